@@ -1,0 +1,63 @@
+#include "options.hpp"
+
+#include <array>
+#include <charconv>
+#include <cstdio>
+
+namespace vhost_load {
+
+namespace {
+
+template <typename Number>
+Number parse_number(std::string_view option, std::string_view text, double min, double max) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc{} && end == text.end() && value >= min && value <= max) return value;
+  std::array<char, 64> range{};
+  std::snprintf(range.data(), range.size(), " takes a number from %.10g to %.10g", min, max);
+  throw UsageError{std::string{option} + range.data() + ", not '" + std::string{text} + "'"};
+}
+
+Case parse_case(std::string_view name) {
+  if (name == "l2") return Case::l2;
+  if (name == "encap") return Case::encap;
+  if (name == "decap") return Case::decap;
+  throw UsageError{"unknown case '" + std::string{name} + "'"};
+}
+
+}  // namespace
+
+Options parse_options(const std::vector<std::string_view>& args) {
+  if (args.size() < 2) throw UsageError{"a case and a directory are required"};
+  Options options;
+  options.case_name = args[0];
+  options.test_case = parse_case(args[0]);
+  options.socket_dir = args[1];
+  for (std::size_t i = 2; i < args.size(); i += 2) {
+    const std::string_view name = args[i];
+    const std::string_view text = i + 1 < args.size() ? args[i + 1] : "";
+    if (name == "--size")
+      options.frame_size = parse_number<std::uint16_t>(name, text, 64, 9000);
+    else if (name == "--flows")
+      options.flows = parse_number<std::uint16_t>(name, text, 1, 60'000);
+    else if (name == "--dscp")
+      options.dscp = parse_number<std::uint8_t>(name, text, 0, 63);
+    else if (name == "--ecn")
+      options.ecn = parse_number<std::uint8_t>(name, text, 0, 3);
+    else if (name == "--seconds")
+      options.duration = Seconds{parse_number<double>(name, text, 0.1, 3600)};
+    else if (name == "--warmup")
+      options.warmup = Seconds{parse_number<double>(name, text, 0, 3600)};
+    else if (name == "--window")
+      options.window = parse_number<std::uint16_t>(name, text, burst_size, ring_size);
+    else if (name == "--check-every")
+      options.check_every = parse_number<std::uint32_t>(name, text, 1, 1e6);
+    else if (name == "--core")
+      options.core = parse_number<unsigned>(name, text, 0, 1023);
+    else
+      throw UsageError{"unknown option '" + std::string{name} + "'"};
+  }
+  return options;
+}
+
+}  // namespace vhost_load

@@ -1,0 +1,49 @@
+// The generator's command line.
+
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace vhost_load {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+constexpr std::uint16_t burst_size = 32;
+constexpr std::uint16_t ring_size = 1024;
+
+constexpr const char* usage =
+    "usage: vhost-load l2|encap|decap DIR [--size BYTES] [--flows N] [--dscp N] [--ecn N]\n"
+    "         [--seconds S] [--warmup S] [--window FRAMES] [--check-every N] [--core CPU]\n";
+
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+enum class Case { l2, encap, decap };
+
+struct Options {
+  std::string case_name;
+  Case test_case = Case::l2;
+  std::filesystem::path socket_dir;
+  std::uint16_t frame_size = 64;  // of the plain frame, without FCS
+  std::uint16_t flows = 1;
+  std::uint8_t dscp = 0;
+  std::uint8_t ecn = 0;
+  Seconds duration{5};
+  Seconds warmup{1};
+  std::uint16_t window = 512;
+  std::uint32_t check_every = 1009;  // a prime, so that samples visit every flow
+  unsigned core = 0;
+};
+
+/// Throws UsageError.
+Options parse_options(const std::vector<std::string_view>& args);
+
+}  // namespace vhost_load

@@ -1,0 +1,45 @@
+"""Every test gets new network namespaces, inside PID and mount namespaces that end with the run."""
+
+import pytest
+from testbed import WEFT, Testbed, TestbedError, isolate, wait_until
+
+pytest.register_assert_rewrite("traffic", "wire")
+ISOLATION_FAILURE = pytest.StashKey[str]()
+
+
+def pytest_configure(config):
+    try:
+        isolate()
+    except TestbedError as error:
+        config.stash[ISOLATION_FAILURE] = str(error)
+
+
+def counters_add_up(switch):
+    totals = switch.show("counters")["totals"]
+    return (totals["received"] + totals["generated"] + totals["copied"]
+            == totals["sent"] + totals["consumed"] + totals["dropped"] + totals["in_flight"])
+
+
+@pytest.fixture
+def bed(request):
+    """After the test, every switch must account for its frames and stop cleanly, which is when sanitisers report."""
+    if failure := request.config.stash.get(ISOLATION_FAILURE, None):
+        pytest.fail(failure, pytrace=False)
+    if not WEFT.is_file():
+        pytest.fail(f"{WEFT} is missing; run ./dev build, or set WEFT", pytrace=False)
+    with Testbed() as testbed:
+        yield testbed
+        try:
+            for switch in testbed.switches:
+                print(f"counters of {switch.process}:\n{switch.table('counters')}{switch.table('drops')}")
+                wait_until(lambda: counters_add_up(switch), "the counters to add up", timeout=5)
+                assert switch.process.stop() == 0
+        finally:
+            for process in testbed.processes:  # pytest shows this when the test fails
+                print(f"stderr of {process}:\n{process.stderr}")
+
+
+@pytest.fixture(params=[1, pytest.param(2, marks=pytest.mark.multiworker)], ids=["one_worker", "two_workers"])
+def workers(request):
+    """Options for `weft run`."""
+    return "--workers", request.param

@@ -1,0 +1,42 @@
+# The three builds: release in build/, and sanitised and tsan in folders below it.
+
+# Relative paths in the key let a clone in another folder use the same cache.
+export CCACHE_DIR=${CCACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+
+build_dir() {
+  if [[ $1 == release ]]; then echo build; else echo "build/$1"; fi
+}
+
+# configure FLAVOUR TESTS: runs meson unless the folder already has these options.
+configure() {
+  local dir tests=$2 options=(-Dwerror=true) again=()
+  local checked=(--buildtype=custom -Doptimization=1 -Ddebug=false -Db_ndebug=false -Db_lto=false -Db_lundef=false)
+  dir=$(build_dir "$1")
+  case $1 in
+    release) options+=(--buildtype=release) ;;
+    sanitised) options+=("${checked[@]}" "-Db_sanitize=address,undefined" "-Dcpp_args=-g1 -fno-sanitize-recover=all") ;;
+    # DPDK's inline functions use fences, which GCC warns that ThreadSanitizer cannot follow.
+    tsan) options+=("${checked[@]}" -Db_sanitize=thread "-Dcpp_args=-g1 -Wno-tsan") ;;
+  esac
+  # Tests stay on once they are on, so that alternating commands do not reconfigure.
+  if grep -qs -e -Dtests=true "$dir/dev-options"; then tests=true; fi
+  options+=("-Dtests=$tests")
+
+  if [[ -f $dir/build.ninja ]]; then
+    [[ $(cat "$dir/dev-options" 2>/dev/null) != "${options[*]}" ]] || return 0
+    again=(--reconfigure)
+  fi
+  mkdir -p "$dir"
+  if ! CXX="ccache g++" CXX_LD=mold meson setup "${again[@]}" "${options[@]}" "$dir" >"$dir/dev-setup.log" 2>&1; then
+    cat "$dir/dev-setup.log" >&2
+    return 1
+  fi
+  echo "${options[*]}" >"$dir/dev-options"
+}
+
+# build FLAVOUR TARGET...: tests are configured only when a target lies under tests/.
+build() {
+  local tests=false
+  [[ $* != *tests/* ]] || tests=true
+  configure "$1" $tests && ninja -C "$(build_dir "$1")" -j "$(nproc)" "${@:2}" >&2
+}

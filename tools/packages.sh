@@ -1,0 +1,27 @@
+# The Debian packages that each ./dev command needs. libdpdk-dev brings DPDK's drivers with it.
+
+build_packages=(g++ meson ninja-build pkg-config ccache mold libdpdk-dev libboost1.81-dev libspdlog-dev libfmt-dev
+  libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev)
+host_packages=(python3 iproute2 iputils-ping iperf3)
+unit_test_packages=(libgtest-dev libgmock-dev librapidcheck-dev)
+pytest_packages=(python3-pytest python3-scapy tshark tcpdump ethtool dpdk-dev)
+lint_packages=(clang-tidy-19 clang-format-19 shellcheck flake8 mypy)
+bench_packages=(dpdk-dev openvswitch-switch-dpdk procps)
+
+install_missing() {
+  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+  if ! command -v dpkg-query >/dev/null; then
+    echo "./dev: this is not Debian, so install the equivalents of these yourself: $*" >&2
+    return
+  fi
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  echo "./dev: installing ${missing[*]}" >&2
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  # One broken source fails the update, yet the others may hold all that is needed.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+}

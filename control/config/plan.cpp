@@ -1,0 +1,126 @@
+#include "control/config/plan.hpp"
+
+#include <algorithm>
+
+#include "control/config/plan_buffer.hpp"
+
+namespace weft {
+namespace {
+
+/// Differs between the switches of a fabric even when they were not named, and stays the same across restarts.
+std::uint64_t identity_of(const SwitchConfig& config) {
+  std::uint64_t identity = hash_text(config.name);
+  for (const IpAddress& address : config.loopbacks) identity = address.hash(identity);
+  for (const Interface& interface : config.interfaces) {
+    for (const IpPrefix& prefix : interface.addresses) identity = prefix.address.hash(identity);
+  }
+  return identity;
+}
+
+/// A locally administered unicast address that depends only on the switch's name and on this interface.
+MacAddress derived_mac(const SwitchConfig& config, const std::string& name, std::span<const IpPrefix> addresses) {
+  std::uint64_t bits = hash_text(name, hash_text(config.name));
+  if (!config.loopbacks.empty()) bits = config.loopbacks.front().hash(bits);
+  if (!addresses.empty()) bits = addresses.front().address.hash(bits);
+  return MacAddress::from_bits(bits << 8 | 0x02);
+}
+
+std::size_t settle_mtu(const PortConfig& port, const DeviceFacts& device, std::vector<std::string>& warnings) {
+  if (port.mtu && device.mtu && *port.mtu > *device.mtu) {
+    warnings.push_back(port.origin.describe("mtu is " + std::to_string(*port.mtu) + " but the device's is " +
+                                            std::to_string(*device.mtu) + ", so that is used; raise the device's"));
+    return *device.mtu;
+  }
+  return std::min(port.mtu.value_or(device.mtu.value_or(default_mtu)), largest_mtu);
+}
+
+void lay_out_ports(SwitchPlan& plan, const Deployment& deployment) {
+  Layout& layout = plan.layout;
+  for (std::size_t id = 0; id < plan.config.ports.size(); ++id) {
+    const PortConfig& config = plan.config.ports[id];
+    const DeviceFacts device = deployment.devices.empty() ? DeviceFacts{} : deployment.devices[id];
+    PortLayout& port = layout.ports.emplace_back();
+    port.name = config.name;
+    port.untagged = config.vlan;
+    port.storm_control = config.storm_control;
+    for (const VlanId vlan : config.trunk) port.tagged.set(vlan);
+    const auto interface = std::ranges::find_if(
+        layout.interfaces, [&](const Interface& candidate) { return candidate.is_port() && candidate.port == id; });
+    std::span<const IpPrefix> addresses;
+    if (interface != layout.interfaces.end()) {
+      port.interface = static_cast<InterfaceId>(interface - layout.interfaces.begin());
+      addresses = interface->addresses;
+    }
+
+    PortProfile& profile = layout.qos.ports.emplace_back(config.qos.profile);
+    profile.shard = static_cast<ShardId>(id % deployment.shards);
+    profile.mtu = settle_mtu(config, device, plan.warnings);
+    profile.mac = config.mac.value_or(device.mac.value_or(derived_mac(plan.config, config.name, addresses)));
+  }
+}
+
+void lay_out_vlans(SwitchPlan& plan) {
+  Layout& layout = plan.layout;
+  layout.vlan_of_vni = FlatTable<Vni, VlanId>{plan.config.vlans.size()};
+  for (const auto& [id, config] : plan.config.vlans) {
+    layout.vlan_slots.resize(id + std::size_t{1});
+    layout.vlan_slots[id] = static_cast<std::uint16_t>(layout.vlans.size());
+    layout.vlans.push_back({id, config.vni, std::nullopt, config.ports});
+    if (config.vni) layout.vlan_of_vni.set(*config.vni, id);
+  }
+}
+
+/// The largest packet that every way out of a VLAN can take, so that the router can answer one that is too big.
+std::size_t gateway_mtu(const Layout& layout, const Vlan& vlan) {
+  std::size_t mtu = largest_mtu;
+  for (const PortId port : vlan.ports) mtu = std::min(mtu, layout.qos.ports[port].mtu);
+  if (!vlan.vni) return mtu;
+  const bool over_ipv6 = std::ranges::count(layout.loopbacks, Family::ipv6, &IpAddress::family) > 0;
+  const std::size_t overhead = vxlan_overhead(over_ipv6 ? Family::ipv6 : Family::ipv4);
+  for (const Interface& uplink : layout.interfaces) {
+    if (uplink.is_port()) mtu = std::min(mtu, std::max(layout.qos.ports[uplink.port].mtu, overhead) - overhead);
+  }
+  return mtu;
+}
+
+void finish_interfaces(SwitchPlan& plan) {
+  Layout& layout = plan.layout;
+  for (std::size_t id = 0; id < layout.interfaces.size(); ++id) {
+    Interface& interface = layout.interfaces[id];
+    if (interface.is_port()) {
+      interface.mac = layout.qos.ports[interface.port].mac;
+      interface.mtu = layout.qos.ports[interface.port].mtu;
+      if (interface.addresses.empty() && interface.link_local.is_unspecified()) {
+        plan.warnings.push_back(plan.config.ports[interface.port].origin.describe(
+            "the port is routed but has no address; add vlan to bridge on it, or address to route"));
+      }
+    } else {
+      Vlan& vlan = layout.vlans[layout.vlan_slots[interface.vlan]];
+      vlan.gateway = static_cast<InterfaceId>(id);
+      interface.mac = plan.config.vlans.at(vlan.id).gateway_mac.value_or(
+          derived_mac(plan.config, interface.name, interface.addresses));
+      interface.mtu = gateway_mtu(layout, vlan);
+    }
+    if (interface.link_local.is_unspecified()) interface.link_local = IpAddress::link_local_for(interface.mac);
+  }
+}
+
+}  // namespace
+
+SwitchPlan plan_switch(SwitchConfig config, const Deployment& deployment) {
+  SwitchPlan plan{std::move(config), {}, {}};
+  Layout& layout = plan.layout;
+  layout.interfaces = plan.config.interfaces;
+  layout.loopbacks = plan.config.loopbacks;
+  layout.ageing = plan.config.ageing;
+  layout.qos.shards = deployment.shards;
+  layout.qos.slack = deployment.slack;
+  layout.qos.seed = mix(identity_of(plan.config), deployment.seed);
+  lay_out_ports(plan, deployment);
+  lay_out_vlans(plan);
+  finish_interfaces(plan);
+  plan_buffer(plan.config, layout.qos, plan.warnings);
+  return plan;
+}
+
+}  // namespace weft

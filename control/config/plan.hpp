@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "control/config/switch_config.hpp"
+#include "pipeline/layout.hpp"
+
+namespace weft {
+
+inline constexpr std::size_t default_mtu = 9216;
+
+/// What a switch's file cannot know: how it is being run.
+struct Deployment {
+  std::size_t shards = 1;
+  TimingSlack slack{};
+  std::vector<DeviceFacts> devices{};  // for each port, or none
+  std::uint64_t seed = 0;
+};
+
+/// A configuration, and the layout that follows from it.
+struct SwitchPlan {
+  SwitchConfig config;
+  Layout layout;
+  std::vector<std::string> warnings;
+};
+
+/// Works out every default. Throws InputError when the buffer is too small to be lossless.
+SwitchPlan plan_switch(SwitchConfig config, const Deployment& deployment = {});
+
+}  // namespace weft

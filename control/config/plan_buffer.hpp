@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "control/config/switch_config.hpp"
+
+namespace weft {
+
+/// Divides the buffer into reserves, headrooms and the shared pool. Throws InputError when it is too small.
+void plan_buffer(const SwitchConfig& config, QosPlan& qos, std::vector<std::string>& warnings);
+
+}  // namespace weft

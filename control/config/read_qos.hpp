@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "control/config/switch_config.hpp"
+
+namespace weft {
+
+/// The speed that a port without one is taken to have, wherever a formula needs one.
+inline constexpr Rate default_nominal_speed = gbps(10);
+
+Rate read_speed(const Setting& setting);
+
+/// Checks a switch's `qos` map, the parts that no port uses included.
+void check_switch_qos(const Setting& qos);
+
+/// Applies the preset, the switch's settings, those for the port's speed, and the port's own. Either may be null.
+PortQos read_port_qos(const Setting* of_switch, const Setting* of_port, std::optional<Rate> speed);
+
+}  // namespace weft

@@ -1,0 +1,273 @@
+#include "control/config/switch_config.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "control/config/document.hpp"
+#include "control/config/read_qos.hpp"
+#include "control/config/read_routing.hpp"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t most_ports = 1024;
+
+/// Names become file names and appear in tables, so they are kept plain.
+std::string read_name(const Setting& setting) {
+  constexpr std::size_t longest = 48;
+  const std::string& name = setting.text();
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
+  if (name.empty() || name.size() > longest || !std::ranges::all_of(name, allowed) || name[0] == '.' || name[0] == '-') {
+    setting.fail(quote(name) + " cannot be a name; use up to 48 letters, digits, - _ and ., starting with a letter");
+  }
+  return name;
+}
+
+VlanId read_vlan_id(const Setting& setting) { return static_cast<VlanId>(setting.integer(1, highest_vlan)); }
+
+std::string read_representor(const Setting& setting) {
+  std::string name = lower_case(setting.text());
+  std::string_view rest = name;
+  for (const std::string_view part : {"c", "pf", "vf", "sf"}) {
+    const std::size_t end = std::min(rest.find_first_not_of("0123456789", part.size()), rest.size());
+    if (rest.starts_with(part) && end > part.size()) rest.remove_prefix(end);
+  }
+  if (name.empty() || !rest.empty()) setting.fail(quote(name) + " is not a representor; write it like vf0, pf0vf1 or sf2");
+  return name;
+}
+
+void read_attachment(const Setting& entry, const SwitchConfig& config, const std::filesystem::path& folder,
+                     PortConfig& port) {
+  port.attach_origin = entry.origin;
+  if (const Setting* attach = entry.find("attach")) {
+    port.attach = attach->parse([&](std::string_view text) { return Attachment::parse(text, folder); });
+    port.attach_origin = attach->origin;
+  }
+  if (const Setting* representor = entry.find("representor")) {
+    if (!port.attach || port.attach->kind != Attachment::Kind::pci) {
+      representor->fail("only a PCI device has representors; add attach: \"pci:ADDRESS\"");
+    }
+    port.attach->representor = read_representor(*representor);
+  }
+  if (!port.attach) return;
+  for (const PortConfig& other : config.ports) {
+    if (!other.attach || other.attach->target != port.attach->target) continue;
+    // One memif socket serves several interfaces, told apart by their options.
+    const bool shares_socket = port.attach->kind == Attachment::Kind::memif && other.attach->options != port.attach->options;
+    if (!shares_socket && other.attach->representor == port.attach->representor) {
+      port.attach_origin.fail(other.name + " is attached to " + quote(port.attach->target) + " already; choose another");
+    }
+  }
+}
+
+void read_link(const Setting& entry, const Setting* switch_qos, PortConfig& port) {
+  constexpr std::int64_t smallest_mtu = 68;  // RFC 791
+  const Setting* speed = entry.find("speed");
+  port.qos = read_port_qos(switch_qos, entry.find("qos"), speed ? std::optional{read_speed(*speed)} : std::nullopt);
+  PortProfile& profile = port.qos.profile;
+  const Setting* cable = entry.find("cable");
+  profile.cable = cable != nullptr ? cable->parse_within(parse_length, Length{}, metres(20'000'000)) : metres(100);
+  if (const Setting* delay = entry.find("delay")) profile.delay = delay->parse_within(parse_duration, 0s, 10s);
+  if (const Setting* loss = entry.find("loss")) profile.loss = loss->parse(parse_probability);
+  if (const Setting* mtu = entry.find("mtu")) port.mtu = mtu->integer(smallest_mtu, largest_mtu);
+  if (const Setting* mac = entry.find("mac")) port.mac = read_station_mac(*mac);
+  if (const Setting* storm = entry.find("storm_control")) port.storm_control = read_speed(*storm);
+}
+
+void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchConfig& config) {
+  if (const Setting* vlan = entry.find("vlan")) {
+    port.vlan = read_vlan_id(*vlan);
+    config.vlans[port.vlan].ports.push_back(id);
+  }
+  if (const Setting* trunk = entry.find("trunk")) {
+    if (trunk->items().empty()) trunk->fail("the trunk carries no VLAN; list some, or remove the key");
+    for (const std::int64_t vlan : trunk->integers(1, highest_vlan)) {
+      if (vlan == port.vlan) continue;
+      port.trunk.push_back(static_cast<VlanId>(vlan));
+      config.vlans[port.trunk.back()].ports.push_back(id);
+    }
+  }
+  const Setting* address = entry.find("address");
+  if (port.is_routed()) {
+    Interface interface;
+    interface.name = port.name;
+    interface.port = id;
+    add_interface(config, std::move(interface), address);
+  } else if (address != nullptr) {
+    address->fail("a port in a VLAN has no address; remove vlan and trunk to route here, or give the VLAN a gateway");
+  }
+}
+
+void read_ports(const Setting& document, const std::filesystem::path& folder, SwitchConfig& config) {
+  const Setting* ports = document.find("ports");
+  if (ports == nullptr || ports->entries().empty()) {
+    document.fail("the switch has no ports; add some, like ports: {swp1: {attach: \"af_packet:eth1\", vlan: 10}}");
+  }
+  if (ports->entries().size() > most_ports) ports->fail("a switch has at most 1024 ports");
+  for (const Setting& entry : ports->entries()) {
+    entry.allow_keys({"attach", "representor", "speed", "vlan", "trunk", "address", "mac", "mtu", "cable", "delay",
+                      "loss", "storm_control", "qos"},
+                     {"dcqcn", "vrf"});
+    PortConfig port;
+    port.name = read_name(entry.key_as_value());
+    port.origin = entry.origin;
+    read_attachment(entry, config, folder, port);
+    read_link(entry, document.find("qos"), port);
+    read_membership(entry, static_cast<PortId>(config.ports.size()), port, config);
+    config.ports.push_back(std::move(port));
+  }
+}
+
+IpAddress read_vtep(const Setting& setting, const VlanConfig& vlan, const SwitchConfig& config) {
+  const IpAddress vtep = read_host_address(setting);
+  if (!vlan.vni) setting.fail("a remote VTEP needs a VNI; add vni to this VLAN");
+  if (std::ranges::count(config.loopbacks, vtep.family(), &IpAddress::family) == 0) {
+    setting.fail(std::string{"this VTEP needs an "} + (vtep.is_ipv4() ? "IPv4" : "IPv6") +
+                 " address to send from; add one to loopback");
+  }
+  return vtep;
+}
+
+void read_static_macs(const Setting& macs, VlanConfig& vlan, const SwitchConfig& config) {
+  for (const Setting& entry : macs.entries()) {
+    const auto [slot, is_new] = vlan.macs.try_emplace(read_station_mac(entry.key_as_value()));
+    if (!is_new) entry.fail("this address is listed twice; remove one");
+    const std::string& text = entry.text();
+    const bool is_address = text.find(':') != std::string::npos ||
+                            (text.find('.') != std::string::npos && text.find_first_not_of("0123456789./") == std::string::npos);
+    if (is_address) {
+      const IpAddress vtep = read_vtep(entry, vlan, config);
+      if (std::ranges::count(config.loopbacks, vtep) > 0) entry.fail("that is this switch; name the port instead");
+      slot->second = vtep;
+      continue;
+    }
+    const PortId port = entry.parse([&](std::string_view name) { return find_port(config, name); });
+    if (std::ranges::count(vlan.ports, port) == 0) entry.fail(text + " is not in this VLAN; add it to its vlan or trunk");
+    slot->second = port;
+  }
+}
+
+void read_vni(const Setting& setting, VlanConfig& vlan, const SwitchConfig& config) {
+  const Vni vni{static_cast<std::uint32_t>(setting.integer(1, Vni::highest))};
+  for (const auto& [other_id, other] : config.vlans) {
+    if (other.vni == vni) {
+      setting.fail("VNI " + std::to_string(vni.value) + " is used twice: VLAN " + std::to_string(other_id) +
+                   " has it already; give each VLAN its own");
+    }
+  }
+  if (config.loopbacks.empty()) setting.fail("a VNI needs the VTEP's own address; add one, like loopback: 10.255.0.1");
+  vlan.vni = vni;
+}
+
+void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config) {
+  entry.allow_keys({"vni", "flood", "macs", "gateway", "gateway_mac"}, {"vrf", "rd", "route_targets"});
+  VlanConfig& vlan = config.vlans[id];
+  if (const Setting* vni = entry.find("vni")) read_vni(*vni, vlan, config);
+  if (const Setting* flood = entry.find("flood")) {
+    if (flood->items().size() > most_vteps) flood->fail("a switch has at most 4096 remote VTEPs");
+    for (const Setting& item : flood->items()) {
+      const IpAddress vtep = read_vtep(item, vlan, config);
+      if (std::ranges::count(vlan.flood, vtep) > 0) item.fail(to_text(vtep) + " is listed twice; remove one");
+      // Every switch of a fabric may then have the same list.
+      if (std::ranges::count(config.loopbacks, vtep) == 0) vlan.flood.push_back(vtep);
+    }
+  }
+  if (const Setting* macs = entry.find("macs")) read_static_macs(*macs, vlan, config);
+  const Setting* gateway = entry.find("gateway");
+  if (gateway != nullptr) {
+    Interface interface;
+    interface.name = "vlan" + std::to_string(id);
+    interface.vlan = id;
+    add_interface(config, std::move(interface), gateway);
+  }
+  if (const Setting* mac = entry.find("gateway_mac")) {
+    if (gateway == nullptr) mac->fail("there is no gateway to have it; add one, like gateway: 10.20.0.1/24");
+    vlan.gateway_mac = read_station_mac(*mac);
+    if (vlan.macs.contains(*vlan.gateway_mac)) mac->fail("this address is also under macs; remove it there");
+  }
+}
+
+void read_vlans(const Setting& vlans, SwitchConfig& config) {
+  std::vector<bool> seen(highest_vlan + 1);
+  std::set<IpAddress> vteps;
+  for (const Setting& entry : vlans.entries()) {
+    const VlanId id = read_vlan_id(entry.key_as_value());
+    if (seen[id]) entry.fail("VLAN " + std::to_string(id) + " is listed twice; remove one");
+    seen[id] = true;
+    read_vlan(entry, id, config);
+    vteps.insert(config.vlans[id].flood.begin(), config.vlans[id].flood.end());
+    for (const auto& [mac, location] : config.vlans[id].macs) {
+      if (const auto* vtep = std::get_if<IpAddress>(&location)) vteps.insert(*vtep);
+    }
+    if (vteps.size() > most_vteps) entry.fail("a switch has at most 4096 remote VTEPs");
+  }
+}
+
+void read_loopbacks(const Setting& loopback, SwitchConfig& config) {
+  constexpr std::size_t most_loopbacks = 16;
+  if (loopback.items().size() > most_loopbacks) loopback.fail("a switch has at most 16 loopback addresses");
+  for (const Setting& item : loopback.items()) {
+    const IpAddress address = read_host_address(item);
+    if (address.is_ipv6_link_local()) item.fail("a link-local address cannot be reached from afar; use a global one");
+    if (std::ranges::count(config.loopbacks, address) > 0) item.fail(to_text(address) + " is listed twice; remove one");
+    config.loopbacks.push_back(address);
+  }
+}
+
+/// For a key of the interface of which this version builds only the default value.
+void require_default(const Setting* setting, const std::string& built, std::initializer_list<std::string> all) {
+  if (setting == nullptr || all.begin()[setting->choice(all)] == built) return;
+  setting->fail(quote(setting->scalar) + " is not supported by this version of weft; use " + built);
+}
+
+}  // namespace
+
+SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder) {
+  document.allow_keys(
+      {"name", "loopback", "ports", "vlans", "routes", "neighbors", "ageing", "balance", "overlay", "qos"},
+      {"vrfs", "bgp"});
+  require_default(document.find("balance"), "ecmp", {"ecmp", "flowlet", "adaptive"});
+  if (const Setting* overlay = document.find("overlay")) {
+    overlay->allow_keys({"transport"}, {"peers"});
+    require_default(overlay->find("transport"), "vxlan", {"vxlan", "uet"});
+  }
+
+  SwitchConfig config;
+  const Setting* name = document.find("name");
+  config.name = name != nullptr ? read_name(*name) : "weft";
+  if (const Setting* ageing = document.find("ageing")) config.ageing = ageing->parse_within(parse_duration, 1us, 240h);
+  if (const Setting* loopback = document.find("loopback")) read_loopbacks(*loopback, config);
+  config.buffer_origin = document.origin;
+  if (const Setting* qos = document.find("qos")) {
+    check_switch_qos(*qos);
+    if (const Setting* buffer = qos->find("buffer")) {
+      config.buffer = buffer->parse(parse_bytes);
+      config.buffer_origin = buffer->origin;
+    }
+  }
+  read_ports(document, folder, config);
+  if (const Setting* vlans = document.find("vlans")) read_vlans(*vlans, config);
+  if (const Setting* routes = document.find("routes")) read_routes(*routes, config);
+  if (const Setting* neighbors = document.find("neighbors")) read_neighbors(*neighbors, config);
+  return config;
+}
+
+SwitchConfig load_switch_config(const std::filesystem::path& file, std::span<const std::string> overrides) {
+  const Setting document = load_document(file, overrides);
+  return read_switch_config(document, std::filesystem::absolute(file).parent_path());
+}
+
+PortId find_port(const SwitchConfig& config, std::string_view name) {
+  const std::string folded = lower_case(name);
+  const auto found = std::ranges::find(config.ports, folded, [](const PortConfig& port) { return lower_case(port.name); });
+  if (found != config.ports.end()) return static_cast<PortId>(found - config.ports.begin());
+  std::vector<std::string> names;
+  names.reserve(config.ports.size());
+  for (const PortConfig& port : config.ports) names.push_back(port.name);
+  throw InputError{"there is no port " + quote(name) + "; " + suggest(name, names)};
+}
+
+}  // namespace weft

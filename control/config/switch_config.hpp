@@ -1,0 +1,77 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "control/config/setting.hpp"
+#include "net/attachment.hpp"
+#include "pipeline/layout.hpp"
+#include "pipeline/tables.hpp"
+
+namespace weft {
+
+/// A port's QoS with its preset and every layer of settings applied, but for the sizes that depend on its MTU.
+struct PortQos {
+  struct Sizes {
+    std::optional<Bytes> reserved;
+    std::optional<Bytes> headroom;
+    Origin headroom_origin;
+  };
+
+  std::string preset;
+  PortProfile profile;
+  PerPriority<Sizes> sizes;
+};
+
+struct PortConfig {
+  std::string name;
+  Origin origin;
+  std::optional<Attachment> attach;
+  Origin attach_origin;
+  std::optional<std::size_t> mtu;
+  std::optional<MacAddress> mac;
+  VlanId vlan = no_vlan;
+  std::vector<VlanId> trunk;
+  std::optional<Rate> storm_control;
+  PortQos qos;
+
+  bool is_routed() const { return vlan == no_vlan && trunk.empty(); }
+};
+
+struct VlanConfig {
+  std::vector<PortId> ports;
+  std::optional<Vni> vni;
+  std::vector<IpAddress> flood;
+  std::map<MacAddress, std::variant<PortId, IpAddress>> macs;
+  std::optional<MacAddress> gateway_mac;
+};
+
+/// A switch file, checked. It is a value: nothing changes it once it is read.
+struct SwitchConfig {
+  std::string name;
+  std::vector<IpAddress> loopbacks;
+  std::vector<PortConfig> ports;
+  std::map<VlanId, VlanConfig> vlans;
+  /// Routed ports and gateways. Their MAC addresses and MTUs are left for the layout to settle.
+  std::vector<Interface> interfaces;
+  std::map<IpPrefix, std::vector<Neighbor>> routes;
+  std::map<Neighbor, MacAddress> neighbors;
+  Duration ageing = std::chrono::seconds{300};
+  std::optional<Bytes> buffer;
+  Origin buffer_origin;
+};
+
+/// `folder` is where the document's relative paths start. Throws InputError.
+SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder = {});
+
+/// Reads a file and applies --set arguments to it. Throws InputError.
+SwitchConfig load_switch_config(const std::filesystem::path& file, std::span<const std::string> overrides = {});
+
+/// The port with this name, in any letter case. Throws InputError.
+PortId find_port(const SwitchConfig& config, std::string_view name);
+
+}  // namespace weft

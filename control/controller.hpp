@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "control/config/plan.hpp"
+#include "control/mac_registry.hpp"
+#include "control/neighbor_cache.hpp"
+#include "control/responder.hpp"
+#include "control/update_sink.hpp"
+#include "control/vtep_registry.hpp"
+
+namespace weft {
+
+/// The control logic of one switch. Like a shard it has no clock and no I/O, so it runs on a thread of its own when
+/// live and on the virtual clock otherwise. Call advance() after a batch of events, and at next_deadline().
+class Controller {
+ public:
+  /// Sends the shards their first tables. All the arguments must outlive it.
+  Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& shards);
+
+  void on_event(const Event& event, Time now);
+  /// Every link starts as up.
+  void on_link(PortId port, bool up);
+  /// Asks for the next hops that routes and tunnels use on a port, ahead of the first frame that needs them.
+  void greet_neighbors(PortId port);
+
+  void advance(Time now);
+  Time next_deadline() const { return std::min(macs_.next_deadline(), neighbors_.next_deadline()); }
+
+  const SwitchPlan& plan() const { return plan_; }
+  const MacRegistry& macs() const { return macs_; }
+  const VtepRegistry& vteps() const { return vteps_; }
+  const NeighborCache& neighbors() const { return neighbors_; }
+  const Routes& routes() const { return *tables_.routes; }
+  bool link_up(PortId port) const { return link_up_[port]; }
+  /// Frames that a shard counted as consumed, and that then proved to be of no use.
+  const std::vector<DropCounts>& rejected() const { return rejected_; }
+
+ private:
+  void add_fixed_entries();
+  void handle(const MacSeen& event, Time now);
+  void handle(const NeighborNeeded& event, Time now);
+  void handle(const Punt& event, Time now);
+  void publish_changes();
+
+  const SwitchPlan& plan_;
+  UpdateSink& shards_;
+  VtepRegistry vteps_;
+  MacRegistry macs_;
+  NeighborCache neighbors_;
+  Responder responder_;
+  SharedTables tables_;
+  std::vector<bool> link_up_;
+  std::vector<DropCounts> rejected_;
+  bool links_changed_ = true;
+};
+
+}  // namespace weft

@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "control/topics.hpp"
+
+namespace weft {
+namespace {
+
+Json text_list(const auto& values) {
+  Json list = Json::array();
+  for (const auto& value : values) list.push_back(to_text(value));
+  return list;
+}
+
+std::string next_hop_text(const Neighbor& neighbor, const Layout& layout) {
+  const Interface& interface = layout.interfaces[neighbor.interface];
+  const bool on_subnet =
+      std::ranges::any_of(interface.addresses, [&](const IpPrefix& subnet) { return subnet.contains(neighbor.address); });
+  return to_text(neighbor.address) + (on_subnet ? "" : "%" + interface.name);
+}
+
+Json addresses_of(const Interface& interface) {
+  Json list = text_list(interface.addresses);
+  list.push_back(to_text(IpPrefix{interface.link_local, 64}));
+  return list;
+}
+
+Json describe_priority(const PortProfile& port, Priority priority) {
+  const PriorityProfile& profile = port.priorities[priority];
+  Json result{{"dscp", Json::array()}, {"pfc", port.lossless.has(priority)}, {"strict", profile.strict}};
+  // Priority 0 has whatever the others leave.
+  for (unsigned dscp = 0; dscp < dscp_count && priority != 0; ++dscp) {
+    if (port.by_dscp[dscp] == priority) result["dscp"].push_back(dscp);
+  }
+  if (!profile.strict) result["weight"] = profile.weight;
+  result["ecn"] = false;
+  if (const auto& ecn = profile.ecn) {
+    result["ecn"] = {{"min", ecn->min.count}, {"max", ecn->max.count}, {"probability", to_text(ecn->probability)}};
+  }
+  result["alpha"] = profile.alpha;
+  result["reserved"] = profile.reserved.count;
+  if (port.lossless.has(priority)) result["headroom"] = profile.headroom.count;
+  if (profile.xoff) result["xoff"] = profile.xoff->count;
+  if (profile.xon) result["xon"] = profile.xon->count;
+  return result;
+}
+
+Json describe_qos(const PortConfig& config, const PortProfile& port) {
+  Json result{{"preset", config.qos.preset}, {"trust", port.trust == Trust::dscp ? "dscp" : "pcp"}, {"watchdog", false}};
+  if (port.watchdog) {
+    result["watchdog"] = {{"detect", to_text(port.watchdog->detect)}, {"restore", to_text(port.watchdog->restore)}};
+  }
+  for (const Priority priority : PrioritySet::all()) {
+    result["priorities"][std::to_string(priority)] = describe_priority(port, priority);
+  }
+  return result;
+}
+
+Json describe_port(const SwitchPlan& plan, std::size_t id) {
+  const PortConfig& config = plan.config.ports[id];
+  const PortProfile& profile = plan.layout.qos.ports[id];
+  Json result = Json::object();
+  if (config.attach) result["attach"] = to_text(*config.attach);
+  if (config.attach && !config.attach->representor.empty()) result["representor"] = config.attach->representor;
+  if (profile.speed) result["speed"] = to_text(*profile.speed);
+  if (config.vlan != no_vlan) result["vlan"] = config.vlan;
+  if (!config.trunk.empty()) result["trunk"] = config.trunk;
+  if (const auto interface = plan.layout.ports[id].interface) {
+    result["address"] = addresses_of(plan.layout.interfaces[*interface]);
+  }
+  result.update(Json{{"mac", to_text(profile.mac)},
+                     {"mtu", profile.mtu},
+                     {"cable", to_text(profile.cable)},
+                     {"delay", to_text(profile.delay)},
+                     {"loss", to_text(profile.loss)}});
+  if (config.storm_control) result["storm_control"] = to_text(*config.storm_control);
+  result["qos"] = describe_qos(config, profile);
+  return result;
+}
+
+Json describe_vlan(const SwitchPlan& plan, const Vlan& vlan) {
+  const VlanConfig& config = plan.config.vlans.at(vlan.id);
+  Json result = Json::object();
+  if (vlan.vni) result.update(Json{{"vni", vlan.vni->value}, {"flood", text_list(config.flood)}});
+  for (const auto& [mac, place] : config.macs) {
+    const auto* vtep = std::get_if<IpAddress>(&place);
+    result["macs"][to_text(mac)] = vtep ? to_text(*vtep) : plan.config.ports[std::get<PortId>(place)].name;
+  }
+  if (vlan.gateway) {
+    const Interface& gateway = plan.layout.interfaces[*vlan.gateway];
+    result.update(Json{{"gateway", addresses_of(gateway)}, {"gateway_mac", to_text(gateway.mac)}});
+  }
+  return result;
+}
+
+/// Adds a key that is known to be new. An ordered object would search all its keys first.
+void append(Json& object, std::string key, Json value) {
+  object.get_ref<Json::object_t&>().Container::emplace_back(std::move(key), std::move(value));
+}
+
+}  // namespace
+
+Json describe_config(const SwitchPlan& plan) {
+  const Layout& layout = plan.layout;
+  Json result{{"name", plan.config.name},
+              {"loopback", text_list(layout.loopbacks)},
+              {"ageing", to_text(layout.ageing)},
+              {"balance", "ecmp"},
+              {"overlay", {{"transport", "vxlan"}}},
+              {"qos", {{"buffer", layout.qos.buffer.count}}},
+              {"ports", Json::object()},
+              {"vlans", Json::object()},
+              {"routes", Json::object()},
+              {"neighbors", Json::object()}};
+  for (std::size_t id = 0; id < layout.ports.size(); ++id) {
+    append(result["ports"], layout.ports[id].name, describe_port(plan, id));
+  }
+  for (const Vlan& vlan : layout.vlans) append(result["vlans"], std::to_string(vlan.id), describe_vlan(plan, vlan));
+  for (const auto& [prefix, next_hops] : plan.config.routes) {
+    Json list = Json::array();
+    for (const Neighbor& next_hop : next_hops) list.push_back(next_hop_text(next_hop, layout));
+    append(result["routes"], to_text(prefix), std::move(list));
+  }
+  for (const auto& [neighbor, mac] : plan.config.neighbors) {
+    append(result["neighbors"], next_hop_text(neighbor, layout), to_text(mac));
+  }
+  return result;
+}
+
+}  // namespace weft

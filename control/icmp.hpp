@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "net/arp_icmp.hpp"
+#include "pipeline/messages.hpp"
+
+// The ICMP and ICMPv6 that a router speaks. Replies go back to the MAC address that the packet came from.
+namespace weft {
+
+using FrameBytes = std::vector<std::uint8_t>;
+
+/// A whole frame around one message, with its checksums.
+FrameBytes icmp_frame(MacAddress to, MacAddress from, IpEnvelope envelope, const IcmpHeader& icmp, ByteView body);
+
+/// Whether a well-formed packet carries its own family's ICMP, whole.
+bool carries_icmp(IpView ip);
+/// For a packet that carries ICMP: whether that is long enough and has the right checksum.
+bool icmp_is_valid(IpView ip);
+
+/// The answer to a valid message, if it is an echo request from a host.
+std::optional<FrameBytes> echo_reply(ByteSpan request);
+
+/// The error that a dropped frame earns, unless RFC 1812 §4.3.2.7 or RFC 4443 §2.4 forbids one.
+std::optional<FrameBytes> icmp_error(const Punt& dropped, const IpAddress& reporter);
+
+}  // namespace weft

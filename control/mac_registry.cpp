@@ -1,0 +1,87 @@
+#include "control/mac_registry.hpp"
+
+#include <algorithm>
+
+namespace weft {
+
+MacEntry MacRegistry::entry_for(const Record& record) const {
+  return {record.location, layout_.mac_epoch_at(record.last_report), record.fixed};
+}
+
+/// The address may have been seen until the end of the epoch in which it was reported.
+Time MacRegistry::expiry_of(const Record& record) const {
+  const Duration epoch = layout_.mac_epoch_length();
+  return record.last_report - record.last_report.time_since_epoch() % epoch + epoch + layout_.ageing;
+}
+
+void MacRegistry::publish_table() {
+  constexpr std::size_t smallest_table = 64;
+  MacTable table{std::max(smallest_table, records_.size() * 3 / 2)};
+  for (const auto& [key, record] : records_) table.set(key, entry_for(record));
+  shard_capacity_ = table.capacity();
+  shards_.send_to_all(layout_.qos.shards, table);
+}
+
+void MacRegistry::learn(MacKey key, Location location, Time now) {
+  const auto known = records_.find(key);
+  const bool is_new = known == records_.end();
+  if (is_new ? records_.size() >= most_macs : known->second.fixed) {
+    release(location);
+    if (is_new) refuse(key);
+    return;
+  }
+  Record& record = records_[key];
+  if (!is_new) {
+    moves_ += record.location != location ? 1 : 0;
+    release(record.location);
+  }
+  record = {location, false, now};
+  next_expiry_ = std::min(next_expiry_, expiry_of(record));
+  if (records_.size() > shard_capacity_ * 3 / 4) {
+    publish_table();
+  } else {
+    // Also to the shard that saw it, whose table may have been full, or replaced since.
+    shards_.send_to_all(layout_.qos.shards, SetMac{key, entry_for(record)});
+  }
+}
+
+void MacRegistry::refuse(MacKey key) {
+  ++refused_;
+  if (const auto known = records_.find(key); known != records_.end()) {
+    if (known->second.fixed) return;
+    release(known->second.location);
+    records_.erase(known);
+  }
+  shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
+}
+
+void MacRegistry::release(Location location) {
+  if (location.kind == Location::Kind::vtep) vteps_.release(location.index);
+}
+
+template <typename Predicate>
+void MacRegistry::forget_if(Predicate condition) {
+  std::erase_if(records_, [&](const Records::value_type& entry) {
+    const auto& [key, record] = entry;
+    if (record.fixed || !condition(record)) return false;
+    shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
+    release(record.location);
+    return true;
+  });
+}
+
+void MacRegistry::forget_port(PortId port) {
+  forget_if([&](const Record& record) { return record.location == Location::port(port); });
+}
+
+void MacRegistry::advance(Time now) {
+  if (now < next_expiry_) return;
+  next_expiry_ = never;
+  forget_if([&](const Record& record) {
+    const Time expiry = expiry_of(record);
+    if (expiry > now) next_expiry_ = std::min(next_expiry_, expiry);
+    return expiry <= now;
+  });
+}
+
+}  // namespace weft

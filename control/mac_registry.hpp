@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+
+#include "control/update_sink.hpp"
+#include "control/vtep_registry.hpp"
+
+namespace weft {
+
+/// The MAC table of record. It settles what the shards have seen, ages it, and grows their copies.
+class MacRegistry {
+ public:
+  static constexpr std::size_t most_macs = 1 << 20;
+
+  struct Record {
+    Location location;
+    bool fixed = false;
+    Time last_report{};
+  };
+  struct KeyHash {
+    std::size_t operator()(const MacKey& key) const noexcept { return key.hash(); }
+  };
+  using Records = std::unordered_map<MacKey, Record, KeyHash>;
+
+  MacRegistry(const Layout& layout, VtepRegistry& vteps, UpdateSink& shards)
+      : layout_{layout}, vteps_{vteps}, shards_{shards} {}
+
+  /// A location at a VTEP brings one use of it, here and in learn(), which the registry gives back in time.
+  void add_fixed(MacKey key, Location location) { records_[key] = {location, true, {}}; }
+  /// Gives every shard a table with all the entries, and room to learn more.
+  void publish_table();
+
+  void learn(MacKey key, Location location, Time now);
+  /// Undoes what a shard may have learned for itself.
+  void refuse(MacKey key);
+  void forget_port(PortId port);
+
+  void advance(Time now);
+  Time next_deadline() const { return next_expiry_; }
+
+  const Records& records() const { return records_; }
+  std::uint64_t moves() const { return moves_; }
+  std::uint64_t refused() const { return refused_; }
+
+ private:
+  MacEntry entry_for(const Record& record) const;
+  Time expiry_of(const Record& record) const;
+  void release(Location location);
+  template <typename Predicate>
+  void forget_if(Predicate condition);
+
+  const Layout& layout_;
+  VtepRegistry& vteps_;
+  UpdateSink& shards_;
+  Records records_;
+  std::size_t shard_capacity_ = 0;
+  Time next_expiry_ = never;
+  std::uint64_t moves_ = 0;
+  std::uint64_t refused_ = 0;
+};
+
+}  // namespace weft

@@ -1,0 +1,80 @@
+#include "control/neighbor_cache.hpp"
+
+#include "pipeline/held_frames.hpp"
+
+namespace weft {
+namespace {
+
+constexpr Duration request_interval = std::chrono::seconds{1};
+constexpr Duration answer_lifetime = std::chrono::minutes{5};
+
+}  // namespace
+
+NeighborCache::NeighborCache(const std::map<Neighbor, MacAddress>& fixed) {
+  for (const auto& [neighbor, mac] : fixed) entries_[neighbor] = {mac, true, never, never};
+}
+
+NeighborCache::Entry* NeighborCache::find_or_add(const Neighbor& neighbor) {
+  if (entries_.size() < most_neighbors || entries_.contains(neighbor)) return &entries_[neighbor];
+  ++refused_;
+  return nullptr;
+}
+
+void NeighborCache::schedule(const Neighbor& neighbor, Entry& entry, Time when) {
+  timers_.erase({entry.next_request, neighbor});
+  entry.next_request = when;
+  timers_.emplace(when, neighbor);
+}
+
+void NeighborCache::need(const Neighbor& neighbor, Time now) {
+  Entry* entry = find_or_add(neighbor);
+  if (entry == nullptr || entry->mac) return;
+  entry->give_up = now + HeldFrames::patience;
+  if (entry->next_request == never) schedule(neighbor, *entry, now);
+}
+
+void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
+  Entry* entry = find_or_add(neighbor);
+  if (entry == nullptr || entry->fixed) return;
+  changed_ = changed_ || entry->mac != mac;
+  entry->mac = mac;
+  entry->give_up = now + answer_lifetime + HeldFrames::patience;
+  schedule(neighbor, *entry, now + answer_lifetime);
+}
+
+void NeighborCache::forget_interface(InterfaceId interface) {
+  changed_ |= 0 < std::erase_if(entries_, [&](const auto& item) {
+    const auto& [neighbor, entry] = item;
+    if (neighbor.interface != interface || entry.fixed) return false;
+    timers_.erase({entry.next_request, neighbor});
+    return true;
+  });
+}
+
+std::vector<Neighbor> NeighborCache::advance(Time now) {
+  std::vector<Neighbor> to_ask;
+  while (next_deadline() <= now) {
+    const Neighbor neighbor = timers_.begin()->second;
+    Entry& entry = entries_.at(neighbor);
+    // By the time it was due, not by the time now, so that a suspended machine asks before it gives up.
+    if (entry.next_request >= entry.give_up) {
+      changed_ = changed_ || entry.mac.has_value();
+      timers_.erase(timers_.begin());
+      entries_.erase(neighbor);
+    } else {
+      to_ask.push_back(neighbor);
+      schedule(neighbor, entry, now + request_interval);
+    }
+  }
+  return to_ask;
+}
+
+NeighborTable NeighborCache::table() const {
+  NeighborTable table{entries_.size()};
+  for (const auto& [neighbor, entry] : entries_) {
+    if (entry.mac) table.set(neighbor, *entry.mac);
+  }
+  return table;
+}
+
+}  // namespace weft

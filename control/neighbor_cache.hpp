@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "pipeline/tables.hpp"
+
+namespace weft {
+
+/// Which MAC address each neighbour has, and when to ask. ARP and neighbour discovery share it.
+///
+/// A neighbour is asked once a second for three seconds. An answer holds for five minutes; then it is asked again,
+/// and is used meanwhile.
+class NeighborCache {
+ public:
+  static constexpr std::size_t most_neighbors = 16'384;
+
+  struct Entry {
+    std::optional<MacAddress> mac;
+    bool fixed = false;
+    Time next_request = never;
+    Time give_up = never;
+  };
+
+  explicit NeighborCache(const std::map<Neighbor, MacAddress>& fixed);
+
+  void need(const Neighbor& neighbor, Time now);
+  void learn(const Neighbor& neighbor, MacAddress mac, Time now);
+  void forget_interface(InterfaceId interface);
+
+  /// The neighbours to send a request to now.
+  std::vector<Neighbor> advance(Time now);
+  Time next_deadline() const { return timers_.empty() ? never : timers_.begin()->first; }
+
+  const std::map<Neighbor, Entry>& entries() const { return entries_; }
+  NeighborTable table() const;
+  std::uint64_t refused() const { return refused_; }
+
+  /// Whether table() has changed since the last call.
+  bool take_changed() { return std::exchange(changed_, false); }
+
+ private:
+  Entry* find_or_add(const Neighbor& neighbor);
+  void schedule(const Neighbor& neighbor, Entry& entry, Time when);
+
+  std::map<Neighbor, Entry> entries_;
+  std::set<std::pair<Time, Neighbor>> timers_;
+  std::uint64_t refused_ = 0;
+  bool changed_ = false;
+};
+
+}  // namespace weft

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "control/icmp.hpp"
+
+// ARP (RFC 826) and neighbour discovery (RFC 4861), read into one form and written from it.
+namespace weft {
+
+struct Resolution {
+  bool is_request = false;
+  /// Who says that it has `mac`. A node that is still probing for its own address gives the unspecified one.
+  IpAddress sender;
+  std::optional<MacAddress> mac;
+  /// What a request asks about, or whom an answer is for.
+  IpAddress target;
+  /// Whether `mac` may replace a different one that is known.
+  bool overrides = true;
+};
+
+/// For an untagged frame that is_address_resolution(). Gives nothing when it is malformed.
+std::optional<Resolution> parse_resolution(ByteSpan frame);
+
+FrameBytes resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target);
+
+/// `asker` is the MAC address that the request came from.
+FrameBytes resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker);
+
+}  // namespace weft

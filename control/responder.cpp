@@ -1,0 +1,104 @@
+#include "control/responder.hpp"
+
+#include <algorithm>
+
+#include "control/resolution.hpp"
+
+namespace weft {
+namespace {
+
+/// ARP and neighbour discovery must not wait behind the traffic that depends on them.
+constexpr Priority resolution_priority = 7;
+
+bool is_on_link(const Interface& interface, const IpAddress& address) {
+  return address.is_ipv6_link_local() ||
+         std::ranges::any_of(interface.addresses, [&](const IpPrefix& subnet) { return subnet.contains(address); });
+}
+
+}  // namespace
+
+std::optional<Drop> Responder::on_punt(const Punt& punt, Time now) {
+  if (punt.cause != Punt::Cause::addressed) {
+    explain_drop(punt);
+    return std::nullopt;
+  }
+  if (!is_address_resolution(punt.packet.head())) return on_packet(punt);
+  return on_resolution(punt, *layout_.interface_at(punt.port, punt.vlan), now);
+}
+
+std::optional<Drop> Responder::on_resolution(const Punt& punt, InterfaceId interface_id, Time now) {
+  const std::optional<Resolution> message = parse_resolution(punt.packet.head());
+  if (!message) return Drop::control_malformed;
+  const Interface& interface = layout_.interfaces[interface_id];
+  const bool for_us = owns(interface, message->target);
+
+  // RFC 826: any message refreshes a neighbour that is known, but only one that is for us adds a new one.
+  const Neighbor sender{message->sender, interface_id};
+  const auto known = neighbors_.entries().find(sender);
+  const bool is_known = known != neighbors_.entries().end();
+  const bool welcome = is_known || (for_us && sender.address.is_host() && is_on_link(interface, sender.address) &&
+                                    !owns(interface, sender.address));
+  const std::optional<MacAddress> cached = is_known ? known->second.mac : std::nullopt;
+  const std::optional<MacAddress> mac = message->mac ? message->mac : cached;
+  if (welcome && mac && (message->overrides || !cached || cached == mac)) neighbors_.learn(sender, *mac, now);
+
+  if (message->is_request && for_us) {
+    const MacAddress asker = header<EthernetHeader>(punt.packet.data()).source;
+    send(resolution_answer(interface.mac, *message, asker), punt.port, punt.vlan);
+  }
+  return std::nullopt;
+}
+
+std::optional<Drop> Responder::on_packet(const Punt& punt) {
+  const IpView ip = IpView::in_untagged(punt.packet.head());
+  if (!carries_icmp(ip)) return Drop::control_unsupported;
+  if (!icmp_is_valid(ip)) return Drop::control_malformed;
+  std::optional<FrameBytes> reply = echo_reply(punt.packet.head());
+  if (!reply) return Drop::control_unsupported;
+  send(std::move(*reply), punt.port, punt.vlan);
+  return std::nullopt;
+}
+
+void Responder::explain_drop(const Punt& punt) {
+  const IpView ip = IpView::in_untagged(punt.packet.head());
+  if (!ip) return;
+  // A tunnel is no hop that the sender knows of, so, as on Linux, its error comes in the destination's name.
+  const std::optional<IpAddress> reporter =
+      punt.cause == Punt::Cause::too_big_for_tunnel
+          ? ip.destination()
+          : source_for(layout_.interfaces[*layout_.interface_at(punt.port, punt.vlan)], ip.source());
+  if (!reporter) return;
+  if (auto error = icmp_error(punt, *reporter)) send(std::move(*error), punt.port, punt.vlan);
+}
+
+void Responder::ask_for(const Neighbor& neighbor) {
+  const Interface& interface = layout_.interfaces[neighbor.interface];
+  const IpAddress source = source_for(interface, neighbor.address).value_or(IpAddress{});
+  send(resolution_request(interface.mac, source, neighbor.address), interface.port, interface.vlan);
+}
+
+bool Responder::owns(const Interface& interface, const IpAddress& address) const {
+  return address == interface.link_local || std::ranges::count(interface.addresses, address, &IpPrefix::address) > 0 ||
+         (interface.is_port() && std::ranges::count(layout_.loopbacks, address) > 0);
+}
+
+std::optional<IpAddress> Responder::source_for(const Interface& interface, const IpAddress& peer) const {
+  if (peer.is_ipv6_link_local()) return interface.link_local;
+  std::optional<IpAddress> best = peer.is_ipv4() ? std::nullopt : std::optional{interface.link_local};
+  const auto loopback = std::ranges::find(layout_.loopbacks, peer.family(), &IpAddress::family);
+  if (loopback != layout_.loopbacks.end()) best = *loopback;
+  for (const IpPrefix& subnet : interface.addresses) {
+    if (subnet.contains(peer)) return subnet.address;
+    if (subnet.address.family() == peer.family()) best = subnet.address;
+  }
+  return best;
+}
+
+void Responder::send(FrameBytes frame, PortId port, VlanId vlan) {
+  const PortProfile& profile = layout_.qos.ports[port];
+  const Priority priority =
+      is_address_resolution(frame) ? resolution_priority : profile.classify(IpView::in_untagged(frame), 0);
+  if (Packet packet = pool_.copy_of(frame)) shards_.send(profile.shard, Inject{std::move(packet), port, vlan, priority});
+}
+
+}  // namespace weft

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "control/icmp.hpp"
+#include "control/neighbor_cache.hpp"
+#include "control/update_sink.hpp"
+#include "packet/pool.hpp"
+
+namespace weft {
+
+/// The switch as a host: it answers ARP, neighbour discovery and ping, asks for neighbours, and sends ICMP errors.
+class Responder {
+ public:
+  Responder(const Layout& layout, NeighborCache& neighbors, PacketPool& pool, UpdateSink& shards)
+      : layout_{layout}, neighbors_{neighbors}, pool_{pool}, shards_{shards} {}
+
+  /// Returns why a frame that was addressed to the switch was of no use to it, if it was not.
+  std::optional<Drop> on_punt(const Punt& punt, Time now);
+
+  void ask_for(const Neighbor& neighbor);
+
+ private:
+  std::optional<Drop> on_resolution(const Punt& punt, InterfaceId interface, Time now);
+  std::optional<Drop> on_packet(const Punt& punt);
+  void explain_drop(const Punt& punt);
+  bool owns(const Interface& interface, const IpAddress& address) const;
+  std::optional<IpAddress> source_for(const Interface& interface, const IpAddress& peer) const;
+  void send(FrameBytes frame, PortId port, VlanId vlan);
+
+  const Layout& layout_;
+  NeighborCache& neighbors_;
+  PacketPool& pool_;
+  UpdateSink& shards_;
+};
+
+}  // namespace weft

@@ -1,0 +1,51 @@
+#include "control/switch_report.hpp"
+
+namespace weft {
+namespace {
+
+std::int64_t as_signed(std::uint64_t count) { return static_cast<std::int64_t>(count); }
+
+}  // namespace
+
+std::uint64_t PortReport::tx_frames() const {
+  std::uint64_t frames = counters.pfc_frames_sent;
+  for (const PriorityCounters& priority : counters.priorities) frames += priority.tx_frames;
+  return frames;
+}
+
+std::uint64_t PortReport::tx_bytes() const {
+  std::uint64_t bytes = counters.pfc_frames_sent * shortest_frame;
+  for (const PriorityCounters& priority : counters.priorities) bytes += priority.tx_bytes;
+  return bytes;
+}
+
+SwitchReport::SwitchReport(const Controller& controller, std::span<const std::shared_ptr<ShardReport>> shards) {
+  const std::vector<PortProfile>& profiles = controller.plan().layout.qos.ports;
+  for (std::size_t id = 0; id < profiles.size(); ++id) {
+    // Any shard may drop a frame that is bound for a port. All else about it is counted by its owner.
+    const TrafficReport& owner = shards[profiles[id].shard]->traffic;
+    PortReport& port = ports.emplace_back(PortReport{owner.counters[id], owner.states[id]});
+    port.counters.drops = controller.rejected()[id];
+    for (const auto& shard : shards) port.counters.drops += shard->traffic.counters[id].drops;
+    drops += port.counters.drops;
+    totals.received += as_signed(port.counters.rx_frames);
+    totals.generated += as_signed(port.counters.pfc_frames_sent);
+    totals.sent += as_signed(port.tx_frames());
+    totals.consumed -= as_signed(controller.rejected()[id].total());
+  }
+  for (const auto& shard : shards) {
+    local_drops += shard->local_drops;
+    totals.received += as_signed(shard->totals.lost_before_receive);
+    totals.generated += as_signed(shard->totals.generated);
+    totals.copied += as_signed(shard->totals.copied);
+    totals.sent -= as_signed(shard->totals.lost_after_transmit + shard->traffic.lost_on_link);
+    totals.consumed += as_signed(shard->totals.consumed);
+    totals.in_flight += shard->traffic.waiting;
+    ecn_unexpected += shard->ecn_unexpected;
+    workers.push_back({shard->stalls, shard->lateness});
+  }
+  drops += local_drops;
+  totals.dropped = as_signed(drops.total());
+}
+
+}  // namespace weft

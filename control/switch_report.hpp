@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "control/controller.hpp"
+#include "pipeline/messages.hpp"
+
+namespace weft {
+
+struct PortReport {
+  PortCounters counters;
+  PerPriority<PriorityState> states;
+
+  std::uint64_t tx_frames() const;
+  std::uint64_t tx_bytes() const;
+};
+
+/// received + generated + copied = sent + consumed + dropped + in_flight. Shards report one after another, so with
+/// several of them under load the sum can be off by the frames that crossed between them meanwhile.
+struct SwitchTotals {
+  std::int64_t received = 0;
+  std::int64_t generated = 0;  // ARP, ND, ICMP and pause frames
+  std::int64_t copied = 0;     // by flooding
+  std::int64_t sent = 0;
+  std::int64_t consumed = 0;
+  std::int64_t dropped = 0;
+  std::int64_t in_flight = 0;
+};
+
+/// The counters of all of a switch's shards, added up.
+struct SwitchReport {
+  struct Worker {
+    std::uint64_t stalls = 0;
+    Duration lateness{};
+  };
+
+  SwitchReport(const Controller& controller, std::span<const std::shared_ptr<ShardReport>> shards);
+
+  std::vector<PortReport> ports;
+  DropCounts local_drops;
+  DropCounts drops;  // of all ports, and the local ones
+  SwitchTotals totals;
+  std::uint64_t ecn_unexpected = 0;
+  std::vector<Worker> workers;
+};
+
+}  // namespace weft

@@ -1,0 +1,76 @@
+#include "control/table_builder.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace weft {
+namespace {
+
+std::vector<TunnelPath> paths_to(const IpAddress& vtep, const Layout& layout, const Routes& routes,
+                                 const NeighborTable& neighbors) {
+  const auto local = std::ranges::find(layout.loopbacks, vtep.family(), &IpAddress::family);
+  const Route* route = routes.find(vtep);
+  if (local == layout.loopbacks.end() || route == nullptr) return {};
+  std::vector<TunnelPath> paths;
+  for (std::size_t choice = 0; choice < route->next_hops.size(); ++choice) {
+    const Neighbor next_hop = route->next_hop_to(vtep, choice);
+    const Interface& exit = layout.interfaces[next_hop.interface];
+    const std::size_t overhead = vxlan_overhead(vtep.family());
+    if (!exit.is_port() || exit.mtu < overhead) continue;
+    TunnelPath& path = paths.emplace_back(TunnelPath{exit.port, exit.mtu + ethernet_size - overhead, next_hop.address, {}});
+    if (const MacAddress* mac = neighbors.find(next_hop)) {
+      path.headers.emplace(EthernetHeader{*mac, exit.mac, ether_type::of(vtep.family())}, *local, vtep);
+    }
+  }
+  return paths;
+}
+
+}  // namespace
+
+Routes build_routes(const SwitchPlan& plan, const std::vector<bool>& link_up) {
+  const Layout& layout = plan.layout;
+  const auto is_up = [&](const Neighbor& next_hop) {
+    const Interface& interface = layout.interfaces[next_hop.interface];
+    return !interface.is_port() || link_up[interface.port];
+  };
+  std::map<IpPrefix, Route> by_prefix;
+  const auto add = [&](const IpPrefix& prefix, Route::Kind kind, std::vector<Neighbor> next_hops) {
+    std::erase_if(next_hops, [&](const Neighbor& next_hop) { return !is_up(next_hop); });
+    if (kind == Route::Kind::local || !next_hops.empty()) by_prefix.emplace(prefix, Route{prefix, kind, next_hops});
+  };
+
+  for (const IpAddress& address : layout.loopbacks) add(IpPrefix::host(address), Route::Kind::local, {});
+  for (std::size_t id = 0; id < layout.interfaces.size(); ++id) {
+    for (const IpPrefix& prefix : layout.interfaces[id].addresses) {
+      add(IpPrefix::host(prefix.address), Route::Kind::local, {});
+      add(prefix.network(), Route::Kind::connected, {{{}, static_cast<InterfaceId>(id)}});
+    }
+  }
+  for (const auto& [prefix, next_hops] : plan.config.routes) add(prefix, Route::Kind::configured, next_hops);
+
+  std::vector<Route> routes;
+  std::vector<PrefixTable::Entry> index;
+  for (auto& [prefix, route] : by_prefix) {
+    index.emplace_back(prefix, routes.size());
+    routes.push_back(std::move(route));
+  }
+  return {std::move(routes), PrefixTable{std::move(index)}};
+}
+
+Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Routes& routes,
+                      const NeighborTable& neighbors) {
+  Tunnels tunnels;
+  tunnels.paths.resize(vteps.id_limit());
+  tunnels.ids = FlatTable<IpAddress, VtepId>{vteps.ids().size()};
+  for (const auto& [address, id] : vteps.ids()) {
+    tunnels.ids.set(address, id);
+    tunnels.paths[id] = paths_to(address, plan.layout, routes, neighbors);
+  }
+  for (const Vlan& vlan : plan.layout.vlans) {
+    std::vector<VtepId>& flood = tunnels.floods.emplace_back();
+    for (const IpAddress& address : plan.config.vlans.at(vlan.id).flood) flood.push_back(vteps.ids().at(address));
+  }
+  return tunnels;
+}
+
+}  // namespace weft

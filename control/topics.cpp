@@ -1,0 +1,186 @@
+#include "control/topics.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <tuple>
+
+namespace weft {
+namespace {
+
+Json priority_counters(const PriorityCounters& counters) {
+  return {{"tx_frames", counters.tx_frames},
+          {"tx_bytes", counters.tx_bytes},
+          {"pauses_sent", counters.pauses_sent},
+          {"pauses_received", counters.pauses_received},
+          {"paused_us", to_microseconds(counters.paused)},
+          {"ecn_marked", counters.ecn_marked},
+          {"cnps_sent", 0},  // no stage of this version sends one
+          {"peak_queue_bytes", counters.peak_queue.count},
+          {"peak_ingress_bytes", counters.peak_ingress.count},
+          {"peak_headroom_bytes", counters.peak_headroom.count},
+          {"watchdog_trips", counters.watchdog_trips}};
+}
+
+Json port_totals(const PortReport& port) {
+  return {{"rx_frames", port.counters.rx_frames},
+          {"rx_bytes", port.counters.rx_bytes},
+          {"tx_frames", port.tx_frames()},
+          {"tx_bytes", port.tx_bytes()},
+          {"dropped", port.counters.drops.total()}};
+}
+
+Json counters(const Controller& controller, const SwitchReport& report) {
+  Json result{{"ports", Json::object()}, {"drops", Json::object()}};
+  for (std::size_t id = 0; id < report.ports.size(); ++id) {
+    Json& port = result["ports"][controller.plan().layout.ports[id].name] = port_totals(report.ports[id]);
+    for (const Priority priority : PrioritySet::all()) {
+      port["priorities"][std::to_string(priority)] = priority_counters(report.ports[id].counters.priorities[priority]);
+    }
+  }
+  for (const DropReason& reason : drop_reasons) {
+    if (report.drops[reason.drop] > 0) result["drops"][std::string{reason.name}] = report.drops[reason.drop];
+  }
+  const SwitchTotals& totals = report.totals;
+  result["totals"] = {{"received", totals.received}, {"generated", totals.generated}, {"copied", totals.copied},
+                      {"sent", totals.sent},         {"consumed", totals.consumed},   {"dropped", totals.dropped},
+                      {"in_flight", totals.in_flight}};
+  result["mac_moves"] = controller.macs().moves();
+  result["macs_refused"] = controller.macs().refused();
+  result["neighbors_refused"] = controller.neighbors().refused();
+  result["ecn_unexpected"] = report.ecn_unexpected;
+  for (const SwitchReport::Worker& worker : report.workers) {
+    result["workers"].push_back({{"stalls", worker.stalls}, {"late_us", to_microseconds(worker.lateness)}});
+  }
+  return result;
+}
+
+Json ports(const Controller& controller, const SwitchReport& report) {
+  const SwitchPlan& plan = controller.plan();
+  Json rows = Json::array();
+  for (std::size_t id = 0; id < report.ports.size(); ++id) {
+    const PortConfig& config = plan.config.ports[id];
+    const PortProfile& profile = plan.layout.qos.ports[id];
+    Json row{{"name", config.name},
+             {"attach", config.attach ? Json(to_text(*config.attach)) : Json()},
+             {"link", controller.link_up(static_cast<PortId>(id)) ? "up" : "down"},
+             {"speed", profile.speed ? Json(to_text(*profile.speed)) : Json()},
+             {"mtu", profile.mtu},
+             {"mac", to_text(profile.mac)},
+             {"vlan", config.vlan != no_vlan ? Json(config.vlan) : Json()},
+             {"trunk", config.trunk},
+             {"addresses", Json::array()},
+             {"worker", profile.shard}};
+    if (const auto interface = plan.layout.ports[id].interface) {
+      for (const IpPrefix& prefix : plan.layout.interfaces[*interface].addresses) {
+        row["addresses"].push_back(to_text(prefix));
+      }
+    }
+    row.update(port_totals(report.ports[id]));
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+Json queues(const Controller& controller, const SwitchReport& report) {
+  const Layout& layout = controller.plan().layout;
+  Json rows = Json::array();
+  for (std::size_t id = 0; id < report.ports.size(); ++id) {
+    for (const Priority priority : PrioritySet::all()) {
+      const PriorityState& state = report.ports[id].states[priority];
+      Json row{{"port", layout.ports[id].name},
+               {"priority", priority},
+               {"lossless", layout.qos.ports[id].lossless.has(priority)},
+               {"queue_bytes", state.queue.count},
+               {"ingress_bytes", state.ingress.count},
+               {"headroom_bytes", state.headroom.count},
+               {"headroom_size_bytes", layout.qos.ports[id].priorities[priority].headroom.count},
+               {"paused", state.paused},
+               {"pausing", state.pausing},
+               {"stormed", state.stormed}};
+      row.update(priority_counters(report.ports[id].counters.priorities[priority]));
+      rows.push_back(std::move(row));
+    }
+  }
+  return rows;
+}
+
+Json drops(const Controller& controller, const SwitchReport& report) {
+  Json rows = Json::array();
+  for (const DropReason& reason : drop_reasons) {
+    const auto add = [&](const Json& port, const DropCounts& counts) {
+      if (counts[reason.drop] == 0) return;
+      rows.push_back(
+          {{"reason", reason.name}, {"port", port}, {"frames", counts[reason.drop]}, {"explanation", reason.explanation}});
+    };
+    for (std::size_t id = 0; id < report.ports.size(); ++id) {
+      add(controller.plan().layout.ports[id].name, report.ports[id].counters.drops);
+    }
+    add(Json(), report.local_drops);
+  }
+  return rows;
+}
+
+Json macs(const Controller& controller) {
+  using Row = std::pair<MacKey, MacRegistry::Record>;
+  std::vector<Row> sorted{controller.macs().records().begin(), controller.macs().records().end()};
+  std::ranges::sort(sorted, {}, [](const Row& row) { return std::tuple{row.first.vlan(), row.first.mac()}; });
+  Json rows = Json::array();
+  for (const auto& [key, record] : sorted) {
+    if (record.location == Location::router()) continue;
+    Json row{{"vlan", key.vlan()}, {"mac", to_text(key.mac())}};
+    if (record.location.is_remote()) {
+      row["vtep"] = to_text(*controller.vteps().address_of(record.location.index));
+    } else {
+      row["port"] = controller.plan().layout.ports[record.location.index].name;
+    }
+    row["static"] = record.fixed;
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+Json routes(const Controller& controller) {
+  constexpr std::array kinds{"local", "connected", "static"};
+  Json rows = Json::array();
+  for (const Route& route : controller.routes().routes) {
+    Json next_hops = Json::array();
+    for (const Neighbor& next_hop : route.next_hops) {
+      Json& hop = next_hops.emplace_back(Json{{"interface", controller.plan().layout.interfaces[next_hop.interface].name}});
+      if (route.kind == Route::Kind::configured) hop["address"] = to_text(next_hop.address);
+    }
+    rows.push_back(
+        {{"prefix", to_text(route.prefix)}, {"kind", kinds[static_cast<std::size_t>(route.kind)]}, {"next_hops", next_hops}});
+  }
+  return rows;
+}
+
+Json neighbors(const Controller& controller) {
+  Json rows = Json::array();
+  for (const auto& [neighbor, entry] : controller.neighbors().entries()) {
+    const char* learned_state = entry.mac ? "reachable" : "resolving";
+    rows.push_back({{"address", to_text(neighbor.address)},
+                    {"interface", controller.plan().layout.interfaces[neighbor.interface].name},
+                    {"mac", entry.mac ? Json(to_text(*entry.mac)) : Json()},
+                    {"state", entry.fixed ? "static" : learned_state}});
+  }
+  return rows;
+}
+
+}  // namespace
+
+Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report) {
+  if (topic == "counters") return counters(controller, report);
+  if (topic == "ports") return ports(controller, report);
+  if (topic == "queues") return queues(controller, report);
+  if (topic == "drops") return drops(controller, report);
+  if (topic == "macs") return macs(controller);
+  if (topic == "routes") return routes(controller);
+  if (topic == "neighbors") return neighbors(controller);
+  return describe_config(controller.plan());
+}
+
+std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report) {
+  return describe_topic(topic, controller, report).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace weft

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "vtep/tunnels.hpp"
+
+namespace weft {
+
+/// Numbers the remote VTEPs, and forgets each when the last flood list or MAC address that uses it has gone.
+class VtepRegistry {
+ public:
+  /// Adds a use. Gives nothing when the VTEP is new and there are too many.
+  std::optional<VtepId> acquire(const IpAddress& address);
+  void release(VtepId id);
+
+  /// Nothing for an id that is no longer in use.
+  std::optional<IpAddress> address_of(VtepId id) const;
+  const std::map<IpAddress, VtepId>& ids() const { return ids_; }
+  /// One more than the highest id ever given.
+  std::size_t id_limit() const { return slots_.size(); }
+
+  /// Whether a VTEP has come or gone since the last call.
+  bool take_changed() { return std::exchange(changed_, false); }
+
+ private:
+  struct Slot {
+    IpAddress address;
+    std::size_t uses = 0;
+  };
+
+  std::map<IpAddress, VtepId> ids_;
+  std::vector<Slot> slots_;
+  std::deque<VtepId> free_;
+  bool changed_ = false;
+};
+
+}  // namespace weft

@@ -1,0 +1,75 @@
+#include "net/attachment.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "net/text.hpp"
+
+namespace weft {
+namespace {
+
+using Kind = Attachment::Kind;
+
+constexpr std::array<std::string_view, 7> kind_names{"af_packet", "tap", "vhost", "virtio", "memif", "pci", "dpdk"};
+
+Kind parse_kind(std::string_view name) {
+  const auto* found = std::ranges::find(kind_names, lower_case(name));
+  if (found != kind_names.end()) return static_cast<Kind>(found - kind_names.begin());
+  const std::vector<std::string> choices{kind_names.begin(), kind_names.end()};
+  throw InputError{"unknown kind of port " + quote(name) + "; " + suggest(name, choices)};
+}
+
+void check_interface_name(const std::string& name) {
+  constexpr std::size_t longest = 15;
+  if (name.size() > longest || name.find_first_of("/:% ") != std::string::npos) {
+    throw InputError{quote(name) + " is not an interface name; those have at most 15 characters and no / : % or space"};
+  }
+}
+
+/// The form with a domain and in lower case, which is how DPDK names the device.
+std::string full_pci_address(const std::string& text) {
+  constexpr std::string_view pattern = "0000:00:00.0";
+  std::string address = lower_case(std::ranges::count(text, ':') == 1 ? "0000:" + text : text);
+  const auto fits = [](unsigned char got, char want) { return want == '0' ? std::isxdigit(got) != 0 : got == want; };
+  if (!std::ranges::equal(address, pattern, fits)) {
+    throw InputError{quote(text) + " is not a PCI address; write it like 03:00.0 or 0000:03:00.0"};
+  }
+  return address;
+}
+
+}  // namespace
+
+Attachment Attachment::parse(std::string_view text, const std::filesystem::path& folder) {
+  const std::size_t colon = text.find(':');
+  const std::size_t comma = std::min(text.find(',', colon), text.size());
+  if (colon == std::string_view::npos || trimmed(text.substr(colon + 1, comma - colon - 1)).empty() ||
+      std::ranges::any_of(text, [](unsigned char letter) { return letter < ' '; })) {
+    throw InputError{quote(text) + " does not name a device; write it like \"af_packet:eth1\" or \"vhost:/tmp/vm.sock\""};
+  }
+  Attachment result;
+  result.kind = parse_kind(trimmed(text.substr(0, colon)));
+  result.target = trimmed(text.substr(colon + 1, comma - colon - 1));
+  result.options = trimmed(text.substr(std::min(comma + 1, text.size())));
+
+  if (result.has_socket()) result.target = (folder / result.target).lexically_normal();
+  if (result.kind == Kind::pci) result.target = full_pci_address(result.target);
+  if (result.kind == Kind::af_packet || result.kind == Kind::tap) {
+    check_interface_name(result.target);
+    if (!result.options.empty()) throw InputError{"this kind of port takes no options; remove " + quote(result.options)};
+  }
+  if (result.kind == Kind::vhost) {
+    result.options = lower_case(result.options);
+    if (!result.options.empty() && result.options != "client") {
+      throw InputError{"unknown option " + quote(result.options) + "; a vhost port takes only 'client'"};
+    }
+  }
+  return result;
+}
+
+std::string to_text(const Attachment& attachment) {
+  return std::string{kind_names[static_cast<std::size_t>(attachment.kind)]} + ":" + attachment.target +
+         (attachment.options.empty() ? "" : "," + attachment.options);
+}
+
+}  // namespace weft

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "net/address.hpp"
+
+namespace weft {
+
+/// What a live port is plugged into: `KIND:TARGET[,OPTIONS]`.
+struct Attachment {
+  enum class Kind : std::uint8_t { af_packet, tap, vhost, virtio, memif, pci, dpdk };
+
+  Kind kind = Kind::af_packet;
+  std::string target;       // an interface, a socket's path, a PCI address or a DPDK device
+  std::string options;      // for the driver, separated by commas
+  std::string representor;  // of a PCI device, such as vf0
+
+  /// A socket's path is taken from `folder`. Throws InputError.
+  static Attachment parse(std::string_view text, const std::filesystem::path& folder);
+
+  bool has_socket() const { return kind == Kind::vhost || kind == Kind::virtio || kind == Kind::memif; }
+};
+
+std::string to_text(const Attachment& attachment);
+
+/// What a device says about itself, for the keys that a port leaves out.
+struct DeviceFacts {
+  std::optional<std::size_t> mtu;
+  std::optional<MacAddress> mac;
+};
+
+}  // namespace weft

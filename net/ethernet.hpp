@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+
+#include "net/address.hpp"
+#include "net/units.hpp"
+#include "net/wire.hpp"
+
+namespace weft {
+
+namespace ether_type {
+inline constexpr std::uint16_t ipv4 = 0x0800;
+inline constexpr std::uint16_t arp = 0x0806;
+inline constexpr std::uint16_t vlan = 0x8100;
+inline constexpr std::uint16_t ipv6 = 0x86dd;
+inline constexpr std::uint16_t mac_control = 0x8808;
+inline constexpr std::uint16_t service_vlan = 0x88a8;
+
+constexpr std::uint16_t of(Family family) { return family == Family::ipv4 ? ipv4 : ipv6; }
+}  // namespace ether_type
+
+struct [[gnu::may_alias]] EthernetHeader {
+  MacAddress destination;
+  MacAddress source;
+  Be16 type;
+};
+
+using VlanId = std::uint16_t;
+inline constexpr VlanId no_vlan = 0;
+inline constexpr VlanId highest_vlan = 4094;
+
+/// What follows an EtherType of 0x8100.
+struct [[gnu::may_alias]] VlanTag {
+  Be16 control;  // PCP (3 bits), DEI (1), VLAN (12)
+  Be16 type;
+
+  static constexpr std::uint16_t vlan_mask = 0x0fff;
+  static constexpr unsigned pcp_shift = 13;
+};
+
+inline constexpr std::size_t ethernet_size = sizeof(EthernetHeader);
+inline constexpr std::size_t mac_pair_size = 2 * sizeof(MacAddress);
+
+// Frame sizes leave out the FCS, as captures and drivers do.
+inline constexpr std::size_t shortest_frame = 60;
+inline constexpr std::size_t largest_mtu = 9500;
+
+/// The longest frame that carries `mtu` bytes: with an Ethernet header and one tag.
+constexpr std::size_t frame_size_for(std::size_t mtu) { return mtu + ethernet_size + sizeof(VlanTag); }
+inline constexpr std::size_t longest_frame = frame_size_for(largest_mtu);
+
+/// The line time that a frame takes: its FCS (4 bytes), preamble (8) and gap (12) too.
+constexpr Bytes wire_size(std::size_t frame_size) { return {static_cast<std::int64_t>(frame_size) + 24}; }
+
+/// Where the payload starts and what it is, past up to two VLAN tags. The type is 0 in a frame that is too short.
+struct EthernetPayload {
+  std::size_t offset;
+  std::uint16_t type;
+};
+
+inline EthernetPayload payload_of(ByteView frame) {
+  for (std::size_t offset = ethernet_size;; offset += sizeof(VlanTag)) {
+    const auto* type = header_in<Be16>(frame, offset - sizeof(Be16));
+    if (type == nullptr) return {offset, 0};
+    const bool tagged = *type == ether_type::vlan || *type == ether_type::service_vlan;
+    if (!tagged || offset == ethernet_size + 2 * sizeof(VlanTag)) return {offset, *type};
+  }
+}
+
+}  // namespace weft

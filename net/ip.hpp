@@ -1,0 +1,238 @@
+#pragma once
+
+#include <cstdint>
+
+#include "net/address.hpp"
+#include "net/checksum.hpp"
+#include "net/ethernet.hpp"
+#include "net/wire.hpp"
+
+namespace weft {
+
+namespace ip_protocol {
+inline constexpr std::uint8_t icmp = 1;
+inline constexpr std::uint8_t tcp = 6;
+inline constexpr std::uint8_t udp = 17;
+inline constexpr std::uint8_t icmpv6 = 58;
+}  // namespace ip_protocol
+
+enum class Ecn : std::uint8_t { not_ect = 0, ect1 = 1, ect0 = 2, ce = 3 };
+
+/// IPv4's TOS byte or IPv6's traffic class.
+struct TrafficClass {
+  std::uint8_t bits = 0;
+
+  constexpr unsigned dscp() const { return bits >> 2; }
+  constexpr Ecn ecn() const { return static_cast<Ecn>(bits & 3); }
+  constexpr TrafficClass with(Ecn ecn) const {
+    return {static_cast<std::uint8_t>((bits & ~3U) | static_cast<unsigned>(ecn))};
+  }
+};
+
+inline constexpr unsigned dscp_count = 64;
+inline constexpr std::uint8_t default_hop_limit = 64;
+
+struct [[gnu::may_alias]] Ipv4Header {
+  std::uint8_t version_and_length;
+  TrafficClass traffic_class;
+  Be16 total_length;
+  Be16 identification;
+  Be16 fragment;
+  std::uint8_t ttl;
+  std::uint8_t protocol;
+  Be16 checksum;
+  Ipv4Octets source;
+  Ipv4Octets destination;
+
+  static constexpr std::uint8_t without_options = 0x45;
+  static constexpr std::uint16_t dont_fragment = 0x4000;
+  static constexpr std::uint16_t more_fragments = 0x2000;
+  static constexpr std::uint16_t offset_mask = 0x1fff;
+
+  std::size_t size() const { return std::size_t{4} * (version_and_length & 0xf); }
+  bool is_fragment() const { return (fragment & (more_fragments | offset_mask)) != 0; }
+  /// The options, if there are any, must be in memory after the header.
+  Checksum sum() const {
+    if (version_and_length == without_options) [[likely]] return Checksum{}.add(bytes_of(*this));
+    return Checksum{}.add({bytes_of(*this).data(), size()});
+  }
+  void update_checksum() {
+    checksum = 0;
+    checksum = sum().field();
+  }
+};
+
+struct [[gnu::may_alias]] Ipv6Header {
+  Be32 first_word;  // version (4 bits), traffic class (8), flow label (20)
+  Be16 payload_length;
+  std::uint8_t next_header;
+  std::uint8_t hop_limit;
+  Ipv6Octets source;
+  Ipv6Octets destination;
+
+  static constexpr std::uint32_t version = 6U << 28;
+  static constexpr unsigned traffic_class_shift = 20;
+  static constexpr std::uint32_t flow_label_mask = 0xf'ffff;
+};
+
+struct [[gnu::may_alias]] UdpHeader {
+  Be16 source_port;
+  Be16 destination_port;
+  Be16 length;
+  Be16 checksum;
+};
+
+struct [[gnu::may_alias]] TcpHeader {
+  Be16 source_port;
+  Be16 destination_port;
+  Be32 sequence;
+  Be32 acknowledgement;
+  std::uint8_t data_offset;
+  std::uint8_t flags;
+  Be16 window;
+  Be16 checksum;
+  Be16 urgent;
+
+  static constexpr std::uint8_t fin = 0x01;
+  static constexpr std::uint8_t push = 0x08;
+  static constexpr std::uint8_t window_reduced = 0x80;
+
+  std::size_t size() const { return std::size_t{4} * (data_offset >> 4); }
+};
+
+constexpr std::size_t ip_header_size(Family family) {
+  return family == Family::ipv4 ? sizeof(Ipv4Header) : sizeof(Ipv6Header);
+}
+
+/// An IPv4 or IPv6 header in a frame, or nothing. Only the fixed part is known to be there until well_formed() says
+/// that the lengths fit.
+class IpView {
+ public:
+  IpView() = default;
+
+  /// The header at the start of `bytes`, if `type` names IP and the version agrees.
+  static IpView at(ByteSpan bytes, std::uint16_t type) {
+    if (type == ether_type::ipv4 && bytes.size() >= sizeof(Ipv4Header) && bytes[0] >> 4 == 4) {
+      return {bytes, Family::ipv4};
+    }
+    if (type == ether_type::ipv6 && bytes.size() >= sizeof(Ipv6Header) && bytes[0] >> 4 == 6) {
+      return {bytes, Family::ipv6};
+    }
+    return {};
+  }
+
+  /// The header in a frame that has an Ethernet header and no tag.
+  static IpView in_untagged(ByteSpan frame) {
+    return at(frame.subspan(ethernet_size), header<EthernetHeader>(frame.data()).type);
+  }
+
+  /// The header in any frame, tagged or not.
+  static IpView in_frame(ByteSpan frame) {
+    const EthernetPayload payload = payload_of(frame);
+    return payload.type == 0 ? IpView{} : at(frame.subspan(payload.offset), payload.type);
+  }
+
+  explicit operator bool() const { return start_ != nullptr; }
+  Family family() const { return family_; }
+  bool is_ipv4() const { return family_ == Family::ipv4; }
+  Ipv4Header& ipv4() const { return header<Ipv4Header>(start_); }
+  Ipv6Header& ipv6() const { return header<Ipv6Header>(start_); }
+
+  IpAddress source() const { return is_ipv4() ? IpAddress{ipv4().source} : IpAddress{ipv6().source}; }
+  IpAddress destination() const { return is_ipv4() ? IpAddress{ipv4().destination} : IpAddress{ipv6().destination}; }
+  std::uint8_t protocol() const { return is_ipv4() ? ipv4().protocol : ipv6().next_header; }
+  std::uint8_t hop_limit() const { return is_ipv4() ? ipv4().ttl : ipv6().hop_limit; }
+  bool is_fragment() const { return is_ipv4() && ipv4().is_fragment(); }
+  std::size_t header_size() const { return is_ipv4() ? ipv4().size() : sizeof(Ipv6Header); }
+  std::size_t total_size() const {
+    return is_ipv4() ? std::size_t{ipv4().total_length} : sizeof(Ipv6Header) + ipv6().payload_length;
+  }
+  TrafficClass traffic_class() const {
+    if (is_ipv4()) return ipv4().traffic_class;
+    return {static_cast<std::uint8_t>(ipv6().first_word >> Ipv6Header::traffic_class_shift)};
+  }
+
+  /// From the header to the end of the frame, with any padding.
+  ByteSpan available() const { return {start_, available_}; }
+  bool well_formed() const {
+    return header_size() >= sizeof(Ipv4Header) && header_size() <= total_size() && total_size() <= available_;
+  }
+
+  // These need a header that is well formed.
+  ByteSpan bytes() const { return {start_, total_size()}; }
+  ByteSpan payload() const { return bytes().subspan(header_size()); }
+  bool checksum_is_valid() const { return !is_ipv4() || ipv4().sum().field() == 0; }
+
+  /// The sum of the pseudo-header that UDP, TCP and ICMPv6 checksums cover.
+  Checksum pseudo_header(std::uint8_t protocol, std::size_t length) const {
+    const ByteView addresses = is_ipv4() ? ByteView{ipv4().source.data(), 8} : ByteView{ipv6().source.data(), 32};
+    return Checksum{}.add(addresses).add_word(protocol).add_word(static_cast<std::uint16_t>(length));
+  }
+
+  void set_traffic_class(TrafficClass value) const {
+    if (is_ipv4()) {
+      adjust_checksum(ipv4().checksum, ipv4().traffic_class.bits, value.bits);
+      ipv4().traffic_class = value;
+      return;
+    }
+    constexpr unsigned shift = Ipv6Header::traffic_class_shift;
+    ipv6().first_word = (ipv6().first_word & ~(0xffU << shift)) | std::uint32_t{value.bits} << shift;
+  }
+
+  void set_ecn(Ecn ecn) const { set_traffic_class(traffic_class().with(ecn)); }
+
+  void decrement_hop_limit() const {
+    if (!is_ipv4()) {
+      --ipv6().hop_limit;
+      return;
+    }
+    adjust_checksum(ipv4().checksum, 0x100, 0);
+    --ipv4().ttl;
+  }
+
+  /// Also brings an IPv4 header's checksum up to date.
+  void set_total_size(std::size_t size) const {
+    if (!is_ipv4()) {
+      ipv6().payload_length = static_cast<std::uint16_t>(size - sizeof(Ipv6Header));
+      return;
+    }
+    ipv4().total_length = static_cast<std::uint16_t>(size);
+    ipv4().update_checksum();
+  }
+
+ private:
+  IpView(ByteSpan bytes, Family family)
+      : start_{bytes.data()}, available_{static_cast<std::uint32_t>(bytes.size())}, family_{family} {}
+
+  std::uint8_t* start_ = nullptr;
+  std::uint32_t available_ = 0;
+  Family family_ = Family::ipv4;
+};
+
+/// The fields of an IP header that weft chooses when it makes one.
+struct IpEnvelope {
+  IpAddress source;
+  IpAddress destination;
+  std::uint8_t protocol = 0;
+  std::uint8_t hop_limit = default_hop_limit;
+  TrafficClass traffic_class{};
+};
+
+/// Writes a header at the start of `packet`, which is the whole IP packet. IPv4 gets DF, and so needs no
+/// identification (RFC 6864 §4.1).
+inline IpView write_ip_header(ByteSpan packet, const IpEnvelope& envelope) {
+  if (envelope.source.is_ipv4()) {
+    store(packet.data(),
+          Ipv4Header{Ipv4Header::without_options, {}, 0, 0, Ipv4Header::dont_fragment, envelope.hop_limit,
+                     envelope.protocol, 0, envelope.source.ipv4(), envelope.destination.ipv4()});
+  } else {
+    store(packet.data(), Ipv6Header{Ipv6Header::version, 0, envelope.protocol, envelope.hop_limit,
+                                    envelope.source.ipv6(), envelope.destination.ipv6()});
+  }
+  const IpView ip = IpView::at(packet, ether_type::of(envelope.source.family()));
+  ip.set_traffic_class(envelope.traffic_class);
+  ip.set_total_size(packet.size());
+  return ip;
+}
+
+}  // namespace weft

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "net/address.hpp"
+
+namespace weft {
+
+/// Longest-prefix match over IPv4 and IPv6: an immutable trie that takes one byte a step, at 1 KB a node.
+class PrefixTable {
+ public:
+  using Entry = std::pair<IpPrefix, std::uint32_t>;
+
+  /// Values are below 2^31 - 1. Of two equal prefixes, the later wins.
+  explicit PrefixTable(std::vector<Entry> entries = {});
+
+  std::optional<std::uint32_t> find(const IpAddress& address) const {
+    std::uint32_t link = root_of(address.family());
+    for (const std::uint8_t* octet = address.octets().data(); (link & child_flag) != 0; ++octet) {
+      link = nodes_[link & ~child_flag][*octet];
+    }
+    return link == 0 ? std::nullopt : std::optional{link - 1};
+  }
+
+ private:
+  /// A link is 0 for no match, a value plus one, or a child's index under this flag.
+  static constexpr std::uint32_t child_flag = 1U << 31;
+  using Node = std::array<std::uint32_t, 256>;
+
+  static std::uint32_t root_of(Family family) { return child_flag | static_cast<std::uint32_t>(family); }
+  void insert(const IpPrefix& prefix, std::uint32_t value);
+
+  std::vector<Node> nodes_;
+};
+
+}  // namespace weft

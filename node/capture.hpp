@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "net/units.hpp"
+#include "net/wire.hpp"
+
+struct pcap;
+struct pcap_dumper;
+
+namespace weft {
+
+struct TimedFrame {
+  Time time;
+  std::vector<std::uint8_t> bytes;
+};
+
+/// Gives frames in the order that they are to be sent.
+class FrameSource {
+ public:
+  virtual ~FrameSource() = default;
+  virtual std::optional<TimedFrame> next() = 0;
+};
+
+/// Reads Ethernet frames from pcap or pcapng, with micro- or nanosecond times. Its errors are InputErrors that name
+/// the file and the frame.
+class CaptureReader final : public FrameSource {
+ public:
+  explicit CaptureReader(std::filesystem::path file);
+  std::optional<TimedFrame> next() override;
+
+ private:
+  [[noreturn]] void fail(const std::string& cause) const;
+
+  std::filesystem::path file_;
+  std::unique_ptr<pcap, void (*)(pcap*)> handle_;
+  std::uint64_t frames_read_ = 0;
+};
+
+/// Writes pcap with nanosecond times. The file takes its name only at finish(), so a run that fails leaves the last
+/// one's output as it was. Its errors are std::system_errors.
+class CaptureWriter {
+ public:
+  explicit CaptureWriter(std::filesystem::path file);
+  CaptureWriter(const CaptureWriter&) = delete;
+  CaptureWriter& operator=(const CaptureWriter&) = delete;
+  ~CaptureWriter();
+
+  void write(Time time, ByteView frame);
+  void finish();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path file_;
+  std::filesystem::path draft_;
+  std::unique_ptr<pcap_dumper, void (*)(pcap_dumper*)> dumper_;
+};
+
+}  // namespace weft

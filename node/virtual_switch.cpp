@@ -1,0 +1,88 @@
+#include "node/virtual_switch.hpp"
+
+#include <algorithm>
+
+namespace weft {
+
+VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool)
+    : plan_{std::move(plan)},
+      exchange_{plan_.layout.qos.shards, plan_.layout.ports.size()},
+      controller_{plan_, pool, *this} {
+  EventSink& events = *this;
+  for (std::size_t id = 0; id < plan_.layout.qos.shards; ++id) {
+    shards_.push_back(std::make_unique<Shard>(plan_.layout, static_cast<ShardId>(id), exchange_, pool, events));
+  }
+  settle(Time{});
+}
+
+bool VirtualSwitch::post(Event event) {
+  events_.push_back(std::move(event));
+  return true;
+}
+
+void VirtualSwitch::send(ShardId shard, Update update) { updates_.emplace_back(shard, std::move(update)); }
+
+/// Delivers messages until none is left.
+void VirtualSwitch::settle(Time now) {
+  while (!events_.empty() || !updates_.empty()) {
+    if (!events_.empty()) {
+      for (const Event& event : std::exchange(events_, {})) controller_.on_event(event, now);
+      controller_.advance(now);
+    }
+    for (auto& [shard, update] : std::exchange(updates_, {})) shards_[shard]->apply(update, now);
+  }
+  // A quiet round may still have published a change in the pool's use, so it takes two.
+  for (int quiet_rounds = 0; shards_.size() > 1 && quiet_rounds < 2;) {
+    std::uint64_t work = 0;
+    for (const auto& shard : shards_) work |= shard->traffic().exchange(now);
+    quiet_rounds = work == 0 ? quiet_rounds + 1 : 0;
+  }
+}
+
+void VirtualSwitch::receive(PortId port, Packet packet, Time now) {
+  Burst burst;
+  burst.push(std::move(packet));
+  receive(port, burst, now);
+}
+
+void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
+  owner_of(port).receive(port, burst, now);
+  settle(now);
+}
+
+void VirtualSwitch::transmit(PortId port, Time now, Burst& out) {
+  owner_of(port).transmit(port, now, out);
+  settle(now);
+}
+
+void VirtualSwitch::run_timers(Time now) {
+  for (const auto& shard : shards_) shard->expire_held(now);
+  controller_.advance(now);
+  settle(now);
+}
+
+Time VirtualSwitch::next_timer() const {
+  Time next = controller_.next_deadline();
+  for (const auto& shard : shards_) next = std::min(next, shard->held_deadline());
+  return next;
+}
+
+bool VirtualSwitch::has_held_frames() const {
+  return std::ranges::any_of(shards_, [](const auto& shard) { return shard->held_deadline() != never; });
+}
+
+void VirtualSwitch::set_link(PortId port, bool up, Time now) {
+  controller_.on_link(port, up);
+  settle(now);
+}
+
+SwitchReport VirtualSwitch::report(Time now) {
+  std::vector<std::shared_ptr<ShardReport>> reports;
+  for (const auto& shard : shards_) {
+    Update collect = Collect{reports.emplace_back(std::make_shared<ShardReport>(plan_.layout.ports.size()))};
+    shard->apply(collect, now);
+  }
+  return {controller_, reports};
+}
+
+}  // namespace weft

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "control/controller.hpp"
+#include "control/switch_report.hpp"
+#include "pipeline/shard.hpp"
+
+namespace weft {
+
+/// A whole switch on the virtual clock: the same shards and control logic as a live one, stepped by one thread.
+/// Messages between them take no time. The caller's time never goes back.
+class VirtualSwitch final : private EventSink, private UpdateSink {
+ public:
+  /// The pool must outlive it.
+  VirtualSwitch(SwitchPlan plan, PacketPool& pool);
+
+  void receive(PortId port, Packet packet, Time now);
+  void receive(PortId port, Burst& burst, Time now);
+
+  /// Adds to `out` the frames that start to leave the port at `now`. Call it at each of the port's deadlines.
+  void transmit(PortId port, Time now, Burst& out);
+  Time next_deadline(PortId port) const { return owner_of(port).next_deadline(port); }
+
+  /// Calls `visit(PortId)` for each port whose deadline may have moved for a reason other than its own transmit().
+  template <typename Visitor>
+  void drain_woken(Visitor visit) {
+    for (const auto& shard : shards_) shard->traffic().woken().drain(visit);
+  }
+
+  /// Runs what belongs to no port: ageing, ARP's retries, and frames that wait for it.
+  void run_timers(Time now);
+  Time next_timer() const;
+  bool has_held_frames() const;
+
+  void set_link(PortId port, bool up, Time now);
+
+  const SwitchPlan& plan() const { return plan_; }
+  const Controller& controller() const { return controller_; }
+  SwitchReport report(Time now);
+
+ private:
+  bool post(Event event) override;
+  void send(ShardId shard, Update update) override;
+  Shard& owner_of(PortId port) const { return *shards_[plan_.layout.qos.ports[port].shard]; }
+  void settle(Time now);
+
+  SwitchPlan plan_;
+  ShardExchange exchange_;
+  std::vector<std::unique_ptr<Shard>> shards_;
+  std::vector<Event> events_;
+  std::vector<std::pair<ShardId, Update>> updates_;
+  Controller controller_;
+};
+
+}  // namespace weft

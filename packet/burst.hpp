@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "packet/packet.hpp"
+
+namespace weft {
+
+/// The frames that one poll handles, in order. It owns them, and keeps them as the mbuf array that drivers take.
+class Burst {
+ public:
+  static constexpr std::size_t capacity = 32;
+
+  Burst() = default;
+  Burst(const Burst&) = delete;
+  Burst& operator=(const Burst&) = delete;
+  ~Burst() { clear(); }
+
+  std::size_t size() const { return size_; }
+  std::size_t room() const { return capacity - size_; }
+  bool empty() const { return size_ == 0; }
+
+  void push(Packet packet) {
+    assert(size_ < capacity);
+    mbufs_[size_++] = packet.release();
+  }
+
+  /// Empties the burst into `take(Packet)`, which must not add to it.
+  template <typename Taker>
+  void drain(Taker take) {
+    for (rte_mbuf* mbuf : std::span{mbufs_.data(), std::exchange(size_, 0)}) take(Packet{mbuf});
+  }
+
+  void clear() {
+    drain([](Packet /*freed*/) {});
+  }
+
+  /// Moves up to `count` frames from the front of `other` to the end of this.
+  void take_from(Burst& other, std::size_t count) {
+    count = std::min({count, other.size_, room()});
+    std::copy_n(other.mbufs_.begin(), count, end());
+    size_ += count;
+    other.forget_front(count);
+  }
+
+  // For drivers, which pass ownership through bare pointers.
+  std::span<rte_mbuf*> mbufs() { return {mbufs_.data(), size_}; }
+  rte_mbuf** end() { return mbufs_.data() + size_; }
+  /// Takes over `count` frames that a driver wrote at end().
+  void adopt(std::size_t count) { size_ += count; }
+  /// Lets go of the first `count` frames, which a driver now owns.
+  void forget_front(std::size_t count) {
+    if (count > 0) std::copy(mbufs_.data() + count, end(), mbufs_.data());
+    size_ -= count;
+  }
+
+ private:
+  std::size_t size_ = 0;
+  std::array<rte_mbuf*, capacity> mbufs_;
+};
+
+}  // namespace weft

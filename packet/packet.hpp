@@ -1,0 +1,111 @@
+#pragma once
+
+#include <rte_mbuf_core.h>
+
+#include <cassert>
+#include <cstdint>
+#include <utility>
+
+#include "net/priority.hpp"
+#include "net/units.hpp"
+#include "net/wire.hpp"
+
+namespace weft {
+
+class PacketPool;
+
+/// A port's position in its switch.
+using PortId = std::uint16_t;
+
+/// What the switch remembers about a frame while it waits. It lives in the mbuf's spare bytes.
+struct [[gnu::may_alias, gnu::packed]] PacketNotes {
+  rte_mbuf* behind;  // the next frame in its PacketQueue
+  std::int64_t due_ns;
+  std::uint16_t charge;  // bytes of buffer that it holds
+  PortId ingress;
+  PortId egress;
+  Priority priority;
+};
+
+static_assert(sizeof(PacketNotes) <= sizeof(rte_mbuf::dynfield1));
+
+/// One frame, owned by whoever holds the handle. Its bytes are in an mbuf from DPDK's pools or from the heap.
+///
+/// A frame arrives in one piece. Only share() makes frames of several pieces, and the first `private_size` bytes,
+/// which hold every header that the switch rewrites, always lie in the first.
+class Packet {
+ public:
+  static constexpr std::size_t headroom = RTE_PKTMBUF_HEADROOM;
+  static constexpr std::size_t private_size = 128;
+
+  Packet() = default;
+  explicit Packet(rte_mbuf* mbuf) noexcept : mbuf_{mbuf} {}
+  Packet(Packet&& other) noexcept : mbuf_{other.release()} {}
+  Packet& operator=(Packet&& other) noexcept {
+    if (rte_mbuf* replaced = std::exchange(mbuf_, other.release())) free_chain(replaced);
+    return *this;
+  }
+  ~Packet() {
+    if (mbuf_ != nullptr) free_chain(mbuf_);
+  }
+
+  explicit operator bool() const { return mbuf_ != nullptr; }
+  rte_mbuf* mbuf() const { return mbuf_; }
+  rte_mbuf* release() noexcept { return std::exchange(mbuf_, nullptr); }
+
+  std::size_t size() const { return mbuf_->pkt_len; }
+  std::uint8_t* data() const { return piece_of(*mbuf_).data(); }
+  /// The first piece, which is the whole frame unless share() made it.
+  ByteSpan head() const { return piece_of(*mbuf_); }
+  PacketNotes& notes() const { return *reinterpret_cast<PacketNotes*>(mbuf_->dynfield1); }
+
+  /// Calls `visit(ByteView)` on each piece in order.
+  template <typename Visitor>
+  void for_each_piece(Visitor visit) const {
+    for (const rte_mbuf* piece = mbuf_; piece != nullptr; piece = piece->next) visit(ByteView{piece_of(*piece)});
+  }
+
+  void copy_to(std::uint8_t* out) const;
+
+  /// Grows the frame at its front, and returns the new start.
+  std::uint8_t* push(std::size_t count) {
+    assert(count <= mbuf_->data_off);
+    mbuf_->data_off -= count;
+    mbuf_->data_len += count;
+    mbuf_->pkt_len += count;
+    return data();
+  }
+
+  void pull(std::size_t count) {
+    assert(count <= mbuf_->data_len);
+    mbuf_->data_off += count;
+    mbuf_->data_len -= count;
+    mbuf_->pkt_len -= count;
+  }
+
+  /// Cuts a frame that is in one piece down to `size`.
+  void truncate(std::size_t size) {
+    assert(mbuf_->nb_segs == 1 && size <= mbuf_->data_len);
+    mbuf_->data_len = static_cast<std::uint16_t>(size);
+    mbuf_->pkt_len = static_cast<std::uint32_t>(size);
+  }
+
+  /// Adds zeros to a frame shorter than `size`, which is at most `private_size`.
+  void pad_to(std::size_t size);
+
+  /// Another frame with the same bytes: private headers over a tail that both now only read. Empty if the pool is.
+  Packet share(PacketPool& pool) const;
+
+  /// The same bytes in one piece of their own. Empty if the pool is.
+  Packet copy(PacketPool& pool) const;
+
+ private:
+  static ByteSpan piece_of(const rte_mbuf& mbuf) {
+    return {static_cast<std::uint8_t*>(mbuf.buf_addr) + mbuf.data_off, mbuf.data_len};
+  }
+  static void free_chain(rte_mbuf* mbuf) noexcept;
+
+  rte_mbuf* mbuf_ = nullptr;
+};
+
+}  // namespace weft

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "pipeline/frame.hpp"
+#include "pipeline/messages.hpp"
+
+namespace weft {
+
+/// One shard's copy of the MAC table. It learns at once, so that the next frame is not flooded, and tells the control
+/// side, which has the last word and passes the entry on to every shard.
+class Bridge {
+ public:
+  Bridge(const Layout& layout, EventSink& events) : layout_{layout}, events_{events} {}
+
+  MacTable& table() { return table_; }
+
+  void start_burst(Time now) {
+    if (now < epoch_end_) return;
+    const Duration length = layout_.mac_epoch_length();
+    epoch_ = layout_.mac_epoch_at(now);
+    epoch_end_ = now - now.time_since_epoch() % length + length;
+  }
+
+  void prefetch(const Frame& frame) const {
+    table_.prefetch({frame.vlan, frame.ethernet().source});
+    table_.prefetch({frame.vlan, frame.ethernet().destination});
+  }
+
+  void learn(const Frame& frame) {
+    const MacKey key{frame.vlan, frame.ethernet().source};
+    const MacEntry* entry = table_.find(key);
+    const bool current = entry != nullptr && entry->location == frame.source && entry->epoch == epoch_;
+    if (current || (entry != nullptr && entry->fixed)) [[likely]] return;
+    report(key, frame);
+  }
+
+  Verdict forward(const Frame& frame) const {
+    const MacEntry* entry = table_.find({frame.vlan, frame.ethernet().destination});
+    if (entry == nullptr) return Step::flood;
+    const Location to = entry->location;
+    if (to.kind == Location::Kind::port) return to == frame.source ? Drop::same_port : Verdict{Step::port, to.index};
+    if (to.kind == Location::Kind::vtep) {
+      return frame.source.is_remote() ? Drop::split_horizon : Verdict{Step::tunnel, to.index};
+    }
+    return to == frame.source ? Drop::same_port : Verdict{Step::route};
+  }
+
+ private:
+  [[gnu::noinline]] void report(MacKey key, const Frame& frame) {
+    // An entry that the control side never heard of would never age, so a lost event teaches nothing.
+    if (!events_.post(MacSeen{key, frame.source, frame.peer.address})) return;
+    if (frame.source.kind != Location::Kind::unknown_vtep) table_.set(key, {frame.source, epoch_});
+  }
+
+  MacTable table_;
+  std::uint16_t epoch_ = 0;
+  Time epoch_end_ = long_ago;
+  const Layout& layout_;
+  EventSink& events_;
+};
+
+}  // namespace weft

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+
+#include "packet/drop.hpp"
+#include "packet/packet.hpp"
+#include "pipeline/tables.hpp"
+#include "qos/traffic_manager.hpp"
+
+namespace weft {
+
+/// A packet on its way through the stages, and what they have found out. Between ingress and egress it has no tag.
+struct Frame {
+  Packet packet;
+  Arrival arrival;
+  Location source;
+  VlanId vlan = no_vlan;
+  std::uint16_t tag_bits = 0;  // the PCP and DEI of any tag that it leaves with
+  std::uint16_t mtu = 0;       // that it was too big for
+  Neighbor peer;               // the unknown VTEP that it came from, or the next hop that it waits for
+
+  EthernetHeader& ethernet() const { return header<EthernetHeader>(packet.data()); }
+  IpView ip() const { return IpView::in_untagged(packet.head()); }
+};
+
+/// What a stage decides for one frame: the next stage, or its end. Stages neither count nor free.
+struct Verdict {
+  enum class Step : std::uint16_t {
+    port,         // send it out of a port
+    tunnel,       // wrap it for a VTEP
+    bridge,       // look its destination up in its VLAN
+    flood,        // copy it to the rest of its VLAN
+    route,        // look its IP destination up
+    decapsulate,  // it is VXLAN for this switch
+    local,        // it is for the control side
+    pause,        // it is a PFC frame
+    hold,         // its next hop is not resolved yet
+    drop,
+  };
+
+  constexpr Verdict(Step next, std::uint16_t where = 0) : step{next}, target{where} {}
+  constexpr Verdict(Drop reason) : step{Step::drop}, target{static_cast<std::uint16_t>(reason)} {}
+
+  Drop reason() const { return static_cast<Drop>(target); }
+
+  Step step;
+  std::uint16_t target;  // a PortId, a VtepId or a Drop
+};
+
+using Step = Verdict::Step;
+
+}  // namespace weft

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "pipeline/frame.hpp"
+
+namespace weft {
+
+/// The frames that wait for ARP or neighbour discovery, oldest first.
+class HeldFrames {
+ public:
+  static constexpr std::size_t most_in_all = 256;
+  static constexpr std::size_t most_for_one_neighbor = 32;
+  /// As long as the three requests take.
+  static constexpr Duration patience = std::chrono::seconds{3};
+
+  struct Entry {
+    Frame frame;
+    Verdict retry;  // the stage that could not finish
+    Time expires;
+  };
+
+  HeldFrames() { entries_.reserve(most_in_all); }
+
+  std::size_t size() const { return entries_.size(); }
+  Time deadline() const { return entries_.empty() ? never : entries_.front().expires; }
+
+  std::size_t waiting_for(const Neighbor& neighbor) const {
+    return std::ranges::count(entries_, neighbor, [](const Entry& entry) { return entry.frame.peer; });
+  }
+
+  /// Leaves the frame as it is when there is no room.
+  bool add(Frame& frame, Verdict retry, Time now) {
+    if (entries_.size() == most_in_all) return false;
+    entries_.push_back({std::move(frame), retry, now + patience});
+    return true;
+  }
+
+  Entry& operator[](std::size_t position) { return entries_[position]; }
+
+  Entry remove(std::size_t position) {
+    Entry entry = std::move(entries_[position]);
+    entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(position));
+    return entry;
+  }
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+}  // namespace weft

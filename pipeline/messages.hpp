@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+
+#include "packet/packet.hpp"
+#include "pipeline/tables.hpp"
+#include "qos/traffic_manager.hpp"
+
+// What a shard and the control side say to each other.
+namespace weft {
+
+/// A source address that is new, has moved, or is still in use.
+struct MacSeen {
+  MacKey key;
+  Location location;
+  IpAddress vtep;  // when the location is an unknown VTEP
+};
+
+/// Frames are waiting for this neighbour's MAC address.
+struct NeighborNeeded {
+  Neighbor neighbor;
+};
+
+/// An untagged frame in one piece, for the switch itself or as the evidence for an ICMP error.
+struct Punt {
+  enum class Cause : std::uint8_t { addressed, ttl_expired, no_route, no_neighbor, too_big, too_big_for_tunnel };
+
+  Packet packet;
+  Cause cause = Cause::addressed;
+  PortId port = 0;
+  VlanId vlan = no_vlan;
+  std::uint16_t mtu = 0;  // that a packet was too big for
+};
+
+using Event = std::variant<MacSeen, NeighborNeeded, Punt>;
+
+class EventSink {
+ public:
+  virtual ~EventSink() = default;
+  /// May refuse an event: they recur, so none is worth holding up frames for.
+  virtual bool post(Event event) = 0;
+};
+
+struct SetMac {
+  MacKey key;
+  MacEntry entry;
+};
+
+struct ForgetMac {
+  MacKey key;
+};
+
+struct LinkChange {
+  PortId port = 0;
+  bool up = false;
+};
+
+/// An untagged frame that the switch made, to go out of a routed port or into a VLAN.
+struct Inject {
+  Packet packet;
+  PortId port = 0;
+  VlanId vlan = no_vlan;
+  Priority priority = 0;
+};
+
+/// Frames that did not come in by a port or leave by one.
+struct FrameTotals {
+  std::uint64_t generated = 0;
+  std::uint64_t copied = 0;
+  std::uint64_t consumed = 0;
+  std::uint64_t lost_before_receive = 0;
+  std::uint64_t lost_after_transmit = 0;
+};
+
+struct ShardReport {
+  explicit ShardReport(std::size_t ports) {
+    traffic.counters.resize(ports);
+    traffic.states.resize(ports);
+  }
+
+  TrafficReport traffic;
+  FrameTotals totals;
+  DropCounts local_drops;  // of the switch's own frames, which came by no port
+  std::uint64_t ecn_unexpected = 0;
+  std::uint64_t stalls = 0;
+  Duration lateness{};
+};
+
+/// Asks a shard to fill in a report.
+struct Collect {
+  std::shared_ptr<ShardReport> report;
+};
+
+/// A shard swaps a table for the one in an update, so that whoever sent the update frees the old one.
+using Update = std::variant<SetMac, ForgetMac, MacTable, SharedTables, LinkChange, Inject, Collect>;
+
+}  // namespace weft

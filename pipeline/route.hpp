@@ -1,0 +1,61 @@
+#pragma once
+
+#include "net/flow_hash.hpp"
+#include "pipeline/frame.hpp"
+#include "vtep/decap.hpp"
+
+// The router's stage. It changes a frame only when it forwards it, so that a held frame can come through again and a
+// dropped one can be quoted in an ICMP error.
+namespace weft {
+
+inline Verdict forward_packet(Frame& frame, IpView ip, const Route& route, const Layout& layout,
+                              const NeighborTable& neighbors) {
+  const IpAddress source = ip.source();
+  if (!source.is_host() || source.is_ipv6_link_local()) return Drop::ip_not_routable;
+  if (ip.hop_limit() <= 1) return Drop::ttl_expired;
+  const std::size_t choices = route.next_hops.size();
+  const std::size_t choice = choices == 1 ? 0 : pick(flow_hash(ip, layout.qos.seed), choices);
+  const Neighbor next_hop = route.next_hop_to(ip.destination(), choice);
+  const Interface& exit = layout.interfaces[next_hop.interface];
+  if (ip.total_size() > exit.mtu) {
+    frame.mtu = static_cast<std::uint16_t>(exit.mtu);
+    return Drop::mtu_exceeded;
+  }
+  const MacAddress* mac = neighbors.find(next_hop);
+  if (mac == nullptr) {
+    frame.peer = next_hop;
+    return Step::hold;
+  }
+  frame.packet.truncate(ethernet_size + ip.total_size());
+  frame.ethernet().destination = *mac;
+  frame.ethernet().source = exit.mac;
+  ip.decrement_hop_limit();
+  frame.vlan = exit.vlan;
+  frame.source = Location::router();
+  return exit.is_port() ? Verdict{Step::port, exit.port} : Verdict{Step::bridge};
+}
+
+inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tables) {
+  const IpView ip = frame.ip();
+  if (!ip) [[unlikely]] {
+    const std::uint16_t type = frame.ethernet().type;
+    if (type == ether_type::arp) return Step::local;
+    return type == ether_type::ipv4 || type == ether_type::ipv6 ? Drop::ip_malformed : Drop::not_ip;
+  }
+  if (!ip.well_formed()) [[unlikely]] return Drop::ip_malformed;
+  if (!ip.checksum_is_valid()) [[unlikely]] return Drop::ip_bad_checksum;
+
+  const IpAddress destination = ip.destination();
+  if (!destination.is_host() || destination.is_ipv6_link_local()) [[unlikely]] {
+    const Interface& entry = layout.interfaces[*layout.interface_at(frame.arrival.port, frame.vlan)];
+    const bool ours = destination == entry.link_local || is_address_resolution(frame.packet.head());
+    return ours ? Verdict{Step::local} : Verdict{Drop::ip_not_routable};
+  }
+  const Route* found = tables.routes->find(destination);
+  if (found == nullptr) return Drop::no_route;
+  if (found->kind != Route::Kind::local) return forward_packet(frame, ip, *found, layout, *tables.neighbors);
+  // Tunnels end only on routed ports, so that a host in one VLAN cannot wrap a frame into another.
+  return frame.vlan == no_vlan && VxlanView::matches(ip) ? Step::decapsulate : Step::local;
+}
+
+}  // namespace weft

@@ -1,0 +1,91 @@
+// A shard's life apart from forwarding: what the control side and the driver tell it.
+
+#include "pipeline/shard.hpp"
+
+namespace weft {
+
+Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events)
+    : layout_{layout},
+      bridge_{layout, events},
+      traffic_{layout.qos, id, exchange, pool},
+      pool_{pool},
+      events_{events},
+      link_up_(layout.ports.size(), true),
+      storm_buckets_(layout.ports.size()) {}
+
+void Shard::apply(Update& update, Time now) {
+  std::visit([&](auto& change) { take(change, now); }, update);
+}
+
+void Shard::take(const SetMac& update, Time /*now*/) { bridge_.table().set(update.key, update.entry); }
+
+void Shard::take(const ForgetMac& update, Time /*now*/) { bridge_.table().erase(update.key); }
+
+void Shard::take(MacTable& update, Time /*now*/) { std::swap(bridge_.table(), update); }
+
+void Shard::take(SharedTables& update, Time now) {
+  std::swap(tables_, update);
+  // What waited goes out now, ahead of any later frame. Frames for a gateway's VLAN may be held again, for a tunnel.
+  for (std::size_t unvisited = held_.size(), position = 0; unvisited > 0; --unvisited) {
+    HeldFrames::Entry& entry = held_[position];
+    const Neighbor awaited = entry.frame.peer;
+    const Verdict outcome = resolve(entry.frame, entry.retry);
+    if (outcome.step == Step::hold) {
+      if (entry.frame.peer != awaited) events_.post(NeighborNeeded{entry.frame.peer});
+      ++position;
+    } else {
+      HeldFrames::Entry released = held_.remove(position);
+      conclude(released.frame, released.retry, outcome, now);
+    }
+  }
+}
+
+void Shard::take(const LinkChange& update, Time now) {
+  link_up_[update.port] = update.up;
+  if (!traffic_.owns(update.port)) return;
+  traffic_.port(update.port).set_link(update.up, now);
+  traffic_.woken().add(update.port);
+}
+
+void Shard::take(Inject& update, Time now) {
+  ++totals_.generated;
+  Frame frame;
+  frame.packet = std::move(update.packet);
+  frame.arrival.priority = update.priority;
+  frame.source = Location::router();
+  frame.vlan = update.vlan;
+  frame.tag_bits = update.priority << VlanTag::pcp_shift;
+  finish(frame, update.vlan == no_vlan ? Verdict{Step::port, update.port} : Verdict{Step::bridge}, now);
+}
+
+void Shard::take(const Collect& update, Time now) {
+  ShardReport& report = *update.report;
+  traffic_.report(now, report.traffic);
+  report.traffic.waiting += static_cast<std::int64_t>(held_.size());
+  report.totals = totals_;
+  report.local_drops = local_drops_;
+  report.ecn_unexpected = ecn_unexpected_;
+  report.stalls = stalls_;
+  report.lateness = lateness_;
+}
+
+void Shard::on_stall(Duration lateness, Time now) {
+  ++stalls_;
+  lateness_ += lateness;
+  for (std::size_t index = 0; index < layout_.ports.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    if (traffic_.owns(port)) traffic_.port(port).on_stall(lateness, now);
+  }
+}
+
+void Shard::count_lost_before_receive(PortId port, Drop reason, std::uint64_t frames) {
+  traffic_.counters(port).drops[reason] += frames;
+  totals_.lost_before_receive += frames;
+}
+
+void Shard::count_lost_after_transmit(PortId port, Drop reason, std::uint64_t frames) {
+  traffic_.counters(port).drops[reason] += frames;
+  totals_.lost_after_transmit += frames;
+}
+
+}  // namespace weft

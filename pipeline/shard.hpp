@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "net/token_bucket.hpp"
+#include "packet/burst.hpp"
+#include "pipeline/bridge.hpp"
+#include "pipeline/frame.hpp"
+#include "pipeline/held_frames.hpp"
+#include "pipeline/messages.hpp"
+#include "qos/traffic_manager.hpp"
+
+namespace weft {
+
+/// The packet path of a switch, for the ports that one worker owns. It has no clock and does no I/O: a driver gives it
+/// frames and the time, takes frames from it, and calls again when it asks. Time never goes back.
+class Shard {
+ public:
+  /// All the arguments must outlive it. It forwards once it has been given its SharedTables.
+  Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events);
+
+  /// Runs frames that arrived on one of this shard's ports to completion, and empties the burst.
+  void receive(PortId port, Burst& burst, Time now);
+
+  /// Adds to `out` the frames that start to leave the port by `now`.
+  void transmit(PortId port, Time now, Burst& out) { traffic_.port(port).transmit(now, out); }
+
+  /// When transmit() next has something to do. It may be in the past.
+  Time next_deadline(PortId port) const { return traffic_.port(port).next_deadline(); }
+
+  /// Leaves in `update` whatever it replaced.
+  void apply(Update& update, Time now);
+
+  /// Gives up on frames that have waited too long for a neighbour.
+  void expire_held(Time now);
+  Time held_deadline() const { return held_.deadline(); }
+
+  TrafficManager& traffic() { return traffic_; }
+
+  // What only a live driver has to tell.
+  void on_stall(Duration lateness, Time now);
+  void count_lost_before_receive(PortId port, Drop reason, std::uint64_t frames);
+  void count_lost_after_transmit(PortId port, Drop reason, std::uint64_t frames);
+
+ private:
+  enum class PuntClass : std::uint8_t { resolution, service, error, count };
+
+  void dispatch(Frame& frame, Verdict verdict, Time now);
+  void finish(Frame& frame, Verdict verdict, Time now);
+  Verdict resolve(Frame& frame, Verdict stage);
+  void conclude(Frame& frame, Verdict stage, Verdict outcome, Time now);
+  void send(Frame& frame, PortId port, Time now);
+  void flood(Frame& frame, Time now);
+  bool passes_storm_control(const Frame& frame, Time now);
+  void hold(Frame& frame, Verdict stage, Time now);
+  void deliver_locally(Frame& frame, Time now);
+  bool punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
+  void drop(Frame& frame, Drop reason);
+  void drop_and_explain(Frame& frame, Drop reason, Punt::Cause cause, Time now);
+
+  void take(const SetMac& update, Time now);
+  void take(const ForgetMac& update, Time now);
+  void take(MacTable& update, Time now);
+  void take(SharedTables& update, Time now);
+  void take(const LinkChange& update, Time now);
+  void take(Inject& update, Time now);
+  void take(const Collect& update, Time now);
+
+  const Layout& layout_;
+  SharedTables tables_;
+  Bridge bridge_;
+  TrafficManager traffic_;
+  std::array<Frame, Burst::capacity> frames_;
+  PacketPool& pool_;
+  EventSink& events_;
+  HeldFrames held_;
+  std::vector<bool> link_up_;
+  std::vector<TokenBucket> storm_buckets_;
+  std::array<TokenBucket, static_cast<std::size_t>(PuntClass::count)> punt_buckets_;
+  FrameTotals totals_;
+  DropCounts local_drops_;
+  std::uint64_t ecn_unexpected_ = 0;
+  std::uint64_t stalls_ = 0;
+  Duration lateness_{};
+};
+
+}  // namespace weft

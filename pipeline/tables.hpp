@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "net/flat_table.hpp"
+#include "net/prefix_table.hpp"
+#include "pipeline/layout.hpp"
+#include "vtep/tunnels.hpp"
+
+// What changes while a switch runs. The control side allocates all of it.
+namespace weft {
+
+/// Where in a VLAN an address lives.
+struct Location {
+  enum class Kind : std::uint16_t { port, vtep, unknown_vtep, router };
+
+  Kind kind = Kind::port;
+  std::uint16_t index = 0;  // a PortId or a VtepId
+
+  static constexpr Location port(PortId id) { return {Kind::port, id}; }
+  static constexpr Location vtep(VtepId id) { return {Kind::vtep, id}; }
+  static constexpr Location router() { return {Kind::router, 0}; }
+
+  bool is_remote() const { return kind == Kind::vtep || kind == Kind::unknown_vtep; }
+  bool operator==(const Location&) const = default;
+};
+
+class MacKey {
+ public:
+  MacKey() = default;
+  MacKey(VlanId vlan, MacAddress mac) : bits_{std::uint64_t{vlan} << 48 | mac.bits()} {}
+
+  VlanId vlan() const { return static_cast<VlanId>(bits_ >> 48); }
+  MacAddress mac() const { return MacAddress::from_bits(bits_); }
+  std::uint64_t hash() const { return mix(bits_, 0); }
+  bool operator==(const MacKey&) const = default;
+
+ private:
+  std::uint64_t bits_ = 0;
+};
+
+struct MacEntry {
+  Location location;
+  std::uint16_t epoch = 0;  // in which it was last reported
+  bool fixed = false;       // never moves or ages
+};
+
+using MacTable = FlatTable<MacKey, MacEntry>;
+
+/// An address on the link behind one interface.
+struct Neighbor {
+  IpAddress address;
+  InterfaceId interface = 0;
+
+  std::uint64_t hash() const { return address.hash(interface); }
+  auto operator<=>(const Neighbor&) const = default;
+};
+
+using NeighborTable = FlatTable<Neighbor, MacAddress>;
+
+struct Route {
+  enum class Kind : std::uint8_t { local, connected, configured };
+
+  IpPrefix prefix;
+  Kind kind = Kind::local;
+  /// Those whose link is up. On a connected route only the interface counts: the packet's destination is its next hop.
+  std::vector<Neighbor> next_hops;
+
+  Neighbor next_hop_to(const IpAddress& destination, std::size_t choice) const {
+    return kind == Kind::connected ? Neighbor{destination, next_hops[choice].interface} : next_hops[choice];
+  }
+};
+
+struct Routes {
+  std::vector<Route> routes;
+  PrefixTable index;
+
+  const Route* find(const IpAddress& destination) const {
+    const auto position = index.find(destination);
+    return position ? &routes[*position] : nullptr;
+  }
+};
+
+/// The tables that are replaced whole, and that all shards read.
+struct SharedTables {
+  std::shared_ptr<const Routes> routes;
+  std::shared_ptr<const NeighborTable> neighbors;
+  std::shared_ptr<const Tunnels> tunnels;
+};
+
+}  // namespace weft

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "net/flow_hash.hpp"
+#include "pipeline/frame.hpp"
+#include "pipeline/parse.hpp"
+#include "vtep/decap.hpp"
+#include "vtep/tunnels.hpp"
+
+// The VTEP's two stages.
+namespace weft {
+
+/// The frame keeps the priority of its outer header, since that is the one that a pause can hold back upstream.
+inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tunnels, std::uint64_t& ecn_unexpected) {
+  const IpView outer = frame.ip();
+  const VxlanView tunnel{outer};
+  if (const auto fault = tunnel.fault()) [[unlikely]] return *fault;
+  const VlanId* vlan = layout.vlan_of_vni.find(tunnel.vni());
+  if (vlan == nullptr) [[unlikely]] return Drop::vxlan_unknown_vni;
+  const auto& ethernet = header<EthernetHeader>(tunnel.inner().data());
+  if (const auto fault = link_layer_fault(ethernet)) [[unlikely]] return *fault;
+  if (ethernet.type == ether_type::vlan) [[unlikely]] return Drop::vxlan_inner_vlan;
+
+  const IpAddress remote = outer.source();
+  if (const VtepId* known = tunnels.ids.find(remote)) [[likely]] {
+    frame.source = Location::vtep(*known);
+  } else {
+    if (!remote.is_host() || remote.is_ipv6_link_local()) return Drop::ip_not_routable;
+    frame.source = {Location::Kind::unknown_vtep, 0};
+    frame.peer.address = remote;
+  }
+
+  const IpView inner = IpView::in_untagged(tunnel.inner());
+  const Ecn inner_ecn = inner ? inner.traffic_class().ecn() : Ecn::not_ect;
+  if (const Ecn outer_ecn = outer.traffic_class().ecn(); outer_ecn != inner_ecn) {
+    if (is_unexpected_ecn(inner_ecn, outer_ecn)) ++ecn_unexpected;
+    const std::optional<Ecn> merged = decapsulated_ecn(inner_ecn, outer_ecn);
+    if (!merged) return Drop::ce_on_not_ect;
+    if (*merged != inner_ecn) inner.set_ecn(*merged);
+  }
+  tunnel.unwrap(frame.packet);
+  frame.vlan = *vlan;
+  return Step::bridge;
+}
+
+/// Changes a frame only when it sends it.
+inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, const Tunnels& tunnels) {
+  const std::vector<TunnelPath>& paths = tunnels.paths[vtep];
+  if (paths.empty()) [[unlikely]] return Drop::vxlan_no_route;
+  if (frame.ethernet().type == ether_type::vlan) [[unlikely]] return Drop::vxlan_inner_vlan;
+  const IpView inner = frame.ip();
+  const std::uint64_t hash = flow_hash(frame.packet.head(), inner);
+  const TunnelPath& path = paths.size() == 1 ? paths[0] : paths[pick(mix(hash, layout.qos.seed), paths.size())];
+  if (frame.packet.size() > path.largest_inner) [[unlikely]] {
+    frame.mtu = static_cast<std::uint16_t>(path.largest_inner - ethernet_size);
+    return Drop::mtu_exceeded;
+  }
+  if (!path.headers) [[unlikely]] {
+    frame.peer = {path.next_hop, *layout.ports[path.port].interface};
+    return Step::hold;
+  }
+  const TrafficClass inner_class = inner ? inner.traffic_class() : TrafficClass{};
+  path.headers->encapsulate(frame.packet, *layout.vlan(frame.vlan).vni, inner_class, hash);
+  frame.vlan = no_vlan;
+  return {Step::port, path.port};
+}
+
+}  // namespace weft

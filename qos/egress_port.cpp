@@ -1,0 +1,198 @@
+#include "qos/egress_port.hpp"
+
+namespace weft {
+namespace {
+
+/// The switch's own frames that may wait on one port.
+constexpr std::size_t most_local_frames = 256;
+
+/// Past this many frames in a queue, the next ones will wait long enough to be worth moving out of receive buffers.
+constexpr std::size_t compact_beyond = 64;
+
+Bytes size_of(const Packet& packet) { return {static_cast<std::int64_t>(packet.size())}; }
+
+}  // namespace
+
+EgressPort::EgressPort(const QosPlan& plan, PortId id, SharedBuffer& buffer, PacketPool& pool, PortCounters& counters)
+    : id_{id},
+      shaper_{plan.ports[id].speed},
+      slack_{plan.slack},
+      counters_{counters},
+      profile_{plan.ports[id]},
+      buffer_{buffer},
+      pool_{pool},
+      gate_{profile_, counters},
+      pause_sender_{profile_},
+      scheduler_{profile_},
+      delayed_{profile_},
+      random_{mix(plan.seed, id)} {
+  review(long_ago);
+}
+
+std::optional<Drop> EgressPort::refusal(const PacketNotes& frame) const {
+  if (!link_up_) return Drop::link_down;
+  if (gate_.stormed().has(frame.priority)) return Drop::pfc_watchdog;
+  if (frame.ingress == local_origin) {
+    return local_frames_ < most_local_frames ? std::nullopt : std::optional{Drop::queue_full};
+  }
+  // A lossless queue has no limit of its own, or it would drop before its senders were paused.
+  if (profile_.lossless.has(frame.priority)) return std::nullopt;
+  if (queues_[frame.priority].depth > buffer_.threshold(profile_.priorities[frame.priority])) return Drop::queue_full;
+  return std::nullopt;
+}
+
+void EgressPort::enqueue(Packet packet, Time now) {
+  const Priority priority = packet.notes().priority;
+  Queue& queue = queues_[priority];
+  if (queue.frames.size() >= compact_beyond) pool_.compact(packet);
+  if (packet.notes().ingress == local_origin) ++local_frames_;
+  queue.depth += size_of(packet);
+  queue.frames.push(std::move(packet));
+  Bytes& peak = counters_.priorities[priority].peak_queue;
+  peak = std::max(peak, queue.depth);
+  if (backlogged_.has(priority)) return;
+  backlogged_.add(priority);
+  review(now);
+}
+
+void EgressPort::transmit(Time now, Burst& out) {
+  const bool device_full = out.room() == 0;
+  out.take_from(direct_, direct_.size());
+  if (!direct_.empty() || next_deadline() <= now || device_full != device_full_) {
+    device_full_ = device_full;
+    send_queued(now, out);
+  }
+}
+
+void EgressPort::send_queued(Time now, Burst& out) {
+  if (gate_.deadline() <= now) discard(gate_.advance(now), Drop::pfc_watchdog);
+  while (out.room() > 0 && delayed_.deadline() <= now) out.push(delayed_.pop());
+  while (out.room() > 0 && shaper_.free_at() <= now) {
+    if (pause_due_at() <= now && send_pause(now, out)) continue;
+    if (ready().empty() || delayed_.full()) break;
+    send_next(scheduler_.choose(ready()), now, out);
+  }
+  waiting_for_link_ = !ready().empty() && !device_full_;
+  review(now);
+}
+
+bool EgressPort::send_pause(Time now, Burst& out) {
+  Packet packet = pool_.allocate(sizeof(PfcFrame));
+  if (!packet) return false;
+  store(packet.data(), pause_sender_.announce(buffer_.pausing(id_), now, counters_));
+  packet.pad_to(shortest_frame);
+  occupy_link(shortest_frame, now);
+  put_on_link(std::move(packet), now, out);
+  return true;
+}
+
+void EgressPort::send_next(Priority priority, Time now, Burst& out) {
+  Packet packet = dequeue(priority);
+  if (!survives_marking(packet, priority)) {
+    ++counters_.drops[Drop::wred];
+    return;
+  }
+  scheduler_.on_sent(priority, packet.size());
+  occupy_link(packet.size(), now);
+  if (profile_.loss.value > 0 && random_.chance(profile_.loss)) {
+    ++counters_.drops[Drop::fault_loss];
+    return;
+  }
+  count_sent(priority, packet.size());
+  put_on_link(std::move(packet), now, out);
+}
+
+/// Marks by the depth behind a departing frame, which tells the sender one queueing delay sooner than marking arrivals.
+bool EgressPort::survives_marking(const Packet& packet, Priority priority) {
+  const std::optional<EcnCurve>& curve = profile_.priorities[priority].ecn;
+  const Bytes depth = queues_[priority].depth;
+  if (!curve || depth <= curve->min || !random_.chance(curve->at(depth))) return true;
+  const IpView ip = IpView::in_frame(packet.head());
+  const Ecn ecn = ip ? ip.traffic_class().ecn() : Ecn::not_ect;
+  // RFC 3168 §5 drops what it cannot mark, but a lossless queue stays lossless.
+  if (ecn == Ecn::not_ect) return profile_.lossless.has(priority);
+  if (ecn != Ecn::ce) {
+    ip.set_ecn(Ecn::ce);
+    ++counters_.priorities[priority].ecn_marked;
+  }
+  return true;
+}
+
+void EgressPort::put_on_link(Packet packet, Time now, Burst& out) {
+  if (delayed_.enabled()) {
+    if (delayed_.size() >= compact_beyond) pool_.compact(packet);
+    delayed_.push(std::move(packet), now);
+  } else {
+    out.push(std::move(packet));
+  }
+}
+
+Packet EgressPort::dequeue(Priority priority) {
+  Queue& queue = queues_[priority];
+  Packet packet = queue.frames.pop();
+  queue.depth -= size_of(packet);
+  if (queue.frames.empty()) backlogged_.remove(priority);
+  if (packet.notes().ingress == local_origin) {
+    --local_frames_;
+  } else {
+    buffer_.release(packet.notes());
+  }
+  return packet;
+}
+
+void EgressPort::discard(PrioritySet queues, Drop reason) {
+  for (const Priority priority : queues) {
+    for (; backlogged_.has(priority); dequeue(priority)) ++counters_.drops[reason];
+  }
+}
+
+/// Works out again what depends on the queues, the pauses and the link.
+void EgressPort::review(Time now) {
+  // A device that takes nothing, such as a guest that has hung, holds a queue as surely as a pause does.
+  gate_.watch(backlogged_ & profile_.lossless & (device_full_ ? PrioritySet::all() : gate_.paused()), now);
+  const bool impaired = delayed_.enabled() || profile_.loss.value > 0;
+  const bool open = link_up_ && !impaired && ready().empty();
+  clear_ = open ? PrioritySet::all() - gate_.paused() - gate_.stormed() : PrioritySet{};
+}
+
+void EgressPort::on_pause_frame(const PfcFrame& frame, Time now) {
+  gate_.on_pause_frame(frame, now);
+  waiting_for_link_ = waiting_for_link_ && !ready().empty();
+  review(now);
+}
+
+void EgressPort::set_link(bool up, Time now) {
+  link_up_ = up;
+  if (!up) {
+    discard(backlogged_, Drop::link_down);
+    const std::size_t on_link = direct_.size() + delayed_.size();
+    counters_.drops[Drop::link_down] += on_link;
+    lost_on_link_ += on_link;
+    direct_.clear();
+    while (delayed_.size() > 0) delayed_.pop();
+    gate_.reset(now);
+    pause_sender_.reset();
+    waiting_for_link_ = device_full_ = false;
+  }
+  review(now);
+}
+
+void EgressPort::on_stall(Duration lateness, Time now) {
+  gate_.excuse(lateness);
+  catching_up_until_ = now + std::min(lateness, slack_.catch_up);
+}
+
+std::size_t EgressPort::frames_held() const {
+  std::size_t count = 0;
+  for (const Queue& queue : queues_) count += queue.frames.size();
+  return count;
+}
+
+void EgressPort::describe(Priority priority, Time now, PriorityState& state, PriorityCounters& counters) const {
+  state.queue = queues_[priority].depth;
+  state.paused = gate_.paused().has(priority);
+  state.stormed = gate_.stormed().has(priority);
+  counters.paused += gate_.running_pause(priority, now);
+}
+
+}  // namespace weft

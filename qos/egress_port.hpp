@@ -1,0 +1,118 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "net/random.hpp"
+#include "packet/burst.hpp"
+#include "packet/packet_queue.hpp"
+#include "packet/pool.hpp"
+#include "qos/delay_line.hpp"
+#include "qos/pause_gate.hpp"
+#include "qos/pause_sender.hpp"
+#include "qos/scheduler.hpp"
+#include "qos/shaper.hpp"
+#include "qos/shared_buffer.hpp"
+
+namespace weft {
+
+/// The ingress port of a frame that the switch made itself. Such frames are not charged to the buffer.
+inline constexpr PortId local_origin = 0xffff;
+
+/// The sending side of one port: eight queues, and all that decides which frame leaves when.
+class EgressPort {
+ public:
+  EgressPort(const QosPlan& plan, PortId id, SharedBuffer& buffer, PacketPool& pool, PortCounters& counters);
+
+  /// Whether a frame can skip the queues and the buffer, because nothing would go ahead of it.
+  bool is_clear_for(Priority priority, Time now) const {
+    return clear_.has(priority) && direct_.room() > 0 && shaper_.free_at() <= now;
+  }
+
+  void send_direct(Packet packet, Priority priority, Time now) {
+    occupy_link(packet.size(), now);
+    count_sent(priority, packet.size());
+    direct_.push(std::move(packet));
+  }
+
+  /// Why the queue would refuse a frame now, if it would.
+  std::optional<Drop> refusal(const PacketNotes& frame) const;
+
+  /// Takes a frame that is charged to the buffer, and that was not refused.
+  void enqueue(Packet packet, Time now);
+
+  /// Fills `out` with what leaves by `now`. A full `out` means that the device is taking nothing.
+  void transmit(Time now, Burst& out);
+
+  /// When transmit() next has something to do.
+  Time next_deadline() const {
+    if (!direct_.empty()) return long_ago;
+    const Time wants_link = !ready().empty() && !delayed_.full() ? long_ago : pause_due_at();
+    return std::min({std::max(wants_link, shaper_.free_at()), gate_.deadline(), delayed_.deadline()});
+  }
+
+  void on_pause_frame(const PfcFrame& frame, Time now);
+  void set_link(bool up, Time now);
+  /// The worker did not run for `lateness` before `now`.
+  void on_stall(Duration lateness, Time now);
+
+  PrioritySet stormed() const { return gate_.stormed(); }
+  std::size_t frames_held() const;
+  /// Frames counted as sent that then could not be.
+  std::uint64_t lost_on_link() const { return lost_on_link_; }
+  void describe(Priority priority, Time now, PriorityState& state, PriorityCounters& counters) const;
+
+ private:
+  struct Queue {
+    PacketQueue frames;
+    Bytes depth;
+  };
+
+  PrioritySet ready() const { return backlogged_ - gate_.paused(); }
+  Time pause_due_at() const { return link_up_ ? pause_sender_.due_at(buffer_.pausing(id_)) : never; }
+
+  void occupy_link(std::size_t frame_size, Time now) {
+    // A port may make up for its worker's lateness, but not for its own idleness.
+    const bool late = waiting_for_link_ || now < catching_up_until_;
+    shaper_.occupy(frame_size, now - (late ? slack_.catch_up : slack_.idle_credit));
+  }
+
+  void count_sent(Priority priority, std::size_t frame_size) {
+    ++counters_.priorities[priority].tx_frames;
+    counters_.priorities[priority].tx_bytes += frame_size;
+  }
+
+  void send_queued(Time now, Burst& out);
+  bool send_pause(Time now, Burst& out);
+  void send_next(Priority priority, Time now, Burst& out);
+  bool survives_marking(const Packet& packet, Priority priority);
+  void put_on_link(Packet packet, Time now, Burst& out);
+  Packet dequeue(Priority priority);
+  void discard(PrioritySet queues, Drop reason);
+  void review(Time now);
+
+  PrioritySet clear_;  // the priorities that may skip the queues
+  PrioritySet backlogged_;
+  bool link_up_ = true;
+  bool waiting_for_link_ = false;
+  bool device_full_ = false;
+  PortId id_;
+  Shaper shaper_;
+  Time catching_up_until_ = long_ago;
+  TimingSlack slack_;
+  PortCounters& counters_;
+  Burst direct_;
+  const PortProfile& profile_;
+  SharedBuffer& buffer_;
+  PacketPool& pool_;
+  PauseGate gate_;
+  PauseSender pause_sender_;
+  Scheduler scheduler_;
+  PerPriority<Queue> queues_;
+  std::size_t local_frames_ = 0;
+  std::uint64_t lost_on_link_ = 0;
+  DelayLine delayed_;
+  Random random_;
+};
+
+}  // namespace weft

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "net/ip.hpp"
+#include "net/priority.hpp"
+#include "net/units.hpp"
+
+// The QoS values in effect, with every default worked out.
+namespace weft {
+
+using ShardId = std::uint8_t;
+inline constexpr std::size_t most_shards = 64;
+
+/// The buffer is handed out in whole cells.
+inline constexpr Bytes cell_size{128};
+
+constexpr Bytes in_cells(Bytes size) { return ((size.count + cell_size.count - 1) / cell_size.count) * cell_size; }
+constexpr Bytes charge_for(std::size_t frame_size) { return in_cells(Bytes{static_cast<std::int64_t>(frame_size)}); }
+
+struct EcnCurve {
+  Bytes min;
+  Bytes max;
+  Probability probability;  // at max
+
+  constexpr Probability at(Bytes depth) const {
+    if (depth <= min) return {0};
+    if (depth > max) return {1};
+    return {probability.value * static_cast<double>((depth - min).count) / static_cast<double>((max - min).count)};
+  }
+};
+
+static_assert(EcnCurve{{100}, {300}, {0.5}}.at(Bytes{200}) == Probability{0.25});
+
+struct PriorityProfile {
+  bool strict = false;
+  unsigned weight = 1;
+  std::optional<EcnCurve> ecn;
+  double alpha = 1;  // the dynamic threshold, as a multiple of the shared pool's free bytes
+  Bytes reserved;
+  Bytes headroom;
+  std::optional<Bytes> xoff;  // fixed levels, in place of the dynamic threshold
+  std::optional<Bytes> xon;
+};
+
+struct WatchdogTimes {
+  Duration detect;
+  Duration restore;
+};
+
+enum class Trust : std::uint8_t { dscp, pcp };
+
+struct PortProfile {
+  ShardId shard = 0;
+  MacAddress mac{};
+  std::size_t mtu = 0;
+  std::optional<Rate> speed;  // none: as fast as the device takes frames
+  Rate nominal_speed;         // what quanta, thresholds and headroom are worked out from
+  Length cable;
+  Duration delay{};
+  Probability loss;
+
+  Trust trust = Trust::dscp;
+  std::array<Priority, dscp_count> by_dscp{};
+  PrioritySet lossless;
+  PerPriority<PriorityProfile> priorities;
+  std::optional<WatchdogTimes> watchdog;
+
+  /// A frame that lacks the trusted field falls back on its PCP, which is 0 when it had no tag.
+  Priority classify(IpView ip, Priority pcp) const {
+    return trust == Trust::dscp && ip ? by_dscp[ip.traffic_class().dscp()] : pcp;
+  }
+
+  Bytes largest_charge() const { return charge_for(frame_size_for(mtu)); }
+};
+
+/// How far a driver may stray from exact time. All zero on the virtual clock.
+struct TimingSlack {
+  Duration idle_credit{};  // line time that an idle port may save up, since frames are polled in bursts
+  Duration catch_up{};     // line time that a late worker may make up
+  Duration reaction{};     // how long a neighbour may take to act on a pause
+};
+
+struct QosPlan {
+  std::vector<PortProfile> ports;
+  Bytes buffer;
+  Bytes shared;  // what is left of the buffer after every reserve and headroom
+  std::size_t shards = 1;
+  TimingSlack slack;
+  std::uint64_t seed = 0;
+};
+
+}  // namespace weft

@@ -1,0 +1,27 @@
+#include "qos/shard_exchange.hpp"
+
+#include "packet/channel.hpp"
+
+namespace weft {
+
+ShardExchange::ShardExchange(std::size_t shards, std::size_t ports) : ledgers_(shards), rings_(shards * shards) {
+  // An entry is a whole queue, and a sender adds to its queue while it waits, so a short ring loses nothing.
+  constexpr std::size_t ring_size = 64;
+  if (shards == 1) return;
+  for (Ledger& ledger : ledgers_) ledger.released = decltype(ledger.released)(ports);
+  for (auto& ring : rings_) ring = std::make_unique<Channel<PacketQueue>>(ring_size);
+}
+
+ShardExchange::~ShardExchange() = default;
+
+bool ShardExchange::send(ShardId from, ShardId to, PacketQueue& frames) {
+  return rings_[from * ledgers_.size() + to]->try_push(frames);
+}
+
+PacketQueue ShardExchange::receive(ShardId from, ShardId to) {
+  PacketQueue frames;
+  rings_[from * ledgers_.size() + to]->take_one([&](PacketQueue& sent) { frames = std::move(sent); });
+  return frames;
+}
+
+}  // namespace weft

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "packet/packet.hpp"
+#include "qos/counters.hpp"
+#include "qos/port_list.hpp"
+#include "qos/profile.hpp"
+#include "qos/shard_exchange.hpp"
+
+namespace weft {
+
+/// One shard's account of the switch's buffer. A waiting frame is charged to its ingress port and priority, its
+/// *group*: first to the group's reserve, then to the shared pool up to a dynamic threshold, and then, if the
+/// priority is lossless, to its headroom, which pauses the sender. Refunds go in the opposite order.
+///
+/// Other shards' use of the pool is known as of the last settle(), so together they can overdraw it by a burst each.
+class SharedBuffer {
+ public:
+  /// A port is added to `woken` when the priorities that it should pause change.
+  SharedBuffer(const QosPlan& plan, ShardId shard, ShardExchange& exchange, std::span<PortCounters> counters,
+               PortList& woken);
+
+  /// Charges a frame to a port of this shard, and returns the bytes charged: zero if it does not fit.
+  /// Headroom is sized for what the link can deliver, so there the `copies` of a flooded frame split one charge.
+  Bytes admit(PortId port, Priority priority, Bytes charge, std::size_t copies);
+
+  /// Refunds a frame, whichever shard admitted it.
+  void release(const PacketNotes& frame);
+
+  /// Publishes this shard's account and reads the others'. Returns a mask of the shards that have refunds to read.
+  std::uint64_t settle();
+
+  PrioritySet pausing(PortId port) const { return pausing_[port]; }
+
+  /// The dynamic threshold: how much a group, or a lossy egress queue, may hold now.
+  Bytes threshold(const PriorityProfile& profile) const {
+    return profile.reserved + Bytes{static_cast<std::int64_t>(profile.alpha * static_cast<double>(free().count))};
+  }
+
+  /// How many more frames of the largest size the port's headroom is sure to hold.
+  std::size_t frames_of_headroom(PortId port) const;
+
+  void describe(PortId port, Priority priority, PriorityState& state) const;
+
+ private:
+  struct Group {
+    Bytes use;  // reserve and shared pool
+    Bytes headroom_use;
+    Bytes released_elsewhere;  // the sum of the other shards' ledgers, as last read
+  };
+
+  Bytes free() const { return std::max(Bytes{}, plan_.shared - shared_use_ - others_shared_use_); }
+  Bytes limit(const PriorityProfile& profile) const { return profile.xoff ? *profile.xoff : threshold(profile); }
+  void refund(PortId port, Priority priority, Bytes charge);
+  void resume_if_drained(PortId port, Priority priority);
+  void recheck_paused_groups();
+  void read_refunds();
+
+  const QosPlan& plan_;
+  ShardId shard_;
+  ShardExchange& exchange_;
+  std::span<PortCounters> counters_;
+  PortList& woken_;
+  std::vector<PerPriority<Group>> groups_;
+  std::vector<PrioritySet> pausing_;
+  std::size_t paused_groups_ = 0;
+  Bytes shared_use_;
+  Bytes others_shared_use_;
+  Bytes least_free_;  // since paused groups were last rechecked
+  std::uint64_t refunded_shards_ = 0;
+  std::uint64_t editions_read_ = 0;
+};
+
+}  // namespace weft

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "qos/counters.hpp"
+#include "qos/egress_port.hpp"
+#include "qos/port_list.hpp"
+#include "qos/shard_exchange.hpp"
+#include "qos/shared_buffer.hpp"
+
+namespace weft {
+
+/// Where a frame came from, as the buffer sees it.
+struct Arrival {
+  PortId port = local_origin;
+  Priority priority = 0;
+  std::uint16_t size = 0;    // as received, whatever headers it has gained or lost since
+  std::uint16_t copies = 1;  // of a flooded frame
+};
+
+/// One shard's ports and counters at an instant.
+struct TrafficReport {
+  std::vector<PortCounters> counters;
+  std::vector<PerPriority<PriorityState>> states;
+  /// Frames queued here or handed to other shards, less those taken from them. The sum over all shards is the number
+  /// of frames that wait.
+  std::int64_t waiting = 0;
+  std::uint64_t lost_on_link = 0;
+};
+
+/// One shard's half of the switch that lies after forwarding: the buffer, its own ports' queues, and the hand-off to
+/// the shards that own the other ports.
+class TrafficManager {
+ public:
+  /// The plan, the exchange and the pool must outlive it.
+  TrafficManager(const QosPlan& plan, ShardId shard, ShardExchange& exchange, PacketPool& pool);
+  TrafficManager(const TrafficManager&) = delete;
+  TrafficManager& operator=(const TrafficManager&) = delete;
+
+  /// Takes a finished frame for `egress`: straight to the wire, into a queue, or to a named drop.
+  void enqueue(Packet packet, PortId egress, const Arrival& arrival, Time now) {
+    if (packet.size() < shortest_frame) [[unlikely]] packet.pad_to(shortest_frame);
+    EgressPort* port = ports_[egress].get();
+    if (port != nullptr && port->is_clear_for(arrival.priority, now)) [[likely]] {
+      port->send_direct(std::move(packet), arrival.priority, now);
+      woken_.add(egress);
+    } else {
+      buffer_frame(std::move(packet), egress, arrival, now);
+    }
+  }
+
+  /// Trades frames and buffer accounts with the other shards. Returns a mask of the shards that now have work, this
+  /// one included.
+  std::uint64_t exchange(Time now);
+  /// Whether frames wait for room in another shard's ring.
+  bool has_unsent() const;
+
+  bool owns(PortId port) const { return ports_[port] != nullptr; }
+  EgressPort& port(PortId port) { return *ports_[port]; }
+  const EgressPort& port(PortId port) const { return *ports_[port]; }
+  const SharedBuffer& buffer() const { return buffer_; }
+  PortCounters& counters(PortId port) { return counters_[port]; }
+
+  /// The ports whose next deadline may have moved since the list was last drained.
+  PortList& woken() { return woken_; }
+
+  /// The report's vectors must already have an entry for each port, since this runs on the worker.
+  void report(Time now, TrafficReport& report) const;
+
+ private:
+  void buffer_frame(Packet packet, PortId egress, const Arrival& arrival, Time now);
+  void accept_handed_over(Packet packet, Time now);
+
+  const QosPlan& plan_;
+  ShardId shard_;
+  ShardExchange& exchange_;
+  std::vector<PortCounters> counters_;
+  PortList woken_;
+  SharedBuffer buffer_;
+  std::vector<std::unique_ptr<EgressPort>> ports_;  // null where another shard owns the port
+  std::vector<PacketQueue> outboxes_;
+  std::int64_t handed_over_ = 0;
+};
+
+}  // namespace weft

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "packet/drop.hpp"
+#include "packet/packet.hpp"
+#include "vtep/vxlan.hpp"
+
+namespace weft {
+
+/// A VXLAN packet that is addressed to this switch, in an untagged frame with a well-formed IP header.
+class VxlanView {
+ public:
+  /// Whether the packet is a whole UDP datagram for the VXLAN port.
+  static bool matches(IpView outer) {
+    const auto* udp = header_in<UdpHeader>(outer.payload());
+    return outer.protocol() == ip_protocol::udp && !outer.is_fragment() && udp != nullptr &&
+           udp->destination_port == VxlanHeader::udp_port;
+  }
+
+  explicit VxlanView(IpView outer) : outer_{outer}, datagram_{outer.payload()} {}
+
+  /// What is wrong with the packet, if anything is. The other calls need a packet with no fault.
+  std::optional<Drop> fault() const {
+    const auto& udp = header<UdpHeader>(datagram_.data());
+    if (datagram_.size() < headers_size + ethernet_size || udp.length != datagram_.size() ||
+        (vxlan().flags & VxlanHeader::vni_valid) == 0) {
+      return Drop::vxlan_malformed;
+    }
+    // Zero means none. RFC 6935 allows that to tunnels over IPv6 as well.
+    if (udp.checksum != 0 && outer_.pseudo_header(ip_protocol::udp, udp.length).add(datagram_).field() != 0) {
+      return Drop::vxlan_bad_checksum;
+    }
+    return std::nullopt;
+  }
+
+  Vni vni() const { return {vxlan().shifted_vni >> VxlanHeader::vni_shift}; }
+  ByteSpan inner() const { return datagram_.subspan(headers_size); }
+
+  /// Leaves `packet` holding the inner frame alone.
+  void unwrap(Packet& packet) const {
+    const ByteSpan frame = inner();
+    packet.pull(static_cast<std::size_t>(frame.data() - packet.data()));
+    packet.truncate(frame.size());
+  }
+
+ private:
+  static constexpr std::size_t headers_size = sizeof(UdpHeader) + sizeof(VxlanHeader);
+
+  const VxlanHeader& vxlan() const { return header<VxlanHeader>(&datagram_[sizeof(UdpHeader)]); }
+
+  IpView outer_;
+  ByteSpan datagram_;
+};
+
+}  // namespace weft

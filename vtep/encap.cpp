@@ -1,0 +1,31 @@
+#include "vtep/encap.hpp"
+
+namespace weft {
+
+TunnelHeaders::TunnelHeaders(const EthernetHeader& link, const IpAddress& local, const IpAddress& remote)
+    : family_{remote.family()} {
+  store(bytes_.data(), link);
+  const IpView ip = write_ip_header(ByteSpan{bytes_}.subspan(ethernet_size), {local, remote, ip_protocol::udp});
+  if (!ip.is_ipv4()) return;
+  ip.ipv4().total_length = 0;
+  ip.ipv4().checksum = 0;
+  fixed_sum_ = ip.ipv4().sum();
+}
+
+/// Over IPv6 the UDP checksum is required (RFC 8200 §8.1), and Linux drops a tunnel's frames without it.
+void TunnelHeaders::finish_ipv6(const Packet& packet, TrafficClass inner_class) {
+  constexpr std::size_t udp_at = ethernet_size + sizeof(Ipv6Header);
+  const IpView ip = IpView::in_untagged(packet.head());
+  ip.set_traffic_class(inner_class);
+  ip.set_total_size(packet.size() - ethernet_size);
+  Checksum sum = ip.pseudo_header(ip_protocol::udp, packet.size() - udp_at);
+  std::size_t offset = 0;
+  packet.for_each_piece([&](ByteView piece) {
+    const ByteView covered = offset == 0 ? piece.subspan(udp_at) : piece;
+    sum.add(covered, offset);
+    offset += covered.size();
+  });
+  header<UdpHeader>(packet.data() + udp_at).checksum = sum.udp_field();
+}
+
+}  // namespace weft

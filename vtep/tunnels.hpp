@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "net/flat_table.hpp"
+#include "vtep/encap.hpp"
+
+namespace weft {
+
+using VtepId = std::uint16_t;
+inline constexpr std::size_t most_vteps = 4096;
+
+/// One way through the underlay to a remote VTEP.
+struct TunnelPath {
+  PortId port = 0;
+  std::size_t largest_inner = 0;  // the longest frame that fits the port's MTU once it is wrapped
+  IpAddress next_hop;
+  std::optional<TunnelHeaders> headers;  // none until the next hop's MAC is known
+};
+
+/// The remote VTEPs, each with its underlay paths worked out in advance. Immutable once a shard has it.
+struct Tunnels {
+  std::vector<std::vector<TunnelPath>> paths;  // by VtepId
+  FlatTable<IpAddress, VtepId> ids;
+  std::vector<std::vector<VtepId>> floods;  // for each VLAN, in the layout's order
+};
+
+}  // namespace weft

@@ -53,6 +53,9 @@ Attachment Attachment::parse(std::string_view text, const std::filesystem::path&
   result.options = trimmed(text.substr(std::min(comma + 1, text.size())));
 
   if (result.has_socket()) result.target = (folder / result.target).lexically_normal();
+  // The EAL must be told of a PCI device before it starts, however the file names it.
+  const bool names_pci = result.target.find_first_not_of("0123456789abcdefABCDEF:.") == std::string::npos;
+  if (result.kind == Kind::dpdk && names_pci) result.kind = Kind::pci;
   if (result.kind == Kind::pci) result.target = full_pci_address(result.target);
   if (result.kind == Kind::af_packet || result.kind == Kind::tap) {
     check_interface_name(result.target);
@@ -65,6 +68,18 @@ Attachment Attachment::parse(std::string_view text, const std::filesystem::path&
     }
   }
   return result;
+}
+
+bool Attachment::has_option(std::string_view option) const {
+  return std::ranges::any_of(split(options, ','), [&](std::string_view given) {
+    return given == option || given.substr(0, given.find('=')) == option;
+  });
+}
+
+bool Attachment::serves_socket() const {
+  if (kind == Kind::vhost) return !has_option("client");
+  if (kind == Kind::memif) return !has_option("role=client") && !has_option("socket-abstract=yes");
+  return kind == Kind::virtio && has_option("server=1");
 }
 
 std::string to_text(const Attachment& attachment) {

@@ -22,6 +22,10 @@ struct Attachment {
   /// A socket's path is taken from `folder`. Throws InputError.
   static Attachment parse(std::string_view text, const std::filesystem::path& folder);
 
+  /// Whether the options have this key, or this `key=value`.
+  bool has_option(std::string_view option) const;
+  /// Whether weft makes the socket, rather than connects to it.
+  bool serves_socket() const;
   bool has_socket() const { return kind == Kind::vhost || kind == Kind::virtio || kind == Kind::memif; }
 };
 

@@ -41,6 +41,13 @@ struct [[gnu::may_alias]] VlanTag {
 inline constexpr std::size_t ethernet_size = sizeof(EthernetHeader);
 inline constexpr std::size_t mac_pair_size = 2 * sizeof(MacAddress);
 
+/// Tags a frame that has just grown by a tag's size at its front, and now begins at `start`.
+inline void insert_tag(std::uint8_t* start, std::uint16_t type, std::uint16_t control) {
+  std::memmove(start, start + sizeof(VlanTag), mac_pair_size);
+  header<Be16>(start + mac_pair_size) = type;
+  header<Be16>(start + ethernet_size) = control;
+}
+
 // Frame sizes leave out the FCS, as captures and drivers do.
 inline constexpr std::size_t shortest_frame = 60;
 inline constexpr std::size_t largest_mtu = 9500;

@@ -37,6 +37,11 @@ class Burst {
     drain([](Packet /*freed*/) {});
   }
 
+  void free_front(std::size_t count) {
+    for (rte_mbuf* mbuf : mbufs().first(count)) const Packet freed{mbuf};
+    forget_front(count);
+  }
+
   /// Moves up to `count` frames from the front of `other` to the end of this.
   void take_from(Burst& other, std::size_t count) {
     count = std::min({count, other.size_, room()});

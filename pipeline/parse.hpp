@@ -44,10 +44,7 @@ inline std::optional<Drop> take_tag(Frame& frame, const PortLayout& port) {
 }
 
 inline void add_tag(Frame& frame) {
-  std::uint8_t* start = frame.packet.push(sizeof(VlanTag));
-  std::memmove(start, start + sizeof(VlanTag), mac_pair_size);
-  header<Be16>(start + mac_pair_size) = ether_type::vlan;
-  header<Be16>(start + ethernet_size) = frame.tag_bits | frame.vlan;
+  insert_tag(frame.packet.push(sizeof(VlanTag)), ether_type::vlan, frame.tag_bits | frame.vlan);
 }
 
 inline Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& profile) {

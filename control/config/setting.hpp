@@ -36,6 +36,11 @@ struct Setting {
   std::vector<Setting> children;
   Origin origin;
 
+  /// A value from the command line, whose errors are to name `place`.
+  static Setting argument(std::string place, std::string text) {
+    return {Kind::scalar, {}, std::move(text), {}, {std::move(place), {}}};
+  }
+
   [[noreturn]] void fail(const std::string& cause) const { origin.fail(cause); }
 
   const std::string& text() const;

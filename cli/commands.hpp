@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+// Each command takes its options and returns the exit status. An InputError that escapes is reported as status 2.
+namespace weft {
+
+inline constexpr int exit_done = 0;
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_bad_input = 2;
+
+struct RunOptions {
+  std::filesystem::path file;
+  std::vector<std::string> overrides;
+  std::string cores;
+  std::size_t workers = 1;
+  bool spin = false;
+  std::string wait_ports = "0s";
+  std::string eal;
+  std::filesystem::path socket;
+  bool verbose = false;
+};
+int run_command(const RunOptions& options);
+
+struct ReplayOptions {
+  std::filesystem::path file;
+  std::vector<std::string> overrides;
+  std::vector<std::string> inputs;
+  std::filesystem::path out;
+  bool ignore_pause = false;
+  std::size_t workers = 1;
+  std::uint64_t seed = 0;
+  bool json = false;
+};
+int replay_command(const ReplayOptions& options);
+
+struct CheckOptions {
+  std::vector<std::filesystem::path> files;
+  std::vector<std::string> overrides;
+  bool effective = false;
+  bool json = false;
+};
+int check_command(const CheckOptions& options);
+
+struct ShowOptions {
+  std::string topic;
+  std::filesystem::path socket;
+  bool json = false;
+};
+int show_command(const ShowOptions& options);
+
+}  // namespace weft

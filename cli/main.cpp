@@ -1,0 +1,127 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "net/text.hpp"
+#include "qos/profile.hpp"
+
+namespace weft {
+namespace {
+
+using Action = std::function<int()>;
+
+void add_set(CLI::App& command, std::vector<std::string>& overrides) {
+  command.add_option("--set", overrides, "Change one value of the file, like ports.swp1.speed=10G")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+}
+
+CLI::Option* add_workers(CLI::App& command, std::size_t& workers, const std::string& description) {
+  return command.add_option("--workers", workers, description)->check(CLI::Range(1, static_cast<int>(most_shards)));
+}
+
+/// Adds a command whose options live as long as its action.
+template <typename Options>
+std::pair<CLI::App*, Options*> add_command(CLI::App& app, const std::string& name, const std::string& description,
+                                           int (*function)(const Options&), Action& chosen) {
+  auto options = std::make_shared<Options>();
+  CLI::App* command = app.add_subcommand(name, description);
+  command->callback([options, function, &chosen] { chosen = [options, function] { return function(*options); }; });
+  return {command, options.get()};
+}
+
+void add_run(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_command(app, "run", "Run one live switch in the foreground", run_command, chosen);
+  command->add_option("SWITCH.yaml", options->file, "The switch's file")->required();
+  CLI::Option* cores = command->add_option("--cores", options->cores, "Pin one worker to each core, like 1,2 or 4-7");
+  add_workers(*command, options->workers, "Run this many workers without pinning them (default 1)")->excludes(cores);
+  command->add_flag("--spin", options->spin, "Keep idle workers polling instead of sleeping");
+  command->add_option("--wait-ports", options->wait_ports, "Wait this long for missing interfaces, like 60s");
+  command->add_option("--eal", options->eal, "Further arguments for DPDK's EAL, as in --eal='--iova-mode pa'");
+  command->add_option("--socket", options->socket, "Where to serve weft show");
+  command->add_flag("-v,--verbose", options->verbose, "Log more, DPDK's own messages too");
+  add_set(*command, options->overrides);
+}
+
+void add_replay(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, "replay", "Play captures through a switch on the virtual clock", replay_command, chosen);
+  command->add_option("SWITCH.yaml", options->file, "The switch's file")->required();
+  command->add_option("--in", options->inputs, "A pcap or pcapng file to play into a port")
+      ->type_name("PORT=FILE")
+      ->required();
+  command->add_option("--out", options->out, "The folder that gets PORT.pcap for each port")->type_name("DIR")->required();
+  command->add_flag("--ignore-pause", options->ignore_pause, "Senders keep sending when they are paused");
+  add_workers(*command, options->workers, "Spread the ports over this many shards (default 1)");
+  command->add_option("--seed", options->seed, "Seed for marking, loss and ECMP");
+  command->add_flag("--json", options->json, "Print the counters as JSON");
+  add_set(*command, options->overrides);
+}
+
+void add_check(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_command(app, "check", "Validate switch files, each alone", check_command, chosen);
+  command->add_option("SWITCH.yaml", options->files, "The files")->required();
+  command->add_flag("--effective", options->effective, "Print every value in effect, defaults included");
+  command->add_flag("--json", options->json, "Print the result as JSON");
+  add_set(*command, options->overrides);
+}
+
+void add_show(CLI::App& app, Action& chosen) {
+  const auto [command, options] = add_command(app, "show", "Ask a running switch", show_command, chosen);
+  command->add_option("TOPIC", options->topic, "counters, ports, queues, drops, macs, routes, neighbors or config")
+      ->required();
+  command->add_option("--socket", options->socket, "The switch's socket, when more than one is running");
+  command->add_flag("--json", options->json, "Print JSON");
+}
+
+void refuse_unknown_command(const CLI::App& app, const std::string& word) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (word.starts_with('-') || std::ranges::count(names, word) > 0) return;
+  throw InputError{"unknown command " + quote(word) + "; " + suggest(word, names)};
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app{"weft: an AI-fabric switch in software, with VXLAN, eight priorities, PFC and ECN", "weft"};
+  app.set_version_flag("--version", "weft " WEFT_VERSION);
+  app.require_subcommand(1);
+  Action chosen;
+  add_run(app, chosen);
+  add_replay(app, chosen);
+  add_check(app, chosen);
+  add_show(app, chosen);
+  if (argc < 2) {
+    std::cerr << app.help();
+    return exit_bad_input;
+  }
+  refuse_unknown_command(app, argv[1]);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? exit_done : exit_bad_input;
+  }
+  spdlog::set_default_logger(spdlog::stderr_color_mt("weft"));
+  spdlog::set_pattern("%H:%M:%S.%e %^%l%$ %v");
+  const int status = chosen();
+  if (!std::cout.flush()) throw std::runtime_error{"cannot write to standard output"};
+  return status;
+}
+
+}  // namespace
+}  // namespace weft
+
+int main(int argc, char** argv) {
+  try {
+    return weft::dispatch(argc, argv);
+  } catch (const weft::InputError& error) {
+    std::cerr << "weft: " << error.what() << '\n';
+    return weft::exit_bad_input;
+  } catch (const std::exception& error) {
+    std::cerr << "weft: " << error.what() << '\n';
+    return weft::exit_failed;
+  }
+}

@@ -1,0 +1,211 @@
+#include "cli/render.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "cli/table.hpp"
+#include "packet/drop.hpp"
+
+namespace weft {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Column {
+  const char* heading;
+  const char* key;
+};
+
+std::string with_separators(std::int64_t number) {
+  std::string digits = std::to_string(number);
+  const std::size_t first = number < 0 ? 1 : 0;
+  for (std::size_t end = digits.size(); end > first + 3;) digits.insert(end -= 3, ",");
+  return digits;
+}
+
+std::string cell(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (value.is_boolean()) return value.get<bool>() ? "yes" : "-";
+  if (value.is_number_float()) return with_separators(std::llround(value.get<double>()));
+  if (value.is_number()) return with_separators(value.get<std::int64_t>());
+  if (value.empty()) return "-";
+  std::string text;
+  for (const Json& item : value) {
+    text += (text.empty() ? "" : (value.is_object() ? " " : ", ")) + (item.is_number() ? item.dump() : cell(item));
+  }
+  return text;
+}
+
+std::string tabulate(const Json& rows, std::initializer_list<Column> columns, const std::string& when_empty) {
+  Table::Row headings;
+  for (const Column& column : columns) headings.emplace_back(column.heading);
+  Table table{headings};
+  for (const Json& row : rows) {
+    Table::Row cells;
+    for (const auto& [heading, key] : columns) {
+      const Json value = row.value(key, Json{});
+      const bool is_identifier = value.is_number() && (key == std::string_view{"vlan"} || key == std::string_view{"mtu"});
+      cells.push_back(is_identifier ? value.dump() : cell(value));
+    }
+    table.add(std::move(cells));
+  }
+  return table.empty() ? when_empty : table.text();
+}
+
+bool has_activity(const Json& priority) {
+  return std::ranges::any_of(std::array{"tx_frames", "pauses_sent", "pauses_received", "peak_queue_bytes", "peak_ingress_bytes"},
+                             [&](const char* key) { return priority.at(key) != 0; });
+}
+
+std::string render_drops(const Json& rows) {
+  return tabulate(rows, {{"DROP", "reason"}, {"PORT", "port"}, {"FRAMES", "frames"}, {"WHY", "explanation"}},
+                  "No frame was dropped.\n");
+}
+
+std::string render_totals(const Json& counters) {
+  const auto total = [&](const char* key) { return cell(counters.at("totals").at(key)); };
+  std::string text = total("received") + " received + " + total("generated") + " generated + " + total("copied") +
+                     " flooded copies = " + total("sent") + " sent + " + total("consumed") + " consumed + " +
+                     total("dropped") + " dropped + " + total("in_flight") + " waiting\n";
+  for (const char* key : {"mac_moves", "macs_refused", "neighbors_refused", "ecn_unexpected"}) {
+    if (counters.at(key) != 0) text += std::string{key} + ": " + cell(counters.at(key)) + "\n";
+  }
+  for (const auto& [index, worker] : counters.at("workers").items()) {
+    if (worker.at("stalls") == 0) continue;
+    text += "Worker " + index + " was kept off its core " + cell(worker.at("stalls")) + " times, for " +
+            cell(worker.at("late_us")) + " us in all.\n";
+  }
+  return text;
+}
+
+std::string render_counters(const Json& counters) {
+  Json ports = Json::array();
+  Json priorities = Json::array();
+  for (const auto& [name, port] : counters.at("ports").items()) {
+    ports.emplace_back(port)["port"] = name;
+    for (const auto& [number, priority] : port.at("priorities").items()) {
+      if (has_activity(priority)) priorities.emplace_back(priority).update(Json{{"port", name}, {"priority", number}});
+    }
+  }
+  Table drops{{"DROP", "FRAMES", "WHY"}};
+  for (const auto& [name, frames] : counters.at("drops").items()) {
+    const auto* reason = std::ranges::find(drop_reasons, name, &DropReason::name);
+    drops.add({name, cell(frames), reason != drop_reasons.end() ? std::string{reason->explanation} : ""});
+  }
+  const std::string by_priority = tabulate(priorities,
+                                           {{"PORT", "port"},
+                                            {"PRIO", "priority"},
+                                            {"TX FRAMES", "tx_frames"},
+                                            {"ECN MARKED", "ecn_marked"},
+                                            {"PAUSES SENT", "pauses_sent"},
+                                            {"PAUSES RECEIVED", "pauses_received"},
+                                            {"PAUSED (us)", "paused_us"},
+                                            {"PEAK QUEUE (B)", "peak_queue_bytes"},
+                                            {"WATCHDOG TRIPS", "watchdog_trips"}},
+                                           "");
+  return tabulate(ports,
+                  {{"PORT", "port"},
+                   {"RX FRAMES", "rx_frames"},
+                   {"RX BYTES", "rx_bytes"},
+                   {"TX FRAMES", "tx_frames"},
+                   {"TX BYTES", "tx_bytes"},
+                   {"DROPPED", "dropped"}},
+                  "") +
+         "\n" + by_priority + (by_priority.empty() ? "" : "\n") + (drops.empty() ? "" : drops.text() + "\n") +
+         render_totals(counters);
+}
+
+std::string render_queues(const Json& queues) {
+  Json rows = Json::array();
+  for (const Json& queue : queues) {
+    if (!has_activity(queue) && queue.at("lossless") != true) continue;
+    Json states = Json::array();
+    for (const char* state : {"paused", "pausing", "stormed"}) {
+      if (queue.at(state) == true) states.push_back(state);
+    }
+    rows.emplace_back(queue)["state"] = states;
+  }
+  return tabulate(rows,
+                  {{"PORT", "port"},
+                   {"PRIO", "priority"},
+                   {"PFC", "lossless"},
+                   {"QUEUE (B)", "queue_bytes"},
+                   {"PEAK", "peak_queue_bytes"},
+                   {"INGRESS (B)", "ingress_bytes"},
+                   {"PEAK", "peak_ingress_bytes"},
+                   {"HEADROOM (B)", "headroom_bytes"},
+                   {"PEAK", "peak_headroom_bytes"},
+                   {"OF", "headroom_size_bytes"},
+                   {"MARKED", "ecn_marked"},
+                   {"STATE", "state"}},
+                  "No queue has been used.\n");
+}
+
+std::string yaml_scalar(const Json& value) {
+  const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  if (!value.is_string()) return text;
+  const auto& bare = value.get_ref<const std::string&>();
+  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '/' || c == '%'; };
+  const bool reads_as_null = bare.empty() || bare == "null" || bare == "Null" || bare == "NULL";
+  return !reads_as_null && bare[0] != '%' && std::ranges::all_of(bare, is_plain) ? bare : text;
+}
+
+std::string yaml_inline(const Json& value) {
+  if (!value.is_structured()) return yaml_scalar(value);
+  std::string text;
+  for (const auto& [key, item] : value.items()) {
+    text += (text.empty() ? "" : ", ") + (value.is_object() ? yaml_scalar(key) + ": " : "") + yaml_inline(item);
+  }
+  return value.is_object() ? "{" + text + "}" : "[" + text + "]";
+}
+
+/// A key a line, down to each port's priorities, which then take a line each.
+std::string render_yaml(const Json& map, std::size_t depth) {
+  constexpr std::size_t deepest_block = 4;
+  std::string text;
+  for (const auto& [key, value] : map.items()) {
+    const bool block = value.is_object() && !value.empty() && depth < deepest_block;
+    text += std::string(2 * depth, ' ') + yaml_scalar(key) + ":";
+    text += block ? "\n" + render_yaml(value, depth + 1) : " " + yaml_inline(value) + "\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render_topic(std::string_view topic, const Json& value) {
+  if (topic == "counters") return render_counters(value);
+  if (topic == "queues") return render_queues(value);
+  if (topic == "drops") return render_drops(value);
+  if (topic == "ports") {
+    return tabulate(value,
+                    {{"PORT", "name"},
+                     {"ATTACH", "attach"},
+                     {"LINK", "link"},
+                     {"SPEED", "speed"},
+                     {"MTU", "mtu"},
+                     {"VLAN", "vlan"},
+                     {"TRUNK", "trunk"},
+                     {"ADDRESSES", "addresses"},
+                     {"MAC", "mac"},
+                     {"WORKER", "worker"}},
+                    "");
+  }
+  if (topic == "macs") {
+    return tabulate(value, {{"VLAN", "vlan"}, {"MAC", "mac"}, {"PORT", "port"}, {"VTEP", "vtep"}, {"STATIC", "static"}},
+                    "No MAC address is known.\n");
+  }
+  if (topic == "routes") {
+    return tabulate(value, {{"PREFIX", "prefix"}, {"KIND", "kind"}, {"NEXT HOPS", "next_hops"}}, "There is no route.\n");
+  }
+  if (topic == "neighbors") {
+    return tabulate(value, {{"ADDRESS", "address"}, {"INTERFACE", "interface"}, {"MAC", "mac"}, {"STATE", "state"}},
+                    "No neighbour is known.\n");
+  }
+  return render_yaml(value, 0);
+}
+
+std::string render_json(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+}  // namespace weft

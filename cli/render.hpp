@@ -1,0 +1,15 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+namespace weft {
+
+/// One of a switch's topics for people to read: tables, or YAML for its configuration.
+std::string render_topic(std::string_view topic, const nlohmann::ordered_json& value);
+
+/// Indented JSON, with a line end.
+std::string render_json(const nlohmann::ordered_json& value);
+
+}  // namespace weft

@@ -1,0 +1,83 @@
+#include <poll.h>
+#include <spdlog/spdlog.h>
+#include <sys/signalfd.h>
+
+#include <csignal>
+#include <iostream>
+#include <iterator>
+#include <sstream>
+
+#include "cli/commands.hpp"
+#include "dataplane/affinity.hpp"
+#include "node/live_switch.hpp"
+#include "node/sockets.hpp"
+
+namespace weft {
+namespace {
+
+/// Readable on SIGINT or SIGTERM. Made before any other thread, so that all of them inherit the mask.
+FileDescriptor catch_stop_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  return FileDescriptor{checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals")};
+}
+
+/// Returns false if a signal ended the wait.
+bool await_devices(const SwitchConfig& config, Duration patience, const FileDescriptor& stop) {
+  constexpr int look_every_ms = 50;
+  const Time give_up = monotonic_now() + patience;
+  for (const PortConfig& port : config.ports) {
+    for (bool first = true; const std::optional<std::string> missing = missing_device(port); first = false) {
+      if (monotonic_now() >= give_up) {
+        port.attach_origin.fail(*missing + (patience == Duration{} ? "; make it first, or wait for it with --wait-ports 60s"
+                                                                   : "; it did not appear in " + to_text(patience)));
+      }
+      if (first) spdlog::info("{}: waiting: {}", port.name, *missing);
+      if (pollfd signal{stop.get(), POLLIN, 0}; poll(&signal, 1, look_every_ms) > 0) return false;
+    }
+  }
+  return true;
+}
+
+/// Keeps the control thread, and the threads that DPDK starts, off the workers' cores if there are others.
+void leave_cores(const std::vector<unsigned>& taken) {
+  std::vector<unsigned> others = allowed_cores();
+  std::erase_if(others, [&](unsigned core) { return std::ranges::count(taken, core) > 0; });
+  if (!others.empty()) run_on(others);
+}
+
+LiveOptions live_options(const RunOptions& options, const SwitchConfig& config) {
+  LiveOptions live;
+  if (!options.cores.empty()) live.cores = parse_cores(options.cores);
+  live.workers = live.cores.empty() ? options.workers : live.cores.size();
+  live.spin = options.spin;
+  std::istringstream words{options.eal};
+  live.eal.extra.assign(std::istream_iterator<std::string>{words}, {});
+  live.eal.verbose = options.verbose;
+  live.socket = options.socket.empty() ? default_socket_path(config.name) : options.socket;
+  return live;
+}
+
+}  // namespace
+
+int run_command(const RunOptions& options) {
+  spdlog::set_level(options.verbose ? spdlog::level::debug : spdlog::level::info);
+  const SwitchConfig config = load_switch_config(options.file, options.overrides);
+  const Duration patience = Setting::argument("--wait-ports", options.wait_ports).parse(parse_duration);
+  const LiveOptions live = live_options(options, config);
+  const FileDescriptor stop = catch_stop_signals();
+  if (!await_devices(config, patience, stop)) return exit_done;
+
+  claim_socket_path(live.socket);
+  leave_cores(live.cores);
+  LiveSwitch node{config, live};
+  std::cout << "ready\n" << std::flush;
+  node.run(stop.get());
+  spdlog::info("{}: stopping", config.name);
+  return exit_done;
+}
+
+}  // namespace weft

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "net/units.hpp"
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace weft {
+
+/// The control thread's loop. It keeps Boost.Asio's headers, which are slow to compile, out of its users.
+class EventLoop {
+ public:
+  using Callback = std::function<void()>;
+
+  EventLoop();
+  ~EventLoop();
+
+  /// Calls back each time the descriptor becomes readable. The callback must read it empty. It is not closed.
+  void watch(int fd, Callback callback);
+  void every(Duration period, Callback callback);
+  /// The loop has one alarm, which each call replaces.
+  void set_alarm(Duration delay, Callback callback);
+  void post(Callback callback);
+
+  void run();
+  void stop();
+
+  boost::asio::io_context& context();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft

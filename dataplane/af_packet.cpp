@@ -1,0 +1,206 @@
+#include <arpa/inet.h>
+#include <linux/ethtool.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <linux/rtnetlink.h>
+#include <linux/sockios.h>
+#include <net/if_arp.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include <atomic>
+
+#include "dataplane/devices.hpp"
+#include "dataplane/kernel_device.hpp"
+#include "net/text.hpp"
+
+namespace weft {
+namespace {
+
+/// A packet socket on one of the kernel's interfaces. DPDK's driver for these ignores offload requests, so TCP cannot
+/// cross it from a veth with default settings.
+///
+/// Frames arrive in a ring, which can be polled without a system call. One that is too long for a slot leaves a stub
+/// there and waits whole in the socket's queue, so order is kept.
+class AfPacketDevice final : public KernelDevice {
+ public:
+  explicit AfPacketDevice(std::string name) : name_{std::move(name)}, socket_{open_socket()} {
+    set_option(SOL_PACKET, PACKET_VERSION, int{TPACKET_V2});
+    set_option(SOL_PACKET, PACKET_VNET_HDR, 1);
+    set_option(SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
+    set_option(SOL_PACKET, PACKET_COPY_THRESH, 1);
+    for (const auto& [forced, capped] : {std::pair{SO_RCVBUFFORCE, SO_RCVBUF}, {SO_SNDBUFFORCE, SO_SNDBUF}}) {
+      if (setsockopt(socket_.get(), SOL_SOCKET, forced, &queue_bytes, sizeof queue_bytes) != 0) {
+        set_option(SOL_SOCKET, capped, queue_bytes);
+      }
+    }
+    if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFHWADDR, &request) == 0) {
+      if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER) throw InputError{quote(name_) + " is not an Ethernet interface"};
+    }
+    set_option(SOL_PACKET, PACKET_RX_RING, tpacket_req{block_size, ring_size / block_size, slot_size, slot_count});
+    void* ring = mmap(nullptr, ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
+    checked(ring == MAP_FAILED ? -1 : 0, "map the receive ring of " + name_);
+    ring_ = static_cast<std::uint8_t*>(ring);
+  }
+
+  ~AfPacketDevice() override { munmap(ring_, ring_size); }
+
+  DeviceFacts facts() const override {
+    ifreq request = interface_request(name_);
+    checked(ioctl(socket_.get(), SIOCGIFMTU, &request), "read the MTU of " + name_);
+    return {static_cast<std::size_t>(request.ifr_mtu), std::nullopt};
+  }
+
+  void transmit(Burst& burst) override {
+    std::array<Gather, Burst::capacity> pieces;
+    std::array<mmsghdr, Burst::capacity> messages;
+    while (!burst.empty()) {
+      for (std::size_t i = 0; i < burst.size(); ++i) {
+        messages[i] = {};
+        messages[i].msg_hdr.msg_iov = pieces[i].data();
+        messages[i].msg_hdr.msg_iovlen = gather(*burst.mbufs()[i], pieces[i]);
+      }
+      const int sent = sendmmsg(socket_.get(), messages.data(), burst.size(), MSG_DONTWAIT);
+      if (sent > 0) {
+        burst.free_front(static_cast<std::size_t>(sent));
+      } else if (errno == EAGAIN) {
+        return;
+      } else {
+        drop_first(burst, errno);
+      }
+    }
+  }
+
+  std::optional<int> prepare_to_sleep() override { return socket_.get(); }
+
+  void wake(short events) override {
+    // A link that goes down leaves an error, which would end every later sleep until it was read.
+    int error = 0;
+    socklen_t size = sizeof error;
+    if ((events & POLLERR) != 0) getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+  }
+
+  /// The socket outlives its interface, so one that is made again only has to be bound again.
+  Link check_link() override {
+    ifreq request = interface_request(name_);
+    if (ioctl(socket_.get(), SIOCGIFINDEX, &request) != 0) return Link::down;
+    sockaddr_ll address{};
+    socklen_t size = sizeof address;
+    getsockname(socket_.get(), reinterpret_cast<sockaddr*>(&address), &size);
+    const bool replaced = address.sll_ifindex != request.ifr_ifindex;
+    if (replaced && !bind_to(request.ifr_ifindex)) return Link::down;
+    if (ioctl(socket_.get(), SIOCGIFFLAGS, &request) != 0 || !is_running(request.ifr_flags)) return Link::down;
+    return replaced ? Link::replaced : Link::up;
+  }
+
+  void read_statistics() override {
+    tpacket_stats since_last{};
+    socklen_t size = sizeof since_last;
+    if (getsockopt(socket_.get(), SOL_PACKET, PACKET_STATISTICS, &since_last, &size) == 0) {
+      losses().overruns += since_last.tp_drops;
+    }
+  }
+
+ private:
+  static constexpr unsigned slot_size = 2048;
+  static constexpr unsigned slot_count = 1024;
+  static constexpr unsigned block_size = 64 * 1024;
+  static constexpr unsigned ring_size = slot_size * slot_count;
+  static constexpr int queue_bytes = 8 << 20;
+
+  static FileDescriptor open_socket() {
+    const int fd = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 && errno == EPERM) {
+      throw InputError{"an af_packet port needs CAP_NET_RAW; use sudo, or a namespace of your own (unshare -rn)"};
+    }
+    return FileDescriptor{checked(fd, "open a packet socket")};
+  }
+
+  /// The kernel can take a second to set IFF_RUNNING after a carrier appears, so the driver is asked too.
+  bool is_running(short flags) const {
+    if ((flags & IFF_UP) == 0) return false;
+    ethtool_value carrier{ETHTOOL_GLINK, 0};
+    ifreq request = interface_request(name_);
+    request.ifr_data = reinterpret_cast<char*>(&carrier);
+    return ioctl(socket_.get(), SIOCETHTOOL, &request) == 0 ? carrier.data != 0 : (flags & IFF_RUNNING) != 0;
+  }
+
+  template <typename Value>
+  void set_option(int level, int option, const Value& value) {
+    checked(setsockopt(socket_.get(), level, option, &value, sizeof value), "set up the packet socket for " + name_);
+  }
+
+  bool bind_to(int index) {
+    sockaddr_ll address{};
+    address.sll_family = AF_PACKET;
+    address.sll_protocol = htons(ETH_P_ALL);
+    address.sll_ifindex = index;
+    const packet_mreq promiscuous{index, PACKET_MR_PROMISC, 0, {}};
+    return setsockopt(socket_.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof promiscuous) == 0 &&
+           bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  }
+
+  std::uint8_t* slot(unsigned index) const { return ring_ + std::size_t{slot_size} * (index % slot_count); }
+  static std::atomic_ref<std::uint32_t> status_of(std::uint8_t* slot) {
+    return std::atomic_ref{reinterpret_cast<tpacket2_hdr*>(slot)->tp_status};
+  }
+
+  bool fetch() override {
+    if (std::exchange(holds_slot_, false)) status_of(slot(next_ - 1)).store(TP_STATUS_KERNEL, std::memory_order_release);
+    std::uint8_t* start = slot(next_);
+    const std::uint32_t status = status_of(start).load(std::memory_order_acquire);
+    if ((status & TP_STATUS_USER) == 0) return false;
+    ++next_;
+    holds_slot_ = true;
+
+    const auto& frame = *reinterpret_cast<const tpacket2_hdr*>(start);
+    std::optional<StrippedTag> tag;
+    if ((status & TP_STATUS_VLAN_VALID) != 0) {
+      tag = {(status & TP_STATUS_VLAN_TPID_VALID) != 0 ? frame.tp_vlan_tpid : ether_type::vlan, frame.tp_vlan_tci};
+    }
+    const std::size_t size = sizeof(OffloadRequest) + frame.tp_len;
+    if (frame.tp_snaplen == frame.tp_len) {
+      accept({start + frame.tp_mac - sizeof(OffloadRequest), size}, tag);
+    } else if ((status & TP_STATUS_COPY) != 0 && read_queued() == static_cast<ssize_t>(size)) {
+      accept(scratch().first(size), tag);
+    } else {
+      ++losses().before_receive[Drop::rx_overrun];
+    }
+    return true;
+  }
+
+  ssize_t read_queued() {
+    const auto read = [&] { return recv(socket_.get(), scratch().data(), scratch().size(), MSG_DONTWAIT); };
+    const ssize_t size = read();
+    // A pending error comes out ahead of the frame, which must still be taken to keep the queue in step with the ring.
+    return size < 0 && errno == ENETDOWN ? read() : size;
+  }
+
+  std::string name_;
+  FileDescriptor socket_;
+  std::uint8_t* ring_ = nullptr;
+  unsigned next_ = 0;
+  bool holds_slot_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_af_packet(const std::string& interface) { return std::make_unique<AfPacketDevice>(interface); }
+
+FileDescriptor open_link_monitor() {
+  FileDescriptor monitor{
+      checked(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE), "open a netlink socket")};
+  const sockaddr_nl address{AF_NETLINK, 0, 0, RTMGRP_LINK};
+  checked(bind(monitor.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "listen for link changes");
+  return monitor;
+}
+
+void drain_link_monitor(const FileDescriptor& monitor) {
+  char unread = 0;
+  while (recv(monitor.get(), &unread, sizeof unread, 0) >= 0 || errno == ENOBUFS) {
+  }
+}
+
+}  // namespace weft

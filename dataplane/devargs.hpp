@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "net/attachment.hpp"
+#include "packet/packet.hpp"
+
+// How an attachment is named to DPDK.
+namespace weft {
+
+/// The device's name and arguments. A PCI device's include its port's representor.
+std::string devargs_for(const Attachment& attachment, PortId port);
+
+/// The devargs that have the EAL probe each PCI device once, with the representors that its ports name.
+std::vector<std::string> pci_devargs(std::span<const Attachment> attachments);
+
+}  // namespace weft

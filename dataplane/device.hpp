@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "net/attachment.hpp"
+#include "packet/burst.hpp"
+#include "packet/drop.hpp"
+
+namespace weft {
+
+class MbufPool;
+
+/// Frames that were lost outside the pipeline, since the worker last passed them on to its shard.
+struct DeviceLosses {
+  DropCounts before_receive;
+  DropCounts after_transmit;
+  // From the kernel's or the device's own counters, which the control thread reads.
+  std::atomic<std::uint64_t> overruns = 0;
+  std::atomic<std::uint64_t> errors = 0;
+};
+
+/// What a live port is attached to.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  // Before its worker starts.
+  virtual DeviceFacts facts() const { return {}; }
+  virtual void start(MbufPool& pool, std::size_t mtu) = 0;
+
+  // On its worker.
+  /// Adds at most `most` frames to an empty burst.
+  virtual void receive(Burst& burst, std::size_t most) = 0;
+  /// Leaves in the burst the frames that there is no room for yet.
+  virtual void transmit(Burst& burst) = 0;
+  /// Gives a descriptor that is readable once a frame arrives after this call, or nothing if it has to be polled.
+  virtual std::optional<int> prepare_to_sleep() { return std::nullopt; }
+  /// `events` are those that poll() reported for that descriptor.
+  virtual void wake(short /*events*/) {}
+  /// Whether the sender waits, rather than loses frames, when the device is not polled.
+  virtual bool pushes_back() const { return false; }
+
+  // On the control thread.
+  enum class Link : std::uint8_t { down, up, replaced };  // replaced: up, but not the link that it was
+  /// Also takes a device back that went away and has returned.
+  virtual Link check_link() = 0;
+  virtual void read_statistics() {}
+
+  DeviceLosses& losses() { return losses_; }
+
+ private:
+  DeviceLosses losses_;
+};
+
+}  // namespace weft

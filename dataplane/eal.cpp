@@ -1,0 +1,131 @@
+#include "dataplane/eal.hpp"
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+#include <spdlog/spdlog.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "dataplane/affinity.hpp"
+#include "dataplane/system.hpp"
+#include "net/text.hpp"
+
+namespace weft {
+namespace {
+
+constexpr std::size_t mebibyte = 1 << 20;
+
+/// Sends DPDK's messages to spdlog.
+FILE* open_log_stream() {
+  const auto write = [](void* /*cookie*/, const char* text, std::size_t size) {
+    const bool serious = rte_log_cur_msg_loglevel() <= static_cast<int>(RTE_LOG_WARNING);
+    const std::string_view line = trimmed({text, size});
+    if (!line.empty()) spdlog::log(serious ? spdlog::level::warn : spdlog::level::debug, "DPDK: {}", line);
+    return static_cast<ssize_t>(size);
+  };
+  return fopencookie(nullptr, "w", {nullptr, write, nullptr, nullptr});
+}
+
+/// The EAL cannot start a second time, so ask the kernel first. A mapping reserves its hugepages without using them.
+bool hugepages_suffice(std::size_t size) {
+  void* trial = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
+  if (trial == MAP_FAILED) return false;
+  // The length has to be a whole number of the machine's hugepages, whichever size those are.
+  for (std::size_t page = 2 * mebibyte; munmap(trial, (size + page - 1) / page * page) != 0 && page < (1UL << 35);) {
+    page *= 2;
+  }
+  return true;
+}
+
+std::vector<std::string> arguments_for(const Eal::Options& options) {
+  const auto user_gives = [&](std::initializer_list<std::string_view> flags) {
+    return std::ranges::any_of(options.extra, [&](const std::string& argument) {
+      return std::ranges::any_of(flags, [&](std::string_view flag) { return argument.starts_with(flag); });
+    });
+  };
+  std::vector<std::string> arguments{"weft", "--no-telemetry", options.verbose ? "--log-level=*:info" : "--log-level=*:error"};
+  if (!user_gives({"-l", "-c", "--lcores"})) {
+    std::string cores;
+    for (const unsigned core : allowed_cores()) cores += (cores.empty() ? "" : ",") + std::to_string(core);
+    arguments.push_back("--lcores=0@(" + cores + ")");
+  }
+
+  const std::size_t mebibytes = (static_cast<std::size_t>(options.memory.count) / mebibyte / 2 + 1) * 2;
+  if (!user_gives({"-m", "--socket-mem"})) arguments.push_back("-m" + std::to_string(mebibytes));
+  if (user_gives({"--no-huge", "--huge-dir", "--legacy-mem", "--in-memory"})) {
+    arguments.emplace_back("--no-shconf");
+  } else if (hugepages_suffice(mebibytes * mebibyte)) {
+    // One file for all pages, since a vhost-user back end takes only a few.
+    arguments.insert(arguments.end(), {"--in-memory", "--single-file-segments"});
+  } else {
+    spdlog::debug("{} MiB of hugepages are not free, so ordinary pages are used", mebibytes);
+    arguments.insert(arguments.end(), {"--no-huge", "--no-shconf"});
+  }
+
+  for (const std::string& device : options.pci_devices) arguments.insert(arguments.end(), {"-a", device});
+  if (options.pci_devices.empty() && !user_gives({"-a", "--allow"})) arguments.emplace_back("--no-pci");
+  arguments.insert(arguments.end(), options.extra.begin(), options.extra.end());
+  return arguments;
+}
+
+/// The EAL makes a runtime folder even when it has nothing to put there. This gives it one that goes away again.
+class ScratchRuntimeFolder {
+ public:
+  ScratchRuntimeFolder() {
+    std::error_code ignored;
+    path_ = std::filesystem::temp_directory_path(ignored) / "weft-eal-XXXXXX";
+    if (mkdtemp(path_.data()) == nullptr) path_.clear();
+    if (!path_.empty()) setenv("RUNTIME_DIRECTORY", path_.c_str(), 1);
+  }
+  ScratchRuntimeFolder(const ScratchRuntimeFolder&) = delete;
+  ScratchRuntimeFolder& operator=(const ScratchRuntimeFolder&) = delete;
+  ~ScratchRuntimeFolder() {
+    std::error_code ignored;
+    if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+  }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace
+
+Eal::Eal(const Options& options) : arguments_{arguments_for(options)} {
+  std::vector<char*> argv;
+  argv.reserve(arguments_.size() + 1);
+  for (std::string& argument : arguments_) argv.push_back(argument.data());
+  argv.push_back(nullptr);
+  spdlog::debug("EAL arguments: {}", fmt::join(arguments_, " "));
+  rte_openlog_stream(open_log_stream());
+
+  const ScratchRuntimeFolder folder;
+  // The EAL prints its usage on standard output, which is for results.
+  const FileDescriptor output{dup(STDOUT_FILENO)};
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  const int parsed = rte_eal_init(static_cast<int>(arguments_.size()), argv.data());
+  const int error = rte_errno;
+  static_cast<void>(std::fflush(stdout));
+  dup2(output.get(), STDOUT_FILENO);
+
+  const bool stray_words = parsed >= 0 && static_cast<std::size_t>(parsed) + 1 < arguments_.size();
+  if (stray_words || (parsed < 0 && error == EINVAL && !options.extra.empty())) {
+    throw InputError{"--eal: DPDK does not accept " + quote(fmt::to_string(fmt::join(options.extra, " "))) +
+                     "; weft needs no EAL arguments, so try without"};
+  }
+  if (parsed < 0) require_dpdk(-error, "start DPDK (its messages above say why)");
+}
+
+Eal::~Eal() { rte_eal_cleanup(); }
+
+bool Eal::has_hugepages() { return rte_eal_has_hugepages() != 0; }
+
+void require_dpdk(int status, const std::string& action) {
+  if (status < 0) throw std::runtime_error{"cannot " + action + ": " + rte_strerror(-status)};
+}
+
+}  // namespace weft

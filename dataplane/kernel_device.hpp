@@ -1,0 +1,61 @@
+#pragma once
+
+#include <net/if.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "dataplane/device.hpp"
+#include "net/offload.hpp"
+
+namespace weft {
+
+/// What af_packet and tap ports share. The kernel gives them frames with an OffloadRequest in front, and they finish
+/// the work that the sender left to its card.
+class KernelDevice : public Device {
+ public:
+  void start(MbufPool& pool, std::size_t mtu) override;
+  void receive(Burst& burst, std::size_t most) final;
+
+ protected:
+  /// A tag that the kernel took off a frame and reported beside it.
+  struct StrippedTag {
+    std::uint16_t type;
+    std::uint16_t control;
+  };
+
+  /// Reads the next frame and calls accept(), or counts it as lost. Returns false when there is none.
+  /// The frame before it is finished with.
+  virtual bool fetch() = 0;
+
+  /// `message` is a request and a frame, and stays as it is until the next fetch().
+  void accept(ByteSpan message, std::optional<StrippedTag> tag = std::nullopt);
+
+  /// Room for the largest super-frame.
+  ByteSpan scratch() { return {scratch_.get(), scratch_size}; }
+
+  /// A request for nothing, and the packet's pieces. Returns how many entries that takes.
+  using Gather = std::array<iovec, 3>;
+  static std::size_t gather(const rte_mbuf& packet, Gather& pieces);
+
+  /// Counts the frame that a failed send left first in the burst, and frees it.
+  void drop_first(Burst& burst, int error);
+
+ private:
+  static constexpr std::size_t scratch_size = 512 * 1024 + 1024;  // BIG TCP's limit
+
+  Packet next_segment();
+
+  MbufPool* pool_ = nullptr;
+  Segmenter segmenter_;
+  std::optional<StrippedTag> tag_;
+  std::unique_ptr<std::uint8_t[]> scratch_ = std::make_unique_for_overwrite<std::uint8_t[]>(scratch_size);
+};
+
+/// An ioctl's argument, for this interface.
+ifreq interface_request(const std::string& name);
+
+}  // namespace weft

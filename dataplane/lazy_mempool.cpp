@@ -1,0 +1,89 @@
+#include "dataplane/lazy_mempool.hpp"
+
+#include <rte_errno.h>
+#include <rte_mbuf.h>
+#include <rte_memzone.h>
+#include <rte_ring.h>
+
+#include <atomic>
+#include <new>
+
+#include "dataplane/eal.hpp"
+
+namespace weft {
+namespace {
+
+constexpr const char* driver_name = "weft_lazy";
+
+/// Lies at the start of a pool's memory, and the mbufs follow it.
+struct alignas(RTE_CACHE_LINE_SIZE) Store {
+  rte_ring* returned;
+  std::atomic<unsigned> made;
+};
+
+Store& store_of(const rte_mempool* pool) { return *static_cast<Store*>(pool->pool_data); }
+std::size_t stride_of(const rte_mempool* pool) { return pool->header_size + pool->elt_size + pool->trailer_size; }
+
+void* make_mbuf(rte_mempool* pool, unsigned index) {
+  auto* object = reinterpret_cast<std::uint8_t*>(&store_of(pool) + 1) + index * stride_of(pool) + pool->header_size;
+  rte_mempool_objhdr* header = rte_mempool_get_header(object);
+  header->mp = pool;
+  header->iova = reinterpret_cast<rte_iova_t>(object);
+  rte_pktmbuf_init(pool, nullptr, object, index);
+  return object;
+}
+
+int take(rte_mempool* pool, void** objects, unsigned count) {
+  Store& store = store_of(pool);
+  if (rte_ring_mc_dequeue_bulk(store.returned, objects, count, nullptr) == count) return 0;
+  unsigned first = store.made.load(std::memory_order_relaxed);
+  do {
+    if (first + count > pool->size) return -ENOBUFS;
+  } while (!store.made.compare_exchange_weak(first, first + count, std::memory_order_relaxed));
+  for (unsigned i = 0; i < count; ++i) objects[i] = make_mbuf(pool, first + i);
+  return 0;
+}
+
+int give_back(rte_mempool* pool, void* const* objects, unsigned count) {
+  return rte_ring_mp_enqueue_bulk(store_of(pool).returned, objects, count, nullptr) == count ? 0 : -ENOBUFS;
+}
+
+unsigned available(const rte_mempool* pool) {
+  return rte_ring_count(store_of(pool).returned) + pool->size - store_of(pool).made.load(std::memory_order_relaxed);
+}
+
+int register_driver() {
+  rte_mempool_ops ops{};
+  rte_strlcpy(ops.name, driver_name, sizeof ops.name);
+  ops.alloc = [](rte_mempool* /*pool*/) { return 0; };
+  ops.enqueue = give_back;
+  ops.dequeue = take;
+  ops.get_count = available;
+  return rte_mempool_register_ops(&ops);
+}
+
+template <typename Object>
+Object* required(Object* object, const std::string& name) {
+  if (object == nullptr) require_dpdk(-rte_errno, "allocate the " + name + " packet pool");
+  return object;
+}
+
+}  // namespace
+
+rte_mempool* create_lazy_mbuf_pool(const std::string& name, unsigned count, unsigned cache_size, std::uint16_t room) {
+  static const int registered = register_driver();
+  require_dpdk(registered, "register the packet pool's driver");
+  rte_mempool* pool = required(rte_mempool_create_empty(name.c_str(), count, sizeof(rte_mbuf) + room, cache_size,
+                                                        sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0),
+                               name);
+  const std::size_t size = sizeof(Store) + count * stride_of(pool);
+  const rte_memzone* memory = required(rte_memzone_reserve(name.c_str(), size, SOCKET_ID_ANY, 0), name);
+  rte_ring* returned = required(rte_ring_create(name.c_str(), count, SOCKET_ID_ANY, RING_F_EXACT_SZ), name);
+  require_dpdk(rte_mempool_set_ops_byname(pool, driver_name, nullptr), "choose the packet pool's driver");
+  pool->pool_data = new (memory->addr) Store{returned, 0};
+  pool->populated_size = count;
+  rte_pktmbuf_pool_init(pool, nullptr);
+  return pool;
+}
+
+}  // namespace weft

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "dataplane/doorbell.hpp"
+#include "packet/channel.hpp"
+#include "pipeline/messages.hpp"
+
+namespace weft {
+
+/// All that passes between one worker and the control thread.
+struct Mailbox {
+  static constexpr std::size_t depth = 4096;
+
+  Channel<Update> updates{depth};
+  Channel<Event> events{depth};
+  /// Updates that hold memory come back once applied, so that the worker never frees any.
+  Channel<Update> spent{depth};
+  Doorbell worker_bell;
+};
+
+}  // namespace weft

@@ -1,0 +1,85 @@
+#include "dataplane/mbuf_pool.hpp"
+
+#include <rte_errno.h>
+#include <rte_mbuf.h>
+
+#include "dataplane/eal.hpp"
+#include "dataplane/lazy_mempool.hpp"
+#include "qos/delay_line.hpp"
+
+namespace weft {
+namespace {
+
+struct SizeClass {
+  const char* name;
+  std::uint16_t room;
+  Bytes least_charge;  // of a frame that needs this class
+};
+
+constexpr std::array<SizeClass, 3> size_classes{
+    {{"small", 256, cell_size}, {"medium", 2048, Bytes{256}}, {"large", 9728, Bytes{2048}}}};
+constexpr unsigned cache_size = 256;
+
+unsigned count_for(const SizeClass& size_class, const QosPlan& plan) {
+  // Outside the buffer's account: a receive and a send ring, and the frames at the heads of queues.
+  constexpr std::size_t spare_for_port = 2048 + 512;
+  // The thread's cache, held frames and punts.
+  constexpr std::size_t spare_for_thread = 2 * cache_size + 1024;
+  Bytes waiting = plan.buffer;
+  for (const PortProfile& port : plan.ports) waiting += DelayLine::capacity(port);
+  return static_cast<unsigned>(static_cast<std::size_t>(waiting.count / size_class.least_charge.count) +
+                               plan.ports.size() * spare_for_port + (plan.shards + 1) * spare_for_thread);
+}
+
+std::size_t class_for(std::size_t size) {
+  std::size_t index = 0;
+  while (index < size_classes.size() && size_classes[index].room < size) ++index;
+  return index;
+}
+
+}  // namespace
+
+Bytes MbufPool::memory_for(const QosPlan& plan) {
+  constexpr std::int64_t overhead = sizeof(rte_mbuf) + Packet::headroom + 256;  // and the pool's header, padding and ring
+  Bytes total;
+  for (const SizeClass& size_class : size_classes) total += count_for(size_class, plan) * Bytes{size_class.room + overhead};
+  return total;
+}
+
+MbufPool::MbufPool(const QosPlan& plan, bool for_dma) {
+  for (std::size_t index = 0; index < pools_.size(); ++index) {
+    const SizeClass& size_class = size_classes[index];
+    const unsigned count = count_for(size_class, plan);
+    const auto room = static_cast<std::uint16_t>(Packet::headroom + size_class.room);
+    pools_[index] = for_dma || Eal::has_hugepages()
+                        ? rte_pktmbuf_pool_create(size_class.name, count, cache_size, 0, room, SOCKET_ID_ANY)
+                        : create_lazy_mbuf_pool(size_class.name, count, cache_size, room);
+    if (pools_[index] == nullptr) require_dpdk(-rte_errno, "allocate packets");
+  }
+}
+
+Packet MbufPool::allocate(std::size_t size) {
+  for (std::size_t index = class_for(size); index < pools_.size(); ++index) {
+    if (rte_mbuf* mbuf = rte_pktmbuf_alloc(pools_[index])) {
+      mbuf->pkt_len = mbuf->data_len = static_cast<std::uint16_t>(size);
+      return Packet{mbuf};
+    }
+  }
+  return {};
+}
+
+void MbufPool::compact(Packet& packet) {
+  const rte_mbuf* last_piece = rte_pktmbuf_lastseg(packet.mbuf());
+  if (last_piece->buf_len <= Packet::headroom + size_classes[class_for(packet.size())].room) return;
+  if (Packet smaller = packet.copy(*this)) {
+    smaller.notes() = packet.notes();
+    packet = std::move(smaller);
+  }
+}
+
+rte_mempool* MbufPool::for_mtu(std::size_t mtu) const {
+  constexpr std::size_t driver_slack = 32;  // a virtio header, an FCS and a second tag
+  return pools_[std::max<std::size_t>(1, class_for(frame_size_for(mtu) + driver_slack))];
+}
+
+}  // namespace weft

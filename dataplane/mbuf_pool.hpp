@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+
+#include "packet/pool.hpp"
+#include "qos/profile.hpp"
+
+struct rte_mempool;
+
+namespace weft {
+
+/// Packets for a live switch, in three sizes. Each size has enough mbufs to fill the whole buffer with the smallest
+/// frames that use it, so the buffer's own thresholds always decide before the pool runs dry.
+class MbufPool final : public PacketPool {
+ public:
+  /// Address space, that is. Without hugepages or DMA, only the mbufs that are used become resident.
+  static Bytes memory_for(const QosPlan& plan);
+
+  /// The EAL must be running, and frees the mbufs when it stops.
+  MbufPool(const QosPlan& plan, bool for_dma);
+
+  Packet allocate(std::size_t size) override;
+  void compact(Packet& packet) override;
+
+  /// What a driver should receive into, so that any frame within `mtu` is in one piece.
+  rte_mempool* for_mtu(std::size_t mtu) const;
+
+ private:
+  std::array<rte_mempool*, 3> pools_{};
+};
+
+}  // namespace weft

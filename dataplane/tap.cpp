@@ -1,0 +1,116 @@
+#include <fcntl.h>
+#include <linux/if_tun.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <fstream>
+#include <sstream>
+#include <thread>
+
+#include "dataplane/devices.hpp"
+#include "dataplane/kernel_device.hpp"
+#include "net/text.hpp"
+
+namespace weft {
+namespace {
+
+/// The frames that the kernel has dropped on their way out of an interface of this thread's network namespace.
+std::optional<std::uint64_t> transmit_drops(const std::string& name) {
+  constexpr int column = 12;
+  std::ifstream table{"/proc/thread-self/net/dev"};
+  for (std::string line; std::getline(table, line);) {
+    if (!trimmed(line).starts_with(name + ":")) continue;
+    std::istringstream counters{line.substr(line.find(':') + 1)};
+    std::uint64_t value = 0;
+    for (int i = 0; i < column; ++i) counters >> value;
+    if (counters) return value;
+  }
+  return std::nullopt;
+}
+
+/// A tap interface, which may be moved to another network namespace while it is in use. It has a descriptor to sleep
+/// on and takes offloads, neither of which DPDK's tap driver offers here.
+class TapDevice final : public KernelDevice {
+ public:
+  TapDevice(const std::string& name, std::optional<std::size_t> mtu)
+      : file_{::open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)} {
+    if (file_.get() < 0) {
+      throw InputError{"cannot open /dev/net/tun: " + std::generic_category().message(errno) +
+                       "; load the tun module, or pass the device into the container"};
+    }
+    ifreq request = interface_request(name);
+    request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
+    if (ioctl(file_.get(), TUNSETIFF, &request) != 0) {
+      throw InputError{errno == EPERM ? "making a tap needs CAP_NET_ADMIN; use sudo, or a namespace of your own (unshare -rn)"
+                                      : quote(name) + " exists, and is in use or not a tap; choose another name"};
+    }
+    checked(ioctl(file_.get(), TUNSETOFFLOAD, TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 | TUN_F_TSO_ECN),
+            "turn on offloads for " + name);
+
+    // These fail on a tap that an administrator made for this user, who then has set it up already.
+    const FileDescriptor control{checked(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "open a socket")};
+    request.ifr_mtu = static_cast<int>(mtu.value_or(0));
+    if (mtu) ioctl(control.get(), SIOCSIFMTU, &request);
+    if (ioctl(control.get(), SIOCGIFFLAGS, &request) == 0) {
+      request.ifr_flags |= IFF_UP;
+      ioctl(control.get(), SIOCSIFFLAGS, &request);
+    }
+    drops_seen_ = transmit_drops(name).value_or(0);
+  }
+
+  void transmit(Burst& burst) override {
+    while (!burst.empty()) {
+      Gather pieces;
+      const std::size_t count = gather(*burst.mbufs().front(), pieces);
+      if (writev(file_.get(), pieces.data(), static_cast<int>(count)) >= 0) {
+        burst.free_front(1);
+      } else if (errno == EAGAIN) {
+        return;
+      } else {
+        drop_first(burst, errno);
+      }
+    }
+  }
+
+  /// A deleted tap reports an error for ever, so the worker then waits on no descriptor at all.
+  std::optional<int> prepare_to_sleep() override { return deleted_ ? -1 : file_.get(); }
+
+  /// A tap can be written to exactly while it is up, whichever namespace it is in.
+  Link check_link() override {
+    pollfd state{file_.get(), POLLOUT, 0};
+    return poll(&state, 1, 0) == 1 && state.revents == POLLOUT ? Link::up : Link::down;
+  }
+
+  void read_statistics() override {
+    ifreq request{};
+    if (ioctl(file_.get(), TUNGETIFF, &request) != 0) return;
+    const FileDescriptor its_namespace{ioctl(file_.get(), TUNGETDEVNETNS)};
+    std::optional<std::uint64_t> drops;
+    std::jthread{[&] {
+      if (its_namespace.get() < 0 || setns(its_namespace.get(), CLONE_NEWNET) == 0) drops = transmit_drops(request.ifr_name);
+    }}.join();
+    if (drops > drops_seen_) losses().overruns += *drops - std::exchange(drops_seen_, *drops);
+  }
+
+ private:
+  bool fetch() override {
+    const ssize_t size = read(file_.get(), scratch().data(), scratch().size());
+    deleted_ = size < 0 && errno == EBADFD;
+    if (size > 0) accept(scratch().first(static_cast<std::size_t>(size)));
+    return size > 0;
+  }
+
+  FileDescriptor file_;
+  bool deleted_ = false;
+  std::uint64_t drops_seen_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_tap(const std::string& name, std::optional<std::size_t> mtu) {
+  return std::make_unique<TapDevice>(name, mtu);
+}
+
+}  // namespace weft

@@ -1,0 +1,221 @@
+#include "dataplane/worker.hpp"
+
+#include <pthread.h>
+#include <rte_lcore.h>
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "dataplane/affinity.hpp"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A gap this long between two looks at the clock means that the worker was kept off its core.
+constexpr Duration stall = 2ms;
+/// A frame is often answered, so an idle worker keeps polling a little before it sleeps.
+constexpr Duration linger = 30us;
+/// A shorter sleep costs more than it saves. Shapers make up for the wait.
+constexpr Duration shortest_sleep = 50us;
+/// For devices that cannot wake a worker. The wait grows toward this as the silence does.
+constexpr Duration longest_poll_interval = 2ms;
+constexpr Duration longest_sleep = 500ms;
+constexpr std::size_t updates_per_poll = 64;
+
+std::size_t count_owned(const Layout& layout, ShardId shard) {
+  return std::ranges::count(layout.qos.ports, shard, &PortProfile::shard);
+}
+
+bool holds_memory(const Update& update) {
+  return std::holds_alternative<MacTable>(update) || std::holds_alternative<SharedTables>(update) ||
+         std::holds_alternative<Collect>(update);
+}
+
+}  // namespace
+
+Worker::Worker(const WorkerContext& context, ShardId id)
+    : context_{context},
+      id_{id},
+      mailbox_{context.mailboxes[id]},
+      shard_{context.layout, id, context.exchange, context.pool, *this},
+      ports_(count_owned(context.layout, id)),
+      port_by_id_(context.layout.ports.size()),
+      wake_fds_(ports_.size() + 1) {
+  auto port = ports_.begin();
+  for (std::size_t index = 0; index < port_by_id_.size(); ++index) {
+    if (context.layout.qos.ports[index].shard != id) continue;
+    port->id = static_cast<PortId>(index);
+    port->device = context.devices[index].get();
+    // Only toward a host. Another switch's pause frames must always be read.
+    port->holds_back = port->device->pushes_back() && !context.layout.ports[index].interface;
+    port_by_id_[index] = &*port++;
+  }
+}
+
+void Worker::start(std::optional<unsigned> core) {
+  while (apply_updates(monotonic_now())) {
+  }
+  thread_ = std::thread{[this] { run(); }};
+  pthread_setname_np(thread_.native_handle(), ("weft-worker" + std::to_string(id_)).c_str());
+  if (core) run_on({&*core, 1}, thread_.native_handle());
+}
+
+void Worker::stop() {
+  stopping_ = true;
+  mailbox_.worker_bell.ring();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Worker::run() {
+  prctl(PR_SET_TIMERSLACK, 1000);
+  rte_thread_register();  // as an lcore, it gets its own cache of mbufs
+  Time last_work = last_look_ = monotonic_now();
+  while (!stopping_.load(std::memory_order_relaxed)) {
+    const Time now = read_clock();
+    if (poll_once(now)) {
+      last_work = now;
+    } else if (!context_.spin && now - last_work > linger) {
+      sleep(now - last_work);
+    }
+  }
+  rte_thread_unregister();
+}
+
+Time Worker::read_clock() {
+  const Time now = monotonic_now();
+  if (now - last_look_ > stall) [[unlikely]] shard_.on_stall(now - last_look_, now);
+  return last_look_ = now;
+}
+
+/// Returns whether anything came in. Sending alone does not keep a worker awake, since the shaper says when it is due.
+bool Worker::poll_once(Time now) {
+  bool busy = apply_updates(now);
+  const auto transmit_woken = [&] { shard_.traffic().woken().drain([&](PortId id) { transmit(*port_by_id_[id], now); }); };
+  for (Port& port : ports_) {
+    if (!receive(port, now)) continue;
+    busy = true;
+    transmit_woken();
+  }
+  for (Port& port : ports_) {
+    if (!port.unsent.empty() || shard_.next_deadline(port.id) <= now) busy |= transmit(port, now);
+  }
+  if (shard_.held_deadline() <= now) shard_.expire_held(now);
+
+  for (std::uint64_t shards = shard_.traffic().exchange(now); shards != 0; shards &= shards - 1) {
+    const auto shard = static_cast<ShardId>(std::countr_zero(shards));
+    if (shard != id_) context_.mailboxes[shard].worker_bell.ring();
+    busy = true;
+  }
+  if (std::exchange(control_has_work_, false)) context_.control_bell.ring();
+  return busy;
+}
+
+bool Worker::receive(Port& port, Time now) {
+  const std::size_t room = room_for(port, now);
+  if (room == 0) return false;
+  port.device->receive(received_, room);
+  if (received_.empty()) return false;
+  shard_.receive(port.id, received_, now);
+  return true;
+}
+
+/// A guest that ignores pause is held back by its own ring, for as long as the watchdog would bear a pause.
+std::size_t Worker::room_for(Port& port, Time now) {
+  if (!port.holds_back) return Burst::capacity;
+  const SharedBuffer& buffer = shard_.traffic().buffer();
+  const std::size_t room = buffer.pausing(port.id).empty() ? Burst::capacity : buffer.frames_of_headroom(port.id);
+  if (room > 0) {
+    port.unread_since = never;
+    return std::min(room, Burst::capacity);
+  }
+  port.unread_since = std::min(port.unread_since, now);
+  const std::optional<WatchdogTimes>& watchdog = context_.layout.qos.ports[port.id].watchdog;
+  return watchdog && now - port.unread_since > watchdog->detect ? Burst::capacity : 0;
+}
+
+/// Returns whether the device took frames and more are due at once.
+bool Worker::transmit(Port& port, Time now) {
+  shard_.transmit(port.id, now, port.unsent);
+  const std::size_t offered = port.unsent.size();
+  if (offered == 0) return false;
+  port.device->transmit(port.unsent);
+  return port.unsent.size() < offered && (!port.unsent.empty() || shard_.next_deadline(port.id) <= now);
+}
+
+bool Worker::apply_updates(Time now) {
+  if (mailbox_.updates.empty()) [[likely]] return false;
+  std::size_t applied = 0;
+  const auto apply = [&](Update& update) {
+    prepare_for(update);
+    shard_.apply(update, now);
+    if (holds_memory(update)) mailbox_.spent.try_push(update);
+  };
+  while (applied < updates_per_poll && !mailbox_.spent.full() && mailbox_.updates.take_one(apply)) ++applied;
+  control_has_work_ = true;
+  return applied > 0;
+}
+
+/// The part of an update that concerns devices, which the shard knows nothing of.
+void Worker::prepare_for(const Update& update) {
+  if (std::holds_alternative<Collect>(update)) {
+    for (Port& port : ports_) pass_on_losses(port);
+  }
+  const auto* link = std::get_if<LinkChange>(&update);
+  if (Port* port = link != nullptr && !link->up ? port_by_id_[link->port] : nullptr) {
+    port->device->losses().after_transmit[Drop::link_down] += port->unsent.size();
+    port->unsent.clear();
+  }
+}
+
+void Worker::pass_on_losses(Port& port) {
+  DeviceLosses& losses = port.device->losses();
+  losses.before_receive[Drop::rx_overrun] += losses.overruns.exchange(0);
+  losses.before_receive[Drop::rx_error] += losses.errors.exchange(0);
+  for (const DropReason& reason : drop_reasons) {
+    shard_.count_lost_before_receive(port.id, reason.drop, std::exchange(losses.before_receive[reason.drop], 0));
+    shard_.count_lost_after_transmit(port.id, reason.drop, std::exchange(losses.after_transmit[reason.drop], 0));
+  }
+}
+
+void Worker::sleep(Duration idle_for) {
+  must_poll_ = shard_.traffic().has_unsent();
+  for (std::size_t i = 0; i < ports_.size(); ++i) {
+    const std::optional<int> fd = ports_[i].unread_since == never ? ports_[i].device->prepare_to_sleep() : std::nullopt;
+    must_poll_ = must_poll_ || !fd;
+    wake_fds_[i] = {fd.value_or(-1), POLLIN, 0};
+  }
+  wake_fds_.back() = {mailbox_.worker_bell.fd(), POLLIN, 0};
+  mailbox_.worker_bell.arm();
+
+  // Whatever came before the bells were armed rang none of them.
+  if (const Time now = read_clock(); !poll_once(now) && !stopping_) {
+    const Time until = wake_time(now, std::clamp(idle_for / 8, shortest_sleep, longest_poll_interval));
+    const Duration wait = std::max(until - now, shortest_sleep);
+    const timespec timeout{0, wait.count()};
+    ppoll(wake_fds_.data(), wake_fds_.size(), &timeout, nullptr);
+    last_look_ = std::min(monotonic_now(), now + wait);
+  }
+
+  mailbox_.worker_bell.disarm();
+  if (wake_fds_.back().revents != 0) mailbox_.worker_bell.silence();
+  for (std::size_t i = 0; i < ports_.size(); ++i) ports_[i].device->wake(wake_fds_[i].revents);
+}
+
+Time Worker::wake_time(Time now, Duration poll_interval) const {
+  Time until = std::min(shard_.held_deadline(), now + (must_poll_ ? poll_interval : longest_sleep));
+  for (const Port& port : ports_) {
+    // A device that is full does not say when it has room again.
+    until = std::min(until, port.unsent.empty() ? shard_.next_deadline(port.id) : now + poll_interval);
+  }
+  return until;
+}
+
+bool Worker::post(Event event) {
+  control_has_work_ = true;
+  return mailbox_.events.try_push(event);
+}
+
+}  // namespace weft

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "dataplane/device.hpp"
+#include "dataplane/mailbox.hpp"
+#include "pipeline/shard.hpp"
+
+namespace weft {
+
+/// How far a live switch strays from exact time.
+inline constexpr TimingSlack live_slack{.idle_credit = std::chrono::microseconds{200},
+                                        .catch_up = std::chrono::milliseconds{10},
+                                        .reaction = std::chrono::milliseconds{20}};
+
+/// What the workers of one switch share. It must outlive them.
+struct WorkerContext {
+  const Layout& layout;
+  ShardExchange& exchange;
+  PacketPool& pool;
+  std::span<const std::unique_ptr<Device>> devices;  // by port
+  std::deque<Mailbox>& mailboxes;                    // by shard
+  Doorbell& control_bell;
+  bool spin;
+};
+
+/// A poll-mode thread that drives one shard and its ports by the CPU's clock.
+class Worker final : private EventSink {
+ public:
+  Worker(const WorkerContext& context, ShardId id);
+  ~Worker() override { stop(); }
+
+  /// The shard's first tables must be in its mailbox already.
+  void start(std::optional<unsigned> core);
+  void stop();
+
+ private:
+  struct Port {
+    PortId id = 0;
+    Device* device = nullptr;
+    bool holds_back = false;     // it is left unread when its headroom is spent
+    Time unread_since = never;
+    Burst unsent;                // what the device had no room for
+  };
+
+  void run();
+  Time read_clock();
+  bool poll_once(Time now);
+  bool receive(Port& port, Time now);
+  std::size_t room_for(Port& port, Time now);
+  bool transmit(Port& port, Time now);
+  bool apply_updates(Time now);
+  void prepare_for(const Update& update);
+  void pass_on_losses(Port& port);
+  void sleep(Duration idle_for);
+  Time wake_time(Time now, Duration poll_interval) const;
+  bool post(Event event) override;
+
+  WorkerContext context_;
+  ShardId id_;
+  Mailbox& mailbox_;
+  Shard shard_;
+  std::vector<Port> ports_;
+  std::vector<Port*> port_by_id_;
+  std::vector<pollfd> wake_fds_;  // one for each port, then the doorbell's
+  Burst received_;
+  Time last_look_{};  // at the clock, or the end of a sleep that was asked for
+  bool control_has_work_ = false;
+  bool must_poll_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace weft

@@ -1,0 +1,44 @@
+project('weft', 'cpp',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=gnu++20', 'buildtype=release', 'warning_level=2', 'b_ndebug=if-release',
+                    'default_library=static', 'b_staticpic=false', 'b_pie=true'])
+
+compiler = meson.get_compiler('cpp')
+# Without fused multiply-add, Arm's results equal x86's.
+add_project_arguments('-ffp-contract=off', '-Wshadow', '-Wnon-virtual-dtor', language: 'cpp')
+if compiler.get_id() == 'gcc' and compiler.version().version_compare('<13')
+  # GCC bug 105329: it sees an overlap in "text" + std::string.
+  add_project_arguments('-Wno-restrict', language: 'cpp')
+endif
+
+dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
+boost = dependency('boost', version: '>=1.81', include_type: 'system')
+fmt = dependency('fmt', include_type: 'system')
+spdlog = dependency('spdlog', include_type: 'system')
+yaml = dependency('yaml-cpp', include_type: 'system')
+json = dependency('nlohmann_json', include_type: 'system')
+pcap = dependency('libpcap', include_type: 'system')
+threads = dependency('threads')
+compiler.has_header('CLI/CLI.hpp', required: true)
+
+root = include_directories('.')
+
+# From the lowest floor up. Each folder is a library, and defines FOLDER_dep for those above it.
+subdir('net')
+subdir('packet')
+subdir('qos')
+subdir('vtep')
+subdir('pipeline')
+subdir('control')
+subdir('dataplane')
+subdir('node')
+subdir('cli')
+
+weft = executable('weft', 'cli/main.cpp', dependencies: cli_dep, install: true,
+  cpp_args: '-DWEFT_VERSION="@0@"'.format(meson.project_version()))
+
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,13 @@
+net_sources = files(
+  'address.cpp',
+  'attachment.cpp',
+  'offload.cpp',
+  'prefix_table.cpp',
+  'text.cpp',
+  'unit_text.cpp',
+)
+net_needs = []
+net_dep = declare_dependency(
+  link_with: static_library('net', net_sources, include_directories: root, dependencies: net_needs),
+  include_directories: root,
+  dependencies: net_needs)

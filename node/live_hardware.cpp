@@ -1,0 +1,97 @@
+#include "node/live_hardware.hpp"
+
+#include <net/if.h>
+
+#include <algorithm>
+
+#include "dataplane/devargs.hpp"
+#include "dataplane/devices.hpp"
+#include "dataplane/worker.hpp"
+#include "node/sockets.hpp"
+
+namespace weft {
+namespace {
+
+using Kind = Attachment::Kind;
+
+/// For DPDK's own tables, and each device's rings.
+constexpr Bytes eal_memory = megabytes(16);
+constexpr Bytes memory_for_port = megabytes(1);
+
+std::vector<std::string> interface_names() {
+  std::vector<std::string> names;
+  const std::unique_ptr<struct if_nameindex, decltype(&if_freenameindex)> list{if_nameindex(), if_freenameindex};
+  for (const auto* entry = list.get(); entry != nullptr && entry->if_name != nullptr; ++entry) {
+    if (entry->if_name != std::string_view{"lo"}) names.emplace_back(entry->if_name);
+  }
+  return names;
+}
+
+/// Calls `action(PortId, const Attachment&)` for each port, and puts the port's place in front of its error.
+template <typename Action>
+void for_each_port(const SwitchConfig& config, Action action) {
+  for (std::size_t id = 0; id < config.ports.size(); ++id) {
+    const PortConfig& port = config.ports[id];
+    try {
+      action(static_cast<PortId>(id), *port.attach);
+    } catch (const InputError& error) {
+      port.attach_origin.fail(error.what());
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> missing_device(const PortConfig& port) {
+  if (!port.attach) port.origin.fail("a live port needs a device; add one, like attach: \"af_packet:eth1\"");
+  const auto& [kind, target, options, representor] = *port.attach;
+  std::error_code ignored;
+  if (kind == Kind::af_packet && if_nametoindex(target.c_str()) == 0) {
+    const std::vector<std::string> names = interface_names();
+    return "there is no interface " + quote(target) + (names.empty() ? "" : " (" + suggest(target, names) + ")");
+  }
+  if (kind == Kind::pci && !std::filesystem::exists("/sys/bus/pci/devices/" + target, ignored)) {
+    return "there is no PCI device " + target + " (lspci -D lists them)";
+  }
+  if (kind == Kind::virtio && !port.attach->serves_socket() && connect_to(target).get() < 0) {
+    return "nothing serves a vhost-user socket at " + quote(target);
+  }
+  return std::nullopt;
+}
+
+LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal::Options eal, Doorbell& link_changed)
+    : devices_(config.ports.size()) {
+  std::vector<Attachment> attachments;
+  for_each_port(config, [&](PortId id, const Attachment& attachment) {
+    attachments.push_back(attachment);
+    if (attachment.has_socket()) check_socket_path(attachment.target);
+    if (attachment.serves_socket()) claim_socket_path(attachment.target);
+    if (attachment.kind == Kind::af_packet) devices_[id] = open_af_packet(attachment.target);
+    if (attachment.kind == Kind::tap) devices_[id] = open_tap(attachment.target, config.ports[id].mtu);
+    if (attachment.kind == Kind::vhost) devices_[id] = open_vhost(attachment, link_changed);
+  });
+
+  // DPDK's devices can only lower their MTUs from what this first plan assumes, so its memory is enough.
+  eal.memory = MbufPool::memory_for(plan_with_facts(config, workers).layout.qos) + eal_memory +
+               static_cast<std::int64_t>(devices_.size()) * memory_for_port;
+  eal.pci_devices = pci_devargs(attachments);
+  eal_.emplace(eal);
+  for_each_port(config, [&](PortId id, const Attachment& attachment) {
+    if (!devices_[id]) devices_[id] = open_ethdev(attachment, id, config.ports[id].mtu.value_or(default_mtu));
+  });
+
+  plan_ = plan_with_facts(config, workers);
+  const auto may_use_dma = [](const Attachment& a) { return a.kind == Kind::pci || a.kind == Kind::dpdk; };
+  pool_.emplace(plan_.layout.qos, std::ranges::any_of(attachments, may_use_dma));
+  for_each_port(config, [&](PortId id, const Attachment& /*attachment*/) {
+    devices_[id]->start(*pool_, plan_.layout.qos.ports[id].mtu);
+  });
+}
+
+SwitchPlan LiveHardware::plan_with_facts(const SwitchConfig& config, std::size_t workers) const {
+  Deployment deployment{.shards = workers, .slack = live_slack};
+  for (const auto& device : devices_) deployment.devices.push_back(device ? device->facts() : DeviceFacts{});
+  return plan_switch(config, deployment);
+}
+
+}  // namespace weft

@@ -1,0 +1,140 @@
+#include "node/live_switch.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "control/topics.hpp"
+#include "dataplane/devices.hpp"
+
+namespace weft {
+namespace {
+
+/// For the devices that do not announce a change.
+constexpr Duration link_check_period = std::chrono::milliseconds{100};
+constexpr std::size_t events_per_turn = 1024;
+
+}  // namespace
+
+LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options)
+    : api_{loop_, options.socket, [this](const std::string& topic, ApiServer::Reply reply) { ask(topic, std::move(reply)); }},
+      hardware_{config, options.workers, options.eal, link_bell_},
+      link_monitor_{open_link_monitor()},
+      exchange_{options.workers, config.ports.size()},
+      mailboxes_(options.workers),
+      backlogs_(options.workers),
+      controller_{hardware_.plan(), hardware_.pool(), *this} {
+  const SwitchPlan& plan = hardware_.plan();
+  for (const std::string& warning : plan.warnings) spdlog::warn("{}", warning);
+  spdlog::info("{}: ports {}, workers {}, buffer {}, {}; socket {}", config.name, config.ports.size(), options.workers,
+               to_text(plan.layout.qos.buffer), Eal::has_hugepages() ? "hugepages" : "no hugepages", options.socket.string());
+  check_links();
+
+  const WorkerContext context{plan.layout, exchange_,     hardware_.pool(), hardware_.devices(),
+                              mailboxes_,  control_bell_, options.spin};
+  for (std::size_t id = 0; id < options.workers; ++id) {
+    workers_.push_back(std::make_unique<Worker>(context, static_cast<ShardId>(id)));
+    workers_.back()->start(options.cores.empty() ? std::nullopt : std::optional{options.cores[id]});
+  }
+}
+
+void LiveSwitch::run(int stop_fd) {
+  loop_.watch(stop_fd, [this] { loop_.stop(); });
+  loop_.watch(control_bell_.fd(), [this] {
+    control_bell_.silence();
+    serve_workers();
+  });
+  loop_.watch(link_bell_.fd(), [this] {
+    link_bell_.silence();
+    check_links();
+  });
+  loop_.watch(link_monitor_.get(), [this] {
+    drain_link_monitor(link_monitor_);
+    check_links();
+  });
+  loop_.every(link_check_period, [this] { check_links(); });
+  serve_workers();
+  loop_.run();
+}
+
+void LiveSwitch::send(ShardId shard, Update update) { backlogs_[shard].push_back(std::move(update)); }
+
+void LiveSwitch::deliver_updates() {
+  for (std::size_t shard = 0; shard < backlogs_.size(); ++shard) {
+    std::deque<Update>& backlog = backlogs_[shard];
+    if (backlog.empty()) continue;
+    while (!backlog.empty() && mailboxes_[shard].updates.try_push(backlog.front())) backlog.pop_front();
+    mailboxes_[shard].worker_bell.ring();
+  }
+}
+
+void LiveSwitch::serve_workers() {
+  control_bell_.arm();
+  const Time now = monotonic_now();
+  deliver_updates();
+  bool more = false;
+  for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard) {
+    while (mailboxes_[shard].spent.take_one([&](const Update& update) { take_spent(update); })) {
+    }
+    more |= take_events(static_cast<ShardId>(shard), now);
+  }
+  controller_.advance(now);
+  deliver_updates();
+  // A flood of events is taken in turns, so that requests and signals are still served.
+  const Duration until_next = std::min<Duration>(controller_.next_deadline() - now, std::chrono::hours{1});
+  loop_.set_alarm(more ? Duration{} : until_next, [this] { serve_workers(); });
+}
+
+/// Returns whether more are waiting.
+bool LiveSwitch::take_events(ShardId shard, Time now) {
+  // Events make updates. While a worker is behind with those, events are left to overflow, since they recur.
+  if (std::ranges::any_of(backlogs_, [](const auto& backlog) { return backlog.size() > Mailbox::depth; })) return false;
+  for (std::size_t taken = 0; taken < events_per_turn; ++taken) {
+    if (!mailboxes_[shard].events.take_one([&](const Event& event) { controller_.on_event(event, now); })) return false;
+  }
+  return true;
+}
+
+void LiveSwitch::take_spent(const Update& update) {
+  const auto* collect = std::get_if<Collect>(&update);
+  if (collect == nullptr) return;
+  const auto query =
+      std::ranges::find_if(queries_, [&](const Query& q) { return std::ranges::count(q.reports, collect->report) > 0; });
+  if (--query->missing > 0) return;
+  query->reply(topic_text(query->topic, controller_, SwitchReport{controller_, query->reports}));
+  queries_.erase(query);
+}
+
+void LiveSwitch::ask(const std::string& topic, ApiServer::Reply reply) {
+  for (const auto& device : hardware_.devices()) device->read_statistics();
+  Query& query = queries_.emplace_back(Query{topic, std::move(reply), {}, mailboxes_.size()});
+  for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard) {
+    query.reports.push_back(std::make_shared<ShardReport>(hardware_.devices().size()));
+    send(static_cast<ShardId>(shard), Collect{query.reports.back()});
+  }
+  deliver_updates();
+}
+
+void LiveSwitch::check_links() {
+  link_bell_.arm();
+  const bool starting = workers_.empty();
+  for (std::size_t index = 0; index < hardware_.devices().size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    const std::string& name = hardware_.plan().layout.ports[port].name;
+    const Device::Link link = hardware_.devices()[port]->check_link();
+    const bool was_up = controller_.link_up(port);
+    const bool is_up = link != Device::Link::down;
+    if (was_up && (!is_up || (link == Device::Link::replaced && !starting))) {
+      spdlog::info("{}: link down", name);
+      controller_.on_link(port, false);
+    }
+    if (is_up && (starting || !controller_.link_up(port))) {
+      spdlog::info("{}: link up", name);
+      controller_.on_link(port, true);
+      controller_.greet_neighbors(port);
+    }
+  }
+  deliver_updates();
+}
+
+}  // namespace weft

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "control/api_server.hpp"
+#include "control/controller.hpp"
+#include "control/event_loop.hpp"
+#include "dataplane/worker.hpp"
+#include "node/live_hardware.hpp"
+
+namespace weft {
+
+struct LiveOptions {
+  std::size_t workers = 1;
+  std::vector<unsigned> cores;  // one for each worker, or none
+  bool spin = false;
+  Eal::Options eal;
+  std::filesystem::path socket;
+};
+
+/// A whole switch on real devices. Its workers forward from the moment it is made, and the thread that calls run()
+/// is its control thread.
+class LiveSwitch final : private UpdateSink {
+ public:
+  LiveSwitch(const SwitchConfig& config, const LiveOptions& options);
+
+  /// Returns once `stop_fd` is readable.
+  void run(int stop_fd);
+
+ private:
+  /// A request that waits for every shard's counters.
+  struct Query {
+    std::string topic;
+    ApiServer::Reply reply;
+    std::vector<std::shared_ptr<ShardReport>> reports;
+    std::size_t missing = 0;
+  };
+
+  void send(ShardId shard, Update update) override;
+  void serve_workers();
+  bool take_events(ShardId shard, Time now);
+  void take_spent(const Update& update);
+  void deliver_updates();
+  void check_links();
+  void ask(const std::string& topic, ApiServer::Reply reply);
+
+  // Destroyed from the bottom up: workers stop first, and packets are freed before their pool.
+  Doorbell control_bell_;
+  Doorbell link_bell_;
+  EventLoop loop_;
+  ApiServer api_;
+  LiveHardware hardware_;
+  FileDescriptor link_monitor_;
+  ShardExchange exchange_;
+  std::deque<Mailbox> mailboxes_;
+  std::vector<std::deque<Update>> backlogs_;  // what each mailbox has had no room for
+  std::deque<Query> queries_;
+  Controller controller_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+};
+
+}  // namespace weft

@@ -1,0 +1,14 @@
+node_sources = files(
+  'capture.cpp',
+  'live_hardware.cpp',
+  'live_switch.cpp',
+  'replay.cpp',
+  'replay_sender.cpp',
+  'sockets.cpp',
+  'virtual_switch.cpp',
+)
+node_needs = [control_dep, dataplane_dep, pcap]
+node_dep = declare_dependency(
+  link_with: static_library('node', node_sources, include_directories: root, dependencies: node_needs),
+  include_directories: root,
+  dependencies: node_needs)

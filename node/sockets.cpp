@@ -1,0 +1,100 @@
+#include "node/sockets.hpp"
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <random>
+
+#include "net/text.hpp"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// In a user namespace everyone is root, so the folder is named for the user outside it.
+std::uint64_t outer_uid() {
+  const std::uint64_t uid = geteuid();
+  std::ifstream map{"/proc/self/uid_map"};
+  for (std::uint64_t inside = 0, outside = 0, count = 0; map >> inside >> outside >> count;) {
+    if (uid >= inside && uid - inside < count) return outside + (uid - inside);
+  }
+  return uid;
+}
+
+fs::path runtime_folder() {
+  const char* chosen = std::getenv("WEFT_RUNTIME_DIR");
+  fs::path folder = chosen != nullptr && *chosen != '\0' ? std::string{chosen} : fmt::format("/tmp/weft-{}", outer_uid());
+  // Anyone could have made a folder of this name in /tmp first.
+  if (struct stat found{}; chosen == nullptr && lstat(folder.c_str(), &found) == 0 &&
+                           (!S_ISDIR(found.st_mode) || found.st_uid != geteuid() || (found.st_mode & 077) != 0)) {
+    throw InputError{folder.string() + " is not a private folder of yours; remove it, or use --socket"};
+  }
+  return folder;
+}
+
+bool is_stale(const fs::path& socket) {
+  std::error_code ignored;
+  return fs::is_socket(socket, ignored) && connect_to(socket).get() < 0 && errno == ECONNREFUSED;
+}
+
+}  // namespace
+
+FileDescriptor connect_to(const fs::path& socket) {
+  sockaddr_un address{AF_UNIX, {}};
+  socket.native().copy(address.sun_path, sizeof address.sun_path - 1);
+  FileDescriptor connection{checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket")};
+  const timeval patience{10, 0};
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
+    setsockopt(connection.get(), SOL_SOCKET, option, &patience, sizeof patience);
+  }
+  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return connection;
+  const int error = errno;
+  connection = FileDescriptor{};
+  errno = error;
+  return connection;
+}
+
+void check_socket_path(const fs::path& socket) {
+  if (socket.native().size() >= sizeof(sockaddr_un::sun_path)) {
+    throw InputError{quote(socket.string()) + " is too long for a socket; use a path of up to 107 characters"};
+  }
+}
+
+void claim_socket_path(const fs::path& socket) {
+  check_socket_path(socket);
+  std::error_code ignored;
+  if (is_stale(socket)) fs::remove(socket, ignored);
+  if (fs::is_socket(socket, ignored)) {
+    throw InputError{"another process serves " + quote(socket.string()) + "; stop it, or choose another path"};
+  }
+  if (fs::exists(fs::symlink_status(socket, ignored))) {
+    throw InputError{quote(socket.string()) + " exists and is not a socket; choose another path"};
+  }
+  if (!fs::is_directory(fs::absolute(socket).parent_path(), ignored)) {
+    throw InputError{"the folder of " + quote(socket.string()) + " does not exist; make it first"};
+  }
+}
+
+fs::path default_socket_path(const std::string& switch_name) {
+  mkdir(runtime_folder().c_str(), S_IRWXU);
+  // Not the process id, which switches in different PID namespaces can share.
+  return runtime_folder() / fmt::format("{}.{:06x}.sock", switch_name, std::random_device{}() >> 8);
+}
+
+std::vector<fs::path> running_switches() {
+  std::vector<fs::path> sockets;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator{runtime_folder(), ignored}) {
+    if (entry.is_socket(ignored) && connect_to(entry.path()).get() >= 0) sockets.push_back(entry.path());
+  }
+  std::ranges::sort(sockets);
+  return sockets;
+}
+
+}  // namespace weft

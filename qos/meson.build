@@ -1,0 +1,13 @@
+qos_sources = files(
+  'egress_port.cpp',
+  'headroom.cpp',
+  'pause_gate.cpp',
+  'shard_exchange.cpp',
+  'shared_buffer.cpp',
+  'traffic_manager.cpp',
+)
+qos_needs = [packet_dep]
+qos_dep = declare_dependency(
+  link_with: static_library('qos', qos_sources, include_directories: root, dependencies: qos_needs),
+  include_directories: root,
+  dependencies: qos_needs)

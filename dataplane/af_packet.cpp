@@ -10,7 +10,9 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <atomic>
+#include <bit>
 
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
@@ -26,7 +28,8 @@ namespace {
 /// there and waits whole in the socket's queue, so order is kept.
 class AfPacketDevice final : public KernelDevice {
  public:
-  explicit AfPacketDevice(std::string name) : name_{std::move(name)}, socket_{open_socket()} {
+  AfPacketDevice(std::string name, Bytes ring_memory)
+      : name_{std::move(name)}, socket_{open_socket()}, slot_count_{slots_in(ring_memory)} {
     set_option(SOL_PACKET, PACKET_VERSION, int{TPACKET_V2});
     set_option(SOL_PACKET, PACKET_VNET_HDR, 1);
     set_option(SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
@@ -39,13 +42,13 @@ class AfPacketDevice final : public KernelDevice {
     if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFHWADDR, &request) == 0) {
       if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER) throw InputError{quote(name_) + " is not an Ethernet interface"};
     }
-    set_option(SOL_PACKET, PACKET_RX_RING, tpacket_req{block_size, ring_size / block_size, slot_size, slot_count});
-    void* ring = mmap(nullptr, ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
+    set_option(SOL_PACKET, PACKET_RX_RING, tpacket_req{block_size, ring_size() / block_size, slot_size, slot_count_});
+    void* ring = mmap(nullptr, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
     checked(ring == MAP_FAILED ? -1 : 0, "map the receive ring of " + name_);
     ring_ = static_cast<std::uint8_t*>(ring);
   }
 
-  ~AfPacketDevice() override { munmap(ring_, ring_size); }
+  ~AfPacketDevice() override { munmap(ring_, ring_size()); }
 
   DeviceFacts facts() const override {
     ifreq request = interface_request(name_);
@@ -105,10 +108,14 @@ class AfPacketDevice final : public KernelDevice {
 
  private:
   static constexpr unsigned slot_size = 2048;
-  static constexpr unsigned slot_count = 1024;
   static constexpr unsigned block_size = 64 * 1024;
-  static constexpr unsigned ring_size = slot_size * slot_count;
   static constexpr int queue_bytes = 8 << 20;
+
+  /// The ring is what keeps a lossless priority lossless while the worker is off its core: 4,096 slots are 50 ms at 1G.
+  static unsigned slots_in(Bytes memory) {
+    return std::clamp(std::bit_floor(static_cast<unsigned>(memory.count / slot_size)), 256U, 4096U);
+  }
+  unsigned ring_size() const { return slot_size * slot_count_; }
 
   static FileDescriptor open_socket() {
     const int fd = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -142,7 +149,7 @@ class AfPacketDevice final : public KernelDevice {
            bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
   }
 
-  std::uint8_t* slot(unsigned index) const { return ring_ + std::size_t{slot_size} * (index % slot_count); }
+  std::uint8_t* slot(unsigned index) const { return ring_ + std::size_t{slot_size} * (index & (slot_count_ - 1)); }
   static std::atomic_ref<std::uint32_t> status_of(std::uint8_t* slot) {
     return std::atomic_ref{reinterpret_cast<tpacket2_hdr*>(slot)->tp_status};
   }
@@ -180,6 +187,7 @@ class AfPacketDevice final : public KernelDevice {
 
   std::string name_;
   FileDescriptor socket_;
+  unsigned slot_count_;
   std::uint8_t* ring_ = nullptr;
   unsigned next_ = 0;
   bool holds_slot_ = false;
@@ -187,7 +195,9 @@ class AfPacketDevice final : public KernelDevice {
 
 }  // namespace
 
-std::unique_ptr<Device> open_af_packet(const std::string& interface) { return std::make_unique<AfPacketDevice>(interface); }
+std::unique_ptr<Device> open_af_packet(const std::string& interface, Bytes ring_memory) {
+  return std::make_unique<AfPacketDevice>(interface, ring_memory);
+}
 
 FileDescriptor open_link_monitor() {
   FileDescriptor monitor{

@@ -12,7 +12,8 @@
 namespace weft {
 
 // These two need no EAL.
-std::unique_ptr<Device> open_af_packet(const std::string& interface);
+/// The receive ring takes what it can use of `ring_memory`, and at least 512 KiB.
+std::unique_ptr<Device> open_af_packet(const std::string& interface, Bytes ring_memory);
 std::unique_ptr<Device> open_tap(const std::string& name, std::optional<std::size_t> mtu);
 
 /// `link_changed` is rung when a guest comes or goes.

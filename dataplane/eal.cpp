@@ -56,7 +56,6 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
   }
 
   const std::size_t mebibytes = (static_cast<std::size_t>(options.memory.count) / mebibyte / 2 + 1) * 2;
-  if (!user_gives({"-m", "--socket-mem"})) arguments.push_back("-m" + std::to_string(mebibytes));
   if (user_gives({"--no-huge", "--huge-dir", "--legacy-mem", "--in-memory"})) {
     arguments.emplace_back("--no-shconf");
   } else if (hugepages_suffice(mebibytes * mebibyte)) {
@@ -66,6 +65,10 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
     spdlog::debug("{} MiB of hugepages are not free, so ordinary pages are used", mebibytes);
     arguments.insert(arguments.end(), {"--no-huge", "--no-shconf"});
   }
+  // DPDK keeps each buffer for DMA within a page, which wastes up to half of an ordinary one.
+  const bool small_pages = user_gives({"--no-huge"}) || std::ranges::count(arguments, "--no-huge") > 0;
+  const std::size_t factor = small_pages && options.for_dma ? 2 : 1;
+  if (!user_gives({"-m", "--socket-mem"})) arguments.push_back("-m" + std::to_string(factor * mebibytes));
 
   for (const std::string& device : options.pci_devices) arguments.insert(arguments.end(), {"-a", device});
   if (options.pci_devices.empty() && !user_gives({"-a", "--allow"})) arguments.emplace_back("--no-pci");

@@ -13,6 +13,7 @@ class Eal {
  public:
   struct Options {
     Bytes memory;
+    bool for_dma = false;
     std::vector<std::string> pci_devices;  // as devargs; no others are touched
     std::vector<std::string> extra;        // the user's, which take the place of weft's where they overlap
     bool verbose = false;

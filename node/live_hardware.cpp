@@ -17,6 +17,8 @@ using Kind = Attachment::Kind;
 /// For DPDK's own tables, and each device's rings.
 constexpr Bytes eal_memory = megabytes(16);
 constexpr Bytes memory_for_port = megabytes(1);
+/// af_packet's receive rings are always resident, so the ports share this much.
+constexpr Bytes all_rings_memory = megabytes(36);
 
 std::vector<std::string> interface_names() {
   std::vector<std::string> names;
@@ -61,12 +63,14 @@ std::optional<std::string> missing_device(const PortConfig& port) {
 
 LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal::Options eal, Doorbell& link_changed)
     : devices_(config.ports.size()) {
+  const auto is_af_packet = [](const PortConfig& port) { return port.attach->kind == Kind::af_packet; };
+  const Bytes ring_memory = all_rings_memory / std::max<std::int64_t>(1, std::ranges::count_if(config.ports, is_af_packet));
   std::vector<Attachment> attachments;
   for_each_port(config, [&](PortId id, const Attachment& attachment) {
     attachments.push_back(attachment);
     if (attachment.has_socket()) check_socket_path(attachment.target);
     if (attachment.serves_socket()) claim_socket_path(attachment.target);
-    if (attachment.kind == Kind::af_packet) devices_[id] = open_af_packet(attachment.target);
+    if (attachment.kind == Kind::af_packet) devices_[id] = open_af_packet(attachment.target, ring_memory);
     if (attachment.kind == Kind::tap) devices_[id] = open_tap(attachment.target, config.ports[id].mtu);
     if (attachment.kind == Kind::vhost) devices_[id] = open_vhost(attachment, link_changed);
   });
@@ -75,14 +79,14 @@ LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal:
   eal.memory = MbufPool::memory_for(plan_with_facts(config, workers).layout.qos) + eal_memory +
                static_cast<std::int64_t>(devices_.size()) * memory_for_port;
   eal.pci_devices = pci_devargs(attachments);
+  eal.for_dma = std::ranges::any_of(attachments, [](const auto& a) { return a.kind == Kind::pci || a.kind == Kind::dpdk; });
   eal_.emplace(eal);
   for_each_port(config, [&](PortId id, const Attachment& attachment) {
     if (!devices_[id]) devices_[id] = open_ethdev(attachment, id, config.ports[id].mtu.value_or(default_mtu));
   });
 
   plan_ = plan_with_facts(config, workers);
-  const auto may_use_dma = [](const Attachment& a) { return a.kind == Kind::pci || a.kind == Kind::dpdk; };
-  pool_.emplace(plan_.layout.qos, std::ranges::any_of(attachments, may_use_dma));
+  pool_.emplace(plan_.layout.qos, eal.for_dma);
   for_each_port(config, [&](PortId id, const Attachment& /*attachment*/) {
     devices_[id]->start(*pool_, plan_.layout.qos.ports[id].mtu);
   });

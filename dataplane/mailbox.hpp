@@ -11,7 +11,8 @@ struct Mailbox {
   static constexpr std::size_t depth = 4096;
 
   Channel<Update> updates{depth};
-  Channel<Event> events{depth};
+  /// Deep enough for the addresses that a worker learns in one time slice, when the two share a core.
+  Channel<Event> events{8 * depth};
   /// Updates that hold memory come back once applied, so that the worker never frees any.
   Channel<Update> spent{depth};
   Doorbell worker_bell;

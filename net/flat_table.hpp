@@ -21,7 +21,10 @@ class FlatTable {
   /// Half of the slots stay free, which keeps probes short.
   std::size_t capacity() const { return slots_.size() / 2; }
 
-  void prefetch(const Key& key) const { __builtin_prefetch(&slots_[key.hash() & mask_]); }
+  void prefetch(const Key& key) const {
+    __builtin_prefetch(&slots_[key.hash() & mask_]);
+    asm volatile("");  // or GCC takes this for a function with no effect, and removes its calls
+  }
 
   const Value* find(const Key& key) const {
     const Slot& slot = slots_[position_of(key)];

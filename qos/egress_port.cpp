@@ -57,6 +57,8 @@ void EgressPort::enqueue(Packet packet, Time now) {
 
 void EgressPort::transmit(Time now, Burst& out) {
   const bool device_full = out.room() == 0;
+  // Frames that skip the queues could otherwise take the link, or all of `out`, in every poll.
+  if (!direct_.empty() && !device_full && pause_due_at() <= now) send_pause(now, out);
   out.take_from(direct_, direct_.size());
   if (!direct_.empty() || next_deadline() <= now || device_full != device_full_) {
     device_full_ = device_full;

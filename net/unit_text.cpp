@@ -85,7 +85,8 @@ Rate parse_rate(std::string_view text) {
   for (const std::string_view suffix : {"bps", "bit/s", "bit", "b/s", "be"}) {
     if (!value && folded.ends_with(suffix)) value = quantity(folded.substr(0, folded.size() - suffix.size()), rate_units);
   }
-  if (trimmed(text).ends_with("B/s")) value.reset();  // bytes a second, which would be misread eightfold
+  // These mean bytes a second, which would be misread eightfold.
+  if (trimmed(text).ends_with("B/s") || trimmed(text).ends_with("Bps")) value.reset();
   return {required(value, text, "a rate in bits a second; write it like 100M, 25G or 400Gbps")};
 }
 

@@ -12,11 +12,15 @@ Json text_list(const auto& values) {
   return list;
 }
 
+/// Names the interface unless the address alone can mean no other.
 std::string next_hop_text(const Neighbor& neighbor, const Layout& layout) {
+  const auto reaches = [&](const Interface& interface) {
+    return std::ranges::any_of(interface.addresses,
+                               [&](const IpPrefix& subnet) { return subnet.contains(neighbor.address); });
+  };
   const Interface& interface = layout.interfaces[neighbor.interface];
-  const bool on_subnet =
-      std::ranges::any_of(interface.addresses, [&](const IpPrefix& subnet) { return subnet.contains(neighbor.address); });
-  return to_text(neighbor.address) + (on_subnet ? "" : "%" + interface.name);
+  const bool implied = reaches(interface) && std::ranges::count_if(layout.interfaces, reaches) == 1;
+  return to_text(neighbor.address) + (implied ? "" : "%" + interface.name);
 }
 
 Json addresses_of(const Interface& interface) {

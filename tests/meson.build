@@ -1,0 +1,27 @@
+test_needs = [node_dep, dependency('gmock', include_type: 'system'),
+              dependency('gtest_main', include_type: 'system')]
+
+support = static_library('support', 'support/bench.cpp', 'support/frames.cpp',
+  cpp_args: '-DWEFT_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+  dependencies: test_needs)
+
+test_sources = files(
+  'control/config_test.cpp',
+  'net/offload_test.cpp',
+  'net/tables_test.cpp',
+  'net/text_test.cpp',
+  'node/conservation_test.cpp',
+  'packet/packet_test.cpp',
+  'pipeline/bridge_test.cpp',
+  'pipeline/routing_test.cpp',
+  'qos/lossless_test.cpp',
+  'qos/queueing_test.cpp',
+  'vtep/vxlan_test.cpp',
+)
+
+# Optimising GoogleTest's macros takes far longer than running them does.
+test('unit', executable('weft-tests', test_sources, link_with: support, dependencies: test_needs,
+                        override_options: ['optimization=0']),
+  timeout: 300)
+
+subdir('bench')

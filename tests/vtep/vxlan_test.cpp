@@ -1,0 +1,317 @@
+#include <array>
+#include <set>
+
+#include "tests/support/bench.hpp"
+
+namespace weft::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::Key;
+using testing::SizeIs;
+
+constexpr const char* leaf = R"(
+loopback: [10.255.0.1, "2001:db8:ff::1"]
+ports:
+  host: {vlan: 10, mtu: 9500}
+  up: {address: [10.0.0.1/31, "2001:db8::1/64"], mac: "02:00:00:00:00:f1", mtu: 9500}
+  other: {trunk: [10, 20]}
+vlans:
+  10: {vni: 10010}
+  20: {vni: 16777215}
+routes:
+  10.255.0.0/24: [10.0.0.0]
+  "2001:db8:ff::/64": ["2001:db8::2"]
+neighbors:
+  10.0.0.0: "02:00:00:00:00:f0"
+  "2001:db8::2": "02:00:00:00:00:f0"
+)";
+
+const Link to_spine{station(0xf1), station(0xf0)};
+const Ip inside{"192.168.0.1", "192.168.0.2"};
+
+Octets between(unsigned from, unsigned to, const Ip& ip = inside, std::size_t size = 100, unsigned flow = 1) {
+  return Link{station(from), station(to)}.carrying(datagram(ip, size, flow));
+}
+
+/// Each story runs over an IPv4 and an IPv6 underlay, on one shard and on two.
+class Vtep : public testing::TestWithParam<std::tuple<int, std::size_t>> {
+ protected:
+  static bool ipv6() { return std::get<0>(GetParam()) == 6; }
+  static std::size_t overhead() { return ipv6() ? 70 : 50; }
+  static std::string vtep(unsigned number) { return (ipv6() ? "2001:db8:ff::" : "10.255.0.") + std::to_string(number); }
+  static unsigned source_port_of(const Octets& frame) { return frame.word_at(overhead() - 16); }
+
+  /// VLAN 10 floods to VTEPs 2 and 3, and station 2 is known to be behind VTEP 2.
+  static Bench make(std::vector<std::string> settings = {}) {
+    settings.push_back("vlans.10={flood: ['" + vtep(2) + "', '" + vtep(3) + "'], macs: {'" + station(2) + "': '" +
+                       vtep(2) + "'}}");
+    return Bench{leaf, {.settings = settings, .deployment = {.shards = std::get<1>(GetParam())}}};
+  }
+
+  static Octets arriving(const Ip& outer, const Octets& inner, unsigned vni = 10010) {
+    return to_spine.reversed().carrying(vxlan(outer, vni, inner));
+  }
+  static Octets from_vtep(unsigned number, const Octets& inner, unsigned vni = 10010) {
+    return arriving({vtep(number), vtep(1)}, inner, vni);
+  }
+
+  /// The source port is the switch's choice, so it is taken from the frame under test.
+  static void expect_wrapped(const Octets& frame, const Ip& outer, const Octets& inner) {
+    EXPECT_EQ(frame, to_spine.carrying(vxlan(outer, 10010, inner, source_port_of(frame),
+                                             ipv6() ? UdpChecksum::present : UdpChecksum::zero)));
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(VersionAndShards, Vtep, testing::Combine(testing::Values(4, 6), one_and_two()));
+
+TEST_P(Vtep, WrapsAFrameForAStaticAddress) {
+  Bench bench = make();
+  for (const std::size_t size : {std::size_t{28}, std::size_t{101}, 9500 - overhead()}) {
+    const Octets inner = between(1, 2, inside, size);
+    Output output = bench.offer("host", inner);
+    ASSERT_THAT(output, ElementsAre(testing::Pair("up", SizeIs(1))));
+    expect_wrapped(output["up"][0], {vtep(1), vtep(2)}, inner);
+  }
+}
+
+TEST_P(Vtep, UnwrapsIntoTheVlanOfTheVni) {
+  Bench bench = make();
+  const Octets inner = between(2, 1);
+  EXPECT_EQ(bench.offer("up", from_vtep(2, inner, 0xffffff)), (Output{{"other", {tagged(inner, 20)}}}));
+  // Bytes after the outer packet are no part of the inner frame.
+  EXPECT_EQ(bench.offer("up", from_vtep(2, inner) + filler(4)),
+            (Output{{"host", {inner}}, {"other", {tagged(inner, 10)}}}));
+}
+
+TEST_P(Vtep, FloodsOneCopyToEachVtep) {
+  Bench bench = make();
+  // Long frames share their tails, and an odd length tries the checksum over two pieces.
+  for (const std::size_t size : {100, 243, 1001}) {
+    const Octets inner = between(1, 9, inside, size);
+    Output output = bench.offer("other", tagged(inner, 10));
+    EXPECT_THAT(output["host"], ElementsAre(inner));
+    ASSERT_THAT(output["up"], SizeIs(2));
+    expect_wrapped(output["up"][0], {vtep(1), vtep(2)}, inner);
+    expect_wrapped(output["up"][1], {vtep(1), vtep(3)}, inner);
+  }
+}
+
+TEST_P(Vtep, NeverSendsFromOneTunnelIntoAnother) {
+  Bench bench = make();
+  EXPECT_THAT(bench.offer("up", from_vtep(3, between(3, 9))), ElementsAre(Key("host"), Key("other")));
+  EXPECT_THAT(bench.offer("up", from_vtep(3, between(3, 2))), IsEmpty());
+  EXPECT_THAT(bench.offer("up", from_vtep(7, between(7, 2))), IsEmpty());
+  EXPECT_EQ(bench.drops(), (Drops{{"split_horizon", 2}}));
+}
+
+TEST_P(Vtep, LearnsRemoteAddressesFollowsThemAndAgesThem) {
+  Bench bench = make();
+  // VTEP 7 is on no flood list.
+  for (const unsigned remote : {3, 7, 2, 7}) {
+    bench.offer("up", from_vtep(remote, between(5, 1)));
+    const std::vector<Octets> sent = bench.offer("host", between(1, 5))["up"];
+    ASSERT_THAT(sent, SizeIs(1));
+    expect_wrapped(sent[0], {vtep(1), vtep(remote)}, between(1, 5));
+  }
+  bench.run_for(6min);
+  EXPECT_THAT(bench.node().controller().vteps().ids(), SizeIs(2));
+  EXPECT_THAT(bench.offer("host", between(1, 5))["up"], SizeIs(2));
+
+  bench.offer("other", tagged(between(5, 1), 10));
+  EXPECT_THAT(bench.offer("host", between(1, 5)), ElementsAre(Key("other")));
+}
+
+TEST_P(Vtep, TheInnerFlowChoosesTheSourcePortAndThePath) {
+  Bench bench =
+      make({"ports.up2={address: [10.0.1.1/31, '2001:db8:1::1/64']}",
+            "neighbors={10.0.1.0: '02:00:00:00:00:e0', '2001:db8:1::2': '02:00:00:00:00:e0'}",
+            "routes={10.255.0.0/24: [10.0.0.0, 10.0.1.0], '2001:db8:ff::/64': ['2001:db8::2', '2001:db8:1::2']}"});
+  std::set<unsigned> source_ports;
+  std::map<std::string, int> flows;
+  for (unsigned flow = 0; flow < 200; ++flow) {
+    const auto [port, frames] = *bench.offer("host", between(1, 2, inside, 100, flow)).begin();
+    const Octets later = bench.offer("host", between(1, 2, {inside.from, inside.to, 26, ce}, 200, flow))[port].at(0);
+    EXPECT_EQ(source_port_of(later), source_port_of(frames.at(0)));
+    source_ports.insert(source_port_of(later));
+    ++flows[port];
+  }
+  EXPECT_GE(source_ports.size(), 195U);
+  EXPECT_GE(*source_ports.begin(), 49'152U);
+  EXPECT_NEAR(flows["up2"], 100, 25);
+}
+
+TEST_P(Vtep, CopiesDscpAndEcnOutward) {
+  Bench bench = make();
+  for (const Ip& addresses : {inside, Ip{"2001:db8:10::1", "2001:db8:10::2"}}) {
+    for (const unsigned ecn : {not_ect, ect1, ect0, ce}) {
+      const Octets inner = between(1, 2, {addresses.from, addresses.to, 26, ecn});
+      expect_wrapped(bench.offer("host", inner)["up"].at(0), {vtep(1), vtep(2), 26, ecn}, inner);
+    }
+  }
+  EXPECT_EQ(bench.counters("up", 3).tx_frames, 8U);
+}
+
+TEST_P(Vtep, MergesAllSixteenEcnPairsAsRfc6040Says) {
+  constexpr unsigned dropped = 4;
+  constexpr std::array order{not_ect, ect0, ect1, ce};
+  // Figure 4 of the RFC: a row for each inner value, a column for each outer one.
+  constexpr std::array<std::array<unsigned, 4>, 4> figure{
+      {{not_ect, not_ect, not_ect, dropped}, {ect0, ect0, ect1, ce}, {ect1, ect1, ect1, ce}, {ce, ce, ce, ce}}};
+  for (const Ip& addresses : {inside, Ip{"2001:db8:10::1", "2001:db8:10::2"}}) {
+    Bench bench = make();
+    const auto inner = [&](unsigned ecn) { return between(2, 1, {addresses.from, addresses.to, 26, ecn}); };
+    for (std::size_t row = 0; row < 4; ++row) {
+      for (std::size_t column = 0; column < 4; ++column) {
+        const unsigned result = figure[row][column];
+        EXPECT_EQ(bench.offer("up", arriving({vtep(2), vtep(1), 8, order[column]}, inner(order[row])))["host"],
+                  result == dropped ? std::vector<Octets>{} : std::vector<Octets>{inner(result)})
+            << "row " << row << ", column " << column;
+      }
+    }
+    EXPECT_EQ(bench.drops(), (Drops{{"ce_on_not_ect", 1}}));
+    EXPECT_EQ(bench.report().ecn_unexpected, 5U);
+  }
+}
+
+TEST_P(Vtep, ACongestedUplinkMarksTheOuterHeader) {
+  Bench bench = make({"ports.up.speed=1G", "qos.priorities.3.ecn={min: 0, max: 0}"});
+  const Octets inner = between(1, 2, {inside.from, inside.to, 26, ect0});
+  bench.stream("host", inner, 3);
+  bench.run_until_idle();
+  expect_wrapped(bench.departures("up").at(1).frame, {vtep(1), vtep(2), 26, ce}, inner);
+}
+
+TEST_P(Vtep, PausesReachAcrossTheTunnelEndInBothDirections) {
+  const Ip roce{inside.from, inside.to, 26, ect0};
+  Bench outward = make({"ports.host.speed=10G", "ports.up.speed=1G", "qos.priorities.3.xoff=20KB"});
+  outward.stream("host", between(1, 2, roce, 115), 500);
+  outward.run_until_idle();
+  EXPECT_GT(outward.counters("host", 3).pauses_sent, 0U);
+  EXPECT_EQ(outward.counters("up", 3).tx_frames, 500U);
+
+  Bench inward = make({"ports.host.speed=1G", "ports.up.speed=10G", "qos.priorities.3.xoff=20KB"});
+  inward.stream("up", arriving({vtep(2), vtep(1), 26, ect0}, between(2, 1, roce)), 500);
+  inward.run_until_idle();
+  EXPECT_GT(inward.counters("up", 3).pauses_sent, 0U);
+  EXPECT_EQ(inward.counters("host", 3).tx_frames, 500U);
+}
+
+TEST_P(Vtep, HoldsFloodedFramesUntilTheUnderlayResolves) {
+  Bench bench = make({"neighbors=null"});
+  const Ip underlay = ipv6() ? Ip{"2001:db8::1", "2001:db8::2"} : Ip{"10.0.0.1", "10.0.0.0"};
+  const Octets inner = between(1, 9, inside, 1000);
+  EXPECT_THAT(bench.offer("host", inner)["up"], ElementsAre(who_has(station(0xf1), underlay)));
+
+  const std::vector<Octets> sent = bench.offer("up", is_at(to_spine.reversed(), underlay.reversed()))["up"];
+  ASSERT_THAT(sent, SizeIs(2));
+  expect_wrapped(sent[0], {vtep(1), vtep(2)}, inner);
+  expect_wrapped(sent[1], {vtep(1), vtep(3)}, inner);
+}
+
+TEST_P(Vtep, TellsAHostWhatFitsTheTunnel) {
+  Bench bench = make({"ports.up.mtu=1500"});
+  const auto fits = static_cast<unsigned>(1500 - overhead());
+  EXPECT_THAT(bench.offer("host", between(1, 2, inside, fits))["up"], ElementsAre(SizeIs(1514)));
+
+  const Octets packet = datagram(inside, fits + 1);
+  const Link link{station(1), station(2)};
+  EXPECT_EQ(
+      bench.offer("host", link.carrying(packet)),
+      (Output{{"host", {link.reversed().carrying(icmp(inside.reversed(), {3, 4, fits}, packet.slice(0, 548)))}}}));
+  EXPECT_EQ(bench.drops(), (Drops{{"mtu_exceeded", 1}}));
+}
+
+TEST_P(Vtep, AGatewayServesHostsBehindATunnel) {
+  Bench bench = make({"vlans.10={gateway: 192.168.0.254/24, gateway_mac: '02:00:00:00:00:fe'}"});
+  const Ip ip{"192.168.0.2", "192.168.0.254"};
+  const Link link{station(2), station(0xfe)};
+  expect_wrapped(bench.offer("up", from_vtep(2, link.carrying(echo_request(ip))))["up"].at(0), {vtep(1), vtep(2)},
+                 link.reversed().carrying(echo_reply(ip.reversed())));
+}
+
+TEST_P(Vtep, NamesEachTunnelFrameThatItRefuses) {
+  const Ip outer{vtep(2), vtep(1)};
+  const Octets inner = between(2, 1);
+  Octets damaged = from_vtep(2, inner);
+  damaged.back() ^= 1;
+  const std::vector<std::pair<std::string, Octets>> cases{
+      {"vxlan_unknown_vni", from_vtep(2, inner, 99)},
+      {"vxlan_unknown_vni", from_vtep(2, inner, 0)},
+      {"vxlan_bad_checksum", damaged},
+      {"vxlan_malformed", from_vtep(2, inner.slice(0, 13))},
+      {"vxlan_malformed", to_spine.reversed().carrying(udp(outer, 1, 4789, be32(0) + be32(10010 << 8) + inner))},
+      {"vxlan_inner_vlan", from_vtep(2, tagged(inner, 20))},
+      {"unsupported_mac_control", from_vtep(2, pause_frame(station(2), 8, 100))},
+      {"ce_on_not_ect", arriving({vtep(2), vtep(1), 0, ce}, arp_request(station(2), inside))},
+  };
+  Bench bench = make();
+  Drops expected;
+  for (const auto& [reason, frame] : cases) {
+    EXPECT_THAT(bench.offer("up", frame), IsEmpty()) << reason;
+    ++expected[reason];
+    ASSERT_EQ(bench.drops(), expected);
+  }
+
+  bench.set_link("up", false);
+  EXPECT_THAT(bench.offer("host", between(1, 2)), IsEmpty());
+  EXPECT_EQ(bench.drops()["vxlan_no_route"], 1U);
+}
+
+/// Takes the place of end B in the captures, or of end A.
+std::string linux_end(unsigned own, bool ipv6) {
+  const std::string subnet = ipv6 ? "2001:db8::" : "10.0.0.";
+  const std::string local = subnet + std::to_string(own);
+  const std::string remote = subnet + std::to_string(3 - own);
+  return "loopback: '" + local + "'\nports:\n  host: {vlan: 10}\n  up: {address: '" + local + (ipv6 ? "/64" : "/24") +
+         "', mac: '" + station(0xf100 + own) + "'}\nvlans: {10: {vni: 100, flood: ['" + remote + "']}}\nneighbors: {'" +
+         remote + "': '" + station(0xf103 - own) + "'}\n";
+}
+
+/// Clears what each sender chooses for itself, and the outer traffic class, which Linux sets as it is configured.
+Octets without_free_fields(Octets frame, bool ipv6) {
+  if (ipv6) {
+    for (const std::size_t offset : {14, 16, 54, 60}) frame.set_word(offset, offset == 14 ? 0x6000 : 0);
+  } else {
+    for (const std::size_t offset : {14, 18, 20, 24, 34, 40}) frame.set_word(offset, offset == 14 ? 0x4500 : 0);
+  }
+  return frame;
+}
+
+TEST(LinuxCaptures, WeftCanStandInForEitherEnd) {
+  for (const auto& [name, count] :
+       {std::pair{"ipv4-underlay", 21}, {"ipv6-underlay", 21}, {"ipv4-dscp-ecn", 16}, {"ipv6-dscp-ecn", 16}}) {
+    const bool ipv6 = name[3] == '6';
+    const std::vector<Octets> frames = frames_in(fixture("vxlan/" + std::string{name} + ".pcap"));
+    ASSERT_THAT(frames, SizeIs(count));
+    Bench a{linux_end(1, ipv6)};
+    Bench b{linux_end(2, ipv6)};
+
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      SCOPED_TRACE(std::string{name} + ", frame " + std::to_string(i + 1));
+      const bool from_a = frames[i][11] == 1;
+      const Octets inner = frames[i].slice(ipv6 ? 70 : 50);
+      EXPECT_EQ((from_a ? b : a).offer("up", frames[i]), (Output{{"host", {padded(inner)}}}));
+
+      const std::vector<Octets> wrapped = (from_a ? a : b).offer("host", inner)["up"];
+      ASSERT_THAT(wrapped, SizeIs(1));
+      EXPECT_EQ(without_free_fields(wrapped[0], ipv6), without_free_fields(frames[i], ipv6));
+    }
+  }
+}
+
+TEST(LinuxCaptures, EveryEcnPairComesOutAsItDidFromLinux) {
+  Bench bench{linux_end(2, false)};
+  for (const Octets& frame : frames_in(fixture("vxlan/ecn-decap-in.pcap"))) bench.stream("up", frame, 1);
+  bench.run_until_idle();
+
+  std::vector<Octets> expected = frames_in(fixture("vxlan/ecn-decap-out.pcap"));
+  ASSERT_THAT(expected, SizeIs(15));
+  for (Octets& frame : expected) frame = padded(frame);
+  EXPECT_EQ(bench.take(), (Output{{"host", expected}}));
+  EXPECT_EQ(bench.drops(), (Drops{{"ce_on_not_ect", 1}}));
+}
+
+}  // namespace
+}  // namespace weft::test

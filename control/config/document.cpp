@@ -156,6 +156,7 @@ std::string syntax_hint(const std::string& text, int line_index) {
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
     return "indent with spaces, not tabs";
   }
+  if (line.starts_with("```")) return "remove this Markdown fence";
   return "check the indentation, brackets and quotes on this line and the one before";
 }
 
@@ -238,18 +239,24 @@ std::string read_file(const std::filesystem::path& file) {
   return text;
 }
 
-/// yaml-cpp knows LF and CRLF, and UTF-16 by its mark, but not a lone CR.
-std::string with_plain_line_ends(std::string text, const std::string& name) {
+/// yaml-cpp knows LF and CRLF, and UTF-16 by its mark, but not a lone CR, nor the no-break spaces of text that was
+/// copied from a web page.
+std::string with_plain_blanks(std::string text, const std::string& name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return text;
   if (text.find('\0') != std::string::npos) throw InputError{name + ": it is not a text file; name a YAML file"};
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  return text;
+  std::string plain;
+  for (const char letter : text) {
+    plain += letter;
+    if (plain.ends_with("\u00a0")) plain.replace(plain.size() - 2, 2, " ");
+  }
+  return plain;
 }
 
 }  // namespace
 
 Setting parse_document(const std::string& text, const std::string& name) {
-  Setting document = parse_yaml(with_plain_line_ends(text, name), name, true);
+  Setting document = parse_yaml(with_plain_blanks(text, name), name, true);
   if (document.kind == Kind::nothing) document.origin.place = name + ":1";
   assign_paths(document, "");
   return document;

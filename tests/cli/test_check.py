@@ -68,10 +68,12 @@ def test_a_socket_is_found_from_the_files_folder(weft):
     LEAF.replace("\n", "\r\n").encode("utf-16"),
     ("\n\n" + LEAF.replace("\n", "  \n\n")).encode(),
     LEAF.rstrip().encode(),
+    LEAF.replace(" ", "\N{NO-BREAK SPACE}").encode(),
     ("---\n# café\n" + LEAF + "...\n").encode(),
     LEAF.upper().replace("LEAF", "leaf").replace("SWP", "swp").replace("ETH", "eth").encode(),
     LEAF.replace("25G", "25 Gbps").replace("1500KB", "1.5mb").replace("20%", "0.2").replace("true", "yes").encode(),
-], ids=["crlf", "cr", "bom", "utf16", "blank_lines", "no_last_newline", "markers", "upper_case", "other_spellings"])
+], ids=["crlf", "cr", "bom", "utf16", "blank_lines", "no_last_newline", "no_break_spaces", "markers", "upper_case",
+        "other_spellings"])
 def test_a_file_reads_the_same_however_it_was_saved(effective, data):
     assert effective(data) == effective(LEAF.encode())
 
@@ -83,8 +85,9 @@ def test_a_file_reads_the_same_however_it_was_saved(effective, data):
     ("10.0.0.1/31", "10.0.0.256/31", ["leaf.yaml:6:", "'10.0.0.256' is not an IP address", "like 10.0.0.1"]),
     ("routes:", "  20: {vni: 10010}\nroutes:", ["leaf.yaml:10:", "VNI 10010 is used twice", "its own"]),
     ("    mac:", "\tmac:", ["leaf.yaml:7:", "not valid YAML", "spaces, not tabs"]),
+    ("name:", "```yaml\nname:", ["leaf.yaml:1:", "not valid YAML", "remove this Markdown fence"]),
     ("preset: roce", "buffer: 10KB", ["leaf.yaml:14:", "too small to be lossless", "at least"]),
-], ids=["mistyped_key", "repeated_key", "bad_address", "vni_twice", "tab", "small_buffer"])
+], ids=["mistyped_key", "repeated_key", "bad_address", "vni_twice", "tab", "fence", "small_buffer"])
 def test_a_mistake_gives_the_line_the_cause_and_the_fix(weft, right, wrong, words, line_end):
     Path("leaf.yaml").write_bytes(LEAF.replace(right, wrong).replace("\n", line_end).encode())
     done = weft("check", "leaf.yaml", status=2)

@@ -113,7 +113,9 @@ Octets valid_frame(Dice& dice, unsigned port) {
     case 1: return is_at(link, to_router);
     case 2: return link.carrying(echo_request(ip, dice.below(400)));
     case 3: return pause_frame(link.from, dice.below(256), dice.among({0U, 50U, 0xffffU}));
-    case 4: return Link{link.from, everyone}.carrying(0x88b5, filler(dice.below(600)));
+    case 4:
+      return Link{link.from, dice.among({everyone, everyone, "01:80:c2:00:00:0e"})}.carrying(0x88b5,
+                                                                                             filler(dice.below(600)));
     case 5:
     case 6:
     case 7: {
@@ -179,22 +181,81 @@ void run_case(unsigned seed, std::size_t shards, std::set<std::string>& reasons_
   }
 }
 
+unsigned first_seed(std::size_t shards, unsigned cases) {
+  return static_cast<unsigned>((shards + 2L * GTEST_FLAG_GET(random_seed)) * cases);
+}
+
 using Conservation = OnShards;
 INSTANTIATE_TEST_SUITE_P(Shards, Conservation, one_and_two());
 
 TEST_P(Conservation, EveryFrameIsSentConsumedOrDroppedByName) {
   constexpr unsigned cases = 60;
-  const auto first = static_cast<unsigned>((2 * GTEST_FLAG_GET(random_seed) + GetParam()) * cases);
+  const auto first = first_seed(GetParam(), cases);
   std::set<std::string> reasons_seen;
   for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed) run_case(seed, GetParam(), reasons_seen);
 
-  // The cases are worth only as much as they reach: every reason but those that need a device or a sustained flood.
-  const std::set<std::string_view> out_of_reach{"rx_overrun",        "rx_error",         "bad_offload",
-                                                "tx_error",          "no_packet_memory", "link_local_protocol",
-                                                "control_rate_limit"};
+  // The usual cases must reach every reason but those that need a device or a sustained flood.
+  if (GTEST_FLAG_GET(random_seed) != 0) return;
+  const std::set<std::string_view> out_of_reach{"rx_overrun", "rx_error",         "bad_offload",
+                                                "tx_error",   "no_packet_memory", "control_rate_limit"};
   for (const DropReason& reason : drop_reasons) {
     EXPECT_TRUE(out_of_reach.contains(reason.name) || reasons_seen.contains(std::string{reason.name})) << reason.name;
   }
+}
+
+/// Two lossless priorities, with any thresholds but with the headroom that the switch works out.
+std::vector<std::string> random_lossless_settings(Dice& dice) {
+  std::vector<std::string> settings;
+  for (unsigned port = 1; port <= port_count; ++port) {
+    std::string keys = std::string{"speed: "} + dice.among({"1G", "10G", "25G", "100G", "800G"});
+    keys += dice.maybe("cable", {"0", "3m", "300m"});
+    if (dice.one_in(4)) keys += ", delay: 2us";
+    settings.push_back("ports." + port_of(port) + "={" + keys + "}");
+  }
+  for (const char* priority : {"3={dscp: [26]", "4={dscp: [32]"}) {
+    std::string keys = priority + dice.maybe("strict", {"true"});
+    keys += dice.maybe("alpha", {"1/1024", "1/8", "1024"});
+    keys += dice.maybe("reserved", {"0", "100"});
+    keys += dice.maybe("xoff", {"1", "4KB", "1GB"});
+    settings.push_back("qos.priorities." + keys + ", pfc: true}");
+  }
+  return settings;
+}
+
+TEST_P(Conservation, NoLosslessFrameIsLostWhileSendersObeyPause) {
+  constexpr unsigned cases = 20;
+  const unsigned first = first_seed(GetParam(), cases);
+  std::uint64_t pauses = 0;
+  for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed) {
+    Dice dice{seed};
+    const std::string yaml = star(port_count, "mtu: 1500");
+    std::vector<std::string> settings = random_lossless_settings(dice);
+    settings.push_back("qos.buffer=" + to_text(smallest_buffer(yaml, settings)));
+    SCOPED_TRACE("seed " + std::to_string(seed) + " " + testing::PrintToString(settings));
+    Bench bench = bench_of(yaml, {.settings = settings});
+
+    std::uint64_t expected = 0;
+    for (int flows = 0; flows < 20; ++flows) {
+      Flow flow{.from = 1 + dice.below(port_count)};
+      const bool flooded = dice.one_in(5);
+      flow.to = flooded ? 99 : 1 + (flow.from + dice.below(port_count - 1)) % port_count;
+      flow.dscp = dice.among({0U, 26U, 26U, 32U});
+      flow.size = dice.among({60U, 129U, 129U, 1514U});
+      const std::size_t count = 1 + dice.below(flooded ? 60 : 300);
+      bench.stream(port_of(flow.from), frame_of(flow), count, 1us * dice.below(50));
+      bench.stream(port_of(flow.from), pause_frame(station(flow.from), 0b11000, dice.below(3000)), 1, 1us * flows);
+      if (flow.dscp != 0) expected += count * (flooded ? port_count - 1 : 1);
+    }
+    bench.run_until_idle();
+
+    std::uint64_t sent = 0;
+    for (const PortReport& port : bench.report().ports) {
+      sent += port.counters.priorities[3].tx_frames + port.counters.priorities[4].tx_frames;
+      pauses += port.counters.pfc_frames_sent;
+    }
+    EXPECT_EQ(sent, expected) << testing::PrintToString(bench.drops());
+  }
+  EXPECT_GT(pauses, 1000U);
 }
 
 }  // namespace

@@ -81,6 +81,7 @@ TEST_P(Routing, TheLongestPrefixWins) {
 TEST_P(Routing, EcmpSpreadsFlowsKeepsEachOnOnePathAndAvoidsADeadLink) {
   const auto send_flows = [&] {
     std::vector<Departure> frames;
+    frames.reserve(800);
     for (unsigned i = 0; i < 800; ++i) {
       frames.push_back({bench.now(), from_host(1).carrying(datagram({address(1), address(8)}, 60 + i / 400, i % 400))});
     }

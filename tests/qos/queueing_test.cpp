@@ -114,7 +114,9 @@ TEST_P(Marking, TheRateFollowsTheCurve) {
     bench.run_until_idle();
 
     double marks = 0;
-    for (std::size_t i = 0; i < sample; ++i) marks += (traffic_class_of(bench.departures("p2").at(i).frame) & 3) / ce;
+    for (std::size_t i = 0; i < sample; ++i) {
+      if ((traffic_class_of(bench.departures("p2").at(i).frame) & 3) == ce) ++marks;
+    }
     EXPECT_NEAR(marks / sample, expected, certain ? 0 : 0.02);
     worst = std::max(worst, std::abs(marks / sample - expected));
   }
@@ -175,6 +177,7 @@ TEST_P(Wire, EveryFrameLeavesOnItsExactNanosecondAtAnyRate) {
     SCOPED_TRACE(rate);
     Bench bench = bench_of(star(2, "mtu: 1500"), {.settings = {"ports.p2.speed=" + std::to_string(rate) + "bps"}});
     std::vector<Departure> frames;
+    frames.reserve(300);
     for (std::size_t i = 0; i < 300; ++i) frames.push_back({0ns, frame_of({1, 2, 0, 60 + i / 7 % 3 * 41})});
     bench.play("p1", frames);
     bench.run_until_idle();

@@ -4,6 +4,7 @@ cli_sources = files(
   'replay.cpp',
   'run.cpp',
   'show.cpp',
+  'stop_signal.cpp',
   'table.cpp',
 )
 cli_needs = [node_dep]

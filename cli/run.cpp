@@ -1,13 +1,12 @@
 #include <poll.h>
 #include <spdlog/spdlog.h>
-#include <sys/signalfd.h>
 
-#include <csignal>
 #include <iostream>
 #include <iterator>
 #include <sstream>
 
 #include "cli/commands.hpp"
+#include "cli/stop_signal.hpp"
 #include "dataplane/affinity.hpp"
 #include "node/live_switch.hpp"
 #include "node/sockets.hpp"
@@ -15,18 +14,8 @@
 namespace weft {
 namespace {
 
-/// Readable on SIGINT or SIGTERM. Made before any other thread, so that all of them inherit the mask.
-FileDescriptor catch_stop_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  return FileDescriptor{checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals")};
-}
-
 /// Returns false if a signal ended the wait.
-bool await_devices(const SwitchConfig& config, Duration patience, const FileDescriptor& stop) {
+bool await_devices(const SwitchConfig& config, Duration patience, const StopSignal& stop) {
   constexpr int look_every_ms = 50;
   const Time give_up = monotonic_now() + patience;
   for (const PortConfig& port : config.ports) {
@@ -36,7 +25,7 @@ bool await_devices(const SwitchConfig& config, Duration patience, const FileDesc
                                                                    : "; it did not appear in " + to_text(patience)));
       }
       if (first) spdlog::info("{}: waiting: {}", port.name, *missing);
-      if (pollfd signal{stop.get(), POLLIN, 0}; poll(&signal, 1, look_every_ms) > 0) return false;
+      if (pollfd signal{stop.fd(), POLLIN, 0}; poll(&signal, 1, look_every_ms) > 0) return false;
     }
   }
   return true;
@@ -68,14 +57,14 @@ int run_command(const RunOptions& options) {
   const SwitchConfig config = load_switch_config(options.file, options.overrides);
   const Duration patience = Setting::argument("--wait-ports", options.wait_ports).parse(parse_duration);
   const LiveOptions live = live_options(options, config);
-  const FileDescriptor stop = catch_stop_signals();
+  leave_cores(live.cores);
+  const StopSignal stop{live.socket};
   if (!await_devices(config, patience, stop)) return exit_done;
 
   claim_socket_path(live.socket);
-  leave_cores(live.cores);
   LiveSwitch node{config, live};
   std::cout << "ready\n" << std::flush;
-  node.run(stop.get());
+  node.run(stop.fd());
   spdlog::info("{}: stopping", config.name);
   return exit_done;
 }

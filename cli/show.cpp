@@ -40,8 +40,12 @@ Json fetch(const std::filesystem::path& socket, const std::string& topic) {
   checked(send(connection.get(), request.data(), request.size(), MSG_NOSIGNAL), action);
   std::string answer;
   std::array<char, 65536> block{};
-  while (const ssize_t size = checked(recv(connection.get(), block.data(), block.size(), 0), action)) {
-    answer.append(block.data(), static_cast<std::size_t>(size));
+  while (const ssize_t size = recv(connection.get(), block.data(), block.size(), 0)) {
+    if (size < 0 && errno == EAGAIN) {
+      throw std::runtime_error{"the switch at " + socket.string() + " did not answer in " + to_text(socket_patience) +
+                               "; is it suspended?"};
+    }
+    answer.append(block.data(), static_cast<std::size_t>(checked(size, action)));
   }
   const std::size_t body = answer.find("\r\n\r\n");
   const bool succeeded = answer.starts_with("HTTP/1.1 200") && body != std::string::npos;

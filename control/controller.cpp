@@ -63,10 +63,19 @@ void Controller::on_link(PortId port, bool up) {
   links_changed_ = true;
   shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, up});
   if (!up) {
+    // What comes back may be another machine with the same IP address.
+    neighbors_.forget_if([&](const Neighbor& neighbor, const auto& entry) { return is_behind(port, neighbor, entry.mac); });
     macs_.forget_port(port);
-    if (const auto interface = plan_.layout.ports[port].interface) neighbors_.forget_interface(*interface);
   }
   publish_changes();
+}
+
+bool Controller::is_behind(PortId port, const Neighbor& neighbor, std::optional<MacAddress> mac) const {
+  const Interface& interface = plan_.layout.interfaces[neighbor.interface];
+  if (interface.is_port()) return interface.port == port;
+  if (!mac) return false;
+  const auto record = macs_.records().find({interface.vlan, *mac});
+  return record == macs_.records().end() || record->second.location == Location::port(port);
 }
 
 void Controller::greet_neighbors(PortId port) {

@@ -42,6 +42,7 @@ class Controller {
   void handle(const MacSeen& event, Time now);
   void handle(const NeighborNeeded& event, Time now);
   void handle(const Punt& event, Time now);
+  bool is_behind(PortId port, const Neighbor& neighbor, std::optional<MacAddress> mac) const;
   void publish_changes();
 
   const SwitchPlan& plan_;

@@ -42,10 +42,10 @@ void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
   schedule(neighbor, *entry, now + answer_lifetime);
 }
 
-void NeighborCache::forget_interface(InterfaceId interface) {
+void NeighborCache::forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone) {
   changed_ |= 0 < std::erase_if(entries_, [&](const auto& item) {
     const auto& [neighbor, entry] = item;
-    if (neighbor.interface != interface || entry.fixed) return false;
+    if (entry.fixed || !is_gone(neighbor, entry)) return false;
     timers_.erase({entry.next_request, neighbor});
     return true;
   });

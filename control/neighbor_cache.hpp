@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -29,7 +30,7 @@ class NeighborCache {
 
   void need(const Neighbor& neighbor, Time now);
   void learn(const Neighbor& neighbor, MacAddress mac, Time now);
-  void forget_interface(InterfaceId interface);
+  void forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone);
 
   /// The neighbours to send a request to now.
   std::vector<Neighbor> advance(Time now);

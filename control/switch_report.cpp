@@ -38,9 +38,9 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
     totals.received += as_signed(shard->totals.lost_before_receive);
     totals.generated += as_signed(shard->totals.generated);
     totals.copied += as_signed(shard->totals.copied);
-    totals.sent -= as_signed(shard->totals.lost_after_transmit + shard->traffic.lost_on_link);
+    totals.sent -= as_signed(shard->totals.lost_after_transmit + shard->traffic.lost_on_link + shard->traffic.on_link);
     totals.consumed += as_signed(shard->totals.consumed);
-    totals.in_flight += shard->traffic.waiting;
+    totals.in_flight += shard->traffic.waiting + as_signed(shard->traffic.on_link);
     ecn_unexpected += shard->ecn_unexpected;
     workers.push_back({shard->stalls, shard->lateness});
   }

@@ -6,6 +6,7 @@
 #include <linux/sockios.h>
 #include <net/if_arp.h>
 #include <poll.h>
+#include <spdlog/spdlog.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -39,6 +40,11 @@ class AfPacketDevice final : public KernelDevice {
         set_option(SOL_SOCKET, capped, queue_bytes);
       }
     }
+    warn_of_small_queue();
+    if (ifreq request = interface_request(name_);
+        ioctl(socket_.get(), SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_UP) == 0) {
+      spdlog::warn("{0} is switched off; to use it: ip link set {0} up", name_);
+    }
     if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFHWADDR, &request) == 0) {
       if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER) throw InputError{quote(name_) + " is not an Ethernet interface"};
     }
@@ -68,10 +74,10 @@ class AfPacketDevice final : public KernelDevice {
       const int sent = sendmmsg(socket_.get(), messages.data(), burst.size(), MSG_DONTWAIT);
       if (sent > 0) {
         burst.free_front(static_cast<std::size_t>(sent));
-      } else if (errno == EAGAIN) {
+      } else if (const int error = errno; error == EAGAIN || (error == ENOBUFS && has_frames_queued())) {
         return;
       } else {
-        drop_first(burst, errno);
+        drop_first(burst, error);
       }
     }
   }
@@ -95,6 +101,7 @@ class AfPacketDevice final : public KernelDevice {
     const bool replaced = address.sll_ifindex != request.ifr_ifindex;
     if (replaced && !bind_to(request.ifr_ifindex)) return Link::down;
     if (ioctl(socket_.get(), SIOCGIFFLAGS, &request) != 0 || !is_running(request.ifr_flags)) return Link::down;
+    warn_of_new_mtu();
     return replaced ? Link::replaced : Link::up;
   }
 
@@ -123,6 +130,29 @@ class AfPacketDevice final : public KernelDevice {
       throw InputError{"an af_packet port needs CAP_NET_RAW; use sudo, or a namespace of your own (unshare -rn)"};
     }
     return FileDescriptor{checked(fd, "open a packet socket")};
+  }
+
+  /// A full qdisc and a veth that refuses a frame for good give the same error. Only the first holds earlier frames.
+  bool has_frames_queued() const {
+    int bytes = 0;
+    return ioctl(socket_.get(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
+  }
+
+  void warn_of_small_queue() const {
+    int granted = 0;
+    socklen_t size = sizeof granted;
+    getsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUF, &granted, &size);
+    static bool warned = false;
+    if (granted >= queue_bytes || std::exchange(warned, true)) return;
+    spdlog::warn("af_packet ports can hold only {} KB of jumbo and offloaded frames, so bursts may be lost as rx_overrun; "
+                 "to fix it: sudo sysctl net.core.rmem_max={}", granted / 1000, queue_bytes / 2);
+  }
+
+  void warn_of_new_mtu() {
+    ifreq request = interface_request(name_);
+    if (ioctl(socket_.get(), SIOCGIFMTU, &request) != 0) return;
+    const int before = std::exchange(mtu_, request.ifr_mtu);
+    if (before != 0 && before != mtu_) spdlog::warn("{}: its MTU is now {}; restart weft to use that", name_, mtu_);
   }
 
   /// The kernel can take a second to set IFF_RUNNING after a carrier appears, so the driver is asked too.
@@ -187,6 +217,7 @@ class AfPacketDevice final : public KernelDevice {
 
   std::string name_;
   FileDescriptor socket_;
+  int mtu_ = 0;
   unsigned slot_count_;
   std::uint8_t* ring_ = nullptr;
   unsigned next_ = 0;

@@ -55,20 +55,26 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
     arguments.push_back("--lcores=0@(" + cores + ")");
   }
 
-  const std::size_t mebibytes = (static_cast<std::size_t>(options.memory.count) / mebibyte / 2 + 1) * 2;
-  if (user_gives({"--no-huge", "--huge-dir", "--legacy-mem", "--in-memory"})) {
+  const auto in_mebibytes = [&](std::int64_t packet_factor) {
+    const Bytes size = options.own_memory + packet_factor * options.packet_memory;
+    return (static_cast<std::size_t>(size.count) / mebibyte / 2 + 1) * 2;
+  };
+  const bool user_chooses_pages = user_gives({"--no-huge", "--huge-dir", "--legacy-mem", "--in-memory"});
+  const bool huge = user_chooses_pages ? !user_gives({"--no-huge"}) : hugepages_suffice(in_mebibytes(1) * mebibyte);
+  if (user_chooses_pages) {
     arguments.emplace_back("--no-shconf");
-  } else if (hugepages_suffice(mebibytes * mebibyte)) {
+  } else if (huge) {
     // One file for all pages, since a vhost-user back end takes only a few.
     arguments.insert(arguments.end(), {"--in-memory", "--single-file-segments"});
   } else {
-    spdlog::debug("{} MiB of hugepages are not free, so ordinary pages are used", mebibytes);
+    spdlog::debug("{} MiB of hugepages are not free, so ordinary pages are used", in_mebibytes(1));
     arguments.insert(arguments.end(), {"--no-huge", "--no-shconf"});
   }
-  // DPDK keeps each buffer for DMA within a page, which wastes up to half of an ordinary one.
-  const bool small_pages = user_gives({"--no-huge"}) || std::ranges::count(arguments, "--no-huge") > 0;
-  const std::size_t factor = small_pages && options.for_dma ? 2 : 1;
-  if (!user_gives({"-m", "--socket-mem"})) arguments.push_back("-m" + std::to_string(factor * mebibytes));
+  // The EAL keeps a record for each ordinary page, so it is given packets only if they must be reached. For DMA it keeps
+  // each buffer within a page, which wastes up to half.
+  std::int64_t packet_factor = huge || options.reach == PacketReach::back_end ? 1 : 0;
+  if (!huge && options.reach == PacketReach::device) packet_factor = 2;
+  if (!user_gives({"-m", "--socket-mem"})) arguments.push_back("-m" + std::to_string(in_mebibytes(packet_factor)));
 
   for (const std::string& device : options.pci_devices) arguments.insert(arguments.end(), {"-a", device});
   if (options.pci_devices.empty() && !user_gives({"-a", "--allow"})) arguments.emplace_back("--no-pci");

@@ -7,13 +7,21 @@
 
 namespace weft {
 
+/// Who else must be able to read packets where they lie.
+enum class PacketReach : std::uint8_t {
+  process,   // no one: every port copies
+  back_end,  // a virtio port's far end, which maps the EAL's memory
+  device,    // a driver that may use DMA
+};
+
 /// DPDK's runtime, set up to share nothing with other processes and to leave no files. It starts once in a process.
 /// The calling thread becomes the main lcore and keeps its affinity, as do the threads that DPDK starts.
 class Eal {
  public:
   struct Options {
-    Bytes memory;
-    bool for_dma = false;
+    Bytes own_memory;  // for DPDK's tables and rings
+    Bytes packet_memory;
+    PacketReach reach = PacketReach::process;
     std::vector<std::string> pci_devices;  // as devargs; no others are touched
     std::vector<std::string> extra;        // the user's, which take the place of weft's where they overlap
     bool verbose = false;

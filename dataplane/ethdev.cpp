@@ -3,12 +3,15 @@
 #include <spdlog/spdlog.h>
 
 #include <filesystem>
+#include <future>
+#include <mutex>
 
 #include "dataplane/devargs.hpp"
 #include "dataplane/device_gate.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/eal.hpp"
 #include "dataplane/mbuf_pool.hpp"
+#include "dataplane/unix_socket.hpp"
 #include "net/text.hpp"
 
 namespace weft {
@@ -16,23 +19,35 @@ namespace {
 
 using Kind = Attachment::Kind;
 
+/// DPDK adds and removes one device at a time.
+std::mutex hotplug_mutex;
+
 /// A port of one of DPDK's drivers, with one queue each way and no offloads.
 class EthDevice final : public Device {
  public:
   EthDevice(const Attachment& attachment, PortId port, std::size_t wanted_mtu)
       : attachment_{attachment}, devargs_{devargs_for(attachment, port)}, wanted_mtu_{wanted_mtu} {
     if (!probe()) {
+      if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS) {
+        throw InputError{fmt::format("DPDK's drivers have at most {} ports; use vhost or af_packet for more", RTE_MAX_ETHPORTS)};
+      }
       throw InputError{"DPDK has no port for " + quote(devargs_) + "; " +
                        (attachment.kind == Kind::pci ? "bind the device to vfio-pci with dpdk-devbind.py"
                                                      : "check the name and options (--verbose shows DPDK's messages)")};
     }
   }
 
-  ~EthDevice() override { release(); }
+  ~EthDevice() override {
+    if (reconnecting_.valid()) reconnecting_.wait();
+    const std::scoped_lock lock{hotplug_mutex};
+    release();
+  }
 
   DeviceFacts facts() const override {
     DeviceFacts facts;
-    if (limits_mtu()) facts.mtu = std::min<std::size_t>(wanted_mtu_, info_.max_mtu);
+    // Many drivers leave max_mtu unset, and limit only the frame's length.
+    const std::size_t by_length = info_.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN;
+    if (limits_mtu()) facts.mtu = std::min({wanted_mtu_, std::size_t{info_.max_mtu}, by_length});
     // A virtual function may refuse to be promiscuous, and then hears only its own address.
     if (rte_ether_addr own{}; attachment_.kind == Kind::pci && attachment_.representor.empty()) {
       if (rte_eth_macaddr_get(*id_, &own) == 0) facts.mac = load<MacAddress>(&own);
@@ -43,7 +58,11 @@ class EthDevice final : public Device {
   void start(MbufPool& pool, std::size_t mtu) override {
     pool_ = &pool;
     mtu_ = mtu;
-    configure();
+    try {
+      configure();
+    } catch (const std::runtime_error& error) {
+      throw InputError{std::string{error.what()} + "; check its options and mtu (--verbose shows DPDK's messages)"};
+    }
   }
 
   void receive(Burst& burst, std::size_t most) override {
@@ -65,13 +84,15 @@ class EthDevice final : public Device {
   bool pushes_back() const override { return attachment_.kind == Kind::virtio || attachment_.kind == Kind::memif; }
 
   Link check_link() override {
+    if (is_reconnecting()) return Link::down;
     if (is_up()) return Link::up;
-    return connects_out() && reconnect() ? Link::replaced : Link::down;
+    if (connects_out()) start_reconnecting();
+    return Link::down;
   }
 
   void read_statistics() override {
     rte_eth_stats now{};
-    if (!gate_.is_open() || rte_eth_stats_get(*id_, &now) != 0) return;
+    if (is_reconnecting() || !gate_.is_open() || rte_eth_stats_get(*id_, &now) != 0) return;
     losses().overruns += now.imissed - std::min(now.imissed, statistics_.imissed);
     losses().errors += now.ierrors - std::min(now.ierrors, statistics_.ierrors);
     statistics_ = now;
@@ -146,20 +167,27 @@ class EthDevice final : public Device {
     id_.reset();
   }
 
-  /// DPDK's virtio and memif clients do not connect a second time, so the device is made again.
-  bool reconnect() {
+  /// DPDK's virtio and memif clients do not connect a second time, so the device is made again. That waits for the far
+  /// end, which may have hung, so it happens on a thread of its own, which has the device until it is done.
+  void start_reconnecting() {
     const Time now = monotonic_now();
-    if (std::error_code ignored; now < next_attempt_ || !std::filesystem::is_socket(attachment_.target, ignored)) {
-      return false;
-    }
+    if (now < next_attempt_) return;
     next_attempt_ = now + std::chrono::seconds{1};
-    release();
-    try {
-      if (probe()) configure();
-    } catch (const std::runtime_error& error) {
-      spdlog::warn("{}", error.what());
-    }
-    return is_up();
+    reconnecting_ = std::async(std::launch::async, [this] {
+      std::error_code ignored;
+      if (!std::filesystem::is_socket(attachment_.target, ignored) || is_stale(attachment_.target)) return;
+      const std::scoped_lock lock{hotplug_mutex};
+      release();
+      try {
+        if (probe()) configure();
+      } catch (const std::runtime_error& error) {
+        spdlog::warn("{}", error.what());
+      }
+    });
+  }
+
+  bool is_reconnecting() const {
+    return reconnecting_.valid() && reconnecting_.wait_for(Duration{}) != std::future_status::ready;
   }
 
   void join_pieces(Burst& burst) {
@@ -183,6 +211,7 @@ class EthDevice final : public Device {
   rte_eth_dev_info info_{};
   rte_eth_stats statistics_{};
   Time next_attempt_ = monotonic_now() + std::chrono::seconds{1};
+  std::future<void> reconnecting_;
 };
 
 }  // namespace

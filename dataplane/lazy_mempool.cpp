@@ -4,8 +4,10 @@
 #include <rte_mbuf.h>
 #include <rte_memzone.h>
 #include <rte_ring.h>
+#include <sys/mman.h>
 
 #include <atomic>
+#include <bit>
 #include <new>
 
 #include "dataplane/eal.hpp"
@@ -15,7 +17,7 @@ namespace {
 
 constexpr const char* driver_name = "weft_lazy";
 
-/// Lies at the start of a pool's memory, and the mbufs follow it.
+/// Lies at the start of a pool's memory, and the mbufs and their ring follow it.
 struct alignas(RTE_CACHE_LINE_SIZE) Store {
   rte_ring* returned;
   std::atomic<unsigned> made;
@@ -68,19 +70,30 @@ Object* required(Object* object, const std::string& name) {
   return object;
 }
 
+std::uint8_t* reserve(const std::string& name, std::size_t size, PacketReach reach) {
+  if (reach != PacketReach::process) {
+    return static_cast<std::uint8_t*>(required(rte_memzone_reserve(name.c_str(), size, SOCKET_ID_ANY, 0), name)->addr);
+  }
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) require_dpdk(-errno, "allocate the " + name + " packet pool");
+  return static_cast<std::uint8_t*>(memory);
+}
+
 }  // namespace
 
-rte_mempool* create_lazy_mbuf_pool(const std::string& name, unsigned count, unsigned cache_size, std::uint16_t room) {
+rte_mempool* create_lazy_mbuf_pool(const std::string& name, unsigned count, unsigned cache_size, std::uint16_t room, PacketReach reach) {
   static const int registered = register_driver();
   require_dpdk(registered, "register the packet pool's driver");
   rte_mempool* pool = required(rte_mempool_create_empty(name.c_str(), count, sizeof(rte_mbuf) + room, cache_size,
                                                         sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0),
                                name);
-  const std::size_t size = sizeof(Store) + count * stride_of(pool);
-  const rte_memzone* memory = required(rte_memzone_reserve(name.c_str(), size, SOCKET_ID_ANY, 0), name);
-  rte_ring* returned = required(rte_ring_create(name.c_str(), count, SOCKET_ID_ANY, RING_F_EXACT_SZ), name);
+  const std::size_t mbufs_size = sizeof(Store) + count * stride_of(pool);
+  const unsigned ring_slots = std::bit_ceil(count + 1);
+  std::uint8_t* memory = reserve(name, mbufs_size + static_cast<std::size_t>(rte_ring_get_memsize(ring_slots)), reach);
+  auto* returned = reinterpret_cast<rte_ring*>(memory + mbufs_size);
+  require_dpdk(rte_ring_init(returned, name.c_str(), ring_slots, 0), "set up the packet pool's ring");
   require_dpdk(rte_mempool_set_ops_byname(pool, driver_name, nullptr), "choose the packet pool's driver");
-  pool->pool_data = new (memory->addr) Store{returned, 0};
+  pool->pool_data = new (memory) Store{returned, 0};
   pool->populated_size = count;
   rte_pktmbuf_pool_init(pool, nullptr);
   return pool;

@@ -46,14 +46,14 @@ Bytes MbufPool::memory_for(const QosPlan& plan) {
   return total;
 }
 
-MbufPool::MbufPool(const QosPlan& plan, bool for_dma) {
+MbufPool::MbufPool(const QosPlan& plan, PacketReach reach) {
   for (std::size_t index = 0; index < pools_.size(); ++index) {
     const SizeClass& size_class = size_classes[index];
     const unsigned count = count_for(size_class, plan);
     const auto room = static_cast<std::uint16_t>(Packet::headroom + size_class.room);
-    pools_[index] = for_dma || Eal::has_hugepages()
+    pools_[index] = reach == PacketReach::device || Eal::has_hugepages()
                         ? rte_pktmbuf_pool_create(size_class.name, count, cache_size, 0, room, SOCKET_ID_ANY)
-                        : create_lazy_mbuf_pool(size_class.name, count, cache_size, room);
+                        : create_lazy_mbuf_pool(size_class.name, count, cache_size, room, reach);
     if (pools_[index] == nullptr) require_dpdk(-rte_errno, "allocate packets");
   }
 }

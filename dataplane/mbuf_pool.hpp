@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "dataplane/eal.hpp"
 #include "packet/pool.hpp"
 #include "qos/profile.hpp"
 
@@ -17,7 +18,7 @@ class MbufPool final : public PacketPool {
   static Bytes memory_for(const QosPlan& plan);
 
   /// The EAL must be running, and frees the mbufs when it stops.
-  MbufPool(const QosPlan& plan, bool for_dma);
+  MbufPool(const QosPlan& plan, PacketReach reach);
 
   Packet allocate(std::size_t size) override;
   void compact(Packet& packet) override;

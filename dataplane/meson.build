@@ -8,6 +8,7 @@ dataplane_sources = files(
   'lazy_mempool.cpp',
   'mbuf_pool.cpp',
   'tap.cpp',
+  'unix_socket.cpp',
   'vhost.cpp',
   'worker.cpp',
 )

@@ -2,6 +2,7 @@
 #include <linux/if_tun.h>
 #include <poll.h>
 #include <sched.h>
+#include <spdlog/spdlog.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -35,7 +36,7 @@ std::optional<std::uint64_t> transmit_drops(const std::string& name) {
 class TapDevice final : public KernelDevice {
  public:
   TapDevice(const std::string& name, std::optional<std::size_t> mtu)
-      : file_{::open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)} {
+      : name_{name}, file_{::open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)} {
     if (file_.get() < 0) {
       throw InputError{"cannot open /dev/net/tun: " + std::generic_category().message(errno) +
                        "; load the tun module, or pass the device into the container"};
@@ -80,7 +81,11 @@ class TapDevice final : public KernelDevice {
   /// A tap can be written to exactly while it is up, whichever namespace it is in.
   Link check_link() override {
     pollfd state{file_.get(), POLLOUT, 0};
-    return poll(&state, 1, 0) == 1 && state.revents == POLLOUT ? Link::up : Link::down;
+    poll(&state, 1, 0);
+    if ((state.revents & POLLERR) != 0 && !std::exchange(reported_deleted_, true)) {
+      spdlog::warn("the tap {} was deleted, by itself or with its namespace; restart weft to make it again", name_);
+    }
+    return state.revents == POLLOUT ? Link::up : Link::down;
   }
 
   void read_statistics() override {
@@ -102,8 +107,10 @@ class TapDevice final : public KernelDevice {
     return size > 0;
   }
 
+  std::string name_;
   FileDescriptor file_;
-  bool deleted_ = false;
+  bool deleted_ = false;           // as the worker knows it
+  bool reported_deleted_ = false;  // by the control thread
   std::uint64_t drops_seen_ = 0;
 };
 

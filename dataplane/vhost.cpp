@@ -66,7 +66,13 @@ class VhostDevice final : public Device {
       losses().after_transmit[Drop::link_down] += burst.size();
       return burst.clear();
     }
+    // A guest that does not merge buffers can have room, and yet never take a frame that is longer than one of them.
+    const bool has_unmerged_room = one_buffer_a_frame_ && rte_vhost_avail_entries(vid_, to_guest) > 0;
     const std::uint16_t copied = rte_vhost_enqueue_burst(vid_, to_guest, burst.mbufs().data(), burst.size());
+    if (copied == 0 && has_unmerged_room) {
+      ++losses().after_transmit[Drop::mtu_exceeded];
+      return burst.free_front(1);
+    }
     rte_pktmbuf_free_bulk(burst.mbufs().data(), copied);
     burst.forget_front(copied);
   }
@@ -98,6 +104,8 @@ class VhostDevice final : public Device {
  private:
   static constexpr std::uint16_t to_guest = 0;
   static constexpr std::uint16_t from_guest = 1;
+  static constexpr std::uint64_t mergeable_buffers = 1 << 15;
+  static constexpr std::uint64_t packed_rings = 1ULL << 34;
 
   /// The library's callbacks name a connection but carry no pointer.
   struct Registry {
@@ -124,6 +132,10 @@ class VhostDevice final : public Device {
       return -1;
     }
     for (const std::uint16_t queue : {to_guest, from_guest}) rte_vhost_enable_guest_notification(vid, queue, 0);
+    std::uint64_t features = 0;
+    rte_vhost_get_negotiated_features(vid, &features);
+    // The library can count free buffers only in a split ring.
+    one_buffer_a_frame_ = (features & (mergeable_buffers | packed_rings)) == 0;
     vid_ = vid;
     newly_attached_ = true;
     gate_.open();
@@ -139,6 +151,7 @@ class VhostDevice final : public Device {
 
   DeviceGate gate_;
   int vid_ = -1;
+  bool one_buffer_a_frame_ = false;
   rte_mempool* pool_ = nullptr;
   std::string path_;
   bool is_client_;

@@ -160,8 +160,11 @@ bool Worker::apply_updates(Time now) {
 
 /// The part of an update that concerns devices, which the shard knows nothing of.
 void Worker::prepare_for(const Update& update) {
-  if (std::holds_alternative<Collect>(update)) {
-    for (Port& port : ports_) pass_on_losses(port);
+  if (const auto* collect = std::get_if<Collect>(&update)) {
+    for (Port& port : ports_) {
+      pass_on_losses(port);
+      collect->report->traffic.on_link += port.unsent.size();
+    }
   }
   const auto* link = std::get_if<LinkChange>(&update);
   if (Port* port = link != nullptr && !link->up ? port_by_id_[link->port] : nullptr) {
@@ -192,7 +195,7 @@ void Worker::sleep(Duration idle_for) {
 
   // Whatever came before the bells were armed rang none of them.
   if (const Time now = read_clock(); !poll_once(now) && !stopping_) {
-    const Time until = wake_time(now, std::clamp(idle_for / 8, shortest_sleep, longest_poll_interval));
+    const Time until = wake_time(now, idle_for);
     const Duration wait = std::max(until - now, shortest_sleep);
     const timespec timeout{0, wait.count()};
     ppoll(wake_fds_.data(), wake_fds_.size(), &timeout, nullptr);
@@ -204,8 +207,11 @@ void Worker::sleep(Duration idle_for) {
   for (std::size_t i = 0; i < ports_.size(); ++i) ports_[i].device->wake(wake_fds_[i].revents);
 }
 
-Time Worker::wake_time(Time now, Duration poll_interval) const {
-  Time until = std::min(shard_.held_deadline(), now + (must_poll_ ? poll_interval : longest_sleep));
+Time Worker::wake_time(Time now, Duration idle_for) const {
+  const Duration poll_interval = std::clamp(idle_for / 8, shortest_sleep, longest_poll_interval);
+  // A stall shows only as a sleep that overran, so sleeps stay short while traffic is recent.
+  const Duration nap = must_poll_ ? poll_interval : std::clamp(idle_for, stall, longest_sleep);
+  Time until = std::min(shard_.held_deadline(), now + nap);
   for (const Port& port : ports_) {
     // A device that is full does not say when it has room again.
     until = std::min(until, port.unsent.empty() ? shard_.next_deadline(port.id) : now + poll_interval);

@@ -61,7 +61,7 @@ class Worker final : private EventSink {
   void prepare_for(const Update& update);
   void pass_on_losses(Port& port);
   void sleep(Duration idle_for);
-  Time wake_time(Time now, Duration poll_interval) const;
+  Time wake_time(Time now, Duration idle_for) const;
   bool post(Event event) override;
 
   WorkerContext context_;

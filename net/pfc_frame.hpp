@@ -20,6 +20,15 @@ struct [[gnu::may_alias]] PfcFrame {
   static constexpr std::uint16_t pfc_opcode = 0x0101;
   static constexpr std::uint16_t xoff_quanta = 0xffff;
 
+  /// weft's extension. A live switch can need longer to drain its headroom than its neighbour's watchdog will wait. So
+  /// while its queue moves, it takes 1 to 8 quanta off an XOFF, which any other device obeys as usual. That number is
+  /// how many switches the news may still reach, so that it dies out in a deadlocked ring.
+  static constexpr std::uint8_t progress_hops = 8;
+  std::uint8_t progress(Priority priority) const {
+    const unsigned shortfall = xoff_quanta - quanta[priority];
+    return shortfall <= progress_hops ? shortfall : 0;
+  }
+
   /// Pauses the priorities in `xoff` for the longest time, and resumes those in `xon`.
   static PfcFrame make(MacAddress source, PrioritySet xoff, PrioritySet xon) {
     PfcFrame frame{{destination, source, ether_type::mac_control}, pfc_opcode, 0, xoff | xon, {}};

@@ -18,7 +18,7 @@ using Kind = Attachment::Kind;
 constexpr Bytes eal_memory = megabytes(16);
 constexpr Bytes memory_for_port = megabytes(1);
 /// af_packet's receive rings are always resident, so the ports share this much.
-constexpr Bytes all_rings_memory = megabytes(36);
+constexpr Bytes all_rings_memory = megabytes(26);
 
 std::vector<std::string> interface_names() {
   std::vector<std::string> names;
@@ -27,6 +27,12 @@ std::vector<std::string> interface_names() {
     if (entry->if_name != std::string_view{"lo"}) names.emplace_back(entry->if_name);
   }
   return names;
+}
+
+PacketReach reach_for(const Attachment& attachment) {
+  const Kind kind = attachment.kind;
+  if (kind == Kind::pci || kind == Kind::dpdk) return PacketReach::device;
+  return kind == Kind::virtio || attachment.has_option("zero-copy=yes") ? PacketReach::back_end : PacketReach::process;
 }
 
 /// Calls `action(PortId, const Attachment&)` for each port, and puts the port's place in front of its error.
@@ -76,17 +82,17 @@ LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal:
   });
 
   // DPDK's devices can only lower their MTUs from what this first plan assumes, so its memory is enough.
-  eal.memory = MbufPool::memory_for(plan_with_facts(config, workers).layout.qos) + eal_memory +
-               static_cast<std::int64_t>(devices_.size()) * memory_for_port;
+  eal.packet_memory = MbufPool::memory_for(plan_with_facts(config, workers).layout.qos);
+  eal.own_memory = eal_memory + static_cast<std::int64_t>(devices_.size()) * memory_for_port;
   eal.pci_devices = pci_devargs(attachments);
-  eal.for_dma = std::ranges::any_of(attachments, [](const auto& a) { return a.kind == Kind::pci || a.kind == Kind::dpdk; });
+  for (const Attachment& attachment : attachments) eal.reach = std::max(eal.reach, reach_for(attachment));
   eal_.emplace(eal);
   for_each_port(config, [&](PortId id, const Attachment& attachment) {
     if (!devices_[id]) devices_[id] = open_ethdev(attachment, id, config.ports[id].mtu.value_or(default_mtu));
   });
 
   plan_ = plan_with_facts(config, workers);
-  pool_.emplace(plan_.layout.qos, eal.for_dma);
+  pool_.emplace(plan_.layout.qos, eal.reach);
   for_each_port(config, [&](PortId id, const Attachment& /*attachment*/) {
     devices_[id]->start(*pool_, plan_.layout.qos.ports[id].mtu);
   });

@@ -1,7 +1,6 @@
 #include "node/sockets.hpp"
 
 #include <fmt/format.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
@@ -38,27 +37,7 @@ fs::path runtime_folder() {
   return folder;
 }
 
-bool is_stale(const fs::path& socket) {
-  std::error_code ignored;
-  return fs::is_socket(socket, ignored) && connect_to(socket).get() < 0 && errno == ECONNREFUSED;
-}
-
 }  // namespace
-
-FileDescriptor connect_to(const fs::path& socket) {
-  sockaddr_un address{AF_UNIX, {}};
-  socket.native().copy(address.sun_path, sizeof address.sun_path - 1);
-  FileDescriptor connection{checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "open a socket")};
-  const timeval patience{10, 0};
-  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO}) {
-    setsockopt(connection.get(), SOL_SOCKET, option, &patience, sizeof patience);
-  }
-  if (connect(connection.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return connection;
-  const int error = errno;
-  connection = FileDescriptor{};
-  errno = error;
-  return connection;
-}
 
 void check_socket_path(const fs::path& socket) {
   if (socket.native().size() >= sizeof(sockaddr_un::sun_path)) {
@@ -83,6 +62,12 @@ void claim_socket_path(const fs::path& socket) {
 
 fs::path default_socket_path(const std::string& switch_name) {
   mkdir(runtime_folder().c_str(), S_IRWXU);
+  // What killed switches left. A young socket may belong to one that is about to listen.
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator{runtime_folder(), ignored}) {
+    const bool old = entry.last_write_time(ignored) < fs::file_time_type::clock::now() - std::chrono::minutes{1};
+    if (old && entry.path().extension() == ".sock" && is_stale(entry.path())) fs::remove(entry.path(), ignored);
+  }
   // Not the process id, which switches in different PID namespaces can share.
   return runtime_folder() / fmt::format("{}.{:06x}.sock", switch_name, std::random_device{}() >> 8);
 }

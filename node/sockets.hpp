@@ -4,13 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "dataplane/system.hpp"
+#include "dataplane/unix_socket.hpp"
 
 // Where switches' Unix sockets are, and whether anything is behind them.
 namespace weft {
-
-/// A connected socket, or one whose descriptor is negative, with errno set.
-FileDescriptor connect_to(const std::filesystem::path& socket);
 
 /// Throws InputError if the path is too long for a socket.
 void check_socket_path(const std::filesystem::path& socket);

@@ -10,8 +10,10 @@ Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPo
       traffic_{layout.qos, id, exchange, pool},
       pool_{pool},
       events_{events},
-      link_up_(layout.ports.size(), true),
-      storm_buckets_(layout.ports.size()) {}
+      link_up_(layout.ports.size(), true) {
+  flood_meters_.reserve(layout.ports.size());
+  for (const PortLayout& port : layout.ports) flood_meters_.emplace_back(port.storm_control);
+}
 
 void Shard::apply(Update& update, Time now) {
   std::visit([&](auto& change) { take(change, now); }, update);

@@ -76,7 +76,7 @@ class Shard {
   EventSink& events_;
   HeldFrames held_;
   std::vector<bool> link_up_;
-  std::vector<TokenBucket> storm_buckets_;
+  std::vector<Shaper> flood_meters_;
   std::array<TokenBucket, static_cast<std::size_t>(PuntClass::count)> punt_buckets_;
   FrameTotals totals_;
   DropCounts local_drops_;

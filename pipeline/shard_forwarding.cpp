@@ -148,10 +148,10 @@ void Shard::flood(Frame& frame, Time now) {
 bool Shard::passes_storm_control(const Frame& frame, Time now) {
   constexpr Duration burst = 10ms;
   if (frame.source == Location::router()) return true;
-  const std::optional<Rate>& limit = layout_.ports[frame.arrival.port].storm_control;
-  if (!limit) return true;
-  const Duration cost = wire_size(std::max<std::size_t>(frame.arrival.size, shortest_frame)) / *limit;
-  return storm_buckets_[frame.arrival.port].take(cost, burst, now);
+  Shaper& meter = flood_meters_[frame.arrival.port];
+  if (meter.free_at() >= now) return false;
+  meter.occupy(std::max<std::size_t>(frame.arrival.size, shortest_frame), now - burst);
+  return true;
 }
 
 void Shard::hold(Frame& frame, Verdict stage, Time now) {

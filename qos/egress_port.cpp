@@ -81,7 +81,12 @@ void EgressPort::send_queued(Time now, Burst& out) {
 bool EgressPort::send_pause(Time now, Burst& out) {
   Packet packet = pool_.allocate(sizeof(PfcFrame));
   if (!packet) return false;
-  store(packet.data(), pause_sender_.announce(buffer_.pausing(id_), now, counters_));
+  PfcFrame frame = pause_sender_.announce(buffer_.pausing(id_), now, counters_);
+  for (const Priority priority : frame.enabled & buffer_.pausing(id_)) {
+    const std::uint8_t hops = buffer_.take_progress(id_, priority);
+    if (slack_.reaction > Duration::zero()) frame.quanta[priority] = PfcFrame::xoff_quanta - hops;
+  }
+  store(packet.data(), frame);
   packet.pad_to(shortest_frame);
   occupy_link(shortest_frame, now);
   put_on_link(std::move(packet), now, out);
@@ -159,6 +164,9 @@ void EgressPort::review(Time now) {
 
 void EgressPort::on_pause_frame(const PfcFrame& frame, Time now) {
   gate_.on_pause_frame(frame, now);
+  for (const Priority priority : frame.enabled & backlogged_) {
+    if (frame.progress(priority) > 1) buffer_.relay_progress(priority, frame.progress(priority) - 1);
+  }
   waiting_for_link_ = waiting_for_link_ && !ready().empty();
   review(now);
 }
@@ -167,7 +175,7 @@ void EgressPort::set_link(bool up, Time now) {
   link_up_ = up;
   if (!up) {
     discard(backlogged_, Drop::link_down);
-    const std::size_t on_link = direct_.size() + delayed_.size();
+    const std::size_t on_link = frames_on_link();
     counters_.drops[Drop::link_down] += on_link;
     lost_on_link_ += on_link;
     direct_.clear();

@@ -58,6 +58,8 @@ class EgressPort {
 
   PrioritySet stormed() const { return gate_.stormed(); }
   std::size_t frames_held() const;
+  /// Frames counted as sent that the driver does not have yet.
+  std::size_t frames_on_link() const { return direct_.size() + delayed_.size(); }
   /// Frames counted as sent that then could not be.
   std::uint64_t lost_on_link() const { return lost_on_link_; }
   void describe(Priority priority, Time now, PriorityState& state, PriorityCounters& counters) const;

@@ -19,6 +19,7 @@ void PauseGate::on_pause_frame(const PfcFrame& frame, Time now) {
     resume(priority, now);
     if (quanta == 0) continue;
     paused_.add(priority);
+    if (frame.progress(priority) > 0) timers.stuck_from = now;
     timers.paused_from = now;
     timers.paused_until = now + pause_time(quanta, port_.nominal_speed);
   }

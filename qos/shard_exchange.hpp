@@ -26,6 +26,8 @@ class ShardExchange {
     std::atomic<std::int64_t> shared_use = 0;
     /// Changes after `released` has, so that readers can skip an unchanged ledger.
     std::atomic<std::uint64_t> edition = 0;
+    /// For each priority, the last news of progress downstream: a serial number, above a byte of hops.
+    PerPriority<std::atomic<std::uint64_t>> progress{};
     /// The bytes ever released here on behalf of each ingress port that another shard owns.
     std::vector<PerPriority<std::atomic<std::int64_t>>> released;
   };

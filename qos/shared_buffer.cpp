@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "net/pfc_frame.hpp"
+
 namespace weft {
 namespace {
 
@@ -27,7 +29,8 @@ SharedBuffer::SharedBuffer(const QosPlan& plan, ShardId shard, ShardExchange& ex
       woken_{woken},
       groups_(plan.ports.size()),
       pausing_(plan.ports.size()),
-      least_free_{plan.shared} {}
+      least_free_{plan.shared},
+      progress_read_(plan.shards) {}
 
 Bytes SharedBuffer::admit(PortId port, Priority priority, Bytes charge, std::size_t copies) {
   const PriorityProfile& profile = plan_.ports[port].priorities[priority];
@@ -46,6 +49,7 @@ Bytes SharedBuffer::admit(PortId port, Priority priority, Bytes charge, std::siz
     if (!pausing_[port].has(priority) && (fits || group.use > Bytes{})) {
       pausing_[port].add(priority);
       ++paused_groups_;
+      group.progress = 0;
       woken_.add(port);
     }
     if (!fits) return {};
@@ -76,6 +80,7 @@ void SharedBuffer::refund(PortId port, Priority priority, Bytes charge) {
   shared_use_ -= shared_part(group.use, profile) - shared_part(remaining, profile);
   group.headroom_use -= from_headroom;
   group.use = remaining;
+  if (charge > Bytes{}) group.progress = PfcFrame::progress_hops;
   if (pausing_[port].has(priority)) resume_if_drained(port, priority);
 }
 
@@ -113,7 +118,10 @@ std::uint64_t SharedBuffer::settle() {
     others_shared_use_ += Bytes{ledger.shared_use.load(std::memory_order_relaxed)};
   }
   least_free_ = std::min(least_free_, free());
-  if (std::exchange(editions_read_, editions) != editions) read_refunds();
+  if (std::exchange(editions_read_, editions) != editions) {
+    read_refunds();
+    read_progress();
+  }
   recheck_paused_groups();
 
   // Storing only a change keeps the line in the other shards' caches.
@@ -137,6 +145,29 @@ void SharedBuffer::read_refunds() {
       refund(static_cast<PortId>(port), priority, released - std::exchange(group.released_elsewhere, released));
     }
   }
+}
+
+void SharedBuffer::relay_progress(Priority priority, std::uint8_t hops) {
+  note_progress(priority, hops);
+  if (plan_.shards == 1) return;
+  ShardExchange::Ledger& own = exchange_.ledger(shard_);
+  std::uint64_t& news = progress_read_[shard_][priority];
+  news = ((news >> 8) + 1) << 8 | hops;
+  own.progress[priority].store(news, std::memory_order_relaxed);
+  add_to<std::uint64_t>(own.edition, 1, std::memory_order_release);
+}
+
+void SharedBuffer::read_progress() {
+  for (std::size_t other = 0; other < plan_.shards; ++other) {
+    for (const Priority priority : PrioritySet::all()) {
+      const auto news = exchange_.ledger(static_cast<ShardId>(other)).progress[priority].load(std::memory_order_relaxed);
+      if (std::exchange(progress_read_[other][priority], news) != news) note_progress(priority, news & 0xff);
+    }
+  }
+}
+
+void SharedBuffer::note_progress(Priority priority, std::uint8_t hops) {
+  for (PerPriority<Group>& port : groups_) port[priority].progress = std::max(port[priority].progress, hops);
 }
 
 std::size_t SharedBuffer::frames_of_headroom(PortId port) const {

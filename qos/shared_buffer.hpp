@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "packet/packet.hpp"
@@ -36,6 +37,11 @@ class SharedBuffer {
 
   PrioritySet pausing(PortId port) const { return pausing_[port]; }
 
+  /// Whether a paused group has moved since this was last asked, as PfcFrame::progress() counts it.
+  std::uint8_t take_progress(PortId port, Priority priority) { return std::exchange(groups_[port][priority].progress, 0); }
+  /// A neighbour that holds one of this switch's queues is moving, and so are the groups that wait behind it.
+  void relay_progress(Priority priority, std::uint8_t hops);
+
   /// The dynamic threshold: how much a group, or a lossy egress queue, may hold now.
   Bytes threshold(const PriorityProfile& profile) const {
     return profile.reserved + Bytes{static_cast<std::int64_t>(profile.alpha * static_cast<double>(free().count))};
@@ -51,6 +57,7 @@ class SharedBuffer {
     Bytes use;  // reserve and shared pool
     Bytes headroom_use;
     Bytes released_elsewhere;  // the sum of the other shards' ledgers, as last read
+    std::uint8_t progress = 0;
   };
 
   Bytes free() const { return std::max(Bytes{}, plan_.shared - shared_use_ - others_shared_use_); }
@@ -59,6 +66,8 @@ class SharedBuffer {
   void resume_if_drained(PortId port, Priority priority);
   void recheck_paused_groups();
   void read_refunds();
+  void read_progress();
+  void note_progress(Priority priority, std::uint8_t hops);
 
   const QosPlan& plan_;
   ShardId shard_;
@@ -73,6 +82,7 @@ class SharedBuffer {
   Bytes least_free_;  // since paused groups were last rechecked
   std::uint64_t refunded_shards_ = 0;
   std::uint64_t editions_read_ = 0;
+  std::vector<PerPriority<std::uint64_t>> progress_read_;  // from each shard
 };
 
 }  // namespace weft

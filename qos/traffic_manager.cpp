@@ -90,10 +90,10 @@ bool TrafficManager::has_unsent() const {
 void TrafficManager::report(Time now, TrafficReport& report) const {
   std::ranges::copy(counters_, report.counters.begin());
   report.waiting = handed_over_;
-  report.lost_on_link = 0;
   for (std::size_t id = 0; id < ports_.size(); ++id) {
     if (!ports_[id]) continue;
     report.waiting += static_cast<std::int64_t>(ports_[id]->frames_held());
+    report.on_link += ports_[id]->frames_on_link();
     report.lost_on_link += ports_[id]->lost_on_link();
     for (const Priority priority : PrioritySet::all()) {
       buffer_.describe(static_cast<PortId>(id), priority, report.states[id][priority]);

@@ -27,6 +27,7 @@ struct TrafficReport {
   /// Frames queued here or handed to other shards, less those taken from them. The sum over all shards is the number
   /// of frames that wait.
   std::int64_t waiting = 0;
+  std::uint64_t on_link = 0;  // counted as sent, but still in weft's hands
   std::uint64_t lost_on_link = 0;
 };
 
@@ -66,7 +67,7 @@ class TrafficManager {
   /// The ports whose next deadline may have moved since the list was last drained.
   PortList& woken() { return woken_; }
 
-  /// The report's vectors must already have an entry for each port, since this runs on the worker.
+  /// Adds to a new report. Its vectors must already have an entry for each port, since this runs on the worker.
   void report(Time now, TrafficReport& report) const;
 
  private:

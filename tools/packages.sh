@@ -3,7 +3,7 @@
 build_packages=(g++ meson ninja-build pkg-config ccache mold libdpdk-dev libboost1.81-dev libspdlog-dev libfmt-dev
   libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev)
 host_packages=(python3 iproute2 iputils-ping iperf3)
-unit_test_packages=(libgtest-dev libgmock-dev librapidcheck-dev)
+unit_test_packages=(libgtest-dev libgmock-dev)
 pytest_packages=(python3-pytest python3-scapy tshark tcpdump ethtool dpdk-dev)
 lint_packages=(clang-tidy-19 clang-format-19 shellcheck flake8 mypy)
 bench_packages=(dpdk-dev openvswitch-switch-dpdk procps)

@@ -84,7 +84,7 @@ void plan_buffer(const SwitchConfig& config, QosPlan& qos, std::vector<std::stri
 
   const Bytes least = fixed + least_shared;
   const Bytes usual_shared = std::max(least_shared, default_shared(qos));
-  qos.buffer = config.buffer.value_or(fixed + reaction + usual_shared);
+  qos.buffer = config.buffer.value_or(rounded_up(fixed + reaction + usual_shared));
   if (std::max(qos.buffer, least) > largest_buffer) {
     config.buffer_origin.fail("the buffer would be " + to_text(rounded_up(std::max(qos.buffer, least))) +
                               ", over the limit of 16GB; lower it, or the ports' speed, cable, delay or thresholds");

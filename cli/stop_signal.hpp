@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <thread>
+
+#include "dataplane/system.hpp"
+
+namespace weft {
+
+/// Turns SIGINT and SIGTERM into a readable descriptor. Make it before any other thread, so that all inherit its mask.
+///
+/// DPDK's virtio driver waits without limit for its back end, when it starts and when it stops. So if this still lives
+/// five seconds after a signal, it removes `socket` and ends the process with status 1.
+class StopSignal {
+ public:
+  explicit StopSignal(std::filesystem::path socket);
+  StopSignal(const StopSignal&) = delete;
+  StopSignal& operator=(const StopSignal&) = delete;
+  ~StopSignal();
+
+  int fd() const { return signals_.get(); }
+
+ private:
+  void enforce(const std::filesystem::path& socket) const;
+
+  FileDescriptor signals_;
+  FileDescriptor finished_;
+  std::thread enforcer_;
+};
+
+}  // namespace weft

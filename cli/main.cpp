@@ -54,7 +54,9 @@ void add_replay(CLI::App& app, Action& chosen) {
   command->add_option("--in", options->inputs, "A pcap or pcapng file to play into a port")
       ->type_name("PORT=FILE")
       ->required();
-  command->add_option("--out", options->out, "The folder that gets PORT.pcap for each port")->type_name("DIR")->required();
+  command->add_option("--out", options->out, "The folder that gets PORT.pcap for each port")
+      ->type_name("DIR")
+      ->required();
   command->add_flag("--ignore-pause", options->ignore_pause, "Senders keep sending when they are paused");
   add_workers(*command, options->workers, "Spread the ports over this many shards (default 1)");
   command->add_option("--seed", options->seed, "Seed for marking, loss and ECMP");

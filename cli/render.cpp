@@ -45,7 +45,8 @@ std::string tabulate(const Json& rows, std::initializer_list<Column> columns, co
     Table::Row cells;
     for (const auto& [heading, key] : columns) {
       const Json value = row.value(key, Json{});
-      const bool is_identifier = value.is_number() && (key == std::string_view{"vlan"} || key == std::string_view{"mtu"});
+      const bool is_identifier =
+          value.is_number() && (key == std::string_view{"vlan"} || key == std::string_view{"mtu"});
       cells.push_back(is_identifier ? value.dump() : cell(value));
     }
     table.add(std::move(cells));
@@ -54,8 +55,9 @@ std::string tabulate(const Json& rows, std::initializer_list<Column> columns, co
 }
 
 bool has_activity(const Json& priority) {
-  return std::ranges::any_of(std::array{"tx_frames", "pauses_sent", "pauses_received", "peak_queue_bytes", "peak_ingress_bytes"},
-                             [&](const char* key) { return priority.at(key) != 0; });
+  return std::ranges::any_of(
+      std::array{"tx_frames", "pauses_sent", "pauses_received", "peak_queue_bytes", "peak_ingress_bytes"},
+      [&](const char* key) { return priority.at(key) != 0; });
 }
 
 std::string render_drops(const Json& rows) {
@@ -146,7 +148,9 @@ std::string yaml_scalar(const Json& value) {
   const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
   if (!value.is_string()) return text;
   const auto& bare = value.get_ref<const std::string&>();
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '/' || c == '%'; };
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '/' || c == '%';
+  };
   const bool reads_as_null = bare.empty() || bare == "null" || bare == "Null" || bare == "NULL";
   return !reads_as_null && bare[0] != '%' && std::ranges::all_of(bare, is_plain) ? bare : text;
 }
@@ -197,7 +201,8 @@ std::string render_topic(std::string_view topic, const Json& value) {
                     "No MAC address is known.\n");
   }
   if (topic == "routes") {
-    return tabulate(value, {{"PREFIX", "prefix"}, {"KIND", "kind"}, {"NEXT HOPS", "next_hops"}}, "There is no route.\n");
+    return tabulate(value, {{"PREFIX", "prefix"}, {"KIND", "kind"}, {"NEXT HOPS", "next_hops"}},
+                    "There is no route.\n");
   }
   if (topic == "neighbors") {
     return tabulate(value, {{"ADDRESS", "address"}, {"INTERFACE", "interface"}, {"MAC", "mac"}, {"STATE", "state"}},

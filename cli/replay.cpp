@@ -16,7 +16,9 @@ namespace fs = std::filesystem;
 
 using Inputs = std::vector<std::pair<PortId, std::unique_ptr<FrameSource>>>;
 
-fs::path output_file(const ReplayOptions& options, const PortConfig& port) { return options.out / (port.name + ".pcap"); }
+fs::path output_file(const ReplayOptions& options, const PortConfig& port) {
+  return options.out / (port.name + ".pcap");
+}
 
 Inputs open_inputs(const ReplayOptions& options, const SwitchConfig& config) {
   Inputs inputs;
@@ -62,8 +64,8 @@ class OutputFolder {
 }  // namespace
 
 int replay_command(const ReplayOptions& options) {
-  SwitchPlan plan =
-      plan_switch(load_switch_config(options.file, options.overrides), {.shards = options.workers, .seed = options.seed});
+  SwitchPlan plan = plan_switch(load_switch_config(options.file, options.overrides),
+                                {.shards = options.workers, .seed = options.seed});
   for (const std::string& warning : plan.warnings) std::cerr << "weft: warning: " << warning << '\n';
   Inputs inputs = open_inputs(options, plan.config);
   const OutputFolder folder{options.out};
@@ -71,7 +73,8 @@ int replay_command(const ReplayOptions& options) {
   for (const PortConfig& port : plan.config.ports) outputs.emplace_back(output_file(options, port));
 
   HeapPool pool;
-  Replay replay{std::move(plan), pool, options.ignore_pause ? Replay::Senders::ignore_pause : Replay::Senders::obey_pause,
+  Replay replay{std::move(plan), pool,
+                options.ignore_pause ? Replay::Senders::ignore_pause : Replay::Senders::obey_pause,
                 [&](PortId port, Time time, ByteView frame) { outputs[port].write(time, frame); }};
   for (auto& [port, source] : inputs) replay.add_input(port, std::move(source));
   replay.run();

@@ -21,8 +21,9 @@ bool await_devices(const SwitchConfig& config, Duration patience, const StopSign
   for (const PortConfig& port : config.ports) {
     for (bool first = true; const std::optional<std::string> missing = missing_device(port); first = false) {
       if (monotonic_now() >= give_up) {
-        port.attach_origin.fail(*missing + (patience == Duration{} ? "; make it first, or wait for it with --wait-ports 60s"
-                                                                   : "; it did not appear in " + to_text(patience)));
+        port.attach_origin.fail(*missing + (patience == Duration{}
+                                                ? "; make it first, or wait for it with --wait-ports 60s"
+                                                : "; it did not appear in " + to_text(patience)));
       }
       if (first) spdlog::info("{}: waiting: {}", port.name, *missing);
       if (pollfd signal{stop.fd(), POLLIN, 0}; poll(&signal, 1, look_every_ms) > 0) return false;

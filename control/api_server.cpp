@@ -50,7 +50,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     const std::string topic = target.starts_with(route_prefix) ? target.substr(route_prefix.size()) : "";
     if (std::ranges::count(topics, topic) == 0) return refuse(http::status::not_found, "there is no such topic");
     if (request_.method() != http::verb::get) return refuse(http::status::method_not_allowed, "use GET");
-    (*handler_)(topic, [self = shared_from_this()](std::string json) { self->answer(http::status::ok, std::move(json)); });
+    (*handler_)(topic,
+                [self = shared_from_this()](std::string json) { self->answer(http::status::ok, std::move(json)); });
   }
 
   void refuse(http::status status, const std::string& cause) { answer(status, R"({"error":")" + cause + "\"}"); }

@@ -24,7 +24,8 @@ void Controller::add_fixed_entries() {
     for (const IpAddress& vtep : vlan.flood) vteps_.acquire(vtep);
     for (const auto& [mac, place] : vlan.macs) {
       const auto* vtep = std::get_if<IpAddress>(&place);
-      macs_.add_fixed({id, mac}, vtep ? Location::vtep(*vteps_.acquire(*vtep)) : Location::port(std::get<PortId>(place)));
+      macs_.add_fixed({id, mac},
+                      vtep ? Location::vtep(*vteps_.acquire(*vtep)) : Location::port(std::get<PortId>(place)));
     }
   }
   for (const Interface& interface : plan_.layout.interfaces) {
@@ -64,7 +65,8 @@ void Controller::on_link(PortId port, bool up) {
   shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, up});
   if (!up) {
     // What comes back may be another machine with the same IP address.
-    neighbors_.forget_if([&](const Neighbor& neighbor, const auto& entry) { return is_behind(port, neighbor, entry.mac); });
+    neighbors_.forget_if(
+        [&](const Neighbor& neighbor, const auto& entry) { return is_behind(port, neighbor, entry.mac); });
     macs_.forget_port(port);
   }
   publish_changes();

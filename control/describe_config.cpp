@@ -50,7 +50,8 @@ Json describe_priority(const PortProfile& port, Priority priority) {
 }
 
 Json describe_qos(const PortConfig& config, const PortProfile& port) {
-  Json result{{"preset", config.qos.preset}, {"trust", port.trust == Trust::dscp ? "dscp" : "pcp"}, {"watchdog", false}};
+  Json result{
+      {"preset", config.qos.preset}, {"trust", port.trust == Trust::dscp ? "dscp" : "pcp"}, {"watchdog", false}};
   if (port.watchdog) {
     result["watchdog"] = {{"detect", to_text(port.watchdog->detect)}, {"restore", to_text(port.watchdog->restore)}};
   }

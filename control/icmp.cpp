@@ -16,16 +16,14 @@ Checksum icmp_sum(IpView ip) {
 
 IcmpHeader error_header(const Punt& dropped, bool ipv4) {
   switch (dropped.cause) {
-    case Cause::ttl_expired:
-      return {ipv4 ? icmp::time_exceeded : icmpv6::time_exceeded, 0, 0, 0};
+    case Cause::ttl_expired: return {ipv4 ? icmp::time_exceeded : icmpv6::time_exceeded, 0, 0, 0};
     case Cause::too_big:
     case Cause::too_big_for_tunnel:
       return ipv4 ? IcmpHeader{icmp::unreachable, 4, 0, dropped.mtu} : IcmpHeader{icmpv6::too_big, 0, 0, dropped.mtu};
     case Cause::no_neighbor:
       return ipv4 ? IcmpHeader{icmp::unreachable, 1, 0, 0} : IcmpHeader{icmpv6::unreachable, 3, 0, 0};
     case Cause::no_route:
-    case Cause::addressed:
-      break;
+    case Cause::addressed: break;
   }
   return {ipv4 ? icmp::unreachable : icmpv6::unreachable, 0, 0, 0};
 }
@@ -75,9 +73,8 @@ std::optional<FrameBytes> echo_reply(ByteSpan request) {
   if (message.type != (ip.is_ipv4() ? icmp::echo_request : icmpv6::echo_request) || !ip.source().is_host()) {
     return std::nullopt;
   }
-  const IpEnvelope envelope{.source = ip.destination(),
-                            .destination = ip.source(),
-                            .traffic_class = ip.traffic_class().with(Ecn::not_ect)};
+  const IpEnvelope envelope{
+      .source = ip.destination(), .destination = ip.source(), .traffic_class = ip.traffic_class().with(Ecn::not_ect)};
   const IcmpHeader reply{ip.is_ipv4() ? icmp::echo_reply : icmpv6::echo_reply, 0, 0, message.parameter};
   return icmp_frame(ethernet.source, ethernet.destination, envelope, reply, ip.payload().subspan(sizeof message));
 }

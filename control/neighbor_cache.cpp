@@ -44,11 +44,11 @@ void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
 
 void NeighborCache::forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone) {
   changed_ |= 0 < std::erase_if(entries_, [&](const auto& item) {
-    const auto& [neighbor, entry] = item;
-    if (entry.fixed || !is_gone(neighbor, entry)) return false;
-    timers_.erase({entry.next_request, neighbor});
-    return true;
-  });
+                const auto& [neighbor, entry] = item;
+                if (entry.fixed || !is_gone(neighbor, entry)) return false;
+                timers_.erase({entry.next_request, neighbor});
+                return true;
+              });
 }
 
 std::vector<Neighbor> NeighborCache::advance(Time now) {

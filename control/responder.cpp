@@ -98,7 +98,8 @@ void Responder::send(FrameBytes frame, PortId port, VlanId vlan) {
   const PortProfile& profile = layout_.qos.ports[port];
   const Priority priority =
       is_address_resolution(frame) ? resolution_priority : profile.classify(IpView::in_untagged(frame), 0);
-  if (Packet packet = pool_.copy_of(frame)) shards_.send(profile.shard, Inject{std::move(packet), port, vlan, priority});
+  if (Packet packet = pool_.copy_of(frame))
+    shards_.send(profile.shard, Inject{std::move(packet), port, vlan, priority});
 }
 
 }  // namespace weft

@@ -17,7 +17,8 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, const Layout& layout, co
     const Interface& exit = layout.interfaces[next_hop.interface];
     const std::size_t overhead = vxlan_overhead(vtep.family());
     if (!exit.is_port() || exit.mtu < overhead) continue;
-    TunnelPath& path = paths.emplace_back(TunnelPath{exit.port, exit.mtu + ethernet_size - overhead, next_hop.address, {}});
+    TunnelPath& path =
+        paths.emplace_back(TunnelPath{exit.port, exit.mtu + ethernet_size - overhead, next_hop.address, {}});
     if (const MacAddress* mac = neighbors.find(next_hop)) {
       path.headers.emplace(EthernetHeader{*mac, exit.mac, ether_type::of(vtep.family())}, *local, vtep);
     }

@@ -41,8 +41,8 @@ Json counters(const Controller& controller, const SwitchReport& report) {
     if (report.drops[reason.drop] > 0) result["drops"][std::string{reason.name}] = report.drops[reason.drop];
   }
   const SwitchTotals& totals = report.totals;
-  result["totals"] = {{"received", totals.received}, {"generated", totals.generated}, {"copied", totals.copied},
-                      {"sent", totals.sent},         {"consumed", totals.consumed},   {"dropped", totals.dropped},
+  result["totals"] = {{"received", totals.received},  {"generated", totals.generated}, {"copied", totals.copied},
+                      {"sent", totals.sent},          {"consumed", totals.consumed},   {"dropped", totals.dropped},
                       {"in_flight", totals.in_flight}};
   result["mac_moves"] = controller.macs().moves();
   result["macs_refused"] = controller.macs().refused();
@@ -109,8 +109,10 @@ Json drops(const Controller& controller, const SwitchReport& report) {
   for (const DropReason& reason : drop_reasons) {
     const auto add = [&](const Json& port, const DropCounts& counts) {
       if (counts[reason.drop] == 0) return;
-      rows.push_back(
-          {{"reason", reason.name}, {"port", port}, {"frames", counts[reason.drop]}, {"explanation", reason.explanation}});
+      rows.push_back({{"reason", reason.name},
+                      {"port", port},
+                      {"frames", counts[reason.drop]},
+                      {"explanation", reason.explanation}});
     };
     for (std::size_t id = 0; id < report.ports.size(); ++id) {
       add(controller.plan().layout.ports[id].name, report.ports[id].counters.drops);
@@ -145,11 +147,13 @@ Json routes(const Controller& controller) {
   for (const Route& route : controller.routes().routes) {
     Json next_hops = Json::array();
     for (const Neighbor& next_hop : route.next_hops) {
-      Json& hop = next_hops.emplace_back(Json{{"interface", controller.plan().layout.interfaces[next_hop.interface].name}});
+      Json& hop =
+          next_hops.emplace_back(Json{{"interface", controller.plan().layout.interfaces[next_hop.interface].name}});
       if (route.kind == Route::Kind::configured) hop["address"] = to_text(next_hop.address);
     }
-    rows.push_back(
-        {{"prefix", to_text(route.prefix)}, {"kind", kinds[static_cast<std::size_t>(route.kind)]}, {"next_hops", next_hops}});
+    rows.push_back({{"prefix", to_text(route.prefix)},
+                    {"kind", kinds[static_cast<std::size_t>(route.kind)]},
+                    {"next_hops", next_hops}});
   }
   return rows;
 }

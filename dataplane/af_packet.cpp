@@ -46,7 +46,8 @@ class AfPacketDevice final : public KernelDevice {
       spdlog::warn("{0} is switched off; to use it: ip link set {0} up", name_);
     }
     if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFHWADDR, &request) == 0) {
-      if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER) throw InputError{quote(name_) + " is not an Ethernet interface"};
+      if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+        throw InputError{quote(name_) + " is not an Ethernet interface"};
     }
     set_option(SOL_PACKET, PACKET_RX_RING, tpacket_req{block_size, ring_size() / block_size, slot_size, slot_count_});
     void* ring = mmap(nullptr, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
@@ -144,8 +145,10 @@ class AfPacketDevice final : public KernelDevice {
     getsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUF, &granted, &size);
     static bool warned = false;
     if (granted >= queue_bytes || std::exchange(warned, true)) return;
-    spdlog::warn("af_packet ports can hold only {} KB of jumbo and offloaded frames, so bursts may be lost as rx_overrun; "
-                 "to fix it: sudo sysctl net.core.rmem_max={}", granted / 1000, queue_bytes / 2);
+    spdlog::warn(
+        "af_packet ports can hold only {} KB of jumbo and offloaded frames, so bursts may be lost as rx_overrun; "
+        "to fix it: sudo sysctl net.core.rmem_max={}",
+        granted / 1000, queue_bytes / 2);
   }
 
   void warn_of_new_mtu() {
@@ -185,7 +188,8 @@ class AfPacketDevice final : public KernelDevice {
   }
 
   bool fetch() override {
-    if (std::exchange(holds_slot_, false)) status_of(slot(next_ - 1)).store(TP_STATUS_KERNEL, std::memory_order_release);
+    if (std::exchange(holds_slot_, false))
+      status_of(slot(next_ - 1)).store(TP_STATUS_KERNEL, std::memory_order_release);
     std::uint8_t* start = slot(next_);
     const std::uint32_t status = status_of(start).load(std::memory_order_acquire);
     if ((status & TP_STATUS_USER) == 0) return false;

@@ -44,7 +44,8 @@ std::vector<unsigned> parse_cores(std::string_view text) {
       // An isolated core is outside the inherited affinity, yet can be had by asking. So ask.
       const bool usable = run_on({&core, 1});
       run_on(allowed);
-      if (!usable) throw refuse(fmt::format("core {} cannot be used here; choose from {}", core, fmt::join(allowed, ",")));
+      if (!usable)
+        throw refuse(fmt::format("core {} cannot be used here; choose from {}", core, fmt::join(allowed, ",")));
       cores.push_back(core);
     }
   }

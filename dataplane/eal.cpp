@@ -48,7 +48,8 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
       return std::ranges::any_of(flags, [&](std::string_view flag) { return argument.starts_with(flag); });
     });
   };
-  std::vector<std::string> arguments{"weft", "--no-telemetry", options.verbose ? "--log-level=*:info" : "--log-level=*:error"};
+  std::vector<std::string> arguments{"weft", "--no-telemetry",
+                                     options.verbose ? "--log-level=*:info" : "--log-level=*:error"};
   if (!user_gives({"-l", "-c", "--lcores"})) {
     std::string cores;
     for (const unsigned core : allowed_cores()) cores += (cores.empty() ? "" : ",") + std::to_string(core);
@@ -70,8 +71,8 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
     spdlog::debug("{} MiB of hugepages are not free, so ordinary pages are used", in_mebibytes(1));
     arguments.insert(arguments.end(), {"--no-huge", "--no-shconf"});
   }
-  // The EAL keeps a record for each ordinary page, so it is given packets only if they must be reached. For DMA it keeps
-  // each buffer within a page, which wastes up to half.
+  // The EAL keeps a record for each ordinary page, so it is given packets only if they must be reached. For DMA it
+  // keeps each buffer within a page, which wastes up to half.
   std::int64_t packet_factor = huge || options.reach == PacketReach::back_end ? 1 : 0;
   if (!huge && options.reach == PacketReach::device) packet_factor = 2;
   if (!user_gives({"-m", "--socket-mem"})) arguments.push_back("-m" + std::to_string(in_mebibytes(packet_factor)));

@@ -29,7 +29,8 @@ class EthDevice final : public Device {
       : attachment_{attachment}, devargs_{devargs_for(attachment, port)}, wanted_mtu_{wanted_mtu} {
     if (!probe()) {
       if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS) {
-        throw InputError{fmt::format("DPDK's drivers have at most {} ports; use vhost or af_packet for more", RTE_MAX_ETHPORTS)};
+        throw InputError{
+            fmt::format("DPDK's drivers have at most {} ports; use vhost or af_packet for more", RTE_MAX_ETHPORTS)};
       }
       throw InputError{"DPDK has no port for " + quote(devargs_) + "; " +
                        (attachment.kind == Kind::pci ? "bind the device to vfio-pci with dpdk-devbind.py"

@@ -81,7 +81,8 @@ std::uint8_t* reserve(const std::string& name, std::size_t size, PacketReach rea
 
 }  // namespace
 
-rte_mempool* create_lazy_mbuf_pool(const std::string& name, unsigned count, unsigned cache_size, std::uint16_t room, PacketReach reach) {
+rte_mempool* create_lazy_mbuf_pool(const std::string& name, unsigned count, unsigned cache_size, std::uint16_t room,
+                                   PacketReach reach) {
   static const int registered = register_driver();
   require_dpdk(registered, "register the packet pool's driver");
   rte_mempool* pool = required(rte_mempool_create_empty(name.c_str(), count, sizeof(rte_mbuf) + room, cache_size,

@@ -40,9 +40,11 @@ std::size_t class_for(std::size_t size) {
 }  // namespace
 
 Bytes MbufPool::memory_for(const QosPlan& plan) {
-  constexpr std::int64_t overhead = sizeof(rte_mbuf) + Packet::headroom + 256;  // and the pool's header, padding and ring
+  constexpr std::int64_t overhead =
+      sizeof(rte_mbuf) + Packet::headroom + 256;  // and the pool's header, padding and ring
   Bytes total;
-  for (const SizeClass& size_class : size_classes) total += count_for(size_class, plan) * Bytes{size_class.room + overhead};
+  for (const SizeClass& size_class : size_classes)
+    total += count_for(size_class, plan) * Bytes{size_class.room + overhead};
   return total;
 }
 

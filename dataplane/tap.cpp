@@ -44,8 +44,9 @@ class TapDevice final : public KernelDevice {
     ifreq request = interface_request(name);
     request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
     if (ioctl(file_.get(), TUNSETIFF, &request) != 0) {
-      throw InputError{errno == EPERM ? "making a tap needs CAP_NET_ADMIN; use sudo, or a namespace of your own (unshare -rn)"
-                                      : quote(name) + " exists, and is in use or not a tap; choose another name"};
+      throw InputError{errno == EPERM
+                           ? "making a tap needs CAP_NET_ADMIN; use sudo, or a namespace of your own (unshare -rn)"
+                           : quote(name) + " exists, and is in use or not a tap; choose another name"};
     }
     checked(ioctl(file_.get(), TUNSETOFFLOAD, TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 | TUN_F_TSO_ECN),
             "turn on offloads for " + name);
@@ -94,7 +95,8 @@ class TapDevice final : public KernelDevice {
     const FileDescriptor its_namespace{ioctl(file_.get(), TUNGETDEVNETNS)};
     std::optional<std::uint64_t> drops;
     std::jthread{[&] {
-      if (its_namespace.get() < 0 || setns(its_namespace.get(), CLONE_NEWNET) == 0) drops = transmit_drops(request.ifr_name);
+      if (its_namespace.get() < 0 || setns(its_namespace.get(), CLONE_NEWNET) == 0)
+        drops = transmit_drops(request.ifr_name);
     }}.join();
     if (drops > drops_seen_) losses().overruns += *drops - std::exchange(drops_seen_, *drops);
   }

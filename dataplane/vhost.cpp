@@ -32,7 +32,7 @@ class VhostDevice final : public Device {
 
   void start(MbufPool& pool, std::size_t mtu) override {
     // Without these features (virtio 1.2 §5.1.3) a guest finishes its own frames, and uses one queue pair.
-    constexpr std::uint64_t checksum_offloads = 0b11;          // bits 0 and 1
+    constexpr std::uint64_t checksum_offloads = 0b11;            // bits 0 and 1
     constexpr std::uint64_t segmentation_offloads = 0x1ff << 6;  // bits 6 to 14
     constexpr std::uint64_t unwanted = checksum_offloads | segmentation_offloads | 1ULL << VIRTIO_NET_F_MQ;
     static const rte_vhost_device_ops callbacks = [] {
@@ -50,7 +50,8 @@ class VhostDevice final : public Device {
     if (rte_vhost_driver_register(path, is_client_ ? RTE_VHOST_USER_CLIENT : 0) != 0 ||
         rte_vhost_driver_disable_features(path, unwanted) != 0 ||
         rte_vhost_driver_callback_register(path, &callbacks) != 0 || rte_vhost_driver_start(path) != 0) {
-      throw InputError{"cannot serve a vhost-user socket at " + quote(path_) + "; check that its folder can be written"};
+      throw InputError{"cannot serve a vhost-user socket at " + quote(path_) +
+                       "; check that its folder can be written"};
     }
   }
 
@@ -90,7 +91,8 @@ class VhostDevice final : public Device {
   }
 
   void wake(short events) override {
-    if (std::array<epoll_event, 4> kicks{}; (events & POLLIN) != 0) epoll_wait(kicks_.get(), kicks.data(), kicks.size(), 0);
+    if (std::array<epoll_event, 4> kicks{}; (events & POLLIN) != 0)
+      epoll_wait(kicks_.get(), kicks.data(), kicks.size(), 0);
     if (const DeviceGate::Pass pass{gate_}) rte_vhost_enable_guest_notification(vid_, from_guest, 0);
   }
 

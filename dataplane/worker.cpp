@@ -86,14 +86,17 @@ void Worker::run() {
 
 Time Worker::read_clock() {
   const Time now = monotonic_now();
-  if (now - last_look_ > stall) [[unlikely]] shard_.on_stall(now - last_look_, now);
+  if (now - last_look_ > stall) [[unlikely]]
+    shard_.on_stall(now - last_look_, now);
   return last_look_ = now;
 }
 
 /// Returns whether anything came in. Sending alone does not keep a worker awake, since the shaper says when it is due.
 bool Worker::poll_once(Time now) {
   bool busy = apply_updates(now);
-  const auto transmit_woken = [&] { shard_.traffic().woken().drain([&](PortId id) { transmit(*port_by_id_[id], now); }); };
+  const auto transmit_woken = [&] {
+    shard_.traffic().woken().drain([&](PortId id) { transmit(*port_by_id_[id], now); });
+  };
   for (Port& port : ports_) {
     if (!receive(port, now)) continue;
     busy = true;
@@ -146,7 +149,8 @@ bool Worker::transmit(Port& port, Time now) {
 }
 
 bool Worker::apply_updates(Time now) {
-  if (mailbox_.updates.empty()) [[likely]] return false;
+  if (mailbox_.updates.empty()) [[likely]]
+    return false;
   std::size_t applied = 0;
   const auto apply = [&](Update& update) {
     prepare_for(update);

@@ -46,9 +46,9 @@ class Worker final : private EventSink {
   struct Port {
     PortId id = 0;
     Device* device = nullptr;
-    bool holds_back = false;     // it is left unread when its headroom is spent
+    bool holds_back = false;  // it is left unread when its headroom is spent
     Time unread_since = never;
-    Burst unsent;                // what the device had no room for
+    Burst unsent;  // what the device had no room for
   };
 
   void run();

@@ -45,7 +45,8 @@ Attachment Attachment::parse(std::string_view text, const std::filesystem::path&
   const std::size_t comma = std::min(text.find(',', colon), text.size());
   if (colon == std::string_view::npos || trimmed(text.substr(colon + 1, comma - colon - 1)).empty() ||
       std::ranges::any_of(text, [](unsigned char letter) { return letter < ' '; })) {
-    throw InputError{quote(text) + " does not name a device; write it like \"af_packet:eth1\" or \"vhost:/tmp/vm.sock\""};
+    throw InputError{quote(text) +
+                     " does not name a device; write it like \"af_packet:eth1\" or \"vhost:/tmp/vm.sock\""};
   }
   Attachment result;
   result.kind = parse_kind(trimmed(text.substr(0, colon)));
@@ -59,7 +60,8 @@ Attachment Attachment::parse(std::string_view text, const std::filesystem::path&
   if (result.kind == Kind::pci) result.target = full_pci_address(result.target);
   if (result.kind == Kind::af_packet || result.kind == Kind::tap) {
     check_interface_name(result.target);
-    if (!result.options.empty()) throw InputError{"this kind of port takes no options; remove " + quote(result.options)};
+    if (!result.options.empty())
+      throw InputError{"this kind of port takes no options; remove " + quote(result.options)};
   }
   if (result.kind == Kind::vhost) {
     result.options = lower_case(result.options);

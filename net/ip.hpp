@@ -53,7 +53,8 @@ struct [[gnu::may_alias]] Ipv4Header {
   bool is_fragment() const { return (fragment & (more_fragments | offset_mask)) != 0; }
   /// The options, if there are any, must be in memory after the header.
   Checksum sum() const {
-    if (version_and_length == without_options) [[likely]] return Checksum{}.add(bytes_of(*this));
+    if (version_and_length == without_options) [[likely]]
+      return Checksum{}.add(bytes_of(*this));
     return Checksum{}.add({bytes_of(*this).data(), size()});
   }
   void update_checksum() {
@@ -222,9 +223,16 @@ struct IpEnvelope {
 /// identification (RFC 6864 §4.1).
 inline IpView write_ip_header(ByteSpan packet, const IpEnvelope& envelope) {
   if (envelope.source.is_ipv4()) {
-    store(packet.data(),
-          Ipv4Header{Ipv4Header::without_options, {}, 0, 0, Ipv4Header::dont_fragment, envelope.hop_limit,
-                     envelope.protocol, 0, envelope.source.ipv4(), envelope.destination.ipv4()});
+    store(packet.data(), Ipv4Header{Ipv4Header::without_options,
+                                    {},
+                                    0,
+                                    0,
+                                    Ipv4Header::dont_fragment,
+                                    envelope.hop_limit,
+                                    envelope.protocol,
+                                    0,
+                                    envelope.source.ipv4(),
+                                    envelope.destination.ipv4()});
   } else {
     store(packet.data(), Ipv6Header{Ipv6Header::version, 0, envelope.protocol, envelope.hop_limit,
                                     envelope.source.ipv6(), envelope.destination.ipv6()});

@@ -46,17 +46,11 @@ std::optional<Segmenter> Segmenter::start(ByteSpan frame, const OffloadRequest& 
     return std::nullopt;
   }
   switch (request.segmentation & ~OffloadRequest::ecn_flag) {
-    case 0:
-      return segmenter;
+    case 0: return segmenter;
     case OffloadRequest::tcp_over_ipv4:
-    case OffloadRequest::tcp_over_ipv6:
-      segmenter.protocol_ = ip_protocol::tcp;
-      break;
-    case OffloadRequest::udp_datagrams:
-      segmenter.protocol_ = ip_protocol::udp;
-      break;
-    default:
-      return std::nullopt;
+    case OffloadRequest::tcp_over_ipv6: segmenter.protocol_ = ip_protocol::tcp; break;
+    case OffloadRequest::udp_datagrams: segmenter.protocol_ = ip_protocol::udp; break;
+    default: return std::nullopt;
   }
   segmenter.segment_size_ = request.segment_size;
   if (request.segment_size == 0 || !segmenter.locate_layers()) return std::nullopt;

@@ -83,7 +83,8 @@ Rate parse_rate(std::string_view text) {
   const std::string folded = lower_case(trimmed(text));
   std::optional<std::int64_t> value = quantity(folded, rate_units);
   for (const std::string_view suffix : {"bps", "bit/s", "bit", "b/s", "be"}) {
-    if (!value && folded.ends_with(suffix)) value = quantity(folded.substr(0, folded.size() - suffix.size()), rate_units);
+    if (!value && folded.ends_with(suffix))
+      value = quantity(folded.substr(0, folded.size() - suffix.size()), rate_units);
   }
   // These mean bytes a second, which would be misread eightfold.
   if (trimmed(text).ends_with("B/s") || trimmed(text).ends_with("Bps")) value.reset();
@@ -109,6 +110,8 @@ std::string to_text(Bytes size) { return in_largest_unit(size.count, size_units)
 std::string to_text(Rate rate) { return in_largest_unit(rate.bits_per_second, rate_units); }
 std::string to_text(Duration span) { return in_largest_unit(span.count(), time_units); }
 std::string to_text(Length length) { return in_largest_unit(length.millimetres, length_units); }
-std::string to_text(Probability chance) { return in_largest_unit(std::llround(chance.value * certainty), chance_units); }
+std::string to_text(Probability chance) {
+  return in_largest_unit(std::llround(chance.value * certainty), chance_units);
+}
 
 }  // namespace weft

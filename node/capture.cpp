@@ -24,7 +24,8 @@ CaptureReader::CaptureReader(std::filesystem::path file) : file_{std::move(file)
   handle_.reset(pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, error.data()));
   if (!handle_) {
     static_cast<void>(std::fclose(stream));
-    fail("not a capture that can be read (" + std::string{error.data()} + "); give an uncompressed pcap or pcapng file");
+    fail("not a capture that can be read (" + std::string{error.data()} +
+         "); give an uncompressed pcap or pcapng file");
   }
   if (const int link = pcap_datalink(handle_.get()); link != DLT_EN10MB) {
     fail("it holds " + std::string{pcap_datalink_val_to_description_or_dlt(link)} +
@@ -39,7 +40,8 @@ std::optional<TimedFrame> CaptureReader::next() {
   if (status == PCAP_ERROR_BREAK) return std::nullopt;
   const std::string frame = "frame " + std::to_string(++frames_read_) + ": ";
   if (status != 1) {
-    fail(frame + pcap_geterr(handle_.get()) + "; the file is cut short or damaged: capture it again, or keep the whole " +
+    fail(frame + pcap_geterr(handle_.get()) +
+         "; the file is cut short or damaged: capture it again, or keep the whole " +
          "frames with: editcap FILE FIXED");
   }
   if (record->caplen < record->len) {

@@ -70,7 +70,8 @@ std::optional<std::string> missing_device(const PortConfig& port) {
 LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal::Options eal, Doorbell& link_changed)
     : devices_(config.ports.size()) {
   const auto is_af_packet = [](const PortConfig& port) { return port.attach->kind == Kind::af_packet; };
-  const Bytes ring_memory = all_rings_memory / std::max<std::int64_t>(1, std::ranges::count_if(config.ports, is_af_packet));
+  const Bytes ring_memory =
+      all_rings_memory / std::max<std::int64_t>(1, std::ranges::count_if(config.ports, is_af_packet));
   std::vector<Attachment> attachments;
   for_each_port(config, [&](PortId id, const Attachment& attachment) {
     attachments.push_back(attachment);

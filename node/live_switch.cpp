@@ -17,7 +17,8 @@ constexpr std::size_t events_per_turn = 1024;
 }  // namespace
 
 LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options)
-    : api_{loop_, options.socket, [this](const std::string& topic, ApiServer::Reply reply) { ask(topic, std::move(reply)); }},
+    : api_{loop_, options.socket,
+           [this](const std::string& topic, ApiServer::Reply reply) { ask(topic, std::move(reply)); }},
       hardware_{config, options.workers, options.eal, link_bell_},
       link_monitor_{open_link_monitor()},
       exchange_{options.workers, config.ports.size()},
@@ -27,7 +28,8 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options)
   const SwitchPlan& plan = hardware_.plan();
   for (const std::string& warning : plan.warnings) spdlog::warn("{}", warning);
   spdlog::info("{}: ports {}, workers {}, buffer {}, {}; socket {}", config.name, config.ports.size(), options.workers,
-               to_text(plan.layout.qos.buffer), Eal::has_hugepages() ? "hugepages" : "no hugepages", options.socket.string());
+               to_text(plan.layout.qos.buffer), Eal::has_hugepages() ? "hugepages" : "no hugepages",
+               options.socket.string());
   check_links();
 
   const WorkerContext context{plan.layout, exchange_,     hardware_.pool(), hardware_.devices(),
@@ -98,8 +100,8 @@ bool LiveSwitch::take_events(ShardId shard, Time now) {
 void LiveSwitch::take_spent(const Update& update) {
   const auto* collect = std::get_if<Collect>(&update);
   if (collect == nullptr) return;
-  const auto query =
-      std::ranges::find_if(queries_, [&](const Query& q) { return std::ranges::count(q.reports, collect->report) > 0; });
+  const auto query = std::ranges::find_if(
+      queries_, [&](const Query& q) { return std::ranges::count(q.reports, collect->report) > 0; });
   if (--query->missing > 0) return;
   query->reply(topic_text(query->topic, controller_, SwitchReport{controller_, query->reports}));
   queries_.erase(query);

@@ -12,9 +12,7 @@ class Channel {
   explicit Channel(std::size_t capacity) : queue_{capacity} {}
 
   /// Leaves `value` as it is when the channel is full.
-  bool try_push(Value& value) {
-    return !full() && queue_.push(Slot{std::move(value)});
-  }
+  bool try_push(Value& value) { return !full() && queue_.push(Slot{std::move(value)}); }
 
   /// Only the producer may ask.
   bool full() const { return queue_.write_available() == 0; }

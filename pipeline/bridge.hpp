@@ -29,7 +29,8 @@ class Bridge {
     const MacKey key{frame.vlan, frame.ethernet().source};
     const MacEntry* entry = table_.find(key);
     const bool current = entry != nullptr && entry->location == frame.source && entry->epoch == epoch_;
-    if (current || (entry != nullptr && entry->fixed)) [[likely]] return;
+    if (current || (entry != nullptr && entry->fixed)) [[likely]]
+      return;
     report(key, frame);
   }
 

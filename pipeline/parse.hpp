@@ -48,9 +48,11 @@ inline void add_tag(Frame& frame) {
 }
 
 inline Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& profile) {
-  if (frame.packet.size() < ethernet_size) [[unlikely]] return Drop::truncated;
+  if (frame.packet.size() < ethernet_size) [[unlikely]]
+    return Drop::truncated;
   const std::uint16_t type = frame.ethernet().type;
-  if (type == ether_type::mac_control) [[unlikely]] return parse_mac_control(frame.packet.head());
+  if (type == ether_type::mac_control) [[unlikely]]
+    return parse_mac_control(frame.packet.head());
 
   frame.vlan = port.untagged;
   frame.tag_bits = 0;
@@ -58,14 +60,17 @@ inline Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& pr
   if (tagged) {
     if (const auto fault = take_tag(frame, port)) return *fault;
   }
-  if (const auto fault = link_layer_fault(frame.ethernet())) [[unlikely]] return *fault;
-  if (frame.packet.size() > profile.mtu + ethernet_size) [[unlikely]] return Drop::oversize;
+  if (const auto fault = link_layer_fault(frame.ethernet())) [[unlikely]]
+    return *fault;
+  if (frame.packet.size() > profile.mtu + ethernet_size) [[unlikely]]
+    return Drop::oversize;
   frame.arrival.priority = profile.classify(frame.ip(), frame.tag_bits >> VlanTag::pcp_shift);
   if (!tagged) frame.tag_bits = frame.arrival.priority << VlanTag::pcp_shift;
 
   if (!port.interface) return frame.vlan == no_vlan ? Verdict{Drop::vlan_not_allowed} : Verdict{Step::bridge};
   const MacAddress destination = frame.ethernet().destination;
-  if (destination == profile.mac) [[likely]] return Step::route;
+  if (destination == profile.mac) [[likely]]
+    return Step::route;
   if (destination.is_group() && is_address_resolution(frame.packet.head())) return Step::local;
   return Drop::not_for_router;
 }

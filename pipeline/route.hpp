@@ -42,8 +42,10 @@ inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tab
     if (type == ether_type::arp) return Step::local;
     return type == ether_type::ipv4 || type == ether_type::ipv6 ? Drop::ip_malformed : Drop::not_ip;
   }
-  if (!ip.well_formed()) [[unlikely]] return Drop::ip_malformed;
-  if (!ip.checksum_is_valid()) [[unlikely]] return Drop::ip_bad_checksum;
+  if (!ip.well_formed()) [[unlikely]]
+    return Drop::ip_malformed;
+  if (!ip.checksum_is_valid()) [[unlikely]]
+    return Drop::ip_bad_checksum;
 
   const IpAddress destination = ip.destination();
   if (!destination.is_host() || destination.is_ipv6_link_local()) [[unlikely]] {

@@ -76,25 +76,19 @@ using namespace std::chrono_literals;
 /// Takes a frame from any step to its end.
 [[gnu::noinline]] void Shard::finish(Frame& frame, Verdict verdict, Time now) {
   switch (verdict.step) {
-    case Step::port:
-      return send(frame, verdict.target, now);
-    case Step::bridge:
-      return finish(frame, bridge_.forward(frame), now);
-    case Step::flood:
-      return flood(frame, now);
+    case Step::port: return send(frame, verdict.target, now);
+    case Step::bridge: return finish(frame, bridge_.forward(frame), now);
+    case Step::flood: return flood(frame, now);
     case Step::route:
-    case Step::tunnel:
-      return conclude(frame, verdict, resolve(frame, verdict), now);
-    case Step::local:
-      return deliver_locally(frame, now);
+    case Step::tunnel: return conclude(frame, verdict, resolve(frame, verdict), now);
+    case Step::local: return deliver_locally(frame, now);
     case Step::pause:
       traffic_.port(frame.arrival.port).on_pause_frame(header<PfcFrame>(frame.packet.data()), now);
       traffic_.woken().add(frame.arrival.port);
       ++totals_.consumed;
       frame.packet = {};
       return;
-    case Step::drop:
-      return drop(frame, verdict.reason());
+    case Step::drop: return drop(frame, verdict.reason());
     case Step::decapsulate:  // only on a routed port, which receive() sees to
     case Step::hold:         // only out of a stage, which conclude() sees to
       assert(false);
@@ -149,8 +143,11 @@ bool Shard::passes_storm_control(const Frame& frame, Time now) {
   constexpr Duration burst = 10ms;
   if (frame.source == Location::router()) return true;
   Shaper& meter = flood_meters_[frame.arrival.port];
-  if (meter.free_at() >= now) return false;
-  meter.occupy(std::max<std::size_t>(frame.arrival.size, shortest_frame), now - burst);
+  Shaper with_frame = meter;
+  with_frame.occupy(std::max<std::size_t>(frame.arrival.size, shortest_frame), now - burst);
+  // Full credit passes any one frame, however low the rate.
+  if (with_frame.free_at() > now && meter.free_at() > now - burst) return false;
+  meter = with_frame;
   return true;
 }
 

@@ -13,12 +13,16 @@ namespace weft {
 inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tunnels, std::uint64_t& ecn_unexpected) {
   const IpView outer = frame.ip();
   const VxlanView tunnel{outer};
-  if (const auto fault = tunnel.fault()) [[unlikely]] return *fault;
+  if (const auto fault = tunnel.fault()) [[unlikely]]
+    return *fault;
   const VlanId* vlan = layout.vlan_of_vni.find(tunnel.vni());
-  if (vlan == nullptr) [[unlikely]] return Drop::vxlan_unknown_vni;
+  if (vlan == nullptr) [[unlikely]]
+    return Drop::vxlan_unknown_vni;
   const auto& ethernet = header<EthernetHeader>(tunnel.inner().data());
-  if (const auto fault = link_layer_fault(ethernet)) [[unlikely]] return *fault;
-  if (ethernet.type == ether_type::vlan) [[unlikely]] return Drop::vxlan_inner_vlan;
+  if (const auto fault = link_layer_fault(ethernet)) [[unlikely]]
+    return *fault;
+  if (ethernet.type == ether_type::vlan) [[unlikely]]
+    return Drop::vxlan_inner_vlan;
 
   const IpAddress remote = outer.source();
   if (const VtepId* known = tunnels.ids.find(remote)) [[likely]] {
@@ -45,8 +49,10 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
 /// Changes a frame only when it sends it.
 inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, const Tunnels& tunnels) {
   const std::vector<TunnelPath>& paths = tunnels.paths[vtep];
-  if (paths.empty()) [[unlikely]] return Drop::vxlan_no_route;
-  if (frame.ethernet().type == ether_type::vlan) [[unlikely]] return Drop::vxlan_inner_vlan;
+  if (paths.empty()) [[unlikely]]
+    return Drop::vxlan_no_route;
+  if (frame.ethernet().type == ether_type::vlan) [[unlikely]]
+    return Drop::vxlan_inner_vlan;
   const IpView inner = frame.ip();
   const std::uint64_t hash = flow_hash(frame.packet.head(), inner);
   const TunnelPath& path = paths.size() == 1 ? paths[0] : paths[pick(mix(hash, layout.qos.seed), paths.size())];

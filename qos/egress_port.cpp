@@ -164,7 +164,7 @@ void EgressPort::review(Time now) {
 
 void EgressPort::on_pause_frame(const PfcFrame& frame, Time now) {
   gate_.on_pause_frame(frame, now);
-  for (const Priority priority : frame.enabled & backlogged_) {
+  for (const Priority priority : frame.enabled& backlogged_) {
     if (frame.progress(priority) > 1) buffer_.relay_progress(priority, frame.progress(priority) - 1);
   }
   waiting_for_link_ = waiting_for_link_ && !ready().empty();

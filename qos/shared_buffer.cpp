@@ -160,7 +160,8 @@ void SharedBuffer::relay_progress(Priority priority, std::uint8_t hops) {
 void SharedBuffer::read_progress() {
   for (std::size_t other = 0; other < plan_.shards; ++other) {
     for (const Priority priority : PrioritySet::all()) {
-      const auto news = exchange_.ledger(static_cast<ShardId>(other)).progress[priority].load(std::memory_order_relaxed);
+      const auto news =
+          exchange_.ledger(static_cast<ShardId>(other)).progress[priority].load(std::memory_order_relaxed);
       if (std::exchange(progress_read_[other][priority], news) != news) note_progress(priority, news & 0xff);
     }
   }

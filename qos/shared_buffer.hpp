@@ -38,7 +38,9 @@ class SharedBuffer {
   PrioritySet pausing(PortId port) const { return pausing_[port]; }
 
   /// Whether a paused group has moved since this was last asked, as PfcFrame::progress() counts it.
-  std::uint8_t take_progress(PortId port, Priority priority) { return std::exchange(groups_[port][priority].progress, 0); }
+  std::uint8_t take_progress(PortId port, Priority priority) {
+    return std::exchange(groups_[port][priority].progress, 0);
+  }
   /// A neighbour that holds one of this switch's queues is moving, and so are the groups that wait behind it.
   void relay_progress(Priority priority, std::uint8_t hops);
 

@@ -7,6 +7,7 @@ support = static_library('support', 'support/bench.cpp', 'support/frames.cpp',
 
 test_sources = files(
   'control/config_test.cpp',
+  'dataplane/devargs_test.cpp',
   'net/offload_test.cpp',
   'net/tables_test.cpp',
   'net/text_test.cpp',
@@ -15,6 +16,7 @@ test_sources = files(
   'pipeline/bridge_test.cpp',
   'pipeline/routing_test.cpp',
   'qos/lossless_test.cpp',
+  'qos/progress_test.cpp',
   'qos/queueing_test.cpp',
   'vtep/vxlan_test.cpp',
 )

@@ -230,7 +230,8 @@ std::string read_file(const std::filesystem::path& file) {
   const auto refuse = [&](const std::string& cause) { return InputError{file.string() + ": " + cause}; };
   std::ifstream stream{file, std::ios::binary};
   if (!stream) throw refuse("cannot open it: " + std::generic_category().message(errno) + "; check the path");
-  if (std::error_code ignored; std::filesystem::is_directory(file, ignored)) throw refuse("it is a folder; name a file");
+  if (std::error_code ignored; std::filesystem::is_directory(file, ignored))
+    throw refuse("it is a folder; name a file");
   std::string text;
   for (std::array<char, 65536> block{}; stream.read(block.data(), block.size()).gcount() > 0;) {
     text.append(block.data(), static_cast<std::size_t>(stream.gcount()));

@@ -90,8 +90,10 @@ void plan_buffer(const SwitchConfig& config, QosPlan& qos, std::vector<std::stri
                               ", over the limit of 16GB; lower it, or the ports' speed, cable, delay or thresholds");
   }
   if (qos.buffer < least) {
-    const bool lossless = std::ranges::any_of(qos.ports, [](const PortProfile& port) { return !port.lossless.empty(); });
-    config.buffer_origin.fail(to_text(qos.buffer) + " is too small " + (lossless ? "to be lossless" : "for these ports") +
+    const bool lossless =
+        std::ranges::any_of(qos.ports, [](const PortProfile& port) { return !port.lossless.empty(); });
+    config.buffer_origin.fail(to_text(qos.buffer) + " is too small " +
+                              (lossless ? "to be lossless" : "for these ports") +
                               ": reserves and headroom alone take " + to_text(fixed) + "; set buffer to at least " +
                               to_text(rounded_up(least)) + ", or remove it");
   }
@@ -106,9 +108,9 @@ void plan_buffer(const SwitchConfig& config, QosPlan& qos, std::vector<std::stri
     fixed += share;
   });
   if (granted < reaction) {
-    warnings.push_back(config.buffer_origin.describe(
-        "a neighbour that is slow to obey a pause can overrun the headroom; live, " +
-        to_text(rounded_up(fixed - granted + reaction + usual_shared)) + " would do"));
+    warnings.push_back(
+        config.buffer_origin.describe("a neighbour that is slow to obey a pause can overrun the headroom; live, " +
+                                      to_text(rounded_up(fixed - granted + reaction + usual_shared)) + " would do"));
   }
   qos.shared = qos.buffer - fixed;
 }

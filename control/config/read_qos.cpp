@@ -142,7 +142,8 @@ void read_watchdog(const Setting& watchdog, std::optional<WatchdogTimes>& times)
 
 void check_port_keys(const Setting& qos) {
   for (const char* key : {"buffer", "by_speed"}) {
-    if (const Setting* misplaced = qos.find(key)) misplaced->fail("this is for the whole switch; move it to the top qos");
+    if (const Setting* misplaced = qos.find(key))
+      misplaced->fail("this is for the whole switch; move it to the top qos");
   }
   qos.allow_keys({"preset", "trust", "priorities", "watchdog"});
 }
@@ -151,7 +152,8 @@ const Setting* for_speed(const Setting& of_switch, std::optional<Rate> speed) {
   const Setting* by_speed = of_switch.find("by_speed");
   if (by_speed == nullptr) return nullptr;
   const auto entries = by_speed->entries();
-  const auto found = std::ranges::find_if(entries, [&](const Setting& e) { return read_speed(e.key_as_value()) == speed; });
+  const auto found =
+      std::ranges::find_if(entries, [&](const Setting& e) { return read_speed(e.key_as_value()) == speed; });
   return found == entries.end() || found->kind == Setting::Kind::nothing ? nullptr : &*found;
 }
 
@@ -186,7 +188,8 @@ PortQos read_port_qos(const Setting* of_switch, const Setting* of_port, std::opt
     merged.merge(*of_port);
   }
   PortQos qos = preset_for(merged.find("preset"), speed);
-  if (const Setting* trust = merged.find("trust")) qos.profile.trust = static_cast<Trust>(trust->choice({"dscp", "pcp"}));
+  if (const Setting* trust = merged.find("trust"))
+    qos.profile.trust = static_cast<Trust>(trust->choice({"dscp", "pcp"}));
   if (const Setting* priorities = merged.find("priorities")) read_priorities(*priorities, qos);
   if (const Setting* watchdog = merged.find("watchdog")) read_watchdog(*watchdog, qos.profile.watchdog);
   return qos;

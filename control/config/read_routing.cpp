@@ -50,7 +50,8 @@ Neighbor read_neighbor(const Setting& setting, const SwitchConfig& config) {
 
 IpPrefix read_destination(const Setting& entry, const SwitchConfig& config) {
   const IpPrefix prefix = entry.key_as_value().parse(IpPrefix::parse);
-  if (prefix != prefix.network()) entry.fail("the prefix has host bits set; did you mean " + to_text(prefix.network()) + "?");
+  if (prefix != prefix.network())
+    entry.fail("the prefix has host bits set; did you mean " + to_text(prefix.network()) + "?");
   const auto is_own = [&](const IpAddress& address) { return IpPrefix::host(address) == prefix; };
   if (std::ranges::any_of(config.loopbacks, is_own)) entry.fail("this is the switch's own loopback; remove the route");
   for (const Interface& interface : config.interfaces) {
@@ -77,7 +78,8 @@ IpAddress read_host_address(const Setting& setting) {
 MacAddress read_station_mac(const Setting& setting) {
   const MacAddress mac = setting.parse(MacAddress::parse);
   if (!mac.is_station()) {
-    setting.fail(to_text(mac) + " is a group address or zero; use one whose first byte is even, like 02:00:00:00:00:01");
+    setting.fail(to_text(mac) +
+                 " is a group address or zero; use one whose first byte is even, like 02:00:00:00:00:01");
   }
   return mac;
 }
@@ -116,7 +118,8 @@ void read_routes(const Setting& routes, SwitchConfig& config) {
     }
     for (const Setting& item : entry.items()) {
       const Neighbor next_hop = read_neighbor(item, config);
-      if (std::ranges::count(route->second, next_hop) > 0) item.fail(quote(item.scalar) + " is listed twice; remove one");
+      if (std::ranges::count(route->second, next_hop) > 0)
+        item.fail(quote(item.scalar) + " is listed twice; remove one");
       route->second.push_back(next_hop);
     }
   }

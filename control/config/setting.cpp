@@ -7,14 +7,10 @@ namespace {
 
 std::string name_of(const Setting& setting) {
   switch (setting.kind) {
-    case Setting::Kind::scalar:
-      return quote(setting.scalar);
-    case Setting::Kind::list:
-      return "a list";
-    case Setting::Kind::map:
-      return "a map";
-    case Setting::Kind::nothing:
-      break;
+    case Setting::Kind::scalar: return quote(setting.scalar);
+    case Setting::Kind::list: return "a list";
+    case Setting::Kind::map: return "a map";
+    case Setting::Kind::nothing: break;
   }
   return "nothing";
 }

@@ -20,7 +20,8 @@ std::string read_name(const Setting& setting) {
   constexpr std::size_t longest = 48;
   const std::string& name = setting.text();
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
-  if (name.empty() || name.size() > longest || !std::ranges::all_of(name, allowed) || name[0] == '.' || name[0] == '-') {
+  if (name.empty() || name.size() > longest || !std::ranges::all_of(name, allowed) || name[0] == '.' ||
+      name[0] == '-') {
     setting.fail(quote(name) + " cannot be a name; use up to 48 letters, digits, - _ and ., starting with a letter");
   }
   return name;
@@ -35,7 +36,8 @@ std::string read_representor(const Setting& setting) {
     const std::size_t end = std::min(rest.find_first_not_of("0123456789", part.size()), rest.size());
     if (rest.starts_with(part) && end > part.size()) rest.remove_prefix(end);
   }
-  if (name.empty() || !rest.empty()) setting.fail(quote(name) + " is not a representor; write it like vf0, pf0vf1 or sf2");
+  if (name.empty() || !rest.empty())
+    setting.fail(quote(name) + " is not a representor; write it like vf0, pf0vf1 or sf2");
   return name;
 }
 
@@ -56,9 +58,11 @@ void read_attachment(const Setting& entry, const SwitchConfig& config, const std
   for (const PortConfig& other : config.ports) {
     if (!other.attach || other.attach->target != port.attach->target) continue;
     // One memif socket serves several interfaces, told apart by their options.
-    const bool shares_socket = port.attach->kind == Attachment::Kind::memif && other.attach->options != port.attach->options;
+    const bool shares_socket =
+        port.attach->kind == Attachment::Kind::memif && other.attach->options != port.attach->options;
     if (!shares_socket && other.attach->representor == port.attach->representor) {
-      port.attach_origin.fail(other.name + " is attached to " + quote(port.attach->target) + " already; choose another");
+      port.attach_origin.fail(other.name + " is attached to " + quote(port.attach->target) +
+                              " already; choose another");
     }
   }
 }
@@ -136,8 +140,9 @@ void read_static_macs(const Setting& macs, VlanConfig& vlan, const SwitchConfig&
     const auto [slot, is_new] = vlan.macs.try_emplace(read_station_mac(entry.key_as_value()));
     if (!is_new) entry.fail("this address is listed twice; remove one");
     const std::string& text = entry.text();
-    const bool is_address = text.find(':') != std::string::npos ||
-                            (text.find('.') != std::string::npos && text.find_first_not_of("0123456789./") == std::string::npos);
+    const bool is_address =
+        text.find(':') != std::string::npos ||
+        (text.find('.') != std::string::npos && text.find_first_not_of("0123456789./") == std::string::npos);
     if (is_address) {
       const IpAddress vtep = read_vtep(entry, vlan, config);
       if (std::ranges::count(config.loopbacks, vtep) > 0) entry.fail("that is this switch; name the port instead");
@@ -145,7 +150,8 @@ void read_static_macs(const Setting& macs, VlanConfig& vlan, const SwitchConfig&
       continue;
     }
     const PortId port = entry.parse([&](std::string_view name) { return find_port(config, name); });
-    if (std::ranges::count(vlan.ports, port) == 0) entry.fail(text + " is not in this VLAN; add it to its vlan or trunk");
+    if (std::ranges::count(vlan.ports, port) == 0)
+      entry.fail(text + " is not in this VLAN; add it to its vlan or trunk");
     slot->second = port;
   }
 }
@@ -262,7 +268,8 @@ SwitchConfig load_switch_config(const std::filesystem::path& file, std::span<con
 
 PortId find_port(const SwitchConfig& config, std::string_view name) {
   const std::string folded = lower_case(name);
-  const auto found = std::ranges::find(config.ports, folded, [](const PortConfig& port) { return lower_case(port.name); });
+  const auto found =
+      std::ranges::find(config.ports, folded, [](const PortConfig& port) { return lower_case(port.name); });
   if (found != config.ports.end()) return static_cast<PortId>(found - config.ports.begin());
   std::vector<std::string> names;
   names.reserve(config.ports.size());

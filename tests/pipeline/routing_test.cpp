@@ -270,6 +270,25 @@ TEST_P(Routing, AGatewayRoutesToAndFromRoutedPorts) {
             (Output{{"access", {to_host(4).carrying(datagram(ip.reversed().one_hop_on()))}}}));
 }
 
+TEST_P(Routing, AGatewayAsksAgainForAHostWhoseLinkWentDown) {
+  bench.offer("access", who_has(station(4), {address(4), address(4, 1)}));
+  bench.set_link("access", false);
+  bench.set_link("access", true);
+  const Ip ip{address(2), address(4)};
+  EXPECT_THAT(bench.offer("east", from_host(2).carrying(datagram(ip)))["access"],
+              ElementsAre(who_has(station(0xf4), {address(4, 1), address(4)})));
+}
+
+TEST_P(Routing, AFloodOfPingsIsLimitedAndLeavesRoomForResolution) {
+  bench.stream("west", from_host(1).carrying(echo_request({address(1), address(1, 1)})), 1500);
+  bench.run_until(0ns);
+  // 50 ms of credit, at 20,000 a second.
+  EXPECT_EQ(bench.drops(), (Drops{{"control_rate_limit", 500}}));
+  bench.take();
+  EXPECT_THAT(bench.offer("west", who_has(station(1), {address(1), address(1, 1)}))["west"],
+              ElementsAre(is_at(to_host(1), {address(1, 1), address(1)})));
+}
+
 TEST(NeighbourDiscovery, DefendsItsAddressAgainstADuplicate) {
   Bench bench{router};
   EXPECT_THAT(bench.offer("west", solicitation(station(1), {"::", "2001:db8:1::1"}))["west"],

@@ -145,7 +145,7 @@ std::string render_queues(const Json& queues) {
 }
 
 std::string yaml_scalar(const Json& value) {
-  const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
   if (!value.is_string()) return text;
   const auto& bare = value.get_ref<const std::string&>();
   const auto is_plain = [](unsigned char c) {

@@ -36,7 +36,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void start() {
     deadline_.async_wait([weak = weak_from_this()](ErrorCode error) {
-      if (const auto self = weak.lock(); self && !error) self->socket_.close(error);
+      if (const auto self = weak.lock(); self && !error) self->socket_.close();
     });
     http::async_read(socket_, buffer_, request_, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
       if (error) return self->refuse(http::status::bad_request, "this is not an HTTP request of up to 8 KB");

@@ -6,7 +6,7 @@
 #include "net/units.hpp"
 
 namespace boost::asio {
-class io_context;
+class io_context;  // NOLINT(readability-identifier-naming): Boost's name
 }
 
 namespace weft {

@@ -5,7 +5,7 @@
 
 #include "dataplane/eal.hpp"
 
-struct rte_mempool;
+struct rte_mempool;  // NOLINT(readability-identifier-naming): DPDK's name
 
 namespace weft {
 

@@ -31,7 +31,9 @@ void check_interface_name(const std::string& name) {
 std::string full_pci_address(const std::string& text) {
   constexpr std::string_view pattern = "0000:00:00.0";
   std::string address = lower_case(std::ranges::count(text, ':') == 1 ? "0000:" + text : text);
-  const auto fits = [](unsigned char got, char want) { return want == '0' ? std::isxdigit(got) != 0 : got == want; };
+  const auto fits = [](unsigned char got, unsigned char want) {
+    return want == '0' ? std::isxdigit(got) != 0 : got == want;
+  };
   if (!std::ranges::equal(address, pattern, fits)) {
     throw InputError{quote(text) + " is not a PCI address; write it like 03:00.0 or 0000:03:00.0"};
   }

@@ -44,7 +44,7 @@ Priority ReplaySender::classify(TimedFrame& frame) const {
 std::optional<Priority> ReplaySender::next_ready(Time now) {
   while (true) {
     std::optional<Priority> oldest;
-    for (Priority lane = 0; lane < waiting_.size(); ++lane) {
+    for (Priority lane = 0; lane <= control_lane; ++lane) {
       if (waiting_[lane].empty() || paused_until_[lane] > now) continue;
       if (!oldest || waiting_[lane].front().order < waiting_[*oldest].front().order) oldest = lane;
     }

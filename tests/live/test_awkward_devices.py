@@ -49,7 +49,7 @@ def test_a_slow_drain_downstream_does_not_trip_the_watchdog(bed):
 def test_a_full_qdisc_makes_the_switch_queue(bed):
     net = bridged(bed)
     assert_ping(net.alice, BOB)
-    net.box.run("tc", *"qdisc add dev bob root tbf rate 20mbit burst 5k limit 100k".split())
+    net.box.run("tc qdisc add dev bob root tbf rate 20mbit burst 5k limit 100k")
     send_datagrams(net.alice, 300)
     wait_for_datagrams(net.bob, 300)
     assert net.switch.priority("bob")["peak_queue_bytes"] > 0
@@ -63,7 +63,7 @@ def test_frames_that_the_kernel_had_no_room_for_are_counted(bed):
     switch.process.send(signal.SIGSTOP)
     send_datagrams(alice, 5000, tos=0)
     switch.process.send(signal.SIGCONT)
-    wait_until(lambda: switch.drops("rx_overrun") + kernel_counter(bob, "UdpNoPorts") >= 5000, "all to be accounted for")
+    wait_until(lambda: switch.drops("rx_overrun") + kernel_counter(bob, "UdpNoPorts") >= 5000, "every frame's end")
     assert switch.drops("rx_overrun") >= 5000 - 4096
 
 

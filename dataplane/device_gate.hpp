@@ -32,6 +32,12 @@ class DeviceGate {
   /// Returns once the worker has left.
   void close() {
     open_.store(false);
+    await_exit();
+  }
+
+  /// Returns once any pass that the worker held at the call has ended. Its next one sees what the caller wrote before.
+  void await_exit() const {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
     while (in_use_.load()) std::this_thread::yield();
   }
 

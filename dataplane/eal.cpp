@@ -130,8 +130,6 @@ Eal::Eal(const Options& options) : arguments_{arguments_for(options)} {
   if (parsed < 0) require_dpdk(-error, "start DPDK (its messages above say why)");
 }
 
-Eal::~Eal() { rte_eal_cleanup(); }
-
 bool Eal::has_hugepages() { return rte_eal_has_hugepages() != 0; }
 
 void require_dpdk(int status, const std::string& action) {

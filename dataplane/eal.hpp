@@ -16,6 +16,8 @@ enum class PacketReach : std::uint8_t {
 
 /// DPDK's runtime, set up to share nothing with other processes and to leave no files. It starts once in a process.
 /// The calling thread becomes the main lcore and keeps its affinity, as do the threads that DPDK starts.
+///
+/// It ends with the process. rte_eal_cleanup() would unmap memory that the interrupt thread may still be reading.
 class Eal {
  public:
   struct Options {
@@ -30,7 +32,6 @@ class Eal {
   explicit Eal(const Options& options);
   Eal(const Eal&) = delete;
   Eal& operator=(const Eal&) = delete;
-  ~Eal();
 
   static bool has_hugepages();
 

@@ -11,6 +11,7 @@
 #include "dataplane/devices.hpp"
 #include "dataplane/eal.hpp"
 #include "dataplane/mbuf_pool.hpp"
+#include "dataplane/memif_guard.hpp"
 #include "dataplane/unix_socket.hpp"
 #include "net/text.hpp"
 
@@ -36,6 +37,7 @@ class EthDevice final : public Device {
                        (attachment.kind == Kind::pci ? "bind the device to vfio-pci with dpdk-devbind.py"
                                                      : "check the name and options (--verbose shows DPDK's messages)")};
     }
+    if (info_.driver_name == std::string_view{"net_memif"}) memif_guard_.emplace(gate_);
   }
 
   ~EthDevice() override {
@@ -101,7 +103,7 @@ class EthDevice final : public Device {
 
  private:
   /// memif declares 1500, but carries longer frames in several buffers.
-  bool limits_mtu() const { return attachment_.kind != Kind::memif; }
+  bool limits_mtu() const { return !memif_guard_; }
   bool connects_out() const { return attachment_.has_socket() && !attachment_.serves_socket(); }
 
   bool is_up() const {
@@ -161,9 +163,12 @@ class EthDevice final : public Device {
   void release() {
     gate_.close();
     if (!id_) return;
-    rte_eth_dev_stop(*id_);
-    rte_eth_dev_close(*id_);
-    // Other ports may share a PCI device, which the EAL removes when it stops.
+    const auto close_port = [id = *id_] {
+      rte_eth_dev_stop(id);
+      rte_eth_dev_close(id);
+    };
+    memif_guard_ ? run_on_interrupt_thread(close_port) : close_port();
+    // Other ports may share a PCI device, so it stays until the process ends.
     if (attachment_.kind != Kind::pci) rte_dev_remove(info_.device);
     id_.reset();
   }
@@ -202,6 +207,7 @@ class EthDevice final : public Device {
   }
 
   DeviceGate gate_;
+  std::optional<MemifGuard> memif_guard_;
   std::optional<std::uint16_t> id_;
   bool sends_pieces_ = false;
   MbufPool* pool_ = nullptr;

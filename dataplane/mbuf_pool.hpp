@@ -17,7 +17,7 @@ class MbufPool final : public PacketPool {
   /// Address space, that is. Without hugepages or DMA, only the mbufs that are used become resident.
   static Bytes memory_for(const QosPlan& plan);
 
-  /// The EAL must be running, and frees the mbufs when it stops.
+  /// The EAL must be running. The mbufs last as long as the process.
   MbufPool(const QosPlan& plan, PacketReach reach);
 
   Packet allocate(std::size_t size) override;

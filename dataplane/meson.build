@@ -7,6 +7,7 @@ dataplane_sources = files(
   'kernel_device.cpp',
   'lazy_mempool.cpp',
   'mbuf_pool.cpp',
+  'memif_guard.cpp',
   'tap.cpp',
   'unix_socket.cpp',
   'vhost.cpp',

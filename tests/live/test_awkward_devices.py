@@ -1,8 +1,10 @@
 """Devices that are slow, full, hung or too small. None may wedge a port, or lose a frame without a name."""
 
+import os
 import signal
 
-from testbed import wait_until
+import pytest
+from testbed import WEFT, wait_until
 from topologies import ALICE, BOB, BRIDGE, bridged, two_hosts, wait_for_link
 from traffic import LOSSLESS_TOS, PORT, assert_ping, kernel_counter, udp_sender
 
@@ -99,3 +101,20 @@ def test_a_dpdk_driver_that_limits_only_the_frame_length_sets_the_mtu(bed):
     wait_for_link(switch, "bob", "up")
     assert_ping(alice, BOB)
     assert switch.port("bob")["mtu"] <= 1500
+
+
+@pytest.mark.parametrize("staying, leaving", [("server", "client"), ("client", "server")])
+def test_a_memif_peer_that_dies_in_mid_burst_does_not_take_the_switch_along(bed, staying, leaving):
+    def start(role, *options, program=(WEFT,)):
+        return bed.switch(bed.box(), f"""
+            ports:
+              peer: {{attach: "memif:{bed.folder}/link.sock,role={role}", vlan: 10}}
+            """, *options, program=program)
+
+    # On one core, the driver's thread handles the loss by preempting the worker, which is nearly always in the driver.
+    switch = start(staying, "--spin", program=("taskset", "--cpu-list", min(os.sched_getaffinity(0)), WEFT))
+    for _ in range(8):
+        peer = start(leaving)
+        wait_for_link(switch, "peer", "up")
+        bed.stop(peer, signal.SIGKILL)
+        wait_for_link(switch, "peer", "down")

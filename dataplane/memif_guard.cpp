@@ -36,11 +36,20 @@ MemifGuard::~MemifGuard() {
 
 void run_on_interrupt_thread(std::function<void()> action) {
   using Task = std::packaged_task<void()>;
-  auto task = std::make_unique<Task>(std::move(action));
-  const std::future<void> done = task->get_future();
-  const auto run = [](void* owned) { (*std::unique_ptr<Task>{static_cast<Task*>(owned)})(); };
-  void* handed_over = task.release();
-  if (rte_eal_alarm_set(1, run, handed_over) != 0) run(handed_over);
+  // The EAL's own lock orders the hand-over too, but ThreadSanitizer cannot see that one.
+  static std::mutex hand_over;
+  const auto run = [](void* task) {
+    std::unique_lock taking{hand_over};
+    Task taken = std::move(*static_cast<Task*>(task));
+    taking.unlock();
+    taken();
+  };
+  std::unique_lock giving{hand_over};
+  Task task{std::move(action)};
+  const std::future<void> done = task.get_future();
+  const int status = rte_eal_alarm_set(1, run, &task);
+  giving.unlock();
+  if (status != 0) run(&task);
   done.wait();
 }
 

@@ -3,6 +3,7 @@ control_sources = files(
   'config/document.cpp',
   'config/plan.cpp',
   'config/plan_buffer.cpp',
+  'config/read_congestion.cpp',
   'config/read_qos.cpp',
   'config/read_routing.cpp',
   'config/setting.cpp',

@@ -28,6 +28,7 @@ void store(void* to, const Value& value) {
 
 constexpr std::uint16_t byte_swapped(std::uint16_t value) { return __builtin_bswap16(value); }
 constexpr std::uint32_t byte_swapped(std::uint32_t value) { return __builtin_bswap32(value); }
+constexpr std::uint64_t byte_swapped(std::uint64_t value) { return __builtin_bswap64(value); }
 
 /// An integer in network byte order. It has no alignment, so headers made of these can lie anywhere in a frame.
 template <typename Integer>
@@ -44,6 +45,7 @@ class BigEndian {
 
 using Be16 = BigEndian<std::uint16_t>;
 using Be32 = BigEndian<std::uint32_t>;
+using Be64 = BigEndian<std::uint64_t>;
 
 /// The header at `offset`, or null when the frame is too short to hold it.
 template <typename Header>

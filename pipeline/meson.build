@@ -2,7 +2,7 @@ pipeline_sources = files(
   'shard.cpp',
   'shard_forwarding.cpp',
 )
-pipeline_needs = [qos_dep, vtep_dep]
+pipeline_needs = [transport_dep, qos_dep, vtep_dep]
 pipeline_dep = declare_dependency(
   link_with: static_library('pipeline', pipeline_sources, include_directories: root, dependencies: pipeline_needs),
   include_directories: root,

@@ -1,7 +1,7 @@
 # The Debian packages that each ./dev command needs. libdpdk-dev brings DPDK's drivers with it.
 
 build_packages=(g++ meson ninja-build pkg-config ccache mold libdpdk-dev libboost1.81-dev libspdlog-dev libfmt-dev
-  libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev)
+  libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev libisal-dev)
 host_packages=(python3 iproute2 iputils-ping iperf3)
 unit_test_packages=(libgtest-dev libgmock-dev)
 pytest_packages=(python3-pytest python3-scapy tshark tcpdump ethtool dpdk-dev)

@@ -43,8 +43,13 @@ std::int64_t Setting::integer(std::int64_t least, std::int64_t most) const {
   return static_cast<std::int64_t>(*value);
 }
 
-std::size_t Setting::choice(std::initializer_list<std::string> choices) const {
-  const auto* found = std::ranges::find(choices, lower_case(trimmed(text())));
+std::size_t Setting::choice_among(std::span<const std::string> choices,
+                                  std::initializer_list<std::string> planned) const {
+  const std::string word = lower_case(trimmed(text()));
+  if (std::ranges::count(planned, word) > 0) {
+    fail(quote(scalar) + " is not supported by this version of weft; " + suggest("", choices));
+  }
+  const auto found = std::ranges::find(choices, word);
   if (found == choices.end()) fail("unknown value " + quote(scalar) + "; " + suggest(scalar, choices));
   return static_cast<std::size_t>(found - choices.begin());
 }
@@ -87,7 +92,7 @@ const Setting* Setting::find(std::string_view name) const {
   return found == all.end() || found->kind == Kind::nothing ? nullptr : &*found;
 }
 
-void Setting::allow_keys(std::initializer_list<std::string> known, std::initializer_list<std::string> planned) const {
+void Setting::allow_keys_among(std::span<const std::string> known, std::initializer_list<std::string> planned) const {
   for (const Setting& entry : entries()) {
     const std::string name = lower_case(entry.key);
     if (std::ranges::count(known, name) > 0) continue;

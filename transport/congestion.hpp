@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "net/units.hpp"
+
+// What every congestion control has in common.
+namespace weft {
+
+/// What one acknowledgement tells a sender.
+struct Acknowledged {
+  Bytes size;
+  std::optional<Duration> round_trip;  // none after a retransmission, which makes it ambiguous
+  bool marked = false;                 // the receiver echoed a CE mark, on a transport that can
+};
+
+/// Decides how fast one flow may send. It has no clock: each call brings its timers up to `now`.
+class CongestionControl {
+ public:
+  static constexpr Bytes no_window{std::numeric_limits<std::int64_t>::max()};
+
+  virtual ~CongestionControl() = default;
+
+  virtual void on_sent(Bytes /*wire_size*/, Time /*now*/) {}
+  virtual void on_ack(const Acknowledged& /*ack*/, Time /*now*/) {}
+  virtual void on_cnp(Time /*now*/) {}
+  virtual void advance(Time /*now*/) {}
+
+  /// When the rate or the window will next change with no news from the network.
+  virtual Time next_change() const { return never; }
+  /// In bits on the wire.
+  virtual Rate rate() const = 0;
+  /// The most payload that may be unacknowledged.
+  virtual Bytes window() const { return no_window; }
+};
+
+template <typename Quantity>
+struct Bounded {
+  Quantity* value;
+  Quantity least;
+  Quantity most;
+};
+
+/// A parameter that users may set, and where it is kept.
+struct CongestionKey {
+  std::string name;
+  std::variant<Bounded<Duration>, Bounded<Rate>, Bounded<Bytes>, Bounded<double>, Bounded<std::int64_t>, bool*> target;
+};
+
+/// How a receiver answers marks with congestion notification packets.
+struct Notification {
+  Duration interval{};     // the least time between two for one flow
+  std::int64_t dscp = 48;  // NVIDIA's default
+};
+
+/// A congestion control with its parameters, for one link speed. It makes each flow's control, and outlives them.
+class CongestionScheme {
+ public:
+  virtual ~CongestionScheme() = default;
+
+  virtual std::string name() const = 0;
+  /// Empty for a scheme that has no variants.
+  virtual std::string variant() const { return {}; }
+  virtual std::vector<CongestionKey> keys() { return {}; }
+  /// Throws InputError when the parameters contradict each other.
+  virtual void check() const {}
+
+  /// Null when flows are to send at the link's speed.
+  virtual std::unique_ptr<CongestionControl> make_control() const = 0;
+  /// Nothing when receivers send no CNPs.
+  virtual std::optional<Notification> notification() const { return {}; }
+};
+
+}  // namespace weft

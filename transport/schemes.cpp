@@ -1,0 +1,34 @@
+#include "transport/schemes.hpp"
+
+#include "transport/dcqcn/scheme.hpp"
+
+namespace weft {
+namespace {
+
+class NoControl final : public CongestionScheme {
+ public:
+  std::string name() const override { return "none"; }
+  std::unique_ptr<CongestionControl> make_control() const override { return nullptr; }
+};
+
+std::unique_ptr<CongestionScheme> make_none(const std::string& /*variant*/, Rate /*line_rate*/) {
+  return std::make_unique<NoControl>();
+}
+
+std::unique_ptr<CongestionScheme> make_dcqcn(const std::string& variant, Rate line_rate) {
+  using dcqcn::Variant;
+  const Variant named = variant == to_text(Variant::paper) ? Variant::paper : Variant::nvidia;
+  return std::make_unique<dcqcn::Scheme>(dcqcn::Parameters::defaults(named, line_rate));
+}
+
+}  // namespace
+
+std::span<const SchemeEntry> congestion_schemes() {
+  static const std::vector<SchemeEntry> schemes{
+      {"none", {}, make_none},
+      {"dcqcn", {to_text(dcqcn::Variant::paper), to_text(dcqcn::Variant::nvidia)}, make_dcqcn},
+  };
+  return schemes;
+}
+
+}  // namespace weft

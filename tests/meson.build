@@ -18,6 +18,8 @@ test_sources = files(
   'qos/lossless_test.cpp',
   'qos/progress_test.cpp',
   'qos/queueing_test.cpp',
+  'transport/nic_rig.cpp',
+  'transport/operations_test.cpp',
   'vtep/vxlan_test.cpp',
 )
 

@@ -23,6 +23,12 @@ class Pacer {
     bit_nanoseconds_ = wire_size.count * bit_nanoseconds_per_byte + (in_step ? carried : 0);
   }
 
+  /// For a packet that was not paced, so that a cut which follows it takes effect at once.
+  void on_sent_unpaced(Bytes wire_size, Time now) {
+    last_start_ = now;
+    bit_nanoseconds_ = wire_size.count * bit_nanoseconds_per_byte;
+  }
+
  private:
   Time last_start_ = long_ago;
   std::int64_t bit_nanoseconds_ = 0;  // the last packet's, with the fraction of a nanosecond left over before it

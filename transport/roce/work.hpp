@@ -52,6 +52,7 @@ struct SendRequest {
   std::uint64_t swap_or_add = 0;
   std::uint64_t compare = 0;
   bool solicited = false;
+  bool fenced = false;  // waits until the reads and atomics before it are complete
 };
 
 struct ReceiveRequest {

@@ -1,0 +1,195 @@
+#include "transport/nic/queue_pair.hpp"
+
+#include <stdexcept>
+#include <utility>
+
+namespace weft::nic {
+namespace {
+
+void require(bool condition, const char* complaint) {
+  if (!condition) throw std::invalid_argument{complaint};
+}
+
+bool is_marked(const roce::Received& packet) { return packet.ip.traffic_class().ecn() == Ecn::ce; }
+
+}  // namespace
+
+void QueuePair::serve_datagrams(std::uint32_t queue_key, Priority priority) {
+  datagrams_ = std::make_unique<roce::DatagramService>(queue_key);
+  priority_ = priority;
+}
+
+void QueuePair::connect(const Connection& connection) {
+  require(!datagrams_ && !connected_, "only a reliable queue pair can be connected, and only once");
+  require(connection.priority < priority_count, "a priority is from 0 to 7");
+  require(connection.remote_qp <= roce::Psn::mask, "a queue pair's number has 24 bits");
+  require(connection.path.source.family() == connection.path.destination.family(), "a path has one address family");
+  require(!connection.rate_limit || *connection.rate_limit > Rate{}, "a rate limit must be above zero");
+  connected_ = true;
+  path_ = connection.path;
+  remote_qp_ = connection.remote_qp;
+  priority_ = connection.priority;
+  requester_.start_at(connection.first_sent);
+  responder_.start_at(connection.first_expected);
+  if (connection.rate_limit) throttle_.limit_to(*connection.rate_limit);
+}
+
+void QueuePair::post_send(roce::SendRequest request) {
+  require(!datagrams_, "a datagram needs an address");
+  require(request.operation < roce::Operation::receive, "a receive cannot be posted as a send");
+  requester_.post(context_, std::move(request));
+  flush_if_failed();
+}
+
+void QueuePair::post_datagram(roce::SendRequest request, const roce::DatagramAddress& address) {
+  require(datagrams_ && request.operation == roce::Operation::send, "a datagram is a send on a datagram queue pair");
+  require(address.qp <= roce::Psn::mask, "a queue pair's number has 24 bits");
+  require(address.path.source.family() == address.path.destination.family(), "a path has one address family");
+  datagrams_->post(context_, std::move(request), address);
+  flush_if_failed();
+}
+
+void QueuePair::post_receive(roce::ReceiveRequest request) {
+  receives_.post(std::move(request));
+  flush_if_failed();
+}
+
+Fate QueuePair::receive(const roce::Received& packet, const CongestionRole& role, Time now) {
+  const roce::Headers& headers = packet.headers;
+  if (!roce::partitions_match(headers.partition, context_.settings.partition)) return Fate::bad_partition;
+  if (context_.failed()) return Fate::qp_in_error;
+  if (datagrams_) return receive_datagram(packet);
+  if (!connected_ || packet.ip.source() != path_.destination || packet.ip.destination() != path_.source) {
+    return Fate::wrong_peer;
+  }
+  if (headers.opcode == roce::Opcode::cnp) {
+    ++context_.counters.cnps_received;
+    throttle_.start_control(role.scheme);
+    throttle_.on_cnp(now);
+    return Fate::accepted;
+  }
+  if (roce::service_of(headers.opcode) != roce::Service::rc) return Fate::wrong_peer;
+
+  const roce::Traits& traits = headers.traits();
+  // Slowing the peer would do nothing about its ACKs, which are not paced.
+  if (is_marked(packet) && traits.kind != roce::Kind::acknowledge) on_mark(role, now);
+  if (!traits.is_response()) {
+    responder_.on_request(context_, receives_, packet);
+  } else if (const std::optional<Bytes> size = requester_.on_response(context_, packet, now)) {
+    throttle_.on_acknowledged(requester_.newest_acknowledged(), *size, now);
+  }
+  flush_if_failed();
+  return Fate::accepted;
+}
+
+Fate QueuePair::receive_datagram(const roce::Received& packet) {
+  if (roce::service_of(packet.headers.opcode) != roce::Service::ud) return Fate::wrong_peer;
+  if (packet.payload_size > context_.settings.mtu) return Fate::malformed;
+  if (packet.headers.deth.queue_key != datagrams_->queue_key()) return Fate::bad_queue_key;
+  if (is_marked(packet)) ++context_.counters.marks_received;
+  if (receives_.empty()) return Fate::no_receive;
+  roce::DatagramService::deliver(context_, receives_, packet);
+  return Fate::accepted;
+}
+
+void QueuePair::on_mark(const CongestionRole& role, Time now) {
+  ++context_.counters.marks_received;
+  if (role.notification && notification_point_.answers_mark(role.notification->interval, now)) owes_cnp_ = true;
+}
+
+void QueuePair::run_timers(Time now) {
+  if (requester_.deadline() > now) return;
+  requester_.on_deadline(context_);
+  flush_if_failed();
+}
+
+QueuePair::Outlook QueuePair::outlook(Time now) {
+  if (datagrams_) return {datagrams_->has_packet(), never};
+  const Time timer = requester_.deadline();
+  const bool responds = responder_.has_read_response();
+  if (!responds && !requester_.has_unsent()) return {false, timer};
+
+  throttle_.advance(now);
+  const Time start = responds || has_request(throttle_.window()) ? throttle_.next_start() : never;
+  if (start <= now) return {true, timer};
+  return {false, std::min({timer, start, throttle_.next_change()})};
+}
+
+void QueuePair::send_data(FrameSink& sink, const CongestionRole& role, Time now) {
+  if (datagrams_) {
+    roce::Outgoing packet = datagrams_->next_packet(context_);
+    const bool readable = write_data(sink, datagrams_->next_path(), packet, now);
+    readable ? datagrams_->on_sent(context_) : datagrams_->on_unreadable(context_);
+    return flush_if_failed();
+  }
+
+  throttle_.start_control(role.scheme);
+  const Bytes window = throttle_.window();
+  const bool responds = responder_.has_read_response() && (responder_goes_next_ || !has_request(window));
+  responder_goes_next_ = !responds;
+  roce::Outgoing packet = responds ? responder_.next_packet(context_) : requester_.next_packet(context_, window);
+  const bool readable = write_data(sink, path_, packet, now);
+  if (responds) {
+    readable ? responder_.on_sent(packet) : responder_.on_unreadable(context_);
+  } else {
+    readable ? requester_.on_sent(context_, packet, now) : requester_.on_unreadable(context_);
+  }
+  flush_if_failed();
+}
+
+void QueuePair::send_acknowledgement(FrameSink& sink) {
+  roce::Path path = path_;
+  path.traffic_class = path.traffic_class.with(Ecn::not_ect);
+  roce::Outgoing packet = responder_.next_packet(context_);
+  write(sink, path, packet);
+  responder_.on_sent(packet);
+}
+
+void QueuePair::send_cnp(FrameSink& sink, const Notification& notification) {
+  roce::Path path = path_;
+  path.traffic_class = TrafficClass{static_cast<std::uint8_t>(notification.dscp << 2)}.with(Ecn::ect0);
+  roce::Outgoing packet{.headers = roce::cnp_for(remote_qp_)};
+  write(sink, path, packet);
+  owes_cnp_ = false;
+  ++context_.counters.cnps_sent;
+}
+
+bool QueuePair::write_data(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet, Time now) {
+  ++context_.counters.packets_sent;
+  if (packet.repeat) ++context_.counters.retransmits;
+  const std::size_t size = roce::frame_size(path.source.family(), packet.headers.opcode, packet.payload_size);
+  throttle_.on_sent(packet, wire_size(size), now);
+  return write(sink, path, packet);
+}
+
+/// Returns false when the payload's memory has gone. The frame has its room by then, so it leaves with a spoilt ICRC.
+bool QueuePair::write(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet) {
+  roce::Headers& headers = packet.headers;
+  headers.partition = context_.settings.partition;
+  if (!datagrams_) headers.dest_qp = remote_qp_;
+  const Family family = path.source.family();
+  const std::size_t size = roce::frame_size(family, headers.opcode, packet.payload_size);
+  const ByteSpan room = sink.claim(size);
+  roce::write_headers(room.data(), path, headers, packet.payload_size);
+  if (room.size() < size) return true;
+
+  const std::size_t payload_at = roce::payload_offset(family, headers.opcode);
+  const ByteSpan payload = room.subspan(payload_at, packet.payload_size);
+  const bool readable = payload.empty() || roce::gather(context_.host.memory, packet.source, packet.offset, payload);
+  if (!readable) std::ranges::fill(payload, 0);
+  roce::seal(room.first(size));
+  if (!readable) room[payload_at + roce::padded(payload.size())] ^= 0xff;
+  return readable;
+}
+
+void QueuePair::flush_if_failed() {
+  if (!context_.failed()) return;
+  requester_.flush(context_);
+  responder_.stop();
+  if (datagrams_) datagrams_->flush(context_);
+  receives_.flush(context_);
+  if (std::exchange(error_reported_, true)) return;
+  context_.host.notices.push_back({roce::Notice::Type::error, context_.number, {.status = context_.failure}});
+}
+
+}  // namespace weft::nic

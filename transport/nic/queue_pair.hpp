@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+
+#include "transport/dcqcn/reaction_point.hpp"
+#include "transport/nic/alarms.hpp"
+#include "transport/nic/interface.hpp"
+#include "transport/nic/lane.hpp"
+#include "transport/nic/throttle.hpp"
+#include "transport/roce/datagram.hpp"
+#include "transport/roce/requester.hpp"
+#include "transport/roce/responder.hpp"
+
+namespace weft::nic {
+
+struct CnpTraffic;
+struct AckTraffic;
+struct DataTraffic;
+
+/// How a NIC's queue pairs take part in congestion control.
+struct CongestionRole {
+  const CongestionScheme* scheme = nullptr;  // null when it makes no controls
+  std::optional<Notification> notification{};
+};
+
+/// Joins one queue pair's state machines to its path and its throttle. It says what it has to send, and the NIC says
+/// when.
+class QueuePair : public Sleeper, public Ticket<DataTraffic>, public Ticket<AckTraffic>, public Ticket<CnpTraffic> {
+ public:
+  QueuePair(const roce::Context& context, Rate line_rate) : context_{context}, throttle_{line_rate} {}
+
+  void serve_datagrams(std::uint32_t queue_key, Priority priority);
+  void connect(const Connection& connection);
+
+  void post_send(roce::SendRequest request);
+  void post_datagram(roce::SendRequest request, const roce::DatagramAddress& address);
+  void post_receive(roce::ReceiveRequest request);
+
+  Fate receive(const roce::Received& packet, const CongestionRole& role, Time now);
+  void run_timers(Time now);
+
+  struct Outlook {
+    bool has_data;  // that may go now
+    Time wake;      // when that may change with no news, or a timer is due
+  };
+  Outlook outlook(Time now);
+  bool has_acknowledgement() const { return responder_.has_acknowledgement(); }
+  bool has_cnp() const { return owes_cnp_; }
+
+  void send_data(FrameSink& sink, const CongestionRole& role, Time now);
+  void send_acknowledgement(FrameSink& sink);
+  void send_cnp(FrameSink& sink, const Notification& notification);
+
+  Priority priority() const { return priority_; }
+  const QpCounters& counters() const { return context_.counters; }
+  Throttle& throttle() { return throttle_; }
+
+ private:
+  Fate receive_datagram(const roce::Received& packet);
+  void on_mark(const CongestionRole& role, Time now);
+  bool has_request(Bytes window) const { return connected_ && requester_.has_packet(context_, window); }
+  bool write_data(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet, Time now);
+  bool write(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet);
+  void flush_if_failed();
+
+  Priority priority_ = 0;
+  bool connected_ = false;
+  bool owes_cnp_ = false;
+  bool responder_goes_next_ = false;
+  bool error_reported_ = false;
+  QpNumber remote_qp_ = 0;
+  std::unique_ptr<roce::DatagramService> datagrams_;  // null on a reliable connection
+  roce::Context context_;
+  roce::Path path_;
+  Throttle throttle_;
+  roce::Requester requester_;
+  roce::Responder responder_;
+  roce::ReceiveQueue receives_;
+  dcqcn::NotificationPoint notification_point_;
+};
+
+static_assert(sizeof(QueuePair) <= 512, "a lab may hold a million");
+
+}  // namespace weft::nic

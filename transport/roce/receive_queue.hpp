@@ -1,0 +1,51 @@
+#pragma once
+
+#include <utility>
+
+#include "transport/roce/context.hpp"
+#include "transport/roce/fifo.hpp"
+
+namespace weft::roce {
+
+/// The buffers that wait for sends, which take them in order.
+class ReceiveQueue {
+ public:
+  void post(ReceiveRequest request) { requests_.push(std::move(request)); }
+  bool empty() const { return requests_.empty(); }
+
+  // These need a queue that is not empty.
+
+  Extents buffer() const { return requests_[0].local; }
+
+  /// Whether the next buffer can take `length` bytes, or else why not.
+  Status check(const Context& context, std::uint64_t length) const {
+    if (!all_allow(context.host.memory, buffer(), Access::local_write)) return Status::local_protection_error;
+    return length <= length_of(buffer()) ? Status::success : Status::local_length_error;
+  }
+
+  /// The next buffer has taken a message of `length` bytes, whose last packet had these headers.
+  void complete(Context& context, const Headers& last, std::uint32_t length) {
+    const Traits& traits = last.traits();
+    context.complete({.id = requests_.front().id,
+                      .operation = traits.kind == Kind::write ? Operation::receive_write : Operation::receive,
+                      .length = length,
+                      .immediate = traits.has(Traits::immediate) ? std::optional{last.immediate} : std::nullopt,
+                      .source_qp = traits.has(Traits::deth) ? last.deth.source_qp() : 0,
+                      .solicited = last.solicited});
+    requests_.pop();
+  }
+
+  void reject(Context& context, Status status) {
+    context.complete({.id = requests_.front().id, .status = status, .operation = Operation::receive});
+    requests_.pop();
+  }
+
+  void flush(Context& context) {
+    while (!empty()) reject(context, Status::flushed);
+  }
+
+ private:
+  Fifo<ReceiveRequest> requests_;
+};
+
+}  // namespace weft::roce

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+
+#include "transport/roce/context.hpp"
+#include "transport/roce/fifo.hpp"
+#include "transport/roce/receive_queue.hpp"
+
+namespace weft::roce {
+
+/// The half of a reliable connection that executes requests, once each and in order, and answers them.
+class Responder {
+ public:
+  void start_at(Psn first) { expected_ = first; }
+  void on_request(Context& context, ReceiveQueue& receives, const Received& packet);
+
+  // Responses leave in PSN order, so at most one of these two holds. An ACK that overtook a read's response would
+  // tell the requester that the response was lost.
+  bool has_read_response() const { return owes_reply() && !replies_[sending_].is_atomic; }
+  bool has_acknowledgement() const { return owes_reply() ? replies_[sending_].is_atomic : syndrome_ != nothing; }
+
+  /// One of the two calls below must follow it.
+  Outgoing next_packet(const Context& context) const;
+  void on_sent(const Outgoing& packet);
+  void on_unreadable(Context& context);
+
+  /// For a queue pair in the error state. One that refused a request still sends what it owes, up to its NAK.
+  void stop();
+
+ private:
+  static constexpr std::uint8_t nothing = 0xff;  // in place of a syndrome
+
+  /// The answer to a read or an atomic, which is kept in case the request comes again.
+  struct Reply {
+    Extent source;               // what the latest request asked to read
+    std::uint64_t original = 0;  // what the atomic found
+    Psn first;
+    std::uint32_t psns = 0;
+    Psn next;
+    std::uint32_t offset = 0;     // of `next` in the source
+    std::uint32_t psns_sent = 0;  // at least once
+    std::uint32_t msn = 0;
+    bool is_atomic = false;
+    bool owed = true;
+  };
+
+  bool owes_reply() const { return sending_ < replies_.size(); }
+  bool is_in_order(const Context& context, const Received& packet) const;
+  void take_send(Context& context, ReceiveQueue& receives, const Received& packet);
+  void take_write(Context& context, ReceiveQueue& receives, const Received& packet);
+  void take_read(Context& context, const Headers& headers);
+  void take_atomic(Context& context, const Received& packet);
+  void accept_payload(Context& context, const Received& packet);
+  bool make_room_for_reply(const Context& context);
+  void accept_fetch(Reply reply);
+  void advance(std::uint32_t psns);
+  void on_duplicate(Context& context, const Headers& headers);
+  void skip_sent_replies();
+  void nak(std::uint8_t code);
+  void refuse(Context& context, Status cause);
+
+  Fifo<Reply> replies_;
+  Extent target_;              // of the write in progress
+  std::uint32_t sending_ = 0;  // the first reply that is owed
+  std::uint32_t placed_ = 0;   // of the message in progress
+  std::uint32_t msn_ = 0;
+  Psn expected_;
+  Kind in_progress_ = Kind::unknown;  // between messages
+  std::uint8_t syndrome_ = nothing;   // of the ACK or NAK that is owed. A later one takes its place
+  bool silent_ = false;               // after a NAK, until the expected PSN comes
+  bool refused_ = false;
+};
+
+}  // namespace weft::roce

@@ -35,6 +35,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   bool has_held_frames() const;
 
   void set_link(PortId port, bool up, Time now);
+  void set_speed(PortId port, Rate speed) { owner_of(port).set_speed(port, speed); }
 
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }

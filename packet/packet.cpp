@@ -36,6 +36,17 @@ void Packet::copy_to(std::uint8_t* out) const {
   });
 }
 
+void Packet::cut_end(std::size_t count) {
+  mbuf_->pkt_len -= count;
+  if (mbuf_->pkt_len > mbuf_->data_len) {
+    mbuf_->next->data_len -= count;
+    return;
+  }
+  mbuf_->data_len = static_cast<std::uint16_t>(mbuf_->pkt_len);
+  mbuf_->nb_segs = 1;
+  if (rte_mbuf* tail = std::exchange(mbuf_->next, nullptr)) free_chain(tail);
+}
+
 void Packet::pad_to(std::size_t size) {
   // The frame moves into its headroom, since a heap buffer has no room at its end.
   const std::size_t length = this->size();

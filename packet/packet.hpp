@@ -31,8 +31,8 @@ static_assert(sizeof(PacketNotes) <= sizeof(rte_mbuf::dynfield1));
 
 /// One frame, owned by whoever holds the handle. Its bytes are in an mbuf from DPDK's pools or from the heap.
 ///
-/// A frame arrives in one piece. Only share() makes frames of several pieces, and the first `private_size` bytes,
-/// which hold every header that the switch rewrites, always lie in the first.
+/// A frame is one piece, or two as share() makes them. It arrives with at least `private_size` bytes in the first,
+/// which hold every header that the switch reads or rewrites.
 class Packet {
  public:
   static constexpr std::size_t headroom = RTE_PKTMBUF_HEADROOM;
@@ -57,6 +57,9 @@ class Packet {
   std::uint8_t* data() const { return piece_of(*mbuf_).data(); }
   /// The first piece, which is the whole frame unless share() made it.
   ByteSpan head() const { return piece_of(*mbuf_); }
+  bool is_one_piece() const { return mbuf_->data_len == mbuf_->pkt_len; }
+  /// As long as the whole frame, so that lengths can be checked against it. Only what lies in head() may be touched.
+  ByteSpan extent() const { return {data(), size()}; }
   PacketNotes& notes() const { return *reinterpret_cast<PacketNotes*>(mbuf_->dynfield1); }
 
   /// Calls `visit(ByteView)` on each piece in order.
@@ -83,11 +86,10 @@ class Packet {
     mbuf_->pkt_len -= count;
   }
 
-  /// Cuts a frame that is in one piece down to `size`.
+  /// Cuts a frame down to `size`.
   void truncate(std::size_t size) {
-    assert(mbuf_->nb_segs == 1 && size <= mbuf_->data_len);
-    mbuf_->data_len = static_cast<std::uint16_t>(size);
-    mbuf_->pkt_len = static_cast<std::uint32_t>(size);
+    assert(size <= this->size());
+    if (size != this->size()) cut_end(this->size() - size);
   }
 
   /// Adds zeros to a frame shorter than `size`, which is at most `private_size`.
@@ -104,6 +106,7 @@ class Packet {
     return {static_cast<std::uint8_t*>(mbuf.buf_addr) + mbuf.data_off, mbuf.data_len};
   }
   static void free_chain(rte_mbuf* mbuf) noexcept;
+  void cut_end(std::size_t count);
 
   rte_mbuf* mbuf_ = nullptr;
 };

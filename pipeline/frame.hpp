@@ -20,7 +20,7 @@ struct Frame {
   Neighbor peer;               // the unknown VTEP that it came from, or the next hop that it waits for
 
   EthernetHeader& ethernet() const { return header<EthernetHeader>(packet.data()); }
-  IpView ip() const { return IpView::in_untagged(packet.head()); }
+  IpView ip() const { return IpView::in_untagged(packet.extent()); }
 };
 
 /// What a stage decides for one frame: the next stage, or its end. Stages neither count nor free.

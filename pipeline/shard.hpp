@@ -29,6 +29,9 @@ class Shard {
   /// When transmit() next has something to do. It may be in the past.
   Time next_deadline(PortId port) const { return traffic_.port(port).next_deadline(); }
 
+  /// Runs one of this shard's ports at another speed, from its next frame on.
+  void set_speed(PortId port, Rate speed) { traffic_.port(port).set_speed(speed); }
+
   /// Leaves in `update` whatever it replaced.
   void apply(Update& update, Time now);
 

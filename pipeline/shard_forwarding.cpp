@@ -55,7 +55,8 @@ using namespace std::chrono_literals;
     }
     const Verdict stage = verdict;
     if (verdict.step == Step::route) verdict = route(frame, layout_, tables_);
-    if (verdict.step == Step::decapsulate) verdict = decapsulate(frame, layout_, *tables_.tunnels, ecn_unexpected_);
+    if (verdict.step == Step::decapsulate)
+      verdict = decapsulate(frame, layout_, *tables_.tunnels, pool_, ecn_unexpected_);
     if (verdict.step == Step::bridge) {
       bridge_.prefetch(frame);
       ++next;
@@ -184,8 +185,9 @@ bool Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
   constexpr Duration burst = 50ms;
   const Duration cost = limit == PuntClass::error ? 1000us : 50us;
   if (!punt_buckets_[static_cast<std::size_t>(limit)].take(cost, burst, now)) return false;
-  // A flooded frame shares its bytes, and the control side wants them to itself.
-  Packet packet = frame.arrival.copies > 1 ? frame.packet.copy(pool_) : std::move(frame.packet);
+  // The control side wants the bytes in one piece, and to itself.
+  const bool shared = frame.arrival.copies > 1 || !frame.packet.is_one_piece();
+  Packet packet = shared ? frame.packet.copy(pool_) : std::move(frame.packet);
   frame.packet = {};
   return packet && events_.post(Punt{std::move(packet), cause, frame.arrival.port, frame.vlan, frame.mtu});
 }

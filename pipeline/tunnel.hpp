@@ -1,6 +1,7 @@
 #pragma once
 
 #include "net/flow_hash.hpp"
+#include "packet/pool.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/parse.hpp"
 #include "vtep/decap.hpp"
@@ -10,10 +11,11 @@
 namespace weft {
 
 /// The frame keeps the priority of its outer header, since that is the one that a pause can hold back upstream.
-inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tunnels, std::uint64_t& ecn_unexpected) {
+inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tunnels, PacketPool& pool,
+                           std::uint64_t& ecn_unexpected) {
   const IpView outer = frame.ip();
   const VxlanView tunnel{outer};
-  if (const auto fault = tunnel.fault()) [[unlikely]]
+  if (const auto fault = tunnel.fault(frame.packet)) [[unlikely]]
     return *fault;
   const VlanId* vlan = layout.vlan_of_vni.find(tunnel.vni());
   if (vlan == nullptr) [[unlikely]]
@@ -42,6 +44,11 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
     if (*merged != inner_ecn) inner.set_ecn(*merged);
   }
   tunnel.unwrap(frame.packet);
+  // A frame that was shared after it was wrapped has its inner headers partly in the tail.
+  if (!frame.packet.is_one_piece() && frame.packet.head().size() < Packet::private_size - sizeof(VlanTag)) {
+    frame.packet = frame.packet.copy(pool);
+    if (!frame.packet) return Drop::no_packet_memory;
+  }
   frame.vlan = *vlan;
   return Step::bridge;
 }

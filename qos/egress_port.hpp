@@ -53,6 +53,8 @@ class EgressPort {
 
   void on_pause_frame(const PfcFrame& frame, Time now);
   void set_link(bool up, Time now);
+  /// Thresholds, headroom and the length of a pause quantum stay as they were planned.
+  void set_speed(Rate speed) { shaper_.set_speed(speed); }
   /// The worker did not run for `lateness` before `now`.
   void on_stall(Duration lateness, Time now);
 

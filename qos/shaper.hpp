@@ -21,6 +21,13 @@ class Shaper {
     ticks_per_nanosecond_ = speed->bits_per_second / common;
   }
 
+  /// The frame that is on the link keeps its time.
+  void set_speed(Rate speed) {
+    const Time busy_until = free_at_;
+    *this = Shaper{speed};
+    free_at_ = busy_until;
+  }
+
   Time free_at() const { return free_at_; }
 
   /// Puts a frame on the link as soon as it is free, but not before `earliest`.

@@ -15,6 +15,7 @@ test_sources = files(
   'packet/packet_test.cpp',
   'pipeline/bridge_test.cpp',
   'pipeline/routing_test.cpp',
+  'pipeline/two_piece_test.cpp',
   'qos/lossless_test.cpp',
   'qos/progress_test.cpp',
   'qos/queueing_test.cpp',

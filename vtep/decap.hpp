@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include "packet/drop.hpp"
@@ -21,16 +22,14 @@ class VxlanView {
   explicit VxlanView(IpView outer) : outer_{outer}, datagram_{outer.payload()} {}
 
   /// What is wrong with the packet, if anything is. The other calls need a packet with no fault.
-  std::optional<Drop> fault() const {
+  std::optional<Drop> fault(const Packet& packet) const {
     const auto& udp = header<UdpHeader>(datagram_.data());
     if (datagram_.size() < headers_size + ethernet_size || udp.length != datagram_.size() ||
         (vxlan().flags & VxlanHeader::vni_valid) == 0) {
       return Drop::vxlan_malformed;
     }
     // Zero means none. RFC 6935 allows that to tunnels over IPv6 as well.
-    if (udp.checksum != 0 && outer_.pseudo_header(ip_protocol::udp, udp.length).add(datagram_).field() != 0) {
-      return Drop::vxlan_bad_checksum;
-    }
+    if (udp.checksum != 0 && sum_of_datagram(packet).field() != 0) return Drop::vxlan_bad_checksum;
     return std::nullopt;
   }
 
@@ -48,6 +47,19 @@ class VxlanView {
   static constexpr std::size_t headers_size = sizeof(UdpHeader) + sizeof(VxlanHeader);
 
   const VxlanHeader& vxlan() const { return header<VxlanHeader>(&datagram_[sizeof(UdpHeader)]); }
+
+  Checksum sum_of_datagram(const Packet& packet) const {
+    Checksum sum = outer_.pseudo_header(ip_protocol::udp, datagram_.size());
+    auto skipped = static_cast<std::size_t>(datagram_.data() - packet.data());
+    std::size_t summed = 0;
+    packet.for_each_piece([&](ByteView piece) {
+      piece = piece.subspan(std::exchange(skipped, 0));
+      piece = piece.first(std::min(piece.size(), datagram_.size() - summed));
+      sum.add(piece, summed);
+      summed += piece.size();
+    });
+    return sum;
+  }
 
   IpView outer_;
   ByteSpan datagram_;

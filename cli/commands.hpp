@@ -45,6 +45,12 @@ struct CheckOptions {
 };
 int check_command(const CheckOptions& options);
 
+struct DecodeOptions {
+  std::filesystem::path file;
+  bool json = false;
+};
+int decode_command(const DecodeOptions& options);
+
 struct ShowOptions {
   std::string topic;
   std::filesystem::path socket;

@@ -72,6 +72,13 @@ void add_check(CLI::App& app, Action& chosen) {
   add_set(*command, options->overrides);
 }
 
+void add_decode(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, "decode", "Print a capture's frames, and check each RoCE packet's ICRC", decode_command, chosen);
+  command->add_option("CAPTURE", options->file, "A pcap or pcapng file, or - for standard input")->required();
+  command->add_flag("--json", options->json, "Print one JSON object a line");
+}
+
 void add_show(CLI::App& app, Action& chosen) {
   const auto [command, options] = add_command(app, "show", "Ask a running switch", show_command, chosen);
   command->add_option("TOPIC", options->topic, "counters, ports, queues, drops, macs, routes, neighbors or config")
@@ -95,6 +102,7 @@ int dispatch(int argc, char** argv) {
   add_run(app, chosen);
   add_replay(app, chosen);
   add_check(app, chosen);
+  add_decode(app, chosen);
   add_show(app, chosen);
   if (argc < 2) {
     std::cerr << app.help();

@@ -1,5 +1,10 @@
 cli_sources = files(
   'check.cpp',
+  'decode.cpp',
+  'decode/layers.cpp',
+  'decode/line.cpp',
+  'decode/lldp.cpp',
+  'decode/roce.cpp',
   'render.cpp',
   'replay.cpp',
   'run.cpp',

@@ -34,6 +34,17 @@ CaptureReader::CaptureReader(std::filesystem::path file) : file_{std::move(file)
 }
 
 std::optional<TimedFrame> CaptureReader::next() {
+  std::optional<CapturedFrame> frame = next_as_captured();
+  if (!frame) return std::nullopt;
+  if (frame->bytes.size() < frame->length) {
+    fail("frame " + std::to_string(frames_read_) + ": truncated to " + std::to_string(frame->bytes.size()) +
+         " of its " + std::to_string(frame->length) + " bytes; capture it again with no snap length (tcpdump -s 0)");
+  }
+  frame->bytes.resize(std::min(frame->length, longest_record));
+  return TimedFrame{frame->time, std::move(frame->bytes)};
+}
+
+std::optional<CapturedFrame> CaptureReader::next_as_captured() {
   pcap_pkthdr* record = nullptr;
   const std::uint8_t* bytes = nullptr;
   const int status = pcap_next_ex(handle_.get(), &record, &bytes);
@@ -44,17 +55,13 @@ std::optional<TimedFrame> CaptureReader::next() {
          "; the file is cut short or damaged: capture it again, or keep the whole " +
          "frames with: editcap FILE FIXED");
   }
-  if (record->caplen < record->len) {
-    fail(frame + "truncated to " + std::to_string(record->caplen) + " of its " + std::to_string(record->len) +
-         " bytes; capture it again with no snap length (tcpdump -s 0)");
-  }
   // libpcap reads the file's unsigned seconds as signed, so times after 2038 come out negative.
   const std::int64_t second = record->ts.tv_sec < 0 ? record->ts.tv_sec + latest_second + 1 : record->ts.tv_sec;
   if (second < 0 || second > latest_second || record->ts.tv_usec < 0 || record->ts.tv_usec >= std::nano::den) {
     fail(frame + "its time is not between 1970 and 2106; shift it with: editcap -t SECONDS FILE FIXED");
   }
   const Time time{std::chrono::seconds{second} + Duration{record->ts.tv_usec}};
-  return TimedFrame{time, {bytes, bytes + std::min<std::size_t>(record->caplen, longest_record)}};
+  return CapturedFrame{time, {bytes, bytes + record->caplen}, std::max(record->len, record->caplen)};
 }
 
 void CaptureReader::fail(const std::string& cause) const { throw InputError{file_.string() + ": " + cause}; }

@@ -19,6 +19,13 @@ struct TimedFrame {
   std::vector<std::uint8_t> bytes;
 };
 
+/// A frame of which a snap length may have kept only the start.
+struct CapturedFrame {
+  Time time;
+  std::vector<std::uint8_t> bytes;
+  std::size_t length = 0;  // on the wire
+};
+
 /// Gives frames in the order that they are to be sent.
 class FrameSource {
  public:
@@ -31,7 +38,9 @@ class FrameSource {
 class CaptureReader final : public FrameSource {
  public:
   explicit CaptureReader(std::filesystem::path file);
+  /// Refuses a frame that is not whole.
   std::optional<TimedFrame> next() override;
+  std::optional<CapturedFrame> next_as_captured();
 
  private:
   [[noreturn]] void fail(const std::string& cause) const;

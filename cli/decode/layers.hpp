@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "net/ip.hpp"
+#include "node/capture.hpp"
+
+// What `weft decode` finds in a frame: a JSON object with a key for each layer. docs/commands.md gives the names.
+namespace weft::decode {
+
+using Json = nlohmann::ordered_json;
+
+/// Adds the layers of any bytes at all, and `problems` when something is wrong with them.
+void add_layers(Json& layers, CapturedFrame frame);
+
+/// `ip` is well formed, and the capture holds its first `at_hand` bytes, which cover the BTH.
+void add_roce(Json& layers, IpView ip, std::size_t at_hand);
+
+/// Takes what follows the EtherType. False when it ends inside a TLV, or a DCBX TLV is too short.
+bool add_lldp(Json& layers, ByteView message);
+
+void add_problem(Json& layers, const char* problem);
+
+/// A frame's object for people to read, with no line end.
+std::string to_line(const Json& layers);
+
+}  // namespace weft::decode

@@ -19,8 +19,13 @@ test_sources = files(
   'qos/lossless_test.cpp',
   'qos/progress_test.cpp',
   'qos/queueing_test.cpp',
+  'transport/delivery_test.cpp',
+  'transport/every_opcode_test.cpp',
   'transport/nic_rig.cpp',
   'transport/operations_test.cpp',
+  'transport/recovery_test.cpp',
+  'transport/scheduling_test.cpp',
+  'transport/soft_roce_test.cpp',
   'vtep/vxlan_test.cpp',
 )
 

@@ -81,7 +81,8 @@ void add_decode(CLI::App& app, Action& chosen) {
 
 void add_show(CLI::App& app, Action& chosen) {
   const auto [command, options] = add_command(app, "show", "Ask a running switch", show_command, chosen);
-  command->add_option("TOPIC", options->topic, "counters, ports, queues, drops, macs, routes, neighbors or config")
+  command
+      ->add_option("TOPIC", options->topic, "counters, ports, queues, flows, drops, macs, routes, neighbors or config")
       ->required();
   command->add_option("--socket", options->socket, "The switch's socket, when more than one is running");
   command->add_flag("--json", options->json, "Print JSON");

@@ -45,8 +45,8 @@ std::string tabulate(const Json& rows, std::initializer_list<Column> columns, co
     Table::Row cells;
     for (const auto& [heading, key] : columns) {
       const Json value = row.value(key, Json{});
-      const bool is_identifier =
-          value.is_number() && (key == std::string_view{"vlan"} || key == std::string_view{"mtu"});
+      constexpr std::array<std::string_view, 4> identifiers{"vlan", "mtu", "vni", "dest_qp"};
+      const bool is_identifier = value.is_number() && std::ranges::count(identifiers, key) > 0;
       cells.push_back(is_identifier ? value.dump() : cell(value));
     }
     table.add(std::move(cells));
@@ -79,6 +79,45 @@ std::string render_totals(const Json& counters) {
             cell(worker.at("late_us")) + " us in all.\n";
   }
   return text;
+}
+
+std::string render_edges(const Json& ports) {
+  Json rows = Json::array();
+  for (const auto& [name, port] : ports.items()) {
+    if (!port.contains("dcqcn")) continue;
+    std::uint64_t sent = 0;
+    for (const Json& priority : port.at("priorities")) sent += priority.at("cnps_sent").get<std::uint64_t>();
+    rows.emplace_back(port.at("dcqcn")).update(Json{{"port", name}, {"cnps_sent", sent}});
+  }
+  if (rows.empty()) return "";
+  return tabulate(rows,
+                  {{"DCQCN PORT", "port"},
+                   {"PACED", "frames_paced"},
+                   {"CNPS RECEIVED", "cnps_received"},
+                   {"UNMATCHED", "cnps_unmatched"},
+                   {"CNPS SENT", "cnps_sent"},
+                   {"ECHOED", "cnps_echoed"},
+                   {"PAIRINGS", "pairings_learned"},
+                   {"REFUSED", "pairings_refused"},
+                   {"FLOWS REFUSED", "flows_refused"}},
+                  "") +
+         "\n";
+}
+
+std::string render_flows(const Json& flows) {
+  return tabulate(flows,
+                  {{"PORT", "port"},
+                   {"VLAN", "vlan"},
+                   {"VNI", "vni"},
+                   {"SOURCE", "source"},
+                   {"DESTINATION", "destination"},
+                   {"QP", "dest_qp"},
+                   {"RATE (b/s)", "rate_bps"},
+                   {"TARGET", "target_bps"},
+                   {"FRAMES", "frames"},
+                   {"CNPS", "cnps"},
+                   {"WAITING", "frames_waiting"}},
+                  "No RoCE flow has lately entered by a port with dcqcn.\n");
 }
 
 std::string render_counters(const Json& counters) {
@@ -114,8 +153,8 @@ std::string render_counters(const Json& counters) {
                    {"TX BYTES", "tx_bytes"},
                    {"DROPPED", "dropped"}},
                   "") +
-         "\n" + by_priority + (by_priority.empty() ? "" : "\n") + (drops.empty() ? "" : drops.text() + "\n") +
-         render_totals(counters);
+         "\n" + by_priority + (by_priority.empty() ? "" : "\n") + render_edges(counters.at("ports")) +
+         (drops.empty() ? "" : drops.text() + "\n") + render_totals(counters);
 }
 
 std::string render_queues(const Json& queues) {
@@ -181,6 +220,7 @@ std::string render_yaml(const Json& map, std::size_t depth) {
 std::string render_topic(std::string_view topic, const Json& value) {
   if (topic == "counters") return render_counters(value);
   if (topic == "queues") return render_queues(value);
+  if (topic == "flows") return render_flows(value);
   if (topic == "drops") return render_drops(value);
   if (topic == "ports") {
     return tabulate(value,

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "control/config/read_congestion.hpp"
 #include "control/topics.hpp"
+#include "transport/dcqcn/scheme.hpp"
 
 namespace weft {
 namespace {
@@ -79,6 +81,10 @@ Json describe_port(const SwitchPlan& plan, std::size_t id) {
                      {"delay", to_text(profile.delay)},
                      {"loss", to_text(profile.loss)}});
   if (config.storm_control) result["storm_control"] = to_text(*config.storm_control);
+  if (config.dcqcn) {
+    dcqcn::Scheme scheme{*config.dcqcn};
+    for (const auto& [key, value] : describe_congestion(scheme)) result["dcqcn"][key] = value;
+  }
   result["qos"] = describe_qos(config, profile);
   return result;
 }

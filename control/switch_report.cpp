@@ -34,6 +34,7 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
     totals.consumed -= as_signed(controller.rejected()[id].total());
   }
   for (const auto& shard : shards) {
+    flows.insert(flows.end(), shard->flows.begin(), shard->flows.end());
     local_drops += shard->local_drops;
     totals.received += as_signed(shard->totals.lost_before_receive);
     totals.generated += as_signed(shard->totals.generated);

@@ -22,7 +22,7 @@ struct PortReport {
 /// several of them under load the sum can be off by the frames that crossed between them meanwhile.
 struct SwitchTotals {
   std::int64_t received = 0;
-  std::int64_t generated = 0;  // ARP, ND, ICMP and pause frames
+  std::int64_t generated = 0;  // ARP, ND, ICMP, CNPs and pause frames
   std::int64_t copied = 0;     // by flooding
   std::int64_t sent = 0;
   std::int64_t consumed = 0;
@@ -40,6 +40,7 @@ struct SwitchReport {
   SwitchReport(const Controller& controller, std::span<const std::shared_ptr<ShardReport>> shards);
 
   std::vector<PortReport> ports;
+  std::vector<edge::FlowReport> flows;
   DropCounts local_drops;
   DropCounts drops;  // of all ports, and the local ones
   SwitchTotals totals;

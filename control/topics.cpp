@@ -14,11 +14,18 @@ Json priority_counters(const PriorityCounters& counters) {
           {"pauses_received", counters.pauses_received},
           {"paused_us", to_microseconds(counters.paused)},
           {"ecn_marked", counters.ecn_marked},
-          {"cnps_sent", 0},  // no stage of this version sends one
+          {"cnps_sent", counters.cnps_sent},
           {"peak_queue_bytes", counters.peak_queue.count},
           {"peak_ingress_bytes", counters.peak_ingress.count},
           {"peak_headroom_bytes", counters.peak_headroom.count},
           {"watchdog_trips", counters.watchdog_trips}};
+}
+
+Json edge_counters(const EdgeCounters& counters) {
+  return {{"frames_paced", counters.frames_paced},         {"cnps_received", counters.cnps_received},
+          {"cnps_unmatched", counters.cnps_unmatched},     {"cnps_echoed", counters.cnps_echoed},
+          {"pairings_learned", counters.pairings_learned}, {"flows_refused", counters.flows_refused},
+          {"pairings_refused", counters.pairings_refused}};
 }
 
 Json port_totals(const PortReport& port) {
@@ -36,6 +43,7 @@ Json counters(const Controller& controller, const SwitchReport& report) {
     for (const Priority priority : PrioritySet::all()) {
       port["priorities"][std::to_string(priority)] = priority_counters(report.ports[id].counters.priorities[priority]);
     }
+    if (controller.plan().layout.ports[id].dcqcn) port["dcqcn"] = edge_counters(report.ports[id].counters.edge);
   }
   for (const DropReason& reason : drop_reasons) {
     if (report.drops[reason.drop] > 0) result["drops"][std::string{reason.name}] = report.drops[reason.drop];
@@ -100,6 +108,33 @@ Json queues(const Controller& controller, const SwitchReport& report) {
       row.update(priority_counters(report.ports[id].counters.priorities[priority]));
       rows.push_back(std::move(row));
     }
+  }
+  return rows;
+}
+
+Json flows(const Controller& controller, const SwitchReport& report) {
+  const Layout& layout = controller.plan().layout;
+  std::vector<edge::FlowReport> sorted = report.flows;
+  std::ranges::sort(sorted, {}, [](const edge::FlowReport& flow) {
+    const edge::Peers& peers = flow.key.peers;
+    return std::tuple{flow.port, peers.vlan, peers.local, peers.remote, flow.key.dest_qp};
+  });
+  Json rows = Json::array();
+  for (const edge::FlowReport& flow : sorted) {
+    const edge::Peers& peers = flow.key.peers;
+    const bool has_vni = peers.vlan != no_vlan && layout.vlan(peers.vlan).vni;
+    rows.push_back({{"port", layout.ports[flow.port].name},
+                    {"vlan", peers.vlan != no_vlan ? Json(peers.vlan) : Json()},
+                    {"vni", has_vni ? Json(layout.vlan(peers.vlan).vni->value) : Json()},
+                    {"source", to_text(peers.local)},
+                    {"destination", to_text(peers.remote)},
+                    {"dest_qp", flow.key.dest_qp},
+                    {"rate_bps", flow.rate.bits_per_second},
+                    {"target_bps", flow.target.bits_per_second},
+                    {"alpha", flow.alpha},
+                    {"frames", flow.frames},
+                    {"cnps", flow.cnps},
+                    {"frames_waiting", flow.frames_waiting}});
   }
   return rows;
 }
@@ -176,6 +211,7 @@ Json describe_topic(std::string_view topic, const Controller& controller, const 
   if (topic == "counters") return counters(controller, report);
   if (topic == "ports") return ports(controller, report);
   if (topic == "queues") return queues(controller, report);
+  if (topic == "flows") return flows(controller, report);
   if (topic == "drops") return drops(controller, report);
   if (topic == "macs") return macs(controller);
   if (topic == "routes") return routes(controller);

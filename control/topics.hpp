@@ -12,8 +12,11 @@ namespace weft {
 
 using Json = nlohmann::ordered_json;
 
-inline constexpr std::array<std::string_view, 8> topics{"counters", "ports",  "queues",    "drops",
+inline constexpr std::array<std::string_view, 9> topics{"counters", "ports",  "queues",    "flows", "drops",
                                                         "macs",     "routes", "neighbors", "config"};
+
+/// How many flows each shard's report needs room for.
+constexpr std::size_t room_for_flows(std::string_view topic) { return topic == "flows" ? 16'384 : 0; }
 
 /// `topic` is one of `topics`.
 Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report);

@@ -111,7 +111,7 @@ void LiveSwitch::ask(const std::string& topic, ApiServer::Reply reply) {
   for (const auto& device : hardware_.devices()) device->read_statistics();
   Query& query = queries_.emplace_back(Query{topic, std::move(reply), {}, mailboxes_.size()});
   for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard) {
-    query.reports.push_back(std::make_shared<ShardReport>(hardware_.devices().size()));
+    query.reports.push_back(std::make_shared<ShardReport>(hardware_.devices().size(), room_for_flows(topic)));
     send(static_cast<ShardId>(shard), Collect{query.reports.back()});
   }
   deliver_updates();

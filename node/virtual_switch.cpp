@@ -76,10 +76,11 @@ void VirtualSwitch::set_link(PortId port, bool up, Time now) {
   settle(now);
 }
 
-SwitchReport VirtualSwitch::report(Time now) {
+SwitchReport VirtualSwitch::report(Time now, std::size_t most_flows) {
   std::vector<std::shared_ptr<ShardReport>> reports;
   for (const auto& shard : shards_) {
-    Update collect = Collect{reports.emplace_back(std::make_shared<ShardReport>(plan_.layout.ports.size()))};
+    Update collect =
+        Collect{reports.emplace_back(std::make_shared<ShardReport>(plan_.layout.ports.size(), most_flows))};
     shard->apply(collect, now);
   }
   return {controller_, reports};

@@ -39,7 +39,8 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
 
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }
-  SwitchReport report(Time now);
+  /// Lists up to `most_flows` of each shard's edge flows.
+  SwitchReport report(Time now, std::size_t most_flows = 0);
 
  private:
   bool post(Event event) override;

@@ -24,6 +24,7 @@ struct [[gnu::may_alias, gnu::packed]] PacketNotes {
   std::uint16_t charge;  // bytes of buffer that it holds
   PortId ingress;
   PortId egress;
+  std::uint16_t tag;  // the VLAN, PCP and DEI of a frame that has yet to be forwarded
   Priority priority;
 };
 

@@ -9,6 +9,7 @@
 #include "net/flat_table.hpp"
 #include "packet/packet.hpp"
 #include "qos/profile.hpp"
+#include "transport/dcqcn/parameters.hpp"
 #include "vtep/vxlan.hpp"
 
 namespace weft {
@@ -34,6 +35,7 @@ struct PortLayout {
   VlanId untagged = no_vlan;
   std::bitset<highest_vlan + 2> tagged;
   std::optional<Rate> storm_control;
+  std::optional<dcqcn::Parameters> dcqcn;
 };
 
 struct Vlan {

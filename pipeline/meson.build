@@ -1,4 +1,7 @@
 pipeline_sources = files(
+  'edge/dcqcn_port.cpp',
+  'edge/flow_pacer.cpp',
+  'edge/pair_finder.cpp',
   'shard.cpp',
   'shard_forwarding.cpp',
 )

@@ -8,11 +8,17 @@ Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPo
     : layout_{layout},
       bridge_{layout, events},
       traffic_{layout.qos, id, exchange, pool},
+      edges_(layout.ports.size()),
       pool_{pool},
       events_{events},
       link_up_(layout.ports.size(), true) {
   flood_meters_.reserve(layout.ports.size());
   for (const PortLayout& port : layout.ports) flood_meters_.emplace_back(port.storm_control);
+  for (std::size_t index = 0; index < edges_.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    if (!layout.ports[port].dcqcn || !traffic_.owns(port)) continue;
+    edges_[port] = std::make_unique<edge::DcqcnPort>(layout, port, bridge_.table(), traffic_, pool);
+  }
 }
 
 void Shard::apply(Update& update, Time now) {
@@ -64,7 +70,13 @@ void Shard::take(const Collect& update, Time now) {
   ShardReport& report = *update.report;
   traffic_.report(now, report.traffic);
   report.traffic.waiting += static_cast<std::int64_t>(held_.size());
+  for (const auto& edge : edges_) {
+    if (!edge) continue;
+    report.traffic.waiting += static_cast<std::int64_t>(edge->pacer().frames_waiting());
+    edge->pacer().report(now, report.flows);
+  }
   report.totals = totals_;
+  report.totals.consumed += report.traffic.consumed;
   report.local_drops = local_drops_;
   report.ecn_unexpected = ecn_unexpected_;
   report.stalls = stalls_;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include "net/token_bucket.hpp"
 #include "packet/burst.hpp"
 #include "pipeline/bridge.hpp"
+#include "pipeline/edge/dcqcn_port.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/held_frames.hpp"
 #include "pipeline/messages.hpp"
@@ -23,11 +25,19 @@ class Shard {
   /// Runs frames that arrived on one of this shard's ports to completion, and empties the burst.
   void receive(PortId port, Burst& burst, Time now);
 
-  /// Adds to `out` the frames that start to leave the port by `now`.
-  void transmit(PortId port, Time now, Burst& out) { traffic_.port(port).transmit(now, out); }
+  /// Adds to `out` the frames that start to leave the port by `now`. A port with DCQCN also forwards the paced frames
+  /// that are due and the CNPs that it makes, which wakes other ports.
+  void transmit(PortId port, Time now, Burst& out) {
+    if (edges_[port]) [[unlikely]]
+      return transmit_at_edge(port, now, out);
+    traffic_.port(port).transmit(now, out);
+  }
 
   /// When transmit() next has something to do. It may be in the past.
-  Time next_deadline(PortId port) const { return traffic_.port(port).next_deadline(); }
+  Time next_deadline(PortId port) const {
+    const Time egress = traffic_.port(port).next_deadline();
+    return edges_[port] ? std::min(egress, edges_[port]->pacer().deadline()) : egress;
+  }
 
   /// Runs one of this shard's ports at another speed, from its next frame on.
   void set_speed(PortId port, Rate speed) { traffic_.port(port).set_speed(speed); }
@@ -49,6 +59,9 @@ class Shard {
  private:
   enum class PuntClass : std::uint8_t { resolution, service, error, count };
 
+  template <bool AtEdge>
+  void receive_burst(PortId port, Burst& burst, Time now);
+  void transmit_at_edge(PortId port, Time now, Burst& out);
   void dispatch(Frame& frame, Verdict verdict, Time now);
   void finish(Frame& frame, Verdict verdict, Time now);
   Verdict resolve(Frame& frame, Verdict stage);
@@ -74,6 +87,7 @@ class Shard {
   SharedTables tables_;
   Bridge bridge_;
   TrafficManager traffic_;
+  std::vector<std::unique_ptr<edge::DcqcnPort>> edges_;  // by port; null unless it is this shard's and has DCQCN
   std::array<Frame, Burst::capacity> frames_;
   PacketPool& pool_;
   EventSink& events_;

@@ -32,7 +32,8 @@ using namespace std::chrono_literals;
   }
 }
 
-[[gnu::flatten]] void Shard::receive(PortId port, Burst& burst, Time now) {
+template <bool AtEdge>
+[[gnu::flatten, gnu::noinline]] void Shard::receive_burst(PortId port, Burst& burst, Time now) {
   const PortLayout& ingress = layout_.ports[port];
   const PortProfile& profile = layout_.qos.ports[port];
   const PrioritySet stormed = traffic_.port(port).stormed();
@@ -50,9 +51,12 @@ using namespace std::chrono_literals;
     frame.source = Location::port(port);
     frame.packet = std::move(packet);
     Verdict verdict = parse(frame, ingress, profile);
-    if (stormed.has(frame.arrival.priority) && (verdict.step == Step::bridge || verdict.step == Step::route)) {
-      verdict = Drop::pfc_watchdog;
+    const bool forwarded = verdict.step == Step::bridge || verdict.step == Step::route;
+    if (AtEdge && forwarded) {
+      edges_[port]->on_arrival(frame, now);
+      if (!frame.packet) return;
     }
+    if (stormed.has(frame.arrival.priority) && forwarded) verdict = Drop::pfc_watchdog;
     const Verdict stage = verdict;
     if (verdict.step == Step::route) verdict = route(frame, layout_, tables_);
     if (verdict.step == Step::decapsulate)
@@ -71,6 +75,32 @@ using namespace std::chrono_literals;
   for (Frame& frame : std::span{frames_.data(), next}) {
     bridge_.learn(frame);
     dispatch(frame, bridge_.forward(frame), now);
+  }
+}
+
+void Shard::receive(PortId port, Burst& burst, Time now) {
+  if (edges_[port]) return receive_burst<true>(port, burst, now);
+  receive_burst<false>(port, burst, now);
+}
+
+void Shard::transmit_at_edge(PortId port, Time now, Burst& out) {
+  edge::DcqcnPort& edge = *edges_[port];
+  const Step first_step = layout_.ports[port].interface ? Step::route : Step::bridge;
+  Frame frame;
+  bridge_.start_burst(now);
+  // Bounded, so that a long backlog cannot keep a worker from its other ports.
+  for (std::size_t released = 0; released < Burst::capacity && edge.pacer().release(frame, now); ++released) {
+    if (traffic_.port(port).stormed().has(frame.arrival.priority)) {
+      drop(frame, Drop::pfc_watchdog);
+      continue;
+    }
+    if (first_step == Step::bridge) bridge_.learn(frame);
+    finish(frame, first_step, now);
+  }
+  traffic_.port(port).transmit(now, out);
+  while (edge.take_cnp(frame)) {
+    ++totals_.generated;
+    finish(frame, first_step, now);
   }
 }
 

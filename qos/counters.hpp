@@ -16,6 +16,7 @@ struct PriorityCounters {
   std::uint64_t pauses_received = 0;
   Duration paused{};
   std::uint64_t ecn_marked = 0;
+  std::uint64_t cnps_sent = 0;  // in answer to marks on frames that left by this queue
   std::uint64_t watchdog_trips = 0;
   Bytes peak_queue;
   Bytes peak_ingress;
@@ -32,12 +33,24 @@ struct PriorityState {
   bool stormed = false;
 };
 
+/// What a port does for hosts that have no DCQCN.
+struct EdgeCounters {
+  std::uint64_t frames_paced = 0;    // that had to wait
+  std::uint64_t cnps_received = 0;   // for a flow that the port paces
+  std::uint64_t cnps_unmatched = 0;  // for no such flow
+  std::uint64_t cnps_echoed = 0;     // of those sent, for want of the sender's queue pair
+  std::uint64_t pairings_learned = 0;
+  std::uint64_t flows_refused = 0;  // these two count frames that found a table full
+  std::uint64_t pairings_refused = 0;
+};
+
 struct PortCounters {
   std::uint64_t rx_frames = 0;
   std::uint64_t rx_bytes = 0;
   std::uint64_t pfc_frames_sent = 0;  // XOFF and XON; they belong to no queue
   PerPriority<PriorityCounters> priorities;
   DropCounts drops;
+  EdgeCounters edge;
 };
 
 }  // namespace weft

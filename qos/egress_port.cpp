@@ -6,9 +6,6 @@ namespace {
 /// The switch's own frames that may wait on one port.
 constexpr std::size_t most_local_frames = 256;
 
-/// Past this many frames in a queue, the next ones will wait long enough to be worth moving out of receive buffers.
-constexpr std::size_t compact_beyond = 64;
-
 Bytes size_of(const Packet& packet) { return {static_cast<std::int64_t>(packet.size())}; }
 
 }  // namespace
@@ -99,6 +96,10 @@ void EgressPort::send_next(Priority priority, Time now, Burst& out) {
     ++counters_.drops[Drop::wred];
     return;
   }
+  if (hook_ != nullptr && hook_->consumes(packet, priority, now)) {
+    ++consumed_;
+    return;
+  }
   scheduler_.on_sent(priority, packet.size());
   occupy_link(packet.size(), now);
   if (profile_.loss.value > 0 && random_.chance(profile_.loss)) {
@@ -158,7 +159,7 @@ void EgressPort::review(Time now) {
   // A device that takes nothing, such as a guest that has hung, holds a queue as surely as a pause does.
   gate_.watch(backlogged_ & profile_.lossless & (device_full_ ? PrioritySet::all() : gate_.paused()), now);
   const bool impaired = delayed_.enabled() || profile_.loss.value > 0;
-  const bool open = link_up_ && !impaired && ready().empty();
+  const bool open = link_up_ && !impaired && hook_ == nullptr && ready().empty();
   clear_ = open ? PrioritySet::all() - gate_.paused() - gate_.stormed() : PrioritySet{};
 }
 
@@ -185,6 +186,11 @@ void EgressPort::set_link(bool up, Time now) {
     waiting_for_link_ = device_full_ = false;
   }
   review(now);
+}
+
+void EgressPort::set_hook(DepartureHook& hook) {
+  hook_ = &hook;
+  review(long_ago);
 }
 
 void EgressPort::on_stall(Duration lateness, Time now) {

@@ -19,6 +19,17 @@ namespace weft {
 /// The ingress port of a frame that the switch made itself. Such frames are not charged to the buffer.
 inline constexpr PortId local_origin = 0xffff;
 
+/// Past this many frames in a queue, the next ones will wait long enough to be worth moving out of receive buffers.
+inline constexpr std::size_t compact_beyond = 64;
+
+/// Sees each frame of a port as it leaves its queue, after any mark. It must not call back into the port.
+class DepartureHook {
+ public:
+  virtual ~DepartureHook() = default;
+  /// Returns true to keep the frame off the link.
+  virtual bool consumes(const Packet& packet, Priority priority, Time now) = 0;
+};
+
 /// The sending side of one port: eight queues, and all that decides which frame leaves when.
 class EgressPort {
  public:
@@ -55,6 +66,8 @@ class EgressPort {
   void set_link(bool up, Time now);
   /// Thresholds, headroom and the length of a pause quantum stay as they were planned.
   void set_speed(Rate speed) { shaper_.set_speed(speed); }
+  /// Before the first frame. No frame then skips the queues.
+  void set_hook(DepartureHook& hook);
   /// The worker did not run for `lateness` before `now`.
   void on_stall(Duration lateness, Time now);
 
@@ -64,6 +77,7 @@ class EgressPort {
   std::size_t frames_on_link() const { return direct_.size() + delayed_.size(); }
   /// Frames counted as sent that then could not be.
   std::uint64_t lost_on_link() const { return lost_on_link_; }
+  std::uint64_t consumed_by_hook() const { return consumed_; }
   void describe(Priority priority, Time now, PriorityState& state, PriorityCounters& counters) const;
 
  private:
@@ -115,6 +129,8 @@ class EgressPort {
   PerPriority<Queue> queues_;
   std::size_t local_frames_ = 0;
   std::uint64_t lost_on_link_ = 0;
+  DepartureHook* hook_ = nullptr;
+  std::uint64_t consumed_ = 0;
   DelayLine delayed_;
   Random random_;
 };

@@ -28,7 +28,7 @@ SharedBuffer::SharedBuffer(const QosPlan& plan, ShardId shard, ShardExchange& ex
       counters_{counters},
       woken_{woken},
       groups_(plan.ports.size()),
-      pausing_(plan.ports.size()),
+      pauses_(plan.ports.size()),
       least_free_{plan.shared},
       progress_read_(plan.shards) {}
 
@@ -46,11 +46,11 @@ Bytes SharedBuffer::admit(PortId port, Priority priority, Bytes charge, std::siz
     charge = std::max(Bytes{1}, charge / static_cast<std::int64_t>(copies));
     const bool fits = group.headroom_use + charge <= profile.headroom;
     // A group that holds nothing would never see the refund that ends its pause.
-    if (!pausing_[port].has(priority) && (fits || group.use > Bytes{})) {
-      pausing_[port].add(priority);
+    if (!pauses_[port].full.has(priority) && (fits || group.use > Bytes{})) {
+      pauses_[port].full.add(priority);
       ++paused_groups_;
       group.progress = 0;
-      woken_.add(port);
+      review_pauses(port);
     }
     if (!fits) return {};
     group.headroom_use += charge;
@@ -81,7 +81,7 @@ void SharedBuffer::refund(PortId port, Priority priority, Bytes charge) {
   group.headroom_use -= from_headroom;
   group.use = remaining;
   if (charge > Bytes{}) group.progress = PfcFrame::progress_hops;
-  if (pausing_[port].has(priority)) resume_if_drained(port, priority);
+  if (pauses_[port].full.has(priority)) resume_if_drained(port, priority);
 }
 
 void SharedBuffer::resume_if_drained(PortId port, Priority priority) {
@@ -91,8 +91,27 @@ void SharedBuffer::resume_if_drained(PortId port, Priority priority) {
   if (group.headroom_use > Bytes{}) return;
   const Bytes xoff = limit(profile);
   if (group.use > profile.xon.value_or(std::max(xoff - xon_offset, xoff / 2))) return;
-  pausing_[port].remove(priority);
+  pauses_[port].full.remove(priority);
   --paused_groups_;
+  review_pauses(port);
+}
+
+void SharedBuffer::hold_sender(PortId port, Priority priority, bool held) {
+  if (pauses_[port].held.has(priority) == held) return;
+  pauses_[port].held.set(priority, held);
+  review_pauses(port);
+}
+
+void SharedBuffer::pause_together(PortId port, Priority charged_to, Priority sent_in) {
+  if (pauses_[port].companions[charged_to].has(sent_in)) return;
+  pauses_[port].companions[charged_to].add(sent_in);
+  review_pauses(port);
+}
+
+void SharedBuffer::review_pauses(PortId port) {
+  Pauses& pauses = pauses_[port];
+  pauses.asked = pauses.full | pauses.held;
+  for (const Priority priority : pauses.asked) pauses.asked = pauses.asked | pauses.companions[priority];
   woken_.add(port);
 }
 
@@ -100,8 +119,8 @@ void SharedBuffer::resume_if_drained(PortId port, Priority priority) {
 void SharedBuffer::recheck_paused_groups() {
   if (paused_groups_ == 0 || free() < least_free_ + xon_offset) return;
   least_free_ = free();
-  for (std::size_t port = 0; port < pausing_.size(); ++port) {
-    for (const Priority priority : pausing_[port]) resume_if_drained(static_cast<PortId>(port), priority);
+  for (std::size_t port = 0; port < pauses_.size(); ++port) {
+    for (const Priority priority : pauses_[port].full) resume_if_drained(static_cast<PortId>(port), priority);
   }
 }
 
@@ -174,7 +193,7 @@ void SharedBuffer::note_progress(Priority priority, std::uint8_t hops) {
 std::size_t SharedBuffer::frames_of_headroom(PortId port) const {
   const PortProfile& profile = plan_.ports[port];
   std::size_t frames = std::numeric_limits<std::size_t>::max();
-  for (const Priority priority : pausing_[port]) {
+  for (const Priority priority : pauses_[port].full) {
     const Bytes left = profile.priorities[priority].headroom - groups_[port][priority].headroom_use;
     frames = std::min(frames, static_cast<std::size_t>(left.count / profile.largest_charge().count));
   }
@@ -185,7 +204,7 @@ void SharedBuffer::describe(PortId port, Priority priority, PriorityState& state
   const Group& group = groups_[port][priority];
   state.ingress = group.use + group.headroom_use;
   state.headroom = group.headroom_use;
-  state.pausing = pausing_[port].has(priority);
+  state.pausing = pausing(port).has(priority);
 }
 
 }  // namespace weft

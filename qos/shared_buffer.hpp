@@ -35,7 +35,13 @@ class SharedBuffer {
   /// Publishes this shard's account and reads the others'. Returns a mask of the shards that have refunds to read.
   std::uint64_t settle();
 
-  PrioritySet pausing(PortId port) const { return pausing_[port]; }
+  /// The priorities that the port's neighbour should hold back.
+  PrioritySet pausing(PortId port) const { return pauses_[port].asked; }
+
+  /// Pauses a group that is within its threshold, or ends that.
+  void hold_sender(PortId port, Priority priority, bool held);
+  /// The neighbour sends in `sent_in` frames that are charged to `charged_to`, so from now on one pause is for both.
+  void pause_together(PortId port, Priority charged_to, Priority sent_in);
 
   /// Whether a paused group has moved since this was last asked, as PfcFrame::progress() counts it.
   std::uint8_t take_progress(PortId port, Priority priority) {
@@ -62,6 +68,14 @@ class SharedBuffer {
     std::uint8_t progress = 0;
   };
 
+  struct Pauses {
+    PrioritySet asked;  // follows from the rest
+    PrioritySet full;
+    PrioritySet held;
+    PerPriority<PrioritySet> companions{};
+  };
+
+  void review_pauses(PortId port);
   Bytes free() const { return std::max(Bytes{}, plan_.shared - shared_use_ - others_shared_use_); }
   Bytes limit(const PriorityProfile& profile) const { return profile.xoff ? *profile.xoff : threshold(profile); }
   void refund(PortId port, Priority priority, Bytes charge);
@@ -77,7 +91,7 @@ class SharedBuffer {
   std::span<PortCounters> counters_;
   PortList& woken_;
   std::vector<PerPriority<Group>> groups_;
-  std::vector<PrioritySet> pausing_;
+  std::vector<Pauses> pauses_;
   std::size_t paused_groups_ = 0;
   Bytes shared_use_;
   Bytes others_shared_use_;

@@ -19,6 +19,19 @@ TrafficManager::TrafficManager(const QosPlan& plan, ShardId shard, ShardExchange
   }
 }
 
+bool TrafficManager::charge(PacketNotes& notes, const Arrival& arrival) {
+  const Bytes charged = buffer_.admit(arrival.port, arrival.priority, charge_for(arrival.size), arrival.copies);
+  if (charged == Bytes{}) {
+    const bool lossless = plan_.ports[arrival.port].lossless.has(arrival.priority);
+    ++counters_[arrival.port].drops[lossless ? Drop::headroom_overrun : Drop::buffer_full];
+    return false;
+  }
+  notes.ingress = arrival.port;
+  notes.priority = arrival.priority;
+  notes.charge = static_cast<std::uint16_t>(charged.count);
+  return true;
+}
+
 void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& arrival, Time now) {
   PacketNotes& notes = packet.notes();
   notes.ingress = arrival.port;
@@ -28,15 +41,7 @@ void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& a
     ++counters_[egress].drops[*refusal];
     return;
   }
-  if (arrival.port != local_origin) {
-    const Bytes charged = buffer_.admit(arrival.port, arrival.priority, charge_for(arrival.size), arrival.copies);
-    if (charged == Bytes{}) {
-      const bool lossless = plan_.ports[arrival.port].lossless.has(arrival.priority);
-      ++counters_[arrival.port].drops[lossless ? Drop::headroom_overrun : Drop::buffer_full];
-      return;
-    }
-    notes.charge = static_cast<std::uint16_t>(charged.count);
-  }
+  if (arrival.port != local_origin && !charge(notes, arrival)) return;
   if (owns(egress)) {
     ports_[egress]->enqueue(std::move(packet), now);
     woken_.add(egress);
@@ -95,6 +100,7 @@ void TrafficManager::report(Time now, TrafficReport& report) const {
     report.waiting += static_cast<std::int64_t>(ports_[id]->frames_held());
     report.on_link += ports_[id]->frames_on_link();
     report.lost_on_link += ports_[id]->lost_on_link();
+    report.consumed += ports_[id]->consumed_by_hook();
     for (const Priority priority : PrioritySet::all()) {
       buffer_.describe(static_cast<PortId>(id), priority, report.states[id][priority]);
       ports_[id]->describe(priority, now, report.states[id][priority], report.counters[id].priorities[priority]);

@@ -29,6 +29,7 @@ struct TrafficReport {
   std::int64_t waiting = 0;
   std::uint64_t on_link = 0;  // counted as sent, but still in weft's hands
   std::uint64_t lost_on_link = 0;
+  std::uint64_t consumed = 0;
 };
 
 /// One shard's half of the switch that lies after forwarding: the buffer, its own ports' queues, and the hand-off to
@@ -53,6 +54,9 @@ class TrafficManager {
     }
   }
 
+  /// Charges a frame that arrived by a port to the buffer, or counts it as dropped and returns false.
+  bool charge(PacketNotes& notes, const Arrival& arrival);
+
   /// Trades frames and buffer accounts with the other shards. Returns a mask of the shards that now have work, this
   /// one included.
   std::uint64_t exchange(Time now);
@@ -62,7 +66,7 @@ class TrafficManager {
   bool owns(PortId port) const { return ports_[port] != nullptr; }
   EgressPort& port(PortId port) { return *ports_[port]; }
   const EgressPort& port(PortId port) const { return *ports_[port]; }
-  const SharedBuffer& buffer() const { return buffer_; }
+  SharedBuffer& buffer() { return buffer_; }
   PortCounters& counters(PortId port) { return counters_[port]; }
 
   /// The ports whose next deadline may have moved since the list was last drained.

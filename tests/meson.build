@@ -14,6 +14,7 @@ test_sources = files(
   'node/conservation_test.cpp',
   'packet/packet_test.cpp',
   'pipeline/bridge_test.cpp',
+  'pipeline/edge_dcqcn_test.cpp',
   'pipeline/routing_test.cpp',
   'pipeline/two_piece_test.cpp',
   'qos/lossless_test.cpp',

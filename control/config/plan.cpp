@@ -43,6 +43,7 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment) {
     port.name = config.name;
     port.untagged = config.vlan;
     port.storm_control = config.storm_control;
+    port.dcqcn = config.dcqcn;
     for (const VlanId vlan : config.trunk) port.tagged.set(vlan);
     const auto interface = std::ranges::find_if(
         layout.interfaces, [&](const Interface& candidate) { return candidate.is_port() && candidate.port == id; });

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "control/config/document.hpp"
+#include "control/config/read_congestion.hpp"
 #include "control/config/read_qos.hpp"
 #include "control/config/read_routing.hpp"
 
@@ -81,6 +82,15 @@ void read_link(const Setting& entry, const Setting* switch_qos, PortConfig& port
   if (const Setting* storm = entry.find("storm_control")) port.storm_control = read_speed(*storm);
 }
 
+void read_edge(const Setting& entry, PortConfig& port) {
+  const Setting* dcqcn = entry.find("dcqcn");
+  if (dcqcn == nullptr || (dcqcn->kind != Setting::Kind::map && !dcqcn->boolean())) return;
+  if (port.qos.profile.lossless.empty()) {
+    dcqcn->fail("the port has no lossless priority to pause its host with; use the roce preset, or set pfc on one");
+  }
+  port.dcqcn = read_dcqcn(*dcqcn, port.qos.profile.nominal_speed);
+}
+
 void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchConfig& config) {
   if (const Setting* vlan = entry.find("vlan")) {
     port.vlan = read_vlan_id(*vlan);
@@ -113,13 +123,14 @@ void read_ports(const Setting& document, const std::filesystem::path& folder, Sw
   if (ports->entries().size() > most_ports) ports->fail("a switch has at most 1024 ports");
   for (const Setting& entry : ports->entries()) {
     entry.allow_keys({"attach", "representor", "speed", "vlan", "trunk", "address", "mac", "mtu", "cable", "delay",
-                      "loss", "storm_control", "qos"},
-                     {"dcqcn", "vrf"});
+                      "loss", "storm_control", "dcqcn", "qos"},
+                     {"vrf"});
     PortConfig port;
     port.name = read_name(entry.key_as_value());
     port.origin = entry.origin;
     read_attachment(entry, config, folder, port);
     read_link(entry, document.find("qos"), port);
+    read_edge(entry, port);
     read_membership(entry, static_cast<PortId>(config.ports.size()), port, config);
     config.ports.push_back(std::move(port));
   }

@@ -37,6 +37,7 @@ struct PortConfig {
   VlanId vlan = no_vlan;
   std::vector<VlanId> trunk;
   std::optional<Rate> storm_control;
+  std::optional<dcqcn::Parameters> dcqcn;
   PortQos qos;
 
   bool is_routed() const { return vlan == no_vlan && trunk.empty(); }

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "pipeline/edge/flow_report.hpp"
+#include "pipeline/edge/flow_table.hpp"
+#include "pipeline/frame.hpp"
+#include "transport/dcqcn/reaction_point.hpp"
+#include "transport/pacer.hpp"
+
+namespace weft::edge {
+
+/// The reaction point of one port: it holds each flow from the host to its DCQCN rate. Frames that wait are charged
+/// to the port's buffer group, and a few of them are enough to pause the host.
+class FlowPacer {
+ public:
+  FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic, PacketPool& pool);
+
+  /// Takes the frame's packet unless it may go on at once. One that the buffer cannot hold is counted as dropped.
+  void pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now);
+
+  /// Returns whether there is such a flow.
+  bool on_cnp(const FlowKey& key, Time now);
+
+  Time deadline() const { return agenda_.empty() ? never : agenda_.front().due; }
+  /// Fills in a frame whose time has come, as pace() was given it. Returns false when there is none.
+  bool release(Frame& frame, Time now);
+
+  std::size_t frames_waiting() const { return frames_waiting_; }
+  /// Adds as many as the vector has capacity for.
+  void report(Time now, std::vector<FlowReport>& flows) const;
+
+ private:
+  struct Flow {
+    dcqcn::ReactionPoint control;
+    Pacer pacer;
+    PacketQueue waiting;
+    std::uint64_t frames = 0;
+    std::uint64_t cnps = 0;
+    std::uint32_t results_waiting = 0;  // of reads and atomics
+
+    bool is_busy() const { return !waiting.empty(); }
+    Time next_at() const { return pacer.next_at(control.rate()); }
+  };
+
+  /// When to look at a flow again. A CNP only ever postpones a frame, so a turn never has to be moved.
+  struct Turn {
+    Time due;
+    Flow* flow;
+
+    bool operator>(const Turn& other) const { return due != other.due ? due > other.due : flow > other.flow; }
+  };
+
+  Flow* flow_for(const FlowKey& key, Time now);
+  void count_sent(Flow& flow, const Packet& packet, Time now) const;
+  void keep(Flow& flow, Frame& frame, roce::Opcode opcode);
+  void book_turn(Flow& flow);
+  void add_backlog(Priority priority, Bytes change);
+
+  PortId port_;
+  const dcqcn::Parameters& parameters_;
+  Duration credit_;
+  Bytes xon_;
+  TrafficManager& traffic_;
+  EdgeCounters& counters_;
+  PacketPool& pool_;
+  FlowTable<Flow> flows_;
+  std::vector<Turn> agenda_;  // a heap of the flows that have frames waiting
+  PerPriority<Bytes> backlog_{};
+  std::size_t frames_waiting_ = 0;
+};
+
+}  // namespace weft::edge

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <vector>
+
+#include "pipeline/edge/flow_key.hpp"
+
+namespace weft::edge {
+
+inline constexpr std::size_t most_flows = 4096;  // each way, on one port
+inline constexpr Duration flow_ageing = std::chrono::seconds{10};
+
+/// A bounded table whose entries stay where they are, and go once they are unused and not `is_busy()`.
+/// It reserves all its memory at birth and touches it only as it fills, so it starts small and never allocates.
+template <typename Value>
+class FlowTable {
+ public:
+  struct Entry {
+    FlowKey key;
+    Entry* next = nullptr;  // in its bucket, or among the free
+    Time used = never;      // never while it is free
+    Value value;
+  };
+
+  FlowTable() {
+    entries_.reserve(most_flows);
+    buckets_.reserve(most_flows);
+    buckets_.resize(1);
+  }
+  FlowTable(const FlowTable&) = delete;
+  FlowTable& operator=(const FlowTable&) = delete;
+
+  /// Counts as a use.
+  Entry* find(const FlowKey& key, Time now) {
+    Entry* entry = bucket_of(key);
+    while (entry != nullptr && entry->key != key) entry = entry->next;
+    if (entry == nullptr || remove_if_stale(*entry, now)) return nullptr;
+    entry->used = now;
+    return entry;
+  }
+
+  /// Adds a key that find() did not. Null when there is no room.
+  Entry* add(const FlowKey& key, Value value, Time now) {
+    sweep(now);
+    if (free_ == nullptr && !grow()) return nullptr;
+    Entry* entry = std::exchange(free_, free_->next);
+    *entry = {key, nullptr, now, std::move(value)};
+    link(*entry);
+    return entry;
+  }
+
+  /// Calls `visit(const Entry&)` on each entry that has not aged out.
+  template <typename Visitor>
+  void for_each(Time now, Visitor visit) const {
+    for (const Entry& entry : entries_) {
+      if (entry.used != never && !is_stale(entry, now)) visit(entry);
+    }
+  }
+
+ private:
+  static bool is_stale(const Entry& entry, Time now) {
+    return entry.used < now - flow_ageing && !entry.value.is_busy();
+  }
+
+  Entry*& bucket_of(const FlowKey& key) { return buckets_[key.hash() & (buckets_.size() - 1)]; }
+  void link(Entry& entry) { entry.next = std::exchange(bucket_of(entry.key), &entry); }
+
+  bool remove_if_stale(Entry& entry, Time now) {
+    if (!is_stale(entry, now)) return false;
+    Entry** place = &bucket_of(entry.key);
+    while (*place != &entry) place = &(*place)->next;
+    *place = entry.next;
+    entry.used = never;
+    entry.next = std::exchange(free_, &entry);
+    return true;
+  }
+
+  /// Each addition looks a little further round the table for room, so ageing needs no timer.
+  void sweep(Time now) {
+    constexpr std::size_t most_looks = 16;
+    for (std::size_t looks = std::min(most_looks, entries_.size()); looks > 0 && free_ == nullptr; --looks) {
+      hand_ = hand_ + 1 < entries_.size() ? hand_ + 1 : 0;
+      remove_if_stale(entries_[hand_], now);
+    }
+  }
+
+  /// Only while no entry is free.
+  bool grow() {
+    if (entries_.size() == most_flows) return false;
+    if (entries_.size() == buckets_.size()) {
+      buckets_.assign(2 * buckets_.size(), nullptr);
+      for (Entry& entry : entries_) link(entry);
+    }
+    free_ = &entries_.emplace_back();
+    return true;
+  }
+
+  std::vector<Entry> entries_;
+  std::vector<Entry*> buckets_;
+  Entry* free_ = nullptr;
+  std::size_t hand_ = 0;
+};
+
+}  // namespace weft::edge

@@ -20,6 +20,7 @@ test_sources = files(
   'qos/lossless_test.cpp',
   'qos/progress_test.cpp',
   'qos/queueing_test.cpp',
+  'transport/dcqcn_test.cpp',
   'transport/delivery_test.cpp',
   'transport/every_opcode_test.cpp',
   'transport/nic_rig.cpp',
@@ -27,6 +28,7 @@ test_sources = files(
   'transport/recovery_test.cpp',
   'transport/scheduling_test.cpp',
   'transport/soft_roce_test.cpp',
+  'transport/wire_test.cpp',
   'vtep/vxlan_test.cpp',
 )
 

@@ -1,4 +1,5 @@
-"""Measures weft: forwarding beside OVS-DPDK and testpmd, the accuracy of a port's speed, and its cost when idle."""
+"""Measures weft: forwarding beside OVS-DPDK and testpmd, the accuracy of a port's speed, its cost when idle, and its
+simulator beside htsim, which runs too if the variable HTSIM names an htsim_uec binary."""
 
 import argparse
 import json
@@ -8,10 +9,11 @@ import sys
 import forwarding
 import idle_cost
 import port_speed
+import sim_speed
 from generator import GENERATOR_CORE, SWITCH_CORE, Load
 from testbed import TestbedError, isolate
 
-PARTS = ("forwarding", "speed", "idle")
+PARTS = ("forwarding", "speed", "idle", "sim")
 
 
 def load(text: str) -> Load:
@@ -37,18 +39,26 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def main() -> int:
-    arguments = parse_arguments()
+def prepare_live_parts() -> None:
     if not {GENERATOR_CORE, SWITCH_CORE} <= os.sched_getaffinity(0):
         raise TestbedError(f"cores {GENERATOR_CORE} and {SWITCH_CORE} are both needed")
     isolate()
     os.sched_setaffinity(0, {GENERATOR_CORE})  # keeps this driver, and the hosts it starts, off the switch's core
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    parts = arguments.parts or PARTS
+    if set(parts) != {"sim"}:
+        prepare_live_parts()
     reports = {}
-    for part in arguments.parts or PARTS:
+    for part in parts:
         if part == "forwarding":
             reports[part] = forwarding.measure(arguments.cases, arguments.loads, arguments.peers, arguments.rounds)
         elif part == "speed":
             reports[part] = port_speed.measure(arguments.rounds)
+        elif part == "sim":
+            reports[part] = sim_speed.measure(arguments.rounds)
         else:
             reports[part] = idle_cost.measure()
         if not arguments.json:

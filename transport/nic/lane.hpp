@@ -15,7 +15,12 @@ template <typename Member, typename Traffic>
 class Lane {
  public:
   PrioritySet waiting() const { return waiting_; }
-  Member& first(Priority priority) { return lines_[priority].front(); }
+
+  Member& take_first(Priority priority) {
+    Member& first = lines_[priority].front();
+    set_waiting(first, priority, false);
+    return first;
+  }
 
   /// One who is already waiting keeps its place.
   void set_waiting(Member& member, Priority priority, bool waits) {

@@ -171,36 +171,25 @@ bool Nic::transmit(Time now, FrameSink& sink) {
     qp.run_timers(now);
     finish(qp, now);
   }
-  const bool sent = send_next(sink);
+  const PrioritySet ready = waiting() - pause_.paused();
+  if (ready.empty()) return false;
+  send_next(ready.highest(), sink);
   tell_observer();
-  return sent;
+  return true;
 }
 
-bool Nic::send_next(FrameSink& sink) {
-  for (PrioritySet ready; !(ready = waiting() - pause_.paused()).empty();) {
-    const Priority priority = ready.highest();
-    if (cnps_.waiting().has(priority)) {
-      QueuePair& qp = cnps_.first(priority);
-      qp.send_cnp(sink, *role_.notification);
-      cnps_.set_waiting(qp, priority, false);
-      return true;
-    }
-    if (acknowledgements_.waiting().has(priority)) {
-      QueuePair& qp = acknowledgements_.first(priority);
-      acknowledgements_.set_waiting(qp, priority, false);
-      qp.send_acknowledgement(sink);
-      schedule(qp);
-      return true;
-    }
-    QueuePair& qp = data_.first(priority);
-    data_.set_waiting(qp, priority, false);
-    // A control may have cut its rate or its window while the queue pair stood in line.
-    const bool sends = !qp.throttle().has_control() || qp.outlook(now_).has_data;
-    if (sends) qp.send_data(sink, role_, now_);
+void Nic::send_next(Priority priority, FrameSink& sink) {
+  if (cnps_.waiting().has(priority)) {
+    cnps_.take_first(priority).send_cnp(sink, *role_.notification);
+  } else if (acknowledgements_.waiting().has(priority)) {
+    QueuePair& qp = acknowledgements_.take_first(priority);
+    qp.send_acknowledgement(sink);
     schedule(qp);
-    if (sends) return true;
+  } else {
+    QueuePair& qp = data_.take_first(priority);
+    qp.send_data(sink, role_, now_);
+    schedule(qp);
   }
-  return false;
 }
 
 Rate Nic::rate(QpNumber number, Time now) {

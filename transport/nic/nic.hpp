@@ -56,7 +56,7 @@ class Nic {
   QpNumber free_number();
   Fate receive_pause(ByteView frame);
   Fate receive_roce(IpView ip, std::size_t at_hand);
-  bool send_next(FrameSink& sink);
+  void send_next(Priority priority, FrameSink& sink);
   void schedule(QueuePair& qp);
   void finish(QueuePair& qp, Time now);
   void tell_observer();

@@ -111,8 +111,9 @@ QueuePair::Outlook QueuePair::outlook(Time now) {
 
   throttle_.advance(now);
   const Time start = responds || has_request(throttle_.window()) ? throttle_.next_start() : never;
-  if (start <= now) return {true, timer};
-  return {false, std::min({timer, start, throttle_.next_change()})};
+  // The control's next change matters even to data that may go now: it may be a cut, and come before the data's turn.
+  const Time wake = std::min(timer, throttle_.next_change());
+  return start <= now ? Outlook{true, wake} : Outlook{false, std::min(wake, start)};
 }
 
 void QueuePair::send_data(FrameSink& sink, const CongestionRole& role, Time now) {

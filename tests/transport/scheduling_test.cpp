@@ -100,7 +100,7 @@ TEST_F(NicScheduling, RateLimitsHoldForWritesAndReadsThatShareALink) {
     server.nic.post_send(reader, request(Operation::read, 200 * 1024), now);
   }
   run_for(200us);
-  const auto packets_at = [](Rate rate) { return static_cast<double>((rate * 200us).count / full_packet.count); };
+  const auto packets_at = [](Rate rate) { return (rate * 200us).count / full_packet.count; };
   EXPECT_NEAR(client.nic.counters(writer).packets_sent, packets_at(gbps(7)), 2);
   EXPECT_NEAR(client.nic.counters(reader).packets_sent, packets_at(gbps(30)), 6);
   EXPECT_NEAR(client.nic.counters(unlimited).packets_sent, packets_at(gbps(63)), 16);

@@ -295,6 +295,21 @@ neighbors: {10.0.0.1: "02:00:00:00:00:01", 10.0.0.2: "02:00:00:00:00:02"}
   EXPECT_TRUE(roce::icrc_is_valid(IpView::in_frame(output["p2"][2])));
 }
 
+TEST(EdgeDcqcnPieces, TwoPieceFramesArePacedAndAnswered) {
+  HeapPool pool;
+  VirtualSwitch node{plan_of(three_hosts, edge_on({"p1", "p2"}, "max_rate: 1G").settings), pool};
+  const Packet whole = pool.copy_of(Roce{.dscp = 0, .ecn = ce, .ipv6 = true}.frame());
+  for (int copy = 0; copy < 3; ++copy) node.receive(0, whole.share(pool), Time{});
+  std::vector<Octets> sent;
+  for (Time now{}; now < Time{100us}; now += 1us) {
+    Burst burst;
+    for (const PortId port : {0, 1}) node.transmit(port, now, burst);
+    burst.drain([&](Packet out) { out.copy_to(sent.emplace_back(out.size()).data()); });
+  }
+  EXPECT_EQ(sent, std::vector(3, Roce{.ecn = ce, .ipv6 = true}.frame()));
+  EXPECT_EQ(node.report(Time{1ms}, all_flows).flows.at(0).cnps, 1);
+}
+
 TEST(EdgeDcqcnConfig, NeedsALosslessPriorityAndKnownKeys) {
   const auto refusal = [](const std::string& keys) { return testing::ThrowsMessage<InputError>(HasSubstr(keys)); };
   EXPECT_THAT([] { plan_of(star(1, "dcqcn: true, qos: {preset: lossy}")); }, refusal("no lossless priority"));

@@ -36,6 +36,7 @@ subdir('pipeline')
 subdir('control')
 subdir('dataplane')
 subdir('node')
+subdir('lab')
 subdir('cli')
 
 weft = executable('weft', 'cli/main.cpp', dependencies: cli_dep, install: true,

@@ -1,18 +1,22 @@
 #include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "cli/commands.hpp"
 #include "cli/render.hpp"
-#include "control/config/plan.hpp"
+#include "cli/sim_summary.hpp"
+#include "control/config/document.hpp"
+#include "control/config/read_congestion.hpp"
 #include "control/topics.hpp"
+#include "lab/config/memory_budget.hpp"
+#include "lab/config/read_lab.hpp"
+#include "lab/explain/words.hpp"
 
 namespace weft {
 namespace {
 
-std::string counted(std::size_t count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
+using lab::counted;
 
 std::string summary(const SwitchPlan& plan) {
   const Layout& layout = plan.layout;
@@ -22,10 +26,49 @@ std::string summary(const SwitchPlan& plan) {
          "; a buffer of " + to_text(layout.qos.buffer) + ", of which " + to_text(layout.qos.shared) + " is shared";
 }
 
+/// What is in effect for each kind of host, under the name of the first such, and for each switch.
+Json describe_lab_config(const lab::Lab& lab) {
+  Json config;
+  std::set<const lab::HostProfile*> seen;
+  for (lab::NodeId host = 0; host < lab.hosts.size(); ++host) {
+    const lab::HostProfile& profile = *lab.hosts[host];
+    if (!seen.insert(&profile).second) continue;
+    Json& entry = config["hosts"][lab.topology.node_name(host)] = {{"rdma_mtu", profile.reliability.mtu},
+                                                                   {"dscp", profile.traffic_class.dscp()},
+                                                                   {"ecn", profile.traffic_class.ecn() != Ecn::not_ect},
+                                                                   {"pfc", profile.obeys_pause},
+                                                                   {"timeout", to_text(profile.reliability.timeout)},
+                                                                   {"retries", profile.reliability.retries},
+                                                                   {"ack_every", profile.reliability.ack_every}};
+    for (const auto& [key, value] : describe_congestion(*profile.congestion)) entry["congestion"][key] = value;
+  }
+  for (const SwitchPlan& plan : lab.switches) config["switches"][plan.config.name] = describe_config(plan);
+  return config;
+}
+
+void check_lab(const Setting& document, const CheckOptions& options, Json& result) {
+  const lab::Lab lab = lab::read_lab(document, {lab::available_memory()});
+  result["ok"] = true;
+  result["warnings"] = lab.warnings;
+  for (const std::string& warning : lab.warnings) std::cerr << "weft: warning: " << warning << '\n';
+  if (options.effective) result["config"] = describe_lab_config(lab);
+  if (options.json) return;
+  if (options.effective) {
+    std::cout << (options.files.size() > 1 ? "---\n" : "") << render_topic("config", result["config"]);
+  } else {
+    std::cout << result["file"].get<std::string>() << ": ok: " << describe_lab(lab) << '\n';
+  }
+}
+
 Json check_file(const std::filesystem::path& file, const CheckOptions& options) {
   Json result{{"file", file.string()}, {"ok", false}, {"errors", Json::array()}, {"warnings", Json::array()}};
   try {
-    const SwitchPlan plan = plan_switch(load_switch_config(file, options.overrides));
+    const Setting document = load_document(file, options.overrides);
+    if (lab::is_lab(document)) {
+      check_lab(document, options, result);
+      return result;
+    }
+    const SwitchPlan plan = plan_switch(read_switch_config(document, std::filesystem::absolute(file).parent_path()));
     result["ok"] = true;
     result["warnings"] = plan.warnings;
     for (const std::string& warning : plan.warnings) std::cerr << "weft: warning: " << warning << '\n';

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,17 @@ struct ReplayOptions {
   bool json = false;
 };
 int replay_command(const ReplayOptions& options);
+
+struct SimOptions {
+  std::filesystem::path file;
+  std::vector<std::string> overrides;
+  std::optional<std::string> seed;
+  std::vector<std::string> captures;
+  std::filesystem::path csv;
+  bool verify = false;
+  bool json = false;
+};
+int sim_command(const SimOptions& options);
 
 struct CheckOptions {
   std::vector<std::filesystem::path> files;

@@ -64,9 +64,26 @@ void add_replay(CLI::App& app, Action& chosen) {
   add_set(*command, options->overrides);
 }
 
+void add_sim(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, "sim", "Run a whole fabric on the virtual clock", sim_command, chosen);
+  command->add_option("LAB.yaml", options->file, "The lab's file")->required();
+  command->add_option("--seed", options->seed, "Seed for ECMP, marking, faults and the workload (default 1)")
+      ->type_name("N");
+  command->add_option("--capture", options->captures, "Write both directions of a link to a pcap file")
+      ->type_name("LINK=FILE")
+      ->allow_extra_args(false);
+  command->add_option("--csv", options->csv, "The folder that gets tables of flows, links and what record names")
+      ->type_name("DIR");
+  command->add_flag("--verify", options->verify, "Carry real payloads, and have hosts check them and each ICRC");
+  command->add_flag("--json", options->json, "Print the result as JSON");
+  add_set(*command, options->overrides);
+}
+
 void add_check(CLI::App& app, Action& chosen) {
-  const auto [command, options] = add_command(app, "check", "Validate switch files, each alone", check_command, chosen);
-  command->add_option("SWITCH.yaml", options->files, "The files")->required();
+  const auto [command, options] =
+      add_command(app, "check", "Validate switch and lab files, each alone", check_command, chosen);
+  command->add_option("FILE", options->files, "The files")->required();
   command->add_flag("--effective", options->effective, "Print every value in effect, defaults included");
   command->add_flag("--json", options->json, "Print the result as JSON");
   add_set(*command, options->overrides);
@@ -102,6 +119,7 @@ int dispatch(int argc, char** argv) {
   Action chosen;
   add_run(app, chosen);
   add_replay(app, chosen);
+  add_sim(app, chosen);
   add_check(app, chosen);
   add_decode(app, chosen);
   add_show(app, chosen);

@@ -9,10 +9,12 @@ cli_sources = files(
   'replay.cpp',
   'run.cpp',
   'show.cpp',
+  'sim.cpp',
+  'sim_summary.cpp',
   'stop_signal.cpp',
   'table.cpp',
 )
-cli_needs = [node_dep]
+cli_needs = [lab_dep]
 cli_dep = declare_dependency(
   link_with: static_library('cli', cli_sources, include_directories: root, dependencies: cli_needs),
   include_directories: root,

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/table.hpp"
+#include "net/text.hpp"
 #include "packet/drop.hpp"
 
 namespace weft {
@@ -16,13 +17,6 @@ struct Column {
   const char* heading;
   const char* key;
 };
-
-std::string with_separators(std::int64_t number) {
-  std::string digits = std::to_string(number);
-  const std::size_t first = number < 0 ? 1 : 0;
-  for (std::size_t end = digits.size(); end > first + 3;) digits.insert(end -= 3, ",");
-  return digits;
-}
 
 std::string cell(const Json& value) {
   if (value.is_string()) return value.get<std::string>();

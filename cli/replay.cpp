@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/output_folder.hpp"
 #include "cli/render.hpp"
 #include "control/topics.hpp"
 #include "packet/heap_pool.hpp"
@@ -39,28 +40,6 @@ Inputs open_inputs(const ReplayOptions& options, const SwitchConfig& config) {
   return inputs;
 }
 
-/// Makes the output folder, and removes again what it made if the run leaves nothing there.
-class OutputFolder {
- public:
-  explicit OutputFolder(const fs::path& folder) {
-    std::error_code error;
-    for (fs::path part = folder; !part.empty() && !fs::exists(part, error) && !error; part = part.parent_path()) {
-      made_.push_back(part);
-    }
-    fs::create_directories(folder, error);
-    if (error) throw InputError{"--out " + quote(folder.string()) + ": cannot make this folder: " + error.message()};
-  }
-  OutputFolder(const OutputFolder&) = delete;
-  OutputFolder& operator=(const OutputFolder&) = delete;
-  ~OutputFolder() {
-    std::error_code not_empty;
-    for (const fs::path& part : made_) fs::remove(part, not_empty);
-  }
-
- private:
-  std::vector<fs::path> made_;
-};
-
 }  // namespace
 
 int replay_command(const ReplayOptions& options) {
@@ -68,7 +47,7 @@ int replay_command(const ReplayOptions& options) {
                                 {.shards = options.workers, .seed = options.seed});
   for (const std::string& warning : plan.warnings) std::cerr << "weft: warning: " << warning << '\n';
   Inputs inputs = open_inputs(options, plan.config);
-  const OutputFolder folder{options.out};
+  const OutputFolder folder{"--out", options.out};
   std::deque<CaptureWriter> outputs;
   for (const PortConfig& port : plan.config.ports) outputs.emplace_back(output_file(options, port));
 

@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "control/table_builder.hpp"
-
 namespace weft {
 
 Controller::Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& shards)
@@ -61,7 +59,7 @@ void Controller::handle(const Punt& event, Time now) {
 void Controller::on_link(PortId port, bool up) {
   if (link_up_[port] == up) return;
   link_up_[port] = up;
-  links_changed_ = true;
+  routes_changed_ = true;
   shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, up});
   if (!up) {
     // What comes back may be another machine with the same IP address.
@@ -69,6 +67,13 @@ void Controller::on_link(PortId port, bool up) {
         [&](const Neighbor& neighbor, const auto& entry) { return is_behind(port, neighbor, entry.mac); });
     macs_.forget_port(port);
   }
+  publish_changes();
+}
+
+void Controller::install_routes(NextHops routes) {
+  if (routes == installed_routes_) return;
+  installed_routes_ = std::move(routes);
+  routes_changed_ = true;
   publish_changes();
 }
 
@@ -102,11 +107,11 @@ void Controller::advance(Time now) {
 }
 
 void Controller::publish_changes() {
-  const bool links_changed = std::exchange(links_changed_, false);
+  const bool routes_changed = std::exchange(routes_changed_, false);
   const bool neighbors_changed = neighbors_.take_changed() || !tables_.neighbors;
   const bool vteps_changed = vteps_.take_changed();
-  if (!links_changed && !neighbors_changed && !vteps_changed) return;
-  if (links_changed) tables_.routes = std::make_shared<Routes>(build_routes(plan_, link_up_));
+  if (!routes_changed && !neighbors_changed && !vteps_changed) return;
+  if (routes_changed) tables_.routes = std::make_shared<Routes>(build_routes(plan_, installed_routes_, link_up_));
   if (neighbors_changed) tables_.neighbors = std::make_shared<NeighborTable>(neighbors_.table());
   tables_.tunnels = std::make_shared<Tunnels>(build_tunnels(plan_, vteps_, *tables_.routes, *tables_.neighbors));
   shards_.send_to_all(plan_.layout.qos.shards, tables_);

@@ -7,6 +7,7 @@
 #include "control/mac_registry.hpp"
 #include "control/neighbor_cache.hpp"
 #include "control/responder.hpp"
+#include "control/table_builder.hpp"
 #include "control/update_sink.hpp"
 #include "control/vtep_registry.hpp"
 
@@ -22,6 +23,8 @@ class Controller {
   void on_event(const Event& event, Time now);
   /// Every link starts as up.
   void on_link(PortId port, bool up);
+  /// Replaces the routes that were worked out elsewhere. The switch's own file wins over them.
+  void install_routes(NextHops routes);
   /// Asks for the next hops that routes and tunnels use on a port, ahead of the first frame that needs them.
   void greet_neighbors(PortId port);
 
@@ -33,6 +36,7 @@ class Controller {
   const VtepRegistry& vteps() const { return vteps_; }
   const NeighborCache& neighbors() const { return neighbors_; }
   const Routes& routes() const { return *tables_.routes; }
+  const SharedTables& tables() const { return tables_; }
   bool link_up(PortId port) const { return link_up_[port]; }
   /// Frames that a shard counted as consumed, and that then proved to be of no use.
   const std::vector<DropCounts>& rejected() const { return rejected_; }
@@ -54,7 +58,8 @@ class Controller {
   SharedTables tables_;
   std::vector<bool> link_up_;
   std::vector<DropCounts> rejected_;
-  bool links_changed_ = true;
+  NextHops installed_routes_;
+  bool routes_changed_ = true;
 };
 
 }  // namespace weft

@@ -28,7 +28,7 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, const Layout& layout, co
 
 }  // namespace
 
-Routes build_routes(const SwitchPlan& plan, const std::vector<bool>& link_up) {
+Routes build_routes(const SwitchPlan& plan, const NextHops& installed, const std::vector<bool>& link_up) {
   const Layout& layout = plan.layout;
   const auto is_up = [&](const Neighbor& next_hop) {
     const Interface& interface = layout.interfaces[next_hop.interface];
@@ -48,6 +48,7 @@ Routes build_routes(const SwitchPlan& plan, const std::vector<bool>& link_up) {
     }
   }
   for (const auto& [prefix, next_hops] : plan.config.routes) add(prefix, Route::Kind::configured, next_hops);
+  for (const auto& [prefix, next_hops] : installed) add(prefix, Route::Kind::configured, next_hops);
 
   std::vector<Route> routes;
   std::vector<PrefixTable::Entry> index;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "control/config/plan.hpp"
@@ -9,8 +10,10 @@
 // Makes the tables that shards only read.
 namespace weft {
 
-/// Local, connected and configured routes, without the next hops whose link is down.
-Routes build_routes(const SwitchPlan& plan, const std::vector<bool>& link_up);
+using NextHops = std::map<IpPrefix, std::vector<Neighbor>>;
+
+/// Local, connected, configured and then `installed` routes, without the next hops whose link is down.
+Routes build_routes(const SwitchPlan& plan, const NextHops& installed, const std::vector<bool>& link_up);
 
 /// Resolves each VTEP through the routes and neighbours, down to finished headers.
 Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Routes& routes,

@@ -56,6 +56,13 @@ std::string quote(std::string_view text) {
   return "'" + shown + (text.size() > longest_quote ? "...'" : "'");
 }
 
+std::string with_separators(std::int64_t number) {
+  std::string digits = std::to_string(number);
+  const std::size_t first = number < 0 ? 1 : 0;
+  for (std::size_t end = digits.size(); end > first + 3;) digits.insert(end -= 3, ",");
+  return digits;
+}
+
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   std::uint64_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);

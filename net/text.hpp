@@ -22,6 +22,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// A user's text for a message: quoted, shortened, and without control characters.
 std::string quote(std::string_view text);
 
+/// Such as "1,024".
+std::string with_separators(std::int64_t number);
+
 /// Decimal digits only.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);
 

@@ -62,6 +62,11 @@ constexpr Duration operator/(Bytes size, Rate rate) {
   return Duration{static_cast<std::int64_t>(Int128{size.count} * bit_nanoseconds_per_byte / rate.bits_per_second)};
 }
 
+/// The rate of some bytes over a span of time, rounded down.
+constexpr Rate operator/(Bytes size, Duration span) {
+  return {static_cast<std::int64_t>(Int128{size.count} * bit_nanoseconds_per_byte / span.count())};
+}
+
 static_assert(gbps(10) * std::chrono::microseconds{100} == Bytes{125'000});
 static_assert(Bytes{125'000} / gbps(10) == std::chrono::microseconds{100});
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/route.hpp"
+
 namespace weft {
 
 VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool)
@@ -74,6 +76,27 @@ bool VirtualSwitch::has_held_frames() const {
 void VirtualSwitch::set_link(PortId port, bool up, Time now) {
   controller_.on_link(port, up);
   settle(now);
+}
+
+void VirtualSwitch::install_routes(NextHops routes, Time now) {
+  controller_.install_routes(std::move(routes));
+  settle(now);
+}
+
+std::optional<VirtualSwitch::Exit> VirtualSwitch::exit_for(PortId ingress, Packet packet) const {
+  Frame frame;
+  frame.packet = std::move(packet);
+  frame.arrival.port = ingress;
+  const Verdict verdict = route(frame, plan_.layout, controller_.tables());
+  if (verdict.step != Step::port) return {};
+  return Exit{verdict.target, controller_.routes().find(frame.ip().destination())->next_hops.size()};
+}
+
+PriorityState VirtualSwitch::queue_state(PortId port, Priority priority, Time now) const {
+  PriorityState state;
+  PriorityCounters unused;
+  owner_of(port).traffic().port(port).describe(priority, now, state, unused);
+  return state;
 }
 
 SwitchReport VirtualSwitch::report(Time now, std::size_t most_flows) {

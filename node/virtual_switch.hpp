@@ -36,6 +36,15 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
 
   void set_link(PortId port, bool up, Time now);
   void set_speed(PortId port, Rate speed) { owner_of(port).set_speed(port, speed); }
+  void install_routes(NextHops routes, Time now);
+
+  struct Exit {
+    PortId port = 0;
+    std::size_t choices = 0;  // of equal cost
+  };
+  /// Where the router would send an untagged frame that came in by a routed port. Nothing is sent or counted.
+  std::optional<Exit> exit_for(PortId ingress, Packet packet) const;
+  PriorityState queue_state(PortId port, Priority priority, Time now) const;
 
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }

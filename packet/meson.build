@@ -1,6 +1,7 @@
 packet_sources = files(
   'heap_pool.cpp',
   'packet.cpp',
+  'zero_tails.cpp',
 )
 packet_needs = [net_dep, dpdk, boost]
 packet_dep = declare_dependency(

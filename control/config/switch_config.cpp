@@ -16,18 +16,6 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t most_ports = 1024;
 
-/// Names become file names and appear in tables, so they are kept plain.
-std::string read_name(const Setting& setting) {
-  constexpr std::size_t longest = 48;
-  const std::string& name = setting.text();
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
-  if (name.empty() || name.size() > longest || !std::ranges::all_of(name, allowed) || name[0] == '.' ||
-      name[0] == '-') {
-    setting.fail(quote(name) + " cannot be a name; use up to 48 letters, digits, - _ and ., starting with a letter");
-  }
-  return name;
-}
-
 VlanId read_vlan_id(const Setting& setting) { return static_cast<VlanId>(setting.integer(1, highest_vlan)); }
 
 std::string read_representor(const Setting& setting) {
@@ -241,6 +229,17 @@ void require_default(const Setting* setting, const std::string& built, std::init
 }
 
 }  // namespace
+
+std::string read_name(const Setting& setting) {
+  constexpr std::size_t longest = 48;
+  const std::string& name = setting.text();
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
+  if (name.empty() || name.size() > longest || !std::ranges::all_of(name, allowed) || name[0] == '.' ||
+      name[0] == '-') {
+    setting.fail(quote(name) + " cannot be a name; use up to 48 letters, digits, - _ and ., starting with a letter");
+  }
+  return name;
+}
 
 SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder) {
   document.allow_keys(

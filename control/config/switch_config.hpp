@@ -66,6 +66,9 @@ struct SwitchConfig {
   Origin buffer_origin;
 };
 
+/// Names become file names and appear in tables, so they are kept plain. Throws InputError.
+std::string read_name(const Setting& setting);
+
 /// `folder` is where the document's relative paths start. Throws InputError.
 SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder = {});
 

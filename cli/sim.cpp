@@ -1,0 +1,177 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <deque>
+#include <fstream>
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "cli/output_folder.hpp"
+#include "cli/sim_summary.hpp"
+#include "control/config/document.hpp"
+#include "lab/config/memory_budget.hpp"
+#include "lab/config/read_lab.hpp"
+#include "lab/explain/words.hpp"
+#include "lab/report.hpp"
+#include "node/capture.hpp"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using WallClock = std::chrono::steady_clock;
+
+volatile std::sig_atomic_t interrupted = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+/// The first signal ends the run with what it has so far, and a second ends the process.
+void catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { interrupted = 1; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+/// One line that rewrites itself on a terminal, and a line now and then in a log.
+class Progress {
+ public:
+  explicit Progress(const lab::Simulation& simulation) : simulation_{simulation} {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() {
+    if (on_terminal_) std::cerr << "\r\033[K";
+  }
+
+  void show() {
+    if (WallClock::now() < next_) return;
+    next_ = WallClock::now() + (on_terminal_ ? 200ms : 5s);
+    const lab::Lab& lab = simulation_.lab();
+    const std::string line = fmt::format("at {}{}: {} of {} ended, {}", lab::in_words(simulation_.fabric().now()),
+                                         lab.end == never ? "" : " of " + lab::in_words(lab.end),
+                                         simulation_.traffic().ended(), lab::counted(lab.flows.size(), "flow"),
+                                         lab::counted(simulation_.fabric().packet_hops(), "packet-hop"));
+    std::cerr << (on_terminal_ ? "\r\033[K" + line : "weft: " + line + "\n") << std::flush;
+  }
+
+ private:
+  const lab::Simulation& simulation_;
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  WallClock::time_point next_ = WallClock::now() + 500ms;
+};
+
+class Captures {
+ public:
+  Captures(const SimOptions& options, const lab::Topology& topology) {
+    std::vector<fs::path> taken{fs::weakly_canonical(options.file)};
+    for (const std::string& argument : options.captures) {
+      const Origin origin{"--capture " + quote(argument), {}};
+      const std::size_t equals = argument.find('=');
+      if (equals == std::string::npos || equals + 1 == argument.size())
+        origin.fail("expected LINK=FILE, like " + topology.wire_name(0) + "=link.pcap");
+      wires_.push_back(Setting::argument(origin.place, argument.substr(0, equals)).parse([&](std::string_view name) {
+        return topology.wire_named(name);
+      }));
+      const fs::path file = argument.substr(equals + 1);
+      try {
+        const fs::path real = fs::weakly_canonical(fs::absolute(file));
+        if (std::ranges::count(taken, real) > 0)
+          origin.fail("that is the lab's file or another capture's; choose another name");
+        if (fs::is_directory(real)) origin.fail("that is a folder; name a file");
+        taken.push_back(real);
+        writers_.emplace_back(file);
+      } catch (const std::system_error& error) {
+        origin.fail(error.what());
+      }
+    }
+  }
+
+  void attach(lab::Fabric& fabric) {
+    for (std::size_t index = 0; index < wires_.size(); ++index) {
+      const auto tap = [&writer = writers_[index]](Time time, ByteView frame) { writer.write(time, frame); };
+      fabric.add_tap(wires_[index], tap);
+      fabric.add_tap(lab::reverse_of(wires_[index]), tap);
+    }
+  }
+
+  void finish() {
+    for (CaptureWriter& writer : writers_) writer.finish();
+  }
+
+ private:
+  std::vector<lab::WireId> wires_;
+  std::deque<CaptureWriter> writers_;
+};
+
+/// Each file takes its name only when it is whole.
+void write_csv(const fs::path& folder, const lab::Simulation& simulation, const lab::Result& result) {
+  for (const lab::CsvFile& table : lab::csv_files(simulation.lab())) {
+    const fs::path draft = folder / ("." + table.name + ".part");
+    std::ofstream out{draft};
+    table.write(out, simulation, result);
+    out.close();
+    if (!out) {
+      const std::error_code cause{errno, std::generic_category()};
+      std::error_code missing;
+      fs::remove(draft, missing);
+      throw std::system_error{cause, "cannot write " + (folder / table.name).string()};
+    }
+    fs::rename(draft, folder / table.name);
+  }
+  if (const auto full = simulation.recorder().full_at()) {
+    std::cerr << "weft: warning: the time series end at " << lab::in_words(*full) << ", after "
+              << lab::counted(lab::Recorder::most_samples, "sample") << "; raise record.every, or record less\n";
+  }
+}
+
+lab::Lab load_lab(const SimOptions& options, bool whole_frames) {
+  Setting document = load_document(options.file, options.overrides);
+  if (options.seed) {
+    Setting seed = Setting::argument("--seed", *options.seed);
+    seed.key = "seed";
+    if (document.kind == Setting::Kind::map) document.merge({Setting::Kind::map, {}, {}, {seed}, {}});
+  }
+  return lab::read_lab(document, {lab::available_memory(), whole_frames});
+}
+
+}  // namespace
+
+int sim_command(const SimOptions& options) {
+  const WallClock::time_point began = WallClock::now();
+  const lab::Keeping keeping{.whole_frames = options.verify || !options.captures.empty(),
+                             .samples = !options.csv.empty()};
+  const lab::Lab lab = load_lab(options, keeping.whole_frames);
+  for (const std::string& warning : lab.warnings) std::cerr << "weft: warning: " << warning << '\n';
+  std::optional<OutputFolder> folder;
+  if (!options.csv.empty()) {
+    folder.emplace("--csv", options.csv);
+    if (access(options.csv.c_str(), W_OK) != 0)
+      throw InputError{"--csv " + quote(options.csv.string()) + ": cannot write in this folder"};
+  }
+  catch_interrupts();
+  Captures captures{options, lab.topology};
+  lab::Simulation simulation{lab, keeping};
+  captures.attach(simulation.fabric());
+
+  const lab::Result result = [&] {
+    Progress progress{simulation};
+    return simulation.run([&] {
+      progress.show();
+      return interrupted == 0;
+    });
+  }();
+  if (options.json) {
+    lab::write_json(std::cout, simulation, result, options.verify);
+  } else {
+    std::cout << render_result(lab, result, options.verify);
+  }
+  std::cout.flush();
+  captures.finish();
+  if (folder) write_csv(options.csv, simulation, result);
+  std::cerr << fmt::format("weft: simulated {} and {} in {:.2f} s\n", lab::in_words(result.end),
+                           lab::counted(result.packet_hops, "packet-hop"),
+                           std::chrono::duration<double>(WallClock::now() - began).count());
+  return result.failed() || result.ending == lab::Ending::interrupted ? exit_failed : exit_done;
+}
+
+}  // namespace weft

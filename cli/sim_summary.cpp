@@ -1,0 +1,121 @@
+#include "cli/sim_summary.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "cli/table.hpp"
+#include "lab/explain/words.hpp"
+#include "lab/report.hpp"
+
+namespace weft {
+namespace {
+
+using namespace lab;
+
+std::string describe_controls(const Lab& lab) {
+  std::set<std::string> names;
+  for (const auto& host : lab.hosts) {
+    const std::string variant = host->congestion->variant();
+    names.insert(host->congestion->name() + (variant.empty() ? "" : " (" + variant + ")"));
+  }
+  const bool at_edge = std::find(lab.paced_at_edge.begin(), lab.paced_at_edge.end(), true) != lab.paced_at_edge.end();
+  return listed({names.begin(), names.end()}) + (at_edge ? ", with DCQCN at the edge" : "");
+}
+
+std::string headline(const Result& result) {
+  const std::size_t done = result.count(FlowState::done);
+  if (done == result.flows.size()) {
+    const double ratio = to_microseconds(result.end.time_since_epoch()) /
+                         std::max(1e-3, to_microseconds(result.ideal.time_since_epoch()));
+    return fmt::format("{} finished in {}, {:.2f} times the ideal {}.", counted(done, "flow"), in_words(result.end),
+                       ratio, in_words(result.ideal));
+  }
+  std::vector<std::string> parts;
+  for (const auto& [state, word] : {std::pair{FlowState::done, "finished"},
+                                    {FlowState::running, "still running"},
+                                    {FlowState::waiting, "not started"},
+                                    {FlowState::failed, "failed"},
+                                    {FlowState::stuck, "stuck"}}) {
+    if (result.count(state) > 0) parts.push_back(fmt::format("{} {}", result.count(state), word));
+  }
+  constexpr std::array openings{"The run ended", "The duration ran out", "With no progress left to make, the run ended",
+                                "Interrupted"};
+  return fmt::format("{} at {}, with {}: {}.", openings.at(static_cast<std::size_t>(result.ending)),
+                     in_words(result.end), counted(result.flows.size(), "flow"), listed(parts));
+}
+
+std::string totals(const Result& result, bool verified) {
+  std::string text;
+  if (result.count(FlowState::done) > 0) {
+    const CompletionTimes times = completion_times(result);
+    text += fmt::format("  completion  p50 {}, p99 {}, max {}\n", in_words(times.p50), in_words(times.p99),
+                        in_words(times.max));
+  }
+  std::uint64_t drops = 0;
+  for (const auto& [reason, count] : result.drops) drops += count;
+  text += fmt::format("  pfc         {}, {} between switches\n", counted(result.pauses, "pause"),
+                      with_separators(static_cast<std::int64_t>(result.pauses_between_switches)));
+  text += fmt::format("  ecn         {}, {}\n", counted(result.marks, "mark"), counted(result.cnps, "CNP"));
+  text += fmt::format("  loss        {}, {}\n", counted(drops, "drop"), counted(result.retransmits, "retransmit"));
+  if (verified)
+    text += fmt::format("  verified    {}, {}\n", in_words(result.verification.checked),
+                        counted(result.verification.wrong_packets, "error"));
+  return text;
+}
+
+std::string flow_table(const Lab& lab, const Result& result) {
+  constexpr std::size_t most_in_full = 20;
+  constexpr std::size_t slowest_shown = 5;
+  std::vector<FlowId> shown(result.flows.size());
+  std::iota(shown.begin(), shown.end(), 0);
+  if (shown.size() > most_in_full) {
+    std::ranges::stable_sort(shown, std::greater{}, [&](FlowId flow) { return result.flows[flow].slowdown(); });
+    shown.resize(slowest_shown);
+  }
+  Table table{{"flow", "from", "to", "delivered", "time", "alone", "goodput", "state"}};
+  for (const FlowId id : shown) {
+    const FlowResult& flow = result.flows[id];
+    table.add({std::to_string(id), lab.topology.node_name(lab.flows[id].from), lab.topology.node_name(lab.flows[id].to),
+               in_words(flow.delivered), in_words(flow.elapsed), in_words(flow.ideal), in_words(flow.goodput()),
+               to_text(flow.state)});
+  }
+  return (shown.size() < result.flows.size() ? "The slowest flows (--json and --csv have them all):\n" : "") +
+         table.text();
+}
+
+std::string as_bullet(std::string_view text) {
+  constexpr std::size_t width = 100;
+  std::string lines = "-";
+  std::size_t column = 1;
+  for (const std::string_view word : split(text, ' ')) {
+    if (column + 1 + word.size() > width) {
+      lines += "\n ";
+      column = 1;
+    }
+    (lines += ' ') += word;
+    column += 1 + word.size();
+  }
+  return lines + '\n';
+}
+
+}  // namespace
+
+std::string describe_lab(const Lab& lab) {
+  return fmt::format("{}, {}, {}, {}", counted(lab.hosts.size(), "host"),
+                     counted(lab.switches.size(), "switch", "switches"), counted(lab.topology.wire_count() / 2, "link"),
+                     counted(lab.flows.size(), "flow"));
+}
+
+std::string render_result(const Lab& lab, const Result& result, bool verified) {
+  std::string text =
+      fmt::format("{}; congestion control: {}; seed {}\n\n{}\n{}\n{}", describe_lab(lab), describe_controls(lab),
+                  lab.seed, headline(result), totals(result, verified), flow_table(lab, result));
+  if (!result.findings.empty()) text += "\nFindings\n";
+  for (const Finding& finding : result.findings) text += as_bullet(finding.text);
+  return text;
+}
+
+}  // namespace weft

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "control/config/setting.hpp"
+
+// What the readers of a lab's file share. All of it throws InputError.
+namespace weft::lab {
+
+/// The entry that a map must have. `example` is a value for the message.
+inline const Setting& required(const Setting& map, const std::string& key, const std::string& example) {
+  const Setting* entry = map.find(key);
+  if (entry == nullptr) map.fail(key + " is missing; add it, like " + key + ": " + example);
+  return *entry;
+}
+
+/// A list of maps, for which one map may stand.
+inline std::span<const Setting> one_or_many(const Setting& setting) {
+  return setting.kind == Setting::Kind::map ? std::span{&setting, 1} : setting.items();
+}
+
+inline bool says(const Setting& setting, std::string_view word) {
+  return setting.kind == Setting::Kind::scalar && lower_case(trimmed(setting.scalar)) == word;
+}
+
+/// A moment of the run.
+inline Time read_time(const Setting& setting) {
+  return Time{setting.parse_within(parse_duration, Duration{}, std::chrono::hours{1})};
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,75 @@
+#include "lab/config/memory_budget.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+
+namespace weft::lab {
+namespace {
+
+// Measured peaks, rounded up.
+constexpr double bytes_per_switch = 60'000;
+constexpr double bytes_per_port = 12'000;
+constexpr double bytes_per_flow = 2'000;
+constexpr double bytes_per_frame = 480;
+
+std::string gigabytes(double bytes) { return fmt::format("{:.1f} GB", bytes / 1e9); }
+
+}  // namespace
+
+void MemoryBudget::add(double bytes, const std::string& what, const std::string& fix, const Origin& origin) {
+  needed_ += bytes;
+  const auto available = static_cast<double>(available_.count);
+  if (needed_ <= available) return;
+  origin.fail(fmt::format("with {} the lab would not fit in memory: it needs about {}, and {} is free; {}", what,
+                          gigabytes(needed_), gigabytes(available), fix));
+}
+
+void MemoryBudget::add_fabric(const Topology& topology, const Origin& origin) {
+  add(bytes_per_switch * (topology.node_count() - topology.host_count()) + bytes_per_port * topology.wire_count(),
+      std::to_string(topology.wire_count() / 2) + " links", "make the fabric smaller", origin);
+}
+
+void MemoryBudget::add_flows(std::int64_t count, const Origin& origin) {
+  add(bytes_per_flow * static_cast<double>(count), std::to_string(count) + " flows", "use fewer hosts or flows",
+      origin);
+}
+
+void MemoryBudget::add_frames(const Lab& lab, bool whole_frames, const Origin& origin) {
+  double room = 0;
+  for (const SwitchPlan& plan : lab.switches) room += static_cast<double>(plan.layout.qos.buffer.count);
+  double offered = 0;
+  double payload = std::numeric_limits<double>::max();
+  for (const Flow& flow : lab.flows) {
+    const Rate speed = lab.topology.wires()[lab.topology.uplink_of(flow.from)].speed;
+    const Time end = std::min(flow.stop, lab.end);
+    const Bytes in_time = end == never ? *flow.size : speed * std::max(end - flow.start, Duration{});
+    offered += static_cast<double>(std::min(in_time, flow.size.value_or(in_time)).count);
+    payload = std::min(payload, static_cast<double>(std::min<std::int64_t>(lab.mtu_of(flow), flow.message.count)));
+  }
+  // Headroom is part of each buffer, and is twice what its link holds.
+  const double frames = std::min(room / std::max(payload, static_cast<double>(cell_size.count)), offered / payload);
+  add(frames * (bytes_per_frame + (whole_frames ? payload : 0)), "its buffers full",
+      whole_frames ? "lower qos.buffer, or run without --verify and --capture" : "lower qos.buffer or the flows' size",
+      origin);
+}
+
+Bytes available_memory() {
+  std::int64_t least = std::numeric_limits<std::int64_t>::max();
+  std::ifstream meminfo{"/proc/meminfo"};
+  for (std::string word; meminfo >> word;) {
+    if (std::int64_t kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes) least = kibibytes * 1024;
+  }
+  for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (std::int64_t limit = 0; std::ifstream{file} >> limit) least = std::min(least, limit);
+  }
+  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < static_cast<rlim_t>(least)) {
+    least = static_cast<std::int64_t>(limit.rlim_cur);
+  }
+  return {least};
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "lab/lab.hpp"
+
+namespace weft::lab {
+
+/// Adds up what a run will need, and throws InputError at the part of the file that takes it over what there is.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(Bytes available) : available_{available} {}
+
+  void add_fabric(const Topology& topology, const Origin& origin);
+  void add_flows(std::int64_t count, const Origin& origin);
+  /// The frames that the buffers and links can hold at once, or the workload can send if that is less.
+  void add_frames(const Lab& lab, bool whole_frames, const Origin& origin);
+
+ private:
+  void add(double bytes, const std::string& what, const std::string& fix, const Origin& origin);
+
+  Bytes available_;
+  double needed_ = 0;
+};
+
+/// What this process may still take: the least of the machine's free memory, its cgroup's limit and its own.
+Bytes available_memory();
+
+}  // namespace weft::lab

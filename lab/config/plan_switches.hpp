@@ -1,0 +1,11 @@
+#pragma once
+
+#include "lab/lab.hpp"
+
+namespace weft::lab {
+
+/// Writes each switch's file from the topology, `switches` and `nodes`, and reads it as `weft run` would. Fills in the
+/// lab's switches, paced_at_edge and warnings. Throws InputError.
+void plan_switches(const Setting& document, Lab& lab);
+
+}  // namespace weft::lab

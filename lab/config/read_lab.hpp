@@ -1,0 +1,19 @@
+#pragma once
+
+#include "lab/lab.hpp"
+
+namespace weft::lab {
+
+/// What decides whether a lab fits in memory, besides its file.
+struct Allowance {
+  Bytes memory;
+  bool whole_frames = false;  // payloads are real, for a capture or a check
+};
+
+/// Throws InputError.
+Lab read_lab(const Setting& document, const Allowance& allowance);
+
+/// Whether a document is a lab's file, not a switch's.
+bool is_lab(const Setting& document);
+
+}  // namespace weft::lab

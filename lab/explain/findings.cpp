@@ -1,0 +1,41 @@
+#include "lab/explain/findings.hpp"
+
+#include <fmt/core.h>
+
+namespace weft::lab {
+
+std::string Evidence::name_of_flow(FlowId flow) const {
+  return fmt::format("flow {} ({} to {})", flow, lab.topology.node_name(lab.flows[flow].from),
+                     lab.topology.node_name(lab.flows[flow].to));
+}
+
+std::vector<FlowId> Evidence::flows_over(WireId wire) const {
+  std::vector<FlowId> flows;
+  for (FlowId flow = 0; flow < lab.flows.size(); ++flow) {
+    if (paths.crosses(flow, wire)) flows.push_back(flow);
+  }
+  return flows;
+}
+
+double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const {
+  Time first = result.end;
+  Time last{};
+  for (const FlowId flow : flows) {
+    first = std::min(first, lab.flows[flow].start);
+    last = std::max(last, result.flows[flow].end);
+  }
+  if (last <= first) return 0;
+  return std::min(
+      1.0, static_cast<double>(result.wires[wire].use.busy.count()) / static_cast<double>((last - first).count()));
+}
+
+Findings explain(const Evidence& evidence) {
+  Findings findings;
+  for (const auto part : {explain_deadlocks, explain_unfinished, explain_congestion, explain_victims, explain_drops,
+                          explain_straggler, explain_collisions, explain_no_pauses, explain_no_marks}) {
+    part(evidence, findings);
+  }
+  return findings;
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,155 @@
+// Links that made their flows slower than the rest.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "lab/explain/findings.hpp"
+#include "lab/explain/words.hpp"
+
+namespace weft::lab {
+namespace {
+
+/// Smaller differences between flows are the ordinary jitter of sharing.
+constexpr double noticeably = 1.2;
+constexpr double saturated = 0.5;
+
+double mean_slowdown(const Evidence& evidence, const std::vector<FlowId>& flows) {
+  double sum = 0;
+  for (const FlowId flow : flows) sum += evidence.result.flows[flow].slowdown();
+  return sum / static_cast<double>(flows.size());
+}
+
+std::string pace_of(const Evidence& evidence, const std::vector<FlowId>& flows) {
+  Rate sum;
+  for (const FlowId flow : flows) sum.bits_per_second += evidence.result.flows[flow].goodput().bits_per_second;
+  return in_words(Rate{sum.bits_per_second / std::ssize(flows)});
+}
+
+/// What a fault did to the wire during the run, or nothing.
+std::string fault_on(const Evidence& evidence, WireId wire) {
+  for (const Fault& fault : evidence.lab.faults) {
+    if (fault.at >= evidence.result.end || std::ranges::count(fault.wires, wire) == 0) continue;
+    if (const auto* slow = std::get_if<LinkSpeed>(&fault.effect)) {
+      return fmt::format("ran at {} instead of {}", to_text(slow->speed),
+                         to_text(evidence.lab.topology.wires()[wire].speed));
+    }
+    if (const auto* loss = std::get_if<LinkLoss>(&fault.effect))
+      return fmt::format("lost {} of its frames", to_text(loss->chance));
+    if (const auto* late = std::get_if<LinkDelay>(&fault.effect)) return "added a delay of " + in_words(late->added);
+    if (const auto* order = std::get_if<LinkReordering>(&fault.effect))
+      return fmt::format("reordered {} of its frames", to_text(order->chance));
+  }
+  return {};
+}
+
+WireId busiest_on_path(const Evidence& evidence, FlowId flow) {
+  const auto busy = [&](const PathLedger::Hop& hop) { return evidence.result.wires[hop.wire].use.busy; };
+  return std::ranges::max_element(evidence.paths.path_of(flow), {}, busy)->wire;
+}
+
+/// The wires that could have taken this one's place: from the same switch upwards, or to the same switch downwards.
+std::vector<WireId> alternatives_to(const Topology& topology, WireId wire, const std::vector<std::uint32_t>& tiers) {
+  const Wire& ends = topology.wires()[wire];
+  const bool downwards = tiers[ends.to] < tiers[ends.from];
+  const NodeId shared = downwards ? ends.to : ends.from;
+  std::vector<WireId> alternatives;
+  for (const WireId other : topology.nodes()[shared].wires) {
+    if (tiers[topology.wires()[other].to] != tiers[downwards ? ends.from : ends.to]) continue;
+    alternatives.push_back(downwards ? reverse_of(other) : other);
+  }
+  return alternatives;
+}
+
+}  // namespace
+
+void explain_straggler(const Evidence& evidence, Findings& findings) {
+  std::vector<FlowId> started;
+  for (FlowId flow = 0; flow < evidence.lab.flows.size(); ++flow) {
+    if (evidence.result.flows[flow].state != FlowState::waiting) started.push_back(flow);
+  }
+  if (started.empty() || evidence.result.failed() || !evidence.pauses.deadlocks().empty()) return;
+  const FlowId last = std::ranges::max(started, {}, [&](FlowId flow) {
+    return std::pair{evidence.result.flows[flow].end, -evidence.result.flows[flow].goodput().bits_per_second};
+  });
+  const auto& path = evidence.paths.path_of(last);
+  const auto faulty =
+      std::ranges::find_if(path, [&](const auto& hop) { return !fault_on(evidence, hop.wire).empty(); });
+  const WireId wire = faulty != path.end() ? faulty->wire : busiest_on_path(evidence, last);
+  const std::vector<FlowId> crossing = evidence.flows_over(wire);
+  std::vector<FlowId> others;
+  std::ranges::set_difference(started, crossing, std::back_inserter(others));
+
+  const double busy = evidence.busy_share(wire, crossing);
+  const Wire& ends = evidence.lab.topology.wires()[wire];
+  std::string what = fault_on(evidence, wire);
+  if (what.empty()) {
+    const auto elapsed = [&](FlowId flow) { return evidence.result.flows[flow].elapsed; };
+    if (others.empty() || busy < saturated) return;
+    const auto median = others.begin() + std::ssize(others) / 2;
+    std::ranges::nth_element(others, median, {}, elapsed);
+    if (elapsed(last) < noticeably * elapsed(*median)) return;
+    what = "runs at " + to_text(ends.speed);
+  } else if (mean_slowdown(evidence, crossing) < noticeably) {
+    return;
+  }
+  std::string text = fmt::format(
+      "{} is the straggler: it {}, was busy {} of the time, and carried {}, the last to end, at {}. Its {} averaged {}",
+      evidence.name_of(wire), what, percent(busy), evidence.name_of_flow(last),
+      in_words(evidence.result.flows[last].end), counted(crossing.size(), "flow"), pace_of(evidence, crossing));
+  if (!others.empty())
+    text += fmt::format(", against {} for the other {}", pace_of(evidence, others), counted(others.size(), "flow"));
+  findings.push_back({"straggler_link", text + ".", {evidence.name_of(wire)}, crossing});
+}
+
+void explain_collisions(const Evidence& evidence, Findings& findings) {
+  const Topology& topology = evidence.lab.topology;
+  std::map<WireId, std::vector<FlowId>> limited;  // by a wire that ECMP led them to
+  for (FlowId flow = 0; flow < evidence.lab.flows.size(); ++flow) {
+    const auto& path = evidence.paths.path_of(flow);
+    if (path.empty()) continue;
+    const WireId wire = busiest_on_path(evidence, flow);
+    if (topology.joins_switches(wire) && std::ranges::find(path, wire, &PathLedger::Hop::wire)->after_choice)
+      limited[wire].push_back(flow);
+  }
+  std::vector<NodeId> hosts(topology.host_count());
+  std::iota(hosts.begin(), hosts.end(), 0);
+  const std::vector<std::uint32_t> tiers = topology.hops_from(hosts);
+  const auto load = [&](WireId wire) { return evidence.paths.load_of(wire).ever; };
+  const auto emptiest_beside = [&](WireId wire) {
+    std::vector<WireId> alternatives = alternatives_to(topology, wire, tiers);
+    std::erase_if(alternatives, [&](WireId other) {
+      return other != wire && std::ranges::any_of(evidence.lab.faults, [&](const Fault& fault) {
+               return std::holds_alternative<LinkDown>(fault.effect) && std::ranges::count(fault.wires, other) > 0;
+             });
+    });
+    return std::ranges::min(alternatives, {}, load);
+  };
+
+  std::vector<WireId> collisions;
+  for (const auto& [wire, flows] : limited) {
+    if (evidence.paths.load_of(wire).peak < 2 || load(wire) < load(emptiest_beside(wire)) + 2) continue;
+    if (evidence.busy_share(wire, flows) >= saturated && mean_slowdown(evidence, flows) >= noticeably)
+      collisions.push_back(wire);
+  }
+  std::ranges::stable_sort(collisions, std::greater{}, load);
+  for (const WireId wire : std::span{collisions}.first(std::min(collisions.size(), most_of_a_kind))) {
+    const std::vector<FlowId> flows = evidence.flows_over(wire);
+    const WireId spare = emptiest_beside(wire);
+    findings.push_back(
+        {"ecmp_collision",
+         fmt::format("ECMP collision: {} hashed onto {} ({}), while {} carried {}. They averaged {}, and took {:.1f} "
+                     "times as long as each would alone.",
+                     counted(flows.size(), "flow"), evidence.name_of(wire), to_text(topology.wires()[wire].speed),
+                     evidence.name_of(spare), load(spare) == 0 ? "none" : std::to_string(load(spare)),
+                     pace_of(evidence, flows), mean_slowdown(evidence, flows)),
+         {evidence.name_of(wire), evidence.name_of(spare)},
+         flows});
+  }
+  if (collisions.size() > most_of_a_kind)
+    findings.back().text +=
+        fmt::format(" Flows collided on {}.", counted(collisions.size() - most_of_a_kind, "more link"));
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,213 @@
+// Deadlocks, the roots of congestion, and the flows that their pauses held up.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "lab/explain/findings.hpp"
+#include "lab/explain/words.hpp"
+
+namespace weft::lab {
+namespace {
+
+/// A flow that was paused for less of its life than this was not held up by it.
+constexpr double least_harmful_pause = 0.1;
+
+std::string describe_spread(const Evidence& evidence, const PauseLedger::Root& root) {
+  const Topology& topology = evidence.lab.topology;
+  std::uint32_t farthest = 0;
+  std::size_t hosts = 0;
+  std::set<NodeId> switches;
+  for (const auto& [wire, hops] : root.reach) {
+    farthest = std::max(farthest, hops);
+    const NodeId paused = topology.wires()[wire].from;
+    if (topology.is_host(paused)) {
+      ++hosts;
+    } else {
+      switches.insert(paused);
+    }
+  }
+  std::vector<std::string> names;
+  names.reserve(switches.size());
+  for (const NodeId node : switches) names.push_back(topology.node_name(node));
+  std::vector<std::string> parts;
+  if (!names.empty())
+    parts.push_back(fmt::format("{} ({})", counted(names.size(), "switch", "switches"), listed(names)));
+  if (hosts > 0) parts.push_back(counted(hosts, "host"));
+  return fmt::format("{} spread {} back from it, over {}, and stopped {}.", counted(root.pauses, "pause"),
+                     counted(farthest, "hop"), counted(root.reach.size(), "link"), listed(parts));
+}
+
+Finding describe_host_root(const Evidence& evidence, WireId wire, const PauseLedger::Root& root) {
+  const auto is_storm = [&](const Fault& fault) {
+    return std::holds_alternative<PauseStorm>(fault.effect) && std::ranges::count(fault.wires, reverse_of(wire)) > 0;
+  };
+  const bool storm = std::ranges::any_of(evidence.lab.faults, is_storm);
+  PauseLedger::Root onward = root;
+  onward.pauses -= root.sent_by_host;
+  onward.reach.erase(wire);
+  return {storm ? "pause_storm" : "slow_receiver",
+          fmt::format("{} was the root of congestion: {} {} and sent {}, which held the port for {}. {}",
+                      evidence.name_of(wire), evidence.lab.topology.node_name(evidence.lab.topology.wires()[wire].to),
+                      storm ? "stormed" : "received slowly", counted(root.sent_by_host, "pause"),
+                      in_words(evidence.result.wires[wire].paused),
+                      onward.reach.empty() ? "The pauses went no further." : describe_spread(evidence, onward)),
+          {evidence.name_of(wire)}};
+}
+
+Finding describe_queue_root(const Evidence& evidence, WireId wire, const PauseLedger::Root* root) {
+  const WireResult& port = evidence.result.wires[wire];
+  const std::vector<FlowId> flows = evidence.flows_over(wire);
+  return {"congestion_root",
+          fmt::format("{} was the root of congestion: {} kept its {} link busy {} of the time, its queue peaked at {}, "
+                      "and it marked {}. {}",
+                      evidence.name_of(wire), counted(flows.size(), "flow"),
+                      to_text(evidence.lab.topology.wires()[wire].speed), percent(evidence.busy_share(wire, flows)),
+                      in_words(port.peak_queue), counted(port.marks, "frame"),
+                      root != nullptr ? describe_spread(evidence, *root) : "It caused no pauses."),
+          {evidence.name_of(wire)}};
+}
+
+void explain_edge_pauses(const Evidence& evidence, Findings& findings) {
+  std::uint64_t pauses = 0;
+  std::vector<std::string> hosts;
+  for (const auto& [wire, root] : evidence.pauses.roots()) {
+    const NodeId sender = evidence.lab.topology.wires()[wire].from;
+    if (!evidence.lab.topology.is_host(sender)) continue;
+    pauses += root.pauses;
+    hosts.push_back(evidence.lab.topology.node_name(sender));
+  }
+  if (hosts.empty()) return;
+  findings.push_back({"edge_pacing", fmt::format("DCQCN at the edge held back {} with {}; {} passed between switches.",
+                                                 listed(hosts), counted(pauses, "pause"),
+                                                 counted(evidence.result.pauses_between_switches, "pause"))});
+}
+
+/// The ports where traffic met, with the most pauses first and then the most marks and the longest queue.
+std::vector<WireId> rank_roots(const Evidence& evidence) {
+  const auto pauses_from = [&](WireId wire) {
+    const auto root = evidence.pauses.roots().find(wire);
+    return root == evidence.pauses.roots().end() ? 0 : root->second.pauses;
+  };
+  std::vector<WireId> roots;
+  for (WireId wire = 0; wire < evidence.lab.topology.wire_count(); ++wire) {
+    const WireResult& port = evidence.result.wires[wire];
+    const Wire& ends = evidence.lab.topology.wires()[wire];
+    if (evidence.lab.topology.is_host(ends.from)) continue;
+    const bool queued = port.marks > 0 ||
+                        port.peak_queue / ends.speed > std::chrono::microseconds{10} + 4 * (kilobytes(4) / ends.speed);
+    if (pauses_from(wire) > 0 || (queued && port.pauses == 0)) roots.push_back(wire);
+  }
+  const auto weight = [&](WireId wire) {
+    return std::tuple{pauses_from(wire), evidence.result.wires[wire].marks, evidence.result.wires[wire].peak_queue};
+  };
+  std::ranges::stable_sort(roots, std::greater{}, weight);
+  // A port that caused a sliver of what the worst did is noise.
+  const auto is_minor = [&](WireId wire) {
+    return pauses_from(roots[0]) > 0 ? pauses_from(wire) * 20 < pauses_from(roots[0])
+                                     : evidence.result.wires[wire].marks * 20 < evidence.result.wires[roots[0]].marks;
+  };
+  roots.erase(std::ranges::find_if(roots, is_minor), roots.end());
+  return roots;
+}
+
+struct Victim {
+  FlowId flow = 0;
+  PathLedger::Hop hop;
+};
+
+/// The victims of each root: flows that waited on its pauses, and that do not pass through it.
+std::map<WireId, std::vector<Victim>> find_victims(const Evidence& evidence) {
+  std::map<WireId, std::vector<Victim>> by_root;
+  for (FlowId flow = 0; flow < evidence.lab.flows.size(); ++flow) {
+    std::optional<std::pair<WireId, PathLedger::Hop>> worst;
+    for (const PathLedger::Hop& hop : evidence.paths.path_of(flow)) {
+      if (hop.paused <= least_harmful_pause * evidence.result.flows[flow].elapsed) continue;
+      const auto root = evidence.pauses.main_root_of(hop.wire, evidence.lab.priority_of(evidence.lab.flows[flow].from));
+      if (root && !evidence.paths.crosses(flow, *root) && (!worst || hop.paused > worst->second.paused))
+        worst = {*root, hop};
+    }
+    if (worst) by_root[worst->first].push_back({flow, worst->second});
+  }
+  return by_root;
+}
+
+}  // namespace
+
+void explain_deadlocks(const Evidence& evidence, Findings& findings) {
+  const Topology& topology = evidence.lab.topology;
+  const auto& deadlocks = evidence.pauses.deadlocks();
+  std::set<std::vector<WireId>> told;
+  for (const PauseLedger::Deadlock& deadlock : deadlocks) {
+    if (told.size() == most_of_a_kind || !told.insert(deadlock.cycle).second) continue;
+    Finding& finding = findings.emplace_back(Finding{"pfc_deadlock", {}});
+    std::string ring = topology.node_name(topology.wires()[deadlock.cycle[0]].from);
+    std::uint64_t trips = 0;
+    bool watched = false;
+    for (const WireId wire : deadlock.cycle) {
+      ring += " -> " + topology.node_name(topology.wires()[wire].to);
+      finding.links.push_back(evidence.name_of(wire));
+      trips += evidence.result.wires[wire].watchdog_trips;
+      watched |= evidence.lab.port_of(wire).watchdog.has_value();
+    }
+    std::string outcome =
+        watched ? "The run ended before the watchdog could break it." : "No watchdog is on to break it.";
+    if (!deadlock.standing) {
+      outcome = fmt::format("It stood until about {}{}.", in_words(deadlock.last_seen),
+                            trips > 0 ? ", when the watchdog broke it by dropping frames" : "");
+    }
+    if (const auto times = std::ranges::count(deadlocks, deadlock.cycle, &PauseLedger::Deadlock::cycle); times > 1) {
+      outcome += fmt::format(" It formed {} times in all.", times);
+    }
+    finding.text = fmt::format(
+        "PFC deadlock at {} on priority {}: each link of the cycle {} is paused by the next, with {} trapped. {}",
+        in_words(deadlock.formed), deadlock.priority, ring, in_words(deadlock.trapped), outcome);
+  }
+}
+
+void explain_congestion(const Evidence& evidence, Findings& findings) {
+  // In a deadlock every port waits for another, and none is the root.
+  std::vector<WireId> roots = rank_roots(evidence);
+  std::erase_if(roots, [&](WireId wire) {
+    return std::ranges::any_of(evidence.pauses.deadlocks(),
+                               [&](const auto& deadlock) { return std::ranges::count(deadlock.cycle, wire) > 0; });
+  });
+  for (const WireId wire : std::span{roots}.first(std::min(roots.size(), most_of_a_kind))) {
+    const auto found = evidence.pauses.roots().find(wire);
+    const PauseLedger::Root* root = found != evidence.pauses.roots().end() ? &found->second : nullptr;
+    findings.push_back(root != nullptr && root->sent_by_host > 0 ? describe_host_root(evidence, wire, *root)
+                                                                 : describe_queue_root(evidence, wire, root));
+  }
+  if (roots.size() > most_of_a_kind)
+    findings.back().text +=
+        fmt::format(" {} congested too.", counted(roots.size() - most_of_a_kind, "more port was", "more ports were"));
+  explain_edge_pauses(evidence, findings);
+}
+
+void explain_victims(const Evidence& evidence, Findings& findings) {
+  if (!evidence.pauses.deadlocks().empty()) return;
+  const auto by_root = find_victims(evidence);
+  std::vector<std::pair<WireId, std::vector<Victim>>> ranked{by_root.begin(), by_root.end()};
+  std::ranges::stable_sort(ranked, std::greater{}, [](const auto& entry) { return entry.second.size(); });
+  ranked.resize(std::min(ranked.size(), most_of_a_kind));
+  for (const auto& [root, victims] : ranked) {
+    const Victim& worst =
+        *std::ranges::max_element(victims, {}, [](const Victim& victim) { return victim.hop.paused; });
+    const FlowResult& flow = evidence.result.flows[worst.flow];
+    Finding& finding = findings.emplace_back(
+        Finding{"victim_flow",
+                fmt::format("Head-of-line blocking made {} of congestion at {}. {}{} does not use that port, but "
+                            "shares {} with traffic that does, "
+                            "and was paused there for {} of its {}; it ran at {}.",
+                            counted(victims.size(), "flow a victim", "flows victims"), evidence.name_of(root),
+                            victims.size() > 1 ? "The worst, " : "That is, ",
+                            evidence.name_of_flow(worst.flow) + (victims.size() > 1 ? "," : ""),
+                            evidence.name_of(worst.hop.wire), in_words(worst.hop.paused), in_words(flow.elapsed),
+                            in_words(flow.goodput())),
+                {evidence.name_of(root), evidence.name_of(worst.hop.wire)}});
+    for (const Victim& victim : victims) finding.flows.push_back(victim.flow);
+  }
+}
+
+}  // namespace weft::lab

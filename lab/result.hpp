@@ -1,0 +1,84 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "lab/lab.hpp"
+#include "lab/sim/records.hpp"
+#include "qos/counters.hpp"
+
+namespace weft::lab {
+
+enum class Ending : std::uint8_t { done, duration, stuck, interrupted };
+
+struct FlowResult {
+  FlowState state = FlowState::waiting;
+  roce::Status error = roce::Status::success;
+  Bytes size;  // of a flow that stopped or had no limit, what was delivered
+  Bytes delivered;
+  Time end{};  // or that of the run
+  Duration elapsed{};
+  Duration ideal{};
+  std::uint64_t retransmits = 0;
+  std::uint64_t timeouts = 0;
+  std::uint64_t cnps = 0;  // that reached its sender
+
+  Rate goodput() const { return elapsed > Duration{} ? delivered / elapsed : Rate{}; }
+
+  /// How many times longer it took, or was on course to take, than it would have alone.
+  double slowdown() const {
+    const double share =
+        size == delivered ? 1 : static_cast<double>(delivered.count + 1) / static_cast<double>(size.count);
+    return static_cast<double>(elapsed.count()) /
+           (share * static_cast<double>(std::max<std::int64_t>(1, ideal.count())));
+  }
+};
+
+/// One direction of a link, with the queues that feed it.
+struct WireResult {
+  WireUse use;
+  std::uint64_t pauses = 0;
+  Duration paused{};
+  std::uint64_t marks = 0;
+  std::uint64_t watchdog_trips = 0;
+  Bytes peak_queue;
+  PerPriority<PriorityCounters> priorities{};  // of a switch's port
+  NamedDrops drops;                            // on the wire, and in the port or host at its start
+};
+
+struct Finding {
+  std::string kind;
+  std::string text;
+  std::vector<std::string> links{};
+  std::vector<FlowId> flows{};
+};
+
+struct Verification {
+  Bytes checked;
+  std::uint64_t wrong_packets = 0;  // a bad ICRC or payload
+};
+
+struct Result {
+  Ending ending = Ending::done;
+  Time end{};
+  Time ideal{};
+  std::vector<FlowResult> flows;
+  std::vector<WireResult> wires;
+  std::vector<Finding> findings;
+  NamedDrops drops;
+  std::uint64_t pauses = 0;
+  std::uint64_t pauses_between_switches = 0;
+  std::uint64_t marks = 0;
+  std::uint64_t cnps = 0;
+  std::uint64_t retransmits = 0;
+  std::uint64_t packet_hops = 0;
+  Verification verification;
+
+  std::size_t count(FlowState state) const {
+    return static_cast<std::size_t>(std::ranges::count(flows, state, &FlowResult::state));
+  }
+  bool failed() const { return count(FlowState::failed) + count(FlowState::stuck) + verification.wrong_packets > 0; }
+};
+
+}  // namespace weft::lab

@@ -1,0 +1,124 @@
+// How frames move. What a run does to the fabric from outside is in fabric_control.cpp.
+
+#include "lab/sim/fabric.hpp"
+
+#include "lab/sim/frame_class.hpp"
+#include "lab/sim/host.hpp"
+#include "node/virtual_switch.hpp"
+
+namespace weft::lab {
+
+void Fabric::run(Time limit, std::size_t most) {
+  for (; most > 0 && !halted_ && events_.advance(limit); --most) {
+    WireEvent event = events_.take();
+    if (event.packet) {
+      arrive(event.wire, std::move(event.packet));
+      continue;
+    }
+    Line& line = lines_[event.wire];
+    if (line.wake_at != now()) continue;  // an earlier wake took its place
+    line.wake_at = never;
+    if (line.node == nullptr) {
+      serve_host(event.wire);
+    } else {
+      serve_port(event.wire);
+      serve_woken(line);
+    }
+  }
+}
+
+void Fabric::arrive(WireId wire, Packet packet) {
+  const Line& end = lines_[reverse_of(wire)];
+  // Both directions of a link go down together, and the far one is at hand.
+  if (end.extras && !end.extras->up) [[unlikely]] {
+    ++extras_of(wire).drops["link_down"];
+  } else if (end.node == nullptr) {
+    hosts_[end.from]->receive(std::move(packet), now());
+    serve_host(reverse_of(wire));
+  } else {
+    end.node->receive(end.port, std::move(packet), now());
+    serve_woken(end);
+  }
+}
+
+void Fabric::serve_host(WireId wire) {
+  const Line& line = lines_[wire];
+  Host& host = *hosts_[line.from];
+  while (host.next_deadline(line.shaper.free_at()) <= now()) {
+    Packet packet = host.transmit(now(), line.shaper.free_at());
+    if (!packet) break;
+    launch(wire, std::move(packet));
+  }
+  schedule(wire, std::max(host.next_deadline(line.shaper.free_at()), now() + Duration{1}));
+}
+
+void Fabric::serve_port(WireId wire) {
+  const Line& line = lines_[wire];
+  Time deadline = line.node->next_deadline(line.port);
+  if (deadline <= now()) {
+    Burst leaving;
+    line.node->transmit(line.port, now(), leaving);
+    leaving.drain([&](Packet packet) { launch(wire, std::move(packet)); });
+    deadline = std::max(line.node->next_deadline(line.port), now() + Duration{1});
+  }
+  schedule(wire, deadline);
+}
+
+void Fabric::serve_woken(const Line& line) {
+  line.node->drain_woken([&](PortId port) { serve_port(line.wires[port]); });
+}
+
+void Fabric::wake(WireId wire) { schedule(wire, now()); }
+
+void Fabric::schedule(WireId wire, Time deadline) {
+  Line& line = lines_[wire];
+  if (deadline >= line.wake_at) return;
+  line.wake_at = deadline;
+  events_.add(deadline, wire);
+}
+
+void Fabric::launch(WireId wire, Packet packet) {
+  Line& line = lines_[wire];
+  const Time start = std::max(now(), line.shaper.free_at());
+  line.shaper.occupy(packet.size(), now());
+  ++line.use.frames;
+  line.use.bytes += wire_size(packet.size());
+  line.use.busy += line.shaper.free_at() - start;
+  const Time arrival = line.shaper.free_at() + line.delay;
+  if (is_data(packet)) {
+    ++packet_hops_;
+  } else if (const PfcFrame* pause = pause_in(packet)) {
+    on_pause_(reverse_of(wire), *pause);
+  }
+  if (line.extras) [[unlikely]] {
+    launch_with_extras(wire, std::move(packet), arrival);
+  } else {
+    events_.add(arrival, wire, std::move(packet));
+  }
+}
+
+void Fabric::launch_with_extras(WireId wire, Packet packet, Time arrival) {
+  Extras& extras = *lines_[wire].extras;
+  if (!extras.up) {
+    ++extras.drops["link_down"];
+    return;
+  }
+  for (const Tap& tap : extras.taps) {
+    tapped_bytes_.resize(packet.size());
+    packet.copy_to(tapped_bytes_.data());
+    tap(now(), tapped_bytes_);
+  }
+  Harm harm;
+  for (Impairment* impairment : extras.impairments) impairment->apply(packet, harm);
+  if (harm.lost) {
+    ++extras.drops["fault_loss"];
+    return;
+  }
+  // A delay that ends must not let later frames overtake.
+  extras.last_arrival = std::max(extras.last_arrival, arrival + harm.delayed);
+  Packet twin = harm.duplicated ? packet.share(pool_) : Packet{};
+  events_.add(extras.last_arrival + harm.held, wire, std::move(packet));
+  if (twin) events_.add(extras.last_arrival + harm.held, wire, std::move(twin));
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "lab/sim/event_queue.hpp"
+#include "lab/sim/frame_maker.hpp"
+#include "lab/sim/impairment.hpp"
+#include "lab/sim/records.hpp"
+#include "net/pfc_frame.hpp"
+#include "qos/shaper.hpp"
+
+namespace weft {
+class VirtualSwitch;
+}
+
+namespace weft::lab {
+
+class Host;
+
+/// A lab's switches and hosts, and the links that carry frames between them on one virtual clock. A frame arrives when
+/// its last bit does.
+class Fabric {
+ public:
+  using Tap = std::function<void(Time, ByteView)>;
+  using PauseListener = std::function<void(WireId paused, const PfcFrame&)>;
+  using ObserverOf = std::function<nic::Observer&(NodeId)>;
+
+  /// The lab, the memory and the hosts' observers must outlive it.
+  Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const ObserverOf& observer_of,
+         PauseListener on_pause);
+  Fabric(const Fabric&) = delete;
+  Fabric& operator=(const Fabric&) = delete;
+  ~Fabric();
+
+  Time now() const { return events_.now(); }
+  /// Runs the events before `limit`, but at most `most` of them, and none after halt().
+  void run(Time limit, std::size_t most);
+  void halt() { halted_ = true; }
+  /// Runs what belongs to no port, such as giving up on ARP.
+  void run_switch_timers();
+
+  Host& host(NodeId node) { return *hosts_[node]; }
+  const Host& host(NodeId node) const { return *hosts_[node]; }
+  VirtualSwitch& switch_at(NodeId node) const { return *switches_[node - hosts_.size()]; }
+  /// Call it after giving a host work from outside its own events.
+  void wake_host(NodeId node) { wake(lab_.topology.uplink_of(node)); }
+
+  /// Takes a link down or up, at both ends. Routes change at reroute().
+  void set_link(WireId wire, bool up);
+  void reroute();
+  void set_speed(WireId wire, Rate speed);
+  void set_impairments(WireId wire, std::vector<Impairment*> impairments);
+  /// Shows the tap each frame as it starts down the wire. Frames must be whole.
+  void add_tap(WireId wire, Tap tap);
+
+  /// The wires that a host's frames on this path take now, as far as they get.
+  std::vector<PathStep> trace(NodeId from, const roce::Path& path);
+  PriorityState queue_state(WireId wire, Priority priority) const;
+
+  const WireUse& use_of(WireId wire) const { return lines_[wire].use; }
+  /// Frames lost on the wire itself.
+  NamedDrops drops_on(WireId wire) const;
+  std::uint64_t packet_hops() const { return packet_hops_; }
+
+ private:
+  /// What only a wire with a fault or a tap needs.
+  struct Extras {
+    bool up = true;
+    std::vector<Impairment*> impairments;
+    std::vector<Tap> taps;
+    Time last_arrival{};
+    NamedDrops drops;
+  };
+
+  /// A wire, and the port that sends on it.
+  struct Line {
+    VirtualSwitch* node = nullptr;  // null at a host
+    const WireId* wires = nullptr;  // of that switch, by port
+    NodeId from = 0;
+    PortId port = 0;
+    Time wake_at = never;
+    std::unique_ptr<Extras> extras{};
+    Duration delay{};
+    WireUse use{};
+    Shaper shaper;
+  };
+
+  Extras& extras_of(WireId wire);
+  void arrive(WireId wire, Packet packet);
+  void serve_host(WireId wire);
+  void serve_port(WireId wire);
+  void serve_woken(const Line& line);
+  void wake(WireId wire);
+  void schedule(WireId wire, Time deadline);
+  void launch(WireId wire, Packet packet);
+  void launch_with_extras(WireId wire, Packet packet, Time arrival);
+
+  const Lab& lab_;
+  HeapPool pool_;
+  FrameMaker frames_;
+  EventQueue events_;
+  std::vector<std::unique_ptr<Host>> hosts_;
+  std::vector<std::unique_ptr<VirtualSwitch>> switches_;
+  std::vector<Line> lines_;
+  PauseListener on_pause_;
+  std::vector<std::uint8_t> tapped_bytes_;
+  std::uint64_t packet_hops_ = 0;
+  bool halted_ = false;
+};
+
+}  // namespace weft::lab

@@ -1,0 +1,103 @@
+// Building a fabric, changing it, and asking about it.
+
+#include <algorithm>
+
+#include "lab/routing.hpp"
+#include "lab/sim/fabric.hpp"
+#include "lab/sim/host.hpp"
+#include "node/virtual_switch.hpp"
+
+namespace weft::lab {
+
+Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const ObserverOf& observer_of,
+               PauseListener on_pause)
+    : lab_{lab}, frames_{pool_, whole_frames}, on_pause_{std::move(on_pause)} {
+  const Topology& topology = lab.topology;
+  for (NodeId node = 0; node < topology.host_count(); ++node) {
+    hosts_.push_back(std::make_unique<Host>(lab, node, frames_, memory, observer_of(node)));
+  }
+  for (const SwitchPlan& plan : lab.switches) switches_.push_back(std::make_unique<VirtualSwitch>(plan, pool_));
+  lines_.reserve(topology.wire_count());
+  for (const Wire& wire : topology.wires()) {
+    lines_.push_back({.node = topology.is_host(wire.from) ? nullptr : &switch_at(wire.from),
+                      .wires = topology.nodes()[wire.from].wires.data(),
+                      .from = wire.from,
+                      .port = wire.port,
+                      .delay = wire.delay,
+                      .shaper = Shaper{wire.speed}});
+  }
+  reroute();
+}
+
+Fabric::~Fabric() = default;
+
+Fabric::Extras& Fabric::extras_of(WireId wire) {
+  std::unique_ptr<Extras>& extras = lines_[wire].extras;
+  if (!extras) extras = std::make_unique<Extras>();
+  return *extras;
+}
+
+void Fabric::run_switch_timers() {
+  for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node) {
+    if (switch_at(node).next_timer() > now()) continue;
+    switch_at(node).run_timers(now());
+    serve_woken(lines_[lab_.topology.nodes()[node].wires.front()]);
+  }
+}
+
+void Fabric::set_link(WireId wire, bool up) {
+  if (extras_of(wire).up == up) return;
+  extras_of(wire).up = extras_of(reverse_of(wire)).up = up;
+  for (const WireId direction : {wire, reverse_of(wire)}) {
+    const Line& line = lines_[direction];
+    if (line.node == nullptr) continue;
+    line.node->set_link(line.port, up, now());
+    serve_woken(line);
+  }
+}
+
+void Fabric::reroute() {
+  std::vector<bool> up;
+  up.reserve(lines_.size());
+  for (const Line& line : lines_) up.push_back(!line.extras || line.extras->up);
+  std::vector<NextHops> routes = compute_routes(lab_.topology, lab_.addressing, up);
+  for (std::size_t index = 0; index < routes.size(); ++index)
+    switches_[index]->install_routes(std::move(routes[index]), now());
+}
+
+void Fabric::set_speed(WireId wire, Rate speed) {
+  Line& line = lines_[wire];
+  line.shaper.set_speed(speed);
+  if (line.node != nullptr) line.node->set_speed(line.port, speed);
+}
+
+void Fabric::set_impairments(WireId wire, std::vector<Impairment*> impairments) {
+  extras_of(wire).impairments = std::move(impairments);
+}
+
+void Fabric::add_tap(WireId wire, Tap tap) { extras_of(wire).taps.push_back(std::move(tap)); }
+
+std::vector<PathStep> Fabric::trace(NodeId from, const roce::Path& path) {
+  const roce::Headers headers;
+  std::vector<PathStep> steps{{lab_.topology.uplink_of(from)}};
+  while (true) {
+    const Line& end = lines_[reverse_of(steps.back().wire)];
+    if (end.node == nullptr) return steps;
+    Packet probe = pool_.allocate(roce::frame_size(path.source.family(), headers.opcode, 0));
+    roce::write_headers(probe.data(), path, headers, 0);
+    const auto exit = end.node->exit_for(end.port, std::move(probe));
+    // A user's own routes can make a loop.
+    if (!exit || std::ranges::count(steps, end.wires[exit->port], &PathStep::wire) > 0) return steps;
+    steps.push_back({end.wires[exit->port], exit->choices > 1});
+  }
+}
+
+PriorityState Fabric::queue_state(WireId wire, Priority priority) const {
+  return lines_[wire].node->queue_state(lines_[wire].port, priority, now());
+}
+
+NamedDrops Fabric::drops_on(WireId wire) const {
+  return lines_[wire].extras ? lines_[wire].extras->drops : NamedDrops{};
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,62 @@
+#include "lab/sim/fault_schedule.hpp"
+
+#include <algorithm>
+
+#include "lab/sim/host.hpp"
+
+namespace weft::lab {
+
+FaultSchedule::FaultSchedule(const Lab& lab) : lab_{lab} {
+  impairments_.reserve(lab.faults.size());
+  for (const Fault& fault : lab.faults) {
+    const std::uint64_t place = mix(fault.wires.front(), by_wire_[fault.wires.front()].size());
+    Impairment& impairment = impairments_.emplace_back(fault, mix(hash_text("fault", lab.seed), place));
+    for (const WireId wire : fault.wires) by_wire_[wire].push_back(&impairment);
+    changes_.emplace(fault.at, &fault);
+    if (fault.until != never) changes_.emplace(fault.until, &fault);
+  }
+}
+
+bool FaultSchedule::apply(Fabric& fabric) {
+  bool links_changed = false;
+  for (; next_change() <= fabric.now(); changes_.erase(changes_.begin())) {
+    const Fault& fault = *changes_.begin()->second;
+    for (const WireId wire : fault.wires) refresh(wire, fabric);
+    links_changed |= std::holds_alternative<LinkDown>(fault.effect);
+  }
+  if (links_changed) fabric.reroute();
+  return links_changed;
+}
+
+void FaultSchedule::refresh(WireId wire, Fabric& fabric) {
+  const NodeId sender = lab_.topology.wires()[wire].from;
+  std::vector<Impairment*> active = by_wire_.at(wire);
+  std::erase_if(active, [&](const Impairment* impairment) {
+    return fabric.now() < impairment->fault().at || fabric.now() >= impairment->fault().until;
+  });
+
+  bool up = true;
+  Rate speed = lab_.topology.wires()[wire].speed;
+  std::optional<Rate> receive_rate;
+  PrioritySet storm;
+  for (const Impairment* impairment : active) {
+    const Fault::Effect& effect = impairment->fault().effect;
+    up = up && !std::holds_alternative<LinkDown>(effect);
+    if (const auto* slow = std::get_if<LinkSpeed>(&effect)) speed = std::min(speed, slow->speed);
+    if (const auto* slow = std::get_if<SlowReceiver>(&effect))
+      receive_rate = std::min(receive_rate.value_or(slow->rate), slow->rate);
+    if (const auto* given = std::get_if<PauseStorm>(&effect)) {
+      storm = storm | given->priorities;
+      if (given->priorities.empty()) storm.add(lab_.priority_of(sender));
+    }
+  }
+  fabric.set_speed(wire, speed);
+  fabric.set_impairments(wire, std::move(active));
+  fabric.set_link(wire, up);
+  if (!lab_.topology.is_host(sender)) return;
+  fabric.host(sender).set_receive_rate(receive_rate);
+  fabric.host(sender).set_storm(storm);
+  fabric.wake_host(sender);
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "packet/zero_tails.hpp"
+#include "transport/nic/interface.hpp"
+
+namespace weft::lab {
+
+/// Makes hosts' frames: whole, or with payloads that are left as shared zeros.
+class FrameMaker final : public nic::FrameSink {
+ public:
+  FrameMaker(HeapPool& pool, bool whole_frames) : pool_{pool}, zero_tails_{pool}, whole_frames_{whole_frames} {}
+
+  ByteSpan claim(std::size_t size) override {
+    made_ = whole_frames_ ? pool_.allocate(size) : zero_tails_.allocate(size);
+    return made_.head();
+  }
+  Packet take() { return std::move(made_); }
+
+ private:
+  HeapPool& pool_;
+  ZeroTails zero_tails_;
+  bool whole_frames_;
+  Packet made_;
+};
+
+}  // namespace weft::lab

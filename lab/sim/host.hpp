@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "lab/lab.hpp"
+#include "lab/sim/frame_maker.hpp"
+#include "lab/sim/records.hpp"
+#include "qos/pause_sender.hpp"
+#include "qos/shaper.hpp"
+#include "transport/nic/nic.hpp"
+
+namespace weft::lab {
+
+/// An emulated host: a NIC and, once a fault asks for them, a receive buffer and the pause frames that guard it.
+class Host {
+ public:
+  /// The references must outlive it.
+  Host(const Lab& lab, NodeId id, FrameMaker& frames, roce::Memory& memory, nic::Observer& observer);
+
+  nic::Nic& nic() { return nic_; }
+  const nic::Nic& nic() const { return nic_; }
+  const NamedDrops& drops() const { return drops_; }
+
+  void receive(Packet packet, Time now);
+  /// Gives the frame that starts at `now`, if the link is free and there is one.
+  Packet transmit(Time now, Time link_free_at);
+  Time next_deadline(Time link_free_at) const {
+    const Time sending = std::max(nic_.next_deadline(), link_free_at);
+    return intake_ ? std::min(sending, intake_deadline(link_free_at)) : sending;
+  }
+
+  /// With no rate, it takes frames as they come.
+  void set_receive_rate(std::optional<Rate> rate);
+  void set_storm(PrioritySet priorities);
+
+ private:
+  struct Intake {
+    explicit Intake(const PortProfile& port) : pauses{port} {}
+
+    std::deque<Packet> frames;
+    Bytes depth;
+    Shaper drain{std::nullopt};
+    bool slow = false;
+    PrioritySet full;
+    PrioritySet storm;
+    PauseSender pauses;
+    PortCounters counters;
+  };
+
+  Intake& intake();
+  Time intake_deadline(Time link_free_at) const;
+  void buffer(Packet packet);
+  void drain(Time now);
+  void deliver(const Packet& packet, Time now);
+
+  std::unique_ptr<Intake> intake_;
+  FrameMaker& frames_;
+  nic::Nic nic_;
+  const Lab& lab_;
+  NodeId id_;
+  NamedDrops drops_;
+};
+
+}  // namespace weft::lab

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "lab/lab.hpp"
+#include "net/random.hpp"
+
+namespace weft::lab {
+
+/// What faults do to one frame on a link.
+struct Harm {
+  bool lost = false;
+  bool duplicated = false;
+  Duration delayed{};  // with those behind it
+  Duration held{};     // while those behind it pass
+};
+
+/// One fault, with what it must remember. Each has a generator of its own, so that adding one changes no other.
+class Impairment {
+ public:
+  /// The fault must outlive it.
+  Impairment(const Fault& fault, std::uint64_t seed) : fault_{&fault}, random_{seed} {}
+
+  const Fault& fault() const { return *fault_; }
+  void apply(const Packet& packet, Harm& harm);
+
+ private:
+  const Fault* fault_;
+  Random random_;
+  std::int64_t matched_ = 0;
+};
+
+}  // namespace weft::lab

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "lab/topology.hpp"
+
+// What a running fabric tells those who watch it.
+namespace weft::lab {
+
+/// Frames lost at one place, by the name of the reason.
+using NamedDrops = std::map<std::string, std::uint64_t>;
+
+/// What one wire has carried.
+struct WireUse {
+  std::uint64_t frames = 0;
+  Bytes bytes;  // with each frame's preamble, FCS and gap
+  Duration busy{};
+};
+
+/// One wire of a frame's path.
+struct PathStep {
+  WireId wire = 0;
+  bool chosen = false;  // from several of equal cost
+};
+
+enum class FlowState : std::uint8_t { waiting, running, done, failed, stuck };
+
+}  // namespace weft::lab

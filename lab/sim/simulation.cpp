@@ -1,0 +1,212 @@
+#include "lab/sim/simulation.hpp"
+
+#include <algorithm>
+
+#include "lab/explain/findings.hpp"
+#include "lab/ideal.hpp"
+#include "lab/sim/host.hpp"
+#include "node/virtual_switch.hpp"
+
+namespace weft::lab {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t events_between_calls = 20'000;
+
+Rate fastest_link(const Lab& lab) { return std::ranges::max(lab.topology.wires(), {}, &Wire::speed).speed; }
+
+/// How long a fabric can deliver nothing and still recover: through every retry, a watchdog's cycle, and the slowest
+/// round trip.
+Duration patience_for(const Lab& lab) {
+  Duration retries{};
+  for (const auto& host : lab.hosts)
+    retries = std::max(retries, host->reliability.timeout * (host->reliability.retries + 2));
+  Duration watchdog{};
+  Duration delay{};
+  Rate slowest = fastest_link(lab);
+  for (WireId id = 0; id < lab.topology.wire_count(); ++id) {
+    const Wire& wire = lab.topology.wires()[id];
+    slowest = std::min(slowest, wire.speed);
+    delay = std::max(delay, wire.delay);
+    if (lab.topology.is_host(wire.from)) continue;
+    if (const auto& times = lab.port_of(id).watchdog) watchdog = std::max(watchdog, times->detect + times->restore);
+  }
+  for (const Flow& flow : lab.flows) slowest = std::min(slowest, flow.rate.value_or(slowest));
+  for (const Fault& fault : lab.faults) {
+    if (const auto* slow = std::get_if<LinkSpeed>(&fault.effect)) slowest = std::min(slowest, slow->speed);
+    if (const auto* slow = std::get_if<SlowReceiver>(&fault.effect)) slowest = std::min(slowest, slow->rate);
+    if (const auto* late = std::get_if<LinkDelay>(&fault.effect)) delay += late->added;
+  }
+  constexpr int longest_round_trip = 32;  // hops
+  return retries + watchdog + longest_round_trip * (delay + kilobytes(10) / slowest);
+}
+
+void add_drops(NamedDrops& sum, const NamedDrops& more) {
+  for (const auto& [reason, count] : more) sum[reason] += count;
+}
+
+void add_drops(NamedDrops& sum, const DropCounts& more) {
+  for (const DropReason& reason : drop_reasons) {
+    if (more[reason.drop] > 0) sum[std::string{reason.name}] += more[reason.drop];
+  }
+}
+
+}  // namespace
+
+Simulation::Simulation(const Lab& lab, Keeping keeping)
+    : lab_{lab},
+      paths_{lab,
+             [this](WireId wire, FlowId flow) {
+               return pauses_.time_paused(wire, lab_.priority_of(lab_.flows[flow].from), fabric_.now());
+             }},
+      pauses_{lab, paths_},
+      traffic_{lab, *this},
+      fabric_{lab, keeping.whole_frames, memory_,
+              [this](NodeId host) -> nic::Observer& { return traffic_.observer_of(host); },
+              [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); }},
+      faults_{lab},
+      recorder_{lab, keeping.samples},
+      inspection_interval_{std::max<Duration>(100us, pause_time(PfcFrame::xoff_quanta, fastest_link(lab)) / 2)},
+      patience_{patience_for(lab)} {
+  traffic_.attach(fabric_);
+}
+
+void Simulation::on_flow_start(FlowId flow, const roce::Path& path) {
+  running_.emplace(flow, path);
+  paths_.enter(flow, fabric_.trace(lab_.flows[flow].from, path));
+  last_change_ = fabric_.now();
+}
+
+void Simulation::on_flow_end(FlowId flow) {
+  running_.erase(flow);
+  paths_.leave(flow);
+  last_change_ = fabric_.now();
+}
+
+Ending Simulation::run_to_end(const std::function<bool()>& carry_on) {
+  while (true) {
+    if (traffic_.ended() == lab_.flows.size()) return Ending::done;
+    recorder_.sample(fabric_, traffic_);
+    if (fabric_.now() >= lab_.end) return Ending::duration;
+    do_what_is_due();
+    if (stalled_) return Ending::stuck;
+    if (!carry_on()) return Ending::interrupted;
+    fabric_.run(std::min({lab_.end, faults_.next_change(), traffic_.next_start(), recorder_.next_sample(),
+                          running_.empty() ? never : next_inspection_}),
+                events_between_calls);
+  }
+}
+
+void Simulation::do_what_is_due() {
+  if (faults_.next_change() <= fabric_.now()) {
+    last_change_ = fabric_.now();
+    if (faults_.apply(fabric_)) {
+      for (const auto& [flow, path] : running_) paths_.move(flow, fabric_.trace(lab_.flows[flow].from, path));
+    }
+  }
+  traffic_.start_due();
+  if (!running_.empty() && next_inspection_ <= fabric_.now()) inspect();
+}
+
+void Simulation::inspect() {
+  const Time now = fabric_.now();
+  fabric_.run_switch_timers();
+  pauses_.look_for_deadlocks(fabric_);
+  std::uint64_t progress = 0;
+  for (const auto& [flow, path] : running_) {
+    progress += traffic_.receiver_counters(flow).bytes_received + traffic_.delivered(flow).count;
+  }
+  if (std::exchange(progress_, progress) != progress) last_progress_ = now;
+  const Duration quiet = now - std::max(last_progress_, last_change_);
+  stalled_ = quiet > patience_ && faults_.next_change() == never && traffic_.next_start() == never;
+  // While nothing moves there is less to see, so it looks less often.
+  const Time on_grid = now - now.time_since_epoch() % inspection_interval_;
+  next_inspection_ = on_grid + inspection_interval_ * (1 + quiet / inspection_interval_ / 16);
+}
+
+/// Whether the flow waits in a deadlock that nothing will break.
+bool Simulation::is_trapped(FlowId flow) const {
+  return std::ranges::any_of(pauses_.deadlocks(), [&](const PauseLedger::Deadlock& deadlock) {
+    const auto has_watchdog = [&](WireId wire) { return lab_.port_of(wire).watchdog.has_value(); };
+    const auto on_path = [&](WireId wire) { return paths_.crosses(flow, wire); };
+    return deadlock.standing && faults_.next_change() == never && std::ranges::none_of(deadlock.cycle, has_watchdog) &&
+           std::ranges::any_of(deadlock.cycle, on_path);
+  });
+}
+
+Result Simulation::run(const std::function<bool()>& carry_on) {
+  Result result;
+  result.ending = run_to_end(carry_on);
+  result.end = fabric_.now();
+  result.packet_hops = fabric_.packet_hops();
+  if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
+  for (const auto& [flow, path] : running_) paths_.leave(flow);
+  collect_flows(result);
+  collect_wires(result);
+  const auto bad_icrcs = result.drops.find("host_bad_icrc");
+  result.verification = {memory_.checked(),
+                         memory_.wrong_packets() + (bad_icrcs != result.drops.end() ? bad_icrcs->second : 0)};
+  result.findings = explain({lab_, result, paths_, pauses_});
+  return result;
+}
+
+void Simulation::collect_flows(Result& result) {
+  std::vector<Bytes> sizes;
+  result.flows.reserve(lab_.flows.size());
+  for (FlowId id = 0; id < lab_.flows.size(); ++id) {
+    const Traffic::Progress& progress = traffic_.progress(id);
+    const nic::QpCounters sender = traffic_.sender_counters(id);
+    const nic::QpCounters receiver = traffic_.receiver_counters(id);
+    FlowResult& flow = result.flows.emplace_back();
+    const bool stuck = progress.state == FlowState::running && (result.ending == Ending::stuck || is_trapped(id));
+    flow.state = stuck ? FlowState::stuck : progress.state;
+    flow.error = progress.error;
+    flow.delivered = traffic_.delivered(id);
+    flow.size = flow.state == FlowState::done ? flow.delivered : lab_.flows[id].size.value_or(flow.delivered);
+    flow.end = std::min(progress.end, result.end);
+    flow.elapsed = std::max(Duration{}, flow.end - lab_.flows[id].start);
+    flow.retransmits = sender.retransmits + receiver.retransmits;
+    flow.timeouts = sender.timeouts + receiver.timeouts;
+    flow.cnps = sender.cnps_received;
+    result.retransmits += flow.retransmits;
+    result.cnps += sender.cnps_sent + receiver.cnps_sent;
+    sizes.push_back(flow.size);
+  }
+  const Ideal ideal = work_out_ideal(lab_, sizes);
+  result.ideal = ideal.finish;
+  for (FlowId id = 0; id < lab_.flows.size(); ++id) result.flows[id].ideal = ideal.flows[id];
+}
+
+void Simulation::collect_wires(Result& result) {
+  const Topology& topology = lab_.topology;
+  std::vector<SwitchReport> switches;
+  for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
+    add_drops(result.drops, switches.emplace_back(fabric_.switch_at(node).report(result.end)).local_drops);
+  }
+  for (WireId id = 0; id < topology.wire_count(); ++id) {
+    const Wire& ends = topology.wires()[id];
+    const PauseLedger::WireTotals paused = pauses_.totals_of(id, result.end);
+    WireResult& wire = result.wires.emplace_back(
+        WireResult{fabric_.use_of(id), paused.pauses, paused.paused, 0, 0, {}, {}, fabric_.drops_on(id)});
+    if (topology.is_host(ends.from)) {
+      add_drops(wire.drops, fabric_.host(ends.from).drops());
+    } else {
+      const PortCounters& port = switches[ends.from - topology.host_count()].ports[ends.port].counters;
+      add_drops(wire.drops, port.drops);
+      wire.priorities = port.priorities;
+      for (const PriorityCounters& queue : port.priorities) {
+        wire.marks += queue.ecn_marked;
+        wire.watchdog_trips += queue.watchdog_trips;
+        wire.peak_queue = std::max(wire.peak_queue, queue.peak_queue);
+        result.cnps += queue.cnps_sent;
+      }
+    }
+    result.pauses += wire.pauses;
+    result.pauses_between_switches += topology.joins_switches(id) ? wire.pauses : 0;
+    result.marks += wire.marks;
+    add_drops(result.drops, wire.drops);
+  }
+}
+
+}  // namespace weft::lab

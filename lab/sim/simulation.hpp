@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+
+#include "lab/explain/pause_ledger.hpp"
+#include "lab/result.hpp"
+#include "lab/sim/fault_schedule.hpp"
+#include "lab/sim/pattern_memory.hpp"
+#include "lab/sim/recorder.hpp"
+
+namespace weft::lab {
+
+/// What a run keeps. None of it changes what happens.
+struct Keeping {
+  bool whole_frames = false;  // real payloads and ICRCs, which hosts then check
+  bool samples = false;
+};
+
+/// One run of a lab on the virtual clock.
+class Simulation final : private FlowListener {
+ public:
+  /// The lab must outlive it.
+  explicit Simulation(const Lab& lab, Keeping keeping = {});
+
+  /// Runs to the end, once. `carry_on` is called every few thousand events, and may interrupt.
+  Result run(const std::function<bool()>& carry_on = [] { return true; });
+
+  const Lab& lab() const { return lab_; }
+  Fabric& fabric() { return fabric_; }
+  const Fabric& fabric() const { return fabric_; }
+  const Traffic& traffic() const { return traffic_; }
+  const PathLedger& paths() const { return paths_; }
+  const Recorder& recorder() const { return recorder_; }
+
+ private:
+  void on_flow_start(FlowId flow, const roce::Path& path) override;
+  void on_flow_end(FlowId flow) override;
+
+  Ending run_to_end(const std::function<bool()>& carry_on);
+  void do_what_is_due();
+  void inspect();
+  bool is_trapped(FlowId flow) const;
+  void collect_flows(Result& result);
+  void collect_wires(Result& result);
+
+  const Lab& lab_;
+  PatternMemory memory_;
+  PathLedger paths_;
+  PauseLedger pauses_;
+  Traffic traffic_;
+  Fabric fabric_;
+  FaultSchedule faults_;
+  Recorder recorder_;
+  std::map<FlowId, roce::Path> running_;
+  Duration inspection_interval_;
+  Duration patience_;
+  Time next_inspection_{};
+  Time last_progress_{};  // as of an inspection
+  Time last_change_{};
+  std::uint64_t progress_ = 0;
+  bool stalled_ = false;
+};
+
+}  // namespace weft::lab

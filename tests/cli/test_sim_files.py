@@ -1,0 +1,176 @@
+"""What weft sim reads and writes."""
+
+import csv
+import json
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import WEFT
+from labs import flow, incast, leaf_spine, run_file, star, write_lab
+from scapy.all import IP, Ether, raw, rdpcap
+from scapy.contrib.roce import BTH
+
+GOOD = """\
+topology: {shape: leaf-spine, leaves: 2, spines: 2, hosts_per_leaf: 2}
+workload:
+  - {pattern: incast, from: h0-h2, to: h3, size: 1MB}
+"""
+
+
+def busy_lab():
+    return write_lab(leaf_spine(2, 2, 3), incast("h0-h4", "h5", "1MB"), hosts={"timeout": "100us"},
+                     switches={"qos": {"priorities": {"3": {"xoff": "200KB"}}}},
+                     faults=[{"link": "leaf0-h0", "loss": "1%"}],
+                     record={"every": "10us", "flows": "all", "queues": ["leaf1-h5"]})
+
+
+def rows(file):
+    return list(csv.DictReader(Path(file).open()))
+
+
+def test_one_seed_gives_the_same_bytes_whatever_is_kept(weft):
+    lab = busy_lab()
+
+    def run(name, seed):
+        out = weft("sim", lab, "--json", "--seed", seed, "--capture", f"leaf1-h5={name}.pcap", "--csv", name).stdout
+        return [out, Path(f"{name}.pcap").read_bytes(), *(file.read_bytes() for file in sorted(Path(name).iterdir()))]
+
+    first = run("first", 7)
+    assert len(first) == 6 and first == run("second", 7)
+    assert all(one != other for one, other in zip(first, run("third", 8)))
+    assert weft("sim", lab, "--json", "--seed", 7).stdout == first[0]
+
+
+def test_the_result_has_the_fixed_keys(weft):
+    result = run_file(weft, busy_lab())
+    assert {"format", "seed", "flows_total", "flows_done", "finish_us", "ideal_us", "fct_us", "pauses", "ecn_marked", "cnps",
+            "trims", "retransmits", "edge_retransmits", "drops", "packet_hops", "findings", "flows", "switches"} <= set(result)
+    assert {"id", "from", "to", "bytes", "start_us", "finish_us", "ideal_us"} <= set(result["flows"][0])
+    times = sorted(each["finish_us"] for each in result["flows"])
+    assert result["fct_us"] == {"p50": times[2], "p99": times[4], "max": times[4]}
+    queues = [queue for counters in result["switches"].values() for port in counters["ports"].values()
+              for queue in port["priorities"].values()]
+    assert result["pauses"] == sum(queue["pauses_sent"] for queue in queues) > 0
+    assert result["ecn_marked"] == sum(queue["ecn_marked"] for queue in queues) > 0
+
+
+def test_tshark_and_scapy_agree_with_captures_before_and_after_a_mark(weft):
+    result = run_file(weft, busy_lab(), "--capture", "leaf1-h5=after.pcap", "--capture", "h4-leaf1=before.pcap")
+
+    def tshark(file, wanted):
+        return subprocess.run(["tshark", "--disable-protocol", "rpcordma", "-o", "ip.check_checksum:TRUE", "-r", file, "-Y", wanted],
+                              capture_output=True, text=True, check=True).stdout.splitlines()
+
+    assert tshark("after.pcap", "_ws.malformed || ip.checksum.status != 1 || !infiniband") == []
+    assert len(tshark("after.pcap", "ip.dsfield.ecn == 3")) == result["ecn_marked"] > 0
+    assert len(tshark("after.pcap", "infiniband.bth.opcode == 129 && ip.dsfield.dscp == 48")) == result["cnps"] > 0
+    assert len(tshark("before.pcap", "macc.cbfc.pause_time.c3 == 65535")) > 0
+
+    def icrcs(file):
+        found = {}
+        for frame in (frame for frame in rdpcap(file) if BTH in frame):
+            again = Ether(raw(frame))
+            again[BTH].icrc = None
+            assert raw(again) == raw(frame)
+            found[frame[IP].src, frame[BTH].opcode, frame[BTH].psn, frame[BTH].dqpn] = frame[BTH].icrc, frame[IP].tos & 3
+        return found
+
+    before, after = icrcs("before.pcap"), icrcs("after.pcap")
+    assert all(after[key][0] == icrc for key, (icrc, _) in before.items() if key in after)
+    assert any(ecn == 2 and after[key][1] == 3 for key, (_, ecn) in before.items())
+
+
+def test_csv_tables_agree_with_the_result(weft):
+    result = run_file(weft, busy_lab(), "--csv", "out")
+    assert [float(row["finish_us"]) for row in rows("out/flows.csv")] == [each["finish_us"] for each in result["flows"]]
+    assert sum(int(row["pauses"]) for row in rows("out/links.csv")) == result["pauses"]
+    queue = rows("out/queues.csv")
+    assert [float(row["time_us"]) for row in queue[:3]] == [10, 20, 30]
+    peak = result["switches"]["leaf1"]["ports"]["h5"]["priorities"]["3"]["peak_queue_bytes"]
+    assert 0.8 * peak < max(int(row["queue_bytes"]) for row in queue) <= peak
+    assert float(queue[3]["sent_gbps"]) == pytest.approx(100, rel=0.04)
+    rates = [float(row["allowed_gbps"]) for row in rows("out/rates.csv") if row["flow"] == "4"]
+    assert rates[0] == 100 and min(rates) <= 50
+
+
+def test_ctrl_c_gives_the_result_so_far(weft):
+    lab = write_lab(star(2), flow("h0", "h1", "unlimited"), flow("h1", "h0", "1KB"), duration="1000s")
+    with subprocess.Popen([WEFT, "sim", lab, "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        progress = process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.communicate(timeout=60)[0])
+    assert "1 of 2 flows ended" in progress
+    assert (process.returncode, result["ended"], result["flows_done"]) == (1, "interrupted", 1)
+    assert result["flows"][0]["delivered_bytes"] > 0
+
+
+@pytest.mark.parametrize("old, new, line, words", [
+    ("to: h3", "to: h9", 3, "there is no host 'h9'; the lab has 4"),
+    ("h0-h2", "h0-h3", 3, "h3 would send to itself"),
+    ("h0-h2", "h2-h0", 3, "runs backwards"),
+    ("1MB", "unlimited", 3, "would never end"),
+    ("1MB", "1MB, start: 2ms, stop: 1ms", 3, "stop before it starts"),
+    ("1MB", "1MB, flows: 16000000", 3, "48000000 flows"),
+    ("incast", "incats", 3, "did you mean 'incast'"),
+    ("incast", "poisson", 3, "not supported by this version"),
+    ("leaves: 2", "leaves: 60000", 1, "over the limit"),
+    ("spines: 2, ", "", 1, "spines is missing"),
+    ("{shape.*", "{shape: fat-tree, k: 5}", 1, "even number"),
+    ("{shape.*", "\n  links:\n  - {ends: [h0, a]}\n  - {ends: [h3, b]}", 4, "no path leads from h0 to h3"),
+    ("{shape.*", "\n  links:\n  - {ends: [h0, a]}\n  - {ends: [h0, b]}", 4, "a host has one port"),
+    ("{shape.*", "{links: [{ends: [h0, 'a,=b']}]}", 1, "cannot be a name"),
+    ("", "faults: [{link: leaf0-leaf1, down: true}]", 4, "there is no link 'leaf0-leaf1'"),
+    ("", "faults: [{link: leaf0-spine7, down: true}]", 4, "no host or switch 'spine7'"),
+    ("", "faults: [{link: leaf0-spine0}]", 4, "does nothing"),
+    ("", "faults: [{link: leaf0-spine0, speed: 400G}]", 4, "faster than its 100G"),
+    ("", "record: {queues: [h0-leaf0]}", 4, "write leaf0-h0"),
+    ("", "nodes: {leaf9: {}}", 4, "no host or switch 'leaf9'"),
+    ("", "nodes: {leaf0: {ports: {h3: {dcqcn: true}}}}", 4, "there is no link 'leaf0-h3'"),
+    ("", "nodes: {h0: {rdma_mtu: 1500}}", 4, "not an RDMA MTU"),
+    ("", "switches: {qos: {buffer: 10KB}}", 4, "too small to be lossless"),
+    ("", "switches: {qso: {}}", 4, "did you mean 'qos'"),
+    ("", "hosts: {congestion: {name: dcqcn, gg: 1}}", 4, "unknown key 'gg'"),
+    ("", "transport: uet", 4, "not supported by this version"),
+    ("", "tenants: {red: {hosts: h0}}", 4, "not supported by this version"),
+])
+def test_a_bad_lab_is_refused_with_its_line_and_cause(weft, old, new, line, words):
+    Path("lab.yaml").write_text(re.sub(old, new, GOOD) if old else GOOD + new)
+    for command in (["sim", "lab.yaml", "--csv", "out"], ["check", "lab.yaml"]):
+        done = weft(*command, status=2)
+        assert f"lab.yaml:{line}: " in done.stderr and words in done.stderr and done.stdout == ""
+    assert not Path("out").exists()
+
+
+def test_a_lab_too_big_for_the_memory_limit_is_refused(weft):
+    if "sanitised" in str(WEFT):
+        pytest.skip("AddressSanitizer cannot start under a limit on address space")
+    lab = write_lab(leaf_spine(32, 4, 32), {"pattern": "all-to-all", "size": "1KB"})
+    done = subprocess.run([WEFT, "sim", lab], capture_output=True, text=True, timeout=60,
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9)))
+    assert done.returncode == 2 and "1047552 flows the lab would not fit in memory" in done.stderr
+
+
+@pytest.mark.parametrize("flags, words", [
+    (["--capture", "leaf0-h9=a.pcap"], "there is no link"),
+    (["--capture", "leaf0-h0"], "expected LINK=FILE"),
+    (["--capture", "leaf0-h0=lab.yaml"], "the lab's file"),
+    (["--capture", "leaf0-h0=a.pcap", "--capture", "leaf0-h1=./a.pcap"], "another capture's"),
+    (["--capture", "leaf0-h0=missing/a.pcap"], "No such file"),
+    (["--csv", "lab.yaml"], "cannot make this folder"),
+    (["--seed", "x"], "not a whole number"),
+])
+def test_bad_flags_change_nothing(weft, flags, words):
+    Path("lab.yaml").write_text(GOOD)
+    assert words in weft("sim", "lab.yaml", *flags, status=2).stderr
+    assert [file.name for file in Path().iterdir()] == ["lab.yaml"] and Path("lab.yaml").read_text() == GOOD
+
+
+def test_a_file_as_people_save_it_reads_the_same(weft):
+    Path("clean.yaml").write_text(GOOD)
+    Path("saved.yaml").write_bytes(b"\xef\xbb\xbf" + GOOD.upper().replace("\n", "\r\n\r\n").encode())
+    assert weft("sim", "saved.yaml", "--json").stdout == weft("sim", "clean.yaml", "--json").stdout
+    assert weft("check", "saved.yaml").stdout == "saved.yaml: ok: 4 hosts, 4 switches, 8 links, 3 flows\n"

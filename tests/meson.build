@@ -1,4 +1,4 @@
-test_needs = [node_dep, dependency('gmock', include_type: 'system'),
+test_needs = [lab_dep, dependency('gmock', include_type: 'system'),
               dependency('gtest_main', include_type: 'system')]
 
 support = static_library('support', 'support/bench.cpp', 'support/frames.cpp',
@@ -8,6 +8,7 @@ support = static_library('support', 'support/bench.cpp', 'support/frames.cpp',
 test_sources = files(
   'control/config_test.cpp',
   'dataplane/devargs_test.cpp',
+  'lab/engine_test.cpp',
   'net/offload_test.cpp',
   'net/tables_test.cpp',
   'net/text_test.cpp',

@@ -9,6 +9,7 @@
 #include "lab/sim/impairment.hpp"
 #include "lab/sim/records.hpp"
 #include "net/pfc_frame.hpp"
+#include "qos/counters.hpp"
 #include "qos/shaper.hpp"
 
 namespace weft {

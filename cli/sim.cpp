@@ -63,7 +63,7 @@ class Progress {
 class Captures {
  public:
   Captures(const SimOptions& options, const lab::Topology& topology) {
-    std::vector<fs::path> taken{fs::weakly_canonical(options.file)};
+    std::vector<fs::path> taken{fs::weakly_canonical(fs::absolute(options.file))};
     for (const std::string& argument : options.captures) {
       const Origin origin{"--capture " + quote(argument), {}};
       const std::size_t equals = argument.find('=');
@@ -103,20 +103,14 @@ class Captures {
   std::deque<CaptureWriter> writers_;
 };
 
-/// Each file takes its name only when it is whole.
 void write_csv(const fs::path& folder, const lab::Simulation& simulation, const lab::Result& result) {
-  for (const lab::CsvFile& table : lab::csv_files(simulation.lab())) {
-    const fs::path draft = folder / ("." + table.name + ".part");
-    std::ofstream out{draft};
+  for (const lab::CsvFile& table : lab::csv_files()) {
+    const DraftFile file{folder / table.name};
+    std::ofstream out{file.path()};
     table.write(out, simulation, result);
     out.close();
-    if (!out) {
-      const std::error_code cause{errno, std::generic_category()};
-      std::error_code missing;
-      fs::remove(draft, missing);
-      throw std::system_error{cause, "cannot write " + (folder / table.name).string()};
-    }
-    fs::rename(draft, folder / table.name);
+    if (!out) file.fail();
+    file.publish();
   }
   if (const auto full = simulation.recorder().full_at()) {
     std::cerr << "weft: warning: the time series end at " << lab::in_words(*full) << ", after "

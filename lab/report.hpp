@@ -30,7 +30,7 @@ struct CsvFile {
   void (*write)(std::ostream&, const Simulation&, const Result&);
 };
 
-/// The tables that this lab gives.
-std::vector<CsvFile> csv_files(const Lab& lab);
+/// Every run writes them all, so that none in a folder is an earlier run's.
+std::vector<CsvFile> csv_files();
 
 }  // namespace weft::lab

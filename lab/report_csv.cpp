@@ -54,11 +54,9 @@ void write_queues(std::ostream& out, const Simulation& simulation, const Result&
 
 }  // namespace
 
-std::vector<CsvFile> csv_files(const Lab& lab) {
-  std::vector<CsvFile> files{{"flows.csv", write_flows}, {"links.csv", write_links}};
-  if (lab.recording && !lab.recording->flows.empty()) files.push_back({"rates.csv", write_rates});
-  if (lab.recording && !lab.recording->queues.empty()) files.push_back({"queues.csv", write_queues});
-  return files;
+std::vector<CsvFile> csv_files() {
+  return {
+      {"flows.csv", write_flows}, {"links.csv", write_links}, {"rates.csv", write_rates}, {"queues.csv", write_queues}};
 }
 
 }  // namespace weft::lab

@@ -122,7 +122,7 @@ void write_json(std::ostream& out, const Simulation& simulation, const Result& r
     const auto node = static_cast<NodeId>(topology.host_count() + index);
     VirtualSwitch& counted = simulation.fabric().switch_at(node);
     return Json(topology.node_name(node)).dump() + ": " +
-           describe_topic("counters", counted.controller(), counted.report(result.end)).dump();
+           describe_topic("counters", counted.controller(), counted.report(simulation.fabric().now())).dump();
   });
   out << "\n}\n";
 }

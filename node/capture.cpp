@@ -66,20 +66,12 @@ std::optional<CapturedFrame> CaptureReader::next_as_captured() {
 
 void CaptureReader::fail(const std::string& cause) const { throw InputError{file_.string() + ": " + cause}; }
 
-CaptureWriter::CaptureWriter(std::filesystem::path file)
-    : file_{std::move(file)},
-      draft_{file_.parent_path() / ("." + file_.filename().string() + ".part")},
-      dumper_{nullptr, pcap_dump_close} {
+CaptureWriter::CaptureWriter(const std::filesystem::path& file) : file_{file}, dumper_{nullptr, pcap_dump_close} {
   constexpr int snap_length = 262'144;
   const std::unique_ptr<pcap, void (*)(pcap*)> format{
       pcap_open_dead_with_tstamp_precision(DLT_EN10MB, snap_length, PCAP_TSTAMP_PRECISION_NANO), pcap_close};
-  dumper_.reset(pcap_dump_open(format.get(), draft_.c_str()));
-  if (!dumper_) fail();
-}
-
-CaptureWriter::~CaptureWriter() {
-  std::error_code ignored;
-  std::filesystem::remove(draft_, ignored);
+  dumper_.reset(pcap_dump_open(format.get(), file_.path().c_str()));
+  if (!dumper_) file_.fail();
 }
 
 void CaptureWriter::write(Time time, ByteView frame) {
@@ -87,17 +79,13 @@ void CaptureWriter::write(Time time, ByteView frame) {
   const auto size = static_cast<bpf_u_int32>(frame.size());
   const pcap_pkthdr record{{nanoseconds / std::nano::den, nanoseconds % std::nano::den}, size, size};
   pcap_dump(reinterpret_cast<std::uint8_t*>(dumper_.get()), &record, frame.data());
-  if (std::ferror(pcap_dump_file(dumper_.get())) != 0) fail();
+  if (std::ferror(pcap_dump_file(dumper_.get())) != 0) file_.fail();
 }
 
 void CaptureWriter::finish() {
-  if (pcap_dump_flush(dumper_.get()) != 0) fail();
+  if (pcap_dump_flush(dumper_.get()) != 0) file_.fail();
   dumper_.reset();
-  if (std::rename(draft_.c_str(), file_.c_str()) != 0) fail();
-}
-
-void CaptureWriter::fail() const {
-  throw std::system_error{errno, std::generic_category(), "cannot write " + file_.string()};
+  file_.publish();
 }
 
 }  // namespace weft

@@ -8,6 +8,7 @@
 
 #include "net/units.hpp"
 #include "net/wire.hpp"
+#include "node/draft_file.hpp"
 
 struct pcap;
 struct pcap_dumper;
@@ -50,23 +51,16 @@ class CaptureReader final : public FrameSource {
   std::uint64_t frames_read_ = 0;
 };
 
-/// Writes pcap with nanosecond times. The file takes its name only at finish(), so a run that fails leaves the last
-/// one's output as it was. Its errors are std::system_errors.
+/// Writes pcap with nanosecond times, as a DraftFile until finish(). Its errors are std::system_errors.
 class CaptureWriter {
  public:
-  explicit CaptureWriter(std::filesystem::path file);
-  CaptureWriter(const CaptureWriter&) = delete;
-  CaptureWriter& operator=(const CaptureWriter&) = delete;
-  ~CaptureWriter();
+  explicit CaptureWriter(const std::filesystem::path& file);
 
   void write(Time time, ByteView frame);
   void finish();
 
  private:
-  [[noreturn]] void fail() const;
-
-  std::filesystem::path file_;
-  std::filesystem::path draft_;
+  DraftFile file_;
   std::unique_ptr<pcap_dumper, void (*)(pcap_dumper*)> dumper_;
 };
 

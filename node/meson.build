@@ -1,5 +1,6 @@
 node_sources = files(
   'capture.cpp',
+  'draft_file.cpp',
   'live_hardware.cpp',
   'live_switch.cpp',
   'replay.cpp',

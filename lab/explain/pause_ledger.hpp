@@ -63,7 +63,7 @@ class PauseLedger {
     Cause cause;
     std::map<WireId, std::uint64_t> by_root{};
 
-    Duration total(Time now) const { return earlier + (std::min(now, until) - since); }
+    Duration total(Time now) const { return earlier + std::max(Duration{}, std::min(now, until) - since); }
   };
 
   using Key = std::pair<WireId, Priority>;

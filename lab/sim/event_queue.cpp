@@ -1,30 +1,79 @@
 #include "lab/sim/event_queue.hpp"
 
-#include <algorithm>
-
 namespace weft::lab {
+namespace {
+
+/// A heap frame lies behind its mbuf.
+void prefetch_frame(const rte_mbuf* mbuf) {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(mbuf);
+  __builtin_prefetch(bytes);
+  __builtin_prefetch(mbuf->dynfield1);
+  __builtin_prefetch(bytes + sizeof(rte_mbuf) + Packet::headroom);
+}
+
+}  // namespace
 
 EventQueue::~EventQueue() {
-  for (const Entry& entry : entries_) const Packet freed{entry.mbuf};
+  for (const Box& box : boxes_) {
+    for (const Entry& entry : box.unsorted) const Packet freed{entry.mbuf};
+    for (const Entry& entry : box.heap) const Packet freed{entry.mbuf};
+  }
 }
 
-Time EventQueue::first_time() const {
-  const std::size_t start = slot_of(now_);
-  for (std::size_t ahead = 0; ahead < slot_count;) {
-    const std::size_t position = (start + ahead) % slot_count;
-    const std::uint64_t later = occupied_[position / word_bits] >> position % word_bits;
-    if (later != 0) return now_ + Duration{ahead + std::countr_zero(later)};
-    ahead += word_bits - position % word_bits;
-  }
-  return distant_.empty() ? never : distant_.top().time;
+void EventQueue::announce(NodeId node, Time time) {
+  boxes_[node].due = time;
+  due_.emplace(time, node);
 }
 
-bool EventQueue::seek(Time limit) {
-  now_ = std::max(now_, std::min(first_time(), limit));
-  for (; !distant_.empty() && distant_.top().time - now_ < span; distant_.pop()) {
-    append(slot_of(distant_.top().time), distant_.top().entry);
+Time EventQueue::first_time() {
+  while (!due_.empty() && boxes_[due_.top().second].due != due_.top().first) due_.pop();
+  return due_.empty() ? never : due_.top().first;
+}
+
+std::span<const NodeId> EventQueue::nodes_due_before(Time end) {
+  due_now_.clear();
+  for (; first_time() < end; due_.pop()) {
+    due_now_.push_back(due_.top().second);
+    boxes_[due_now_.back()].due = long_ago;
   }
-  return now_ < limit;
+  // Neighbours in number are neighbours in memory, and share a switch.
+  std::ranges::sort(due_now_);
+  return due_now_;
+}
+
+EventQueue::Box& EventQueue::begin_turn(NodeId node, Time end) {
+  Box& box = boxes_[node];
+  in_turn_ = node;
+  if (node + 1 < boxes_.size()) {
+    __builtin_prefetch(boxes_[node + 1].unsorted.data());
+    __builtin_prefetch(boxes_[node + 1].heap.data());
+  }
+  for (const Entry& entry : box.unsorted) push(box, entry);
+  box.unsorted.clear();
+  // Those that are due form the top of the heap, so a long link's frames further down cost nothing.
+  const auto prefetch_from = [&](const auto& self, std::size_t index) -> void {
+    if (index >= box.heap.size() || box.heap[index].time >= end) return;
+    if (box.heap[index].mbuf != nullptr) prefetch_frame(box.heap[index].mbuf);
+    self(self, 2 * index + 1);
+    self(self, 2 * index + 2);
+  };
+  prefetch_from(prefetch_from, 0);
+  return box;
+}
+
+void EventQueue::end_turn(NodeId node) {
+  Box& box = boxes_[node];
+  in_turn_ = nobody;
+  box.due = never;
+  if (!box.heap.empty()) announce(node, box.heap.front().time);
+}
+
+std::size_t EventQueue::discard(NodeId node, WireId wire) {
+  const auto freed = [&](const Entry& entry) { return entry.wire() == wire && Packet{entry.mbuf}; };
+  Box& box = boxes_[node];
+  const std::size_t count = std::erase_if(box.unsorted, freed) + std::erase_if(box.heap, freed);
+  std::ranges::make_heap(box.heap, Later{});
+  return count;
 }
 
 }  // namespace weft::lab

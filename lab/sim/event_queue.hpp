@@ -1,9 +1,9 @@
 #pragma once
 
-#include <array>
-#include <bit>
+#include <algorithm>
 #include <cstdint>
 #include <queue>
+#include <span>
 #include <vector>
 
 #include "lab/topology.hpp"
@@ -13,116 +13,103 @@ namespace weft::lab {
 
 /// A frame reaches the end of a wire or, with no frame, the wire's sender is to be asked for one.
 struct WireEvent {
+  Time time;
   WireId wire = 0;
   Packet packet;
 };
 
-/// Events in order of time, and those of one nanosecond in the order they were added. Nearly all lie a link's delay
-/// ahead at most, and go on a wheel with a slot for each nanosecond, so the cost does not grow with the fabric.
+/// Each node's events, in order of time. Within a nanosecond frames come first, by wire and then as they were added.
+///
+/// Nothing that a node does can reach another sooner than the shortest link's delay. So for a window of that length
+/// each node can take all its events in one turn, while its state is in the cache, and the result is that of strict
+/// order.
 class EventQueue {
  public:
-  EventQueue() : slots_(slot_count) {}
+  explicit EventQueue(std::size_t nodes) : boxes_(nodes) {}
   EventQueue(const EventQueue&) = delete;
   EventQueue& operator=(const EventQueue&) = delete;
   ~EventQueue();
 
-  Time now() const { return now_; }
-
-  /// `time` is not before now().
-  void add(Time time, WireId wire, Packet packet = {}) {
-    const std::uint32_t entry = make_entry(wire, packet.release());
-    if (time - now_ < span) [[likely]] {
-      append(slot_of(time), entry);
-    } else {
-      distant_.push({time, distant_added_++, entry});
-    }
+  void add(NodeId node, Time time, WireId wire, Packet packet = {}) {
+    const std::uint64_t kind = packet ? 0 : wake_bit;
+    const Entry entry{time, kind | std::uint64_t{wire} << count_bits | (added_++ & count_mask), packet.release()};
+    Box& box = boxes_[node];
+    if (node == in_turn_) return push(box, entry);
+    box.unsorted.push_back(entry);
+    if (time < box.due) announce(node, time);
   }
 
-  /// Moves the clock to the next event and returns true, or to `limit` if none lies before that.
-  bool advance(Time limit) { return (slots_[slot_of(now_)].first != none && now_ < limit) || seek(limit); }
+  /// The time of the first event, outside a turn.
+  Time first_time();
 
-  /// The event that advance() found.
-  WireEvent take() {
-    const std::size_t position = slot_of(now_);
-    Slot& slot = slots_[position];
-    const std::uint32_t index = slot.first;
-    Entry& entry = entries_[index];
-    slot.first = entry.next;
-    if (entry.next == none) {
-      occupied_[position / word_bits] &= ~(std::uint64_t{1} << position % word_bits);
-    } else {
-      prefetch(entries_[entry.next]);
+  /// Gives each node a turn at its events before `end`, by calling `handle(WireEvent)`. That may add events: for the
+  /// same node at any later time, and for others at `end` or after. Returns how many it handled.
+  template <typename Handler>
+  std::size_t run_window(Time end, Handler handle) {
+    std::size_t handled = 0;
+    for (const NodeId node : nodes_due_before(end)) {
+      Box& box = begin_turn(node, end);
+      for (; !box.heap.empty() && box.heap.front().time < end; ++handled) {
+        std::ranges::pop_heap(box.heap, Later{});
+        const Entry entry = box.heap.back();
+        box.heap.pop_back();
+        handle(WireEvent{entry.time, entry.wire(), Packet{entry.mbuf}});
+      }
+      end_turn(node);
     }
-    entry.next = std::exchange(free_, index);
-    return {entry.wire, Packet{std::exchange(entry.mbuf, nullptr)}};
+    return handled;
   }
+
+  /// Frees the frames on their way to a node over one wire, outside a turn, and returns how many there were.
+  std::size_t discard(NodeId node, WireId wire);
 
  private:
-  static constexpr std::size_t slot_count = 8192;
-  static constexpr Duration span{slot_count};
-  static constexpr std::size_t word_bits = 64;
-  static constexpr std::uint32_t none = 0xffff'ffff;
+  static constexpr unsigned count_bits = 43;
+  static constexpr std::uint64_t count_mask = (std::uint64_t{1} << count_bits) - 1;
+  static constexpr std::uint64_t wake_bit = std::uint64_t{1} << 63;
+  static constexpr NodeId nobody = 0xffff'ffff;
 
   struct Entry {
-    rte_mbuf* mbuf;
-    WireId wire;
-    std::uint32_t next;
-  };
-
-  struct Slot {
-    std::uint32_t first = none;
-    std::uint32_t last = none;
-  };
-
-  struct Distant {
     Time time;
     std::uint64_t order;
-    std::uint32_t entry;
+    rte_mbuf* mbuf;
 
-    auto operator<=>(const Distant&) const = default;
+    WireId wire() const { return static_cast<WireId>((order & ~wake_bit) >> count_bits); }
   };
 
-  static std::size_t slot_of(Time time) {
-    return static_cast<std::size_t>(time.time_since_epoch().count()) % slot_count;
-  }
-
-  void prefetch(const Entry& entry) const {
-    if (entry.next != none) __builtin_prefetch(&entries_[entry.next]);
-    if (entry.mbuf == nullptr) return;
-    // A heap frame lies behind its mbuf.
-    const auto* bytes = reinterpret_cast<const std::uint8_t*>(entry.mbuf);
-    __builtin_prefetch(bytes);
-    __builtin_prefetch(entry.mbuf->dynfield1);
-    __builtin_prefetch(bytes + sizeof(rte_mbuf) + Packet::headroom);
-  }
-
-  std::uint32_t make_entry(WireId wire, rte_mbuf* mbuf) {
-    if (free_ == none) {
-      free_ = static_cast<std::uint32_t>(entries_.size());
-      entries_.push_back({nullptr, 0, none});
+  struct Later {
+    bool operator()(const Entry& a, const Entry& b) const {
+      const auto key = [](const Entry& entry) {
+        return Int128{entry.time.time_since_epoch().count()} << 64 | entry.order;
+      };
+      return key(a) > key(b);
     }
-    const std::uint32_t index = std::exchange(free_, entries_[free_].next);
-    entries_[index] = {mbuf, wire, none};
-    return index;
+  };
+
+  /// Others only append, so that they touch little of a node that is not in the cache.
+  struct alignas(64) Box {
+    Time due = never;
+    std::vector<Entry> unsorted;
+    std::vector<Entry> heap;
+  };
+
+  using Due = std::pair<Time, NodeId>;
+
+  static void push(Box& box, const Entry& entry) {
+    box.heap.push_back(entry);
+    std::ranges::push_heap(box.heap, Later{});
   }
 
-  void append(std::size_t position, std::uint32_t entry) {
-    Slot& slot = slots_[position];
-    (slot.first == none ? slot.first : entries_[slot.last].next) = entry;
-    slot.last = entry;
-    occupied_[position / word_bits] |= std::uint64_t{1} << position % word_bits;
-  }
+  void announce(NodeId node, Time time);
+  std::span<const NodeId> nodes_due_before(Time end);
+  Box& begin_turn(NodeId node, Time end);
+  void end_turn(NodeId node);
 
-  bool seek(Time limit);
-  Time first_time() const;
-
-  Time now_{};
-  std::vector<Entry> entries_;
-  std::uint32_t free_ = none;
-  std::vector<Slot> slots_;
-  std::array<std::uint64_t, slot_count / word_bits> occupied_{};
-  std::priority_queue<Distant, std::vector<Distant>, std::greater<>> distant_;
-  std::uint64_t distant_added_ = 0;
+  std::vector<Box> boxes_;
+  std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;  // an entry counts while its box agrees
+  std::vector<NodeId> due_now_;
+  NodeId in_turn_ = nobody;
+  std::uint64_t added_ = 0;
 };
 
 }  // namespace weft::lab

@@ -9,30 +9,38 @@
 namespace weft::lab {
 
 void Fabric::run(Time limit, std::size_t most) {
-  for (; most > 0 && !halted_ && events_.advance(limit); --most) {
-    WireEvent event = events_.take();
-    if (event.packet) {
-      arrive(event.wire, std::move(event.packet));
-      continue;
-    }
-    Line& line = lines_[event.wire];
-    if (line.wake_at != now()) continue;  // an earlier wake took its place
-    line.wake_at = never;
-    if (line.node == nullptr) {
-      serve_host(event.wire);
-    } else {
-      serve_port(event.wire);
-      serve_woken(line);
-    }
+  for (std::size_t handled = 0; !halted_;) {
+    now_ = std::min(events_.first_time(), limit);
+    if (now_ == limit || handled >= most) return;
+    const Time end = std::min(now_ + window_, limit);
+    handled += events_.run_window(end, [&](WireEvent event) { handle(std::move(event)); });
+    if (!tapped_.empty()) show_taps();
+    now_ = end;
   }
+}
+
+void Fabric::handle(WireEvent event) {
+  now_ = event.time;
+  if (event.packet) return arrive(event.wire, std::move(event.packet));
+  Line& line = lines_[event.wire];
+  if (line.wake_at != now_) return;  // an earlier wake took its place
+  line.wake_at = never;
+  if (line.node == nullptr) return serve_host(event.wire);
+  serve_port(event.wire);
+  serve_woken(line);
+}
+
+void Fabric::show_taps() {
+  std::ranges::stable_sort(tapped_, {}, [](const Tapped& frame) { return std::pair{frame.time, frame.wire}; });
+  for (const Tapped& frame : tapped_) {
+    for (const Tap& tap : lines_[frame.wire].extras->taps) tap(frame.time, frame.bytes);
+  }
+  tapped_.clear();
 }
 
 void Fabric::arrive(WireId wire, Packet packet) {
   const Line& end = lines_[reverse_of(wire)];
-  // Both directions of a link go down together, and the far one is at hand.
-  if (end.extras && !end.extras->up) [[unlikely]] {
-    ++extras_of(wire).drops["link_down"];
-  } else if (end.node == nullptr) {
+  if (end.node == nullptr) {
     hosts_[end.from]->receive(std::move(packet), now());
     serve_host(reverse_of(wire));
   } else {
@@ -74,16 +82,14 @@ void Fabric::schedule(WireId wire, Time deadline) {
   Line& line = lines_[wire];
   if (deadline >= line.wake_at) return;
   line.wake_at = deadline;
-  events_.add(deadline, wire);
+  events_.add(line.from, deadline, wire);
 }
 
 void Fabric::launch(WireId wire, Packet packet) {
   Line& line = lines_[wire];
-  const Time start = std::max(now(), line.shaper.free_at());
   line.shaper.occupy(packet.size(), now());
-  ++line.use.frames;
-  line.use.bytes += wire_size(packet.size());
-  line.use.busy += line.shaper.free_at() - start;
+  ++line.frames;
+  line.bytes += wire_size(packet.size());
   const Time arrival = line.shaper.free_at() + line.delay;
   if (is_data(packet)) {
     ++packet_hops_;
@@ -93,7 +99,7 @@ void Fabric::launch(WireId wire, Packet packet) {
   if (line.extras) [[unlikely]] {
     launch_with_extras(wire, std::move(packet), arrival);
   } else {
-    events_.add(arrival, wire, std::move(packet));
+    events_.add(line.to, arrival, wire, std::move(packet));
   }
 }
 
@@ -103,10 +109,8 @@ void Fabric::launch_with_extras(WireId wire, Packet packet, Time arrival) {
     ++extras.drops["link_down"];
     return;
   }
-  for (const Tap& tap : extras.taps) {
-    tapped_bytes_.resize(packet.size());
-    packet.copy_to(tapped_bytes_.data());
-    tap(now(), tapped_bytes_);
+  if (!extras.taps.empty()) {
+    packet.copy_to(tapped_.emplace_back(Tapped{now_, wire, std::vector<std::uint8_t>(packet.size())}).bytes.data());
   }
   Harm harm;
   for (Impairment* impairment : extras.impairments) impairment->apply(packet, harm);
@@ -116,9 +120,9 @@ void Fabric::launch_with_extras(WireId wire, Packet packet, Time arrival) {
   }
   // A delay that ends must not let later frames overtake.
   extras.last_arrival = std::max(extras.last_arrival, arrival + harm.delayed);
-  Packet twin = harm.duplicated ? packet.share(pool_) : Packet{};
-  events_.add(extras.last_arrival + harm.held, wire, std::move(packet));
-  if (twin) events_.add(extras.last_arrival + harm.held, wire, std::move(twin));
+  Packet twin = harm.duplicated ? frames_.twin_of(packet) : Packet{};
+  events_.add(lines_[wire].to, extras.last_arrival + harm.held, wire, std::move(packet));
+  if (twin) events_.add(lines_[wire].to, extras.last_arrival + harm.held, wire, std::move(twin));
 }
 
 }  // namespace weft::lab

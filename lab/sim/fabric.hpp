@@ -35,8 +35,9 @@ class Fabric {
   Fabric& operator=(const Fabric&) = delete;
   ~Fabric();
 
-  Time now() const { return events_.now(); }
-  /// Runs the events before `limit`, but at most `most` of them, and none after halt().
+  /// During an event it is that of the node in turn, and others may be a window ahead or behind.
+  Time now() const { return now_; }
+  /// Runs the events before `limit`. It stops early at the end of a window, after halt() or `most` events.
   void run(Time limit, std::size_t most);
   void halt() { halted_ = true; }
   /// Runs what belongs to no port, such as giving up on ARP.
@@ -60,7 +61,7 @@ class Fabric {
   std::vector<PathStep> trace(NodeId from, const roce::Path& path);
   PriorityState queue_state(WireId wire, Priority priority) const;
 
-  const WireUse& use_of(WireId wire) const { return lines_[wire].use; }
+  WireUse use_of(WireId wire) const;
   /// Frames lost on the wire itself.
   NamedDrops drops_on(WireId wire) const;
   std::uint64_t packet_hops() const { return packet_hops_; }
@@ -72,6 +73,8 @@ class Fabric {
     std::vector<Impairment*> impairments;
     std::vector<Tap> taps;
     Time last_arrival{};
+    std::optional<Rate> speed;
+    WireUse at_earlier_speeds;
     NamedDrops drops;
   };
 
@@ -80,15 +83,25 @@ class Fabric {
     VirtualSwitch* node = nullptr;  // null at a host
     const WireId* wires = nullptr;  // of that switch, by port
     NodeId from = 0;
+    NodeId to = 0;
     PortId port = 0;
     Time wake_at = never;
     std::unique_ptr<Extras> extras{};
     Duration delay{};
-    WireUse use{};
+    std::uint64_t frames = 0;
+    Bytes bytes{};
     Shaper shaper;
   };
 
+  struct Tapped {
+    Time time;
+    WireId wire = 0;
+    std::vector<std::uint8_t> bytes;
+  };
+
   Extras& extras_of(WireId wire);
+  void handle(WireEvent event);
+  void show_taps();
   void arrive(WireId wire, Packet packet);
   void serve_host(WireId wire);
   void serve_port(WireId wire);
@@ -106,7 +119,9 @@ class Fabric {
   std::vector<std::unique_ptr<VirtualSwitch>> switches_;
   std::vector<Line> lines_;
   PauseListener on_pause_;
-  std::vector<std::uint8_t> tapped_bytes_;
+  std::vector<Tapped> tapped_;  // in this window
+  Duration window_;
+  Time now_{};
   std::uint64_t packet_hops_ = 0;
   bool halted_ = false;
 };

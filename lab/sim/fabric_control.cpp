@@ -11,7 +11,11 @@ namespace weft::lab {
 
 Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const ObserverOf& observer_of,
                PauseListener on_pause)
-    : lab_{lab}, frames_{pool_, whole_frames}, on_pause_{std::move(on_pause)} {
+    : lab_{lab},
+      frames_{pool_, whole_frames},
+      events_{lab.topology.node_count()},
+      on_pause_{std::move(on_pause)},
+      window_{std::max(Duration{1}, std::ranges::min(lab.topology.wires(), {}, &Wire::delay).delay)} {
   const Topology& topology = lab.topology;
   for (NodeId node = 0; node < topology.host_count(); ++node) {
     hosts_.push_back(std::make_unique<Host>(lab, node, frames_, memory, observer_of(node)));
@@ -22,6 +26,7 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const Ob
     lines_.push_back({.node = topology.is_host(wire.from) ? nullptr : &switch_at(wire.from),
                       .wires = topology.nodes()[wire.from].wires.data(),
                       .from = wire.from,
+                      .to = wire.to,
                       .port = wire.port,
                       .delay = wire.delay,
                       .shaper = Shaper{wire.speed}});
@@ -50,6 +55,7 @@ void Fabric::set_link(WireId wire, bool up) {
   extras_of(wire).up = extras_of(reverse_of(wire)).up = up;
   for (const WireId direction : {wire, reverse_of(wire)}) {
     const Line& line = lines_[direction];
+    if (const std::size_t lost = events_.discard(line.to, direction); lost > 0) line.extras->drops["link_down"] += lost;
     if (line.node == nullptr) continue;
     line.node->set_link(line.port, up, now());
     serve_woken(line);
@@ -67,6 +73,9 @@ void Fabric::reroute() {
 
 void Fabric::set_speed(WireId wire, Rate speed) {
   Line& line = lines_[wire];
+  Extras& extras = extras_of(wire);
+  extras.at_earlier_speeds = use_of(wire);
+  extras.speed = speed;
   line.shaper.set_speed(speed);
   if (line.node != nullptr) line.node->set_speed(line.port, speed);
 }
@@ -94,6 +103,14 @@ std::vector<PathStep> Fabric::trace(NodeId from, const roce::Path& path) {
 
 PriorityState Fabric::queue_state(WireId wire, Priority priority) const {
   return lines_[wire].node->queue_state(lines_[wire].port, priority, now());
+}
+
+WireUse Fabric::use_of(WireId wire) const {
+  const Line& line = lines_[wire];
+  const Rate nominal = lab_.topology.wires()[wire].speed;
+  const WireUse earlier = line.extras ? line.extras->at_earlier_speeds : WireUse{};
+  const Rate speed = line.extras ? line.extras->speed.value_or(nominal) : nominal;
+  return {line.frames, line.bytes, earlier.busy + (line.bytes - earlier.bytes) / speed};
 }
 
 NamedDrops Fabric::drops_on(WireId wire) const {

@@ -17,6 +17,12 @@ FaultSchedule::FaultSchedule(const Lab& lab) : lab_{lab} {
   }
 }
 
+bool FaultSchedule::may_bring_relief() const {
+  return std::ranges::any_of(changes_, [](const auto& change) {
+    return change.first == change.second->until || std::holds_alternative<LinkDown>(change.second->effect);
+  });
+}
+
 bool FaultSchedule::apply(Fabric& fabric) {
   bool links_changed = false;
   for (; next_change() <= fabric.now(); changes_.erase(changes_.begin())) {

@@ -16,6 +16,14 @@ class FrameMaker final : public nic::FrameSink {
   }
   Packet take() { return std::move(made_); }
 
+  /// A copy that has a payload only if the original does.
+  Packet twin_of(const Packet& packet) {
+    if (packet.head().size() == packet.size()) return packet.copy(pool_);
+    Packet twin = zero_tails_.allocate(packet.size());
+    std::ranges::copy(packet.head(), twin.data());
+    return twin;
+  }
+
  private:
   HeapPool& pool_;
   ZeroTails zero_tails_;

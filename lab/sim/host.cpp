@@ -33,7 +33,8 @@ void Host::receive(Packet packet, Time now) {
 
 void Host::deliver(const Packet& packet, Time now) {
   const nic::Fate fate = nic_.receive(packet.head(), packet.size(), now);
-  if (fate != nic::Fate::accepted && fate != nic::Fate::pause) [[unlikely]]
+  // What is not RoCE is a switch's ICMP error, which the host takes and ignores.
+  if (fate != nic::Fate::accepted && fate != nic::Fate::pause && fate != nic::Fate::not_roce) [[unlikely]]
     ++drops_["host_" + to_text(fate)];
 }
 

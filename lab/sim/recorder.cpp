@@ -5,8 +5,8 @@
 
 namespace weft::lab {
 
-Recorder::Recorder(const Lab& lab, bool wanted) : lab_{lab} {
-  if (!wanted || !lab.recording) return;
+Recorder::Recorder(const Lab& lab, bool wanted) : lab_{lab}, wanted_{wanted} {
+  if (!lab.recording) return;
   next_ = Time{lab.recording->every};
   last_delivered_.resize(lab.recording->flows.size());
   last_sent_.resize(lab.recording->queues.size());
@@ -16,6 +16,8 @@ void Recorder::sample(Fabric& fabric, const Traffic& traffic) {
   const Time now = fabric.now();
   if (now < next_ || !lab_.recording) return;
   const Recording& recording = *lab_.recording;
+  next_ += recording.every;
+  if (!wanted_ || full_at_) return;
   const auto rate_since = [&](Bytes& last, Bytes total) {
     return (total - std::exchange(last, total)) / recording.every;
   };
@@ -40,11 +42,7 @@ void Recorder::sample(Fabric& fabric, const Traffic& traffic) {
     }
     queues_.push_back(sample);
   }
-  next_ += recording.every;
-  if (flows_.size() + queues_.size() >= most_samples) {
-    full_at_ = now;
-    next_ = never;
-  }
+  if (flows_.size() + queues_.size() >= most_samples) full_at_ = now;
 }
 
 }  // namespace weft::lab

@@ -27,7 +27,7 @@ class Recorder {
     Rate sent;    // on the wire, since the last sample
   };
 
-  /// The lab must outlive it. It does nothing unless it is `wanted`.
+  /// The lab must outlive it. It keeps nothing unless it is `wanted`, but asks for the same moments.
   Recorder(const Lab& lab, bool wanted);
 
   Time next_sample() const { return next_; }
@@ -40,6 +40,7 @@ class Recorder {
 
  private:
   const Lab& lab_;
+  bool wanted_;
   Time next_ = never;
   std::optional<Time> full_at_;
   std::vector<Bytes> last_delivered_;

@@ -81,7 +81,7 @@ void Simulation::on_flow_start(FlowId flow, const roce::Path& path) {
 void Simulation::on_flow_end(FlowId flow) {
   running_.erase(flow);
   paths_.leave(flow);
-  last_change_ = fabric_.now();
+  last_change_ = std::max(last_change_, fabric_.now());
 }
 
 Ending Simulation::run_to_end(const std::function<bool()>& carry_on) {
@@ -119,7 +119,7 @@ void Simulation::inspect() {
   }
   if (std::exchange(progress_, progress) != progress) last_progress_ = now;
   const Duration quiet = now - std::max(last_progress_, last_change_);
-  stalled_ = quiet > patience_ && faults_.next_change() == never && traffic_.next_start() == never;
+  stalled_ = quiet > patience_ && !faults_.may_bring_relief() && traffic_.next_start() == never;
   // While nothing moves there is less to see, so it looks less often.
   const Time on_grid = now - now.time_since_epoch() % inspection_interval_;
   next_inspection_ = on_grid + inspection_interval_ * (1 + quiet / inspection_interval_ / 16);
@@ -130,7 +130,7 @@ bool Simulation::is_trapped(FlowId flow) const {
   return std::ranges::any_of(pauses_.deadlocks(), [&](const PauseLedger::Deadlock& deadlock) {
     const auto has_watchdog = [&](WireId wire) { return lab_.port_of(wire).watchdog.has_value(); };
     const auto on_path = [&](WireId wire) { return paths_.crosses(flow, wire); };
-    return deadlock.standing && faults_.next_change() == never && std::ranges::none_of(deadlock.cycle, has_watchdog) &&
+    return deadlock.standing && !faults_.may_bring_relief() && std::ranges::none_of(deadlock.cycle, has_watchdog) &&
            std::ranges::any_of(deadlock.cycle, on_path);
   });
 }
@@ -139,6 +139,11 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
   Result result;
   result.ending = run_to_end(carry_on);
   result.end = fabric_.now();
+  if (result.ending == Ending::done) {
+    result.end = Time{};
+    for (FlowId flow = 0; flow < lab_.flows.size(); ++flow)
+      result.end = std::max(result.end, traffic_.progress(flow).end);
+  }
   result.packet_hops = fabric_.packet_hops();
   if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
   for (const auto& [flow, path] : running_) paths_.leave(flow);
@@ -182,11 +187,11 @@ void Simulation::collect_wires(Result& result) {
   const Topology& topology = lab_.topology;
   std::vector<SwitchReport> switches;
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    add_drops(result.drops, switches.emplace_back(fabric_.switch_at(node).report(result.end)).local_drops);
+    add_drops(result.drops, switches.emplace_back(fabric_.switch_at(node).report(fabric_.now())).local_drops);
   }
   for (WireId id = 0; id < topology.wire_count(); ++id) {
     const Wire& ends = topology.wires()[id];
-    const PauseLedger::WireTotals paused = pauses_.totals_of(id, result.end);
+    const PauseLedger::WireTotals paused = pauses_.totals_of(id, fabric_.now());
     WireResult& wire = result.wires.emplace_back(
         WireResult{fabric_.use_of(id), paused.pauses, paused.paused, 0, 0, {}, {}, fabric_.drops_on(id)});
     if (topology.is_host(ends.from)) {

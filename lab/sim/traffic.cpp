@@ -23,7 +23,8 @@ void Traffic::Endpoint::add(nic::QpNumber qp, FlowId flow) {
 void Traffic::Endpoint::on_completion(nic::QpNumber qp, const roce::Completion& completion, Time now) {
   const FlowId flow = flow_of_[qp];
   // An error is told to on_error() as well.
-  if (completion.status != roce::Status::success || completion.operation == roce::Operation::receive) return;
+  if (completion.status != roce::Status::success) return;
+  if (completion.operation == roce::Operation::receive) return traffic_.post_receive(flow, now);
   if (--traffic_.flows_[flow].unfinished_messages > 0 || traffic_.post_next(flow, now)) return;
   traffic_.end(flow, roce::Status::success, now);
 }
@@ -70,6 +71,7 @@ void Traffic::start(FlowId id) {
       progress.receiver_qp,
       {path_between(flow.to, flow.from, port), progress.sender_qp, homeward, outward, lab_.priority_of(flow.to), {}});
   listener_.on_flow_start(id, path);
+  if (flow.operation == roce::Operation::send) post_receive(id, fabric_->now());
   post(id, std::min(flow.message, flow.size.value_or(flow.message)), fabric_->now());
   fabric_->wake_host(flow.operation == roce::Operation::read ? flow.to : flow.from);
 }
@@ -91,10 +93,17 @@ void Traffic::post(FlowId id, Bytes size, Time now) {
   ++progress.unfinished_messages;
   roce::SendRequest request{
       .operation = flow.operation, .local = {extent}, .remote_address = extent.address, .remote_key = id};
-  nic::Nic& receiver = fabric_->host(flow.to).nic();
-  if (flow.operation == roce::Operation::read) return receiver.post_send(progress.receiver_qp, std::move(request), now);
-  if (flow.operation == roce::Operation::send) receiver.post_receive(progress.receiver_qp, {.local = {extent}}, now);
-  fabric_->host(flow.from).nic().post_send(progress.sender_qp, std::move(request), now);
+  const bool is_read = flow.operation == roce::Operation::read;
+  fabric_->host(is_read ? flow.to : flow.from)
+      .nic()
+      .post_send(is_read ? progress.receiver_qp : progress.sender_qp, std::move(request), now);
+}
+
+/// Messages arrive one after another, so one buffer at a time is enough.
+void Traffic::post_receive(FlowId id, Time now) {
+  const Flow& flow = lab_.flows[id];
+  const roce::Extent extent{receiver_counters(id).bytes_received, static_cast<std::uint32_t>(flow.message.count), id};
+  fabric_->host(flow.to).nic().post_receive(flows_[id].receiver_qp, {.local = {extent}}, now);
 }
 
 void Traffic::end(FlowId id, roce::Status status, Time now) {

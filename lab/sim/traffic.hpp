@@ -71,6 +71,7 @@ class Traffic {
   roce::Path path_between(NodeId from, NodeId to, std::uint16_t source_port) const;
   bool post_next(FlowId id, Time now);
   void post(FlowId id, Bytes size, Time now);
+  void post_receive(FlowId id, Time now);
   void end(FlowId id, roce::Status status, Time now);
 
   const Lab& lab_;

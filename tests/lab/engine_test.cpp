@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include <map>
+#include <set>
 
 #include "lab/sim/event_queue.hpp"
 #include "lab/sim/pattern_memory.hpp"
@@ -10,37 +10,43 @@
 namespace weft::lab {
 namespace {
 
-TEST(EventQueue, GivesEventsInTheOrderOfASortedList) {
+TEST(EventQueue, GivesEachNodeItsEventsInOrderWhateverTheWindows) {
+  constexpr NodeId nodes = 5;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     Random random{seed};
-    const auto some_time = [&] { return Duration{pick(random.next(), std::size_t{1} << pick(random.next(), 18))}; };
-    EventQueue queue;
-    std::multimap<Time, WireId> expected;
-    for (WireId step = 0; step < 5000; ++step) {
-      if (random.chance({0.5})) {
-        const Time time = queue.now() + some_time();
-        queue.add(time, step);
-        expected.emplace(time, step);
-        continue;
-      }
-      const Time limit = queue.now() + some_time();
-      const bool due = !expected.empty() && expected.begin()->first < limit;
-      ASSERT_EQ(queue.advance(limit), due) << "seed " << seed;
-      ASSERT_EQ(queue.now(), due ? expected.begin()->first : limit);
-      if (!due) continue;
-      ASSERT_EQ(queue.take().wire, expected.begin()->second);
-      expected.erase(expected.begin());
+    const auto some_time = [&] { return Duration{1 + pick(random.next(), std::size_t{1} << pick(random.next(), 12))}; };
+    EventQueue queue{nodes};
+    std::array<std::set<std::pair<Time, WireId>>, nodes> expected;
+    WireId added = 0;
+    const auto add = [&](NodeId node, Time time) {
+      const WireId wire = added++ * nodes + node;
+      queue.add(node, time, wire);
+      expected.at(node).emplace(time, wire);
+    };
+    for (NodeId node = 0; node < 50; ++node) add(node % nodes, Time{some_time()});
+    while (queue.first_time() != never) {
+      const Time end = queue.first_time() + some_time();
+      queue.run_window(end, [&](const WireEvent& event) {
+        auto& own = expected.at(event.wire % nodes);
+        ASSERT_EQ(std::pair(event.time, event.wire), *own.begin()) << "seed " << seed;
+        own.erase(own.begin());
+        const auto next = static_cast<NodeId>(pick(random.next(), nodes));
+        if (added < 2000) add(next, (next == event.wire % nodes ? event.time : end) + some_time());
+      });
+      for (const auto& left : expected) ASSERT_TRUE(left.empty() || left.begin()->first >= end);
     }
+    for (const auto& left : expected) EXPECT_TRUE(left.empty());
   }
 }
 
-TEST(EventQueue, FreesTheFramesStillInFlight) {
+TEST(EventQueue, FreesTheFramesOfOneWireOrAllThatAreLeft) {
   HeapPool pool;
   {
-    EventQueue queue;
-    queue.add(Time{Duration{5}}, 0, pool.allocate(60));
-    queue.add(Time{std::chrono::seconds{5}}, 0, pool.allocate(60));
-    EXPECT_EQ(pool.outstanding(), 2);
+    EventQueue queue{1};
+    for (const WireId wire : {4, 5, 4}) queue.add(0, Time{Duration{5}}, wire, pool.allocate(60));
+    queue.add(0, Time{Duration{5}}, 4);
+    EXPECT_EQ(queue.discard(0, 4), 2U);
+    EXPECT_EQ(pool.outstanding(), 1);
   }
   EXPECT_EQ(pool.outstanding(), 0);
 }

@@ -26,16 +26,17 @@ Duration stretched(Duration published, Rate line_rate) {
   return (slowest_unstretched * published) / line_rate;
 }
 
+/// The paper's timers and steps take over 10 ms to refill a link after an incast's first cuts. See docs/dcqcn.md.
 Parameters paper_defaults(Rate speed) {
   Parameters paper;
   paper.g = 1.0 / 256;
-  paper.alpha_timer = stretched(55us, speed);
-  paper.rate_timer = stretched(55us, speed);
-  paper.byte_counter = megabytes(10);
+  paper.alpha_timer = stretched(13us, speed);
+  paper.rate_timer = stretched(20us, speed);
+  paper.byte_counter = std::max(speed * 2ms, megabytes(5));
   paper.fast_recovery_steps = 5;
-  paper.additive_increase = scaled(mbps(40), speed);
-  paper.hyper_increase = scaled(mbps(400), speed);
-  paper.notification.interval = stretched(50us, speed);
+  paper.additive_increase = scaled(mbps(400), speed);
+  paper.hyper_increase = scaled(mbps(4000), speed);
+  paper.notification.interval = stretched(12us, speed);
   return paper;
 }
 

@@ -75,6 +75,14 @@ void add_sim(CLI::App& app, Action& chosen) {
       ->allow_extra_args(false);
   command->add_option("--csv", options->csv, "The folder that gets tables of flows, links and what record names")
       ->type_name("DIR");
+  for (const std::string planned : {"--vary", "--report"}) {
+    command
+        ->add_option_function<std::string>(planned,
+                                           [planned](const std::string& /*value*/) {
+                                             throw InputError{planned + " is not supported by this version of weft"};
+                                           })
+        ->group("");
+  }
   command->add_flag("--verify", options->verify, "Carry real payloads, and have hosts check them and each ICRC");
   command->add_flag("--json", options->json, "Print the result as JSON");
   add_set(*command, options->overrides);

@@ -89,8 +89,13 @@ std::vector<Span> spans_from(const Topology& topology, NodeId leaf) {
       least_costs(topology, leaf, [](double cost, const Wire& wire) { return cost + byte_time(wire.speed); });
   const auto slowest =
       least_costs(topology, leaf, [](double cost, const Wire& wire) { return std::max(cost, byte_time(wire.speed)); });
+  // A link with no delay has none to take that from.
+  const auto instant = std::ranges::count(topology.wires(), Duration{}, &Wire::delay) / 2;
+  const auto allowance =
+      static_cast<double>(std::min<std::int64_t>(instant, topology.node_count() - topology.host_count() - 1));
   std::vector<Span> spans(delays.size());
-  for (std::size_t node = 0; node < spans.size(); ++node) spans[node] = {delays[node], sums[node], slowest[node]};
+  for (std::size_t node = 0; node < spans.size(); ++node)
+    spans[node] = {delays[node] - allowance, sums[node], slowest[node]};
   return spans;
 }
 

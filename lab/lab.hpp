@@ -108,6 +108,12 @@ struct Lab {
   }
   Priority priority_of(NodeId host) const { return priority_at(host, hosts[host]->traffic_class.dscp()); }
 
+  /// Whether the sender on a wire stops when it is told to.
+  bool obeys_pause(WireId wire, Priority priority) const {
+    const NodeId sender = topology.wires()[wire].from;
+    return topology.is_host(sender) ? hosts[sender]->obeys_pause : port_of(wire).lossless.has(priority);
+  }
+
   /// The two ends agree on the smaller MTU.
   std::uint32_t mtu_of(const Flow& flow) const {
     return std::min(hosts[flow.from]->reliability.mtu, hosts[flow.to]->reliability.mtu);

@@ -46,6 +46,10 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   std::optional<Exit> exit_for(PortId ingress, Packet packet) const;
   PriorityState queue_state(PortId port, Priority priority, Time now) const;
 
+  /// Whether DCQCN at the edge is holding frames that came in by this port.
+  bool is_pacing(PortId port) const { return owner_of(port).is_pacing(port); }
+  TrafficManager& traffic_of(PortId port) { return owner_of(port).traffic(); }
+
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }
   /// Lists up to `most_flows` of each shard's edge flows.
@@ -54,7 +58,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
  private:
   bool post(Event event) override;
   void send(ShardId shard, Update update) override;
-  Shard& owner_of(PortId port) const { return *shards_[plan_.layout.qos.ports[port].shard]; }
+  Shard& owner_of(PortId port) const { return *shards_[shards_.size() == 1 ? 0 : plan_.layout.qos.ports[port].shard]; }
   void settle(Time now);
 
   SwitchPlan plan_;

@@ -49,6 +49,7 @@ class Shard {
   void expire_held(Time now);
   Time held_deadline() const { return held_.deadline(); }
 
+  bool is_pacing(PortId port) const { return edges_[port] && edges_[port]->pacer().frames_waiting() > 0; }
   TrafficManager& traffic() { return traffic_; }
 
   // What only a live driver has to tell.

@@ -17,6 +17,9 @@ inline const Setting& required(const Setting& map, const std::string& key, const
 
 /// A list of maps, for which one map may stand.
 inline std::span<const Setting> one_or_many(const Setting& setting) {
+  if (setting.kind == Setting::Kind::map && !setting.children.empty() && parse_unsigned(setting.children[0].key)) {
+    setting.children[0].fail("the file has no such entry to change; set the whole list, like [{key: value}]");
+  }
   return setting.kind == Setting::Kind::map ? std::span{&setting, 1} : setting.items();
 }
 

@@ -35,7 +35,6 @@ class SwitchWriter {
   SwitchWriter(const Lab& lab, NodeId node, const Origin& origin) : lab_{lab}, node_{node}, origin_{origin} {}
 
   Setting write(Setting given) const {
-    if (const Setting* name = given.find("name")) name->fail("the topology names a lab's switches; remove it");
     const Setting dcqcn = take(given, "dcqcn");
     const Setting given_ports = take(given, "ports");
     Setting ports = empty_map("ports", origin_);
@@ -93,7 +92,19 @@ class SwitchWriter {
 };
 
 /// The ports under `switches` may be those of any switch, and those under `nodes` only of the switch named.
-void check_port_names(const Setting& settings, std::optional<NodeId> owner, const Topology& topology) {
+void check_settings(const Setting& settings, std::optional<NodeId> owner, const Topology& topology) {
+  if (const Setting* name = settings.find("name")) name->fail("the topology names a lab's switches; remove it");
+  if (const Setting* vlans = settings.find("vlans"))
+    vlans->fail("a lab's ports are all routed, so no VLAN would have one; remove it");
+  settings.allow_keys({"qos", "dcqcn", "ports", "routes", "neighbors", "loopback", "ageing", "balance", "overlay"},
+                      {"vrfs", "bgp"});
+  if (const Setting* dcqcn = settings.find("dcqcn"); owner && is_on(dcqcn)) {
+    if (std::ranges::all_of(topology.nodes()[*owner].wires,
+                            [&](WireId wire) { return topology.joins_switches(wire); })) {
+      dcqcn->fail("this runs on ports that face hosts, and " + topology.node_name(*owner) +
+                  " has none; put it on the leaves");
+    }
+  }
   const Setting* ports = settings.find("ports");
   for (const Setting& port : ports != nullptr ? ports->entries() : std::span<const Setting>{}) {
     port.key_as_value().parse([&](const std::string& name) {
@@ -110,7 +121,7 @@ void plan_switches(const Setting& document, Lab& lab) {
   const Setting* nodes = document.find("nodes");
   Setting common = empty_map({}, origin);
   if (const Setting* switches = document.find("switches")) {
-    check_port_names(*switches, {}, topology);
+    check_settings(*switches, {}, topology);
     common = *switches;
   }
 
@@ -120,7 +131,7 @@ void plan_switches(const Setting& document, Lab& lab) {
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
     Setting given = common;
     if (const Setting* own = nodes != nullptr ? nodes->find(topology.node_name(node)) : nullptr) {
-      check_port_names(*own, node, topology);
+      check_settings(*own, node, topology);
       given.merge(*own);
     }
     const Setting file = SwitchWriter{lab, node, origin}.write(std::move(given));

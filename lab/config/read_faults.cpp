@@ -80,6 +80,7 @@ PauseStorm read_pause_storm(const Setting& setting) {
   }
   for (const std::int64_t priority : setting.integers(0, priority_count - 1))
     storm.priorities.add(static_cast<Priority>(priority));
+  if (storm.priorities.empty()) setting.fail("this names no priority; write true, or a list like [3]");
   return storm;
 }
 

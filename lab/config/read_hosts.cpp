@@ -109,6 +109,11 @@ std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting
   std::vector<Overrides> overrides(topology.host_count());
   for (const Setting& entry : nodes != nullptr ? nodes->entries() : std::span<const Setting>{}) {
     if (const auto node = topology.find_node(entry.key); node && !topology.is_host(*node)) continue;
+    for (const std::string_view part : split(entry.key, ',')) {
+      const auto node = topology.find_node(part);
+      if (node && !topology.is_host(*node))
+        entry.fail("give each switch an entry of its own, or put what they share under switches");
+    }
     for (const NodeId host : read_host_set(entry.key_as_value(), topology)) {
       if (!entry.entries().empty()) overrides[host].push_back(&entry);
     }

@@ -106,6 +106,12 @@ Lab read_lab(const Setting& document, const Allowance& allowance) {
   if (lab.flows.empty()) workload.fail("the workload is empty; add an entry like {pattern: incast, to: h0, size: 2MB}");
   if (const Setting* faults = document.find("faults")) lab.faults = read_faults(*faults, lab.topology);
   if (const Setting* record = document.find("record")) lab.recording = read_recording(*record, lab);
+  const auto warn_if_late = [&](const auto& items, auto start, const char* key, const std::string& what) {
+    if (std::ranges::none_of(items, [&](Time time) { return time >= lab.end; }, start)) return;
+    lab.warnings.push_back(document.find(key)->origin.describe(what + " would begin after the duration has run out"));
+  };
+  warn_if_late(lab.flows, &Flow::start, "workload", "a flow");
+  warn_if_late(lab.faults, &Fault::at, "faults", "a fault");
   plan_switches(document, lab);
   budget.add_frames(lab, allowance.whole_frames, workload.origin);
   return lab;

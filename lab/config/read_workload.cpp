@@ -110,15 +110,19 @@ class WorkloadReader {
   }
 
   void add(NodeId from, NodeId to) {
-    if (from == to) entry_->fail(lab_.topology.node_name(from) + " would send to itself; take it out of from");
+    if (from == to) entry_->fail(lab_.topology.node_name(from) + " would send to itself; take it out of from or to");
     common_.from = from;
     common_.to = to;
     flows_.insert(flows_.end(), static_cast<std::size_t>(copies_), common_);
   }
 
   void add_flows() {
-    const std::vector<NodeId> senders = hosts_of(&required(*entry_, "from", "h0"));
-    const std::vector<NodeId> receivers = hosts_of(&required(*entry_, "to", "h1"));
+    const Setting& from = required(*entry_, "from", "h0");
+    const Setting& to = required(*entry_, "to", "h1");
+    std::vector<NodeId> senders = hosts_of(&from);
+    std::vector<NodeId> receivers = hosts_of(&to);
+    if (senders.size() == 1 && receivers.size() > 1 && says(to, "all")) std::erase(receivers, senders[0]);
+    if (receivers.size() == 1 && senders.size() > 1 && says(from, "all")) std::erase(senders, receivers[0]);
     if (senders.size() != receivers.size() && senders.size() != 1 && receivers.size() != 1) {
       entry_->fail("from has " + std::to_string(senders.size()) + " hosts and to has " +
                    std::to_string(receivers.size()) +

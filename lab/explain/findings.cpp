@@ -17,6 +17,16 @@ std::vector<FlowId> Evidence::flows_over(WireId wire) const {
   return flows;
 }
 
+Rate Evidence::slowest_speed_of(WireId wire) const {
+  Rate speed = lab.topology.wires()[wire].speed;
+  for (const Fault& fault : lab.faults) {
+    const auto* slow = std::get_if<LinkSpeed>(&fault.effect);
+    if (slow != nullptr && fault.at < result.end && std::ranges::count(fault.wires, wire) > 0)
+      speed = std::min(speed, slow->speed);
+  }
+  return speed;
+}
+
 double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const {
   Time first = result.end;
   Time last{};
@@ -31,8 +41,9 @@ double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const
 
 Findings explain(const Evidence& evidence) {
   Findings findings;
-  for (const auto part : {explain_deadlocks, explain_unfinished, explain_congestion, explain_victims, explain_drops,
-                          explain_straggler, explain_collisions, explain_no_pauses, explain_no_marks}) {
+  for (const auto part :
+       {explain_deadlocks, explain_unfinished, explain_congestion, explain_victims, explain_drops, explain_straggler,
+        explain_collisions, explain_no_pauses, explain_no_marks, explain_no_cnps}) {
     part(evidence, findings);
   }
   return findings;

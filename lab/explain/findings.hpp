@@ -19,6 +19,8 @@ struct Evidence {
   /// Such as "flow 3 (h0 to h4)".
   std::string name_of_flow(FlowId flow) const;
   std::vector<FlowId> flows_over(WireId wire) const;
+  /// What a fault slowed it to, or else its own.
+  Rate slowest_speed_of(WireId wire) const;
   /// The share of the time from the first of these flows' starts to the last of their ends.
   double busy_share(WireId wire, const std::vector<FlowId>& flows) const;
 };
@@ -43,5 +45,6 @@ void explain_collisions(const Evidence& evidence, Findings& findings);
 
 void explain_no_pauses(const Evidence& evidence, Findings& findings);
 void explain_no_marks(const Evidence& evidence, Findings& findings);
+void explain_no_cnps(const Evidence& evidence, Findings& findings);
 
 }  // namespace weft::lab

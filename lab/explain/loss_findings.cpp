@@ -23,19 +23,40 @@ std::string obstacle_of(const Evidence& evidence, FlowId flow) {
   }
   const NodeId reached = topology.wires()[evidence.paths.path_of(flow).back().wire].to;
   const bool arrives = reached == evidence.lab.flows[flow].to;
+  const Flow& ends = evidence.lab.flows[flow];
+  std::vector<bool> up(topology.wire_count(), true);
+  std::vector<WireId> down;
   for (const Fault& fault : evidence.lab.faults) {
     if (!stands_at(fault, evidence.result.flows[flow].end)) continue;
     const auto met = std::ranges::find_if(fault.wires, on_path);
-    if (std::holds_alternative<LinkDown>(fault.effect) && (met != fault.wires.end() || !arrives)) {
-      return fmt::format("{} is down, and no other path is left", evidence.name_of(fault.wires[0]));
-    }
-    if (met == fault.wires.end()) continue;
-    if (std::holds_alternative<PauseStorm>(fault.effect))
+    if (std::holds_alternative<PauseStorm>(fault.effect) && met != fault.wires.end()) {
       return topology.node_name(topology.wires()[*met].from) + " is storming pause frames";
-    if (const auto* loss = std::get_if<LinkLoss>(&fault.effect)) {
-      return fmt::format("{} loses {} of its frames", evidence.name_of(*met), to_text(loss->chance));
+    }
+    if (!std::holds_alternative<LinkDown>(fault.effect)) continue;
+    for (const WireId wire : fault.wires) up[wire] = false;
+    down.push_back(fault.wires[0]);
+  }
+  const auto connected = [&] { return topology.hops_from({ends.from}, up)[ends.to] != Topology::unreachable; };
+  if (!connected()) {
+    // Those that can come back without joining the two are no part of the cut.
+    std::vector<std::string> cut;
+    for (const WireId wire : down) {
+      up[wire] = up[reverse_of(wire)] = true;
+      if (!connected()) continue;
+      up[wire] = up[reverse_of(wire)] = false;
+      cut.push_back(evidence.name_of(wire));
+    }
+    return fmt::format("{} {} down, and no other path is left", listed(cut), cut.size() == 1 ? "is" : "are");
+  }
+  std::pair<std::uint64_t, WireId> lossiest;
+  for (const PathLedger::Hop& hop : evidence.paths.path_of(flow)) {
+    for (const WireId wire : {hop.wire, reverse_of(hop.wire)}) {
+      const NamedDrops& drops = evidence.result.wires[wire].drops;
+      if (drops.contains("fault_loss")) lossiest = std::max(lossiest, {drops.at("fault_loss"), wire});
     }
   }
+  if (lossiest.first > 0)
+    return fmt::format("a fault on {} lost {}", evidence.name_of(lossiest.second), counted(lossiest.first, "frame"));
   if (!arrives) return "its route ends or loops at " + topology.node_name(reached);
   const auto& path = evidence.paths.path_of(flow);
   const PathLedger::Hop& most_paused = *std::ranges::max_element(path, {}, &PathLedger::Hop::paused);
@@ -67,11 +88,15 @@ Finding describe_drops(const Evidence& evidence, const std::string& reason, std:
   const auto worst = std::ranges::max_element(evidence.result.wires, {}, count_at);
   Finding finding{"drops", fmt::format("{} dropped as {}", counted(count, "frame was", "frames were"), reason)};
   if (count_at(*worst) > 0) {
-    finding.links = {evidence.name_of(static_cast<WireId>(worst - evidence.result.wires.begin()))};
-    finding.text += fmt::format(
-        ", {} at {}",
-        count_at(*worst) == count ? "all" : percent(static_cast<double>(count_at(*worst)) / static_cast<double>(count)),
-        finding.links[0]);
+    const auto wire = static_cast<WireId>(worst - evidence.result.wires.begin());
+    const Topology& topology = evidence.lab.topology;
+    const double share = static_cast<double>(count_at(*worst)) / static_cast<double>(count);
+    finding.links = {evidence.name_of(wire)};
+    const std::string place = reason == "fault_loss" || reason == "link_down"
+                                  ? "on " + finding.links[0]
+                                  : fmt::format("at {}'s port to {}", topology.node_name(topology.wires()[wire].from),
+                                                topology.node_name(topology.wires()[wire].to));
+    finding.text += fmt::format(", {} {}", count_at(*worst) == count ? "all" : percent(share), place);
   }
   finding.text += fmt::format(". The reason for each: {}.", why_dropped(reason));
   return finding;
@@ -99,6 +124,20 @@ void explain_unfinished(const Evidence& evidence, Findings& findings) {
          {},
          failed});
   }
+  std::vector<FlowId> starved = flows_that_are(evidence, FlowState::running);
+  std::erase_if(starved, [&](FlowId flow) {
+    const auto& path = evidence.paths.path_of(flow);
+    const auto cut = [&](const auto& hop) { return evidence.result.wires[hop.wire].drops.contains("link_down"); };
+    const bool arrives = evidence.lab.topology.wires()[path.back().wire].to == evidence.lab.flows[flow].to;
+    return arrives && (evidence.result.flows[flow].delivered > Bytes{} || std::ranges::none_of(path, cut));
+  });
+  if (!starved.empty()) {
+    findings.push_back({"no_path",
+                        fmt::format("{} had no path when the run ended. For {}, {}.", counted(starved.size(), "flow"),
+                                    evidence.name_of_flow(starved[0]), obstacle_of(evidence, starved[0])),
+                        {},
+                        starved});
+  }
   if (const std::uint64_t wrong = evidence.result.verification.wrong_packets; wrong > 0) {
     findings.push_back(
         {"corruption", counted(wrong, "packet") + " arrived with a wrong ICRC or payload. That is a fault in weft."});
@@ -117,8 +156,10 @@ void explain_drops(const Evidence& evidence, Findings& findings) {
   std::string text = fmt::format("{} sent {} again, since go-back-N repeats all that follows a lost or late packet.",
                                  counted(flows.size(), "flow"), counted(evidence.result.retransmits, "packet"));
   if (timeouts > 0) {
-    text += fmt::format(" Where no NAK came, they waited out {} of {} (hosts.timeout).", counted(timeouts, "timeout"),
-                        in_words(evidence.lab.hosts[evidence.lab.flows[flows[0]].from]->reliability.timeout));
+    text += fmt::format(" Where no answer came in time, they waited out {} of {} (hosts.timeout{}).",
+                        counted(timeouts, "timeout"),
+                        in_words(evidence.lab.hosts[evidence.lab.flows[flows[0]].from]->reliability.timeout),
+                        evidence.result.drops.empty() ? ", which is shorter than the round trip" : "");
   }
   findings.push_back({"retransmits", text, {}, flows});
 }

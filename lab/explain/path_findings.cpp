@@ -27,17 +27,25 @@ std::string pace_of(const Evidence& evidence, const std::vector<FlowId>& flows) 
   return in_words(Rate{sum.bits_per_second / std::ssize(flows)});
 }
 
-/// What a fault did to the wire during the run, or nothing.
-std::string fault_on(const Evidence& evidence, WireId wire) {
+/// What a fault did to the wire for long enough to matter to the flow, or nothing.
+std::string fault_on(const Evidence& evidence, WireId wire, FlowId flow) {
+  const FlowResult& outcome = evidence.result.flows[flow];
+  const Rate nominal = evidence.lab.topology.wires()[wire].speed;
   for (const Fault& fault : evidence.lab.faults) {
-    if (fault.at >= evidence.result.end || std::ranges::count(fault.wires, wire) == 0) continue;
+    const Duration overlap = std::min(fault.until, outcome.end) - std::max(fault.at, evidence.lab.flows[flow].start);
+    if (overlap <= Duration{} || std::ranges::count(fault.wires, wire) == 0) continue;
     if (const auto* slow = std::get_if<LinkSpeed>(&fault.effect)) {
-      return fmt::format("ran at {} instead of {}", to_text(slow->speed),
-                         to_text(evidence.lab.topology.wires()[wire].speed));
+      const Duration lost = overlap - slow->speed * overlap / nominal;
+      if (lost > (noticeably - 1) * outcome.ideal)
+        return fmt::format("ran at {} instead of {}", to_text(slow->speed), to_text(nominal));
     }
+    if (const auto* late = std::get_if<LinkDelay>(&fault.effect);
+        late != nullptr && late->added > (noticeably - 1) * outcome.ideal / 2) {
+      return "added a delay of " + in_words(late->added);
+    }
+    if (outcome.retransmits == 0) continue;
     if (const auto* loss = std::get_if<LinkLoss>(&fault.effect))
       return fmt::format("lost {} of its frames", to_text(loss->chance));
-    if (const auto* late = std::get_if<LinkDelay>(&fault.effect)) return "added a delay of " + in_words(late->added);
     if (const auto* order = std::get_if<LinkReordering>(&fault.effect))
       return fmt::format("reordered {} of its frames", to_text(order->chance));
   }
@@ -75,7 +83,7 @@ void explain_straggler(const Evidence& evidence, Findings& findings) {
   });
   const auto& path = evidence.paths.path_of(last);
   const auto faulty =
-      std::ranges::find_if(path, [&](const auto& hop) { return !fault_on(evidence, hop.wire).empty(); });
+      std::ranges::find_if(path, [&](const auto& hop) { return !fault_on(evidence, hop.wire, last).empty(); });
   const WireId wire = faulty != path.end() ? faulty->wire : busiest_on_path(evidence, last);
   const std::vector<FlowId> crossing = evidence.flows_over(wire);
   std::vector<FlowId> others;
@@ -83,16 +91,17 @@ void explain_straggler(const Evidence& evidence, Findings& findings) {
 
   const double busy = evidence.busy_share(wire, crossing);
   const Wire& ends = evidence.lab.topology.wires()[wire];
-  std::string what = fault_on(evidence, wire);
+  std::string what = fault_on(evidence, wire, last);
+  const FlowResult& outcome = evidence.result.flows[last];
+  const auto slowdown = [&](FlowId flow) { return evidence.result.flows[flow].slowdown(); };
+  const auto median = others.begin() + std::ssize(others) / 2;
+  std::ranges::nth_element(others, median, {}, slowdown);
+  if (outcome.slowdown() < noticeably * (others.empty() ? 1 : slowdown(*median))) return;
   if (what.empty()) {
-    const auto elapsed = [&](FlowId flow) { return evidence.result.flows[flow].elapsed; };
-    if (others.empty() || busy < saturated) return;
-    const auto median = others.begin() + std::ssize(others) / 2;
-    std::ranges::nth_element(others, median, {}, elapsed);
-    if (elapsed(last) < noticeably * elapsed(*median)) return;
+    // A healthy link is not to blame for what was lost or paused further on.
+    const bool held_up = outcome.retransmits > 0 || 4 * evidence.result.wires[wire].paused > outcome.elapsed;
+    if (others.empty() || busy < saturated || held_up) return;
     what = "runs at " + to_text(ends.speed);
-  } else if (mean_slowdown(evidence, crossing) < noticeably) {
-    return;
   }
   std::string text = fmt::format(
       "{} is the straggler: it {}, was busy {} of the time, and carried {}, the last to end, at {}. Its {} averaged {}",

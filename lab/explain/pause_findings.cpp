@@ -19,10 +19,13 @@ std::string describe_spread(const Evidence& evidence, const PauseLedger::Root& r
   std::uint32_t farthest = 0;
   std::size_t hosts = 0;
   std::set<NodeId> switches;
+  std::vector<std::string> deaf;
   for (const auto& [wire, hops] : root.reach) {
     farthest = std::max(farthest, hops);
     const NodeId paused = topology.wires()[wire].from;
-    if (topology.is_host(paused)) {
+    if (evidence.result.wires[wire].paused == Duration{}) {
+      if (std::ranges::count(deaf, topology.node_name(paused)) == 0) deaf.push_back(topology.node_name(paused));
+    } else if (topology.is_host(paused)) {
       ++hosts;
     } else {
       switches.insert(paused);
@@ -35,8 +38,9 @@ std::string describe_spread(const Evidence& evidence, const PauseLedger::Root& r
   if (!names.empty())
     parts.push_back(fmt::format("{} ({})", counted(names.size(), "switch", "switches"), listed(names)));
   if (hosts > 0) parts.push_back(counted(hosts, "host"));
-  return fmt::format("{} spread {} back from it, over {}, and stopped {}.", counted(root.pauses, "pause"),
-                     counted(farthest, "hop"), counted(root.reach.size(), "link"), listed(parts));
+  return fmt::format("{} spread {} back from it, over {}{}.{}", counted(root.pauses, "pause"), counted(farthest, "hop"),
+                     counted(root.reach.size(), "link"), parts.empty() ? "" : ", and stopped " + listed(parts),
+                     deaf.empty() ? "" : " They did not stop " + listed(deaf) + ", where PFC is off.");
 }
 
 Finding describe_host_root(const Evidence& evidence, WireId wire, const PauseLedger::Root& root) {
@@ -48,8 +52,9 @@ Finding describe_host_root(const Evidence& evidence, WireId wire, const PauseLed
   onward.pauses -= root.sent_by_host;
   onward.reach.erase(wire);
   return {storm ? "pause_storm" : "slow_receiver",
-          fmt::format("{} was the root of congestion: {} {} and sent {}, which held the port for {}. {}",
-                      evidence.name_of(wire), evidence.lab.topology.node_name(evidence.lab.topology.wires()[wire].to),
+          fmt::format("{} was the root of {}: {} {} and sent {}, which held the port for {}. {}",
+                      evidence.name_of(wire), onward.reach.empty() ? "pauses" : "congestion",
+                      evidence.lab.topology.node_name(evidence.lab.topology.wires()[wire].to),
                       storm ? "stormed" : "received slowly", counted(root.sent_by_host, "pause"),
                       in_words(evidence.result.wires[wire].paused),
                       onward.reach.empty() ? "The pauses went no further." : describe_spread(evidence, onward)),
@@ -59,14 +64,14 @@ Finding describe_host_root(const Evidence& evidence, WireId wire, const PauseLed
 Finding describe_queue_root(const Evidence& evidence, WireId wire, const PauseLedger::Root* root) {
   const WireResult& port = evidence.result.wires[wire];
   const std::vector<FlowId> flows = evidence.flows_over(wire);
-  return {"congestion_root",
-          fmt::format("{} was the root of congestion: {} kept its {} link busy {} of the time, its queue peaked at {}, "
-                      "and it marked {}. {}",
-                      evidence.name_of(wire), counted(flows.size(), "flow"),
-                      to_text(evidence.lab.topology.wires()[wire].speed), percent(evidence.busy_share(wire, flows)),
-                      in_words(port.peak_queue), counted(port.marks, "frame"),
-                      root != nullptr ? describe_spread(evidence, *root) : "It caused no pauses."),
-          {evidence.name_of(wire)}};
+  return {
+      "congestion_root",
+      fmt::format("{} was the root of congestion: {} kept its {} link busy {} of the time, its queue peaked at {}, "
+                  "and it marked {}. {}",
+                  evidence.name_of(wire), counted(flows.size(), "flow"), to_text(evidence.slowest_speed_of(wire)),
+                  percent(evidence.busy_share(wire, flows)), in_words(port.peak_queue), counted(port.marks, "frame"),
+                  root != nullptr ? describe_spread(evidence, *root) : "It caused no pauses."),
+      {evidence.name_of(wire)}};
 }
 
 void explain_edge_pauses(const Evidence& evidence, Findings& findings) {
@@ -97,7 +102,9 @@ std::vector<WireId> rank_roots(const Evidence& evidence) {
     if (evidence.lab.topology.is_host(ends.from)) continue;
     const bool queued = port.marks > 0 ||
                         port.peak_queue / ends.speed > std::chrono::microseconds{10} + 4 * (kilobytes(4) / ends.speed);
-    if (pauses_from(wire) > 0 || (queued && port.pauses == 0)) roots.push_back(wire);
+    // A port that was itself paused much of the time was only backed up, unless its own host did that.
+    const bool backed_up = evidence.lab.topology.joins_switches(wire) && 4 * port.paused > port.use.busy;
+    if (!backed_up && (pauses_from(wire) > 0 || (queued && port.pauses == 0))) roots.push_back(wire);
   }
   const auto weight = [&](WireId wire) {
     return std::tuple{pauses_from(wire), evidence.result.wires[wire].marks, evidence.result.wires[wire].peak_queue};
@@ -117,6 +124,14 @@ struct Victim {
   PathLedger::Hop hop;
 };
 
+/// An edge port pauses all of a host's flows, for the sake of those that meet marks.
+bool has_part_in(const Evidence& evidence, FlowId flow, WireId root) {
+  if (!evidence.lab.topology.is_host(evidence.lab.topology.wires()[root].from))
+    return evidence.paths.crosses(flow, root);
+  return std::ranges::any_of(evidence.paths.path_of(flow),
+                             [&](const auto& hop) { return evidence.result.wires[hop.wire].marks > 0; });
+}
+
 /// The victims of each root: flows that waited on its pauses, and that do not pass through it.
 std::map<WireId, std::vector<Victim>> find_victims(const Evidence& evidence) {
   std::map<WireId, std::vector<Victim>> by_root;
@@ -125,7 +140,7 @@ std::map<WireId, std::vector<Victim>> find_victims(const Evidence& evidence) {
     for (const PathLedger::Hop& hop : evidence.paths.path_of(flow)) {
       if (hop.paused <= least_harmful_pause * evidence.result.flows[flow].elapsed) continue;
       const auto root = evidence.pauses.main_root_of(hop.wire, evidence.lab.priority_of(evidence.lab.flows[flow].from));
-      if (root && !evidence.paths.crosses(flow, *root) && (!worst || hop.paused > worst->second.paused))
+      if (root && !has_part_in(evidence, flow, *root) && (!worst || hop.paused > worst->second.paused))
         worst = {*root, hop};
     }
     if (worst) by_root[worst->first].push_back({flow, worst->second});
@@ -195,17 +210,16 @@ void explain_victims(const Evidence& evidence, Findings& findings) {
     const Victim& worst =
         *std::ranges::max_element(victims, {}, [](const Victim& victim) { return victim.hop.paused; });
     const FlowResult& flow = evidence.result.flows[worst.flow];
-    Finding& finding = findings.emplace_back(
-        Finding{"victim_flow",
-                fmt::format("Head-of-line blocking made {} of congestion at {}. {}{} does not use that port, but "
-                            "shares {} with traffic that does, "
-                            "and was paused there for {} of its {}; it ran at {}.",
-                            counted(victims.size(), "flow a victim", "flows victims"), evidence.name_of(root),
-                            victims.size() > 1 ? "The worst, " : "That is, ",
-                            evidence.name_of_flow(worst.flow) + (victims.size() > 1 ? "," : ""),
-                            evidence.name_of(worst.hop.wire), in_words(worst.hop.paused), in_words(flow.elapsed),
-                            in_words(flow.goodput())),
-                {evidence.name_of(root), evidence.name_of(worst.hop.wire)}});
+    const bool at_edge = evidence.lab.topology.is_host(evidence.lab.topology.wires()[root].from);
+    const std::string text = fmt::format(
+        "Head-of-line blocking made {} of {} at {}. {}{}, {}, but shares {} with traffic that does, and was paused "
+        "there for {} of its {}; it ran at {}.",
+        counted(victims.size(), "flow a victim", "flows victims"), at_edge ? "the edge's pacing" : "congestion",
+        evidence.name_of(root), victims.size() > 1 ? "The worst, " : "The victim, ", evidence.name_of_flow(worst.flow),
+        at_edge ? "meets no congestion" : "does not use that port", evidence.name_of(worst.hop.wire),
+        in_words(worst.hop.paused), in_words(flow.elapsed), in_words(flow.goodput()));
+    Finding& finding =
+        findings.emplace_back(Finding{"victim_flow", text, {evidence.name_of(root), evidence.name_of(worst.hop.wire)}});
     for (const Victim& victim : victims) finding.flows.push_back(victim.flow);
   }
 }

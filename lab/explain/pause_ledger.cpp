@@ -10,15 +10,14 @@ namespace weft::lab {
 void PauseLedger::on_pause_frame(WireId wire, const PfcFrame& frame, const Fabric& fabric) {
   const Time now = fabric.now();
   const Wire& ends = lab_.topology.wires()[wire];
-  const bool from_host = lab_.topology.is_host(ends.from);
   for (const Priority priority : frame.enabled) {
     Pause& pause = pauses_[{wire, priority}];
     if (pause.until < now) {
       pause.earlier = pause.total(now);
       pause.since = now;
     }
-    const bool obeyed = from_host ? lab_.hosts[ends.from]->obeys_pause : lab_.port_of(wire).lossless.has(priority);
-    pause.until = now + (obeyed ? pause_time(frame.quanta[priority], ends.speed) : Duration{});
+    pause.until =
+        now + (lab_.obeys_pause(wire, priority) ? pause_time(frame.quanta[priority], ends.speed) : Duration{});
     if (frame.quanta[priority] == 0) continue;
 
     pause.cause = blame(wire, priority, fabric);
@@ -52,7 +51,7 @@ PauseLedger::Cause PauseLedger::blame(WireId wire, Priority priority, const Fabr
   if (onward != pauses_.end() && fabric.now() - onward->second.until < depth / lab_.topology.wires()[deepest].speed) {
     return {onward->second.cause.root, onward->second.cause.hops + 1};
   }
-  if (lab_.topology.is_host(ends.from) && lab_.paced_at_edge[ends.from]) return {wire, 0};
+  if (lab_.topology.is_host(ends.from) && fabric.is_paced(wire)) return {wire, 0};
   return {deepest, 1};
 }
 

@@ -1,4 +1,4 @@
-// Why there were no pauses, or no marks.
+// Why there were no pauses, no marks, or no CNPs.
 
 #include <fmt/core.h>
 
@@ -85,6 +85,25 @@ void explain_no_pauses(const Evidence& evidence, Findings& findings) {
 void explain_no_marks(const Evidence& evidence, Findings& findings) {
   if (evidence.result.marks == 0)
     findings.push_back({"no_marks", "There were no ECN marks: " + why_no_marks(evidence) + "."});
+}
+
+void explain_no_cnps(const Evidence& evidence, Findings& findings) {
+  const Lab& lab = evidence.lab;
+  const auto takes_part = [&](NodeId host) {
+    return lab.paced_at_edge[host] || lab.hosts[host]->congestion->notification();
+  };
+  const auto marked = [&](const PathLedger::Hop& hop) { return evidence.result.wires[hop.wire].marks > 0; };
+  Finding finding{"no_cnps", {}};
+  for (FlowId flow = 0; flow < lab.flows.size(); ++flow) {
+    const bool unanswered = takes_part(lab.flows[flow].from) && !takes_part(lab.flows[flow].to);
+    if (unanswered && std::ranges::any_of(evidence.paths.path_of(flow), marked)) finding.flows.push_back(flow);
+  }
+  if (finding.flows.empty()) return;
+  finding.text = fmt::format(
+      "{} met marks that no CNP answered, and never slowed: the receiver of {} runs no DCQCN. Give it congestion: "
+      "dcqcn, or its port dcqcn: true.",
+      counted(finding.flows.size(), "flow"), evidence.name_of_flow(finding.flows[0]));
+  findings.push_back(std::move(finding));
 }
 
 }  // namespace weft::lab

@@ -1,14 +1,14 @@
 #include "lab/sim/event_queue.hpp"
 
+#include "net/prefetch.hpp"
+
 namespace weft::lab {
 namespace {
 
 /// A heap frame lies behind its mbuf.
 void prefetch_frame(const rte_mbuf* mbuf) {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(mbuf);
-  __builtin_prefetch(bytes);
-  __builtin_prefetch(mbuf->dynfield1);
-  __builtin_prefetch(bytes + sizeof(rte_mbuf) + Packet::headroom);
+  prefetch(*mbuf);
+  prefetch(reinterpret_cast<const std::uint8_t*>(mbuf + 1)[Packet::headroom]);
 }
 
 }  // namespace
@@ -50,15 +50,19 @@ EventQueue::Box& EventQueue::begin_turn(NodeId node, Time end) {
   }
   for (const Entry& entry : box.unsorted) push(box, entry);
   box.unsorted.clear();
-  // Those that are due form the top of the heap, so a long link's frames further down cost nothing.
-  const auto prefetch_from = [&](const auto& self, std::size_t index) -> void {
-    if (index >= box.heap.size() || box.heap[index].time >= end) return;
-    if (box.heap[index].mbuf != nullptr) prefetch_frame(box.heap[index].mbuf);
-    self(self, 2 * index + 1);
-    self(self, 2 * index + 2);
-  };
-  prefetch_from(prefetch_from, 0);
+  coming_.clear();
+  gather(box.heap, 0, end);
   return box;
+}
+
+/// Those that are due form the top of the heap, so a long link's frames further down cost nothing.
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the heap is
+void EventQueue::gather(const std::vector<Entry>& heap, std::size_t index, Time end) {
+  if (index >= heap.size() || heap[index].time >= end) return;
+  if (heap[index].mbuf != nullptr) prefetch_frame(heap[index].mbuf);
+  coming_.push_back({heap[index].wire(), heap[index].mbuf});
+  gather(heap, 2 * index + 1, end);
+  gather(heap, 2 * index + 2, end);
 }
 
 void EventQueue::end_turn(NodeId node) {

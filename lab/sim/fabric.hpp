@@ -13,8 +13,9 @@
 #include "qos/shaper.hpp"
 
 namespace weft {
+class SwitchWarmer;
 class VirtualSwitch;
-}
+}  // namespace weft
 
 namespace weft::lab {
 
@@ -59,6 +60,8 @@ class Fabric {
 
   /// The wires that a host's frames on this path take now, as far as they get.
   std::vector<PathStep> trace(NodeId from, const roce::Path& path);
+  /// Whether the switch at the end of the wire is pacing what comes over it.
+  bool is_paced(WireId wire) const;
   PriorityState queue_state(WireId wire, Priority priority) const;
 
   WireUse use_of(WireId wire) const;
@@ -100,6 +103,7 @@ class Fabric {
   };
 
   Extras& extras_of(WireId wire);
+  void prepare(NodeId node, std::span<const EventQueue::Coming> events);
   void handle(WireEvent event);
   void show_taps();
   void arrive(WireId wire, Packet packet);
@@ -121,6 +125,7 @@ class Fabric {
   PauseListener on_pause_;
   std::vector<Tapped> tapped_;  // in this window
   Duration window_;
+  std::unique_ptr<SwitchWarmer> warmer_;  // null in a fabric that fits in the cache
   Time now_{};
   std::uint64_t packet_hops_ = 0;
   bool halted_ = false;

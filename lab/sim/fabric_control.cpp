@@ -5,7 +5,7 @@
 #include "lab/routing.hpp"
 #include "lab/sim/fabric.hpp"
 #include "lab/sim/host.hpp"
-#include "node/virtual_switch.hpp"
+#include "node/switch_warmer.hpp"
 
 namespace weft::lab {
 
@@ -31,6 +31,8 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const Ob
                       .delay = wire.delay,
                       .shaper = Shaper{wire.speed}});
   }
+  constexpr WireId most_that_stay_cached = 1000;
+  if (topology.wire_count() > most_that_stay_cached) warmer_ = std::make_unique<SwitchWarmer>();
   reroute();
 }
 
@@ -99,6 +101,11 @@ std::vector<PathStep> Fabric::trace(NodeId from, const roce::Path& path) {
     if (!exit || std::ranges::count(steps, end.wires[exit->port], &PathStep::wire) > 0) return steps;
     steps.push_back({end.wires[exit->port], exit->choices > 1});
   }
+}
+
+bool Fabric::is_paced(WireId wire) const {
+  const Line& end = lines_[reverse_of(wire)];
+  return end.node != nullptr && end.node->is_pacing(end.port);
 }
 
 PriorityState Fabric::queue_state(WireId wire, Priority priority) const {

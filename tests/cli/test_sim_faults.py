@@ -1,7 +1,7 @@
 """Timed faults, and runs that cannot finish."""
 
 import pytest
-from labs import OVERHEAD, finding, flow, leaf_spine, simulate, star
+from labs import OVERHEAD, finding, findings, flow, leaf_spine, run_file, simulate, star, write_lab
 
 QUICK = {"congestion": "none", "timeout": "200us"}
 PAIR = leaf_spine(2, 1, 1)
@@ -65,6 +65,32 @@ def test_every_byte_arrives_once_through_loss_duplication_and_reordering(weft, o
     assert finding(result, "drops")["links"] == [LINK]
 
 
+@pytest.mark.parametrize("size", [20, 100, 1000])
+def test_a_duplicate_without_a_payload_is_not_corrupt(weft, size):
+    lab = write_lab(PAIR, flow("h0", "h1", size), faults=[{"link": LINK, "duplicate": "100%"}])
+    assert run_file(weft, lab)["drops"] == {}
+
+
+def test_a_short_flap_loses_the_frames_in_flight(weft):
+    result = with_faults(weft, {"at": "100ns", "until": "900ns", "link": "h0-leaf0", "down": True},
+                         workload=flow("h0", "h1", 100))
+    assert result["drops"] == {"link_down": 1} and result["retransmits"] == 1
+
+
+def test_only_the_links_that_cut_a_flow_off_are_blamed(weft):
+    down = [{"link": link, "down": True} for link in ("leaf1-h3", "leaf1-spine0", "leaf1-spine1")]
+    lab = {"topology": leaf_spine(2, 2, 2), "workload": flow("h0", "h2", "100KB")}
+    cause = "leaf1-spine0 and leaf1-spine1 are down"
+    assert f": {cause}" in finding(with_faults(weft, *down, **lab, status=1), "failed_flows")["text"]
+    assert cause in finding(with_faults(weft, *down, **lab, duration="50us"), "no_path")["text"]
+
+
+def test_a_harmless_fault_or_a_longer_flow_makes_no_straggler(weft):
+    result = simulate(weft, star(4), flow("h0", "h1", "2MB"), flow("h2", "h3", "100KB"),
+                      faults=[{"link": "h0-leaf0", "speed": "99G", "until": "1us"}])
+    assert not findings(result, "straggler_link")
+
+
 def test_one_chosen_packet(weft):
     middle = with_faults(weft, {"link": LINK, "drop": {"match": "data", "nth": 100}})
     assert middle["drops"] == {"fault_loss": 1}
@@ -103,7 +129,8 @@ def test_a_storm_on_all_eight_priorities_ends_cleanly(weft, flows):
 
 
 def test_an_endless_storm_ends_the_run_and_is_named(weft):
-    result = with_faults(weft, {"host": "h1", "pause_storm": True}, workload=flow("h0", "h1", "100MB"),
+    result = with_faults(weft, {"host": "h1", "pause_storm": True}, {"at": "3000s", "link": LINK, "loss": "1%"},
+                         workload=flow("h0", "h1", "100MB"),
                          switches={"qos": {"watchdog": False}}, hosts={}, status=1)
-    assert result["flows_done"] == 0 and result["flows_failed"] == 1
+    assert result["flows_done"] == 0 and result["flows_failed"] == 1 and result["finish_us"] < 2e6
     assert any("h1 is storming pause frames" in each["text"] for each in result["findings"])

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import resource
 import signal
@@ -76,7 +77,7 @@ def test_tshark_and_scapy_agree_with_captures_before_and_after_a_mark(weft):
             again = Ether(raw(frame))
             again[BTH].icrc = None
             assert raw(again) == raw(frame)
-            found[frame[IP].src, frame[BTH].opcode, frame[BTH].psn, frame[BTH].dqpn] = frame[BTH].icrc, frame[IP].tos & 3
+            found[frame[IP].src, frame[IP].dst, frame[BTH].opcode, frame[BTH].psn, frame[BTH].dqpn] = frame[BTH].icrc, frame[IP].tos & 3
         return found
 
     before, after = icrcs("before.pcap"), icrcs("after.pcap")
@@ -132,7 +133,11 @@ def test_ctrl_c_gives_the_result_so_far(weft):
     ("", "nodes: {leaf0: {ports: {h3: {dcqcn: true}}}}", 4, "there is no link 'leaf0-h3'"),
     ("", "nodes: {h0: {rdma_mtu: 1500}}", 4, "not an RDMA MTU"),
     ("", "switches: {qos: {buffer: 10KB}}", 4, "too small to be lossless"),
-    ("", "switches: {qso: {}}", 4, "did you mean 'qos'"),
+    ("", "switches: {qoss: {}}", 4, "did you mean 'qos'"),
+    ("", "nodes: {leaf0: {congestion: none}}", 4, "nodes.leaf0: unknown key"),
+    ("", "nodes: {spine0: {dcqcn: true}}", 4, "spine0 has none"),
+    ("", "switches: {vlans: {10: {}}}", 4, "all routed"),
+    ("", "faults: [{host: h0, pause_storm: []}]", 4, "names no priority"),
     ("", "hosts: {congestion: {name: dcqcn, gg: 1}}", 4, "unknown key 'gg'"),
     ("", "transport: uet", 4, "not supported by this version"),
     ("", "tenants: {red: {hosts: h0}}", 4, "not supported by this version"),
@@ -167,6 +172,24 @@ def test_bad_flags_change_nothing(weft, flags, words):
     Path("lab.yaml").write_text(GOOD)
     assert words in weft("sim", "lab.yaml", *flags, status=2).stderr
     assert [file.name for file in Path().iterdir()] == ["lab.yaml"] and Path("lab.yaml").read_text() == GOOD
+
+
+def test_a_capture_goes_through_a_pipe_or_a_link_and_replaces_neither(weft):
+    lab = write_lab(star(2), flow("h0", "h1", 100))
+    os.mkfifo("pipe")
+    Path("link").symlink_to("target.pcap")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    weft("sim", lab, "--capture", "h0-leaf0=pipe", "--capture", "h0-leaf0=link")
+    piped = os.read(reader, 65536)
+    os.close(reader)
+    assert Path("pipe").is_fifo() and Path("link").is_symlink()
+    assert piped == Path("target.pcap").read_bytes() and len(rdpcap("target.pcap")) == 2
+
+
+def test_a_capture_is_in_order_of_time(weft):
+    weft("sim", write_lab(star(2), flow("h0", "h1", "100KB"), flow("h1", "h0", "100KB")), "--capture", "h0-leaf0=a.pcap")
+    times = [frame.time for frame in rdpcap("a.pcap")]
+    assert len(times) > 50 and times == sorted(times)
 
 
 def test_a_file_as_people_save_it_reads_the_same(weft):

@@ -6,7 +6,6 @@ node_sources = files(
   'replay.cpp',
   'replay_sender.cpp',
   'sockets.cpp',
-  'switch_warmer.cpp',
   'virtual_switch.cpp',
 )
 node_needs = [control_dep, dataplane_dep, pcap]

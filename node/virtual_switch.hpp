@@ -48,7 +48,6 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
 
   /// Whether DCQCN at the edge is holding frames that came in by this port.
   bool is_pacing(PortId port) const { return owner_of(port).is_pacing(port); }
-  TrafficManager& traffic_of(PortId port) { return owner_of(port).traffic(); }
 
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }

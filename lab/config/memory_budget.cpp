@@ -12,7 +12,7 @@ namespace {
 
 // Measured peaks, rounded up.
 constexpr double bytes_per_switch = 60'000;
-constexpr double bytes_per_port = 12'000;
+constexpr double bytes_per_port = 16'000;
 constexpr double bytes_per_flow = 2'000;
 constexpr double bytes_per_frame = 480;
 

@@ -1,14 +1,14 @@
 #include "lab/sim/event_queue.hpp"
 
-#include "net/prefetch.hpp"
-
 namespace weft::lab {
 namespace {
 
 /// A heap frame lies behind its mbuf.
 void prefetch_frame(const rte_mbuf* mbuf) {
-  prefetch(*mbuf);
-  prefetch(reinterpret_cast<const std::uint8_t*>(mbuf + 1)[Packet::headroom]);
+  __builtin_prefetch(mbuf);
+  __builtin_prefetch(mbuf->dynfield1);
+  __builtin_prefetch(reinterpret_cast<const std::uint8_t*>(mbuf + 1) + Packet::headroom);
+  asm volatile("");  // or GCC takes this for a function with no effect, and removes its calls
 }
 
 }  // namespace
@@ -50,19 +50,17 @@ EventQueue::Box& EventQueue::begin_turn(NodeId node, Time end) {
   }
   for (const Entry& entry : box.unsorted) push(box, entry);
   box.unsorted.clear();
-  coming_.clear();
-  gather(box.heap, 0, end);
+  prefetch_due(box.heap, 0, end);
   return box;
 }
 
 /// Those that are due form the top of the heap, so a long link's frames further down cost nothing.
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the heap is
-void EventQueue::gather(const std::vector<Entry>& heap, std::size_t index, Time end) {
+void EventQueue::prefetch_due(const std::vector<Entry>& heap, std::size_t index, Time end) {
   if (index >= heap.size() || heap[index].time >= end) return;
   if (heap[index].mbuf != nullptr) prefetch_frame(heap[index].mbuf);
-  coming_.push_back({heap[index].wire(), heap[index].mbuf});
-  gather(heap, 2 * index + 1, end);
-  gather(heap, 2 * index + 2, end);
+  prefetch_due(heap, 2 * index + 1, end);
+  prefetch_due(heap, 2 * index + 2, end);
 }
 
 void EventQueue::end_turn(NodeId node) {

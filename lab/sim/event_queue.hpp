@@ -25,12 +25,6 @@ struct WireEvent {
 /// order.
 class EventQueue {
  public:
-  /// An event of the turn that is beginning.
-  struct Coming {
-    WireId wire = 0;
-    rte_mbuf* mbuf = nullptr;
-  };
-
   explicit EventQueue(std::size_t nodes) : boxes_(nodes) {}
   EventQueue(const EventQueue&) = delete;
   EventQueue& operator=(const EventQueue&) = delete;
@@ -50,13 +44,11 @@ class EventQueue {
 
   /// Gives each node a turn at its events before `end`, by calling `handle(WireEvent)`. That may add events: for the
   /// same node at any later time, and for others at `end` or after. Returns how many it handled.
-  /// Each turn begins with `prepare(NodeId, std::span<const Coming>)`.
-  template <typename Preparer, typename Handler>
-  std::size_t run_window(Time end, Preparer prepare, Handler handle) {
+  template <typename Handler>
+  std::size_t run_window(Time end, Handler handle) {
     std::size_t handled = 0;
     for (const NodeId node : nodes_due_before(end)) {
       Box& box = begin_turn(node, end);
-      prepare(node, std::span<const Coming>{coming_});
       for (; !box.heap.empty() && box.heap.front().time < end; ++handled) {
         std::ranges::pop_heap(box.heap, Later{});
         const Entry entry = box.heap.back();
@@ -111,13 +103,12 @@ class EventQueue {
   void announce(NodeId node, Time time);
   std::span<const NodeId> nodes_due_before(Time end);
   Box& begin_turn(NodeId node, Time end);
-  void gather(const std::vector<Entry>& heap, std::size_t index, Time end);
+  static void prefetch_due(const std::vector<Entry>& heap, std::size_t index, Time end);
   void end_turn(NodeId node);
 
   std::vector<Box> boxes_;
   std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;  // an entry counts while its box agrees
   std::vector<NodeId> due_now_;
-  std::vector<Coming> coming_;
   NodeId in_turn_ = nobody;
   std::uint64_t added_ = 0;
 };

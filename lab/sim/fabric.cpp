@@ -4,8 +4,7 @@
 
 #include "lab/sim/frame_class.hpp"
 #include "lab/sim/host.hpp"
-#include "net/prefetch.hpp"
-#include "node/switch_warmer.hpp"
+#include "node/virtual_switch.hpp"
 
 namespace weft::lab {
 
@@ -14,35 +13,10 @@ void Fabric::run(Time limit, std::size_t most) {
     now_ = std::min(events_.first_time(), limit);
     if (now_ == limit || handled >= most) return;
     const Time end = std::min(now_ + window_, limit);
-    handled += events_.run_window(
-        end,
-        [&](NodeId node, auto events) {
-          if (warmer_) prepare(node, events);
-        },
-        [&](WireEvent event) { handle(std::move(event)); });
+    handled += events_.run_window(end, [&](WireEvent event) { handle(std::move(event)); });
     if (!tapped_.empty()) show_taps();
     now_ = end;
   }
-}
-
-void Fabric::prepare(NodeId node, std::span<const EventQueue::Coming> events) {
-  if (node < hosts_.size()) {
-    // The next host's turn is likely next.
-    if (node + 1 < hosts_.size()) prefetch(*hosts_[node + 1]);
-    return;
-  }
-  for (const EventQueue::Coming& event : events)
-    prefetch(lines_[event.mbuf != nullptr ? reverse_of(event.wire) : event.wire]);
-  for (const EventQueue::Coming& event : events) {
-    if (event.mbuf == nullptr) {
-      warmer_->expect_to_send(lines_[event.wire].port);
-    } else {
-      Packet borrowed{event.mbuf};
-      warmer_->expect(lines_[reverse_of(event.wire)].port, borrowed.head());
-      borrowed.release();
-    }
-  }
-  for (const PortId port : warmer_->warm(switch_at(node))) prefetch(lines_[lab_.topology.nodes()[node].wires[port]]);
 }
 
 void Fabric::handle(WireEvent event) {

@@ -13,7 +13,6 @@
 #include "qos/shaper.hpp"
 
 namespace weft {
-class SwitchWarmer;
 class VirtualSwitch;
 }  // namespace weft
 
@@ -103,7 +102,6 @@ class Fabric {
   };
 
   Extras& extras_of(WireId wire);
-  void prepare(NodeId node, std::span<const EventQueue::Coming> events);
   void handle(WireEvent event);
   void show_taps();
   void arrive(WireId wire, Packet packet);
@@ -125,7 +123,6 @@ class Fabric {
   PauseListener on_pause_;
   std::vector<Tapped> tapped_;  // in this window
   Duration window_;
-  std::unique_ptr<SwitchWarmer> warmer_;  // null in a fabric that fits in the cache
   Time now_{};
   std::uint64_t packet_hops_ = 0;
   bool halted_ = false;

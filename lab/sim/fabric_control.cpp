@@ -5,7 +5,7 @@
 #include "lab/routing.hpp"
 #include "lab/sim/fabric.hpp"
 #include "lab/sim/host.hpp"
-#include "node/switch_warmer.hpp"
+#include "node/virtual_switch.hpp"
 
 namespace weft::lab {
 
@@ -31,8 +31,6 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const Ob
                       .delay = wire.delay,
                       .shaper = Shaper{wire.speed}});
   }
-  constexpr WireId most_that_stay_cached = 1000;
-  if (topology.wire_count() > most_that_stay_cached) warmer_ = std::make_unique<SwitchWarmer>();
   reroute();
 }
 

@@ -128,3 +128,14 @@ def test_no_random_lab_beats_its_ideal_or_loses_a_frame(weft, seed):
                       hosts={"rdma_mtu": chance.choice([256, 4096]), "congestion": chance.choice(["none", "dcqcn"])})
     assert result["verified"]["bytes"] == sum(each["size"] for each in flows)
     assert result["drops"] == {} and result["retransmits"] == 0
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("topology, workload, flows", [
+    (leaf_spine(32, 32, 32), {"pattern": "permutation", "size": "2MB"}, 1024),
+    ({"shape": "fat-tree", "k": 8}, {"pattern": "all-to-all", "size": "20KB"}, 128 * 127),
+])
+def test_large_labs_deliver_every_byte(weft, topology, workload, flows):
+    result = simulate(weft, topology, workload)
+    assert result["flows_done"] == flows and result["drops"] == {} and result["retransmits"] == 0
+    assert result["verified"]["bytes"] == sum(each["bytes"] for each in result["flows"])

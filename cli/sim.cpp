@@ -87,10 +87,11 @@ class Captures {
   }
 
   void attach(lab::Fabric& fabric) {
-    for (std::size_t index = 0; index < wires_.size(); ++index) {
-      const auto tap = [&writer = writers_[index]](Time time, ByteView frame) { writer.write(time, frame); };
-      fabric.add_tap(wires_[index], tap);
-      fabric.add_tap(lab::reverse_of(wires_[index]), tap);
+    auto writer = writers_.begin();
+    for (const lab::WireId wire : wires_) {
+      const auto tap = [&file = *writer++](Time time, ByteView frame) { file.write(time, frame); };
+      fabric.add_tap(wire, tap);
+      fabric.add_tap(lab::reverse_of(wire), tap);
     }
   }
 

@@ -41,7 +41,10 @@ class SwitchWriter {
     for (const WireId wire : lab_.topology.nodes()[node_].wires) {
       Setting& port = ports.children.emplace_back(write_port(wire));
       if (dcqcn.kind != Setting::Kind::nothing && !lab_.topology.joins_switches(wire)) port.children.push_back(dcqcn);
-      if (const Setting* own = given_ports.find(port.key)) port.merge(checked_port(*own));
+      if (const Setting* own = given_ports.find(port.key)) {
+        check_port(*own);
+        port.merge(*own);
+      }
     }
     if (Setting routes = take(given, "routes"); routes.kind != Setting::Kind::nothing) {
       routes.entries();
@@ -64,11 +67,10 @@ class SwitchWriter {
     return port;
   }
 
-  static const Setting& checked_port(const Setting& port) {
+  static void check_port(const Setting& port) {
     for (const char* key : {"speed", "address", "mac", "vlan", "trunk", "attach", "representor"}) {
       if (const Setting* fixed = port.find(key)) fixed->fail("the topology decides this for a lab's ports; remove it");
     }
-    return port;
   }
 
   /// A route may lead to a host, and by a neighbour, each by its name.

@@ -17,12 +17,12 @@ std::vector<FlowId> Evidence::flows_over(WireId wire) const {
   return flows;
 }
 
-Rate Evidence::slowest_speed_of(WireId wire) const {
+Rate Evidence::usual_speed_of(WireId wire) const {
   Rate speed = lab.topology.wires()[wire].speed;
   for (const Fault& fault : lab.faults) {
     const auto* slow = std::get_if<LinkSpeed>(&fault.effect);
-    if (slow != nullptr && fault.at < result.end && std::ranges::count(fault.wires, wire) > 0)
-      speed = std::min(speed, slow->speed);
+    const bool lasted = 2 * (std::min(fault.until, result.end) - fault.at) > result.end.time_since_epoch();
+    if (slow != nullptr && lasted && std::ranges::count(fault.wires, wire) > 0) speed = std::min(speed, slow->speed);
   }
   return speed;
 }

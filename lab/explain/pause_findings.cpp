@@ -68,7 +68,7 @@ Finding describe_queue_root(const Evidence& evidence, WireId wire, const PauseLe
       "congestion_root",
       fmt::format("{} was the root of congestion: {} kept its {} link busy {} of the time, its queue peaked at {}, "
                   "and it marked {}. {}",
-                  evidence.name_of(wire), counted(flows.size(), "flow"), to_text(evidence.slowest_speed_of(wire)),
+                  evidence.name_of(wire), counted(flows.size(), "flow"), to_text(evidence.usual_speed_of(wire)),
                   percent(evidence.busy_share(wire, flows)), in_words(port.peak_queue), counted(port.marks, "frame"),
                   root != nullptr ? describe_spread(evidence, *root) : "It caused no pauses."),
       {evidence.name_of(wire)}};

@@ -8,6 +8,12 @@
 #include "node/virtual_switch.hpp"
 
 namespace weft::lab {
+namespace {
+
+/// A longer one would gain nothing, and keep progress and Ctrl-C waiting.
+constexpr Duration longest_window = std::chrono::microseconds{4};
+
+}  // namespace
 
 Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const ObserverOf& observer_of,
                PauseListener on_pause)
@@ -15,7 +21,7 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const Ob
       frames_{pool_, whole_frames},
       events_{lab.topology.node_count()},
       on_pause_{std::move(on_pause)},
-      window_{std::max(Duration{1}, std::ranges::min(lab.topology.wires(), {}, &Wire::delay).delay)} {
+      window_{std::clamp(std::ranges::min(lab.topology.wires(), {}, &Wire::delay).delay, Duration{1}, longest_window)} {
   const Topology& topology = lab.topology;
   for (NodeId node = 0; node < topology.host_count(); ++node) {
     hosts_.push_back(std::make_unique<Host>(lab, node, frames_, memory, observer_of(node)));

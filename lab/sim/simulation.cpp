@@ -191,7 +191,7 @@ void Simulation::collect_wires(Result& result) {
   }
   for (WireId id = 0; id < topology.wire_count(); ++id) {
     const Wire& ends = topology.wires()[id];
-    const PauseLedger::WireTotals paused = pauses_.totals_of(id, fabric_.now());
+    const PauseLedger::WireTotals paused = pauses_.totals_of(id, result.end);
     WireResult& wire = result.wires.emplace_back(
         WireResult{fabric_.use_of(id), paused.pauses, paused.paused, 0, 0, {}, {}, fabric_.drops_on(id)});
     if (topology.is_host(ends.from)) {

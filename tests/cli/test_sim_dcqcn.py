@@ -31,7 +31,8 @@ def test_a_late_flow_gets_its_share(weft):
 
 
 def test_nvidia_variant_shares_fairly_too(weft):
-    lab = write_lab(star(9), incast("all", "h0", "unlimited"), duration="20ms", hosts={"congestion": {"variant": "nvidia"}})
+    lab = write_lab(star(9), incast("all", "h0", "unlimited"), duration="20ms",
+                    hosts={"congestion": {"variant": "nvidia"}})
     result = run_file(weft, lab)
     assert result["congestion"] == [{"name": "dcqcn", "variant": "nvidia"}]
     assert jain([each["bytes"] for each in result["flows"]]) >= 0.95 and utilisation(result["flows"], 100) >= 0.9

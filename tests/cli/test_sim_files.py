@@ -48,8 +48,9 @@ def test_one_seed_gives_the_same_bytes_whatever_is_kept(weft):
 
 def test_the_result_has_the_fixed_keys(weft):
     result = run_file(weft, busy_lab())
-    assert {"format", "seed", "flows_total", "flows_done", "finish_us", "ideal_us", "fct_us", "pauses", "ecn_marked", "cnps",
-            "trims", "retransmits", "edge_retransmits", "drops", "packet_hops", "findings", "flows", "switches"} <= set(result)
+    assert set(result) >= {"format", "seed", "flows_total", "flows_done", "finish_us", "ideal_us", "fct_us", "pauses",
+                           "ecn_marked", "cnps", "trims", "retransmits", "edge_retransmits", "drops", "packet_hops",
+                           "findings", "flows", "switches"}
     assert {"id", "from", "to", "bytes", "start_us", "finish_us", "ideal_us"} <= set(result["flows"][0])
     times = sorted(each["finish_us"] for each in result["flows"])
     assert result["fct_us"] == {"p50": times[2], "p99": times[4], "max": times[4]}
@@ -63,8 +64,8 @@ def test_tshark_and_scapy_agree_with_captures_before_and_after_a_mark(weft):
     result = run_file(weft, busy_lab(), "--capture", "leaf1-h5=after.pcap", "--capture", "h4-leaf1=before.pcap")
 
     def tshark(file, wanted):
-        return subprocess.run(["tshark", "--disable-protocol", "rpcordma", "-o", "ip.check_checksum:TRUE", "-r", file, "-Y", wanted],
-                              capture_output=True, text=True, check=True).stdout.splitlines()
+        command = ["tshark", "--disable-protocol", "rpcordma", "-o", "ip.check_checksum:TRUE", "-r", file, "-Y", wanted]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
 
     assert tshark("after.pcap", "_ws.malformed || ip.checksum.status != 1 || !infiniband") == []
     assert len(tshark("after.pcap", "ip.dsfield.ecn == 3")) == result["ecn_marked"] > 0
@@ -77,7 +78,8 @@ def test_tshark_and_scapy_agree_with_captures_before_and_after_a_mark(weft):
             again = Ether(raw(frame))
             again[BTH].icrc = None
             assert raw(again) == raw(frame)
-            found[frame[IP].src, frame[IP].dst, frame[BTH].opcode, frame[BTH].psn, frame[BTH].dqpn] = frame[BTH].icrc, frame[IP].tos & 3
+            ip, bth = frame[IP], frame[BTH]
+            found[ip.src, ip.dst, bth.opcode, bth.psn, bth.dqpn] = bth.icrc, ip.tos & 3
         return found
 
     before, after = icrcs("before.pcap"), icrcs("after.pcap")
@@ -100,7 +102,8 @@ def test_csv_tables_agree_with_the_result(weft):
 
 def test_ctrl_c_gives_the_result_so_far(weft):
     lab = write_lab(star(2), flow("h0", "h1", "unlimited"), flow("h1", "h0", "1KB"), duration="1000s")
-    with subprocess.Popen([WEFT, "sim", lab, "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    command = [WEFT, "sim", lab, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         progress = process.stderr.readline()
         process.send_signal(signal.SIGINT)
         result = json.loads(process.communicate(timeout=60)[0])
@@ -187,7 +190,8 @@ def test_a_capture_goes_through_a_pipe_or_a_link_and_replaces_neither(weft):
 
 
 def test_a_capture_is_in_order_of_time(weft):
-    weft("sim", write_lab(star(2), flow("h0", "h1", "100KB"), flow("h1", "h0", "100KB")), "--capture", "h0-leaf0=a.pcap")
+    lab = write_lab(star(2), flow("h0", "h1", "100KB"), flow("h1", "h0", "100KB"))
+    weft("sim", lab, "--capture", "h0-leaf0=a.pcap")
     times = [frame.time for frame in rdpcap("a.pcap")]
     assert len(times) > 50 and times == sorted(times)
 

@@ -115,7 +115,7 @@ def test_no_random_lab_beats_its_ideal_or_loses_a_frame(weft, seed):
     chance = random.Random(seed)
 
     def link(*ends):
-        return {"ends": ends, "speed": chance.choice(["10G", "25G", "100G", "400G"]), 
+        return {"ends": ends, "speed": chance.choice(["10G", "25G", "100G", "400G"]),
                 "delay": f"{chance.choice([0, chance.randrange(3000), chance.randrange(3000)])}ns"}
 
     links = [link(f"s{n}", f"s{chance.randrange(n)}") for n in range(1, 4)]

@@ -39,6 +39,7 @@ void Packet::copy_to(std::uint8_t* out) const {
 void Packet::cut_end(std::size_t count) {
   mbuf_->pkt_len -= count;
   if (mbuf_->pkt_len > mbuf_->data_len) {
+    assert(mbuf_->next->refcnt == 1);  // a tail from ZeroTails is other frames' too
     mbuf_->next->data_len -= count;
     return;
   }

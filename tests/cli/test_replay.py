@@ -171,7 +171,7 @@ def test_it_will_not_write_over_its_input(weft):
     ("replay pair.yaml --in a=in.pcap --out out --set speed", "dotted.key=value"),
     ("replay pair.yaml --in a=in.pcap --out out --fast", "--fast"),
     ("replay pair.yaml --in a=in.pcap --out in.pcap", "--out"),
-    ("check", "SWITCH.yaml"),
+    ("check", "FILE"),
 ])
 def test_bad_usage_says_what_is_wrong(weft, arguments, word):
     Path("pair.yaml").write_text(PAIR)

@@ -297,7 +297,7 @@ neighbors: {10.0.0.1: "02:00:00:00:00:01", 10.0.0.2: "02:00:00:00:00:02"}
 
 TEST(EdgeDcqcnPieces, TwoPieceFramesArePacedAndAnswered) {
   HeapPool pool;
-  VirtualSwitch node{plan_of(three_hosts, edge_on({"p1", "p2"}, "max_rate: 1G").settings), pool};
+  VirtualSwitch node{plan_of(three_hosts, edge_on({"p1", "p2"}, "max_rate: 1G, cnp_interval: 50us").settings), pool};
   const Packet whole = pool.copy_of(Roce{.dscp = 0, .ecn = ce, .ipv6 = true}.frame());
   for (int copy = 0; copy < 3; ++copy) node.receive(0, whole.share(pool), Time{});
   std::vector<Octets> sent;

@@ -5,6 +5,7 @@ cli_sources = files(
   'decode/line.cpp',
   'decode/lldp.cpp',
   'decode/roce.cpp',
+  'decode/uet.cpp',
   'render.cpp',
   'replay.cpp',
   'run.cpp',

@@ -29,6 +29,10 @@ test_sources = files(
   'transport/recovery_test.cpp',
   'transport/scheduling_test.cpp',
   'transport/soft_roce_test.cpp',
+  'transport/uet_congestion_test.cpp',
+  'transport/uet_delivery_test.cpp',
+  'transport/uet_rig.cpp',
+  'transport/uet_wire_test.cpp',
   'transport/wire_test.cpp',
   'vtep/vxlan_test.cpp',
 )

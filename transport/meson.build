@@ -12,6 +12,18 @@ transport_sources = files(
   'roce/scatter.cpp',
   'roce/work.cpp',
   'schemes.cpp',
+  'uet/congestion_context.cpp',
+  'uet/connection.cpp',
+  'uet/endpoint.cpp',
+  'uet/endpoint_input.cpp',
+  'uet/frame.cpp',
+  'uet/inbox.cpp',
+  'uet/names.cpp',
+  'uet/nscc.cpp',
+  'uet/outbox.cpp',
+  'uet/paths.cpp',
+  'uet/receiver.cpp',
+  'uet/sender.cpp',
 )
 transport_needs = [net_dep, boost, isal]
 transport_dep = declare_dependency(

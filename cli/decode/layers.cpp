@@ -7,6 +7,7 @@
 #include "net/arp_icmp.hpp"
 #include "net/pfc_frame.hpp"
 #include "transport/roce/headers.hpp"
+#include "transport/uet/headers.hpp"
 #include "vtep/vxlan.hpp"
 
 namespace weft::decode {
@@ -21,7 +22,7 @@ class Walk {
  public:
   Walk(Json& layers, const std::uint8_t* captured_end) : layers_{layers}, captured_end_{captured_end} {}
 
-  /// Returns the frame that a VXLAN header wraps, if there is one.
+  /// Returns the frame that a tunnel wraps, if there is one.
   std::optional<ByteSpan> frame(ByteSpan bytes) {
     const auto* ethernet = take<EthernetHeader>(bytes);
     if (ethernet == nullptr) return {};
@@ -145,25 +146,40 @@ class Walk {
     layers_["udp"] = {{"src_port", std::uint16_t{datagram->source_port}},
                       {"dst_port", std::uint16_t{datagram->destination_port}},
                       {"length", std::uint16_t{datagram->length}}};
-    if (datagram->length != ip.payload().size()) add_problem(layers_, "bad_udp_length");
+    const bool is_uet = datagram->destination_port == uet::udp_port;
+    const bool trimmed = is_uet && uet::dscp::is_trimmed(ip.traffic_class().dscp());
+    if (datagram->length != ip.payload().size() && !trimmed) add_problem(layers_, "bad_udp_length");
     if (datagram->destination_port == roce::udp_port && holds(bytes, sizeof(roce::Bth))) {
       add_roce(layers_, ip, at_hand(ip.bytes()));
     }
+    if (is_uet && layers_.contains("uet")) {
+      // A tenant's own UET inside the edge transport takes the names too.
+      for (const char* layer : {"uet", "ses"}) {
+        layers_["outer"][layer] = std::move(layers_[layer]);
+        layers_.erase(layer);
+      }
+    }
+    const auto wrapped = is_uet && holds(bytes, 2) ? add_uet(layers_, ip, at_hand(ip.bytes())) : std::nullopt;
     // Only the outermost tunnel is opened.
-    if (datagram->destination_port != VxlanHeader::udp_port || layers_.contains("vxlan")) return {};
-    return tunnel(bytes);
+    if (layers_.contains("outer")) return {};
+    if (wrapped) set_outer_aside();
+    return datagram->destination_port == VxlanHeader::udp_port ? tunnel(bytes) : wrapped;
   }
 
-  std::optional<ByteSpan> tunnel(ByteSpan bytes) {
-    const auto* vxlan = take<VxlanHeader>(bytes);
-    if (vxlan == nullptr) return {};
-    // The inner frame takes the layers' names, so that `ip` is always the packet that `roce` is in.
+  /// The inner frame takes the layers' names, so that `ip` is always the packet that `roce` is in.
+  void set_outer_aside() {
     Json outer;
     for (const char* layer : {"eth", "vlans", "ip", "udp"}) {
       if (layers_.contains(layer)) outer[layer] = std::move(layers_[layer]);
       layers_.erase(layer);
     }
     layers_["outer"] = std::move(outer);
+  }
+
+  std::optional<ByteSpan> tunnel(ByteSpan bytes) {
+    const auto* vxlan = take<VxlanHeader>(bytes);
+    if (vxlan == nullptr) return {};
+    set_outer_aside();
     layers_["vxlan"] = {{"vni", vxlan->shifted_vni >> VxlanHeader::vni_shift}};
     if ((vxlan->flags & VxlanHeader::vni_valid) == 0) add_problem(layers_, "bad_vxlan_flags");
     return bytes;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 
 #include "net/ip.hpp"
@@ -17,6 +18,10 @@ void add_layers(Json& layers, CapturedFrame frame);
 
 /// `ip` is well formed, and the capture holds its first `at_hand` bytes, which cover the BTH.
 void add_roce(Json& layers, IpView ip, std::size_t at_hand);
+
+/// `ip` is well formed, and the capture holds its first `at_hand` bytes. Returns the frame that weft's edge transport
+/// wraps, if there is one.
+std::optional<ByteSpan> add_uet(Json& layers, IpView ip, std::size_t at_hand);
 
 /// Takes what follows the EtherType. False when it ends inside a TLV, or a DCBX TLV is too short.
 bool add_lldp(Json& layers, ByteView message);

@@ -11,8 +11,9 @@ namespace {
 
 /// Values that verbs programs print in hexadecimal.
 bool reads_best_in_hex(std::string_view key) {
-  constexpr std::array keys{"address",  "rkey",      "qkey",      "pkey",  "dest_qp",         "src_qp",   "qp",
-                            "local_id", "remote_id", "remote_qp", "flags", "invalidate_rkey", "immediate"};
+  constexpr std::array keys{"address",   "rkey",       "qkey",      "pkey",      "dest_qp", "src_qp",
+                            "qp",        "local_id",   "remote_id", "remote_qp", "flags",   "invalidate_rkey",
+                            "immediate", "sack_bitmap"};
   return std::ranges::find(keys, key) != keys.end();
 }
 
@@ -68,6 +69,34 @@ std::string roce_text(const Json& roce) {
   return text;
 }
 
+std::string ses_text(const Json& ses) {
+  std::string text = " " + word(ses, "name");
+  if (ses.contains("meaning")) text += " " + word(ses, "meaning");
+  if (ses.contains("message_id")) text += fmt::format(" message {}", number(ses, "message_id"));
+  if (ses.contains("message_offset")) text += fmt::format(" offset {}", number(ses, "message_offset"));
+  if (ses.contains("request_length")) text += fmt::format(" length {}", number(ses, "request_length"));
+  return text;
+}
+
+std::string uet_text(const Json& uet) {
+  std::string text =
+      fmt::format(" UET {}{} ev {}", word(uet, "name"), field("trimmed", uet.at("trimmed")), number(uet, "entropy"));
+  for (const char* key : {"spdcid", "dpdcid", "psn", "pkt_id", "cack_psn", "meaning", "credit", "credit_target"}) {
+    if (uet.contains(key)) text += field(key, uet.at(key));
+  }
+  for (const char* flag : {"syn", "retx", "ar", "m"}) text += field(flag, uet.value(flag, 0) == 1);
+  for (const char* key : {"sack_bitmap", "rcv_cwnd_pend"}) {
+    if (uet.value(key, std::uint64_t{0}) != 0) text += field(key, uet.at(key));
+  }
+  return text;
+}
+
+/// Those of a frame that the edge transport carries.
+const Json* tunnel_layers(const Json& layers) {
+  if (!layers.contains("outer") || layers.contains("vxlan")) return nullptr;
+  return layers.at("outer").contains("uet") ? &layers.at("outer") : &layers;
+}
+
 std::string pfc_text(const Json& pfc) {
   std::string text = " PFC";
   for (const Json& enabled : pfc.at("enabled")) {
@@ -88,6 +117,11 @@ std::string arp_text(const Json& arp) {
 std::string contents(const Json& layers) {
   if (layers.contains("cm")) return roce_text(layers.at("roce")) + " CM" + fields(layers.at("cm"));
   if (layers.contains("roce")) return roce_text(layers.at("roce"));
+  if (layers.contains("uet") && tunnel_layers(layers) != &layers) {
+    const unsigned size = layers.at("uet").value("payload_bytes", 0U);
+    return uet_text(layers.at("uet")) + (layers.contains("ses") ? ses_text(layers.at("ses")) : "") +
+           (size > 0 ? fmt::format(" payload {}", size) : "");
+  }
   if (layers.contains("pfc")) return pfc_text(layers.at("pfc"));
   if (layers.contains("arp")) return arp_text(layers.at("arp"));
   constexpr std::array<std::pair<const char*, const char*>, 5> titles{
@@ -110,6 +144,10 @@ std::string to_line(const Json& layers) {
                                  layers.at("elapsed_us").get<double>(), number(layers, "length"));
   if (layers.contains("vxlan")) {
     line += fmt::format("{} VXLAN {} |", endpoints(layers.at("outer")), number(layers.at("vxlan"), "vni"));
+  }
+  if (const Json* tunnel = tunnel_layers(layers)) {
+    line += fmt::format("{}{} VNI {} |", endpoints(layers.at("outer")), uet_text(tunnel->at("uet")),
+                        number(tunnel->at("ses"), "job_id"));
   }
   line += endpoints(layers) + contents(layers);
   for (const Json& problem : layers.value("problems", Json::array())) line += " [" + problem.get<std::string>() + "]";

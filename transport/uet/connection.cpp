@@ -1,0 +1,228 @@
+#include "transport/uet/connection.hpp"
+
+#include "net/ethernet.hpp"
+
+namespace weft::uet {
+namespace {
+
+/// Whether a packet takes a PSN of its own, and is resent until it is acknowledged.
+bool is_numbered(const Pds& pds) {
+  return pds.is_request() || pds.is_control(ControlType::no_op) || pds.is_control(ControlType::close) ||
+         pds.is_control(ControlType::close_request) || pds.is_control(ControlType::negotiation);
+}
+
+}  // namespace
+
+Connection::Connection(Station& station, const Envelope& envelope, CongestionContext& context, PdcIds ids, Psn start,
+                       Mode mode)
+    : station_{station},
+      envelope_{envelope},
+      context_{context},
+      sender_{std::in_place, station.slots, context, counters_, ids, start, mode},
+      outbox_{station, ids.local},
+      inbox_{station, envelope.destination},
+      cleared_{start - 1},
+      is_initiator_{ids.remote == 0} {}
+
+Receiver& Connection::receiver() {
+  if (!receiver_) receiver_ = std::make_unique<Receiver>(start(), station_.profile.window);
+  return *receiver_;
+}
+
+void Connection::post(const Request& request) { closing_ ? deferred_.push_back(request) : outbox_.post(request); }
+
+void Connection::release() {
+  released_ = close_wanted_ = true;
+  review();
+}
+
+/// Starts a close, or acts on its end or on a failure.
+void Connection::review() {
+  outbox_.reap();
+  const bool failed = sender_->has_failed();
+  if (failed) outbox_.fail_all();
+  if (!is_initiator_) {
+    if (failed) gone_at_ = std::min(gone_at_, heard_at_ + station_.profile.linger);
+    return;
+  }
+  if (failed || (closing_ && outbox_.is_empty())) reopen();
+  if (!close_wanted_ || closing_ || !outbox_.is_empty()) return;
+  if (ids().remote == 0) {
+    finished_ = released_;
+  } else {
+    closing_ = true;
+    outbox_.post_control(ControlType::close);
+  }
+}
+
+void Connection::restart_sender(PdcIds ids, Psn start) {
+  const Mode mode = sender_->mode();
+  sender_.emplace(station_.slots, context_, counters_, ids, start, mode);
+}
+
+void Connection::reopen() {
+  // Far from every PSN that may still be on its way.
+  constexpr std::int64_t least_jump = 1 << 16;
+  const Psn start = sender_->clear_psn() + 2 * least_jump + static_cast<std::int64_t>(station_.random.next() >> 34);
+  restart_sender({ids().local, 0}, start);
+  receiver_.reset();
+  kept_.clear();
+  cleared_ = start - 1;
+  closing_ = false;
+  close_wanted_ = released_;
+  for (const Request& request : std::exchange(deferred_, {})) outbox_.post(request);
+}
+
+Fate Connection::receive(const Received& packet, const std::uint8_t* data, Time now) {
+  const Pds& pds = packet.pds;
+  Fate fate = Fate::accepted;
+  if (pds.is_ack()) {
+    fate = receive_ack(packet, data, now);
+  } else if (pds.is_nack()) {
+    fate = sender_->on_nack(pds, now) ? Fate::accepted : Fate::stale_connection;
+  } else if (is_numbered(pds)) {
+    fate = receive_numbered(packet, data, now);
+  } else {
+    receive_unnumbered(packet, now);
+  }
+  heard_at_ = now;
+  if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
+  review();
+  return fate;
+}
+
+Fate Connection::receive_ack(const Received& packet, const std::uint8_t* data, Time now) {
+  const Pds& ack = packet.pds;
+  const std::optional<Cargo> named = ack.probe ? std::nullopt : sender_->unanswered(ack.psn + ack.offset);
+  if (!sender_->on_ack(ack, now, outbox_)) return Fate::stale_connection;
+  if (named && ack.next != NextHeader::none && !is_request(ack.next)) outbox_.on_response(*named, packet, data);
+  if (ack.cc_type == CcType::credit && context_.credit() != nullptr) context_.credit()->on_grant(ack.credit);
+  if (ack.plea == Plea::close) close_wanted_ = true;
+  if (ack.plea == Plea::clear && sender_->clear_psn() != cleared_ && !is_ready(now)) send_clear(now);
+  return Fate::accepted;
+}
+
+Fate Connection::receive_numbered(const Received& packet, const std::uint8_t* data, Time now) {
+  const Pds& pds = packet.pds;
+  const Receiver::Standing standing = receiver().standing_of(pds.psn);
+  if (standing == Receiver::Standing::beyond_window) return Fate::beyond_window;
+  sender_->on_named(pds.source);
+  const auto refuse = [&](NackCode code) {
+    Outgoing nack = packet.is_trimmed() ? nack_of_trimmed(packet, ids().local) : nack_of(packet, code, ids().local);
+    if (nack.pds.nack_code == NackCode::out_of_order) nack.pds.payload = receiver().first_missing().value();
+    reply(nack);
+    return Fate::accepted;
+  };
+  if (standing == Receiver::Standing::fresh) {
+    if (packet.is_trimmed()) return refuse(NackCode::trimmed);
+    if (gone_at_ != never) return refuse(NackCode::closing);
+    if (pds.is_request() && pds.is_ordered() != (sender_->mode() == Mode::rod)) return refuse(NackCode::wrong_mode);
+    if (pds.is_ordered() && pds.psn != receiver().first_missing()) return refuse(NackCode::out_of_order);
+    if (is_request(pds.next) && !inbox_.has_room_for(packet, outbox_)) return refuse(NackCode::no_message_state);
+    deliver(packet, data, now);
+  }
+  if (pds.is_request()) clear_up_to(pds.psn + pds.offset);
+  usual_response_ = is_request(pds.next) && !packet.is_trimmed() ? default_response(packet.ses) : Response{};
+  const bool prompt = kept_.contains(pds.psn);
+  receiver().accept(packet, now, prompt ? Duration{} : ack_delay(context_.network().base_rtt));
+  return Fate::accepted;
+}
+
+void Connection::deliver(const Received& packet, const std::uint8_t* data, Time now) {
+  const Pds& pds = packet.pds;
+  if (pds.is_control(ControlType::close) && !is_initiator_) {
+    kept_.clear();
+    outbox_.fail_all();
+    restart_sender(ids(), start());
+    gone_at_ = now + station_.profile.linger;
+  } else if (pds.is_control(ControlType::close_request)) {
+    close_wanted_ = true;
+  } else if (pds.next == NextHeader::data_response) {
+    outbox_.on_read_data(packet, data);
+  } else if (is_request(pds.next)) {
+    if (const std::optional<Response> response = inbox_.take(packet, data, outbox_)) kept_.emplace(pds.psn, *response);
+  }
+  hold_for_kept();
+}
+
+void Connection::receive_unnumbered(const Received& packet, Time now) {
+  const Pds& pds = packet.pds;
+  if (pds.control == ControlType::clear_request) return send_clear(now);
+  Received about = packet;
+  if (pds.control == ControlType::clear) {
+    about.pds.psn = Psn{pds.payload};
+    clear_up_to(about.pds.psn);
+  }
+  usual_response_ = {};
+  if (pds.control == ControlType::probe || receiver().standing_of(about.pds.psn) == Receiver::Standing::duplicate) {
+    receiver().answer(about, now);
+  } else if (pds.control == ControlType::ack_request) {
+    reply(nack_of(packet, NackCode::never_arrived, ids().local));
+  }
+}
+
+void Connection::clear_up_to(Psn psn) {
+  if (kept_.empty()) return;
+  kept_.erase(kept_.begin(), kept_.upper_bound(psn));
+  hold_for_kept();
+}
+
+void Connection::hold_for_kept() {
+  receiver().hold_below(kept_.empty() ? std::nullopt : std::optional{kept_.begin()->first});
+}
+
+void Connection::send_ack(Time now) {
+  Outgoing ack = receiver_->make_ack(ids(), now);
+  const auto kept = ack.pds.probe ? kept_.end() : kept_.find(ack.pds.psn + ack.pds.offset);
+  const Response& response = kept != kept_.end() ? kept->second : usual_response_;
+  ack.pds.next = response.next;
+  ack.ses = response.ses;
+  ack.payload_size = response.ses.payload_length;
+  station_.reply({envelope_, ack, response.data});
+}
+
+void Connection::send_clear(Time now) {
+  cleared_ = sender_->clear_psn();
+  reply(sender_->control_packet(ControlType::clear, now));
+}
+
+bool Connection::is_ready(Time now) const {
+  if (sender_->has_failed() || (rate_limit_ && pacer_.next_at(*rate_limit_) > now)) return false;
+  return sender_->may_resend(now) || (outbox_.has_new() && sender_->may_send_new(now));
+}
+
+Piece Connection::take_piece(Time now) {
+  constexpr Bytes small_window{16 * 1024};
+  const bool again = sender_->may_resend(now);
+  const Cargo cargo = again ? sender_->next_to_resend() : outbox_.take_new();
+  Piece piece = outbox_.piece_for(cargo, sender_->request_type());
+  again ? sender_->resend(piece.packet, now) : sender_->send_new(piece.packet, cargo, now);
+  if (rate_limit_) pacer_.on_sent(wire_size(piece.packet.frame_size(envelope_.source.family())), *rate_limit_, now);
+  Pds& pds = piece.packet.pds;
+  pds.is_rod = sender_->mode() == Mode::rod && pds.syn;
+  pds.ack_request = again || !is_ready(now) || !context_.may_send() || context_.window() < small_window;
+  return piece;
+}
+
+Time Connection::deadline(Time now) const {
+  Time next = std::min({sender_->deadline(), gone_at_, receiver_ ? receiver_->ack_due() : never});
+  if (!is_initiator_ && gone_at_ == never && outbox_.is_empty()) {
+    next = std::min(next, heard_at_ + station_.profile.idle_limit);
+  }
+  if (rate_limit_ && pacer_.next_at(*rate_limit_) > now) next = std::min(next, pacer_.next_at(*rate_limit_));
+  return next;
+}
+
+void Connection::run_timers(Time now) {
+  if (sender_->run_timers(now)) {
+    sender_->is_idle() ? send_clear(now) : reply(sender_->control_packet(ControlType::ack_request, now));
+  }
+  if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
+  if (!is_initiator_ && gone_at_ == never && outbox_.is_empty() && now - heard_at_ >= station_.profile.idle_limit) {
+    outbox_.post_control(ControlType::close_request);
+  }
+  review();
+  finished_ = finished_ || gone_at_ <= now;
+}
+
+}  // namespace weft::uet

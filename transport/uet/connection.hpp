@@ -1,0 +1,83 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "transport/nic/alarms.hpp"
+#include "transport/uet/inbox.hpp"
+
+namespace weft::uet {
+
+/// One PDC of an endpoint, with the messages on it. An initiator's outlives the PDC: after a close or a failure, its
+/// next message opens another.
+class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<> {
+ public:
+  /// An initiator has no remote id. The references must outlive it.
+  Connection(Station& station, const Envelope& envelope, CongestionContext& context, PdcIds ids, Psn start, Mode mode);
+
+  PdcIds ids() const { return sender_->ids(); }
+  Psn start() const { return sender_->start(); }
+  bool is_initiator() const { return is_initiator_; }
+  const SenderCounters& counters() const { return counters_; }
+  Bytes delivered() const { return outbox_.delivered(); }
+  Bytes received() const { return inbox_.received(); }
+  /// With what must be sent again.
+  Bytes backlog() const { return outbox_.backlog() + sender_->to_resend(); }
+
+  void limit_rate(Rate rate) { rate_limit_ = rate; }
+  void post(const Request& request);
+  /// Its owner is done with it. It closes once its messages are complete.
+  void release();
+  /// Nothing is left of it.
+  bool is_finished() const { return finished_; }
+
+  /// Takes a packet from its peer that names it. Null data has not been kept.
+  Fate receive(const Received& packet, const std::uint8_t* data, Time now);
+
+  bool is_ready(Time now) const;
+  /// Needs is_ready(), and the congestion context's leave.
+  Piece take_piece(Time now);
+
+  /// When run_timers() has something to do, or is_ready() may change by itself.
+  Time deadline(Time now) const;
+  void run_timers(Time now);
+
+ private:
+  void restart_sender(PdcIds ids, Psn start);
+  void reopen();
+  Fate receive_ack(const Received& packet, const std::uint8_t* data, Time now);
+  Fate receive_numbered(const Received& packet, const std::uint8_t* data, Time now);
+  void receive_unnumbered(const Received& packet, Time now);
+  void deliver(const Received& packet, const std::uint8_t* data, Time now);
+  void clear_up_to(Psn psn);
+  void hold_for_kept();
+  void send_ack(Time now);
+  void send_clear(Time now);
+  void reply(const Outgoing& packet) { station_.reply({envelope_, packet}); }
+  void review();
+  Receiver& receiver();
+
+  Station& station_;
+  const Envelope& envelope_;
+  CongestionContext& context_;
+  SenderCounters counters_;
+  std::optional<Sender> sender_;
+  std::unique_ptr<Receiver> receiver_;  // an initiator needs one only to read
+  Outbox outbox_;
+  Inbox inbox_;
+  std::map<Psn, Response> kept_;   // until the initiator clears them
+  Response usual_response_;        // to the packet that the next ACK names
+  std::vector<Request> deferred_;  // until the PDC has closed
+  std::optional<Rate> rate_limit_;
+  Pacer pacer_;
+  Psn cleared_;
+  Time heard_at_ = long_ago;
+  Time gone_at_ = never;  // of a target that has closed
+  bool is_initiator_;
+  bool released_ = false;
+  bool close_wanted_ = false;
+  bool closing_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace weft::uet

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+
+#include "transport/uet/headers.hpp"
+
+// Reads and writes UET packets over UDP.
+namespace weft::uet {
+
+enum class Verdict : std::uint8_t {
+  valid,
+  not_uet,
+  bad_length,    // the lengths of IP, UDP and the headers disagree
+  unknown_type,  // of PDS header, control packet or SES header
+};
+
+struct Received {
+  Verdict verdict = Verdict::not_uet;
+  Pds pds;
+  Ses ses;  // unless it was trimmed
+  Entropy entropy = 0;
+  TrafficClass traffic_class;
+  std::uint16_t udp_length = 0;  // as it was sent
+  ByteSpan payload;              // may reach past the bytes at hand
+
+  bool is_trimmed() const { return dscp::is_trimmed(traffic_class.dscp()); }
+  bool is_marked() const { return traffic_class.ecn() == Ecn::ce; }
+};
+
+/// What congestion control counts a packet as.
+constexpr Bytes nominal_size(std::size_t udp_length) { return {static_cast<std::int64_t>(udp_length) + 40}; }
+
+/// No flag announces the CRC: a whole fabric has it, or does not.
+enum class Trailer : std::uint8_t { none = 0, crc = crc_size };
+
+/// Only the headers of `ip` need be in memory. The CRC is not checked.
+Received parse(IpView ip, Trailer trailer);
+
+/// What goes in front of the PDS header.
+struct Envelope {
+  MacAddress source_mac{};
+  MacAddress destination_mac{};
+  IpAddress source;
+  IpAddress destination;
+};
+
+struct Outgoing {
+  Pds pds;
+  Ses ses{};
+  Entropy entropy = 0;
+  std::uint32_t payload_size = 0;
+
+  std::size_t udp_length() const {
+    return sizeof(UdpHeader) + size_of(pds.type) + size_of(pds.next) + payload_size + crc_size;
+  }
+  std::size_t payload_offset(Family family) const { return frame_size(family) - payload_size - crc_size; }
+  /// Of an untagged frame, before any padding.
+  std::size_t frame_size(Family family) const { return ethernet_size + ip_header_size(family) + udp_length(); }
+  /// Requests are trimmable and ECN-capable. The rest, and weft's greetings, go in the control class.
+  TrafficClass traffic_class() const;
+};
+
+/// These write size_of() bytes.
+void encode(const Pds& pds, std::uint8_t* place);
+void encode(NextHeader next, const Ses& ses, std::uint8_t* place);
+
+/// Writes the payload_offset() bytes that begin a frame.
+void write_headers(std::uint8_t* frame, const Envelope& envelope, const Outgoing& packet);
+
+/// CRC-32C from the IP source address to the end of the payload, with the UDP checksum taken as zero.
+class Crc {
+ public:
+  /// Takes in the IP and UDP headers.
+  explicit Crc(IpView ip);
+
+  Crc& add(ByteView bytes);
+  std::uint32_t value() const { return ~state_; }
+
+ private:
+  std::uint32_t state_ = ~0U;
+};
+
+// For a packet that is whole and in one piece.
+bool crc_is_valid(IpView ip);
+void seal(IpView ip);
+
+}  // namespace weft::uet

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+
+#include "transport/uet/outbox.hpp"
+
+namespace weft::uet {
+
+/// The target's side of SES: places each packet of one connection as it arrives, in whatever order.
+class Inbox {
+ public:
+  Inbox(Station& station, const IpAddress& peer) : station_{station}, peer_{peer} {}
+
+  /// Whether there is room for the state that this request needs.
+  bool has_room_for(const Received& packet, const Outbox& outbox) const;
+
+  /// Takes a request that is not a duplicate. Null data has not been kept, and is taken on trust. Returns a response
+  /// when it is not the default one. Read data goes into the outbox.
+  std::optional<Response> take(const Received& packet, const std::uint8_t* data, Outbox& outbox);
+
+  /// Payload placed.
+  Bytes received() const { return received_; }
+
+ private:
+  struct Message {
+    Arrival arrival;
+    ReturnCode code = ReturnCode::ok;
+    std::uint32_t missing = 0;  // bytes
+  };
+
+  Message begin(const Ses& request) const;
+  ReturnCode place(const Received& packet, const std::uint8_t* data);
+  std::optional<Response> read(const Ses& request, Outbox& outbox);
+
+  Station& station_;
+  IpAddress peer_;
+  std::map<std::uint16_t, Message> unfinished_;  // by id
+  Bytes received_;
+};
+
+/// The response that means plain success.
+Response default_response(const Ses& request);
+
+}  // namespace weft::uet

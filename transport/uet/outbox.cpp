@@ -1,0 +1,151 @@
+#include "transport/uet/outbox.hpp"
+
+#include <algorithm>
+
+namespace weft::uet {
+
+void Outbox::post(const Request& request) {
+  const std::uint32_t length = request.local.length;
+  add({.id = request.id,
+       .ses = {.opcode = request.opcode,
+               .has_header_data = request.immediate.has_value(),
+               .message_id = static_cast<std::uint16_t>(first_number_ + messages_.size()),
+               .buffer_offset = request.remote_address,
+               .match_bits = request.remote_key,
+               .header_data = request.immediate.value_or(0),
+               .length = length},
+       .local = request.local,
+       .packets = length == 0 ? 1 : (length - 1) / station_.profile.mtu + 1});
+}
+
+void Outbox::post_read_data(const Ses& response, const Extent& source) {
+  add({.kind = Kind::read_data, .ses = response, .local = source});
+}
+
+void Outbox::post_control(ControlType type) { add({.kind = Kind::control, .control = type}); }
+
+void Outbox::add(const Message& message) {
+  backlog_ += cost_of(message, message.packets, message.local.length);
+  messages_.push(message);
+}
+
+Bytes Outbox::cost_of(const Message& message, std::uint32_t packets, std::uint32_t bytes) const {
+  return packets * nominal_mtu(0) + Bytes{message.is_read() ? 0 : bytes};
+}
+
+bool Outbox::has_new() const {
+  // A read's request is small and is acknowledged at once, so only this keeps them from piling up at the target.
+  constexpr std::uint32_t message_ids = 1 << 15;
+  return fully_sent_ < std::min(messages_.size(), message_ids) &&
+         (!messages_[fully_sent_].is_read() || data_awaited_ < station_.profile.window);
+}
+
+Cargo Outbox::take_new() {
+  Message& message = messages_[fully_sent_];
+  const Cargo cargo = Cargo{first_number_ + fully_sent_} << 32 | message.sent;
+  backlog_ -= cost_of(message, 1, part_of(message, message.sent).length);
+  message.data_awaited += message.is_read() ? 1 : 0;
+  data_awaited_ += message.is_read() ? 1 : 0;
+  if (++message.sent == message.packets && ++fully_sent_ == messages_.size() && message.kind == Kind::request) {
+    station_.notices.push_back({connection_, Station::Drained{}});
+  }
+  return cargo;
+}
+
+Extent Outbox::part_of(const Message& message, std::uint32_t packet) const {
+  if (message.kind != Kind::request) return message.local;
+  const std::uint32_t offset = packet * station_.profile.mtu;
+  return {message.local.address + offset, std::min(message.local.length - offset, station_.profile.mtu),
+          message.local.key};
+}
+
+Piece Outbox::piece_for(Cargo cargo, PdsType request_type) const {
+  const Message& message = message_of(cargo);
+  if (message.kind == Kind::control) return {{.pds = {.type = PdsType::control, .control = message.control}}};
+  const auto index = static_cast<std::uint32_t>(cargo);
+  const Extent part = part_of(message, index);
+  Piece piece{{.pds = {.type = request_type, .next = NextHeader::data_response}, .ses = message.ses}, part};
+  piece.packet.payload_size = message.is_read() ? 0 : part.length;
+  if (message.kind == Kind::read_data) return piece;
+
+  piece.packet.pds.next = NextHeader::request;
+  Ses& ses = piece.packet.ses;
+  ses.first = index == 0;
+  ses.last = index + 1 == message.packets;
+  ses.has_header_data = ses.has_header_data && ses.first;
+  ses.payload_length = static_cast<std::uint16_t>(part.length);
+  ses.message_offset = index * station_.profile.mtu;
+  return piece;
+}
+
+void Outbox::on_arrived(Cargo cargo) {
+  const Message& message = message_of(cargo);
+  if (message.kind != Kind::request || message.is_read()) return;
+  delivered_ += Bytes{part_of(message, static_cast<std::uint32_t>(cargo)).length};
+}
+
+void Outbox::on_response(Cargo cargo, const Received& ack, const std::uint8_t* data) {
+  Message& message = message_of(cargo);
+  if (ack.ses.kind == ResponseKind::by_default || ack.ses.kind == ResponseKind::none_yet) return;
+  const bool refused = ack.ses.code != ReturnCode::ok && ack.ses.code != ReturnCode::null;
+  if (message.is_read() && (refused || ack.pds.next == NextHeader::data_response)) {
+    take_data(message, ack, data);
+  } else if (refused) {
+    message.code = ack.ses.code;
+  }
+}
+
+bool Outbox::on_read_data(const Received& packet, const std::uint8_t* data) {
+  const auto index = static_cast<std::uint16_t>(packet.ses.read_message_id - first_number_);
+  return index < messages_.size() && take_data(messages_[index], packet, data);
+}
+
+bool Outbox::take_data(Message& read, const Received& packet, const std::uint8_t* data) {
+  if (read.data_awaited == 0) return false;
+  --read.data_awaited;
+  --data_awaited_;
+  const std::uint64_t offset = packet.ses.message_offset;
+  const std::size_t size = packet.payload.size();
+  if (packet.ses.code != ReturnCode::ok) {
+    read.code = packet.ses.code;
+  } else if (offset > read.local.length ||
+             size != std::min<std::uint64_t>(read.local.length - offset, station_.profile.mtu)) {
+    read.code = ReturnCode::unsupported_size;
+  } else if (data != nullptr && size > 0 &&
+             !station_.memory.write(read.local.key, read.local.address + offset, {data, size})) {
+    read.code = ReturnCode::not_permitted;
+  } else {
+    delivered_ += Bytes{static_cast<std::int64_t>(size)};
+  }
+  return true;
+}
+
+void Outbox::reap() {
+  while (!is_empty() && messages_.front().answered == messages_.front().packets &&
+         messages_.front().data_awaited == 0) {
+    complete_first();
+    --fully_sent_;
+  }
+}
+
+void Outbox::fail_all() {
+  while (!is_empty()) {
+    messages_.front().code = ReturnCode::undeliverable;
+    complete_first();
+  }
+  fully_sent_ = 0;
+  data_awaited_ = 0;
+  backlog_ = {};
+}
+
+void Outbox::complete_first() {
+  const Message& message = messages_.front();
+  if (message.kind == Kind::request) {
+    const std::uint32_t length = message.code == ReturnCode::ok ? message.local.length : 0;
+    station_.notices.push_back({connection_, Completion{message.id, message.code, length}});
+  }
+  messages_.pop();
+  ++first_number_;
+}
+
+}  // namespace weft::uet

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "transport/uet/work.hpp"
+
+namespace weft::uet {
+
+/// A packet to send, and where its payload is.
+struct Piece {
+  Outgoing packet;
+  Extent source{};
+};
+
+/// The initiator's side of SES: cuts one connection's messages into packets, and completes them.
+class Outbox final : public Sender::Listener {
+ public:
+  Outbox(Station& station, PdcId connection) : station_{station}, connection_{connection} {}
+
+  void post(const Request& request);
+  /// One packet of the answer to a peer's read.
+  void post_read_data(const Ses& response, const Extent& source);
+  void post_control(ControlType type);
+
+  bool is_empty() const { return messages_.empty(); }
+  std::size_t size() const { return messages_.size(); }
+  bool has_new() const;
+  Cargo take_new();
+  Piece piece_for(Cargo cargo, PdsType request_type) const;
+  /// The nominal size of what is yet to be sent once.
+  Bytes backlog() const { return backlog_; }
+  /// Payload that is known to have arrived, or was read.
+  Bytes delivered() const { return delivered_; }
+
+  void on_arrived(Cargo cargo) override;
+  void on_answered(Cargo cargo) override { ++message_of(cargo).answered; }
+  /// The response in the ACK of a packet. Null data has not been kept, and is taken on trust.
+  void on_response(Cargo cargo, const Received& ack, const std::uint8_t* data);
+  /// Returns false when it answers no read.
+  bool on_read_data(const Received& packet, const std::uint8_t* data);
+
+  /// Completes the messages at the front that are done.
+  void reap();
+  void fail_all();
+
+ private:
+  enum class Kind : std::uint8_t { request, read_data, control };
+
+  struct Message {
+    Kind kind = Kind::request;
+    ControlType control{};
+    ReturnCode code = ReturnCode::ok;
+    std::uint64_t id = 0;
+    Ses ses{};  // of its first packet
+    Extent local{};
+    std::uint32_t packets = 1;
+    std::uint32_t sent = 0;
+    std::uint32_t answered = 0;
+    std::uint32_t data_awaited = 0;  // packets
+
+    bool is_read() const { return kind == Kind::request && ses.opcode == Opcode::read; }
+  };
+
+  void add(const Message& message);
+  Message& message_of(Cargo cargo) { return messages_[static_cast<std::uint32_t>(cargo >> 32) - first_number_]; }
+  const Message& message_of(Cargo cargo) const { return const_cast<Outbox*>(this)->message_of(cargo); }
+  Extent part_of(const Message& message, std::uint32_t packet) const;
+  Bytes cost_of(const Message& message, std::uint32_t packets, std::uint32_t bytes) const;
+  bool take_data(Message& read, const Received& packet, const std::uint8_t* data);
+  void complete_first();
+
+  Station& station_;
+  PdcId connection_;
+  roce::Fifo<Message> messages_;
+  std::uint32_t first_number_ = 0;
+  std::uint32_t fully_sent_ = 0;  // messages, from the first
+  std::int32_t data_awaited_ = 0;
+  Bytes backlog_;
+  Bytes delivered_;
+};
+
+}  // namespace weft::uet

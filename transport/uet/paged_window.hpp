@@ -1,0 +1,117 @@
+#pragma once
+
+#include <array>
+#include <forward_list>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "transport/uet/headers.hpp"
+
+namespace weft::uet {
+
+/// Room for per-packet state, which many connections share so that an idle one holds none.
+template <typename Slot>
+class PagePool {
+ public:
+  static constexpr std::uint32_t page_size = 32;
+
+  struct Page {
+    Page* next = nullptr;
+    Psn first;
+    std::array<Slot, page_size> slots{};
+  };
+
+  /// With a limit it reserves its memory now, touches it only as it fills, and never allocates again.
+  explicit PagePool(std::optional<std::size_t> most_pages = {}) : grows_{!most_pages} {
+    reserved_.reserve(most_pages.value_or(0));
+  }
+  PagePool(const PagePool&) = delete;
+  PagePool& operator=(const PagePool&) = delete;
+
+  bool has_page() const { return free_ != nullptr || grows_ || reserved_.size() < reserved_.capacity(); }
+
+  /// Its slots are as their last user left them.
+  Page& take() {
+    if (free_ != nullptr) return *std::exchange(free_, free_->next);
+    return grows_ ? grown_.emplace_front() : reserved_.emplace_back();
+  }
+  void give(Page& page) { page.next = std::exchange(free_, &page); }
+
+ private:
+  std::vector<Page> reserved_;
+  std::forward_list<Page> grown_;
+  Page* free_ = nullptr;
+  bool grows_;
+};
+
+/// A slot for each PSN of one connection's window. Slots never move.
+template <typename Slot>
+class PagedWindow {
+ public:
+  using Pool = PagePool<Slot>;
+
+  explicit PagedWindow(Pool& pool) : pool_{pool} {}
+  PagedWindow(const PagedWindow&) = delete;
+  PagedWindow& operator=(const PagedWindow&) = delete;
+  ~PagedWindow() { clear(); }
+
+  /// Null when the PSN's page is not in use.
+  Slot* find(Psn psn) const {
+    Page* page = last_page_up_to(psn);
+    return page != nullptr && page->first == page_of(psn) ? &page->slots[psn - page->first] : nullptr;
+  }
+
+  bool can_hold(Psn psn) const { return pool_.has_page() || find(psn) != nullptr; }
+
+  /// Needs can_hold().
+  Slot& obtain(Psn psn) {
+    Page* page = last_page_up_to(psn);
+    if (page == nullptr || page->first != page_of(psn)) {
+      Page*& link = page != nullptr ? page->next : first_;
+      page = &pool_.take();
+      page->first = page_of(psn);
+      page->next = std::exchange(link, page);
+    }
+    return page->slots[psn - page->first];
+  }
+
+  /// Gives back the pages that lie wholly before `psn`.
+  void forget_before(Psn psn) {
+    while (first_ != nullptr && first_->first < page_of(psn)) pop_page();
+  }
+
+  void clear() {
+    while (first_ != nullptr) pop_page();
+  }
+
+  /// Calls `visit(Slot&)` on every slot of every page, in order.
+  void for_each(auto visit) {
+    for (Page* page = first_; page != nullptr; page = page->next) {
+      for (Slot& slot : page->slots) visit(slot);
+    }
+  }
+
+ private:
+  using Page = typename Pool::Page;
+
+  static Psn page_of(Psn psn) { return Psn{psn.value() / Pool::page_size * Pool::page_size}; }
+
+  Page* last_page_up_to(Psn psn) const {
+    Page* page = recent_ != nullptr && recent_->first <= psn ? recent_ : first_;
+    if (page == nullptr || page->first > psn) return nullptr;
+    while (page->next != nullptr && page->next->first <= psn) page = page->next;
+    return recent_ = page;
+  }
+
+  void pop_page() {
+    if (recent_ == first_) recent_ = nullptr;
+    pool_.give(*std::exchange(first_, first_->next));
+  }
+
+  Pool& pool_;
+  Page* first_ = nullptr;
+  mutable Page* recent_ = nullptr;  // most look-ups are near the last one
+};
+
+}  // namespace weft::uet

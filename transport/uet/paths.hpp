@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "net/random.hpp"
+#include "transport/uet/headers.hpp"
+
+namespace weft::uet {
+
+enum class Spraying : std::uint8_t { single, oblivious, reps };
+
+/// Gives each packet its entropy value, and so its path.
+class PathChooser {
+ public:
+  static constexpr unsigned entropy_count = 256;
+
+  PathChooser(Spraying spraying, std::uint64_t seed);
+
+  Entropy next(Time now);
+  /// One of the set, which is the same every time.
+  Entropy fixed(unsigned index = 0) const { return static_cast<Entropy>(first_ + (start_ + index) % entropy_count); }
+
+  /// A packet crossed this path with no mark.
+  void on_good(Entropy entropy);
+  /// A path may have failed, so for a while only those that have worked are used.
+  void on_timeout(Time thaw);
+
+ private:
+  static constexpr unsigned ring_size = 8;
+  static constexpr unsigned explored_after_thaw = 16;
+
+  Entropy recycle_or_explore(Time now);
+
+  Random random_;
+  Spraying spraying_;
+  Entropy first_;
+  std::uint8_t start_;
+  std::uint8_t counter_ = 0;  // of an oblivious round
+
+  std::array<Entropy, ring_size> ring_{};
+  std::uint8_t head_ = 0;    // where the next good one goes
+  std::uint8_t filled_ = 0;  // entries, of which the newest `unused_` have not been sent on since
+  std::uint8_t unused_ = 0;
+  std::uint8_t to_explore_ = 0;
+  Time frozen_until_ = never;  // never while it is not frozen
+};
+
+}  // namespace weft::uet

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "transport/uet/frame.hpp"
+
+namespace weft::uet {
+
+/// The two ends' names for a connection.
+struct PdcIds {
+  PdcId local = 0;
+  PdcId remote = 0;  // zero until the target has answered
+};
+
+/// The receiving half of a connection: which PSNs have arrived, and when and how to say so.
+class Receiver {
+ public:
+  static constexpr std::int32_t widest_window = 4096;
+
+  enum class Standing : std::uint8_t { fresh, duplicate, beyond_window };
+
+  /// The window is a multiple of window_step.
+  Receiver(Psn start, std::int32_t window) : first_missing_{start}, window_{window} {}
+
+  Standing standing_of(Psn psn) const;
+  Psn first_missing() const { return first_missing_; }
+
+  /// Takes a packet that is fresh or a duplicate. Its ACK may wait for `delay`, unless it asks not to.
+  void accept(const Received& packet, Time now, Duration delay);
+  /// The next ACK answers this control packet, which has no PSN of its own.
+  void answer(const Received& packet, Time now);
+  /// The cumulative ACK stays below a PSN whose response is kept, since passing it would say that all went well.
+  void hold_below(std::optional<Psn> psn) { held_ = psn; }
+
+  Time ack_due() const { return ack_due_; }
+  /// Whether the ACK must be made before another packet is accepted, or something would go unsaid.
+  bool ack_is_urgent() const { return urgent_; }
+  /// An ACK_CC for the latest packet, with all that has arrived since the last.
+  Outgoing make_ack(PdcIds ids, Time now);
+
+ private:
+  struct Span {
+    Psn low;
+    Psn high;
+  };
+
+  Psn cumulative() const { return std::min(held_.value_or(first_missing_), first_missing_) - 1; }
+  std::uint64_t& word_of(Psn psn) { return arrived_[psn.value() / 64 % arrived_.size()]; }
+  std::uint64_t word_of(Psn psn) const { return arrived_[psn.value() / 64 % arrived_.size()]; }
+  static std::uint64_t bit_of(Psn psn) { return std::uint64_t{1} << psn.value() % 64; }
+  void record(Psn psn);
+  void name(const Received& packet, Time now);
+  std::optional<Span> unreported_with(Psn psn) const;
+  std::uint64_t sack_from(Psn base) const;
+
+  Psn first_missing_;
+  std::int32_t window_;
+  std::uint16_t out_of_order_ = 0;
+  std::optional<Psn> held_;
+  std::optional<Psn> awaited_;  // it asked for an ACK, and arrived above a hole
+  Bytes received_;
+  Bytes unacknowledged_;
+  Time ack_due_ = never;
+  bool urgent_ = false;
+
+  Pds latest_;  // the packet that the next ACK names
+  Entropy latest_entropy_ = 0;
+  Time latest_at_{};
+  std::optional<Span> unreported_;  // of those before it
+
+  std::array<std::uint64_t, widest_window / 64> arrived_{};  // above first_missing_, as a ring
+};
+
+/// The NACK of a packet. It copies the entropy, the mark and the retransmission flag.
+Outgoing nack_of(const Received& packet, NackCode code, PdcId local = 0);
+/// The NACK of a packet that arrived trimmed.
+Outgoing nack_of_trimmed(const Received& packet, PdcId local);
+
+}  // namespace weft::uet

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <cstdint>
+
+#include "transport/uet/congestion_context.hpp"
+#include "transport/uet/paged_window.hpp"
+#include "transport/uet/receiver.hpp"
+
+namespace weft::uet {
+
+enum class Mode : std::uint8_t { rud, rod };
+
+/// Whatever lets a packet's owner make it again.
+using Cargo = std::uint64_t;
+
+struct SenderCounters {
+  std::uint64_t packets = 0;  // with their repeats
+  std::uint64_t retransmits = 0;
+  std::uint64_t trims = 0;
+  std::uint64_t timeouts = 0;
+  std::uint64_t refusals = 0;  // for want of room at the receiver
+};
+
+/// The sending half of a connection: the PSN window, and which packets must go again. Its owner keeps their contents.
+class Sender {
+  using Hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::normal_link>>;
+
+ public:
+  struct Slot : Hook {
+    enum class State : std::uint8_t { in_flight, to_resend, arrived, answered };
+
+    Time sent_at;
+    Time first_sent_at;
+    Cargo cargo = 0;
+    Psn psn;
+    std::uint16_t size = 0;
+    Entropy entropy = 0;
+    State state = State::answered;
+    std::uint8_t sends = 0;
+    std::uint8_t losses = 0;  // since the receiver last refused it
+    bool presumed_lost = false;
+  };
+  using Pool = PagePool<Slot>;
+
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    /// It will not be sent again.
+    virtual void on_arrived(Cargo /*cargo*/) {}
+    /// Any response that the receiver had for it has come. Follows on_arrived().
+    virtual void on_answered(Cargo /*cargo*/) {}
+  };
+
+  /// The references must outlive it. An initiator's remote id is zero.
+  Sender(Pool& pool, CongestionContext& context, SenderCounters& counters, PdcIds ids, Psn start, Mode mode);
+  Sender(const Sender&) = delete;
+  Sender& operator=(const Sender&) = delete;
+  ~Sender() { context_.forget(in_flight_); }
+
+  PdcIds ids() const { return ids_; }
+  /// The target has sent a request of its own, which names it as an ACK would.
+  void on_named(PdcId remote) { ids_.remote = remote; }
+  Psn start() const { return start_; }
+  Mode mode() const { return mode_; }
+  bool is_idle() const { return oldest_ == next_; }
+  bool has_failed() const { return failed_; }
+  Bytes in_flight() const { return in_flight_; }
+  Bytes to_resend() const { return to_resend_; }
+
+  // The congestion context has its own say in both.
+  bool may_resend(Time now) const { return has_resend() && now >= paused_until_; }
+  bool may_send_new(Time now) const {
+    return resends_.empty() && next_ - cumulative_ <= window_ && now >= paused_until_ && slots_.can_hold(next_);
+  }
+  Cargo next_to_resend() const { return resends_.front().cargo; }
+  std::optional<Cargo> unanswered(Psn psn) const;
+  /// Every answer up to this one has been seen.
+  Psn clear_psn() const { return oldest_ - 1; }
+
+  /// The PDS type of this connection's requests.
+  PdsType request_type() const;
+  /// These number a request or a control packet whose type, SES header and size are filled in, and choose its path.
+  void send_new(Outgoing& packet, Cargo cargo, Time now);
+  void resend(Outgoing& packet, Time now);
+  /// A control packet that takes no PSN and is not resent.
+  Outgoing control_packet(ControlType type, Time now);
+
+  /// These return false for one that is not about anything that this connection sent.
+  bool on_ack(const Pds& ack, Time now, Listener& listener);
+  bool on_nack(const Pds& nack, Time now);
+
+  Time deadline() const;
+  /// Returns true when the receiver must be asked, with an ACK request, for an answer that never came.
+  bool run_timers(Time now);
+
+  /// Calls `visit(const Slot&)` on each packet that is not known to have arrived, in order.
+  void for_each_unarrived(auto visit) const {
+    for (Psn psn = oldest_; psn != next_; psn += 1) {
+      if (const Slot& slot = *slots_.find(psn); slot.state < Slot::State::arrived) visit(slot);
+    }
+  }
+
+ private:
+  /// A packet whose second copy arrived. If its first does too, it was never lost.
+  struct Suspect {
+    Psn psn;
+    Time first_sent_at;
+  };
+  using List = boost::intrusive::list<Slot, boost::intrusive::constant_time_size<false>>;
+
+  Slot* slot_of(Psn psn) const { return psn >= oldest_ && psn < next_ ? slots_.find(psn) : nullptr; }
+  /// One that was sent before the receiver told its window may lie beyond it.
+  bool has_resend() const { return !resends_.empty() && resends_.front().psn - cumulative_ <= window_; }
+  void address(Pds& pds) const;
+  void launch(Slot& slot, Outgoing& packet, Time now);
+  std::optional<Duration> round_trip_of(Slot& slot, const Pds& ack, Time now);
+  void settle(Slot& slot, Slot::State state, AckSample& sample, Listener& listener);
+  Bytes recall(Slot& slot);
+  void go_back_to(Psn psn);
+  void pause(Time now);
+  bool was_overtaken(const Slot& slot) const { return slot.sent_at < latest_arrived_sent_at_; }
+  Time expiry() const;
+
+  CongestionContext& context_;
+  SenderCounters& counters_;
+  PagedWindow<Slot> slots_;
+  List flying_;   // in the order that they were last sent
+  List resends_;  // by PSN
+  PdcIds ids_;
+  Psn start_;
+  Psn oldest_;  // that is not answered
+  Psn next_;
+  Psn cumulative_;
+  std::int32_t window_;
+  Mode mode_;
+  Entropy ordered_entropy_;
+  bool failed_ = false;
+  std::uint8_t pauses_ = 0;     // in a row
+  std::uint8_t enquiries_ = 0;  // in a row
+  Bytes in_flight_;
+  Bytes to_resend_;
+  std::optional<Suspect> suspect_;
+  Time latest_arrived_sent_at_ = long_ago;
+  Time heard_at_ = long_ago;
+  Time refused_at_ = long_ago;
+  Time paused_until_ = long_ago;
+};
+
+}  // namespace weft::uet

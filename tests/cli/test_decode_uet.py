@@ -95,7 +95,8 @@ def test_both_open_the_frame_in_a_tunnel(weft):
     outer = Ether(src="02:00:00:00:01:01", dst="02:00:00:00:01:02") / IP(src="10.255.0.1", dst="10.255.0.2")
     file = written([bytes(outer / UDP(sport=50000, dport=4793) / (headers + inner))])
     frame = decoded(weft, file)[0]
-    assert (frame["outer"]["ip"]["dst"], frame["ses"]["job_id"], frame["ip"]["dst"]) == ("10.255.0.2", 10010, "10.9.0.2")
+    assert (frame["outer"]["ip"]["dst"], frame["ip"]["dst"]) == ("10.255.0.2", "10.9.0.2")
+    assert frame["ses"]["job_id"] == 10010
     assert "psn 5 VNI 10010 | 10.9.0.1 > 10.9.0.2" in weft("decode", file).stdout
     assert dissected(file, crc=False)[0]["ip.dst"] == "10.9.0.2"
 

@@ -303,6 +303,7 @@ TEST(UetDelivery, InAStormEveryMessageArrivesOnceAndWhole) {
     ASSERT_EQ(rig.alice.codes(), codes);
     ASSERT_TRUE(rig.alice.ram.bytes == at_alice && rig.bob.ram.bytes == at_bob);
     std::vector<std::uint64_t> arrived;
+    arrived.reserve(placed.size());
     for (const uet::Arrival& arrival : rig.bob.arrivals) arrived.push_back(arrival.place.address);
     if (mode == uet::Mode::rud) std::ranges::sort(arrived);
     ASSERT_EQ(arrived, placed);

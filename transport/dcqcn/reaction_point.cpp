@@ -6,8 +6,9 @@ namespace {
 /// By squaring, which gives the same bits on every machine. std::pow does not promise that.
 double power(double base, std::int64_t exponent) {
   double result = 1;
-  for (; exponent > 0; exponent /= 2, base *= base) {
+  for (; exponent > 0; exponent /= 2) {
     if (exponent % 2 == 1) result *= base;
+    base *= base;
   }
   return result;
 }

@@ -8,6 +8,7 @@
 #include "cli/sim_summary.hpp"
 #include "control/config/document.hpp"
 #include "control/config/read_congestion.hpp"
+#include "control/config/read_overlay.hpp"
 #include "control/topics.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/config/read_lab.hpp"
@@ -26,20 +27,37 @@ std::string summary(const SwitchPlan& plan) {
          "; a buffer of " + to_text(layout.qos.buffer) + ", of which " + to_text(layout.qos.shared) + " is shared";
 }
 
+Json describe_host(const lab::HostProfile& profile, lab::Transport transport) {
+  const nic::Reliability& reliability = profile.reliability;
+  if (transport == lab::Transport::uet) {
+    return {{"rdma_mtu", reliability.mtu},
+            {"paths", to_text(profile.spraying)},
+            {"recycle", profile.recycles_every_path ? "all" : "echoed"},
+            {"delivery", profile.in_order ? "rod" : "rud"},
+            {"pfc", profile.obeys_pause},
+            {"timeout", reliability.timeout > Duration{} ? Json(to_text(reliability.timeout)) : Json()},
+            {"retries", reliability.retries}};
+  }
+  return {
+      {"rdma_mtu", reliability.mtu},
+      {"dscp", profile.traffic_class.dscp()},
+      {"ecn", profile.traffic_class.ecn() != Ecn::not_ect},
+      {"pfc", profile.obeys_pause},
+      {"timeout", to_text(reliability.timeout)},
+      {"retries", reliability.retries},
+      {"ack_every", reliability.ack_every},
+      {"out_of_order", reliability.reorder_wait > Duration{} ? Json(to_text(reliability.reorder_wait)) : Json(false)}};
+}
+
 /// What is in effect for each kind of host, under the name of the first such, and for each switch.
 Json describe_lab_config(const lab::Lab& lab) {
   Json config;
+  if (lab.base_rtt > Duration{}) config["base_rtt"] = to_text(lab.base_rtt);
   std::set<const lab::HostProfile*> seen;
   for (lab::NodeId host = 0; host < lab.hosts.size(); ++host) {
     const lab::HostProfile& profile = *lab.hosts[host];
     if (!seen.insert(&profile).second) continue;
-    Json& entry = config["hosts"][lab.topology.node_name(host)] = {{"rdma_mtu", profile.reliability.mtu},
-                                                                   {"dscp", profile.traffic_class.dscp()},
-                                                                   {"ecn", profile.traffic_class.ecn() != Ecn::not_ect},
-                                                                   {"pfc", profile.obeys_pause},
-                                                                   {"timeout", to_text(profile.reliability.timeout)},
-                                                                   {"retries", profile.reliability.retries},
-                                                                   {"ack_every", profile.reliability.ack_every}};
+    Json& entry = config["hosts"][lab.topology.node_name(host)] = describe_host(profile, lab.transport);
     for (const auto& [key, value] : describe_congestion(*profile.congestion)) entry["congestion"][key] = value;
   }
   for (const SwitchPlan& plan : lab.switches) config["switches"][plan.config.name] = describe_config(plan);

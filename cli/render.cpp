@@ -98,7 +98,42 @@ std::string render_edges(const Json& ports) {
          "\n";
 }
 
-std::string render_flows(const Json& flows) {
+std::string render_overlay(const Json& counters) {
+  if (!counters.contains("overlay")) return "";
+  return tabulate(Json::array({counters.at("overlay")}),
+                  {{"UET SENT", "frames_sent"},
+                   {"RESENT", "retransmits"},
+                   {"TRIMS", "trims"},
+                   {"TIMEOUTS", "timeouts"},
+                   {"REFUSALS", "refusals"},
+                   {"MARKED", "ecn_marked"},
+                   {"RELEASED", "frames_released"},
+                   {"REORDERED", "frames_reordered"},
+                   {"PEER RESTARTS", "peer_restarts"},
+                   {"PEAK BUFFER (B)", "peak_buffer_bytes"}},
+                  "") +
+         "\n";
+}
+
+std::string render_lanes(const Json& lanes) {
+  return tabulate(lanes,
+                  {{"UET PEER", "peer"},
+                   {"WAY", "direction"},
+                   {"ID", "connection"},
+                   {"STATE", "state"},
+                   {"PORT", "port"},
+                   {"VNI", "vni"},
+                   {"PRIO", "priority"},
+                   {"DESTINATION", "destination"},
+                   {"BASE RTT (us)", "base_rtt_us"},
+                   {"WINDOW (B)", "window_bytes"},
+                   {"FRAMES", "frames"},
+                   {"RESENT", "retransmits"},
+                   {"WAITING", "frames_waiting"}},
+                  "");
+}
+
+std::string render_paced(const Json& flows) {
   return tabulate(flows,
                   {{"PORT", "port"},
                    {"VLAN", "vlan"},
@@ -111,7 +146,15 @@ std::string render_flows(const Json& flows) {
                    {"FRAMES", "frames"},
                    {"CNPS", "cnps"},
                    {"WAITING", "frames_waiting"}},
-                  "No RoCE flow has lately entered by a port with dcqcn.\n");
+                  "");
+}
+
+std::string render_flows(const Json& flows) {
+  if (flows.empty()) return "No RoCE flow has lately entered by a port with dcqcn, and the edge transport is idle.\n";
+  Json paced = Json::array();
+  Json lanes = Json::array();
+  for (const Json& flow : flows) (flow.value("transport", "roce") == "uet" ? lanes : paced).push_back(flow);
+  return render_paced(paced) + (paced.empty() || lanes.empty() ? "" : "\n") + render_lanes(lanes);
 }
 
 std::string render_counters(const Json& counters) {
@@ -133,6 +176,7 @@ std::string render_counters(const Json& counters) {
                                             {"PRIO", "priority"},
                                             {"TX FRAMES", "tx_frames"},
                                             {"ECN MARKED", "ecn_marked"},
+                                            {"TRIMMED", "trims"},
                                             {"PAUSES SENT", "pauses_sent"},
                                             {"PAUSES RECEIVED", "pauses_received"},
                                             {"PAUSED (us)", "paused_us"},
@@ -148,7 +192,7 @@ std::string render_counters(const Json& counters) {
                    {"DROPPED", "dropped"}},
                   "") +
          "\n" + by_priority + (by_priority.empty() ? "" : "\n") + render_edges(counters.at("ports")) +
-         (drops.empty() ? "" : drops.text() + "\n") + render_totals(counters);
+         render_overlay(counters) + (drops.empty() ? "" : drops.text() + "\n") + render_totals(counters);
 }
 
 std::string render_queues(const Json& queues) {

@@ -22,7 +22,8 @@ std::string describe_controls(const Lab& lab) {
     names.insert(host->congestion->name() + (variant.empty() ? "" : " (" + variant + ")"));
   }
   const bool at_edge = std::find(lab.paced_at_edge.begin(), lab.paced_at_edge.end(), true) != lab.paced_at_edge.end();
-  return listed({names.begin(), names.end()}) + (at_edge ? ", with DCQCN at the edge" : "");
+  return listed({names.begin(), names.end()}) + (at_edge ? ", with DCQCN at the edge" : "") +
+         (lab.has_edge_transport() ? ", over the edge transport" : "");
 }
 
 std::string headline(const Result& result) {
@@ -59,7 +60,11 @@ std::string totals(const Result& result, bool verified) {
   text += fmt::format("  pfc         {}, {} between switches\n", counted(result.pauses, "pause"),
                       with_separators(static_cast<std::int64_t>(result.pauses_between_switches)));
   text += fmt::format("  ecn         {}, {}\n", counted(result.marks, "mark"), counted(result.cnps, "CNP"));
-  text += fmt::format("  loss        {}, {}\n", counted(drops, "drop"), counted(result.retransmits, "retransmit"));
+  text += fmt::format(
+      "  loss        {}, {}{}{}\n", counted(drops, "drop"),
+      result.trims > 0 ? counted(result.trims, "trim") + ", " : "", counted(result.retransmits, "retransmit"),
+      result.edge.frames_sent > 0 ? " by hosts and " + counted(result.edge.retransmits, "retransmit") + " by edges"
+                                  : "");
   if (verified)
     text += fmt::format("  verified    {}, {}\n", in_words(result.verification.checked),
                         counted(result.verification.wrong_packets, "error"));

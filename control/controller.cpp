@@ -18,6 +18,9 @@ Controller::Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& sha
 }
 
 void Controller::add_fixed_entries() {
+  if (plan_.layout.overlay) {
+    for (const Overlay::Peer& peer : plan_.layout.overlay->peers) vteps_.acquire(peer.address);
+  }
   for (const auto& [id, vlan] : plan_.config.vlans) {
     for (const IpAddress& vtep : vlan.flood) vteps_.acquire(vtep);
     for (const auto& [mac, place] : vlan.macs) {

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "control/config/read_congestion.hpp"
+#include "control/config/read_overlay.hpp"
 #include "control/topics.hpp"
 #include "transport/dcqcn/scheme.hpp"
 
@@ -43,6 +44,7 @@ Json describe_priority(const PortProfile& port, Priority priority) {
   if (const auto& ecn = profile.ecn) {
     result["ecn"] = {{"min", ecn->min.count}, {"max", ecn->max.count}, {"probability", to_text(ecn->probability)}};
   }
+  result["trim"] = profile.trim ? Json(profile.trim->count) : Json(false);
   result["alpha"] = profile.alpha;
   result["reserved"] = profile.reserved.count;
   if (port.lossless.has(priority)) result["headroom"] = profile.headroom.count;
@@ -104,6 +106,17 @@ Json describe_vlan(const SwitchPlan& plan, const Vlan& vlan) {
   return result;
 }
 
+Json describe_overlay(const Layout& layout) {
+  if (!layout.overlay) return {{"transport", "vxlan"}};
+  Json result{{"transport", "uet"},
+              {"peers", Json::array()},
+              {"paths", to_text(layout.overlay->spraying)},
+              {"buffer", layout.qos.tunnel_space.count}};
+  for (const Overlay::Peer& peer : layout.overlay->peers) result["peers"].push_back(to_text(peer.address));
+  if (layout.overlay->base_rtt) result["base_rtt"] = to_text(*layout.overlay->base_rtt);
+  return result;
+}
+
 /// Adds a key that is known to be new. An ordered object would search all its keys first.
 void append(Json& object, std::string key, Json value) {
   object.get_ref<Json::object_t&>().Container::emplace_back(std::move(key), std::move(value));
@@ -116,13 +129,14 @@ Json describe_config(const SwitchPlan& plan) {
   Json result{{"name", plan.config.name},
               {"loopback", text_list(layout.loopbacks)},
               {"ageing", to_text(layout.ageing)},
-              {"balance", "ecmp"},
-              {"overlay", {{"transport", "vxlan"}}},
+              {"balance", balance_names[static_cast<std::size_t>(layout.qos.balance)]},
+              {"overlay", describe_overlay(layout)},
               {"qos", {{"buffer", layout.qos.buffer.count}}},
               {"ports", Json::object()},
               {"vlans", Json::object()},
               {"routes", Json::object()},
               {"neighbors", Json::object()}};
+  if (layout.qos.balance == Balance::flowlet) result["flowlet_gap"] = to_text(layout.flowlet_gap);
   for (std::size_t id = 0; id < layout.ports.size(); ++id) {
     append(result["ports"], layout.ports[id].name, describe_port(plan, id));
   }

@@ -4,6 +4,7 @@ control_sources = files(
   'config/plan.cpp',
   'config/plan_buffer.cpp',
   'config/read_congestion.cpp',
+  'config/read_overlay.cpp',
   'config/read_qos.cpp',
   'config/read_routing.cpp',
   'config/setting.cpp',

@@ -35,6 +35,8 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
   }
   for (const auto& shard : shards) {
     flows.insert(flows.end(), shard->flows.begin(), shard->flows.end());
+    lanes.insert(lanes.end(), shard->lanes.begin(), shard->lanes.end());
+    transport += shard->transport;
     local_drops += shard->local_drops;
     totals.received += as_signed(shard->totals.lost_before_receive);
     totals.generated += as_signed(shard->totals.generated);

@@ -22,8 +22,8 @@ struct PortReport {
 /// several of them under load the sum can be off by the frames that crossed between them meanwhile.
 struct SwitchTotals {
   std::int64_t received = 0;
-  std::int64_t generated = 0;  // ARP, ND, ICMP, CNPs and pause frames
-  std::int64_t copied = 0;     // by flooding
+  std::int64_t generated = 0;  // ARP, ND, ICMP, CNPs, pause frames and the edge transport's own
+  std::int64_t copied = 0;     // by flooding, and by the edge transport
   std::int64_t sent = 0;
   std::int64_t consumed = 0;
   std::int64_t dropped = 0;
@@ -41,6 +41,8 @@ struct SwitchReport {
 
   std::vector<PortReport> ports;
   std::vector<edge::FlowReport> flows;
+  std::vector<edge::LaneReport> lanes;
+  edge::TransportCounters transport;
   DropCounts local_drops;
   DropCounts drops;  // of all ports, and the local ones
   SwitchTotals totals;

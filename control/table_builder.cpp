@@ -72,6 +72,12 @@ Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const R
     std::vector<VtepId>& flood = tunnels.floods.emplace_back();
     for (const IpAddress& address : plan.config.vlans.at(vlan.id).flood) flood.push_back(vteps.ids().at(address));
   }
+  if (!plan.layout.overlay) return tunnels;
+  tunnels.uet_peers.resize(vteps.id_limit());
+  for (const Overlay::Peer& peer : plan.layout.overlay->peers) {
+    tunnels.uet_peers[vteps.ids().at(peer.address)] = static_cast<std::uint16_t>(tunnels.uet_vteps.size());
+    tunnels.uet_vteps.push_back(vteps.ids().at(peer.address));
+  }
   return tunnels;
 }
 

@@ -14,6 +14,7 @@ Json priority_counters(const PriorityCounters& counters) {
           {"pauses_received", counters.pauses_received},
           {"paused_us", to_microseconds(counters.paused)},
           {"ecn_marked", counters.ecn_marked},
+          {"trims", counters.trims},
           {"cnps_sent", counters.cnps_sent},
           {"peak_queue_bytes", counters.peak_queue.count},
           {"peak_ingress_bytes", counters.peak_ingress.count},
@@ -26,6 +27,21 @@ Json edge_counters(const EdgeCounters& counters) {
           {"cnps_unmatched", counters.cnps_unmatched},     {"cnps_echoed", counters.cnps_echoed},
           {"pairings_learned", counters.pairings_learned}, {"flows_refused", counters.flows_refused},
           {"pairings_refused", counters.pairings_refused}};
+}
+
+Json transport_counters(const edge::TransportCounters& counters) {
+  return {{"frames_sent", counters.frames_sent},
+          {"retransmits", counters.retransmits},
+          {"trims", counters.trims},
+          {"timeouts", counters.timeouts},
+          {"refusals", counters.refusals},
+          {"ecn_marked", counters.ecn_marked},
+          {"frames_released", counters.frames_released},
+          {"frames_reordered", counters.frames_reordered},
+          {"peer_restarts", counters.peer_restarts},
+          {"connections", counters.connections},
+          {"buffer_bytes", counters.buffer_use.count},
+          {"peak_buffer_bytes", counters.peak_buffer_use.count}};
 }
 
 Json port_totals(const PortReport& port) {
@@ -48,6 +64,7 @@ Json counters(const Controller& controller, const SwitchReport& report) {
   for (const DropReason& reason : drop_reasons) {
     if (report.drops[reason.drop] > 0) result["drops"][std::string{reason.name}] = report.drops[reason.drop];
   }
+  if (controller.plan().layout.overlay) result["overlay"] = transport_counters(report.transport);
   const SwitchTotals& totals = report.totals;
   result["totals"] = {{"received", totals.received},  {"generated", totals.generated}, {"copied", totals.copied},
                       {"sent", totals.sent},          {"consumed", totals.consumed},   {"dropped", totals.dropped},
@@ -112,6 +129,28 @@ Json queues(const Controller& controller, const SwitchReport& report) {
   return rows;
 }
 
+Json lane_row(const Layout& layout, const edge::LaneReport& lane) {
+  constexpr std::array states{"greeting", "open", "held_back", "closing"};
+  const edge::LaneKey& key = lane.key;
+  const auto if_sending = [&](const Json& value) { return lane.sends ? value : Json(); };
+  return {{"transport", "uet"},
+          {"direction", lane.sends ? "out" : "in"},
+          {"peer", to_text(layout.overlay->peers[key.peer].address)},
+          {"connection", lane.connection},
+          {"state", states[static_cast<std::size_t>(lane.state)]},
+          {"port", lane.sends && key.port != local_origin ? Json(layout.ports[key.port].name) : Json()},
+          {"vlan", key.vlan != no_vlan ? Json(key.vlan) : Json()},
+          {"vni", key.vlan != no_vlan ? Json(layout.vlan(key.vlan).vni->value) : Json()},
+          {"priority", key.priority},
+          {"destination", key.destination.is_station() ? Json(to_text(key.destination)) : Json()},
+          {"base_rtt_us", to_microseconds(lane.base_rtt)},
+          {"window_bytes", if_sending(lane.window.count)},
+          {"in_flight_bytes", if_sending(lane.in_flight.count)},
+          {"frames", lane.frames},
+          {"retransmits", if_sending(lane.retransmits)},
+          {"frames_waiting", lane.frames_waiting}};
+}
+
 Json flows(const Controller& controller, const SwitchReport& report) {
   const Layout& layout = controller.plan().layout;
   std::vector<edge::FlowReport> sorted = report.flows;
@@ -123,7 +162,8 @@ Json flows(const Controller& controller, const SwitchReport& report) {
   for (const edge::FlowReport& flow : sorted) {
     const edge::Peers& peers = flow.key.peers;
     const bool has_vni = peers.vlan != no_vlan && layout.vlan(peers.vlan).vni;
-    rows.push_back({{"port", layout.ports[flow.port].name},
+    rows.push_back({{"transport", "roce"},
+                    {"port", layout.ports[flow.port].name},
                     {"vlan", peers.vlan != no_vlan ? Json(peers.vlan) : Json()},
                     {"vni", has_vni ? Json(layout.vlan(peers.vlan).vni->value) : Json()},
                     {"source", to_text(peers.local)},
@@ -136,6 +176,10 @@ Json flows(const Controller& controller, const SwitchReport& report) {
                     {"cnps", flow.cnps},
                     {"frames_waiting", flow.frames_waiting}});
   }
+  std::vector<edge::LaneReport> lanes = report.lanes;
+  std::ranges::sort(
+      lanes, {}, [](const edge::LaneReport& lane) { return std::tuple{lane.key.peer, !lane.sends, lane.connection}; });
+  for (const edge::LaneReport& lane : lanes) rows.push_back(lane_row(layout, lane));
   return rows;
 }
 

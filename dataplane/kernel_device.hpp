@@ -38,7 +38,7 @@ class KernelDevice : public Device {
   ByteSpan scratch() { return {scratch_.get(), scratch_size}; }
 
   /// A request for nothing, and the packet's pieces. Returns how many entries that takes.
-  using Gather = std::array<iovec, 3>;
+  using Gather = std::array<iovec, 1 + Packet::most_pieces>;
   static std::size_t gather(const rte_mbuf& packet, Gather& pieces);
 
   /// Counts the frame that a failed send left first in the burst, and frees it.

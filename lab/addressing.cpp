@@ -7,11 +7,13 @@ namespace weft::lab {
 namespace {
 
 constexpr std::uint32_t first_host_number = 10U << 24;
+constexpr std::uint32_t first_loopback_number = first_host_number | 255U << 16 | 1;
 constexpr std::uint32_t first_fabric_number = 172U << 24 | 16U << 16;
 
 }  // namespace
 
-Addressing::Addressing(const Topology& topology, Family family) : family_{family}, numbers_(topology.wire_count()) {
+Addressing::Addressing(const Topology& topology, Family family)
+    : family_{family}, first_switch_{topology.host_count()}, numbers_(topology.wire_count()) {
   const auto number_link = [&](WireId wire, std::uint32_t& next) {
     numbers_[wire] = next++;
     numbers_[reverse_of(wire)] = next++;
@@ -38,6 +40,10 @@ MacAddress Addressing::mac_of(WireId wire) {
   MacAddress mac{{0x02}};
   store(&mac.octets[2], Be32{wire + 1});
   return mac;
+}
+
+IpAddress Addressing::loopback_of(NodeId node) const {
+  return prefix(first_loopback_number + node - first_switch_, 32).address;
 }
 
 IpPrefix Addressing::all_hosts() const { return prefix(first_host_number, 8); }

@@ -9,7 +9,7 @@
 namespace weft::lab {
 
 /// Every link is a routed /31. A switch's hosts share one block of 10.0.0.0/8, and links between switches are in
-/// 172.16.0.0/12. With IPv6 the same numbers follow fd00::.
+/// 172.16.0.0/12. VTEPs are in 10.255.0.0/16. With IPv6 the same numbers follow fd00::.
 class Addressing {
  public:
   struct Block {
@@ -26,6 +26,10 @@ class Addressing {
   IpAddress address_of(WireId wire) const { return interface_of(wire).address; }
   static MacAddress mac_of(WireId wire);
 
+  /// Gives a switch a VTEP address, which is a block of its own.
+  void add_loopback(NodeId node) { blocks_.push_back({node, IpPrefix::host(loopback_of(node))}); }
+  IpAddress loopback_of(NodeId node) const;
+
   const std::vector<Block>& blocks() const { return blocks_; }
   IpPrefix all_hosts() const;
 
@@ -33,6 +37,7 @@ class Addressing {
   IpPrefix prefix(std::uint32_t number, unsigned length) const;
 
   Family family_ = Family::ipv4;
+  NodeId first_switch_ = 0;
   std::vector<std::uint32_t> numbers_;
   std::vector<Block> blocks_;
 };

@@ -7,6 +7,8 @@
 #include <numeric>
 #include <queue>
 
+#include "transport/uet/frame.hpp"
+
 // Times here are nanoseconds and sizes are bytes on the wire, both as doubles, so that no rounding builds up.
 namespace weft::lab {
 namespace {
@@ -24,9 +26,40 @@ struct Frames {
   double total = 0;
   double first = 0;
   double last = 0;
+  double count = 1;
 };
 
-Frames frames_of_message(Family family, roce::Operation operation, std::int64_t size, std::int64_t mtu) {
+double on_wire(Family family, uet::PdsType type, uet::NextHeader next, std::int64_t payload) {
+  const uet::Outgoing packet{.pds = {.type = type, .next = next}, .payload_size = static_cast<std::uint32_t>(payload)};
+  return static_cast<double>(wire_size(packet.frame_size(family)).count);
+}
+
+/// Of the frame that goes the other way: a read's request, or else the last ACK.
+double control_size(const Lab& lab, bool is_read) {
+  const Family family = lab.addressing.family();
+  if (lab.transport == Transport::roce)
+    return on_wire(family, is_read ? roce::Opcode::read_request : roce::Opcode::acknowledge, 0);
+  return is_read ? on_wire(family, uet::PdsType::rud, uet::NextHeader::request, 0)
+                 : on_wire(family, uet::PdsType::ack_cc, uet::NextHeader::none, 0);
+}
+
+/// What a tunnel adds to each frame between two leaves.
+double tunnel_size(const Lab& lab, const Flow& flow) {
+  if (!lab.tenant_of[flow.from]) return 0;
+  const bool over_uet = lab.vteps.at(lab.topology.leaf_of(flow.from)) && lab.vteps.at(lab.topology.leaf_of(flow.to));
+  return static_cast<double>(vxlan_overhead(lab.addressing.family()) + (over_uet ? Overlay::beyond_vxlan : 0));
+}
+
+Frames frames_of_uet_message(Family family, roce::Operation operation, std::int64_t size, std::int64_t mtu) {
+  const uet::NextHeader next =
+      operation == roce::Operation::read ? uet::NextHeader::data_response : uet::NextHeader::request;
+  const auto before_last = std::max<std::int64_t>(size - 1, 0) / mtu;
+  const double first = on_wire(family, uet::PdsType::rud, next, std::min(size, mtu));
+  const double last = on_wire(family, uet::PdsType::rud, next, size - before_last * mtu);
+  return {static_cast<double>(before_last) * first + last, first, last, static_cast<double>(before_last + 1)};
+}
+
+Frames frames_of_roce_message(Family family, roce::Operation operation, std::int64_t size, std::int64_t mtu) {
   using enum roce::Opcode;
   const auto [first, middle, last, only] =
       operation == roce::Operation::write ? std::array{write_first, write_middle, write_last, write_only}
@@ -38,20 +71,23 @@ Frames frames_of_message(Family family, roce::Operation operation, std::int64_t 
     return {alone, alone, alone};
   }
   const std::int64_t before_last = (size - 1) / mtu;
-  Frames frames{0, on_wire(family, first, mtu), on_wire(family, last, size - before_last * mtu)};
+  Frames frames{0, on_wire(family, first, mtu), on_wire(family, last, size - before_last * mtu),
+                static_cast<double>(before_last + 1)};
   frames.total = frames.first + static_cast<double>(before_last - 1) * on_wire(family, middle, mtu) + frames.last;
   return frames;
 }
 
 Frames frames_of(const Lab& lab, const Flow& flow, Bytes size) {
   const auto message = [&](std::int64_t length) {
-    return frames_of_message(lab.addressing.family(), flow.operation, length, lab.mtu_of(flow));
+    return (lab.transport == Transport::uet ? frames_of_uet_message : frames_of_roce_message)(
+        lab.addressing.family(), flow.operation, length, lab.mtu_of(flow));
   };
   if (size <= flow.message) return message(size.count);
   const std::int64_t before_last = (size.count - 1) / flow.message.count;
   const Frames full = message(flow.message.count);
   const Frames rest = message(size.count - before_last * flow.message.count);
-  return {static_cast<double>(before_last) * full.total + rest.total, full.first, rest.last};
+  return {static_cast<double>(before_last) * full.total + rest.total, full.first, rest.last,
+          static_cast<double>(before_last) * full.count + rest.count};
 }
 
 /// The best that any path between two switches offers in each respect, though no one path may offer it all.
@@ -129,7 +165,7 @@ class Bounds {
  public:
   explicit Bounds(const Lab& lab) : lab_{lab}, topology_{lab.topology} {
     const auto is_down = [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); };
-    keeps_one_path_ = std::ranges::none_of(lab.faults, is_down);
+    keeps_one_path_ = std::ranges::none_of(lab.faults, is_down) && !lab.sprays();
   }
 
   /// Returns the flow's own bound.
@@ -142,8 +178,7 @@ class Bounds {
 
     const Frames frames = frames_of(lab_, flow, size);
     const bool is_read = flow.operation == roce::Operation::read;
-    const double control = end_to_end(
-        on_wire(lab_.addressing.family(), is_read ? roce::Opcode::read_request : roce::Opcode::acknowledge, 0));
+    const double control = end_to_end(control_size(lab_, is_read));
     const double start = static_cast<double>(flow.start.time_since_epoch().count());
     const double begins = start + (is_read ? control : 0);
     const double ends = is_read ? 0 : control;
@@ -160,7 +195,8 @@ class Bounds {
     pass(cuts_[{flow.to, inward}], byte_time(down.speed),
          {begins + over(up, frames.first) + across(frames.first), frames.total, over(down, 0) + ends});
     if (up.to != down.from) {
-      const Passage middle{begins + over(up, frames.first), frames.total, span.delay + last_down};
+      const Passage middle{begins + over(up, frames.first), frames.total + frames.count * tunnel_size(lab_, flow),
+                           span.delay + last_down};
       pass(cuts_[{up.to, outward}], fabric_byte_time(up.to), middle);
       pass(cuts_[{down.from, inward}], fabric_byte_time(down.from), middle);
     }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,16 +17,31 @@
 // A lab file, checked, with every pattern turned into flows and every default worked out.
 namespace weft::lab {
 
+enum class Transport : std::uint8_t { roce, uet };
+
 struct HostProfile {
   std::shared_ptr<CongestionScheme> congestion;
-  nic::Reliability reliability;
+  nic::Reliability reliability;  // UET takes its MTU, its retries and its least timeout
   TrafficClass traffic_class;
   bool obeys_pause = true;
+  uet::Spraying spraying = uet::Spraying::single;
+  bool recycles_every_path = true;
+  bool in_order = false;  // ROD
+};
+
+using TenantId = std::uint16_t;
+
+/// Hosts that share one VLAN, which VXLAN or the edge transport stretches between their leaves.
+struct Tenant {
+  std::string name;
+  VlanId vlan = no_vlan;
+  Vni vni;
+  std::vector<NodeId> hosts;
 };
 
 using FlowId = std::uint32_t;
 
-/// Data that goes from one host to another, on a queue pair of its own.
+/// Data that goes from one host to another, on a connection of its own.
 struct Flow {
   NodeId from = 0;
   NodeId to = 0;
@@ -85,16 +102,31 @@ struct Recording {
 
 struct Lab {
   std::uint64_t seed = 1;
+  Transport transport = Transport::roce;
   Topology topology;
   Addressing addressing;
   std::vector<std::shared_ptr<const HostProfile>> hosts;
   std::vector<SwitchPlan> switches;  // in the order of their nodes
   std::vector<bool> paced_at_edge;   // for each host
+  std::vector<Tenant> tenants;
+  std::vector<std::optional<TenantId>> tenant_of;  // for each host
+  std::map<NodeId, bool> vteps;                    // and whether each speaks the edge transport
+  Duration base_rtt{};                             // when anything speaks UET
   std::vector<Flow> flows;
   std::vector<Fault> faults;
   Time end = never;
   std::optional<Recording> recording;
   std::vector<std::string> warnings;
+
+  bool has_edge_transport() const {
+    return std::ranges::count(vteps, true, [](const auto& vtep) { return vtep.second; }) > 1;
+  }
+  /// Whether one flow's frames may take many paths.
+  bool sprays() const {
+    return has_edge_transport() ||
+           std::ranges::any_of(hosts, [](const auto& host) { return host->spraying != uet::Spraying::single; }) ||
+           std::ranges::any_of(switches, [](const SwitchPlan& plan) { return plan.config.balance != Balance::ecmp; });
+  }
 
   /// The QoS of the switch port that a wire leaves by.
   const PortProfile& port_of(WireId wire) const {
@@ -114,8 +146,9 @@ struct Lab {
     return topology.is_host(sender) ? hosts[sender]->obeys_pause : port_of(wire).lossless.has(priority);
   }
 
-  /// The two ends agree on the smaller MTU.
+  /// Under RoCE the two ends agree on the smaller MTU.
   std::uint32_t mtu_of(const Flow& flow) const {
+    if (transport == Transport::uet) return hosts[flow.from]->reliability.mtu;
     return std::min(hosts[flow.from]->reliability.mtu, hosts[flow.to]->reliability.mtu);
   }
 };

@@ -1,10 +1,12 @@
 per_frame_sources = files(
   'sim/event_queue.cpp',
   'sim/fabric.cpp',
+  'sim/frame_class.cpp',
   'sim/host.cpp',
   'sim/impairment.cpp',
   'sim/pattern_memory.cpp',
   'sim/traffic.cpp',
+  'sim/uet_carrier.cpp',
 )
 lab_sources = files(
   'addressing.cpp',
@@ -13,6 +15,7 @@ lab_sources = files(
   'config/read_faults.cpp',
   'config/read_hosts.cpp',
   'config/read_lab.cpp',
+  'config/read_tenants.cpp',
   'config/read_topology.cpp',
   'config/read_workload.cpp',
   'explain/findings.cpp',
@@ -22,14 +25,17 @@ lab_sources = files(
   'explain/pause_findings.cpp',
   'explain/pause_ledger.cpp',
   'explain/quiet_findings.cpp',
+  'explain/spray_findings.cpp',
   'explain/words.cpp',
   'ideal.cpp',
   'report_csv.cpp',
   'report_json.cpp',
+  'round_trip.cpp',
   'routing.cpp',
   'sim/fabric_control.cpp',
   'sim/fault_schedule.cpp',
   'sim/recorder.cpp',
+  'sim/roce_carrier.cpp',
   'sim/simulation.cpp',
   'topology.cpp',
 )

@@ -25,14 +25,15 @@ void write_flows(std::ostream& out, const Simulation& simulation, const Result& 
 
 void write_links(std::ostream& out, const Simulation& simulation, const Result& result) {
   const Topology& topology = simulation.lab().topology;
-  out << "link,speed_gbps,flows,frames,wire_bytes,busy_us,pauses,paused_us,ecn_marked,peak_queue_bytes,drops\n";
+  out << "link,speed_gbps,flows,frames,wire_bytes,busy_us,pauses,paused_us,ecn_marked,peak_queue_bytes,drops,trims\n";
   for (WireId id = 0; id < topology.wire_count(); ++id) {
     const WireResult& wire = result.wires[id];
     std::uint64_t drops = 0;
     for (const auto& [reason, count] : wire.drops) drops += count;
-    out << fmt::format("{},{},{},{},{},{},{},{},{},{},{}\n", topology.wire_name(id), cell(topology.wires()[id].speed),
-                       simulation.paths().load_of(id).ever, wire.use.frames, wire.use.bytes.count, cell(wire.use.busy),
-                       wire.pauses, cell(wire.paused), wire.marks, wire.peak_queue.count, drops);
+    out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}\n", topology.wire_name(id),
+                       cell(topology.wires()[id].speed), simulation.paths().load_of(id).ever, wire.use.frames,
+                       wire.use.bytes.count, cell(wire.use.busy), wire.pauses, cell(wire.paused), wire.marks,
+                       wire.peak_queue.count, drops, wire.trims);
   }
 }
 

@@ -16,8 +16,11 @@ Json describe_flow(const Simulation& simulation, const Result& result, FlowId id
   const FlowResult& flow = result.flows[id];
   Json path = Json::array();
   for (const PathLedger::Hop& hop : simulation.paths().path_of(id)) {
-    const NodeId node = topology.wires()[hop.wire].to;
-    if (!topology.is_host(node)) path.push_back(topology.node_name(node));
+    // A sprayed flow's wires need not meet.
+    for (const NodeId node : {topology.wires()[hop.wire].from, topology.wires()[hop.wire].to}) {
+      const std::string& name = topology.node_name(node);
+      if (!topology.is_host(node) && (path.empty() || path.back() != name)) path.push_back(name);
+    }
   }
   Json row{{"id", id},
            {"from", topology.node_name(given.from)},
@@ -32,7 +35,7 @@ Json describe_flow(const Simulation& simulation, const Result& result, FlowId id
            {"retransmits", flow.retransmits},
            {"cnps", flow.cnps},
            {"path", std::move(path)}};
-  if (flow.state == FlowState::failed) row["error"] = to_text(flow.error);
+  if (flow.state == FlowState::failed) row["error"] = flow.error;
   return row;
 }
 
@@ -64,10 +67,9 @@ Json describe_totals(const Lab& lab, const Result& result, bool verified) {
       {"pauses_between_switches", result.pauses_between_switches},
       {"ecn_marked", result.marks},
       {"cnps", result.cnps},
-      // RoCE has neither of these.
-      {"trims", 0},
+      {"trims", result.trims},
       {"retransmits", result.retransmits},
-      {"edge_retransmits", 0},
+      {"edge_retransmits", result.edge.retransmits},
       {"drops", result.drops},
       {"packet_hops", result.packet_hops}};
   if (verified)

@@ -6,6 +6,7 @@
 
 #include "lab/lab.hpp"
 #include "lab/sim/records.hpp"
+#include "pipeline/edge/uet_report.hpp"
 #include "qos/counters.hpp"
 
 namespace weft::lab {
@@ -14,7 +15,7 @@ enum class Ending : std::uint8_t { done, duration, stuck, interrupted };
 
 struct FlowResult {
   FlowState state = FlowState::waiting;
-  roce::Status error = roce::Status::success;
+  std::string error;
   Bytes size;  // of a flow that stopped or had no limit, what was delivered
   Bytes delivered;
   Time end{};  // or that of the run
@@ -41,6 +42,7 @@ struct WireResult {
   std::uint64_t pauses = 0;
   Duration paused{};
   std::uint64_t marks = 0;
+  std::uint64_t trims = 0;
   std::uint64_t watchdog_trips = 0;
   Bytes peak_queue;
   PerPriority<PriorityCounters> priorities{};  // of a switch's port
@@ -72,6 +74,8 @@ struct Result {
   std::uint64_t marks = 0;
   std::uint64_t cnps = 0;
   std::uint64_t retransmits = 0;
+  std::uint64_t trims = 0;
+  edge::TransportCounters edge;  // of all switches, but for the peak, which is the highest
   std::uint64_t packet_hops = 0;
   Verification verification;
 

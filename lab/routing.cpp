@@ -29,8 +29,9 @@ std::vector<BlocksByExit> find_exits(const Topology& topology, const Addressing&
 
 }  // namespace
 
-std::vector<NextHops> compute_routes(const Topology& topology, const Addressing& addressing,
-                                     const std::vector<bool>& up) {
+std::vector<NextHops> compute_routes(const Lab& lab, const std::vector<bool>& up) {
+  const Topology& topology = lab.topology;
+  const Addressing& addressing = lab.addressing;
   std::vector<NextHops> tables;
   NodeId node = topology.host_count();
   for (const BlocksByExit& exits : find_exits(topology, addressing, up)) {
@@ -38,12 +39,14 @@ std::vector<NextHops> compute_routes(const Topology& topology, const Addressing&
     const auto cuts_off_host = [&](WireId wire) { return !up[wire] && !topology.joins_switches(wire); };
     const bool reaches_all = std::ranges::none_of(topology.nodes()[node++].wires, cuts_off_host) && !exits.contains({});
     const auto commonest = std::ranges::max_element(exits, {}, [](const auto& exit) { return exit.second.size(); });
+    const Layout& layout = lab.switches[tables.size()].layout;
     NextHops& table = tables.emplace_back();
     for (const auto& [wires, blocks] : exits) {
       if (wires.empty()) continue;
       std::vector<Neighbor> next_hops;
       for (const WireId wire : wires) {
-        next_hops.push_back({addressing.address_of(reverse_of(wire)), topology.wires()[wire].port});
+        next_hops.push_back(
+            {addressing.address_of(reverse_of(wire)), *layout.ports[topology.wires()[wire].port].interface});
       }
       if (reaches_all && blocks.size() > 1 && &wires == &commonest->first) {
         table.emplace(addressing.all_hosts(), next_hops);

@@ -3,6 +3,7 @@
 #include <net/if.h>
 
 #include <algorithm>
+#include <random>
 
 #include "dataplane/devargs.hpp"
 #include "dataplane/devices.hpp"
@@ -100,7 +101,7 @@ LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal:
 }
 
 SwitchPlan LiveHardware::plan_with_facts(const SwitchConfig& config, std::size_t workers) const {
-  Deployment deployment{.shards = workers, .slack = live_slack};
+  Deployment deployment{.shards = workers, .slack = live_slack, .incarnation = std::random_device{}()};
   for (const auto& device : devices_) deployment.devices.push_back(device ? device->facts() : DeviceFacts{});
   return plan_switch(config, deployment);
 }

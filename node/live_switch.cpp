@@ -21,7 +21,7 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options)
            [this](const std::string& topic, ApiServer::Reply reply) { ask(topic, std::move(reply)); }},
       hardware_{config, options.workers, options.eal, link_bell_},
       link_monitor_{open_link_monitor()},
-      exchange_{options.workers, config.ports.size()},
+      exchange_{hardware_.plan().layout.qos},
       mailboxes_(options.workers),
       backlogs_(options.workers),
       controller_{hardware_.plan(), hardware_.pool(), *this} {

@@ -2,19 +2,15 @@
 
 #include <algorithm>
 
-#include "pipeline/route.hpp"
-
 namespace weft {
 
-VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool)
-    : plan_{std::move(plan)},
-      exchange_{plan_.layout.qos.shards, plan_.layout.ports.size()},
-      controller_{plan_, pool, *this} {
+VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start)
+    : plan_{std::move(plan)}, exchange_{plan_.layout.qos}, controller_{plan_, pool, *this} {
   EventSink& events = *this;
   for (std::size_t id = 0; id < plan_.layout.qos.shards; ++id) {
     shards_.push_back(std::make_unique<Shard>(plan_.layout, static_cast<ShardId>(id), exchange_, pool, events));
   }
-  settle(Time{});
+  settle(start);
 }
 
 bool VirtualSwitch::post(Event event) {
@@ -81,15 +77,6 @@ void VirtualSwitch::set_link(PortId port, bool up, Time now) {
 void VirtualSwitch::install_routes(NextHops routes, Time now) {
   controller_.install_routes(std::move(routes));
   settle(now);
-}
-
-std::optional<VirtualSwitch::Exit> VirtualSwitch::exit_for(PortId ingress, Packet packet) const {
-  Frame frame;
-  frame.packet = std::move(packet);
-  frame.arrival.port = ingress;
-  const Verdict verdict = route(frame, plan_.layout, controller_.tables());
-  if (verdict.step != Step::port) return {};
-  return Exit{verdict.target, controller_.routes().find(frame.ip().destination())->next_hops.size()};
 }
 
 PriorityState VirtualSwitch::queue_state(PortId port, Priority priority, Time now) const {

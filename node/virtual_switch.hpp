@@ -14,7 +14,7 @@ namespace weft {
 class VirtualSwitch final : private EventSink, private UpdateSink {
  public:
   /// The pool must outlive it.
-  VirtualSwitch(SwitchPlan plan, PacketPool& pool);
+  VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start = {});
 
   void receive(PortId port, Packet packet, Time now);
   void receive(PortId port, Burst& burst, Time now);
@@ -38,12 +38,9 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   void set_speed(PortId port, Rate speed) { owner_of(port).set_speed(port, speed); }
   void install_routes(NextHops routes, Time now);
 
-  struct Exit {
-    PortId port = 0;
-    std::size_t choices = 0;  // of equal cost
-  };
-  /// Where the router would send an untagged frame that came in by a routed port. Nothing is sent or counted.
-  std::optional<Exit> exit_for(PortId ingress, Packet packet) const;
+  std::optional<Shard::Exit> probe(PortId ingress, Packet& packet) const {
+    return owner_of(ingress).probe(ingress, packet);
+  }
   PriorityState queue_state(PortId port, Priority priority, Time now) const;
 
   /// Whether DCQCN at the edge is holding frames that came in by this port.

@@ -35,13 +35,24 @@ namespace weft {
   REASON(mtu_exceeded, "it was too long for the port it had to leave by, counting any tunnel headers") \
   REASON(control_rate_limit, "it was for the switch itself, and over the rate that the switch answers") \
   REASON(control_malformed, "it was ARP or ICMP for the switch itself, with a wrong length, field or checksum") \
-  REASON(control_unsupported, "it was for the switch itself, which serves only ARP, ND, ping and VXLAN") \
+  REASON(control_unsupported, "it was for the switch itself, which serves only ARP, ND, ping and tunnels") \
   REASON(vxlan_malformed, "its UDP or VXLAN header or its inner frame was cut short or invalid") \
   REASON(vxlan_bad_checksum, "its outer UDP checksum was wrong") \
   REASON(vxlan_unknown_vni, "no VLAN has its VNI") \
   REASON(vxlan_inner_vlan, "its inner frame had a VLAN tag (RFC 7348 section 6.1)") \
   REASON(vxlan_no_route, "no routed port leads to the remote VTEP") \
   REASON(ce_on_not_ect, "the underlay marked it, but the inner packet cannot carry a mark (RFC 6040)") \
+  REASON(uet_unknown_vtep, "it was UET from an address that is not among the overlay's peers") \
+  REASON(uet_malformed, "its UET headers were cut short, of no known type, or disagreed with its length") \
+  REASON(uet_bad_crc, "its UET CRC was wrong") \
+  REASON(uet_unsupported, "it was UET, but no part of weft's edge transport") \
+  REASON(uet_stale_connection, "it was for a connection that has closed, or is from before a restart") \
+  REASON(uet_outside_window, "its PSN was outside its connection's window") \
+  REASON(uet_duplicate, "the edge transport already had this frame") \
+  REASON(uet_receiver_full, "its port or the reorder buffer had no room yet; the far edge sends it again") \
+  REASON(uet_connections_full, "every connection of the edge transport was in use") \
+  REASON(uet_window_full, "too many frames of its lossy priority were waiting for the edge transport's window") \
+  REASON(uet_peer_lost, "the far edge restarted, or stopped answering, before it was known to have the frame") \
   REASON(buffer_full, "its lossy priority had used its ingress port's share of the buffer") \
   REASON(queue_full, "its lossy egress queue had used its share of the buffer") \
   REASON(headroom_overrun, "the sender kept sending after a pause, or the headroom is too small for the link") \

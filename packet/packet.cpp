@@ -38,14 +38,29 @@ void Packet::copy_to(std::uint8_t* out) const {
 
 void Packet::cut_end(std::size_t count) {
   mbuf_->pkt_len -= count;
-  if (mbuf_->pkt_len > mbuf_->data_len) {
-    assert(mbuf_->next->refcnt == 1);  // a tail from ZeroTails is other frames' too
-    mbuf_->next->data_len -= count;
-    return;
+  rte_mbuf* last = mbuf_;
+  std::uint32_t left = mbuf_->pkt_len;
+  for (mbuf_->nb_segs = 1; left > last->data_len; last = last->next, ++mbuf_->nb_segs) left -= last->data_len;
+  assert(last == mbuf_ || last->refcnt == 1);  // a tail from ZeroTails is other frames' too
+  last->data_len = static_cast<std::uint16_t>(left);
+  if (rte_mbuf* rest = std::exchange(last->next, nullptr)) free_chain(rest);
+}
+
+rte_mbuf& Packet::last_mbuf() const { return *rte_pktmbuf_lastseg(mbuf_); }
+
+bool Packet::extend(PacketPool& pool, std::size_t count) {
+  if (is_one_piece()) {
+    std::uint8_t* start = push(count);
+    std::memmove(start, start + count, size() - count);
+    return true;
   }
-  mbuf_->data_len = static_cast<std::uint16_t>(mbuf_->pkt_len);
-  mbuf_->nb_segs = 1;
-  if (rte_mbuf* tail = std::exchange(mbuf_->next, nullptr)) free_chain(tail);
+  assert(mbuf_->nb_segs < most_pieces);
+  Packet piece = pool.allocate(count);
+  if (!piece) return false;
+  last_mbuf().next = piece.release();
+  ++mbuf_->nb_segs;
+  mbuf_->pkt_len += count;
+  return true;
 }
 
 void Packet::pad_to(std::size_t size) {
@@ -64,7 +79,7 @@ Packet Packet::copy(PacketPool& pool) const {
 }
 
 Packet Packet::share(PacketPool& pool) const {
-  if (size() <= worth_sharing) return copy(pool);
+  if (is_one_piece() && size() <= worth_sharing) return copy(pool);
   // A first piece that has a tail behind it is all headers, so it is copied whole.
   const std::size_t copied = mbuf_->nb_segs > 1 ? mbuf_->data_len : private_size;
   Packet result = pool.copy_of(head().first(copied));
@@ -75,6 +90,11 @@ Packet Packet::share(PacketPool& pool) const {
   result.mbuf_->next = tail.release();
   result.mbuf_->nb_segs = 2;
   result.mbuf_->pkt_len = mbuf_->pkt_len;
+  if (mbuf_->nb_segs < most_pieces) return result;
+  Packet trailer = pool.copy_of(last_piece());
+  if (!trailer) return {};
+  result.mbuf_->next->next = trailer.release();
+  result.mbuf_->nb_segs = most_pieces;
   return result;
 }
 

@@ -32,12 +32,13 @@ static_assert(sizeof(PacketNotes) <= sizeof(rte_mbuf::dynfield1));
 
 /// One frame, owned by whoever holds the handle. Its bytes are in an mbuf from DPDK's pools or from the heap.
 ///
-/// A frame is one piece, or two as share() makes them. It arrives with at least `private_size` bytes in the first,
-/// which hold every header that the switch reads or rewrites.
+/// A frame is one piece, or two as share() makes them, and extend() may add one. It arrives with at least
+/// `private_size` bytes in the first, which hold every header that the switch reads or rewrites.
 class Packet {
  public:
   static constexpr std::size_t headroom = RTE_PKTMBUF_HEADROOM;
   static constexpr std::size_t private_size = 128;
+  static constexpr std::size_t most_pieces = 3;
 
   Packet() = default;
   explicit Packet(rte_mbuf* mbuf) noexcept : mbuf_{mbuf} {}
@@ -58,6 +59,7 @@ class Packet {
   std::uint8_t* data() const { return piece_of(*mbuf_).data(); }
   /// The first piece, which is the whole frame unless share() made it.
   ByteSpan head() const { return piece_of(*mbuf_); }
+  ByteSpan last_piece() const { return piece_of(last_mbuf()); }
   bool is_one_piece() const { return mbuf_->data_len == mbuf_->pkt_len; }
   /// As long as the whole frame, so that lengths can be checked against it. Only what lies in head() may be touched.
   ByteSpan extent() const { return {data(), size()}; }
@@ -93,6 +95,9 @@ class Packet {
     if (size != this->size()) cut_end(this->size() - size);
   }
 
+  /// Adds a few bytes, not yet written, at the end of a frame that share() has just made. False if the pool is empty.
+  bool extend(PacketPool& pool, std::size_t count);
+
   /// Adds zeros to a frame shorter than `size`, which is at most `private_size`.
   void pad_to(std::size_t size);
 
@@ -107,6 +112,7 @@ class Packet {
     return {static_cast<std::uint8_t*>(mbuf.buf_addr) + mbuf.data_off, mbuf.data_len};
   }
   static void free_chain(rte_mbuf* mbuf) noexcept;
+  rte_mbuf& last_mbuf() const;
   void cut_end(std::size_t count);
 
   rte_mbuf* mbuf_ = nullptr;

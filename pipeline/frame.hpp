@@ -23,6 +23,13 @@ struct Frame {
   IpView ip() const { return IpView::in_untagged(packet.extent()); }
 };
 
+/// Takes each tenant frame on from the end of the edge transport.
+class FrameOutlet {
+ public:
+  virtual ~FrameOutlet() = default;
+  virtual void on_released(Frame& frame, Time now) = 0;
+};
+
 /// What a stage decides for one frame: the next stage, or its end. Stages neither count nor free.
 struct Verdict {
   enum class Step : std::uint16_t {
@@ -32,6 +39,7 @@ struct Verdict {
     flood,        // copy it to the rest of its VLAN
     route,        // look its IP destination up
     decapsulate,  // it is VXLAN for this switch
+    transport,    // it is UET for this switch
     local,        // it is for the control side
     pause,        // it is a PFC frame
     hold,         // its next hop is not resolved yet

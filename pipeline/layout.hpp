@@ -8,6 +8,7 @@
 
 #include "net/flat_table.hpp"
 #include "packet/packet.hpp"
+#include "pipeline/overlay.hpp"
 #include "qos/profile.hpp"
 #include "transport/dcqcn/parameters.hpp"
 #include "vtep/vxlan.hpp"
@@ -54,7 +55,9 @@ struct Layout {
   std::vector<std::uint16_t> vlan_slots;  // by VLAN id, the place in `vlans`
   FlatTable<Vni, VlanId> vlan_of_vni;
   Duration ageing{};
+  Duration flowlet_gap{};
   QosPlan qos;
+  std::optional<Overlay> overlay;  // none: plain VXLAN
 
   /// `id` is one that a port or a VNI names.
   const Vlan& vlan(VlanId id) const { return vlans[vlan_slots[id]]; }

@@ -2,8 +2,16 @@ pipeline_sources = files(
   'edge/dcqcn_port.cpp',
   'edge/flow_pacer.cpp',
   'edge/pair_finder.cpp',
+  'edge/uet_edge.cpp',
+  'edge/uet_egress.cpp',
+  'edge/uet_greeter.cpp',
+  'edge/uet_ingress.cpp',
+  'edge/uet_ingress_lanes.cpp',
+  'edge/uet_link.cpp',
   'shard.cpp',
   'shard_forwarding.cpp',
+  'shard_probe.cpp',
+  'shard_transport.cpp',
 )
 pipeline_needs = [transport_dep, qos_dep, vtep_dep]
 pipeline_dep = declare_dependency(

@@ -7,6 +7,7 @@
 
 #include "packet/packet.hpp"
 #include "pipeline/edge/flow_report.hpp"
+#include "pipeline/edge/uet_report.hpp"
 #include "pipeline/tables.hpp"
 #include "qos/traffic_manager.hpp"
 
@@ -80,12 +81,15 @@ struct ShardReport {
   /// A shard cannot allocate, so it lists no more flows than there is room for.
   explicit ShardReport(std::size_t ports, std::size_t room_for_flows = 0) {
     flows.reserve(room_for_flows);
+    lanes.reserve(room_for_flows);
     traffic.counters.resize(ports);
     traffic.states.resize(ports);
   }
 
   TrafficReport traffic;
   std::vector<edge::FlowReport> flows;
+  std::vector<edge::LaneReport> lanes;
+  edge::TransportCounters transport;
   FrameTotals totals;
   DropCounts local_drops;  // of the switch's own frames, which came by no port
   std::uint64_t ecn_unexpected = 0;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include "net/arp_icmp.hpp"
 #include "net/flow_hash.hpp"
+#include "net/trimming.hpp"
+#include "pipeline/balancer.hpp"
 #include "pipeline/frame.hpp"
 #include "vtep/decap.hpp"
 
@@ -8,14 +11,25 @@
 // dropped one can be quoted in an ICMP error.
 namespace weft {
 
+inline std::size_t choose_next_hop(const Frame& frame, IpView ip, const Route& route, const Layout& layout,
+                                   Balancer* balancer) {
+  const std::size_t choices = route.next_hops.size();
+  if (choices == 1) return 0;
+  const std::uint64_t flow = flow_hash(ip, layout.qos.seed);
+  if (balancer == nullptr) [[likely]]
+    return pick(flow, choices);
+  return balancer->choose(frame, {flow, ip.destination().hash()}, choices, [&](std::size_t choice) {
+    const Interface& exit = layout.interfaces[route.next_hops[choice].interface];
+    return exit.is_port() ? std::optional{exit.port} : std::nullopt;
+  });
+}
+
 inline Verdict forward_packet(Frame& frame, IpView ip, const Route& route, const Layout& layout,
-                              const NeighborTable& neighbors) {
+                              const NeighborTable& neighbors, Balancer* balancer) {
   const IpAddress source = ip.source();
   if (!source.is_host() || source.is_ipv6_link_local()) return Drop::ip_not_routable;
   if (ip.hop_limit() <= 1) return Drop::ttl_expired;
-  const std::size_t choices = route.next_hops.size();
-  const std::size_t choice = choices == 1 ? 0 : pick(flow_hash(ip, layout.qos.seed), choices);
-  const Neighbor next_hop = route.next_hop_to(ip.destination(), choice);
+  const Neighbor next_hop = route.next_hop_to(ip.destination(), choose_next_hop(frame, ip, route, layout, balancer));
   const Interface& exit = layout.interfaces[next_hop.interface];
   if (ip.total_size() > exit.mtu) {
     frame.mtu = static_cast<std::uint16_t>(exit.mtu);
@@ -35,7 +49,8 @@ inline Verdict forward_packet(Frame& frame, IpView ip, const Route& route, const
   return exit.is_port() ? Verdict{Step::port, exit.port} : Verdict{Step::bridge};
 }
 
-inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tables) {
+/// With no balancer, a hash of the flow chooses among next hops.
+inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tables, Balancer* balancer = nullptr) {
   const IpView ip = frame.ip();
   if (!ip) [[unlikely]] {
     const std::uint16_t type = frame.ethernet().type;
@@ -55,9 +70,11 @@ inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tab
   }
   const Route* found = tables.routes->find(destination);
   if (found == nullptr) return Drop::no_route;
-  if (found->kind != Route::Kind::local) return forward_packet(frame, ip, *found, layout, *tables.neighbors);
+  if (found->kind != Route::Kind::local) return forward_packet(frame, ip, *found, layout, *tables.neighbors, balancer);
   // Tunnels end only on routed ports, so that a host in one VLAN cannot wrap a frame into another.
-  return frame.vlan == no_vlan && VxlanView::matches(ip) ? Step::decapsulate : Step::local;
+  if (frame.vlan != no_vlan) return Step::local;
+  if (VxlanView::matches(ip)) return Step::decapsulate;
+  return layout.overlay && uet::pds_in(ip) != nullptr ? Step::transport : Step::local;
 }
 
 }  // namespace weft

@@ -2,6 +2,8 @@
 
 #include "pipeline/shard.hpp"
 
+#include "pipeline/edge/uet_edge.hpp"
+
 namespace weft {
 
 Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events)
@@ -19,9 +21,18 @@ Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPo
     if (!layout.ports[port].dcqcn || !traffic_.owns(port)) continue;
     edges_[port] = std::make_unique<edge::DcqcnPort>(layout, port, bridge_.table(), traffic_, pool);
   }
+  if (layout.qos.balance != Balance::ecmp) balancer_ = std::make_unique<Balancer>(layout, traffic_);
+  if (!layout.overlay || id >= layout.qos.shards_with_ports()) return;
+  FrameOutlet& outlet = *this;
+  transport_ =
+      std::make_unique<edge::UetEdge>(edge::UetLink{layout, id, tables_, traffic_, pool, events, totals_}, outlet);
+  transport_port_ = traffic_.first_port();
 }
 
+Shard::~Shard() = default;
+
 void Shard::apply(Update& update, Time now) {
+  start_burst(now);
   std::visit([&](auto& change) { take(change, now); }, update);
 }
 
@@ -33,6 +44,7 @@ void Shard::take(MacTable& update, Time /*now*/) { std::swap(bridge_.table(), up
 
 void Shard::take(SharedTables& update, Time now) {
   std::swap(tables_, update);
+  if (transport_) transport_->note_time(now);
   // What waited goes out now, ahead of any later frame. Frames for a gateway's VLAN may be held again, for a tunnel.
   for (std::size_t unvisited = held_.size(), position = 0; unvisited > 0; --unvisited) {
     HeldFrames::Entry& entry = held_[position];
@@ -78,6 +90,7 @@ void Shard::take(const Collect& update, Time now) {
   report.totals = totals_;
   report.totals.consumed += report.traffic.consumed;
   report.local_drops = local_drops_;
+  if (transport_) transport_->report(report);
   report.ecn_unexpected = ecn_unexpected_;
   report.stalls = stalls_;
   report.lateness = lateness_;

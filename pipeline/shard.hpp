@@ -6,6 +6,7 @@
 
 #include "net/token_bucket.hpp"
 #include "packet/burst.hpp"
+#include "pipeline/balancer.hpp"
 #include "pipeline/bridge.hpp"
 #include "pipeline/edge/dcqcn_port.hpp"
 #include "pipeline/frame.hpp"
@@ -15,19 +16,27 @@
 
 namespace weft {
 
+namespace edge {
+class UetEdge;
+}
+
 /// The packet path of a switch, for the ports that one worker owns. It has no clock and does no I/O: a driver gives it
 /// frames and the time, takes frames from it, and calls again when it asks. Time never goes back.
-class Shard {
+class Shard final : private FrameOutlet {
  public:
   /// All the arguments must outlive it. It forwards once it has been given its SharedTables.
   Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events);
+  ~Shard() override;
 
   /// Runs frames that arrived on one of this shard's ports to completion, and empties the burst.
   void receive(PortId port, Burst& burst, Time now);
 
   /// Adds to `out` the frames that start to leave the port by `now`. A port with DCQCN also forwards the paced frames
-  /// that are due and the CNPs that it makes, which wakes other ports.
+  /// that are due and the CNPs that it makes, which wakes other ports. So do the edge transport's timers, which run
+  /// with the shard's first port.
   void transmit(PortId port, Time now, Burst& out) {
+    if (port == transport_port_) [[unlikely]]
+      run_transport(now);
     if (edges_[port]) [[unlikely]]
       return transmit_at_edge(port, now, out);
     traffic_.port(port).transmit(now, out);
@@ -35,7 +44,9 @@ class Shard {
 
   /// When transmit() next has something to do. It may be in the past.
   Time next_deadline(PortId port) const {
-    const Time egress = traffic_.port(port).next_deadline();
+    Time egress = traffic_.port(port).next_deadline();
+    if (port == transport_port_) [[unlikely]]
+      egress = std::min(egress, transport_deadline());
     return edges_[port] ? std::min(egress, edges_[port]->pacer().deadline()) : egress;
   }
 
@@ -49,6 +60,14 @@ class Shard {
   void expire_held(Time now);
   Time held_deadline() const { return held_.deadline(); }
 
+  struct Exit {
+    PortId port = 0;
+    std::size_t choices = 0;  // of equal cost
+    bool sprays = false;      // so this is only one of the ways that the flow's frames take
+  };
+  /// Where an untagged IP frame would leave, which it changes as it would be changed. Nothing is sent or counted.
+  std::optional<Exit> probe(PortId ingress, Packet& packet) const;
+
   bool is_pacing(PortId port) const { return edges_[port] && edges_[port]->pacer().frames_waiting() > 0; }
   TrafficManager& traffic() { return traffic_; }
 
@@ -60,9 +79,18 @@ class Shard {
  private:
   enum class PuntClass : std::uint8_t { resolution, service, error, count };
 
+  void start_burst(Time now) {
+    bridge_.start_burst(now);
+    if (balancer_) balancer_->start_burst(now);
+  }
   template <bool AtEdge>
   void receive_burst(PortId port, Burst& burst, Time now);
   void transmit_at_edge(PortId port, Time now, Burst& out);
+  Time transport_deadline() const;
+  void run_transport(Time now);
+  bool enters_transport(Frame& frame, VtepId vtep, Time now);
+  void leave_for_transport(Frame& frame, Time now);
+  void on_released(Frame& frame, Time now) override;
   void dispatch(Frame& frame, Verdict verdict, Time now);
   void finish(Frame& frame, Verdict verdict, Time now);
   Verdict resolve(Frame& frame, Verdict stage);
@@ -89,6 +117,9 @@ class Shard {
   Bridge bridge_;
   TrafficManager traffic_;
   std::vector<std::unique_ptr<edge::DcqcnPort>> edges_;  // by port; null unless it is this shard's and has DCQCN
+  PortId transport_port_ = local_origin;                 // no port, unless it has the edge transport
+  std::unique_ptr<edge::UetEdge> transport_;
+  std::unique_ptr<Balancer> balancer_;  // null for ECMP
   std::array<Frame, Burst::capacity> frames_;
   PacketPool& pool_;
   EventSink& events_;

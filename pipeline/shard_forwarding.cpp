@@ -22,7 +22,10 @@ using namespace std::chrono_literals;
 /// The common ways out, kept inline. finish() knows them all.
 [[gnu::always_inline]] inline void Shard::dispatch(Frame& frame, Verdict verdict, Time now) {
   const Verdict stage = verdict;
-  if (stage.step == Step::tunnel) verdict = encapsulate(frame, stage.target, layout_, *tables_.tunnels);
+  if (stage.step == Step::tunnel) {
+    if (transport_ && enters_transport(frame, stage.target, now)) return;
+    verdict = encapsulate(frame, stage.target, layout_, *tables_.tunnels, balancer_.get());
+  }
   if (verdict.step == Step::port) [[likely]] {
     send(frame, verdict.target, now);
   } else if (stage.step == Step::tunnel) {
@@ -39,7 +42,7 @@ template <bool AtEdge>
   const PrioritySet stormed = traffic_.port(port).stormed();
   PortCounters& counters = traffic_.counters(port);
   counters.rx_frames += burst.size();
-  bridge_.start_burst(now);
+  start_burst(now);
 
   // Frames to be bridged wait for a second pass, by when their table entries have been fetched.
   Frame* next = frames_.data();
@@ -58,7 +61,7 @@ template <bool AtEdge>
     }
     if (stormed.has(frame.arrival.priority) && forwarded) verdict = Drop::pfc_watchdog;
     const Verdict stage = verdict;
-    if (verdict.step == Step::route) verdict = route(frame, layout_, tables_);
+    if (verdict.step == Step::route) verdict = route(frame, layout_, tables_, balancer_.get());
     if (verdict.step == Step::decapsulate)
       verdict = decapsulate(frame, layout_, *tables_.tunnels, pool_, ecn_unexpected_);
     if (verdict.step == Step::bridge) {
@@ -87,7 +90,7 @@ void Shard::transmit_at_edge(PortId port, Time now, Burst& out) {
   edge::DcqcnPort& edge = *edges_[port];
   const Step first_step = layout_.ports[port].interface ? Step::route : Step::bridge;
   Frame frame;
-  bridge_.start_burst(now);
+  start_burst(now);
   // Bounded, so that a long backlog cannot keep a worker from its other ports.
   for (std::size_t released = 0; released < Burst::capacity && edge.pacer().release(frame, now); ++released) {
     if (traffic_.port(port).stormed().has(frame.arrival.priority)) {
@@ -108,10 +111,11 @@ void Shard::transmit_at_edge(PortId port, Time now, Burst& out) {
 [[gnu::noinline]] void Shard::finish(Frame& frame, Verdict verdict, Time now) {
   switch (verdict.step) {
     case Step::port: return send(frame, verdict.target, now);
-    case Step::bridge: return finish(frame, bridge_.forward(frame), now);
+    case Step::bridge: return dispatch(frame, bridge_.forward(frame), now);
     case Step::flood: return flood(frame, now);
     case Step::route:
     case Step::tunnel: return conclude(frame, verdict, resolve(frame, verdict), now);
+    case Step::transport: return leave_for_transport(frame, now);
     case Step::local: return deliver_locally(frame, now);
     case Step::pause:
       traffic_.port(frame.arrival.port).on_pause_frame(header<PfcFrame>(frame.packet.data()), now);
@@ -128,8 +132,8 @@ void Shard::transmit_at_edge(PortId port, Time now, Burst& out) {
 
 /// Runs one of the two stages that need a neighbour.
 Verdict Shard::resolve(Frame& frame, Verdict stage) {
-  return stage.step == Step::route ? route(frame, layout_, tables_)
-                                   : encapsulate(frame, stage.target, layout_, *tables_.tunnels);
+  return stage.step == Step::route ? route(frame, layout_, tables_, balancer_.get())
+                                   : encapsulate(frame, stage.target, layout_, *tables_.tunnels, balancer_.get());
 }
 
 /// Acts on the outcome of `stage`, which decides what a held frame retries and which ICMP error a drop earns.

@@ -2,6 +2,7 @@
 
 #include "net/flow_hash.hpp"
 #include "packet/pool.hpp"
+#include "pipeline/balancer.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/parse.hpp"
 #include "vtep/decap.hpp"
@@ -9,6 +10,19 @@
 
 // The VTEP's two stages.
 namespace weft {
+
+/// What is wrong with a frame that has come out of a tunnel.
+inline std::optional<Drop> inner_fault(const EthernetHeader& ethernet) {
+  if (const auto fault = link_layer_fault(ethernet)) return fault;
+  return ethernet.type == ether_type::vlan ? std::optional{Drop::vxlan_inner_vlan} : std::nullopt;
+}
+
+/// A frame that was shared after it was wrapped has its inner headers partly in the tail. False if the pool is empty.
+inline bool gather_headers(Packet& packet, PacketPool& pool) {
+  if (packet.is_one_piece() || packet.head().size() >= Packet::private_size - sizeof(VlanTag)) return true;
+  packet = packet.copy(pool);
+  return static_cast<bool>(packet);
+}
 
 /// The frame keeps the priority of its outer header, since that is the one that a pause can hold back upstream.
 inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tunnels, PacketPool& pool,
@@ -20,11 +34,8 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
   const VlanId* vlan = layout.vlan_of_vni.find(tunnel.vni());
   if (vlan == nullptr) [[unlikely]]
     return Drop::vxlan_unknown_vni;
-  const auto& ethernet = header<EthernetHeader>(tunnel.inner().data());
-  if (const auto fault = link_layer_fault(ethernet)) [[unlikely]]
+  if (const auto fault = inner_fault(header<EthernetHeader>(tunnel.inner().data()))) [[unlikely]]
     return *fault;
-  if (ethernet.type == ether_type::vlan) [[unlikely]]
-    return Drop::vxlan_inner_vlan;
 
   const IpAddress remote = outer.source();
   if (const VtepId* known = tunnels.ids.find(remote)) [[likely]] {
@@ -44,17 +55,14 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
     if (*merged != inner_ecn) inner.set_ecn(*merged);
   }
   tunnel.unwrap(frame.packet);
-  // A frame that was shared after it was wrapped has its inner headers partly in the tail.
-  if (!frame.packet.is_one_piece() && frame.packet.head().size() < Packet::private_size - sizeof(VlanTag)) {
-    frame.packet = frame.packet.copy(pool);
-    if (!frame.packet) return Drop::no_packet_memory;
-  }
+  if (!gather_headers(frame.packet, pool)) return Drop::no_packet_memory;
   frame.vlan = *vlan;
   return Step::bridge;
 }
 
 /// Changes a frame only when it sends it.
-inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, const Tunnels& tunnels) {
+inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, const Tunnels& tunnels,
+                           Balancer* balancer) {
   const std::vector<TunnelPath>& paths = tunnels.paths[vtep];
   if (paths.empty()) [[unlikely]]
     return Drop::vxlan_no_route;
@@ -62,7 +70,13 @@ inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, cons
     return Drop::vxlan_inner_vlan;
   const IpView inner = frame.ip();
   const std::uint64_t hash = flow_hash(frame.packet.head(), inner);
-  const TunnelPath& path = paths.size() == 1 ? paths[0] : paths[pick(mix(hash, layout.qos.seed), paths.size())];
+  const auto choose = [&] {
+    const std::uint64_t flow = mix(hash, layout.qos.seed);
+    if (balancer == nullptr) [[likely]]
+      return pick(flow, paths.size());
+    return balancer->choose(frame, {flow, mix(vtep, 0)}, paths.size(), [&](std::size_t i) { return std::optional{paths[i].port}; });
+  };
+  const TunnelPath& path = paths[paths.size() == 1 ? 0 : choose()];
   if (frame.packet.size() > path.largest_inner) [[unlikely]] {
     frame.mtu = static_cast<std::uint16_t>(path.largest_inner - ethernet_size);
     return Drop::mtu_exceeded;

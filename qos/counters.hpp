@@ -16,6 +16,7 @@ struct PriorityCounters {
   std::uint64_t pauses_received = 0;
   Duration paused{};
   std::uint64_t ecn_marked = 0;
+  std::uint64_t trims = 0;
   std::uint64_t cnps_sent = 0;  // in answer to marks on frames that left by this queue
   std::uint64_t watchdog_trips = 0;
   Bytes peak_queue;

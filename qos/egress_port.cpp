@@ -1,5 +1,7 @@
 #include "qos/egress_port.hpp"
 
+#include "qos/trim.hpp"
+
 namespace weft {
 namespace {
 
@@ -7,6 +9,10 @@ namespace {
 constexpr std::size_t most_local_frames = 256;
 
 Bytes size_of(const Packet& packet) { return {static_cast<std::int64_t>(packet.size())}; }
+
+double nanoseconds_per_byte(Rate speed) {
+  return static_cast<double>(bit_nanoseconds_per_byte) / static_cast<double>(speed.bits_per_second);
+}
 
 }  // namespace
 
@@ -21,6 +27,7 @@ EgressPort::EgressPort(const QosPlan& plan, PortId id, SharedBuffer& buffer, Pac
       gate_{profile_, counters},
       pause_sender_{profile_},
       scheduler_{profile_},
+      nanoseconds_per_byte_{nanoseconds_per_byte(profile_.nominal_speed)},
       delayed_{profile_},
       random_{mix(plan.seed, id)} {
   review(long_ago);
@@ -33,13 +40,23 @@ std::optional<Drop> EgressPort::refusal(const PacketNotes& frame) const {
     return local_frames_ < most_local_frames ? std::nullopt : std::optional{Drop::queue_full};
   }
   // A lossless queue has no limit of its own, or it would drop before its senders were paused.
-  if (profile_.lossless.has(frame.priority)) return std::nullopt;
+  // Nor has the edge transport's share of any queue: it holds back its own senders.
+  if (profile_.lossless.has(frame.priority) || frame.ingress >= tunnel_origin) return std::nullopt;
   if (queues_[frame.priority].depth > buffer_.threshold(profile_.priorities[frame.priority])) return Drop::queue_full;
   return std::nullopt;
 }
 
-void EgressPort::enqueue(Packet packet, Time now) {
-  const Priority priority = packet.notes().priority;
+std::optional<Priority> EgressPort::trim_if_congested(Packet& packet, Priority priority, bool full) {
+  const Bytes threshold = *profile_.priorities[priority].trim;
+  const Bytes depth = queues_[priority].depth;
+  if (!full && (depth == Bytes{} || depth + size_of(packet) <= threshold)) return {};
+  const std::optional<Bytes> allowed = trim_depth_for(packet, threshold);
+  if (!allowed || (!full && depth + size_of(packet) <= *allowed)) return {};
+  ++counters_.priorities[priority].trims;
+  return trim(packet, profile_);
+}
+
+void EgressPort::enqueue(Packet packet, Priority priority, Time now) {
   Queue& queue = queues_[priority];
   if (queue.frames.size() >= compact_beyond) pool_.compact(packet);
   if (packet.notes().ingress == local_origin) ++local_frames_;
@@ -186,6 +203,11 @@ void EgressPort::set_link(bool up, Time now) {
     waiting_for_link_ = device_full_ = false;
   }
   review(now);
+}
+
+void EgressPort::set_speed(Rate speed) {
+  shaper_.set_speed(speed);
+  nanoseconds_per_byte_ = nanoseconds_per_byte(speed);
 }
 
 void EgressPort::set_hook(DepartureHook& hook) {

@@ -49,8 +49,21 @@ class EgressPort {
   /// Why the queue would refuse a frame now, if it would.
   std::optional<Drop> refusal(const PacketNotes& frame) const;
 
+  bool trims(Priority priority) const { return profile_.priorities[priority].trim.has_value(); }
+  /// For a queue that trims: cuts the frame if it is too deep for it, or in any case when `full`. Returns the priority
+  /// of one that it cut.
+  std::optional<Priority> trim_if_congested(Packet& packet, Priority priority, bool full);
+
   /// Takes a frame that is charged to the buffer, and that was not refused.
-  void enqueue(Packet packet, Time now);
+  void enqueue(Packet packet, Priority priority, Time now);
+
+  /// How long a frame would wait behind all that is here now, and `backlog` more. A pause counts as a long time.
+  Duration wait(PrioritySet priorities, Bytes backlog, Time now) const {
+    constexpr Duration paused = std::chrono::hours{1};
+    for (const Priority priority : backlogged_) backlog += queues_[priority].depth;
+    const Duration sending = std::max(shaper_.free_at() - now, Duration{});
+    return sending + time_for(backlog) + ((gate_.paused() & priorities).empty() ? Duration{} : paused);
+  }
 
   /// Fills `out` with what leaves by `now`. A full `out` means that the device is taking nothing.
   void transmit(Time now, Burst& out);
@@ -65,7 +78,7 @@ class EgressPort {
   void on_pause_frame(const PfcFrame& frame, Time now);
   void set_link(bool up, Time now);
   /// Thresholds, headroom and the length of a pause quantum stay as they were planned.
-  void set_speed(Rate speed) { shaper_.set_speed(speed); }
+  void set_speed(Rate speed);
   /// Before the first frame. No frame then skips the queues.
   void set_hook(DepartureHook& hook);
   /// The worker did not run for `lateness` before `now`.
@@ -86,6 +99,9 @@ class EgressPort {
     Bytes depth;
   };
 
+  Duration time_for(Bytes size) const {
+    return Duration{static_cast<std::int64_t>(static_cast<double>(size.count) * nanoseconds_per_byte_)};
+  }
   PrioritySet ready() const { return backlogged_ - gate_.paused(); }
   Time pause_due_at() const { return link_up_ ? pause_sender_.due_at(buffer_.pausing(id_)) : never; }
 
@@ -131,6 +147,7 @@ class EgressPort {
   std::uint64_t lost_on_link_ = 0;
   DepartureHook* hook_ = nullptr;
   std::uint64_t consumed_ = 0;
+  double nanoseconds_per_byte_;
   DelayLine delayed_;
   Random random_;
 };

@@ -5,6 +5,7 @@ qos_sources = files(
   'shard_exchange.cpp',
   'shared_buffer.cpp',
   'traffic_manager.cpp',
+  'trim.cpp',
 )
 qos_needs = [packet_dep]
 qos_dep = declare_dependency(

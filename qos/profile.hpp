@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -39,7 +40,8 @@ struct PriorityProfile {
   bool strict = false;
   unsigned weight = 1;
   std::optional<EcnCurve> ecn;
-  double alpha = 1;  // the dynamic threshold, as a multiple of the shared pool's free bytes
+  std::optional<Bytes> trim;  // the depth past which UET packets are cut to their headers
+  double alpha = 1;           // the dynamic threshold, as a multiple of the shared pool's free bytes
   Bytes reserved;
   Bytes headroom;
   std::optional<Bytes> xoff;  // fixed levels, in place of the dynamic threshold
@@ -62,6 +64,7 @@ struct PortProfile {
   Length cable;
   Duration delay{};
   Probability loss;
+  std::optional<std::vector<IpPrefix>> subnets;  // of a routed port
 
   Trust trust = Trust::dscp;
   std::array<Priority, dscp_count> by_dscp{};
@@ -84,13 +87,19 @@ struct TimingSlack {
   Duration reaction{};     // how long a neighbour may take to act on a pause
 };
 
+enum class Balance : std::uint8_t { ecmp, flowlet, adaptive };
+
 struct QosPlan {
   std::vector<PortProfile> ports;
   Bytes buffer;
-  Bytes shared;  // what is left of the buffer after every reserve and headroom
+  Bytes shared;        // what is left of the buffer after every reserve and headroom
+  Bytes tunnel_space;  // and after this, which is the edge transport's
   std::size_t shards = 1;
+  Balance balance = Balance::ecmp;
   TimingSlack slack;
   std::uint64_t seed = 0;
+
+  std::size_t shards_with_ports() const { return std::clamp<std::size_t>(ports.size(), 1, shards); }
 };
 
 }  // namespace weft

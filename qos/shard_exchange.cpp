@@ -4,11 +4,16 @@
 
 namespace weft {
 
-ShardExchange::ShardExchange(std::size_t shards, std::size_t ports) : ledgers_(shards), rings_(shards * shards) {
+ShardExchange::ShardExchange(const QosPlan& plan) : ledgers_(plan.shards), rings_(plan.shards * plan.shards) {
   // An entry is a whole queue, and a sender adds to its queue while it waits, so a short ring loses nothing.
   constexpr std::size_t ring_size = 64;
-  if (shards == 1) return;
-  for (Ledger& ledger : ledgers_) ledger.released = decltype(ledger.released)(ports);
+  if (plan.shards == 1) return;
+  for (Ledger& ledger : ledgers_) {
+    ledger.released = decltype(ledger.released)(plan.ports.size());
+    if (plan.balance != Balance::ecmp) ledger.drained_at = decltype(ledger.drained_at)(plan.ports.size());
+    if (plan.tunnel_space == Bytes{}) continue;
+    ledger.released_from_tunnels = decltype(ledger.released)(plan.shards * plan.ports.size());
+  }
   for (auto& ring : rings_) ring = std::make_unique<Channel<PacketQueue>>(ring_size);
 }
 

@@ -16,7 +16,7 @@ class Channel;
 /// All that the shards of one switch share. Each counter and each ring has one writer.
 class ShardExchange {
  public:
-  ShardExchange(std::size_t shards, std::size_t ports);
+  explicit ShardExchange(const QosPlan& plan);
   ShardExchange(const ShardExchange&) = delete;
   ShardExchange& operator=(const ShardExchange&) = delete;
   ~ShardExchange();
@@ -30,6 +30,10 @@ class ShardExchange {
     PerPriority<std::atomic<std::uint64_t>> progress{};
     /// The bytes ever released here on behalf of each ingress port that another shard owns.
     std::vector<PerPriority<std::atomic<std::int64_t>>> released;
+    /// The same for each shard's tunnel account, and within that for each egress port.
+    std::vector<PerPriority<std::atomic<std::int64_t>>> released_from_tunnels;
+    /// When each of its ports will have sent what it holds, for a switch that balances by load.
+    std::vector<std::atomic<Time>> drained_at;
   };
 
   Ledger& ledger(ShardId shard) { return ledgers_[shard]; }

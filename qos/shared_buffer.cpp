@@ -30,16 +30,24 @@ SharedBuffer::SharedBuffer(const QosPlan& plan, ShardId shard, ShardExchange& ex
       groups_(plan.ports.size()),
       pauses_(plan.ports.size()),
       least_free_{plan.shared},
-      progress_read_(plan.shards) {}
+      progress_read_(plan.shards),
+      tunnel_{plan},
+      tunnel_released_elsewhere_(plan.tunnel_space > Bytes{} ? plan.ports.size() : 0) {}
+
+bool SharedBuffer::has_room(PortId port, Priority priority, Bytes charge) const {
+  const PriorityProfile& profile = plan_.ports[port].priorities[priority];
+  const Bytes use = groups_[port][priority].use;
+  return shared_part(use + charge, profile) - shared_part(use, profile) <= free() &&
+         (use < limit(profile) || use == Bytes{});
+}
 
 Bytes SharedBuffer::admit(PortId port, Priority priority, Bytes charge, std::size_t copies) {
   const PriorityProfile& profile = plan_.ports[port].priorities[priority];
   PriorityCounters& counters = counters_[port].priorities[priority];
   Group& group = groups_[port][priority];
-  const Bytes from_pool = shared_part(group.use + charge, profile) - shared_part(group.use, profile);
-  if (from_pool <= free() && (group.use < limit(profile) || group.use == Bytes{})) {
+  if (has_room(port, priority, charge)) {
+    shared_use_ += shared_part(group.use + charge, profile) - shared_part(group.use, profile);
     group.use += charge;
-    shared_use_ += from_pool;
     least_free_ = std::min(least_free_, free());
   } else {
     if (!plan_.ports[port].lossless.has(priority)) return {};
@@ -60,7 +68,23 @@ Bytes SharedBuffer::admit(PortId port, Priority priority, Bytes charge, std::siz
   return charge;
 }
 
+void SharedBuffer::admit_tunnelled(PacketNotes& frame, Bytes charge) {
+  frame.ingress = tunnel_origin + shard_;
+  frame.charge = static_cast<std::uint16_t>(charge.count);
+  tunnel_.enqueue({frame.egress, frame.priority}, charge);
+}
+
+void SharedBuffer::release_tunnelled(const PacketNotes& frame) {
+  const std::size_t owner = frame.ingress - tunnel_origin;
+  if (owner == shard_) return tunnel_.dequeue({frame.egress, frame.priority}, Bytes{frame.charge});
+  auto& released = exchange_.ledger(shard_).released_from_tunnels[owner * plan_.ports.size() + frame.egress];
+  add_to<std::int64_t>(released[frame.priority], frame.charge, std::memory_order_relaxed);
+  refunded_shards_ |= std::uint64_t{1} << owner;
+}
+
 void SharedBuffer::release(const PacketNotes& frame) {
+  if (frame.ingress >= tunnel_origin) [[unlikely]]
+    return release_tunnelled(frame);
   const ShardId owner = plan_.ports[frame.ingress].shard;
   if (owner == shard_) {
     refund(frame.ingress, frame.priority, Bytes{frame.charge});
@@ -139,6 +163,7 @@ std::uint64_t SharedBuffer::settle() {
   least_free_ = std::min(least_free_, free());
   if (std::exchange(editions_read_, editions) != editions) {
     read_refunds();
+    read_tunnel_refunds();
     read_progress();
   }
   recheck_paused_groups();
@@ -162,6 +187,18 @@ void SharedBuffer::read_refunds() {
         released += Bytes{ledger.released[port][priority].load(std::memory_order_relaxed)};
       }
       refund(static_cast<PortId>(port), priority, released - std::exchange(group.released_elsewhere, released));
+    }
+  }
+}
+
+void SharedBuffer::read_tunnel_refunds() {
+  for (std::size_t port = 0; port < tunnel_released_elsewhere_.size(); ++port) {
+    for (const Priority priority : PrioritySet::all()) {
+      const TunnelAccount::Queue queue{static_cast<PortId>(port), priority};
+      if (plan_.ports[port].shard == shard_ || tunnel_.queued(queue) == Bytes{}) continue;
+      const auto& ledger = exchange_.ledger(plan_.ports[port].shard).released_from_tunnels;
+      const Bytes released{ledger[shard_ * plan_.ports.size() + port][priority].load(std::memory_order_relaxed)};
+      tunnel_.dequeue(queue, released - std::exchange(tunnel_released_elsewhere_[port][priority], released));
     }
   }
 }

@@ -11,8 +11,12 @@
 #include "qos/port_list.hpp"
 #include "qos/profile.hpp"
 #include "qos/shard_exchange.hpp"
+#include "qos/tunnel_account.hpp"
 
 namespace weft {
+
+/// A frame that is charged to a shard's tunnel account has this, plus the shard, in place of an ingress port.
+inline constexpr PortId tunnel_origin = 0xff00;
 
 /// One shard's account of the switch's buffer. A waiting frame is charged to its ingress port and priority, its
 /// *group*: first to the group's reserve, then to the shared pool up to a dynamic threshold, and then, if the
@@ -28,6 +32,13 @@ class SharedBuffer {
   /// Charges a frame to a port of this shard, and returns the bytes charged: zero if it does not fit.
   /// Headroom is sized for what the link can deliver, so there the `copies` of a flooded frame split one charge.
   Bytes admit(PortId port, Priority priority, Bytes charge, std::size_t copies);
+
+  /// Whether admit() would take it without headroom.
+  bool has_room(PortId port, Priority priority, Bytes charge) const;
+
+  /// Charges a frame, whose notes have its egress port and priority, to this shard's tunnel account.
+  void admit_tunnelled(PacketNotes& frame, Bytes charge);
+  TunnelAccount& tunnel() { return tunnel_; }
 
   /// Refunds a frame, whichever shard admitted it.
   void release(const PacketNotes& frame);
@@ -81,7 +92,9 @@ class SharedBuffer {
   void refund(PortId port, Priority priority, Bytes charge);
   void resume_if_drained(PortId port, Priority priority);
   void recheck_paused_groups();
+  void release_tunnelled(const PacketNotes& frame);
   void read_refunds();
+  void read_tunnel_refunds();
   void read_progress();
   void note_progress(Priority priority, std::uint8_t hops);
 
@@ -99,6 +112,8 @@ class SharedBuffer {
   std::uint64_t refunded_shards_ = 0;
   std::uint64_t editions_read_ = 0;
   std::vector<PerPriority<std::uint64_t>> progress_read_;  // from each shard
+  TunnelAccount tunnel_;
+  std::vector<PerPriority<Bytes>> tunnel_released_elsewhere_;  // as last read
 };
 
 }  // namespace weft

@@ -16,6 +16,7 @@ namespace weft {
 struct Arrival {
   PortId port = local_origin;
   Priority priority = 0;
+  bool tunnelled = false;    // the edge transport answers for its room, and not the port
   std::uint16_t size = 0;    // as received, whatever headers it has gained or lost since
   std::uint16_t copies = 1;  // of a flooded frame
 };
@@ -57,6 +58,23 @@ class TrafficManager {
   /// Charges a frame that arrived by a port to the buffer, or counts it as dropped and returns false.
   bool charge(PacketNotes& notes, const Arrival& arrival);
 
+  /// How long a frame would wait at a port, behind `more` than it holds. For another shard's port that is as of the
+  /// last exchange(), with what this shard has said to expect() since.
+  Duration wait_at(PortId port, Priority priority, Bytes more, Time now) const {
+    if (owns(port)) return ports_[port]->wait(PrioritySet{1U << priority}, more, now);
+    return std::max(drained_at_[port] - now, Duration{}) + more / plan_.ports[port].nominal_speed;
+  }
+  void expect(PortId port, std::size_t frame_size, Time now) {
+    if (!owns(port))
+      drained_at_[port] = std::max(drained_at_[port], now) + wire_size(frame_size) / plan_.ports[port].nominal_speed;
+  }
+
+  /// Hands a packet that arrived by a port to another shard's edge transport. It stays charged until that takes it.
+  void pass_to_transport(Packet packet, ShardId shard, const Arrival& arrival);
+  PacketQueue& transport_inbox() { return transport_inbox_; }
+  /// The port that is woken for work that belongs to none.
+  PortId first_port() const { return shard_; }
+
   /// Trades frames and buffer accounts with the other shards. Returns a mask of the shards that now have work, this
   /// one included.
   std::uint64_t exchange(Time now);
@@ -77,6 +95,8 @@ class TrafficManager {
 
  private:
   void buffer_frame(Packet packet, PortId egress, const Arrival& arrival, Time now);
+  bool buffer_trimmed(Packet& packet, const Arrival& arrival, Time now);
+  void trade_loads(Time now);
   void accept_handed_over(Packet packet, Time now);
 
   const QosPlan& plan_;
@@ -87,6 +107,8 @@ class TrafficManager {
   SharedBuffer buffer_;
   std::vector<std::unique_ptr<EgressPort>> ports_;  // null where another shard owns the port
   std::vector<PacketQueue> outboxes_;
+  std::vector<Time> drained_at_;
+  PacketQueue transport_inbox_;
   std::int64_t handed_over_ = 0;
 };
 

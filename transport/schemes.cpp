@@ -1,6 +1,7 @@
 #include "transport/schemes.hpp"
 
 #include "transport/dcqcn/scheme.hpp"
+#include "transport/uet/scheme.hpp"
 
 namespace weft {
 namespace {
@@ -21,12 +22,20 @@ std::unique_ptr<CongestionScheme> make_dcqcn(const std::string& variant, Rate li
   return std::make_unique<dcqcn::Scheme>(dcqcn::Parameters::defaults(named, line_rate));
 }
 
+template <bool Window, bool Credit>
+std::unique_ptr<CongestionScheme> make_uet(const std::string& /*variant*/, Rate /*line_rate*/) {
+  return std::make_unique<uet::Scheme>(Window, Credit);
+}
+
 }  // namespace
 
 std::span<const SchemeEntry> congestion_schemes() {
   static const std::vector<SchemeEntry> schemes{
       {"none", {}, make_none},
       {"dcqcn", {to_text(dcqcn::Variant::paper), to_text(dcqcn::Variant::nvidia)}, make_dcqcn},
+      {"nscc", {}, make_uet<true, false>},
+      {"rccc", {}, make_uet<false, true>},
+      {"nscc+rccc", {}, make_uet<true, true>},
   };
   return schemes;
 }

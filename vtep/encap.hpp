@@ -14,6 +14,7 @@ class TunnelHeaders {
  public:
   TunnelHeaders(const EthernetHeader& link, const IpAddress& local, const IpAddress& remote);
 
+  EthernetHeader link() const { return load<EthernetHeader>(bytes_.data()); }
   std::size_t size() const { return vxlan_overhead(family_); }
 
   /// Wraps an untagged frame. `inner_class` goes outside whole: the DSCP, and ECN in RFC 6040's normal mode.

@@ -25,6 +25,9 @@ struct Tunnels {
   std::vector<std::vector<TunnelPath>> paths;  // by VtepId
   FlatTable<IpAddress, VtepId> ids;
   std::vector<std::vector<VtepId>> floods;  // for each VLAN, in the layout's order
+  // Those that speak the edge transport. Both are empty on a switch that does not.
+  std::vector<VtepId> uet_vteps;                        // in the layout's order
+  std::vector<std::optional<std::uint16_t>> uet_peers;  // by VtepId, the place in that order
 };
 
 }  // namespace weft

@@ -54,6 +54,7 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment) {
     }
 
     PortProfile& profile = layout.qos.ports.emplace_back(config.qos.profile);
+    if (port.interface) profile.subnets.emplace(addresses.begin(), addresses.end());
     profile.shard = static_cast<ShardId>(id % deployment.shards);
     profile.mtu = settle_mtu(config, device, plan.warnings);
     profile.mac = config.mac.value_or(device.mac.value_or(derived_mac(plan.config, config.name, addresses)));
@@ -77,11 +78,39 @@ std::size_t gateway_mtu(const Layout& layout, const Vlan& vlan) {
   for (const PortId port : vlan.ports) mtu = std::min(mtu, layout.qos.ports[port].mtu);
   if (!vlan.vni) return mtu;
   const bool over_ipv6 = std::ranges::count(layout.loopbacks, Family::ipv6, &IpAddress::family) > 0;
-  const std::size_t overhead = vxlan_overhead(over_ipv6 ? Family::ipv6 : Family::ipv4);
+  const std::size_t overhead =
+      vxlan_overhead(over_ipv6 ? Family::ipv6 : Family::ipv4) + (layout.overlay ? Overlay::beyond_vxlan : 0);
   for (const Interface& uplink : layout.interfaces) {
     if (uplink.is_port()) mtu = std::min(mtu, std::max(layout.qos.ports[uplink.port].mtu, overhead) - overhead);
   }
   return mtu;
+}
+
+/// Longer than a queue that has just begun to mark takes to drain, so that a flow which moves seldom overtakes itself.
+Duration default_flowlet_gap(const QosPlan& qos) {
+  Duration gap = std::chrono::microseconds{50};
+  for (const PortProfile& port : qos.ports) {
+    if (port.subnets) gap = std::max(gap, kilobytes(150) / port.nominal_speed + port.delay);
+  }
+  return gap;
+}
+
+void lay_out_overlay(SwitchPlan& plan, const Deployment& deployment) {
+  if (!plan.config.overlay) return;
+  if (plan.config.overlay->peers.empty()) {
+    plan.warnings.push_back(plan.config.overlay_origin.describe(
+        "no VTEP is named as speaking uet, so all get plain VXLAN; list those that do under peers"));
+    return;
+  }
+  Overlay& overlay = plan.layout.overlay.emplace(*plan.config.overlay);
+  overlay.incarnation = static_cast<std::uint32_t>(mix(plan.layout.qos.seed, deployment.incarnation));
+  // Workers poll in bursts and sleep, so a live round trip is often far longer than the least one.
+  overlay.least_rtt = 5 * deployment.slack.idle_credit;
+  Duration delay{};
+  for (const PortProfile& port : plan.layout.qos.ports) {
+    if (port.subnets) delay = std::max(delay, port.delay + 2 * propagation_delay(port.cable) + kilobytes(64) / port.nominal_speed);
+  }
+  overlay.expected_rtt = overlay.base_rtt.value_or(std::max(2 * delay, overlay.least_rtt));
 }
 
 void finish_interfaces(SwitchPlan& plan) {
@@ -118,9 +147,12 @@ SwitchPlan plan_switch(SwitchConfig config, const Deployment& deployment) {
   layout.qos.slack = deployment.slack;
   layout.qos.seed = mix(identity_of(plan.config), deployment.seed);
   lay_out_ports(plan, deployment);
+  layout.qos.balance = plan.config.balance;
+  layout.flowlet_gap = plan.config.flowlet_gap.value_or(default_flowlet_gap(layout.qos));
   lay_out_vlans(plan);
+  lay_out_overlay(plan, deployment);
   finish_interfaces(plan);
-  plan_buffer(plan.config, layout.qos, plan.warnings);
+  plan_buffer(plan.config, layout.overlay, layout.qos, plan.warnings);
   return plan;
 }
 

@@ -16,6 +16,7 @@ struct Deployment {
   TimingSlack slack{};
   std::vector<DeviceFacts> devices{};  // for each port, or none
   std::uint64_t seed = 0;
+  std::uint32_t incarnation = 0;  // differs each time that the switch starts
 };
 
 /// A configuration, and the layout that follows from it.

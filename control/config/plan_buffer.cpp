@@ -50,12 +50,22 @@ Bytes default_shared(const QosPlan& qos) {
     Bytes depth = std::max(port.nominal_speed * std::chrono::microseconds{120}, kilobytes(300));
     for (const PriorityProfile& profile : port.priorities) {
       if (profile.ecn) depth = std::max(depth, profile.ecn->max);
+      if (profile.trim) depth = std::max(depth, 3 * *profile.trim / 2);
       if (profile.xoff) sum += *profile.xoff + port.largest_charge();
     }
     sum += depth / 2;
     deepest = std::max(deepest, depth);
   }
   return std::max(sum, 4 * deepest);
+}
+
+/// Room for every port's traffic while a loss is repaired. Live, where the buffer is real memory, it is kept modest.
+Bytes default_tunnel_space(const Overlay& overlay, const QosPlan& qos) {
+  constexpr int round_trips = 12;
+  Bytes sum;
+  for (const PortProfile& port : qos.ports) sum += port.nominal_speed * (round_trips * overlay.expected_rtt);
+  const bool live = qos.slack.reaction > Duration{};
+  return std::clamp(sum, megabytes(2), live ? megabytes(16) : megabytes(2'000));
 }
 
 /// Calls `visit(PriorityProfile&, Bytes)` with the extra that each computed headroom wants for software's slowness.
@@ -72,7 +82,8 @@ void for_each_reaction(const SwitchConfig& config, QosPlan& qos, Visitor visit) 
 
 }  // namespace
 
-void plan_buffer(const SwitchConfig& config, QosPlan& qos, std::vector<std::string>& warnings) {
+void plan_buffer(const SwitchConfig& config, const std::optional<Overlay>& overlay, QosPlan& qos,
+                 std::vector<std::string>& warnings) {
   Bytes fixed;
   Bytes least_shared;
   for (std::size_t id = 0; id < qos.ports.size(); ++id) {
@@ -82,8 +93,15 @@ void plan_buffer(const SwitchConfig& config, QosPlan& qos, std::vector<std::stri
   Bytes reaction;
   for_each_reaction(config, qos, [&](PriorityProfile& /*profile*/, Bytes wanted) { reaction += wanted; });
 
+  Bytes usual_shared = std::max(least_shared, default_shared(qos));
+  if (overlay) {
+    const Bytes usual = default_tunnel_space(*overlay, qos);
+    const Bytes affordable = config.buffer ? std::max((*config.buffer - fixed) / 3, kilobytes(100)) : usual;
+    qos.tunnel_space = overlay->buffer.value_or(std::min(usual, affordable));
+    fixed += qos.tunnel_space;
+    usual_shared += usual / 2;  // frames stay charged to their ports until they are acknowledged
+  }
   const Bytes least = fixed + least_shared;
-  const Bytes usual_shared = std::max(least_shared, default_shared(qos));
   qos.buffer = config.buffer.value_or(rounded_up(fixed + reaction + usual_shared));
   if (std::max(qos.buffer, least) > largest_buffer) {
     config.buffer_origin.fail("the buffer would be " + to_text(rounded_up(std::max(qos.buffer, least))) +

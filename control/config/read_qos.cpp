@@ -1,10 +1,12 @@
 #include "control/config/read_qos.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <set>
 
 #include "net/pfc_frame.hpp"
+#include "net/trimming.hpp"
 
 namespace weft {
 namespace {
@@ -12,6 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Priority roce_priority = 3;
+constexpr Priority trimmed_priority = 5;
 constexpr Priority cnp_priority = 6;
 constexpr Priority control_priority = 7;
 constexpr Bytes largest_size = megabytes(16'000);
@@ -29,15 +32,34 @@ WatchdogTimes default_watchdog(Rate speed) {
   return {time, time};
 }
 
-PortQos preset_for(const Setting* name, std::optional<Rate> speed) {
-  if (name != nullptr && lower_case(name->text()) == "uet") {
-    name->fail("the uet preset is not supported by this version of weft; use roce or lossy");
-  }
-  const bool lossless = name == nullptr || name->choice({"roce", "lossy"}) == 0;
+/// What UET's thresholds are shares of. With no round trip given, a port slow enough to be live gets software's.
+Bytes bandwidth_delay(const PortQos& qos) {
+  const Rate speed = qos.profile.nominal_speed;
+  if (qos.base_rtt) return std::max(speed * *qos.base_rtt, kilobytes(20));
+  return std::max(speed * ((speed <= gbps(10) ? Duration{1ms} : 12us) + 2 * qos.profile.delay), kilobytes(100));
+}
+
+void add_uet_classes(PortQos& qos) {
+  PortProfile& profile = qos.profile;
+  profile.by_dscp[uet::dscp::trimmable] = profile.by_dscp[uet::dscp::trimmable_resend] = uet_priority;
+  profile.by_dscp[uet::dscp::trimmed] = profile.by_dscp[uet::dscp::trimmed_at_last_hop] = trimmed_priority;
+  profile.by_dscp[uet::dscp::control] = cnp_priority;
+  const Bytes bdp = bandwidth_delay(qos);
+  profile.priorities[uet_priority].ecn = {bdp / 5, 4 * bdp / 5, {1}};
+  profile.priorities[uet_priority].trim = bdp;
+}
+
+PortQos preset_for(const Setting& settings, const PortTraits& port) {
+  const std::array<std::string, 3> presets{"roce", "uet", "lossy"};
+  const std::optional<Rate> speed = port.speed;
+  const Setting* name = settings.find("preset");
   PortQos qos;
-  qos.preset = lossless ? "roce" : "lossy";
+  qos.preset = name != nullptr ? presets[name->choice_among(presets)] : port.usual_preset;
+  if (const Setting* rtt = settings.find("base_rtt")) qos.base_rtt = rtt->parse_within(parse_duration, 1ns, 30s);
+  const bool lossless = qos.preset == "roce";
   PortProfile& profile = qos.profile;
   profile.speed = speed;
+  profile.delay = port.delay;
   profile.nominal_speed = speed.value_or(default_nominal_speed);
   profile.watchdog = default_watchdog(profile.nominal_speed);
   for (PriorityProfile& priority : profile.priorities) priority.weight = 50;
@@ -47,6 +69,7 @@ PortQos preset_for(const Setting* name, std::optional<Rate> speed) {
   profile.priorities[roce_priority].ecn = default_ecn(profile.nominal_speed);
   profile.priorities[cnp_priority].strict = true;
   profile.priorities[control_priority].strict = true;
+  if (qos.preset == "uet") add_uet_classes(qos);
   return qos;
 }
 
@@ -55,8 +78,7 @@ std::optional<Bytes> read_size(const Setting& map, std::string_view key) {
   return size != nullptr ? std::optional{size->parse_within(parse_bytes, Bytes{}, largest_size)} : std::nullopt;
 }
 
-std::optional<EcnCurve> read_ecn(const Setting& ecn, Rate speed) {
-  EcnCurve curve = default_ecn(speed);
+std::optional<EcnCurve> read_ecn(const Setting& ecn, EcnCurve curve) {
   if (ecn.kind == Setting::Kind::scalar) return ecn.boolean() ? std::optional{curve} : std::nullopt;
   ecn.allow_keys({"min", "max", "probability"});
   const std::optional<Bytes> min = read_size(ecn, "min");
@@ -69,6 +91,12 @@ std::optional<EcnCurve> read_ecn(const Setting& ecn, Rate speed) {
   }
   if (const Setting* chance = ecn.find("probability")) curve.probability = chance->parse(parse_probability);
   return curve;
+}
+
+std::optional<Bytes> read_trim(const Setting& trim, const PortQos& qos) {
+  const bool is_size = !trim.text().empty() && std::isdigit(static_cast<unsigned char>(trim.text().front())) != 0;
+  if (is_size) return trim.parse_within(parse_bytes, Bytes{1}, largest_size);
+  return trim.boolean() ? std::optional{bandwidth_delay(qos)} : std::nullopt;
 }
 
 double read_alpha(const Setting& setting) {
@@ -85,7 +113,7 @@ double read_alpha(const Setting& setting) {
 }
 
 void read_priority(const Setting& entry, Priority priority, PortQos& qos) {
-  entry.allow_keys({"dscp", "pfc", "strict", "weight", "ecn", "alpha", "reserved", "headroom", "xoff", "xon"});
+  entry.allow_keys({"dscp", "pfc", "strict", "weight", "ecn", "trim", "alpha", "reserved", "headroom", "xoff", "xon"});
   PriorityProfile& profile = qos.profile.priorities[priority];
   if (const Setting* pfc = entry.find("pfc")) qos.profile.lossless.set(priority, pfc->boolean());
   if (const Setting* weight = entry.find("weight")) {
@@ -93,7 +121,15 @@ void read_priority(const Setting& entry, Priority priority, PortQos& qos) {
     profile.strict = false;
   }
   if (const Setting* strict = entry.find("strict")) profile.strict = strict->boolean();
-  if (const Setting* ecn = entry.find("ecn")) profile.ecn = read_ecn(*ecn, qos.profile.nominal_speed);
+  if (const Setting* ecn = entry.find("ecn")) {
+    profile.ecn = read_ecn(*ecn, profile.ecn.value_or(default_ecn(qos.profile.nominal_speed)));
+  }
+  if (const Setting* trim = entry.find("trim")) {
+    profile.trim = read_trim(*trim, qos);
+    if (profile.trim && qos.profile.lossless.has(priority))
+      trim->fail("a priority with pfc loses nothing; remove one of the two");
+  }
+  if (qos.profile.lossless.has(priority)) profile.trim.reset();
   if (const Setting* alpha = entry.find("alpha")) profile.alpha = read_alpha(*alpha);
   profile.xoff = read_size(entry, "xoff");
   profile.xon = read_size(entry, "xon");
@@ -145,7 +181,7 @@ void check_port_keys(const Setting& qos) {
     if (const Setting* misplaced = qos.find(key))
       misplaced->fail("this is for the whole switch; move it to the top qos");
   }
-  qos.allow_keys({"preset", "trust", "priorities", "watchdog"});
+  qos.allow_keys({"preset", "base_rtt", "trust", "priorities", "watchdog"});
 }
 
 const Setting* for_speed(const Setting& of_switch, std::optional<Rate> speed) {
@@ -162,8 +198,8 @@ const Setting* for_speed(const Setting& of_switch, std::optional<Rate> speed) {
 Rate read_speed(const Setting& setting) { return setting.parse_within(parse_rate, Rate{10'000}, gbps(12'800)); }
 
 void check_switch_qos(const Setting& qos) {
-  qos.allow_keys({"preset", "buffer", "trust", "priorities", "watchdog", "by_speed"});
-  read_port_qos(&qos, nullptr, std::nullopt);
+  qos.allow_keys({"preset", "base_rtt", "buffer", "trust", "priorities", "watchdog", "by_speed"});
+  read_port_qos(&qos, nullptr, {});
   const Setting* by_speed = qos.find("by_speed");
   if (by_speed == nullptr) return;
   constexpr std::size_t most_speeds = 64;
@@ -173,21 +209,21 @@ void check_switch_qos(const Setting& qos) {
     const Rate speed = read_speed(entry.key_as_value());
     if (!seen.insert(speed).second) entry.fail("the speed " + to_text(speed) + " is listed twice; remove one");
     check_port_keys(entry);
-    read_port_qos(&qos, nullptr, speed);
+    read_port_qos(&qos, nullptr, {speed});
   }
 }
 
-PortQos read_port_qos(const Setting* of_switch, const Setting* of_port, std::optional<Rate> speed) {
+PortQos read_port_qos(const Setting* of_switch, const Setting* of_port, const PortTraits& port) {
   Setting merged;
   if (of_switch != nullptr) {
     merged = *of_switch;
-    if (const Setting* layer = for_speed(*of_switch, speed)) merged.merge(*layer);
+    if (const Setting* layer = for_speed(*of_switch, port.speed)) merged.merge(*layer);
   }
   if (of_port != nullptr) {
     check_port_keys(*of_port);
     merged.merge(*of_port);
   }
-  PortQos qos = preset_for(merged.find("preset"), speed);
+  PortQos qos = preset_for(merged, port);
   if (const Setting* trust = merged.find("trust"))
     qos.profile.trust = static_cast<Trust>(trust->choice({"dscp", "pcp"}));
   if (const Setting* priorities = merged.find("priorities")) read_priorities(*priorities, qos);

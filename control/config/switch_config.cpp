@@ -6,6 +6,7 @@
 
 #include "control/config/document.hpp"
 #include "control/config/read_congestion.hpp"
+#include "control/config/read_overlay.hpp"
 #include "control/config/read_qos.hpp"
 #include "control/config/read_routing.hpp"
 
@@ -56,14 +57,16 @@ void read_attachment(const Setting& entry, const SwitchConfig& config, const std
   }
 }
 
-void read_link(const Setting& entry, const Setting* switch_qos, PortConfig& port) {
+void read_link(const Setting& entry, const Setting* switch_qos, const SwitchConfig& config, PortConfig& port) {
   constexpr std::int64_t smallest_mtu = 68;  // RFC 791
-  const Setting* speed = entry.find("speed");
-  port.qos = read_port_qos(switch_qos, entry.find("qos"), speed ? std::optional{read_speed(*speed)} : std::nullopt);
+  PortTraits traits;
+  if (const Setting* speed = entry.find("speed")) traits.speed = read_speed(*speed);
+  if (const Setting* delay = entry.find("delay")) traits.delay = delay->parse_within(parse_duration, 0s, 10s);
+  if (config.overlay && entry.find("vlan") == nullptr && entry.find("trunk") == nullptr) traits.usual_preset = "uet";
+  port.qos = read_port_qos(switch_qos, entry.find("qos"), traits);
   PortProfile& profile = port.qos.profile;
   const Setting* cable = entry.find("cable");
   profile.cable = cable != nullptr ? cable->parse_within(parse_length, Length{}, metres(20'000'000)) : metres(100);
-  if (const Setting* delay = entry.find("delay")) profile.delay = delay->parse_within(parse_duration, 0s, 10s);
   if (const Setting* loss = entry.find("loss")) profile.loss = loss->parse(parse_probability);
   if (const Setting* mtu = entry.find("mtu")) port.mtu = mtu->integer(smallest_mtu, largest_mtu);
   if (const Setting* mac = entry.find("mac")) port.mac = read_station_mac(*mac);
@@ -117,7 +120,7 @@ void read_ports(const Setting& document, const std::filesystem::path& folder, Sw
     port.name = read_name(entry.key_as_value());
     port.origin = entry.origin;
     read_attachment(entry, config, folder, port);
-    read_link(entry, document.find("qos"), port);
+    read_link(entry, document.find("qos"), config, port);
     read_edge(entry, port);
     read_membership(entry, static_cast<PortId>(config.ports.size()), port, config);
     config.ports.push_back(std::move(port));
@@ -198,6 +201,9 @@ void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config) {
 void read_vlans(const Setting& vlans, SwitchConfig& config) {
   std::vector<bool> seen(highest_vlan + 1);
   std::set<IpAddress> vteps;
+  if (config.overlay) {
+    for (const Overlay::Peer& peer : config.overlay->peers) vteps.insert(peer.address);
+  }
   for (const Setting& entry : vlans.entries()) {
     const VlanId id = read_vlan_id(entry.key_as_value());
     if (seen[id]) entry.fail("VLAN " + std::to_string(id) + " is listed twice; remove one");
@@ -222,10 +228,12 @@ void read_loopbacks(const Setting& loopback, SwitchConfig& config) {
   }
 }
 
-/// For a key of the interface of which this version builds only the default value.
-void require_default(const Setting* setting, const std::string& built, std::initializer_list<std::string> all) {
-  if (setting == nullptr || all.begin()[setting->choice(all)] == built) return;
-  setting->fail(quote(setting->scalar) + " is not supported by this version of weft; use " + built);
+void read_balance(const Setting& document, SwitchConfig& config) {
+  if (const Setting* balance = document.find("balance")) {
+    config.balance = static_cast<Balance>(balance->choice_among(balance_names));
+  }
+  if (const Setting* gap = document.find("flowlet_gap"))
+    config.flowlet_gap = gap->parse_within(parse_duration, 1ns, 1h);
 }
 
 }  // namespace
@@ -242,20 +250,20 @@ std::string read_name(const Setting& setting) {
 }
 
 SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder) {
-  document.allow_keys(
-      {"name", "loopback", "ports", "vlans", "routes", "neighbors", "ageing", "balance", "overlay", "qos"},
-      {"vrfs", "bgp"});
-  require_default(document.find("balance"), "ecmp", {"ecmp", "flowlet", "adaptive"});
-  if (const Setting* overlay = document.find("overlay")) {
-    overlay->allow_keys({"transport"}, {"peers"});
-    require_default(overlay->find("transport"), "vxlan", {"vxlan", "uet"});
-  }
+  document.allow_keys({"name", "loopback", "ports", "vlans", "routes", "neighbors", "ageing", "balance", "flowlet_gap",
+                       "overlay", "qos"},
+                      {"vrfs", "bgp"});
 
   SwitchConfig config;
   const Setting* name = document.find("name");
   config.name = name != nullptr ? read_name(*name) : "weft";
   if (const Setting* ageing = document.find("ageing")) config.ageing = ageing->parse_within(parse_duration, 1us, 240h);
+  read_balance(document, config);
   if (const Setting* loopback = document.find("loopback")) read_loopbacks(*loopback, config);
+  if (const Setting* overlay = document.find("overlay")) {
+    config.overlay = read_overlay(*overlay, config);
+    config.overlay_origin = overlay->origin;
+  }
   config.buffer_origin = document.origin;
   if (const Setting* qos = document.find("qos")) {
     check_switch_qos(*qos);

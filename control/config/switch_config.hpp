@@ -23,6 +23,7 @@ struct PortQos {
   };
 
   std::string preset;
+  std::optional<Duration> base_rtt;
   PortProfile profile;
   PerPriority<Sizes> sizes;
 };
@@ -51,6 +52,8 @@ struct VlanConfig {
   std::optional<MacAddress> gateway_mac;
 };
 
+inline const std::array<std::string, 3> balance_names{"ecmp", "flowlet", "adaptive"};
+
 /// A switch file, checked. It is a value: nothing changes it once it is read.
 struct SwitchConfig {
   std::string name;
@@ -62,8 +65,12 @@ struct SwitchConfig {
   std::map<IpPrefix, std::vector<Neighbor>> routes;
   std::map<Neighbor, MacAddress> neighbors;
   Duration ageing = std::chrono::seconds{300};
+  Balance balance = Balance::ecmp;
+  std::optional<Duration> flowlet_gap;
   std::optional<Bytes> buffer;
   Origin buffer_origin;
+  std::optional<Overlay> overlay;
+  Origin overlay_origin;
 };
 
 /// Names become file names and appear in tables, so they are kept plain. Throws InputError.

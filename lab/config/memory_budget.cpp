@@ -14,6 +14,10 @@ namespace {
 constexpr double bytes_per_switch = 60'000;
 constexpr double bytes_per_port = 16'000;
 constexpr double bytes_per_flow = 2'000;
+constexpr double bytes_per_uet_flow = 7'000;
+constexpr double bytes_per_edge = 1'000'000;
+constexpr double bytes_per_edge_peer = 8'000;
+constexpr double bytes_per_mac = 400;
 constexpr double bytes_per_frame = 480;
 
 std::string gigabytes(double bytes) { return fmt::format("{:.1f} GB", bytes / 1e9); }
@@ -33,9 +37,19 @@ void MemoryBudget::add_fabric(const Topology& topology, const Origin& origin) {
       std::to_string(topology.wire_count() / 2) + " links", "make the fabric smaller", origin);
 }
 
-void MemoryBudget::add_flows(std::int64_t count, const Origin& origin) {
-  add(bytes_per_flow * static_cast<double>(count), std::to_string(count) + " flows", "use fewer hosts or flows",
-      origin);
+void MemoryBudget::add_tenants(const Lab& lab, const Origin& origin) {
+  const auto vteps = static_cast<double>(lab.vteps.size());
+  double bytes = lab.has_edge_transport() ? vteps * (bytes_per_edge + vteps * bytes_per_edge_peer) : 0;
+  for (const Tenant& tenant : lab.tenants) {
+    const auto hosts = static_cast<double>(tenant.hosts.size());
+    bytes += bytes_per_mac * hosts * std::min(hosts, vteps);
+  }
+  add(bytes, "its tenants' tables", "use fewer hosts", origin);
+}
+
+void MemoryBudget::add_flows(std::int64_t count, Transport transport, const Origin& origin) {
+  add((transport == Transport::uet ? bytes_per_uet_flow : bytes_per_flow) * static_cast<double>(count),
+      std::to_string(count) + " flows", "use fewer hosts or flows", origin);
 }
 
 void MemoryBudget::add_frames(const Lab& lab, bool whole_frames, const Origin& origin) {

@@ -3,8 +3,14 @@
 #include <algorithm>
 #include <set>
 
+#include "control/config/read_overlay.hpp"
+#include "control/config/read_qos.hpp"
+#include "transport/uet/scheme.hpp"
+
 namespace weft::lab {
 namespace {
+
+using namespace std::string_literals;
 
 Setting scalar(std::string key, std::string text, const Origin& origin) {
   return {Setting::Kind::scalar, std::move(key), std::move(text), {}, origin};
@@ -29,6 +35,11 @@ Setting take(Setting& map, std::string_view key) {
 
 bool is_on(const Setting* dcqcn) { return dcqcn != nullptr && (dcqcn->kind == Setting::Kind::map || dcqcn->boolean()); }
 
+bool gives_credit(const HostProfile& host) {
+  const auto* scheme = dynamic_cast<const uet::Scheme*>(host.congestion.get());
+  return scheme != nullptr && scheme->gives_credit();
+}
+
 /// A port is named after the node at its far end.
 class SwitchWriter {
  public:
@@ -51,19 +62,65 @@ class SwitchWriter {
       for (Setting& route : routes.children) spell_out_names(route);
       given.children.push_back(std::move(routes));
     }
+    write_overlay(given);
     given.children.push_back(scalar("name", lab_.topology.node_name(node_), origin_));
     given.children.push_back(std::move(ports));
-    return given;
+    Setting file = defaults();
+    file.origin = given.origin;
+    file.merge(given);
+    return file;
   }
 
  private:
+  /// The QoS that UET needs, wherever it runs. A VTEP that speaks it gives that to its own uplinks.
+  Setting defaults() const {
+    Setting file = empty_map({}, origin_);
+    if (lab_.base_rtt == Duration{}) return file;
+    Setting& qos = file.children.emplace_back(empty_map("qos", origin_));
+    qos.children.push_back(scalar("base_rtt", to_text(lab_.base_rtt), origin_));
+    const auto& wires = lab_.topology.nodes()[node_].wires;
+    const bool in_core = std::ranges::all_of(wires, [&](WireId wire) { return lab_.topology.joins_switches(wire); });
+    if (lab_.transport == Transport::uet || in_core) qos.children.push_back(scalar("preset", "uet", origin_));
+    return file;
+  }
+
+  void write_overlay(Setting& given) const {
+    Setting overlay = take(given, "overlay");
+    const auto vtep = lab_.vteps.find(node_);
+    if (overlay.kind != Setting::Kind::nothing) {
+      if (const Setting* peers = overlay.find("peers"))
+        peers->fail("a lab knows which of its VTEPs speak uet; remove this");
+      read_overlay(overlay, {});
+    }
+    if (vtep == lab_.vteps.end()) return;
+    if (const Setting* loopback = given.find("loopback"))
+      loopback->fail("a lab gives each VTEP its address; remove this");
+    given.children.push_back(scalar("loopback", to_text(lab_.addressing.loopback_of(node_)), origin_));
+    if (!vtep->second || !lab_.has_edge_transport()) return;
+    Setting& peers = overlay.children.emplace_back(Setting{Setting::Kind::list, "peers", {}, {}, origin_});
+    for (const auto& [other, speaks] : lab_.vteps) {
+      if (speaks) peers.children.push_back(scalar({}, to_text(lab_.addressing.loopback_of(other)), origin_));
+    }
+    given.children.push_back(std::move(overlay));
+  }
+
   Setting write_port(WireId id) const {
     const Wire& wire = lab_.topology.wires()[id];
     const Length cable{wire.delay.count() * 200};
     Setting port = empty_map(lab_.topology.node_name(wire.to), origin_);
     port.children = {scalar("speed", to_text(wire.speed), origin_), scalar("cable", to_text(cable), origin_),
-                     scalar("address", to_text(lab_.addressing.interface_of(id)), origin_),
                      scalar("mac", to_text(Addressing::mac_of(id)), origin_)};
+    const std::optional<TenantId> tenant = lab_.topology.is_host(wire.to) ? lab_.tenant_of[wire.to] : std::nullopt;
+    port.children.push_back(tenant ? scalar("vlan", std::to_string(lab_.tenants[*tenant].vlan), origin_)
+                                   : scalar("address", to_text(lab_.addressing.interface_of(id)), origin_));
+    // A receiver's credit looks after the last hop, and marks there would only shrink the senders' windows.
+    if (lab_.topology.is_host(wire.to) && gives_credit(*lab_.hosts[wire.to])) {
+      Setting* level = &port;
+      for (const std::string& key : {"qos"s, "priorities"s, std::to_string(uet_priority)}) {
+        level = &level->children.emplace_back(empty_map(key, origin_));
+      }
+      level->children.push_back(scalar("ecn", "false", origin_));
+    }
     return port;
   }
 
@@ -97,9 +154,10 @@ class SwitchWriter {
 void check_settings(const Setting& settings, std::optional<NodeId> owner, const Topology& topology) {
   if (const Setting* name = settings.find("name")) name->fail("the topology names a lab's switches; remove it");
   if (const Setting* vlans = settings.find("vlans"))
-    vlans->fail("a lab's ports are all routed, so no VLAN would have one; remove it");
-  settings.allow_keys({"qos", "dcqcn", "ports", "routes", "neighbors", "loopback", "ageing", "balance", "overlay"},
-                      {"vrfs", "bgp"});
+    vlans->fail("a lab's VLANs come from its tenants; remove this, and add those");
+  settings.allow_keys(
+      {"qos", "dcqcn", "ports", "routes", "neighbors", "loopback", "ageing", "balance", "flowlet_gap", "overlay"},
+      {"vrfs", "bgp"});
   if (const Setting* dcqcn = settings.find("dcqcn"); owner && is_on(dcqcn)) {
     if (std::ranges::all_of(topology.nodes()[*owner].wires,
                             [&](WireId wire) { return topology.joins_switches(wire); })) {
@@ -112,6 +170,33 @@ void check_settings(const Setting& settings, std::optional<NodeId> owner, const 
     port.key_as_value().parse([&](const std::string& name) {
       return owner ? topology.wire_named(topology.node_name(*owner) + "-" + name) : topology.node_named(name);
     });
+  }
+}
+
+/// Every host of the tenants that a leaf has, and the leaves that they are behind.
+void add_tenant_tables(const Lab& lab, NodeId node, SwitchConfig& config) {
+  const Topology& topology = lab.topology;
+  for (auto& [id, vlan] : config.vlans) {
+    const Tenant& tenant = *std::ranges::find(lab.tenants, id, &Tenant::vlan);
+    std::set<IpAddress> vteps;
+    vlan.vni = tenant.vni;
+    for (const NodeId host : tenant.hosts) {
+      auto& place = vlan.macs[Addressing::mac_of(topology.uplink_of(host))];
+      if (topology.leaf_of(host) == node) {
+        place = topology.wires()[reverse_of(topology.uplink_of(host))].port;
+      } else {
+        place = *vteps.insert(lab.addressing.loopback_of(topology.leaf_of(host))).first;
+      }
+    }
+    vlan.flood.assign(vteps.begin(), vteps.end());
+  }
+}
+
+void add_neighbors(const Lab& lab, NodeId node, SwitchConfig& config) {
+  for (std::size_t id = 0; id < config.interfaces.size(); ++id) {
+    const WireId back = reverse_of(lab.topology.nodes()[node].wires[config.interfaces[id].port]);
+    config.neighbors.emplace(Neighbor{lab.addressing.address_of(back), static_cast<InterfaceId>(id)},
+                             Addressing::mac_of(back));
   }
 }
 
@@ -138,11 +223,11 @@ void plan_switches(const Setting& document, Lab& lab) {
     }
     const Setting file = SwitchWriter{lab, node, origin}.write(std::move(given));
     SwitchConfig config = read_switch_config(file);
+    add_neighbors(lab, node, config);
+    add_tenant_tables(lab, node, config);
     const Setting& ports = *file.find("ports");
     for (const WireId id : topology.nodes()[node].wires) {
       const Wire& wire = topology.wires()[id];
-      config.neighbors.emplace(Neighbor{lab.addressing.address_of(reverse_of(id)), wire.port},
-                               Addressing::mac_of(reverse_of(id)));
       if (topology.is_host(wire.to)) lab.paced_at_edge[wire.to] = is_on(ports.children[wire.port].find("dcqcn"));
     }
     for (const std::string& warning :

@@ -1,9 +1,12 @@
 #include "lab/config/read_hosts.hpp"
 
 #include <bit>
+#include <cctype>
 #include <map>
 
 #include "control/config/read_congestion.hpp"
+#include "control/config/read_overlay.hpp"
+#include "transport/uet/scheme.hpp"
 
 namespace weft::lab {
 namespace {
@@ -64,24 +67,71 @@ void read_reliability(const Setting& setting, nic::Reliability& reliability) {
     reliability.ack_every = static_cast<std::uint16_t>(every->integer(1, 4096));
 }
 
-HostProfile read_host_profile(const Setting& setting, Rate speed) {
-  constexpr std::int64_t default_dscp = 26;
-  setting.allow_keys({"rdma_mtu", "congestion", "paths", "dscp", "ecn", "pfc", "timeout", "retries", "ack_every"});
-  if (const Setting* paths = setting.find("paths"))
-    paths->choice_among(std::array<std::string, 1>{"single"}, {"oblivious", "reps"});
+/// `true`, or how long a gap may stay.
+Duration read_reorder_wait(const Setting& setting) {
+  const bool is_time = !setting.text().empty() && std::isdigit(static_cast<unsigned char>(setting.text().front())) != 0;
+  if (is_time) return setting.parse_within(parse_duration, 1us, 10s);
+  return setting.boolean() ? 1ms : 0ms;
+}
 
-  HostProfile profile;
-  read_reliability(setting, profile.reliability);
-  const Setting* congestion = setting.find("congestion");
-  profile.congestion =
-      read_congestion(congestion != nullptr ? *congestion : Setting::argument("hosts", "dcqcn"), speed);
+void read_uet_host(const Setting& setting, HostProfile& profile) {
+  for (const char* key : {"dscp", "ecn", "ack_every", "out_of_order"}) {
+    if (const Setting* misplaced = setting.find(key))
+      misplaced->fail("this is for RoCE hosts; remove it, or use transport: roce");
+  }
+  if (profile.congestion->notification()) {
+    setting.find("congestion")->fail("UET has no CNPs for DCQCN; use nscc, rccc, nscc+rccc or none");
+  }
+  const Setting* paths = setting.find("paths");
+  const Setting* delivery = setting.find("delivery");
+  profile.in_order = delivery != nullptr && delivery->choice({"rud", "rod"}) == 1;
+  profile.spraying = paths != nullptr   ? read_spraying(*paths)
+                     : profile.in_order ? uet::Spraying::single
+                                        : uet::Spraying::reps;
+  if (profile.in_order && profile.spraying != uet::Spraying::single)
+    paths->fail("rod keeps to one path; remove this, or use rud");
+  if (const Setting* recycle = setting.find("recycle")) profile.recycles_every_path = recycle->choice({"echoed", "all"}) == 1;
+  profile.traffic_class = TrafficClass{uet::dscp::trimmable << 2}.with(Ecn::ect0);
+  if (setting.find("timeout") == nullptr) profile.reliability.timeout = {};
+  if (setting.find("retries") == nullptr) profile.reliability.retries = uet::SenderSettings{}.retries;
+}
+
+void read_roce_host(const Setting& setting, HostProfile& profile) {
+  constexpr std::int64_t default_dscp = 26;
+  if (dynamic_cast<const uet::Scheme*>(profile.congestion.get()) != nullptr) {
+    setting.find("congestion")->fail(profile.congestion->name() + " is UET's; add transport: uet");
+  }
+  if (const Setting* paths = setting.find("paths");
+      paths != nullptr && read_spraying(*paths) != uet::Spraying::single) {
+    paths->fail("a RoCE host keeps to one path; add transport: uet, or let the switches spray with balance: adaptive");
+  }
+  for (const char* key : {"recycle", "delivery"}) {
+    if (const Setting* misplaced = setting.find(key)) misplaced->fail("this is UET's; add transport: uet");
+  }
+  if (const Setting* reorder = setting.find("out_of_order"))
+    profile.reliability.reorder_wait = read_reorder_wait(*reorder);
   const Setting* dscp = setting.find("dscp");
   const Setting* ecn = setting.find("ecn");
   const bool ecn_capable = ecn != nullptr ? ecn->boolean() : profile.congestion->notification().has_value();
   const std::int64_t code = dscp != nullptr ? dscp->integer(0, dscp_count - 1) : default_dscp;
   profile.traffic_class =
       TrafficClass{static_cast<std::uint8_t>(code << 2)}.with(ecn_capable ? Ecn::ect0 : Ecn::not_ect);
+}
+
+HostProfile read_host_profile(const Setting& setting, Transport transport, Rate speed) {
+  setting.allow_keys({"rdma_mtu", "congestion", "paths", "recycle", "delivery", "out_of_order", "dscp", "ecn", "pfc", "timeout",
+                      "retries", "ack_every"});
+  HostProfile profile;
+  read_reliability(setting, profile.reliability);
+  Setting congestion{Setting::Kind::map, {}, {}, {Setting::argument("hosts", transport == Transport::uet ? "nscc" : "dcqcn")}, {}};
+  congestion.children[0].key = "name";
+  if (const Setting* given = setting.find("congestion")) {
+    congestion.origin = given->origin;
+    congestion.merge(*given);
+  }
+  profile.congestion = read_congestion(congestion, speed);
   if (const Setting* pfc = setting.find("pfc")) profile.obeys_pause = pfc->boolean();
+  transport == Transport::uet ? read_uet_host(setting, profile) : read_roce_host(setting, profile);
   return profile;
 }
 
@@ -104,7 +154,8 @@ std::vector<NodeId> read_host_set(const Setting& setting, const Topology& topolo
 }
 
 std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting* common, const Setting* nodes,
-                                                                   const Topology& topology) {
+                                                                   const Lab& lab) {
+  const Topology& topology = lab.topology;
   using Overrides = std::vector<const Setting*>;
   std::vector<Overrides> overrides(topology.host_count());
   for (const Setting& entry : nodes != nullptr ? nodes->entries() : std::span<const Setting>{}) {
@@ -128,7 +179,7 @@ std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting
       Setting merged = common != nullptr ? *common : Setting{};
       merged.entries();
       for (const Setting* entry : overrides[host]) merged.merge(*entry);
-      profile = std::make_shared<HostProfile>(read_host_profile(merged, speed));
+      profile = std::make_shared<HostProfile>(read_host_profile(merged, lab.transport, speed));
     }
     profiles.push_back(profile);
   }

@@ -12,6 +12,6 @@ std::vector<NodeId> read_host_set(const Setting& setting, const Topology& topolo
 
 /// Reads `hosts` and the hosts' entries of `nodes`, either of which may be null.
 std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting* common, const Setting* nodes,
-                                                                   const Topology& topology);
+                                                                   const Lab& lab);
 
 }  // namespace weft::lab

@@ -7,8 +7,10 @@
 #include "lab/config/plan_switches.hpp"
 #include "lab/config/read_faults.hpp"
 #include "lab/config/read_hosts.hpp"
+#include "lab/config/read_tenants.hpp"
 #include "lab/config/read_topology.hpp"
 #include "lab/config/read_workload.hpp"
+#include "lab/round_trip.hpp"
 
 namespace weft::lab {
 namespace {
@@ -59,12 +61,13 @@ Recording read_recording(const Setting& setting, const Lab& lab) {
   return recording;
 }
 
-void read_modes(const Setting& document) {
+void read_modes(const Setting& document, Lab& lab) {
   if (const Setting* format = document.find("format"); format != nullptr && trimmed(format->text()) != "1") {
     format->fail("this version of weft reads format 1; use a newer weft");
   }
   if (const Setting* transport = document.find("transport")) {
-    transport->choice_among(std::array<std::string, 1>{"roce"}, {"uet", "infiniband"});
+    lab.transport =
+        static_cast<Transport>(transport->choice_among(std::array<std::string, 2>{"roce", "uet"}, {"infiniband"}));
   }
   if (const Setting* routing = document.find("routing"))
     routing->choice_among(std::array<std::string, 1>{"static"}, {"bgp"});
@@ -82,11 +85,9 @@ Lab read_lab(const Setting& document, const Allowance& allowance) {
     document.fail("this is a switch's file, not a lab's; give it to weft run or weft replay");
   }
   document.allow_keys({"topology", "transport", "hosts", "switches", "nodes", "routing", "addressing", "workload",
-                       "duration", "record", "faults", "seed", "format"},
-                      {"tenants"});
-  read_modes(document);
-
+                       "duration", "record", "faults", "seed", "format", "tenants"});
   Lab lab;
+  read_modes(document, lab);
   MemoryBudget budget{allowance.memory};
   if (const Setting* seed = document.find("seed")) {
     lab.seed = static_cast<std::uint64_t>(seed->integer(0, std::numeric_limits<std::int64_t>::max()));
@@ -99,7 +100,12 @@ Lab read_lab(const Setting& document, const Allowance& allowance) {
   const Setting* addressing = document.find("addressing");
   const bool ipv6 = addressing != nullptr && addressing->choice({"ipv4", "ipv6"}) == 1;
   lab.addressing = Addressing{lab.topology, ipv6 ? Family::ipv6 : Family::ipv4};
-  lab.hosts = read_host_profiles(document.find("hosts"), document.find("nodes"), lab.topology);
+  lab.hosts = read_host_profiles(document.find("hosts"), document.find("nodes"), lab);
+  read_tenants(document, lab);
+  if (const Setting* tenants = document.find("tenants"); !lab.tenants.empty()) {
+    budget.add_tenants(lab, (tenants != nullptr ? *tenants : topology).origin);
+  }
+  if (lab.transport == Transport::uet || lab.has_edge_transport()) lab.base_rtt = longest_round_trip(lab);
 
   const Setting& workload = required(document, "workload", "[{pattern: incast, to: h0, size: 2MB}]");
   lab.flows = read_workload(workload, lab, budget);

@@ -4,6 +4,7 @@
 
 #include "lab/config/entries.hpp"
 #include "lab/config/read_hosts.hpp"
+#include "lab/config/read_tenants.hpp"
 #include "net/random.hpp"
 
 namespace weft::lab {
@@ -94,6 +95,12 @@ class WorkloadReader {
 
  private:
   std::vector<NodeId> hosts_of(const Setting* setting) const {
+    for (const Tenant& tenant : lab_.tenants) {
+      if (setting != nullptr && setting->kind == Setting::Kind::scalar &&
+          lower_case(setting->text()) == lower_case(tenant.name)) {
+        return tenant.hosts;
+      }
+    }
     return read_host_set(setting != nullptr ? *setting : Setting::argument(entry_->origin.place, "all"), lab_.topology);
   }
 
@@ -105,12 +112,30 @@ class WorkloadReader {
 
   void expect_pairs(std::size_t pairs) {
     const std::int64_t count = static_cast<std::int64_t>(pairs) * copies_;
-    budget_.add_flows(count, entry_->origin);
+    budget_.add_flows(count, lab_.transport, entry_->origin);
     if (count + std::ssize(flows_) > most_flows) entry_->fail("a lab has at most 16000000 flows; use fewer");
+  }
+
+  void check_uet_flows(NodeId from, NodeId to) {
+    constexpr std::int64_t most_connections = 0xffff;
+    connections_.resize(lab_.topology.host_count());
+    for (const NodeId host : {from, to}) {
+      if ((connections_[host] += copies_) <= most_connections) continue;
+      entry_->fail(lab_.topology.node_name(host) +
+                   " would have more than the 65535 connections that UET can number; use fewer flows");
+    }
+    if (common_.operation != roce::Operation::read) return;
+    if (common_.rate)
+      entry_->find("rate")->fail("a UET target does not pace the data of a read; remove this, or write");
+    if (lab_.hosts[from]->reliability.mtu != lab_.hosts[to]->reliability.mtu) {
+      entry_->fail("the two ends of a UET read need the same rdma_mtu");
+    }
   }
 
   void add(NodeId from, NodeId to) {
     if (from == to) entry_->fail(lab_.topology.node_name(from) + " would send to itself; take it out of from or to");
+    check_same_tenant(lab_, from, to, *entry_);
+    if (lab_.transport == Transport::uet) check_uet_flows(from, to);
     common_.from = from;
     common_.to = to;
     flows_.insert(flows_.end(), static_cast<std::size_t>(copies_), common_);
@@ -174,6 +199,7 @@ class WorkloadReader {
   Flow common_;
   std::int64_t copies_ = 1;
   std::vector<Flow> flows_;
+  std::vector<std::int64_t> connections_;  // of each UET host
 };
 
 }  // namespace

@@ -28,8 +28,8 @@ Rate Evidence::usual_speed_of(WireId wire) const {
 }
 
 double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const {
-  Time first = result.end;
-  Time last{};
+  Time first = flows.empty() ? Time{} : result.end;
+  Time last = flows.empty() ? result.end : Time{};
   for (const FlowId flow : flows) {
     first = std::min(first, lab.flows[flow].start);
     last = std::max(last, result.flows[flow].end);
@@ -41,9 +41,9 @@ double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const
 
 Findings explain(const Evidence& evidence) {
   Findings findings;
-  for (const auto part :
-       {explain_deadlocks, explain_unfinished, explain_congestion, explain_victims, explain_drops, explain_straggler,
-        explain_collisions, explain_no_pauses, explain_no_marks, explain_no_cnps}) {
+  for (const auto part : {explain_deadlocks, explain_unfinished, explain_congestion, explain_victims, explain_trims,
+                          explain_drops, explain_bad_links, explain_straggler, explain_collisions,
+                          explain_edge_transport, explain_no_pauses, explain_no_marks, explain_no_cnps}) {
     part(evidence, findings);
   }
   return findings;

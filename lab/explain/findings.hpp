@@ -21,7 +21,8 @@ struct Evidence {
   std::vector<FlowId> flows_over(WireId wire) const;
   /// What a fault slowed it to for most of the run, or else its own.
   Rate usual_speed_of(WireId wire) const;
-  /// The share of the time from the first of these flows' starts to the last of their ends.
+  /// The share of the time from the first of these flows' starts to the last of their ends, or with none, of
+  /// the run.
   double busy_share(WireId wire, const std::vector<FlowId>& flows) const;
 };
 
@@ -42,6 +43,10 @@ void explain_drops(const Evidence& evidence, Findings& findings);
 
 void explain_straggler(const Evidence& evidence, Findings& findings);
 void explain_collisions(const Evidence& evidence, Findings& findings);
+
+void explain_trims(const Evidence& evidence, Findings& findings);
+void explain_bad_links(const Evidence& evidence, Findings& findings);
+void explain_edge_transport(const Evidence& evidence, Findings& findings);
 
 void explain_no_pauses(const Evidence& evidence, Findings& findings);
 void explain_no_marks(const Evidence& evidence, Findings& findings);

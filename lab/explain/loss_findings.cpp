@@ -116,13 +116,12 @@ void explain_unfinished(const Evidence& evidence, Findings& findings) {
     const FlowId first =
         *std::ranges::min_element(failed, {}, [&](FlowId flow) { return evidence.result.flows[flow].end; });
     const FlowResult& flow = evidence.result.flows[first];
-    findings.push_back(
-        {"failed_flows",
-         fmt::format("{} failed. At {}, {} gave up with {} after {}: {}.", counted(failed.size(), "flow"),
-                     in_words(flow.end), evidence.name_of_flow(first), to_text(flow.error),
-                     counted(flow.timeouts, "timeout"), obstacle_of(evidence, first)),
-         {},
-         failed});
+    findings.push_back({"failed_flows",
+                        fmt::format("{} failed. At {}, {} gave up with {} after {}: {}.",
+                                    counted(failed.size(), "flow"), in_words(flow.end), evidence.name_of_flow(first),
+                                    flow.error, counted(flow.timeouts, "timeout"), obstacle_of(evidence, first)),
+                        {},
+                        failed});
   }
   std::vector<FlowId> starved = flows_that_are(evidence, FlowState::running);
   std::erase_if(starved, [&](FlowId flow) {
@@ -153,8 +152,20 @@ void explain_drops(const Evidence& evidence, Findings& findings) {
     if (evidence.result.flows[flow].retransmits > 0) flows.push_back(flow);
     timeouts += evidence.result.flows[flow].timeouts;
   }
-  std::string text = fmt::format("{} sent {} again, since go-back-N repeats all that follows a lost or late packet.",
-                                 counted(flows.size(), "flow"), counted(evidence.result.retransmits, "packet"));
+  const Lab& lab = evidence.lab;
+  std::string text =
+      fmt::format("{} sent {} again", counted(flows.size(), "flow"), counted(evidence.result.retransmits, "packet"));
+  if (lab.transport == Transport::uet) {
+    if (evidence.result.retransmits <= evidence.result.trims && timeouts == 0) return;
+    text += fmt::format(", against {} in the switches. {} found lost by a timer.",
+                        counted(evidence.result.trims, "trim"), counted(timeouts, "was", "were"));
+    return findings.push_back({"retransmits", text, {}, flows});
+  }
+  text += ", since go-back-N repeats all that follows a lost or late packet.";
+  if (lab.switches.front().config.balance != Balance::ecmp &&
+      lab.hosts[lab.flows[flows[0]].to]->reliability.reorder_wait == Duration{}) {
+    text += " The switches spread each flow over many paths; give hosts out_of_order: true.";
+  }
   if (timeouts > 0) {
     text += fmt::format(" Where no answer came in time, they waited out {} of {} (hosts.timeout{}).",
                         counted(timeouts, "timeout"),

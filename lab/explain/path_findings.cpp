@@ -100,7 +100,8 @@ void explain_straggler(const Evidence& evidence, Findings& findings) {
   if (what.empty()) {
     // A healthy link is not to blame for what was lost or paused further on.
     const bool held_up = outcome.retransmits > 0 || 4 * evidence.result.wires[wire].paused > outcome.elapsed;
-    if (others.empty() || busy < saturated || held_up) return;
+    const bool is_its_own = crossing.size() == 1 && !evidence.lab.topology.joins_switches(wire);
+    if (others.empty() || busy < saturated || held_up || is_its_own) return;
     what = "runs at " + to_text(ends.speed);
   }
   std::string text = fmt::format(

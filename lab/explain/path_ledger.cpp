@@ -41,6 +41,10 @@ bool PathLedger::crosses(FlowId flow, WireId wire) const {
 
 std::vector<WireId> PathLedger::successors_of(WireId wire) const {
   std::vector<WireId> successors;
+  if (const NodeId node = topology_.wires()[wire].to; sprays_ && !topology_.is_host(node)) {
+    std::ranges::remove_copy(topology_.nodes()[node].wires, std::back_inserter(successors), reverse_of(wire));
+    return successors;
+  }
   for (auto turn = turns_.lower_bound({wire, 0}); turn != turns_.end() && turn->first.first == wire; ++turn) {
     successors.push_back(turn->first.second);
   }

@@ -28,7 +28,11 @@ class PathLedger {
   using PausedSoFar = std::function<Duration(WireId, FlowId)>;
 
   PathLedger(const Lab& lab, PausedSoFar paused_so_far)
-      : paused_so_far_{std::move(paused_so_far)}, paths_(lab.flows.size()), loads_(lab.topology.wire_count()) {}
+      : topology_{lab.topology},
+        sprays_{lab.sprays()},
+        paused_so_far_{std::move(paused_so_far)},
+        paths_(lab.flows.size()),
+        loads_(lab.topology.wire_count()) {}
 
   void enter(FlowId flow, const std::vector<PathStep>& steps);
   void leave(FlowId flow);
@@ -38,10 +42,12 @@ class PathLedger {
   const std::vector<Hop>& path_of(FlowId flow) const { return paths_[flow]; }
   bool crosses(FlowId flow, WireId wire) const;
   const Load& load_of(WireId wire) const { return loads_[wire]; }
-  /// The wires that the running flows take straight after this one.
+  /// The wires that the running flows take straight after this one. Where flows are sprayed, that is any.
   std::vector<WireId> successors_of(WireId wire) const;
 
  private:
+  const Topology& topology_;
+  bool sprays_;
   PausedSoFar paused_so_far_;
   std::vector<std::vector<Hop>> paths_;
   std::vector<Load> loads_;

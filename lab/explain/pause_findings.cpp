@@ -64,14 +64,14 @@ Finding describe_host_root(const Evidence& evidence, WireId wire, const PauseLed
 Finding describe_queue_root(const Evidence& evidence, WireId wire, const PauseLedger::Root* root) {
   const WireResult& port = evidence.result.wires[wire];
   const std::vector<FlowId> flows = evidence.flows_over(wire);
-  return {
-      "congestion_root",
-      fmt::format("{} was the root of congestion: {} kept its {} link busy {} of the time, its queue peaked at {}, "
-                  "and it marked {}. {}",
-                  evidence.name_of(wire), counted(flows.size(), "flow"), to_text(evidence.usual_speed_of(wire)),
-                  percent(evidence.busy_share(wire, flows)), in_words(port.peak_queue), counted(port.marks, "frame"),
-                  root != nullptr ? describe_spread(evidence, *root) : "It caused no pauses."),
-      {evidence.name_of(wire)}};
+  return {"congestion_root",
+          fmt::format("{} was the root of congestion: {} kept its {} link busy {} of the time, its queue peaked at {}, "
+                      "and it marked {}. {}",
+                      evidence.name_of(wire), flows.empty() ? "sprayed traffic" : counted(flows.size(), "flow"),
+                      to_text(evidence.usual_speed_of(wire)), percent(evidence.busy_share(wire, flows)),
+                      in_words(port.peak_queue), counted(port.marks, "frame"),
+                      root != nullptr ? describe_spread(evidence, *root) : "It caused no pauses."),
+          {evidence.name_of(wire)}};
 }
 
 void explain_edge_pauses(const Evidence& evidence, Findings& findings) {
@@ -84,7 +84,8 @@ void explain_edge_pauses(const Evidence& evidence, Findings& findings) {
     hosts.push_back(evidence.lab.topology.node_name(sender));
   }
   if (hosts.empty()) return;
-  findings.push_back({"edge_pacing", fmt::format("DCQCN at the edge held back {} with {}; {} passed between switches.",
+  findings.push_back({"edge_pacing", fmt::format("{} held back {} with {}; {} passed between switches.",
+                                                 evidence.lab.has_edge_transport() ? "The edge" : "DCQCN at the edge",
                                                  listed(hosts), counted(pauses, "pause"),
                                                  counted(evidence.result.pauses_between_switches, "pause"))});
 }
@@ -127,7 +128,7 @@ struct Victim {
 /// An edge port pauses all of a host's flows, for the sake of those that meet marks.
 bool has_part_in(const Evidence& evidence, FlowId flow, WireId root) {
   if (!evidence.lab.topology.is_host(evidence.lab.topology.wires()[root].from))
-    return evidence.paths.crosses(flow, root);
+    return evidence.paths.crosses(flow, root) || (evidence.lab.sprays() && evidence.lab.topology.joins_switches(root));
   return std::ranges::any_of(evidence.paths.path_of(flow),
                              [&](const auto& hop) { return evidence.result.wires[hop.wire].marks > 0; });
 }

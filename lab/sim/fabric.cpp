@@ -41,6 +41,7 @@ void Fabric::show_taps() {
 void Fabric::arrive(WireId wire, Packet packet) {
   const Line& end = lines_[reverse_of(wire)];
   if (end.node == nullptr) {
+    frames_.make_checkable(packet);
     hosts_[end.from]->receive(std::move(packet), now());
     serve_host(reverse_of(wire));
   } else {

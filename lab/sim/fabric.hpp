@@ -18,6 +18,7 @@ class VirtualSwitch;
 
 namespace weft::lab {
 
+class Carrier;
 class Host;
 
 /// A lab's switches and hosts, and the links that carry frames between them on one virtual clock. A frame arrives when
@@ -26,11 +27,9 @@ class Fabric {
  public:
   using Tap = std::function<void(Time, ByteView)>;
   using PauseListener = std::function<void(WireId paused, const PfcFrame&)>;
-  using ObserverOf = std::function<nic::Observer&(NodeId)>;
 
-  /// The lab, the memory and the hosts' observers must outlive it.
-  Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const ObserverOf& observer_of,
-         PauseListener on_pause);
+  /// The carrier makes its hosts. That and the lab must outlive it.
+  Fabric(const Lab& lab, bool whole_frames, Carrier& carrier, PauseListener on_pause);
   Fabric(const Fabric&) = delete;
   Fabric& operator=(const Fabric&) = delete;
   ~Fabric();
@@ -57,8 +56,9 @@ class Fabric {
   /// Shows the tap each frame as it starts down the wire. Frames must be whole.
   void add_tap(WireId wire, Tap tap);
 
-  /// The wires that a host's frames on this path take now, as far as they get.
-  std::vector<PathStep> trace(NodeId from, const roce::Path& path);
+  /// The wires that a host's frames on this course take now, as far as they get. Of sprayed frames that arrive, it
+  /// gives only the wires that all of them take.
+  std::vector<PathStep> trace(NodeId from, const Course& course);
   /// Whether the switch at the end of the wire is pacing what comes over it.
   bool is_paced(WireId wire) const;
   PriorityState queue_state(WireId wire, Priority priority) const;

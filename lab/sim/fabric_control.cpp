@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lab/routing.hpp"
+#include "lab/sim/carrier.hpp"
 #include "lab/sim/fabric.hpp"
 #include "lab/sim/host.hpp"
 #include "node/virtual_switch.hpp"
@@ -15,8 +16,7 @@ constexpr Duration longest_window = std::chrono::microseconds{4};
 
 }  // namespace
 
-Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const ObserverOf& observer_of,
-               PauseListener on_pause)
+Fabric::Fabric(const Lab& lab, bool whole_frames, Carrier& carrier, PauseListener on_pause)
     : lab_{lab},
       frames_{pool_, whole_frames},
       events_{lab.topology.node_count()},
@@ -24,7 +24,7 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, roce::Memory& memory, const Ob
       window_{std::clamp(std::ranges::min(lab.topology.wires(), {}, &Wire::delay).delay, Duration{1}, longest_window)} {
   const Topology& topology = lab.topology;
   for (NodeId node = 0; node < topology.host_count(); ++node) {
-    hosts_.push_back(std::make_unique<Host>(lab, node, frames_, memory, observer_of(node)));
+    hosts_.push_back(carrier.make_host(node, frames_));
   }
   for (const SwitchPlan& plan : lab.switches) switches_.push_back(std::make_unique<VirtualSwitch>(plan, pool_));
   lines_.reserve(topology.wire_count());
@@ -72,7 +72,7 @@ void Fabric::reroute() {
   std::vector<bool> up;
   up.reserve(lines_.size());
   for (const Line& line : lines_) up.push_back(!line.extras || line.extras->up);
-  std::vector<NextHops> routes = compute_routes(lab_.topology, lab_.addressing, up);
+  std::vector<NextHops> routes = compute_routes(lab_, up);
   for (std::size_t index = 0; index < routes.size(); ++index)
     switches_[index]->install_routes(std::move(routes[index]), now());
 }
@@ -92,19 +92,27 @@ void Fabric::set_impairments(WireId wire, std::vector<Impairment*> impairments) 
 
 void Fabric::add_tap(WireId wire, Tap tap) { extras_of(wire).taps.push_back(std::move(tap)); }
 
-std::vector<PathStep> Fabric::trace(NodeId from, const roce::Path& path) {
+std::vector<PathStep> Fabric::trace(NodeId from, const Course& course) {
   const roce::Headers headers;
+  Packet probe = pool_.allocate(roce::frame_size(course.path.source.family(), headers.opcode, 0));
+  std::ranges::fill(probe.head(), 0);
+  roce::write_headers(probe.data(), course.path, headers, 0);
+  header<UdpHeader>(IpView::in_untagged(probe.head()).payload().data()).destination_port = course.destination_port;
+
   std::vector<PathStep> steps{{lab_.topology.uplink_of(from)}};
-  while (true) {
+  std::optional<std::ptrdiff_t> first_sprayed;
+  bool sprayed = course.sprayed;
+  while (const VirtualSwitch* node = lines_[reverse_of(steps.back().wire)].node) {
     const Line& end = lines_[reverse_of(steps.back().wire)];
-    if (end.node == nullptr) return steps;
-    Packet probe = pool_.allocate(roce::frame_size(path.source.family(), headers.opcode, 0));
-    roce::write_headers(probe.data(), path, headers, 0);
-    const auto exit = end.node->exit_for(end.port, std::move(probe));
+    const auto exit = node->probe(end.port, probe);
     // A user's own routes can make a loop.
     if (!exit || std::ranges::count(steps, end.wires[exit->port], &PathStep::wire) > 0) return steps;
+    sprayed = sprayed || exit->sprays;
+    if (sprayed && exit->choices > 1 && !first_sprayed) first_sprayed = std::ssize(steps);
     steps.push_back({end.wires[exit->port], exit->choices > 1});
   }
+  if (first_sprayed) steps.erase(steps.begin() + *first_sprayed, steps.end() - 1);
+  return steps;
 }
 
 bool Fabric::is_paced(WireId wire) const {

@@ -12,11 +12,17 @@ inline const PfcFrame* pause_in(const Packet& packet) {
   return frame.ethernet.type == ether_type::mac_control ? &frame : nullptr;
 }
 
-inline const roce::Bth* bth_of(const Packet& packet) { return roce::bth_in(IpView::in_untagged(packet.head())); }
+enum class FrameClass : std::uint8_t { other, data, last_data, ack, nak, read_request, cnp };
+
+/// That of the frame inside, when it is a tunnel's.
+FrameClass class_of(const Packet& packet);
 
 inline bool is_data(const Packet& packet) {
-  const roce::Bth* bth = bth_of(packet);
-  return bth != nullptr && roce::traits_of(bth->opcode).has(roce::Traits::payload);
+  if (const roce::Bth* bth = roce::bth_in(IpView::in_untagged(packet.head()))) {
+    return roce::traits_of(bth->opcode).has(roce::Traits::payload);
+  }
+  const FrameClass found = class_of(packet);
+  return found == FrameClass::data || found == FrameClass::last_data;
 }
 
 }  // namespace weft::lab

@@ -17,11 +17,11 @@ class FrameMaker final : public nic::FrameSink {
   Packet take() { return std::move(made_); }
 
   /// A copy that has a payload only if the original does.
-  Packet twin_of(const Packet& packet) {
-    if (packet.head().size() == packet.size()) return packet.copy(pool_);
-    Packet twin = zero_tails_.allocate(packet.size());
-    std::ranges::copy(packet.head(), twin.data());
-    return twin;
+  Packet twin_of(const Packet& packet) { return packet.is_one_piece() ? packet.copy(pool_) : packet.share(pool_); }
+
+  /// A host checks only a frame that is in one piece, and a switch may have shared a whole one.
+  void make_checkable(Packet& packet) {
+    if (whole_frames_ && !packet.is_one_piece()) packet = packet.copy(pool_);
   }
 
  private:

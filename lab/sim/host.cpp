@@ -20,7 +20,7 @@ nic::NicProfile nic_profile(const Lab& lab, NodeId host) {
 }  // namespace
 
 Host::Host(const Lab& lab, NodeId id, FrameMaker& frames, roce::Memory& memory, nic::Observer& observer)
-    : frames_{frames}, nic_{nic_profile(lab, id), memory, observer}, lab_{lab}, id_{id} {}
+    : frames_{frames}, nic_{std::in_place, nic_profile(lab, id), memory, observer}, lab_{lab}, id_{id} {}
 
 void Host::receive(Packet packet, Time now) {
   // Pauses are obeyed by the MAC, in front of the buffer.
@@ -32,8 +32,13 @@ void Host::receive(Packet packet, Time now) {
 }
 
 void Host::deliver(const Packet& packet, Time now) {
-  const nic::Fate fate = nic_.receive(packet.head(), packet.size(), now);
-  // What is not RoCE is a switch's ICMP error, which the host takes and ignores.
+  // What is not of its transport is a switch's ICMP error, which the host takes and ignores.
+  if (uet_) {
+    const uet::Fate fate = uet_->receive(packet.head(), packet.size(), now);
+    if (fate > uet::Fate::not_uet) ++drops_["host_" + to_text(fate)];
+    return;
+  }
+  const nic::Fate fate = nic_->receive(packet.head(), packet.size(), now);
   if (fate != nic::Fate::accepted && fate != nic::Fate::pause && fate != nic::Fate::not_roce) [[unlikely]]
     ++drops_["host_" + to_text(fate)];
 }
@@ -49,7 +54,8 @@ Packet Host::transmit(Time now, Time link_free_at) {
       return frames_.take();
     }
   }
-  return link_free_at <= now && nic_.transmit(now, frames_) ? frames_.take() : Packet{};
+  if (link_free_at > now) return {};
+  return (uet_ ? uet_->transmit(now, frames_) : nic_->transmit(now, frames_)) ? frames_.take() : Packet{};
 }
 
 Host::Intake& Host::intake() {

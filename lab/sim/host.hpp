@@ -9,24 +9,27 @@
 #include "qos/pause_sender.hpp"
 #include "qos/shaper.hpp"
 #include "transport/nic/nic.hpp"
+#include "transport/uet/endpoint.hpp"
 
 namespace weft::lab {
 
-/// An emulated host: a NIC and, once a fault asks for them, a receive buffer and the pause frames that guard it.
+/// An emulated host: a RoCE NIC or a UET endpoint and, once a fault asks for them, a receive buffer and the pause
+/// frames that guard it.
 class Host {
  public:
   /// The references must outlive it.
   Host(const Lab& lab, NodeId id, FrameMaker& frames, roce::Memory& memory, nic::Observer& observer);
+  Host(const Lab& lab, NodeId id, FrameMaker& frames, std::unique_ptr<uet::Endpoint> endpoint)
+      : frames_{frames}, uet_{std::move(endpoint)}, lab_{lab}, id_{id} {}
 
-  nic::Nic& nic() { return nic_; }
-  const nic::Nic& nic() const { return nic_; }
+  nic::Nic& nic() { return *nic_; }
   const NamedDrops& drops() const { return drops_; }
 
   void receive(Packet packet, Time now);
   /// Gives the frame that starts at `now`, if the link is free and there is one.
   Packet transmit(Time now, Time link_free_at);
   Time next_deadline(Time link_free_at) const {
-    const Time sending = std::max(nic_.next_deadline(), link_free_at);
+    const Time sending = std::max(uet_ ? uet_->next_deadline() : nic_->next_deadline(), link_free_at);
     return intake_ ? std::min(sending, intake_deadline(link_free_at)) : sending;
   }
 
@@ -56,7 +59,8 @@ class Host {
 
   std::unique_ptr<Intake> intake_;
   FrameMaker& frames_;
-  nic::Nic nic_;
+  std::unique_ptr<uet::Endpoint> uet_;
+  std::optional<nic::Nic> nic_;
   const Lab& lab_;
   NodeId id_;
   NamedDrops drops_;

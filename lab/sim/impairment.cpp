@@ -10,18 +10,15 @@ namespace {
 bool matches(ChosenDrop::Match match, const Packet& packet) {
   using enum ChosenDrop::Match;
   if (pause_in(packet) != nullptr) return match == pause;
-  const roce::Bth* bth = bth_of(packet);
-  if (bth == nullptr) return match == any;
-  const roce::Traits& traits = roce::traits_of(bth->opcode);
-  const auto is_positive = [&] { return (load<roce::Aeth>(bth + 1).syndrome() & roce::syndrome::type_mask) == 0; };
+  const FrameClass found = class_of(packet);
   switch (match) {
     case any: return true;
-    case data: return is_data(packet);
-    case last: return is_data(packet) && traits.has(roce::Traits::last);
-    case ack: return traits.kind == roce::Kind::acknowledge && is_positive();
-    case nak: return traits.kind == roce::Kind::acknowledge && !is_positive();
-    case read_request: return traits.kind == roce::Kind::read_request;
-    case cnp: return traits.kind == roce::Kind::cnp;
+    case data: return found == FrameClass::data || found == FrameClass::last_data;
+    case last: return found == FrameClass::last_data;
+    case ack: return found == FrameClass::ack;
+    case nak: return found == FrameClass::nak;
+    case read_request: return found == FrameClass::read_request;
+    case cnp: return found == FrameClass::cnp;
     case pause: break;
   }
   return false;

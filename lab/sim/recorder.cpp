@@ -1,7 +1,6 @@
 #include "lab/sim/recorder.hpp"
 
 #include "lab/sim/fabric.hpp"
-#include "lab/sim/host.hpp"
 
 namespace weft::lab {
 
@@ -27,10 +26,10 @@ void Recorder::sample(Fabric& fabric, const Traffic& traffic) {
     const Traffic::Progress& progress = traffic.progress(flow);
     if (progress.state == FlowState::waiting || progress.end < now - recording.every) continue;
     // Acknowledgements come in steps of many packets, so the receiver's count is the smoother one.
-    const Bytes arrived{static_cast<std::int64_t>(traffic.receiver_counters(flow).bytes_received)};
-    const Bytes delivered = std::max(arrived, traffic.delivered(flow));
+    const FlowCounters counters = traffic.counters(flow);
+    const Bytes delivered = std::max(counters.arrived, counters.delivered);
     flows_.push_back({now, flow, delivered, rate_since(last_delivered_[index], delivered),
-                      fabric.host(lab_.flows[flow].from).nic().rate(progress.sender_qp, now)});
+                      traffic.carrier().allowed_rate(flow, now)});
   }
   for (std::size_t index = 0; index < recording.queues.size(); ++index) {
     const WireId wire = recording.queues[index];

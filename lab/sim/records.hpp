@@ -5,6 +5,7 @@
 #include <string>
 
 #include "lab/topology.hpp"
+#include "transport/roce/frame.hpp"
 
 // What a running fabric tells those who watch it.
 namespace weft::lab {
@@ -17,6 +18,13 @@ struct WireUse {
   std::uint64_t frames = 0;
   Bytes bytes;  // with each frame's preamble, FCS and gap
   Duration busy{};
+};
+
+/// What decides the path of a flow's frames.
+struct Course {
+  roce::Path path;
+  std::uint16_t destination_port = 0;
+  bool sprayed = false;  // by its host
 };
 
 /// One wire of a frame's path.

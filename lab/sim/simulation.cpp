@@ -20,8 +20,13 @@ Rate fastest_link(const Lab& lab) { return std::ranges::max(lab.topology.wires()
 /// round trip.
 Duration patience_for(const Lab& lab) {
   Duration retries{};
-  for (const auto& host : lab.hosts)
-    retries = std::max(retries, host->reliability.timeout * (host->reliability.retries + 2));
+  for (const auto& host : lab.hosts) {
+    // UET's timer follows the round trip, and doubles up to 64 times that.
+    const Duration timeout = lab.transport == Transport::uet
+                                 ? 64 * std::max(host->reliability.timeout, 64 * lab.base_rtt)
+                                 : host->reliability.timeout;
+    retries = std::max(retries, timeout * (host->reliability.retries + 2));
+  }
   Duration watchdog{};
   Duration delay{};
   Rate slowest = fastest_link(lab);
@@ -61,9 +66,8 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
                return pauses_.time_paused(wire, lab_.priority_of(lab_.flows[flow].from), fabric_.now());
              }},
       pauses_{lab, paths_},
-      traffic_{lab, *this},
-      fabric_{lab, keeping.whole_frames, memory_,
-              [this](NodeId host) -> nic::Observer& { return traffic_.observer_of(host); },
+      traffic_{lab, memory_, *this},
+      fabric_{lab, keeping.whole_frames, traffic_.carrier(),
               [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); }},
       faults_{lab},
       recorder_{lab, keeping.samples},
@@ -72,9 +76,9 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
   traffic_.attach(fabric_);
 }
 
-void Simulation::on_flow_start(FlowId flow, const roce::Path& path) {
-  running_.emplace(flow, path);
-  paths_.enter(flow, fabric_.trace(lab_.flows[flow].from, path));
+void Simulation::on_flow_start(FlowId flow, const Course& course) {
+  running_.emplace(flow, course);
+  paths_.enter(flow, fabric_.trace(lab_.flows[flow].from, course));
   last_change_ = fabric_.now();
 }
 
@@ -102,7 +106,7 @@ void Simulation::do_what_is_due() {
   if (faults_.next_change() <= fabric_.now()) {
     last_change_ = fabric_.now();
     if (faults_.apply(fabric_)) {
-      for (const auto& [flow, path] : running_) paths_.move(flow, fabric_.trace(lab_.flows[flow].from, path));
+      for (const auto& [flow, course] : running_) paths_.move(flow, fabric_.trace(lab_.flows[flow].from, course));
     }
   }
   traffic_.start_due();
@@ -114,8 +118,9 @@ void Simulation::inspect() {
   fabric_.run_switch_timers();
   pauses_.look_for_deadlocks(fabric_);
   std::uint64_t progress = 0;
-  for (const auto& [flow, path] : running_) {
-    progress += traffic_.receiver_counters(flow).bytes_received + traffic_.delivered(flow).count;
+  for (const auto& [flow, course] : running_) {
+    const FlowCounters counters = traffic_.counters(flow);
+    progress += (counters.arrived + counters.delivered).count;
   }
   if (std::exchange(progress_, progress) != progress) last_progress_ = now;
   const Duration quiet = now - std::max(last_progress_, last_change_);
@@ -146,12 +151,13 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
   }
   result.packet_hops = fabric_.packet_hops();
   if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
-  for (const auto& [flow, path] : running_) paths_.leave(flow);
+  for (const auto& [flow, course] : running_) paths_.leave(flow);
   collect_flows(result);
   collect_wires(result);
-  const auto bad_icrcs = result.drops.find("host_bad_icrc");
-  result.verification = {memory_.checked(),
-                         memory_.wrong_packets() + (bad_icrcs != result.drops.end() ? bad_icrcs->second : 0)};
+  result.verification = {memory_.checked(), memory_.wrong_packets()};
+  for (const char* reason : {"host_bad_icrc", "host_bad_crc", "uet_bad_crc"}) {
+    if (result.drops.contains(reason)) result.verification.wrong_packets += result.drops.at(reason);
+  }
   result.findings = explain({lab_, result, paths_, pauses_});
   return result;
 }
@@ -161,21 +167,20 @@ void Simulation::collect_flows(Result& result) {
   result.flows.reserve(lab_.flows.size());
   for (FlowId id = 0; id < lab_.flows.size(); ++id) {
     const Traffic::Progress& progress = traffic_.progress(id);
-    const nic::QpCounters sender = traffic_.sender_counters(id);
-    const nic::QpCounters receiver = traffic_.receiver_counters(id);
+    const FlowCounters counters = traffic_.counters(id);
     FlowResult& flow = result.flows.emplace_back();
     const bool stuck = progress.state == FlowState::running && (result.ending == Ending::stuck || is_trapped(id));
     flow.state = stuck ? FlowState::stuck : progress.state;
     flow.error = progress.error;
-    flow.delivered = traffic_.delivered(id);
+    flow.delivered = counters.delivered;
     flow.size = flow.state == FlowState::done ? flow.delivered : lab_.flows[id].size.value_or(flow.delivered);
     flow.end = std::min(progress.end, result.end);
     flow.elapsed = std::max(Duration{}, flow.end - lab_.flows[id].start);
-    flow.retransmits = sender.retransmits + receiver.retransmits;
-    flow.timeouts = sender.timeouts + receiver.timeouts;
-    flow.cnps = sender.cnps_received;
+    flow.retransmits = counters.retransmits;
+    flow.timeouts = counters.timeouts;
+    flow.cnps = counters.cnps_received;
     result.retransmits += flow.retransmits;
-    result.cnps += sender.cnps_sent + receiver.cnps_sent;
+    result.cnps += counters.cnps_sent;
     sizes.push_back(flow.size);
   }
   const Ideal ideal = work_out_ideal(lab_, sizes);
@@ -187,13 +192,17 @@ void Simulation::collect_wires(Result& result) {
   const Topology& topology = lab_.topology;
   std::vector<SwitchReport> switches;
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    add_drops(result.drops, switches.emplace_back(fabric_.switch_at(node).report(fabric_.now())).local_drops);
+    const SwitchReport& report = switches.emplace_back(fabric_.switch_at(node).report(fabric_.now()));
+    add_drops(result.drops, report.local_drops);
+    const Bytes peak = std::max(result.edge.peak_buffer_use, report.transport.peak_buffer_use);
+    (result.edge += report.transport).peak_buffer_use = peak;
+    result.marks += report.transport.ecn_marked;
   }
   for (WireId id = 0; id < topology.wire_count(); ++id) {
     const Wire& ends = topology.wires()[id];
     const PauseLedger::WireTotals paused = pauses_.totals_of(id, result.end);
     WireResult& wire = result.wires.emplace_back(
-        WireResult{fabric_.use_of(id), paused.pauses, paused.paused, 0, 0, {}, {}, fabric_.drops_on(id)});
+        WireResult{fabric_.use_of(id), paused.pauses, paused.paused, 0, 0, 0, {}, {}, fabric_.drops_on(id)});
     if (topology.is_host(ends.from)) {
       add_drops(wire.drops, fabric_.host(ends.from).drops());
     } else {
@@ -202,6 +211,7 @@ void Simulation::collect_wires(Result& result) {
       wire.priorities = port.priorities;
       for (const PriorityCounters& queue : port.priorities) {
         wire.marks += queue.ecn_marked;
+        wire.trims += queue.trims;
         wire.watchdog_trips += queue.watchdog_trips;
         wire.peak_queue = std::max(wire.peak_queue, queue.peak_queue);
         result.cnps += queue.cnps_sent;
@@ -210,6 +220,7 @@ void Simulation::collect_wires(Result& result) {
     result.pauses += wire.pauses;
     result.pauses_between_switches += topology.joins_switches(id) ? wire.pauses : 0;
     result.marks += wire.marks;
+    result.trims += wire.trims;
     add_drops(result.drops, wire.drops);
   }
 }

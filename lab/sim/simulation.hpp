@@ -33,7 +33,7 @@ class Simulation final : private FlowListener {
   const Recorder& recorder() const { return recorder_; }
 
  private:
-  void on_flow_start(FlowId flow, const roce::Path& path) override;
+  void on_flow_start(FlowId flow, const Course& course) override;
   void on_flow_end(FlowId flow) override;
 
   Ending run_to_end(const std::function<bool()>& carry_on);
@@ -51,7 +51,7 @@ class Simulation final : private FlowListener {
   Fabric fabric_;
   FaultSchedule faults_;
   Recorder recorder_;
-  std::map<FlowId, roce::Path> running_;
+  std::map<FlowId, Course> running_;
   Duration inspection_interval_;
   Duration patience_;
   Time next_inspection_{};

@@ -161,7 +161,7 @@ bool DcqcnPort::take_cnp(Frame& frame) {
   if (cnps_.empty()) return false;
   frame.packet = cnps_.pop();
   const Priority priority = profile_.by_dscp[static_cast<std::size_t>(notification_.dscp)];
-  frame.arrival = {id_, priority, static_cast<std::uint16_t>(frame.packet.size())};
+  frame.arrival = {id_, priority, false, static_cast<std::uint16_t>(frame.packet.size())};
   frame.source = Location::port(id_);
   frame.vlan = frame.packet.notes().tag;
   frame.tag_bits = priority << VlanTag::pcp_shift;

@@ -106,7 +106,7 @@ bool FlowPacer::release(Frame& frame, Time now) {
     const PacketNotes notes = frame.packet.notes();
     add_backlog(notes.priority, Bytes{-notes.charge});
     traffic_.buffer().release(notes);
-    frame.arrival = {port_, notes.priority, static_cast<std::uint16_t>(frame.packet.size())};
+    frame.arrival = {port_, notes.priority, false, static_cast<std::uint16_t>(frame.packet.size())};
     frame.source = Location::port(port_);
     frame.vlan = notes.tag & VlanTag::vlan_mask;
     frame.tag_bits = notes.tag & ~VlanTag::vlan_mask;

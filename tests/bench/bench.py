@@ -1,11 +1,13 @@
-"""Measures weft: forwarding beside OVS-DPDK and testpmd, the accuracy of a port's speed, its cost when idle, and its
-simulator beside htsim, which runs too if the variable HTSIM names an htsim_uec binary."""
+"""Measures weft: forwarding beside OVS-DPDK and testpmd, the accuracy of a port's speed, its cost when idle, the
+edge transport beside VXLAN, and its simulator beside htsim, which runs too if the variable HTSIM names an htsim_uec
+binary."""
 
 import argparse
 import json
 import os
 import sys
 
+import edge_transport
 import forwarding
 import idle_cost
 import port_speed
@@ -13,7 +15,7 @@ import sim_speed
 from generator import GENERATOR_CORE, SWITCH_CORE, Load
 from testbed import TestbedError, isolate
 
-PARTS = ("forwarding", "speed", "idle", "sim")
+PARTS = ("forwarding", "speed", "idle", "edge", "sim")
 
 
 def load(text: str) -> Load:
@@ -57,6 +59,8 @@ def main() -> int:
             reports[part] = forwarding.measure(arguments.cases, arguments.loads, arguments.peers, arguments.rounds)
         elif part == "speed":
             reports[part] = port_speed.measure(arguments.rounds)
+        elif part == "edge":
+            reports[part] = edge_transport.measure(arguments.rounds)
         elif part == "sim":
             reports[part] = sim_speed.measure(arguments.rounds)
         else:

@@ -27,14 +27,18 @@ def incast(senders, receiver, size, **more):
     return {"pattern": "incast", "from": senders, "to": receiver, "size": size, **more}
 
 
+def permutation(size, **more):
+    return {"pattern": "permutation", "size": size, **more}
+
+
 def write_lab(topology, *workload, **more):
     Path("lab.yaml").write_text(json.dumps({"topology": topology, "workload": workload, **more}, indent=1))
     return "lab.yaml"
 
 
-def simulate(weft, topology, *workload, flags=(), status=0, **more):
-    """Every run carries real payloads and checks them."""
-    return run_file(weft, write_lab(topology, *workload, **more), "--verify", *flags, status=status)
+def simulate(weft, topology, *workload, flags=(), status=0, verify=True, **more):
+    """A run carries real payloads and checks them, unless it is told not to."""
+    return run_file(weft, write_lab(topology, *workload, **more), *["--verify"] * verify, *flags, status=status)
 
 
 def run_file(weft, file, *flags, status=0):
@@ -49,6 +53,10 @@ def run_file(weft, file, *flags, status=0):
     for each in result["flows"]:
         assert each["finish_us"] is None or each["ideal_us"] <= each["finish_us"] - each["start_us"] + 1e-6
     return result
+
+
+def share_of_ideal(result):
+    return result["ideal_us"] / result["finish_us"]
 
 
 def findings(result, kind):

@@ -139,11 +139,20 @@ def test_ctrl_c_gives_the_result_so_far(weft):
     ("", "switches: {qoss: {}}", 4, "did you mean 'qos'"),
     ("", "nodes: {leaf0: {congestion: none}}", 4, "nodes.leaf0: unknown key"),
     ("", "nodes: {spine0: {dcqcn: true}}", 4, "spine0 has none"),
-    ("", "switches: {vlans: {10: {}}}", 4, "all routed"),
+    ("", "switches: {vlans: {10: {}}}", 4, "come from its tenants"),
     ("", "faults: [{host: h0, pause_storm: []}]", 4, "names no priority"),
     ("", "hosts: {congestion: {name: dcqcn, gg: 1}}", 4, "unknown key 'gg'"),
-    ("", "transport: uet", 4, "not supported by this version"),
-    ("", "tenants: {red: {hosts: h0}}", 4, "not supported by this version"),
+    ("", "transport: infiniband", 4, "not supported by this version"),
+    ("", "hosts: {congestion: nscc}", 4, "add transport: uet"),
+    ("", "hosts: {paths: reps}", 4, "balance: adaptive"),
+    ("", "transport: uet\nhosts: {congestion: dcqcn}", 5, "UET has no CNPs"),
+    ("", "transport: uet\nhosts: {out_of_order: true}", 5, "for RoCE hosts"),
+    ("", "transport: uet\nhosts: {delivery: rod, paths: reps}", 5, "rod keeps to one path"),
+    ("", "tenants: {red: {hosts: h0}}", 3, "h0 (tenant red) cannot reach"),
+    ("", "tenants: {red: {hosts: all}, blue: {hosts: h1}}", 4, "a host has one tenant"),
+    ("", "tenants: {red: {hosts: h0, vni: 7}, blue: {hosts: h1, vni: 7}}", 4, "has VNI 7 already"),
+    ("", "tenants: {leaf0: {hosts: all}}", 4, "already names hosts"),
+    ("", "switches: {overlay: {transport: uet, peers: 10.255.0.1}}", 4, "a lab knows which"),
 ])
 def test_a_bad_lab_is_refused_with_its_line_and_cause(weft, old, new, line, words):
     Path("lab.yaml").write_text(re.sub(old, new, GOOD) if old else GOOD + new)

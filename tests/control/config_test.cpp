@@ -72,7 +72,10 @@ TEST(Config, AMistakeIsReportedWithItsLineCauseAndFix) {
       {"qos: {priorities: {3: {xoff: 1KB, xon: 2KB}}}", "xon must be below xoff", "two frames"},
       {"qos: {buffer: 100KB}", "too small to be lossless", "at least"},
       {"bgp: {asn: 65001}", "not supported by this version", "remove it"},
-      {"balance: flowlet", "not supported by this version", "use ecmp"},
+      {"overlay: {peers: 10.255.0.2}", "for the edge transport", "add transport: uet"},
+      {"overlay: {transport: uet, peers: [10.9.0.1, 10.9.0.1]}", "listed twice", "remove one"},
+      {"overlay: {transport: uet, peers: \"fd00::9\"}", "needs an IPv6 address", "add one to loopback"},
+      {"qos: {priorities: {3: {trim: true}}}", "loses nothing", "remove one of the two"},
   };
   for (const auto& [line, cause, fix] : mistakes) {
     EXPECT_THAT(refusal(std::string{leaf} + line + "\n"),

@@ -48,6 +48,16 @@ TEST_F(Packets, SharingALongFrameDoesNotCopyItsTail) {
   EXPECT_EQ(tail, original.data() + Packet::private_size);
 }
 
+TEST_F(Packets, ATrailerIsEachSharersOwn) {
+  Packet original = pool.copy_of(filler(9000)).share(pool);
+  ASSERT_TRUE(original.extend(pool, 4));
+  std::ranges::fill(original.last_piece(), 0xcc);
+  const Packet shared = original.share(pool);
+  std::ranges::fill(original.last_piece(), 0xdd);
+  original = {};
+  EXPECT_EQ(contents(shared), filler(9000) + Octets(4, 0xcc));
+}
+
 TEST_F(Packets, SharingFromAnEmptyPoolGivesNothingAndLeaksNothing) {
   class LastPacket final : public PacketPool {
    public:

@@ -354,7 +354,7 @@ class PolledShard : private EventSink, private UpdateSink {
 
   HeapPool pool_;
   SwitchPlan plan_;
-  ShardExchange exchange_{1, plan_.layout.ports.size()};
+  ShardExchange exchange_{plan_.layout.qos};
   Shard shard_{plan_.layout, 0, exchange_, pool_, *this};
   Controller controller_{plan_, pool_, *this};
 };

@@ -114,7 +114,7 @@ class Stream {
 };
 
 /// Returns whether all messages got through, both ways.
-bool exchange(std::uint64_t seed, Probability loss) {
+bool exchange(std::uint64_t seed, Probability loss, Duration reorder_wait = {}) {
   SCOPED_TRACE("seed " + std::to_string(seed));
   static const dcqcn::Scheme scheme{dcqcn::Parameters::defaults(dcqcn::Variant::nvidia, NicPair::speed)};
   Random random{seed};
@@ -124,7 +124,8 @@ bool exchange(std::uint64_t seed, Probability loss) {
                    .timeout = 2ms,
                    .rnr_timer = 1,
                    .ack_every = static_cast<std::uint16_t>(1 + random.next() % 8),
-                   .reads_in_flight = static_cast<std::uint8_t>(1 + random.next() % 4)};
+                   .reads_in_flight = static_cast<std::uint8_t>(1 + random.next() % 4),
+.reorder_wait = reorder_wait};
   pair.to_server = pair.to_client = [&](RoceFrame& frame) {
     if (random.chance({0.01})) frame.mark();
     std::vector<Duration> delays(random.chance({0.05}) ? 2 : 1);
@@ -148,6 +149,29 @@ bool exchange(std::uint64_t seed, Probability loss) {
 
 TEST(RoceDelivery, SurvivesLightLossWithDuplicationAndReordering) {
   for (std::uint64_t seed = 0; seed < 40; ++seed) EXPECT_TRUE(exchange(seed, {0.03})) << seed;
+}
+
+TEST(RoceDelivery, AcceptingPacketsOutOfOrderKeepsEveryPromise) {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) EXPECT_TRUE(exchange(seed, {0.03}, seed % 2 == 0 ? 5us : 50us)) << seed;
+}
+
+TEST(RoceDelivery, APacketThatIsOnlyLateIsNotSentAgainAndALostOneIsAfterTheWait) {
+  for (const roce::Operation operation : {roce::Operation::write, roce::Operation::read}) {
+    for (const bool lost : {false, true}) {
+      NicPair pair;
+      pair.settings.reorder_wait = 50us;
+      (operation == roce::Operation::read ? pair.to_client : pair.to_server) = [=, seen = 0](RoceFrame&) mutable {
+        if (seen++ != 2) return std::vector{Duration{}};
+        return lost ? std::vector<Duration>{} : std::vector<Duration>{40us};
+      };
+      const nic::QpNumber qp = pair.connect();
+      pair.post(qp, request(operation, 10'000));
+      pair.run();
+      EXPECT_EQ(pair.client.statuses(), std::vector{roce::Status::success});
+      EXPECT_EQ(pair.client.nic.counters(qp).retransmits > 0, lost);
+      EXPECT_LT(pair.client.last_completion, Time{lost ? 56us : 44us});
+    }
+  }
 }
 
 TEST(RoceDelivery, UnderHeavyLossEitherDeliversOrRunsOutOfRetries) {

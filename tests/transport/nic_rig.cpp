@@ -8,7 +8,7 @@ namespace weft {
 
 void roce::PrintTo(Status status, std::ostream* out) { *out << to_text(status); }
 void roce::PrintTo(Opcode opcode, std::ostream* out) { *out << to_text(opcode); }
-void roce::PrintTo(Psn psn, std::ostream* out) { *out << psn.value(); }
+void PrintTo(roce::Psn psn, std::ostream* out) { *out << psn.value(); }
 void nic::PrintTo(Fate fate, std::ostream* out) { *out << to_text(fate); }
 
 }  // namespace weft

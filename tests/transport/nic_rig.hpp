@@ -12,8 +12,11 @@
 namespace weft::roce {
 void PrintTo(Status status, std::ostream* out);
 void PrintTo(Opcode opcode, std::ostream* out);
-void PrintTo(Psn psn, std::ostream* out);
 }  // namespace weft::roce
+
+namespace weft {
+void PrintTo(roce::Psn psn, std::ostream* out);
+}
 
 namespace weft::nic {
 void PrintTo(Fate fate, std::ostream* out);

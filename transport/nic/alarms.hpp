@@ -17,6 +17,9 @@ class Sleeper {
 /// A binary heap whose members know their places, so that an alarm can be moved or cancelled.
 class Alarms {
  public:
+  /// Up to this many then never make it allocate.
+  void reserve(std::size_t sleepers) { heap_.reserve(sleepers); }
+
   Time first_time() const { return heap_.empty() ? never : heap_.front().time; }
 
   Sleeper& take_first() {

@@ -73,13 +73,40 @@ Fate QueuePair::receive(const roce::Received& packet, const CongestionRole& role
   const roce::Traits& traits = headers.traits();
   // Slowing the peer would do nothing about its ACKs, which are not paced.
   if (is_marked(packet) && traits.kind != roce::Kind::acknowledge) on_mark(role, now);
-  if (!traits.is_response()) {
+  context_.settings.reorder_wait > Duration{} ? execute_in_order(packet, now) : execute(packet, now);
+  flush_if_failed();
+  return Fate::accepted;
+}
+
+void QueuePair::execute(const roce::Received& packet, Time now) {
+  if (!packet.headers.traits().is_response()) {
     responder_.on_request(context_, receives_, packet);
   } else if (const std::optional<Bytes> size = requester_.on_response(context_, packet, now)) {
     throttle_.on_acknowledged(requester_.newest_acknowledged(), *size, now);
   }
-  flush_if_failed();
-  return Fate::accepted;
+}
+
+bool QueuePair::is_early(const roce::Headers& headers) const {
+  return headers.traits().is_response() ? requester_.is_early(headers) : responder_.is_early(headers);
+}
+
+void QueuePair::execute_in_order(const roce::Received& packet, Time now) {
+  const std::size_t stream = packet.headers.traits().is_response() ? 1 : 0;
+  if (is_early(packet.headers)) {
+    if (!early_) early_ = std::make_unique<std::array<Resequencer, 2>>();
+    if ((*early_)[stream].keep(packet, now)) return;
+  }
+  execute(packet, now);
+  if (!early_) return;
+  Resequencer& early = (*early_)[stream];
+  while (!context_.failed() && !early.empty() && !is_early(early.first())) {
+    early.take_first(now, [&](const roce::Received& next) { execute(next, now); });
+  }
+}
+
+Time QueuePair::reorder_deadline() const {
+  const Time since = std::min((*early_)[0].waiting_since(), (*early_)[1].waiting_since());
+  return since == never ? never : since + context_.settings.reorder_wait;
 }
 
 Fate QueuePair::receive_datagram(const roce::Received& packet) {
@@ -98,14 +125,18 @@ void QueuePair::on_mark(const CongestionRole& role, Time now) {
 }
 
 void QueuePair::run_timers(Time now) {
-  if (requester_.deadline() > now) return;
-  requester_.on_deadline(context_);
+  for (Resequencer& early : early_ ? std::span<Resequencer>{*early_} : std::span<Resequencer>{}) {
+    // Seeing a packet ahead of its turn is what makes the state machines report a loss.
+    const bool overdue = early.waiting_since() <= now - context_.settings.reorder_wait;
+    if (overdue && !context_.failed()) execute(early.give_up(), now);
+  }
+  if (requester_.deadline() <= now) requester_.on_deadline(context_);
   flush_if_failed();
 }
 
 QueuePair::Outlook QueuePair::outlook(Time now) {
   if (datagrams_) return {datagrams_->has_packet(), never};
-  const Time timer = requester_.deadline();
+  const Time timer = early_ ? std::min(requester_.deadline(), reorder_deadline()) : requester_.deadline();
   const bool responds = responder_.has_read_response();
   if (!responds && !requester_.has_unsent()) return {false, timer};
 
@@ -187,6 +218,7 @@ void QueuePair::flush_if_failed() {
   if (!context_.failed()) return;
   requester_.flush(context_);
   responder_.stop();
+  early_.reset();
   if (datagrams_) datagrams_->flush(context_);
   receives_.flush(context_);
   if (std::exchange(error_reported_, true)) return;

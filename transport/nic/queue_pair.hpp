@@ -6,6 +6,7 @@
 #include "transport/nic/alarms.hpp"
 #include "transport/nic/interface.hpp"
 #include "transport/nic/lane.hpp"
+#include "transport/nic/resequencer.hpp"
 #include "transport/nic/throttle.hpp"
 #include "transport/roce/datagram.hpp"
 #include "transport/roce/requester.hpp"
@@ -57,6 +58,10 @@ class QueuePair : public Sleeper, public Ticket<DataTraffic>, public Ticket<AckT
 
  private:
   Fate receive_datagram(const roce::Received& packet);
+  bool is_early(const roce::Headers& headers) const;
+  void execute(const roce::Received& packet, Time now);
+  void execute_in_order(const roce::Received& packet, Time now);
+  Time reorder_deadline() const;
   void on_mark(const CongestionRole& role, Time now);
   bool has_request(Bytes window) const { return connected_ && requester_.has_packet(context_, window); }
   bool write_data(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet, Time now);
@@ -69,7 +74,8 @@ class QueuePair : public Sleeper, public Ticket<DataTraffic>, public Ticket<AckT
   bool responder_goes_next_ = false;
   bool error_reported_ = false;
   QpNumber remote_qp_ = 0;
-  std::unique_ptr<roce::DatagramService> datagrams_;  // null on a reliable connection
+  std::unique_ptr<roce::DatagramService> datagrams_;   // null on a reliable connection
+  std::unique_ptr<std::array<Resequencer, 2>> early_;  // requests, and responses. Null until a packet is early
   roce::Context context_;
   roce::Path path_;
   Throttle throttle_;

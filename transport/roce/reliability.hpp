@@ -21,6 +21,7 @@ struct Reliability {
   std::uint16_t ack_every = 16;       // packets between AckReq bits; a message's last always has one
   std::uint8_t reads_in_flight = 16;  // with atomics, as requester and as responder
   std::uint16_t partition = default_partition;
+  Duration reorder_wait{};  // how long a gap may stay before it is taken for a loss. Zero keeps nothing out of order
 
   /// An empty message still takes a packet.
   constexpr std::uint32_t packets_for(std::uint32_t length) const { return length == 0 ? 1 : (length - 1) / mtu + 1; }

@@ -105,6 +105,15 @@ void Requester::on_unreadable(Context& context) {
   report_fault(context);
 }
 
+bool Requester::is_early(const Headers& response) const {
+  const Sequence sequence = oldest_ + (response.psn - (first_psn_ + oldest_));
+  if (sequence <= oldest_ || sequence >= sent_end_) return false;
+  for (std::uint32_t index = 0; index < queue_.size() && queue_[index].first < sequence; ++index) {
+    if (queue_[index].fetches()) return true;
+  }
+  return false;
+}
+
 std::optional<Bytes> Requester::on_response(Context& context, const Received& packet, Time now) {
   const Headers& headers = packet.headers;
   const Sequence oldest_before = oldest_;

@@ -22,6 +22,8 @@ class Requester {
   void on_sent(Context& context, const Outgoing& packet, Time now);
   void on_unreadable(Context& context);
 
+  /// Whether a response has overtaken that of a read or an atomic.
+  bool is_early(const Headers& response) const;
   /// Gives the payload that the response acknowledged, or nothing when it brought no progress.
   std::optional<Bytes> on_response(Context& context, const Received& packet, Time now);
 

@@ -12,6 +12,7 @@ namespace weft::roce {
 class Responder {
  public:
   void start_at(Psn first) { expected_ = first; }
+  bool is_early(const Headers& request) const { return request.psn > expected_; }
   void on_request(Context& context, ReceiveQueue& receives, const Received& packet);
 
   // Responses leave in PSN order, so at most one of these two holds. An ACK that overtook a read's response would

@@ -7,7 +7,8 @@ namespace weft::uet {
 CongestionContext::CongestionContext(const Network& network, const SenderSettings& settings, std::uint64_t seed)
     : settings_{settings},
       network_{network},
-      paths_{settings.spraying, seed},
+      paths_{settings.spraying, seed,
+             settings.recycles_every_path ? PathChooser::longest_ring : PathChooser::usual_ring},
       latest_round_trip_{network.base_rtt},
       spread_{least_spread()} {
   if (settings.nscc) nscc_.emplace(network, *settings.nscc);

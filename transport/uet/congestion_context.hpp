@@ -19,10 +19,6 @@ struct SenderSettings {
   Duration patience{};               // and has waited this long
 };
 
-/// The longest that a receiver keeps news to itself. UET has no such timer, but without one a slow flow's packets would
-/// seem lost.
-constexpr Duration ack_delay(Duration base_rtt) { return base_rtt / 2; }
-
 /// A CCC: what all the connections to one peer share. Sizes are nominal.
 class CongestionContext {
  public:

@@ -17,6 +17,7 @@ class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<
 
   PdcIds ids() const { return sender_->ids(); }
   Psn start() const { return sender_->start(); }
+  Entropy fixed_entropy() const { return sender_->fixed_entropy(); }
   bool is_initiator() const { return is_initiator_; }
   const SenderCounters& counters() const { return counters_; }
   Bytes delivered() const { return outbox_.delivered(); }

@@ -7,14 +7,6 @@
 namespace weft::uet {
 namespace {
 
-void add(SenderCounters& sum, const SenderCounters& more) {
-  sum.packets += more.packets;
-  sum.retransmits += more.retransmits;
-  sum.trims += more.trims;
-  sum.timeouts += more.timeouts;
-  sum.refusals += more.refusals;
-}
-
 void set_member(auto& list, auto& member, bool linked, bool wanted) {
   if (wanted && !linked) list.push_back(member);
   if (linked && !wanted) list.erase(list.iterator_to(member));
@@ -30,7 +22,7 @@ Endpoint::~Endpoint() {
 }
 
 const Endpoint::Entry& Endpoint::entry_of(PdcId id) const {
-  if (id < entries_.size() && entries_[id].connection) return entries_[id];
+  if (find(id) != nullptr) return entries_[id];
   throw std::invalid_argument{"there is no connection " + std::to_string(id)};
 }
 
@@ -39,7 +31,7 @@ const Connection& Endpoint::connection(PdcId id) const { return *entry_of(id).co
 SenderCounters Endpoint::totals() const {
   SenderCounters sum = past_;
   for (const Entry& entry : entries_) {
-    if (entry.connection) add(sum, entry.connection->counters());
+    if (entry.connection) sum += entry.connection->counters();
   }
   return sum;
 }
@@ -201,7 +193,7 @@ void Endpoint::schedule(Entry& entry) {
   if (finished) {
     const PdcIds ids = connection.ids();
     if (!connection.is_initiator()) by_syn_.erase({peer.envelope.destination, ids.remote, connection.start().value()});
-    add(past_, connection.counters());
+    past_ += connection.counters();
     free_ids_.push(ids.local);
     --connection_count_;
     entry = {};

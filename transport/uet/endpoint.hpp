@@ -42,12 +42,16 @@ class Endpoint {
   Time next_deadline() const;
 
   const Connection& connection(PdcId id) const;
+  const Connection* find(PdcId id) const { return id < entries_.size() ? entries_[id].connection.get() : nullptr; }
   /// Its peers' too.
   std::size_t connection_count() const { return connection_count_; }
   /// The resends of all its connections, past and present.
   SenderCounters totals() const;
-  /// Toward the peer of this connection.
-  const CongestionContext& congestion(PdcId id) const { return entry_of(id).peer->context; }
+  /// Null for a peer that it has had no dealings with.
+  const CongestionContext* congestion(const IpAddress& peer) const {
+    const auto found = peers_.find(peer);
+    return found != peers_.end() ? &found->second.context : nullptr;
+  }
 
  private:
   using ConnectionList = boost::intrusive::list<Connection>;

@@ -60,7 +60,7 @@ Fate Endpoint::receive_uet(const Received& packet, const Envelope& back, const s
   if (pds.for_rudi || !(is_reply || pds.is_request() || pds.type == PdsType::control)) return Fate::unsupported;
   if (pds.syn) return receive_syn(packet, back, data);
 
-  if (pds.destination >= entries_.size() || !entries_[pds.destination].connection) {
+  if (find(pds.destination) == nullptr) {
     return refuse(packet, back, NackCode::unknown_connection, Fate::stale_connection);
   }
   Entry& entry = entries_[pds.destination];

@@ -3,13 +3,12 @@
 #include <array>
 #include <cstdint>
 
-#include "net/ip.hpp"
+#include "net/trimming.hpp"
 #include "transport/serial_number.hpp"
 
 // The headers of Ultra Ethernet Transport 1.0, as values. layout.hpp says where each field lies.
 namespace weft::uet {
 
-inline constexpr std::uint16_t udp_port = 4793;
 inline constexpr std::size_t crc_size = 4;
 
 using Psn = SerialNumber<32>;
@@ -31,16 +30,9 @@ inline constexpr Duration service_time_unit{128};
 inline constexpr std::uint16_t service_time_too_long = 0xffff;
 inline constexpr std::uint8_t most_back_pressure = 127;
 
-/// UET names these classes and leaves their values to the operator. The `uet` preset has the same ones.
-namespace dscp {
-inline constexpr unsigned trimmable = 8;
-inline constexpr unsigned trimmable_resend = 10;
-inline constexpr unsigned trimmed = 16;
-inline constexpr unsigned trimmed_at_last_hop = 18;
-inline constexpr unsigned control = 46;
-
-constexpr bool is_trimmed(unsigned code) { return code == trimmed || code == trimmed_at_last_hop; }
-}  // namespace dscp
+/// The longest that a receiver keeps news to itself. UET has no such timer, but without one a slow flow's packets would
+/// seem lost.
+constexpr Duration ack_delay(Duration base_rtt) { return base_rtt / 2; }
 
 enum class PdsType : std::uint8_t {
   encrypted = 1,
@@ -231,14 +223,5 @@ constexpr std::size_t size_of(NextHeader next) {
 }
 
 constexpr bool is_request(NextHeader next) { return next >= NextHeader::small_request && next <= NextHeader::request; }
-
-/// The start of the PDS header in a UDP packet for UET, or null. The IP header need not be well formed.
-inline const std::uint8_t* pds_in(IpView ip) {
-  if (!ip || ip.protocol() != ip_protocol::udp || ip.is_fragment()) return nullptr;
-  const auto* udp = header_in<UdpHeader>(ip.available(), ip.header_size());
-  const std::size_t start = ip.header_size() + sizeof(UdpHeader);
-  const bool matches = udp != nullptr && udp->destination_port == udp_port && ip.available().size() > start + 1;
-  return matches ? &ip.available()[start] : nullptr;
-}
 
 }  // namespace weft::uet

@@ -4,11 +4,12 @@
 
 namespace weft::uet {
 
-PathChooser::PathChooser(Spraying spraying, std::uint64_t seed)
+PathChooser::PathChooser(Spraying spraying, std::uint64_t seed, unsigned ring_size)
     : random_{seed},
       spraying_{spraying},
       first_{static_cast<Entropy>(0xc000 | (random_.next() & ~std::uint64_t{entropy_count - 1}))},
-      start_{static_cast<std::uint8_t>(random_.next())} {}
+      start_{static_cast<std::uint8_t>(random_.next())},
+      ring_size_{static_cast<std::uint8_t>(ring_size)} {}
 
 Entropy PathChooser::next(Time now) {
   static_assert(entropy_count == 256, "the counter wraps at the end of a round");
@@ -28,7 +29,7 @@ Entropy PathChooser::recycle_or_explore(Time now) {
   if (to_explore_ > 0) {
     --to_explore_;
   } else if (unused_ > 0) {
-    return ring_[(head_ + ring_size - unused_--) % ring_size];
+    return ring_[(head_ + ring_size_ - unused_--) % ring_size_];
   } else if (frozen_until_ != never && filled_ > 0) {
     return ring_[counter_++ % filled_];
   }
@@ -37,9 +38,9 @@ Entropy PathChooser::recycle_or_explore(Time now) {
 
 void PathChooser::on_good(Entropy entropy) {
   ring_[head_] = entropy;
-  head_ = (head_ + 1) % ring_size;
-  filled_ = std::min<unsigned>(filled_ + 1, ring_size);
-  unused_ = std::min<unsigned>(unused_ + 1, ring_size);
+  head_ = (head_ + 1) % ring_size_;
+  filled_ = std::min<unsigned>(filled_ + 1, ring_size_);
+  unused_ = std::min<unsigned>(unused_ + 1, ring_size_);
 }
 
 void PathChooser::on_timeout(Time thaw) {

@@ -14,8 +14,11 @@ enum class Spraying : std::uint8_t { single, oblivious, reps };
 class PathChooser {
  public:
   static constexpr unsigned entropy_count = 256;
+  static constexpr unsigned usual_ring = 8;
+  static constexpr unsigned longest_ring = 128;
 
-  PathChooser(Spraying spraying, std::uint64_t seed);
+  /// `ring_size` is how many good paths REPS remembers. A sender that hears of many at once needs more.
+  PathChooser(Spraying spraying, std::uint64_t seed, unsigned ring_size = usual_ring);
 
   Entropy next(Time now);
   /// One of the set, which is the same every time.
@@ -27,7 +30,6 @@ class PathChooser {
   void on_timeout(Time thaw);
 
  private:
-  static constexpr unsigned ring_size = 8;
   static constexpr unsigned explored_after_thaw = 16;
 
   Entropy recycle_or_explore(Time now);
@@ -38,12 +40,13 @@ class PathChooser {
   std::uint8_t start_;
   std::uint8_t counter_ = 0;  // of an oblivious round
 
-  std::array<Entropy, ring_size> ring_{};
+  std::uint8_t ring_size_;
   std::uint8_t head_ = 0;    // where the next good one goes
   std::uint8_t filled_ = 0;  // entries, of which the newest `unused_` have not been sent on since
   std::uint8_t unused_ = 0;
   std::uint8_t to_explore_ = 0;
   Time frozen_until_ = never;  // never while it is not frozen
+  std::array<Entropy, longest_ring> ring_{};
 };
 
 }  // namespace weft::uet

@@ -20,6 +20,15 @@ struct SenderCounters {
   std::uint64_t trims = 0;
   std::uint64_t timeouts = 0;
   std::uint64_t refusals = 0;  // for want of room at the receiver
+
+  SenderCounters& operator+=(const SenderCounters& other) {
+    packets += other.packets;
+    retransmits += other.retransmits;
+    trims += other.trims;
+    timeouts += other.timeouts;
+    refusals += other.refusals;
+    return *this;
+  }
 };
 
 /// The sending half of a connection: the PSN window, and which packets must go again. Its owner keeps their contents.
@@ -62,6 +71,8 @@ class Sender {
   /// The target has sent a request of its own, which names it as an ACK would.
   void on_named(PdcId remote) { ids_.remote = remote; }
   Psn start() const { return start_; }
+  /// Its path, when it keeps to one.
+  Entropy fixed_entropy() const { return ordered_entropy_; }
   Mode mode() const { return mode_; }
   bool is_idle() const { return oldest_ == next_; }
   bool has_failed() const { return failed_; }

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "lab/lab.hpp"
+#include "lab/sim/records.hpp"
+
+namespace weft::lab {
+
+class FrameMaker;
+class Host;
+
+struct FlowCounters {
+  Bytes delivered;  // payload that the requester knows to have arrived
+  Bytes arrived;
+  std::uint64_t retransmits = 0;
+  std::uint64_t timeouts = 0;
+  std::uint64_t cnps_sent = 0;      // by either end
+  std::uint64_t cnps_received = 0;  // by the sender
+};
+
+/// Carries a lab's flows over one transport.
+class Carrier {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_message_done(FlowId flow, Time now) = 0;
+    /// All that was posted has been sent once.
+    virtual void on_drained(FlowId flow, Time now) = 0;
+    virtual void on_failure(FlowId flow, const std::string& error, Time now) = 0;
+  };
+
+  virtual ~Carrier() = default;
+
+  /// Called once for each host, in order. The host must outlive the carrier's use of it.
+  virtual std::unique_ptr<Host> make_host(NodeId node, FrameMaker& frames) = 0;
+
+  /// Returns the way that the flow's data takes.
+  virtual Course open(FlowId flow, Time now) = 0;
+  /// The extent's address is its offset in the flow, and its key is the flow.
+  virtual void post(FlowId flow, const roce::Extent& message, Time now) = 0;
+  virtual void close(FlowId flow, Time now) = 0;
+
+  // For a flow that has been opened.
+  virtual FlowCounters counters(FlowId flow) const = 0;
+  /// What its congestion control and its limit allow.
+  virtual Rate allowed_rate(FlowId flow, Time now) = 0;
+};
+
+// The arguments must outlive what these make.
+std::unique_ptr<Carrier> make_roce_carrier(const Lab& lab, roce::Memory& memory, Carrier::Listener& listener);
+std::unique_ptr<Carrier> make_uet_carrier(const Lab& lab, roce::Memory& memory, Carrier::Listener& listener);
+
+/// The addresses of a host's frames to another: by way of its router, or straight there within a tenant.
+roce::Path path_between(const Lab& lab, NodeId from, NodeId to, std::uint16_t source_port);
+
+}  // namespace weft::lab

@@ -1,0 +1,42 @@
+#include "lab/sim/frame_class.hpp"
+
+#include "transport/uet/frame.hpp"
+#include "vtep/decap.hpp"
+
+namespace weft::lab {
+namespace {
+
+FrameClass class_of_roce(const roce::Bth& bth) {
+  const roce::Traits& traits = roce::traits_of(bth.opcode);
+  if (traits.has(roce::Traits::payload))
+    return traits.has(roce::Traits::last) ? FrameClass::last_data : FrameClass::data;
+  if (traits.kind == roce::Kind::read_request) return FrameClass::read_request;
+  if (traits.kind == roce::Kind::cnp) return FrameClass::cnp;
+  if (traits.kind != roce::Kind::acknowledge) return FrameClass::other;
+  return (load<roce::Aeth>(&bth + 1).syndrome() & roce::syndrome::type_mask) == 0 ? FrameClass::ack : FrameClass::nak;
+}
+
+FrameClass class_of_frame(ByteSpan frame) {
+  const IpView ip = IpView::in_untagged(frame);
+  if (!ip || !ip.well_formed()) return FrameClass::other;
+  if (const roce::Bth* bth = roce::bth_in(ip)) return class_of_roce(*bth);
+  if (VxlanView::matches(ip)) return class_of_frame(VxlanView{ip}.inner());
+
+  const uet::Received packet = uet::parse(ip, uet::Trailer::crc);
+  const uet::Ses& ses = packet.ses;
+  if (packet.verdict != uet::Verdict::valid || packet.is_trimmed()) return FrameClass::other;
+  if (packet.pds.is_ack()) return FrameClass::ack;
+  if (packet.pds.is_nack()) return FrameClass::nak;
+  if (!packet.pds.is_request()) return FrameClass::other;
+  if (ses.opcode == uet::Opcode::tunnel_frame) return class_of_frame(packet.payload);
+  if (ses.opcode == uet::Opcode::read) return FrameClass::read_request;
+  const bool ends_read =
+      packet.pds.next == uet::NextHeader::data_response && ses.message_offset + ses.payload_length == ses.length;
+  return ses.last || ends_read ? FrameClass::last_data : FrameClass::data;
+}
+
+}  // namespace
+
+FrameClass class_of(const Packet& packet) { return class_of_frame(packet.extent()); }
+
+}  // namespace weft::lab

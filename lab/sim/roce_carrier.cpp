@@ -1,0 +1,129 @@
+// Gives each flow a reliable queue pair.
+
+#include <deque>
+#include <map>
+
+#include "lab/sim/carrier.hpp"
+#include "lab/sim/host.hpp"
+
+namespace weft::lab {
+namespace {
+
+class RoceCarrier final : public Carrier {
+ public:
+  RoceCarrier(const Lab& lab, roce::Memory& memory, Listener& listener)
+      : lab_{lab}, memory_{memory}, listener_{listener}, pairs_(lab.flows.size()) {}
+
+  std::unique_ptr<Host> make_host(NodeId node, FrameMaker& frames) override {
+    Program& program = programs_.emplace_back(*this);
+    auto host = std::make_unique<Host>(lab_, node, frames, memory_, program);
+    program.nic = &host->nic();
+    return host;
+  }
+
+  Course open(FlowId id, Time now) override {
+    const Flow& flow = lab_.flows[id];
+    const Pair pair = pairs_[id] = {create_queue_pair(flow.from, id), create_queue_pair(flow.to, id)};
+    Random random{mix(hash_text("psn", lab_.seed), id)};
+    const roce::Psn outward{static_cast<std::uint32_t>(random.next())};
+    const roce::Psn homeward{static_cast<std::uint32_t>(random.next())};
+    const std::uint16_t port = roce::source_port_for(pair.sender, pair.receiver);
+    const roce::Path path = path_between(lab_, flow.from, flow.to, port);
+    nic_of(flow.from).connect(pair.sender,
+                              {path, pair.receiver, outward, homeward, lab_.priority_of(flow.from), flow.rate});
+    nic_of(flow.to).connect(
+        pair.receiver,
+        {path_between(lab_, flow.to, flow.from, port), pair.sender, homeward, outward, lab_.priority_of(flow.to), {}});
+    if (flow.operation == roce::Operation::send) post_receive(id, now);
+    return {path, roce::udp_port, false};
+  }
+
+  void post(FlowId id, const roce::Extent& message, Time now) override {
+    const Flow& flow = lab_.flows[id];
+    roce::SendRequest request{
+        .operation = flow.operation, .local = {message}, .remote_address = message.address, .remote_key = message.key};
+    const bool is_read = flow.operation == roce::Operation::read;
+    nic_of(is_read ? flow.to : flow.from)
+        .post_send(is_read ? pairs_[id].receiver : pairs_[id].sender, std::move(request), now);
+  }
+
+  void close(FlowId /*flow*/, Time /*now*/) override {}
+
+  FlowCounters counters(FlowId id) const override {
+    const Flow& flow = lab_.flows[id];
+    const nic::QpCounters& sender = nic_of(flow.from).counters(pairs_[id].sender);
+    const nic::QpCounters& receiver = nic_of(flow.to).counters(pairs_[id].receiver);
+    const nic::QpCounters& requester = flow.operation == roce::Operation::read ? receiver : sender;
+    return {Bytes{static_cast<std::int64_t>(requester.bytes_acknowledged)},
+            Bytes{static_cast<std::int64_t>(receiver.bytes_received)},
+            sender.retransmits + receiver.retransmits,
+            std::uint64_t{sender.timeouts} + receiver.timeouts,
+            std::uint64_t{sender.cnps_sent} + receiver.cnps_sent,
+            sender.cnps_received};
+  }
+
+  Rate allowed_rate(FlowId id, Time now) override { return nic_of(lab_.flows[id].from).rate(pairs_[id].sender, now); }
+
+ private:
+  struct Pair {
+    nic::QpNumber sender = 0;
+    nic::QpNumber receiver = 0;
+  };
+
+  struct Program final : nic::Observer {
+    explicit Program(RoceCarrier& owner) : carrier{owner} {}
+
+    void on_completion(nic::QpNumber qp, const roce::Completion& completion, Time now) override {
+      // An error is told to on_error() as well.
+      if (completion.status != roce::Status::success) return;
+      if (completion.operation == roce::Operation::receive) return carrier.post_receive(flow_of[qp], now);
+      carrier.listener_.on_message_done(flow_of[qp], now);
+    }
+    void on_drained(nic::QpNumber qp, Time now) override { carrier.listener_.on_drained(flow_of[qp], now); }
+    void on_error(nic::QpNumber qp, roce::Status cause, Time now) override {
+      carrier.listener_.on_failure(flow_of[qp], to_text(cause), now);
+    }
+
+    RoceCarrier& carrier;
+    nic::Nic* nic = nullptr;
+    std::vector<FlowId> flow_of;
+  };
+
+  nic::Nic& nic_of(NodeId host) const { return *programs_[host].nic; }
+
+  nic::QpNumber create_queue_pair(NodeId host, FlowId id) {
+    const HostProfile& profile = *lab_.hosts[host];
+    const std::uint32_t mtu = lab_.mtu_of(lab_.flows[id]);
+    nic::Reliability& reliability = by_mtu_.try_emplace({&profile, mtu}, profile.reliability).first->second;
+    reliability.mtu = mtu;
+    const nic::QpNumber qp = nic_of(host).create_reliable(reliability);
+    std::vector<FlowId>& flow_of = programs_[host].flow_of;
+    flow_of.resize(std::max<std::size_t>(flow_of.size(), qp + 1));
+    flow_of[qp] = id;
+    return qp;
+  }
+
+  /// Messages arrive one after another, so one buffer at a time is enough.
+  void post_receive(FlowId id, Time now) {
+    const Flow& flow = lab_.flows[id];
+    nic::Nic& nic = nic_of(flow.to);
+    const roce::Extent extent{nic.counters(pairs_[id].receiver).bytes_received,
+                              static_cast<std::uint32_t>(flow.message.count), id};
+    nic.post_receive(pairs_[id].receiver, {.local = {extent}}, now);
+  }
+
+  const Lab& lab_;
+  roce::Memory& memory_;
+  Listener& listener_;
+  std::deque<Program> programs_;
+  std::map<std::pair<const HostProfile*, std::uint32_t>, nic::Reliability> by_mtu_;
+  std::vector<Pair> pairs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Carrier> make_roce_carrier(const Lab& lab, roce::Memory& memory, Carrier::Listener& listener) {
+  return std::make_unique<RoceCarrier>(lab, memory, listener);
+}
+
+}  // namespace weft::lab

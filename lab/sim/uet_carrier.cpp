@@ -1,0 +1,150 @@
+// Gives each flow a PDC of its own, since messages do not interleave on one.
+
+#include <deque>
+
+#include "lab/sim/carrier.hpp"
+#include "lab/sim/host.hpp"
+#include "transport/uet/names.hpp"
+#include "transport/uet/scheme.hpp"
+
+namespace weft::lab {
+namespace {
+
+Rate speed_of(const Lab& lab, NodeId host) { return lab.topology.wires()[lab.topology.uplink_of(host)].speed; }
+
+uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
+  const HostProfile& host = *lab.hosts[node];
+  const PortProfile& port = lab.port_of(reverse_of(lab.topology.uplink_of(node)));
+  uet::EndpointProfile profile{.network = {speed_of(lab, node), lab.base_rtt, uet::nominal_mtu(host.reliability.mtu),
+                                           port.priorities[lab.priority_of(node)].trim.has_value()},
+                               .sender = {.nscc = {},
+                                          .spraying = host.spraying,
+.recycles_every_path = host.recycles_every_path,
+                                          .least_timeout = host.reliability.timeout,
+                                          .retries = host.reliability.retries},
+                               .mtu = host.reliability.mtu,
+                               .data_priority = lab.priority_of(node),
+                               .control_priority = lab.priority_at(node, uet::dscp::control),
+                               .obeys_pause = host.obeys_pause ? PrioritySet::all() : PrioritySet{},
+                               .seed = mix(hash_text("uet", lab.seed), node)};
+  if (const auto* scheme = dynamic_cast<const uet::Scheme*>(host.congestion.get())) {
+    scheme->apply(profile.network, profile.sender);
+  }
+  // Enough PSNs to send on while a loss is repaired.
+  const std::int64_t wanted = 6 * profile.network.bdp().count / profile.network.mtu.count;
+  profile.window = static_cast<std::int32_t>(std::clamp<std::int64_t>(
+      wanted / uet::window_step * uet::window_step, uet::window_until_told, uet::Receiver::widest_window));
+  return profile;
+}
+
+class UetCarrier final : public Carrier {
+ public:
+  UetCarrier(const Lab& lab, roce::Memory& memory, Listener& listener)
+      : lab_{lab}, memory_{memory}, listener_{listener}, flows_(lab.flows.size()) {}
+
+  std::unique_ptr<Host> make_host(NodeId node, FrameMaker& frames) override {
+    Program& program = programs_.emplace_back(listener_);
+    auto endpoint = std::make_unique<uet::Endpoint>(endpoint_profile(lab_, node), memory_, program);
+    program.endpoint = endpoint.get();
+    return std::make_unique<Host>(lab_, node, frames, std::move(endpoint));
+  }
+
+  Course open(FlowId id, Time /*now*/) override {
+    const Flow& flow = lab_.flows[id];
+    const auto [initiator, target] = ends_of(id);
+    const HostProfile& host = *lab_.hosts[initiator];
+    const roce::Path way = path_between(lab_, initiator, target, 0);
+    Program& program = programs_[initiator];
+    const uet::PdcId connection = flows_[id].connection =
+        program.endpoint->open({{way.source_mac, way.destination_mac, way.source, way.destination},
+                                host.in_order ? uet::Mode::rod : uet::Mode::rud,
+                                speed_of(lab_, target),
+                                flow.rate});
+    program.flow_of.resize(std::max<std::size_t>(program.flow_of.size(), connection + 1));
+    program.flow_of[connection] = id;
+    // The target chooses the path of a read's data, and only once it has the request.
+    const bool one_path = (host.in_order || host.spraying == uet::Spraying::single) && initiator == flow.from;
+    const uet::Entropy entropy = program.endpoint->connection(connection).fixed_entropy();
+    return {path_between(lab_, flow.from, flow.to, entropy), uet::udp_port, !one_path};
+  }
+
+  void post(FlowId id, const roce::Extent& message, Time now) override {
+    const roce::Operation operation = lab_.flows[id].operation;
+    const uet::Opcode opcode = operation == roce::Operation::write  ? uet::Opcode::write
+                               : operation == roce::Operation::send ? uet::Opcode::send
+                                                                    : uet::Opcode::read;
+    initiator_of(id).post(flows_[id].connection, {id, opcode, message, message.address, message.key}, now);
+  }
+
+  void close(FlowId id, Time now) override {
+    flows_[id].at_close = counters(id);
+    initiator_of(id).close(std::exchange(flows_[id].connection, 0), now);
+  }
+
+  FlowCounters counters(FlowId id) const override {
+    if (flows_[id].connection == 0) return flows_[id].at_close;
+    const uet::Connection& connection = initiator_of(id).connection(flows_[id].connection);
+    uet::SenderCounters sent = connection.counters();
+    Bytes arrived = connection.delivered();
+    const uet::Connection* target = programs_[ends_of(id).second].endpoint->find(connection.ids().remote);
+    if (target != nullptr && target->start() == connection.start()) {
+      sent += target->counters();
+      arrived = std::max(arrived, target->received());
+    }
+    return {connection.delivered(), arrived, sent.retransmits, sent.timeouts};
+  }
+
+  Rate allowed_rate(FlowId id, Time /*now*/) override {
+    const Flow& flow = lab_.flows[id];
+    const Rate limit = std::min(speed_of(lab_, flow.from), flow.rate.value_or(speed_of(lab_, flow.from)));
+    const IpAddress peer = lab_.addressing.address_of(lab_.topology.uplink_of(flow.to));
+    const uet::CongestionContext* context = programs_[flow.from].endpoint->congestion(peer);
+    if (context == nullptr || !context->settings().nscc) return limit;
+    return std::min(limit, context->window() / context->latest_round_trip());
+  }
+
+ private:
+  struct Carried {
+    uet::PdcId connection = 0;
+    FlowCounters at_close;
+  };
+
+  struct Program final : uet::Observer {
+    explicit Program(Listener& owner) : listener{owner} {}
+
+    std::optional<uet::Extent> buffer_for(const uet::Ses& send) override {
+      return uet::Extent{send.buffer_offset, send.length, static_cast<std::uint32_t>(send.match_bits)};
+    }
+    void on_completion(uet::PdcId /*connection*/, const uet::Completion& completion, Time now) override {
+      const auto flow = static_cast<FlowId>(completion.id);
+      completion.code == uet::ReturnCode::ok ? listener.on_message_done(flow, now)
+                                             : listener.on_failure(flow, to_text(completion.code), now);
+    }
+    void on_drained(uet::PdcId connection, Time now) override { listener.on_drained(flow_of[connection], now); }
+
+    Listener& listener;
+    uet::Endpoint* endpoint = nullptr;
+    std::vector<FlowId> flow_of;
+  };
+
+  /// The initiator and the target.
+  std::pair<NodeId, NodeId> ends_of(FlowId id) const {
+    const Flow& flow = lab_.flows[id];
+    return flow.operation == roce::Operation::read ? std::pair{flow.to, flow.from} : std::pair{flow.from, flow.to};
+  }
+  uet::Endpoint& initiator_of(FlowId id) const { return *programs_[ends_of(id).first].endpoint; }
+
+  const Lab& lab_;
+  roce::Memory& memory_;
+  Listener& listener_;
+  std::deque<Program> programs_;
+  std::vector<Carried> flows_;
+};
+
+}  // namespace
+
+std::unique_ptr<Carrier> make_uet_carrier(const Lab& lab, roce::Memory& memory, Carrier::Listener& listener) {
+  return std::make_unique<UetCarrier>(lab, memory, listener);
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,250 @@
+// The lives of the sending lanes and their peers: opening, timers, a peer that is lost or restarts, and closing.
+
+#include "pipeline/edge/uet_ingress.hpp"
+
+namespace weft::edge {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t usual_frame = 1514;
+
+Bytes nominal_size_of(std::size_t frame_size) {
+  const uet::Outgoing headers{.pds = {.type = uet::PdsType::rud, .next = uet::NextHeader::small_request}};
+  return uet::nominal_size(headers.udp_length() + frame_size);
+}
+
+uet::SenderSettings settings_for(const Layout& layout) {
+  // Paths may differ in length, and the window must cover the longest.
+  return {.nscc = uet::NsccTuning{.lowers_base_rtt = false},
+          .spraying = layout.overlay->spraying,
+          .recycles_every_path = true,
+          .least_timeout = layout.qos.slack.reaction};
+}
+
+/// A page for each lane, and for every frame that the buffer can hold.
+std::size_t pages_for(const Layout& layout) {
+  return 2 * LaneId::most_each_way(layout.qos.shards_with_ports()) +
+         static_cast<std::size_t>(layout.qos.buffer.count / cell_size.count) / uet::Sender::Pool::page_size;
+}
+
+}  // namespace
+
+UetIngress::Peer::Peer(PeerId number, const uet::SenderSettings& common, std::uint64_t seed)
+    : id{number},
+      settings{common},
+      context{{gbps(1), 1ms, nominal_size_of(usual_frame)}, settings, seed},
+      largest_frame{usual_frame} {}
+
+UetIngress::UetIngress(UetLink& link)
+    : link_{link},
+      random_{mix(mix(link.layout.qos.seed, link.overlay().incarnation), link.shard)},
+      slots_{pages_for(link.layout)},
+      lanes_{LaneId::most_each_way(link.shards())},
+      by_key_{lanes_.room()} {
+  lane_alarms_.reserve(lanes_.room());
+  peer_alarms_.reserve(link.overlay().peers.size());
+  for (std::size_t id = 0; id < link.overlay().peers.size(); ++id) {
+    Peer& peer = peers_.emplace_back(static_cast<PeerId>(id), settings_for(link.layout), random_.next());
+    peer.settings.patience = patience_for(link.overlay().base_rtt.value_or(link.overlay().expected_rtt));
+  }
+}
+
+UetIngress::~UetIngress() {
+  lanes_.for_each([](const Lane& lane) {
+    lane.sender->for_each_unarrived(
+        [](const uet::Sender::Slot& slot) { const Packet freed{reinterpret_cast<rte_mbuf*>(slot.cargo)}; });
+  });
+}
+
+UetIngress::Lane* UetIngress::lane_for(LaneKey key, Time now) {
+  const auto existing = [&]() -> Lane* {
+    Lane** found = by_key_.find(key);
+    return found != nullptr ? *found : nullptr;
+  };
+  if (Lane* own = existing()) [[likely]]
+    return own;
+  // Past most of the table, new destinations share one lane. While that lives they keep to it, so nothing overtakes.
+  const LaneKey own_key = std::exchange(key, {{}, no_vlan, key.peer, key.port, key.priority, true});
+  if (Lane* shared = existing()) return shared;
+  if (lanes_.room() == 0) return nullptr;
+  return &open(lanes_.room() > lanes_.size() / 7 ? own_key : key, now);
+}
+
+UetIngress::Lane& UetIngress::open(const LaneKey& key, Time now) {
+  const LaneId id{link_.shard, true, lanes_.next_number()};
+  Lane& lane = lanes_.add();
+  lane.key = key;
+  lane.id = id.on_wire(link_.shards());
+  lane.active_at = now;
+  restart(lane, never);
+  by_key_.set(key, &lane);
+  peers_[key.peer].lanes.push_back(lane);
+  return lane;
+}
+
+/// Gives a lane a new connection. The old one's frames may have been delivered, so they are dropped, but for those
+/// first sent after a time from which nobody could have taken them.
+void UetIngress::restart(Lane& lane, Time sent_after) {
+  PacketQueue frames;
+  if (lane.sender) {
+    lane.sender->for_each_unarrived([&](const uet::Sender::Slot& slot) {
+      Packet frame{reinterpret_cast<rte_mbuf*>(slot.cargo)};
+      if (!frame) return;
+      if (slot.first_sent_at < sent_after) return discard(std::move(frame));
+      lane.backlog += Bytes{static_cast<std::int64_t>(frame.size())};
+      frames.push(std::move(frame));
+    });
+  }
+  while (!lane.waiting.empty()) frames.push(lane.waiting.pop());
+  lane.waiting = std::move(frames);
+  lane.allowance.reset();
+  lane.state = Lane::State::open;
+  lane.sender.emplace(slots_, peers_[lane.key.peer].context, lane.counters, uet::PdcIds{lane.id, 0},
+                      uet::Psn{static_cast<std::uint32_t>(random_.next())}, uet::Mode::rud);
+}
+
+void UetIngress::discard(Packet packet) {
+  const PacketNotes& notes = packet.notes();
+  if (notes.ingress != local_origin) link_.traffic.buffer().release(notes);
+  link_.drop(notes.ingress, Drop::uet_peer_lost);
+  --frames_held_;
+}
+
+void UetIngress::remove(Lane& lane) {
+  if (lane.state != Lane::State::closing) by_key_.erase(lane.key);
+  restart(lane, never);
+  while (!lane.waiting.empty()) discard(lane.waiting.pop());
+  if (lane.is_heavy) weigh(lane, false);
+  past_ += lane.counters;
+  lane_alarms_.cancel(lane);
+  lanes_.remove(lane);
+}
+
+/// Puts a lane in line or out of it, and sets its alarm.
+void UetIngress::review(Lane& lane, Time now) {
+  Peer& peer = peers_[lane.key.peer];
+  const uet::Sender& sender = *lane.sender;
+  if (sender.has_failed() && lane.state == Lane::State::closing) return remove(lane);
+  if (sender.has_failed() && lane.state == Lane::State::open) {
+    lane.state = Lane::State::suspended;
+    lane.active_at = now;
+    ask(peer, now);
+  }
+  if (lane.is_heavy && sender.is_idle() && lane.waiting.empty()) weigh(lane, false);
+  const bool ready = is_ready(lane, now);
+  if (ready != lane.TurnHook::is_linked()) ready ? peer.ready.push_back(lane) : lane.TurnHook::unlink();
+
+  Time wake = sender.deadline();
+  if (lane.state == Lane::State::open && !ready) {
+    if (lane.resume_at > now) wake = std::min(wake, lane.resume_at);
+    // With nothing in flight and something to send, it waits for a page of slots.
+    if (sender.is_idle()) {
+      wake = std::min(
+          wake, lane.waiting.empty() ? lane.active_at + peer.settings.patience : now + peer.context.network().base_rtt);
+    }
+  }
+  lane_alarms_.wake_by(lane, wake);
+}
+
+/// An idle lane has had everything released at the far end, so a new one for its key may start at once.
+void UetIngress::close(Lane& lane, Time now) {
+  if (lane.sender->ids().remote == 0) return remove(lane);
+  by_key_.erase(lane.key);
+  lane.state = Lane::State::closing;
+  review(lane, now);
+}
+
+void UetIngress::run_timers(Time now) {
+  give_turns(now);
+  while (lane_alarms_.first_time() <= now) {
+    auto& lane = static_cast<Lane&>(lane_alarms_.take_first());
+    Peer& peer = peers_[lane.key.peer];
+    lane.sender->run_timers(now);
+    const bool idle = lane.state == Lane::State::open && lane.sender->is_idle() && lane.waiting.empty();
+    const bool unused = now - lane.active_at >= peer.settings.patience;
+    (idle && unused) ? close(lane, now) : review(lane, now);
+    pump(peer, now);
+  }
+  while (peer_alarms_.first_time() <= now) {
+    auto& peer = static_cast<Peer&>(peer_alarms_.take_first());
+    if (now - peer.asking_since < peer.settings.patience) {
+      ask(peer, now);
+      continue;
+    }
+    peer.asking_since = never;
+    peer.shunned_until = now + peer.settings.patience;
+    while (!peer.lanes.empty()) remove(peer.lanes.front());
+  }
+}
+
+/// Greets a peer until it answers, or has been silent too long.
+void UetIngress::ask(Peer& peer, Time now) {
+  if (peer.asking_since == never) {
+    peer.asking_since = now;
+    peer.greeter.hurry();
+    if (peer.greeter.has_met()) peer.greeter.greet(link_, peer.id, peer.context.paths(), now);
+  }
+  if (now >= peer.greeter.next_round()) peer.greeter.greet(link_, peer.id, peer.context.paths(), now);
+  peer_alarms_.wake_by(peer, peer.greeter.next_round());
+}
+
+bool UetIngress::on_welcome(PeerId peer_id, const uet::Ses& welcome, Time now) {
+  Peer& peer = peers_[peer_id];
+  if (welcome.job != (link_.overlay().incarnation & Vni::highest)) return false;
+  const Greeter::News news = peer.greeter.on_welcome(welcome, now);
+  if (news == Greeter::News::none) return false;
+  rescale(peer);
+  peer.shunned_until = long_ago;
+  if (news == Greeter::News::restarted) ++link_.counters.peer_restarts;
+  if (news == Greeter::News::same_peer && peer.asking_since == never) return true;
+
+  bool still_asking = false;
+  for (auto next = peer.lanes.begin(); next != peer.lanes.end();) {
+    Lane& lane = *next++;
+    if (lane.state == Lane::State::closing) continue;
+    if (news == Greeter::News::restarted) {
+      restart(lane, peer.greeter.born_by());
+    } else if (lane.state == Lane::State::suspended && peer.greeter.answered_for() >= lane.active_at) {
+      restart(lane, never);
+    }
+    still_asking = still_asking || lane.state == Lane::State::suspended;
+    review(lane, now);
+  }
+  peer.asking_since = still_asking ? now : never;
+  if (!still_asking) peer_alarms_.cancel(peer);
+  pump(peer, now);
+  return true;
+}
+
+/// NSCC shares a link equally among windows, so one that stands for several hosts must be scaled for all of them.
+void UetIngress::weigh(Lane& lane, bool heavy) {
+  lane.is_heavy = heavy;
+  if (lane.key.port == local_origin) return;
+  const std::int64_t speed = link_.layout.qos.ports[lane.key.port].nominal_speed.bits_per_second;
+  peers_[lane.key.peer].heavy_speed.bits_per_second += heavy ? speed : -speed;
+  rescale(peers_[lane.key.peer]);
+}
+
+void UetIngress::rescale(Peer& peer) {
+  const std::vector<TunnelPath>& paths = link_.paths_to(peer.id);
+  if (paths.empty()) return;
+  const Overlay& overlay = link_.overlay();
+  uet::Network network{{}, {}, nominal_size_of(peer.largest_frame)};
+  Rate slowest = link_.layout.qos.ports[paths.front().port].nominal_speed;
+  for (const TunnelPath& path : paths) {
+    const Rate speed = link_.layout.qos.ports[path.port].nominal_speed;
+    network.speed.bits_per_second += speed.bits_per_second;
+    slowest = std::min(slowest, speed);
+  }
+  network.speed = std::min(network.speed, std::max(peer.heavy_speed, slowest));
+  // A hello is short, and a frame is stored whole at each of at least two hops.
+  const Duration measured = peer.greeter.round_trip() + 2 * network.mtu / slowest;
+  // Sprayed packets queue behind each other by chance, and a window of only a few has no room for that.
+  constexpr int least_packets = 20;
+  network.base_rtt = overlay.base_rtt.value_or(std::max({measured, overlay.least_rtt, least_packets * network.mtu / slowest}));
+  peer.context.rescale(network);
+  peer.settings.patience = patience_for(network.base_rtt);
+}
+
+}  // namespace weft::edge

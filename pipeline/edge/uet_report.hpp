@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+
+#include "net/ethernet.hpp"
+#include "packet/packet.hpp"
+
+// What the edge transport says of itself.
+namespace weft::edge {
+
+struct TransportCounters {
+  std::uint64_t frames_sent = 0;  // not counting their repeats
+  std::uint64_t retransmits = 0;
+  std::uint64_t trims = 0;
+  std::uint64_t timeouts = 0;
+  std::uint64_t refusals = 0;    // by a far edge that had no room
+  std::uint64_t ecn_marked = 0;  // for the backlog behind them
+  std::uint64_t frames_released = 0;
+  std::uint64_t frames_reordered = 0;  // that waited for an earlier one
+  std::uint64_t peer_restarts = 0;
+  std::uint64_t connections = 0;
+  Bytes buffer_use;
+  Bytes peak_buffer_use;
+
+  TransportCounters& operator+=(const TransportCounters& other) {
+    frames_sent += other.frames_sent;
+    retransmits += other.retransmits;
+    trims += other.trims;
+    timeouts += other.timeouts;
+    refusals += other.refusals;
+    ecn_marked += other.ecn_marked;
+    frames_released += other.frames_released;
+    frames_reordered += other.frames_reordered;
+    peer_restarts += other.peer_restarts;
+    connections += other.connections;
+    buffer_use += other.buffer_use;
+    peak_buffer_use += other.peak_buffer_use;
+    return *this;
+  }
+};
+
+/// The frames that keep their order, and are held back together.
+struct LaneKey {
+  MacAddress destination{};  // zero, as is the VLAN, in a lane that is shared for want of room
+  VlanId vlan = no_vlan;
+  std::uint16_t peer = 0;
+  PortId port = 0;
+  Priority priority = 0;
+  bool is_set = false;
+
+  std::uint64_t hash() const {
+    return mix(destination.bits() | std::uint64_t{vlan} << 48, std::uint64_t{peer} << 32 | port << 8 | priority);
+  }
+  bool operator==(const LaneKey&) const = default;
+};
+
+/// How one connection stands at an instant. One that receives knows only its key's peer, VLAN and priority.
+struct LaneReport {
+  enum class State : std::uint8_t { greeting, open, held_back, closing };
+
+  LaneKey key;
+  bool sends = false;
+  State state = State::open;
+  std::uint16_t connection = 0;  // the sender's id for it
+  Duration base_rtt{};
+  Bytes window{};  // of its peer, which all its lanes share
+  Bytes in_flight{};
+  std::uint64_t frames = 0;
+  std::uint64_t retransmits = 0;
+  std::uint64_t frames_waiting = 0;
+};
+
+}  // namespace weft::edge

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "net/address.hpp"
+#include "transport/uet/paths.hpp"
+
+namespace weft {
+
+/// What a switch's configuration fixes about the edge transport.
+struct Overlay {
+  /// PDS (12 bytes), SES (20) and the CRC (4) take the place of VXLAN's header (8).
+  static constexpr std::size_t beyond_vxlan = 28;
+
+  struct Peer {
+    IpAddress address;
+    IpAddress local;
+  };
+
+  std::vector<Peer> peers;
+  uet::Spraying spraying = uet::Spraying::reps;
+  std::optional<Duration> base_rtt;  // it is otherwise measured
+  std::optional<Bytes> buffer;
+  Duration least_rtt{};     // of a measured one
+  Duration expected_rtt{};  // for sizes that must be fixed before one is measured
+  std::uint32_t incarnation = 0;
+};
+
+}  // namespace weft

@@ -1,0 +1,68 @@
+"""Tenants in labs, over VXLAN and over the edge transport."""
+
+import pytest
+from labs import finding, flow, incast, leaf_spine, permutation, share_of_ideal, simulate
+from uet import assert_tshark_agrees, decoded
+
+EDGE = {"overlay": {"transport": "uet"}}
+TENANTS = {"red": {"hosts": ["h0", "h2"], "vni": 77}, "blue": {"hosts": ["h1", "h3"]}}
+
+
+@pytest.mark.parametrize("transport", ["roce", "uet"])
+@pytest.mark.parametrize("addressing", ["ipv4", "ipv6"])
+def test_each_tenant_has_a_vni_of_its_own(weft, transport, addressing):
+    result = simulate(weft, leaf_spine(2, 1, 2), permutation("50KB", hosts="red"), flow("h1", "h3", "50KB"),
+                      tenants=TENANTS, transport=transport, addressing=addressing,
+                      flags=["--capture", "leaf0-spine0=core.pcap"])
+    assert result["verified"]["bytes"] == 150_000
+    assert {frame["vxlan"]["vni"] for frame in decoded(weft, "core.pcap")} == {77, 10002}
+
+
+@pytest.mark.parametrize("addressing, overhead", [("ipv4", 78), ("ipv6", 98)])
+def test_the_core_sees_uet_around_the_hosts_frames(weft, addressing, overhead):
+    simulate(weft, leaf_spine(2, 1, 2), flow("h0", "h2", "50KB"), tenants=TENANTS, switches=EDGE, addressing=addressing,
+             flags=["--capture", "leaf0-spine0=core.pcap", "--capture", "leaf1-h2=host.pcap"])
+    core = assert_tshark_agrees(weft, "core.pcap")
+    assert all(frame["uet"]["crc_ok"] for frame in core)
+    carried = [frame for frame in core if "roce" in frame]
+    assert all(frame["roce"]["icrc_ok"] and frame["ses"]["job_id"] == 77 for frame in carried)
+    assert (sorted(frame["length"] - overhead for frame in carried)
+            == sorted(frame["length"] for frame in decoded(weft, "host.pcap")))
+
+
+@pytest.mark.parametrize("fault", [{"loss": "1%"}, {"loss": "100%", "at": "30us"}, {"reorder": "10%"},
+                                   {"duplicate": "10%"}, {"down": True, "at": "30us"}, {"speed": "10G"}], ids=str)
+@pytest.mark.parametrize("verify", [True, False])
+def test_roce_hosts_see_nothing_of_a_bad_core_link(weft, fault, verify):
+    result = simulate(weft, leaf_spine(2, 4, 2), flow("h0-h3", ["h2", "h3", "h0", "h1"], "1MB"), switches=EDGE,
+                      faults=[{"link": "leaf0-spine0", **fault}], verify=verify)
+    assert result["flows_done"] == 4 and result["retransmits"] == 0 and result["pauses_between_switches"] == 0
+    assert not any(reason.startswith("host_") for reason in result["drops"])
+    assert "The hosts themselves sent nothing again" in finding(result, "edge_transport")["text"]
+    assert not verify or result["verified"]["bytes"] == 4_000_000
+    assert "loss" not in fault or result["edge_retransmits"] > 0
+
+
+def test_a_congested_host_port_pauses_its_senders_and_no_others(weft):
+    result = simulate(weft, leaf_spine(2, 4, 4), incast("h0-h2", "h4", "12MB"), flow("h3", "h5", "12MB"), switches=EDGE,
+                      hosts={"congestion": "none"})
+    bystander = result["flows"][3]
+    assert bystander["finish_us"] < 1.1 * bystander["ideal_us"] and share_of_ideal(result) > 0.95
+    assert result["pauses"] > 0 and result["pauses_between_switches"] == 0 and result["retransmits"] == 0
+
+
+def test_a_leaf_that_does_not_speak_it_gets_vxlan(weft):
+    result = simulate(weft, leaf_spine(3, 1, 1), flow("h0", "h1-h2", "50KB"), switches=EDGE,
+                      nodes={"leaf2": {"overlay": {"transport": "vxlan"}}},
+                      flags=["--capture", "spine0-leaf1=uet.pcap", "--capture", "spine0-leaf2=vxlan.pcap"])
+    assert result["verified"]["bytes"] == 100_000
+    assert all("uet" in frame for frame in decoded(weft, "uet.pcap"))
+    assert all("vxlan" in frame for frame in decoded(weft, "vxlan.pcap"))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("loss, least", [("0%", 0.9), ("1%", 0.85)])
+def test_roce_hosts_fill_a_fabric_of_128(weft, loss, least):
+    result = simulate(weft, leaf_spine(16, 8, 8), permutation("20MB"), switches=EDGE,
+                      faults=[{"link": "leaf0-spine0", "loss": loss}])
+    assert share_of_ideal(result) >= least and result["retransmits"] == result["pauses_between_switches"] == 0

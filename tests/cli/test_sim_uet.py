@@ -1,0 +1,114 @@
+"""UET hosts, spraying and adaptive routing in labs."""
+
+from collections import Counter
+
+import pytest
+from htsim_rows import ROWS, difference, run_row
+from labs import EXAMPLES, finding, flow, incast, leaf_spine, permutation, run_file, share_of_ideal, simulate, star
+from uet import assert_tshark_agrees
+
+ADAPTIVE = {"balance": "adaptive"}
+NON_BLOCKING = leaf_spine(16, 8, 8)
+
+
+def simulate_uet(weft, topology, *workload, **more):
+    return simulate(weft, topology, *workload, transport="uet", **more)
+
+
+@pytest.mark.parametrize("operation", ["write", "send", "read"])
+@pytest.mark.parametrize("addressing", ["ipv4", "ipv6"])
+def test_one_flow_takes_its_ideal_time(weft, operation, addressing):
+    result = simulate_uet(weft, leaf_spine(2, 2, 1), flow("h0", "h1", "1MB", op=operation), addressing=addressing)
+    assert result["verified"]["bytes"] == 1_000_000 and result["retransmits"] == 0
+    assert share_of_ideal(result) > 0.97
+
+
+@pytest.mark.parametrize("hosts", [{}, {"congestion": "rccc"}, {"congestion": "nscc+rccc"}, {"delivery": "rod"},
+                                   {"paths": "oblivious"}], ids=str)
+def test_every_byte_is_placed_whatever_the_links_do(weft, hosts):
+    faults = [{"link": "leaf0-spine0", "loss": "2%"}, {"link": "leaf0-spine1", "duplicate": "5%"},
+              {"link": "spine1-leaf1", "reorder": "5%"}, {"link": "leaf1-spine2", "down": True, "at": "30us"}]
+    result = simulate_uet(weft, leaf_spine(2, 3, 3), incast("h0-h2", "h3", "500KB"), flow("h4", "h0", "500KB", op="read"),
+                          hosts=hosts, faults=faults)
+    assert result["flows_done"] == 4 and result["verified"]["bytes"] == 2_000_000 and result["retransmits"] > 0
+
+
+def test_an_incast_is_trimmed_and_not_dropped_and_tshark_reads_it(weft):
+    result = simulate_uet(weft, star(9), incast("h0-h7", "h8", "200KB"), flags=["--capture", "leaf0-h8=link.pcap"])
+    assert result["drops"] == {} and result["pauses"] == 0 and result["retransmits"] == result["trims"] > 0
+    assert finding(result, "trims")["links"] == ["leaf0-h8"] and share_of_ideal(result) > 0.9
+    frames = assert_tshark_agrees(weft, "link.pcap")
+    assert sum(frame["uet"]["trimmed"] for frame in frames) == result["trims"]
+    assert not any("problems" in frame for frame in frames)
+
+
+@pytest.mark.parametrize("congestion", ["rccc", "nscc+rccc"])
+def test_a_receivers_credit_shares_its_link_with_no_marks(weft, congestion):
+    result = simulate_uet(weft, star(9), incast("h0-h7", "h8", "1MB"), hosts={"congestion": congestion})
+    ends = [each["finish_us"] for each in result["flows"]]
+    assert result["ecn_marked"] == 0 and min(ends) > 0.9 * max(ends) and share_of_ideal(result) > 0.95
+
+
+def test_reps_leaves_a_slow_link_and_oblivious_spraying_does_not(weft):
+    reps, oblivious = (run_file(weft, EXAMPLES / "bad-link.yaml", "--set", f"hosts.paths={paths}")
+                       for paths in ("reps", "oblivious"))
+    assert finding(reps, "bad_link")["links"] == ["leaf0-spine0"]
+    assert share_of_ideal(reps) > 0.8 and share_of_ideal(oblivious) < 0.5
+
+
+@pytest.mark.parametrize("out_of_order", [False, True])
+def test_roce_under_adaptive_routing_needs_to_take_packets_out_of_order(weft, out_of_order):
+    result = simulate(weft, leaf_spine(2, 2, 1), flow("h0", "h1", "500KB"), switches=ADAPTIVE,
+                      hosts={"out_of_order": out_of_order}, faults=[{"link": "spine0-leaf1", "delay": "2us"}])
+    assert result["flows_done"] == 1 and (result["retransmits"] == 0) == out_of_order
+
+
+def test_flowlets_keep_a_busy_flow_in_order_and_spread_flows_that_ecmp_collides(weft):
+    ecmp, flowlet = (run_file(weft, EXAMPLES / "ecmp-collision.yaml", "--set", f"switches.balance={balance}")
+                     for balance in ("ecmp", "flowlet"))
+    assert flowlet["retransmits"] == 0 and flowlet["finish_us"] <= ecmp["finish_us"]
+
+
+def busiest_link(result):
+    return max(Counter(link for each in result["flows"] for link in zip(each["path"], each["path"][1:])).values())
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("way", ["oblivious", "reps", "reps, echoed", "rccc"])
+@pytest.mark.parametrize("name", [name for name in ROWS if "slow spine" not in name])
+def test_sprayed_flows_end_when_htsims_do(name, way):
+    off = difference(name, way, run_row(name, way, range(1, 6)))
+    # docs/fidelity.md explains why these two leave a slow link sooner.
+    assert (-0.25 if "slow" in name and way in ("reps", "oblivious") else -0.1) <= off <= 0.1
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", [name for name in ROWS if "single" in ROWS[name][1]])
+def test_flows_on_one_path_end_when_htsims_do(name):
+    results = run_row(name, "single", range(1, 11))
+    if name == "permutation":
+        # The time is that of the worst collision, and four flows is the one in all of htsim's runs.
+        results = [result for result in results if busiest_link(result) == 4]
+    assert abs(difference(name, "single", results)) <= 0.1
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("settings, least, most", [
+    ({"transport": "uet"}, 0.95, 1),
+    ({"transport": "uet", "switches": ADAPTIVE}, 0.95, 1),
+    ({"hosts": {"out_of_order": True}, "switches": ADAPTIVE}, 0.95, 1),
+    ({"transport": "uet", "hosts": {"paths": "single"}}, 0, 0.6),
+    ({}, 0, 0.6),
+], ids=["reps", "uet_adaptive", "roce_adaptive", "uet_ecmp", "roce_ecmp"])
+def test_a_permutation_of_128_hosts(weft, settings, least, most):
+    assert least <= share_of_ideal(simulate(weft, NON_BLOCKING, permutation("20MB"), **settings)) <= most
+
+
+@pytest.mark.large
+def test_reps_with_a_tenth_of_the_links_down_nears_the_min_cut(weft):
+    down = [(leaf, leaf % 8) for leaf in range(12)] + [(0, 1)]
+    result = simulate_uet(weft, NON_BLOCKING, flow("h0-h127", [f"h{(host + 8) % 128}" for host in range(128)], "20MB"),
+                          faults=[{"link": f"leaf{leaf}-spine{spine}", "down": True} for leaf, spine in down])
+    # A leaf's eight flows all go to the next leaf, by the spines that both still reach.
+    fewest = min(8 - len({spine for leaf, spine in down if leaf in (each, (each + 1) % 16)}) for each in range(16))
+    assert share_of_ideal(result) * 8 / fewest >= 0.9

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "net/units.hpp"
+#include "transport/roce/frame.hpp"
+
+namespace weft::nic {
+
+/// Keeps the packets of one stream that came too early, as a NIC made for adaptive routing does.
+class Resequencer {
+ public:
+  static constexpr std::size_t most_packets = 8192;
+
+  bool empty() const { return early_.empty(); }
+  const roce::Headers& first() const { return early_.begin()->second.packet.headers; }
+  /// When the gap in front of the first began to be waited for, or never.
+  Time waiting_since() const { return waiting_since_; }
+
+  /// Returns false when there is no room.
+  bool keep(const roce::Received& packet, Time now) {
+    if (early_.size() == most_packets) return false;
+    if (early_.empty()) waiting_since_ = now;
+    Early& early = early_[packet.headers.psn] = {packet, {}};
+    early.packet.ip = {};
+    if (packet.payload == nullptr) return true;
+    early.payload.reserve(packet.payload_size + 1);  // so that even an empty one is at hand
+    early.payload.assign(packet.payload, packet.payload + packet.payload_size);
+    early.packet.payload = early.payload.data();
+    return true;
+  }
+
+  /// Gives the first to `take(const roce::Received&)`.
+  void take_first(Time now, auto take) {
+    const auto first = early_.extract(early_.begin());
+    waiting_since_ = early_.empty() ? never : now;
+    take(first.mapped().packet);
+  }
+
+  /// The gap has been reported as a loss, which is done once.
+  const roce::Received& give_up() {
+    waiting_since_ = never;
+    return early_.begin()->second.packet;
+  }
+
+ private:
+  struct Early {
+    roce::Received packet;
+    std::vector<std::uint8_t> payload;
+  };
+
+  std::map<roce::Psn, Early> early_;
+  Time waiting_since_ = never;
+};
+
+}  // namespace weft::nic

@@ -33,7 +33,9 @@ class Balancer {
     if (flowlets_.empty()) return least_loaded(frame, hashes.destination, count, port_of);
     Flowlet& flowlet = flowlets_[pick(hashes.flow, table_size)];
     if (now_ - flowlet.seen_at > gap_ || flowlet.choice >= count || port_of(flowlet.choice) != flowlet.port) {
-      flowlet.choice = static_cast<std::uint16_t>(least_loaded(frame, hashes.destination, count, port_of));
+      // Flows that start together find every queue empty, so all that have these ways share one turn.
+      const std::uint64_t ways = mix(count, port_of(0).value_or(0));
+      flowlet.choice = static_cast<std::uint16_t>(least_loaded(frame, ways, count, port_of));
       flowlet.port = port_of(flowlet.choice);
     }
     flowlet.seen_at = now_;

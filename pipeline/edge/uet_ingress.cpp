@@ -202,7 +202,8 @@ void UetIngress::obey_far_port(Lane& lane, const uet::Pds& ack, Bytes acknowledg
   lane.allowance = std::min(lane.allowance.value_or(used), used) - ack.back_pressure * acknowledged / 128;
   if (*lane.allowance >= network.mtu) return;
   lane.allowance = network.mtu;
-  lane.resume_at = now + ack.back_pressure * network.base_rtt / 8;
+  // About as long as the far queue needs to lose its excess. Any longer, and it would run dry.
+  lane.resume_at = now + ack.back_pressure * network.base_rtt / 24;
 }
 
 bool UetIngress::is_ready(const Lane& lane, Time now) const {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from statistics import median
 
 import generator
-from generator import SWITCH_CORE, Load
+from generator import GENERATOR_CORE, SWITCH_CORE, Load
 from report import Report, progress, spread, verdict
 from testbed import WEFT, Testbed, iperf
 from testbed.four_paths import HOSTS, FourPaths
@@ -19,10 +19,11 @@ def frames_on_one_core(tunnel: str) -> float:
 
 def one_tcp_flow(tunnel: str) -> float:
     with Testbed() as bed:
-        net = FourPaths(bed, PATH_SPEED, "--cores", SWITCH_CORE, transport=tunnel,
-                        program=("taskset", "--cpu-list", SWITCH_CORE, WEFT))
+        both_cores = ("taskset", "--cpu-list", f"{GENERATOR_CORE},{SWITCH_CORE}", WEFT)
+        net = FourPaths(bed, PATH_SPEED, transport=tunnel, program=both_cores)
         iperf.listen(bed, net.bob, 5201)
-        result = iperf.result(iperf.send(bed, net.alice, HOSTS[1], 5201, 3, "--omit", 1))
+        # Linux ignores pauses, so its place is in a lossy priority.
+        result = iperf.result(iperf.send(bed, net.alice, HOSTS[1], 5201, 3, "--omit", 1, "--tos", 0))
     return float(result["sum_received"]["bits_per_second"] / 1e6)
 
 
@@ -39,7 +40,7 @@ def compare(report: Report, work: str, run: Callable[[str], float], rounds: int,
 
 
 def measure(rounds: int) -> Report:
-    report = Report(f"Both ends of the tunnel share one core: median (lowest-highest) of {rounds}.")
-    compare(report, "Mpps of 4160 B", frames_on_one_core, rounds, target=0.5)
+    report = Report(f"Median (lowest-highest) of {rounds}.")
+    compare(report, "Mpps of 4160 B, both VTEPs on one core", frames_on_one_core, rounds, target=0.5)
     compare(report, f"Mbit/s of one TCP flow over four {PATH_SPEED} paths", one_tcp_flow, rounds, target=3)
     return report

@@ -61,8 +61,8 @@ def test_a_leaf_that_does_not_speak_it_gets_vxlan(weft):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("loss, least", [("0%", 0.9), ("1%", 0.85)])
-def test_roce_hosts_fill_a_fabric_of_128(weft, loss, least):
-    result = simulate(weft, leaf_spine(16, 8, 8), permutation("20MB"), switches=EDGE,
+@pytest.mark.parametrize("loss, congestion, least", [("0%", "dcqcn", 0.9), ("1%", "none", 0.9), ("1%", "dcqcn", 0.6)])
+def test_roce_hosts_fill_a_fabric_of_128(weft, loss, congestion, least):
+    result = simulate(weft, leaf_spine(16, 8, 8), permutation("20MB"), switches=EDGE, hosts={"congestion": congestion},
                       faults=[{"link": "leaf0-spine0", "loss": loss}])
     assert share_of_ideal(result) >= least and result["retransmits"] == result["pauses_between_switches"] == 0

@@ -66,7 +66,7 @@ def test_roce_under_adaptive_routing_needs_to_take_packets_out_of_order(weft, ou
 def test_flowlets_keep_a_busy_flow_in_order_and_spread_flows_that_ecmp_collides(weft):
     ecmp, flowlet = (run_file(weft, EXAMPLES / "ecmp-collision.yaml", "--set", f"switches.balance={balance}")
                      for balance in ("ecmp", "flowlet"))
-    assert flowlet["retransmits"] == 0 and flowlet["finish_us"] <= ecmp["finish_us"]
+    assert flowlet["retransmits"] == 0 and share_of_ideal(flowlet) > 0.99 and share_of_ideal(ecmp) < 0.5
 
 
 def busiest_link(result):

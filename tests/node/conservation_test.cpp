@@ -199,6 +199,7 @@ TEST_P(Conservation, EveryFrameIsSentConsumedOrDroppedByName) {
   const std::set<std::string_view> out_of_reach{"rx_overrun", "rx_error",         "bad_offload",
                                                 "tx_error",   "no_packet_memory", "control_rate_limit"};
   for (const DropReason& reason : drop_reasons) {
+    if (reason.name.starts_with("uet_")) continue;  // these need a peer, which edge_transport_test.cpp has
     EXPECT_TRUE(out_of_reach.contains(reason.name) || reasons_seen.contains(std::string{reason.name})) << reason.name;
   }
 }

@@ -136,6 +136,10 @@ void EdgePair::deliver(unsigned host, Octets frame) {
     }
     return;
   }
+  if (IpView::in_frame(frame).protocol() == ip_protocol::icmp) {
+    ++icmp_errors;
+    return;
+  }
   const auto number = load<std::uint32_t>(&frame[number_at]);
   EXPECT_EQ(frame.back(), static_cast<std::uint8_t>(number));
   arrived_[{frame[11] - 1, host}].push_back(number);

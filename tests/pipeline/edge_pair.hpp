@@ -50,6 +50,7 @@ class EdgePair {
   std::function<void(Side from, PortId port, UetFrame&)> meddle = [](Side, PortId, UetFrame&) {};
   std::vector<Octets> delivered;
   std::uint64_t pauses = 0;
+  std::uint64_t icmp_errors = 0;
   Time now{};
 
  private:

@@ -77,13 +77,14 @@ TEST_P(EdgeTransport, AVtepThatIsNoPeerGetsVxlanAndSoDoFloods) {
   EXPECT_EQ(frames[3].bytes.word_at(36), 4789);
 }
 
-TEST_P(EdgeTransport, AFrameThatDoesNotFitIsANamedDrop) {
+TEST_P(EdgeTransport, AFrameThatDoesNotFitIsANamedDropAndItsSenderIsTold) {
   EdgePair pair{GetParam(), {"ports.up2.mtu=1578"}};
   pair.send({.size = 1514});
   pair.send({.size = 1515});
   pair.run_for(1ms);
   EXPECT_THAT(pair.arrived(0, 2), SizeIs(1));
   EXPECT_EQ(pair.drops(left), (Drops{{"mtu_exceeded", 1}}));
+  EXPECT_EQ(pair.icmp_errors, 1);
 }
 
 TEST_P(EdgeTransport, APathThatFallsSilentLosesNothingAndIsLeft) {

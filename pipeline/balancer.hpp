@@ -63,7 +63,8 @@ class Balancer {
       const std::size_t choice = (next + skipped) % count;
       const Bytes margin{skipped == 0 ? 0 : frames_of_margin * static_cast<std::int64_t>(frame.packet.size())};
       const std::optional<PortId> port = port_of(choice);
-      const Duration wait = port ? traffic_.wait_at(*port, frame.arrival.priority, margin, now_) : Duration{margin.count};
+      const Duration wait =
+          port ? traffic_.wait_at(*port, frame.arrival.priority, margin, now_) : Duration{margin.count};
       if (wait >= least) continue;
       least = wait;
       best = choice;

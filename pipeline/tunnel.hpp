@@ -74,7 +74,8 @@ inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, cons
     const std::uint64_t flow = mix(hash, layout.qos.seed);
     if (balancer == nullptr) [[likely]]
       return pick(flow, paths.size());
-    return balancer->choose(frame, {flow, mix(vtep, 0)}, paths.size(), [&](std::size_t i) { return std::optional{paths[i].port}; });
+    return balancer->choose(frame, {flow, mix(vtep, 0)}, paths.size(),
+                            [&](std::size_t i) { return std::optional{paths[i].port}; });
   };
   const TunnelPath& path = paths[paths.size() == 1 ? 0 : choose()];
   if (frame.packet.size() > path.largest_inner) [[unlikely]] {

@@ -108,7 +108,8 @@ void lay_out_overlay(SwitchPlan& plan, const Deployment& deployment) {
   overlay.least_rtt = 5 * deployment.slack.idle_credit;
   Duration delay{};
   for (const PortProfile& port : plan.layout.qos.ports) {
-    if (port.subnets) delay = std::max(delay, port.delay + 2 * propagation_delay(port.cable) + kilobytes(64) / port.nominal_speed);
+    if (port.subnets)
+      delay = std::max(delay, port.delay + 2 * propagation_delay(port.cable) + kilobytes(64) / port.nominal_speed);
   }
   overlay.expected_rtt = overlay.base_rtt.value_or(std::max(2 * delay, overlay.least_rtt));
 }

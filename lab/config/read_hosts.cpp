@@ -90,7 +90,8 @@ void read_uet_host(const Setting& setting, HostProfile& profile) {
                                         : uet::Spraying::reps;
   if (profile.in_order && profile.spraying != uet::Spraying::single)
     paths->fail("rod keeps to one path; remove this, or use rud");
-  if (const Setting* recycle = setting.find("recycle")) profile.recycles_every_path = recycle->choice({"echoed", "all"}) == 1;
+  if (const Setting* recycle = setting.find("recycle"))
+    profile.recycles_every_path = recycle->choice({"echoed", "all"}) == 1;
   profile.traffic_class = TrafficClass{uet::dscp::trimmable << 2}.with(Ecn::ect0);
   if (setting.find("timeout") == nullptr) profile.reliability.timeout = {};
   if (setting.find("retries") == nullptr) profile.reliability.retries = uet::SenderSettings{}.retries;
@@ -119,11 +120,12 @@ void read_roce_host(const Setting& setting, HostProfile& profile) {
 }
 
 HostProfile read_host_profile(const Setting& setting, Transport transport, Rate speed) {
-  setting.allow_keys({"rdma_mtu", "congestion", "paths", "recycle", "delivery", "out_of_order", "dscp", "ecn", "pfc", "timeout",
-                      "retries", "ack_every"});
+  setting.allow_keys({"rdma_mtu", "congestion", "paths", "recycle", "delivery", "out_of_order", "dscp", "ecn", "pfc",
+                      "timeout", "retries", "ack_every"});
   HostProfile profile;
   read_reliability(setting, profile.reliability);
-  Setting congestion{Setting::Kind::map, {}, {}, {Setting::argument("hosts", transport == Transport::uet ? "nscc" : "dcqcn")}, {}};
+  Setting congestion{
+      Setting::Kind::map, {}, {}, {Setting::argument("hosts", transport == Transport::uet ? "nscc" : "dcqcn")}, {}};
   congestion.children[0].key = "name";
   if (const Setting* given = setting.find("congestion")) {
     congestion.origin = given->origin;

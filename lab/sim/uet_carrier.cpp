@@ -19,7 +19,7 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
                                            port.priorities[lab.priority_of(node)].trim.has_value()},
                                .sender = {.nscc = {},
                                           .spraying = host.spraying,
-.recycles_every_path = host.recycles_every_path,
+                                          .recycles_every_path = host.recycles_every_path,
                                           .least_timeout = host.reliability.timeout,
                                           .retries = host.reliability.retries},
                                .mtu = host.reliability.mtu,

@@ -242,7 +242,8 @@ void UetIngress::rescale(Peer& peer) {
   const Duration measured = peer.greeter.round_trip() + 2 * network.mtu / slowest;
   // Sprayed packets queue behind each other by chance, and a window of only a few has no room for that.
   constexpr int least_packets = 20;
-  network.base_rtt = overlay.base_rtt.value_or(std::max({measured, overlay.least_rtt, least_packets * network.mtu / slowest}));
+  network.base_rtt =
+      overlay.base_rtt.value_or(std::max({measured, overlay.least_rtt, least_packets * network.mtu / slowest}));
   peer.context.rescale(network);
   peer.settings.patience = patience_for(network.base_rtt);
 }

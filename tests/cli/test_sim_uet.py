@@ -105,7 +105,7 @@ def test_a_permutation_of_128_hosts(weft, settings, least, most):
 
 
 @pytest.mark.large
-def test_reps_with_a_tenth_of_the_links_down_nears_the_min_cut(weft):
+def test_reps_nears_the_min_cut_when_each_leaf_sends_to_the_next(weft):
     down = [(leaf, leaf % 8) for leaf in range(12)] + [(0, 1)]
     result = simulate_uet(weft, NON_BLOCKING, flow("h0-h127", [f"h{(host + 8) % 128}" for host in range(128)], "20MB"),
                           faults=[{"link": f"leaf{leaf}-spine{spine}", "down": True} for leaf, spine in down])

@@ -29,7 +29,8 @@ std::string file_for(unsigned side, Family underlay) {
   }
   return fmt::format(
       "loopback: '{0}'\noverlay: {{transport: uet, peers: ['{0}', '{1}']}}\nqos: {{base_rtt: 20us, watchdog: off}}\n"
-      "ports:\n  a: {{speed: 10G, vlan: 10}}\n  b: {{speed: 10G, vlan: 10}}\n{2}routes: {{'{1}': [{3}]}}\nneighbors:\n{4}"
+      "ports:\n  a: {{speed: 10G, vlan: 10}}\n  b: {{speed: 10G, vlan: 10}}\n{2}routes: {{'{1}': "
+      "[{3}]}}\nneighbors:\n{4}"
       "vlans: {{10: {{vni: 100, flood: ['{1}'], macs: {{'{5}': a, '{6}': b, '{7}': '{1}', '{8}': '{1}'}}}}}}\n",
       vtep(side), vtep(other), ports, hops, neighbors, station(2 * side + 1), station(2 * side + 2),
       station(2 * other + 1), station(2 * other + 2));
@@ -85,7 +86,9 @@ void EdgePair::send(const Stream& stream) { hosts_[stream.from].streams.push_bac
 
 void EdgePair::stall(unsigned host, bool stalled) {
   hosts_[host].stall_due = stalled ? now : never;
-  if (!stalled) on_way_.insert({now, {static_cast<Side>(host / 2), static_cast<PortId>(host % 2), pause_frame(station(host + 1), 0xff, 0)}});
+  if (!stalled)
+    on_way_.insert(
+        {now, {static_cast<Side>(host / 2), static_cast<PortId>(host % 2), pause_frame(station(host + 1), 0xff, 0)}});
 }
 
 Time EdgePair::due(const Host& host) const {

@@ -194,7 +194,8 @@ TEST_P(EdgeTransport, WhatIsNotForALiveConnectionIsANamedDropAndTakesNoMemory) {
   std::erase_if(frames, [](const UetFrame& frame) { return !carries_frame(frame); });
   const UetFrame opening = frames.front();
   const UetFrame later = frames.back();
-  const auto expect_drop = [&](UetFrame frame, const char* reason, const std::function<void(uet::Pds&, uet::Ses&)>& change) {
+  const auto expect_drop = [&](UetFrame frame, const char* reason,
+                               const std::function<void(uet::Pds&, uet::Ses&)>& change) {
     const std::uint64_t before = pair.drops(right)[reason];
     if (change) frame.rewrite(change);
     store(frame.bytes.data(), MacAddress::parse(station(33)));

@@ -127,7 +127,8 @@ TEST_P(Balance, AFlowletMovesOnlyAfterAGapOrAFailure) {
   Bench bench = bench_of(three_ways, {.settings = {"balance=flowlet", "flowlet_gap=50us"}});
   bench.stream("in", routed, 100, {}, 50us);
   bench.run_until_idle();
-  const std::string way = bench.departures("fast").empty() ? bench.departures("slow").empty() ? "middle" : "slow" : "fast";
+  const std::string way =
+      bench.departures("fast").empty() ? bench.departures("slow").empty() ? "middle" : "slow" : "fast";
   EXPECT_EQ(ways_used(bench), 1);
   bench.set_link(way, false);
   bench.stream("in", routed, 100, bench.now(), 51us);

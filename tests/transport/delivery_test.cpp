@@ -125,7 +125,7 @@ bool exchange(std::uint64_t seed, Probability loss, Duration reorder_wait = {}) 
                    .rnr_timer = 1,
                    .ack_every = static_cast<std::uint16_t>(1 + random.next() % 8),
                    .reads_in_flight = static_cast<std::uint8_t>(1 + random.next() % 4),
-.reorder_wait = reorder_wait};
+                   .reorder_wait = reorder_wait};
   pair.to_server = pair.to_client = [&](RoceFrame& frame) {
     if (random.chance({0.01})) frame.mark();
     std::vector<Duration> delays(random.chance({0.05}) ? 2 : 1);
@@ -152,7 +152,8 @@ TEST(RoceDelivery, SurvivesLightLossWithDuplicationAndReordering) {
 }
 
 TEST(RoceDelivery, AcceptingPacketsOutOfOrderKeepsEveryPromise) {
-  for (std::uint64_t seed = 0; seed < 40; ++seed) EXPECT_TRUE(exchange(seed, {0.03}, seed % 2 == 0 ? 5us : 50us)) << seed;
+  for (std::uint64_t seed = 0; seed < 40; ++seed)
+    EXPECT_TRUE(exchange(seed, {0.03}, seed % 2 == 0 ? 5us : 50us)) << seed;
 }
 
 TEST(RoceDelivery, APacketThatIsOnlyLateIsNotSentAgainAndALostOneIsAfterTheWait) {

@@ -62,8 +62,8 @@ std::string render_drops(const Json& rows) {
 std::string render_totals(const Json& counters) {
   const auto total = [&](const char* key) { return cell(counters.at("totals").at(key)); };
   std::string text = total("received") + " received + " + total("generated") + " generated + " + total("copied") +
-                     " flooded copies = " + total("sent") + " sent + " + total("consumed") + " consumed + " +
-                     total("dropped") + " dropped + " + total("in_flight") + " waiting\n";
+                     " copies = " + total("sent") + " sent + " + total("consumed") + " consumed + " + total("dropped") +
+                     " dropped + " + total("in_flight") + " waiting\n";
   for (const char* key : {"mac_moves", "macs_refused", "neighbors_refused", "ecn_unexpected"}) {
     if (counters.at(key) != 0) text += std::string{key} + ": " + cell(counters.at(key)) + "\n";
   }

@@ -31,6 +31,8 @@ void catch_interrupts() {
   action.sa_handler = [](int /*signal*/) { interrupted = 1; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  // A reader that leaves early, as head does, must not cost the run its files.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
 }
 
 /// One line that rewrites itself on a terminal, and a line now and then in a log.

@@ -9,7 +9,7 @@ Controller::Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& sha
       shards_{shards},
       macs_{plan.layout, vteps_, shards},
       neighbors_{plan.config.neighbors},
-      responder_{plan.layout, neighbors_, pool, shards},
+      responder_{plan.layout, neighbors_, vteps_, pool, shards},
       link_up_(plan.layout.ports.size(), true),
       rejected_(plan.layout.ports.size()) {
   add_fixed_entries();
@@ -105,6 +105,7 @@ void Controller::greet_neighbors(PortId port) {
 
 void Controller::advance(Time now) {
   macs_.advance(now);
+  vteps_.advance(now);
   for (const Neighbor& neighbor : neighbors_.advance(now)) responder_.ask_for(neighbor);
   publish_changes();
 }

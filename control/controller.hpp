@@ -29,7 +29,9 @@ class Controller {
   void greet_neighbors(PortId port);
 
   void advance(Time now);
-  Time next_deadline() const { return std::min(macs_.next_deadline(), neighbors_.next_deadline()); }
+  Time next_deadline() const {
+    return std::min({macs_.next_deadline(), neighbors_.next_deadline(), vteps_.next_deadline()});
+  }
 
   const SwitchPlan& plan() const { return plan_; }
   const MacRegistry& macs() const { return macs_; }

@@ -79,6 +79,16 @@ std::optional<FrameBytes> echo_reply(ByteSpan request) {
   return icmp_frame(ethernet.source, ethernet.destination, envelope, reply, ip.payload().subspan(sizeof message));
 }
 
+std::optional<TooBig> too_big_in(IpView ip) {
+  constexpr std::uint8_t needs_fragmenting = 4;
+  const auto& icmp = header<IcmpHeader>(ip.payload().data());
+  if (ip.is_ipv4() ? icmp.type != icmp::unreachable || icmp.code != needs_fragmenting : icmp.type != icmpv6::too_big) {
+    return {};
+  }
+  const IpView quoted = IpView::at(ip.payload().subspan(sizeof icmp), ether_type::of(ip.family()));
+  return quoted ? std::optional{TooBig{quoted, icmp.parameter & (ip.is_ipv4() ? 0xffffU : ~0U)}} : std::nullopt;
+}
+
 std::optional<FrameBytes> icmp_error(const Punt& dropped, const IpAddress& reporter) {
   const IpView ip = IpView::in_untagged(dropped.packet.head());
   if (!deserves_error(dropped, ip)) return std::nullopt;

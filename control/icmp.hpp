@@ -22,6 +22,14 @@ bool icmp_is_valid(IpView ip);
 /// The answer to a valid message, if it is an echo request from a host.
 std::optional<FrameBytes> echo_reply(ByteSpan request);
 
+/// What a router on the way says of a packet that was too big for it.
+struct TooBig {
+  IpView packet;  // its start
+  std::size_t mtu = 0;
+};
+/// For a valid message.
+std::optional<TooBig> too_big_in(IpView ip);
+
 /// The error that a dropped frame earns, unless RFC 1812 §4.3.2.7 or RFC 4443 §2.4 forbids one.
 std::optional<FrameBytes> icmp_error(const Punt& dropped, const IpAddress& reporter);
 

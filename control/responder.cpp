@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/resolution.hpp"
+#include "net/trimming.hpp"
 
 namespace weft {
 namespace {
@@ -22,7 +23,7 @@ std::optional<Drop> Responder::on_punt(const Punt& punt, Time now) {
     explain_drop(punt);
     return std::nullopt;
   }
-  if (!is_address_resolution(punt.packet.head())) return on_packet(punt);
+  if (!is_address_resolution(punt.packet.head())) return on_packet(punt, now);
   return on_resolution(punt, *layout_.interface_at(punt.port, punt.vlan), now);
 }
 
@@ -49,14 +50,24 @@ std::optional<Drop> Responder::on_resolution(const Punt& punt, InterfaceId inter
   return std::nullopt;
 }
 
-std::optional<Drop> Responder::on_packet(const Punt& punt) {
+std::optional<Drop> Responder::on_packet(const Punt& punt, Time now) {
   const IpView ip = IpView::in_untagged(punt.packet.head());
   if (!carries_icmp(ip)) return Drop::control_unsupported;
   if (!icmp_is_valid(ip)) return Drop::control_malformed;
+  const std::optional<TooBig> too_big = punt.vlan == no_vlan ? too_big_in(ip) : std::nullopt;
+  if (too_big && narrows_tunnel(*too_big, now)) return std::nullopt;
   std::optional<FrameBytes> reply = echo_reply(punt.packet.head());
   if (!reply) return Drop::control_unsupported;
   send(std::move(*reply), punt.port, punt.vlan);
   return std::nullopt;
+}
+
+/// The edge transport would otherwise send a frame that can never arrive again and again.
+bool Responder::narrows_tunnel(const TooBig& news, Time now) {
+  const IpView ip = news.packet;
+  const auto* udp = header_in<UdpHeader>(ip.available(), ip.header_size());
+  return udp != nullptr && ip.protocol() == ip_protocol::udp && udp->destination_port == uet::udp_port &&
+         std::ranges::count(layout_.loopbacks, ip.source()) > 0 && vteps_.narrow(ip.destination(), news.mtu, now);
 }
 
 void Responder::explain_drop(const Punt& punt) {

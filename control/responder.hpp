@@ -5,6 +5,7 @@
 #include "control/icmp.hpp"
 #include "control/neighbor_cache.hpp"
 #include "control/update_sink.hpp"
+#include "control/vtep_registry.hpp"
 #include "packet/pool.hpp"
 
 namespace weft {
@@ -12,8 +13,8 @@ namespace weft {
 /// The switch as a host: it answers ARP, neighbour discovery and ping, asks for neighbours, and sends ICMP errors.
 class Responder {
  public:
-  Responder(const Layout& layout, NeighborCache& neighbors, PacketPool& pool, UpdateSink& shards)
-      : layout_{layout}, neighbors_{neighbors}, pool_{pool}, shards_{shards} {}
+  Responder(const Layout& layout, NeighborCache& neighbors, VtepRegistry& vteps, PacketPool& pool, UpdateSink& shards)
+      : layout_{layout}, neighbors_{neighbors}, vteps_{vteps}, pool_{pool}, shards_{shards} {}
 
   /// Returns why a frame that was addressed to the switch was of no use to it, if it was not.
   std::optional<Drop> on_punt(const Punt& punt, Time now);
@@ -22,7 +23,8 @@ class Responder {
 
  private:
   std::optional<Drop> on_resolution(const Punt& punt, InterfaceId interface, Time now);
-  std::optional<Drop> on_packet(const Punt& punt);
+  std::optional<Drop> on_packet(const Punt& punt, Time now);
+  bool narrows_tunnel(const TooBig& news, Time now);
   void explain_drop(const Punt& punt);
   bool owns(const Interface& interface, const IpAddress& address) const;
   std::optional<IpAddress> source_for(const Interface& interface, const IpAddress& peer) const;
@@ -30,6 +32,7 @@ class Responder {
 
   const Layout& layout_;
   NeighborCache& neighbors_;
+  VtepRegistry& vteps_;
   PacketPool& pool_;
   UpdateSink& shards_;
 };

@@ -6,8 +6,8 @@
 namespace weft {
 namespace {
 
-std::vector<TunnelPath> paths_to(const IpAddress& vtep, const Layout& layout, const Routes& routes,
-                                 const NeighborTable& neighbors) {
+std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, const Layout& layout,
+                                 const Routes& routes, const NeighborTable& neighbors) {
   const auto local = std::ranges::find(layout.loopbacks, vtep.family(), &IpAddress::family);
   const Route* route = routes.find(vtep);
   if (local == layout.loopbacks.end() || route == nullptr) return {};
@@ -17,8 +17,8 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, const Layout& layout, co
     const Interface& exit = layout.interfaces[next_hop.interface];
     const std::size_t overhead = vxlan_overhead(vtep.family());
     if (!exit.is_port() || exit.mtu < overhead) continue;
-    TunnelPath& path =
-        paths.emplace_back(TunnelPath{exit.port, exit.mtu + ethernet_size - overhead, next_hop.address, {}});
+    const std::size_t largest_inner = std::min(exit.mtu, path_mtu) + ethernet_size - overhead;
+    TunnelPath& path = paths.emplace_back(TunnelPath{exit.port, largest_inner, next_hop.address, {}});
     if (const MacAddress* mac = neighbors.find(next_hop)) {
       path.headers.emplace(EthernetHeader{*mac, exit.mac, ether_type::of(vtep.family())}, *local, vtep);
     }
@@ -66,7 +66,7 @@ Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const R
   tunnels.ids = FlatTable<IpAddress, VtepId>{vteps.ids().size()};
   for (const auto& [address, id] : vteps.ids()) {
     tunnels.ids.set(address, id);
-    tunnels.paths[id] = paths_to(address, plan.layout, routes, neighbors);
+    tunnels.paths[id] = paths_to(address, vteps.path_mtu(id).value_or(largest_mtu), plan.layout, routes, neighbors);
   }
   for (const Vlan& vlan : plan.layout.vlans) {
     std::vector<VtepId>& flood = tunnels.floods.emplace_back();

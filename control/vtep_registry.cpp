@@ -30,6 +30,25 @@ void VtepRegistry::release(VtepId id) {
   changed_ = true;
 }
 
+bool VtepRegistry::narrow(const IpAddress& address, std::size_t mtu, Time now) {
+  const auto known = ids_.find(address);
+  if (known == ids_.end()) return false;
+  mtu = std::max<std::size_t>(mtu, address.is_ipv4() ? 576 : 1280);
+  std::optional<std::size_t>& path_mtu = slots_[known->second].path_mtu;
+  if (path_mtu && *path_mtu <= mtu) return true;
+  path_mtu = mtu;
+  widen_at_ = std::min(widen_at_, now + std::chrono::minutes{10});
+  changed_ = true;
+  return true;
+}
+
+void VtepRegistry::advance(Time now) {
+  if (now < widen_at_) return;
+  for (Slot& slot : slots_) slot.path_mtu.reset();
+  widen_at_ = never;
+  changed_ = true;
+}
+
 std::optional<IpAddress> VtepRegistry::address_of(VtepId id) const {
   return slots_[id].uses > 0 ? std::optional{slots_[id].address} : std::nullopt;
 }

@@ -23,6 +23,12 @@ class VtepRegistry {
   /// One more than the highest id ever given.
   std::size_t id_limit() const { return slots_.size(); }
 
+  /// Notes that some path to a VTEP takes no more than this, for ten minutes (RFC 1191 §6.3). False if it is no VTEP.
+  bool narrow(const IpAddress& address, std::size_t mtu, Time now);
+  std::optional<std::size_t> path_mtu(VtepId id) const { return slots_[id].path_mtu; }
+  void advance(Time now);
+  Time next_deadline() const { return widen_at_; }
+
   /// Whether a VTEP has come or gone since the last call.
   bool take_changed() { return std::exchange(changed_, false); }
 
@@ -30,11 +36,13 @@ class VtepRegistry {
   struct Slot {
     IpAddress address;
     std::size_t uses = 0;
+    std::optional<std::size_t> path_mtu{};
   };
 
   std::map<IpAddress, VtepId> ids_;
   std::vector<Slot> slots_;
   std::deque<VtepId> free_;
+  Time widen_at_ = never;
   bool changed_ = false;
 };
 

@@ -121,6 +121,13 @@ struct Lab {
   bool has_edge_transport() const {
     return std::ranges::count(vteps, true, [](const auto& vtep) { return vtep.second; }) > 1;
   }
+  bool is_on_edge_transport(NodeId host) const {
+    return tenant_of[host] && vteps.at(topology.leaf_of(host)) && has_edge_transport();
+  }
+  bool is_all_on_edge_transport() const {
+    return std::ranges::count(tenant_of, std::optional<TenantId>{}) == 0 &&
+           std::ranges::all_of(vteps, [](const auto& vtep) { return vtep.second; });
+  }
   /// Whether one flow's frames may take many paths.
   bool sprays() const {
     return has_edge_transport() ||

@@ -40,7 +40,12 @@ void Packet::cut_end(std::size_t count) {
   mbuf_->pkt_len -= count;
   rte_mbuf* last = mbuf_;
   std::uint32_t left = mbuf_->pkt_len;
-  for (mbuf_->nb_segs = 1; left > last->data_len; last = last->next, ++mbuf_->nb_segs) left -= last->data_len;
+  mbuf_->nb_segs = 1;
+  while (left > last->data_len) {
+    left -= last->data_len;
+    last = last->next;
+    ++mbuf_->nb_segs;
+  }
   assert(last == mbuf_ || last->refcnt == 1);  // a tail from ZeroTails is other frames' too
   last->data_len = static_cast<std::uint16_t>(left);
   if (rte_mbuf* rest = std::exchange(last->next, nullptr)) free_chain(rest);

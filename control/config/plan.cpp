@@ -111,7 +111,9 @@ void lay_out_overlay(SwitchPlan& plan, const Deployment& deployment) {
     if (port.subnets)
       delay = std::max(delay, port.delay + 2 * propagation_delay(port.cable) + kilobytes(64) / port.nominal_speed);
   }
-  overlay.expected_rtt = overlay.base_rtt.value_or(std::max(2 * delay, overlay.least_rtt));
+  Duration expected = std::max(2 * delay, overlay.least_rtt);
+  for (const PortConfig& port : plan.config.ports) expected = std::max(expected, port.qos.base_rtt.value_or(expected));
+  overlay.expected_rtt = overlay.base_rtt.value_or(expected);
 }
 
 void finish_interfaces(SwitchPlan& plan) {

@@ -13,7 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Priority roce_priority = 3;
 constexpr Priority trimmed_priority = 5;
 constexpr Priority cnp_priority = 6;
 constexpr Priority control_priority = 7;

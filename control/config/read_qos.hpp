@@ -6,7 +6,8 @@
 
 namespace weft {
 
-/// Where the `uet` preset puts requests.
+// Where the presets put RoCE, and UET's requests.
+inline constexpr Priority roce_priority = 3;
 inline constexpr Priority uet_priority = 1;
 
 /// The speed that a port without one is taken to have, wherever a formula needs one.

@@ -10,8 +10,6 @@
 namespace weft::lab {
 namespace {
 
-using namespace std::string_literals;
-
 Setting scalar(std::string key, std::string text, const Origin& origin) {
   return {Setting::Kind::scalar, std::move(key), std::move(text), {}, origin};
 }
@@ -65,7 +63,8 @@ class SwitchWriter {
     write_overlay(given);
     given.children.push_back(scalar("name", lab_.topology.node_name(node_), origin_));
     given.children.push_back(std::move(ports));
-    Setting file = defaults();
+    const Setting* qos = given.find("qos");
+    Setting file = defaults(qos != nullptr && qos->find("preset") != nullptr);
     file.origin = given.origin;
     file.merge(given);
     return file;
@@ -73,7 +72,7 @@ class SwitchWriter {
 
  private:
   /// The QoS that UET needs, wherever it runs. A VTEP that speaks it gives that to its own uplinks.
-  Setting defaults() const {
+  Setting defaults(bool has_preset) const {
     Setting file = empty_map({}, origin_);
     if (lab_.base_rtt == Duration{}) return file;
     Setting& qos = file.children.emplace_back(empty_map("qos", origin_));
@@ -81,7 +80,17 @@ class SwitchWriter {
     const auto& wires = lab_.topology.nodes()[node_].wires;
     const bool in_core = std::ranges::all_of(wires, [&](WireId wire) { return lab_.topology.joins_switches(wire); });
     if (lab_.transport == Transport::uet || in_core) qos.children.push_back(scalar("preset", "uet", origin_));
+    // RoCE that the edge transport does not carry still needs a lossless core.
+    if (lab_.transport == Transport::roce && !has_preset && !lab_.is_all_on_edge_transport()) {
+      set_in_priority(qos, roce_priority, "pfc", "true");
+    }
     return file;
+  }
+
+  void set_in_priority(Setting& qos, Priority priority, const std::string& key, const std::string& value) const {
+    Setting& priorities = qos.children.emplace_back(empty_map("priorities", origin_));
+    Setting& entry = priorities.children.emplace_back(empty_map(std::to_string(priority), origin_));
+    entry.children.push_back(scalar(key, value, origin_));
   }
 
   void write_overlay(Setting& given) const {
@@ -115,11 +124,7 @@ class SwitchWriter {
                                    : scalar("address", to_text(lab_.addressing.interface_of(id)), origin_));
     // A receiver's credit looks after the last hop, and marks there would only shrink the senders' windows.
     if (lab_.topology.is_host(wire.to) && gives_credit(*lab_.hosts[wire.to])) {
-      Setting* level = &port;
-      for (const std::string& key : {"qos"s, "priorities"s, std::to_string(uet_priority)}) {
-        level = &level->children.emplace_back(empty_map(key, origin_));
-      }
-      level->children.push_back(scalar("ecn", "false", origin_));
+      set_in_priority(port.children.emplace_back(empty_map("qos", origin_)), uet_priority, "ecn", "false");
     }
     return port;
   }

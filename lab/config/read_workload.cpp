@@ -120,7 +120,8 @@ class WorkloadReader {
     constexpr std::int64_t most_connections = 0xffff;
     connections_.resize(lab_.topology.host_count());
     for (const NodeId host : {from, to}) {
-      if ((connections_[host] += copies_) <= most_connections) continue;
+      connections_[host] += copies_;
+      if (connections_[host] <= most_connections) continue;
       entry_->fail(lab_.topology.node_name(host) +
                    " would have more than the 65535 connections that UET can number; use fewer flows");
     }

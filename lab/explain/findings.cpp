@@ -41,9 +41,10 @@ double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const
 
 Findings explain(const Evidence& evidence) {
   Findings findings;
-  for (const auto part : {explain_deadlocks, explain_unfinished, explain_congestion, explain_victims, explain_trims,
-                          explain_drops, explain_bad_links, explain_straggler, explain_collisions,
-                          explain_edge_transport, explain_no_pauses, explain_no_marks, explain_no_cnps}) {
+  for (const auto part :
+       {explain_deadlocks, explain_unfinished, explain_congestion, explain_victims, explain_slow_uet_hosts,
+        explain_trims, explain_drops, explain_bad_links, explain_straggler, explain_collisions, explain_edge_transport,
+        explain_no_pauses, explain_no_marks, explain_no_cnps}) {
     part(evidence, findings);
   }
   return findings;

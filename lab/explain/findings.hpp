@@ -45,6 +45,7 @@ void explain_straggler(const Evidence& evidence, Findings& findings);
 void explain_collisions(const Evidence& evidence, Findings& findings);
 
 void explain_trims(const Evidence& evidence, Findings& findings);
+void explain_slow_uet_hosts(const Evidence& evidence, Findings& findings);
 void explain_bad_links(const Evidence& evidence, Findings& findings);
 void explain_edge_transport(const Evidence& evidence, Findings& findings);
 

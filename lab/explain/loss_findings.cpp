@@ -63,9 +63,11 @@ std::string obstacle_of(const Evidence& evidence, FlowId flow) {
   if (2 * most_paused.paused > evidence.result.flows[flow].elapsed) {
     return fmt::format("{} was paused for {}", evidence.name_of(most_paused.wire), in_words(most_paused.paused));
   }
-  if (evidence.result.drops.empty()) return "no frame was dropped, so hosts.timeout is shorter than its round trip";
+  NamedDrops causes = evidence.result.drops;
+  causes.erase("host_stale_connection");  // these follow a failure
+  if (causes.empty()) return "no frame was dropped, so hosts.timeout is shorter than its round trip";
   return "frames were dropped as " +
-         std::ranges::max_element(evidence.result.drops, {}, [](const auto& drops) { return drops.second; })->first;
+         std::ranges::max_element(causes, {}, [](const auto& drops) { return drops.second; })->first;
 }
 
 std::vector<FlowId> flows_that_are(const Evidence& evidence, FlowState state) {
@@ -79,6 +81,7 @@ std::vector<FlowId> flows_that_are(const Evidence& evidence, FlowState state) {
 std::string why_dropped(const std::string& reason) {
   if (reason == "fault_loss") return "a fault on the link lost it";
   if (reason == "host_buffer_full") return "a slow receiver's buffer was full";
+  if (reason == "host_stale_connection") return "it came after its connection had closed or failed";
   const auto* known = std::ranges::find(drop_reasons, reason, &DropReason::name);
   return known != drop_reasons.end() ? std::string{known->explanation} : "the host's NIC refused it";
 }

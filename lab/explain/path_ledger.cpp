@@ -39,6 +39,16 @@ bool PathLedger::crosses(FlowId flow, WireId wire) const {
   return std::ranges::count(paths_[flow], wire, &Hop::wire) > 0;
 }
 
+std::vector<WireId> PathLedger::ends_after(WireId wire) const {
+  std::vector<WireId> ends;
+  for (FlowId flow = 0; flow < paths_.size(); ++flow) {
+    const std::vector<Hop>& path = paths_[flow];
+    const bool arrives = !path.empty() && topology_.is_host(topology_.wires()[path.back().wire].to);
+    if (arrives && path.front().wire == wire) ends.push_back(path.back().wire);
+  }
+  return ends;
+}
+
 std::vector<WireId> PathLedger::successors_of(WireId wire) const {
   std::vector<WireId> successors;
   if (const NodeId node = topology_.wires()[wire].to; sprays_ && !topology_.is_host(node)) {

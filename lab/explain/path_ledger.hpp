@@ -45,6 +45,9 @@ class PathLedger {
   /// The wires that the running flows take straight after this one. Where flows are sprayed, that is any.
   std::vector<WireId> successors_of(WireId wire) const;
 
+  /// The wires into hosts of the flows that start on this one.
+  std::vector<WireId> ends_after(WireId wire) const;
+
  private:
   const Topology& topology_;
   bool sprays_;

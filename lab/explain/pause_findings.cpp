@@ -48,6 +48,13 @@ Finding describe_host_root(const Evidence& evidence, WireId wire, const PauseLed
     return std::holds_alternative<PauseStorm>(fault.effect) && std::ranges::count(fault.wires, reverse_of(wire)) > 0;
   };
   const bool storm = std::ranges::any_of(evidence.lab.faults, is_storm);
+  if (evidence.result.wires[wire].paused == Duration{}) {
+    return {storm ? "pause_storm" : "slow_receiver",
+            fmt::format("{} sent {} to no effect, since {} has PFC off in that priority.",
+                        evidence.lab.topology.node_name(evidence.lab.topology.wires()[wire].to),
+                        counted(root.sent_by_host, "pause"), evidence.name_of(wire)),
+            {evidence.name_of(wire)}};
+  }
   PauseLedger::Root onward = root;
   onward.pauses -= root.sent_by_host;
   onward.reach.erase(wire);
@@ -129,6 +136,7 @@ struct Victim {
 bool has_part_in(const Evidence& evidence, FlowId flow, WireId root) {
   if (!evidence.lab.topology.is_host(evidence.lab.topology.wires()[root].from))
     return evidence.paths.crosses(flow, root) || (evidence.lab.sprays() && evidence.lab.topology.joins_switches(root));
+  if (evidence.lab.is_on_edge_transport(evidence.lab.flows[flow].from)) return true;
   return std::ranges::any_of(evidence.paths.path_of(flow),
                              [&](const auto& hop) { return evidence.result.wires[hop.wire].marks > 0; });
 }

@@ -34,7 +34,9 @@ PauseLedger::Cause PauseLedger::blame(WireId wire, Priority priority, const Fabr
   const Wire& ends = lab_.topology.wires()[wire];
   if (lab_.topology.is_host(ends.to)) return {wire, 0};
 
-  std::vector<WireId> fed = paths_.successors_of(wire);
+  // The edge transport brings a far port's congestion straight back to the host.
+  const bool tunnelled = lab_.topology.is_host(ends.from) && lab_.is_on_edge_transport(ends.from);
+  std::vector<WireId> fed = tunnelled ? paths_.ends_after(wire) : paths_.successors_of(wire);
   // Only acknowledgements use this wire, and their paths are not kept.
   if (fed.empty()) fed = lab_.topology.nodes()[ends.to].wires;
   WireId deepest = fed.front();
@@ -52,6 +54,8 @@ PauseLedger::Cause PauseLedger::blame(WireId wire, Priority priority, const Fabr
     return {onward->second.cause.root, onward->second.cause.hops + 1};
   }
   if (lab_.topology.is_host(ends.from) && fabric.is_paced(wire)) return {wire, 0};
+  // With no queue there to speak of, it is the window that is full.
+  if (tunnelled && depth < kilobytes(50)) return {wire, 0};
   return {deepest, 1};
 }
 

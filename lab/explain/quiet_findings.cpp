@@ -25,6 +25,9 @@ Place fullest(const Evidence& evidence, Bytes PriorityCounters::* counter) {
   for (WireId wire = 0; wire < topology.wire_count(); ++wire) {
     const WireResult& port = evidence.result.wires[wire];
     for (const Priority priority : PrioritySet::all()) {
+      if (topology.is_host(topology.wires()[wire].from) || evidence.lab.port_of(wire).priorities[priority].strict) {
+        continue;  // ACKs and CNPs are not the traffic
+      }
       if (port.priorities[priority].*counter > place.peak) place = {wire, priority, port.priorities[priority].*counter};
     }
   }

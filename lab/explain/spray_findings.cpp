@@ -84,6 +84,25 @@ void explain_bad_links(const Evidence& evidence, Findings& findings) {
   }
 }
 
+void explain_slow_uet_hosts(const Evidence& evidence, Findings& findings) {
+  if (evidence.lab.transport != Transport::uet) return;
+  std::size_t told = 0;
+  for (const Fault& fault : evidence.lab.faults) {
+    const auto* slow = std::get_if<SlowReceiver>(&fault.effect);
+    for (const WireId uplink :
+         slow != nullptr && fault.at < evidence.result.end ? fault.wires : std::vector<WireId>{}) {
+      const std::vector<FlowId> flows = evidence.flows_over(reverse_of(uplink));
+      if (flows.empty() || told++ >= most_of_a_kind) continue;
+      findings.push_back({"slow_receiver",
+                          fmt::format("{} received at {}, and held back {} through its ACKs and its credit.",
+                                      evidence.lab.topology.node_name(evidence.lab.topology.wires()[uplink].from),
+                                      to_text(slow->rate), counted(flows.size(), "flow")),
+                          {evidence.name_of(reverse_of(uplink))},
+                          flows});
+    }
+  }
+}
+
 void explain_edge_transport(const Evidence& evidence, Findings& findings) {
   const edge::TransportCounters& edge = evidence.result.edge;
   if (edge.frames_sent == 0) return;

@@ -24,7 +24,7 @@ Host::Host(const Lab& lab, NodeId id, FrameMaker& frames, roce::Memory& memory, 
 
 void Host::receive(Packet packet, Time now) {
   // Pauses are obeyed by the MAC, in front of the buffer.
-  if (intake_ && (intake_->slow || !intake_->frames.empty()) && pause_in(packet) == nullptr) [[unlikely]] {
+  if (intake_ && (intake_->rate || !intake_->frames.empty()) && pause_in(packet) == nullptr) [[unlikely]] {
     buffer(std::move(packet));
   } else {
     deliver(packet, now);
@@ -70,7 +70,16 @@ Host::Intake& Host::intake() {
 
 void Host::set_receive_rate(std::optional<Rate> rate) {
   intake().drain = Shaper{rate};
-  intake().slow = rate.has_value();
+  intake().rate = rate;
+  hold_back_uet();
+}
+
+/// UET's priority has no pauses, so the buffer's upper two thirds are told of in ACKs.
+void Host::hold_back_uet() {
+  if (!uet_) return;
+  const Bytes headroom = link_headroom(lab_.port_of(reverse_of(lab_.topology.uplink_of(id_))));
+  const std::int64_t excess = std::max(intake_->depth - headroom, Bytes{}).count;
+  uet_->hold_back(intake_->rate, static_cast<std::uint8_t>(uet::most_back_pressure * excess / (2 * headroom.count)));
 }
 
 void Host::set_storm(PrioritySet priorities) { intake().storm = priorities; }
@@ -102,6 +111,7 @@ void Host::drain(Time now) {
     const Packet& packet = intake_->frames.front();
     intake_->drain.occupy(packet.size(), now);
     intake_->depth -= size_of(packet);
+    hold_back_uet();
     deliver(packet, now);
   }
   if (intake_->depth <= link_headroom(lab_.port_of(reverse_of(lab_.topology.uplink_of(id_))))) intake_->full = {};

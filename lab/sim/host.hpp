@@ -44,7 +44,7 @@ class Host {
     std::deque<Packet> frames;
     Bytes depth;
     Shaper drain{std::nullopt};
-    bool slow = false;
+    std::optional<Rate> rate;  // when it is slow
     PrioritySet full;
     PrioritySet storm;
     PauseSender pauses;
@@ -55,6 +55,7 @@ class Host {
   Time intake_deadline(Time link_free_at) const;
   void buffer(Packet packet);
   void drain(Time now);
+  void hold_back_uet();
   void deliver(const Packet& packet, Time now);
 
   std::unique_ptr<Intake> intake_;

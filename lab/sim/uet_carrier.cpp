@@ -30,6 +30,8 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
   if (const auto* scheme = dynamic_cast<const uet::Scheme*>(host.congestion.get())) {
     scheme->apply(profile.network, profile.sender);
   }
+  // Credit is asked for by the backlog, a round trip before it is needed.
+  if (profile.sender.credit) profile.low_water = 2 * profile.network.max_window();
   // Enough PSNs to send on while a loss is repaired.
   const std::int64_t wanted = 6 * profile.network.bdp().count / profile.network.mtu.count;
   profile.window = static_cast<std::int32_t>(std::clamp<std::int64_t>(

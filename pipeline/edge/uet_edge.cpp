@@ -60,8 +60,8 @@ std::optional<Drop> UetEdge::take(PeerId peer, const uet::Received& headers, Pac
                         (headers.is_trimmed() || headers.ses.opcode == uet::Opcode::tunnel_frame);
   if (!is_frame && !pds.is_control(uet::ControlType::close)) return Drop::uet_unsupported;
   const bool has_frame = is_frame && !headers.is_trimmed();
-  if (pds.source == 0 ||
-      (has_frame && (headers.ses.length != headers.payload.size() || headers.ses.length < ethernet_size))) {
+  if (pds.source == 0 || (has_frame && (headers.ses.length != headers.payload.size() ||
+                                        (headers.ses.length > 0 && headers.ses.length < ethernet_size)))) {
     return Drop::uet_malformed;
   }
   return egress_.receive(peer, headers, packet, port, now);

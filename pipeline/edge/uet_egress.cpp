@@ -152,6 +152,7 @@ Packet UetEgress::unhold(Lane& lane, Packet& slot) {
 }
 
 void UetEgress::release(Lane& lane, Packet packet, Time now) {
+  if (packet.size() == 0) return link_.consume();  // it stood in for a frame that did not fit
   const PacketNotes notes = packet.notes();
   Frame frame;
   frame.arrival = {notes.ingress, notes.priority, true, static_cast<std::uint16_t>(packet.size())};

@@ -10,13 +10,10 @@ Bytes size_of(const Packet& packet) { return {static_cast<std::int64_t>(packet.s
 }  // namespace
 
 std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
-  const std::vector<TunnelPath>& paths = link_.paths_to(peer_id);
-  if (paths.empty()) return Drop::vxlan_no_route;
+  if (link_.paths_to(peer_id).empty()) return Drop::vxlan_no_route;
   if (frame.ethernet().type == ether_type::vlan) return Drop::vxlan_inner_vlan;
-  const std::size_t room = std::ranges::min(paths, {}, &TunnelPath::largest_inner).largest_inner;
-  if (frame.packet.size() + Overlay::beyond_vxlan > room) {
-    frame.mtu = static_cast<std::uint16_t>(std::max(room, Overlay::beyond_vxlan + ethernet_size) -
-                                           Overlay::beyond_vxlan - ethernet_size);
+  if (const std::size_t largest = largest_for(peer_id); frame.packet.size() > largest) {
+    frame.mtu = static_cast<std::uint16_t>(largest - ethernet_size);
     return Drop::mtu_exceeded;
   }
   Peer& peer = peers_[peer_id];
@@ -49,10 +46,17 @@ std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
   lane->waiting.push(std::move(packet));
   if (lane->state == Lane::State::open) lane->active_at = now;
   if (!lane->is_heavy && lane->backlog + lane->sender->in_flight() > 4 * peer.context.network().mtu) weigh(*lane, true);
-  if (!peer.greeter.has_met()) ask(peer, now);
+  if (!peer.greeter.has_met()) ask(peer, now, now);
   if (!lane->TurnHook::is_linked()) review(*lane, now);
   pump(peer, now);
   return {};
+}
+
+/// The longest frame that fits every path.
+std::size_t UetIngress::largest_for(PeerId peer) const {
+  std::size_t room = std::numeric_limits<std::size_t>::max();
+  for (const TunnelPath& path : link_.paths_to(peer)) room = std::min(room, path.largest_inner);
+  return std::max(room, Overlay::beyond_vxlan + ethernet_size) - Overlay::beyond_vxlan;
 }
 
 /// What may wait in a lane that cannot pause its host. It leaves room for the port's other lanes.
@@ -109,6 +113,7 @@ void UetIngress::serve_first_lane(Peer& peer, Time now) {
 void UetIngress::send_next(Peer& peer, Lane& lane, Time now) {
   uet::Sender& sender = *lane.sender;
   const bool again = sender.may_resend(now);
+  if (sender.is_idle()) lane.heard_at = now;
   if (lane.state == Lane::State::closing) {
     uet::Outgoing close{
         .pds = {.type = uet::PdsType::control, .control = uet::ControlType::close, .ack_request = true}};
@@ -119,6 +124,9 @@ void UetIngress::send_next(Peer& peer, Lane& lane, Time now) {
 
   // The sender's slot owns the frame, and this only borrows it.
   Packet frame = again ? Packet{reinterpret_cast<rte_mbuf*>(sender.next_to_resend())} : lane.waiting.pop();
+  if (!again) lane.backlog -= size_of(frame);
+  // A path has proved narrower since it was taken on. An empty one keeps its place, so that those behind it go on.
+  if (frame.size() > largest_for(peer.id)) frame.truncate(0);
   const auto size = static_cast<std::uint32_t>(frame.size());
   uet::Outgoing headers{
       .pds = {.type = uet::PdsType::rud, .next = uet::NextHeader::small_request},
@@ -133,8 +141,7 @@ void UetIngress::send_next(Peer& peer, Lane& lane, Time now) {
   if (again) {
     sender.resend(headers, now);
   } else {
-    lane.backlog -= size_of(frame);
-    if (!lane.waiting.empty()) mark_for_backlog(frame, lane);
+    if (size > 0 && !lane.waiting.empty()) mark_for_backlog(frame, lane);
     sender.send_new(headers, reinterpret_cast<uet::Cargo>(frame.mbuf()), now);
     ++link_.counters.frames_sent;
     headers.pds.ack_request = !peer.context.may_send() || (lane.allowance && sender.in_flight() >= *lane.allowance);
@@ -162,7 +169,7 @@ void UetIngress::on_arrived(uet::Cargo cargo) {
   const Packet frame{reinterpret_cast<rte_mbuf*>(cargo)};
   if (frame.notes().ingress != local_origin) link_.traffic.buffer().release(frame.notes());
   --frames_held_;
-  link_.consume();
+  frame.size() > 0 ? link_.consume() : link_.drop(frame.notes().ingress, Drop::mtu_exceeded);
 }
 
 bool UetIngress::on_reply(PeerId peer_id, const uet::Pds& reply, Time now) {
@@ -181,6 +188,7 @@ bool UetIngress::on_reply(PeerId peer_id, const uet::Pds& reply, Time now) {
     if (!sender.on_nack(reply, now)) return false;
     if (reply.nack_code == uet::NackCode::no_buffer) lane->allowance = peers_[peer_id].context.network().mtu;
   }
+  lane->heard_at = peers_[peer_id].heard_at = now;
   if (lane->state == Lane::State::open) lane->active_at = now;
   if (lane->state == Lane::State::closing && sender.is_idle() && lane->close_sent) {
     remove(*lane);
@@ -195,7 +203,8 @@ bool UetIngress::on_reply(PeerId peer_id, const uet::Pds& reply, Time now) {
 void UetIngress::obey_far_port(Lane& lane, const uet::Pds& ack, Bytes acknowledged, Time now) {
   const uet::Network& network = peers_[lane.key.peer].context.network();
   if (ack.back_pressure == 0) {
-    if (lane.allowance && (*lane.allowance += acknowledged) > network.max_window()) lane.allowance.reset();
+    if (lane.allowance) *lane.allowance += acknowledged;
+    if (lane.allowance > network.max_window()) lane.allowance.reset();
     return;
   }
   const Bytes used = lane.sender->in_flight() + acknowledged;
@@ -208,7 +217,7 @@ void UetIngress::obey_far_port(Lane& lane, const uet::Pds& ack, Bytes acknowledg
 
 bool UetIngress::is_ready(const Lane& lane, Time now) const {
   const uet::Sender& sender = *lane.sender;
-  if (lane.state == Lane::State::suspended) return false;
+  if (lane.state == Lane::State::suspended || given_up_at(lane) <= now) return false;
   if (sender.may_resend(now) && (!lane.allowance || sender.in_flight() < *lane.allowance)) return true;
   const bool has_new = lane.state == Lane::State::closing ? sender.is_idle() : !lane.waiting.empty();
   const bool allowed = !lane.allowance || (sender.in_flight() < *lane.allowance && now >= lane.resume_at);

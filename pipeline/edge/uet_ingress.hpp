@@ -55,6 +55,7 @@ class UetIngress final : private uet::Sender::Listener {
     std::optional<Bytes> allowance;  // in flight, while the far port is congested
     Time resume_at = long_ago;
     Time active_at;  // or, when suspended, since when
+    Time heard_at;   // or when it last began to wait for an answer
   };
 
   template <typename Item, typename Base>
@@ -74,7 +75,8 @@ class UetIngress final : private uet::Sender::Listener {
     List<Lane, TurnHook> ready;
     std::size_t largest_frame;
     std::int64_t turns = 0;
-    Rate heavy_speed;               // of its heavy lanes' ports, together
+    Rate heavy_speed;  // of its heavy lanes' ports, together
+    Time heard_at = long_ago;
     Time asking_since = never;      // with frames waiting for the answer
     Time shunned_until = long_ago;  // it did not answer, so frames do not wait for it
   };
@@ -83,6 +85,7 @@ class UetIngress final : private uet::Sender::Listener {
   Lane* lane_for(LaneKey key, Time now);
   Lane& open(const LaneKey& key, Time now);
   Bytes backlog_limit(const LaneKey& key) const;
+  std::size_t largest_for(PeerId peer) const;
   void pump(Peer& peer, Time now);
   void give_turns(Time now);
   void serve_first_lane(Peer& peer, Time now);
@@ -90,9 +93,11 @@ class UetIngress final : private uet::Sender::Listener {
   void mark_for_backlog(const Packet& packet, const Lane& lane);
   void obey_far_port(Lane& lane, const uet::Pds& ack, Bytes acknowledged, Time now);
   bool is_ready(const Lane& lane, Time now) const;
+  Time doubted_at(const Lane& lane) const;
+  Time given_up_at(const Lane& lane) const;
   void review(Lane& lane, Time now);
   void close(Lane& lane, Time now);
-  void ask(Peer& peer, Time now);
+  void ask(Peer& peer, Time silent_since, Time now);
   void weigh(Lane& lane, bool heavy);
   void rescale(Peer& peer);
   void restart(Lane& lane, Time sent_after);

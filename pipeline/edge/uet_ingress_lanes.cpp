@@ -121,21 +121,33 @@ void UetIngress::remove(Lane& lane) {
   lanes_.remove(lane);
 }
 
+/// When a lane that has had no answer begins to ask whether its peer is there.
+Time UetIngress::doubted_at(const Lane& lane) const {
+  return lane.sender->is_idle() ? never : lane.heard_at + peers_[lane.key.peer].settings.patience / 8;
+}
+
+/// Nothing is sent again after this, since the far end goes on to forget what it has delivered.
+Time UetIngress::given_up_at(const Lane& lane) const {
+  return lane.sender->is_idle() ? never : lane.heard_at + peers_[lane.key.peer].settings.patience;
+}
+
 /// Puts a lane in line or out of it, and sets its alarm.
 void UetIngress::review(Lane& lane, Time now) {
   Peer& peer = peers_[lane.key.peer];
   const uet::Sender& sender = *lane.sender;
-  if (sender.has_failed() && lane.state == Lane::State::closing) return remove(lane);
-  if (sender.has_failed() && lane.state == Lane::State::open) {
+  const bool failed = sender.has_failed() || given_up_at(lane) <= now;
+  if (failed && lane.state == Lane::State::closing) return remove(lane);
+  if (lane.state == Lane::State::open && (failed || doubted_at(lane) <= now)) ask(peer, lane.heard_at, now);
+  if (failed && lane.state == Lane::State::open) {
     lane.state = Lane::State::suspended;
     lane.active_at = now;
-    ask(peer, now);
   }
   if (lane.is_heavy && sender.is_idle() && lane.waiting.empty()) weigh(lane, false);
   const bool ready = is_ready(lane, now);
   if (ready != lane.TurnHook::is_linked()) ready ? peer.ready.push_back(lane) : lane.TurnHook::unlink();
 
-  Time wake = sender.deadline();
+  if (lane.state == Lane::State::suspended) return lane_alarms_.cancel(lane);
+  Time wake = std::min(sender.deadline(), doubted_at(lane) > now ? doubted_at(lane) : given_up_at(lane));
   if (lane.state == Lane::State::open && !ready) {
     if (lane.resume_at > now) wake = std::min(wake, lane.resume_at);
     // With nothing in flight and something to send, it waits for a page of slots.
@@ -168,8 +180,8 @@ void UetIngress::run_timers(Time now) {
   }
   while (peer_alarms_.first_time() <= now) {
     auto& peer = static_cast<Peer&>(peer_alarms_.take_first());
-    if (now - peer.asking_since < peer.settings.patience) {
-      ask(peer, now);
+    if (now - std::max(peer.asking_since, peer.heard_at) < peer.settings.patience) {
+      ask(peer, now, now);
       continue;
     }
     peer.asking_since = never;
@@ -179,14 +191,15 @@ void UetIngress::run_timers(Time now) {
 }
 
 /// Greets a peer until it answers, or has been silent too long.
-void UetIngress::ask(Peer& peer, Time now) {
+void UetIngress::ask(Peer& peer, Time silent_since, Time now) {
   if (peer.asking_since == never) {
-    peer.asking_since = now;
+    peer.asking_since = silent_since;
     peer.greeter.hurry();
     if (peer.greeter.has_met()) peer.greeter.greet(link_, peer.id, peer.context.paths(), now);
   }
   if (now >= peer.greeter.next_round()) peer.greeter.greet(link_, peer.id, peer.context.paths(), now);
-  peer_alarms_.wake_by(peer, peer.greeter.next_round());
+  const Time lost_at = std::max(peer.asking_since, peer.heard_at) + peer.settings.patience;
+  peer_alarms_.wake_by(peer, std::min(peer.greeter.next_round(), lost_at));
 }
 
 bool UetIngress::on_welcome(PeerId peer_id, const uet::Ses& welcome, Time now) {
@@ -195,6 +208,8 @@ bool UetIngress::on_welcome(PeerId peer_id, const uet::Ses& welcome, Time now) {
   const Greeter::News news = peer.greeter.on_welcome(welcome, now);
   if (news == Greeter::News::none) return false;
   rescale(peer);
+  const bool was_silent = now - std::max(peer.heard_at, now - peer.settings.patience) >= peer.settings.patience / 8;
+  peer.heard_at = now;
   peer.shunned_until = long_ago;
   if (news == Greeter::News::restarted) ++link_.counters.peer_restarts;
   if (news == Greeter::News::same_peer && peer.asking_since == never) return true;
@@ -207,6 +222,8 @@ bool UetIngress::on_welcome(PeerId peer_id, const uet::Ses& welcome, Time now) {
       restart(lane, peer.greeter.born_by());
     } else if (lane.state == Lane::State::suspended && peer.greeter.answered_for() >= lane.active_at) {
       restart(lane, never);
+    } else if (was_silent && lane.state == Lane::State::open) {
+      lane.sender->resend_all();
     }
     still_asking = still_asking || lane.state == Lane::State::suspended;
     review(lane, now);

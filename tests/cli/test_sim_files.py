@@ -171,6 +171,15 @@ def test_a_lab_too_big_for_the_memory_limit_is_refused(weft):
     assert done.returncode == 2 and "1047552 flows the lab would not fit in memory" in done.stderr
 
 
+def test_a_reader_that_leaves_early_does_not_cost_the_capture(weft):
+    Path("lab.yaml").write_text(GOOD)
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run([WEFT, "sim", "lab.yaml", "--capture", "leaf0-h0=a.pcap"], stdout=writer, timeout=60)
+    os.close(writer)
+    assert weft("decode", "a.pcap").stdout
+
+
 @pytest.mark.parametrize("flags, words", [
     (["--capture", "leaf0-h9=a.pcap"], "there is no link"),
     (["--capture", "leaf0-h0"], "expected LINK=FILE"),

@@ -1,7 +1,7 @@
 """Tenants in labs, over VXLAN and over the edge transport."""
 
 import pytest
-from labs import finding, flow, incast, leaf_spine, permutation, share_of_ideal, simulate
+from labs import finding, findings, flow, incast, leaf_spine, permutation, share_of_ideal, simulate
 from uet import assert_tshark_agrees, decoded
 
 EDGE = {"overlay": {"transport": "uet"}}
@@ -49,6 +49,27 @@ def test_a_congested_host_port_pauses_its_senders_and_no_others(weft):
     bystander = result["flows"][3]
     assert bystander["finish_us"] < 1.1 * bystander["ideal_us"] and share_of_ideal(result) > 0.95
     assert result["pauses"] > 0 and result["pauses_between_switches"] == 0 and result["retransmits"] == 0
+
+
+def test_pauses_are_put_down_to_the_far_port(weft):
+    result = simulate(weft, leaf_spine(2, 4, 4), flow("h0", "h5", "30MB"), switches=EDGE, hosts={"congestion": "none"},
+                      faults=[{"host": "h5", "receive_rate": "10G"}], verify=False)
+    root = finding(result, "slow_receiver")
+    assert root["links"] == ["leaf1-h5"] and "stopped 1 host" in root["text"]
+    assert not findings(result, "congestion_root") and not findings(result, "victim_flow")
+
+
+def test_roce_beside_the_edge_transport_keeps_a_lossless_core(weft):
+    result = simulate(weft, leaf_spine(4, 2, 4), incast("h8-h14", "h15", "8MB"), flow("h0", "h4", "1MB"), switches=EDGE,
+                      tenants={"red": {"hosts": "h0-h7"}}, hosts={"congestion": "none"}, verify=False)
+    assert result["drops"] == {} and result["pauses_between_switches"] > 0
+
+
+def test_the_far_edge_has_room_for_a_long_path(weft):
+    links = [{"ends": ["leaf0", f"spine{spine}"], "delay": "200us"} for spine in range(2)]
+    result = simulate(weft, leaf_spine(2, 2, 1, links=links), flow("h0", "h1", "50MB"), switches=EDGE,
+                      hosts={"congestion": "none"}, verify=False)
+    assert result["drops"] == {} and share_of_ideal(result) > 0.85
 
 
 def test_a_leaf_that_does_not_speak_it_gets_vxlan(weft):

@@ -49,6 +49,32 @@ def test_a_receivers_credit_shares_its_link_with_no_marks(weft, congestion):
     assert result["ecn_marked"] == 0 and min(ends) > 0.9 * max(ends) and share_of_ideal(result) > 0.95
 
 
+@pytest.mark.parametrize("message", ["4KB", "64KiB"])
+def test_credit_keeps_up_with_short_messages(weft, message):
+    result = simulate_uet(weft, star(2), flow("h0", "h1", "4MB", message=message), hosts={"congestion": "rccc"})
+    assert share_of_ideal(result) > 0.9
+
+
+@pytest.mark.parametrize("congestion", ["nscc", "rccc"])
+def test_a_slow_receiver_slows_its_senders_and_fails_none(weft, congestion):
+    result = simulate_uet(weft, star(16), incast("h0-h14", "h15", "1MB"), hosts={"congestion": congestion},
+                          faults=[{"host": "h15", "receive_rate": "10G"}])
+    assert result["flows_done"] == 15 and share_of_ideal(result) > 0.09
+    assert finding(result, "slow_receiver")["links"] == ["leaf0-h15"]
+
+
+@pytest.mark.parametrize("outage, state", [("300us", "done"), ("10ms", "failed")])
+def test_a_read_outlasts_an_outage_or_fails(weft, outage, state):
+    result = simulate_uet(weft, leaf_spine(2, 1, 1), flow("h0", "h1", "1MB", op="read"), status=int(state == "failed"),
+                          faults=[{"link": "leaf0-spine0", "down": True, "at": "50us", "until": outage}])
+    assert result["ended"] == "done" and result["flows"][0]["state"] == state
+
+
+def test_a_pause_storm_does_nothing_and_is_said_to(weft):
+    result = simulate_uet(weft, star(2), flow("h0", "h1", "1MB"), faults=[{"host": "h1", "pause_storm": True}])
+    assert "to no effect" in finding(result, "pause_storm")["text"] and share_of_ideal(result) > 0.97
+
+
 def test_reps_leaves_a_slow_link_and_oblivious_spraying_does_not(weft):
     reps, oblivious = (run_file(weft, EXAMPLES / "bad-link.yaml", "--set", f"hosts.paths={paths}")
                        for paths in ("reps", "oblivious"))

@@ -63,6 +63,16 @@ def test_an_edge_that_is_killed_and_restarted_is_picked_up_again(bed, side):
     assert overlay(net.edges[1 - side])["peer_restarts"] == 1
 
 
+def test_a_narrow_hop_in_the_core_costs_only_the_frames_that_do_not_fit(bed):
+    net = FourPaths(bed, "20M")
+    for router in net.routers:
+        router.ip("link set dev edge1 mtu 1550")
+    assert_tcp(net.alice, net.bob, HOSTS[1], window=WINDOW)
+    assert "mtu 1472" in net.alice.run(f"ip route get {HOSTS[1]}")
+    assert net.edges[0].drops("mtu_exceeded") > 0
+    assert not any(edge.drops("uet_peer_lost") for edge in net.edges)
+
+
 def test_a_vtep_that_is_not_a_peer_gets_plain_vxlan(bed):
     net = weft_facing_linux(bed, UNDERLAYS["ipv4"], 1500, 1550, "--set", "overlay={transport: uet, peers: 10.255.0.9}")
     assert_both_ways(net.alice, ALICE, net.bob, BOB)

@@ -185,6 +185,35 @@ TEST_P(EdgeTransport, ASilentPeerDoesNotPauseAHostForEver) {
   EXPECT_GT(pair.arrived(0, 2).size(), 60) << "it is greeted four times a second";
 }
 
+TEST_P(EdgeTransport, AnOutageOfAnyLengthDeliversNothingTwice) {
+  for (const Duration outage : {300ms, 900ms, 1500ms, 5000ms}) {
+    EdgePair pair{GetParam(), {"overlay.base_rtt=13ms"}};
+    pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& frame) {
+      if (frame.pds().is_ack()) frame.lose();
+    };
+    pair.send({.count = 5});
+    pair.run_for(50ms);
+    pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& frame) { frame.lose(); };
+    pair.run_for(outage);
+    EXPECT_EQ(pair.drops(left)["uet_peer_lost"], outage > 1s ? 5 : 0);
+    pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& /*frame*/) {};
+    pair.run_for(20s);
+    EXPECT_EQ(pair.arrived(0, 2), first_numbers(5));
+  }
+}
+
+TEST_P(EdgeTransport, DeliveryResumesSoonAfterAShortOutage) {
+  EdgePair pair{GetParam(), {"overlay.base_rtt=13ms"}};
+  pair.send({.count = 1});
+  pair.run_for(1ms);
+  pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& frame) { frame.lose(); };
+  pair.send({.count = 5});
+  pair.run_for(330ms);
+  pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& /*frame*/) {};
+  pair.run_for(260ms);
+  EXPECT_EQ(pair.arrived(0, 2), first_numbers(6));
+}
+
 TEST_P(EdgeTransport, WhatIsNotForALiveConnectionIsANamedDropAndTakesNoMemory) {
   std::vector<UetFrame> frames;
   EdgePair pair{GetParam()};

@@ -203,9 +203,9 @@ function uet.dissector(bytes, info, root)
   tree:add(fields.payload_bytes, payload):set_generated()
   if uet.prefs.crc and bytes:len() == bytes:reported_len() then check_crc(bytes, tree) end
   if ses and pds.next_hdr <= 3 then info.cols.info:append(" " .. (request_names[ses.opcode] or "")) end
-  local kept = math.min(payload, bytes:len() - size - ses_size)
-  if pds.next_hdr == 1 and ses.opcode == 0x30 and kept > 0 then
-    ethernet:call(bytes(size + ses_size, kept):tvb(), info, root)
+  -- Lua cannot tell a dissector that a snap length cut its bytes, so a cut frame would read as malformed.
+  if pds.next_hdr == 1 and ses.opcode == 0x30 and payload > 0 and payload <= bytes:len() - size - ses_size then
+    ethernet:call(bytes(size + ses_size, payload):tvb(), info, root)
   end
 end
 

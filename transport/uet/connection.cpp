@@ -86,6 +86,10 @@ Fate Connection::receive(const Received& packet, const std::uint8_t* data, Time 
     receive_unnumbered(packet, now);
   }
   heard_at_ = now;
+  if (!pds.is_nack()) {
+    probed_at_ = now;
+    probes_ = 0;
+  }
   if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
   review();
   return fate;
@@ -147,6 +151,7 @@ void Connection::deliver(const Received& packet, const std::uint8_t* data, Time 
 
 void Connection::receive_unnumbered(const Received& packet, Time now) {
   const Pds& pds = packet.pds;
+  if (pds.control == ControlType::probe && gone_at_ != never) return;
   if (pds.control == ControlType::clear_request) return send_clear(now);
   Received about = packet;
   if (pds.control == ControlType::clear) {
@@ -175,6 +180,7 @@ void Connection::send_ack(Time now) {
   Outgoing ack = receiver_->make_ack(ids(), now);
   const auto kept = ack.pds.probe ? kept_.end() : kept_.find(ack.pds.psn + ack.pds.offset);
   const Response& response = kept != kept_.end() ? kept->second : usual_response_;
+  ack.pds.back_pressure = station_.back_pressure;
   ack.pds.next = response.next;
   ack.ses = response.ses;
   ack.payload_size = response.ses.payload_length;
@@ -204,8 +210,15 @@ Piece Connection::take_piece(Time now) {
   return piece;
 }
 
+/// A read whose request has been acknowledged has no timer of its own, and its target may give up in silence.
+Time Connection::probe_due() const {
+  constexpr int most_doublings = 6;
+  if (!outbox_.awaits_data() || !sender_->is_idle()) return never;
+  return probed_at_ + context_.timeout() * (2 << std::min<int>(probes_, most_doublings));
+}
+
 Time Connection::deadline(Time now) const {
-  Time next = std::min({sender_->deadline(), gone_at_, receiver_ ? receiver_->ack_due() : never});
+  Time next = std::min({sender_->deadline(), probe_due(), gone_at_, receiver_ ? receiver_->ack_due() : never});
   if (!is_initiator_ && gone_at_ == never && outbox_.is_empty()) {
     next = std::min(next, heard_at_ + station_.profile.idle_limit);
   }
@@ -216,6 +229,11 @@ Time Connection::deadline(Time now) const {
 void Connection::run_timers(Time now) {
   if (sender_->run_timers(now)) {
     sender_->is_idle() ? send_clear(now) : reply(sender_->control_packet(ControlType::ack_request, now));
+  }
+  if (probe_due() <= now) {
+    probed_at_ = now;
+    ++probes_ > context_.settings().retries ? sender_->give_up()
+                                            : reply(sender_->control_packet(ControlType::probe, now));
   }
   if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
   if (!is_initiator_ && gone_at_ == never && outbox_.is_empty() && now - heard_at_ >= station_.profile.idle_limit) {

@@ -56,6 +56,7 @@ class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<
   void send_clear(Time now);
   void reply(const Outgoing& packet) { station_.reply({envelope_, packet}); }
   void review();
+  Time probe_due() const;
   Receiver& receiver();
 
   Station& station_;
@@ -73,7 +74,9 @@ class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<
   Pacer pacer_;
   Psn cleared_;
   Time heard_at_ = long_ago;
-  Time gone_at_ = never;  // of a target that has closed
+  Time gone_at_ = never;       // of a target that has closed
+  Time probed_at_ = long_ago;  // or last answered
+  std::uint8_t probes_ = 0;
   bool is_initiator_;
   bool released_ = false;
   bool close_wanted_ = false;

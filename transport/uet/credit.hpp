@@ -53,8 +53,9 @@ struct CreditAccount : boost::intrusive::list_base_hook<> {
 /// The receiver's side: serves the senders that want credit in turn, a little under its link's rate.
 class CreditPacer {
  public:
-  explicit CreditPacer(const Network& network)
-      : rate_{network.speed.bits_per_second / 100 * 99}, grant_{units_for(4 * network.mtu)} {}
+  explicit CreditPacer(const Network& network) : grant_{units_for(4 * network.mtu)} { set_rate(network.speed); }
+
+  void set_rate(Rate rate) { rate_ = {rate.bits_per_second / 100 * 99}; }
 
   void on_demand(CreditAccount& account, Units target) {
     account.target = std::max(account.target, target);

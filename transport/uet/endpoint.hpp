@@ -36,6 +36,13 @@ class Endpoint {
   /// One packet with no connection, which nothing acknowledges.
   void post_datagram(const Envelope& envelope, const Extent& source);
 
+  /// For an owner that takes frames more slowly than its link brings them: the most that credit is given at, and how
+  /// hard windows are to shrink, up to most_back_pressure.
+  void hold_back(std::optional<Rate> rate, std::uint8_t back_pressure) {
+    credit_pacer_.set_rate(std::min(rate.value_or(station_.profile.network.speed), station_.profile.network.speed));
+    station_.back_pressure = back_pressure;
+  }
+
   // These three behave as those of nic::Nic do, with the CRC in place of the ICRC.
   Fate receive(ByteView head, std::size_t size, Time now);
   bool transmit(Time now, nic::FrameSink& sink);

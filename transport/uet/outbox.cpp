@@ -16,7 +16,10 @@ void Outbox::post(const Request& request) {
                .length = length},
        .local = request.local,
        .packets = length == 0 ? 1 : (length - 1) / station_.profile.mtu + 1});
+  if (request.opcode != Opcode::read && backlog_ < station_.profile.low_water) tell_drained();
 }
+
+void Outbox::tell_drained() { station_.notices.push_back({connection_, Station::Drained{}}); }
 
 void Outbox::post_read_data(const Ses& response, const Extent& source) {
   add({.kind = Kind::read_data, .ses = response, .local = source});
@@ -43,12 +46,14 @@ bool Outbox::has_new() const {
 Cargo Outbox::take_new() {
   Message& message = messages_[fully_sent_];
   const Cargo cargo = Cargo{first_number_ + fully_sent_} << 32 | message.sent;
+  const Bytes before = backlog_;
   backlog_ -= cost_of(message, 1, part_of(message, message.sent).length);
   message.data_awaited += message.is_read() ? 1 : 0;
   data_awaited_ += message.is_read() ? 1 : 0;
-  if (++message.sent == message.packets && ++fully_sent_ == messages_.size() && message.kind == Kind::request) {
-    station_.notices.push_back({connection_, Station::Drained{}});
-  }
+  const bool was_last = ++message.sent == message.packets && ++fully_sent_ == messages_.size();
+  const bool ran_low =
+      !message.is_read() && before >= station_.profile.low_water && backlog_ < station_.profile.low_water;
+  if ((was_last || ran_low) && message.kind == Kind::request) tell_drained();
   return cargo;
 }
 

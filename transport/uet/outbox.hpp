@@ -23,6 +23,7 @@ class Outbox final : public Sender::Listener {
   bool is_empty() const { return messages_.empty(); }
   std::size_t size() const { return messages_.size(); }
   bool has_new() const;
+  bool awaits_data() const { return data_awaited_ > 0; }
   Cargo take_new();
   Piece piece_for(Cargo cargo, PdsType request_type) const;
   /// The nominal size of what is yet to be sent once.
@@ -60,6 +61,7 @@ class Outbox final : public Sender::Listener {
   };
 
   void add(const Message& message);
+  void tell_drained();
   Message& message_of(Cargo cargo) { return messages_[static_cast<std::uint32_t>(cargo >> 32) - first_number_]; }
   const Message& message_of(Cargo cargo) const { return const_cast<Outbox*>(this)->message_of(cargo); }
   Extent part_of(const Message& message, std::uint32_t packet) const;

@@ -9,6 +9,7 @@ namespace {
 using State = Sender::Slot::State;
 
 constexpr unsigned most_doublings = 6;
+constexpr unsigned most_losses = 100;
 /// REPS' 10 ms, on the network that it was given for.
 constexpr int round_trips_frozen = 1000;
 
@@ -71,7 +72,7 @@ void Sender::send_new(Outgoing& packet, Cargo cargo, Time now) {
   slot.cargo = cargo;
   slot.psn = next_;
   slot.size = static_cast<std::uint16_t>(nominal_size(packet.udp_length()).count);
-  slot.sends = slot.losses = 0;
+  slot.sends = slot.losses = slot.timeouts = 0;
   slot.presumed_lost = false;
   next_ += 1;
   launch(slot, packet, now);
@@ -212,6 +213,13 @@ void Sender::go_back_to(Psn psn) {
   }
 }
 
+void Sender::resend_all() {
+  while (!flying_.empty()) {
+    flying_.front().timeouts = 0;
+    context_.forget(recall(flying_.front()));
+  }
+}
+
 void Sender::pause(Time now) {
   ++counters_.refusals;
   if (now < paused_until_) return;
@@ -235,7 +243,7 @@ bool Sender::on_nack(const Pds& nack, Time now) {
     if (expected != nullptr && !recent) go_back_to(expected->sent_at <= slot->sent_at ? expected->psn : slot->psn);
     return true;
   }
-  slot->losses = 0;
+  slot->losses = slot->timeouts = 0;
   slot->presumed_lost = false;
   refused_at_ = now;
   const bool at_last_hop = nack.nack_code == NackCode::trimmed_at_last_hop;
@@ -258,7 +266,8 @@ Time Sender::expiry() const {
     return awaits_answer ? heard_at_ + doubled(context_.timeout(), enquiries_) : never;
   }
   const Slot& slot = flying_.front();
-  return slot.sent_at + (was_overtaken(slot) ? context_.reordering_limit() : doubled(context_.timeout(), slot.losses));
+  return slot.sent_at +
+         (was_overtaken(slot) ? context_.reordering_limit() : doubled(context_.timeout(), slot.timeouts));
 }
 
 Time Sender::deadline() const {
@@ -279,11 +288,14 @@ bool Sender::run_timers(Time now) {
     Slot& slot = flying_.front();
     if (!was_overtaken(slot)) {
       ++counters_.timeouts;
+      count_up(slot.timeouts);
       context_.paths().on_timeout(now + round_trips_frozen * context_.network().base_rtt);
     }
     count_up(slot.losses);
     slot.presumed_lost = true;
-    failed_ = slot.losses > settings.retries && now - std::max(slot.first_sent_at, refused_at_) > settings.patience;
+    // While later packets get through, the peer is there, and only a packet that can never arrive is worth failing for.
+    const bool hopeless = slot.timeouts > settings.retries || slot.losses > most_losses;
+    failed_ = hopeless && now - std::max(slot.first_sent_at, refused_at_) > settings.patience;
     context_.on_loss(recall(slot));
     if (mode_ == Mode::rod) go_back_to(slot.psn);
   }

@@ -47,7 +47,8 @@ class Sender {
     Entropy entropy = 0;
     State state = State::answered;
     std::uint8_t sends = 0;
-    std::uint8_t losses = 0;  // since the receiver last refused it
+    std::uint8_t losses = 0;  // these two are since the receiver last refused it
+    std::uint8_t timeouts = 0;
     bool presumed_lost = false;
   };
   using Pool = PagePool<Slot>;
@@ -100,6 +101,10 @@ class Sender {
   /// These return false for one that is not about anything that this connection sent.
   bool on_ack(const Pds& ack, Time now, Listener& listener);
   bool on_nack(const Pds& nack, Time now);
+
+  /// The peer has answered after a silence, so what is in flight goes again without waiting out its timer.
+  void resend_all();
+  void give_up() { failed_ = true; }
 
   Time deadline() const;
   /// Returns true when the receiver must be asked, with an ACK request, for an answer that never came.

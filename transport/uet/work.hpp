@@ -50,7 +50,7 @@ class Observer {
   // The endpoint calls these last of all, and never one inside another. They may call it.
   /// In the order of posting.
   virtual void on_completion(PdcId connection, const Completion& completion, Time now) = 0;
-  /// All that was posted has been sent once: the moment to post more with no gap.
+  /// All that was posted has been sent once, but for the profile's `low_water`: the moment to post more with no gap.
   virtual void on_drained(PdcId /*connection*/, Time /*now*/) {}
   virtual void on_arrival(const Arrival& /*arrival*/, Time /*now*/) {}
 };
@@ -63,6 +63,7 @@ struct EndpointProfile {
   std::size_t most_connections = 0xffff;
   Duration linger = std::chrono::milliseconds{100};  // longer than any packet lives
   Duration idle_limit = std::chrono::seconds{10};    // after which a target asks for a close
+  Bytes low_water{};                                 // a backlog under this counts as drained
   Priority data_priority = 0;
   Priority control_priority = 6;
   PrioritySet obeys_pause = PrioritySet::all();
@@ -123,6 +124,7 @@ struct Station {
   const EndpointProfile profile;
   Memory& memory;
   Observer& observer;
+  std::uint8_t back_pressure = 0;
   Random random{profile.seed};
   Sender::Pool slots{};
   roce::Fifo<Reply> replies{};

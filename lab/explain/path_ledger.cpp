@@ -41,8 +41,7 @@ bool PathLedger::crosses(FlowId flow, WireId wire) const {
 
 std::vector<WireId> PathLedger::ends_after(WireId wire) const {
   std::vector<WireId> ends;
-  for (FlowId flow = 0; flow < paths_.size(); ++flow) {
-    const std::vector<Hop>& path = paths_[flow];
+  for (const std::vector<Hop>& path : paths_) {
     const bool arrives = !path.empty() && topology_.is_host(topology_.wires()[path.back().wire].to);
     if (arrives && path.front().wire == wire) ends.push_back(path.back().wire);
   }

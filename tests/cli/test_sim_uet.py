@@ -28,8 +28,8 @@ def test_one_flow_takes_its_ideal_time(weft, operation, addressing):
 def test_every_byte_is_placed_whatever_the_links_do(weft, hosts):
     faults = [{"link": "leaf0-spine0", "loss": "2%"}, {"link": "leaf0-spine1", "duplicate": "5%"},
               {"link": "spine1-leaf1", "reorder": "5%"}, {"link": "leaf1-spine2", "down": True, "at": "30us"}]
-    result = simulate_uet(weft, leaf_spine(2, 3, 3), incast("h0-h2", "h3", "500KB"), flow("h4", "h0", "500KB", op="read"),
-                          hosts=hosts, faults=faults)
+    result = simulate_uet(weft, leaf_spine(2, 3, 3), incast("h0-h2", "h3", "500KB"),
+                          flow("h4", "h0", "500KB", op="read"), hosts=hosts, faults=faults)
     assert result["flows_done"] == 4 and result["verified"]["bytes"] == 2_000_000 and result["retransmits"] > 0
 
 

@@ -22,9 +22,11 @@ using lab::counted;
 std::string summary(const SwitchPlan& plan) {
   const Layout& layout = plan.layout;
   const auto vnis = std::ranges::count_if(layout.vlans, [](const Vlan& vlan) { return vlan.vni.has_value(); });
-  return counted(layout.ports.size(), "port") + ", " + counted(layout.vlans.size(), "VLAN") + ", " +
-         counted(static_cast<std::size_t>(vnis), "VNI") + ", " + counted(plan.config.routes.size(), "route") +
-         "; a buffer of " + to_text(layout.qos.buffer) + ", of which " + to_text(layout.qos.shared) + " is shared";
+  const auto vlans = std::ranges::count_if(layout.vlans, [](const Vlan& vlan) { return vlan.id <= highest_vlan; });
+  return counted(layout.ports.size(), "port") + ", " + counted(static_cast<std::size_t>(vlans), "VLAN") + ", " +
+         counted(static_cast<std::size_t>(vnis), "VNI") + ", " +
+         counted(plan.config.vrfs[default_vrf].routes.size(), "route") + "; a buffer of " + to_text(layout.qos.buffer) +
+         ", of which " + to_text(layout.qos.shared) + " is shared";
 }
 
 Json describe_host(const lab::HostProfile& profile, lab::Transport transport) {

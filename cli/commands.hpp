@@ -65,6 +65,7 @@ int decode_command(const DecodeOptions& options);
 
 struct ShowOptions {
   std::string topic;
+  std::string match;
   std::filesystem::path socket;
   bool json = false;
 };

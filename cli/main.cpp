@@ -107,8 +107,10 @@ void add_decode(CLI::App& app, Action& chosen) {
 void add_show(CLI::App& app, Action& chosen) {
   const auto [command, options] = add_command(app, "show", "Ask a running switch", show_command, chosen);
   command
-      ->add_option("TOPIC", options->topic, "counters, ports, queues, flows, drops, macs, routes, neighbors or config")
+      ->add_option("TOPIC", options->topic,
+                   "counters, ports, queues, flows, drops, macs, routes, neighbors, bgp, evpn or config")
       ->required();
+  command->add_option("--match", options->match, "Only the BGP or EVPN routes of this MAC address, IP address or VNI");
   command->add_option("--socket", options->socket, "The switch's socket, when more than one is running");
   command->add_flag("--json", options->json, "Print JSON");
 }

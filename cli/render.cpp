@@ -39,7 +39,7 @@ std::string tabulate(const Json& rows, std::initializer_list<Column> columns, co
     Table::Row cells;
     for (const auto& [heading, key] : columns) {
       const Json value = row.value(key, Json{});
-      constexpr std::array<std::string_view, 4> identifiers{"vlan", "mtu", "vni", "dest_qp"};
+      constexpr std::array<std::string_view, 6> identifiers{"vlan", "mtu", "vni", "l3_vni", "dest_qp", "asn"};
       const bool is_identifier = value.is_number() && std::ranges::count(identifiers, key) > 0;
       cells.push_back(is_identifier ? value.dump() : cell(value));
     }
@@ -147,6 +147,69 @@ std::string render_paced(const Json& flows) {
                    {"CNPS", "cnps"},
                    {"WAITING", "frames_waiting"}},
                   "");
+}
+
+std::string note_of_more(const Json& value) {
+  if (value.at("routes_matched") == value.at("routes").size()) return "";
+  return "These are " + cell(value.at("routes").size()) + " of " + cell(value.at("routes_matched")) +
+         " paths; choose among them with --match.\n";
+}
+
+std::string render_bgp(const Json& bgp) {
+  if (bgp.at("peers").empty()) return "The switch's file has no bgp.\n";
+  return "AS " + bgp.at("asn").dump() + ", router id " + cell(bgp.at("router_id")) + "\n\n" +
+         tabulate(bgp.at("peers"),
+                  {{"PEER", "peer"},
+                   {"AS", "asn"},
+                   {"STATE", "state"},
+                   {"UP (s)", "uptime_s"},
+                   {"FAMILIES", "families"},
+                   {"RECEIVED", "routes_received"},
+                   {"SENT", "routes_sent"},
+                   {"LOOPED", "routes_looped"},
+                   {"DROPS", "drops"},
+                   {"LAST ERROR", "last_error"}},
+                  "") +
+         "\n" +
+         tabulate(bgp.at("routes"),
+                  {{"PREFIX", "prefix"},
+                   {"FROM", "peer"},
+                   {"NEXT HOP", "next_hop"},
+                   {"AS PATH", "as_path"},
+                   {"INSTALLED", "installed"},
+                   {"WHY NOT", "reason"}},
+                  "There is no unicast route.\n") +
+         note_of_more(bgp);
+}
+
+std::string render_evpn(const Json& evpn) {
+  const auto block = [](const std::string& table) { return table.empty() ? table : table + "\n"; };
+  return block(tabulate(evpn.at("vnis"),
+                        {{"VNI", "vni"},
+                         {"VLAN", "vlan"},
+                         {"VRF", "vrf"},
+                         {"RD", "rd"},
+                         {"IMPORT", "import"},
+                         {"EXPORT", "export"},
+                         {"VTEPS", "vteps"}},
+                        "")) +
+         block(tabulate(evpn.at("vteps"), {{"VTEP", "address"}, {"REACHABLE", "reachable"}, {"TRANSPORT", "transport"}},
+                        "")) +
+         block(tabulate(evpn.at("duplicates"), {{"DUPLICATE MAC", "mac"}, {"VLAN", "vlan"}, {"MOVES", "moves"}}, "")) +
+         tabulate(evpn.at("routes"),
+                  {{"TYPE", "type"},
+                   {"RD", "rd"},
+                   {"VNI", "vni"},
+                   {"MAC", "mac"},
+                   {"IP", "ip"},
+                   {"VTEP", "vtep"},
+                   {"SEQ", "sequence"},
+                   {"TARGETS", "route_targets"},
+                   {"FROM", "peer"},
+                   {"INSTALLED", "installed"},
+                   {"WHY NOT", "reason"}},
+                  "There is no EVPN route.\n") +
+         note_of_more(evpn);
 }
 
 std::string render_flows(const Json& flows) {
@@ -260,6 +323,8 @@ std::string render_topic(std::string_view topic, const Json& value) {
   if (topic == "queues") return render_queues(value);
   if (topic == "flows") return render_flows(value);
   if (topic == "drops") return render_drops(value);
+  if (topic == "bgp") return render_bgp(value);
+  if (topic == "evpn") return render_evpn(value);
   if (topic == "ports") {
     return tabulate(value,
                     {{"PORT", "name"},
@@ -277,6 +342,9 @@ std::string render_topic(std::string_view topic, const Json& value) {
   if (topic == "macs") {
     return tabulate(value, {{"VLAN", "vlan"}, {"MAC", "mac"}, {"PORT", "port"}, {"VTEP", "vtep"}, {"STATIC", "static"}},
                     "No MAC address is known.\n");
+  }
+  if (topic == "routes" && !value.empty() && value.front().contains("vrf")) {
+    return tabulate(value, {{"VRF", "vrf"}, {"PREFIX", "prefix"}, {"KIND", "kind"}, {"NEXT HOPS", "next_hops"}}, "");
   }
   if (topic == "routes") {
     return tabulate(value, {{"PREFIX", "prefix"}, {"KIND", "kind"}, {"NEXT HOPS", "next_hops"}},

@@ -19,6 +19,14 @@ std::string known_topic(const std::string& word) {
   throw InputError{"unknown topic " + quote(word) + "; " + suggest(word, choices)};
 }
 
+std::string query_for(const std::string& topic, const std::string& text) {
+  if (text.empty()) return "";
+  if (topic != "bgp" && topic != "evpn") throw InputError{"--match is for bgp and evpn; remove it"};
+  const RouteMatch match = RouteMatch::parse(text);
+  if (match.mac) return "?match=" + to_text(*match.mac);
+  return "?match=" + (match.address ? to_text(*match.address) : match.vni ? std::to_string(*match.vni) : "");
+}
+
 std::filesystem::path the_only_switch() {
   const std::vector<std::filesystem::path> sockets = running_switches();
   if (sockets.empty()) {
@@ -58,7 +66,8 @@ Json fetch(const std::filesystem::path& socket, const std::string& topic) {
 
 int show_command(const ShowOptions& options) {
   const std::string topic = known_topic(options.topic);
-  const Json value = fetch(options.socket.empty() ? the_only_switch() : options.socket, topic);
+  const std::string query = query_for(topic, options.match);
+  const Json value = fetch(options.socket.empty() ? the_only_switch() : options.socket, topic + query);
   std::cout << (options.json ? render_json(value) : render_topic(topic, value));
   return exit_done;
 }

@@ -27,6 +27,7 @@ constexpr long most_clients = 32;
 constexpr std::size_t largest_request = 8192;
 constexpr std::chrono::seconds patience{30};
 constexpr std::string_view route_prefix = "/v1/";
+constexpr std::string_view match_key = "?match=";
 
 /// One request and its answer.
 class Exchange : public std::enable_shared_from_this<Exchange> {
@@ -46,11 +47,19 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
  private:
   void route() {
-    const std::string target{request_.target().data(), request_.target().size()};
+    const std::string whole{request_.target().data(), request_.target().size()};
+    const std::size_t query = std::min(whole.find(match_key), whole.size());
+    const std::string target = whole.substr(0, query);
     const std::string topic = target.starts_with(route_prefix) ? target.substr(route_prefix.size()) : "";
     if (std::ranges::count(topics, topic) == 0) return refuse(http::status::not_found, "there is no such topic");
     if (request_.method() != http::verb::get) return refuse(http::status::method_not_allowed, "use GET");
-    (*handler_)(topic,
+    RouteMatch match;
+    try {
+      match = RouteMatch::parse(whole.substr(std::min(query + match_key.size(), whole.size())));
+    } catch (const InputError&) {
+      return refuse(http::status::bad_request, "a match is a MAC address, an IP address or a VNI");
+    }
+    (*handler_)(topic, match,
                 [self = shared_from_this()](std::string json) { self->answer(http::status::ok, std::move(json)); });
   }
 

@@ -9,13 +9,15 @@
 
 namespace weft {
 
-/// Answers `GET /v1/TOPIC` with JSON, over HTTP on a Unix socket that only its owner can open. It serves 32 clients at
-/// once, and gives each 8 KB of request and 30 seconds.
+struct RouteMatch;
+
+/// Answers `GET /v1/TOPIC[?match=TEXT]` with JSON, over HTTP on a Unix socket that only its owner can open. It serves
+/// 32 clients at once, and gives each 8 KB of request and 30 seconds.
 class ApiServer {
  public:
   using Reply = std::function<void(std::string json)>;
   /// Is given one of `topics`, and may reply later.
-  using Handler = std::function<void(const std::string& topic, Reply reply)>;
+  using Handler = std::function<void(const std::string& topic, const RouteMatch& match, Reply reply)>;
 
   /// Throws InputError if the socket cannot be made. It is removed again with the server.
   ApiServer(EventLoop& loop, const std::filesystem::path& socket, Handler handler);

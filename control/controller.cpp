@@ -2,9 +2,11 @@
 
 #include <set>
 
+#include "control/protocols.hpp"
+
 namespace weft {
 
-Controller::Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& shards)
+Controller::Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& shards, bgp::Network* network)
     : plan_{plan},
       shards_{shards},
       macs_{plan.layout, vteps_, shards},
@@ -13,9 +15,16 @@ Controller::Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& sha
       link_up_(plan.layout.ports.size(), true),
       rejected_(plan.layout.ports.size()) {
   add_fixed_entries();
-  publish_changes();
+  tables_.vrf_routes.resize(plan.config.vrfs.size());
+  if (plan.config.bgp) {
+    const ControlParts parts{plan, tables_, link_up_, macs_, vteps_, neighbors_, responder_, news_};
+    protocols_ = std::make_unique<Protocols>(parts, network);
+  }
+  publish_changes(long_ago);
   macs_.publish_table();
 }
+
+Controller::~Controller() = default;
 
 void Controller::add_fixed_entries() {
   if (plan_.layout.overlay) {
@@ -46,9 +55,11 @@ void Controller::handle(const MacSeen& event, Time now) {
     if (!vtep) return macs_.refuse(event.key);
     location = Location::vtep(*vtep);
     // A shard must have the tunnel before an entry points to it.
-    if (*vtep >= tables_.tunnels->paths.size() || tables_.tunnels->ids.find(*address) == nullptr) publish_changes();
-  } else if (!link_up_[location.index]) {
+    if (*vtep >= tables_.tunnels->paths.size() || tables_.tunnels->ids.find(*address) == nullptr) publish_changes(now);
+  } else if (!link_up_[location.index] || !macs_.has_room_for(event.key)) {
     return macs_.refuse(event.key);
+  } else if (plan_.layout.vlan(event.key.vlan()).evpn && !macs_.is_fixed(event.key)) {
+    if (!protocols_->evpn().on_mac_seen(event.key, now)) return macs_.refuse(event.key);
   }
   macs_.learn(event.key, location, now);
 }
@@ -56,13 +67,19 @@ void Controller::handle(const MacSeen& event, Time now) {
 void Controller::handle(const NeighborNeeded& event, Time now) { neighbors_.need(event.neighbor, now); }
 
 void Controller::handle(const Punt& event, Time now) {
+  if (protocols_ && protocols_->takes(event, now)) return;
+  const bool is_copy = event.cause == Punt::Cause::overheard || event.cause == Punt::Cause::held_back;
+  const bool in_evpn = event.vlan != no_vlan && plan_.layout.vlan(event.vlan).evpn;
+  if (in_evpn && is_address_resolution(event.packet.head())) protocols_->evpn().on_resolution(event, now);
+  if (is_copy) return;
   if (const auto reason = responder_.on_punt(event, now)) ++rejected_[event.port][*reason];
 }
 
-void Controller::on_link(PortId port, bool up) {
+void Controller::on_link(PortId port, bool up, Time now) {
   if (link_up_[port] == up) return;
   link_up_[port] = up;
-  routes_changed_ = true;
+  links_changed_ = true;
+  if (protocols_) protocols_->on_link(port, up, now);
   shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, up});
   if (!up) {
     // What comes back may be another machine with the same IP address.
@@ -70,14 +87,14 @@ void Controller::on_link(PortId port, bool up) {
         [&](const Neighbor& neighbor, const auto& entry) { return is_behind(port, neighbor, entry.mac); });
     macs_.forget_port(port);
   }
-  publish_changes();
+  publish_changes(now);
 }
 
-void Controller::install_routes(NextHops routes) {
+void Controller::install_routes(NextHops routes, Time now) {
   if (routes == installed_routes_) return;
   installed_routes_ = std::move(routes);
-  routes_changed_ = true;
-  publish_changes();
+  links_changed_ = true;
+  publish_changes(now);
 }
 
 bool Controller::is_behind(PortId port, const Neighbor& neighbor, std::optional<MacAddress> mac) const {
@@ -92,7 +109,8 @@ void Controller::greet_neighbors(PortId port) {
   const std::optional<InterfaceId> interface = plan_.layout.ports[port].interface;
   if (!interface) return;
   std::set<Neighbor> next_hops;
-  for (const auto& [prefix, hops] : plan_.config.routes) next_hops.insert(hops.begin(), hops.end());
+  for (const auto& [prefix, hops] : plan_.config.vrfs[plan_.layout.interfaces[*interface].vrf].routes)
+    next_hops.insert(hops.begin(), hops.end());
   for (const std::vector<TunnelPath>& paths : tables_.tunnels->paths) {
     for (const TunnelPath& path : paths) {
       if (path.port == port) next_hops.insert({path.next_hop, *interface});
@@ -103,21 +121,56 @@ void Controller::greet_neighbors(PortId port) {
   }
 }
 
+void Controller::ask_for(const Neighbor& neighbor, Time now) {
+  const std::optional<MacAddress> told = protocols_ ? protocols_->evpn().remote_mac_of(neighbor) : std::nullopt;
+  told ? neighbors_.learn(neighbor, *told, now) : responder_.ask_for(neighbor);
+}
+
 void Controller::advance(Time now) {
   macs_.advance(now);
   vteps_.advance(now);
-  for (const Neighbor& neighbor : neighbors_.advance(now)) responder_.ask_for(neighbor);
-  publish_changes();
+  for (const Neighbor& neighbor : neighbors_.advance(now)) ask_for(neighbor, now);
+  publish_changes(now);
+  if (!protocols_) return;
+  changed_vrfs_ = protocols_->advance(now);
+  publish_changes(now);
 }
 
-void Controller::publish_changes() {
-  const bool routes_changed = std::exchange(routes_changed_, false);
+Time Controller::next_deadline() const {
+  return std::min({macs_.next_deadline(), neighbors_.next_deadline(), vteps_.next_deadline(),
+                   protocols_ ? protocols_->next_deadline() : never});
+}
+
+/// Returns whether any table was made again.
+bool Controller::rebuild_routes(Time now) {
+  const bool all = std::exchange(links_changed_, false);
+  const bool underlay = all || (protocols_ && protocols_->has_new_routes(now));
+  if (underlay) {
+    tables_.routes = tables_.vrf_routes[default_vrf] =
+        std::make_shared<Routes>(protocols_ ? protocols_->build_underlay(installed_routes_, now)
+                                            : build_routes(plan_, default_vrf, installed_routes_, {}, link_up_));
+    if (protocols_) protocols_->evpn().on_underlay_change();
+  }
+  for (std::size_t vrf = 1; all && vrf < tables_.vrf_routes.size(); ++vrf)
+    changed_vrfs_.push_back(static_cast<VrfId>(vrf));
+  const std::vector<VrfId> vrfs = std::exchange(changed_vrfs_, {});
+  const NextHops none;
+  for (const VrfId vrf : vrfs) {
+    const NextHops& learned = protocols_ ? protocols_->evpn().next_hops(vrf) : none;
+    tables_.vrf_routes[vrf] = std::make_shared<Routes>(build_routes(plan_, vrf, none, learned, link_up_));
+  }
+  return underlay || !vrfs.empty();
+}
+
+void Controller::publish_changes(Time now) {
+  const bool routes_changed = rebuild_routes(now);
   const bool neighbors_changed = neighbors_.take_changed() || !tables_.neighbors;
-  const bool vteps_changed = vteps_.take_changed();
+  const bool vteps_changed = vteps_.take_changed() || (protocols_ && protocols_->evpn().vteps().has_changed());
   if (!routes_changed && !neighbors_changed && !vteps_changed) return;
-  if (routes_changed) tables_.routes = std::make_shared<Routes>(build_routes(plan_, installed_routes_, link_up_));
   if (neighbors_changed) tables_.neighbors = std::make_shared<NeighborTable>(neighbors_.table());
-  tables_.tunnels = std::make_shared<Tunnels>(build_tunnels(plan_, vteps_, *tables_.routes, *tables_.neighbors));
+  Tunnels tunnels = build_tunnels(plan_, vteps_, *tables_.routes, *tables_.neighbors);
+  if (protocols_ && plan_.config.bgp->has_evpn()) protocols_->evpn().vteps().complete(tunnels);
+  tables_.tunnels = std::make_shared<Tunnels>(std::move(tunnels));
   shards_.send_to_all(plan_.layout.qos.shards, tables_);
 }
 

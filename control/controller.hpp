@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "control/config/plan.hpp"
+#include "control/control_parts.hpp"
 #include "control/mac_registry.hpp"
 #include "control/neighbor_cache.hpp"
 #include "control/responder.hpp"
@@ -13,25 +14,34 @@
 
 namespace weft {
 
+namespace bgp {
+class Network;
+}
+class Protocols;
+
 /// The control logic of one switch. Like a shard it has no clock and no I/O, so it runs on a thread of its own when
 /// live and on the virtual clock otherwise. Call advance() after a batch of events, and at next_deadline().
 class Controller {
  public:
-  /// Sends the shards their first tables. All the arguments must outlive it.
-  Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& shards);
+  /// Sends the shards their first tables. All the arguments must outlive it. With no network, BGP has no sessions.
+  Controller(const SwitchPlan& plan, PacketPool& pool, UpdateSink& shards, bgp::Network* network = nullptr);
+  ~Controller();
 
   void on_event(const Event& event, Time now);
   /// Every link starts as up.
-  void on_link(PortId port, bool up);
+  void on_link(PortId port, bool up, Time now);
   /// Replaces the routes that were worked out elsewhere. The switch's own file wins over them.
-  void install_routes(NextHops routes);
+  void install_routes(NextHops routes, Time now);
   /// Asks for the next hops that routes and tunnels use on a port, ahead of the first frame that needs them.
   void greet_neighbors(PortId port);
 
   void advance(Time now);
-  Time next_deadline() const {
-    return std::min({macs_.next_deadline(), neighbors_.next_deadline(), vteps_.next_deadline()});
-  }
+  Time next_deadline() const;
+
+  /// Null unless it has BGP. Advance it after telling them anything.
+  Protocols* protocols() { return protocols_.get(); }
+  const Protocols* protocols() const { return protocols_.get(); }
+  std::vector<std::string> take_news() { return news_.take(); }
 
   const SwitchPlan& plan() const { return plan_; }
   const MacRegistry& macs() const { return macs_; }
@@ -49,7 +59,9 @@ class Controller {
   void handle(const NeighborNeeded& event, Time now);
   void handle(const Punt& event, Time now);
   bool is_behind(PortId port, const Neighbor& neighbor, std::optional<MacAddress> mac) const;
-  void publish_changes();
+  void ask_for(const Neighbor& neighbor, Time now);
+  void publish_changes(Time now);
+  bool rebuild_routes(Time now);
 
   const SwitchPlan& plan_;
   UpdateSink& shards_;
@@ -61,7 +73,10 @@ class Controller {
   std::vector<bool> link_up_;
   std::vector<DropCounts> rejected_;
   NextHops installed_routes_;
-  bool routes_changed_ = true;
+  bool links_changed_ = true;
+  std::vector<VrfId> changed_vrfs_;
+  News news_;
+  std::unique_ptr<Protocols> protocols_;
 };
 
 }  // namespace weft

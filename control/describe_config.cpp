@@ -65,6 +65,16 @@ Json describe_qos(const PortConfig& config, const PortProfile& port) {
   return result;
 }
 
+void add_vrf(Json& entry, const SwitchPlan& plan, const Interface& interface) {
+  if (interface.vrf != default_vrf) entry["vrf"] = plan.config.vrfs[interface.vrf].name;
+}
+
+void add_targets(Json& entry, const bgp::Targets& targets) {
+  if (targets.rd) entry["rd"] = to_text(*targets.rd);
+  if (!targets.imported.empty()) entry["route_targets"]["import"] = text_list(targets.imported);
+  if (!targets.exported.empty()) entry["route_targets"]["export"] = text_list(targets.exported);
+}
+
 Json describe_port(const SwitchPlan& plan, std::size_t id) {
   const PortConfig& config = plan.config.ports[id];
   const PortProfile& profile = plan.layout.qos.ports[id];
@@ -82,6 +92,7 @@ Json describe_port(const SwitchPlan& plan, std::size_t id) {
                      {"cable", to_text(profile.cable)},
                      {"delay", to_text(profile.delay)},
                      {"loss", to_text(profile.loss)}});
+  if (const auto interface = plan.layout.ports[id].interface) add_vrf(result, plan, plan.layout.interfaces[*interface]);
   if (config.storm_control) result["storm_control"] = to_text(*config.storm_control);
   if (config.dcqcn) {
     dcqcn::Scheme scheme{*config.dcqcn};
@@ -102,7 +113,9 @@ Json describe_vlan(const SwitchPlan& plan, const Vlan& vlan) {
   if (vlan.gateway) {
     const Interface& gateway = plan.layout.interfaces[*vlan.gateway];
     result.update(Json{{"gateway", addresses_of(gateway)}, {"gateway_mac", to_text(gateway.mac)}});
+    add_vrf(result, plan, gateway);
   }
+  add_targets(result, config.targets);
   return result;
 }
 
@@ -122,6 +135,61 @@ void append(Json& object, std::string key, Json value) {
   object.get_ref<Json::object_t&>().Container::emplace_back(std::move(key), std::move(value));
 }
 
+Json describe_routes(const NextHops& routes, const Layout& layout) {
+  Json result = Json::object();
+  for (const auto& [prefix, next_hops] : routes) {
+    Json list = Json::array();
+    for (const Neighbor& next_hop : next_hops) list.push_back(next_hop_text(next_hop, layout));
+    append(result, to_text(prefix), std::move(list));
+  }
+  return result;
+}
+
+Json describe_vrf(const SwitchPlan& plan, VrfId id) {
+  Json result{{"routes", describe_routes(plan.config.vrfs[id].routes, plan.layout)}};
+  if (const auto carrier = plan.config.vlans.find(vlan_of_vrf(id)); carrier != plan.config.vlans.end()) {
+    result["vni"] = carrier->second.vni->value;
+    add_targets(result, carrier->second.targets);
+  }
+  return result;
+}
+
+Json describe_peer(const bgp::PeerSettings& peer) {
+  Json result{{"asn", peer.asn ? Json(*peer.asn) : Json("external")},
+              {"families", Json::array()},
+              {"multihop", peer.hop_limit},
+              {"timers", {{"hold", to_text(peer.timers.hold)}, {"retry", to_text(peer.timers.retry)}}},
+              {"passive", peer.passive},
+              {"reflector_client", peer.reflector_client},
+              {"next_hop_self", peer.next_hop_self},
+              {"allowas_in", peer.allowas_in},
+              {"max_routes", peer.max_routes}};
+  for (const bgp::Afi afi : bgp::all_afis) {
+    if (peer.families.has(afi)) result["families"].push_back(bgp::afi_names[static_cast<std::size_t>(afi)]);
+  }
+  if (peer.timers.hold > Duration{}) result["timers"]["keepalive"] = to_text(peer.timers.keepalive);
+  if (peer.source) result["source"] = to_text(*peer.source);
+  if (!peer.password.empty()) result["password"] = bgp::hidden_password;
+  return result;
+}
+
+Json describe_speaker(const bgp::Settings& settings) {
+  Json result{{"asn", settings.asn},
+              {"router_id", bgp::router_id_text(settings.id)},
+              {"cluster_id", bgp::router_id_text(settings.cluster)},
+              {"networks", text_list(settings.networks)},
+              {"max_paths", settings.max_paths},
+              {"evpn",
+               {{"arp_suppression", settings.evpn.arp_suppression},
+                {"duplicate_moves", settings.evpn.duplicate_moves},
+                {"duplicate_window", to_text(settings.evpn.duplicate_window)},
+                {"freeze", to_text(settings.evpn.freeze)}}},
+              {"peers", Json::object()}};
+  if (const std::optional<bool> on = settings.evpn.advertise_gateways) result["evpn"]["advertise_gateways"] = *on;
+  for (const bgp::PeerSettings& peer : settings.peers) append(result["peers"], peer.name, describe_peer(peer));
+  return result;
+}
+
 }  // namespace
 
 Json describe_config(const SwitchPlan& plan) {
@@ -134,18 +202,19 @@ Json describe_config(const SwitchPlan& plan) {
               {"qos", {{"buffer", layout.qos.buffer.count}}},
               {"ports", Json::object()},
               {"vlans", Json::object()},
-              {"routes", Json::object()},
+              {"routes", describe_routes(plan.config.vrfs[default_vrf].routes, layout)},
               {"neighbors", Json::object()}};
   if (layout.qos.balance == Balance::flowlet) result["flowlet_gap"] = to_text(layout.flowlet_gap);
   for (std::size_t id = 0; id < layout.ports.size(); ++id) {
     append(result["ports"], layout.ports[id].name, describe_port(plan, id));
   }
-  for (const Vlan& vlan : layout.vlans) append(result["vlans"], std::to_string(vlan.id), describe_vlan(plan, vlan));
-  for (const auto& [prefix, next_hops] : plan.config.routes) {
-    Json list = Json::array();
-    for (const Neighbor& next_hop : next_hops) list.push_back(next_hop_text(next_hop, layout));
-    append(result["routes"], to_text(prefix), std::move(list));
+  for (const Vlan& vlan : layout.vlans) {
+    if (vlan.id <= highest_vlan) append(result["vlans"], std::to_string(vlan.id), describe_vlan(plan, vlan));
   }
+  for (std::size_t id = 1; id < plan.config.vrfs.size(); ++id) {
+    result["vrfs"][plan.config.vrfs[id].name] = describe_vrf(plan, static_cast<VrfId>(id));
+  }
+  if (plan.config.bgp) result["bgp"] = describe_speaker(*plan.config.bgp);
   for (const auto& [neighbor, mac] : plan.config.neighbors) {
     append(result["neighbors"], next_hop_text(neighbor, layout), to_text(mac));
   }

@@ -23,6 +23,8 @@ IcmpHeader error_header(const Punt& dropped, bool ipv4) {
     case Cause::no_neighbor:
       return ipv4 ? IcmpHeader{icmp::unreachable, 1, 0, 0} : IcmpHeader{icmpv6::unreachable, 3, 0, 0};
     case Cause::no_route:
+    case Cause::overheard:
+    case Cause::held_back:
     case Cause::addressed: break;
   }
   return {ipv4 ? icmp::unreachable : icmpv6::unreachable, 0, 0, 0};

@@ -5,7 +5,7 @@
 namespace weft {
 
 MacEntry MacRegistry::entry_for(const Record& record) const {
-  return {record.location, layout_.mac_epoch_at(record.last_report), record.fixed};
+  return {record.location, layout_.mac_epoch_at(record.last_report), record.fixed, record.sticky};
 }
 
 /// The address may have been seen until the end of the epoch in which it was reported.
@@ -35,8 +35,48 @@ void MacRegistry::learn(MacKey key, Location location, Time now) {
     moves_ += record.location != location ? 1 : 0;
     release(record.location);
   }
-  record = {location, false, now};
+  record = {.location = location, .last_report = now};
   next_expiry_ = std::min(next_expiry_, expiry_of(record));
+  publish(key, record);
+}
+
+void MacRegistry::install(MacKey key, Location location, bool sticky, Time now) {
+  if (!has_room_for(key)) {
+    ++refused_;
+    return release(location);
+  }
+  const auto [place, is_new] = records_.try_emplace(key);
+  Record& record = place->second;
+  if (record.fixed || (record.installed && record.location == location && record.sticky == sticky)) {
+    return release(location);
+  }
+  if (!is_new) {
+    moves_ += record.location != location ? 1 : 0;
+    release(record.location);
+  }
+  // As of an earlier epoch, so that a sticky address is reported the first time that it is seen on a port.
+  record = {location, false, true, sticky, now - layout_.mac_epoch_length()};
+  publish(key, record);
+}
+
+void MacRegistry::remove(MacKey key) {
+  const auto known = records_.find(key);
+  if (known == records_.end() || known->second.fixed) return;
+  release(known->second.location);
+  records_.erase(known);
+  shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
+}
+
+bool MacRegistry::is_fixed(MacKey key) const {
+  const auto known = records_.find(key);
+  return known != records_.end() && known->second.fixed;
+}
+
+void MacRegistry::note_forgotten(MacKey key) {
+  if (layout_.vlan(key.vlan()).evpn) forgotten_.push_back(key);
+}
+
+void MacRegistry::publish(MacKey key, const Record& record) {
   if (records_.size() > shard_capacity_ * 3 / 4) {
     publish_table();
   } else {
@@ -48,7 +88,9 @@ void MacRegistry::learn(MacKey key, Location location, Time now) {
 void MacRegistry::refuse(MacKey key) {
   ++refused_;
   if (const auto known = records_.find(key); known != records_.end()) {
-    if (known->second.fixed) return;
+    if (known->second.fixed || known->second.sticky) return;
+    if (known->second.installed) return publish(key, known->second);
+    note_forgotten(key);
     release(known->second.location);
     records_.erase(known);
   }
@@ -61,9 +103,10 @@ void MacRegistry::release(Location location) {
 
 template <typename Predicate>
 void MacRegistry::forget_if(Predicate condition) {
-  std::erase_if(records_, [&](const Records::value_type& entry) {
+  boost::unordered::erase_if(records_, [&](const Records::value_type& entry) {
     const auto& [key, record] = entry;
-    if (record.fixed || !condition(record)) return false;
+    if (record.fixed || record.installed || !condition(record)) return false;
+    note_forgotten(key);
     shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
     release(record.location);
     return true;

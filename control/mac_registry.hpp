@@ -1,7 +1,7 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
-#include <unordered_map>
 
 #include "control/update_sink.hpp"
 #include "control/vtep_registry.hpp"
@@ -16,18 +16,20 @@ class MacRegistry {
   struct Record {
     Location location;
     bool fixed = false;
+    bool installed = false;  // by EVPN, so it does not age
+    bool sticky = false;
     Time last_report{};
   };
   struct KeyHash {
     std::size_t operator()(const MacKey& key) const noexcept { return key.hash(); }
   };
-  using Records = std::unordered_map<MacKey, Record, KeyHash>;
+  using Records = boost::unordered_flat_map<MacKey, Record, KeyHash>;
 
   MacRegistry(const Layout& layout, VtepRegistry& vteps, UpdateSink& shards)
       : layout_{layout}, vteps_{vteps}, shards_{shards} {}
 
   /// A location at a VTEP brings one use of it, here and in learn(), which the registry gives back in time.
-  void add_fixed(MacKey key, Location location) { records_[key] = {location, true, {}}; }
+  void add_fixed(MacKey key, Location location) { records_[key] = {.location = location, .fixed = true}; }
   /// Gives every shard a table with all the entries, and room to learn more.
   void publish_table();
 
@@ -35,6 +37,16 @@ class MacRegistry {
   /// Undoes what a shard may have learned for itself.
   void refuse(MacKey key);
   void forget_port(PortId port);
+
+  /// These leave a fixed entry as it is. A location brings one use of its VTEP.
+  void install(MacKey key, Location location, bool sticky, Time now);
+  void remove(MacKey key);
+  bool is_fixed(MacKey key) const;
+  /// Whether learn() would find room for it.
+  bool has_room_for(MacKey key) const { return records_.size() < most_macs || records_.contains(key); }
+  /// The addresses of EVPN's VLANs that have aged out or lost their port.
+  std::vector<MacKey> take_forgotten() { return std::exchange(forgotten_, {}); }
+  bool has_forgotten() const { return !forgotten_.empty(); }
 
   void advance(Time now);
   Time next_deadline() const { return next_expiry_; }
@@ -47,6 +59,8 @@ class MacRegistry {
   MacEntry entry_for(const Record& record) const;
   Time expiry_of(const Record& record) const;
   void release(Location location);
+  void publish(MacKey key, const Record& record);
+  void note_forgotten(MacKey key);
   template <typename Predicate>
   void forget_if(Predicate condition);
 
@@ -54,6 +68,7 @@ class MacRegistry {
   VtepRegistry& vteps_;
   UpdateSink& shards_;
   Records records_;
+  std::vector<MacKey> forgotten_;
   std::size_t shard_capacity_ = 0;
   Time next_expiry_ = never;
   std::uint64_t moves_ = 0;

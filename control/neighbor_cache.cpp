@@ -42,6 +42,13 @@ void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
   schedule(neighbor, *entry, now + answer_lifetime);
 }
 
+void NeighborCache::pin(const Neighbor& neighbor, MacAddress mac) {
+  Entry& entry = entries_[neighbor];
+  timers_.erase({entry.next_request, neighbor});
+  changed_ = changed_ || entry.mac != mac;
+  entry = {mac, true, never, never};
+}
+
 void NeighborCache::forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone) {
   changed_ |= 0 < std::erase_if(entries_, [&](const auto& item) {
                 const auto& [neighbor, entry] = item;

@@ -24,9 +24,12 @@ std::optional<Resolution> parse_discovery(IpView ip) {
 
   const bool is_request = message->icmp.type == icmpv6::neighbor_solicitation;
   if (is_request && !ip.source().is_host() && !ip.source().is_unspecified()) return std::nullopt;
-  Resolution result{is_request, is_request ? ip.source() : message->target, std::nullopt,
+  Resolution result{is_request,
+                    is_request ? ip.source() : message->target,
+                    std::nullopt,
                     is_request ? message->target : ip.destination(),
-                    is_request || (message->icmp.parameter & NeighborMessage::override_flag) != 0};
+                    is_request || (message->icmp.parameter & NeighborMessage::override_flag) != 0,
+                    !is_request && (message->icmp.parameter & NeighborMessage::router_flag) != 0};
   for (ByteView options = ip.payload().subspan(sizeof *message); !options.empty();) {
     const auto* option = header_in<LinkLayerOption>(options);
     const std::size_t size = option != nullptr ? std::size_t{8} * option->length : 0;
@@ -52,6 +55,12 @@ FrameBytes arp_frame(MacAddress to, std::uint16_t operation, MacAddress own_mac,
 
 /// RFC 2464 §7.
 MacAddress multicast_mac(const Ipv6Octets& group) { return {{0x33, 0x33, group[12], group[13], group[14], group[15]}}; }
+
+struct AdvertisementBody {
+  Be32 reachable_time;
+  Be32 retransmit_timer;
+  LinkLayerOption option;
+};
 
 struct DiscoveryBody {
   Ipv6Octets target;
@@ -79,13 +88,35 @@ FrameBytes resolution_request(MacAddress own_mac, const IpAddress& own_address, 
                          {icmpv6::neighbor_solicitation, 0, 0, 0}, {wanted, {LinkLayerOption::source, 1, own_mac}});
 }
 
-FrameBytes resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker) {
+FrameBytes resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress station) {
+  if (target.is_ipv4()) return arp_frame(station, ArpMessage::request, own_mac, {}, target);
+  return discovery_frame(station, IpAddress::link_local_for(own_mac), target, {icmpv6::neighbor_solicitation, 0, 0, 0},
+                         {target.ipv6(), {LinkLayerOption::source, 1, own_mac}});
+}
+
+FrameBytes router_advertisement(MacAddress own_mac, const IpAddress& link_local) {
+  const AdvertisementBody body{0, 0, {LinkLayerOption::source, 1, own_mac}};
+  const IpEnvelope envelope{link_local, all_nodes, ip_protocol::icmpv6, NeighborMessage::hop_limit, network_control};
+  return icmp_frame(multicast_mac(all_nodes), own_mac, envelope, {icmpv6::router_advertisement, 0, 0, 0},
+                    bytes_of(body));
+}
+
+/// RFC 4861 §6.1.2.
+std::optional<IpAddress> parse_router_advertisement(ByteSpan frame) {
+  constexpr std::size_t least_size = 16;
+  const IpView ip = IpView::in_untagged(frame);
+  const bool is_valid = ip.well_formed() && ip.payload().size() >= least_size && icmp_is_valid(ip) &&
+                        ip.hop_limit() == NeighborMessage::hop_limit && ip.source().is_ipv6_link_local();
+  return is_valid ? std::optional{ip.source()} : std::nullopt;
+}
+
+FrameBytes resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router) {
   const MacAddress to = request.mac.value_or(asker);
   if (request.target.is_ipv4()) return arp_frame(to, ArpMessage::reply, own_mac, request.target, request.sender);
   // RFC 4861 §7.2.4: a node that is checking for a duplicate has no address yet, so all nodes are told.
   const bool probing = request.sender.is_unspecified();
-  const std::uint32_t flags =
-      NeighborMessage::router_flag | NeighborMessage::override_flag | (probing ? 0 : NeighborMessage::solicited_flag);
+  const std::uint32_t flags = (is_router ? NeighborMessage::router_flag : 0) | NeighborMessage::override_flag |
+                              (probing ? 0 : NeighborMessage::solicited_flag);
   return discovery_frame(probing ? multicast_mac(all_nodes) : to, request.target, probing ? all_nodes : request.sender,
                          {icmpv6::neighbor_advertisement, 0, 0, flags},
                          {request.target.ipv6(), {LinkLayerOption::target, 1, own_mac}});

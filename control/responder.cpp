@@ -8,8 +8,8 @@
 namespace weft {
 namespace {
 
-/// ARP and neighbour discovery must not wait behind the traffic that depends on them.
-constexpr Priority resolution_priority = 7;
+/// ARP, neighbour discovery and BGP must not wait behind the traffic that depends on them.
+constexpr Priority control_priority = 7;
 
 bool is_on_link(const Interface& interface, const IpAddress& address) {
   return address.is_ipv6_link_local() ||
@@ -54,7 +54,8 @@ std::optional<Drop> Responder::on_packet(const Punt& punt, Time now) {
   const IpView ip = IpView::in_untagged(punt.packet.head());
   if (!carries_icmp(ip)) return Drop::control_unsupported;
   if (!icmp_is_valid(ip)) return Drop::control_malformed;
-  const std::optional<TooBig> too_big = punt.vlan == no_vlan ? too_big_in(ip) : std::nullopt;
+  const std::optional<TooBig> too_big =
+      punt.vlan == no_vlan && layout_.vrf_at(punt.port, no_vlan) == default_vrf ? too_big_in(ip) : std::nullopt;
   if (too_big && narrows_tunnel(*too_big, now)) return std::nullopt;
   std::optional<FrameBytes> reply = echo_reply(punt.packet.head());
   if (!reply) return Drop::control_unsupported;
@@ -90,14 +91,21 @@ void Responder::ask_for(const Neighbor& neighbor) {
 
 bool Responder::owns(const Interface& interface, const IpAddress& address) const {
   return address == interface.link_local || std::ranges::count(interface.addresses, address, &IpPrefix::address) > 0 ||
-         (interface.is_port() && std::ranges::count(layout_.loopbacks, address) > 0);
+         (interface.is_port() && interface.vrf == default_vrf && std::ranges::count(layout_.loopbacks, address) > 0);
 }
 
 std::optional<IpAddress> Responder::source_for(const Interface& interface, const IpAddress& peer) const {
   if (peer.is_ipv6_link_local()) return interface.link_local;
   std::optional<IpAddress> best = peer.is_ipv4() ? std::nullopt : std::optional{interface.link_local};
   const auto loopback = std::ranges::find(layout_.loopbacks, peer.family(), &IpAddress::family);
-  if (loopback != layout_.loopbacks.end()) best = *loopback;
+  if (interface.vrf == default_vrf && loopback != layout_.loopbacks.end()) best = *loopback;
+  // A VRF's VNI has no address of its own.
+  for (const Interface& other :
+       interface.vrf != default_vrf ? std::span{layout_.interfaces} : std::span<const Interface>{}) {
+    for (const IpPrefix& subnet : other.addresses) {
+      if (other.vrf == interface.vrf && subnet.address.family() == peer.family()) best = subnet.address;
+    }
+  }
   for (const IpPrefix& subnet : interface.addresses) {
     if (subnet.contains(peer)) return subnet.address;
     if (subnet.address.family() == peer.family()) best = subnet.address;
@@ -106,11 +114,21 @@ std::optional<IpAddress> Responder::source_for(const Interface& interface, const
 }
 
 void Responder::send(FrameBytes frame, PortId port, VlanId vlan) {
-  const PortProfile& profile = layout_.qos.ports[port];
-  const Priority priority =
-      is_address_resolution(frame) ? resolution_priority : profile.classify(IpView::in_untagged(frame), 0);
-  if (Packet packet = pool_.copy_of(frame))
-    shards_.send(profile.shard, Inject{std::move(packet), port, vlan, priority});
+  if (is_address_resolution(frame)) return send_first(frame, port, vlan);
+  inject(frame, {{}, port, vlan, layout_.qos.ports[port].classify(IpView::in_untagged(frame), 0)});
+}
+
+void Responder::send_first(ByteView frame, PortId port, VlanId vlan) {
+  inject(frame, {{}, port, vlan, control_priority});
+}
+
+/// It is a tenant's frame, and so must not get the control priority.
+void Responder::send_to_vteps(const Punt& punt) { inject(punt.packet.head(), {{}, punt.port, punt.vlan, 0, true}); }
+
+void Responder::inject(ByteView frame, Inject how) {
+  how.packet = pool_.copy_of(frame);
+  const ShardId shard = layout_.qos.ports[how.port].shard;
+  if (how.packet) shards_.send(shard, std::move(how));
 }
 
 }  // namespace weft

@@ -21,6 +21,13 @@ class Responder {
 
   void ask_for(const Neighbor& neighbor);
 
+  /// Sends a frame out of a routed port, or into a VLAN by way of one of its ports' shards.
+  void send(FrameBytes frame, PortId port, VlanId vlan);
+  /// The same, ahead of all data.
+  void send_first(ByteView frame, PortId port, VlanId vlan);
+  /// Floods what was held back from the VTEPs.
+  void send_to_vteps(const Punt& punt);
+
  private:
   std::optional<Drop> on_resolution(const Punt& punt, InterfaceId interface, Time now);
   std::optional<Drop> on_packet(const Punt& punt, Time now);
@@ -28,7 +35,7 @@ class Responder {
   void explain_drop(const Punt& punt);
   bool owns(const Interface& interface, const IpAddress& address) const;
   std::optional<IpAddress> source_for(const Interface& interface, const IpAddress& peer) const;
-  void send(FrameBytes frame, PortId port, VlanId vlan);
+  void inject(ByteView frame, Inject how);
 
   const Layout& layout_;
   NeighborCache& neighbors_;

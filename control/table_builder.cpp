@@ -28,7 +28,12 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
 
 }  // namespace
 
-Routes build_routes(const SwitchPlan& plan, const NextHops& installed, const std::vector<bool>& link_up) {
+bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Routes& routes) {
+  return !paths_to(vtep, largest_mtu, layout, routes, {}).empty();
+}
+
+Routes build_routes(const SwitchPlan& plan, VrfId vrf, const NextHops& installed, const NextHops& learned,
+                    const std::vector<bool>& link_up) {
   const Layout& layout = plan.layout;
   const auto is_up = [&](const Neighbor& next_hop) {
     const Interface& interface = layout.interfaces[next_hop.interface];
@@ -40,15 +45,21 @@ Routes build_routes(const SwitchPlan& plan, const NextHops& installed, const std
     if (kind == Route::Kind::local || !next_hops.empty()) by_prefix.emplace(prefix, Route{prefix, kind, next_hops});
   };
 
-  for (const IpAddress& address : layout.loopbacks) add(IpPrefix::host(address), Route::Kind::local, {});
+  for (const IpAddress& address : layout.loopbacks) {
+    if (vrf == default_vrf) add(IpPrefix::host(address), Route::Kind::local, {});
+  }
   for (std::size_t id = 0; id < layout.interfaces.size(); ++id) {
+    if (layout.interfaces[id].vrf != vrf) continue;
     for (const IpPrefix& prefix : layout.interfaces[id].addresses) {
       add(IpPrefix::host(prefix.address), Route::Kind::local, {});
       add(prefix.network(), Route::Kind::connected, {{{}, static_cast<InterfaceId>(id)}});
     }
   }
-  for (const auto& [prefix, next_hops] : plan.config.routes) add(prefix, Route::Kind::configured, next_hops);
+  for (const auto& [prefix, next_hops] : plan.config.vrfs[vrf].routes) add(prefix, Route::Kind::configured, next_hops);
   for (const auto& [prefix, next_hops] : installed) add(prefix, Route::Kind::configured, next_hops);
+  for (const auto& [prefix, next_hops] : learned) {
+    add(prefix, vrf == default_vrf ? Route::Kind::bgp : Route::Kind::evpn, next_hops);
+  }
 
   std::vector<Route> routes;
   std::vector<PrefixTable::Entry> index;
@@ -76,7 +87,7 @@ Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const R
   tunnels.uet_peers.resize(vteps.id_limit());
   for (const Overlay::Peer& peer : plan.layout.overlay->peers) {
     tunnels.uet_peers[vteps.ids().at(peer.address)] = static_cast<std::uint16_t>(tunnels.uet_vteps.size());
-    tunnels.uet_vteps.push_back(vteps.ids().at(peer.address));
+    tunnels.uet_vteps.push_back({vteps.ids().at(peer.address), peer.address, peer.local});
   }
   return tunnels;
 }

@@ -10,10 +10,11 @@
 // Makes the tables that shards only read.
 namespace weft {
 
-using NextHops = std::map<IpPrefix, std::vector<Neighbor>>;
+/// Local, connected, configured, `installed` and then `learned` routes, without the next hops whose link is down.
+Routes build_routes(const SwitchPlan& plan, VrfId vrf, const NextHops& installed, const NextHops& learned,
+                    const std::vector<bool>& link_up);
 
-/// Local, connected, configured and then `installed` routes, without the next hops whose link is down.
-Routes build_routes(const SwitchPlan& plan, const NextHops& installed, const std::vector<bool>& link_up);
+bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Routes& routes);
 
 /// Resolves each VTEP through the routes and neighbours, down to finished headers.
 Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Routes& routes,

@@ -129,17 +129,18 @@ Json queues(const Controller& controller, const SwitchReport& report) {
   return rows;
 }
 
-Json lane_row(const Layout& layout, const edge::LaneReport& lane) {
+Json lane_row(const Controller& controller, const edge::LaneReport& lane) {
+  const Layout& layout = controller.plan().layout;
   constexpr std::array states{"greeting", "open", "held_back", "closing"};
   const edge::LaneKey& key = lane.key;
   const auto if_sending = [&](const Json& value) { return lane.sends ? value : Json(); };
   return {{"transport", "uet"},
           {"direction", lane.sends ? "out" : "in"},
-          {"peer", to_text(layout.overlay->peers[key.peer].address)},
+          {"peer", to_text(controller.tables().tunnels->uet_vteps[key.peer].address)},
           {"connection", lane.connection},
           {"state", states[static_cast<std::size_t>(lane.state)]},
           {"port", lane.sends && key.port != local_origin ? Json(layout.ports[key.port].name) : Json()},
-          {"vlan", key.vlan != no_vlan ? Json(key.vlan) : Json()},
+          {"vlan", key.vlan != no_vlan && key.vlan <= highest_vlan ? Json(key.vlan) : Json()},
           {"vni", key.vlan != no_vlan ? Json(layout.vlan(key.vlan).vni->value) : Json()},
           {"priority", key.priority},
           {"destination", key.destination.is_station() ? Json(to_text(key.destination)) : Json()},
@@ -179,7 +180,7 @@ Json flows(const Controller& controller, const SwitchReport& report) {
   std::vector<edge::LaneReport> lanes = report.lanes;
   std::ranges::sort(
       lanes, {}, [](const edge::LaneReport& lane) { return std::tuple{lane.key.peer, !lane.sends, lane.connection}; });
-  for (const edge::LaneReport& lane : lanes) rows.push_back(lane_row(layout, lane));
+  for (const edge::LaneReport& lane : lanes) rows.push_back(lane_row(controller, lane));
   return rows;
 }
 
@@ -207,7 +208,7 @@ Json macs(const Controller& controller) {
   std::ranges::sort(sorted, {}, [](const Row& row) { return std::tuple{row.first.vlan(), row.first.mac()}; });
   Json rows = Json::array();
   for (const auto& [key, record] : sorted) {
-    if (record.location == Location::router()) continue;
+    if (record.location == Location::router() || key.vlan() > highest_vlan) continue;
     Json row{{"vlan", key.vlan()}, {"mac", to_text(key.mac())}};
     if (record.location.is_remote()) {
       row["vtep"] = to_text(*controller.vteps().address_of(record.location.index));
@@ -215,25 +216,32 @@ Json macs(const Controller& controller) {
       row["port"] = controller.plan().layout.ports[record.location.index].name;
     }
     row["static"] = record.fixed;
+    if (record.installed) row["evpn"] = true;
     rows.push_back(std::move(row));
   }
   return rows;
 }
 
-Json routes(const Controller& controller) {
-  constexpr std::array kinds{"local", "connected", "static"};
-  Json rows = Json::array();
-  for (const Route& route : controller.routes().routes) {
+void add_routes(Json& rows, const Controller& controller, VrfId vrf) {
+  constexpr std::array kinds{"local", "connected", "static", "bgp", "evpn"};
+  for (const Route& route : controller.tables().vrf_routes[vrf]->routes) {
     Json next_hops = Json::array();
     for (const Neighbor& next_hop : route.next_hops) {
       Json& hop =
           next_hops.emplace_back(Json{{"interface", controller.plan().layout.interfaces[next_hop.interface].name}});
-      if (route.kind == Route::Kind::configured) hop["address"] = to_text(next_hop.address);
+      if (route.has_gateways()) hop["address"] = to_text(next_hop.address);
     }
     rows.push_back({{"prefix", to_text(route.prefix)},
                     {"kind", kinds[static_cast<std::size_t>(route.kind)]},
                     {"next_hops", next_hops}});
+    if (controller.plan().layout.has_vrfs) rows.back()["vrf"] = controller.plan().config.vrfs[vrf].name;
   }
+}
+
+Json routes(const Controller& controller) {
+  Json rows = Json::array();
+  for (std::size_t vrf = 0; vrf < controller.plan().config.vrfs.size(); ++vrf)
+    add_routes(rows, controller, static_cast<VrfId>(vrf));
   return rows;
 }
 
@@ -251,7 +259,8 @@ Json neighbors(const Controller& controller) {
 
 }  // namespace
 
-Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report) {
+Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report,
+                    const RouteMatch& match) {
   if (topic == "counters") return counters(controller, report);
   if (topic == "ports") return ports(controller, report);
   if (topic == "queues") return queues(controller, report);
@@ -260,11 +269,14 @@ Json describe_topic(std::string_view topic, const Controller& controller, const 
   if (topic == "macs") return macs(controller);
   if (topic == "routes") return routes(controller);
   if (topic == "neighbors") return neighbors(controller);
+  if (topic == "bgp") return describe_bgp(controller, match);
+  if (topic == "evpn") return describe_evpn(controller, match);
   return describe_config(controller.plan());
 }
 
-std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report) {
-  return describe_topic(topic, controller, report).dump(-1, ' ', false, Json::error_handler_t::replace);
+std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
+                       const RouteMatch& match) {
+  return describe_topic(topic, controller, report, match).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 }  // namespace weft

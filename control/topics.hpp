@@ -12,17 +12,31 @@ namespace weft {
 
 using Json = nlohmann::ordered_json;
 
-inline constexpr std::array<std::string_view, 9> topics{"counters", "ports",  "queues",    "flows", "drops",
-                                                        "macs",     "routes", "neighbors", "config"};
+inline constexpr std::array<std::string_view, 11> topics{"counters", "ports",     "queues", "flows", "drops", "macs",
+                                                         "routes",   "neighbors", "bgp",    "evpn",  "config"};
 
 /// How many flows each shard's report needs room for.
 constexpr std::size_t room_for_flows(std::string_view topic) { return topic == "flows" ? 16'384 : 0; }
 
-/// `topic` is one of `topics`.
-Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report);
+/// Picks the routes that name a MAC address, cover an IP address, or are in a VNI.
+struct RouteMatch {
+  /// Empty text matches all. Throws InputError.
+  static RouteMatch parse(std::string_view text);
+
+  std::optional<MacAddress> mac{};
+  std::optional<IpAddress> address{};
+  std::optional<std::uint32_t> vni{};
+};
+
+/// `topic` is one of `topics`. The match is for `bgp` and `evpn`.
+Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report,
+                    const RouteMatch& match = {});
+Json describe_bgp(const Controller& controller, const RouteMatch& match);
+Json describe_evpn(const Controller& controller, const RouteMatch& match);
 
 /// The same, written out.
-std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report);
+std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
+                       const RouteMatch& match = {});
 
 /// The values in effect, under the keys of a switch file, so that it reads back as one.
 Json describe_config(const SwitchPlan& plan);

@@ -103,6 +103,7 @@ struct Recording {
 struct Lab {
   std::uint64_t seed = 1;
   Transport transport = Transport::roce;
+  bool runs_bgp = false;
   Topology topology;
   Addressing addressing;
   std::vector<std::shared_ptr<const HostProfile>> hosts;

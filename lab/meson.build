@@ -11,6 +11,7 @@ per_frame_sources = files(
 lab_sources = files(
   'addressing.cpp',
   'config/memory_budget.cpp',
+  'config/plan_bgp.cpp',
   'config/plan_switches.cpp',
   'config/read_faults.cpp',
   'config/read_hosts.cpp',
@@ -25,6 +26,7 @@ lab_sources = files(
   'explain/pause_findings.cpp',
   'explain/pause_ledger.cpp',
   'explain/quiet_findings.cpp',
+  'explain/routing_findings.cpp',
   'explain/spray_findings.cpp',
   'explain/words.cpp',
   'ideal.cpp',
@@ -32,6 +34,7 @@ lab_sources = files(
   'report_json.cpp',
   'round_trip.cpp',
   'routing.cpp',
+  'sim/bgp_mesh.cpp',
   'sim/fabric_control.cpp',
   'sim/fault_schedule.cpp',
   'sim/recorder.cpp',

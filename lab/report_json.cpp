@@ -49,6 +49,22 @@ Json describe_congestion_controls(const Lab& lab) {
   return names;
 }
 
+Json describe_convergence(const Lab& lab, const Result& result) {
+  const auto took = [](const Convergence& episode) {
+    return episode.took ? Json(to_microseconds(*episode.took)) : Json();
+  };
+  Json later = Json::array();
+  for (const Convergence& episode : std::span{result.convergence}.subspan(1)) {
+    Json& row = later.emplace_back(Json{{"at_us", microseconds(episode.at)},
+                                        {"took_us", took(episode)},
+                                        {"bytes", episode.bytes.count},
+                                        {"down", Json::array()},
+                                        {"up", Json::array()}});
+    for (const auto& [wire, up] : episode.changes) row[up ? "up" : "down"].push_back(lab.topology.wire_name(wire));
+  }
+  return {{"converged_us", took(result.convergence.front())}, {"reconvergences", later}};
+}
+
 Json describe_totals(const Lab& lab, const Result& result, bool verified) {
   const CompletionTimes times = completion_times(result);
   Json totals{
@@ -72,6 +88,7 @@ Json describe_totals(const Lab& lab, const Result& result, bool verified) {
       {"edge_retransmits", result.edge.retransmits},
       {"drops", result.drops},
       {"packet_hops", result.packet_hops}};
+  if (lab.runs_bgp) totals["bgp"] = describe_convergence(lab, result);
   if (verified)
     totals["verified"] = {{"bytes", result.verification.checked.count}, {"errors", result.verification.wrong_packets}};
   return totals;

@@ -68,6 +68,7 @@ struct Result {
   std::vector<FlowResult> flows;
   std::vector<WireResult> wires;
   std::vector<Finding> findings;
+  std::vector<Convergence> convergence;  // under BGP
   NamedDrops drops;
   std::uint64_t pauses = 0;
   std::uint64_t pauses_between_switches = 0;

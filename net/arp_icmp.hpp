@@ -45,6 +45,7 @@ inline constexpr std::uint8_t too_big = 2;
 inline constexpr std::uint8_t time_exceeded = 3;
 inline constexpr std::uint8_t echo_request = 128;
 inline constexpr std::uint8_t echo_reply = 129;
+inline constexpr std::uint8_t router_advertisement = 134;
 inline constexpr std::uint8_t neighbor_solicitation = 135;
 inline constexpr std::uint8_t neighbor_advertisement = 136;
 }  // namespace icmpv6
@@ -69,14 +70,29 @@ struct [[gnu::may_alias]] LinkLayerOption {
   static constexpr std::uint8_t target = 2;
 };
 
+/// The type of the ICMPv6 message in an untagged frame, or 0.
+inline std::uint8_t icmpv6_type_in(ByteSpan frame) {
+  const IpView ip = IpView::in_untagged(frame);
+  if (!ip || ip.is_ipv4() || ip.protocol() != ip_protocol::icmpv6) return 0;
+  const auto* message = header_in<IcmpHeader>(ip.available(), sizeof(Ipv6Header));
+  return message != nullptr ? message->type : 0;
+}
+
 /// Whether an untagged frame is ARP, or a neighbour solicitation or advertisement.
 inline bool is_address_resolution(ByteSpan frame) {
   if (header<EthernetHeader>(frame.data()).type == ether_type::arp) return true;
-  const IpView ip = IpView::in_untagged(frame);
-  if (!ip || ip.is_ipv4() || ip.protocol() != ip_protocol::icmpv6) return false;
-  const auto* message = header_in<IcmpHeader>(ip.available(), sizeof(Ipv6Header));
-  return message != nullptr &&
-         (message->type == icmpv6::neighbor_solicitation || message->type == icmpv6::neighbor_advertisement);
+  const std::uint8_t type = icmpv6_type_in(frame);
+  return type == icmpv6::neighbor_solicitation || type == icmpv6::neighbor_advertisement;
+}
+
+inline bool is_router_advertisement(ByteSpan frame) { return icmpv6_type_in(frame) == icmpv6::router_advertisement; }
+
+inline constexpr std::uint16_t bgp_port = 179;
+
+inline bool is_bgp(IpView ip) {
+  const auto* tcp = header_in<TcpHeader>(ip.available(), ip.header_size());
+  return tcp != nullptr && ip.protocol() == ip_protocol::tcp && !ip.is_fragment() &&
+         (tcp->source_port == bgp_port || tcp->destination_port == bgp_port);
 }
 
 }  // namespace weft

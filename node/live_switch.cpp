@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "control/topics.hpp"
 #include "dataplane/devices.hpp"
 
 namespace weft {
@@ -18,13 +17,16 @@ constexpr std::size_t events_per_turn = 1024;
 
 LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options)
     : api_{loop_, options.socket,
-           [this](const std::string& topic, ApiServer::Reply reply) { ask(topic, std::move(reply)); }},
+           [this](const std::string& topic, const RouteMatch& match, ApiServer::Reply reply) {
+             ask(topic, match, std::move(reply));
+           }},
       hardware_{config, options.workers, options.eal, link_bell_},
       link_monitor_{open_link_monitor()},
       exchange_{hardware_.plan().layout.qos},
       mailboxes_(options.workers),
       backlogs_(options.workers),
-      controller_{hardware_.plan(), hardware_.pool(), *this} {
+      bgp_sockets_{config.bgp ? std::make_unique<BgpSockets>(loop_, hardware_.plan()) : nullptr},
+      controller_{hardware_.plan(), hardware_.pool(), *this, bgp_sockets_.get()} {
   const SwitchPlan& plan = hardware_.plan();
   for (const std::string& warning : plan.warnings) spdlog::warn("{}", warning);
   spdlog::info("{}: ports {}, workers {}, buffer {}, {}; socket {}", config.name, config.ports.size(), options.workers,
@@ -41,7 +43,8 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options)
 }
 
 void LiveSwitch::run(int stop_fd) {
-  loop_.watch(stop_fd, [this] { loop_.stop(); });
+  loop_.watch(stop_fd, [this] { say_goodbye(); });
+  if (bgp_sockets_) bgp_sockets_->start(*controller_.protocols(), [this] { serve_workers(); });
   loop_.watch(control_bell_.fd(), [this] {
     control_bell_.silence();
     serve_workers();
@@ -57,6 +60,14 @@ void LiveSwitch::run(int stop_fd) {
   loop_.every(link_check_period, [this] { check_links(); });
   serve_workers();
   loop_.run();
+}
+
+/// Peers are told, so that they need not wait out their hold time. That takes the workers a moment more.
+void LiveSwitch::say_goodbye() {
+  if (!bgp_sockets_) return loop_.stop();
+  if (std::exchange(stopping_, true)) return;
+  bgp_sockets_->shut_down();
+  loop_.every(std::chrono::milliseconds{50}, [this] { loop_.stop(); });
 }
 
 void LiveSwitch::send(ShardId shard, Update update) { backlogs_[shard].push_back(std::move(update)); }
@@ -82,8 +93,10 @@ void LiveSwitch::serve_workers() {
   }
   controller_.advance(now);
   deliver_updates();
+  for (const std::string& line : controller_.take_news()) spdlog::info("{}", line);
   // A flood of events is taken in turns, so that requests and signals are still served.
-  const Duration until_next = std::min<Duration>(controller_.next_deadline() - now, std::chrono::hours{1});
+  const Duration until_next =
+      std::min<Duration>(std::max(controller_.next_deadline(), now) - now, std::chrono::hours{1});
   loop_.set_alarm(more ? Duration{} : until_next, [this] { serve_workers(); });
 }
 
@@ -103,23 +116,24 @@ void LiveSwitch::take_spent(const Update& update) {
   const auto query = std::ranges::find_if(
       queries_, [&](const Query& q) { return std::ranges::count(q.reports, collect->report) > 0; });
   if (--query->missing > 0) return;
-  query->reply(topic_text(query->topic, controller_, SwitchReport{controller_, query->reports}));
+  query->reply(topic_text(query->topic, controller_, SwitchReport{controller_, query->reports}, query->match));
   queries_.erase(query);
 }
 
-void LiveSwitch::ask(const std::string& topic, ApiServer::Reply reply) {
+void LiveSwitch::ask(const std::string& topic, const RouteMatch& match, ApiServer::Reply reply) {
   for (const auto& device : hardware_.devices()) device->read_statistics();
-  Query& query = queries_.emplace_back(Query{topic, std::move(reply), {}, mailboxes_.size()});
+  Query& query = queries_.emplace_back(Query{topic, match, std::move(reply), {}, mailboxes_.size()});
   for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard) {
     query.reports.push_back(std::make_shared<ShardReport>(hardware_.devices().size(), room_for_flows(topic)));
     send(static_cast<ShardId>(shard), Collect{query.reports.back()});
   }
-  deliver_updates();
+  serve_workers();
 }
 
 void LiveSwitch::check_links() {
   link_bell_.arm();
   const bool starting = workers_.empty();
+  bool changed = false;
   for (std::size_t index = 0; index < hardware_.devices().size(); ++index) {
     const auto port = static_cast<PortId>(index);
     const std::string& name = hardware_.plan().layout.ports[port].name;
@@ -128,15 +142,17 @@ void LiveSwitch::check_links() {
     const bool is_up = link != Device::Link::down;
     if (was_up && (!is_up || (link == Device::Link::replaced && !starting))) {
       spdlog::info("{}: link down", name);
-      controller_.on_link(port, false);
+      changed = true;
+      controller_.on_link(port, false, monotonic_now());
     }
     if (is_up && (starting || !controller_.link_up(port))) {
       spdlog::info("{}: link up", name);
-      controller_.on_link(port, true);
+      changed = true;
+      controller_.on_link(port, true, monotonic_now());
       controller_.greet_neighbors(port);
     }
   }
-  deliver_updates();
+  changed && !starting ? serve_workers() : deliver_updates();
 }
 
 }  // namespace weft

@@ -8,7 +8,9 @@
 #include "control/api_server.hpp"
 #include "control/controller.hpp"
 #include "control/event_loop.hpp"
+#include "control/topics.hpp"
 #include "dataplane/worker.hpp"
+#include "node/bgp_sockets.hpp"
 #include "node/live_hardware.hpp"
 
 namespace weft {
@@ -34,6 +36,7 @@ class LiveSwitch final : private UpdateSink {
   /// A request that waits for every shard's counters.
   struct Query {
     std::string topic;
+    RouteMatch match;
     ApiServer::Reply reply;
     std::vector<std::shared_ptr<ShardReport>> reports;
     std::size_t missing = 0;
@@ -45,7 +48,8 @@ class LiveSwitch final : private UpdateSink {
   void take_spent(const Update& update);
   void deliver_updates();
   void check_links();
-  void ask(const std::string& topic, ApiServer::Reply reply);
+  void ask(const std::string& topic, const RouteMatch& match, ApiServer::Reply reply);
+  void say_goodbye();
 
   // Destroyed from the bottom up: workers stop first, and packets are freed before their pool.
   Doorbell control_bell_;
@@ -58,6 +62,8 @@ class LiveSwitch final : private UpdateSink {
   std::deque<Mailbox> mailboxes_;
   std::vector<std::deque<Update>> backlogs_;  // what each mailbox has had no room for
   std::deque<Query> queries_;
+  std::unique_ptr<BgpSockets> bgp_sockets_;  // null without BGP
+  bool stopping_ = false;
   Controller controller_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };

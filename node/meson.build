@@ -1,8 +1,10 @@
 node_sources = files(
+  'bgp_sockets.cpp',
   'capture.cpp',
   'draft_file.cpp',
   'live_hardware.cpp',
   'live_switch.cpp',
+  'own_stack.cpp',
   'replay.cpp',
   'replay_sender.cpp',
   'sockets.cpp',

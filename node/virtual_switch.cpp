@@ -4,8 +4,8 @@
 
 namespace weft {
 
-VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start)
-    : plan_{std::move(plan)}, exchange_{plan_.layout.qos}, controller_{plan_, pool, *this} {
+VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start, bgp::Network* network)
+    : plan_{std::move(plan)}, exchange_{plan_.layout.qos}, controller_{plan_, pool, *this, network} {
   EventSink& events = *this;
   for (std::size_t id = 0; id < plan_.layout.qos.shards; ++id) {
     shards_.push_back(std::make_unique<Shard>(plan_.layout, static_cast<ShardId>(id), exchange_, pool, events));
@@ -70,12 +70,12 @@ bool VirtualSwitch::has_held_frames() const {
 }
 
 void VirtualSwitch::set_link(PortId port, bool up, Time now) {
-  controller_.on_link(port, up);
+  controller_.on_link(port, up, now);
   settle(now);
 }
 
 void VirtualSwitch::install_routes(NextHops routes, Time now) {
-  controller_.install_routes(std::move(routes));
+  controller_.install_routes(std::move(routes), now);
   settle(now);
 }
 

@@ -13,8 +13,8 @@ namespace weft {
 /// Messages between them take no time. The caller's time never goes back.
 class VirtualSwitch final : private EventSink, private UpdateSink {
  public:
-  /// The pool must outlive it.
-  VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start = {});
+  /// The pool and the network must outlive it.
+  VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start = {}, bgp::Network* network = nullptr);
 
   void receive(PortId port, Packet packet, Time now);
   void receive(PortId port, Burst& burst, Time now);
@@ -29,7 +29,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
     for (const auto& shard : shards_) shard->traffic().woken().drain(visit);
   }
 
-  /// Runs what belongs to no port: ageing, ARP's retries, and frames that wait for it.
+  /// Runs what belongs to no port: ageing, BGP, ARP's retries, and frames that wait for it.
   void run_timers(Time now);
   Time next_timer() const;
   bool has_held_frames() const;
@@ -48,6 +48,8 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
 
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }
+  /// Null unless it has BGP. Call run_timers() after telling them anything.
+  Protocols* protocols() { return controller_.protocols(); }
   /// Lists up to `most_flows` of each shard's edge flows.
   SwitchReport report(Time now, std::size_t most_flows = 0);
 

@@ -35,10 +35,11 @@ namespace weft {
   REASON(mtu_exceeded, "it was too long for the port it had to leave by, counting any tunnel headers") \
   REASON(control_rate_limit, "it was for the switch itself, and over the rate that the switch answers") \
   REASON(control_malformed, "it was ARP or ICMP for the switch itself, with a wrong length, field or checksum") \
-  REASON(control_unsupported, "it was for the switch itself, which serves only ARP, ND, ping and tunnels") \
+  REASON(control_unsupported, "it was for the switch itself, which serves only ARP, ND, ping, BGP and tunnels") \
   REASON(vxlan_malformed, "its UDP or VXLAN header or its inner frame was cut short or invalid") \
   REASON(vxlan_bad_checksum, "its outer UDP checksum was wrong") \
-  REASON(vxlan_unknown_vni, "no VLAN has its VNI") \
+  REASON(vxlan_unknown_vni, "no VLAN or VRF has its VNI") \
+  REASON(vxlan_unknown_vtep, "no EVPN route or static entry puts its sender in its VNI") \
   REASON(vxlan_inner_vlan, "its inner frame had a VLAN tag (RFC 7348 section 6.1)") \
   REASON(vxlan_no_route, "no routed port leads to the remote VTEP") \
   REASON(ce_on_not_ect, "the underlay marked it, but the inner packet cannot carry a mark (RFC 6040)") \

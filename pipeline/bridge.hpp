@@ -47,6 +47,15 @@ class Bridge {
 
  private:
   [[gnu::noinline]] void report(MacKey key, const Frame& frame) {
+    MacEntry* entry = table_.find(key);
+    if (frame.source.is_remote() && layout_.vlan(frame.vlan).evpn) {
+      if (entry != nullptr && entry->location == frame.source && !entry->sticky) entry->epoch = epoch_;
+      return;
+    }
+    if (entry != nullptr && entry->sticky) {
+      if (std::exchange(entry->epoch, epoch_) != epoch_) events_.post(MacSeen{key, frame.source, {}});
+      return;
+    }
     // An entry that the control side never heard of would never age, so a lost event teaches nothing.
     if (!events_.post(MacSeen{key, frame.source, frame.peer.address})) return;
     if (frame.source.kind != Location::Kind::unknown_vtep) table_.set(key, {frame.source, epoch_});

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "net/arp_icmp.hpp"
 #include "net/flat_table.hpp"
 #include "packet/packet.hpp"
 #include "pipeline/overlay.hpp"
@@ -16,6 +17,14 @@
 namespace weft {
 
 using InterfaceId = std::uint16_t;
+using VrfId = std::uint16_t;
+
+/// The underlay's.
+inline constexpr VrfId default_vrf = 0;
+
+/// A VRF's VNI is carried by a VLAN that no tag can name.
+constexpr VlanId vlan_of_vrf(VrfId vrf) { return static_cast<VlanId>(highest_vlan + 1 + vrf); }
+constexpr VrfId vrf_of_vlan(VlanId vlan) { return static_cast<VrfId>(vlan - highest_vlan - 1); }
 
 /// One of the router's legs: a routed port, or a VLAN's gateway.
 struct Interface {
@@ -26,6 +35,7 @@ struct Interface {
   std::size_t mtu = 0;
   VlanId vlan = no_vlan;
   PortId port = 0;  // when there is no VLAN
+  VrfId vrf = default_vrf;
 
   bool is_port() const { return vlan == no_vlan; }
 };
@@ -34,6 +44,8 @@ struct PortLayout {
   std::string name;
   std::optional<InterfaceId> interface;  // on a routed port
   VlanId untagged = no_vlan;
+  bool in_evpn = false;     // one of its VLANs is
+  bool unnumbered = false;  // it has a BGP peer that is found by its router advertisements
   std::bitset<highest_vlan + 2> tagged;
   std::optional<Rate> storm_control;
   std::optional<dcqcn::Parameters> dcqcn;
@@ -44,6 +56,7 @@ struct Vlan {
   std::optional<Vni> vni;
   std::optional<InterfaceId> gateway;
   std::vector<PortId> ports;
+  bool evpn = false;  // so nothing is learned from its tunnels
 };
 
 /// All that a switch's configuration fixes, in the form that the packet path reads. Immutable once a shard has it.
@@ -58,6 +71,10 @@ struct Layout {
   Duration flowlet_gap{};
   QosPlan qos;
   std::optional<Overlay> overlay;  // none: plain VXLAN
+  bool has_vrfs = false;
+  bool suppresses_arp = false;
+  MacAddress router_mac{};  // of its VRFs' VNIs, and of its probes
+  FlatTable<IpAddress, bool> bgp_peers;
 
   /// `id` is one that a port or a VNI names.
   const Vlan& vlan(VlanId id) const { return vlans[vlan_slots[id]]; }
@@ -65,6 +82,18 @@ struct Layout {
   /// The interface that takes a frame from this port and VLAN, if there is one.
   std::optional<InterfaceId> interface_at(PortId port, VlanId id) const {
     return id == no_vlan ? ports[port].interface : vlan(id).gateway;
+  }
+
+  /// For a frame that has such an interface.
+  VrfId vrf_at(PortId port, VlanId id) const {
+    return has_vrfs ? interfaces[*interface_at(port, id)].vrf : default_vrf;
+  }
+
+  bool is_from_bgp_peer(IpView ip, InterfaceId id) const {
+    const Interface& interface = interfaces[id];
+    const bool is_unnumbered =
+        interface.is_port() && ports[interface.port].unnumbered && ip.source().is_ipv6_link_local();
+    return is_bgp(ip) && interface.vrf == default_vrf && (is_unnumbered || bgp_peers.find(ip.source()) != nullptr);
   }
 
   /// A shard reports a source address once in each epoch in which it sees it, and ageing counts from those reports.

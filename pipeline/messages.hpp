@@ -28,7 +28,16 @@ struct NeighborNeeded {
 
 /// An untagged frame in one piece, for the switch itself or as the evidence for an ICMP error.
 struct Punt {
-  enum class Cause : std::uint8_t { addressed, ttl_expired, no_route, no_neighbor, too_big, too_big_for_tunnel };
+  enum class Cause : std::uint8_t {
+    addressed,
+    ttl_expired,
+    no_route,
+    no_neighbor,
+    too_big,
+    too_big_for_tunnel,
+    overheard,  // a copy of a host's ARP or ND, for EVPN to learn from
+    held_back,  // the same, and it has not gone to the VTEPs
+  };
 
   Packet packet;
   Cause cause = Cause::addressed;
@@ -66,6 +75,7 @@ struct Inject {
   PortId port = 0;
   VlanId vlan = no_vlan;
   Priority priority = 0;
+  bool only_to_vteps = false;  // it is flooded to those, and to no port
 };
 
 /// Frames that did not come in by a port or leave by one.

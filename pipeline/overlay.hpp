@@ -18,7 +18,8 @@ struct Overlay {
     IpAddress local;
   };
 
-  std::vector<Peer> peers;
+  std::vector<Peer> peers;     // that the file lists
+  std::size_t most_peers = 0;  // with those that EVPN may add
   uet::Spraying spraying = uet::Spraying::reps;
   std::optional<Duration> base_rtt;  // it is otherwise measured
   std::optional<Bytes> buffer;

@@ -72,6 +72,7 @@ inline Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& pr
   if (destination == profile.mac) [[likely]]
     return Step::route;
   if (destination.is_group() && is_address_resolution(frame.packet.head())) return Step::local;
+  if (destination.is_group() && port.unnumbered && is_router_advertisement(frame.packet.head())) return Step::local;
   return Drop::not_for_router;
 }
 

@@ -68,11 +68,12 @@ inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tab
     const bool ours = destination == entry.link_local || is_address_resolution(frame.packet.head());
     return ours ? Verdict{Step::local} : Verdict{Drop::ip_not_routable};
   }
-  const Route* found = tables.routes->find(destination);
+  const VrfId vrf = layout.vrf_at(frame.arrival.port, frame.vlan);
+  const Route* found = (vrf == default_vrf ? tables.routes : tables.vrf_routes[vrf])->find(destination);
   if (found == nullptr) return Drop::no_route;
   if (found->kind != Route::Kind::local) return forward_packet(frame, ip, *found, layout, *tables.neighbors, balancer);
-  // Tunnels end only on routed ports, so that a host in one VLAN cannot wrap a frame into another.
-  if (frame.vlan != no_vlan) return Step::local;
+  // Tunnels end only on the underlay's routed ports, so that a tenant's host cannot wrap a frame into another tenant.
+  if (frame.vlan != no_vlan || vrf != default_vrf) return Step::local;
   if (VxlanView::matches(ip)) return Step::decapsulate;
   return layout.overlay && uet::pds_in(ip) != nullptr ? Step::transport : Step::local;
 }

@@ -75,6 +75,7 @@ void Shard::take(Inject& update, Time now) {
   frame.source = Location::router();
   frame.vlan = update.vlan;
   frame.tag_bits = update.priority << VlanTag::pcp_shift;
+  if (update.only_to_vteps) return replicate(frame, Reach::vteps, now);
   finish(frame, update.vlan == no_vlan ? Verdict{Step::port, update.port} : Verdict{Step::bridge}, now);
 }
 

@@ -77,7 +77,8 @@ class Shard final : private FrameOutlet {
   void count_lost_after_transmit(PortId port, Drop reason, std::uint64_t frames);
 
  private:
-  enum class PuntClass : std::uint8_t { resolution, service, error, count };
+  enum class PuntClass : std::uint8_t { resolution, vlan_resolution, bgp, service, error, count };
+  enum class Reach : std::uint8_t { ports, vteps, both };
 
   void start_burst(Time now) {
     bridge_.start_burst(now);
@@ -97,9 +98,12 @@ class Shard final : private FrameOutlet {
   void conclude(Frame& frame, Verdict stage, Verdict outcome, Time now);
   void send(Frame& frame, PortId port, Time now);
   void flood(Frame& frame, Time now);
+  void replicate(Frame& frame, Reach reach, Time now);
+  void overhear(Frame& frame, Time now);
   bool passes_storm_control(const Frame& frame, Time now);
   void hold(Frame& frame, Verdict stage, Time now);
   void deliver_locally(Frame& frame, Time now);
+  bool is_within_rate(PuntClass limit, Time now);
   bool punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
   void drop(Frame& frame, Drop reason);
   void drop_and_explain(Frame& frame, Drop reason, Punt::Cause cause, Time now);

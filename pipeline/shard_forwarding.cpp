@@ -75,8 +75,13 @@ template <bool AtEdge>
   });
   counters.rx_bytes += bytes;
 
+  const bool overhears = ingress.in_evpn;
   for (Frame& frame : std::span{frames_.data(), next}) {
     bridge_.learn(frame);
+    if (overhears && is_address_resolution(frame.packet.head())) [[unlikely]] {
+      overhear(frame, now);
+      continue;
+    }
     dispatch(frame, bridge_.forward(frame), now);
   }
 }
@@ -148,17 +153,47 @@ Verdict Shard::resolve(Frame& frame, Verdict stage) {
   drop_and_explain(frame, reason, routed ? Punt::Cause::too_big : Punt::Cause::too_big_for_tunnel, now);
 }
 
+/// Shows the control side a host's ARP or ND. A broadcast goes to the VTEPs only if that side has no answer, or is too
+/// busy to be asked.
+[[gnu::noinline]] void Shard::overhear(Frame& frame, Time now) {
+  const Verdict verdict = bridge_.forward(frame);
+  if (!layout_.vlan(frame.vlan).evpn || verdict.step == Step::route) return finish(frame, verdict, now);
+  const MacAddress destination = frame.ethernet().destination;
+  if (destination.is_group() && !passes_storm_control(frame, now)) return drop(frame, Drop::storm_control);
+  const Punt::Cause cause =
+      destination.is_group() && layout_.suppresses_arp ? Punt::Cause::held_back : Punt::Cause::overheard;
+  Packet copy = is_within_rate(PuntClass::vlan_resolution, now) ? frame.packet.copy(pool_) : Packet{};
+  const bool taken = copy && events_.post(Punt{std::move(copy), cause, frame.arrival.port, frame.vlan, 0});
+  if (destination.is_group()) {
+    return replicate(frame, taken && cause == Punt::Cause::held_back ? Reach::ports : Reach::both, now);
+  }
+  if (destination != layout_.router_mac) return finish(frame, verdict, now);
+  if (!taken) return drop(frame, Drop::control_rate_limit);
+  ++totals_.consumed;
+  frame.packet = {};
+}
+
 void Shard::flood(Frame& frame, Time now) {
-  if (!passes_storm_control(frame, now)) return drop(frame, Drop::storm_control);
+  passes_storm_control(frame, now) ? replicate(frame, Reach::both, now) : drop(frame, Drop::storm_control);
+}
+
+void Shard::replicate(Frame& frame, Reach reach, Time now) {
   const Vlan& vlan = layout_.vlan(frame.vlan);
-  const auto is_exit = [&](PortId port) { return link_up_[port] && Location::port(port) != frame.source; };
+  const auto is_exit = [&](PortId port) {
+    return reach != Reach::vteps && link_up_[port] && Location::port(port) != frame.source;
+  };
   // Split horizon: the VTEP that sent a frame has flooded it to the others itself.
   std::span<const VtepId> vteps = tables_.tunnels->floods[layout_.vlan_slots[frame.vlan]];
-  if (frame.source.is_remote()) vteps = {};
+  if (frame.source.is_remote() || reach == Reach::ports) vteps = {};
   const bool to_router = vlan.gateway && frame.source != Location::router() &&
                          frame.ethernet().destination.is_group() && is_address_resolution(frame.packet.head());
 
   std::size_t left = std::ranges::count_if(vlan.ports, is_exit) + vteps.size() + (to_router ? 1 : 0);
+  if (left == 0 && reach == Reach::ports) {
+    ++totals_.consumed;
+    frame.packet = {};
+    return;
+  }
   if (left == 0) return drop(frame, Drop::nowhere_to_flood);
   totals_.copied += left - 1;
   frame.arrival.copies = static_cast<std::uint16_t>(left);
@@ -206,7 +241,15 @@ void Shard::expire_held(Time now) {
 }
 
 void Shard::deliver_locally(Frame& frame, Time now) {
-  const PuntClass limit = is_address_resolution(frame.packet.head()) ? PuntClass::resolution : PuntClass::service;
+  const InterfaceId interface = *layout_.interface_at(frame.arrival.port, frame.vlan);
+  const ByteSpan head = frame.packet.head();
+  PuntClass limit = PuntClass::service;
+  if (is_address_resolution(head) || is_router_advertisement(head)) {
+    const bool in_underlay = frame.vlan == no_vlan && layout_.interfaces[interface].vrf == default_vrf;
+    limit = in_underlay ? PuntClass::resolution : PuntClass::vlan_resolution;
+  } else if (const IpView ip = IpView::in_untagged(head); ip && layout_.is_from_bgp_peer(ip, interface)) {
+    limit = PuntClass::bgp;
+  }
   if (punt(frame, Punt::Cause::addressed, limit, now)) {
     ++totals_.consumed;
   } else {
@@ -214,11 +257,15 @@ void Shard::deliver_locally(Frame& frame, Time now) {
   }
 }
 
-/// Each class has a rate of its own, so that a flood of pings or expired packets cannot starve ARP.
+/// Each class has a rate of its own, so that pings cannot starve ARP, nor a tenant's ARP the underlay's, nor either
+/// BGP.
+bool Shard::is_within_rate(PuntClass limit, Time now) {
+  const Duration cost = limit == PuntClass::error ? 1000us : limit == PuntClass::bgp ? 10us : 50us;
+  return punt_buckets_[static_cast<std::size_t>(limit)].take(cost, 1000 * std::min<Duration>(cost, 50us), now);
+}
+
 bool Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
-  constexpr Duration burst = 50ms;
-  const Duration cost = limit == PuntClass::error ? 1000us : 50us;
-  if (!punt_buckets_[static_cast<std::size_t>(limit)].take(cost, burst, now)) return false;
+  if (!is_within_rate(limit, now)) return false;
   // The control side wants the bytes in one piece, and to itself.
   const bool shared = frame.arrival.copies > 1 || !frame.packet.is_one_piece();
   Packet packet = shared ? frame.packet.copy(pool_) : std::move(frame.packet);

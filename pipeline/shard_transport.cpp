@@ -28,6 +28,9 @@ void Shard::leave_for_transport(Frame& frame, Time now) {
 
 void Shard::on_released(Frame& frame, Time now) {
   if (frame.vlan == no_vlan) return drop(frame, Drop::vxlan_unknown_vni);
+  if (!tables_.tunnels->admits(layout_.vlan_slots[frame.vlan], frame.source.index)) {
+    return drop(frame, Drop::vxlan_unknown_vtep);
+  }
   if (!gather_headers(frame.packet, pool_)) return drop(frame, Drop::no_packet_memory);
   if (const auto fault = inner_fault(frame.ethernet())) return drop(frame, *fault);
   bridge_.learn(frame);

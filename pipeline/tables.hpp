@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -35,7 +36,7 @@ class MacKey {
   VlanId vlan() const { return static_cast<VlanId>(bits_ >> 48); }
   MacAddress mac() const { return MacAddress::from_bits(bits_); }
   std::uint64_t hash() const { return mix(bits_, 0); }
-  bool operator==(const MacKey&) const = default;
+  auto operator<=>(const MacKey&) const = default;
 
  private:
   std::uint64_t bits_ = 0;
@@ -45,6 +46,7 @@ struct MacEntry {
   Location location;
   std::uint16_t epoch = 0;  // in which it was last reported
   bool fixed = false;       // never moves or ages
+  bool sticky = false;      // does not move, but is reported when it is seen on a port
 };
 
 using MacTable = FlatTable<MacKey, MacEntry>;
@@ -61,31 +63,37 @@ struct Neighbor {
 using NeighborTable = FlatTable<Neighbor, MacAddress>;
 
 struct Route {
-  enum class Kind : std::uint8_t { local, connected, configured };
+  enum class Kind : std::uint8_t { local, connected, configured, bgp, evpn };
 
   IpPrefix prefix;
   Kind kind = Kind::local;
   /// Those whose link is up. On a connected route only the interface counts: the packet's destination is its next hop.
   std::vector<Neighbor> next_hops;
 
+  bool has_gateways() const { return kind > Kind::connected; }
   Neighbor next_hop_to(const IpAddress& destination, std::size_t choice) const {
     return kind == Kind::connected ? Neighbor{destination, next_hops[choice].interface} : next_hops[choice];
   }
 };
 
 struct Routes {
-  std::vector<Route> routes;
+  std::vector<Route> routes;  // in the order of their prefixes
   PrefixTable index;
 
   const Route* find(const IpAddress& destination) const {
     const auto position = index.find(destination);
     return position ? &routes[*position] : nullptr;
   }
+  const Route* exactly(const IpPrefix& prefix) const {
+    const auto found = std::ranges::lower_bound(routes, prefix, {}, &Route::prefix);
+    return found != routes.end() && found->prefix == prefix ? &*found : nullptr;
+  }
 };
 
 /// The tables that are replaced whole, and that all shards read.
 struct SharedTables {
-  std::shared_ptr<const Routes> routes;
+  std::shared_ptr<const Routes> routes;                   // the underlay's
+  std::vector<std::shared_ptr<const Routes>> vrf_routes;  // by VrfId, so the first is the same
   std::shared_ptr<const NeighborTable> neighbors;
   std::shared_ptr<const Tunnels> tunnels;
 };

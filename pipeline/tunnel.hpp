@@ -39,8 +39,10 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
 
   const IpAddress remote = outer.source();
   if (const VtepId* known = tunnels.ids.find(remote)) [[likely]] {
+    if (!tunnels.members.empty() && !tunnels.admits(layout.vlan_slots[*vlan], *known)) return Drop::vxlan_unknown_vtep;
     frame.source = Location::vtep(*known);
   } else {
+    if (!tunnels.members.empty()) return Drop::vxlan_unknown_vtep;
     if (!remote.is_host() || remote.is_ipv6_link_local()) return Drop::ip_not_routable;
     frame.source = {Location::Kind::unknown_vtep, 0};
     frame.peer.address = remote;

@@ -6,7 +6,11 @@ support = static_library('support', 'support/bench.cpp', 'support/frames.cpp',
   dependencies: test_needs)
 
 test_sources = files(
+  'control/bgp_rig.cpp',
+  'control/bgp_speaker_test.cpp',
+  'control/bgp_wire_test.cpp',
   'control/config_test.cpp',
+  'control/evpn_test.cpp',
   'dataplane/devargs_test.cpp',
   'lab/engine_test.cpp',
   'net/offload_test.cpp',

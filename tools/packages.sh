@@ -4,9 +4,9 @@ build_packages=(g++ meson ninja-build pkg-config ccache mold libdpdk-dev libboos
   libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev libisal-dev)
 host_packages=(python3 iproute2 iputils-ping iperf3)
 unit_test_packages=(libgtest-dev libgmock-dev)
-pytest_packages=(python3-pytest python3-scapy tshark tcpdump ethtool dpdk-dev)
+pytest_packages=(python3-pytest python3-scapy tshark tcpdump ethtool dpdk-dev frr gobgpd)
 lint_packages=(clang-tidy-19 clang-format-19 shellcheck flake8 mypy)
-bench_packages=(dpdk-dev openvswitch-switch-dpdk procps)
+bench_packages=(dpdk-dev openvswitch-switch-dpdk procps frr)
 
 install_missing() {
   local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)

@@ -20,14 +20,23 @@ struct TunnelPath {
   std::optional<TunnelHeaders> headers;  // none until the next hop's MAC is known
 };
 
+struct UetVtep {
+  VtepId id = 0;
+  IpAddress address;
+  IpAddress local;
+};
+
 /// The remote VTEPs, each with its underlay paths worked out in advance. Immutable once a shard has it.
 struct Tunnels {
   std::vector<std::vector<TunnelPath>> paths;  // by VtepId
   FlatTable<IpAddress, VtepId> ids;
   std::vector<std::vector<VtepId>> floods;  // for each VLAN, in the layout's order
+  std::vector<std::vector<bool>> members;   // likewise, and then by VtepId. Without EVPN, none: any VTEP may send
   // Those that speak the edge transport. Both are empty on a switch that does not.
-  std::vector<VtepId> uet_vteps;                        // in the layout's order
-  std::vector<std::optional<std::uint16_t>> uet_peers;  // by VtepId, the place in that order
+  std::vector<UetVtep> uet_vteps;                       // each keeps its place for ever
+  std::vector<std::optional<std::uint16_t>> uet_peers;  // by VtepId, its place there
+
+  bool admits(std::size_t vlan_slot, VtepId vtep) const { return members.empty() || members[vlan_slot][vtep]; }
 };
 
 }  // namespace weft

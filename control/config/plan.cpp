@@ -61,6 +61,8 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment) {
   }
 }
 
+bool has_evpn(const SwitchConfig& config) { return config.bgp && config.bgp->has_evpn(); }
+
 void lay_out_vlans(SwitchPlan& plan) {
   Layout& layout = plan.layout;
   layout.vlan_of_vni = FlatTable<Vni, VlanId>{plan.config.vlans.size()};
@@ -69,7 +71,27 @@ void lay_out_vlans(SwitchPlan& plan) {
     layout.vlan_slots[id] = static_cast<std::uint16_t>(layout.vlans.size());
     layout.vlans.push_back({id, config.vni, std::nullopt, config.ports});
     if (config.vni) layout.vlan_of_vni.set(*config.vni, id);
+    layout.vlans.back().evpn = config.vni && has_evpn(plan.config);
+    for (const PortId port : config.ports) layout.ports[port].in_evpn |= layout.vlans.back().evpn;
   }
+}
+
+void lay_out_bgp(SwitchPlan& plan) {
+  Layout& layout = plan.layout;
+  layout.has_vrfs = plan.config.vrfs.size() > 1;
+  if (!plan.config.bgp) return;
+  layout.suppresses_arp = plan.config.bgp->evpn.arp_suppression;
+  layout.router_mac = derived_mac(plan.config, "router", {});
+  layout.bgp_peers = FlatTable<IpAddress, bool>{plan.config.bgp->peers.size()};
+  for (const bgp::PeerSettings& peer : plan.config.bgp->peers) {
+    if (peer.address) layout.bgp_peers.set(*peer.address, true);
+    if (!peer.address) layout.ports[layout.interfaces[*peer.interface].port].unnumbered = true;
+  }
+}
+
+MacAddress usual_gateway_mac(const SwitchPlan& plan, const Vlan& vlan, const Interface& gateway) {
+  if (vlan.id > highest_vlan) return plan.layout.router_mac;
+  return vlan.evpn ? anycast_mac(*vlan.vni, gateway) : derived_mac(plan.config, gateway.name, gateway.addresses);
 }
 
 /// The largest packet that every way out of a VLAN can take, so that the router can answer one that is too big.
@@ -81,7 +103,8 @@ std::size_t gateway_mtu(const Layout& layout, const Vlan& vlan) {
   const std::size_t overhead =
       vxlan_overhead(over_ipv6 ? Family::ipv6 : Family::ipv4) + (layout.overlay ? Overlay::beyond_vxlan : 0);
   for (const Interface& uplink : layout.interfaces) {
-    if (uplink.is_port()) mtu = std::min(mtu, std::max(layout.qos.ports[uplink.port].mtu, overhead) - overhead);
+    if (uplink.is_port() && uplink.vrf == default_vrf)
+      mtu = std::min(mtu, std::max(layout.qos.ports[uplink.port].mtu, overhead) - overhead);
   }
   return mtu;
 }
@@ -97,12 +120,14 @@ Duration default_flowlet_gap(const QosPlan& qos) {
 
 void lay_out_overlay(SwitchPlan& plan, const Deployment& deployment) {
   if (!plan.config.overlay) return;
-  if (plan.config.overlay->peers.empty()) {
+  if (plan.config.overlay->peers.empty() && !has_evpn(plan.config)) {
     plan.warnings.push_back(plan.config.overlay_origin.describe(
         "no VTEP is named as speaking uet, so all get plain VXLAN; list those that do under peers"));
     return;
   }
   Overlay& overlay = plan.layout.overlay.emplace(*plan.config.overlay);
+  constexpr std::size_t most_learned = 1024;
+  overlay.most_peers = std::min(overlay.peers.size() + (has_evpn(plan.config) ? most_learned : 0), most_vteps);
   overlay.incarnation = static_cast<std::uint32_t>(mix(plan.layout.qos.seed, deployment.incarnation));
   // Workers poll in bursts and sleep, so a live round trip is often far longer than the least one.
   overlay.least_rtt = 5 * deployment.slack.idle_credit;
@@ -116,6 +141,10 @@ void lay_out_overlay(SwitchPlan& plan, const Deployment& deployment) {
   overlay.expected_rtt = overlay.base_rtt.value_or(expected);
 }
 
+bool has_peer_on(const SwitchConfig& config, std::size_t interface) {
+  return config.bgp && std::ranges::count(config.bgp->peers, interface, &bgp::PeerSettings::interface) > 0;
+}
+
 void finish_interfaces(SwitchPlan& plan) {
   Layout& layout = plan.layout;
   for (std::size_t id = 0; id < layout.interfaces.size(); ++id) {
@@ -123,15 +152,14 @@ void finish_interfaces(SwitchPlan& plan) {
     if (interface.is_port()) {
       interface.mac = layout.qos.ports[interface.port].mac;
       interface.mtu = layout.qos.ports[interface.port].mtu;
-      if (interface.addresses.empty() && interface.link_local.is_unspecified()) {
+      if (interface.addresses.empty() && interface.link_local.is_unspecified() && !has_peer_on(plan.config, id)) {
         plan.warnings.push_back(plan.config.ports[interface.port].origin.describe(
             "the port is routed but has no address; add vlan to bridge on it, or address to route"));
       }
     } else {
       Vlan& vlan = layout.vlans[layout.vlan_slots[interface.vlan]];
       vlan.gateway = static_cast<InterfaceId>(id);
-      interface.mac = plan.config.vlans.at(vlan.id).gateway_mac.value_or(
-          derived_mac(plan.config, interface.name, interface.addresses));
+      interface.mac = plan.config.vlans.at(vlan.id).gateway_mac.value_or(usual_gateway_mac(plan, vlan, interface));
       interface.mtu = gateway_mtu(layout, vlan);
     }
     if (interface.link_local.is_unspecified()) interface.link_local = IpAddress::link_local_for(interface.mac);
@@ -139,6 +167,12 @@ void finish_interfaces(SwitchPlan& plan) {
 }
 
 }  // namespace
+
+MacAddress anycast_mac(Vni vni, const Interface& gateway) {
+  const IpAddress address =
+      gateway.addresses.empty() ? gateway.link_local : std::ranges::min(gateway.addresses).address;
+  return MacAddress::from_bits(address.hash(vni.value) << 8 | 0x02);
+}
 
 SwitchPlan plan_switch(SwitchConfig config, const Deployment& deployment) {
   SwitchPlan plan{std::move(config), {}, {}};
@@ -153,6 +187,7 @@ SwitchPlan plan_switch(SwitchConfig config, const Deployment& deployment) {
   layout.qos.balance = plan.config.balance;
   layout.flowlet_gap = plan.config.flowlet_gap.value_or(default_flowlet_gap(layout.qos));
   lay_out_vlans(plan);
+  lay_out_bgp(plan);
   lay_out_overlay(plan, deployment);
   finish_interfaces(plan);
   plan_buffer(plan.config, layout.overlay, layout.qos, plan.warnings);

@@ -26,6 +26,9 @@ struct SwitchPlan {
   std::vector<std::string> warnings;
 };
 
+/// Leaves that give a VNI the same gateway address give it the same MAC address, so that a host may move among them.
+MacAddress anycast_mac(Vni vni, const Interface& gateway);
+
 /// Works out every default. Throws InputError when the buffer is too small to be lossless.
 SwitchPlan plan_switch(SwitchConfig config, const Deployment& deployment = {});
 

@@ -18,8 +18,8 @@ IpPrefix read_interface_address(const Setting& item) {
   return prefix;
 }
 
-/// `ADDRESS`, on the subnet of an interface, or `ADDRESS%INTERFACE`.
-Neighbor read_neighbor(const Setting& setting, const SwitchConfig& config) {
+/// `ADDRESS`, on the subnet of an interface, or `ADDRESS%INTERFACE`. With no VRF it may be in any one.
+std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfId> vrf, const SwitchConfig& config) {
   const std::size_t percent = setting.text().find('%');
   Setting bare = setting;
   bare.scalar = setting.scalar.substr(0, percent);
@@ -31,32 +31,43 @@ Neighbor read_neighbor(const Setting& setting, const SwitchConfig& config) {
   std::vector<std::string> names;
   for (std::size_t id = 0; id < config.interfaces.size(); ++id) {
     const Interface& interface = config.interfaces[id];
+    if (vrf && interface.vrf != vrf) continue;
     names.push_back(interface.name);
     if (lower_case(interface.name) == lower_case(scope)) best = id;
+    if (!vrf && !scope.empty() && best != id) continue;
     for (const IpPrefix& subnet : interface.addresses) {
       if (subnet.address == address) setting.fail(to_text(address) + " is this switch's own address; name the far end");
-      if (!scope.empty() || !subnet.contains(address) || subnet.length < best_length) continue;
+      if (!scope.empty() || !subnet.contains(address)) continue;
+      if (best && config.interfaces[*best].vrf != interface.vrf) {
+        setting.fail("two VRFs have this subnet; name the interface, like " + to_text(address) + "%" + interface.name);
+      }
+      if (subnet.length < best_length) continue;
       best = id;
       best_length = subnet.length;
     }
   }
-  if (best) return {address, static_cast<InterfaceId>(*best)};
+  if (best) return Neighbor{address, static_cast<InterfaceId>(*best)};
   if (!scope.empty()) setting.fail("no routed port or gateway is named " + quote(scope) + "; " + suggest(scope, names));
   if (address.is_ipv6_link_local()) {
     setting.fail("a link-local address needs its port; write it like " + to_text(address) + "%swp1");
   }
-  setting.fail(to_text(address) + " is on no port's or gateway's subnet; give a routed port an address beside it");
+  return {};
 }
 
-IpPrefix read_destination(const Setting& entry, const SwitchConfig& config) {
-  const IpPrefix prefix = entry.key_as_value().parse(IpPrefix::parse);
-  if (prefix != prefix.network())
-    entry.fail("the prefix has host bits set; did you mean " + to_text(prefix.network()) + "?");
+Neighbor read_neighbor(const Setting& setting, std::optional<VrfId> vrf, const SwitchConfig& config) {
+  if (const std::optional<Neighbor> neighbor = find_neighbor(setting, vrf, config)) return *neighbor;
+  setting.fail(to_text(read_host_address(setting)) + " is on no port's or gateway's subnet" +
+               (vrf && config.vrfs.size() > 1 ? " in this VRF" : "") + "; give a routed port an address beside it");
+}
+
+IpPrefix read_destination(const Setting& entry, VrfId vrf, const SwitchConfig& config) {
+  const IpPrefix prefix = read_network(entry.key_as_value());
   const auto is_own = [&](const IpAddress& address) { return IpPrefix::host(address) == prefix; };
-  if (std::ranges::any_of(config.loopbacks, is_own)) entry.fail("this is the switch's own loopback; remove the route");
+  if (vrf == default_vrf && std::ranges::any_of(config.loopbacks, is_own))
+    entry.fail("this is the switch's own loopback; remove the route");
   for (const Interface& interface : config.interfaces) {
     for (const IpPrefix& subnet : interface.addresses) {
-      if (subnet.network() == prefix || is_own(subnet.address)) {
+      if (interface.vrf == vrf && (subnet.network() == prefix || is_own(subnet.address))) {
         entry.fail("this is directly on " + interface.name + "; remove the route");
       }
     }
@@ -73,6 +84,17 @@ IpAddress read_host_address(const Setting& setting) {
   }
   if (!prefix.address.is_host()) setting.fail(quote(setting.scalar) + " is not a unicast address");
   return prefix.address;
+}
+
+IpPrefix read_network(const Setting& setting) {
+  const IpPrefix prefix = setting.parse(IpPrefix::parse);
+  if (prefix != prefix.network())
+    setting.fail("the prefix has host bits set; did you mean " + to_text(prefix.network()) + "?");
+  return prefix;
+}
+
+std::optional<Neighbor> read_neighbor_if_on_link(const Setting& setting, const SwitchConfig& config) {
+  return find_neighbor(setting, default_vrf, config);
 }
 
 MacAddress read_station_mac(const Setting& setting) {
@@ -97,6 +119,7 @@ void add_interface(SwitchConfig& config, Interface interface, const Setting* add
     }
     const IpPrefix network = prefix.network();
     for (const Interface& other : config.interfaces) {
+      if (other.vrf != added.vrf) continue;
       for (const IpPrefix& taken : other.addresses) {
         if (taken.address == prefix.address) item.fail(other.name + " has this address already; choose another");
         if (&other != &added && taken.length == network.length && taken.network() == network) {
@@ -108,16 +131,16 @@ void add_interface(SwitchConfig& config, Interface interface, const Setting* add
   }
 }
 
-void read_routes(const Setting& routes, SwitchConfig& config) {
+void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config) {
   constexpr std::size_t most_next_hops = 256;
   for (const Setting& entry : routes.entries()) {
-    const auto [route, is_new] = config.routes.try_emplace(read_destination(entry, config));
+    const auto [route, is_new] = config.vrfs[vrf].routes.try_emplace(read_destination(entry, vrf, config));
     if (!is_new) entry.fail(to_text(route->first) + " is listed twice; put all its next hops in one list");
     if (entry.items().empty() || entry.items().size() > most_next_hops) {
       entry.fail("a route needs from 1 to 256 next hops; list them like [10.0.0.0]");
     }
     for (const Setting& item : entry.items()) {
-      const Neighbor next_hop = read_neighbor(item, config);
+      const Neighbor next_hop = read_neighbor(item, vrf, config);
       if (std::ranges::count(route->second, next_hop) > 0)
         item.fail(quote(item.scalar) + " is listed twice; remove one");
       route->second.push_back(next_hop);
@@ -127,7 +150,7 @@ void read_routes(const Setting& routes, SwitchConfig& config) {
 
 void read_neighbors(const Setting& neighbors, SwitchConfig& config) {
   for (const Setting& entry : neighbors.entries()) {
-    if (!config.neighbors.emplace(read_neighbor(entry.key_as_value(), config), read_station_mac(entry)).second) {
+    if (!config.neighbors.emplace(read_neighbor(entry.key_as_value(), {}, config), read_station_mac(entry)).second) {
       entry.fail("this neighbour is listed twice; remove one");
     }
   }

@@ -7,13 +7,17 @@ namespace weft {
 
 /// An address that one node can have.
 IpAddress read_host_address(const Setting& setting);
+/// A prefix with no host bits set.
+IpPrefix read_network(const Setting& setting);
 MacAddress read_station_mac(const Setting& setting);
 
 /// Adds a routed port or a gateway, with the addresses listed in `addresses`, which may be null.
 void add_interface(SwitchConfig& config, Interface interface, const Setting* addresses);
 
 // These need the interfaces.
-void read_routes(const Setting& routes, SwitchConfig& config);
+/// `ADDRESS` or `ADDRESS%INTERFACE`, in the underlay. Gives nothing for an address on none of its subnets.
+std::optional<Neighbor> read_neighbor_if_on_link(const Setting& setting, const SwitchConfig& config);
+void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config);
 void read_neighbors(const Setting& neighbors, SwitchConfig& config);
 
 }  // namespace weft

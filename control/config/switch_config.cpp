@@ -5,10 +5,12 @@
 #include <set>
 
 #include "control/config/document.hpp"
+#include "control/config/read_bgp.hpp"
 #include "control/config/read_congestion.hpp"
 #include "control/config/read_overlay.hpp"
 #include "control/config/read_qos.hpp"
 #include "control/config/read_routing.hpp"
+#include "control/config/read_vrfs.hpp"
 
 namespace weft {
 namespace {
@@ -62,7 +64,9 @@ void read_link(const Setting& entry, const Setting* switch_qos, const SwitchConf
   PortTraits traits;
   if (const Setting* speed = entry.find("speed")) traits.speed = read_speed(*speed);
   if (const Setting* delay = entry.find("delay")) traits.delay = delay->parse_within(parse_duration, 0s, 10s);
-  if (config.overlay && entry.find("vlan") == nullptr && entry.find("trunk") == nullptr) traits.usual_preset = "uet";
+  const bool in_underlay =
+      entry.find("vlan") == nullptr && entry.find("trunk") == nullptr && entry.find("vrf") == nullptr;
+  if (config.overlay && in_underlay) traits.usual_preset = "uet";
   port.qos = read_port_qos(switch_qos, entry.find("qos"), traits);
   PortProfile& profile = port.qos.profile;
   const Setting* cable = entry.find("cable");
@@ -100,7 +104,10 @@ void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchCo
     Interface interface;
     interface.name = port.name;
     interface.port = id;
+    interface.vrf = read_vrf_of(entry, config);
     add_interface(config, std::move(interface), address);
+  } else if (const Setting* vrf = entry.find("vrf")) {
+    vrf->fail("a port in a VLAN is in that VLAN's VRF; put this on the VLAN");
   } else if (address != nullptr) {
     address->fail("a port in a VLAN has no address; remove vlan and trunk to route here, or give the VLAN a gateway");
   }
@@ -114,8 +121,7 @@ void read_ports(const Setting& document, const std::filesystem::path& folder, Sw
   if (ports->entries().size() > most_ports) ports->fail("a switch has at most 1024 ports");
   for (const Setting& entry : ports->entries()) {
     entry.allow_keys({"attach", "representor", "speed", "vlan", "trunk", "address", "mac", "mtu", "cable", "delay",
-                      "loss", "storm_control", "dcqcn", "qos"},
-                     {"vrf"});
+                      "loss", "storm_control", "dcqcn", "qos", "vrf"});
     PortConfig port;
     port.name = read_name(entry.key_as_value());
     port.origin = entry.origin;
@@ -158,22 +164,12 @@ void read_static_macs(const Setting& macs, VlanConfig& vlan, const SwitchConfig&
   }
 }
 
-void read_vni(const Setting& setting, VlanConfig& vlan, const SwitchConfig& config) {
-  const Vni vni{static_cast<std::uint32_t>(setting.integer(1, Vni::highest))};
-  for (const auto& [other_id, other] : config.vlans) {
-    if (other.vni == vni) {
-      setting.fail("VNI " + std::to_string(vni.value) + " is used twice: VLAN " + std::to_string(other_id) +
-                   " has it already; give each VLAN its own");
-    }
-  }
-  if (config.loopbacks.empty()) setting.fail("a VNI needs the VTEP's own address; add one, like loopback: 10.255.0.1");
-  vlan.vni = vni;
-}
-
 void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config) {
-  entry.allow_keys({"vni", "flood", "macs", "gateway", "gateway_mac"}, {"vrf", "rd", "route_targets"});
+  entry.allow_keys({"vni", "flood", "macs", "gateway", "gateway_mac", "vrf", "rd", "route_targets"});
   VlanConfig& vlan = config.vlans[id];
-  if (const Setting* vni = entry.find("vni")) read_vni(*vni, vlan, config);
+  if (const Setting* vni = entry.find("vni")) vlan.vni = read_vni(*vni, config);
+  vlan.origin = entry.origin;
+  vlan.targets = read_targets(entry, vlan.vni.has_value());
   if (const Setting* flood = entry.find("flood")) {
     if (flood->items().size() > most_vteps) flood->fail("a switch has at most 4096 remote VTEPs");
     for (const Setting& item : flood->items()) {
@@ -185,10 +181,15 @@ void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config) {
   }
   if (const Setting* macs = entry.find("macs")) read_static_macs(*macs, vlan, config);
   const Setting* gateway = entry.find("gateway");
+  const VrfId vrf = read_vrf_of(entry, config);
+  if (gateway == nullptr && vrf != default_vrf) {
+    entry.find("vrf")->fail("a VLAN joins a VRF by its gateway; add one, like gateway: 10.20.0.1/24");
+  }
   if (gateway != nullptr) {
     Interface interface;
     interface.name = "vlan" + std::to_string(id);
     interface.vlan = id;
+    interface.vrf = vrf;
     add_interface(config, std::move(interface), gateway);
   }
   if (const Setting* mac = entry.find("gateway_mac")) {
@@ -251,8 +252,7 @@ std::string read_name(const Setting& setting) {
 
 SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder) {
   document.allow_keys({"name", "loopback", "ports", "vlans", "routes", "neighbors", "ageing", "balance", "flowlet_gap",
-                       "overlay", "qos"},
-                      {"vrfs", "bgp"});
+                       "overlay", "qos", "vrfs", "bgp"});
 
   SwitchConfig config;
   const Setting* name = document.find("name");
@@ -272,9 +272,17 @@ SwitchConfig read_switch_config(const Setting& document, const std::filesystem::
       config.buffer_origin = buffer->origin;
     }
   }
+  const Setting* vrfs = document.find("vrfs");
+  if (vrfs != nullptr) read_vrf_names(*vrfs, config);
   read_ports(document, folder, config);
   if (const Setting* vlans = document.find("vlans")) read_vlans(*vlans, config);
-  if (const Setting* routes = document.find("routes")) read_routes(*routes, config);
+  if (const Setting* routes = document.find("routes")) read_routes(*routes, default_vrf, config);
+  if (const Setting* bgp = document.find("bgp")) {
+    config.bgp = read_bgp(*bgp, config);
+    config.bgp_origin = bgp->origin;
+  }
+  if (vrfs != nullptr) read_vrfs(*vrfs, config);
+  if (config.bgp) check_distinguishers(config);
   if (const Setting* neighbors = document.find("neighbors")) read_neighbors(*neighbors, config);
   return config;
 }

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "control/bgp/settings.hpp"
 #include "control/config/setting.hpp"
 #include "net/attachment.hpp"
 #include "pipeline/layout.hpp"
@@ -50,6 +51,15 @@ struct VlanConfig {
   std::vector<IpAddress> flood;
   std::map<MacAddress, std::variant<PortId, IpAddress>> macs;
   std::optional<MacAddress> gateway_mac;
+  bgp::Targets targets;
+  Origin origin;
+};
+
+using NextHops = std::map<IpPrefix, std::vector<Neighbor>>;
+
+struct VrfConfig {
+  std::string name;
+  NextHops routes;
 };
 
 inline const std::array<std::string, 3> balance_names{"ecmp", "flowlet", "adaptive"};
@@ -59,10 +69,10 @@ struct SwitchConfig {
   std::string name;
   std::vector<IpAddress> loopbacks;
   std::vector<PortConfig> ports;
-  std::map<VlanId, VlanConfig> vlans;
+  std::map<VlanId, VlanConfig> vlans;  // with those that carry VRFs' VNIs
   /// Routed ports and gateways. Their MAC addresses and MTUs are left for the layout to settle.
   std::vector<Interface> interfaces;
-  std::map<IpPrefix, std::vector<Neighbor>> routes;
+  std::vector<VrfConfig> vrfs{{"default", {}}};  // by VrfId
   std::map<Neighbor, MacAddress> neighbors;
   Duration ageing = std::chrono::seconds{300};
   Balance balance = Balance::ecmp;
@@ -71,6 +81,8 @@ struct SwitchConfig {
   Origin buffer_origin;
   std::optional<Overlay> overlay;
   Origin overlay_origin;
+  std::optional<bgp::Settings> bgp;
+  Origin bgp_origin;
 };
 
 /// Names become file names and appear in tables, so they are kept plain. Throws InputError.

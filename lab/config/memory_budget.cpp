@@ -47,6 +47,19 @@ void MemoryBudget::add_tenants(const Lab& lab, const Origin& origin) {
   add(bytes, "its tenants' tables", "use fewer hosts", origin);
 }
 
+/// Each end of a link may hear of every route.
+void MemoryBudget::add_bgp(const Lab& lab, const Origin& origin) {
+  constexpr double bytes_per_path = 100;
+  constexpr double bytes_per_attributes = 500;
+  constexpr double bytes_for_learned_peers = 1e6;
+  const auto ends = static_cast<double>(lab.topology.wire_count() - 2 * lab.topology.host_count());
+  const auto vteps = static_cast<double>(lab.vteps.size());
+  double bytes = ends * bytes_per_attributes * (static_cast<double>(lab.addressing.blocks().size()) + 2 * vteps);
+  for (const Tenant& tenant : lab.tenants) bytes += ends * bytes_per_path * static_cast<double>(tenant.hosts.size());
+  if (lab.has_edge_transport()) bytes += vteps * bytes_for_learned_peers;
+  add(bytes, "its BGP tables", "use routing: static", origin);
+}
+
 void MemoryBudget::add_flows(std::int64_t count, Transport transport, const Origin& origin) {
   add((transport == Transport::uet ? bytes_per_uet_flow : bytes_per_flow) * static_cast<double>(count),
       std::to_string(count) + " flows", "use fewer hosts or flows", origin);

@@ -13,6 +13,7 @@ class MemoryBudget {
   explicit MemoryBudget(Bytes available) : available_{available} {}
 
   void add_fabric(const Topology& topology, const Origin& origin);
+  void add_bgp(const Lab& lab, const Origin& origin);
   void add_tenants(const Lab& lab, const Origin& origin);
   void add_flows(std::int64_t count, Transport transport, const Origin& origin);
   /// The frames that the buffers and links can hold at once, or the workload can send if that is less.

@@ -5,6 +5,7 @@
 
 #include "control/config/read_overlay.hpp"
 #include "control/config/read_qos.hpp"
+#include "lab/config/plan_bgp.hpp"
 #include "transport/uet/scheme.hpp"
 
 namespace weft::lab {
@@ -106,6 +107,7 @@ class SwitchWriter {
       loopback->fail("a lab gives each VTEP its address; remove this");
     given.children.push_back(scalar("loopback", to_text(lab_.addressing.loopback_of(node_)), origin_));
     if (!vtep->second || !lab_.has_edge_transport()) return;
+    if (lab_.runs_bgp) return given.children.push_back(std::move(overlay));
     Setting& peers = overlay.children.emplace_back(Setting{Setting::Kind::list, "peers", {}, {}, origin_});
     for (const auto& [other, speaks] : lab_.vteps) {
       if (speaks) peers.children.push_back(scalar({}, to_text(lab_.addressing.loopback_of(other)), origin_));
@@ -160,9 +162,9 @@ void check_settings(const Setting& settings, std::optional<NodeId> owner, const 
   if (const Setting* name = settings.find("name")) name->fail("the topology names a lab's switches; remove it");
   if (const Setting* vlans = settings.find("vlans"))
     vlans->fail("a lab's VLANs come from its tenants; remove this, and add those");
-  settings.allow_keys(
-      {"qos", "dcqcn", "ports", "routes", "neighbors", "loopback", "ageing", "balance", "flowlet_gap", "overlay"},
-      {"vrfs", "bgp"});
+  settings.allow_keys({"qos", "dcqcn", "ports", "routes", "neighbors", "loopback", "ageing", "balance", "flowlet_gap",
+                       "overlay", "bgp"},
+                      {"vrfs"});
   if (const Setting* dcqcn = settings.find("dcqcn"); owner && is_on(dcqcn)) {
     if (std::ranges::all_of(topology.nodes()[*owner].wires,
                             [&](WireId wire) { return topology.joins_switches(wire); })) {
@@ -186,6 +188,7 @@ void add_tenant_tables(const Lab& lab, NodeId node, SwitchConfig& config) {
     std::set<IpAddress> vteps;
     vlan.vni = tenant.vni;
     for (const NodeId host : tenant.hosts) {
+      if (lab.runs_bgp && topology.leaf_of(host) != node) continue;
       auto& place = vlan.macs[Addressing::mac_of(topology.uplink_of(host))];
       if (topology.leaf_of(host) == node) {
         place = topology.wires()[reverse_of(topology.uplink_of(host))].port;
@@ -217,6 +220,8 @@ void plan_switches(const Setting& document, Lab& lab) {
     common = *switches;
   }
 
+  std::optional<BgpPlanner> planner;
+  if (lab.runs_bgp) planner.emplace(lab);
   std::set<std::string> warned;
   lab.paced_at_edge.resize(topology.host_count());
   lab.switches.reserve(topology.node_count() - topology.host_count());
@@ -226,10 +231,14 @@ void plan_switches(const Setting& document, Lab& lab) {
       check_settings(*own, node, topology);
       given.merge(*own);
     }
+    const Setting tuning = take(given, "bgp");
+    const bool is_tuned = tuning.kind != Setting::Kind::nothing;
+    if (is_tuned && !planner) tuning.fail("the lab's routes are static; add routing: bgp");
     const Setting file = SwitchWriter{lab, node, origin}.write(std::move(given));
     SwitchConfig config = read_switch_config(file);
     add_neighbors(lab, node, config);
     add_tenant_tables(lab, node, config);
+    if (planner) config.bgp = planner->plan(node, config, is_tuned ? &tuning : nullptr);
     const Setting& ports = *file.find("ports");
     for (const WireId id : topology.nodes()[node].wires) {
       const Wire& wire = topology.wires()[id];

@@ -69,8 +69,7 @@ void read_modes(const Setting& document, Lab& lab) {
     lab.transport =
         static_cast<Transport>(transport->choice_among(std::array<std::string, 2>{"roce", "uet"}, {"infiniband"}));
   }
-  if (const Setting* routing = document.find("routing"))
-    routing->choice_among(std::array<std::string, 1>{"static"}, {"bgp"});
+  if (const Setting* routing = document.find("routing")) lab.runs_bgp = routing->choice({"static", "bgp"}) == 1;
 }
 
 }  // namespace
@@ -105,6 +104,7 @@ Lab read_lab(const Setting& document, const Allowance& allowance) {
   if (const Setting* tenants = document.find("tenants"); !lab.tenants.empty()) {
     budget.add_tenants(lab, (tenants != nullptr ? *tenants : topology).origin);
   }
+  if (lab.runs_bgp) budget.add_bgp(lab, document.find("routing")->origin);
   if (lab.transport == Transport::uet || lab.has_edge_transport()) lab.base_rtt = longest_round_trip(lab);
 
   const Setting& workload = required(document, "workload", "[{pattern: incast, to: h0, size: 2MB}]");

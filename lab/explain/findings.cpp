@@ -44,7 +44,7 @@ Findings explain(const Evidence& evidence) {
   for (const auto part :
        {explain_deadlocks, explain_unfinished, explain_congestion, explain_victims, explain_slow_uet_hosts,
         explain_trims, explain_drops, explain_bad_links, explain_straggler, explain_collisions, explain_edge_transport,
-        explain_no_pauses, explain_no_marks, explain_no_cnps}) {
+        explain_convergence, explain_no_pauses, explain_no_marks, explain_no_cnps}) {
     part(evidence, findings);
   }
   return findings;

@@ -41,6 +41,8 @@ void explain_victims(const Evidence& evidence, Findings& findings);
 void explain_unfinished(const Evidence& evidence, Findings& findings);
 void explain_drops(const Evidence& evidence, Findings& findings);
 
+void explain_convergence(const Evidence& evidence, Findings& findings);
+
 void explain_straggler(const Evidence& evidence, Findings& findings);
 void explain_collisions(const Evidence& evidence, Findings& findings);
 

@@ -18,6 +18,7 @@ class VirtualSwitch;
 
 namespace weft::lab {
 
+class BgpMesh;
 class Carrier;
 class Host;
 
@@ -48,9 +49,13 @@ class Fabric {
   /// Call it after giving a host work from outside its own events.
   void wake_host(NodeId node) { wake(lab_.topology.uplink_of(node)); }
 
-  /// Takes a link down or up, at both ends. Routes change at reroute().
+  /// Takes a link down or up, at both ends. Static routes change at reroute().
   void set_link(WireId wire, bool up);
   void reroute();
+  Time next_bgp_event() const;
+  /// Runs those that are due. Returns whether BGP has just converged.
+  bool run_bgp();
+  std::vector<Convergence> convergence() const;
   void set_speed(WireId wire, Rate speed);
   void set_impairments(WireId wire, std::vector<Impairment*> impairments);
   /// Shows the tap each frame as it starts down the wire. Frames must be whole.
@@ -118,6 +123,7 @@ class Fabric {
   FrameMaker frames_;
   EventQueue events_;
   std::vector<std::unique_ptr<Host>> hosts_;
+  std::unique_ptr<BgpMesh> mesh_;  // null with static routes
   std::vector<std::unique_ptr<VirtualSwitch>> switches_;
   std::vector<Line> lines_;
   PauseListener on_pause_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lab/routing.hpp"
+#include "lab/sim/bgp_mesh.hpp"
 #include "lab/sim/carrier.hpp"
 #include "lab/sim/fabric.hpp"
 #include "lab/sim/host.hpp"
@@ -26,7 +27,11 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, Carrier& carrier, PauseListene
   for (NodeId node = 0; node < topology.host_count(); ++node) {
     hosts_.push_back(carrier.make_host(node, frames_));
   }
-  for (const SwitchPlan& plan : lab.switches) switches_.push_back(std::make_unique<VirtualSwitch>(plan, pool_));
+  if (lab.runs_bgp) mesh_ = std::make_unique<BgpMesh>(lab, [this](NodeId node) -> auto& { return switch_at(node); });
+  for (const SwitchPlan& plan : lab.switches) {
+    bgp::Network* network = mesh_ ? &mesh_->network_of(static_cast<NodeId>(hosts_.size() + switches_.size())) : nullptr;
+    switches_.push_back(std::make_unique<VirtualSwitch>(plan, pool_, mesh_ ? mesh_->start() : Time{}, network));
+  }
   lines_.reserve(topology.wire_count());
   for (const Wire& wire : topology.wires()) {
     lines_.push_back({.node = topology.is_host(wire.from) ? nullptr : &switch_at(wire.from),
@@ -38,6 +43,7 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, Carrier& carrier, PauseListene
                       .shaper = Shaper{wire.speed}});
   }
   reroute();
+  while (next_bgp_event() < Time{}) mesh_->step();
 }
 
 Fabric::~Fabric() = default;
@@ -50,7 +56,8 @@ Fabric::Extras& Fabric::extras_of(WireId wire) {
 
 void Fabric::run_switch_timers() {
   for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node) {
-    if (switch_at(node).next_timer() > now()) continue;
+    // The mesh has its own times for its switches.
+    if (mesh_ || switch_at(node).next_timer() > now()) continue;
     switch_at(node).run_timers(now());
     serve_woken(lines_[lab_.topology.nodes()[node].wires.front()]);
   }
@@ -59,6 +66,7 @@ void Fabric::run_switch_timers() {
 void Fabric::set_link(WireId wire, bool up) {
   if (extras_of(wire).up == up) return;
   extras_of(wire).up = extras_of(reverse_of(wire)).up = up;
+  if (mesh_) mesh_->set_link(wire, up, now());
   for (const WireId direction : {wire, reverse_of(wire)}) {
     const Line& line = lines_[direction];
     if (const std::size_t lost = events_.discard(line.to, direction); lost > 0) line.extras->drops["link_down"] += lost;
@@ -68,7 +76,22 @@ void Fabric::set_link(WireId wire, bool up) {
   }
 }
 
+Time Fabric::next_bgp_event() const { return mesh_ ? mesh_->next_event() : never; }
+
+bool Fabric::run_bgp() {
+  if (next_bgp_event() > now()) return false;
+  const bool was_converging = mesh_->is_converging();
+  while (mesh_->next_event() <= now()) {
+    if (const std::optional<NodeId> node = mesh_->step())
+      serve_woken(lines_[lab_.topology.nodes()[*node].wires.front()]);
+  }
+  return was_converging && !mesh_->is_converging();
+}
+
+std::vector<Convergence> Fabric::convergence() const { return mesh_ ? mesh_->episodes() : std::vector<Convergence>{}; }
+
 void Fabric::reroute() {
+  if (mesh_) return;
   std::vector<bool> up;
   up.reserve(lines_.size());
   for (const Line& line : lines_) up.push_back(!line.extras || line.extras->up);

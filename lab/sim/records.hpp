@@ -35,4 +35,13 @@ struct PathStep {
 
 enum class FlowState : std::uint8_t { waiting, running, done, failed, stuck };
 
+/// A time in which BGP was at work: from the start, or from a link's change, until every switch had acted on all its
+/// news.
+struct Convergence {
+  Time at{};
+  std::optional<Duration> took{};
+  std::vector<std::pair<WireId, bool>> changes{};  // links, and whether each came up
+  Bytes bytes{};                                   // of messages
+};
+
 }  // namespace weft::lab

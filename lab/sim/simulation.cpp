@@ -96,18 +96,21 @@ Ending Simulation::run_to_end(const std::function<bool()>& carry_on) {
     do_what_is_due();
     if (stalled_) return Ending::stuck;
     if (!carry_on()) return Ending::interrupted;
-    fabric_.run(std::min({lab_.end, faults_.next_change(), traffic_.next_start(), recorder_.next_sample(),
-                          running_.empty() ? never : next_inspection_}),
+    fabric_.run(std::min({lab_.end, faults_.next_change(), fabric_.next_bgp_event(), traffic_.next_start(),
+                          recorder_.next_sample(), running_.empty() ? never : next_inspection_}),
                 events_between_calls);
   }
 }
 
 void Simulation::do_what_is_due() {
+  bool rerouted = fabric_.run_bgp();
   if (faults_.next_change() <= fabric_.now()) {
     last_change_ = fabric_.now();
-    if (faults_.apply(fabric_)) {
-      for (const auto& [flow, course] : running_) paths_.move(flow, fabric_.trace(lab_.flows[flow].from, course));
-    }
+    rerouted |= faults_.apply(fabric_);
+  }
+  if (rerouted) {
+    last_change_ = fabric_.now();
+    for (const auto& [flow, course] : running_) paths_.move(flow, fabric_.trace(lab_.flows[flow].from, course));
   }
   traffic_.start_due();
   if (!running_.empty() && next_inspection_ <= fabric_.now()) inspect();
@@ -150,6 +153,7 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
       result.end = std::max(result.end, traffic_.progress(flow).end);
   }
   result.packet_hops = fabric_.packet_hops();
+  result.convergence = fabric_.convergence();
   if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
   for (const auto& [flow, course] : running_) paths_.leave(flow);
   collect_flows(result);

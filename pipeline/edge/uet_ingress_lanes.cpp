@@ -43,8 +43,8 @@ UetIngress::UetIngress(UetLink& link)
       lanes_{LaneId::most_each_way(link.shards())},
       by_key_{lanes_.room()} {
   lane_alarms_.reserve(lanes_.room());
-  peer_alarms_.reserve(link.overlay().peers.size());
-  for (std::size_t id = 0; id < link.overlay().peers.size(); ++id) {
+  peer_alarms_.reserve(link.overlay().most_peers);
+  for (std::size_t id = 0; id < link.overlay().most_peers; ++id) {
     Peer& peer = peers_.emplace_back(static_cast<PeerId>(id), settings_for(link.layout), random_.next());
     peer.settings.patience = patience_for(link.overlay().base_rtt.value_or(link.overlay().expected_rtt));
   }

@@ -85,7 +85,7 @@ void UetLink::send(PeerId peer, const uet::Outgoing& headers, Time now) {
   ++totals_.generated;
   const TunnelPath* path = choose_path(peer, headers.entropy);
   if (path == nullptr) return;
-  launch(peer, *path, headers, pool.allocate(headers.frame_size(overlay().peers[peer].address.family())), now);
+  launch(peer, *path, headers, pool.allocate(headers.frame_size(ends_of(peer).address.family())), now);
 }
 
 void UetLink::send(PeerId peer, const uet::Outgoing& headers, const Packet& frame, Time now) {
@@ -94,14 +94,14 @@ void UetLink::send(PeerId peer, const uet::Outgoing& headers, const Packet& fram
   if (path == nullptr) return;
   Packet packet = frame.share(pool);
   if (packet && !packet.extend(pool, uet::crc_size)) packet = {};
-  if (packet) packet.push(headers.payload_offset(overlay().peers[peer].address.family()));
+  if (packet) packet.push(headers.payload_offset(ends_of(peer).address.family()));
   launch(peer, *path, headers, std::move(packet), now);
 }
 
 void UetLink::launch(PeerId peer, const TunnelPath& path, const uet::Outgoing& headers, Packet packet, Time now) {
   if (!packet) return drop(local_origin, Drop::no_packet_memory);
   const EthernetHeader link = path.headers->link();
-  const Overlay::Peer& ends = overlay().peers[peer];
+  const UetVtep& ends = ends_of(peer);
   uet::write_headers(packet.data(), {link.source, link.destination, ends.local, ends.address}, headers);
   const IpView ip = IpView::in_untagged(packet.extent());
   store(packet.last_piece().last(uet::crc_size).data(), crc_of(packet, ip));

@@ -10,7 +10,7 @@
 
 namespace weft::edge {
 
-/// A VTEP's place in the layout's list of those that speak the edge transport.
+/// A VTEP's place in the tunnels' list of those that speak the edge transport.
 using PeerId = std::uint16_t;
 
 /// weft's use of a small request's buffer_offset.
@@ -65,7 +65,8 @@ class UetLink {
 
   const Overlay& overlay() const { return *layout.overlay; }
   std::size_t shards() const { return layout.qos.shards_with_ports(); }
-  VtepId vtep_of(PeerId peer) const { return tables_.tunnels->uet_vteps[peer]; }
+  const UetVtep& ends_of(PeerId peer) const { return tables_.tunnels->uet_vteps[peer]; }
+  VtepId vtep_of(PeerId peer) const { return ends_of(peer).id; }
   const std::vector<TunnelPath>& paths_to(PeerId peer) const { return tables_.tunnels->paths[vtep_of(peer)]; }
   std::optional<PeerId> peer_at(const IpAddress& address) const;
 

@@ -71,7 +71,16 @@ TEST(Config, AMistakeIsReportedWithItsLineCauseAndFix) {
       {"qos: {priorities: {1: {dscp: [9]}, 2: {dscp: [9]}}}", "already goes to priority 1", "remove it"},
       {"qos: {priorities: {3: {xoff: 1KB, xon: 2KB}}}", "xon must be below xoff", "two frames"},
       {"qos: {buffer: 100KB}", "too small to be lossless", "at least"},
-      {"bgp: {asn: 65001}", "not supported by this version", "remove it"},
+      {"bgp: {asn: 65001}", "has no peers", "like peers:"},
+      {"bgp: {asn: 0, peers: {10.0.0.9: {asn: 1}}}", "not an AS number", "1 to 4294967294"},
+      {"bgp: {asn: 1, peers: {10.0.0.9: {}}}", "has no asn", "external or internal"},
+      {"bgp: {asn: 1, peers: {10.0.0.9: {asn: 2, reflector_client: true}}}", "only an internal", "asn: internal"},
+      {"bgp: {asn: 1, timers: {hold: 2s}}", "whole seconds", "3s or more"},
+      {"bgp: {asn: 1, peers: {10.0.0.9: {asn: 2, password: (hidden)}}}", "was not shown", "give that"},
+      {"vrfs: {red: {vni: 7, route_targets: {import: []}}}", "names no target", "automatic"},
+      {"vrfs: {red: {vni: 7}}", "only EVPN", "add a bgp peer"},
+      {"vrfs: {red: {rd: '1:2'}}", "for EVPN", "add a vni"},
+      {"vrfs: {red: {vni: 7, rd: '70000:70000'}}", "is not AS:NUMBER", "like 65001:100"},
       {"overlay: {peers: 10.255.0.2}", "for the edge transport", "add transport: uet"},
       {"overlay: {transport: uet, peers: [10.9.0.1, 10.9.0.1]}", "listed twice", "remove one"},
       {"overlay: {transport: uet, peers: \"fd00::9\"}", "needs an IPv6 address", "add one to loopback"},
@@ -120,7 +129,7 @@ TEST(Config, SetMergesMapsReplacesListsAndTakesDottedKeys) {
   EXPECT_EQ(plan.layout.qos.ports[0].mtu, 1500U);
   EXPECT_EQ(plan.layout.qos.ports[0].speed, gbps(100));
   EXPECT_THAT(plan.config.ports[1].trunk, ElementsAre(30, 40));
-  EXPECT_TRUE(plan.config.routes.contains(IpPrefix::parse("10.1.0.0/16")));
+  EXPECT_TRUE(plan.config.vrfs[default_vrf].routes.contains(IpPrefix::parse("10.1.0.0/16")));
   EXPECT_FALSE(plan.layout.qos.ports[2].speed);
 }
 
@@ -201,7 +210,7 @@ qos:
   const SwitchPlan again = plan_of(described);
 
   EXPECT_EQ(describe_config(again).dump(1), described);
-  EXPECT_TRUE(again.config.routes == plan.config.routes);
+  EXPECT_TRUE(again.config.vrfs[default_vrf].routes == plan.config.vrfs[default_vrf].routes);
   EXPECT_EQ(again.layout.qos.shared, plan.layout.qos.shared);
   EXPECT_EQ(again.layout.qos.seed, plan.layout.qos.seed);
   for (std::size_t port = 0; port < plan.layout.ports.size(); ++port) {

@@ -1,0 +1,114 @@
+#pragma once
+
+#include "control/bgp/network.hpp"
+#include "control/bgp/settings.hpp"
+#include "control/bgp/update.hpp"
+#include "net/random.hpp"
+
+namespace weft::bgp {
+
+/// RFC 4271 §8's state machine, for one peer. Both ends may dial, so it has up to two connections.
+class Session {
+ public:
+  enum class State : std::uint8_t { idle, active, connect, open_sent, open_confirm, established };
+
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_up(Session& session) = 0;
+    virtual void on_down(Session& session) = 0;
+    /// May throw Fault.
+    virtual void on_update(Session& session, const Update& update) = 0;
+    virtual void on_refresh(Session& session, Afi afi) = 0;
+    virtual void on_news(std::string text) = 0;
+  };
+
+  /// What holds while it is established.
+  struct Terms {
+    Open open{};  // the peer's
+    AfiSet families{};
+    Dialect dialect{};
+    IpAddress local{};
+    Duration hold{};
+    Time since{};
+  };
+
+  struct Counters {
+    std::uint64_t updates_received = 0;
+    std::uint64_t updates_malformed = 0;
+    std::uint64_t drops = 0;
+  };
+
+  /// The references must outlive it.
+  Session(const Settings& own, PeerId id, Network& network, Listener& listener);
+
+  /// An unnumbered peer's, once it has been heard.
+  void set_address(const IpAddress& address, Time now);
+  void set_link(bool up, Time now);
+  /// Tells the peer, and never connects again.
+  void shut_down(Time now);
+
+  /// Names a connection that the peer has dialled, for on_connected() to follow, or else refuses it.
+  std::optional<ConnectionId> accept(Time now);
+  void on_connected(ConnectionId id, const IpAddress& local, Time now);
+  void on_bytes(ConnectionId id, ByteView bytes, Time now);
+  void on_closed(ConnectionId id, const std::string& cause, Time now);
+
+  bool may_send() const { return established() != nullptr && network_.has_room(established()->id); }
+  void send(ByteView messages);
+
+  void advance(Time now);
+  Time next_deadline() const;
+
+  PeerId id() const { return id_; }
+  const PeerSettings& settings() const { return own_.peers[id_]; }
+  const std::optional<IpAddress>& address() const { return address_; }
+  State state() const;
+  bool is_up() const { return established() != nullptr; }
+  const Terms& terms() const { return terms_; }
+  const Counters& counters() const { return counters_; }
+  const std::string& last_error() const { return last_error_; }
+
+ private:
+  struct Connection {
+    ConnectionId id{};
+    State state = State::idle;
+    Terms terms{};
+    Octets inbox{};
+    Time expires = never;
+    Time keepalive_at = never;
+    Time blocked_since = never;
+  };
+
+  const Connection* established() const;
+  Connection* find(ConnectionId id);
+  Connection& other_than(const Connection& connection) { return &connection == &dialled_ ? accepted_ : dialled_; }
+  bool may_dial() const;
+  void take(Connection& connection, const Message& message, Time now);
+  void take_open(Connection& connection, const Open& theirs, Time now);
+  void check(const Open& theirs) const;
+  void take_update(const Message& message);
+  void establish(Connection& connection, Time now);
+  void keep_alive(Connection& connection, Time now);
+  void fail(Connection& connection, const Fault& fault, Time now);
+  void end(Connection& connection, const std::string& cause, Time now);
+
+  const Settings& own_;
+  PeerId id_;
+  Network& network_;
+  Listener& listener_;
+  Random random_;
+  std::optional<IpAddress> address_;
+  bool link_up_ = true;
+  Connection dialled_;
+  Connection accepted_;
+  std::uint32_t serial_ = 0;
+  Time dial_at_ = long_ago;
+  Time shunned_until_ = long_ago;
+  Duration back_off_{};
+  Terms terms_;
+  Counters counters_;
+  std::string last_error_;
+};
+
+}  // namespace weft::bgp

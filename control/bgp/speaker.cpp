@@ -1,0 +1,212 @@
+#include "control/bgp/speaker.hpp"
+
+#include "control/bgp/bytes.hpp"
+#include "control/bgp/policy.hpp"
+#include "net/text.hpp"
+
+namespace weft::bgp {
+namespace {
+
+using Mark = Destination::Mark;
+
+constexpr std::size_t bytes_at_once = 32 * 1024;
+
+Path best_of(const Destination& destination) { return destination.best() != nullptr ? *destination.best() : Path{}; }
+
+/// RFC 4486 §4.
+Fault too_many(Afi afi, std::size_t limit) {
+  Octets data;
+  Writer{data}.u16(afi_number(afi)).u8(safi_number(afi)).u32(static_cast<std::uint32_t>(limit));
+  return Fault{Error::too_many_routes, "max_routes is " + with_separators(static_cast<std::int64_t>(limit)), data};
+}
+
+}  // namespace
+
+Speaker::Speaker(const Settings& settings, const Layout& layout, Network& network, Listener& listener)
+    : settings_{settings},
+      layout_{layout},
+      listener_{listener},
+      peers_(settings.peers.size()),
+      sources_(settings.peers.size()) {
+  Session::Listener& self = *this;
+  for (std::size_t id = 0; id < peers_.size(); ++id)
+    sessions_.emplace_back(settings, static_cast<PeerId>(id), network, self);
+}
+
+void Speaker::originate(const RouteKey& key, SharedAttributes attributes) {
+  set_path(key, own_peer, std::move(attributes));
+}
+
+void Speaker::on_up(Session& session) {
+  const Session::Terms& terms = session.terms();
+  sources_[session.id()] = {terms.dialect.internal, terms.open.id, *session.address()};
+  peers_[session.id()].owed_end_of_rib = true;
+  for (const Afi afi : all_afis) on_refresh(session, afi);
+}
+
+void Speaker::on_refresh(Session& session, Afi afi) {
+  std::deque<Entry*>& queue = peers_[session.id()].queue;
+  const auto queued = std::ssize(queue);
+  for (Entry& entry : table_of(afi)) {
+    if (entry.first.afi() == afi) enqueue(entry, session);
+  }
+  // Routes that share their attributes can then share a message. Addresses would do, but differ from run to run.
+  std::vector<std::vector<Entry*>> groups;
+  boost::unordered_map<const Attributes*, std::size_t> places;
+  for (auto entry = queue.begin() + queued; entry != queue.end(); ++entry) {
+    const auto [place, is_new] = places.try_emplace(best_of((*entry)->second).attributes.get(), groups.size());
+    (is_new ? groups.emplace_back() : groups[place->second]).push_back(*entry);
+  }
+  queue.resize(queued);
+  for (const std::vector<Entry*>& group : groups) queue.insert(queue.end(), group.begin(), group.end());
+}
+
+void Speaker::on_down(Session& session) {
+  const PeerId peer = session.id();
+  for (Table* table : {&unicast_, &evpn_}) {
+    for (auto entry = table->begin(); entry != table->end();) {
+      for (const Mark mark : {Mark::told, Mark::queued}) entry->second.set(peer, mark, false);
+      change_path(*entry, peer, nullptr);
+      entry = entry->second.is_unused() ? table->erase(entry) : std::next(entry);
+    }
+  }
+  peers_[peer] = {};
+}
+
+void Speaker::on_update(Session& session, const Update& update) {
+  Peer& peer = peers_[session.id()];
+  for (const RouteKey& key : update.withdrawn) set_path(key, session.id(), nullptr);
+  if (update.announced.empty()) return;
+  const bool looped = has_looped(update.attributes, settings_, session.settings());
+  peer.tally.looped += looped ? update.announced.size() : 0;
+  Attributes attributes = update.attributes;
+  const Details* shared = nullptr;
+  for (const auto& [key, details] : update.announced) {
+    if (!session.terms().families.has(key.afi())) continue;
+    if (!looped && (shared == nullptr || *shared != details)) {
+      attributes.details = *(shared = &details);
+      if (!peer.latest || *peer.latest != attributes) peer.latest = std::make_shared<const Attributes>(attributes);
+    }
+    set_path(key, session.id(), looped ? nullptr : peer.latest);
+    const std::size_t limit = session.settings().max_routes;
+    if (peer.tally.total_received() > limit) throw too_many(key.afi(), limit);
+  }
+}
+
+void Speaker::set_path(const RouteKey& key, PeerId peer, SharedAttributes attributes) {
+  Table& table = table_of(key.afi());
+  const auto entry = attributes ? table.try_emplace(key).first : table.find(key);
+  if (entry == table.end()) return;
+  change_path(*entry, peer, std::move(attributes));
+  if (entry->second.is_unused()) table.erase(entry);
+}
+
+void Speaker::change_path(Entry& entry, PeerId peer, SharedAttributes attributes) {
+  auto& paths = entry.second.paths;
+  auto path = std::ranges::find(paths, peer, &Path::peer);
+  const bool had = path != paths.end();
+  if (had ? attributes && *path->attributes == *attributes : !attributes) return;
+  const Path was_best = best_of(entry.second);
+  if (peer != own_peer) {
+    peers_[peer].tally.received[static_cast<std::size_t>(entry.first.afi())] += (attributes ? 1 : 0) - (had ? 1 : 0);
+  }
+  const bool is_unicast = entry.first.type == RouteType::unicast;
+  if (attributes) {
+    Path& changed = had ? *path : paths.emplace_back();
+    changed = {std::move(attributes), peer};
+    changed.usable = !is_unicast || peer == own_peer || listener_.reaches(changed);
+  } else {
+    paths.erase(path);
+  }
+  if (is_unicast) listener_.on_unicast_change();
+  choose_again(entry, was_best);
+}
+
+void Speaker::recheck_next_hops() {
+  for (Entry& entry : unicast_) {
+    const Path was_best = best_of(entry.second);
+    bool changed = false;
+    for (Path& path : entry.second.paths) {
+      const bool usable = path.peer == own_peer || listener_.reaches(path);
+      changed |= std::exchange(path.usable, usable) != usable;
+    }
+    if (changed) choose_again(entry, was_best);
+  }
+}
+
+void Speaker::choose_again(Entry& entry, const Path& was_best) {
+  auto& [key, destination] = entry;
+  choose_best(key.type, {destination.paths.data(), destination.paths.size()}, sources_);
+  const Path best = best_of(destination);
+  if (best.attributes == was_best.attributes && best.peer == was_best.peer) return;
+  for (const Session& session : sessions_) enqueue(entry, session);
+  const auto if_remote = [](const Path& path) { return path.peer == own_peer ? nullptr : path.attributes; };
+  if (key.afi() == Afi::evpn && (best.peer != own_peer || was_best.peer != own_peer)) {
+    listener_.on_evpn_change(key, if_remote(was_best), if_remote(best));
+  }
+}
+
+bool Speaker::may_tell(const Entry& entry, const Session& to) const {
+  const Path* best = entry.second.best();
+  return best != nullptr && to.terms().families.has(entry.first.afi()) &&
+         bgp::may_tell(*best->attributes, source_of(*best), to);
+}
+
+void Speaker::enqueue(Entry& entry, const Session& to) {
+  Destination& destination = entry.second;
+  if (!to.is_up() || destination.has(to.id(), Mark::queued)) return;
+  if (!destination.has(to.id(), Mark::told) && !may_tell(entry, to)) return;
+  destination.set(to.id(), Mark::queued, true);
+  peers_[to.id()].queue.push_back(&entry);
+}
+
+void Speaker::tell(Session& session) {
+  Peer& peer = peers_[session.id()];
+  UpdateWriter writer{session.terms().dialect};
+  std::tuple<SharedAttributes, PeerId, Afi> latest;
+  SharedAttributes as_latest_told;
+  for (; !peer.queue.empty() && writer.size() < bytes_at_once; peer.queue.pop_front()) {
+    auto& [key, destination] = *peer.queue.front();
+    bool told = may_tell(*peer.queue.front(), session);
+    if (told) {
+      const Path& best = *destination.best();
+      if (const std::tuple wanted{best.attributes, best.peer, key.afi()}; std::exchange(latest, wanted) != wanted) {
+        auto attributes = as_told(*best.attributes, key.afi(), source_of(best), session, settings_, layout_);
+        as_latest_told = attributes ? std::make_shared<const Attributes>(std::move(*attributes)) : nullptr;
+      }
+      told = as_latest_told && writer.announce(key, as_latest_told);
+    }
+    const bool was_told = destination.has(session.id(), Mark::told);
+    if (was_told && !told) writer.withdraw(key);
+    peer.tally.sent += (told ? 1 : 0) - (was_told ? 1 : 0);
+    destination.set(session.id(), Mark::told, told);
+    destination.set(session.id(), Mark::queued, false);
+    if (destination.is_unused()) table_of(key.afi()).erase(RouteKey{key});
+  }
+  if (peer.queue.empty() && std::exchange(peer.owed_end_of_rib, false)) {
+    for (const Afi afi : all_afis) {
+      if (session.terms().families.has(afi)) writer.end_of_rib(afi);
+    }
+  }
+  if (const Octets messages = writer.take(); !messages.empty()) session.send(messages);
+}
+
+void Speaker::advance(Time now) {
+  for (Session& session : sessions_) session.advance(now);
+  for (Session& session : sessions_) {
+    const Peer& peer = peers_[session.id()];
+    while ((!peer.queue.empty() || peer.owed_end_of_rib) && session.may_send()) tell(session);
+  }
+}
+
+Time Speaker::next_deadline() const {
+  Time next = never;
+  for (const Session& session : sessions_) {
+    const Peer& peer = peers_[session.id()];
+    const bool has_news = (!peer.queue.empty() || peer.owed_end_of_rib) && session.may_send();
+    next = std::min(next, has_news ? long_ago : session.next_deadline());
+  }
+  return next;
+}
+
+}  // namespace weft::bgp

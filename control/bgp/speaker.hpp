@@ -1,0 +1,120 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <boost/unordered/unordered_map.hpp>
+#include <deque>
+#include <numeric>
+
+#include "control/bgp/best_path.hpp"
+#include "control/bgp/session.hpp"
+
+namespace weft::bgp {
+
+/// Every path to one destination, and where each peer stands with it.
+class Destination {
+ public:
+  enum class Mark : std::uint8_t { told = 1, queued = 2 };
+
+  const Path* best() const { return !paths.empty() && paths.front().usable ? &paths.front() : nullptr; }
+  bool has(PeerId peer, Mark mark) const {
+    return peer / 4U < marks_.size() && (marks_[peer / 4] & bit_of(peer, mark)) != 0;
+  }
+  void set(PeerId peer, Mark mark, bool value) {
+    if (has(peer, mark) == value) return;
+    if (peer / 4U >= marks_.size()) marks_.resize(peer / 4 + 1);
+    marks_[peer / 4] ^= bit_of(peer, mark);
+  }
+  bool is_unused() const { return paths.empty() && std::ranges::count(marks_, 0) == std::ssize(marks_); }
+
+  boost::container::small_vector<Path, 1> paths;  // the best is first
+
+ private:
+  static unsigned bit_of(PeerId peer, Mark mark) { return static_cast<unsigned>(mark) << (peer % 4 * 2); }
+
+  boost::container::small_vector<std::uint8_t, 8> marks_;
+};
+
+/// A BGP speaker with no I/O and no clock. It keeps every peer's routes, chooses among them, and tells each peer of the
+/// best as fast as that peer reads. What a slow one is owed is a list of destinations, so it cannot outgrow the table.
+class Speaker final : private Session::Listener {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    /// Whether a unicast path's next hop can be reached.
+    virtual bool reaches(const Path& path) const = 0;
+    virtual void on_unicast_change() = 0;
+    /// The best path to an EVPN destination has changed. Either is null if there is none, or it is the switch's own.
+    /// The key stays at its address until `after` has been null. It must not call the speaker.
+    virtual void on_evpn_change(const RouteKey& key, const SharedAttributes& before, const SharedAttributes& after) = 0;
+    virtual void on_news(std::string text) = 0;
+  };
+
+  struct KeyHash {
+    std::size_t operator()(const RouteKey& key) const noexcept { return key.hash(); }
+  };
+  using Table = boost::unordered_map<RouteKey, Destination, KeyHash>;
+
+  struct Tally {
+    std::array<std::size_t, all_afis.size()> received{};
+    std::size_t sent = 0;
+    std::uint64_t looped = 0;
+
+    std::size_t total_received() const { return std::reduce(received.begin(), received.end()); }
+  };
+
+  /// The arguments must outlive it.
+  Speaker(const Settings& settings, const Layout& layout, Network& network, Listener& listener);
+
+  /// Null attributes withdraw the route.
+  void originate(const RouteKey& key, SharedAttributes attributes);
+  /// Asks again which next hops can be reached.
+  void recheck_next_hops();
+
+  /// Call it after any of a session's own calls.
+  void advance(Time now);
+  Time next_deadline() const;
+
+  Session& session(PeerId peer) { return sessions_[peer]; }
+  const std::deque<Session>& sessions() const { return sessions_; }
+  const Tally& tally(PeerId peer) const { return peers_[peer].tally; }
+  std::span<const Source> sources() const { return sources_; }
+  const Table& unicast() const { return unicast_; }
+  const Table& evpn() const { return evpn_; }
+
+ private:
+  using Entry = Table::value_type;
+
+  struct Peer {
+    Tally tally;
+    std::deque<Entry*> queue;
+    bool owed_end_of_rib = false;
+    SharedAttributes latest;  // for its next routes to share
+  };
+
+  void on_up(Session& session) override;
+  void on_down(Session& session) override;
+  void on_update(Session& session, const Update& update) override;
+  void on_refresh(Session& session, Afi afi) override;
+  void on_news(std::string text) override { listener_.on_news(std::move(text)); }
+
+  Table& table_of(Afi afi) { return afi == Afi::evpn ? evpn_ : unicast_; }
+  void set_path(const RouteKey& key, PeerId peer, SharedAttributes attributes);
+  void change_path(Entry& entry, PeerId peer, SharedAttributes attributes);
+  void choose_again(Entry& entry, const Path& was_best);
+  const Session* source_of(const Path& path) const { return path.peer == own_peer ? nullptr : &sessions_[path.peer]; }
+  bool may_tell(const Entry& entry, const Session& to) const;
+  void enqueue(Entry& entry, const Session& to);
+  void tell(Session& session);
+
+  const Settings& settings_;
+  const Layout& layout_;
+  Listener& listener_;
+  std::deque<Session> sessions_;
+  std::vector<Peer> peers_;
+  std::vector<Source> sources_;
+  Table unicast_;
+  Table evpn_;
+};
+
+}  // namespace weft::bgp

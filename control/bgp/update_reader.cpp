@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <bitset>
+
+#include "control/bgp/nlri.hpp"
+#include "control/bgp/update.hpp"
+
+namespace weft::bgp {
+namespace {
+
+using attribute::Code;
+
+AsPath read_as_path(Reader value, bool long_asns) {
+  AsPath path;
+  while (!value.empty()) {
+    const std::uint8_t type = value.u8();
+    const std::uint8_t count = value.u8();
+    if ((type != 1 && type != 2) || count == 0) throw Malformed{};
+    AsSegment& segment = path.emplace_back(AsSegment{type == 1, {}});
+    while (segment.numbers.size() < count) segment.numbers.push_back(long_asns ? value.u32() : value.u16());
+    if (std::ranges::count(segment.numbers, 0) > 0) throw Malformed{};  // RFC 7607
+  }
+  return path;
+}
+
+/// RFC 6793 §4.2.3: the long path stands for the end of the short one.
+AsPath merged(const AsPath& path, const AsPath& long_path) {
+  if (length_of(path) < length_of(long_path)) return path;
+  AsPath result;
+  std::size_t wanted = length_of(path) - length_of(long_path);
+  for (auto segment = path.begin(); wanted > 0; ++segment) {
+    AsSegment& kept = result.emplace_back(*segment);
+    if (!kept.is_set) kept.numbers.resize(std::min(wanted, kept.numbers.size()));
+    wanted -= kept.is_set ? 1 : kept.numbers.size();
+  }
+  result.insert(result.end(), long_path.begin(), long_path.end());
+  return result;
+}
+
+class UpdateReader {
+ public:
+  explicit UpdateReader(Dialect dialect) : dialect_{dialect} {}
+
+  Update read(ByteView body) && {
+    const auto [withdrawn, attributes, announced] = split(body);
+    read_attributes(Reader{attributes});
+    try {
+      read_withdrawn(Reader{withdrawn}, Afi::ipv4);
+      read_announced(Reader{announced}, Afi::ipv4, {.next_hop = next_hop_});
+    } catch (const Malformed&) {
+      throw Fault{Error::bad_network};
+    }
+    if (long_path_) update_.attributes.as_path = merged(update_.attributes.as_path, *long_path_);
+    const bool announces = !announced.empty() || has(Code::reach);
+    if (!update_.announced.empty() && !(has(Code::origin) && has(Code::as_path))) blame("it has no ORIGIN or AS_PATH");
+    if (update_.fault.empty()) return std::move(update_);
+    // §5.2: with no routes to be seen, there is no telling that they were all found.
+    if (!announces) throw Fault{Error::bad_attribute_list, update_.fault};
+    for (const Update::Route& route : std::exchange(update_.announced, {})) update_.withdrawn.push_back(route.key);
+    return std::move(update_);
+  }
+
+ private:
+  static std::array<ByteView, 3> split(ByteView body) try {
+    Reader fields{body};
+    return {fields.take(fields.u16()), fields.take(fields.u16()), fields.take_rest()};
+  } catch (const Malformed&) {
+    throw Fault{Error::bad_attribute_list, "its lists overrun it"};
+  }
+
+  bool has(Code code) const { return seen_[static_cast<std::size_t>(code)]; }
+  void blame(const std::string& fault) {
+    if (update_.fault.empty()) update_.fault = fault;
+  }
+
+  void read_attributes(Reader list) try {
+    while (!list.empty()) {
+      const std::uint8_t flags = list.u8();
+      const auto code = static_cast<Code>(list.u8());
+      const bool holds_routes = code == Code::reach || code == Code::unreach;
+      std::optional<ByteView> value;
+      try {
+        value = list.take((flags & attribute::long_length) != 0 ? list.u16() : list.u8());
+      } catch (const Malformed&) {
+        if (!holds_routes) throw;
+      }
+      if (holds_routes && (has(code) || !value)) throw Fault{Error::bad_attribute_list, "its routes are in doubt"};
+      if (!has(code)) holds_routes ? read_routes(flags, code, *value) : read_other(flags, code, *value);
+      seen_.set(static_cast<std::size_t>(code));
+    }
+  } catch (const Malformed&) {
+    blame("its last attribute is cut short");
+  }
+
+  void read_routes(std::uint8_t flags, Code code, ByteView bytes) try {
+    if ((flags & (attribute::optional | attribute::transitive)) != attribute::optional) {
+      throw Fault{Error::bad_attribute_flags, {}, whole(flags, code, bytes)};
+    }
+    Reader value{bytes};
+    const std::uint16_t number = value.u16();
+    const std::optional<Afi> afi = afi_of(number, value.u8());
+    if (!afi) return;
+    if (code == Code::unreach) return read_withdrawn(value, *afi);
+    Reader hops{value.take(value.u8())};
+    if (*afi == Afi::ipv6 && hops.size() < sizeof(Ipv6Octets)) throw Malformed{};
+    Details details{.next_hop = hops.address(std::min(hops.size(), sizeof(Ipv6Octets)))};
+    if (!hops.empty()) details.link_local = hops.address(sizeof(Ipv6Octets));
+    hops.expect_end();
+    value.u8();  // reserved
+    read_announced(value, *afi, details);
+  } catch (const Malformed&) {
+    throw Fault{Error::bad_optional_attribute, "a route or its next hop does not parse", whole(flags, code, bytes)};
+  }
+
+  void read_withdrawn(Reader list, Afi afi) {
+    for (Details ignored; !list.empty();) {
+      if (const auto key = read_route(list, afi, ignored)) update_.withdrawn.push_back(*key);
+    }
+  }
+
+  void read_announced(Reader list, Afi afi, const Details& next_hops) {
+    const bool has_next_hop = next_hops.next_hop.is_host() || (afi != Afi::evpn && next_hops.link_local.is_host());
+    if (!list.empty() && !has_next_hop) blame("its next hop is missing, or no host's address");
+    while (!list.empty()) {
+      Details details = next_hops;
+      if (const auto key = read_route(list, afi, details)) update_.announced.push_back({*key, details});
+    }
+  }
+
+  void read_other(std::uint8_t flags, Code code, ByteView value) {
+    const std::optional<std::uint8_t> proper = attribute::flags_of(code);
+    if (!proper) {
+      if ((flags & attribute::optional) == 0) throw Fault{Error::unknown_well_known, {}, whole(flags, code, value)};
+      if ((flags & attribute::transitive) != 0) {
+        attribute::write(update_.attributes.unknown, flags | attribute::partial, code, value);
+      }
+      return;
+    }
+    const bool is_internal = code == Code::local_preference || code == Code::originator || code == Code::clusters;
+    if (is_internal && !dialect_.internal) return;
+    const std::string name = "attribute " + std::to_string(static_cast<int>(code));
+    if ((flags & (attribute::optional | attribute::transitive)) != *proper) return blame(name + " has wrong flags");
+    try {
+      read_known(code, Reader{value});
+    } catch (const Malformed&) {
+      const bool dispensable = code == Code::atomic_aggregate || code == Code::aggregator || code == Code::long_as_path;
+      if (!dispensable) blame(name + " is malformed");
+    }
+  }
+
+  void read_known(Code code, Reader value) {
+    Attributes& into = update_.attributes;
+    const auto sized = [&](std::size_t size) -> Reader& { return value.size() == size ? value : throw Malformed{}; };
+    const auto list = [&](auto& items, auto take) {
+      do items.push_back({(value.*take)()});
+      while (!value.empty());
+    };
+    switch (code) {
+      case Code::origin:
+        into.origin = sized(1).u8();
+        if (into.origin > 2) throw Malformed{};
+        return;
+      case Code::as_path: into.as_path = read_as_path(value, dialect_.long_asns); return;
+      case Code::next_hop: next_hop_ = sized(4).address(4); return;
+      case Code::med: into.med = sized(4).u32(); return;
+      case Code::local_preference: into.local_preference = sized(4).u32(); return;
+      case Code::atomic_aggregate: into.atomic_aggregate = sized(0).empty(); return;
+      case Code::aggregator: {
+        const Asn asn = dialect_.long_asns ? sized(8).u32() : sized(6).u16();
+        into.aggregator = {asn, value.u32()};
+        return;
+      }
+      case Code::communities: return list(into.communities, &Reader::u32);
+      case Code::originator: into.originator = sized(4).u32(); return;
+      case Code::clusters: return list(into.clusters, &Reader::u32);
+      case Code::extended_communities: return list(into.extended, &Reader::u64);
+      case Code::long_as_path:
+        if (!dialect_.long_asns) long_path_ = read_as_path(value, true);
+        return;
+      case Code::tunnel: into.tunnel = read_tunnel(value); return;
+      case Code::long_aggregator:
+      case Code::reach:
+      case Code::unreach: return;
+    }
+  }
+
+  static Tunnel read_tunnel(Reader value) {
+    Tunnel tunnel{value.u8(), value.u8(), value.u24()};
+    if (tunnel.type == Tunnel::ingress_replication) Reader{value}.address(value.size());
+    Writer{tunnel.id}.bytes(value.take_rest());
+    return tunnel;
+  }
+
+  /// As a NOTIFICATION quotes it.
+  static Octets whole(std::uint8_t flags, Code code, ByteView value) {
+    Octets bytes;
+    attribute::write(bytes, flags, code, value);
+    return bytes;
+  }
+
+  Dialect dialect_;
+  Update update_;
+  std::bitset<256> seen_;
+  IpAddress next_hop_;
+  std::optional<AsPath> long_path_;
+};
+
+}  // namespace
+
+Update read_update(ByteView body, Dialect dialect) { return UpdateReader{dialect}.read(body); }
+
+}  // namespace weft::bgp

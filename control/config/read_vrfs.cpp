@@ -1,0 +1,67 @@
+#include "control/config/read_vrfs.hpp"
+
+#include <algorithm>
+
+#include "control/config/read_bgp.hpp"
+#include "control/config/read_routing.hpp"
+
+namespace weft {
+
+void read_vrf_names(const Setting& vrfs, SwitchConfig& config) {
+  constexpr std::size_t most_vrfs = 1024;
+  if (vrfs.entries().size() > most_vrfs) vrfs.fail("a switch has at most 1024 VRFs");
+  for (const Setting& entry : vrfs.entries()) {
+    entry.allow_keys({"vni", "routes", "rd", "route_targets"});
+    if (lower_case(entry.key) == config.vrfs[default_vrf].name) {
+      entry.fail("that is the name of the underlay; choose another");
+    }
+    config.vrfs.push_back({read_name(entry.key_as_value()), {}});
+  }
+}
+
+VrfId read_vrf_of(const Setting& entry, const SwitchConfig& config) {
+  const Setting* name = entry.find("vrf");
+  if (name == nullptr) return default_vrf;
+  std::vector<std::string> names;
+  for (const VrfConfig& vrf : config.vrfs) {
+    if (lower_case(vrf.name) == lower_case(trimmed(name->text()))) return static_cast<VrfId>(names.size());
+    names.push_back(vrf.name);
+  }
+  name->fail("there is no VRF " + quote(name->scalar) + "; add it under vrfs, or " + suggest(name->scalar, names));
+}
+
+Vni read_vni(const Setting& setting, const SwitchConfig& config) {
+  const Vni vni{static_cast<std::uint32_t>(setting.integer(1, Vni::highest))};
+  for (const auto& [id, other] : config.vlans) {
+    if (other.vni != vni) continue;
+    const std::string owner =
+        id > highest_vlan ? "VRF " + config.vrfs[vrf_of_vlan(id)].name : "VLAN " + std::to_string(id);
+    setting.fail("VNI " + std::to_string(vni.value) + " is used twice: " + owner +
+                 " has it already; give each VLAN its own");
+  }
+  if (config.loopbacks.empty()) setting.fail("a VNI needs the VTEP's own address; add one, like loopback: 10.255.0.1");
+  return vni;
+}
+
+void read_vrfs(const Setting& vrfs, SwitchConfig& config) {
+  VrfId id = default_vrf;
+  for (const Setting& entry : vrfs.entries()) {
+    ++id;
+    const Setting* vni = entry.find("vni");
+    VlanConfig carrier;
+    carrier.origin = entry.origin;
+    carrier.targets = read_targets(entry, vni != nullptr);
+    if (const Setting* routes = entry.find("routes")) read_routes(*routes, id, config);
+    if (vni == nullptr) continue;
+    if (!config.bgp || !config.bgp->has_evpn()) vni->fail("only EVPN gives a VRF routes over its VNI; add a bgp peer");
+    carrier.vni = read_vni(*vni, config);
+    config.vlans[vlan_of_vrf(id)] = std::move(carrier);
+    Interface interface;
+    interface.name = "vni" + std::to_string(config.vlans[vlan_of_vrf(id)].vni->value);
+    interface.vlan = vlan_of_vrf(id);
+    interface.vrf = id;
+    add_interface(config, std::move(interface), nullptr);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "control/config/switch_config.hpp"
+
+// A switch file's `vrfs`. Interfaces name VRFs, and their routes name interfaces, so they are read in two steps.
+namespace weft {
+
+void read_vrf_names(const Setting& vrfs, SwitchConfig& config);
+
+/// The VRF that an entry's `vrf` names, or the default one.
+VrfId read_vrf_of(const Setting& entry, const SwitchConfig& config);
+
+/// It needs the VLANs and BGP.
+void read_vrfs(const Setting& vrfs, SwitchConfig& config);
+
+/// Refuses a VNI that is in use, or that the switch has no address to use from.
+Vni read_vni(const Setting& setting, const SwitchConfig& config);
+
+}  // namespace weft

@@ -1,0 +1,75 @@
+#include "control/evpn/bindings.hpp"
+
+namespace weft::evpn {
+
+const Binding* Bindings::local(const Host& host) const {
+  const auto found = local_.find(host);
+  return found != local_.end() ? &found->second.binding : nullptr;
+}
+
+const Claim* Bindings::remote(const Host& host) const {
+  const auto found = remote_.find(host);
+  return found != remote_.end() ? &best_of(found->second) : nullptr;
+}
+
+std::vector<IpAddress> Bindings::addresses_of(MacKey key) const {
+  const auto found = by_mac_.find(key);
+  return found != by_mac_.end() ? std::vector<IpAddress>{found->second.begin(), found->second.end()}
+                                : std::vector<IpAddress>{};
+}
+
+bool Bindings::learn(const Host& host, const Binding& binding, Time now) {
+  const Binding* known = local(host);
+  const bool is_news = known == nullptr || *known != binding;
+  if (known != nullptr && known->mac != binding.mac) forget(host);
+  const MacKey key{host.vlan, binding.mac};
+  if (!local_.contains(host)) {
+    const auto others = by_mac_.find(key);
+    if (local_.size() == most_local || (others != by_mac_.end() && others->second.size() == most_for_one_mac))
+      return false;
+    by_mac_[key].insert(host.address);
+  }
+  Local& entry = local_[host];
+  entry.binding = binding;
+  entry.probes = 0;
+  // The answer also keeps its MAC address from ageing, so the probes must be over by then.
+  schedule(host, entry, now + 3 * ageing_ / 4);
+  if (is_news) listener_.on_bound(host, binding, true);
+  return is_news;
+}
+
+void Bindings::forget(const Host& host) {
+  const auto entry = local_.extract(host);
+  if (!entry) return;
+  timers_.erase({entry.mapped().probe_at, host});
+  const auto addresses = by_mac_.find({host.vlan, entry.mapped().binding.mac});
+  addresses->second.erase(host.address);
+  if (addresses->second.empty()) by_mac_.erase(addresses);
+  listener_.on_bound(host, entry.mapped().binding, false);
+}
+
+void Bindings::doubt(const Host& host) {
+  Local& entry = local_.at(host);
+  if (entry.probes == 0) schedule(host, entry, long_ago);
+}
+
+void Bindings::schedule(const Host& host, Local& local, Time when) {
+  timers_.erase({local.probe_at, host});
+  timers_.emplace(local.probe_at = when, host);
+}
+
+void Bindings::advance(Time now) {
+  constexpr unsigned most_probes = 3;
+  while (next_deadline() <= now) {
+    const Host host = timers_.begin()->second;
+    Local& entry = local_.at(host);
+    if (entry.probes++ == most_probes) {
+      forget(host);
+      continue;
+    }
+    schedule(host, entry, now + std::min<Duration>(std::chrono::seconds{1}, ageing_ / 16));
+    listener_.probe(host, entry.binding.mac);
+  }
+}
+
+}  // namespace weft::evpn

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "control/control_parts.hpp"
+#include "control/evpn/bindings.hpp"
+#include "control/evpn/stations.hpp"
+#include "control/evpn/vrf_routes.hpp"
+
+namespace weft::evpn {
+
+/// A single-homed VTEP's EVPN (RFC 7432, 8365, 9135 and 9136): turns the best routes into table entries, and what the
+/// switch learns into routes.
+class Evpn final : private Stations::Listener, private Bindings::Listener {
+ public:
+  explicit Evpn(const ControlParts& parts);
+
+  /// As bgp::Speaker::Listener has it.
+  void on_route(const bgp::RouteKey& key, const bgp::SharedAttributes& before, const bgp::SharedAttributes& after);
+  void on_underlay_change();
+  void on_link(PortId port);
+
+  /// Returns whether the address may be learned on a port.
+  bool on_mac_seen(MacKey key, Time now) { return stations_.on_seen(key, now); }
+  /// Takes ARP or neighbour discovery from a VLAN: learns from it, and answers it or sends it on if it was held back.
+  void on_resolution(const Punt& punt, Time now);
+  /// For a gateway's neighbour. Its answer to a request would go to the anycast gateway nearest to it.
+  std::optional<MacAddress> remote_mac_of(const Neighbor& neighbor) const;
+
+  /// The shards must already have the tunnels. Returns the VRFs whose next hops have changed.
+  std::vector<VrfId> advance(Time now);
+  Time next_deadline() const;
+  Outbox::Changes take_own_routes() { return outbox_.take(); }
+
+  /// For the best path to its key.
+  Refusal refusal_of(const bgp::RouteKey& key, const bgp::Attributes& attributes) const;
+  const NextHops& next_hops(VrfId vrf) const;
+  const Instances& instances() const { return instances_; }
+  const Stations& stations() const { return stations_; }
+  RemoteVteps& vteps() { return vteps_; }
+  const RemoteVteps& vteps() const { return vteps_; }
+
+ private:
+  void announce_fixed_routes(const Instance& instance);
+  void announce_prefixes(const Instance& instance);
+  void announce_gateway(const Instance& instance);
+  void count(const bgp::RouteKey& key, const bgp::Attributes& attributes, const Placing& placing, int change);
+  void set_claim(const Placing& placing, const Claim& claim);
+  void weigh_local_binding(const Host& host, const Claim& claim);
+  void refresh_neighbor(const Host& host, Time now);
+  void overhear(const Punt& punt, const Resolution& message, Time now);
+  bool answers(const Punt& punt, const Resolution& request);
+  bool is_gateway(const Host& host) const;
+  const Instance* router_of(const Host& host) const;
+  bool is_installed(const bgp::RouteKey& key, const IpAddress& vtep, const Placing& placing) const;
+
+  void on_local(MacKey key, std::optional<bgp::Mobility> mobility) override;
+  void on_news(std::string text) override { parts_.news.add(std::move(text)); }
+  void on_bound(const Host& host, const Binding& binding, bool bound) override;
+  void probe(const Host& host, MacAddress mac) override;
+
+  ControlParts parts_;
+  Instances instances_;
+  Outbox outbox_;
+  RemoteVteps vteps_;
+  Segments segments_;
+  Stations stations_;
+  Bindings bindings_;
+  std::map<VrfId, VrfRoutes> vrfs_;
+  std::vector<Host> rebound_;  // of VLANs that have gateways
+  bool segments_changed_ = false;
+};
+
+}  // namespace weft::evpn

@@ -1,0 +1,138 @@
+#include "control/evpn/instances.hpp"
+
+#include <algorithm>
+
+#include "control/bgp/bytes.hpp"
+
+namespace weft::evpn {
+namespace {
+
+using bgp::ExtendedCommunity;
+using bgp::RouteType;
+
+/// As FRR does, an automatic import ignores the AS, so that leaves in different ones match.
+bool imports(const Instance& instance, ExtendedCommunity target) {
+  constexpr std::uint32_t vxlan_service = 0x1000'0000;  // RFC 8365 §5.1.2.1
+  if (!instance.imported.empty()) return std::ranges::count(instance.imported, target) > 0;
+  return target.is_target() && (target.target_number() & ~vxlan_service) == instance.vni.value;
+}
+
+}  // namespace
+
+std::string to_text(Refusal refusal) {
+  constexpr std::array texts{"",
+                             "unknown VNI",
+                             "no matching route target",
+                             "unreachable next hop",
+                             "lost best path",
+                             "a static or connected route wins",
+                             "the next hop is this switch",
+                             "no router MAC",
+                             "no ingress replication",
+                             "not a host's address",
+                             "not used by weft"};
+  return texts.at(static_cast<std::size_t>(refusal));
+}
+
+Instances::Instances(const SwitchPlan& plan) : layout_{plan.layout}, by_vrf_(plan.config.vrfs.size()) {
+  const auto ipv4 = std::ranges::find(layout_.loopbacks, Family::ipv4, &IpAddress::family);
+  if (!layout_.loopbacks.empty()) vtep_ = ipv4 != layout_.loopbacks.end() ? *ipv4 : layout_.loopbacks.front();
+  const bgp::Settings& own = *plan.config.bgp;
+  for (const Vlan& vlan : layout_.vlans) {
+    if (!vlan.evpn) continue;
+    const bgp::Targets& given = plan.config.vlans.at(vlan.id).targets;
+    Instance& instance = by_vni_[vlan.vni->value] = {*vlan.vni,
+                                                     vlan.id,
+                                                     vlan.gateway ? layout_.interfaces[*vlan.gateway].vrf : default_vrf,
+                                                     vlan.id > highest_vlan,
+                                                     given.rd.value_or(bgp::Distinguisher::of(own.id, vlan.id)),
+                                                     given.imported,
+                                                     given.exported};
+    if (instance.exported.empty()) {
+      const std::uint64_t value = std::uint64_t{own.asn & 0xffff} << 32 | vlan.vni->value;
+      instance.exported.push_back(ExtendedCommunity::of(bgp::community::as_target, value));
+    }
+    if (instance.routes) by_vrf_[instance.vrf] = &instance;
+  }
+}
+
+/// A route must have both the VNI and a target. Frames leave with this switch's own VNI, which may be another tenant's
+/// at a VTEP that names a different one.
+const Instance* Instances::match(std::uint32_t label, bool routes, const bgp::Attributes& attributes,
+                                 Refusal& refusal) const {
+  const auto found = by_vni_.find(label);
+  if (found == by_vni_.end() || found->second.routes != routes) {
+    refusal = std::max(refusal, Refusal::unknown_vni);
+    return nullptr;
+  }
+  const auto is_imported = [&](ExtendedCommunity target) { return imports(found->second, target); };
+  if (std::ranges::any_of(attributes.extended, is_imported)) return &found->second;
+  refusal = Refusal::no_matching_target;
+  return nullptr;
+}
+
+const Instance* Instances::match_router(std::uint32_t label, const bgp::Attributes& attributes,
+                                        Refusal& refusal) const {
+  const Instance* instance = match(label, true, attributes, refusal);
+  if (instance == nullptr || attributes.router_mac().value_or(MacAddress{}).is_station()) return instance;
+  refusal = Refusal::no_router_mac;
+  return nullptr;
+}
+
+Placing Instances::place(const bgp::RouteKey& key, const bgp::Attributes& attributes) const {
+  const bgp::Details& details = attributes.details;
+  const auto is_own = [&](const IpAddress& address) { return std::ranges::count(layout_.loopbacks, address) > 0; };
+  if (is_own(details.next_hop)) return {.refusal = Refusal::own_next_hop};
+  Placing placing;
+  if (key.type == RouteType::mac) {
+    if (!key.mac().is_station() || (key.length > 0 && !key.address.is_host())) return {.refusal = Refusal::bad_address};
+    placing.bridge = match(details.label, false, attributes, placing.refusal);
+    if (details.second_label && key.length > 0 && !key.address.is_ipv6_link_local()) {
+      placing.router = match_router(*details.second_label, attributes, placing.refusal);
+    }
+  } else if (key.type == RouteType::flood) {
+    const std::optional<IpAddress> address = flood_address(attributes);
+    if (!address) return {.refusal = Refusal::no_flood_tunnel};
+    if (is_own(*address)) return {.refusal = Refusal::own_next_hop};
+    placing.bridge = match(attributes.tunnel->label, false, attributes, placing.refusal);
+  } else if (key.type == RouteType::prefix && details.gateway.is_unspecified() && details.esi == bgp::Esi{}) {
+    placing.router = match_router(details.label, attributes, placing.refusal);
+  } else if (key.type == RouteType::discovery) {
+    placing.bridge = match(details.label, false, attributes, placing.refusal);
+  } else {
+    placing.refusal = Refusal::unsupported;
+  }
+  if (placing.bridge != nullptr || placing.router != nullptr) placing.refusal = Refusal::none;
+  return placing;
+}
+
+bgp::Attributes Instances::attributes_for(const Instance& instance, const Instance* also) const {
+  bgp::Attributes attributes{.details = {.next_hop = vtep_, .label = instance.vni.value},
+                             .extended = instance.exported};
+  attributes.extended.push_back(bgp::community::vxlan);
+  if (also != nullptr) {
+    attributes.details.second_label = also->vni.value;
+    attributes.extended.insert(attributes.extended.end(), also->exported.begin(), also->exported.end());
+  }
+  if (instance.routes || also != nullptr) attributes.extended.push_back(bgp::community_of(layout_.router_mac));
+  if (layout_.overlay) attributes.extended.push_back(bgp::community::edge_transport);
+  return attributes;
+}
+
+std::optional<IpAddress> flood_address(const bgp::Attributes& attributes) {
+  const std::optional<bgp::Tunnel>& tunnel = attributes.tunnel;
+  if (!tunnel || tunnel->type != bgp::Tunnel::ingress_replication) return {};
+  const IpAddress address = bgp::Reader{tunnel->id}.address(tunnel->id.size());
+  return address.is_host() ? std::optional{address} : std::nullopt;
+}
+
+bgp::RouteKey mac_route(const Instance& instance, MacAddress mac, const std::optional<IpAddress>& address) {
+  bgp::RouteKey key{.type = RouteType::mac,
+                    .length = static_cast<std::uint8_t>(address ? address->bit_count() : 0),
+                    .rd = instance.rd,
+                    .address = address.value_or(IpAddress{})};
+  store(key.id.data(), mac);
+  return key;
+}
+
+}  // namespace weft::evpn

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <map>
+
+#include "control/config/plan.hpp"
+
+namespace weft::evpn {
+
+/// A VLAN or a VRF that has a VNI.
+struct Instance {
+  Vni vni;
+  VlanId vlan = no_vlan;  // a VRF's is one that no port has
+  VrfId vrf = default_vrf;
+  bool routes = false;  // it is a VRF
+  bgp::Distinguisher rd;
+  std::vector<bgp::ExtendedCommunity> imported;  // none: any that ends in the VNI
+  std::vector<bgp::ExtendedCommunity> exported;
+};
+
+/// Why a route is not in the forwarding tables.
+enum class Refusal : std::uint8_t {
+  none,
+  unknown_vni,
+  no_matching_target,
+  unreachable,
+  lost,
+  outranked,
+  own_next_hop,
+  no_router_mac,
+  no_flood_tunnel,
+  bad_address,
+  unsupported,
+};
+std::string to_text(Refusal refusal);
+
+/// Where a route belongs.
+struct Placing {
+  const Instance* bridge = nullptr;
+  const Instance* router = nullptr;
+  Refusal refusal = Refusal::none;  // when it is in neither
+};
+
+/// A peer's route, while it is the best for its key.
+struct Claim {
+  const bgp::RouteKey* key;
+  bgp::SharedAttributes attributes;
+
+  const IpAddress& vtep() const { return attributes->details.next_hop; }
+};
+
+/// The switch's VNIs: which routes each takes, and what it puts on its own.
+class Instances {
+ public:
+  /// The plan must outlive it.
+  explicit Instances(const SwitchPlan& plan);
+
+  const std::map<std::uint32_t, Instance>& all() const { return by_vni_; }
+  const Instance& of_vlan(VlanId vlan) const { return by_vni_.at(layout_.vlan(vlan).vni->value); }
+  /// Null unless the VRF has a VNI.
+  const Instance* of_vrf(VrfId vrf) const { return by_vrf_[vrf]; }
+  const IpAddress& vtep() const { return vtep_; }
+
+  Placing place(const bgp::RouteKey& key, const bgp::Attributes& attributes) const;
+
+  /// For a route in one instance, or for a host's in a VLAN and its VRF.
+  bgp::Attributes attributes_for(const Instance& instance, const Instance* also = nullptr) const;
+
+ private:
+  const Instance* match(std::uint32_t label, bool routes, const bgp::Attributes& attributes, Refusal& refusal) const;
+  const Instance* match_router(std::uint32_t label, const bgp::Attributes& attributes, Refusal& refusal) const;
+
+  const Layout& layout_;
+  IpAddress vtep_;
+  std::map<std::uint32_t, Instance> by_vni_;
+  std::vector<const Instance*> by_vrf_;
+};
+
+/// The address that a type-3 route asks to be flooded at.
+std::optional<IpAddress> flood_address(const bgp::Attributes& attributes);
+
+/// The switch's own routes that have changed, for the speaker to take. Null attributes withdraw one.
+class Outbox {
+ public:
+  using Changes = std::vector<std::pair<bgp::RouteKey, bgp::SharedAttributes>>;
+
+  void announce(const bgp::RouteKey& key, bgp::Attributes attributes) {
+    if (!latest_ || *latest_ != attributes) latest_ = std::make_shared<const bgp::Attributes>(std::move(attributes));
+    changes_.emplace_back(key, latest_);
+  }
+  void withdraw(const bgp::RouteKey& key) { changes_.emplace_back(key, nullptr); }
+
+  bool empty() const { return changes_.empty(); }
+  Changes take() { return std::exchange(changes_, {}); }
+
+ private:
+  Changes changes_;
+  bgp::SharedAttributes latest_;
+};
+
+bgp::RouteKey mac_route(const Instance& instance, MacAddress mac, const std::optional<IpAddress>& address = {});
+
+}  // namespace weft::evpn

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <set>
+
+#include "control/evpn/claims.hpp"
+#include "control/evpn/segments.hpp"
+#include "control/mac_registry.hpp"
+
+namespace weft::evpn {
+
+/// Decides where each MAC address is, between this switch's ports and the VTEPs that claim it (RFC 7432 §15).
+class Stations {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    /// An address has come to this switch, changed its sequence number, or with nothing, gone.
+    virtual void on_local(MacKey key, std::optional<bgp::Mobility> mobility) = 0;
+    virtual void on_news(std::string text) = 0;
+  };
+
+  /// An address that has lately moved to or from this switch.
+  struct History {
+    unsigned moves = 0;
+    Time forgotten_at{};
+    Time frozen_until = long_ago;
+    bool is_duplicate = false;
+  };
+
+  /// The arguments must outlive it.
+  Stations(const bgp::EvpnSettings& settings, const IpAddress& own_vtep, MacRegistry& macs, RemoteVteps& vteps,
+           const Segments& segments, Listener& listener)
+      : settings_{settings},
+        own_vtep_{own_vtep},
+        macs_{macs},
+        vteps_{vteps},
+        segments_{segments},
+        listener_{listener} {}
+
+  void add_static(MacKey key) { set_local(key, {.sticky = true}); }
+  /// An address was seen on a port. Returns whether it may be learned there.
+  bool on_seen(MacKey key, Time now);
+  void on_forgotten(MacKey key);
+  /// A local address has taken an IP address from another's route, which counts as a move, and needs a higher number.
+  void outbid(MacKey key, const Claim& other, Time now);
+
+  void set_claim(MacKey key, Claim claim);
+  /// What can be reached has changed.
+  void reconsider_all();
+
+  /// Writes what has changed to the MAC table. The shards must already have the tunnels.
+  void advance(Time now);
+  Time next_deadline() const;
+
+  std::optional<bgp::Mobility> local(MacKey key) const;
+  const std::map<MacKey, History>& histories() const { return histories_; }
+
+ private:
+  template <typename Value>
+  using ByMac = boost::unordered_flat_map<MacKey, Value, MacRegistry::KeyHash>;
+
+  void set_local(MacKey key, bgp::Mobility mobility);
+  void settle(MacKey key, Time now);
+  std::optional<IpAddress> way_to(MacKey key, const Claims& claims) const;
+  bool is_frozen(MacKey key, Time now) const;
+  void note_move(MacKey key, const IpAddress& other, Time now);
+
+  const bgp::EvpnSettings& settings_;
+  const IpAddress& own_vtep_;
+  MacRegistry& macs_;
+  RemoteVteps& vteps_;
+  const Segments& segments_;
+  Listener& listener_;
+  ByMac<bgp::Mobility> local_;
+  ByMac<Claims> remote_;
+  std::vector<MacKey> unsettled_;
+  std::set<MacKey> misplaced_;  // sticky elsewhere, and already told of
+  std::map<MacKey, History> histories_;
+  std::set<std::pair<Time, MacKey>> timers_;
+};
+
+}  // namespace weft::evpn

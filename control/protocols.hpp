@@ -1,0 +1,63 @@
+#pragma once
+
+#include "control/bgp/speaker.hpp"
+#include "control/evpn/evpn.hpp"
+#include "control/own_packets.hpp"
+#include "control/underlay.hpp"
+
+namespace weft {
+
+/// All that a switch does only when its file has `bgp`: the speaker, and what feeds it and is fed by it.
+class Protocols final : private bgp::Speaker::Listener {
+ public:
+  /// The network must outlive it. With none, it has no sessions and no timers for them.
+  Protocols(const ControlParts& parts, bgp::Network* network);
+
+  /// Returns whether the frame was BGP's or a peer's router advertisement, and so is dealt with.
+  bool takes(const Punt& punt, Time now);
+  void on_link(PortId port, bool up, Time now);
+
+  /// The peer that a connection from this address would be. `link` is that of a link-local one.
+  std::optional<bgp::PeerId> peer_at(const IpAddress& address, std::optional<InterfaceId> link, Time now);
+  /// Takes a packet from the stack that carries the sessions.
+  void send_packet(std::optional<InterfaceId> link, ByteView packet, Time now) { own_packets_.send(link, packet, now); }
+
+  bool has_new_routes(Time now) const { return pace_.due() <= now; }
+  Routes build_underlay(const NextHops& installed, Time now);
+
+  /// The shards must have the latest tunnels. Returns the VRFs whose routes have changed.
+  std::vector<VrfId> advance(Time now);
+  Time next_deadline() const;
+  /// As of the last advance().
+  Time now() const { return now_; }
+
+  bgp::Speaker& speaker() { return speaker_; }
+  const bgp::Speaker& speaker() const { return speaker_; }
+  evpn::Evpn& evpn() { return evpn_; }
+  const evpn::Evpn& evpn() const { return evpn_; }
+
+ private:
+  bool reaches(const bgp::Path& path) const override { return underlay_.reaches(path); }
+  void on_unicast_change() override { pace_.note_change(); }
+  void on_evpn_change(const bgp::RouteKey& key, const bgp::SharedAttributes& before,
+                      const bgp::SharedAttributes& after) override {
+    evpn_.on_route(key, before, after);
+  }
+  void on_news(std::string text) override { parts_.news.add(std::move(text)); }
+
+  void on_advertisement(const Punt& punt, InterfaceId link, Time now);
+  void advertise_soon(bgp::PeerId peer, Time now);
+  void advertise(Time now);
+
+  ControlParts parts_;
+  bgp::Network& network_;
+  Underlay underlay_;
+  evpn::Evpn evpn_;
+  OwnPackets own_packets_;
+  RebuildPace pace_;
+  bgp::Speaker speaker_;
+  std::map<bgp::PeerId, Time> advertise_at_;  // for the unnumbered peers
+  Time now_{};
+};
+
+}  // namespace weft

@@ -1,0 +1,60 @@
+#include "lab/config/plan_bgp.hpp"
+
+#include <numeric>
+
+#include "control/config/read_bgp.hpp"
+
+namespace weft::lab {
+
+/// Switches above the same ones share an AS. No route then goes down and up again, and none is hunted for.
+BgpPlanner::BgpPlanner(const Lab& lab) : lab_{lab}, asns_(lab.topology.node_count()) {
+  constexpr bgp::Asn first_private = 4'200'000'000;
+  const Topology& topology = lab.topology;
+  std::vector<NodeId> hosts(topology.host_count());
+  std::iota(hosts.begin(), hosts.end(), 0);
+  const std::vector<std::uint32_t> tiers = topology.hops_from(hosts);
+  std::map<std::vector<NodeId>, bgp::Asn> by_those_below;
+  for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
+    std::vector<NodeId> below;
+    bool has_equal = false;
+    for (const WireId wire : topology.nodes()[node].wires) {
+      const NodeId other = topology.wires()[wire].to;
+      if (tiers[other] < tiers[node]) below.push_back(other);
+      has_equal |= tiers[other] == tiers[node];
+    }
+    std::ranges::sort(below);
+    if (has_equal) below.push_back(node);
+    asns_[node] = by_those_below.try_emplace(below, first_private + node - topology.host_count()).first->second;
+  }
+}
+
+bgp::Settings BgpPlanner::plan(NodeId node, const SwitchConfig& config, const Setting* given) const {
+  const Topology& topology = lab_.topology;
+  bgp::Settings settings;
+  settings.asn = asns_[node];
+  settings.id = settings.cluster = node - topology.host_count() + 1;
+  settings.max_paths = 256;
+  bgp::PeerSettings peer;
+  if (given != nullptr) {
+    given->allow_keys({"timers", "max_paths", "evpn"});
+    read_bgp_tuning(*given, settings, peer.timers);
+  }
+  for (const Addressing::Block& block : lab_.addressing.blocks()) {
+    if (block.leaf == node) settings.networks.push_back(block.prefix);
+  }
+  peer.families = {};
+  peer.families.add(lab_.addressing.family() == Family::ipv4 ? bgp::Afi::ipv4 : bgp::Afi::ipv6);
+  if (!lab_.tenants.empty()) peer.families.add(bgp::Afi::evpn);
+  for (std::size_t id = 0; id < config.interfaces.size(); ++id) {
+    const WireId wire = topology.nodes()[node].wires[config.interfaces[id].port];
+    if (!topology.joins_switches(wire)) continue;
+    peer.name = topology.node_name(topology.wires()[wire].to);
+    peer.address = lab_.addressing.address_of(reverse_of(wire));
+    peer.interface = static_cast<InterfaceId>(id);
+    peer.asn = asns_[topology.wires()[wire].to];
+    settings.peers.push_back(peer);
+  }
+  return settings;
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "control/bgp/network.hpp"
+#include "control/config/plan.hpp"
+#include "control/event_loop.hpp"
+
+namespace weft {
+
+class Protocols;
+
+/// Carries a live switch's BGP sessions on the kernel's TCP: by the switch's own ports and addresses, or for a peer
+/// that is beside the machine, by the machine's.
+class BgpSockets final : public bgp::Network {
+ public:
+  /// The arguments must outlive it. Throws InputError.
+  BgpSockets(EventLoop& loop, const SwitchPlan& plan);
+  ~BgpSockets() override;
+
+  /// `advance` is called after the protocols have been told anything.
+  void start(Protocols& protocols, EventLoop::Callback advance);
+  void shut_down();
+
+  void dial(bgp::ConnectionId connection, const IpAddress& address) override;
+  bool has_room(bgp::ConnectionId connection) const override;
+  void send(bgp::ConnectionId connection, ByteView bytes) override;
+  void close(bgp::ConnectionId connection) override;
+  void deliver(InterfaceId interface, ByteView packet) override;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft

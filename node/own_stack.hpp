@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "dataplane/system.hpp"
+#include "pipeline/layout.hpp"
+
+namespace weft {
+
+/// The kernel's TCP for the switch's own addresses. It lives in a network namespace that only this process can see, so
+/// the machine's addresses, routes and port 179 are left alone. A tun device leads to the switch's underlay, and one
+/// more to each link that has a link-local peer.
+class OwnStack {
+ public:
+  struct Device {
+    FileDescriptor file;
+    std::string name;
+    unsigned index = 0;
+  };
+  /// No link stands for the underlay.
+  using Devices = std::map<std::optional<InterfaceId>, Device>;
+
+  /// Throws InputError without the privilege.
+  OwnStack(const Layout& layout, const std::vector<InterfaceId>& links);
+
+  FileDescriptor open_socket(Family family) const;
+  const Devices& devices() const { return devices_; }
+
+ private:
+  void add_device(std::optional<InterfaceId> link, const std::vector<IpAddress>& addresses, int mtu);
+
+  FileDescriptor namespace_;
+  Devices devices_;
+};
+
+/// The loopbacks, and the addresses of the underlay's interfaces.
+std::vector<IpAddress> own_addresses(const Layout& layout);
+
+/// Whether one of the machine's own interfaces has this address on its subnet.
+bool is_beside_machine(const IpAddress& address);
+
+/// One that does not block.
+FileDescriptor open_tcp_socket(Family family);
+
+}  // namespace weft

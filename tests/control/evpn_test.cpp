@@ -1,0 +1,314 @@
+// A leaf under EVPN, with two tenants that have the same addresses.
+
+#include "tests/control/bgp_rig.hpp"
+
+namespace weft::test {
+namespace {
+
+using bgp::RouteType;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::Key;
+using testing::SizeIs;
+
+constexpr const char* leaf = R"(
+loopback: 10.255.0.1
+ports:
+  up: {address: 10.0.0.1/31, mac: "02:00:00:00:00:f1"}
+  red: {vlan: 10}
+  blue: {vlan: 20}
+  red2: {vlan: 10}
+  routed: {address: 10.9.0.1/24, vrf: blue, mac: "02:00:00:00:00:f3"}
+vlans:
+  10: {vni: 100, vrf: red, gateway: [192.168.0.254/24, "fd00::fe/64"], gateway_mac: "02:00:00:00:00:fe"}
+  20: {vni: 200, vrf: blue, gateway: 192.168.0.254/24, gateway_mac: "02:00:00:00:00:fe"}
+vrfs: {red: {vni: 5001}, blue: {vni: 5002}}
+routes: {10.255.0.0/24: 10.0.0.0}
+neighbors: {10.0.0.0: "02:00:00:00:00:f0"}
+bgp: {asn: 4200000001, peers: {10.0.0.0: {asn: 65000}}}
+)";
+const std::string alice = station(1);
+const std::string bob = station(2);
+const std::string gateway = station(0xfe);
+const Ip across{"192.168.0.1", "192.168.0.2"};
+
+Octets from_vtep(const std::string& vtep, unsigned vni, const Octets& inner) {
+  return Link{station(0xf0), station(0xf1)}.carrying(vxlan({vtep, "10.255.0.1"}, vni, inner));
+}
+
+struct Tunnelled {
+  std::string vtep;
+  unsigned vni;
+  Octets inner;
+  bool operator==(const Tunnelled&) const = default;
+};
+
+std::vector<Tunnelled> tunnelled(Output output) {
+  std::vector<Tunnelled> frames;
+  for (Octets& frame : output["up"]) {
+    frames.push_back(
+        {to_text(IpView::in_frame(frame).destination()), frame.word_at(46) << 8 | frame[48], frame.slice(50)});
+  }
+  return frames;
+}
+
+class Evpn : public testing::TestWithParam<std::size_t> {
+ protected:
+  explicit Evpn(const std::vector<std::string>& settings = {}) : rig{leaf, settings, GetParam()} {
+    rig.establish(0, 65000);
+    rig.announce({.type = RouteType::flood});
+  }
+
+  void speak(const std::string& port, const std::string& mac) {
+    rig.offer(port, Link{mac, everyone}.carrying(datagram(across)));
+  }
+
+  BgpRig rig;
+};
+INSTANTIATE_TEST_SUITE_P(Shards, Evpn, one_and_two());
+
+TEST_P(Evpn, ItsOwnRoutesAreAsFrrMakesThem) {
+  rig.offer("red", who_has(alice, {"192.168.0.1", "192.168.0.9"}));
+  const auto targets = [](const bgp::Attributes* attributes) {
+    std::vector<std::string> found;
+    for (const auto each : attributes->extended) {
+      if (each.is_target()) found.push_back(to_text(each));
+    }
+    return found;
+  };
+  // 4200000001 is 0xfa56ea01.
+  EXPECT_THAT(targets(rig.told(alice)), ElementsAre("59905:100"));
+  EXPECT_THAT(targets(rig.told(alice, "192.168.0.1")), ElementsAre("59905:100", "59905:5001"));
+  EXPECT_EQ(rig.told(alice, "192.168.0.1")->details.second_label, 5001);
+  EXPECT_EQ(
+      std::ranges::count(rig.peers[0].routes, RouteType::prefix, [](const auto& route) { return route.first.type; }),
+      4);
+
+  rig.offer("red", who_has(alice, {"8.8.8.8", "192.168.0.9"}));
+  EXPECT_EQ(rig.told(alice, "8.8.8.8")->details.second_label, std::nullopt) << "it is on none of the subnets";
+  rig.node().set_link(1, false, rig.now);
+  rig.run_for(1ms);
+  EXPECT_FALSE(rig.told(alice) || rig.told(alice, "192.168.0.1"));
+}
+
+TEST_P(Evpn, AMoveIsFollowedBothWays) {
+  rig.announce({.mac = alice});
+  EXPECT_EQ(rig.place_of(alice), "10.255.0.2");
+  speak("red", alice);
+  EXPECT_EQ(rig.told(alice)->mobility().sequence, 1);
+  speak("red2", alice);
+  EXPECT_EQ(rig.told(alice)->mobility().sequence, 1) << "a move between ports is no one else's business";
+  rig.announce({.mac = alice, .mobility = {.sequence = 1}});
+  EXPECT_EQ(rig.place_of(alice), "red2") << "this switch has the lower address";
+  rig.announce({.mac = alice, .mobility = {.sequence = 2}});
+  EXPECT_EQ(rig.told(alice), nullptr);
+  const Octets frame = Link{bob, alice}.carrying(datagram(across));
+  EXPECT_THAT(tunnelled(rig.offer("red", frame)), ElementsAre(Tunnelled{"10.255.0.2", 100, frame}));
+  rig.offer("up", from_vtep("10.255.0.2", 100, Link{bob, everyone}.carrying(datagram(across))));
+  EXPECT_EQ(rig.place_of(bob), "red") << "nothing is learned from a tunnel";
+}
+
+TEST_P(Evpn, AStickyAddressNeverMoves) {
+  const EvpnRoute sticky{.mac = alice, .mobility = {.sticky = true}};
+  rig.announce(sticky);
+  speak("red", alice);
+  EXPECT_EQ(rig.told(alice), nullptr);
+  EXPECT_THAT(rig.offer("red2", Link{bob, alice}.carrying(datagram(across))), ElementsAre(Key("up")));
+  rig.withdraw(sticky.key());
+  speak("red", alice);
+  EXPECT_EQ(rig.place_of(alice), "red");
+}
+
+TEST_P(Evpn, ADuplicateIsFrozenForAWhile) {
+  for (std::uint32_t sequence = 0; sequence <= 6; sequence += 2) {
+    rig.announce({.mac = alice, .mobility = {.sequence = sequence}});
+    speak("red", alice);
+    EXPECT_EQ(rig.place_of(alice), sequence < 6 ? "red" : "10.255.0.2");
+  }
+  EXPECT_TRUE(rig.node().protocols()->evpn().stations().histories().begin()->second.is_duplicate);
+  rig.run_for(1s);
+  speak("red", alice);
+  EXPECT_EQ(rig.told(alice)->mobility().sequence, 7);
+  rig.run_for(200s);
+  EXPECT_THAT(rig.node().protocols()->evpn().stations().histories(), IsEmpty());
+}
+
+TEST_P(Evpn, AMultihomedHostStaysReachableAndDoesNotMove) {
+  const auto presence = [](const char* vtep, std::uint32_t tag) {
+    return EvpnRoute{.type = RouteType::discovery, .vtep = vtep, .vni = tag == 0 ? 100U : 0U, .segment = 7, .tag = tag};
+  };
+  for (const char* vtep : {"10.255.0.2", "10.255.0.3"}) {
+    for (const std::uint32_t tag : {0U, ~0U}) rig.announce(presence(vtep, tag));
+  }
+  const EvpnRoute second{.vtep = "10.255.0.3", .mac = bob, .segment = 7};
+  rig.announce({.mac = bob, .segment = 7});
+  for (int round = 0; round < 10; ++round) {
+    rig.announce(second);
+    const Octets frame = Link{bob, everyone}.carrying(datagram(across));
+    EXPECT_THAT(rig.offer("up", from_vtep("10.255.0.3", 100, frame)), SizeIs(2));
+    rig.withdraw(second.key());
+    EXPECT_EQ(rig.place_of(bob), "10.255.0.2");
+  }
+  EXPECT_EQ(rig.node().controller().macs().moves(), 0);
+  rig.withdraw(presence("10.255.0.2", ~0U).key());
+  EXPECT_EQ(rig.place_of(bob), "10.255.0.3") << "it never had to advertise the host";
+  EXPECT_THAT(rig.node().protocols()->evpn().stations().histories(), IsEmpty());
+}
+
+TEST_P(Evpn, RequestsForKnownHostsAreAnsweredAndOthersFlooded) {
+  for (const Ip& wanted : {across, Ip{"fd00::1", "fd00::2"}}) {
+    const Octets request = who_has(alice, wanted);
+    EXPECT_THAT(tunnelled(rig.offer("red", request)), ElementsAre(Tunnelled{"10.255.0.2", 100, request}));
+    rig.announce({.mac = bob, .ip = wanted.to});
+    const Link back{bob, alice};
+    const Octets answer =
+        wanted.is_ipv6() ? advertisement(back, wanted.reversed(), 0x60) : is_at(back, wanted.reversed());
+    EXPECT_EQ(rig.offer("red", request), (Output{{"red", {answer}}, {"red2", {request}}}));
+  }
+  EXPECT_THAT(tunnelled(rig.offer("red", arp_request(alice, {"0.0.0.0", across.to}))), SizeIs(1));
+  EXPECT_THAT(tunnelled(rig.offer("red", arp_request(alice, {across.from, "192.168.0.254"}))), IsEmpty());
+  EXPECT_THAT(rig.drops(), IsEmpty());
+}
+
+TEST_P(Evpn, AQuietHostIsProbedBeforeItIsWithdrawn) {
+  rig.offer("red", arp_reply({alice, bob}, across));
+  for (int round = 0; round < 3; ++round) {
+    const Output probes = rig.run_for(225s);
+    ASSERT_THAT(probes, ElementsAre(Key("red")));
+    const std::string asker = to_text(header<EthernetHeader>(probes.at("red").at(0).data()).source);
+    EXPECT_THAT(rig.offer("red", arp_reply({alice, asker}, {across.from, "0.0.0.0"})), IsEmpty());
+    EXPECT_TRUE(rig.told(alice) && rig.told(alice, across.from));
+  }
+  EXPECT_THAT(rig.run_for(340s).at("red"), SizeIs(3));
+  EXPECT_FALSE(rig.told(alice) || rig.told(alice, across.from));
+}
+
+TEST_P(Evpn, AnIpAddressThatMovesAloneOutbidsItsOldPlace) {
+  rig.announce({.mac = bob, .ip = across.from, .l3_vni = 5001, .mobility = {.sequence = 3}});
+  EXPECT_THAT(rig.next_hops(across.from, 1), ElementsAre("10.255.0.2"));
+  rig.offer("red", arp_request(alice, {across.from, across.from}));
+  EXPECT_EQ(rig.told(alice, across.from)->mobility().sequence, 4);
+  EXPECT_THAT(rig.next_hops(across.from, 1), IsEmpty());
+  rig.announce({.mac = bob, .ip = across.from, .l3_vni = 5001, .mobility = {.sequence = 5}});
+  EXPECT_EQ(rig.told(alice, across.from), nullptr);
+  EXPECT_THAT(rig.next_hops(across.from, 1), ElementsAre("10.255.0.2"));
+}
+
+TEST_P(Evpn, AGatewayReachesARemoteHostOfItsOwnSubnetByItsRoute) {
+  rig.announce({.mac = bob, .ip = across.to});
+  const Octets routed = Link{gateway, bob}.carrying(datagram(across.one_hop_on()));
+  EXPECT_THAT(tunnelled(rig.offer("red", Link{alice, gateway}.carrying(datagram(across)))),
+              ElementsAre(Tunnelled{"10.255.0.2", 100, routed}));
+}
+
+TEST_P(Evpn, TenantsWithTheSameAddressesNeverMeet) {
+  rig.announce({.type = RouteType::flood, .vtep = "10.255.0.3", .vni = 200});
+  const std::string router = to_text(rig.node().plan().layout.router_mac);
+  const Ip outward{"192.168.0.1", "172.16.0.1"};
+  for (const auto& [port, vni, number] : {std::tuple{"red", 100U, 2U}, {"blue", 200U, 3U}}) {
+    rig.announce({.type = RouteType::prefix,
+                  .vtep = "10.255.0." + std::to_string(number),
+                  .ip = "172.16.0.0/16",
+                  .vni = 4999 + number});
+    rig.offer(port, who_has(alice, {"192.168.0.1", "192.168.0.254"}));
+  }
+  for (const auto& [port, vni, number] : {std::tuple{"red", 100U, 2U}, {"blue", 200U, 3U}}) {
+    const std::string vtep = "10.255.0." + std::to_string(number);
+    const std::string other = "10.255.0." + std::to_string(5 - number);
+    const std::string far_router = station(0xb0 + number);
+    const Octets flooded = Link{alice, everyone}.carrying(datagram(across));
+    const Output out = rig.offer(port, flooded);
+    EXPECT_THAT(tunnelled(out), ElementsAre(Tunnelled{vtep, vni, flooded}));
+    EXPECT_THAT(out, SizeIs(vni == 100 ? 2 : 1));
+    EXPECT_THAT(
+        tunnelled(rig.offer(port, Link{alice, gateway}.carrying(datagram(outward)))),
+        ElementsAre(Tunnelled{vtep, 4999 + number, Link{router, far_router}.carrying(datagram(outward.one_hop_on()))}));
+
+    const Octets bridged = Link{bob, alice}.carrying(datagram(across.reversed()));
+    const Octets routed = Link{far_router, router}.carrying(datagram(outward.reversed()));
+    for (const auto& [label, inner] : {std::pair{vni, bridged}, {4999 + number, routed}}) {
+      EXPECT_THAT(rig.offer("up", from_vtep(vtep, label, inner)), ElementsAre(Key(port)));
+      EXPECT_THAT(rig.offer("up", from_vtep(other, label, inner)), IsEmpty());
+      EXPECT_THAT(rig.offer("up", from_vtep("10.255.0.77", label, inner)), IsEmpty());
+    }
+  }
+  EXPECT_EQ(rig.drops(), (Drops{{"vxlan_unknown_vtep", 8}}));
+}
+
+TEST_P(Evpn, VxlanFromATenantsPortIsNotOpened) {
+  const Octets inner = Link{bob, everyone}.carrying(datagram(across));
+  for (const auto& [port, mac] : {std::pair{"blue", gateway}, {"routed", station(0xf3)}}) {
+    for (const char* to : {"10.255.0.1", "10.255.0.2", "192.168.0.254", "10.9.0.1"}) {
+      Output out = rig.offer(port, Link{alice, mac}.carrying(vxlan({"10.255.0.2", to}, 100, inner)));
+      out.erase(port);
+      EXPECT_THAT(out, IsEmpty()) << port << " to " << to;
+    }
+  }
+}
+
+TEST_P(Evpn, EachRouteThatIsNotInstalledSaysWhy) {
+  rig.announce({.mac = bob});
+  rig.announce({.vtep = "10.255.0.3", .mac = bob});
+  rig.announce({.vtep = "10.255.0.4", .mac = bob, .vni = 300});
+  rig.announce({.vtep = "10.255.0.5", .mac = bob, .target = "1:200"});
+  rig.announce({.vtep = "10.255.1.1", .mac = bob});
+  EXPECT_THAT(rig.reasons("evpn", bob),
+              ElementsAre("", "lost best path", "unknown VNI", "no matching route target", "unreachable next hop"));
+  const bgp::Attributes way{.details = {IpAddress::parse("10.0.0.0")}, .as_path = {{false, {65000}}}};
+  rig.announce({.vtep = "10.255.1.1", .mac = bob, .mobility = {.sequence = 1}});
+  rig.announce(0, bgp::RouteKey::of(IpPrefix::parse("10.255.1.1")), way);
+  EXPECT_EQ(rig.place_of(bob), "10.255.1.1");
+}
+
+TEST_P(Evpn, ALostPeersRoutesAllGo) {
+  rig.announce({.mac = bob, .ip = across.to, .l3_vni = 5001});
+  rig.session(0).on_closed(*rig.peers[0].connection, "gone", rig.now);
+  rig.run_for(1ms);
+  EXPECT_EQ(rig.place_of(bob), "");
+  EXPECT_THAT(rig.next_hops(across.to, 1), IsEmpty());
+  EXPECT_THAT(rig.node().controller().vteps().ids(), IsEmpty());
+  EXPECT_THAT(rig.node().controller().neighbors().entries(), SizeIs(1));
+}
+
+TEST_P(Evpn, ASubnetIsWithdrawnWithItsLink) {
+  const auto prefixes = [&] {
+    return std::ranges::count(rig.peers[0].routes, "10.9.0.0/24",
+                              [](const auto& route) { return to_text(route.first.prefix()); });
+  };
+  for (const bool up : {false, true}) {
+    rig.node().set_link(4, up, rig.now);
+    rig.run_for(1ms);
+    EXPECT_EQ(prefixes(), up ? 1 : 0);
+  }
+}
+
+TEST(EvpnGateways, OneWithWeftsOwnMacAddressIsAdvertised) {
+  BgpRig rig{leaf, {"vlans.10.gateway_mac="}};
+  rig.establish(0, 65000);
+  const Layout& layout = rig.node().plan().layout;
+  const std::string mac = to_text(layout.interfaces[*layout.vlan(10).gateway].mac);
+  for (const char* address : {"192.168.0.254", "fd00::fe"}) {
+    ASSERT_NE(rig.told(mac, address), nullptr);
+    EXPECT_TRUE(rig.told(mac, address)->find(bgp::community::default_gateway));
+  }
+  EXPECT_EQ(rig.told(gateway, "192.168.0.254"), nullptr);
+}
+
+TEST(EvpnTargets, TwoVnisMayNotShareADistinguisher) {
+  EXPECT_THROW(plan_of(leaf, {"vrfs.red.rd=10.255.0.1:20"}), InputError);
+}
+
+TEST(EvpnTargets, ExplicitOnesMatchExactly) {
+  BgpRig rig{leaf, {"vlans.10.route_targets={import: ['10.0.0.1:7'], export: '70000:8'}", "vlans.10.rd=1:2"}};
+  rig.establish(0, 65000);
+  rig.announce({.mac = alice});
+  rig.announce({.mac = bob, .target = "10.0.0.1:7"});
+  EXPECT_EQ(rig.place_of(alice) + "," + rig.place_of(bob), ",10.255.0.2");
+  const auto& [key, attributes] =
+      *std::ranges::find(rig.peers[0].routes, "1:2", [](const auto& route) { return to_text(route.first.rd); });
+  EXPECT_THAT(attributes.extended, Contains(bgp::ExtendedCommunity{0x0202'0001'1170'0008}));
+}
+
+}  // namespace
+}  // namespace weft::test

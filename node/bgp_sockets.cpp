@@ -144,11 +144,11 @@ class BgpSockets::State {
     stream->closed = true;
     ErrorCode ignored;
     if (stream->unsent.empty() && stream->socket.shutdown(Tcp::socket::shutdown_send, ignored)) {
-      static_cast<void>(stream->socket.close(ignored));
+      std::ignore = stream->socket.close(ignored);
       return;
     }
     stream->linger.expires_after(std::chrono::seconds{2});
-    stream->linger.async_wait([stream](ErrorCode error) { static_cast<void>(stream->socket.close(error)); });
+    stream->linger.async_wait([stream](ErrorCode error) { std::ignore = stream->socket.close(error); });
   }
 
   void deliver(InterfaceId interface, ByteView packet) {

@@ -88,8 +88,8 @@ void BgpRig::close(bgp::ConnectionId connection) {
 
 void BgpRig::send(bgp::ConnectionId connection, ByteView bytes) {
   Peer& peer = peers[connection.peer];
-  for (; const auto message = bgp::first_message(bytes);
-       bytes = bytes.subspan(bgp::header_size + message->body.size())) {
+  while (const auto message = bgp::first_message(bytes)) {
+    bytes = bytes.subspan(bgp::header_size + message->body.size());
     peer.keepalives += message->type == bgp::MessageType::keepalive ? 1 : 0;
     if (message->type == bgp::MessageType::notification) {
       peer.notifications.push_back(bgp::read_notification(message->body).error);

@@ -15,12 +15,13 @@ enum class Form : std::uint8_t { short_as, ipv4, long_as };
 std::pair<std::uint64_t, std::uint64_t> parse_form_and_value(std::string_view text) {
   const auto form = [](Form which) { return static_cast<std::uint64_t>(which); };
   const std::vector<std::string_view> parts = split(trimmed(text), ':');
-  const std::optional<std::uint64_t> number = parts.size() == 2 ? parse_unsigned(parts[1]) : std::nullopt;
-  const std::optional<std::uint64_t> as = number ? parse_unsigned(parts[0]) : std::nullopt;
-  if (as && *as <= 0xffff && *number <= 0xffff'ffff) return {form(Form::short_as), *as << 32 | *number};
-  if (as && *as <= 0xffff'ffff && *number <= 0xffff) return {form(Form::long_as), *as << 16 | *number};
-  if (!as && number && *number <= 0xffff && parts[0].find('.') != std::string_view::npos) {
-    return {form(Form::ipv4), std::uint64_t{router_id_of(IpAddress::parse(parts[0]))} << 16 | *number};
+  constexpr std::uint64_t none = ~std::uint64_t{0};
+  const std::uint64_t number = parts.size() == 2 ? parse_unsigned(parts[1]).value_or(none) : none;
+  const std::uint64_t as = parts.size() == 2 ? parse_unsigned(parts[0]).value_or(none) : none;
+  if (as <= 0xffff && number <= 0xffff'ffff) return {form(Form::short_as), as << 32 | number};
+  if (as <= 0xffff'ffff && number <= 0xffff) return {form(Form::long_as), as << 16 | number};
+  if (number <= 0xffff && parts[0].find('.') != std::string_view::npos) {
+    return {form(Form::ipv4), std::uint64_t{router_id_of(IpAddress::parse(parts[0]))} << 16 | number};
   }
   throw InputError{quote(text) + " is not AS:NUMBER or ADDRESS:NUMBER; write it like 65001:100. After an address, or " +
                    "an AS above 65535, the number is at most 65535"};

@@ -61,9 +61,10 @@ Packet Host::transmit(Time now, Time link_free_at) {
 Host::Intake& Host::intake() {
   if (!intake_) {
     const WireId uplink = lab_.topology.uplink_of(id_);
-    PortProfile port = lab_.port_of(reverse_of(uplink));
-    port.mac = Addressing::mac_of(uplink);
-    intake_ = std::make_unique<Intake>(port);
+    // On the stack, GCC 12 under ThreadSanitizer takes its optional subnets for uninitialised.
+    const auto port = std::make_unique<PortProfile>(lab_.port_of(reverse_of(uplink)));
+    port->mac = Addressing::mac_of(uplink);
+    intake_ = std::make_unique<Intake>(*port);
   }
   return *intake_;
 }

@@ -21,10 +21,16 @@ yaml = dependency('yaml-cpp', include_type: 'system')
 json = dependency('nlohmann_json', include_type: 'system')
 pcap = dependency('libpcap', include_type: 'system')
 isal = dependency('libisal', include_type: 'system')
+mnl = dependency('libmnl', include_type: 'system')
+# Only the headers: the verbs library stands in for both.
+rdma_headers = [dependency('libibverbs').partial_dependency(includes: true, compile_args: true),
+                dependency('librdmacm').partial_dependency(includes: true, compile_args: true)]
 threads = dependency('threads')
 compiler.has_header('CLI/CLI.hpp', required: true)
 
 root = include_directories('.')
+# For what goes into the verbs library too. Hidden symbols keep it as fast as code that is not shared.
+for_verbs = {'pic': true, 'gnu_symbol_visibility': 'hidden'}
 
 # From the lowest floor up. Each folder is a library, and defines FOLDER_dep for those above it.
 subdir('net')
@@ -32,6 +38,7 @@ subdir('packet')
 subdir('transport')
 subdir('qos')
 subdir('vtep')
+subdir('verbs')
 subdir('pipeline')
 subdir('control')
 subdir('dataplane')
@@ -39,7 +46,7 @@ subdir('node')
 subdir('lab')
 subdir('cli')
 
-weft = executable('weft', 'cli/main.cpp', dependencies: cli_dep, install: true,
+weft = executable('weft', 'cli/main.cpp', dependencies: cli_dep, install: true, link_depends: verbs_library,
   cpp_args: '-DWEFT_VERSION="@0@"'.format(meson.project_version()))
 
 if get_option('tests')

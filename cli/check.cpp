@@ -67,7 +67,7 @@ Json describe_lab_config(const lab::Lab& lab) {
 }
 
 void check_lab(const Setting& document, const CheckOptions& options, Json& result) {
-  const lab::Lab lab = lab::read_lab(document, {lab::available_memory()});
+  const lab::Lab lab = lab::read_lab(document, {.memory = lab::available_memory(), .needs_workload = false});
   result["ok"] = true;
   result["warnings"] = lab.warnings;
   for (const std::string& warning : lab.warnings) std::cerr << "weft: warning: " << warning << '\n';

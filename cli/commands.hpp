@@ -12,6 +12,8 @@ namespace weft {
 inline constexpr int exit_done = 0;
 inline constexpr int exit_failed = 1;
 inline constexpr int exit_bad_input = 2;
+/// For every failure of a command that passes on another program's status.
+inline constexpr int exit_could_not_run = 125;
 
 struct RunOptions {
   std::filesystem::path file;
@@ -49,6 +51,46 @@ struct SimOptions {
 };
 int sim_command(const SimOptions& options);
 
+struct UpOptions {
+  std::filesystem::path file;
+  std::vector<std::string> overrides;
+  std::vector<std::string> captures;
+  std::optional<std::int64_t> dilation;
+  std::filesystem::path socket;
+  bool detach = false;
+  std::vector<std::string> script;
+};
+int up_command(const UpOptions& options);
+
+struct DownOptions {
+  std::filesystem::path socket;
+};
+int down_command(const DownOptions& options);
+
+struct ExecOptions {
+  std::string host;
+  std::vector<std::string> command;
+  std::filesystem::path socket;
+};
+int exec_command(const ExecOptions& options);
+
+struct RdmaOptions {
+  std::string interface;
+  unsigned dscp = 26;
+  std::string speed = "1G";
+  std::string congestion = "dcqcn";
+  std::vector<std::string> command;
+};
+int rdma_command(const RdmaOptions& options);
+
+struct FaultOptions {
+  std::string target;
+  std::vector<std::string> effects;
+  std::filesystem::path socket;
+  bool json = false;
+};
+int fault_command(const FaultOptions& options);
+
 struct CheckOptions {
   std::vector<std::filesystem::path> files;
   std::vector<std::string> overrides;
@@ -66,6 +108,7 @@ int decode_command(const DecodeOptions& options);
 struct ShowOptions {
   std::string topic;
   std::string match;
+  std::string node;
   std::filesystem::path socket;
   bool json = false;
 };

@@ -13,6 +13,7 @@ namespace weft {
 namespace {
 
 using Action = std::function<int()>;
+using Words = std::vector<std::string>;
 
 void add_set(CLI::App& command, std::vector<std::string>& overrides) {
   command.add_option("--set", overrides, "Change one value of the file, like ports.swp1.speed=10G")
@@ -32,6 +33,16 @@ std::pair<CLI::App*, Options*> add_command(CLI::App& app, const std::string& nam
   CLI::App* command = app.add_subcommand(name, description);
   command->callback([options, function, &chosen] { chosen = [options, function] { return function(*options); }; });
   return {command, options.get()};
+}
+
+void add_capture(CLI::App& command, std::vector<std::string>& captures) {
+  command.add_option("--capture", captures, "Write both directions of a link to a pcap file")
+      ->type_name("LINK=FILE")
+      ->allow_extra_args(false);
+}
+
+void add_lab_socket(CLI::App& command, std::filesystem::path& socket) {
+  command.add_option("--socket", socket, "The lab's socket, when more than one is running");
 }
 
 void add_run(CLI::App& app, Action& chosen) {
@@ -70,9 +81,7 @@ void add_sim(CLI::App& app, Action& chosen) {
   command->add_option("LAB.yaml", options->file, "The lab's file")->required();
   command->add_option("--seed", options->seed, "Seed for ECMP, marking, faults and the workload (default 1)")
       ->type_name("N");
-  command->add_option("--capture", options->captures, "Write both directions of a link to a pcap file")
-      ->type_name("LINK=FILE")
-      ->allow_extra_args(false);
+  add_capture(*command, options->captures);
   command->add_option("--csv", options->csv, "The folder that gets tables of flows, links and what record names")
       ->type_name("DIR");
   for (const std::string planned : {"--vary", "--report"}) {
@@ -86,6 +95,60 @@ void add_sim(CLI::App& app, Action& chosen) {
   command->add_flag("--verify", options->verify, "Carry real payloads, and have hosts check them and each ICRC");
   command->add_flag("--json", options->json, "Print the result as JSON");
   add_set(*command, options->overrides);
+}
+
+void add_up(CLI::App& app, Action& chosen, const Words& program) {
+  const auto [command, options] = add_command(
+      app, "up", "Run a lab live, each host a network namespace; after --, until a script ends", up_command, chosen);
+  command->add_option("LAB.yaml", options->file, "The lab's file")->required();
+  command->add_flag("--detach", options->detach, "Return once it is ready, and leave it running until weft down");
+  command
+      ->add_option("--dilation", options->dilation,
+                   "Run this many times slower than real time, whatever its links' speeds")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000));
+  add_capture(*command, options->captures);
+  command->add_option("--socket", options->socket, "Where to serve weft exec, show, fault and down");
+  add_set(*command, options->overrides);
+  options->script = program;
+}
+
+void add_down(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, "down", "End a live lab, and all that runs on its hosts", down_command, chosen);
+  add_lab_socket(*command, options->socket);
+}
+
+void add_exec(CLI::App& app, Action& chosen, const Words& program) {
+  const auto [command, options] = add_command(
+      app, "exec", "Run the program after -- on a live lab's host, with the RDMA device weft0", exec_command, chosen);
+  command->add_option("HOST", options->host, "Such as h0")->required();
+  add_lab_socket(*command, options->socket);
+  options->command = program;
+  command->add_option("CMD", options->command, "The program and its arguments, after --");
+}
+
+void add_rdma(CLI::App& app, Action& chosen, const Words& program) {
+  const auto [command, options] =
+      add_command(app, "rdma", "Run the verbs program after -- over an Ethernet interface", rdma_command, chosen);
+  command->add_option("--interface", options->interface, "One that is up and has an address")
+      ->type_name("IF")
+      ->required();
+  command->add_option("--dscp", options->dscp, "For traffic class 0 (default 26)")->check(CLI::Range(0, 63));
+  command->add_option("--speed", options->speed, "The link's speed (default 1G)");
+  command->add_option("--congestion", options->congestion, "dcqcn (default), none, or a map as in a lab's hosts");
+  options->command = program;
+  command->add_option("CMD", options->command, "The program and its arguments, after --");
+}
+
+void add_fault(CLI::App& app, Action& chosen) {
+  const auto [command, options] =
+      add_command(app, "fault", "Harm or mend a live lab's link, now", fault_command, chosen);
+  command->add_option("LINK", options->target, "Such as leaf0-spine1, or a host for its own faults")->required();
+  command->add_option("FAULT", options->effects, "loss=1%, speed=100M, down, clear, or another key of a lab's faults")
+      ->required();
+  add_lab_socket(*command, options->socket);
+  command->add_flag("--json", options->json, "Print JSON");
 }
 
 void add_check(CLI::App& app, Action& chosen) {
@@ -105,13 +168,15 @@ void add_decode(CLI::App& app, Action& chosen) {
 }
 
 void add_show(CLI::App& app, Action& chosen) {
-  const auto [command, options] = add_command(app, "show", "Ask a running switch", show_command, chosen);
+  const auto [command, options] = add_command(app, "show", "Ask a running switch or lab", show_command, chosen);
   command
-      ->add_option("TOPIC", options->topic,
-                   "counters, ports, queues, flows, drops, macs, routes, neighbors, bgp, evpn or config")
+      ->add_option(
+          "TOPIC", options->topic,
+          "counters, ports, queues, flows, drops, macs, routes, neighbors, bgp, evpn, config, or a lab's hosts")
       ->required();
   command->add_option("--match", options->match, "Only the BGP or EVPN routes of this MAC address, IP address or VNI");
-  command->add_option("--socket", options->socket, "The switch's socket, when more than one is running");
+  command->add_option("--switch", options->node, "Only this one of a lab's switches")->type_name("NAME");
+  command->add_option("--socket", options->socket, "The switch's or lab's socket, when more than one is running");
   command->add_flag("--json", options->json, "Print JSON");
 }
 
@@ -122,7 +187,22 @@ void refuse_unknown_command(const CLI::App& app, const std::string& word) {
   throw InputError{"unknown command " + quote(word) + "; " + suggest(word, names)};
 }
 
+/// Whether the command ends with another program's status, so that its own failures need one apart.
+bool runs_a_program(int argc, char** argv) {
+  return argc > 1 && (argv[1] == std::string{"exec"} || argv[1] == std::string{"rdma"});
+}
+
+/// Takes what follows -- off the arguments, untouched by the parser's own ideas of lists and quotes.
+Words take_program(int& argc, char** argv) {
+  if (!runs_a_program(argc, argv) && (argc < 2 || argv[1] != std::string{"up"})) return {};
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string{"--"});
+  argc = static_cast<int>(dashes - argv);
+  return {std::min(dashes + 1, end), end};
+}
+
 int dispatch(int argc, char** argv) {
+  const Words program = take_program(argc, argv);
   CLI::App app{"weft: an AI-fabric switch in software, with VXLAN, eight priorities, PFC and ECN", "weft"};
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   app.require_subcommand(1);
@@ -130,6 +210,11 @@ int dispatch(int argc, char** argv) {
   add_run(app, chosen);
   add_replay(app, chosen);
   add_sim(app, chosen);
+  add_up(app, chosen, program);
+  add_down(app, chosen);
+  add_exec(app, chosen, program);
+  add_rdma(app, chosen, program);
+  add_fault(app, chosen);
   add_check(app, chosen);
   add_decode(app, chosen);
   add_show(app, chosen);
@@ -141,7 +226,7 @@ int dispatch(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? exit_done : exit_bad_input;
+    return app.exit(error) == 0 ? exit_done : runs_a_program(argc, argv) ? exit_could_not_run : exit_bad_input;
   }
   spdlog::set_default_logger(spdlog::stderr_color_mt("weft"));
   spdlog::set_pattern("%H:%M:%S.%e %^%l%$ %v");
@@ -156,11 +241,9 @@ int dispatch(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return weft::dispatch(argc, argv);
-  } catch (const weft::InputError& error) {
-    std::cerr << "weft: " << error.what() << '\n';
-    return weft::exit_bad_input;
   } catch (const std::exception& error) {
     std::cerr << "weft: " << error.what() << '\n';
-    return weft::exit_failed;
+    if (weft::runs_a_program(argc, argv)) return weft::exit_could_not_run;
+    return dynamic_cast<const weft::InputError*>(&error) != nullptr ? weft::exit_bad_input : weft::exit_failed;
   }
 }

@@ -1,4 +1,6 @@
 cli_sources = files(
+  'api_client.cpp',
+  'captures.cpp',
   'check.cpp',
   'decode.cpp',
   'decode/layers.cpp',
@@ -6,6 +8,11 @@ cli_sources = files(
   'decode/lldp.cpp',
   'decode/roce.cpp',
   'decode/uet.cpp',
+  'down.cpp',
+  'exec.cpp',
+  'fault.cpp',
+  'launch.cpp',
+  'rdma.cpp',
   'render.cpp',
   'replay.cpp',
   'run.cpp',
@@ -14,9 +21,11 @@ cli_sources = files(
   'sim_summary.cpp',
   'stop_signal.cpp',
   'table.cpp',
+  'up.cpp',
 )
 cli_needs = [lab_dep]
 cli_dep = declare_dependency(
-  link_with: static_library('cli', cli_sources, include_directories: root, dependencies: cli_needs),
+  link_with: static_library('cli', cli_sources, include_directories: root, dependencies: cli_needs,
+    cpp_args: '-DWEFT_LIBRARY_DIR="@0@"'.format(get_option('prefix') / get_option('libdir') / 'weft')),
   include_directories: root,
   dependencies: cli_needs)

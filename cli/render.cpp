@@ -325,6 +325,23 @@ std::string render_topic(std::string_view topic, const Json& value) {
   if (topic == "drops") return render_drops(value);
   if (topic == "bgp") return render_bgp(value);
   if (topic == "evpn") return render_evpn(value);
+  if (topic == "hosts") {
+    return tabulate(value,
+                    {{"HOST", "name"},
+                     {"ADDRESS", "address"},
+                     {"SWITCH", "leaf"},
+                     {"TENANT", "tenant"},
+                     {"LINK", "link"},
+                     {"PROGRAMS", "programs"},
+                     {"TX FRAMES", "tx_frames"},
+                     {"RX FRAMES", "rx_frames"},
+                     {"CNPS SENT", "cnps_sent"},
+                     {"CNPS RECEIVED", "cnps_received"},
+                     {"PAUSES", "pauses_received"},
+                     {"PAUSED (us)", "paused_us"},
+                     {"DROPPED", "dropped"}},
+                    "");
+  }
   if (topic == "ports") {
     return tabulate(value,
                     {{"PORT", "name"},
@@ -355,6 +372,44 @@ std::string render_topic(std::string_view topic, const Json& value) {
                     "No neighbour is known.\n");
   }
   return render_yaml(value, 0);
+}
+
+std::string render_lab_topic(std::string_view topic, const Json& value) {
+  if (topic == "config") return render_yaml(value, 0);
+  if (topic == "drops") {
+    return tabulate(
+        value, {{"DROP", "reason"}, {"AT", "place"}, {"PORT", "port"}, {"FRAMES", "frames"}, {"WHY", "explanation"}},
+        "");
+  }
+  Json by_switch = value.is_array() ? Json::object() : value.at("switches");
+  for (const Json& row : value.is_array() ? value : Json::array())
+    by_switch[row.at("switch").get<std::string>()].push_back(row);
+  std::string text;
+  for (const auto& [name, own] : by_switch.items())
+    text += (text.empty() ? "== " : "\n== ") + name + "\n" + render_topic(topic, own);
+  if (topic != "counters") return text;
+  Json totals = Json::array({value});
+  totals[0]["dropped"] = Json::array();
+  for (const auto& [reason, frames] : value.at("drops").items())
+    totals[0]["dropped"].push_back(cell(frames) + " " + reason);
+  return text + "\n== the whole lab\n" +
+         tabulate(totals,
+                  {{"PAUSES", "pauses"},
+                   {"ECN MARKED", "ecn_marked"},
+                   {"CNPS", "cnps"},
+                   {"TRIMS", "trims"},
+                   {"EDGE RETRANSMITS", "edge_retransmits"},
+                   {"DROPPED", "dropped"}},
+                  "") +
+         render_lab_clock(value);
+}
+
+std::string render_lab_clock(const Json& counters) {
+  const std::string dilated =
+      counters.at("dilation") == 1 ? "runs in real time" : "is dilated " + cell(counters.at("dilation")) + " times";
+  if (counters.at("stalls") == 0) return "The lab " + dilated + ", and has kept up.\n";
+  return "The lab " + dilated + ", and has fallen behind by " + cell(counters.at("late_us").get<double>() / 1000) +
+         " ms in all, which its clock left out.\n";
 }
 
 std::string render_json(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }

@@ -2,10 +2,10 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <deque>
 #include <fstream>
 #include <iostream>
 
+#include "cli/captures.hpp"
 #include "cli/commands.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/sim_summary.hpp"
@@ -14,7 +14,7 @@
 #include "lab/config/read_lab.hpp"
 #include "lab/explain/words.hpp"
 #include "lab/report.hpp"
-#include "node/capture.hpp"
+#include "node/draft_file.hpp"
 
 namespace weft {
 namespace {
@@ -62,50 +62,6 @@ class Progress {
   WallClock::time_point next_ = WallClock::now() + 500ms;
 };
 
-class Captures {
- public:
-  Captures(const SimOptions& options, const lab::Topology& topology) {
-    std::vector<fs::path> taken{fs::weakly_canonical(fs::absolute(options.file))};
-    for (const std::string& argument : options.captures) {
-      const Origin origin{"--capture " + quote(argument), {}};
-      const std::size_t equals = argument.find('=');
-      if (equals == std::string::npos || equals + 1 == argument.size())
-        origin.fail("expected LINK=FILE, like " + topology.wire_name(0) + "=link.pcap");
-      wires_.push_back(Setting::argument(origin.place, argument.substr(0, equals)).parse([&](std::string_view name) {
-        return topology.wire_named(name);
-      }));
-      const fs::path file = argument.substr(equals + 1);
-      try {
-        const fs::path real = fs::weakly_canonical(fs::absolute(file));
-        if (std::ranges::count(taken, real) > 0)
-          origin.fail("that is the lab's file or another capture's; choose another name");
-        if (fs::is_directory(real)) origin.fail("that is a folder; name a file");
-        taken.push_back(real);
-        writers_.emplace_back(file);
-      } catch (const std::system_error& error) {
-        origin.fail(error.what());
-      }
-    }
-  }
-
-  void attach(lab::Fabric& fabric) {
-    auto writer = writers_.begin();
-    for (const lab::WireId wire : wires_) {
-      const auto tap = [&file = *writer++](Time time, ByteView frame) { file.write(time, frame); };
-      fabric.add_tap(wire, tap);
-      fabric.add_tap(lab::reverse_of(wire), tap);
-    }
-  }
-
-  void finish() {
-    for (CaptureWriter& writer : writers_) writer.finish();
-  }
-
- private:
-  std::vector<lab::WireId> wires_;
-  std::deque<CaptureWriter> writers_;
-};
-
 void write_csv(const fs::path& folder, const lab::Simulation& simulation, const lab::Result& result) {
   for (const lab::CsvFile& table : lab::csv_files()) {
     const DraftFile file{folder / table.name};
@@ -146,7 +102,7 @@ int sim_command(const SimOptions& options) {
       throw InputError{"--csv " + quote(options.csv.string()) + ": cannot write in this folder"};
   }
   catch_interrupts();
-  Captures captures{options, lab.topology};
+  Captures captures{options.captures, options.file, lab.topology};
   lab::Simulation simulation{lab, keeping};
   captures.attach(simulation.fabric());
 

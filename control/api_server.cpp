@@ -6,10 +6,10 @@
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
+#include <nlohmann/json.hpp>
 
 #include "control/topics.hpp"
 #include "net/text.hpp"
@@ -21,7 +21,12 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using Protocol = asio::local::stream_protocol;
 using ErrorCode = boost::system::error_code;
-using SharedHandler = std::shared_ptr<const ApiServer::Handler>;
+
+struct Handlers {
+  ApiServer::Handler topics;
+  std::vector<ApiServer::Route> routes;
+};
+using SharedHandler = std::shared_ptr<const Handlers>;
 
 constexpr long most_clients = 32;
 constexpr std::size_t largest_request = 8192;
@@ -36,10 +41,11 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       : socket_{std::move(socket)}, deadline_{socket_.get_executor(), patience}, handler_{std::move(handler)} {}
 
   void start() {
+    parser_.body_limit(largest_request);
     deadline_.async_wait([weak = weak_from_this()](ErrorCode error) {
       if (const auto self = weak.lock(); self && !error) self->socket_.close();
     });
-    http::async_read(socket_, buffer_, request_, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
+    http::async_read(socket_, buffer_, parser_, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
       if (error) return self->refuse(http::status::bad_request, "this is not an HTTP request of up to 8 KB");
       self->route();
     });
@@ -47,23 +53,40 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
  private:
   void route() {
-    const std::string whole{request_.target().data(), request_.target().size()};
+    const auto& request = parser_.get();
+    const std::string whole{request.target().data(), request.target().size()};
     const std::size_t query = std::min(whole.find(match_key), whole.size());
     const std::string target = whole.substr(0, query);
     const std::string topic = target.starts_with(route_prefix) ? target.substr(route_prefix.size()) : "";
+    const auto further = std::ranges::find(handler_->routes, topic, &ApiServer::Route::name);
+    if (further != handler_->routes.end()) return follow(*further);
     if (std::ranges::count(topics, topic) == 0) return refuse(http::status::not_found, "there is no such topic");
-    if (request_.method() != http::verb::get) return refuse(http::status::method_not_allowed, "use GET");
+    if (request.method() != http::verb::get) return refuse(http::status::method_not_allowed, "use GET");
     RouteMatch match;
     try {
       match = RouteMatch::parse(whole.substr(std::min(query + match_key.size(), whole.size())));
     } catch (const InputError&) {
       return refuse(http::status::bad_request, "a match is a MAC address, an IP address or a VNI");
     }
-    (*handler_)(topic, match,
-                [self = shared_from_this()](std::string json) { self->answer(http::status::ok, std::move(json)); });
+    handler_->topics(topic, match, [self = shared_from_this()](std::string json) {
+      self->answer(http::status::ok, std::move(json));
+    });
   }
 
-  void refuse(http::status status, const std::string& cause) { answer(status, R"({"error":")" + cause + "\"}"); }
+  void follow(const ApiServer::Route& further) {
+    if (parser_.get().method() != (further.changes ? http::verb::post : http::verb::get)) {
+      return refuse(http::status::method_not_allowed, further.changes ? "use POST" : "use GET");
+    }
+    try {
+      answer(http::status::ok, further.answer(parser_.get().body()));
+    } catch (const InputError& error) {
+      refuse(http::status::bad_request, error.what());
+    }
+  }
+
+  void refuse(http::status status, const std::string& cause) {
+    answer(status, Json{{"error", cause}}.dump(-1, ' ', false, Json::error_handler_t::replace));
+  }
 
   void answer(http::status status, std::string json) {
     response_.result(status);
@@ -78,7 +101,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   asio::steady_timer deadline_;
   SharedHandler handler_;
   boost::beast::flat_buffer buffer_{largest_request};
-  http::request<http::empty_body> request_;
+  http::request_parser<http::string_body> parser_;
   http::response<http::string_body> response_;
 };
 
@@ -86,11 +109,11 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
 class ApiServer::Listener {
  public:
-  Listener(asio::io_context& context, std::filesystem::path path, Handler handler)
+  Listener(asio::io_context& context, std::filesystem::path path, Handlers handlers)
       : acceptor_{context, Protocol{}},
         retry_{context},
         path_{std::move(path)},
-        handler_{std::make_shared<const Handler>(std::move(handler))} {
+        handler_{std::make_shared<const Handlers>(std::move(handlers))} {
     // Linux gives the file the socket's mode, so it is never open to others, even for a moment.
     fchmod(acceptor_.native_handle(), S_IRUSR | S_IWUSR);
     ErrorCode error;
@@ -133,8 +156,8 @@ class ApiServer::Listener {
   SharedHandler handler_;
 };
 
-ApiServer::ApiServer(EventLoop& loop, const std::filesystem::path& socket, Handler handler)
-    : listener_{std::make_unique<Listener>(loop.context(), socket, std::move(handler))} {}
+ApiServer::ApiServer(EventLoop& loop, const std::filesystem::path& socket, Handler handler, std::vector<Route> routes)
+    : listener_{std::make_unique<Listener>(loop.context(), socket, Handlers{std::move(handler), std::move(routes)})} {}
 
 ApiServer::~ApiServer() = default;
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "control/event_loop.hpp"
 
@@ -19,8 +20,15 @@ class ApiServer {
   /// Is given one of `topics`, and may reply later.
   using Handler = std::function<void(const std::string& topic, const RouteMatch& match, Reply reply)>;
 
+  /// A further route under /v1/. It turns a request's body into JSON, or throws InputError.
+  struct Route {
+    std::string name;
+    bool changes;  // and so needs POST
+    std::function<std::string(const std::string& body)> answer;
+  };
+
   /// Throws InputError if the socket cannot be made. It is removed again with the server.
-  ApiServer(EventLoop& loop, const std::filesystem::path& socket, Handler handler);
+  ApiServer(EventLoop& loop, const std::filesystem::path& socket, Handler handler, std::vector<Route> routes = {});
   ~ApiServer();
 
  private:

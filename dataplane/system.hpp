@@ -1,44 +1,13 @@
 #pragma once
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <chrono>
-#include <string>
-#include <system_error>
-#include <utility>
 
+#include "net/descriptor.hpp"
 #include "net/units.hpp"
 
 // The small pieces of the operating system that a live switch stands on.
 namespace weft {
 
 inline Time monotonic_now() { return Time{std::chrono::steady_clock::now().time_since_epoch()}; }
-
-/// Passes on the result of a system call, or throws if it failed.
-template <typename Result>
-Result checked(Result result, const std::string& action) {
-  if (result < 0) throw std::system_error{errno, std::generic_category(), "cannot " + action};
-  return result;
-}
-
-class FileDescriptor {
- public:
-  explicit FileDescriptor(int fd = -1) : fd_{fd} {}
-  FileDescriptor(FileDescriptor&& other) noexcept : fd_{std::exchange(other.fd_, -1)} {}
-  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
-    std::swap(fd_, other.fd_);
-    return *this;
-  }
-  ~FileDescriptor() {
-    if (fd_ >= 0) close(fd_);
-  }
-
-  int get() const { return fd_; }
-  int release() { return std::exchange(fd_, -1); }
-
- private:
-  int fd_;
-};
 
 }  // namespace weft

@@ -1,4 +1,6 @@
 per_frame_sources = files(
+  'live/live_host.cpp',
+  'live/live_lab.cpp',
   'sim/event_queue.cpp',
   'sim/fabric.cpp',
   'sim/frame_class.cpp',
@@ -30,6 +32,11 @@ lab_sources = files(
   'explain/spray_findings.cpp',
   'explain/words.cpp',
   'ideal.cpp',
+  'live/describe.cpp',
+  'live/enter_host.cpp',
+  'live/fault_command.cpp',
+  'live/keeper.cpp',
+  'live/plan_live.cpp',
   'report_csv.cpp',
   'report_json.cpp',
   'round_trip.cpp',

@@ -8,6 +8,7 @@ net_sources = files(
 )
 net_needs = []
 net_dep = declare_dependency(
-  link_with: static_library('net', net_sources, include_directories: root, dependencies: net_needs),
+  link_with: static_library('net', net_sources, include_directories: root, dependencies: net_needs,
+    kwargs: for_verbs),
   include_directories: root,
   dependencies: net_needs)

@@ -56,6 +56,7 @@ class CaptureWriter {
  public:
   explicit CaptureWriter(const std::filesystem::path& file);
 
+  const DraftFile& file() const { return file_; }
   void write(Time time, ByteView frame);
   void finish();
 

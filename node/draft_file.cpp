@@ -19,11 +19,11 @@ DraftFile::DraftFile(const fs::path& file) : file_{file}, draft_{file} {
 
 DraftFile::~DraftFile() {
   std::error_code missing;
-  if (draft_ != file_) fs::remove(draft_, missing);
+  if (is_draft()) fs::remove(draft_, missing);
 }
 
 void DraftFile::publish() const {
-  if (draft_ != file_ && std::rename(draft_.c_str(), file_.c_str()) != 0) fail();
+  if (is_draft() && std::rename(draft_.c_str(), file_.c_str()) != 0) fail();
 }
 
 void DraftFile::fail() const {

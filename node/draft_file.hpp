@@ -15,6 +15,7 @@ class DraftFile {
 
   /// Where to write.
   const std::filesystem::path& path() const { return draft_; }
+  bool is_draft() const { return draft_ != file_; }
   /// These two throw std::system_error, with errno's cause.
   void publish() const;
   [[noreturn]] void fail() const;

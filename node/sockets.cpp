@@ -73,6 +73,12 @@ fs::path default_socket_path(const std::string& switch_name) {
   return runtime_folder() / fmt::format("{}.{:06x}.sock", switch_name, std::random_device{}() >> 8);
 }
 
+fs::path default_lab_socket_path(const std::string& lab_name) {
+  return default_socket_path(lab_name.substr(0, 32)).replace_extension(".lab.sock");
+}
+
+bool is_lab_socket(const fs::path& socket) { return socket.native().ends_with(".lab.sock"); }
+
 std::vector<fs::path> running_switches() {
   std::vector<fs::path> sockets;
   std::error_code ignored;

@@ -18,7 +18,11 @@ void claim_socket_path(const std::filesystem::path& socket);
 /// A new path in this user's private folder: $WEFT_RUNTIME_DIR, or else /tmp/weft-UID.
 std::filesystem::path default_socket_path(const std::string& switch_name);
 
-/// The sockets in that folder that a switch answers at.
+/// The same for a lab, whose socket is_lab_socket() can tell.
+std::filesystem::path default_lab_socket_path(const std::string& lab_name);
+bool is_lab_socket(const std::filesystem::path& socket);
+
+/// The sockets in that folder that a switch or a lab answers at.
 std::vector<std::filesystem::path> running_switches();
 
 }  // namespace weft

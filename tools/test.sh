@@ -37,6 +37,7 @@ pytest_suite() {
 run_tests() {
   local full=$1
   install_missing "${build_packages[@]}" "${unit_test_packages[@]}" "${host_packages[@]}" "${pytest_packages[@]}"
+  if [[ $full ]]; then install_missing "${interop_packages[@]}"; fi
   rm -rf $results
   mkdir -p $results
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"
@@ -46,6 +47,7 @@ run_tests() {
     gtest_suite release
     pytest_suite cli release -m "not large${full:+ or large}"
     pytest_suite live release
+    if [[ $full ]]; then pytest_suite interop release; fi
   fi
   if built sanitised weft tests/weft-tests; then
     gtest_suite sanitised

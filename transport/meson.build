@@ -1,4 +1,6 @@
 transport_sources = files(
+  'cm/handshake.cpp',
+  'cm/message.cpp',
   'dcqcn/parameters.cpp',
   'dcqcn/reaction_point.cpp',
   'nic/nic.cpp',
@@ -27,6 +29,7 @@ transport_sources = files(
 )
 transport_needs = [net_dep, boost, isal]
 transport_dep = declare_dependency(
-  link_with: static_library('transport', transport_sources, include_directories: root, dependencies: transport_needs),
+  link_with: static_library('transport', transport_sources, include_directories: root, dependencies: transport_needs,
+    kwargs: for_verbs),
   include_directories: root,
   dependencies: transport_needs)

@@ -1,8 +1,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/decode/layers.hpp"
-#include "transport/roce/frame.hpp"
+#include "transport/cm/message.hpp"
 #include "transport/roce/icrc.hpp"
+#include "transport/roce/reliability.hpp"
 
 namespace weft::decode {
 namespace {
@@ -20,14 +21,6 @@ const char* meaning_of(std::uint8_t code) {
     case syndrome::remote_operation_error: return "nak_remote_operation_error";
     default: return "reserved";
   }
-}
-
-/// InfiniBand volume 1, §9.7.5.2.8: from code 2 on, the waits are 20 and 30 us, doubling every second code. 0 is the
-/// longest.
-unsigned rnr_wait_us(std::uint8_t syndrome) {
-  const unsigned code = syndrome & ~unsigned{roce::syndrome::type_mask};
-  const unsigned step = code == 0 ? 32 : code;
-  return step == 1 ? 10 : (step % 2 == 0 ? 10U : 15U) << step / 2;
 }
 
 void add_extended_headers(Json& fields, const roce::Headers& headers) {
@@ -50,7 +43,7 @@ void add_extended_headers(Json& fields, const roce::Headers& headers) {
     const std::uint8_t syndrome = headers.aeth.syndrome();
     fields["aeth"] = {{"syndrome", syndrome}, {"meaning", meaning_of(syndrome)}, {"msn", headers.aeth.msn()}};
     if ((syndrome & roce::syndrome::type_mask) == roce::syndrome::receiver_not_ready) {
-      fields["aeth"]["wait_us"] = rnr_wait_us(syndrome);
+      fields["aeth"]["wait_us"] = roce::rnr_wait(syndrome & roce::Reliability::rnr_timer_mask).count() / 1000;
     }
   }
   if (traits.has(Traits::atomic_ack_eth)) fields["original"] = headers.original;
@@ -60,29 +53,17 @@ void add_extended_headers(Json& fields, const roce::Headers& headers) {
 
 /// The connection manager's messages (chapter 12) say which queue pairs belong together.
 void add_connection_message(Json& layers, const roce::Received& packet) {
-  constexpr roce::QpNumber management_qp = 1;
-  constexpr std::size_t datagram_size = 256;
-  constexpr std::uint8_t connection_class = 7;
-  constexpr std::size_t attribute_at = 16;
-  constexpr std::size_t body_at = 24;
-  enum Attribute : std::uint8_t { req = 0x10, mra, rej, rep, rtu, dreq, drep };
-  constexpr std::array names{"REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP"};
-
-  if (packet.headers.opcode != roce::Opcode::ud_send || packet.headers.dest_qp != management_qp) return;
-  if (packet.payload == nullptr || packet.payload_size != datagram_size || packet.payload[1] != connection_class)
-    return;
-  const std::uint16_t attribute = load<Be16>(packet.payload + attribute_at);
-  if (attribute < req || attribute > drep) return;
-
-  const auto word = [&](std::size_t offset) -> std::uint32_t { return load<Be32>(packet.payload + body_at + offset); };
-  Json& cm = layers["cm"] = {{"message", names[attribute - req]}, {"local_id", word(0)}};
-  if (attribute != req) cm["remote_id"] = word(4);
-  if (attribute == req || attribute == rep) {
-    cm["qp"] = word(attribute == req ? 32 : 12) >> 8;
-    cm["start_psn"] = word(attribute == req ? 44 : 20) >> 8;
-  }
-  if (attribute == dreq) cm["remote_qp"] = word(8) >> 8;
-  if (attribute == rej) cm["reason"] = word(8) & 0xffff;
+  using enum cm::Type;
+  const std::optional<cm::Message> message = cm::message_in(packet);
+  if (!message) return;
+  const cm::Type type = message->type;
+  Json& fields = layers["cm"] = {{"message", to_text(type)}};
+  if (type != resolve_reply) fields["local_id"] = message->local_id;
+  if (type != request && type != resolve_request) fields["remote_id"] = message->remote_id;
+  if (type == request || type == reply || type == resolve_reply) fields["qp"] = message->qp;
+  if (type == request || type == reply) fields["start_psn"] = message->psn;
+  if (type == disconnect_request) fields["remote_qp"] = message->qp;
+  if (type == reject || type == resolve_reply) fields["reason"] = message->reason;
 }
 
 }  // namespace

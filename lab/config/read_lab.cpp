@@ -107,9 +107,13 @@ Lab read_lab(const Setting& document, const Allowance& allowance) {
   if (lab.runs_bgp) budget.add_bgp(lab, document.find("routing")->origin);
   if (lab.transport == Transport::uet || lab.has_edge_transport()) lab.base_rtt = longest_round_trip(lab);
 
-  const Setting& workload = required(document, "workload", "[{pattern: incast, to: h0, size: 2MB}]");
-  lab.flows = read_workload(workload, lab, budget);
-  if (lab.flows.empty()) workload.fail("the workload is empty; add an entry like {pattern: incast, to: h0, size: 2MB}");
+  const Setting* workload = document.find("workload");
+  if (allowance.needs_workload) workload = &required(document, "workload", "[{pattern: incast, to: h0, size: 2MB}]");
+  if (workload != nullptr) {
+    lab.flows = read_workload(*workload, lab, budget);
+    if (lab.flows.empty())
+      workload->fail("the workload is empty; add an entry like {pattern: incast, to: h0, size: 2MB}");
+  }
   if (const Setting* faults = document.find("faults")) lab.faults = read_faults(*faults, lab.topology);
   if (const Setting* record = document.find("record")) lab.recording = read_recording(*record, lab);
   const auto warn_if_late = [&](const auto& items, auto start, const char* key, const std::string& what) {
@@ -119,7 +123,7 @@ Lab read_lab(const Setting& document, const Allowance& allowance) {
   warn_if_late(lab.flows, &Flow::start, "workload", "a flow");
   warn_if_late(lab.faults, &Fault::at, "faults", "a fault");
   plan_switches(document, lab);
-  budget.add_frames(lab, allowance.whole_frames, workload.origin);
+  if (workload != nullptr) budget.add_frames(lab, allowance.whole_frames, workload->origin);
   return lab;
 }
 

@@ -4,10 +4,11 @@
 
 namespace weft::lab {
 
-/// What decides whether a lab fits in memory, besides its file.
+/// What decides whether a lab can run, besides its file.
 struct Allowance {
   Bytes memory;
   bool whole_frames = false;  // payloads are real, for a capture or a check
+  bool needs_workload = true;
 };
 
 /// Throws InputError.

@@ -19,7 +19,6 @@ class VirtualSwitch;
 namespace weft::lab {
 
 class BgpMesh;
-class Carrier;
 class Host;
 
 /// A lab's switches and hosts, and the links that carry frames between them on one virtual clock. A frame arrives when
@@ -28,9 +27,10 @@ class Fabric {
  public:
   using Tap = std::function<void(Time, ByteView)>;
   using PauseListener = std::function<void(WireId paused, const PfcFrame&)>;
+  using HostMaker = std::function<std::unique_ptr<Host>(NodeId, FrameMaker&)>;
 
-  /// The carrier makes its hosts. That and the lab must outlive it.
-  Fabric(const Lab& lab, bool whole_frames, Carrier& carrier, PauseListener on_pause);
+  /// It asks for each host once, in order. The lab must outlive it.
+  Fabric(const Lab& lab, bool whole_frames, const HostMaker& make_host, PauseListener on_pause);
   Fabric(const Fabric&) = delete;
   Fabric& operator=(const Fabric&) = delete;
   ~Fabric();
@@ -39,6 +39,7 @@ class Fabric {
   Time now() const { return now_; }
   /// Runs the events before `limit`. It stops early at the end of a window, after halt() or `most` events.
   void run(Time limit, std::size_t most);
+  Time next_event() { return events_.first_time(); }
   void halt() { halted_ = true; }
   /// Runs what belongs to no port, such as giving up on ARP.
   void run_switch_timers();
@@ -48,7 +49,10 @@ class Fabric {
   VirtualSwitch& switch_at(NodeId node) const { return *switches_[node - hosts_.size()]; }
   /// Call it after giving a host work from outside its own events.
   void wake_host(NodeId node) { wake(lab_.topology.uplink_of(node)); }
+  /// The same, but with no event before the host's own deadline.
+  void expect_host(NodeId node);
 
+  bool is_up(WireId wire) const { return !lines_[wire].extras || lines_[wire].extras->up; }
   /// Takes a link down or up, at both ends. Static routes change at reroute().
   void set_link(WireId wire, bool up);
   void reroute();

@@ -4,7 +4,6 @@
 
 #include "lab/routing.hpp"
 #include "lab/sim/bgp_mesh.hpp"
-#include "lab/sim/carrier.hpp"
 #include "lab/sim/fabric.hpp"
 #include "lab/sim/host.hpp"
 #include "node/virtual_switch.hpp"
@@ -17,7 +16,7 @@ constexpr Duration longest_window = std::chrono::microseconds{4};
 
 }  // namespace
 
-Fabric::Fabric(const Lab& lab, bool whole_frames, Carrier& carrier, PauseListener on_pause)
+Fabric::Fabric(const Lab& lab, bool whole_frames, const HostMaker& make_host, PauseListener on_pause)
     : lab_{lab},
       frames_{pool_, whole_frames},
       events_{lab.topology.node_count()},
@@ -25,7 +24,7 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, Carrier& carrier, PauseListene
       window_{std::clamp(std::ranges::min(lab.topology.wires(), {}, &Wire::delay).delay, Duration{1}, longest_window)} {
   const Topology& topology = lab.topology;
   for (NodeId node = 0; node < topology.host_count(); ++node) {
-    hosts_.push_back(carrier.make_host(node, frames_));
+    hosts_.push_back(make_host(node, frames_));
   }
   if (lab.runs_bgp) mesh_ = std::make_unique<BgpMesh>(lab, [this](NodeId node) -> auto& { return switch_at(node); });
   for (const SwitchPlan& plan : lab.switches) {
@@ -63,6 +62,11 @@ void Fabric::run_switch_timers() {
   }
 }
 
+void Fabric::expect_host(NodeId node) {
+  const WireId wire = lab_.topology.uplink_of(node);
+  schedule(wire, std::max(now(), hosts_[node]->next_deadline(lines_[wire].shaper.free_at())));
+}
+
 void Fabric::set_link(WireId wire, bool up) {
   if (extras_of(wire).up == up) return;
   extras_of(wire).up = extras_of(reverse_of(wire)).up = up;
@@ -94,7 +98,7 @@ void Fabric::reroute() {
   if (mesh_) return;
   std::vector<bool> up;
   up.reserve(lines_.size());
-  for (const Line& line : lines_) up.push_back(!line.extras || line.extras->up);
+  for (WireId wire = 0; wire < lines_.size(); ++wire) up.push_back(is_up(wire));
   std::vector<NextHops> routes = compute_routes(lab_, up);
   for (std::size_t index = 0; index < routes.size(); ++index)
     switches_[index]->install_routes(std::move(routes[index]), now());

@@ -7,14 +7,42 @@
 namespace weft::lab {
 
 FaultSchedule::FaultSchedule(const Lab& lab) : lab_{lab} {
-  impairments_.reserve(lab.faults.size());
-  for (const Fault& fault : lab.faults) {
-    const std::uint64_t place = mix(fault.wires.front(), by_wire_[fault.wires.front()].size());
-    Impairment& impairment = impairments_.emplace_back(fault, mix(hash_text("fault", lab.seed), place));
-    for (const WireId wire : fault.wires) by_wire_[wire].push_back(&impairment);
-    changes_.emplace(fault.at, &fault);
-    if (fault.until != never) changes_.emplace(fault.until, &fault);
+  for (const Fault& fault : lab.faults) add(fault);
+}
+
+void FaultSchedule::add(const Fault& fault) {
+  const std::uint64_t place = mix(fault.wires.front(), by_wire_[fault.wires.front()].size());
+  Entry& entry = entries_.emplace_back(fault, mix(hash_text("fault", lab_.seed), place));
+  for (const WireId wire : fault.wires) by_wire_[wire].push_back(&entry.impairment);
+  changes_.emplace(fault.at, &entry.fault);
+  if (fault.until != never) changes_.emplace(fault.until, &entry.fault);
+}
+
+void FaultSchedule::impose(const Fault& fault, Fabric& fabric) {
+  // A link that is down must not come up in between.
+  if (!std::holds_alternative<LinkDown>(fault.effect)) take_off(fault.wires, fault.effect.index(), fabric);
+  add(fault);
+  apply(fabric);
+}
+
+void FaultSchedule::lift(const std::vector<WireId>& wires, Fabric& fabric) {
+  take_off(wires, {}, fabric);
+  fabric.reroute();
+}
+
+void FaultSchedule::take_off(const std::vector<WireId>& wires, std::optional<std::size_t> kind, Fabric& fabric) {
+  apply(fabric);
+  for (Entry& entry : entries_) {
+    if (entry.fault.at > fabric.now() || kind.value_or(entry.fault.effect.index()) != entry.fault.effect.index())
+      continue;
+    for (const WireId wire : wires) {
+      std::erase(entry.fault.wires, wire);
+      std::erase(by_wire_[wire], &entry.impairment);
+    }
   }
+  for (const WireId wire : wires) refresh(wire, fabric);
+  std::erase_if(changes_, [](const auto& change) { return change.second->wires.empty(); });
+  entries_.remove_if([](const Entry& entry) { return entry.fault.wires.empty(); });
 }
 
 bool FaultSchedule::may_bring_relief() const {
@@ -36,7 +64,7 @@ bool FaultSchedule::apply(Fabric& fabric) {
 
 void FaultSchedule::refresh(WireId wire, Fabric& fabric) {
   const NodeId sender = lab_.topology.wires()[wire].from;
-  std::vector<Impairment*> active = by_wire_.at(wire);
+  std::vector<Impairment*> active = by_wire_[wire];
   std::erase_if(active, [&](const Impairment* impairment) {
     return fabric.now() < impairment->fault().at || fabric.now() >= impairment->fault().until;
   });

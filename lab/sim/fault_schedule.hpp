@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <vector>
 
@@ -19,11 +20,26 @@ class FaultSchedule {
   /// Makes the changes that are due. Returns whether routes changed.
   bool apply(Fabric& fabric);
 
+  /// Adds a fault that takes the place of those of its kind that are now on its wires.
+  void impose(const Fault& fault, Fabric& fabric);
+  /// Takes the faults that have begun off the wires.
+  void lift(const std::vector<WireId>& wires, Fabric& fabric);
+
  private:
+  struct Entry {
+    Entry(Fault given, std::uint64_t seed) : fault{std::move(given)}, impairment{fault, seed} {}
+
+    Fault fault;
+    Impairment impairment;
+  };
+
+  void add(const Fault& fault);
+  /// Of one kind, or of all.
+  void take_off(const std::vector<WireId>& wires, std::optional<std::size_t> kind, Fabric& fabric);
   void refresh(WireId wire, Fabric& fabric);
 
   const Lab& lab_;
-  std::vector<Impairment> impairments_;
+  std::list<Entry> entries_;
   std::map<WireId, std::vector<Impairment*>> by_wire_;
   std::multimap<Time, const Fault*> changes_;
 };

@@ -6,21 +6,24 @@
 namespace weft::lab {
 namespace {
 
-FrameClass class_of_roce(const roce::Bth& bth) {
+FrameClass class_of_roce(IpView ip, const roce::Bth& bth) {
   const roce::Traits& traits = roce::traits_of(bth.opcode);
   if (traits.has(roce::Traits::payload))
     return traits.has(roce::Traits::last) ? FrameClass::last_data : FrameClass::data;
   if (traits.kind == roce::Kind::read_request) return FrameClass::read_request;
   if (traits.kind == roce::Kind::cnp) return FrameClass::cnp;
-  if (traits.kind != roce::Kind::acknowledge) return FrameClass::other;
+  const bool has_aeth = ip.payload().size() >= sizeof(UdpHeader) + sizeof(bth) + sizeof(roce::Aeth);
+  if (traits.kind != roce::Kind::acknowledge || !has_aeth) return FrameClass::other;
   return (load<roce::Aeth>(&bth + 1).syndrome() & roce::syndrome::type_mask) == 0 ? FrameClass::ack : FrameClass::nak;
 }
 
 FrameClass class_of_frame(ByteSpan frame) {
-  const IpView ip = IpView::in_untagged(frame);
+  // A live host may send anything.
+  const IpView ip = frame.size() >= ethernet_size ? IpView::in_untagged(frame) : IpView{};
   if (!ip || !ip.well_formed()) return FrameClass::other;
-  if (const roce::Bth* bth = roce::bth_in(ip)) return class_of_roce(*bth);
-  if (VxlanView::matches(ip)) return class_of_frame(VxlanView{ip}.inner());
+  if (const roce::Bth* bth = roce::bth_in(ip)) return class_of_roce(ip, *bth);
+  if (VxlanView::matches(ip) && ip.payload().size() >= sizeof(UdpHeader) + sizeof(VxlanHeader))
+    return class_of_frame(VxlanView{ip}.inner());
 
   const uet::Received packet = uet::parse(ip, uet::Trailer::crc);
   const uet::Ses& ses = packet.ses;

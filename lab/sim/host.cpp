@@ -32,6 +32,7 @@ void Host::receive(Packet packet, Time now) {
 }
 
 void Host::deliver(const Packet& packet, Time now) {
+  if (station_ != nullptr) return station_->receive(packet.head(), now);
   // What is not of its transport is a switch's ICMP error, which the host takes and ignores.
   if (uet_) {
     const uet::Fate fate = uet_->receive(packet.head(), packet.size(), now);
@@ -55,7 +56,10 @@ Packet Host::transmit(Time now, Time link_free_at) {
     }
   }
   if (link_free_at > now) return {};
-  return (uet_ ? uet_->transmit(now, frames_) : nic_->transmit(now, frames_)) ? frames_.take() : Packet{};
+  const bool sends = nic_   ? nic_->transmit(now, frames_)
+                     : uet_ ? uet_->transmit(now, frames_)
+                            : station_->transmit(now, frames_);
+  return sends ? frames_.take() : Packet{};
 }
 
 Host::Intake& Host::intake() {

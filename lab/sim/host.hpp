@@ -13,14 +13,25 @@
 
 namespace weft::lab {
 
-/// An emulated host: a RoCE NIC or a UET endpoint and, once a fault asks for them, a receive buffer and the pause
-/// frames that guard it.
+/// What stands in for a host's NIC when real programs are behind it.
+class Station {
+ public:
+  virtual ~Station() = default;
+  virtual void receive(ByteView frame, Time now) = 0;
+  virtual bool transmit(Time now, nic::FrameSink& sink) = 0;
+  virtual Time next_deadline() const = 0;
+};
+
+/// A host: an emulated RoCE NIC or UET endpoint, or a station, and, once a fault asks for them, a receive buffer and
+/// the pause frames that guard it.
 class Host {
  public:
   /// The references must outlive it.
   Host(const Lab& lab, NodeId id, FrameMaker& frames, roce::Memory& memory, nic::Observer& observer);
   Host(const Lab& lab, NodeId id, FrameMaker& frames, std::unique_ptr<uet::Endpoint> endpoint)
       : frames_{frames}, uet_{std::move(endpoint)}, lab_{lab}, id_{id} {}
+  Host(const Lab& lab, NodeId id, FrameMaker& frames, Station& station)
+      : frames_{frames}, station_{&station}, lab_{lab}, id_{id} {}
 
   nic::Nic& nic() { return *nic_; }
   const NamedDrops& drops() const { return drops_; }
@@ -29,7 +40,8 @@ class Host {
   /// Gives the frame that starts at `now`, if the link is free and there is one.
   Packet transmit(Time now, Time link_free_at);
   Time next_deadline(Time link_free_at) const {
-    const Time sending = std::max(uet_ ? uet_->next_deadline() : nic_->next_deadline(), link_free_at);
+    const Time wanted = nic_ ? nic_->next_deadline() : uet_ ? uet_->next_deadline() : station_->next_deadline();
+    const Time sending = std::max(wanted, link_free_at);
     return intake_ ? std::min(sending, intake_deadline(link_free_at)) : sending;
   }
 
@@ -61,6 +73,7 @@ class Host {
   std::unique_ptr<Intake> intake_;
   FrameMaker& frames_;
   std::unique_ptr<uet::Endpoint> uet_;
+  Station* station_ = nullptr;
   std::optional<nic::Nic> nic_;
   const Lab& lab_;
   NodeId id_;

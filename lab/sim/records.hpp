@@ -5,6 +5,7 @@
 #include <string>
 
 #include "lab/topology.hpp"
+#include "packet/drop.hpp"
 #include "transport/roce/frame.hpp"
 
 // What a running fabric tells those who watch it.
@@ -12,6 +13,16 @@ namespace weft::lab {
 
 /// Frames lost at one place, by the name of the reason.
 using NamedDrops = std::map<std::string, std::uint64_t>;
+
+inline void add_drops(NamedDrops& sum, const NamedDrops& more) {
+  for (const auto& [reason, count] : more) sum[reason] += count;
+}
+
+inline void add_drops(NamedDrops& sum, const DropCounts& more) {
+  for (const DropReason& reason : drop_reasons) {
+    if (more[reason.drop] > 0) sum[std::string{reason.name}] += more[reason.drop];
+  }
+}
 
 /// What one wire has carried.
 struct WireUse {

@@ -47,16 +47,6 @@ Duration patience_for(const Lab& lab) {
   return retries + watchdog + longest_round_trip * (delay + kilobytes(10) / slowest);
 }
 
-void add_drops(NamedDrops& sum, const NamedDrops& more) {
-  for (const auto& [reason, count] : more) sum[reason] += count;
-}
-
-void add_drops(NamedDrops& sum, const DropCounts& more) {
-  for (const DropReason& reason : drop_reasons) {
-    if (more[reason.drop] > 0) sum[std::string{reason.name}] += more[reason.drop];
-  }
-}
-
 }  // namespace
 
 Simulation::Simulation(const Lab& lab, Keeping keeping)
@@ -67,7 +57,8 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
              }},
       pauses_{lab, paths_},
       traffic_{lab, memory_, *this},
-      fabric_{lab, keeping.whole_frames, traffic_.carrier(),
+      fabric_{lab, keeping.whole_frames,
+              [this](NodeId node, FrameMaker& frames) { return traffic_.carrier().make_host(node, frames); },
               [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); }},
       faults_{lab},
       recorder_{lab, keeping.samples},

@@ -126,6 +126,7 @@ bool exchange(std::uint64_t seed, Probability loss, Duration reorder_wait = {}) 
                    .ack_every = static_cast<std::uint16_t>(1 + random.next() % 8),
                    .reads_in_flight = static_cast<std::uint8_t>(1 + random.next() % 4),
                    .reorder_wait = reorder_wait};
+  pair.settings.reads_served = pair.settings.reads_in_flight;
   pair.to_server = pair.to_client = [&](RoceFrame& frame) {
     if (random.chance({0.01})) frame.mark();
     std::vector<Duration> delays(random.chance({0.05}) ? 2 : 1);

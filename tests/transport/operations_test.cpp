@@ -164,7 +164,7 @@ TEST_F(RoceOperations, AnAckWaitsBehindTheResponseToAnEarlierRead) {
 }
 
 TEST_F(RoceOperations, ReadsAndAtomicsInFlightAreLimited) {
-  settings.reads_in_flight = 2;
+  settings.reads_in_flight = settings.reads_served = 2;
   const nic::QpNumber qp = connect();
   for (int i = 0; i < 6; ++i) post(qp, request(i % 2 == 0 ? Operation::read : Operation::fetch_add, 8));
   run_for(cable_delay);

@@ -114,7 +114,7 @@ TEST_F(RoceRecovery, AnAckDoesNotCompleteAnAtomicAndTheRepeatIsNotExecuted) {
 }
 
 TEST_F(RoceRecovery, ADuplicateOlderThanTheSavedRepliesIsDropped) {
-  for (int i = 0; i <= settings.reads_in_flight; ++i) post(qp, request(Operation::fetch_add, 8));
+  for (int i = 0; i <= settings.reads_served; ++i) post(qp, request(Operation::fetch_add, 8));
   run();
   server.receive(client.sent[0], now);
   EXPECT_THAT(server.drain(now), IsEmpty());
@@ -319,7 +319,7 @@ TEST_F(RoceRecovery, PacketsOfTheWrongOrderOrSizeAreInvalid) {
 }
 
 TEST_F(RoceRecovery, MoreReadsThanAllowedAreInvalid) {
-  settings.reads_in_flight = 2;
+  settings.reads_in_flight = settings.reads_served = 2;
   for (const unsigned psn : {0, 1, 2}) tell_server({.opcode = Opcode::read_request, .dest_qp = qp, .psn = Psn{psn}});
   server.drain();
   EXPECT_THAT(syndromes(), ElementsAre(0x1f, 0x1f, 0x61));

@@ -18,7 +18,9 @@ void check(const Reliability& settings) {
     throw std::invalid_argument{"a RoCE MTU is 256, 512, 1024, 2048 or 4096"};
   }
   if (settings.rnr_timer > Reliability::rnr_timer_mask) throw std::invalid_argument{"an RNR timer is from 0 to 31"};
-  if (settings.reads_in_flight == 0) throw std::invalid_argument{"at least one read must be allowed in flight"};
+  if (settings.reads_in_flight == 0 || settings.reads_served == 0) {
+    throw std::invalid_argument{"at least one read must be allowed in flight"};
+  }
 }
 
 }  // namespace
@@ -41,7 +43,7 @@ std::string to_text(Fate fate) {
 }
 
 Nic::Nic(const NicProfile& profile, roce::Memory& memory, Observer& observer)
-    : profile_{profile}, initial_rate_{profile.speed}, host_{memory}, observer_{observer} {
+    : profile_{profile}, initial_rate_{profile.speed}, memory_{memory}, observer_{observer} {
   if (profile.speed <= Rate{} || profile.cnp_priority >= priority_count) {
     throw std::invalid_argument{"a NIC needs a speed, and a CNP priority from 0 to 7"};
   }
@@ -53,20 +55,21 @@ Nic::Nic(const NicProfile& profile, roce::Memory& memory, Observer& observer)
   }
 }
 
-QpNumber Nic::create_reliable(const Reliability& settings, std::optional<QpNumber> number) {
+QpNumber Nic::create_reliable(const Reliability& settings, std::optional<QpNumber> number, roce::Memory* memory) {
   check(settings);
   if (number && (*number == 0 || *number > last_ordinary_number || queue_pairs_.contains(*number))) {
     throw std::invalid_argument{"queue pair number " + std::to_string(*number) + " is not free"};
   }
   const QpNumber chosen = number ? *number : free_number();
-  queue_pairs_.emplace(chosen, std::make_unique<QueuePair>(roce::Context{host_, settings, chosen}, profile_.speed));
+  const roce::Context context{notices_, memory != nullptr ? *memory : memory_, settings, chosen};
+  queue_pairs_.emplace(chosen, std::make_unique<QueuePair>(context, profile_.speed));
   return chosen;
 }
 
 QpNumber Nic::create_datagram(std::uint32_t queue_key, const Reliability& settings, Priority priority,
-                              std::optional<QpNumber> number) {
+                              std::optional<QpNumber> number, roce::Memory* memory) {
   if (priority >= priority_count) throw std::invalid_argument{"a priority is from 0 to 7"};
-  const QpNumber chosen = create_reliable(settings, number);
+  const QpNumber chosen = create_reliable(settings, number, memory);
   queue_pair(chosen).serve_datagrams(queue_key, priority);
   return chosen;
 }
@@ -92,6 +95,12 @@ void Nic::connect(QpNumber number, const Connection& connection) {
   schedule(qp);
 }
 
+void Nic::fail(QpNumber number, Time now) {
+  QueuePair& qp = queue_pair(number);
+  qp.fail();
+  finish(qp, now);
+}
+
 void Nic::destroy(QpNumber number) {
   QueuePair& qp = queue_pair(number);
   alarms_.cancel(qp);
@@ -99,7 +108,7 @@ void Nic::destroy(QpNumber number) {
   acknowledgements_.set_waiting(qp, qp.priority(), false);
   cnps_.set_waiting(qp, profile_.cnp_priority, false);
   queue_pairs_.erase(number);
-  for (roce::Notice& notice : host_.notices) {
+  for (roce::Notice& notice : notices_) {
     if (notice.qp == number) notice.type = roce::Notice::Type::withdrawn;
   }
 }
@@ -163,7 +172,7 @@ Fate Nic::receive_roce(IpView ip, std::size_t at_hand) {
   return fate;
 }
 
-bool Nic::transmit(Time now, FrameSink& sink) {
+bool Nic::transmit(Time now, FrameSink& sink, PrioritySet held) {
   now_ = now;
   pause_.advance(now);
   while (alarms_.first_time() <= now) {
@@ -171,7 +180,7 @@ bool Nic::transmit(Time now, FrameSink& sink) {
     qp.run_timers(now);
     finish(qp, now);
   }
-  const PrioritySet ready = waiting() - pause_.paused();
+  const PrioritySet ready = waiting() - pause_.paused() - held;
   if (ready.empty()) return false;
   send_next(ready.highest(), sink);
   tell_observer();
@@ -214,10 +223,10 @@ void Nic::finish(QueuePair& qp, Time now) {
 }
 
 void Nic::tell_observer() {
-  if (host_.notices.empty() || std::exchange(telling_, true)) return;
+  if (notices_.empty() || std::exchange(telling_, true)) return;
   // By index and by copy, since the observer's calls may add more.
-  for (std::size_t told = 0; told < host_.notices.size();) {
-    const roce::Notice notice = host_.notices[told++];
+  for (std::size_t told = 0; told < notices_.size();) {
+    const roce::Notice notice = notices_[told++];
     switch (notice.type) {
       case roce::Notice::Type::completion: observer_.on_completion(notice.qp, notice.completion, now_); break;
       case roce::Notice::Type::drained: observer_.on_drained(notice.qp, now_); break;
@@ -225,7 +234,7 @@ void Nic::tell_observer() {
       case roce::Notice::Type::withdrawn: break;
     }
   }
-  host_.notices.clear();
+  notices_.clear();
   telling_ = false;
 }
 

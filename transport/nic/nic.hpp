@@ -18,12 +18,18 @@ class Nic {
   Nic(const Nic&) = delete;
   Nic& operator=(const Nic&) = delete;
 
-  /// Numbers go 2, 3, 4 and so on, unless one is asked for.
-  QpNumber create_reliable(const Reliability& settings, std::optional<QpNumber> number = {});
+  /// Numbers go 2, 3, 4 and so on, unless one is asked for. Memory of its own must outlive it.
+  QpNumber create_reliable(const Reliability& settings, std::optional<QpNumber> number = {},
+                           roce::Memory* memory = nullptr);
   QpNumber create_datagram(std::uint32_t queue_key, const Reliability& settings, Priority priority = 3,
-                           std::optional<QpNumber> number = {});
+                           std::optional<QpNumber> number = {}, roce::Memory* memory = nullptr);
   /// Work that was posted earlier waits for this.
   void connect(QpNumber number, const Connection& connection);
+  /// Chooses its first PSN, before any work is posted.
+  void send_from(QpNumber number, roce::Psn first) { queue_pair(number).send_from(first); }
+  void set_queue_key(QpNumber number, std::uint32_t key) { queue_pair(number).set_queue_key(key); }
+  /// Puts it in the error state, with Status::flushed as the cause.
+  void fail(QpNumber number, Time now);
   /// Drops its work and any ACK that it owes. The observer hears no more of it.
   void destroy(QpNumber number);
 
@@ -34,12 +40,13 @@ class Nic {
   /// Takes a frame of `size` bytes, PFC frames too. When `head` is all of it, the ICRC is checked and the payload
   /// placed. When it is only the headers, the frame is taken on trust and memory is not written.
   Fate receive(ByteView head, std::size_t size, Time now);
-  /// Runs the timers that are due and writes at most one frame. Call it only while the link is free.
-  bool transmit(Time now, FrameSink& sink);
+  /// Runs the timers that are due and writes at most one frame. Call it only while the link is free. Priorities
+  /// that are `held` wait as if paused.
+  bool transmit(Time now, FrameSink& sink, PrioritySet held = {});
   /// When transmit() next has something to do. It may be early but is never late, and is after `now` once
   /// transmit(now) has returned false.
-  Time next_deadline() const {
-    const PrioritySet priorities = waiting();
+  Time next_deadline(PrioritySet held = {}) const {
+    const PrioritySet priorities = waiting() - held;
     if (!(priorities - pause_.paused()).empty()) return now_;
     return std::min(alarms_.first_time(), pause_.first_to_resume(priorities));
   }
@@ -64,7 +71,8 @@ class Nic {
   NicProfile profile_;
   CongestionRole role_;
   Rate initial_rate_;  // of a congestion control that has seen nothing
-  roce::Host host_;
+  roce::Memory& memory_;
+  std::vector<roce::Notice> notices_;
   Observer& observer_;
   Time now_{};
   bool telling_ = false;

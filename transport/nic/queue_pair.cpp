@@ -34,6 +34,18 @@ void QueuePair::connect(const Connection& connection) {
   if (connection.rate_limit) throttle_.limit_to(*connection.rate_limit);
 }
 
+void QueuePair::set_queue_key(std::uint32_t key) {
+  require(datagrams_ != nullptr, "only a datagram queue pair has a Q_Key");
+  datagrams_->set_queue_key(key);
+}
+
+void QueuePair::send_from(roce::Psn first) { datagrams_ ? datagrams_->start_at(first) : requester_.start_at(first); }
+
+void QueuePair::fail() {
+  context_.fail(roce::Status::flushed);
+  flush_if_failed();
+}
+
 void QueuePair::post_send(roce::SendRequest request) {
   require(!datagrams_, "a datagram needs an address");
   require(request.operation < roce::Operation::receive, "a receive cannot be posted as a send");
@@ -114,7 +126,7 @@ Fate QueuePair::receive_datagram(const roce::Received& packet) {
   if (packet.payload_size > context_.settings.mtu) return Fate::malformed;
   if (packet.headers.deth.queue_key != datagrams_->queue_key()) return Fate::bad_queue_key;
   if (is_marked(packet)) ++context_.counters.marks_received;
-  if (receives_.empty()) return Fate::no_receive;
+  if (!receives_.has_buffer(context_)) return Fate::no_receive;
   roce::DatagramService::deliver(context_, receives_, packet);
   return Fate::accepted;
 }
@@ -207,7 +219,7 @@ bool QueuePair::write(FrameSink& sink, const roce::Path& path, roce::Outgoing& p
 
   const std::size_t payload_at = roce::payload_offset(family, headers.opcode);
   const ByteSpan payload = room.subspan(payload_at, packet.payload_size);
-  const bool readable = payload.empty() || roce::gather(context_.host.memory, packet.source, packet.offset, payload);
+  const bool readable = payload.empty() || roce::gather(context_.memory, packet.source, packet.offset, payload);
   if (!readable) std::ranges::fill(payload, 0);
   roce::seal(room.first(size));
   if (!readable) room[payload_at + roce::padded(payload.size())] ^= 0xff;
@@ -222,7 +234,7 @@ void QueuePair::flush_if_failed() {
   if (datagrams_) datagrams_->flush(context_);
   receives_.flush(context_);
   if (std::exchange(error_reported_, true)) return;
-  context_.host.notices.push_back({roce::Notice::Type::error, context_.number, {.status = context_.failure}});
+  context_.notices.push_back({roce::Notice::Type::error, context_.number, {.status = context_.failure}});
 }
 
 }  // namespace weft::nic

@@ -32,6 +32,9 @@ class QueuePair : public Sleeper, public Ticket<DataTraffic>, public Ticket<AckT
 
   void serve_datagrams(std::uint32_t queue_key, Priority priority);
   void connect(const Connection& connection);
+  void set_queue_key(std::uint32_t key);
+  void send_from(roce::Psn first);
+  void fail();
 
   void post_send(roce::SendRequest request);
   void post_datagram(roce::SendRequest request, const roce::DatagramAddress& address);

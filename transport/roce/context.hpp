@@ -30,15 +30,10 @@ struct Notice {
   Completion completion{};  // an error has only the status
 };
 
-/// What all the queue pairs of one NIC share.
-struct Host {
-  Memory& memory;
-  std::vector<Notice> notices{};
-};
-
 /// What the parts of one queue pair share.
 struct Context {
-  Host& host;
+  std::vector<Notice>& notices;  // of all the NIC's queue pairs
+  Memory& memory;
   const Reliability& settings;
   QpNumber number;
   Status failure = Status::success;  // why the queue pair is in the error state
@@ -48,10 +43,8 @@ struct Context {
   void fail(Status cause) {
     if (!failed()) failure = cause;
   }
-  void complete(const Completion& completion) {
-    host.notices.push_back({Notice::Type::completion, number, completion});
-  }
-  void report_drained() { host.notices.push_back({Notice::Type::drained, number}); }
+  void complete(const Completion& completion) { notices.push_back({Notice::Type::completion, number, completion}); }
+  void report_drained() { notices.push_back({Notice::Type::drained, number}); }
 };
 
 /// A packet that a state machine would send next. The NIC adds the partition and the path.

@@ -41,7 +41,7 @@ void DatagramService::deliver(Context& context, ReceiveQueue& receives, const Re
     return receives.reject(context, status);
   }
   if (packet.payload != nullptr) {
-    Memory& memory = context.host.memory;
+    Memory& memory = context.memory;
     const ByteView ip_header = packet.ip.bytes().first(ip_header_size(packet.ip.family()));
     if (!scatter(memory, receives.buffer(), routing_header_size - ip_header.size(), ip_header) ||
         !place_payload(memory, receives.buffer(), routing_header_size, packet)) {
@@ -60,7 +60,7 @@ void DatagramService::check_oldest(Context& context) {
   if (context.failed()) return;
   const Extents local = queue_.front().request.local;
   if (length_of(local) > context.settings.mtu) return fail(context, Status::local_length_error);
-  if (!all_allow(context.host.memory, local, Access::local_read)) fail(context, Status::local_protection_error);
+  if (!all_allow(context.memory, local, Access::local_read)) fail(context, Status::local_protection_error);
 }
 
 void DatagramService::complete_oldest(Context& context, Status status) {

@@ -17,6 +17,8 @@ class DatagramService {
   explicit DatagramService(std::uint32_t queue_key) : queue_key_{queue_key} {}
 
   std::uint32_t queue_key() const { return queue_key_; }
+  void set_queue_key(std::uint32_t key) { queue_key_ = key; }
+  void start_at(Psn first) { next_psn_ = first; }
   void post(Context& context, SendRequest request, const DatagramAddress& address);
 
   bool has_packet() const { return !queue_.empty(); }

@@ -11,15 +11,22 @@ namespace weft::roce {
 class ReceiveQueue {
  public:
   void post(ReceiveRequest request) { requests_.push(std::move(request)); }
-  bool empty() const { return requests_.empty(); }
 
-  // These need a queue that is not empty.
+  /// Whether there is a buffer. One from a shared queue is this queue pair's from now on.
+  bool has_buffer(Context& context) {
+    if (!requests_.empty()) return true;
+    std::optional<ReceiveRequest> shared = context.memory.take_shared_buffer();
+    if (shared) post(std::move(*shared));
+    return shared.has_value();
+  }
+
+  // These need a buffer.
 
   Extents buffer() const { return requests_[0].local; }
 
   /// Whether the next buffer can take `length` bytes, or else why not.
   Status check(const Context& context, std::uint64_t length) const {
-    if (!all_allow(context.host.memory, buffer(), Access::local_write)) return Status::local_protection_error;
+    if (!all_allow(context.memory, buffer(), Access::local_write)) return Status::local_protection_error;
     return length <= length_of(buffer()) ? Status::success : Status::local_length_error;
   }
 
@@ -41,7 +48,7 @@ class ReceiveQueue {
   }
 
   void flush(Context& context) {
-    while (!empty()) reject(context, Status::flushed);
+    while (!requests_.empty()) reject(context, Status::flushed);
   }
 
  private:

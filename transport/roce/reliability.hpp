@@ -19,7 +19,8 @@ struct Reliability {
   std::uint8_t rnr_retries = no_rnr_limit;
   std::uint8_t rnr_timer = 12;        // the code for the wait that this side asks of its peer
   std::uint16_t ack_every = 16;       // packets between AckReq bits; a message's last always has one
-  std::uint8_t reads_in_flight = 16;  // with atomics, as requester and as responder
+  std::uint8_t reads_in_flight = 16;  // with atomics, that this side may ask for
+  std::uint8_t reads_served = 16;     // and that its peer may
   std::uint16_t partition = default_partition;
   Duration reorder_wait{};  // how long a gap may stay before it is taken for a loss. Zero keeps nothing out of order
 

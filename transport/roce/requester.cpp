@@ -39,7 +39,7 @@ Status status_of_nak(std::uint8_t code) {
 void Requester::post(Context& context, SendRequest request) {
   Work work{.request = std::move(request), .first = queue_.empty() ? oldest_ : queue_[queue_.size() - 1].end};
   const std::uint64_t length = length_of(work.request.local);
-  work.fault = fault_of(context.host.memory, work.request, length, work.fetches());
+  work.fault = fault_of(context.memory, work.request, length, work.fetches());
   if (work.fault == Status::success) work.length = static_cast<std::uint32_t>(length);
   work.end = work.first + context.settings.packets_for(work.length);
   queue_.push(std::move(work));
@@ -177,7 +177,7 @@ void Requester::take_result(Context& context, const Received& packet, Time now) 
   const Work& work = queue_.front();
   const Traits& traits = packet.headers.traits();
   const std::uint32_t mtu = context.settings.mtu;
-  Memory& memory = context.host.memory;
+  Memory& memory = context.memory;
   bool placed = false;
   if (traits.kind == Kind::read_response) {
     // The reply to a repeated read may begin with First or with Middle, so only its end is checked.

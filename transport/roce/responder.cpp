@@ -8,7 +8,7 @@ namespace {
 Extent extent_of(const Reth& reth) { return {reth.address, reth.length, reth.key}; }
 
 bool allows(const Context& context, const Extent& extent, Access access) {
-  return all_allow(context.host.memory, {&extent, 1}, access);
+  return all_allow(context.memory, {&extent, 1}, access);
 }
 
 std::uint8_t not_ready(const Context& context) { return syndrome::receiver_not_ready | context.settings.rnr_timer; }
@@ -55,10 +55,10 @@ bool Responder::is_in_order(const Context& context, const Received& packet) cons
 }
 
 void Responder::take_send(Context& context, ReceiveQueue& receives, const Received& packet) {
-  if (receives.empty()) return nak(not_ready(context));
+  if (!receives.has_buffer(context)) return nak(not_ready(context));
   const std::uint64_t length = std::uint64_t{placed_} + packet.payload_size;
   Status status = length <= longest_message ? receives.check(context, length) : Status::local_length_error;
-  if (status == Status::success && !place_payload(context.host.memory, receives.buffer(), placed_, packet)) {
+  if (status == Status::success && !place_payload(context.memory, receives.buffer(), placed_, packet)) {
     status = Status::local_protection_error;
   }
   if (status != Status::success) {
@@ -80,8 +80,8 @@ void Responder::take_write(Context& context, ReceiveQueue& receives, const Recei
   if (traits.has(Traits::first) && !allows(context, target_, Access::remote_write)) {
     return refuse(context, Status::remote_access_error);
   }
-  if (traits.has(Traits::immediate) && receives.empty()) return nak(not_ready(context));
-  if (!place_payload(context.host.memory, {&target_, 1}, placed_, packet)) {
+  if (traits.has(Traits::immediate) && !receives.has_buffer(context)) return nak(not_ready(context));
+  if (!place_payload(context.memory, {&target_, 1}, placed_, packet)) {
     return refuse(context, Status::remote_access_error);
   }
   if (traits.has(Traits::immediate)) receives.complete(context, packet.headers, target_.length);
@@ -123,7 +123,7 @@ void Responder::take_atomic(Context& context, const Received& packet) {
   reply.psns = 1;
   reply.is_atomic = true;
   if (packet.payload != nullptr) {
-    Memory& memory = context.host.memory;
+    Memory& memory = context.memory;
     std::array<std::uint8_t, sizeof(std::uint64_t)> found{};
     if (!memory.read(word.key, word.address, found)) return refuse(context, Status::remote_access_error);
     reply.original = load<std::uint64_t>(found.data());
@@ -138,7 +138,7 @@ void Responder::take_atomic(Context& context, const Received& packet) {
 
 /// Fails when the requester has more reads and atomics in flight than this side allows.
 bool Responder::make_room_for_reply(const Context& context) {
-  if (replies_.size() < context.settings.reads_in_flight) return true;
+  if (replies_.size() < context.settings.reads_served) return true;
   if (replies_.front().psns_sent < replies_.front().psns) return false;
   replies_.pop();
   if (sending_ > 0) --sending_;

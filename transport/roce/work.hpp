@@ -17,6 +17,11 @@ struct Extent {
   std::uint32_t key = 0;
 };
 
+struct ReceiveRequest {
+  std::uint64_t id = 0;
+  std::vector<Extent> local{};
+};
+
 enum class Access : std::uint8_t { local_read, local_write, remote_read, remote_write, remote_atomic };
 
 /// The memory behind a queue pair: a program's, or a pattern in a lab.
@@ -29,6 +34,9 @@ class Memory {
   // These follow allows(). They fail only when the memory has gone since.
   virtual bool read(std::uint32_t key, std::uint64_t address, ByteSpan into) = 0;
   virtual bool write(std::uint32_t key, std::uint64_t address, ByteView from) = 0;
+
+  /// A buffer from a shared receive queue, for a queue pair that has none of its own.
+  virtual std::optional<ReceiveRequest> take_shared_buffer() { return {}; }
 };
 
 enum class Operation : std::uint8_t { send, write, read, compare_swap, fetch_add, receive, receive_write };
@@ -53,11 +61,6 @@ struct SendRequest {
   std::uint64_t compare = 0;
   bool solicited = false;
   bool fenced = false;  // waits until the reads and atomics before it are complete
-};
-
-struct ReceiveRequest {
-  std::uint64_t id = 0;
-  std::vector<Extent> local{};
 };
 
 enum class Status : std::uint8_t {

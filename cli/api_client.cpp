@@ -1,0 +1,87 @@
+#include "cli/api_client.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "net/text.hpp"
+#include "net/unit_text.hpp"
+#include "node/sockets.hpp"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+fs::path find_socket(ApiClient::Wanted wanted) {
+  if (const char* given = std::getenv(ApiClient::socket_variable); given != nullptr && *given != '\0') return given;
+  const bool needs_lab = wanted == ApiClient::Wanted::lab;
+  std::vector<fs::path> sockets = running_switches();
+  if (needs_lab) std::erase_if(sockets, [](const fs::path& socket) { return !is_lab_socket(socket); });
+  if (sockets.empty()) {
+    throw std::runtime_error{
+        needs_lab ? "no lab of yours is running; start one with weft up, or name its --socket"
+                  : "no switch of yours is running; start one with weft run or weft up, or name its --socket"};
+  }
+  if (sockets.size() == 1) return sockets.front();
+  const auto labs = static_cast<std::size_t>(std::ranges::count_if(sockets, is_lab_socket));
+  const char* const what = labs == 0 ? " switches" : labs == sockets.size() ? " labs" : " switches and labs";
+  std::string message = std::to_string(sockets.size()) + what + " are running; choose one with";
+  for (const fs::path& socket : sockets) message += "\n  --socket " + socket.string();
+  throw InputError{message};
+}
+
+FileDescriptor reach(const fs::path& socket) {
+  FileDescriptor connection = connect_to(socket);
+  checked(connection.get(), "reach a switch at " + socket.string());
+  return connection;
+}
+
+}  // namespace
+
+ApiClient::ApiClient(fs::path socket, Wanted wanted)
+    : socket_{socket.empty() ? find_socket(wanted) : std::move(socket)} {
+  check_socket_path(socket_);
+}
+
+Json ApiClient::get(const std::string& route, const std::string& body) const { return request("GET", route, body); }
+Json ApiClient::post(const std::string& route, const std::string& body) const { return request("POST", route, body); }
+
+pid_t ApiClient::server() const {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  checked(getsockopt(reach(socket_).get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
+          "ask who serves " + socket_.string());
+  return peer.pid;
+}
+
+/// The server closes the connection after its answer, so the body is all that follows the header.
+Json ApiClient::request(const std::string& method, const std::string& route, const std::string& body) const {
+  const FileDescriptor connection = reach(socket_);
+  const std::string action = "get an answer from " + socket_.string();
+  const std::string text =
+      method + " /v1/" + route + " HTTP/1.0\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
+  checked(send(connection.get(), text.data(), text.size(), MSG_NOSIGNAL), action);
+  std::string answer;
+  std::array<char, 65536> block{};
+  while (const ssize_t size = recv(connection.get(), block.data(), block.size(), 0)) {
+    if (size < 0 && errno == EAGAIN) {
+      throw std::runtime_error{"the switch at " + socket_.string() + " did not answer in " + to_text(socket_patience) +
+                               "; is it suspended?"};
+    }
+    answer.append(block.data(), static_cast<std::size_t>(checked(size, action)));
+  }
+  const std::size_t start = answer.find("\r\n\r\n");
+  Json value = Json::parse(start != std::string::npos ? std::string_view{answer}.substr(start) : "", nullptr, false);
+  if (answer.starts_with("HTTP/1.1 200") && !value.is_discarded()) return value;
+  if (!value.is_object() || !value["error"].is_string()) {
+    throw std::runtime_error{"what answers at " + socket_.string() + " is not a weft switch"};
+  }
+  if (answer.starts_with("HTTP/1.1 404"))
+    throw InputError{"this needs a lab, and " + socket_.string() + " is one switch's"};
+  throw InputError{value["error"].get<std::string>()};
+}
+
+}  // namespace weft

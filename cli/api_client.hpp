@@ -1,0 +1,34 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+namespace weft {
+
+/// Asks a running switch or lab. What it refuses is thrown as an InputError.
+class ApiClient {
+ public:
+  enum class Wanted : std::uint8_t { any, lab };
+
+  /// The variable by which a lab tells its script and its hosts' programs where it is.
+  static constexpr const char* socket_variable = "WEFT_SOCKET";
+
+  /// With no socket, it takes that variable's, or else the only one that is running.
+  ApiClient(std::filesystem::path socket, Wanted wanted);
+
+  const std::filesystem::path& socket() const { return socket_; }
+  nlohmann::ordered_json get(const std::string& route, const std::string& body = {}) const;
+  nlohmann::ordered_json post(const std::string& route, const std::string& body) const;
+  /// The process that answers.
+  pid_t server() const;
+
+ private:
+  nlohmann::ordered_json request(const std::string& method, const std::string& route, const std::string& body) const;
+
+  std::filesystem::path socket_;
+};
+
+}  // namespace weft

@@ -1,0 +1,201 @@
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <iostream>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "cli/api_client.hpp"
+#include "cli/captures.hpp"
+#include "cli/commands.hpp"
+#include "cli/launch.hpp"
+#include "cli/render.hpp"
+#include "control/api_server.hpp"
+#include "control/config/document.hpp"
+#include "lab/live/describe.hpp"
+#include "lab/live/fault_command.hpp"
+#include "lab/live/live_lab.hpp"
+#include "node/process.hpp"
+#include "node/sockets.hpp"
+#include "verbs/hub/local_socket.hpp"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+int status_of(pid_t child) {
+  constexpr int by_signal = 128;
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  return WIFSIGNALED(status) ? by_signal + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+FileDescriptor catch_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
+  if (struct sigaction hangup{}; sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) {
+    sigaddset(&signals, SIGHUP);  // unless under nohup
+  }
+  FileDescriptor caught{checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals")};
+  sigaddset(&signals, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return caught;
+}
+
+/// What follows --: a program, a shell script's file, or one word of shell commands.
+class Script {
+ public:
+  Script(std::vector<std::string> command, const fs::path& socket, const rlimit& descriptors)
+      : id_{start(std::move(command), socket, descriptors)}, process_{id_} {}
+
+  int fd() const { return process_.fd(); }
+
+  /// Ends it, if it has not ended, and returns its status.
+  int finish() const {
+    process_.signal(SIGTERM);
+    if (!process_.await_end(3s)) process_.signal(SIGKILL);
+    return status_of(id_);
+  }
+
+ private:
+  static pid_t start(std::vector<std::string> command, const fs::path& socket, const rlimit& descriptors) {
+    if (const pid_t child = checked(fork(), "start the script"); child != 0) return child;
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    setrlimit(RLIMIT_NOFILE, &descriptors);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    setenv(ApiClient::socket_variable, socket.c_str(), 1);
+    // So that `weft` is this one, wherever it was built.
+    const char* const path = std::getenv("PATH");
+    setenv(
+        "PATH",
+        (fs::read_symlink("/proc/self/exe").parent_path().string() + ":" + (path != nullptr ? path : "/usr/bin:/bin"))
+            .c_str(),
+        1);
+    std::error_code ignored;
+    std::string& first = command.front();
+    if (fs::is_regular_file(first, ignored) &&
+        (first.find('/') != std::string::npos || first.find('.') != std::string::npos)) {
+      first = fs::absolute(first);
+      if (access(first.c_str(), X_OK) != 0) command.insert(command.begin(), "sh");
+    } else if (command.size() == 1 && first.find_first_of(" \n;") != std::string::npos) {
+      command.insert(command.begin(), {"sh", "-c"});
+    }
+    _exit(become(command));
+  }
+
+  pid_t id_;
+  Process process_;
+};
+
+/// Serves a lab's API on a thread of its own, so that no client can hold the fabric up.
+class LabApi {
+ public:
+  LabApi(lab::LiveLab& live, const fs::path& socket)
+      : live_{live},
+        server_{loop_,
+                socket,
+                [this](const std::string& topic, const RouteMatch& match, const ApiServer::Reply& reply) {
+                  reply(ask([&] { return lab::describe_switches(live_, topic, match); }));
+                },
+                {{"hosts", false,
+                  [this](const std::string& /*body*/) { return ask([&] { return lab::describe_hosts(live_); }); }},
+                 {"clock", false,
+                  [this](const std::string& /*body*/) { return ask([&] { return lab::describe_clock(live_); }); }},
+                 {"switch", false,
+                  [this](const std::string& body) { return ask([&] { return lab::describe_switch(live_, body); }); }},
+                 {"fault", true,
+                  [this](const std::string& body) { return ask([&] { return lab::apply_fault(live_, body); }); }}}} {}
+  LabApi(const LabApi&) = delete;
+  LabApi& operator=(const LabApi&) = delete;
+  ~LabApi() {
+    live_.refuse_visits();
+    loop_.stop();
+  }
+
+  void start() {
+    thread_ = std::jthread{[this] { loop_.run(); }};
+  }
+
+ private:
+  std::string ask(const std::function<Json()>& question) {
+    Json answer{{"error", "the lab is ending"}};
+    live_.visit([&] { answer = question(); });
+    return answer.dump(-1, ' ', false, Json::error_handler_t::replace);
+  }
+
+  lab::LiveLab& live_;
+  EventLoop loop_;
+  ApiServer server_;
+  std::jthread thread_;
+};
+
+/// Calls `on_ready` once programs can be run on the hosts.
+int run_lab(const UpOptions& options, const lab::LivePlan& plan, const std::function<void()>& on_ready) {
+  const fs::path socket = options.socket.empty() ? default_lab_socket_path(options.file.stem()) : options.socket;
+  claim_socket_path(socket);
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  raise_descriptor_limit();
+  const FileDescriptor signals = catch_signals();
+  Captures captures{options.captures, options.file, plan.lab.topology};
+  std::vector<fs::path> litter = captures.drafts();
+  litter.push_back(socket);
+
+  lab::Keeper keeper{plan, litter};
+  lab::LiveLab live{plan, keeper};
+  captures.attach(live.fabric());
+  live.stop_on(signals.get());
+  std::optional<Script> script;
+  {
+    LabApi api{live, socket};
+    on_ready();
+    if (!options.script.empty()) live.stop_on(script.emplace(options.script, fs::absolute(socket), descriptors).fd());
+    api.start();
+    live.run();
+  }
+  const int status = script ? script->finish() : exit_done;
+  captures.finish();
+  if (live.clock().stalls() > 0) std::cerr << "weft: " << render_lab_clock(lab::describe_clock(live));
+  return status;
+}
+
+void say_ready() { std::cout << "ready\n" << std::flush; }
+
+/// The child reports its own errors until it is ready.
+int run_detached(const UpOptions& options, const lab::LivePlan& plan) {
+  auto [parents, childs] = verbs::socket_pair();
+  const pid_t child = checked(fork(), "detach");
+  if (child == 0) {
+    parents = FileDescriptor{};
+    close_all_but({childs.get()});
+    return run_lab(options, plan, [&report = childs] {
+      let_go_of_terminal();
+      verbs::send_text(report, "");
+    });
+  }
+  childs = FileDescriptor{};
+  if (verbs::receive_message(parents).closed) return status_of(child);
+  say_ready();
+  return exit_done;
+}
+
+}  // namespace
+
+int up_command(const UpOptions& options) {
+  if (options.detach && !options.script.empty())
+    throw InputError{"a lab with a script ends when that does; remove --detach"};
+  const lab::LivePlan plan = lab::plan_live(load_document(options.file, options.overrides), options.dilation);
+  for (const std::string& warning : plan.lab.warnings) std::cerr << "weft: warning: " << warning << '\n';
+  for (const std::string& note : plan.notes) std::cerr << "weft: " << note << '\n';
+  return options.detach ? run_detached(options, plan) : run_lab(options, plan, say_ready);
+}
+
+}  // namespace weft

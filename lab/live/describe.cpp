@@ -1,0 +1,154 @@
+#include "lab/live/describe.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "lab/live/live_lab.hpp"
+#include "node/virtual_switch.hpp"
+
+namespace weft::lab {
+namespace {
+
+/// What a link or a host drops. The rest are a NIC's refusals.
+std::string explanation_of(const std::string& reason) {
+  static const std::map<std::string, std::string> explanations{
+      {"fault_loss", "a fault on the link lost it"},
+      {"link_down", "the link was down"},
+      {"host_unknown_qp", "no program has this queue pair, or has it any more"},
+      {"host_no_receive", "a datagram found no receive buffer posted"},
+      {"host_program_stopped", "its program has stopped taking frames"},
+      {"host_queue_full", "the host's kernel sent more than its link could take"},
+      {"host_kernel_dropped", "the host's kernel dropped it before the lab could take it"},
+      {"host_interface_down", "the host's interface is down"},
+      {"host_buffer_full", "the slow receiver's buffer was full"}};
+  const auto found = explanations.find(reason);
+  return found != explanations.end() ? found->second : "the host's NIC refused it";
+}
+
+Json ask(LiveLab& live, NodeId node, const std::string& topic, const RouteMatch& match) {
+  VirtualSwitch& asked = live.fabric().switch_at(node);
+  return describe_topic(topic, asked.controller(), asked.report(live.fabric().now(), room_for_flows(topic)), match);
+}
+
+NamedDrops drops_at(LiveLab& live, NodeId host) {
+  NamedDrops drops = live.host(host).drops();
+  add_drops(drops, live.fabric().host(host).drops());
+  return drops;
+}
+
+/// Calls `visit(place, drops)` for each wire and each host.
+void each_loss_outside_switches(LiveLab& live, auto visit) {
+  const Topology& topology = live.lab().topology;
+  for (WireId wire = 0; wire < topology.wire_count(); ++wire)
+    visit(topology.wire_name(wire), live.fabric().drops_on(wire));
+  for (NodeId host = 0; host < topology.host_count(); ++host) visit(topology.node_name(host), drops_at(live, host));
+}
+
+/// Under the names that a simulation's result has.
+Json totals_of(LiveLab& live, const Json& switches) {
+  const std::map<std::string, std::string> sums{
+      {"pauses", "pauses_sent"}, {"ecn_marked", "ecn_marked"}, {"cnps", "cnps_sent"}, {"trims", "trims"}};
+  std::map<std::string, std::uint64_t> counts{{"edge_retransmits", 0}};
+  NamedDrops drops;
+  for (const Json& counters : switches) {
+    add_drops(drops, counters.at("drops").get<NamedDrops>());
+    if (counters.contains("overlay")) {
+      counts["edge_retransmits"] += counters["overlay"].at("retransmits").get<std::uint64_t>();
+      counts["ecn_marked"] += counters["overlay"].at("ecn_marked").get<std::uint64_t>();
+    }
+    for (const Json& port : counters.at("ports")) {
+      for (const Json& priority : port.at("priorities")) {
+        for (const auto& [total, part] : sums) counts[total] += priority.at(part).get<std::uint64_t>();
+      }
+    }
+  }
+  for (NodeId host = 0; host < live.lab().topology.host_count(); ++host)
+    counts["cnps"] += live.host(host).hub().counters().cnps_sent;
+  each_loss_outside_switches(live,
+                             [&](const std::string& /*place*/, const NamedDrops& more) { add_drops(drops, more); });
+  Json totals = describe_clock(live);
+  totals.update(Json(counts));
+  totals["drops"] = drops;
+  return totals;
+}
+
+void add_other_drops(LiveLab& live, Json& rows) {
+  for (Json& row : rows) row["place"] = row.at("switch");
+  each_loss_outside_switches(live, [&](const std::string& place, const NamedDrops& drops) {
+    for (const auto& [reason, frames] : drops) {
+      rows.push_back({{"switch", nullptr},
+                      {"reason", reason},
+                      {"port", nullptr},
+                      {"frames", frames},
+                      {"explanation", explanation_of(reason)},
+                      {"place", place}});
+    }
+  });
+}
+
+}  // namespace
+
+Json describe_switches(LiveLab& live, const std::string& topic, const RouteMatch& match) {
+  const Topology& topology = live.lab().topology;
+  Json rows = Json::array();
+  Json by_name = Json::object();
+  for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
+    Json own = ask(live, node, topic, match);
+    if (own.is_array()) {
+      for (const Json& row : own) rows.emplace_back(Json{{"switch", topology.node_name(node)}}).update(row);
+    } else {
+      by_name[topology.node_name(node)] = std::move(own);
+    }
+  }
+  if (topic == "drops") add_other_drops(live, rows);
+  if (by_name.empty()) return rows;
+  Json whole = topic == "counters" ? totals_of(live, by_name) : Json::object();
+  whole["switches"] = std::move(by_name);
+  return whole;
+}
+
+Json describe_switch(LiveLab& live, const std::string& question) {
+  std::vector<std::string_view> lines = split(question, '\n');
+  lines.resize(3);
+  const NodeId node = live.lab().topology.node_named(lines[0]);
+  if (live.lab().topology.is_host(node)) throw InputError{quote(lines[0]) + " is a host; see weft show hosts"};
+  if (std::ranges::count(topics, lines[1]) == 0) throw InputError{"a switch has no topic " + quote(lines[1])};
+  return ask(live, node, std::string{lines[1]}, RouteMatch::parse(lines[2]));
+}
+
+Json describe_hosts(LiveLab& live) {
+  const Lab& lab = live.lab();
+  Json rows = Json::array();
+  for (NodeId node = 0; node < lab.topology.host_count(); ++node) {
+    LiveHost& host = live.host(node);
+    const WireId uplink = lab.topology.uplink_of(node);
+    const NamedDrops drops = drops_at(live, node);
+    std::uint64_t dropped = 0;
+    for (const auto& [reason, frames] : drops) dropped += frames;
+    const verbs::Hub::Counters& counters = host.hub().counters();
+    rows.push_back({{"name", lab.topology.node_name(node)},
+                    {"address", to_text(lab.addressing.address_of(uplink))},
+                    {"mac", to_text(Addressing::mac_of(uplink))},
+                    {"leaf", lab.topology.node_name(lab.topology.leaf_of(node))},
+                    {"tenant", lab.tenant_of[node] ? Json(lab.tenants[*lab.tenant_of[node]].name) : Json()},
+                    {"link", live.fabric().is_up(uplink) ? "up" : "down"},
+                    {"programs", counters.programs},
+                    {"tx_frames", counters.frames_sent},
+                    {"rx_frames", counters.frames_received},
+                    {"cnps_sent", counters.cnps_sent},
+                    {"cnps_received", counters.cnps_received},
+                    {"pauses_received", counters.pauses_received},
+                    {"paused_us", to_microseconds(host.hub().time_paused(lab.priority_of(node), live.fabric().now()))},
+                    {"dropped", dropped},
+                    {"drops", drops},
+                    {"user_namespace", host.entrance().user_namespace},
+                    {"network_namespace", host.entrance().network_namespace}});
+  }
+  return rows;
+}
+
+Json describe_clock(const LiveLab& live) {
+  const LiveClock& clock = live.clock();
+  return {{"dilation", clock.dilation()}, {"stalls", clock.stalls()}, {"late_us", to_microseconds(clock.lateness())}};
+}
+
+}  // namespace weft::lab

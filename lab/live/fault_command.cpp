@@ -1,0 +1,64 @@
+#include "lab/live/fault_command.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "control/config/document.hpp"
+#include "lab/config/read_faults.hpp"
+#include "lab/live/live_lab.hpp"
+
+namespace weft::lab {
+namespace {
+
+void blame_command(Setting& setting) {
+  setting.origin.place = "fault";
+  for (Setting& child : setting.children) blame_command(child);
+}
+
+/// The entry of a lab's `faults` that the words stand for. A word with no value is true.
+Setting entry_for(std::string_view target, bool is_host, std::span<const std::string_view> effects) {
+  Setting entry{Setting::Kind::map, {}, {}, {Setting::argument("fault", std::string{target})}, {}};
+  entry.children[0].key = is_host ? "host" : "link";
+  for (const std::string_view word : effects) {
+    const std::string key = lower_case(word.substr(0, word.find('=')));
+    if (key == "at" || key == "until" || key == "link" || key == "host") {
+      throw InputError{quote(word) + " is for a lab's file; this fault begins now, and clear ends it"};
+    }
+    apply_override(entry, std::string{word} + (key.size() == word.size() ? "=true" : ""));
+  }
+  blame_command(entry);
+  return entry;
+}
+
+}  // namespace
+
+Json apply_fault(LiveLab& live, const std::string& words) {
+  const Topology& topology = live.lab().topology;
+  const std::vector<std::string_view> lines = split(words, '\n');
+  if (lines.size() < 2) throw InputError{"name a link and a fault, like " + topology.wire_name(0) + " loss=1%"};
+  const std::optional<NodeId> node = topology.find_node(lines[0]);
+  const bool is_host = node && topology.is_host(*node);
+  const WireId wire = is_host ? topology.uplink_of(*node) : topology.wire_named(lines[0]);
+
+  std::vector<std::string_view> effects{lines.begin() + 1, lines.end()};
+  const bool clears = std::erase_if(effects, [](std::string_view word) { return lower_case(word) == "clear"; }) > 0;
+  std::vector<Fault> faults;
+  if (!effects.empty()) {
+    // A host's name stands for its link, unless the fault is the host's own.
+    const bool is_own =
+        is_host && std::ranges::any_of(effects, [](std::string_view word) {
+          return lower_case(word).starts_with("receive_rate") || lower_case(word).starts_with("pause_storm");
+        });
+    faults =
+        read_faults(entry_for(is_own ? std::string{lines[0]} : topology.wire_name(wire), is_own, effects), topology);
+  }
+  if (clears) live.faults().lift({wire, reverse_of(wire)}, live.fabric());
+  for (Fault& fault : faults) {
+    fault.at = live.fabric().now();
+    live.faults().impose(fault, live.fabric());
+  }
+  return {{"link", topology.wire_name(wire)},
+          {"at_us", to_microseconds(live.fabric().now().time_since_epoch())},
+          {"up", live.fabric().is_up(wire)}};
+}
+
+}  // namespace weft::lab

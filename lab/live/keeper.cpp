@@ -1,0 +1,170 @@
+#include "lab/live/keeper.hpp"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+// After the C library's headers.
+#include <linux/if_tun.h>
+
+#include <csignal>
+#include <fstream>
+#include <set>
+
+#include "dataplane/unix_socket.hpp"
+#include "node/process.hpp"
+#include "verbs/hub/local_socket.hpp"
+#include "verbs/hub/netlink.hpp"
+
+namespace weft::lab {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* interface_name = "eth0";
+constexpr std::uint32_t tap_queue_length = 4096;
+
+/// Sent with a host's descriptors.
+struct Made {
+  unsigned interface;
+  int network_namespace;  // the keeper's descriptor
+};
+
+std::string setting_in(const char* file) {
+  std::string value;
+  std::ifstream{file} >> value;
+  return value;
+}
+
+[[noreturn]] void explain_denial(int error) {
+  std::string fix =
+      "On Ubuntu 24.04 and later: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\n"
+      "In a container: start it with --privileged, or with --cap-add SYS_ADMIN --cap-add NET_ADMIN --device "
+      "/dev/net/tun";
+  if (setting_in("/proc/sys/kernel/unprivileged_userns_clone") == "0") {
+    fix = "Allow them: sudo sysctl kernel.unprivileged_userns_clone=1";
+  } else if (error == ENOSPC) {
+    fix = "Allow more: sudo sysctl user.max_user_namespaces=16384 user.max_net_namespaces=16384\n" + fix;
+  }
+  throw std::runtime_error{"a live lab needs user namespaces, and this machine denies them (" +
+                           std::generic_category().message(error) + ").\n" + fix +
+                           "\nOr run weft up and weft exec with sudo."};
+}
+
+void write_setting(const char* file, const std::string& text) {
+  const FileDescriptor opened{open(file, O_WRONLY | O_CLOEXEC)};
+  if (opened.get() < 0 || write(opened.get(), text.data(), text.size()) < 0) explain_denial(errno);
+}
+
+/// The user stays who they are, so that programs on the hosts see their files as usual.
+void gain_privilege() {
+  if (unshare(CLONE_NEWNET) == 0) return;
+  const std::string user = std::to_string(geteuid());
+  const std::string group = std::to_string(getegid());
+  if (unshare(CLONE_NEWUSER) != 0) explain_denial(errno);
+  write_setting("/proc/self/setgroups", "deny");
+  write_setting("/proc/self/uid_map", user + " " + user + " 1");
+  write_setting("/proc/self/gid_map", group + " " + group + " 1");
+}
+
+FileDescriptor open_tap() {
+  FileDescriptor tap{open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)};
+  if (tap.get() < 0) {
+    throw std::runtime_error{"cannot open /dev/net/tun: " + std::generic_category().message(errno) +
+                             "; load the tun module and give it mode 666, or pass the device into the container"};
+  }
+  ifreq request{};
+  std::string_view{interface_name}.copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_flags = IFF_TAP | IFF_NO_PI;
+  checked(ioctl(tap.get(), TUNSETIFF, &request), "make a host's interface");
+  return tap;
+}
+
+/// Returns the inode of the new namespace, whose descriptor stays open for as long as the keeper lives.
+ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
+  if (unshare(CLONE_NEWNET) != 0) explain_denial(errno);
+  const int held = checked(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC), "keep a namespace");
+  const FileDescriptor tap = open_tap();
+  const unsigned interface = if_nametoindex(interface_name);
+  verbs::Netlink kernel;
+  kernel.set_up(if_nametoindex("lo"));
+  kernel.configure(interface, setup.port.mac, setup.mtu, tap_queue_length);
+  kernel.set_up(interface);
+  kernel.add_address(interface, setup.address);
+  if (setup.gateway) kernel.add_default_route(*setup.gateway);
+
+  const FileDescriptor netlink = verbs::Netlink::open_socket();
+  const verbs::Hub::Sockets hub = verbs::Hub::Sockets::open(hub_name);
+  verbs::send_message(lab, bytes_of(Made{interface, held}),
+                      std::array{tap.get(), netlink.get(), hub.listener.get(), hub.probe.get()});
+  struct stat identity{};
+  checked(fstat(held, &identity), "keep a namespace");
+  return identity.st_ino;
+}
+
+/// Returns how many there were.
+int kill_residents(const std::set<ino_t>& namespaces) {
+  int killed = 0;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator{"/proc", ignored}) {
+    const auto id = static_cast<pid_t>(parse_unsigned(entry.path().filename().native()).value_or(0));
+    struct stat identity{};
+    if (id == 0 || id == getpid() || stat((entry.path() / "ns/net").c_str(), &identity) != 0) continue;
+    if (namespaces.contains(identity.st_ino) && kill(id, SIGKILL) == 0) ++killed;
+  }
+  return killed;
+}
+
+[[noreturn]] void keep(const LivePlan& plan, const std::vector<fs::path>& litter, const FileDescriptor& lab) {
+  std::set<ino_t> namespaces;
+  try {
+    let_go_of_terminal();
+    close_all_but({lab.get()});
+    gain_privilege();
+    for (const HostSetup& setup : plan.hosts) namespaces.insert(make_host(setup, lab));
+  } catch (const std::exception& error) {
+    verbs::send_text(lab, error.what());
+  }
+  verbs::receive_message(lab);
+  // One that is being killed may just have started another.
+  for (int round = 0; round < 500 && kill_residents(namespaces) > 0; ++round) usleep(10'000);
+  std::error_code ignored;
+  for (const fs::path& file : litter) {
+    if (!fs::is_socket(file, ignored) || is_stale(file)) fs::remove(file, ignored);
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+Keeper::Keeper(const LivePlan& plan, const std::vector<fs::path>& litter) {
+  auto [ours, keepers] = verbs::socket_pair();
+  process_ = checked(fork(), "start the lab's keeper");
+  if (process_ == 0) keep(plan, litter, keepers);
+  socket_ = std::move(ours);
+}
+
+Keeper::~Keeper() {
+  socket_ = FileDescriptor{};
+  TEMP_FAILURE_RETRY(waitpid(process_, nullptr, 0));
+}
+
+HostHandles Keeper::take_host(const std::string& name) {
+  verbs::LocalMessage message = verbs::receive_message(socket_);
+  std::vector<FileDescriptor>& given = message.descriptors;
+  if (given.size() != 4) {
+    throw std::runtime_error{
+        verbs::text_in(message).value_or("cannot make " + name + ": each host needs 4 descriptors; raise ulimit -n")};
+  }
+  const auto made = load<Made>(message.bytes.data());
+  const std::string folder = "/proc/" + std::to_string(process_);
+  return {{name, folder + "/ns/user", folder + "/fd/" + std::to_string(made.network_namespace)},
+          made.interface,
+          std::move(given[0]),
+          std::move(given[1]),
+          {std::move(given[2]), std::move(given[3])}};
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+
+#include "lab/live/enter_host.hpp"
+#include "lab/live/plan_live.hpp"
+#include "verbs/hub/hub.hpp"
+
+namespace weft::lab {
+
+/// What the lab holds of one host's network namespace.
+struct HostHandles {
+  HostEntrance entrance;
+  unsigned interface = 0;
+  FileDescriptor tap;
+  FileDescriptor netlink;
+  verbs::Hub::Sockets hub;
+};
+
+/// A small process beside the lab's. It makes the hosts' namespaces, in a user namespace of its own unless it has the
+/// privilege, and holds them. However the lab ends, it then kills what runs on the hosts and removes the lab's files.
+class Keeper {
+ public:
+  /// The process must have one thread.
+  Keeper(const LivePlan& plan, const std::vector<std::filesystem::path>& litter);
+  Keeper(const Keeper&) = delete;
+  Keeper& operator=(const Keeper&) = delete;
+  /// Waits until all is gone.
+  ~Keeper();
+
+  /// For each host in order. Throws std::runtime_error with what to do about it.
+  HostHandles take_host(const std::string& name);
+
+ private:
+  FileDescriptor socket_;
+  pid_t process_;
+};
+
+}  // namespace weft::lab

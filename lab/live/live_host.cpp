@@ -1,0 +1,57 @@
+#include "lab/live/live_host.hpp"
+
+#include <linux/if_tun.h>
+#include <sys/ioctl.h>
+
+namespace weft::lab {
+namespace {
+
+verbs::PortSettings on_interface(verbs::PortSettings settings, unsigned interface) {
+  settings.interface = interface;
+  return settings;
+}
+
+}  // namespace
+
+LiveHost::LiveHost(HostHandles handles, const verbs::PortSettings& settings, verbs::Poller& poller, LiveClock& clock)
+    : entrance_{std::move(handles.entrance)},
+      interface_{handles.interface},
+      tap_{std::move(handles.tap)},
+      kernel_{std::move(handles.netlink)},
+      poller_{poller},
+      clock_{clock},
+      hub_{std::move(handles.hub), verbs::Hub::Place::lab, on_interface(settings, interface_), poller, clock.shared()} {
+  poller.watch(tap_.get(), [this] { read_tap(); });
+}
+
+void LiveHost::read_tap() {
+  constexpr int frames_at_once = 32;
+  // A user may raise the MTU, and the switch must then see the frame whole to refuse it.
+  std::array<std::uint8_t, longest_frame + 1> frame;
+  const Time now = clock_.read(verbs::wall_time());
+  for (int taken = 0; taken < frames_at_once; ++taken) {
+    const ssize_t size = read(tap_.get(), frame.data(), frame.size());
+    if (size < 0 && errno == EBADFD) poller_.forget(tap_.get());  // the interface has been deleted
+    if (size < static_cast<ssize_t>(ethernet_size)) return;
+    hub_.send({now, ByteView{frame}.first(std::min(static_cast<std::size_t>(size), frame.size()))});
+  }
+}
+
+void LiveHost::receive(ByteView frame, Time now) {
+  if (!hub_.receive(frame, now) && write(tap_.get(), frame.data(), frame.size()) < 0) ++refused_by_kernel_;
+}
+
+void LiveHost::set_carrier(bool up) {
+  const int carrier = up ? 1 : 0;
+  if (std::exchange(carrier_, up) != up) ioctl(tap_.get(), TUNSETCARRIER, &carrier);
+}
+
+NamedDrops LiveHost::drops() {
+  NamedDrops drops = hub_.counters().drops;
+  if (refused_by_kernel_ > 0) drops["host_interface_down"] = refused_by_kernel_;
+  const std::optional<verbs::Netlink::Link> link = kernel_.link(interface_);
+  if (link && link->frames_dropped > 0) drops["host_kernel_dropped"] = link->frames_dropped;
+  return drops;
+}
+
+}  // namespace weft::lab

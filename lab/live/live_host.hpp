@@ -1,0 +1,41 @@
+#pragma once
+
+#include "lab/live/keeper.hpp"
+#include "lab/live/live_clock.hpp"
+#include "lab/sim/host.hpp"
+#include "verbs/hub/netlink.hpp"
+
+namespace weft::lab {
+
+/// Joins a network namespace to its link: RoCE is for the verbs programs there, and all else for its kernel.
+class LiveHost final : public Station {
+ public:
+  /// The poller and the clock must outlive it.
+  LiveHost(HostHandles handles, const verbs::PortSettings& settings, verbs::Poller& poller, LiveClock& clock);
+
+  void receive(ByteView frame, Time now) override;
+  bool transmit(Time now, nic::FrameSink& sink) override { return hub_.transmit(now, sink); }
+  Time next_deadline() const override { return hub_.next_deadline(); }
+
+  verbs::Hub& hub() { return hub_; }
+  const HostEntrance& entrance() const { return entrance_; }
+  /// Tells the kernel when that has changed.
+  void set_carrier(bool up);
+  /// Those of the hub, the programs and the kernel's interface.
+  NamedDrops drops();
+
+ private:
+  void read_tap();
+
+  HostEntrance entrance_;
+  unsigned interface_;
+  FileDescriptor tap_;
+  verbs::Netlink kernel_;
+  verbs::Poller& poller_;
+  LiveClock& clock_;
+  verbs::Hub hub_;
+  bool carrier_ = true;
+  std::uint64_t refused_by_kernel_ = 0;
+};
+
+}  // namespace weft::lab

@@ -1,0 +1,133 @@
+#include "lab/live/live_lab.hpp"
+
+#include <spdlog/spdlog.h>
+
+namespace weft::lab {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Few enough that what they deliver fits in the free half of a program's ring.
+constexpr std::size_t events_at_once = 128;
+
+// These are on the wall.
+constexpr Duration timer_interval = 25ms;
+/// A frame that has just come is seen through the fabric without a sleep, which would take longer.
+constexpr Duration spin_after_input = 30us;
+constexpr Duration report_interval = 5s;
+constexpr Duration lateness_worth_reporting = 100ms;
+
+}  // namespace
+
+LiveLab::LiveLab(const LivePlan& plan, Keeper& keeper)
+    : lab_{plan.lab},
+      clock_{plan.dilation},
+      fabric_{lab_, true,
+              [&](NodeId node, FrameMaker& frames) {
+                HostHandles handles = keeper.take_host(lab_.topology.node_name(node));
+                LiveHost& host = hosts_.emplace_back(std::move(handles), plan.hosts[node].port, poller_, clock_);
+                return std::make_unique<Host>(lab_, node, frames, host);
+              },
+              [](WireId /*paused*/, const PfcFrame& /*frame*/) {}},
+      faults_{lab_} {}
+
+void LiveLab::stop_on(int fd) {
+  poller_.watch(fd, [this] { stopping_ = true; });
+}
+
+void LiveLab::run() {
+  verbs::ask_for_prompt_wakeups();
+  clock_.start(verbs::wall_time());
+  while (!stopping_) {
+    const Time wall = verbs::wall_time();
+    const Time target = clock_.read(wall);
+    look_at_hosts();
+    const bool held_up = is_held_up(wall);
+    if (!held_up) advance_to(target);
+    if (has_visits_) admit_visitors();
+    report_lateness(wall);
+    look_at_hosts();
+    const Time next = held_up ? fabric_.now() : next_work();
+    clock_.reach(next);
+    sleep_until(next, held_up);
+  }
+}
+
+void LiveLab::look_at_hosts() {
+  busy_.clear();
+  for (NodeId node = 0; node < hosts_.size(); ++node) {
+    LiveHost& host = hosts_[node];
+    const bool link_up = fabric_.is_up(lab_.topology.uplink_of(node));
+    host.set_carrier(link_up);
+    if (host.hub().is_idle()) continue;
+    busy_.push_back(&host);
+    host.hub().attend(link_up);
+    fabric_.expect_host(node);
+  }
+}
+
+/// A program that waits for a core is not a slow receiver, so the lab waits with it.
+bool LiveLab::is_held_up(Time wall) {
+  bool held_up = false;
+  for (LiveHost* host : busy_) held_up |= host->hub().is_backed_up(wall);
+  return held_up;
+}
+
+void LiveLab::advance_to(Time target) {
+  fabric_.run(std::min({target, faults_.next_change(), fabric_.next_bgp_event()}), events_at_once);
+  fabric_.run_bgp();
+  faults_.apply(fabric_);
+  if (fabric_.now() < next_timers_) return;
+  fabric_.run_switch_timers();
+  next_timers_ = fabric_.now() + clock_.in_lab(timer_interval);
+}
+
+Time LiveLab::next_work() {
+  return std::min({fabric_.next_event(), faults_.next_change(), fabric_.next_bgp_event(), next_timers_});
+}
+
+void LiveLab::sleep_until(Time time, bool held_up) {
+  const Time wall = verbs::wall_time();
+  // An event runs only once the clock has passed it.
+  const Time wake = held_up ? wall + 1ms : clock_.on_wall(time + 1ns);
+  const auto may_sleep = [](LiveHost* host) { return host->hub().prepare_to_sleep(); };
+  const bool sleeps = wake > std::max(wall, spins_until_) && std::ranges::all_of(busy_, may_sleep);
+  if (poller_.wait(sleeps ? wake - wall : 0ns) && sleeps) spins_until_ = verbs::wall_time() + spin_after_input;
+}
+
+void LiveLab::report_lateness(Time wall) {
+  const Duration more = clock_.lateness() - lateness_reported_;
+  if (more < lateness_worth_reporting || wall < next_report_) return;
+  spdlog::warn("the lab fell {} ms behind, which its clock left out; if this goes on, raise --dilation from {}",
+               more / 1ms, clock_.dilation());
+  lateness_reported_ += more;
+  next_report_ = wall + report_interval;
+}
+
+void LiveLab::visit(std::function<void()> call) {
+  std::future<void> done;
+  {
+    const std::lock_guard lock{visits_mutex_};
+    if (refuses_visits_) return;
+    done = visits_.emplace_back(std::move(call)).get_future();
+    has_visits_ = true;
+  }
+  verbs::Poller::ring(poller_.doorbell());
+  done.get();
+}
+
+void LiveLab::admit_visitors() {
+  const std::lock_guard lock{visits_mutex_};
+  for (std::packaged_task<void()>& task : std::exchange(visits_, {})) task();
+  has_visits_ = false;
+}
+
+void LiveLab::refuse_visits() {
+  {
+    const std::lock_guard lock{visits_mutex_};
+    refuses_visits_ = true;
+  }
+  admit_visitors();
+}
+
+}  // namespace weft::lab

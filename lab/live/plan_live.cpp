@@ -1,0 +1,132 @@
+#include "lab/live/plan_live.hpp"
+
+#include <numeric>
+
+#include "control/config/document.hpp"
+#include "control/config/read_overlay.hpp"
+#include "lab/config/memory_budget.hpp"
+#include "lab/config/read_lab.hpp"
+
+namespace weft::lab {
+namespace {
+
+/// What one core forwards through a few switches with room to spare, and how many hosts are taken to send at once.
+constexpr Rate comfortable_load = gbps(8);
+constexpr std::size_t busy_hosts = 8;
+
+constexpr std::size_t usual_jumbo_mtu = 9000;
+/// For VXLAN or the edge transport, over IPv6.
+constexpr std::size_t tunnel_allowance = 160;
+
+void erase_keys(Setting& map, std::initializer_list<std::string_view> keys) {
+  std::erase_if(map.children,
+                [&](const Setting& entry) { return std::ranges::count(keys, lower_case(entry.key)) > 0; });
+}
+
+/// Real programs speak RoCE, so UET moves from the hosts to their leaves.
+void move_uet_to_edge(Setting& document, const Lab& as_written) {
+  const auto keep_roce_keys = [](Setting& host) {
+    erase_keys(host, {"congestion", "paths", "recycle", "delivery", "timeout", "retries"});
+  };
+  for (Setting& entry : document.children) {
+    if (lower_case(entry.key) == "hosts") keep_roce_keys(entry);
+    if (lower_case(entry.key) == "nodes") std::ranges::for_each(entry.children, keep_roce_keys);
+  }
+  const Setting* switches = document.find("switches");
+  const Setting* overlay = switches != nullptr ? switches->find("overlay") : nullptr;
+  if (overlay == nullptr || overlay->find("paths") == nullptr) {
+    apply_override(document, "switches.overlay.paths=" + to_text(as_written.hosts.front()->spraying));
+  }
+  for (const char* change : {"transport=roce", "hosts.congestion=none", "switches.overlay.transport=uet"}) {
+    apply_override(document, change);
+  }
+}
+
+/// 1, 2, 5, 10, 20 and so on.
+std::int64_t choose_dilation(const Topology& topology) {
+  std::vector<std::int64_t> speeds;
+  for (NodeId host = 0; host < topology.host_count(); ++host) {
+    speeds.push_back(topology.wires()[topology.uplink_of(host)].speed.bits_per_second);
+  }
+  std::ranges::sort(speeds, std::greater{});
+  speeds.resize(std::min(speeds.size(), busy_hosts));
+  const std::int64_t load = std::accumulate(speeds.begin(), speeds.end(), std::int64_t{0});
+  for (std::int64_t decade = 1;; decade *= 10) {
+    for (const std::int64_t step : {1, 2, 5}) {
+      if (load <= step * decade * comfortable_load.bits_per_second) return step * decade;
+    }
+  }
+}
+
+std::size_t smallest_mtu(const Lab& lab) {
+  std::size_t smallest = largest_mtu;
+  for (const SwitchPlan& plan : lab.switches) {
+    for (const PortProfile& port : plan.layout.qos.ports) smallest = std::min<std::size_t>(smallest, port.mtu);
+  }
+  return smallest;
+}
+
+HostSetup setup_of(const Lab& lab, NodeId host, std::size_t fabric_mtu, std::int64_t dilation) {
+  const WireId uplink = lab.topology.uplink_of(host);
+  const HostProfile& profile = *lab.hosts[host];
+  HostSetup setup{.address = lab.addressing.interface_of(uplink),
+                  .gateway = lab.addressing.address_of(reverse_of(uplink)),
+                  .port = {}};
+  if (lab.tenant_of[host]) {
+    setup.address.length = lab.addressing.all_hosts().length;
+    setup.gateway.reset();
+  }
+  setup.mtu = static_cast<std::uint32_t>(
+      std::min(usual_jumbo_mtu, fabric_mtu - (lab.tenant_of[host] ? std::min(tunnel_allowance, fabric_mtu) : 0)));
+  verbs::PortSettings& port = setup.port;
+  port.mac = Addressing::mac_of(uplink);
+  port.speed = lab.topology.wires()[uplink].speed;
+  port.dilation = dilation;
+  port.reliability = profile.reliability;
+  port.reliability.mtu = std::min(profile.reliability.mtu, verbs::rdma_mtu_within(setup.mtu));
+  if (port.reliability.mtu == 0)
+    throw InputError{"the switches' MTU of " + std::to_string(fabric_mtu) + " is too small for RoCE; raise it"};
+  port.traffic_class = profile.traffic_class;
+  port.obeys_pause = profile.obeys_pause;
+  for (unsigned dscp = 0; dscp < dscp_count; ++dscp) port.by_dscp[dscp] = lab.priority_at(host, dscp);
+  port.use(*profile.congestion);
+  return setup;
+}
+
+std::string describe_dilation(const LivePlan& plan) {
+  const Rate fastest = std::ranges::max(plan.lab.topology.wires(), {}, &Wire::speed).speed;
+  return "time is dilated " + with_separators(plan.dilation) + " times: programs see a " + to_text(fastest) +
+         " link as " + to_text(Rate{fastest.bits_per_second / plan.dilation}) + ", and 1us as " +
+         to_text(plan.dilation * std::chrono::microseconds{1});
+}
+
+}  // namespace
+
+LivePlan plan_live(Setting document, std::optional<std::int64_t> dilation) {
+  LivePlan plan;
+  if (is_lab(document) && (document.find("workload") != nullptr || document.find("duration") != nullptr)) {
+    plan.notes.emplace_back("the workload and its duration are for weft sim; run programs on the hosts with weft exec");
+  }
+  erase_keys(document, {"workload", "duration", "record"});
+  const Allowance allowance{.memory = available_memory(), .whole_frames = true, .needs_workload = false};
+  plan.lab = read_lab(document, allowance);
+  if (plan.lab.topology.host_count() > LivePlan::most_hosts) {
+    document.find("topology")->fail("a live lab has at most 4,096 hosts; use fewer, or weft sim");
+  }
+  if (plan.lab.transport == Transport::uet) {
+    move_uet_to_edge(document, plan.lab);
+    plan.lab = read_lab(document, allowance);
+    plan.notes.emplace_back(plan.lab.has_edge_transport()
+                                ? "programs speak RoCE, which their leaves carry on the UET edge transport"
+                                : "programs speak RoCE, and with one leaf there is no way for UET to carry it");
+  }
+  plan.dilation = dilation.value_or(choose_dilation(plan.lab.topology));
+  if (plan.dilation > 1) plan.notes.push_back(describe_dilation(plan));
+  const std::size_t mtu = smallest_mtu(plan.lab);
+  for (NodeId host = 0; host < plan.lab.topology.host_count(); ++host) {
+    plan.hosts.push_back(setup_of(plan.lab, host, mtu, plan.dilation));
+  }
+  return plan;
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "lab/lab.hpp"
+#include "verbs/hub/shared_port.hpp"
+
+namespace weft::lab {
+
+/// What a host's kernel and its verbs programs are set up with.
+struct HostSetup {
+  IpPrefix address;
+  std::optional<IpAddress> gateway;  // none in a tenant, whose hosts are all on its link
+  std::uint32_t mtu = 0;
+  verbs::PortSettings port;
+};
+
+/// A lab as it is to run live.
+struct LivePlan {
+  static constexpr NodeId most_hosts = 4096;
+
+  Lab lab;
+  std::int64_t dilation = 1;
+  std::vector<HostSetup> hosts;
+  std::vector<std::string> notes;  // on how it differs from its file
+};
+
+/// With no dilation given, it chooses one. Throws InputError.
+LivePlan plan_live(Setting document, std::optional<std::int64_t> dilation);
+
+}  // namespace weft::lab

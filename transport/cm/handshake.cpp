@@ -1,0 +1,157 @@
+#include "transport/cm/handshake.hpp"
+
+#include <utility>
+
+namespace weft::cm {
+namespace {
+
+/// What an MRA asks for: about a minute, as in Linux.
+constexpr std::uint8_t service_timeout = 24;
+
+}  // namespace
+
+Message Handshake::ask(Message request, Time now) {
+  request.transaction = std::uint64_t{id_} << 32;
+  request.answer_timeout = answer_timeout;
+  request.cm_retries = most_repeats;
+  request_ = request;
+  return send_until_answered(addressed(std::move(request)), State::request_sent, now);
+}
+
+void Handshake::take(const Message& request) {
+  request_ = request;
+  remote_id_ = request.local_id;
+  remote_qp_ = request.qp;
+  state_ = State::request_received;
+}
+
+Message Handshake::accept(Message reply, Time now) {
+  reply.service = request_.service;
+  reply = addressed(std::move(reply));
+  if (reply.type == Type::resolve_reply) return send_last(std::move(reply), State::closed);
+  return send_until_answered(std::move(reply), State::reply_sent, now);
+}
+
+Message Handshake::confirm() { return send_last(addressed({.type = Type::ready}), State::established); }
+
+Message Handshake::refuse(std::vector<std::uint8_t> private_data) {
+  Message message = refusal();
+  message.private_data = std::move(private_data);
+  return send_last(std::move(message), State::closed);
+}
+
+Message Handshake::disconnect(Time now) {
+  return send_until_answered(disconnect_request(), State::disconnect_sent, now);
+}
+
+std::optional<Message> Handshake::farewell() const {
+  using enum State;
+  if (state_ == request_received || state_ == reply_received) return refusal();
+  if (state_ == reply_sent || state_ == established || state_ == disconnect_sent) return disconnect_request();
+  return {};
+}
+
+Handshake::Step Handshake::receive(const Message& message, Time now) {
+  using enum State;
+  if (message.opens()) return on_repeated_request();
+  const bool knows_peer = state_ != idle && state_ != request_sent;
+  if (knows_peer && message.local_id != remote_id_) return {.send = answer_to_stray(message)};
+  const bool connected = state_ == reply_sent || state_ == established || state_ == disconnect_sent;
+
+  switch (message.type) {
+    case Type::reply: return on_reply(message);
+    case Type::resolve_reply:
+      if (state_ != request_sent || request_.type != Type::resolve_request) break;
+      return become(closed, message.reason == reason::resolved ? News::established : News::unreachable);
+    case Type::ready: return {on_data()};
+    case Type::receipt:
+      if (state_ == request_sent || state_ == reply_sent) deadline_ = now + timeout_of(message.answer_timeout);
+      break;
+    case Type::reject:
+      if (state_ == idle || state_ == closed) break;
+      return become(closed, state_ == disconnect_sent ? News::disconnected : News::rejected);
+    case Type::disconnect_request:
+      if (!connected && state_ != reply_received) return {.send = answer_to_stray(message)};
+      return {become(closed, News::disconnected).news, message.answer(Type::disconnect_reply)};
+    case Type::disconnect_reply: return state_ == disconnect_sent ? become(closed, News::disconnected) : Step{};
+    default: break;
+  }
+  return {};
+}
+
+Handshake::Step Handshake::on_repeated_request() const {
+  if (state_ == State::request_received && request_.type == Type::request) {
+    return {.send = addressed({.type = Type::receipt, .answer_timeout = service_timeout})};
+  }
+  const bool was_answer = last_sent_ && last_sent_->type != Type::disconnect_request;
+  return was_answer && state_ != State::established ? Step{.send = last_sent_} : Step{};
+}
+
+Handshake::Step Handshake::on_reply(const Message& reply) {
+  if (request_.type != Type::request) return {};
+  if (state_ == State::request_sent) {
+    remote_id_ = reply.local_id;
+    remote_qp_ = reply.qp;
+    return become(State::reply_received, News::replied);
+  }
+  if (state_ == State::closed) return {.send = answer_to_stray(reply)};
+  return last_sent_ && last_sent_->type == Type::ready ? Step{.send = last_sent_} : Step{};
+}
+
+Handshake::News Handshake::on_data() {
+  return state_ == State::reply_sent ? become(State::established, News::established).news : News::none;
+}
+
+Handshake::Step Handshake::on_deadline(Time now) {
+  if (repeats_left_ == 0) {
+    const std::optional<Message> last_words = state_ == State::reply_sent ? farewell() : std::nullopt;
+    return {become(State::closed, state_ == State::disconnect_sent ? News::disconnected : News::unreachable).news,
+            last_words};
+  }
+  --repeats_left_;
+  deadline_ = now + timeout_of(answer_timeout);
+  return {.send = last_sent_};
+}
+
+Message Handshake::addressed(Message message) const {
+  message.transaction = request_.transaction;
+  message.local_id = id_;
+  message.remote_id = remote_id_;
+  return message;
+}
+
+Message Handshake::refusal() const {
+  if (request_.type == Type::resolve_request) {
+    return addressed({.type = Type::resolve_reply, .service = request_.service, .reason = reason::refused});
+  }
+  const Subject subject = state_ == State::request_received ? Subject::request : Subject::reply;
+  return addressed({.type = Type::reject, .subject = subject, .reason = reason::by_program});
+}
+
+Message Handshake::disconnect_request() const {
+  Message message = addressed({.type = Type::disconnect_request, .qp = remote_qp_});
+  message.transaction = std::uint64_t{id_} << 32 | 1;
+  return message;
+}
+
+Message Handshake::send_until_answered(Message message, State next, Time now) {
+  message = send_last(std::move(message), next);
+  repeats_left_ = most_repeats;
+  deadline_ = now + timeout_of(answer_timeout);
+  return message;
+}
+
+/// It is sent again only when the peer repeats what it answers.
+Message Handshake::send_last(Message message, State next) {
+  become(next, News::none);
+  last_sent_ = message;
+  return message;
+}
+
+Handshake::Step Handshake::become(State next, News news) {
+  state_ = next;
+  deadline_ = never;
+  return {news};
+}
+
+}  // namespace weft::cm

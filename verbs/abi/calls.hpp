@@ -1,0 +1,86 @@
+#pragma once
+
+#include "verbs/device/device.hpp"
+
+// How exported calls take the lock and report failure. Nothing may be thrown into a program.
+namespace weft::verbs {
+
+/// Returns 0 or an errno, which it also sets.
+int error_of(auto call) {
+  try {
+    call();
+    return 0;
+  } catch (const std::system_error& refusal) {
+    return errno = refusal.code().value();
+  } catch (const std::bad_alloc&) {
+    return errno = ENOMEM;
+  } catch (const std::exception&) {
+    return errno = EINVAL;
+  }
+}
+
+int minus_one_on_error(auto call) { return error_of(call) == 0 ? 0 : -1; }
+
+auto null_on_error(auto call) {
+  decltype(call()) made = nullptr;
+  error_of([&] { made = call(); });
+  return made;
+}
+
+/// Makes `call(Context&)` a call that holds the lock.
+auto locking(ibv_context* context, auto call) {
+  return [context, call] {
+    Context& own = Context::of(context);
+    const Device::Lock lock{own.device};
+    return call(own);
+  };
+}
+
+/// A child process may tidy up what it inherited, which changes nothing for its parent.
+template <typename Object>
+int destroy(ibv_context* context, Owned<Object> Context::* owned, Object& object) {
+  Context& own = Context::of(context);
+  if (own.device.is_inherited()) return 0;
+  return error_of([&] {
+    Device::Lock lock{own.device};
+    if constexpr (std::is_base_of_v<Eventful, Object>) lock.await_acknowledgement(object);
+    (own.*owned).destroy(object);
+  });
+}
+
+/// Waits for an event, and shows it to `take` under the lock. A thread may be cancelled while it waits.
+template <typename Event>
+int await_event(Device& device, const std::shared_ptr<EventQueue<Event>>& source, auto take) {
+  std::shared_ptr<EventQueue<Event>> queue;
+  for (bool taken = false; !taken;) {
+    const int error = error_of([&] {
+      const Device::Lock lock{device};
+      if (!queue) queue = source;
+      taken = queue && !queue->empty();
+      if (taken) take(queue->pop());
+    });
+    if (error != 0) return -1;
+    // As if it had come just before its channel was destroyed.
+    while (!queue) pause();
+    if (!taken && !queue->await()) return -1;
+  }
+  return 0;
+}
+
+inline ibv_qp_init_attr_ex extended(const ibv_qp_init_attr& plain, ibv_pd* domain) {
+  ibv_qp_init_attr_ex wanted{};
+  std::memcpy(&wanted, &plain, offsetof(ibv_qp_init_attr_ex, comp_mask));
+  wanted.comp_mask = IBV_QP_INIT_ATTR_PD;
+  wanted.pd = domain;
+  return wanted;
+}
+
+// The calls that programs reach through a context's or a queue pair's tables.
+void add_completion_calls(Context& context);
+void add_queue_calls(Context& context);
+void add_builder_calls(ibv_qp_ex& qp);
+
+/// The device must be locked.
+Context& open_context(Device& device);
+
+}  // namespace weft::verbs

@@ -1,0 +1,130 @@
+#include "verbs/device/addresses.hpp"
+
+#include <netinet/in.h>
+
+#include <thread>
+
+#include "verbs/device/limits.hpp"
+#include "verbs/hub/netlink.hpp"
+
+namespace weft::verbs {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Ipv6Octets mapped_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+constexpr std::size_t ipv4_at = 12;
+constexpr std::size_t most_gids = 32;
+
+}  // namespace
+
+Ipv6Octets gid_of(const IpAddress& address) {
+  Ipv6Octets gid = mapped_prefix;
+  std::ranges::copy_backward(address.octets(), gid.end());
+  return gid;
+}
+
+IpAddress address_of(const Ipv6Octets& gid) {
+  if (!std::equal(gid.begin(), gid.begin() + ipv4_at, mapped_prefix.begin())) return gid;
+  return load<Ipv4Octets>(&gid[ipv4_at]);
+}
+
+SocketAddress SocketAddress::read(const sockaddr& address) {
+  if (address.sa_family == AF_INET) {
+    const auto ipv4 = load<sockaddr_in>(&address);
+    return {load<Ipv4Octets>(&ipv4.sin_addr), ntohs(ipv4.sin_port)};
+  }
+  require(address.sa_family == AF_INET6, EAFNOSUPPORT);
+  const auto ipv6 = load<sockaddr_in6>(&address);
+  return {address_of(load<Ipv6Octets>(&ipv6.sin6_addr)), ntohs(ipv6.sin6_port)};
+}
+
+socklen_t SocketAddress::write(sockaddr_storage& place) const {
+  place = {};
+  if (address.is_ipv4()) {
+    store(&place, sockaddr_in{AF_INET, htons(port), load<in_addr>(address.octets().data()), {}});
+    return sizeof(sockaddr_in);
+  }
+  store(&place, sockaddr_in6{AF_INET6, htons(port), 0, load<in6_addr>(address.octets().data()), 0});
+  return sizeof(sockaddr_in6);
+}
+
+Addresses::Addresses(const PortSettings& settings)
+    : settings_{settings}, table_{Netlink{}.addresses(settings.interface)} {
+  std::ranges::stable_sort(table_, {},
+                           [](const IpAddress& own) { return std::pair{own.is_ipv6_link_local(), own.family()}; });
+  if (!table_.empty()) table_.insert(table_.begin(), IpAddress{table_.front()});
+  table_.resize(std::min(table_.size(), most_gids));
+}
+
+std::optional<std::uint8_t> Addresses::index_of(const IpAddress& address) const {
+  const auto found = std::ranges::find(table_, address);
+  if (found == table_.end()) return {};
+  return static_cast<std::uint8_t>(found - table_.begin());
+}
+
+std::uint64_t Addresses::guid() const { return load<Be64>(&IpAddress::link_local_for(settings_.mac).ipv6()[8]); }
+
+IpAddress Addresses::source_for(const IpAddress& destination) const {
+  if (index_of(destination)) return destination;
+  const std::optional<Netlink::Route> route = Netlink{}.route_to(destination, 0);
+  require(route && route->source, ENETUNREACH);
+  require(index_of(*route->source).has_value(), ENODEV);
+  return *route->source;
+}
+
+MacAddress Addresses::next_hop_to(const IpAddress& destination) const {
+  if (index_of(destination)) return settings_.mac;
+  require(destination.is_host(), EINVAL);
+  Netlink kernel;
+  const std::optional<Netlink::Route> route = kernel.route_to(destination, settings_.interface);
+  require(route.has_value(), ENETUNREACH);
+  const IpAddress neighbor = route->gateway.value_or(destination);
+  // The kernel asks three times, a second apart.
+  const Time give_up = wall_time() + 3500ms;
+  for (Duration pause = 100us; wall_time() < give_up; pause = std::min<Duration>(2 * pause, 50ms)) {
+    if (const std::optional<MacAddress> mac = kernel.neighbor(settings_.interface, neighbor)) return *mac;
+    if (pause == 100us) solicit(neighbor);
+    std::this_thread::sleep_for(pause);
+  }
+  refuse(ETIMEDOUT);
+}
+
+void Addresses::solicit(const IpAddress& neighbor) const {
+  try {
+    Netlink{}.solicit(settings_.interface, neighbor);
+  } catch (const std::system_error&) {
+    // Without CAP_NET_ADMIN, an empty datagram to the discard port does it.
+    sockaddr_storage address;
+    const socklen_t size = SocketAddress{neighbor, 9}.write(address);
+    const FileDescriptor sender{socket(address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+    setsockopt(sender.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &settings_.interface, sizeof settings_.interface);
+    sendto(sender.get(), nullptr, 0, 0, reinterpret_cast<const sockaddr*>(&address), size);
+  }
+}
+
+void Addresses::check(const ibv_ah_attr& address) const {
+  require(address.is_global != 0 && address.port_num == the_port && address.grh.sgid_index < table_.size());
+  require(table_[address.grh.sgid_index].family() == address_of(address.grh.dgid).family());
+}
+
+roce::Path Addresses::path_for(const ibv_ah_attr& address, MacAddress next_hop) const {
+  const ibv_global_route& route = address.grh;
+  const std::uint32_t label = route.flow_label & Ipv6Header::flow_label_mask;
+  return {.source_mac = settings_.mac,
+          .destination_mac = next_hop,
+          .source = table_[route.sgid_index],
+          .destination = address_of(route.dgid),
+          .source_port = label != 0 ? ibv_flow_label_to_udp_sport(label) : std::uint16_t{0},
+          .traffic_class = traffic_class_for(route.traffic_class),
+          // Programs say 1 for "no router", and Linux sends its usual limit.
+          .hop_limit = route.hop_limit > 1 ? route.hop_limit : default_hop_limit};
+}
+
+TrafficClass Addresses::traffic_class_for(std::uint8_t asked) const {
+  const TrafficClass given{asked};
+  const Ecn ecn = given.ecn() == Ecn::not_ect ? settings_.traffic_class.ecn() : Ecn::ect0;
+  return (given.dscp() == 0 ? settings_.traffic_class : given).with(ecn);
+}
+
+}  // namespace weft::verbs

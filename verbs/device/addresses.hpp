@@ -1,0 +1,56 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <sys/socket.h>
+
+#include <vector>
+
+#include "transport/roce/frame.hpp"
+#include "verbs/hub/shared_port.hpp"
+
+namespace weft::verbs {
+
+/// A GID is an IPv6 address, or an IPv4 address mapped into one.
+Ipv6Octets gid_of(const IpAddress& address);
+IpAddress address_of(const Ipv6Octets& gid);
+inline IpAddress address_of(const ibv_gid& gid) { return address_of(load<Ipv6Octets>(gid.raw)); }
+
+struct SocketAddress {
+  /// Refuses all but IPv4 and IPv6.
+  static SocketAddress read(const sockaddr& address);
+  /// Returns its size.
+  socklen_t write(sockaddr_storage& place) const;
+
+  IpAddress address;
+  std::uint16_t port = 0;
+};
+
+/// The port's GIDs, and the ways to other hosts. It never changes, so it needs no lock.
+class Addresses {
+ public:
+  explicit Addresses(const PortSettings& settings);
+
+  /// The first two are the same, so that either of the indexes that programs assume is the one that routes.
+  const std::vector<IpAddress>& table() const { return table_; }
+  std::optional<std::uint8_t> index_of(const IpAddress& address) const;
+  std::uint64_t guid() const;
+
+  /// The address that the kernel would send from.
+  IpAddress source_for(const IpAddress& destination) const;
+  /// Asks the kernel, and so may wait some seconds for ARP.
+  MacAddress next_hop_to(const IpAddress& destination) const;
+
+  /// Refuses what this port cannot send.
+  void check(const ibv_ah_attr& address) const;
+  /// For an address that has been checked. The source port is 0 unless a flow label gives it.
+  roce::Path path_for(const ibv_ah_attr& address, MacAddress next_hop) const;
+  TrafficClass traffic_class_for(std::uint8_t asked) const;
+
+ private:
+  void solicit(const IpAddress& neighbor) const;
+
+  const PortSettings& settings_;
+  std::vector<IpAddress> table_;
+};
+
+}  // namespace weft::verbs

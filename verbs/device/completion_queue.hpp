@@ -1,0 +1,53 @@
+#pragma once
+
+#include <mutex>
+
+#include "net/units.hpp"
+#include "transport/roce/fifo.hpp"
+#include "verbs/device/objects.hpp"
+
+namespace weft::verbs {
+
+class CompletionQueue : public ibv_cq_ex, public Shared, public Eventful {
+ public:
+  struct Entry {
+    ibv_wc completion{};
+    Time time{};
+    // A send queue's places are free again only once a completion of theirs has been polled, as on hardware.
+    std::uint32_t* sends_outstanding = nullptr;
+    std::uint32_t sends = 0;
+  };
+
+  CompletionQueue(Context& owner, const ibv_cq_init_attr_ex& wanted);
+  ~CompletionQueue();
+
+  static CompletionQueue& of(ibv_cq* queue) { return of(reinterpret_cast<ibv_cq_ex*>(queue)); }
+  static CompletionQueue& of(ibv_cq_ex* queue) { return *static_cast<CompletionQueue*>(queue); }
+  ibv_cq* plain() { return ibv_cq_ex_to_cq(this); }
+
+  void resize(std::int64_t entries);
+  void arm(bool solicited_only);
+  void add(const Entry& entry, bool solicited);
+  bool empty() const { return entries_.empty(); }
+  bool has_overrun() const { return overrun_; }
+  Entry take();
+  /// Keeps a queue pair's entries, which must no longer touch it.
+  void disown(const std::uint32_t* sends_outstanding);
+
+  /// From ibv_start_poll() to ibv_end_poll(), one thread has the batch and its current entry.
+  std::mutex& batch() { return batch_; }
+  Entry& current() { return current_; }
+
+ private:
+  enum class Armed : std::uint8_t { no, for_solicited, for_any };
+
+  Use channel_use_;
+  roce::Fifo<Entry> entries_;
+  Armed armed_ = Armed::no;
+  bool ignores_overrun_;
+  bool overrun_ = false;
+  std::mutex batch_;
+  Entry current_;
+};
+
+}  // namespace weft::verbs

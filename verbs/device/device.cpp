@@ -1,0 +1,246 @@
+#include "verbs/device/device.hpp"
+
+#include <csignal>
+#include <cstdio>
+#include <random>
+#include <thread>
+
+#include "verbs/cm/manager.hpp"
+#include "verbs/device/queue_pair.hpp"
+
+namespace weft::verbs {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Between two chances to answer them.
+constexpr std::size_t frames_at_once = 32;
+/// Below the usual ACK timeout, so that starting one does not have to wake the thread.
+constexpr Duration longest_sleep = 50ms;
+
+constinit std::mutex making;
+constinit Device* own_device = nullptr;
+
+std::optional<dcqcn::Scheme> scheme_for(const PortSettings& settings) {
+  if (!settings.dcqcn) return {};
+  return dcqcn::Scheme{*settings.dcqcn};
+}
+
+/// The hub obeys pauses, which reach the NIC as full rings.
+nic::NicProfile profile_for(const PortSettings& settings, const std::optional<dcqcn::Scheme>& scheme) {
+  const Notification notification = settings.dcqcn ? settings.dcqcn->notification : Notification{};
+  return {.speed = settings.speed,
+          .congestion = scheme ? &*scheme : nullptr,
+          .cnp_priority = settings.by_dscp[static_cast<std::size_t>(notification.dscp)]};
+}
+
+}  // namespace
+
+Context::Context(Device& opened) : verbs_context{}, device{opened} {
+  sz = sizeof(verbs_context);
+  context.device = &opened;
+  context.cmd_fd = -1;
+  context.async_fd = events->fd();
+  context.num_comp_vectors = 1;
+  context.abi_compat = __VERBS_ABI_IS_EXTENDED;
+}
+
+Context::~Context() = default;
+
+Device::Lock::Lock(Device& device) : device_{device} {
+  require(!device.inherited_, ENODEV);
+  held_ = std::unique_lock{device.mutex_};
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable_);
+}
+
+Device::Lock::~Lock() {
+  held_.unlock();
+  pthread_setcancelstate(cancellable_, nullptr);
+}
+
+void Device::Lock::await_acknowledgement(const Eventful& object) {
+  device_.acknowledged_.wait(held_, [&] { return object.unacknowledged == 0; });
+}
+
+Device* Device::of_process() {
+  const std::lock_guard lock{making};
+  const char* const hub = std::getenv(hub_variable);
+  if (own_device != nullptr) return own_device;
+  try {
+    if (hub == nullptr)
+      throw std::runtime_error{"run the program under weft exec or weft rdma, and keep its environment"};
+    std::unique_ptr<Device> made{new Device{hub}};
+    made->start_thread();
+    watch_forks();
+    return own_device = made.release();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "weft: there is no weft0: %s\n", error.what());
+    return nullptr;
+  }
+}
+
+/// A child cannot use its parent's objects, as with a card. It may open a device of its own.
+void Device::watch_forks() {
+  static constinit bool watching = false;
+  static constinit Device* parents_device = nullptr;  // so that a leak check finds it in use
+  if (std::exchange(watching, true)) return;
+  const auto before = [] {
+    making.lock();
+    if (own_device != nullptr) own_device->mutex_.lock();
+  };
+  static constexpr auto after = [] {
+    if (own_device != nullptr) own_device->mutex_.unlock();
+    making.unlock();
+  };
+  const auto in_child = [] {
+    after();
+    if (own_device == nullptr) return;
+    parents_device = std::exchange(own_device, nullptr);
+    parents_device->inherited_ = true;
+    parents_device->link_.close_inherited();
+    parents_device->manager_->close_inherited();
+  };
+  pthread_atfork(before, after, in_child);
+}
+
+Device::Device(const std::string& hub)
+    : ibv_device{{}, IBV_NODE_CA, IBV_TRANSPORT_IB, "weft0", "weft0", "", ""},
+      link_{hub},
+      poller_{link_.take_doorbell()},
+      addresses_{link_.settings()},
+      congestion_{scheme_for(link_.settings())},
+      nic_{profile_for(link_.settings(), congestion_), no_memory_, *this},
+      manager_{std::make_unique<Manager>(*this)},
+      last_number_{static_cast<std::uint16_t>(std::random_device{}())} {
+  poller_.watch(link_.socket(), [this] { on_hub_gone(); });
+}
+
+Device::~Device() = default;
+
+void Device::start_thread() {
+  // The program's signals are for its own threads.
+  sigset_t blocked;
+  sigset_t before;
+  sigfillset(&blocked);
+  for (const int fault : {SIGSEGV, SIGBUS}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore{
+      &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); }};
+  std::thread{[this] { serve(); }}.detach();
+}
+
+void Device::serve() {
+  pthread_setname_np(pthread_self(), "weft0");
+  ask_for_prompt_wakeups();
+  while (true) {
+    Duration sleep{};
+    {
+      const Lock lock{*this};
+      thread_wakes_at_ = long_ago;
+      if (const bool up = has_hub_ && link_.is_up(); std::exchange(up_, up) != up) {
+        tell_all(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+      }
+      manager_->run_timers();
+      if (progress() || !link_.prepare_to_sleep()) continue;
+      sleep = time_to_next_work();
+      thread_wakes_at_ = wall_time() + sleep;
+    }
+    poller_.wait(sleep);
+  }
+}
+
+/// On the wall. It comes while half of the lookahead is left.
+Duration Device::time_to_next_work() {
+  const std::int64_t dilation = settings().dilation;
+  const Time link_now = link_.now();
+  const Time due = std::min(nic_.next_deadline(link_.full()), link_now + longest_sleep / dilation);
+  const Duration for_nic = (due - link_now) * dilation - lookahead / 2;
+  const Time for_manager = manager_->next_deadline();
+  return for_manager == never ? for_nic : std::min(for_nic, for_manager - wall_time());
+}
+
+Time Device::now() { return now_ = std::max(now_, link_.now()); }
+
+bool Device::progress() {
+  const bool more = link_.receive(frames_at_once, [&](const StampedFrame& frame) { receive(frame); });
+  transmit();
+  return more;
+}
+
+void Device::receive(const StampedFrame& frame) {
+  now_ = std::max(now_, frame.time);
+  const IpView ip = IpView::in_untagged({const_cast<std::uint8_t*>(frame.bytes.data()), frame.bytes.size()});
+  const roce::Bth* const bth = roce::bth_in(ip);
+  if (bth == nullptr) return;
+  if (bth->dest_qp() == cm::management_qp) return manager_->receive(frame.bytes, roce::parse(ip));
+  QueuePair* const qp = find(bth->dest_qp());
+  if (qp == nullptr || !qp->admits_packet())
+    return link_.count_drop(qp == nullptr ? nic::Fate::unknown_qp : nic::Fate::wrong_peer);
+  const nic::Fate fate = nic_.receive(frame.bytes, frame.bytes.size(), now_);
+  if (fate != nic::Fate::accepted) return link_.count_drop(fate);
+  if (qp->take_first_arrival()) manager_->on_data(qp->number());
+}
+
+void Device::transmit() {
+  link_.look();
+  do {
+    const Time link_now = link_.now();
+    const Time horizon = link_now + lookahead / settings().dilation;
+    now_ = std::max(now_, link_now);
+    for (Time due; (due = nic_.next_deadline(link_.full())) <= std::max(horizon, now_);) {
+      now_ = std::max(now_, due);
+      if (nic_.transmit(now_, link_, link_.full())) link_.send_claimed(now_);
+    }
+    link_.flush();
+  } while (link_.look());
+
+  if (thread_wakes_at_ == long_ago || wall_time() + time_to_next_work() + lookahead / 4 >= thread_wakes_at_) return;
+  thread_wakes_at_ = long_ago;
+  Poller::ring(poller_.doorbell());
+}
+
+void Device::on_hub_gone() {
+  const Lock lock{*this};
+  poller_.forget(link_.socket());
+  has_hub_ = false;
+  tell_all(IBV_EVENT_DEVICE_FATAL);
+  for (const auto& [number, qp] : queue_pairs_) qp->fail();
+  manager_->on_device_gone();
+}
+
+void Device::tell_all(ibv_event_type type) {
+  for (const auto& context : contexts_) context->raise(type, {.port_num = the_port}, nullptr);
+}
+
+Context& Device::open() { return *contexts_.emplace_back(std::make_unique<Context>(*this)); }
+
+void Device::close(Context& context) {
+  std::erase_if(contexts_, [&](const auto& each) { return each.get() == &context; });
+}
+
+/// A number is used again as late as can be, so that a late packet finds no new owner.
+roce::QpNumber Device::enrol(QueuePair& qp) {
+  require(queue_pairs_.size() < most_queue_pairs, ENOMEM);
+  while (true) {
+    const roce::QpNumber number = roce::QpNumber{link_.slot()} << 16 | ++last_number_;
+    if (queue_pairs_.emplace(number, &qp).second) return number;
+  }
+}
+
+QueuePair* Device::find(roce::QpNumber number) const {
+  const auto found = queue_pairs_.find(number);
+  return found != queue_pairs_.end() ? found->second : nullptr;
+}
+
+void Device::acknowledge(Eventful& object, std::uint32_t events) {
+  object.unacknowledged -= std::min(events, object.unacknowledged);
+  acknowledged_.notify_all();
+}
+
+void Device::on_completion(roce::QpNumber qp, const roce::Completion& completion, Time now) {
+  find(qp)->on_completion(completion, now);
+}
+
+void Device::on_error(roce::QpNumber qp, roce::Status cause, Time /*now*/) { find(qp)->on_error(cause); }
+
+}  // namespace weft::verbs

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "transport/dcqcn/scheme.hpp"
+#include "transport/nic/nic.hpp"
+#include "verbs/device/addresses.hpp"
+#include "verbs/device/link.hpp"
+#include "verbs/device/objects.hpp"
+#include "verbs/hub/poller.hpp"
+
+namespace weft::verbs {
+
+class Manager;
+
+/// weft0, as one process has it: the NIC, and a thread that runs it whenever the program does not. One lock guards it
+/// and every object made on it. It lasts as long as the process.
+class Device final : public ibv_device, private nic::Observer {
+ public:
+  /// Refuses a device that was the parent process's. A thread cannot be cancelled while it holds this.
+  class Lock {
+   public:
+    explicit Lock(Device& device);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
+
+    /// Lets go until the program has acknowledged the object's events.
+    void await_acknowledgement(const Eventful& object);
+
+   private:
+    Device& device_;
+    std::unique_lock<std::mutex> held_;
+    int cancellable_ = 0;
+  };
+
+  /// Null when this process has none, which it then has explained on standard error.
+  static Device* of_process();
+  ~Device() override;
+
+  // These need no lock.
+  const PortSettings& settings() const { return link_.settings(); }
+  const Addresses& addresses() const { return addresses_; }
+  bool is_inherited() const { return inherited_; }
+
+  nic::Nic& nic() { return nic_; }
+  Link& link() { return link_; }
+  Manager& manager() { return *manager_; }
+  bool is_up() const { return up_; }
+  /// The NIC's time, which may be ahead of the link's by the lookahead.
+  Time now();
+
+  Context& open();
+  void close(Context& context);
+  /// Gives it a number.
+  roce::QpNumber enrol(QueuePair& qp);
+  void dismiss(roce::QpNumber number) { queue_pairs_.erase(number); }
+  QueuePair* find(roce::QpNumber number) const;
+  void acknowledge(Eventful& object, std::uint32_t events);
+
+  /// Takes some of what has arrived, and then transmits. Returns whether more has arrived.
+  bool progress();
+  /// Makes the frames that are due. Call it after anything that may have given the NIC or the manager work.
+  void transmit();
+
+ private:
+  /// The NIC's own, which no queue pair uses.
+  struct NoMemory final : roce::Memory {
+    bool allows(const roce::Extent& /*extent*/, roce::Access /*access*/) const override { return false; }
+    bool read(std::uint32_t /*key*/, std::uint64_t /*address*/, ByteSpan /*into*/) override { return false; }
+    bool write(std::uint32_t /*key*/, std::uint64_t /*address*/, ByteView /*from*/) override { return false; }
+  };
+
+  explicit Device(const std::string& hub);
+  static void watch_forks();
+  void start_thread();
+  [[noreturn]] void serve();
+  Duration time_to_next_work();
+  void receive(const StampedFrame& frame);
+  void on_hub_gone();
+  void tell_all(ibv_event_type type);
+  void on_completion(roce::QpNumber qp, const roce::Completion& completion, Time now) override;
+  void on_error(roce::QpNumber qp, roce::Status cause, Time now) override;
+
+  std::mutex mutex_;
+  std::condition_variable acknowledged_;
+  Link link_;
+  Poller poller_;
+  Addresses addresses_;
+  std::optional<dcqcn::Scheme> congestion_;
+  NoMemory no_memory_;
+  nic::Nic nic_;
+  boost::unordered_flat_map<roce::QpNumber, QueuePair*> queue_pairs_;
+  std::vector<std::unique_ptr<Context>> contexts_;
+  std::unique_ptr<Manager> manager_;
+  std::uint16_t last_number_;
+  Time now_{};
+  Time thread_wakes_at_ = long_ago;  // on the wall
+  bool up_ = true;
+  bool has_hub_ = true;
+  bool inherited_ = false;
+};
+
+}  // namespace weft::verbs

@@ -1,0 +1,88 @@
+#include "verbs/device/link.hpp"
+
+#include <random>
+
+#include "verbs/hub/local_socket.hpp"
+#include "verbs/hub/poller.hpp"
+
+namespace weft::verbs {
+
+Link::Link(const std::string& hub) : socket_{connect_at(hub)} {
+  if (socket_.get() < 0)
+    throw std::runtime_error{"its lab or its weft rdma has ended, or is in another network namespace"};
+  // From a random one, so that a packet for a program that has ended seldom finds another.
+  constexpr unsigned slots = 254;
+  const unsigned first = std::random_device{}() % slots;
+  for (unsigned tried = 0; tried < slots && slot_claim_.get() < 0; ++tried) {
+    slot_ = static_cast<Slot>(1 + (first + tried) % slots);
+    slot_claim_ = verbs::claim(slot_claim(slot_));
+  }
+  if (slot_claim_.get() < 0) throw std::runtime_error{"254 programs on this host have it open already"};
+
+  send_message(socket_, bytes_of(Hello{.slot = slot_}));
+  LocalMessage welcome = receive_message(socket_);
+  if (welcome.descriptors.size() != 3) {
+    throw std::runtime_error{"weft turned this program away: it is another user's, or of another version"};
+  }
+  port_ = map_port(welcome.descriptors[0]);
+  hub_doorbell_ = std::move(welcome.descriptors[1]);
+  own_doorbell_ = std::move(welcome.descriptors[2]);
+  settings_ = port_->settings;
+  limit_ = outgoing_limit(settings_);
+}
+
+Time Link::now() const {
+  const Time limit = port_->limit.load(std::memory_order_acquire);
+  return std::min(limit, Time{(wall_time() - port_->origin.load(std::memory_order_relaxed)) / settings_.dilation});
+}
+
+void Link::on_room_made() {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!port_->hub_awaits_room || port_->incoming.used() > SharedPort::incoming_capacity / 4) return;
+  if (port_->hub_awaits_room.exchange(false)) Poller::ring(hub_doorbell_.get());
+}
+
+void Link::send(StampedFrame frame) {
+  const Priority priority = settings_.priority_of(frame.bytes);
+  auto& ring = port_->outgoing[priority];
+  // Only the connection manager sends into a full ring, and it repeats what is lost.
+  ring.push(frame);
+  unannounced_.add(priority);
+  full_.set(priority, ring.used() >= limit_);
+}
+
+void Link::flush() {
+  if (unannounced_.empty()) return;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  const bool awaited = !(std::exchange(unannounced_, {}) & PrioritySet{port_->hub_awaits_frames}).empty();
+  if (awaited && port_->hub_awaits_frames.exchange(0) != 0) Poller::ring(hub_doorbell_.get());
+}
+
+bool Link::look() {
+  const PrioritySet before = full_;
+  if (before.empty()) return false;
+  port_->program_awaits_room = before.bits();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  for (const Priority priority : before) full_.set(priority, port_->outgoing[priority].used() >= limit_ / 2);
+  if (full_ != before) port_->program_awaits_room = full_.bits();
+  return full_ != before;
+}
+
+bool Link::prepare_to_sleep() {
+  port_->program_awaits_frames = true;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  return port_->incoming.used() == 0;
+}
+
+void Link::leave_farewell(std::uint32_t id, ByteView frame) {
+  std::vector<std::uint8_t> message(sizeof id + frame.size());
+  store(message.data(), id);
+  std::ranges::copy(frame, message.begin() + sizeof id);
+  send_message(socket_, message);
+}
+
+void Link::close_inherited() {
+  for (FileDescriptor* inherited : {&slot_claim_, &socket_, &hub_doorbell_}) *inherited = FileDescriptor{};
+}
+
+}  // namespace weft::verbs

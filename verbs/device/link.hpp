@@ -1,0 +1,77 @@
+#pragma once
+
+#include "transport/nic/interface.hpp"
+#include "verbs/hub/shared_port.hpp"
+
+namespace weft::verbs {
+
+/// A program's end of its rings to the hub.
+class Link final : public nic::FrameSink {
+ public:
+  /// Throws std::runtime_error with the reason.
+  explicit Link(const std::string& hub);
+
+  const PortSettings& settings() const { return settings_; }
+  Slot slot() const { return slot_; }
+  /// It becomes readable when the hub has gone.
+  int socket() const { return socket_.get(); }
+  FileDescriptor take_doorbell() { return std::move(own_doorbell_); }
+  bool is_up() const { return port_->link_up; }
+  Time now() const;
+
+  /// Shows `take(StampedFrame)` up to `most` frames, and returns whether more wait.
+  bool receive(std::size_t most, auto take) {
+    auto& ring = port_->incoming;
+    std::size_t taken = 0;
+    for (; taken < most; ++taken) {
+      const std::optional<StampedFrame> frame = ring.front();
+      if (!frame) break;
+      take(*frame);
+      ring.pop(*frame);
+    }
+    if (taken > 0) on_room_made();
+    return taken == most;
+  }
+
+  /// For the hub to report.
+  void count_drop(nic::Fate fate) {
+    port_->drops[static_cast<std::size_t>(fate)].fetch_add(1, std::memory_order_relaxed);
+  }
+
+  ByteSpan claim(std::size_t size) override { return claimed_ = ByteSpan{scratch_}.first(size); }
+  /// Queues the claimed frame to leave at that time.
+  void send_claimed(Time time) { send({time, claimed_}); }
+  void send(StampedFrame frame);
+  /// Wakes the hub if it must know of what was sent.
+  void flush();
+
+  /// The priorities that have as much waiting as they may, as of the last look().
+  PrioritySet full() const { return full_; }
+  /// Asks to be woken when those have room. Returns whether any has room already.
+  bool look();
+  /// Asks to be woken for the next frame. Returns false when there is one.
+  bool prepare_to_sleep();
+
+  /// Leaves a frame for the hub to send if this process ends. An empty one takes that back.
+  void leave_farewell(std::uint32_t id, ByteView frame);
+  /// For a child process, which must not keep its parent's slot and connections alive.
+  void close_inherited();
+
+ private:
+  void on_room_made();
+
+  FileDescriptor slot_claim_;
+  FileDescriptor socket_;
+  FileDescriptor hub_doorbell_;
+  FileDescriptor own_doorbell_;
+  MappedPort port_;
+  PortSettings settings_;
+  Slot slot_ = 0;
+  std::size_t limit_ = 0;
+  PrioritySet full_;
+  PrioritySet unannounced_;
+  std::array<std::uint8_t, decltype(SharedPort::incoming)::longest> scratch_{};
+  ByteSpan claimed_;
+};
+
+}  // namespace weft::verbs

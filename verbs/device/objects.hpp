@@ -1,0 +1,149 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <deque>
+#include <memory>
+#include <unordered_map>
+
+#include "verbs/device/event_queue.hpp"
+#include "verbs/device/regions.hpp"
+
+// The smaller things that a program makes. Each begins as the structure that the program sees.
+namespace weft::verbs {
+
+class CompletionQueue;
+class Device;
+class QueuePair;
+
+/// Counts what depends on an object, which cannot be destroyed until that is nothing.
+struct Shared {
+  std::uint32_t users = 0;
+};
+
+/// One such dependence, on an object that may be null.
+class Use {
+ public:
+  explicit Use(Shared* shared) : shared_{shared} {
+    if (shared_ != nullptr) ++shared_->users;
+  }
+  Use(const Use&) = delete;
+  Use& operator=(Use&& other) noexcept {
+    std::swap(shared_, other.shared_);
+    return *this;
+  }
+  ~Use() {
+    if (shared_ != nullptr) --shared_->users;
+  }
+
+ private:
+  Shared* shared_;
+};
+
+/// Counts an object's events that the program has taken and not yet acknowledged. Destroying it waits for them.
+struct Eventful {
+  std::uint32_t unacknowledged = 0;
+};
+
+struct AsyncEvent {
+  ibv_async_event event;
+  Eventful* about;  // null for the port
+};
+
+struct Domain : ibv_pd, Shared {
+  explicit Domain(ibv_context* owner) : ibv_pd{owner, 0} {}
+};
+
+struct Region : ibv_mr {
+  Region(Domain& domain, const Regions::Grant& given) : ibv_mr{}, use{nullptr} { renew(domain, given); }
+  ~Region() { Regions::of_process().remove(lkey); }
+
+  /// It gets a new key.
+  void renew(Domain& domain, const Regions::Grant& given) {
+    const std::uint32_t key = Regions::of_process().add(given);
+    if (lkey != 0) Regions::of_process().remove(lkey);
+    static_cast<ibv_mr&>(*this) = {
+        domain.context, &domain, reinterpret_cast<void*>(given.start), given.length, 0, key, key};
+    use = Use{&domain};
+    grant = given;
+  }
+
+  Use use;
+  Regions::Grant grant;
+};
+
+struct AddressHandle : ibv_ah {
+  AddressHandle(Domain& domain, const roce::Path& way) : ibv_ah{domain.context, &domain, 0}, use{&domain}, path{way} {}
+
+  Use use;
+  roce::Path path;
+};
+
+struct Channel : ibv_comp_channel, Shared {
+  explicit Channel(ibv_context* owner) : ibv_comp_channel{owner, -1, 0} { fd = events->fd(); }
+
+  /// Shared with a thread that waits, which may outlive the channel.
+  std::shared_ptr<EventQueue<CompletionQueue*>> events = std::make_shared<EventQueue<CompletionQueue*>>();
+};
+
+struct SharedQueue : ibv_srq, Shared, Eventful {
+  SharedQueue(Domain& domain, const ibv_srq_init_attr& wanted) : ibv_srq{}, use{&domain}, limits{wanted.attr} {
+    context = domain.context;
+    srq_context = wanted.srq_context;
+    pd = &domain;
+    limits.srq_limit = 0;
+  }
+
+  Use use;
+  ibv_srq_attr limits;
+  std::deque<roce::ReceiveRequest> requests;
+};
+
+template <typename Object>
+class Owned {
+ public:
+  template <typename... Arguments>
+  Object* make(Arguments&&... arguments) {
+    require(objects_.size() < most_objects, ENOMEM);
+    auto object = std::make_unique<Object>(std::forward<Arguments>(arguments)...);
+    Object* const made = object.get();
+    objects_.emplace(made, std::move(object));
+    return made;
+  }
+
+  void destroy(Object& object) {
+    if constexpr (std::is_base_of_v<Shared, Object>) require(object.users == 0, EBUSY);
+    require(objects_.erase(&object) == 1);
+  }
+
+ private:
+  std::unordered_map<Object*, std::unique_ptr<Object>> objects_;
+};
+
+/// One opening of the device. Closing it destroys what is left of its objects.
+struct Context : verbs_context {
+  explicit Context(Device& opened);
+  ~Context();
+
+  static Context& of(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
+
+  void raise(ibv_event_type type, decltype(ibv_async_event::element) element, Eventful* about) const {
+    events->push({{element, type}, about});
+  }
+  void withdraw_events(const Eventful& about) const {
+    events->extract([&](const AsyncEvent& event) { return event.about == &about; });
+  }
+
+  Device& device;
+  std::shared_ptr<EventQueue<AsyncEvent>> events = std::make_shared<EventQueue<AsyncEvent>>();
+  // Each before those that depend on it.
+  Owned<Domain> domains;
+  Owned<Region> regions;
+  Owned<AddressHandle> address_handles;
+  Owned<Channel> channels;
+  Owned<CompletionQueue> completion_queues;
+  Owned<SharedQueue> shared_queues;
+  Owned<QueuePair> queue_pairs;
+};
+
+}  // namespace weft::verbs

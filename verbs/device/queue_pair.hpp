@@ -1,0 +1,90 @@
+#pragma once
+
+#include <mutex>
+
+#include "transport/nic/interface.hpp"
+#include "verbs/device/completion_queue.hpp"
+
+namespace weft::verbs {
+
+constexpr std::uint32_t bytes_in(ibv_mtu mtu) { return 128U << mtu; }
+constexpr ibv_mtu mtu_code_for(std::uint32_t bytes) { return static_cast<ibv_mtu>(std::bit_width(bytes) - 8); }
+
+roce::ReceiveRequest receive_request_of(const ibv_recv_wr& request, std::uint32_t extents_allowed);
+
+/// A program's queue pair: its states and limits, and the memory that the NIC's queue pair of the same number may use.
+class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory {
+ public:
+  /// What the ibv_wr_* calls have built since ibv_wr_start(), which holds the mutex.
+  struct Batch {
+    struct Draft {
+      ibv_send_wr request{};
+      std::vector<ibv_sge> extents{};
+      std::vector<std::uint8_t> inline_data{};
+    };
+
+    std::mutex mutex;
+    std::vector<Draft> drafts;
+    int error = 0;
+  };
+
+  QueuePair(Domain& domain, const ibv_qp_init_attr_ex& wanted);
+  ~QueuePair() override;
+
+  static QueuePair& of(ibv_qp* qp) { return of(reinterpret_cast<ibv_qp_ex*>(qp)); }
+  static QueuePair& of(ibv_qp_ex* qp) { return *static_cast<QueuePair*>(qp); }
+
+  roce::QpNumber number() const { return qp_base.qp_num; }
+  const ibv_qp_attr& attributes() const { return attributes_; }
+  bool signals_all() const { return signals_all_; }
+  Batch& batch() { return batch_; }
+
+  /// The next hop is that to the address, when the mask gives one.
+  void modify(const ibv_qp_attr& wanted, int mask, MacAddress next_hop);
+  void fail();
+
+  /// Refuses a request that cannot be posted after so many others.
+  void check_send(const ibv_send_wr& request, std::uint32_t others = 0) const;
+  void post_send(const ibv_send_wr& request);
+  void post_receive(const ibv_recv_wr& request);
+
+  /// Called for each packet that is addressed to it. Returns whether it is ready for one.
+  bool admits_packet();
+  /// Whether that packet was the first since it became ready.
+  bool take_first_arrival() { return std::exchange(first_arrival_, false); }
+  void on_completion(const roce::Completion& completion, Time now);
+  void on_error(roce::Status cause);
+
+ private:
+  bool is_reliable() const { return qp_base.qp_type == IBV_QPT_RC; }
+  void start_afresh();
+  void check_values(const ibv_qp_attr& wanted, int mask) const;
+  void take_values(const ibv_qp_attr& wanted, int mask);
+  void connect(MacAddress next_hop);
+  void raise(ibv_event_type type);
+  roce::Extent keep_inline(const ibv_send_wr& request);
+
+  bool allows(const roce::Extent& extent, roce::Access access) const override;
+  bool read(std::uint32_t key, std::uint64_t address, ByteSpan into) override;
+  bool write(std::uint32_t key, std::uint64_t address, ByteView from) override;
+  std::optional<roce::ReceiveRequest> take_shared_buffer() override;
+
+  Device& device_;
+  std::array<Use, 4> uses_;
+  ibv_qp_cap limits_;
+  bool signals_all_;
+  ibv_qp_attr attributes_{};
+  roce::Reliability reliability_;
+  roce::Fifo<bool> signalled_;  // for each send that is not complete
+  std::uint32_t sends_outstanding_ = 0;
+  std::uint32_t sends_unreported_ = 0;
+  std::uint32_t receives_outstanding_ = 0;
+  std::vector<std::vector<std::uint8_t>> inline_data_;  // taken in turn
+  std::uint32_t next_inline_ = 0;
+  bool has_had_packet_ = false;
+  bool first_arrival_ = false;
+  bool failure_reported_ = false;  // in a completion
+  Batch batch_;
+};
+
+}  // namespace weft::verbs

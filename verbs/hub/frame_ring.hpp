@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+
+#include "net/ethernet.hpp"
+
+namespace weft::verbs {
+
+struct StampedFrame {
+  Time time;
+  ByteView bytes;
+};
+
+/// Frames from one writer to one reader in another process. All zeros is an empty ring. Whatever the other process
+/// does to it, no call reaches outside it.
+template <std::size_t Capacity>
+class FrameRing {
+ public:
+  /// A RoCE frame of the largest MTU, with a tag.
+  static constexpr std::size_t longest = 4224;
+
+  std::size_t used() const {
+    const std::uint64_t bytes = written_.load(std::memory_order_acquire) - read_.load(std::memory_order_acquire);
+    return bytes <= Capacity ? bytes : 0;
+  }
+
+  /// Returns false when there is no room.
+  bool push(StampedFrame frame) {
+    const std::size_t size = frame.bytes.size();
+    if (size > longest || used() + room_for(size) > Capacity) return false;
+    const std::uint64_t written = written_.load(std::memory_order_relaxed);
+    std::uint8_t* const place = &bytes_[written % Capacity];
+    store(place, Record{frame.time, size});
+    std::memcpy(place + sizeof(Record), frame.bytes.data(), size);
+    written_.store(written + room_for(size), std::memory_order_release);
+    return true;
+  }
+
+  std::optional<StampedFrame> front() const {
+    if (used() == 0) return {};
+    const std::uint8_t* const place = &bytes_[read_.load(std::memory_order_relaxed) % Capacity];
+    const auto record = load<Record>(place);
+    return StampedFrame{record.time, {place + sizeof(Record), std::clamp(record.size, shortest_frame, longest)}};
+  }
+
+  void pop(const StampedFrame& front) {
+    read_.store(read_.load(std::memory_order_relaxed) + room_for(front.bytes.size()), std::memory_order_release);
+  }
+
+ private:
+  static constexpr std::size_t cache_line = 64;
+
+  struct Record {
+    Time time;
+    std::size_t size;
+  };
+
+  static constexpr std::size_t room_for(std::size_t size) {
+    return (sizeof(Record) + std::max(size, shortest_frame) + cache_line - 1) / cache_line * cache_line;
+  }
+
+  alignas(cache_line) std::atomic<std::uint64_t> written_;
+  alignas(cache_line) std::atomic<std::uint64_t> read_;
+  // A frame that begins near the end runs on past it, so that none is in two pieces.
+  alignas(cache_line) std::array<std::uint8_t, Capacity + sizeof(Record) + longest> bytes_;
+};
+
+}  // namespace weft::verbs

@@ -1,0 +1,220 @@
+#include "verbs/hub/hub.hpp"
+
+#include <sys/socket.h>
+
+#include "transport/cm/message.hpp"
+#include "transport/roce/icrc.hpp"
+#include "verbs/hub/local_socket.hpp"
+
+namespace weft::verbs {
+namespace {
+
+/// Nobody is left to repeat a farewell, so it goes several times.
+constexpr int farewell_copies = 3;
+constexpr std::size_t most_farewells = 1 << 16;
+
+IpView ip_in(ByteView frame) { return IpView::in_untagged({const_cast<std::uint8_t*>(frame.data()), frame.size()}); }
+
+bool is_cnp(ByteView frame) {
+  const roce::Bth* bth = roce::bth_in(ip_in(frame));
+  return bth != nullptr && bth->opcode == roce::Opcode::cnp;
+}
+
+bool is_own_user(const FileDescriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+}  // namespace
+
+Hub::Sockets Hub::Sockets::open(const std::string& name) { return {listen_at(name), open_probe()}; }
+
+Hub::Hub(Sockets sockets, Place place, const PortSettings& settings, Poller& poller, const LinkClock& clock)
+    : sockets_{std::move(sockets)}, place_{place}, settings_{settings}, poller_{poller}, clock_{clock} {
+  poller_.watch(sockets_.listener.get(), [this] { accept_visitor(); });
+}
+
+Hub::~Hub() {
+  poller_.forget(sockets_.listener.get());
+  for (const Visitor& visitor : visitors_) poller_.forget(visitor.socket.get());
+}
+
+void Hub::accept_visitor() {
+  FileDescriptor socket{accept4(sockets_.listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+  if (socket.get() < 0 || (place_ == Place::machine && !is_own_user(socket))) return;
+  Visitor& visitor = visitors_.emplace_back(std::move(socket));
+  poller_.watch(visitor.socket.get(), [this, &visitor] { listen_to(visitor); });
+}
+
+void Hub::listen_to(Visitor& visitor) {
+  while (true) {
+    const LocalMessage message = receive_message(visitor.socket);
+    if (message.bytes.empty() && !message.closed) return;
+    if (message.bytes.size() < sizeof(std::uint32_t)) return see_off(visitor);
+    if (!visitor.program) {
+      if (!welcome(visitor, message.bytes)) return see_off(visitor);
+      continue;
+    }
+    auto& farewells = visitor.program->farewells();
+    const auto id = load<std::uint32_t>(message.bytes.data());
+    const ByteView frame = ByteView{message.bytes}.subspan(sizeof id);
+    farewells.erase(id);
+    if (frame.size() >= shortest_frame && farewells.size() < most_farewells) {
+      farewells[id].assign(frame.begin(), frame.end());
+    }
+  }
+}
+
+bool Hub::welcome(Visitor& visitor, ByteView hello) {
+  if (hello.size() != sizeof(Hello) || load<Hello>(hello.data()).layout != Hello{}.layout) return false;
+  try {
+    visitor.program = std::make_unique<Program>(visitor.socket, settings_, clock_, poller_.doorbell());
+  } catch (const std::system_error&) {
+    return false;  // the program reports that it was turned away
+  }
+  visitor.slot = static_cast<Slot>(load<Hello>(hello.data()).slot);
+  by_slot_[visitor.slot] = visitor.program.get();
+  sources_.push_back(visitor.program.get());
+  counters_.programs = by_slot_.size();
+  return true;
+}
+
+void Hub::see_off(Visitor& visitor) {
+  poller_.forget(visitor.socket.get());
+  visitor.socket = FileDescriptor{};
+  std::erase_if(by_slot_, [&](const auto& entry) { return entry.second == visitor.program.get(); });
+  counters_.programs = by_slot_.size();
+}
+
+/// A program's farewells follow the last frames that it made.
+void Hub::forget_departed() {
+  visitors_.remove_if([&](const Visitor& visitor) {
+    if (visitor.socket.get() >= 0) return false;
+    if (!visitor.program) return true;
+    if (!visitor.program->waiting().empty()) return false;
+    for (int copy = 0; copy < farewell_copies; ++copy) {
+      for (const auto& [id, frame] : visitor.program->farewells()) send({last_seen_, frame});
+    }
+    visitor.program->collect_drops(counters_.drops);
+    std::erase(sources_, visitor.program.get());
+    return true;
+  });
+}
+
+bool Hub::receive(ByteView frame, Time now) {
+  last_seen_ = now;
+  ++counters_.frames_received;
+  const auto& ethernet = header<EthernetHeader>(frame.data());
+  if (ethernet.type == ether_type::mac_control) {
+    const auto* pause = header_in<PfcFrame>(frame);
+    if (pause == nullptr || pause->opcode != PfcFrame::pfc_opcode) return true;
+    pauses_.on_frame(*pause, settings_.obeys_pause ? PrioritySet::all() : PrioritySet{}, settings_.speed, now);
+    counters_.pauses_received += std::ranges::any_of(pause->quanta, [](std::uint16_t quanta) { return quanta > 0; });
+    return true;
+  }
+  const IpView ip = ip_in(frame);
+  if (ethernet.destination != settings_.mac || roce::bth_in(ip) == nullptr) return false;
+  deliver(frame, ip, now);
+  return true;
+}
+
+void Hub::deliver(ByteView frame, IpView ip, Time now) {
+  const roce::Bth& bth = *roce::bth_in(ip);
+  if (bth.dest_qp() == cm::management_qp) return deliver_management(frame, ip, now);
+  counters_.cnps_received += bth.opcode == roce::Opcode::cnp;
+  const auto owner = by_slot_.find(slot_of_qp(bth.dest_qp()));
+  if (owner != by_slot_.end()) return give(*owner->second, {now, frame});
+  ++counters_.drops["host_unknown_qp"];
+}
+
+void Hub::deliver_management(ByteView frame, IpView ip, Time now) {
+  const roce::Received packet = roce::parse(ip);
+  const std::optional<cm::Message> message = cm::message_in(packet);
+  if (!message || !roce::icrc_is_valid(ip)) {
+    ++counters_.drops[message ? "host_bad_icrc" : "host_malformed"];
+    return;
+  }
+  // A request names no program, and nor does the REJ that takes one back.
+  const Slot slot = slot_of_connection(message->remote_id);
+  for (const auto& [own_slot, program] : by_slot_) {
+    if (slot == 0 || slot == own_slot) give(*program, {now, frame});
+  }
+  if (is_claimed(sockets_.probe, message->opens() ? service_claim(message->service) : slot_claim(slot))) return;
+  if (const std::optional<cm::Message> answer = cm::answer_to_stray(*message)) {
+    send({now, cm::frame_of(*answer, cm::path_back(frame, packet))});
+  }
+}
+
+void Hub::give(Program& program, StampedFrame frame) {
+  if (frame.bytes.size() > decltype(SharedPort::incoming)::longest) {
+    ++counters_.drops["host_malformed"];
+  } else if (!program.deliver(frame)) {
+    ++counters_.drops["host_program_stopped"];
+  }
+}
+
+void Hub::send(StampedFrame frame) {
+  if (!own_.push(settings_.priority_of(frame.bytes), frame)) ++counters_.drops["host_queue_full"];
+}
+
+bool Hub::transmit(Time now, nic::FrameSink& sink) {
+  last_seen_ = now;
+  pauses_.advance(now);
+  if (now < turned_round_until_) return false;
+  bool sent = false;
+  const auto served =
+      std::ranges::find_if(sources_, [&](Source* source) { return transmit_from(*source, now, sink, sent); });
+  if (served != sources_.end()) std::rotate(sources_.begin(), served + 1, sources_.end());
+  return sent;
+}
+
+/// Returns whether the source had a frame.
+bool Hub::transmit_from(Source& source, Time now, nic::FrameSink& sink, bool& sent) {
+  const std::optional<Priority> priority = source.choose(now, pauses_.paused());
+  const std::optional<StampedFrame> frame = priority ? source.front(*priority) : std::nullopt;
+  if (!frame) return false;
+  sent = place_ == Place::machine || header<EthernetHeader>(frame->bytes.data()).destination != settings_.mac;
+  if (sent) {
+    const ByteSpan room = sink.claim(frame->bytes.size());
+    std::ranges::copy(frame->bytes, room.begin());
+    source.pop(*priority, *frame);
+    ++counters_.frames_sent;
+    counters_.cnps_sent += is_cnp(room);
+    return true;
+  }
+  const std::vector<std::uint8_t> copy{frame->bytes.begin(), frame->bytes.end()};
+  source.pop(*priority, *frame);
+  turned_round_until_ = now + wire_size(copy.size()) / settings_.speed;
+  if (const IpView ip = ip_in(copy); roce::bth_in(ip) != nullptr) deliver(copy, ip, now);
+  return true;
+}
+
+Time Hub::next_deadline() const {
+  const PrioritySet paused = pauses_.paused();
+  Time first = pauses_.first_to_resume(paused);
+  for (const Source* source : sources_) first = std::min(first, source->next_departure(paused));
+  return std::max(first, turned_round_until_);
+}
+
+bool Hub::is_backed_up(Time wall) {
+  bool backed_up = false;
+  for (const auto& [slot, program] : by_slot_) backed_up |= program->is_backed_up(wall);
+  return backed_up;
+}
+
+void Hub::attend(bool link_up) {
+  forget_departed();
+  for (const auto& [slot, program] : by_slot_) program->attend(clock_, link_up);
+}
+
+const Hub::Counters& Hub::counters() {
+  for (const auto& [slot, program] : by_slot_) program->collect_drops(counters_.drops);
+  return counters_;
+}
+
+bool Hub::prepare_to_sleep() {
+  return std::ranges::all_of(by_slot_, [](const auto& entry) { return entry.second->prepare_to_sleep(); });
+}
+
+}  // namespace weft::verbs

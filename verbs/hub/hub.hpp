@@ -1,0 +1,102 @@
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "transport/nic/interface.hpp"
+#include "transport/nic/pause_state.hpp"
+#include "verbs/hub/poller.hpp"
+#include "verbs/hub/sources.hpp"
+
+namespace weft::verbs {
+
+/// What the programs of one host share, as they would share a card and its driver: the link, the pauses on it, and a
+/// connection manager that speaks for a program that is not there.
+///
+/// Its owner moves frames with receive() and transmit(). Before it sleeps in the poller it calls attend(), then
+/// next_deadline(), then prepare_to_sleep().
+class Hub {
+ public:
+  /// They must be made in the host's network namespace.
+  struct Sockets {
+    static Sockets open(const std::string& name);
+
+    FileDescriptor listener;
+    FileDescriptor probe;
+  };
+
+  /// Whose namespace and interface it is on.
+  enum class Place : std::uint8_t {
+    lab,      // its own: it serves anyone, and turns round the frames from one of its programs to another
+    machine,  // other users and hubs may be there: it serves its own user, and such frames go out and come back
+  };
+
+  struct Counters {
+    std::uint64_t programs = 0;  // now
+    std::uint64_t frames_sent = 0;
+    std::uint64_t frames_received = 0;
+    std::uint64_t cnps_sent = 0;
+    std::uint64_t cnps_received = 0;
+    std::uint64_t pauses_received = 0;
+    std::map<std::string, std::uint64_t> drops;
+  };
+
+  /// The poller and the clock must outlive it.
+  Hub(Sockets sockets, Place place, const PortSettings& settings, Poller& poller, const LinkClock& clock);
+  Hub(const Hub&) = delete;
+  Hub& operator=(const Hub&) = delete;
+  ~Hub();
+
+  /// Takes a frame from the link. Returns false when it is for the host's kernel.
+  bool receive(ByteView frame, Time now);
+  /// Queues a frame from the host's kernel, of at least an Ethernet header.
+  void send(StampedFrame frame);
+
+  /// Writes the frame that starts at `now`, if there is one. Call it only while the link is free.
+  bool transmit(Time now, nic::FrameSink& sink);
+  Time next_deadline() const;
+
+  bool has_programs() const { return !by_slot_.empty(); }
+  /// Whether there is neither a program nor a frame to send.
+  bool is_idle() const { return visitors_.empty() && own_.waiting().empty(); }
+  bool is_backed_up(Time wall);
+  void attend(bool link_up);
+  /// Returns false when there is more to send already.
+  bool prepare_to_sleep();
+
+  const Counters& counters();
+  Duration time_paused(Priority priority, Time now) const { return pauses_.time_paused(priority, now); }
+
+ private:
+  struct Visitor {
+    FileDescriptor socket;  // closed when it has gone, though its frames may still wait
+    Slot slot = 0;
+    std::unique_ptr<Program> program{};  // null until its Hello
+  };
+
+  void accept_visitor();
+  void listen_to(Visitor& visitor);
+  bool welcome(Visitor& visitor, ByteView hello);
+  void see_off(Visitor& visitor);
+  void forget_departed();
+  void deliver(ByteView frame, IpView ip, Time now);
+  void deliver_management(ByteView frame, IpView ip, Time now);
+  void give(Program& program, StampedFrame frame);
+  bool transmit_from(Source& source, Time now, nic::FrameSink& sink, bool& sent);
+
+  Sockets sockets_;
+  Place place_;
+  PortSettings settings_;
+  Poller& poller_;
+  const LinkClock& clock_;
+  nic::PauseState pauses_;
+  HostQueues own_;
+  std::list<Visitor> visitors_;
+  std::map<Slot, Program*> by_slot_;
+  std::vector<Source*> sources_{&own_};  // in the order of their turns
+  Time turned_round_until_ = long_ago;
+  Time last_seen_{};
+  Counters counters_;
+};
+
+}  // namespace weft::verbs

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "net/descriptor.hpp"
+#include "net/priority.hpp"
+#include "transport/dcqcn/parameters.hpp"
+#include "transport/nic/interface.hpp"
+#include "verbs/hub/frame_ring.hpp"
+
+// What a program's verbs library and its host's hub agree on.
+//
+// The program claims a slot, connects to the hub and sends a Hello. The answer carries three descriptors: the
+// SharedPort's memory, the hub's doorbell and the program's. Each later message is a connection's id and the frame to
+// send for it if the program dies, or the id alone when there is none any more.
+namespace weft::verbs {
+
+inline Time wall_time() { return Time{std::chrono::steady_clock::now().time_since_epoch()}; }
+
+/// The variable that gives a program its hub's name.
+inline constexpr const char* hub_variable = "WEFT_HUB";
+
+/// The programs of one host each have a slot, from 1 up. It is the top byte of their queue pairs' numbers and of their
+/// connections' ids.
+using Slot = std::uint8_t;
+constexpr Slot slot_of_qp(roce::QpNumber number) { return static_cast<Slot>(number >> 16); }
+constexpr Slot slot_of_connection(std::uint32_t id) { return static_cast<Slot>(id >> 24); }
+
+// Slots and rdma_cm's ports are claimed as names of abstract sockets. Those belong to a network namespace, and the
+// kernel frees them however their owner ends.
+inline std::string slot_claim(Slot slot) { return "weft/slot/" + std::to_string(slot); }
+inline std::string service_claim(std::uint64_t service) { return "weft/service/" + std::to_string(service); }
+
+/// How long ahead of their time, on the wall, a program makes its frames. It keeps a link busy and a flow evenly paced
+/// while the program's threads wait for a core.
+inline constexpr Duration lookahead = std::chrono::milliseconds{1};
+
+struct PortSettings {
+  unsigned interface = 0;  // its index in the host's namespace
+  MacAddress mac{};
+  Rate speed{};
+  std::int64_t dilation = 1;
+  roce::Reliability reliability{};  // the largest MTU, and what a program cannot choose
+  TrafficClass traffic_class{};     // in place of a program's 0
+  bool obeys_pause = true;
+  std::array<Priority, dscp_count> by_dscp{};
+  std::optional<dcqcn::Parameters> dcqcn{};
+
+  /// A scheme other than DCQCN is taken for none.
+  void use(const CongestionScheme& scheme);
+  Priority priority_of(ByteView frame) const {
+    const IpView ip = IpView::in_frame({const_cast<std::uint8_t*>(frame.data()), frame.size()});
+    return ip ? by_dscp[ip.traffic_class().dscp()] : 0;
+  }
+};
+
+/// The largest RDMA MTU that fits in an interface's, or 0.
+std::uint32_t rdma_mtu_within(std::uint32_t mtu);
+
+/// A link's time, from the wall's. It stands still at its limit until whoever runs the link has caught up.
+struct LinkClock {
+  Time origin{};  // on the wall
+  Time limit = never;
+};
+
+struct SharedPort {
+  static constexpr std::size_t outgoing_capacity = std::size_t{512} * 1024;
+  static constexpr std::size_t incoming_capacity = std::size_t{2048} * 1024;
+
+  PortSettings settings;
+  std::atomic<Time> origin;
+  std::atomic<Time> limit;
+  std::atomic<bool> link_up;
+  /// The frames that the program's NIC refused, by their nic::Fate.
+  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(nic::Fate::qp_in_error) + 1> drops;
+
+  // Whoever is about to sleep says what it waits for, and the other rings its doorbell once for that.
+  alignas(64) std::atomic<std::uint8_t> hub_awaits_frames;  // of these priorities
+  std::atomic<bool> hub_awaits_room;
+  alignas(64) std::atomic<bool> program_awaits_frames;
+  std::atomic<std::uint8_t> program_awaits_room;  // in these priorities
+
+  PerPriority<FrameRing<outgoing_capacity>> outgoing;
+  FrameRing<incoming_capacity> incoming;
+};
+
+static_assert(std::atomic<Time>::is_always_lock_free);
+
+/// How much of an outgoing ring a program fills. The hub wakes it when half of that has gone.
+constexpr std::size_t outgoing_limit(const PortSettings& settings) {
+  const auto bytes = static_cast<std::size_t>((settings.speed * (2 * lookahead / settings.dilation)).count);
+  constexpr std::size_t frame = decltype(SharedPort::incoming)::longest;
+  return std::clamp(bytes, 4 * frame, SharedPort::outgoing_capacity - 2 * frame);
+}
+
+struct Hello {
+  std::uint32_t layout = sizeof(SharedPort) + sizeof(PortSettings);  // tells a library from another build
+  std::uint32_t slot = 0;
+};
+
+struct Unmap {
+  void operator()(SharedPort* port) const;
+};
+using MappedPort = std::unique_ptr<SharedPort, Unmap>;
+
+FileDescriptor make_port_memory();
+/// A child process does not inherit it.
+MappedPort map_port(const FileDescriptor& memory);
+
+}  // namespace weft::verbs

@@ -1,9 +1,12 @@
 """Every test gets new network namespaces, inside PID and mount namespaces that end with the run."""
 
-import pytest
-from testbed import WEFT, Testbed, TestbedError, isolate, wait_until
+import contextlib
+import signal
 
-pytest.register_assert_rewrite("traffic", "wire")
+import pytest
+from testbed import WEFT, Lab, Testbed, TestbedError, isolate, wait_until
+
+pytest.register_assert_rewrite("labs", "traffic", "wire")
 ISOLATION_FAILURE = pytest.StashKey[str]()
 
 
@@ -12,6 +15,13 @@ def pytest_configure(config):
         isolate()
     except TestbedError as error:
         config.stash[ISOLATION_FAILURE] = str(error)
+
+
+def require_testbed(config):
+    if failure := config.stash.get(ISOLATION_FAILURE, None):
+        pytest.fail(failure, pytrace=False)
+    if not WEFT.is_file():
+        pytest.fail(f"{WEFT} is missing; run ./dev build, or set WEFT", pytrace=False)
 
 
 def counters_add_up(switch):
@@ -23,10 +33,7 @@ def counters_add_up(switch):
 @pytest.fixture
 def bed(request):
     """After the test, every switch must account for its frames and stop cleanly, which is when sanitisers report."""
-    if failure := request.config.stash.get(ISOLATION_FAILURE, None):
-        pytest.fail(failure, pytrace=False)
-    if not WEFT.is_file():
-        pytest.fail(f"{WEFT} is missing; run ./dev build, or set WEFT", pytrace=False)
+    require_testbed(request.config)
     with Testbed() as testbed:
         yield testbed
         try:
@@ -36,6 +43,28 @@ def bed(request):
                 assert switch.process.stop() == 0
         finally:
             for process in testbed.processes:  # pytest shows this when the test fails
+                print(f"stderr of {process}:\n{process.stderr}")
+
+
+@pytest.fixture
+def up(request):
+    """Starts labs. After the test, each that still runs must stop cleanly."""
+    require_testbed(request.config)
+    labs = []
+    with contextlib.ExitStack() as stack:
+        def start(config, *options):
+            labs.append(stack.enter_context(Lab(config, *options)))
+            return labs[-1]
+
+        yield start
+        try:
+            for lab in labs:
+                if lab.process.running:
+                    print(lab.table("hosts"), lab.table("drops"), sep="")
+                    lab.down()
+                assert lab.process.wait() in (0, -signal.SIGKILL)
+        finally:
+            for process in (process for lab in labs for process in lab.processes):
                 print(f"stderr of {process}:\n{process.stderr}")
 
 

@@ -59,8 +59,14 @@ class Lab(contextlib.ExitStack):
     def fault(self, link: str, *effects: str) -> None:
         self.weft("fault", link, *effects).output()
 
+    def table(self, topic: str, *options: str) -> str:
+        return self._server.table(topic, *options)
+
     def show(self, topic: str, *options: str) -> Any:
-        return json.loads(self._server.table(topic, "--json", *options))
+        return json.loads(self.table(topic, "--json", *options))
+
+    def drops(self, reason: str) -> int:
+        return int(self.show("counters")["drops"].get(reason, 0))
 
     def host(self, name: str) -> Any:
         return {host["name"]: host for host in self.show("hosts")}[name]

@@ -17,7 +17,8 @@ class Run:
         """The row of the client's table, once both ends have succeeded."""
         printed = self.client.output(timeout)
         self.server.output()
-        rows = re.findall(r"^ *(\d+\s+\d+(?:\s+[\d.]+){3,})\s*$", printed, re.MULTILINE)
+        # Its standard deviation overflows when a retransmission delays a message.
+        rows = re.findall(r"^ *(\d+\s+\d+(?:\s+(?:[\d.]+|-?nan)){3,})\s*$", printed, re.MULTILINE)
         if not rows:
             raise TestbedError(f"{self.client} printed no result:\n{printed}")
         return [float(figure) for figure in rows[-1].split()]

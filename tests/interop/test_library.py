@@ -113,7 +113,10 @@ def run_both_ends(guest, library, role, program):
 
 
 def exchange(guest, library, role, program):
-    """perftest -R can connect a second time before its server listens again, and crashes then, on rxe alone too."""
+    """perftest -R can connect a second time before its server listens again, and crashes then, on rxe alone too.
+
+    The server listens only once its last message is acknowledged, so the loss of that ACK is enough.
+    """
     for _ in range(ATTEMPTS):
         run = run_both_ends(guest, library, role, program)
         if 0 in run.statuses.values() or SECOND_TOO_EARLY not in run.errors:
@@ -125,7 +128,8 @@ def exchange(guest, library, role, program):
 def test_a_program_works_with_soft_roce(bed, guests, library, role, name):
     program = (RELIABLE | UNRELIABLE)[name]
     switch = join(bed, guests, library, loss=0)
-    run = exchange(guests.alice, library, role, program)
+    # As a client, the library waits for a late listener, and so needs no second attempt.
+    run = (run_both_ends if role == "client" else exchange)(guests.alice, library, role, program)
     assert run.statuses == {"weft": 0, "rxe": 0}
     assert run.packets >= program.packets
     assert switch.show("counters")["totals"]["dropped"] == 0

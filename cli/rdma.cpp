@@ -24,7 +24,7 @@ verbs::PortSettings settings_from(const RdmaOptions& options) {
   settings.use(*scheme);
   settings.traffic_class =
       TrafficClass{static_cast<std::uint8_t>(options.dscp << 2)}.with(settings.dcqcn ? Ecn::ect0 : Ecn::not_ect);
-  // A card's default, and the roce preset's.
+  // A card's default, which agrees with the roce preset on DSCP 24 to 31 and on 48.
   for (unsigned dscp = 0; dscp < dscp_count; ++dscp) settings.by_dscp[dscp] = static_cast<Priority>(dscp / 8);
   return settings;
 }

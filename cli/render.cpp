@@ -335,8 +335,9 @@ std::string render_topic(std::string_view topic, const Json& value) {
                      {"PROGRAMS", "programs"},
                      {"TX FRAMES", "tx_frames"},
                      {"RX FRAMES", "rx_frames"},
-                     {"CNPS SENT", "cnps_sent"},
-                     {"CNPS RECEIVED", "cnps_received"},
+                     {"UNCLAIMED", "unclaimed_frames"},
+                     {"RESENT", "retransmits"},
+                     {"CNPS", "cnps_received"},
                      {"PAUSES", "pauses_received"},
                      {"PAUSED (us)", "paused_us"},
                      {"DROPPED", "dropped"}},
@@ -398,7 +399,8 @@ std::string render_lab_topic(std::string_view topic, const Json& value) {
                    {"ECN MARKED", "ecn_marked"},
                    {"CNPS", "cnps"},
                    {"TRIMS", "trims"},
-                   {"EDGE RETRANSMITS", "edge_retransmits"},
+                   {"RESENT", "retransmits"},
+                   {"RESENT AT THE EDGE", "edge_retransmits"},
                    {"DROPPED", "dropped"}},
                   "") +
          render_lab_clock(value);

@@ -93,7 +93,6 @@ void InterfaceHub::run(const Process& owner) {
   // Frames that a pause holds are not worth waiting longer for.
   constexpr Duration last_frames_patience = 2s;
   bool has_owner = true;
-  bool link_up = true;
   Time next_link_check{};
   Time last_in_use{};
   verbs::ask_for_prompt_wakeups();
@@ -105,11 +104,11 @@ void InterfaceHub::run(const Process& owner) {
   while (true) {
     const Time now = verbs::wall_time();
     if (now >= next_link_check) {
-      link_up = kernel_.link(settings_.interface).value_or(verbs::Netlink::Link{}).is_running;
+      hub_.set_link(kernel_.link(settings_.interface).value_or(verbs::Netlink::Link{}).is_running);
       next_link_check = now + link_check_interval;
     }
     transmit(now);
-    hub_.attend(link_up);
+    hub_.attend();
     if (has_owner || hub_.has_programs()) last_in_use = now;
     if (last_in_use != now && (hub_.is_idle() || now - last_in_use > last_frames_patience)) return;
     const Time next = std::min(std::max(hub_.next_deadline(), link_free_at_), next_link_check);

@@ -28,6 +28,7 @@ test_sources = files(
   'qos/progress_test.cpp',
   'qos/queueing_test.cpp',
   'qos/trim_test.cpp',
+  'transport/cm_test.cpp',
   'transport/dcqcn_test.cpp',
   'transport/delivery_test.cpp',
   'transport/every_opcode_test.cpp',
@@ -41,6 +42,7 @@ test_sources = files(
   'transport/uet_rig.cpp',
   'transport/uet_wire_test.cpp',
   'transport/wire_test.cpp',
+  'verbs/hub_test.cpp',
   'vtep/vxlan_test.cpp',
 )
 
@@ -48,5 +50,10 @@ test_sources = files(
 test('unit', executable('weft-tests', test_sources, link_with: support, dependencies: test_needs,
                         override_options: ['optimization=0']),
   timeout: 300)
+
+# An ordinary verbs program, linked to the real libraries. tests/live runs it on a lab's hosts.
+executable('verbs-tests', 'verbs/connection_test.cpp', 'verbs/operations_test.cpp', 'verbs/peer.cpp', 'verbs/process_test.cpp',
+  'verbs/rig.cpp', 'verbs/states_test.cpp', include_directories: root, override_options: ['optimization=0'],
+  dependencies: [dependency('libibverbs'), dependency('librdmacm'), dependency('gtest', include_type: 'system')])
 
 subdir('bench')

@@ -5,10 +5,10 @@ build_packages=(g++ meson ninja-build pkg-config ccache mold libdpdk-dev libboos
 host_packages=(python3 iproute2 iputils-ping iperf3 perftest)
 unit_test_packages=(libgtest-dev libgmock-dev)
 pytest_packages=(python3-pytest python3-scapy tshark tcpdump ethtool dpdk-dev frr gobgpd ibverbs-utils
-  rdmacm-utils python3-pyverbs)
+  rdmacm-utils python3-pyverbs libfabric-bin)
 interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers)
 lint_packages=(clang-tidy-19 clang-format-19 shellcheck flake8 mypy)
-bench_packages=(dpdk-dev openvswitch-switch-dpdk procps frr)
+bench_packages=(dpdk-dev openvswitch-switch-dpdk procps frr sockperf)
 
 install_missing() {
   local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
@@ -25,5 +25,7 @@ install_missing() {
   ((EUID == 0)) || apt=(sudo "${apt[@]}")
   # One broken source fails the update, yet the others may hold all that is needed.
   "${apt[@]}" update >&2 || true
-  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2
+  # rdma-core's test suite is among its documents, which slim images leave out.
+  "${apt[@]}" install -y --no-install-recommends -o 'DPkg::Options::=--path-include=/usr/share/doc/rdma-core/*' \
+    "${missing[@]}" >&2
 }

@@ -43,18 +43,18 @@ run_tests() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"
 
   pytest_suite tools release
-  if built release weft tests/weft-tests tests/bench/vhost-load; then
+  if built release weft tests/weft-tests tests/verbs-tests tests/bench/vhost-load; then
     gtest_suite release
     pytest_suite cli release -m "not large${full:+ or large}"
     pytest_suite live release
     if [[ $full ]]; then pytest_suite interop release; fi
   fi
-  if built sanitised weft tests/weft-tests; then
+  if built sanitised weft tests/weft-tests tests/verbs-tests; then
     gtest_suite sanitised
     pytest_suite cli sanitised -m "not large"
     if [[ $full ]]; then pytest_suite live sanitised; fi
   fi
-  if [[ $full ]] && built tsan weft tests/weft-tests; then
+  if [[ $full ]] && built tsan weft tests/weft-tests tests/verbs-tests; then
     gtest_suite tsan
     pytest_suite live tsan -m multiworker
   fi

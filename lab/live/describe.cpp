@@ -13,7 +13,7 @@ std::string explanation_of(const std::string& reason) {
   static const std::map<std::string, std::string> explanations{
       {"fault_loss", "a fault on the link lost it"},
       {"link_down", "the link was down"},
-      {"host_unknown_qp", "no program has this queue pair, or has it any more"},
+      {"host_wrong_peer", "the queue pair is not connected to its sender"},
       {"host_no_receive", "a datagram found no receive buffer posted"},
       {"host_program_stopped", "its program has stopped taking frames"},
       {"host_queue_full", "the host's kernel sent more than its link could take"},
@@ -61,8 +61,11 @@ Json totals_of(LiveLab& live, const Json& switches) {
       }
     }
   }
-  for (NodeId host = 0; host < live.lab().topology.host_count(); ++host)
-    counts["cnps"] += live.host(host).hub().counters().cnps_sent;
+  for (NodeId host = 0; host < live.lab().topology.host_count(); ++host) {
+    const verbs::HostCounters& counters = live.host(host).hub().counters();
+    counts["cnps"] += counters.cnps_sent;
+    counts["retransmits"] += counters.retransmits;
+  }
   each_loss_outside_switches(live,
                              [&](const std::string& /*place*/, const NamedDrops& more) { add_drops(drops, more); });
   Json totals = describe_clock(live);
@@ -124,7 +127,7 @@ Json describe_hosts(LiveLab& live) {
     const NamedDrops drops = drops_at(live, node);
     std::uint64_t dropped = 0;
     for (const auto& [reason, frames] : drops) dropped += frames;
-    const verbs::Hub::Counters& counters = host.hub().counters();
+    const verbs::HostCounters& counters = host.hub().counters();
     rows.push_back({{"name", lab.topology.node_name(node)},
                     {"address", to_text(lab.addressing.address_of(uplink))},
                     {"mac", to_text(Addressing::mac_of(uplink))},
@@ -134,6 +137,9 @@ Json describe_hosts(LiveLab& live) {
                     {"programs", counters.programs},
                     {"tx_frames", counters.frames_sent},
                     {"rx_frames", counters.frames_received},
+                    {"unclaimed_frames", counters.frames_unclaimed},
+                    {"retransmits", counters.retransmits},
+                    {"timeouts", counters.timeouts},
                     {"cnps_sent", counters.cnps_sent},
                     {"cnps_received", counters.cnps_received},
                     {"pauses_received", counters.pauses_received},

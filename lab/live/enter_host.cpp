@@ -30,7 +30,7 @@ void keep_capabilities_through_exec() {
 }
 
 /// The file is made in a tmpfs that only its bind mount keeps, so nothing is left of it.
-void cover_hosts_file(const std::string& addresses) {
+void cover_name_files(const std::string& addresses) {
   std::ostringstream machines;
   machines << std::ifstream{"/etc/hosts"}.rdbuf();
   checked(mount("weft", "/sys", "tmpfs", 0, nullptr), "make a hosts file");
@@ -39,6 +39,8 @@ void cover_hosts_file(const std::string& addresses) {
   if (mount("/sys/hosts", "/etc/hosts", nullptr, MS_BIND, nullptr) != 0) {
     std::cerr << "weft: warning: /etc/hosts cannot be covered, so use addresses from weft show hosts\n";
   }
+  // No name server can be reached, and in a tenant finding that out takes seconds.
+  mount("/dev/null", "/etc/resolv.conf", nullptr, MS_BIND, nullptr);
   checked(umount2("/sys", MNT_DETACH), "make a hosts file");
 }
 
@@ -59,7 +61,7 @@ void enter_host(const HostEntrance& entrance, const std::string& addresses) {
   checked(unshare(CLONE_NEWNS | CLONE_NEWUTS), action);
   checked(sethostname(entrance.name.data(), entrance.name.size()), action);
   checked(mount(nullptr, "/", nullptr, MS_SLAVE | MS_REC, nullptr), action);
-  cover_hosts_file(addresses);
+  cover_name_files(addresses);
   // A container may forbid it, and then /sys/class/net shows the machine's interfaces.
   if (mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0) {
     mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_RDONLY, nullptr);

@@ -93,6 +93,8 @@ ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
   kernel.configure(interface, setup.port.mac, setup.mtu, tap_queue_length);
   kernel.set_up(interface);
   kernel.add_address(interface, setup.address);
+  // Neighbour discovery needs one.
+  if (!setup.address.address.is_ipv4()) kernel.add_address(interface, {IpAddress::link_local_for(setup.port.mac), 64});
   if (setup.gateway) kernel.add_default_route(*setup.gateway);
 
   const FileDescriptor netlink = verbs::Netlink::open_socket();

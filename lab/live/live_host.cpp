@@ -43,7 +43,9 @@ void LiveHost::receive(ByteView frame, Time now) {
 
 void LiveHost::set_carrier(bool up) {
   const int carrier = up ? 1 : 0;
-  if (std::exchange(carrier_, up) != up) ioctl(tap_.get(), TUNSETCARRIER, &carrier);
+  if (std::exchange(carrier_, up) == up) return;
+  ioctl(tap_.get(), TUNSETCARRIER, &carrier);
+  hub_.set_link(up);
 }
 
 NamedDrops LiveHost::drops() {

@@ -19,7 +19,7 @@ class LiveHost final : public Station {
 
   verbs::Hub& hub() { return hub_; }
   const HostEntrance& entrance() const { return entrance_; }
-  /// Tells the kernel when that has changed.
+  /// Tells the kernel and the programs when that has changed.
   void set_carrier(bool up);
   /// Those of the hub, the programs and the kernel's interface.
   NamedDrops drops();

@@ -57,11 +57,10 @@ void LiveLab::look_at_hosts() {
   busy_.clear();
   for (NodeId node = 0; node < hosts_.size(); ++node) {
     LiveHost& host = hosts_[node];
-    const bool link_up = fabric_.is_up(lab_.topology.uplink_of(node));
-    host.set_carrier(link_up);
+    host.set_carrier(fabric_.is_up(lab_.topology.uplink_of(node)));
     if (host.hub().is_idle()) continue;
     busy_.push_back(&host);
-    host.hub().attend(link_up);
+    host.hub().attend();
     fabric_.expect_host(node);
   }
 }

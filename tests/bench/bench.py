@@ -1,6 +1,6 @@
 """Measures weft: forwarding beside OVS-DPDK and testpmd, the accuracy of a port's speed, its cost when idle, the
-edge transport beside VXLAN, EVPN beside FRR, and its simulator beside htsim, which runs too if the variable HTSIM names
-an htsim_uec binary."""
+edge transport beside VXLAN, EVPN beside FRR, RDMA beside kernel TCP, and its simulator beside htsim, which runs too if
+the variable HTSIM names an htsim_uec binary."""
 
 import argparse
 import json
@@ -12,11 +12,12 @@ import evpn_routes
 import forwarding
 import idle_cost
 import port_speed
+import rdma
 import sim_speed
 from generator import GENERATOR_CORE, SWITCH_CORE, Load
 from testbed import TestbedError, isolate
 
-PARTS = ("forwarding", "speed", "idle", "edge", "evpn", "sim")
+PARTS = ("forwarding", "speed", "idle", "edge", "evpn", "rdma", "sim")
 
 
 def load(text: str) -> Load:
@@ -64,6 +65,8 @@ def main() -> int:
             reports[part] = edge_transport.measure(arguments.rounds)
         elif part == "evpn":
             reports[part] = evpn_routes.measure(arguments.rounds)
+        elif part == "rdma":
+            reports[part] = rdma.measure(arguments.rounds)
         elif part == "sim":
             reports[part] = sim_speed.measure(arguments.rounds)
         else:

@@ -7,7 +7,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from testbed import WEFT, TestbedError, perftest, wait_until
+from testbed import WEFT, perftest, wait_until
 
 # h0 and h1 are on leaf0, and h2 and h3 on leaf1.
 FABRIC = "topology: {shape: leaf-spine, leaves: 2, spines: 1, hosts_per_leaf: 2, speed: 1G}\n"
@@ -50,18 +50,9 @@ def assert_rping(lab, *options, **hosts):
 
 
 def assert_perftest(lab, program, *options, iterations=20, server="h2", client="h0", meanwhile=lambda run: None):
-    """With -R perftest connects twice, and is rejected if its server is late to listen again. Only that is retried."""
-    for attempts_left in reversed(range(8)):
-        [run] = perftest.start(lab, server, [client], program, "-n", iterations, *options)
-        try:
-            meanwhile(run)
-            figures = run.figures()
-            break
-        except TestbedError:
-            rejected = re.search("RDMA_CM_EVENT_REJECTED|Unexpected CM event bl blka 8", run.client.stderr)
-            if not (rejected and attempts_left and run.server.running):
-                raise
-            run.server.stop()
+    [run] = perftest.start(lab, server, [client], program, "-n", iterations, *options)
+    meanwhile(run)
+    figures = run.figures()
     assert figures[1] == iterations
 
 

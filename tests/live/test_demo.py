@@ -1,22 +1,34 @@
 """The demo tells its story from real counters."""
 
+import os
 import re
+import subprocess
 import sys
 from pathlib import Path
+
+from testbed import WEFT
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_demo_shows_drops_then_pauses_then_marks(bed):
-    bed.environment["PYTHONPATH"] = str(ROOT / "tools")
-    demo = bed.start(bed.box(), sys.executable, ROOT / "examples/demo/demo.py")
-    demo.wait_for(lambda: "run this again" in demo.stdout, "the demo's last line", timeout=120)
-    assert demo.wait() == 0
+def test_the_demo_shows_pauses_then_cnps_then_neither_in_the_fabric():
+    demo = subprocess.run([sys.executable, ROOT / "examples/demo/demo.py"], capture_output=True, text=True, timeout=180,
+                          env={**os.environ, "PYTHONPATH": str(ROOT / "tools")})
+    assert demo.returncode == 0, demo.stderr
 
     def happened(row):
         [counts] = re.findall(rf"^{re.escape(row)} +(.*)$", demo.stdout, re.MULTILINE)
         return [count != "0" for count in counts.split()]
 
-    assert happened("Frames dropped")[0]
-    assert happened("Pauses sent (PFC)")[:2] == [False, True]
-    assert happened("Frames marked (ECN)") == [False, False, True]
+    assert happened("Incast, Mbit/s") == [True, True, True]
+    assert happened("Pauses between switches")[::2] == [True, False]
+    assert happened("CNPs") == [False, True, False]
+    assert happened("Frames dropped") == [False, False, False]
+
+
+def test_the_manuals_ci_job_passes_under_loss():
+    job = subprocess.run([WEFT, "up", "examples/demo/lab.yaml", "--", "examples/demo/lossy-job.sh"], cwd=ROOT,
+                         capture_output=True, text=True, timeout=120,
+                         env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    assert job.returncode == 0, job.stdout + job.stderr
+    assert "fault_loss" in job.stdout

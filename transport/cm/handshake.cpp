@@ -67,9 +67,7 @@ Handshake::Step Handshake::receive(const Message& message, Time now) {
     case Type::receipt:
       if (state_ == request_sent || state_ == reply_sent) deadline_ = now + timeout_of(message.answer_timeout);
       break;
-    case Type::reject:
-      if (state_ == idle || state_ == closed) break;
-      return become(closed, state_ == disconnect_sent ? News::disconnected : News::rejected);
+    case Type::reject: return on_reject(message, now);
     case Type::disconnect_request:
       if (!connected && state_ != reply_received) return {.send = answer_to_stray(message)};
       return {become(closed, News::disconnected).news, message.answer(Type::disconnect_reply)};
@@ -98,11 +96,26 @@ Handshake::Step Handshake::on_reply(const Message& reply) {
   return last_sent_ && last_sent_->type == Type::ready ? Step{.send = last_sent_} : Step{};
 }
 
+Handshake::Step Handshake::on_reject(const Message& reject, Time now) {
+  if (state_ == State::idle || state_ == State::closed) return {};
+  if (reject.reason == reason::no_listener) {
+    // It may answer an earlier copy of the request.
+    if (state_ != State::request_sent || waits_for_listener_) return {};
+    waits_for_listener_ = listener_waits_made_ < listener_waits.size();
+    if (waits_for_listener_) {
+      deadline_ = now + listener_waits[listener_waits_made_++];
+      return {};
+    }
+  }
+  return become(State::closed, state_ == State::disconnect_sent ? News::disconnected : News::rejected);
+}
+
 Handshake::News Handshake::on_data() {
   return state_ == State::reply_sent ? become(State::established, News::established).news : News::none;
 }
 
 Handshake::Step Handshake::on_deadline(Time now) {
+  waits_for_listener_ = false;
   if (repeats_left_ == 0) {
     const std::optional<Message> last_words = state_ == State::reply_sent ? farewell() : std::nullopt;
     return {become(State::closed, state_ == State::disconnect_sent ? News::disconnected : News::unreachable).news,

@@ -33,6 +33,10 @@ class Handshake {
   /// About a second, where Linux waits four.
   static constexpr std::uint8_t answer_timeout = 18;
   static constexpr std::uint8_t most_repeats = 15;
+  /// weft's extension: a request that finds no listener is made again after each of these. perftest connects before its
+  /// server listens, and wins that race only on a network slower than its processes.
+  static constexpr std::array<std::chrono::milliseconds, 3> listener_waits{
+      std::chrono::milliseconds{10}, std::chrono::milliseconds{40}, std::chrono::milliseconds{160}};
 
   explicit Handshake(std::uint32_t id) : id_{id} {}
 
@@ -71,6 +75,7 @@ class Handshake {
   Message send_last(Message message, State next);
   Step on_repeated_request() const;
   Step on_reply(const Message& reply);
+  Step on_reject(const Message& reject, Time now);
   Step become(State next, News news);
 
   std::uint32_t id_;
@@ -80,6 +85,8 @@ class Handshake {
   std::optional<Message> last_sent_;
   State state_ = State::idle;
   std::uint8_t repeats_left_ = 0;
+  std::uint8_t listener_waits_made_ = 0;
+  bool waits_for_listener_ = false;
   Time deadline_ = never;
 };
 

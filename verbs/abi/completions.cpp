@@ -14,6 +14,7 @@ int poll(CompletionQueue& queue, int most, auto take) {
   const int error = error_of(locking(queue.context, [&](Context& own) {
     if (queue.empty()) own.device.progress();
     for (; taken < most && !queue.empty(); ++taken) take(queue.take(), taken);
+    own.device.on_poll(taken == 0 && !queue.is_armed());
     require(taken > 0 || !queue.has_overrun(), EOVERFLOW);
   }));
   // Programs spin on this, and what they wait for needs a core.

@@ -69,8 +69,9 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t leng
       wanted.iova = wanted.start = reinterpret_cast<std::uintptr_t>(addr);
       wanted.length = length;
     }
-    region.renew(*static_cast<Domain*>(domain),
-                 grant_for(domain, wanted.start, wanted.length, wanted.iova, wanted.access));
+    wanted = grant_for(domain, wanted.start, wanted.length, wanted.iova, wanted.access);
+    Regions::of_process().replace(mr->lkey, wanted);
+    region.show(*static_cast<Domain*>(domain), wanted);
   }));
   return error == 0 ? 0 : IBV_REREG_MR_ERR_INPUT;
 }

@@ -29,6 +29,8 @@ int rdma_join_multicast(rdma_cm_id*, sockaddr*, void*) { return as_minus_one(); 
 int rdma_join_multicast_ex(rdma_cm_id*, rdma_cm_join_mc_attr_ex*, void*) { return as_minus_one(); }
 int rdma_leave_multicast(rdma_cm_id*, sockaddr*) { return as_minus_one(); }
 
+int rsocket(int, int, int) { return as_minus_one(); }
+
 int ibv_set_ece(ibv_qp*, ibv_ece*) { return as_errno(); }
 int ibv_query_ece(ibv_qp*, ibv_ece*) { return as_errno(); }
 int rdma_set_local_ece(rdma_cm_id*, ibv_ece*) { return as_minus_one(); }

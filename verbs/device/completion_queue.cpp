@@ -54,9 +54,11 @@ CompletionQueue::Entry CompletionQueue::take() {
   return entry;
 }
 
-void CompletionQueue::disown(const std::uint32_t* sends_outstanding) {
-  for (std::uint32_t index = 0; index < entries_.size(); ++index) {
-    if (entries_[index].sends_outstanding == sends_outstanding) entries_[index].sends_outstanding = nullptr;
+void CompletionQueue::purge(std::uint32_t qp_number) {
+  for (std::uint32_t left = entries_.size(); left > 0; --left) {
+    const Entry entry = entries_.front();
+    entries_.pop();
+    if (entry.completion.qp_num != qp_number) entries_.push(entry);
   }
 }
 

@@ -27,12 +27,13 @@ class CompletionQueue : public ibv_cq_ex, public Shared, public Eventful {
 
   void resize(std::int64_t entries);
   void arm(bool solicited_only);
+  bool is_armed() const { return armed_ != Armed::no; }
   void add(const Entry& entry, bool solicited);
   bool empty() const { return entries_.empty(); }
   bool has_overrun() const { return overrun_; }
   Entry take();
-  /// Keeps a queue pair's entries, which must no longer touch it.
-  void disown(const std::uint32_t* sends_outstanding);
+  /// Takes out the entries of a queue pair that is reset or destroyed.
+  void purge(std::uint32_t qp_number);
 
   /// From ibv_start_poll() to ibv_end_poll(), one thread has the batch and its current entry.
   std::mutex& batch() { return batch_; }

@@ -17,6 +17,9 @@ using namespace std::chrono_literals;
 constexpr std::size_t frames_at_once = 32;
 /// Below the usual ACK timeout, so that starting one does not have to wake the thread.
 constexpr Duration longest_sleep = 50ms;
+/// Empty polls this close together are a spin. It may stop unannounced, so the thread looks in this often.
+constexpr Duration spin_gap = 200us;
+constexpr Duration spin_check_interval = 1ms;
 
 constinit std::mutex making;
 constinit Device* own_device = nullptr;
@@ -137,16 +140,41 @@ void Device::serve() {
     {
       const Lock lock{*this};
       thread_wakes_at_ = long_ago;
-      if (const bool up = has_hub_ && link_.is_up(); std::exchange(up_, up) != up) {
-        tell_all(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
-      }
-      manager_->run_timers();
-      if (progress() || !link_.prepare_to_sleep()) continue;
+      const Time wall = wall_time();
+      keep_house(wall);
+      program_spins_ = program_spins_ && wall - last_empty_poll_ < spin_gap;
+      if (progress() || (!program_spins_ && !link_.prepare_to_sleep())) continue;
       sleep = time_to_next_work();
-      thread_wakes_at_ = wall_time() + sleep;
+      if (wall - last_empty_poll_ < longest_sleep) sleep = std::min(sleep, spin_check_interval);
+      thread_wakes_at_ = wall + sleep;
     }
     poller_.wait(sleep);
   }
+}
+
+void Device::keep_house(Time wall) {
+  if (const bool up = has_hub_ && link_.is_up(); std::exchange(up_, up) != up) {
+    tell_all(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+  }
+  manager_->run_timers();
+  if (wall < next_report_) return;
+  for (const auto& [number, qp] : queue_pairs_) qp->report_repeats();
+  next_report_ = wall + longest_sleep;
+}
+
+void Device::on_poll(bool will_poll_again) {
+  if (!will_poll_again) {
+    if (std::exchange(program_spins_, false) && !link_.prepare_to_sleep()) wake_thread();
+    return;
+  }
+  const Time wall = wall_time();
+  if (wall - std::exchange(last_empty_poll_, wall) >= spin_gap || std::exchange(program_spins_, true)) return;
+  link_.cancel_wakeup();
+  if (thread_wakes_at_ > wall + spin_check_interval) wake_thread();
+}
+
+void Device::wake_thread() {
+  if (std::exchange(thread_wakes_at_, long_ago) != long_ago) Poller::ring(poller_.doorbell());
 }
 
 /// On the wall. It comes while half of the lookahead is left.
@@ -194,9 +222,8 @@ void Device::transmit() {
     link_.flush();
   } while (link_.look());
 
-  if (thread_wakes_at_ == long_ago || wall_time() + time_to_next_work() + lookahead / 4 >= thread_wakes_at_) return;
-  thread_wakes_at_ = long_ago;
-  Poller::ring(poller_.doorbell());
+  if (thread_wakes_at_ != long_ago && wall_time() + time_to_next_work() + lookahead / 4 < thread_wakes_at_)
+    wake_thread();
 }
 
 void Device::on_hub_gone() {

@@ -63,6 +63,8 @@ class Device final : public ibv_device, private nic::Observer {
   bool progress();
   /// Makes the frames that are due. Call it after anything that may have given the NIC or the manager work.
   void transmit();
+  /// A poll has found something, or has not. While the program spins on one, the thread is not woken for frames.
+  void on_poll(bool will_poll_again);
 
  private:
   /// The NIC's own, which no queue pair uses.
@@ -76,6 +78,8 @@ class Device final : public ibv_device, private nic::Observer {
   static void watch_forks();
   void start_thread();
   [[noreturn]] void serve();
+  void wake_thread();
+  void keep_house(Time wall);
   Duration time_to_next_work();
   void receive(const StampedFrame& frame);
   void on_hub_gone();
@@ -96,8 +100,11 @@ class Device final : public ibv_device, private nic::Observer {
   std::unique_ptr<Manager> manager_;
   std::uint16_t last_number_;
   Time now_{};
-  Time thread_wakes_at_ = long_ago;  // on the wall
-  bool up_ = true;
+  Time thread_wakes_at_ = long_ago;  // on the wall, as are the next two
+  Time last_empty_poll_ = long_ago;
+  Time next_report_ = long_ago;
+  bool program_spins_ = false;
+  bool up_ = link_.is_up();
   bool has_hub_ = true;
   bool inherited_ = false;
 };

@@ -37,6 +37,10 @@ class Link final : public nic::FrameSink {
   void count_drop(nic::Fate fate) {
     port_->drops[static_cast<std::size_t>(fate)].fetch_add(1, std::memory_order_relaxed);
   }
+  void count_repeats(std::uint64_t retransmits, std::uint64_t timeouts) {
+    port_->retransmits += retransmits;
+    port_->timeouts += timeouts;
+  }
 
   ByteSpan claim(std::size_t size) override { return claimed_ = ByteSpan{scratch_}.first(size); }
   /// Queues the claimed frame to leave at that time.
@@ -51,6 +55,7 @@ class Link final : public nic::FrameSink {
   bool look();
   /// Asks to be woken for the next frame. Returns false when there is one.
   bool prepare_to_sleep();
+  void cancel_wakeup() { port_->program_awaits_frames.store(false, std::memory_order_relaxed); }
 
   /// Leaves a frame for the hub to send if this process ends. An empty one takes that back.
   void leave_farewell(std::uint32_t id, ByteView frame);

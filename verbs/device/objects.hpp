@@ -55,15 +55,17 @@ struct Domain : ibv_pd, Shared {
 };
 
 struct Region : ibv_mr {
-  Region(Domain& domain, const Regions::Grant& given) : ibv_mr{}, use{nullptr} { renew(domain, given); }
+  Region(Domain& domain, const Regions::Grant& given) : ibv_mr{}, use{nullptr} {
+    lkey = rkey = Regions::of_process().add(given);
+    show(domain, given);
+  }
   ~Region() { Regions::of_process().remove(lkey); }
 
-  /// It gets a new key.
-  void renew(Domain& domain, const Regions::Grant& given) {
-    const std::uint32_t key = Regions::of_process().add(given);
-    if (lkey != 0) Regions::of_process().remove(lkey);
-    static_cast<ibv_mr&>(*this) = {
-        domain.context, &domain, reinterpret_cast<void*>(given.start), given.length, 0, key, key};
+  void show(Domain& domain, const Regions::Grant& given) {
+    context = domain.context;
+    pd = &domain;
+    addr = reinterpret_cast<void*>(given.start);
+    length = given.length;
     use = Use{&domain};
     grant = given;
   }

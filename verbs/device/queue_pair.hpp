@@ -54,9 +54,12 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
   bool take_first_arrival() { return std::exchange(first_arrival_, false); }
   void on_completion(const roce::Completion& completion, Time now);
   void on_error(roce::Status cause);
+  /// Tells the hub what it has repeated since the last call.
+  void report_repeats();
 
  private:
   bool is_reliable() const { return qp_base.qp_type == IBV_QPT_RC; }
+  void drop_work();
   void start_afresh();
   void check_values(const ibv_qp_attr& wanted, int mask) const;
   void take_values(const ibv_qp_attr& wanted, int mask);
@@ -84,6 +87,7 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
   bool has_had_packet_ = false;
   bool first_arrival_ = false;
   bool failure_reported_ = false;  // in a completion
+  nic::QpCounters reported_;
   Batch batch_;
 };
 

@@ -102,16 +102,27 @@ QueuePair::QueuePair(Domain& domain, const ibv_qp_init_attr_ex& wanted)
 }
 
 QueuePair::~QueuePair() {
-  device_.nic().destroy(number());
+  drop_work();
   device_.dismiss(number());
-  CompletionQueue::of(qp_base.send_cq).disown(&sends_outstanding_);
   Context::of(qp_base.context).withdraw_events(*this);
+}
+
+void QueuePair::drop_work() {
+  report_repeats();
+  device_.nic().destroy(number());
+  for (ibv_cq* queue : {qp_base.send_cq, qp_base.recv_cq}) CompletionQueue::of(queue).purge(number());
+}
+
+void QueuePair::report_repeats() {
+  const nic::QpCounters before = std::exchange(reported_, device_.nic().counters(number()));
+  device_.link().count_repeats(reported_.retransmits - before.retransmits, reported_.timeouts - before.timeouts);
 }
 
 void QueuePair::start_afresh() {
   const PortSettings& port = device_.settings();
   reliability_ = port.reliability;
   attributes_ = {};
+  reported_ = {};
   attributes_.cap = limits_;
   attributes_.path_mtu = mtu_code_for(reliability_.mtu);
   signalled_.clear();
@@ -131,8 +142,7 @@ void QueuePair::modify(const ibv_qp_attr& wanted, int mask, MacAddress next_hop)
   check_values(wanted, mask);
   take_values(wanted, mask);
   if (to == IBV_QPS_RESET) {
-    device_.nic().destroy(number());
-    CompletionQueue::of(qp_base.send_cq).disown(&sends_outstanding_);
+    drop_work();
     start_afresh();
   }
   if (to == IBV_QPS_ERR) fail();

@@ -27,6 +27,11 @@ bool is_usable(const Regions::Grant& grant) {
   return (can_populate ? madvise(place, length, advice) : msync(place, length, MS_ASYNC)) == 0;
 }
 
+void check(const Regions::Grant& grant) {
+  require(grant.start + grant.length >= grant.start && grant.iova + grant.length >= grant.iova);
+  require(grant.length == 0 || is_usable(grant), EFAULT);
+}
+
 unsigned flag_for(roce::Access access) {
   switch (access) {
     case roce::Access::local_read: break;
@@ -43,20 +48,28 @@ unsigned flag_for(roce::Access access) {
 Regions& Regions::of_process() { return regions; }
 
 std::uint32_t Regions::add(const Grant& grant) {
-  require(grant.start + grant.length >= grant.start && grant.iova + grant.length >= grant.iova);
-  require(grant.length == 0 || is_usable(grant), EFAULT);
+  check(grant);
   require(first_free_ != 0 || highest_ < most_objects, ENOMEM);
   install_copy_guard();
   const std::uint32_t index = first_free_ != 0 ? first_free_ : ++highest_;
   Entry& entry = entries_[index];
   first_free_ = std::exchange(entry.next_free, 0);
-  entry.grant = grant;
   entry.key = index << index_shift | static_cast<std::uint16_t>(entry.key + 1);
+  fill(entry, grant);
+  return entry.key;
+}
+
+void Regions::replace(std::uint32_t key, const Grant& grant) {
+  check(grant);
+  fill(entries_[key >> index_shift], grant);
+}
+
+void Regions::fill(Entry& entry, const Grant& grant) {
+  entry.grant = grant;
   entry.gone.start = UINTPTR_MAX;
   entry.gone.end = 0;
   entry.mapped.start = grant.start;
   entry.mapped.end = grant.start + grant.length;
-  return entry.key;
 }
 
 void Regions::remove(std::uint32_t key) {

@@ -29,6 +29,8 @@ class Regions {
 
   /// Refuses memory that is not mapped with the rights that the grant needs.
   std::uint32_t add(const Grant& grant);
+  /// The key stays.
+  void replace(std::uint32_t key, const Grant& grant);
   void remove(std::uint32_t key);
 
   bool allows(const ibv_pd* domain, const roce::Extent& extent, roce::Access access) const;
@@ -54,6 +56,7 @@ class Regions {
     Span gone;
   };
 
+  static void fill(Entry& entry, const Grant& grant);
   /// Null unless the key is in use and its memory covers the range.
   std::uint8_t* locate(std::uint32_t key, std::uint64_t address, std::uint64_t length) const;
 

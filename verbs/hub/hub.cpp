@@ -69,7 +69,7 @@ void Hub::listen_to(Visitor& visitor) {
 bool Hub::welcome(Visitor& visitor, ByteView hello) {
   if (hello.size() != sizeof(Hello) || load<Hello>(hello.data()).layout != Hello{}.layout) return false;
   try {
-    visitor.program = std::make_unique<Program>(visitor.socket, settings_, clock_, poller_.doorbell());
+    visitor.program = std::make_unique<Program>(visitor.socket, settings_, clock_, link_up_, poller_.doorbell());
   } catch (const std::system_error&) {
     return false;  // the program reports that it was turned away
   }
@@ -96,7 +96,7 @@ void Hub::forget_departed() {
     for (int copy = 0; copy < farewell_copies; ++copy) {
       for (const auto& [id, frame] : visitor.program->farewells()) send({last_seen_, frame});
     }
-    visitor.program->collect_drops(counters_.drops);
+    visitor.program->collect(counters_);
     std::erase(sources_, visitor.program.get());
     return true;
   });
@@ -125,7 +125,7 @@ void Hub::deliver(ByteView frame, IpView ip, Time now) {
   counters_.cnps_received += bth.opcode == roce::Opcode::cnp;
   const auto owner = by_slot_.find(slot_of_qp(bth.dest_qp()));
   if (owner != by_slot_.end()) return give(*owner->second, {now, frame});
-  ++counters_.drops["host_unknown_qp"];
+  ++counters_.frames_unclaimed;
 }
 
 void Hub::deliver_management(ByteView frame, IpView ip, Time now) {
@@ -203,13 +203,13 @@ bool Hub::is_backed_up(Time wall) {
   return backed_up;
 }
 
-void Hub::attend(bool link_up) {
+void Hub::attend() {
   forget_departed();
-  for (const auto& [slot, program] : by_slot_) program->attend(clock_, link_up);
+  for (const auto& [slot, program] : by_slot_) program->attend(clock_, link_up_);
 }
 
-const Hub::Counters& Hub::counters() {
-  for (const auto& [slot, program] : by_slot_) program->collect_drops(counters_.drops);
+const HostCounters& Hub::counters() {
+  for (const auto& [slot, program] : by_slot_) program->collect(counters_);
   return counters_;
 }
 

@@ -31,16 +31,6 @@ class Hub {
     machine,  // other users and hubs may be there: it serves its own user, and such frames go out and come back
   };
 
-  struct Counters {
-    std::uint64_t programs = 0;  // now
-    std::uint64_t frames_sent = 0;
-    std::uint64_t frames_received = 0;
-    std::uint64_t cnps_sent = 0;
-    std::uint64_t cnps_received = 0;
-    std::uint64_t pauses_received = 0;
-    std::map<std::string, std::uint64_t> drops;
-  };
-
   /// The poller and the clock must outlive it.
   Hub(Sockets sockets, Place place, const PortSettings& settings, Poller& poller, const LinkClock& clock);
   Hub(const Hub&) = delete;
@@ -60,11 +50,12 @@ class Hub {
   /// Whether there is neither a program nor a frame to send.
   bool is_idle() const { return visitors_.empty() && own_.waiting().empty(); }
   bool is_backed_up(Time wall);
-  void attend(bool link_up);
+  void set_link(bool up) { link_up_ = up; }
+  void attend();
   /// Returns false when there is more to send already.
   bool prepare_to_sleep();
 
-  const Counters& counters();
+  const HostCounters& counters();
   Duration time_paused(Priority priority, Time now) const { return pauses_.time_paused(priority, now); }
 
  private:
@@ -96,7 +87,8 @@ class Hub {
   std::vector<Source*> sources_{&own_};  // in the order of their turns
   Time turned_round_until_ = long_ago;
   Time last_seen_{};
-  Counters counters_;
+  bool link_up_ = true;
+  HostCounters counters_;
 };
 
 }  // namespace weft::verbs

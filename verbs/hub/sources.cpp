@@ -49,12 +49,13 @@ void HostQueues::pop(Priority priority, const StampedFrame& front) {
   waiting_.set(priority, !queue.frames.empty());
 }
 
-Program::Program(const FileDescriptor& socket, const PortSettings& settings, const LinkClock& clock, int hub_doorbell)
+Program::Program(const FileDescriptor& socket, const PortSettings& settings, const LinkClock& clock, bool link_up,
+                 int hub_doorbell)
     : doorbell_{Poller::make_doorbell()}, refill_below_{outgoing_limit(settings) / 2} {
   const FileDescriptor memory = make_port_memory();
   port_ = map_port(memory);
   port_->settings = settings;
-  attend(clock, true);
+  attend(clock, link_up);
   send_message(socket, bytes_of(Hello{}), std::array{memory.get(), hub_doorbell, doorbell_.get()});
 }
 
@@ -85,10 +86,15 @@ void Program::attend(const LinkClock& clock, bool link_up) {
   seen_ = waiting();
 }
 
-void Program::collect_drops(std::map<std::string, std::uint64_t>& drops) {
-  for (std::size_t fate = 0; fate < port_->drops.size(); ++fate) {
-    const std::uint64_t frames = port_->drops[fate].exchange(0);
-    if (frames > 0) drops["host_" + to_text(static_cast<nic::Fate>(fate))] += frames;
+void Program::collect(HostCounters& counters) {
+  counters.retransmits += port_->retransmits.exchange(0);
+  counters.timeouts += port_->timeouts.exchange(0);
+  for (std::size_t index = 0; index < port_->drops.size(); ++index) {
+    const auto fate = static_cast<nic::Fate>(index);
+    const std::uint64_t frames = port_->drops[index].exchange(0);
+    if (frames == 0) continue;
+    const bool unclaimed = fate == nic::Fate::unknown_qp || fate == nic::Fate::qp_in_error;
+    (unclaimed ? counters.frames_unclaimed : counters.drops["host_" + to_text(fate)]) += frames;
   }
 }
 

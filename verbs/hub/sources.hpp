@@ -9,6 +9,20 @@
 // Those who send on a host's link.
 namespace weft::verbs {
 
+struct HostCounters {
+  std::uint64_t programs = 0;  // now
+  std::uint64_t frames_sent = 0;
+  std::uint64_t frames_received = 0;
+  /// For a queue pair that is not there or has failed, as when a program ends with work under way.
+  std::uint64_t frames_unclaimed = 0;
+  std::uint64_t retransmits = 0;
+  std::uint64_t timeouts = 0;
+  std::uint64_t cnps_sent = 0;
+  std::uint64_t cnps_received = 0;
+  std::uint64_t pauses_received = 0;
+  std::map<std::string, std::uint64_t> drops;
+};
+
 class Source {
  public:
   virtual ~Source() = default;
@@ -57,7 +71,8 @@ class Program final : public Source {
   static constexpr Duration patience = std::chrono::milliseconds{250};
 
   /// Sends the program its port over the socket.
-  Program(const FileDescriptor& socket, const PortSettings& settings, const LinkClock& clock, int hub_doorbell);
+  Program(const FileDescriptor& socket, const PortSettings& settings, const LinkClock& clock, bool link_up,
+          int hub_doorbell);
 
   std::optional<StampedFrame> front(Priority priority) const override { return port_->outgoing[priority].front(); }
   void pop(Priority priority, const StampedFrame& front) override { port_->outgoing[priority].pop(front); }
@@ -72,8 +87,8 @@ class Program final : public Source {
   /// Asks to be woken for its next frames. Returns false when there are some that were not there at attend().
   bool prepare_to_sleep();
 
-  /// Moves the counts of what it has refused into `drops`.
-  void collect_drops(std::map<std::string, std::uint64_t>& drops);
+  /// Moves its counts into the host's.
+  void collect(HostCounters& counters);
   /// The frames to send when it has gone, by connection.
   std::map<std::uint32_t, std::vector<std::uint8_t>>& farewells() { return farewells_; }
 

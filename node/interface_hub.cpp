@@ -90,6 +90,7 @@ InterfaceHub::InterfaceHub(const std::string& interface, const verbs::PortSettin
 
 void InterfaceHub::run(const Process& owner) {
   constexpr Duration link_check_interval = 200ms;
+  constexpr Duration shortest_sleep = 50us;
   // Frames that a pause holds are not worth waiting longer for.
   constexpr Duration last_frames_patience = 2s;
   bool has_owner = true;
@@ -112,7 +113,7 @@ void InterfaceHub::run(const Process& owner) {
     if (has_owner || hub_.has_programs()) last_in_use = now;
     if (last_in_use != now && (hub_.is_idle() || now - last_in_use > last_frames_patience)) return;
     const Time next = std::min(std::max(hub_.next_deadline(), link_free_at_), next_link_check);
-    poller_.wait(hub_.prepare_to_sleep() ? next - verbs::wall_time() : Duration{});
+    poller_.wait(hub_.prepare_to_sleep() ? std::max(next, next > now ? now + shortest_sleep : now) : now);
   }
 }
 

@@ -14,6 +14,8 @@ constexpr std::size_t events_at_once = 128;
 constexpr Duration timer_interval = 25ms;
 /// A frame that has just come is seen through the fabric without a sleep, which would take longer.
 constexpr Duration spin_after_input = 30us;
+/// So that a busy link is served in batches.
+constexpr Duration shortest_sleep = 50us;
 constexpr Duration report_interval = 5s;
 constexpr Duration lateness_worth_reporting = 100ms;
 
@@ -91,7 +93,8 @@ void LiveLab::sleep_until(Time time, bool held_up) {
   const Time wake = held_up ? wall + 1ms : clock_.on_wall(time + 1ns);
   const auto may_sleep = [](LiveHost* host) { return host->hub().prepare_to_sleep(); };
   const bool sleeps = wake > std::max(wall, spins_until_) && std::ranges::all_of(busy_, may_sleep);
-  if (poller_.wait(sleeps ? wake - wall : 0ns) && sleeps) spins_until_ = verbs::wall_time() + spin_after_input;
+  if (poller_.wait(sleeps ? std::max(wake, wall + shortest_sleep) : long_ago) && sleeps)
+    spins_until_ = verbs::wall_time() + spin_after_input;
 }
 
 void LiveLab::report_lateness(Time wall) {

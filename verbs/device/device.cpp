@@ -136,7 +136,7 @@ void Device::serve() {
   pthread_setname_np(pthread_self(), "weft0");
   ask_for_prompt_wakeups();
   while (true) {
-    Duration sleep{};
+    Time wake;
     {
       const Lock lock{*this};
       thread_wakes_at_ = long_ago;
@@ -144,11 +144,11 @@ void Device::serve() {
       keep_house(wall);
       program_spins_ = program_spins_ && wall - last_empty_poll_ < spin_gap;
       if (progress() || (!program_spins_ && !link_.prepare_to_sleep())) continue;
-      sleep = time_to_next_work();
+      Duration sleep = time_to_next_work();
       if (wall - last_empty_poll_ < longest_sleep) sleep = std::min(sleep, spin_check_interval);
-      thread_wakes_at_ = wall + sleep;
+      wake = thread_wakes_at_ = wall_time() + sleep;
     }
-    poller_.wait(sleep);
+    poller_.wait(wake);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
@@ -32,9 +33,11 @@ struct SchedulerAttributes {
 }  // namespace
 
 Poller::Poller(FileDescriptor doorbell)
-    : epoll_{checked(epoll_create1(EPOLL_CLOEXEC), "make an epoll")}, doorbell_{std::move(doorbell)} {
-  // Each write is an edge, so it never needs reading.
-  add(epoll_, doorbell_.get(), EPOLLIN | EPOLLET);
+    : epoll_{checked(epoll_create1(EPOLL_CLOEXEC), "make an epoll")},
+      doorbell_{std::move(doorbell)},
+      alarm_{checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "make a timer")} {
+  // Each ring is an edge, so they never need reading.
+  for (const int fd : {doorbell_.get(), alarm_.get()}) add(epoll_, fd, EPOLLIN | EPOLLET);
 }
 
 FileDescriptor Poller::make_doorbell() {
@@ -53,21 +56,27 @@ void Poller::forget(int fd) {
   callbacks_.erase(fd);
 }
 
-bool Poller::wait(Duration longest) {
-  longest = std::clamp<Duration>(longest, 0s, 1h);
-  const timespec span{longest / 1s, (longest % 1s).count()};
-  std::array<epoll_event, 64> events{};
-  int count = epoll_pwait2(epoll_.get(), events.data(), events.size(), &span, nullptr);
-  if (count < 0 && errno != EINTR) {  // Linux before 5.11, or a sandbox that does not know the call
-    const auto rounded = std::chrono::ceil<std::chrono::milliseconds>(longest);
-    count = epoll_wait(epoll_.get(), events.data(), events.size(), static_cast<int>(rounded.count()));
-  }
+bool Poller::wait(Time until) {
+  const bool sleeps = until > wall_time();
+  if (sleeps && until < alarm_at_) set_alarm(until);
+  std::array<epoll_event, 64> events;
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), sleeps ? -1 : 0);
+  bool has_news = false;
   for (const epoll_event& event : std::span{events}.first(static_cast<std::size_t>(std::max(count, 0)))) {
     const int fd = event.data.fd;
+    if (fd == alarm_.get()) alarm_at_ = never;
+    has_news |= fd != alarm_.get();
     // A copy, since it may forget itself.
     if (const auto found = callbacks_.find(fd); found != callbacks_.end()) std::function{found->second}();
   }
-  return count > 0;
+  return has_news;
+}
+
+void Poller::set_alarm(Time wall) {
+  const Duration since_boot = wall.time_since_epoch();
+  const itimerspec once{{}, {since_boot / 1s, (since_boot % 1s).count()}};
+  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &once, nullptr);
+  alarm_at_ = wall;
 }
 
 /// From Linux 6.12 a thread with a shorter slice may preempt one with a longer. Earlier kernels favour sleepers anyway.

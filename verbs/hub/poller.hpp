@@ -8,7 +8,9 @@
 
 namespace weft::verbs {
 
-/// Lets one thread sleep until a descriptor is readable, its doorbell rings, or a time to the nanosecond has passed.
+inline Time wall_time() { return Time{std::chrono::steady_clock::now().time_since_epoch()}; }
+
+/// Lets one thread sleep until a descriptor is readable, its doorbell rings, or a time on the wall has come.
 class Poller {
  public:
   /// The doorbell is an eventfd, which it makes unless given one.
@@ -22,12 +24,17 @@ class Poller {
   void watch(int fd, std::function<void()> callback);
   void forget(int fd);
 
-  /// Returns whether anything but time ended it.
-  bool wait(Duration longest);
+  /// Returns whether anything but time ended it. It may return early, at the time that an earlier call gave: in a
+  /// virtual machine, moving a timer costs more than one waking too many.
+  bool wait(Time until);
 
  private:
+  void set_alarm(Time wall);
+
   FileDescriptor epoll_;
   FileDescriptor doorbell_;
+  FileDescriptor alarm_;
+  Time alarm_at_ = never;
   std::unordered_map<int, std::function<void()>> callbacks_;
 };
 

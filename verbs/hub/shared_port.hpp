@@ -9,6 +9,7 @@
 #include "transport/dcqcn/parameters.hpp"
 #include "transport/nic/interface.hpp"
 #include "verbs/hub/frame_ring.hpp"
+#include "verbs/hub/poller.hpp"
 
 // What a program's verbs library and its host's hub agree on.
 //
@@ -16,8 +17,6 @@
 // SharedPort's memory, the hub's doorbell and the program's. Each later message is a connection's id and the frame to
 // send for it if the program dies, or the id alone when there is none any more.
 namespace weft::verbs {
-
-inline Time wall_time() { return Time{std::chrono::steady_clock::now().time_since_epoch()}; }
 
 /// The variable that gives a program its hub's name.
 inline constexpr const char* hub_variable = "WEFT_HUB";

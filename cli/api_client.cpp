@@ -68,8 +68,8 @@ Json ApiClient::request(const std::string& method, const std::string& route, con
   std::array<char, 65536> block{};
   while (const ssize_t size = recv(connection.get(), block.data(), block.size(), 0)) {
     if (size < 0 && errno == EAGAIN) {
-      throw std::runtime_error{"the switch at " + socket_.string() + " did not answer in " + to_text(socket_patience) +
-                               "; is it suspended?"};
+      throw NoAnswer{"the switch at " + socket_.string() + " did not answer in " + to_text(socket_patience) +
+                     "; is it suspended?"};
     }
     answer.append(block.data(), static_cast<std::size_t>(checked(size, action)));
   }

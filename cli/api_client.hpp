@@ -4,9 +4,15 @@
 
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
+#include <stdexcept>
 #include <string>
 
 namespace weft {
+
+/// It is there, but suspended or stuck.
+struct NoAnswer : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 /// Asks a running switch or lab. What it refuses is thrown as an InputError.
 class ApiClient {

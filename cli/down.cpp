@@ -6,14 +6,20 @@
 #include "cli/commands.hpp"
 #include "cli/render.hpp"
 #include "node/process.hpp"
+#include "node/sockets.hpp"
 
 namespace weft {
 
 int down_command(const DownOptions& options) {
   const ApiClient client{options.socket, ApiClient::Wanted::lab};
-  const nlohmann::ordered_json clock = client.get("clock");
   const Process lab{client.server()};
-  if (clock.at("stalls") != 0) std::cerr << "weft: " << render_lab_clock(clock);
+  try {
+    const nlohmann::ordered_json clock = client.get("clock");
+    if (clock.at("stalls") != 0) std::cerr << "weft: " << render_lab_clock(clock);
+  } catch (const NoAnswer&) {
+    if (!is_lab_socket(client.socket())) throw;
+    lab.signal(SIGCONT);
+  }
   lab.signal(SIGTERM);
   if (!lab.await_end(std::chrono::seconds{60})) throw std::runtime_error{"the lab has not ended after a minute"};
   return exit_done;

@@ -59,7 +59,7 @@ int run_command(const RunOptions& options) {
   const Duration patience = Setting::argument("--wait-ports", options.wait_ports).parse(parse_duration);
   const LiveOptions live = live_options(options, config);
   leave_cores(live.cores);
-  const StopSignal stop{live.socket};
+  const StopSignal stop{live.socket, "a device is not answering, so weft ends without closing it"};
   if (!await_devices(config, patience, stop)) return exit_done;
 
   claim_socket_path(live.socket);

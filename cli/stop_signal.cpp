@@ -13,10 +13,13 @@
 namespace weft {
 namespace {
 
-FileDescriptor catch_signals() {
+FileDescriptor catch_signals(bool also_hangup) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
+  struct sigaction hangup{};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (also_hangup && hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // unless under nohup
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   return FileDescriptor{checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals")};
@@ -24,23 +27,23 @@ FileDescriptor catch_signals() {
 
 }  // namespace
 
-StopSignal::StopSignal(std::filesystem::path socket)
-    : signals_{catch_signals()},
+StopSignal::StopSignal(std::filesystem::path socket, const char* complaint, bool also_hangup)
+    : signals_{catch_signals(also_hangup)},
       finished_{checked(eventfd(0, EFD_CLOEXEC), "make an eventfd")},
-      enforcer_{[this, path = std::move(socket)] { enforce(path); }} {}
+      enforcer_{[this, path = std::move(socket), complaint] { enforce(path, complaint); }} {}
 
 StopSignal::~StopSignal() {
   eventfd_write(finished_.get(), 1);
   enforcer_.join();
 }
 
-void StopSignal::enforce(const std::filesystem::path& socket) const {
+void StopSignal::enforce(const std::filesystem::path& socket, const char* complaint) const {
   constexpr int grace_ms = 5000;
   std::array<pollfd, 2> awaited{{{finished_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
   while (poll(awaited.data(), awaited.size(), -1) < 0 && errno == EINTR) {
   }
   if (poll(awaited.data(), 1, grace_ms) != 0) return;
-  spdlog::error("a device is not answering, so weft ends without closing it");
+  spdlog::error("{}", complaint);
   unlink(socket.c_str());
   _exit(exit_failed);
 }

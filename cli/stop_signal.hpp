@@ -9,11 +9,11 @@ namespace weft {
 
 /// Turns SIGINT and SIGTERM into a readable descriptor. Make it before any other thread, so that all inherit its mask.
 ///
-/// DPDK's virtio driver waits without limit for its back end, when it starts and when it stops. So if this still lives
-/// five seconds after a signal, it removes `socket` and ends the process with status 1.
+/// DPDK's virtio driver waits without limit for its back end, and a capture for its pipe's reader. So if this still
+/// lives five seconds after a signal, it logs the complaint, removes `socket` and ends the process with status 1.
 class StopSignal {
  public:
-  explicit StopSignal(std::filesystem::path socket);
+  StopSignal(std::filesystem::path socket, const char* complaint, bool also_hangup = false);
   StopSignal(const StopSignal&) = delete;
   StopSignal& operator=(const StopSignal&) = delete;
   ~StopSignal();
@@ -21,7 +21,7 @@ class StopSignal {
   int fd() const { return signals_.get(); }
 
  private:
-  void enforce(const std::filesystem::path& socket) const;
+  void enforce(const std::filesystem::path& socket, const char* complaint) const;
 
   FileDescriptor signals_;
   FileDescriptor finished_;

@@ -1,6 +1,5 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -13,6 +12,7 @@
 #include "cli/commands.hpp"
 #include "cli/launch.hpp"
 #include "cli/render.hpp"
+#include "cli/stop_signal.hpp"
 #include "control/api_server.hpp"
 #include "control/config/document.hpp"
 #include "lab/live/describe.hpp"
@@ -33,19 +33,6 @@ int status_of(pid_t child) {
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   return WIFSIGNALED(status) ? by_signal + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-FileDescriptor catch_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
-  if (struct sigaction hangup{}; sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) {
-    sigaddset(&signals, SIGHUP);  // unless under nohup
-  }
-  FileDescriptor caught{checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals")};
-  sigaddset(&signals, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return caught;
 }
 
 /// What follows --: a program, a shell script's file, or one word of shell commands.
@@ -71,6 +58,7 @@ class Script {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
+    static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
     setenv(ApiClient::socket_variable, socket.c_str(), 1);
     // So that `weft` is this one, wherever it was built.
     const char* const path = std::getenv("PATH");
@@ -144,7 +132,7 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, const std::func
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   raise_descriptor_limit();
-  const FileDescriptor signals = catch_signals();
+  const StopSignal stop{socket, "the lab cannot finish; has the reader of a capture stopped?", true};
   Captures captures{options.captures, options.file, plan.lab.topology};
   std::vector<fs::path> litter = captures.drafts();
   litter.push_back(socket);
@@ -152,7 +140,7 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, const std::func
   lab::Keeper keeper{plan, litter};
   lab::LiveLab live{plan, keeper};
   captures.attach(live.fabric());
-  live.stop_on(signals.get());
+  for (const int ended : {stop.fd(), keeper.fd()}) live.stop_on(ended);
   std::optional<Script> script;
   {
     LabApi api{live, socket};
@@ -164,6 +152,7 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, const std::func
   const int status = script ? script->finish() : exit_done;
   captures.finish();
   if (live.clock().stalls() > 0) std::cerr << "weft: " << render_lab_clock(lab::describe_clock(live));
+  if (!keeper.stand_in_if_killed()) throw std::runtime_error{"the lab's keeper was killed, and its hosts with it"};
   return status;
 }
 

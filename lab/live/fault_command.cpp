@@ -14,6 +14,10 @@ void blame_command(Setting& setting) {
   for (Setting& child : setting.children) blame_command(child);
 }
 
+bool is_hosts_own(std::string_view word) {
+  return lower_case(word).starts_with("receive_rate") || lower_case(word).starts_with("pause_storm");
+}
+
 /// The entry of a lab's `faults` that the words stand for. A word with no value is true.
 Setting entry_for(std::string_view target, bool is_host, std::span<const std::string_view> effects) {
   Setting entry{Setting::Kind::map, {}, {}, {Setting::argument("fault", std::string{target})}, {}};
@@ -23,6 +27,11 @@ Setting entry_for(std::string_view target, bool is_host, std::span<const std::st
     if (key == "at" || key == "until" || key == "link" || key == "host") {
       throw InputError{quote(word) + " is for a lab's file; this fault begins now, and clear ends it"};
     }
+    if (key == "up" || key == "restore" || lower_case(word).ends_with("=false")) {
+      throw InputError{quote(word) + " is no fault; to end a link's faults, write clear"};
+    }
+    if (is_host && !is_hosts_own(word))
+      throw InputError{quote(word) + " is a link's fault; give it a command of its own"};
     apply_override(entry, std::string{word} + (key.size() == word.size() ? "=true" : ""));
   }
   blame_command(entry);
@@ -44,10 +53,7 @@ Json apply_fault(LiveLab& live, const std::string& words) {
   std::vector<Fault> faults;
   if (!effects.empty()) {
     // A host's name stands for its link, unless the fault is the host's own.
-    const bool is_own =
-        is_host && std::ranges::any_of(effects, [](std::string_view word) {
-          return lower_case(word).starts_with("receive_rate") || lower_case(word).starts_with("pause_storm");
-        });
+    const bool is_own = is_host && std::ranges::any_of(effects, is_hosts_own);
     faults =
         read_faults(entry_for(is_own ? std::string{lines[0]} : topology.wire_name(wire), is_own, effects), topology);
   }

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <net/if.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 // After the C library's headers.
@@ -11,7 +13,6 @@
 
 #include <csignal>
 #include <fstream>
-#include <set>
 
 #include "dataplane/unix_socket.hpp"
 #include "node/process.hpp"
@@ -30,6 +31,7 @@ constexpr std::uint32_t tap_queue_length = 4096;
 struct Made {
   unsigned interface;
   int network_namespace;  // the keeper's descriptor
+  ino_t identity;
 };
 
 std::string setting_in(const char* file) {
@@ -79,6 +81,8 @@ FileDescriptor open_tap() {
   std::string_view{interface_name}.copy(request.ifr_name, IFNAMSIZ - 1);
   request.ifr_flags = IFF_TAP | IFF_NO_PI;
   checked(ioctl(tap.get(), TUNSETIFF, &request), "make a host's interface");
+  // It then goes with its namespace, with many others at once. Closing each would take 20 ms.
+  ioctl(tap.get(), TUNSETPERSIST, 1);
   return tap;
 }
 
@@ -86,6 +90,8 @@ FileDescriptor open_tap() {
 ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
   if (unshare(CLONE_NEWNET) != 0) explain_denial(errno);
   const int held = checked(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC), "keep a namespace");
+  struct stat identity{};
+  checked(fstat(held, &identity), "keep a namespace");
   const FileDescriptor tap = open_tap();
   const unsigned interface = if_nametoindex(interface_name);
   verbs::Netlink kernel;
@@ -99,29 +105,40 @@ ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
 
   const FileDescriptor netlink = verbs::Netlink::open_socket();
   const verbs::Hub::Sockets hub = verbs::Hub::Sockets::open(hub_name);
-  verbs::send_message(lab, bytes_of(Made{interface, held}),
+  verbs::send_message(lab, bytes_of(Made{interface, held, identity.st_ino}),
                       std::array{tap.get(), netlink.get(), hub.listener.get(), hub.probe.get()});
-  struct stat identity{};
-  checked(fstat(held, &identity), "keep a namespace");
   return identity.st_ino;
 }
 
-/// Returns how many there were.
-int kill_residents(const std::set<ino_t>& namespaces) {
-  int killed = 0;
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator{"/proc", ignored}) {
-    const auto id = static_cast<pid_t>(parse_unsigned(entry.path().filename().native()).value_or(0));
+/// By its threads, since its first may have ended.
+bool lives_in(const fs::path& process, const std::set<ino_t>& namespaces) {
+  std::error_code gone;
+  for (fs::directory_iterator thread{process / "task", gone}; !gone && thread != fs::directory_iterator{};
+       thread.increment(gone)) {
     struct stat identity{};
-    if (id == 0 || id == getpid() || stat((entry.path() / "ns/net").c_str(), &identity) != 0) continue;
-    if (namespaces.contains(identity.st_ino) && kill(id, SIGKILL) == 0) ++killed;
+    if (stat((thread->path() / "ns/net").c_str(), &identity) == 0) return namespaces.contains(identity.st_ino);
   }
-  return killed;
+  return false;
+}
+
+void kill_residents(const std::set<ino_t>& namespaces) {
+  // One that is being killed may just have started another.
+  for (int round = 0; round < 500; ++round) {
+    bool found = false;
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator{"/proc", ignored}) {
+      const auto id = static_cast<pid_t>(parse_unsigned(entry.path().filename().native()).value_or(0));
+      if (id != 0 && id != getpid() && lives_in(entry.path(), namespaces)) found |= kill(id, SIGKILL) == 0;
+    }
+    if (!found) return;
+    usleep(10'000);
+  }
 }
 
 [[noreturn]] void keep(const LivePlan& plan, const std::vector<fs::path>& litter, const FileDescriptor& lab) {
   std::set<ino_t> namespaces;
   try {
+    prctl(PR_SET_NAME, "lab-keeper");  // so that killing weft by name leaves it to clean up
     let_go_of_terminal();
     close_all_but({lab.get()});
     gain_privilege();
@@ -130,8 +147,7 @@ int kill_residents(const std::set<ino_t>& namespaces) {
     verbs::send_text(lab, error.what());
   }
   verbs::receive_message(lab);
-  // One that is being killed may just have started another.
-  for (int round = 0; round < 500 && kill_residents(namespaces) > 0; ++round) usleep(10'000);
+  kill_residents(namespaces);
   std::error_code ignored;
   for (const fs::path& file : litter) {
     if (!fs::is_socket(file, ignored) || is_stale(file)) fs::remove(file, ignored);
@@ -153,6 +169,13 @@ Keeper::~Keeper() {
   TEMP_FAILURE_RETRY(waitpid(process_, nullptr, 0));
 }
 
+bool Keeper::stand_in_if_killed() const {
+  pollfd ended{fd(), POLLIN, 0};
+  if (poll(&ended, 1, 0) == 0) return true;
+  kill_residents(namespaces_);
+  return false;
+}
+
 HostHandles Keeper::take_host(const std::string& name) {
   verbs::LocalMessage message = verbs::receive_message(socket_);
   std::vector<FileDescriptor>& given = message.descriptors;
@@ -161,6 +184,7 @@ HostHandles Keeper::take_host(const std::string& name) {
         verbs::text_in(message).value_or("cannot make " + name + ": each host needs 4 descriptors; raise ulimit -n")};
   }
   const auto made = load<Made>(message.bytes.data());
+  namespaces_.insert(made.identity);
   const std::string folder = "/proc/" + std::to_string(process_);
   return {{name, folder + "/ns/user", folder + "/fd/" + std::to_string(made.network_namespace)},
           made.interface,

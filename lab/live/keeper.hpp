@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "lab/live/enter_host.hpp"
 #include "lab/live/plan_live.hpp"
@@ -30,8 +31,13 @@ class Keeper {
 
   /// For each host in order. Throws std::runtime_error with what to do about it.
   HostHandles take_host(const std::string& name);
+  /// Once every host is taken, it becomes readable only if the keeper is killed.
+  int fd() const { return socket_.get(); }
+  /// Returns whether the keeper lives. If not, it has killed what runs on the hosts, whose handles must still be open.
+  bool stand_in_if_killed() const;
 
  private:
+  std::set<ino_t> namespaces_;
   FileDescriptor socket_;
   pid_t process_;
 };

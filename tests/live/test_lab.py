@@ -190,6 +190,27 @@ def test_nothing_is_left_after_a_signal(up, tmp_path, number):
     assert Path("/proc/self/mounts").read_text() == mounts
 
 
+def test_a_lab_whose_keeper_is_killed_ends_and_leaves_nothing(weft, config):
+    before = living_processes()
+    lab = weft("up", config, "--", f"{EXEC} h0 -- setsid -f sleep 1000; echo started; exec sleep 1000")
+    lab.wait_for(lambda: "started" in lab.stdout, "the script")
+    children = Path(f"/proc/{lab.pid}/task/{lab.pid}/children").read_text().split()
+    [keeper] = (child for child in children if Path(f"/proc/{child}/comm").read_text() == "lab-keeper\n")
+    os.kill(int(keeper), signal.SIGKILL)
+    assert_refused(lab, 1, "keeper was killed")
+    wait_for_no_process_but(before)
+
+
+def test_a_capture_that_nobody_reads_cannot_keep_the_lab_from_ending(weft, config, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb"):
+        lab = weft("up", config, "--capture", f"h0-leaf0={tmp_path}/pipe", "--",
+                   f"{EXEC} h0 -- ping -q -c 20 -i 0.01 -W 0.1 -s 8000 h2; echo sent; exec sleep 1000")
+        lab.wait_for(lambda: "sent" in lab.stdout, "the pings")
+        assert lab.stop() == 1
+    assert "reader of a capture" in lab.stderr
+
+
 def test_a_script_does_not_outlive_a_killed_lab(weft, config):
     before = living_processes()
     lab = weft("up", config, "--", "echo started; exec sleep 1000")

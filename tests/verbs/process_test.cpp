@@ -44,6 +44,17 @@ TEST_F(Process, WhatIsMappedInAnUnmappedBuffersPlaceIsNotTouched) {
   munmap(place, page);
 }
 
+TEST_F(Process, WhatIsLeftBetweenUnmappedPagesStillWorks) {
+  auto* const place =
+      static_cast<std::uint8_t*>(mmap(nullptr, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ibv_mr middle = *made(ibv_reg_mr(domain, place, 3 * page, every_access));
+  middle.addr = place + page;
+  for (const std::size_t offset : {std::size_t{0}, 2 * page}) munmap(place + offset, page);
+  EXPECT_EQ(reach(IBV_WR_RDMA_WRITE, &middle), IBV_WC_SUCCESS);
+  EXPECT_EQ(place[page], 7);
+  munmap(place + page, page);
+}
+
 TEST_F(Process, MemoryThatGoesUnannouncedIsAnErrorAndNoCrash) {
   std::uint8_t* const place = map();
   const ibv_mr* const region = made(ibv_reg_mr(domain, place, page, every_access));

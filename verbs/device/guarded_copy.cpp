@@ -17,6 +17,9 @@ void on_fault(int signal, siginfo_t* info, void* context) {
   const bool from_hardware = info->si_code > 0;
   if (escape != nullptr && from_hardware) siglongjmp(*escape, 1);
   const struct sigaction& earlier = earlier_action(signal);
+  // As the kernel would have done for that handler.
+  pthread_sigmask(SIG_BLOCK, &earlier.sa_mask, nullptr);
+  if ((earlier.sa_flags & SA_RESETHAND) != 0) std::signal(signal, SIG_DFL);
   if ((earlier.sa_flags & SA_SIGINFO) != 0) return earlier.sa_sigaction(signal, info, context);
   if (earlier.sa_handler != SIG_DFL && earlier.sa_handler != SIG_IGN) return earlier.sa_handler(signal);
   // A fault comes again when this returns.

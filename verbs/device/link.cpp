@@ -22,7 +22,8 @@ Link::Link(const std::string& hub) : socket_{connect_at(hub)} {
   send_message(socket_, bytes_of(Hello{.slot = slot_}));
   LocalMessage welcome = receive_message(socket_);
   if (welcome.descriptors.size() != 3) {
-    throw std::runtime_error{"weft turned this program away: it is another user's, or of another version"};
+    throw std::runtime_error{
+        "weft turned this program away: it is another user's, of another version, or out of descriptors"};
   }
   port_ = map_port(welcome.descriptors[0]);
   hub_doorbell_ = std::move(welcome.descriptors[1]);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "verbs/device/guarded_copy.hpp"
@@ -66,8 +67,10 @@ void Regions::replace(std::uint32_t key, const Grant& grant) {
 
 void Regions::fill(Entry& entry, const Grant& grant) {
   entry.grant = grant;
-  entry.gone.start = UINTPTR_MAX;
-  entry.gone.end = 0;
+  for (Span& hole : entry.gone) {
+    hole.start = UINTPTR_MAX;
+    hole.end = 0;
+  }
   entry.mapped.start = grant.start;
   entry.mapped.end = grant.start + grant.length;
 }
@@ -87,7 +90,8 @@ std::uint8_t* Regions::locate(std::uint32_t key, std::uint64_t address, std::uin
     return nullptr;
   }
   const std::uintptr_t start = grant.start + offset;
-  return entry.gone.overlaps(start, start + length) ? nullptr : reinterpret_cast<std::uint8_t*>(start);
+  const auto is_in_the_way = [&](const Span& hole) { return hole.overlaps(start, start + length); };
+  return std::ranges::any_of(entry.gone, is_in_the_way) ? nullptr : reinterpret_cast<std::uint8_t*>(start);
 }
 
 bool Regions::allows(const ibv_pd* domain, const roce::Extent& extent, roce::Access access) const {
@@ -110,8 +114,10 @@ void Regions::on_unmap(std::uintptr_t start, std::size_t length) {
   const std::uintptr_t end = start + (length + page_size() - 1) / page_size() * page_size();
   for (Entry& entry : std::span{entries_}.subspan(1, highest_)) {
     if (!entry.mapped.overlaps(start, end)) continue;
-    entry.gone.start = std::min(entry.gone.start.load(), start);
-    entry.gone.end = std::max(entry.gone.end.load(), end);
+    Span& hole =
+        *std::find_if(entry.gone.begin(), entry.gone.end() - 1, [](const Span& each) { return each.end == 0; });
+    hole.start = std::min(hole.start.load(), start);
+    hole.end = std::max(hole.end.load(), end);
   }
 }
 

@@ -53,7 +53,7 @@ class Regions {
     std::uint32_t key = 0;  // its index, and how often it has been used
     std::uint32_t next_free = 0;
     Span mapped;
-    Span gone;
+    std::array<Span, 4> gone;  // the last grows to cover any more
   };
 
   static void fill(Entry& entry, const Grant& grant);

@@ -197,7 +197,8 @@ def test_a_lab_whose_keeper_is_killed_ends_and_leaves_nothing(weft, config):
     children = Path(f"/proc/{lab.pid}/task/{lab.pid}/children").read_text().split()
     [keeper] = (child for child in children if Path(f"/proc/{child}/comm").read_text() == "lab-keeper\n")
     os.kill(int(keeper), signal.SIGKILL)
-    assert_refused(lab, 1, "keeper was killed")
+    assert lab.wait() == 1
+    assert "keeper was killed" in lab.stderr
     wait_for_no_process_but(before)
 
 

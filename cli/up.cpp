@@ -132,12 +132,12 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, const std::func
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   raise_descriptor_limit();
-  const StopSignal stop{socket, "the lab cannot finish; has the reader of a capture stopped?", true};
   Captures captures{options.captures, options.file, plan.lab.topology};
   std::vector<fs::path> litter = captures.drafts();
   litter.push_back(socket);
 
   lab::Keeper keeper{plan, litter};
+  const StopSignal stop{socket, "the lab cannot finish; has the reader of a capture stopped?", true};
   lab::LiveLab live{plan, keeper};
   captures.attach(live.fabric());
   for (const int ended : {stop.fd(), keeper.fd()}) live.stop_on(ended);

@@ -139,6 +139,7 @@ void kill_residents(const std::set<ino_t>& namespaces) {
   std::set<ino_t> namespaces;
   try {
     prctl(PR_SET_NAME, "lab-keeper");  // so that killing weft by name leaves it to clean up
+    for (const int number : {SIGINT, SIGTERM, SIGHUP}) static_cast<void>(std::signal(number, SIG_IGN));
     let_go_of_terminal();
     close_all_but({lab.get()});
     gain_privilege();

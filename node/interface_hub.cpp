@@ -70,7 +70,8 @@ std::vector<FileDescriptor> hold_roce_port(unsigned interface) {
     setsockopt(holder, SOL_SOCKET, SO_BINDTOIFINDEX, &interface, sizeof interface);
     // The port lies at the same place in both families, and the rest is the wildcard.
     const sockaddr_in6 address{static_cast<sa_family_t>(domain), htons(roce::udp_port), 0, {}, 0};
-    static_cast<void>(bind(holder, reinterpret_cast<const sockaddr*>(&address), sizeof address));
+    // If it fails, another has the port, which serves as well.
+    if (bind(holder, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) holders.pop_back();
   }
   return holders;
 }

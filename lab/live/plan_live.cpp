@@ -45,6 +45,7 @@ void move_uet_to_edge(Setting& document, const Lab& as_written) {
 /// 1, 2, 5, 10, 20 and so on.
 std::int64_t choose_dilation(const Topology& topology) {
   std::vector<std::int64_t> speeds;
+  speeds.reserve(topology.host_count());
   for (NodeId host = 0; host < topology.host_count(); ++host) {
     speeds.push_back(topology.wires()[topology.uplink_of(host)].speed.bits_per_second);
   }

@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from labs import FABRIC, assert_rping, decode, start_endless_writes, wait_for_frames
+from labs import FABRIC, SLOW_ENOUGH_TO_CONGEST, assert_rping, decode, start_endless_writes, wait_for_frames
 from testbed import WEFT, wait_until
 
 pytestmark = pytest.mark.multiworker
@@ -121,7 +121,7 @@ def test_a_files_faults_count_from_ready(bed):
 
 def test_a_suspended_lab_reports_it_and_no_program_notices(up, tmp_path):
     lab = up(FABRIC + "hosts: {congestion: none}", "--set", "topology.links=[{ends: [leaf1, h2], speed: 300M}]",
-             "--capture", f"h0-leaf0={tmp_path}/sender.pcap")
+             "--capture", f"h0-leaf0={tmp_path}/sender.pcap", *SLOW_ENOUGH_TO_CONGEST)
     run = start_endless_writes(lab)
     wait_until(lambda: lab.host("h0")["pauses_received"], "pauses to reach the sender")
     before = lab.show("counters")

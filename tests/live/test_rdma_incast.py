@@ -1,7 +1,7 @@
 """Three ib_write_bw senders into one slow port."""
 
 import pytest
-from labs import FABRIC, decode
+from labs import FABRIC, SLOW_ENOUGH_TO_CONGEST, decode
 from testbed import perftest
 
 pytestmark = pytest.mark.multiworker
@@ -15,7 +15,7 @@ SENDERS = "h0", "h1", "h2"
 def run_incast(up, folder, congestion):
     """Returns the lab's counters, its hosts, and the frames on the slow link and on the link of its neighbour."""
     lab = up(FABRIC, "--set", "topology.links=[{ends: [leaf1, h3], speed: 300M}]",
-             "--set", f"hosts.congestion={congestion}",
+             "--set", f"hosts.congestion={congestion}", *SLOW_ENOUGH_TO_CONGEST,
              "--capture", f"leaf1-h3={folder}/receiver.pcap", "--capture", f"leaf1-h2={folder}/sender.pcap")
     # The timeout, of 4 s, outlasts any queue, so a packet is sent twice only if it was lost.
     for run in perftest.start(lab, "h3", SENDERS, "ib_write_bw", "-n", MESSAGES, "-u", 20):

@@ -15,7 +15,11 @@ struct sigaction& earlier_action(int signal) { return earlier_actions[signal == 
 
 void on_fault(int signal, siginfo_t* info, void* context) {
   const bool from_hardware = info->si_code > 0;
-  if (escape != nullptr && from_hardware) siglongjmp(*escape, 1);
+  if (escape != nullptr && from_hardware) {
+    // Here, so that no copy needs a system call to save the mask.
+    pthread_sigmask(SIG_SETMASK, &static_cast<const ucontext_t*>(context)->uc_sigmask, nullptr);
+    siglongjmp(*escape, 1);
+  }
   const struct sigaction& earlier = earlier_action(signal);
   // As the kernel would have done for that handler.
   pthread_sigmask(SIG_BLOCK, &earlier.sa_mask, nullptr);
@@ -34,7 +38,6 @@ void install_copy_guard() {
   if (std::exchange(installed, true)) return;
   struct sigaction action{};
   action.sa_sigaction = on_fault;
-  // The signal stays unblocked, so that a copy need not save the mask.
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
   for (const int signal : {SIGSEGV, SIGBUS}) sigaction(signal, &action, &earlier_action(signal));
 }

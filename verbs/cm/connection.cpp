@@ -168,7 +168,8 @@ void Connection::take_request(Connection& listener, const cm::Message& request, 
   remote_ = {way_back.destination, header<cm::IpHeader>(request.private_data.data()).source_port};
   port_claim_ = listener.port_claim_;
   next_hop_ = way_back.destination_mac;
-  path_record_.mtu = is_reliable() ? request.mtu_code : std::uint8_t{mtu_code_for(device_.settings().reliability.mtu)};
+  path_record_.mtu =
+      is_reliable() ? request.mtu_code : static_cast<std::uint8_t>(mtu_code_for(device_.settings().reliability.mtu));
   path_record_.traffic_class = request.traffic_class != 0 ? request.traffic_class : listener.options_.traffic_class;
   path_record_.flow_label = htobe32(request.flow_label);
   attach_to_device();

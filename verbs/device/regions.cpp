@@ -12,7 +12,7 @@
 namespace weft::verbs {
 namespace {
 
-constinit Regions regions;
+Regions regions;
 
 constexpr unsigned index_shift = 16;
 

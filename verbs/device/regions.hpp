@@ -6,7 +6,7 @@
 #include "transport/roce/work.hpp"
 #include "verbs/device/limits.hpp"
 
-struct ibv_pd;
+struct ibv_pd;  // NOLINT(readability-identifier-naming): rdma-core's name
 
 namespace weft::verbs {
 

@@ -7,7 +7,7 @@
 #include "net/address.hpp"
 #include "net/descriptor.hpp"
 
-struct nlmsghdr;
+struct nlmsghdr;  // NOLINT(readability-identifier-naming): the kernel's name
 
 namespace weft::verbs {
 

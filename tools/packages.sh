@@ -4,8 +4,8 @@ build_packages=(g++ meson ninja-build pkg-config ccache mold libdpdk-dev libboos
   libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev libisal-dev libmnl-dev libibverbs-dev librdmacm-dev)
 host_packages=(python3 iproute2 iputils-ping iperf3 perftest)
 unit_test_packages=(libgtest-dev libgmock-dev)
-pytest_packages=(python3-pytest python3-scapy tshark tcpdump ethtool dpdk-dev frr gobgpd ibverbs-utils
-  rdmacm-utils python3-pyverbs libfabric-bin)
+pytest_packages=(python3-pytest python3-pytest-xdist python3-scapy tshark tcpdump ethtool dpdk-dev frr gobgpd
+  ibverbs-utils rdmacm-utils python3-pyverbs libfabric-bin)
 interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers)
 lint_packages=(clang-tidy-19 clang-format-19 shellcheck flake8 mypy)
 bench_packages=(dpdk-dev openvswitch-switch-dpdk procps frr sockperf)

@@ -45,13 +45,13 @@ run_tests() {
   pytest_suite tools release
   if built release weft tests/weft-tests tests/verbs-tests tests/bench/vhost-load; then
     gtest_suite release
-    pytest_suite cli release -m "not large${full:+ or large}"
+    pytest_suite cli release -n auto -m "not large${full:+ or large}"
     pytest_suite live release
     if [[ $full ]]; then pytest_suite interop release; fi
   fi
   if built sanitised weft tests/weft-tests tests/verbs-tests; then
     gtest_suite sanitised
-    pytest_suite cli sanitised -m "not large"
+    pytest_suite cli sanitised -n auto -m "not large"
     if [[ $full ]]; then pytest_suite live sanitised; fi
   fi
   if [[ $full ]] && built tsan weft tests/weft-tests tests/verbs-tests; then

@@ -37,7 +37,7 @@ def test_a_slow_drain_downstream_does_not_trip_the_watchdog(bed):
     link = 'attach: "af_packet:link", speed: 1G'
     alice, near, far, bob = two_switches(bed, link, link, far_host="speed: 10M")
     # While it is stopped the far switch cannot pause, so its headroom fills with more than 200 ms of frames.
-    far.process.send(signal.SIGSTOP)
+    far.process.suspend()
     send_datagrams(alice, 900)
     wait_until(lambda: near.priority("link")["tx_frames"] == 900, "the first frames to cross")
     far.process.send(signal.SIGCONT)
@@ -62,7 +62,7 @@ def test_frames_that_the_kernel_had_no_room_for_are_counted(bed):
     alice, bob = two_hosts(bed, box)
     switch = bed.switch(box, BRIDGE)
     assert_ping(alice, BOB)
-    switch.process.send(signal.SIGSTOP)
+    switch.process.suspend()
     send_datagrams(alice, 5000, tos=0)
     switch.process.send(signal.SIGCONT)
     wait_until(lambda: switch.drops("rx_overrun") + kernel_counter(bob, "UdpNoPorts") >= 5000, "every frame's end")
@@ -82,7 +82,7 @@ def test_a_frame_too_long_for_a_guest_is_dropped_and_the_next_passes(bed):
 def test_a_hung_back_end_does_not_keep_the_switch_from_stopping(bed):
     socket = bed.folder / "link.sock"
     _, near, far, _ = two_switches(bed, f'attach: "vhost:{socket}"', f'attach: "virtio:{socket}"')
-    near.process.send(signal.SIGSTOP)
+    near.process.suspend()
     try:
         assert bed.stop(far) == 1
     finally:

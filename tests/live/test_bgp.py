@@ -117,7 +117,7 @@ def test_a_peer_that_stops_reading_holds_up_only_itself(bed):
     stopped, _ = (inject(bed, sources[number], f"10.0.{number}.1", f"10.0.{number}.0", 0, 65002 + number)
                   for number in (0, 1))
     wait_until(lambda: [peer["routes_received"] for peer in peers(switch)] == [1, 1, 0], "two sessions")
-    stopped.send(signal.SIGSTOP)
+    stopped.suspend()
     inject(bed, sources[2], "10.0.2.1", "10.0.2.0", 300_000)
     wait_until(lambda: peers(switch)[1]["routes_sent"] == 300_002, "the peer that reads to have them all", timeout=120)
     assert peers(switch)[0]["routes_sent"] < 300_000

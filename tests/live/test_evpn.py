@@ -28,7 +28,7 @@ def test_hosts_talk_across_frr_and_a_lost_spine_comes_back(bed, numbered, worker
     wait_until(lambda: kernel_vtep_of(net.leaf, alice) == "10.255.0.1", "FRR to install it")
     net.alice.wait_to_reach(BOB)
     assert_both_ways(net.alice, ALICE, net.bob, BOB)
-    assert place_of(net.switch, bob) == "10.255.0.2"
+    wait_until(lambda: place_of(net.switch, bob) == "10.255.0.2", "the route, which flooded traffic need not wait for")
     assert "established" in net.switch.table("bgp") and bob in net.switch.table("evpn", "--match", bob.upper())
     wire.assert_well_formed("bgp.evpn.nlri.rt == 2 && bgp.evpn.nlri.ip.addr == 192.168.0.1")
     assert wire.tshark("bgp && _ws.expert.severity >= warning && !tcp.analysis.flags") == []

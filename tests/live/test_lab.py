@@ -146,7 +146,7 @@ def test_a_hosts_kernel_traffic_obeys_pause(bed, up, obeys):
     near.wait_to_reach(address)
     with udp_receiver(far, address) as receiver, udp_sender(near, address, LOSSLESS_TOS) as sender:
         receiver.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
-        lab.process.send(signal.SIGSTOP)  # so that they leave as one burst, however slowly they are written
+        lab.process.suspend()  # so that they leave as one burst, however slowly they are written
         for datagram in datagrams:
             sender.sendto(datagram, (address, PORT))
         lab.process.send(signal.SIGCONT)

@@ -126,7 +126,7 @@ def test_a_suspended_lab_reports_it_and_no_program_notices(up, tmp_path):
     wait_until(lambda: lab.host("h0")["pauses_received"], "pauses to reach the sender")
     before = lab.show("counters")
 
-    lab.process.send(signal.SIGSTOP)
+    lab.process.suspend()
     time.sleep(1)  # the suspension itself, which outlasts the watchdog's patience and all of a queue pair's retries
     lab.process.send(signal.SIGCONT)
 

@@ -113,7 +113,7 @@ def test_a_suspended_switch_counts_a_stall_and_not_a_storm(bed):
         wait_until(lambda: net.switch.priority("bob")["peak_queue_bytes"] or net.switch.priority("bob")["tx_frames"],
                    "the frame to be taken in")
 
-        net.switch.process.send(signal.SIGSTOP)
+        net.switch.process.suspend()
         time.sleep(1.5)  # the suspension itself, which outlasts the watchdog's patience
         net.switch.process.send(signal.SIGCONT)
 

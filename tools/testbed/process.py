@@ -74,6 +74,15 @@ class Process:
     def send(self, number: signal.Signals) -> None:
         self._child.send_signal(number)
 
+    def suspend(self) -> None:
+        """One thread takes the signal and then stops the others, so on a busy machine they run on for a while."""
+        def states() -> set[str]:
+            return {stat.read_text().rpartition(")")[2].split()[0]
+                    for stat in Path(f"/proc/{self.pid}/task").glob("*/stat")}
+
+        self.send(signal.SIGSTOP)
+        wait_until(lambda: states() == {"T"}, f"every thread of {self} to stop")
+
     def stop(self, number: signal.Signals = signal.SIGTERM) -> int:
         self.send(number)
         return self.wait()

@@ -33,14 +33,16 @@ def test_hosts_talk_across_frr_and_a_lost_spine_comes_back(bed, numbered, worker
     wire.assert_well_formed("bgp.evpn.nlri.rt == 2 && bgp.evpn.nlri.ip.addr == 192.168.0.1")
     assert wire.tshark("bgp && _ws.expert.severity >= warning && !tcp.analysis.flags") == []
 
+    # When both ends connect at once, each may close the other's choice, which counts as a drop (RFC 4271 §6.8).
+    drops = peers(net.switch)[0]["drops"]
     spine.bgpd.stop(signal.SIGKILL)
     wait_until(lambda: place_of(net.switch, bob) is None, "the spine's routes to go")
     assert [route for route in net.switch.show("routes") if route["kind"] == "bgp"] == []
+    assert peers(net.switch)[0]["drops"] == drops + 1
     spine.zebra.stop()
     net.start_spine()
     wait_until(lambda: place_of(net.switch, bob) == "10.255.0.2", "them to return")
     net.alice.wait_to_reach(BOB)
-    assert peers(net.switch)[0]["drops"] == 1
 
 
 @NUMBERING

@@ -3,12 +3,12 @@
 import shlex
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from labs import EXAMPLES
 
 
 def test_each_sim_and_decode_command_runs(weft):
-    Path("examples").symlink_to(ROOT / "examples")
-    lines = (ROOT / "README.md").read_text().splitlines()
+    Path("examples").symlink_to(EXAMPLES)
+    lines = (EXAMPLES.parent / "README.md").read_text().splitlines()
     commands = [shlex.split(line, comments=True)[1:] for line in lines
                 if line.startswith(("build/weft sim ", "build/weft decode "))]
     assert len(commands) >= 4

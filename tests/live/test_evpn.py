@@ -26,15 +26,15 @@ def test_hosts_talk_across_frr_and_a_lost_spine_comes_back(bed, numbered, worker
 
     spine = net.start_spine()
     wait_until(lambda: kernel_vtep_of(net.leaf, alice) == "10.255.0.1", "FRR to install it")
+    # When both ends connect at once, each may close the other's choice, which counts as a drop (RFC 4271 §6.8).
+    drops = peers(net.switch)[0]["drops"]
     net.alice.wait_to_reach(BOB)
     assert_both_ways(net.alice, ALICE, net.bob, BOB)
-    wait_until(lambda: place_of(net.switch, bob) == "10.255.0.2", "the route, which flooded traffic need not wait for")
+    assert place_of(net.switch, bob) == "10.255.0.2"
     assert "established" in net.switch.table("bgp") and bob in net.switch.table("evpn", "--match", bob.upper())
     wire.assert_well_formed("bgp.evpn.nlri.rt == 2 && bgp.evpn.nlri.ip.addr == 192.168.0.1")
     assert wire.tshark("bgp && _ws.expert.severity >= warning && !tcp.analysis.flags") == []
 
-    # When both ends connect at once, each may close the other's choice, which counts as a drop (RFC 4271 §6.8).
-    drops = peers(net.switch)[0]["drops"]
     spine.bgpd.stop(signal.SIGKILL)
     wait_until(lambda: place_of(net.switch, bob) is None, "the spine's routes to go")
     assert [route for route in net.switch.show("routes") if route["kind"] == "bgp"] == []

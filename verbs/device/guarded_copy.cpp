@@ -51,6 +51,8 @@ bool guarded_copy(std::uint8_t* to, ByteView from) {
   }
   escape = &here;
   std::atomic_signal_fence(std::memory_order_seq_cst);
+  // A program may poll a word that one write sets, then read what an earlier one carried. Arm could swap the two.
+  std::atomic_thread_fence(std::memory_order_acq_rel);
   const std::size_t last = from.size() - 1;
   std::memcpy(to, from.data(), last);
   std::atomic_ref{to[last]}.store(from[last], std::memory_order_release);

@@ -67,7 +67,10 @@ PrioritySet Program::waiting() const {
 
 bool Program::is_backed_up(Time wall) {
   const auto is_full = [&] { return port_->incoming.used() > SharedPort::incoming_capacity / 2; };
-  if (is_full()) port_->hub_awaits_room.exchange(true);
+  if (is_full()) {
+    port_->hub_awaits_room = true;
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with Link::on_room_made's
+  }
   backed_up_since_ = is_full() ? std::min(backed_up_since_, wall) : never;
   return backed_up_since_ != never && wall - backed_up_since_ < patience;
 }

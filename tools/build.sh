@@ -1,4 +1,4 @@
-# The three builds: release in build/, and sanitised and tsan in folders below it.
+# The four builds: release in build/, and sanitised, tsan and arm in folders below it.
 
 # Relative paths in the key let a clone in another folder use the same cache.
 export CCACHE_DIR=${CCACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
@@ -17,6 +17,10 @@ configure() {
     sanitised) options+=("${checked[@]}" "-Db_sanitize=address,undefined" "-Dcpp_args=-g1 -fno-sanitize-recover=all") ;;
     # DPDK's inline functions use fences, which GCC warns that ThreadSanitizer cannot follow.
     tsan) options+=("${checked[@]}" -Db_sanitize=thread "-Dcpp_args=-g1 -Wno-tsan") ;;
+    arm)
+      make_sysroot || return
+      options+=(--buildtype=release "--cross-file=$sysroot/sysroot.ini" --cross-file=tools/arm64.ini)
+      ;;
   esac
   # Tests stay on once they are on, so that alternating commands do not reconfigure.
   if grep -qs -e -Dtests=true "$dir/dev-options"; then tests=true; fi

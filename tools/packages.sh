@@ -1,12 +1,14 @@
 # The Debian packages that each ./dev command needs. libdpdk-dev brings DPDK's drivers with it.
 
-build_packages=(g++ meson ninja-build pkg-config ccache mold libdpdk-dev libboost1.81-dev libspdlog-dev libfmt-dev
-  libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev libisal-dev libmnl-dev libibverbs-dev librdmacm-dev)
+library_packages=(libdpdk-dev libboost1.81-dev libspdlog-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev libcli11-dev
+  libpcap-dev libisal-dev libmnl-dev libibverbs-dev librdmacm-dev)
+build_packages=(g++ meson ninja-build pkg-config ccache mold "${library_packages[@]}")
 host_packages=(python3 iproute2 iputils-ping iperf3 perftest)
 unit_test_packages=(libgtest-dev libgmock-dev)
 pytest_packages=(python3-pytest python3-pytest-xdist python3-scapy tshark tcpdump ethtool dpdk-dev frr gobgpd
   ibverbs-utils rdmacm-utils python3-pyverbs libfabric-bin)
 interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers)
+arm_packages=(g++-aarch64-linux-gnu qemu-user)
 lint_packages=(clang-tidy-19 clang-format-19 shellcheck flake8 mypy)
 bench_packages=(dpdk-dev openvswitch-switch-dpdk procps frr sockperf)
 

@@ -23,21 +23,33 @@ built() {
   return 1
 }
 
+# runnable FLAVOUR PROGRAM: prints the path that runs it on this machine. For arm, that is a script around qemu-user.
+runnable() {
+  local program
+  program=$PWD/$(build_dir "$1")/$2
+  if [[ $1 == arm ]]; then
+    printf '#!/bin/bash\nexec qemu-aarch64 -L %q %q "$@"\n' "$sysroot" "$program" >"$program-emulated"
+    program+=-emulated
+    chmod +x "$program"
+  fi
+  echo "$program"
+}
+
 gtest_suite() {
-  suite "unit-$1" without_aslr timeout --foreground 30m "$(build_dir "$1")/tests/weft-tests" --gtest_brief=1 \
+  suite "unit-$1" without_aslr timeout --foreground 30m "$(runnable "$1" tests/weft-tests)" --gtest_brief=1 \
     "--gtest_output=xml:$results/unit-$1.xml"
 }
 
 # pytest_suite FOLDER FLAVOUR [OPTION...]
 pytest_suite() {
-  WEFT=$PWD/$(build_dir "$2")/weft suite "$1-$2" without_aslr timeout --foreground 30m \
+  WEFT=$(runnable "$2" weft) suite "$1-$2" without_aslr timeout --foreground 30m \
     "$python" -m pytest -q "tests/$1" "--junitxml=$results/$1-$2.xml" "${@:3}"
 }
 
 run_tests() {
   local full=$1
   install_missing "${build_packages[@]}" "${unit_test_packages[@]}" "${host_packages[@]}" "${pytest_packages[@]}"
-  if [[ $full ]]; then install_missing "${interop_packages[@]}"; fi
+  if [[ $full ]]; then install_missing "${interop_packages[@]}" "${arm_packages[@]}"; fi
   rm -rf $results
   mkdir -p $results
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"
@@ -57,6 +69,11 @@ run_tests() {
   if [[ $full ]] && built tsan weft tests/weft-tests tests/verbs-tests; then
     gtest_suite tsan
     pytest_suite live tsan -m multiworker
+  fi
+  if [[ $full ]] && built arm weft tests/weft-tests; then
+    gtest_suite arm
+    pytest_suite cli arm -k test_replay.py
+    pytest_suite arm arm
   fi
   "$python" tools/tally.py $results
 }

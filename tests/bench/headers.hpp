@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 
 namespace vhost_load {
 
@@ -23,9 +24,14 @@ constexpr Endpoint switch_vtep{{{0x02, 0, 0, 0, 0, 0x01}}, RTE_IPV4(192, 0, 2, 1
 constexpr Endpoint remote_vtep{{{0x02, 0, 0, 0, 0, 0x02}}, RTE_IPV4(192, 0, 2, 2)};
 constexpr Endpoint hosts_on_a{{{0x02, 0x0a, 0, 0, 0, 0}}, RTE_IPV4(198, 18, 0, 1)};
 constexpr Endpoint hosts_on_b{{{0x02, 0x0b, 0, 0, 0, 0}}, RTE_IPV4(198, 18, 0, 2)};
+constexpr rte_ether_addr router_on_a{{0x02, 0, 0, 0, 0, 0x03}};
+constexpr std::uint32_t first_routed_host = RTE_IPV4(16, 0, 0, 1);
+constexpr std::uint32_t addresses_per_route = 4096;
 constexpr std::uint32_t vni = 100;
 constexpr std::uint32_t vxlan_vni_valid = 0x0800'0000;
 constexpr std::uint16_t discard_port = 9;
+constexpr std::uint16_t roce_port = 4791;
+constexpr std::uint32_t first_queue_pair = 0x100;
 constexpr std::uint8_t ecn_mask = 0b11;
 constexpr std::uint8_t ecn_ce = 0b11;
 
@@ -40,12 +46,13 @@ struct TunnelHeaders {
   rte_vxlan_hdr vxlan;
 };
 
-/// The part of a plain frame that changes from one frame to the next. Filler follows it.
-struct ProbeHeaders {
-  UdpHeaders inner;
-  struct [[gnu::packed]] {
-    std::uint64_t value;
-  } sequence;
+/// RoCEv2's base transport header.
+struct [[gnu::packed]] RoceHeader {
+  std::uint8_t opcode;
+  std::uint8_t flags;
+  rte_be16_t partition;
+  rte_be32_t queue_pair;  // in the low 24 bits, as is the PSN
+  rte_be32_t psn;
 };
 
 struct ArpFrame {
@@ -53,12 +60,25 @@ struct ArpFrame {
   rte_arp_hdr arp;
 };
 
-static_assert(sizeof(TunnelHeaders) == 50 && sizeof(ProbeHeaders) == 50 && sizeof(ArpFrame) == 42);
+static_assert(sizeof(TunnelHeaders) == 50 && sizeof(RoceHeader) == 12 && sizeof(ArpFrame) == 42);
+
+inline void set_checksum(rte_ipv4_hdr& ip) {
+  ip.hdr_checksum = 0;
+  ip.hdr_checksum = rte_ipv4_cksum(&ip);
+}
 
 inline void set_tos(rte_ipv4_hdr& ip, std::uint8_t tos) {
   ip.type_of_service = tos;
-  ip.hdr_checksum = 0;
-  ip.hdr_checksum = rte_ipv4_cksum(&ip);
+  set_checksum(ip);
+}
+
+/// A flow's number is the last three bytes of both of its hosts' addresses.
+inline void set_hosts(rte_ether_hdr& ethernet, std::uint32_t flow) {
+  for (rte_ether_addr* mac : {&ethernet.dst_addr, &ethernet.src_addr}) {
+    mac->addr_bytes[3] = flow >> 16;
+    mac->addr_bytes[4] = flow >> 8;
+    mac->addr_bytes[5] = flow;
+  }
 }
 
 inline UdpHeaders udp_headers(const Endpoint& from, const Endpoint& to, std::uint16_t port, std::size_t frame_size,

@@ -1,10 +1,15 @@
 // Closed-loop load for a switch that serves two vhost-user sockets. README.md has the address plan.
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "options.hpp"
 #include "stream.hpp"
@@ -28,7 +33,20 @@ void teach_addresses(Stream& stream) {
                            std::to_string(pass.malformed) + " malformed); check its addresses and MTU"};
 }
 
-void print_result(const Options& options, const Tally& tally) {
+struct Result {
+  Tally warmup;
+  Tally measured;
+};
+
+void print_percentiles(std::vector<Clock::duration> times) {
+  std::ranges::sort(times);
+  for (const unsigned percent : {50, 99}) {
+    std::printf(R"("p%u_us":%.3f,)", percent, Microseconds{times[times.size() * percent / 100]}.count());
+  }
+}
+
+void print_result(const Options& options, const Result& result) {
+  const Tally& tally = result.measured;
   const double seconds = Seconds{tally.elapsed}.count();
   const double frames_per_second = static_cast<double>(tally.delivered) / seconds;
   const auto lost = static_cast<std::int64_t>(tally.sent - tally.delivered);  // negative if frames were duplicated
@@ -37,26 +55,44 @@ void print_result(const Options& options, const Tally& tally) {
               seconds);
   std::printf(R"("mpps":%.3f,"gbps":%.3f,"sent":%ju,"lost":%jd,"malformed":%ju,)", frames_per_second / 1e6,
               frames_per_second * options.frame_size * 8 / 1e9, tally.sent, lost, tally.malformed);
+  if (!tally.round_trips.empty()) print_percentiles(tally.round_trips);
+  std::printf(R"("warmup_sent":%ju,)", result.warmup.sent);
   std::printf(R"("checked":%ju,"ce_marked":%ju,"stray":%ju,"generator_idle":%.2f})"
               "\n",
               tally.checked, tally.ce_marked, tally.stray, Seconds{tally.idle}.count() / seconds);
 }
 
-Tally measure(const Options& options) {
+Result measure(const Options& options) {
   const Runtime runtime{options.core};
   Port a{"a", options};
   Port b{"b", options};
   const Side side_a{hosts_on_a, Framing::plain};
-  const Side side_b{hosts_on_b, options.test_case == Case::l2 ? Framing::plain : Framing::vxlan};
+  const bool tunnelled = options.test_case == Case::encap || options.test_case == Case::decap;
+  const Side side_b{hosts_on_b, tunnelled ? Framing::vxlan : Framing::plain};
   Stream a_to_b{"a_to_b", a, b, Pattern{side_a, side_b, options}, options.check_every};
   Stream b_to_a{"b_to_a", b, a, Pattern{side_b, side_a, options}, options.check_every};
   Stream& load = options.test_case == Case::decap ? b_to_a : a_to_b;
   Stream& reverse = options.test_case == Case::decap ? a_to_b : b_to_a;
 
-  teach_addresses(reverse);
-  teach_addresses(load);
-  load.run(options.warmup, options.window);
-  return load.run(options.duration, options.window);
+  const auto teach = [&] {
+    if (options.test_case != Case::route) teach_addresses(reverse);
+    teach_addresses(load);
+  };
+  teach();
+  while (!options.teach_until.empty() && !std::filesystem::exists(options.teach_until)) {
+    std::this_thread::sleep_for(10ms);
+    teach();
+  }
+  std::optional<Notifier> notifier;
+  if (options.cnp_every > 0) {
+    load.report_deliveries_to(notifier.emplace(b, options));
+    notifier->notify_every_flow();
+  }
+  const auto run = [&](Seconds duration) {
+    return options.ping_every.count() > 0 ? load.ping(duration, options.ping_every)
+                                          : load.run(duration, options.window);
+  };
+  return {.warmup = run(options.warmup), .measured = run(options.duration)};
 }
 
 }  // namespace
@@ -67,9 +103,9 @@ int main(int argc, char** argv) {
   using namespace vhost_load;
   try {
     const Options options = parse_options({argv + 1, argv + argc});
-    const Tally tally = measure(options);
-    print_result(options, tally);
-    return tally.delivered > 0 && tally.malformed == 0 ? 0 : 1;
+    const Result result = measure(options);
+    print_result(options, result);
+    return result.measured.delivered > 0 && result.measured.malformed == 0 ? 0 : 1;
   } catch (const UsageError& error) {
     std::fprintf(stderr, "vhost-load: %s\n%s", error.what(), usage);
     return 2;

@@ -14,26 +14,33 @@ namespace vhost_load {
 
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
+using Microseconds = std::chrono::duration<double, std::micro>;
 
 constexpr std::uint16_t burst_size = 32;
 constexpr std::uint16_t ring_size = 1024;
 
 constexpr const char* usage =
-    "usage: vhost-load l2|encap|decap DIR [--size BYTES] [--flows N] [--dscp N] [--ecn N]\n"
+    "usage: vhost-load l2|encap|decap|route DIR [--size BYTES] [--flows N] [--dscp N] [--ecn N]\n"
+    "         [--payload udp|roce] [--cnp-every N] [--ping-every MICROSECONDS] [--teach-until FILE]\n"
     "         [--seconds S] [--warmup S] [--window FRAMES] [--check-every N] [--core CPU]\n";
 
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-enum class Case { l2, encap, decap };
+enum class Case { l2, encap, decap, route };
+enum class Payload { udp, roce };
 
 struct Options {
   std::string case_name;
   Case test_case = Case::l2;
   std::filesystem::path socket_dir;
+  std::filesystem::path teach_until;
   std::uint16_t frame_size = 64;  // of the plain frame, without FCS
-  std::uint16_t flows = 1;
+  std::uint32_t flows = 1;
+  Payload payload = Payload::udp;
+  std::uint32_t cnp_every = 0;  // 0 sends none
+  Microseconds ping_every{0};   // 0 keeps the window full instead
   std::uint8_t dscp = 0;
   std::uint8_t ecn = 0;
   Seconds duration{5};

@@ -9,7 +9,9 @@
 #include <limits>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "notifier.hpp"
 #include "options.hpp"
 #include "pattern.hpp"
 #include "port.hpp"
@@ -24,7 +26,8 @@ struct Tally {
   std::uint64_t ce_marked = 0;
   std::uint64_t stray = 0;
   Clock::duration elapsed{};
-  Clock::duration idle{};  // in polls that moved no frame, which is time spent waiting for the switch
+  Clock::duration idle{};                    // in polls that moved no frame, which is time spent waiting for the switch
+  std::vector<Clock::duration> round_trips;  // of pings
 };
 
 /// Keeps a window of frames in flight from one port to the other.
@@ -46,12 +49,11 @@ class Stream {
   }
 
   const Pattern& pattern() const { return pattern_; }
+  void report_deliveries_to(Notifier& notifier) { notifier_ = &notifier; }
 
   /// Sends until `duration` or `frame_limit` is reached, then waits for the frames still in flight.
   Tally run(Seconds duration, std::uint16_t window,
             std::uint64_t frame_limit = std::numeric_limits<std::uint64_t>::max()) {
-    // Longer than a scheduler's time slice, so that a preempted switch is not taken for a lossy one.
-    constexpr std::chrono::milliseconds presumed_lost_after{250};
     tally_ = {};
     first_ = retired_ = next_;
     const Clock::time_point start = Clock::now();
@@ -66,7 +68,7 @@ class Stream {
       if (stalled) retired_ = next_;
 
       std::size_t moved = receive_burst();
-      if (sending && next_ - retired_ + burst_size <= window) moved += send_burst();
+      if (sending && next_ - retired_ + burst_size <= window) moved += send<burst_size>();
       if (polls % 64 == 0) serve_source();
 
       const Clock::time_point before = std::exchange(now, Clock::now());
@@ -79,14 +81,34 @@ class Stream {
     return tally_;
   }
 
+  /// Sends one frame at a time, no more often than `interval`, and times each until it is back.
+  Tally ping(Seconds duration, Seconds interval) {
+    tally_ = {};
+    tally_.round_trips.reserve(static_cast<std::size_t>(duration / interval) + 1);
+    first_ = retired_ = next_;
+    const Clock::time_point start = Clock::now();
+    for (Clock::time_point sent_at = start; sent_at - start < duration; sent_at = Clock::now()) {
+      if (send<1>() == 0) continue;
+      while (retired_ < next_ && Clock::now() - sent_at < presumed_lost_after) receive_burst();
+      tally_.round_trips.push_back(Clock::now() - sent_at);
+      while (Clock::now() - sent_at < interval) serve_source();
+    }
+    tally_.elapsed = Clock::now() - start;
+    return tally_;
+  }
+
  private:
-  std::size_t send_burst() {
-    std::array<rte_mbuf*, burst_size> frames;
+  /// Longer than a scheduler's time slice, so that a preempted switch is not taken for a lossy one.
+  static constexpr std::chrono::milliseconds presumed_lost_after{250};
+
+  template <std::size_t count>
+  std::size_t send() {
+    std::array<rte_mbuf*, count> frames;
     if (rte_pktmbuf_alloc_bulk(pool_, frames.data(), frames.size()) != 0) return 0;
     // The switch read these lines last. Claiming them together overlaps the cache misses.
     for (rte_mbuf* frame : frames) __builtin_prefetch(bytes_of(frame), 1);
     std::uint64_t sequence = next_;
-    auto flow = static_cast<std::uint16_t>(sequence % pattern_.flows());
+    auto flow = static_cast<std::uint32_t>(sequence % pattern_.flows());
     for (rte_mbuf* frame : frames) {
       frame->pkt_len = frame->data_len = pattern_.sent_size();
       pattern_.write_headers(bytes_of(frame), sequence++, flow);
@@ -117,6 +139,7 @@ class Stream {
     if (newest < next_) retired_ = std::max(retired_, newest + 1);
     retired_ = std::clamp(first_ + tally_.delivered, retired_, next_);
     rte_pktmbuf_free_bulk(frames.data(), count);
+    if (notifier_ != nullptr) notifier_->on_delivered(count);
     return count;
   }
 
@@ -140,6 +163,7 @@ class Stream {
   Port& sink_;
   Pattern pattern_;
   rte_mempool* pool_;
+  Notifier* notifier_ = nullptr;
   std::uint32_t check_every_;
   std::uint32_t until_check_ = 1;
   std::uint64_t first_ = 0;    // sequence number at which this run began

@@ -10,7 +10,7 @@ pytest_packages=(python3-pytest python3-pytest-xdist python3-scapy tshark tcpdum
 interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers)
 arm_packages=(g++-aarch64-linux-gnu qemu-user)
 lint_packages=(clang-tidy-19 clang-format-19 shellcheck flake8 mypy)
-bench_packages=(dpdk-dev openvswitch-switch-dpdk procps frr sockperf)
+bench_packages=(dpdk-dev openvswitch-switch-dpdk procps ethtool frr sockperf)
 
 install_missing() {
   local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)

@@ -1,7 +1,9 @@
 """A live weft switch, seen as its user sees it."""
 
+import http.client
 import json
 import os
+import socket
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,18 @@ class Switch:
 
     def show(self, topic: str) -> Any:
         return json.loads(self.table(topic, "--json"))
+
+    def fetch(self, topic: str, timeout: float) -> bytes:
+        """The JSON straight from the socket, for a table that takes longer to list than `weft show` waits."""
+        connection = http.client.HTTPConnection("weft")
+        with socket.socket(socket.AF_UNIX) as connection.sock:
+            try:
+                connection.sock.settimeout(timeout)
+                connection.sock.connect(str(self.socket))
+                connection.request("GET", f"/v1/{topic}")
+                return connection.getresponse().read()
+            except (OSError, http.client.HTTPException) as error:
+                raise TestbedError(f"cannot read {topic} from {self.socket}: {error}") from None
 
     def port(self, name: str) -> Any:
         return {port["name"]: port for port in self.show("ports")}[name]

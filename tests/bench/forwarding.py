@@ -6,52 +6,62 @@ from statistics import median
 from typing import Any
 
 import generator
+from comparison import new_report, ratios
 from generator import Load
-from report import Report, progress, spread, verdict
+from report import Report, add_targets, progress, spread
 
 CASES = ["l2", "encap", "decap"]
-PEERS = ["weft", "ovs", "testpmd"]
+PEERS = ["testpmd", "weft", "ovs"]  # in the order of their turns, so that weft's is next to each of the others
 LOADS = [Load(64, 1), Load(64, 10_000), Load(1500, 1), Load(4160, 1)]
 TIMES_OVS = {Load(64, 1): 1.15, Load(64, 10_000): 2.0}
+TUNNEL_TIMES_TESTPMD = {Load(64, 1): 0.8, Load(64, 10_000): 0.7, Load(4160, 1): 0.93}
+TIMES_TESTPMD = {"l2": {Load(64, 1): 0.92, Load(64, 10_000): 0.8},
+                 "encap": TUNNEL_TIMES_TESTPMD, "decap": TUNNEL_TIMES_TESTPMD}
 
 
 def measure(cases: list[str], loads: list[Load], peers: list[str], rounds: int) -> Report:
     runs: dict[tuple[str, Load], dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    # Peers take turns, so that a noisy minute falls on all of them.
-    for number, case, load, peer in itertools.product(range(1, rounds + 1), cases, loads, peers):
-        if peer == "testpmd" and case != "l2":
-            continue  # it cannot tunnel
-        result = generator.run(peer, case, load)
+    turns = [peer for peer in PEERS if peer in peers]
+    for number, case, load, peer in itertools.product(range(1, rounds + 1), cases, loads, turns):
+        result = generator.run(peer, "l2" if peer == "testpmd" else case, load)
         runs[case, load][peer].append(result)
         progress(f"round {number}/{rounds}: {case}, {load}: {peer} {result['mpps']:.2f} Mpps")
 
-    report = Report(f"Mpps delivered: median (lowest-highest) of {rounds}. testpmd only moves frames, so its l2 figure "
-                    "bounds every case.\nA generator that is seldom idle may itself be the limit.")
+    report = new_report("Mpps delivered", rounds)
+    report.title += ("\ntestpmd cannot tunnel, so it moves plain frames in every case. A generator that is seldom idle "
+                     "may itself be the limit.")
     for (case, load), results in runs.items():
         for peer in results:
-            add_result(report, case, load, peer, results[peer], results.get("ovs"),
-                       runs.get(("l2", load), {}).get("testpmd"))
+            add_result(report, case, load, peer, results[peer])
+            if peer == "weft":
+                add_ratios(report.records[-1], report.rows[-1], results,
+                           {"testpmd": TIMES_TESTPMD[case].get(load), "ovs": TIMES_OVS.get(load)})
     return report
 
 
-def median_mpps(runs: list[Any]) -> float:
-    return float(median(run["mpps"] for run in runs))
+def rates(runs: list[Any]) -> list[float]:
+    return [run["frames_per_second"] / 1e6 for run in runs]
 
 
-def add_result(report: Report, case: str, load: Load, peer: str, runs: list[Any], ovs: list[Any] | None,
-               testpmd: list[Any] | None) -> None:
-    record: dict[str, Any] = {"case": case, "size": load.size, "flows": load.flows, "peer": peer,
-                              "mpps": median_mpps(runs), "runs": runs}
-    row = {"Case": case, "Load": str(load), "Switch": peer, "Mpps": spread([run["mpps"] for run in runs]),
-           "Gbit/s": f"{median(run['gbps'] for run in runs):.1f}", "Lost": str(sum(run["lost"] for run in runs)),
-           "Generator idle": f"{median(run['generator_idle'] for run in runs):.0%}"}
-    if peer == "weft":
-        for name, others in (("ovs", ovs), ("testpmd", testpmd)):
-            if others:
-                record[f"times_{name}"] = median_mpps(runs) / median_mpps(others)
-                row[f"x {name}"] = f"{record[f'times_{name}']:.2f}"
-        if ovs and load in TIMES_OVS:
-            record.update(target=TIMES_OVS[load], met=record["times_ovs"] >= TIMES_OVS[load])
-            row["Target"] = f"{TIMES_OVS[load]:g} x ovs: {verdict(record['met'])}"
-    report.records.append(record)
-    report.rows.append(row)
+def add_result(report: Report, case: str, load: Load, peer: str, runs: list[Any]) -> None:
+    report.records.append({"case": case, "size": load.size, "flows": load.flows, "peer": peer,
+                           "mpps": median(rates(runs)), "runs": runs})
+    report.rows.append({"Case": case, "Load": str(load), "Switch": peer, "Mpps": spread(rates(runs)),
+                        "Gbit/s": f"{median(run['gbps'] for run in runs):.1f}",
+                        "Lost": str(sum(run["lost"] for run in runs)),
+                        "Generator idle": f"{median(run['generator_idle'] for run in runs):.0%}"})
+
+
+def add_ratios(record: dict[str, Any], row: dict[str, str], results: dict[str, list[Any]],
+               wanted: dict[str, float | None]) -> None:
+    targets = {}
+    for peer, target in wanted.items():
+        if peer not in results:
+            continue
+        each = ratios(rates(results["weft"]), rates(results[peer]))
+        record.update({f"times_{peer}": median(each), f"ratios_{peer}": each})
+        row[f"x {peer}"] = spread(each)
+        if target:
+            record["target" if peer == "ovs" else f"target_{peer}"] = target
+            targets[f"{target:g} x {peer}"] = median(each) >= target
+    add_targets(record, row, targets)

@@ -4,18 +4,17 @@ import time
 from statistics import median
 
 import generator
-from generator import SWITCH_CORE, Load
+from generator import FCS_PREAMBLE_AND_GAP, SWITCH_CORE, Load, Setup
 from report import Report, progress, spread, verdict
 from testbed import WEFT, Namespace, Testbed, iperf
 
 SPEEDS = {"100M": 100e6, "1G": 1e9, "5G": 5e9}
-FCS_PREAMBLE_AND_GAP = 24
 TOLERANCE = 0.03
 
 
 def under_vhost_load(speed: str, size: int) -> float:
-    result = generator.run("weft", "l2", Load(size, 1), speed, seconds=2)
-    return float(result["frames_per_second"] * (size + FCS_PREAMBLE_AND_GAP) * 8)
+    load = Load(size, 1)
+    return generator.mpps("weft", "l2", load, Setup(seconds=2, speed=speed)) * 1e6 * load.wire_bits
 
 
 def wire_bits_received(host: Namespace) -> tuple[float, int]:

@@ -33,5 +33,12 @@ def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
 
 
+def add_targets(record: dict[str, Any], row: dict[str, str], targets: dict[str, bool]) -> None:
+    """For a result with any number of targets, each a description and whether it was met."""
+    if targets:
+        record.update(targets=targets, met=all(targets.values()))
+        row["Targets"] = "; ".join(f"{target}: {verdict(met)}" for target, met in targets.items())
+
+
 def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)

@@ -36,10 +36,12 @@ class Run:
         return self.packet_hops / self.cpu_seconds
 
 
-def run_weft(fabric: Fabric, folder: Path) -> Run:
+def run_weft(transport: str, fabric: Fabric, folder: Path) -> Run:
+    """`roce` brings DCQCN and PFC, and `uet` brings NSCC and REPS."""
     (folder / "lab.yaml").write_text(
         f"topology: {{shape: leaf-spine, leaves: {fabric.leaves}, spines: {fabric.spines}, "
         f"hosts_per_leaf: {fabric.hosts_per_leaf}, speed: 100G, delay: 1us}}\n"
+        f"transport: {transport}\n"
         "hosts: {rdma_mtu: 4096}\n"
         f"workload: [{{pattern: permutation, size: {FLOW_BYTES}}}]\n")
     output, cost = cpu_cost.run([str(WEFT), "sim", "lab.yaml", "--seed", "1", "--json"], folder)

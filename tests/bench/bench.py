@@ -1,23 +1,47 @@
-"""Measures weft: forwarding beside OVS-DPDK and testpmd, the accuracy of a port's speed, its cost when idle, the
-edge transport beside VXLAN, EVPN beside FRR, RDMA beside kernel TCP, and its simulator beside htsim, which runs too if
+"""Measures weft beside its peers, and against its targets. tests/bench/README.md describes each part. htsim runs too if
 the variable HTSIM names an htsim_uec binary."""
 
 import argparse
 import json
 import os
 import sys
+from collections.abc import Callable
 
+import congested_port
+import edge_dcqcn
 import edge_transport
 import evpn_routes
 import forwarding
 import idle_cost
+import large_tables
+import latency
 import port_speed
 import rdma
+import several_workers
+import sim_scale
 import sim_speed
+import veth_tcp
 from generator import GENERATOR_CORE, SWITCH_CORE, Load
+from report import Report
 from testbed import TestbedError, isolate
 
-PARTS = ("forwarding", "speed", "idle", "edge", "evpn", "rdma", "sim")
+PARTS: dict[str, Callable[[argparse.Namespace], Report]] = {
+    "forwarding": lambda given: forwarding.measure(given.cases, given.loads, given.peers, given.rounds),
+    "congested": lambda given: congested_port.measure(given.rounds),
+    "dcqcn": lambda given: edge_dcqcn.measure(given.rounds, given.paced_flows),
+    "tables": lambda given: large_tables.measure(given.rounds),
+    "tcp": lambda given: veth_tcp.measure(given.rounds),
+    "latency": lambda given: latency.measure(given.rounds),
+    "workers": lambda given: several_workers.measure(given.rounds),
+    "speed": lambda given: port_speed.measure(given.rounds),
+    "idle": lambda _: idle_cost.measure(),
+    "edge": lambda given: edge_transport.measure(given.rounds),
+    "evpn": lambda given: evpn_routes.measure(given.rounds),
+    "rdma": lambda given: rdma.measure(given.rounds),
+    "sim": lambda given: sim_speed.measure(given.rounds),
+    "sim-scale": lambda given: sim_scale.measure(given.rounds),
+}
+VIRTUAL_PARTS = {"sim", "sim-scale"}
 
 
 def load(text: str) -> Load:
@@ -33,6 +57,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--peers", nargs="+", choices=forwarding.PEERS, default=forwarding.PEERS)
     parser.add_argument("--loads", nargs="+", type=load, default=forwarding.LOADS, metavar="BYTESxFLOWS",
                         help="default: 64x1 64x10000 1500x1 4160x1")
+    parser.add_argument("--paced-flows", type=int, default=edge_dcqcn.FLOWS, metavar="N",
+                        help="for dcqcn; default: %(default)s")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     arguments = parser.parse_args()
@@ -53,24 +79,11 @@ def prepare_live_parts() -> None:
 def main() -> int:
     arguments = parse_arguments()
     parts = arguments.parts or PARTS
-    if set(parts) != {"sim"}:
+    if set(parts) - VIRTUAL_PARTS:
         prepare_live_parts()
     reports = {}
     for part in parts:
-        if part == "forwarding":
-            reports[part] = forwarding.measure(arguments.cases, arguments.loads, arguments.peers, arguments.rounds)
-        elif part == "speed":
-            reports[part] = port_speed.measure(arguments.rounds)
-        elif part == "edge":
-            reports[part] = edge_transport.measure(arguments.rounds)
-        elif part == "evpn":
-            reports[part] = evpn_routes.measure(arguments.rounds)
-        elif part == "rdma":
-            reports[part] = rdma.measure(arguments.rounds)
-        elif part == "sim":
-            reports[part] = sim_speed.measure(arguments.rounds)
-        else:
-            reports[part] = idle_cost.measure()
+        reports[part] = PARTS[part](arguments)
         if not arguments.json:
             print(reports[part].text(), flush=True)
     if arguments.json:

@@ -1,0 +1,30 @@
+"""A port on which every frame is queued, accounted and marked, beside the same port with no queue."""
+
+from functools import partial
+
+import backlog_search
+import generator
+from backlog_search import Trial, share_of_load
+from comparison import Target, new_report
+from generator import Load, Setup
+from report import Report
+
+LOAD = Load(64, 1)
+SECONDS = 0.5
+MARK_ANY_QUEUE = tuple(f"ports.b.qos.priorities.3.ecn.{key}" for key in ("min=0", "max=1", "probability=100%"))
+LEAST_MARKED = 0.99
+
+
+def congested(limit_mpps: float) -> Trial:
+    speed = f"{limit_mpps * 1000 * LOAD.wire_bits:.0f}K"
+    result = generator.run("weft", "l2", LOAD, Setup(SECONDS, speed, MARK_ANY_QUEUE, topics=("counters",)))
+    marked = share_of_load(result["show_counters"]["ports"]["b"]["priorities"]["3"]["ecn_marked"], result)
+    return Trial(limit_mpps, result["frames_per_second"] / 1e6, marked >= LEAST_MARKED and result["lost"] == 0,
+                 f"{marked:.1%} marked, {result['lost']:,} lost")
+
+
+def measure(rounds: int) -> Report:
+    report = new_report("A congested port", rounds)
+    backlog_search.compare(report, f"Mpps of {LOAD}", rounds, ("congested", "uncongested"), congested,
+                           partial(generator.mpps, "weft", "l2", LOAD, Setup(SECONDS)), Target(0.65))
+    return report

@@ -12,12 +12,14 @@ from report import Report
 LOAD = Load(64, 1)
 SECONDS = 0.5
 MARK_ANY_QUEUE = tuple(f"ports.b.qos.priorities.3.ecn.{key}" for key in ("min=0", "max=1", "probability=100%"))
+QUEUED_FRAMES = 2048  # enough that a short interruption of either core does not empty the queue
 LEAST_MARKED = 0.99
 
 
 def congested(limit_mpps: float) -> Trial:
     speed = f"{limit_mpps * 1000 * LOAD.wire_bits:.0f}K"
-    result = generator.run("weft", "l2", LOAD, Setup(SECONDS, speed, MARK_ANY_QUEUE, topics=("counters",)))
+    setup = Setup(SECONDS, speed, MARK_ANY_QUEUE, ("--window", QUEUED_FRAMES), ("counters",))
+    result = generator.run("weft", "l2", LOAD, setup)
     marked = share_of_load(result["show_counters"]["ports"]["b"]["priorities"]["3"]["ecn_marked"], result)
     return Trial(limit_mpps, result["frames_per_second"] / 1e6, marked >= LEAST_MARKED and result["lost"] == 0,
                  f"{marked:.1%} marked, {result['lost']:,} lost")

@@ -13,6 +13,9 @@ if compiler.get_id() == 'gcc' and compiler.version().version_compare('<13')
   add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
 
+# GCC would clear a parsed header's struct with `rep stos`, which takes longer to start than the parsing does.
+add_project_arguments(compiler.get_supported_arguments('-mstringop-strategy=libcall'), language: 'cpp')
+
 dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 boost = dependency('boost', version: '>=1.81', include_type: 'system')
 fmt = dependency('fmt', include_type: 'system')

@@ -354,7 +354,9 @@ std::string render_topic(std::string_view topic, const Json& value) {
                      {"TRUNK", "trunk"},
                      {"ADDRESSES", "addresses"},
                      {"MAC", "mac"},
-                     {"WORKER", "worker"}},
+                     {"WORKER", "worker"},
+                     {"PAUSE BY", "pause_by"},
+                     {"OFFLOADS", "offloads"}},
                     "");
   }
   if (topic == "macs") {

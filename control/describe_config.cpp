@@ -93,6 +93,7 @@ Json describe_port(const SwitchPlan& plan, std::size_t id) {
                      {"delay", to_text(profile.delay)},
                      {"loss", to_text(profile.loss)}});
   if (const auto interface = plan.layout.ports[id].interface) add_vrf(result, plan, plan.layout.interfaces[*interface]);
+  if (config.rx_queues > 1) result["rx_queues"] = config.rx_queues;
   if (config.storm_control) result["storm_control"] = to_text(*config.storm_control);
   if (config.dcqcn) {
     dcqcn::Scheme scheme{*config.dcqcn};

@@ -13,7 +13,7 @@ void OwnPackets::send(std::optional<InterfaceId> link, ByteView packet, Time now
   header<EthernetHeader>(own.frame.data()).type = ether_type::of(packet[0] >> 4 == 4 ? Family::ipv4 : Family::ipv6);
   const IpView ip = IpView::in_untagged(own.frame);
   if (!ip || !is_bgp(ip)) return;
-  const Route* route = link ? nullptr : parts_.tables.routes->find(ip.destination());
+  const Forwarding* route = link ? nullptr : parts_.tables.routes->find(ip.destination());
   if (!link && (route == nullptr || route->next_hops.empty())) return;
   own.next_hop = link ? Neighbor{ip.destination(), *link}
                       : route->next_hop_to(ip.destination(), pick(flow_hash(ip, 0), route->next_hops.size()));

@@ -5,6 +5,20 @@ namespace {
 
 std::int64_t as_signed(std::uint64_t count) { return static_cast<std::int64_t>(count); }
 
+/// Adds what arrived by one of a port's further receive queues.
+void add_queue(PortReport& port, const PortCounters& counters, const PerPriority<PriorityState>& states) {
+  port.rx_frames_by_queue.push_back(counters.rx_frames);
+  port.counters.rx_frames += counters.rx_frames;
+  port.counters.rx_bytes += counters.rx_bytes;
+  for (const Priority priority : PrioritySet::all()) {
+    PriorityCounters& peaks = port.counters.priorities[priority];
+    peaks.peak_ingress = std::max(peaks.peak_ingress, counters.priorities[priority].peak_ingress);
+    peaks.peak_headroom = std::max(peaks.peak_headroom, counters.priorities[priority].peak_headroom);
+    port.states[priority].ingress += states[priority].ingress;
+    port.states[priority].headroom += states[priority].headroom;
+  }
+}
+
 }  // namespace
 
 std::uint64_t PortReport::tx_frames() const {
@@ -22,9 +36,14 @@ std::uint64_t PortReport::tx_bytes() const {
 SwitchReport::SwitchReport(const Controller& controller, std::span<const std::shared_ptr<ShardReport>> shards) {
   const std::vector<PortProfile>& profiles = controller.plan().layout.qos.ports;
   for (std::size_t id = 0; id < profiles.size(); ++id) {
-    // Any shard may drop a frame that is bound for a port. All else about it is counted by its owner.
+    // Any shard may drop a frame that is bound for a port. Each counts what it reads, and the owner all else.
     const TrafficReport& owner = shards[profiles[id].shard]->traffic;
-    PortReport& port = ports.emplace_back(PortReport{owner.counters[id], owner.states[id]});
+    PortReport& port =
+        ports.emplace_back(PortReport{owner.counters[id], owner.states[id], {owner.counters[id].rx_frames}});
+    for (std::size_t queue = 1; queue < profiles[id].rx_queues(); ++queue) {
+      const TrafficReport& reader = shards[profiles[id].reader_of(queue)]->traffic;
+      add_queue(port, reader.counters[id], reader.states[id]);
+    }
     port.counters.drops = controller.rejected()[id];
     for (const auto& shard : shards) port.counters.drops += shard->traffic.counters[id].drops;
     drops += port.counters.drops;

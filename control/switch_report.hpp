@@ -13,6 +13,7 @@ namespace weft {
 struct PortReport {
   PortCounters counters;
   PerPriority<PriorityState> states;
+  std::vector<std::uint64_t> rx_frames_by_queue;
 
   std::uint64_t tx_frames() const;
   std::uint64_t tx_bytes() const;

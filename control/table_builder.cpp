@@ -9,7 +9,7 @@ namespace {
 std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, const Layout& layout,
                                  const Routes& routes, const NeighborTable& neighbors) {
   const auto local = std::ranges::find(layout.loopbacks, vtep.family(), &IpAddress::family);
-  const Route* route = routes.find(vtep);
+  const Forwarding* route = routes.find(vtep);
   if (local == layout.loopbacks.end() || route == nullptr) return {};
   std::vector<TunnelPath> paths;
   for (std::size_t choice = 0; choice < route->next_hops.size(); ++choice) {
@@ -20,7 +20,8 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
     const std::size_t largest_inner = std::min(exit.mtu, path_mtu) + ethernet_size - overhead;
     TunnelPath& path = paths.emplace_back(TunnelPath{exit.port, largest_inner, next_hop.address, {}});
     if (const MacAddress* mac = neighbors.find(next_hop)) {
-      path.headers.emplace(EthernetHeader{*mac, exit.mac, ether_type::of(vtep.family())}, *local, vtep);
+      path.headers.emplace(EthernetHeader{*mac, exit.mac, ether_type::of(vtep.family())}, *local, vtep,
+                           layout.ports[exit.port].fills_udp_checksums);
     }
   }
   return paths;
@@ -42,7 +43,7 @@ Routes build_routes(const SwitchPlan& plan, VrfId vrf, const NextHops& installed
   std::map<IpPrefix, Route> by_prefix;
   const auto add = [&](const IpPrefix& prefix, Route::Kind kind, std::vector<Neighbor> next_hops) {
     std::erase_if(next_hops, [&](const Neighbor& next_hop) { return !is_up(next_hop); });
-    if (kind == Route::Kind::local || !next_hops.empty()) by_prefix.emplace(prefix, Route{prefix, kind, next_hops});
+    if (kind == Route::Kind::local || !next_hops.empty()) by_prefix.emplace(prefix, Route{{kind, next_hops}, prefix});
   };
 
   for (const IpAddress& address : layout.loopbacks) {
@@ -63,8 +64,9 @@ Routes build_routes(const SwitchPlan& plan, VrfId vrf, const NextHops& installed
 
   std::vector<Route> routes;
   std::vector<PrefixTable::Entry> index;
+  std::map<Forwarding, std::size_t> first_alike;
   for (auto& [prefix, route] : by_prefix) {
-    index.emplace_back(prefix, routes.size());
+    index.emplace_back(prefix, first_alike.try_emplace(route, routes.size()).first->second);
     routes.push_back(std::move(route));
   }
   return {std::move(routes), PrefixTable{std::move(index)}};

@@ -79,6 +79,20 @@ Json counters(const Controller& controller, const SwitchReport& report) {
   return result;
 }
 
+Json device_of(const SwitchPlan& plan, std::size_t id, const PortReport& port) {
+  const PortProfile& profile = plan.layout.qos.ports[id];
+  const DeviceFacts device = plan.devices.empty() ? DeviceFacts{} : plan.devices[id];
+  Json result{{"pause_by", device.takes_pauses ? "nic" : "weft"}, {"offloads", Json::array()}};
+  if (device.has_rss && profile.rx_queues() > 1) result["offloads"].push_back("rss");
+  if (device.checks_udp_checksums) result["offloads"].push_back("rx_checksum");
+  if (device.fills_udp_checksums) result["offloads"].push_back("tx_checksum");
+  for (std::size_t queue = 0; queue < profile.rx_queues(); ++queue) {
+    result["rx_queues"].push_back(
+        {{"worker", profile.reader_of(queue)}, {"rx_frames", port.rx_frames_by_queue[queue]}});
+  }
+  return result;
+}
+
 Json ports(const Controller& controller, const SwitchReport& report) {
   const SwitchPlan& plan = controller.plan();
   Json rows = Json::array();
@@ -101,6 +115,7 @@ Json ports(const Controller& controller, const SwitchReport& report) {
       }
     }
     row.update(port_totals(report.ports[id]));
+    row.update(device_of(plan, id, report.ports[id]));
     rows.push_back(std::move(row));
   }
   return rows;

@@ -76,7 +76,7 @@ void Underlay::find_farther(const bgp::Speaker& speaker, const NextHops& install
   if (wanted.empty()) return;
   const Routes near = build_routes(plan_, default_vrf, installed, nearest_hops_of(speaker), link_up_);
   for (const IpAddress& next_hop : wanted) {
-    const Route* route = near.find(next_hop);
+    const Forwarding* route = near.find(next_hop);
     if (route != nullptr && route->has_gateways()) farther_.emplace(next_hop, route->next_hops);
   }
 }

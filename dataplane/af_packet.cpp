@@ -29,8 +29,11 @@ namespace {
 /// there and waits whole in the socket's queue, so order is kept.
 class AfPacketDevice final : public KernelDevice {
  public:
-  AfPacketDevice(std::string name, Bytes ring_memory)
-      : name_{std::move(name)}, socket_{open_socket()}, slot_count_{slots_in(ring_memory)} {
+  AfPacketDevice(const Attachment& attachment, Bytes ring_memory)
+      : KernelDevice{attachment.has_option("gro")},
+        name_{attachment.target},
+        socket_{open_socket()},
+        slot_count_{slots_in(ring_memory)} {
     set_option(SOL_PACKET, PACKET_VERSION, int{TPACKET_V2});
     set_option(SOL_PACKET, PACKET_VNET_HDR, 1);
     set_option(SOL_PACKET, PACKET_IGNORE_OUTGOING, 1);
@@ -60,21 +63,31 @@ class AfPacketDevice final : public KernelDevice {
   DeviceFacts facts() const override {
     ifreq request = interface_request(name_);
     checked(ioctl(socket_.get(), SIOCGIFMTU, &request), "read the MTU of " + name_);
-    return {static_cast<std::size_t>(request.ifr_mtu), std::nullopt};
+    DeviceFacts facts{static_cast<std::size_t>(request.ifr_mtu), std::nullopt};
+    // Only an interface with a MAC behind it has these settings.
+    ethtool_pauseparam pause{ETHTOOL_GPAUSEPARAM, 0, 0, 0};
+    request.ifr_data = reinterpret_cast<char*>(&pause);
+    facts.takes_pauses = ioctl(socket_.get(), SIOCETHTOOL, &request) == 0;
+    return facts;
   }
 
   void transmit(Burst& burst) override {
-    std::array<Gather, Burst::capacity> pieces;
-    std::array<mmsghdr, Burst::capacity> messages;
+    std::array<Message, Burst::capacity> messages;
+    std::array<mmsghdr, Burst::capacity> headers;
     while (!burst.empty()) {
-      for (std::size_t i = 0; i < burst.size(); ++i) {
-        messages[i] = {};
-        messages[i].msg_hdr.msg_iov = pieces[i].data();
-        messages[i].msg_hdr.msg_iovlen = gather(*burst.mbufs()[i], pieces[i]);
+      unsigned count = 0;
+      for (std::size_t gathered = 0; gathered < burst.size(); gathered += messages[count++].frames) {
+        gather(burst.mbufs().subspan(gathered), messages[count]);
+        headers[count] = {};
+        headers[count].msg_hdr.msg_iov = messages[count].pieces.data();
+        headers[count].msg_hdr.msg_iovlen = messages[count].piece_count;
       }
-      const int sent = sendmmsg(socket_.get(), messages.data(), burst.size(), MSG_DONTWAIT);
+      const int sent = sendmmsg(socket_.get(), headers.data(), count, MSG_DONTWAIT);
       if (sent > 0) {
-        burst.free_front(static_cast<std::size_t>(sent));
+        std::size_t frames = 0;
+        for (const Message& message : std::span{messages}.first(static_cast<std::size_t>(sent)))
+          frames += message.frames;
+        burst.free_front(frames);
       } else if (const int error = errno; error == EAGAIN || (error == ENOBUFS && has_frames_queued())) {
         return;
       } else {
@@ -230,8 +243,8 @@ class AfPacketDevice final : public KernelDevice {
 
 }  // namespace
 
-std::unique_ptr<Device> open_af_packet(const std::string& interface, Bytes ring_memory) {
-  return std::make_unique<AfPacketDevice>(interface, ring_memory);
+std::unique_ptr<Device> open_af_packet(const Attachment& attachment, Bytes ring_memory) {
+  return std::make_unique<AfPacketDevice>(attachment, ring_memory);
 }
 
 FileDescriptor open_link_monitor() {

@@ -18,13 +18,14 @@ std::string unless_given(const Attachment& attachment, const std::string& key, c
 
 }  // namespace
 
-std::string devargs_for(const Attachment& attachment, PortId port) {
+std::string devargs_for(const Attachment& attachment, PortId port, std::size_t rx_queues) {
   using Kind = Attachment::Kind;
   std::string device = attachment.target;
   if (attachment.kind == Kind::virtio) {
     // The driver wants an address of its own, though none of the switch's frames carries it.
     device = fmt::format("net_virtio_user_weft{},path={}", port, attachment.target) +
              unless_given(attachment, "queue_size", "1024") + unless_given(attachment, "mac", "02:00:00:00:00:01");
+    if (rx_queues > 1) device += unless_given(attachment, "queues", std::to_string(rx_queues));
   } else if (attachment.kind == Kind::memif) {
     device = fmt::format("net_memif_weft{},socket={}", port, attachment.target) +
              unless_given(attachment, "role", "server") + unless_given(attachment, "socket-abstract", "no");

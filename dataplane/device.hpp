@@ -19,6 +19,23 @@ struct DeviceLosses {
   // From the kernel's or the device's own counters, which the control thread reads.
   std::atomic<std::uint64_t> overruns = 0;
   std::atomic<std::uint64_t> errors = 0;
+  std::atomic<std::uint64_t> tx_errors = 0;
+};
+
+/// One of a device's receive queues. Only the worker that reads it calls it.
+class RxQueue {
+ public:
+  RxQueue() = default;
+  RxQueue(const RxQueue&) = delete;
+  RxQueue& operator=(const RxQueue&) = delete;
+  virtual ~RxQueue() = default;
+
+  /// Adds at most `most` frames to an empty burst.
+  virtual void receive(Burst& burst, std::size_t most) = 0;
+  /// Gives a descriptor that is readable once a frame arrives after this call, or nothing if it has to be polled.
+  virtual std::optional<int> prepare_to_sleep() { return std::nullopt; }
+  /// `events` are those that poll() reported for that descriptor.
+  virtual void wake(short /*events*/) {}
 };
 
 /// What a live port is attached to.
@@ -29,21 +46,16 @@ class Device {
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
-  // Before its worker starts.
+  // Before its workers start.
   virtual DeviceFacts facts() const { return {}; }
-  virtual void start(MbufPool& pool, std::size_t mtu) = 0;
-
-  // On its worker.
-  /// Adds at most `most` frames to an empty burst.
-  virtual void receive(Burst& burst, std::size_t most) = 0;
-  /// Leaves in the burst the frames that there is no room for yet.
-  virtual void transmit(Burst& burst) = 0;
-  /// Gives a descriptor that is readable once a frame arrives after this call, or nothing if it has to be polled.
-  virtual std::optional<int> prepare_to_sleep() { return std::nullopt; }
-  /// `events` are those that poll() reported for that descriptor.
-  virtual void wake(short /*events*/) {}
+  virtual void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) = 0;
+  virtual RxQueue& rx_queue(std::size_t index) = 0;
   /// Whether the sender waits, rather than loses frames, when the device is not polled.
   virtual bool pushes_back() const { return false; }
+
+  // On the worker that reads its first queue.
+  /// Leaves in the burst the frames that there is no room for yet.
+  virtual void transmit(Burst& burst) = 0;
 
   // On the control thread.
   enum class Link : std::uint8_t { down, up, replaced };  // replaced: up, but not the link that it was

@@ -13,14 +13,15 @@ namespace weft {
 
 // These two need no EAL.
 /// The receive ring takes what it can use of `ring_memory`, and at least 512 KiB.
-std::unique_ptr<Device> open_af_packet(const std::string& interface, Bytes ring_memory);
-std::unique_ptr<Device> open_tap(const std::string& name, std::optional<std::size_t> mtu);
+std::unique_ptr<Device> open_af_packet(const Attachment& attachment, Bytes ring_memory);
+std::unique_ptr<Device> open_tap(const Attachment& attachment, std::optional<std::size_t> mtu);
 
-/// `link_changed` is rung when a guest comes or goes.
-std::unique_ptr<Device> open_vhost(const Attachment& attachment, Doorbell& link_changed);
+/// `link_changed` is rung when a guest comes or goes. A guest may have several queue pairs if `rx_queues` is over one.
+std::unique_ptr<Device> open_vhost(const Attachment& attachment, std::size_t rx_queues, Doorbell& link_changed);
 
 /// A port of one of DPDK's drivers: virtio, memif, pci or dpdk.
-std::unique_ptr<Device> open_ethdev(const Attachment& attachment, PortId port, std::size_t wanted_mtu);
+std::unique_ptr<Device> open_ethdev(const Attachment& attachment, PortId port, std::size_t wanted_mtu,
+                                    std::size_t rx_queues);
 
 /// Readable when any interface in this network namespace changes. Read it empty with drain_link_monitor().
 FileDescriptor open_link_monitor();

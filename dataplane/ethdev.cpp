@@ -2,6 +2,7 @@
 #include <rte_ethdev.h>
 #include <spdlog/spdlog.h>
 
+#include <deque>
 #include <filesystem>
 #include <future>
 #include <mutex>
@@ -12,6 +13,7 @@
 #include "dataplane/eal.hpp"
 #include "dataplane/mbuf_pool.hpp"
 #include "dataplane/memif_guard.hpp"
+#include "dataplane/nic_offloads.hpp"
 #include "dataplane/unix_socket.hpp"
 #include "net/text.hpp"
 
@@ -23,11 +25,14 @@ using Kind = Attachment::Kind;
 /// DPDK adds and removes one device at a time.
 std::mutex hotplug_mutex;
 
-/// A port of one of DPDK's drivers, with one queue each way and no offloads.
+/// A port of one of DPDK's drivers. It sends by one queue.
 class EthDevice final : public Device {
  public:
-  EthDevice(const Attachment& attachment, PortId port, std::size_t wanted_mtu)
-      : attachment_{attachment}, devargs_{devargs_for(attachment, port)}, wanted_mtu_{wanted_mtu} {
+  EthDevice(const Attachment& attachment, PortId port, std::size_t wanted_mtu, std::size_t rx_queues)
+      : gate_{rx_queues},
+        attachment_{attachment},
+        devargs_{devargs_for(attachment, port, rx_queues)},
+        wanted_mtu_{wanted_mtu} {
     if (!probe()) {
       if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS) {
         throw InputError{
@@ -36,6 +41,12 @@ class EthDevice final : public Device {
       throw InputError{"DPDK has no port for " + quote(devargs_) + "; " +
                        (attachment.kind == Kind::pci ? "bind the device to vfio-pci with dpdk-devbind.py"
                                                      : "check the name and options (--verbose shows DPDK's messages)")};
+    }
+    // virtio-user would still set up every pair that it was asked for, and the back end would never become ready.
+    if (attachment.kind == Kind::virtio && info_.max_rx_queues < rx_queues) {
+      devargs_ = devargs_for(attachment, port, info_.max_rx_queues);
+      release();
+      if (!probe()) throw InputError{"DPDK has no port for " + quote(devargs_)};
     }
     if (info_.driver_name == std::string_view{"net_memif"}) memif_guard_.emplace(gate_);
   }
@@ -55,24 +66,26 @@ class EthDevice final : public Device {
     if (rte_ether_addr own{}; attachment_.kind == Kind::pci && attachment_.representor.empty()) {
       if (rte_eth_macaddr_get(*id_, &own) == 0) facts.mac = load<MacAddress>(&own);
     }
+    note_offloads(info_, facts);
+    if (memif_guard_) facts.most_rx_queues = 1;  // it would read rings that its peer never made
+    facts.takes_pauses = takes_pauses();
     return facts;
   }
 
-  void start(MbufPool& pool, std::size_t mtu) override {
+  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override {
+    for (std::size_t index = 0; index < rx_queues; ++index)
+      queues_.emplace_back(*this, static_cast<std::uint16_t>(index));
     pool_ = &pool;
     mtu_ = mtu;
     try {
       configure();
     } catch (const std::runtime_error& error) {
-      throw InputError{std::string{error.what()} + "; check its options and mtu (--verbose shows DPDK's messages)"};
+      throw InputError{std::string{error.what()} +
+                       "; check its options, mtu and rx_queues (--verbose shows DPDK's messages)"};
     }
   }
 
-  void receive(Burst& burst, std::size_t most) override {
-    if (const DeviceGate::Pass pass{gate_}) burst.adopt(rte_eth_rx_burst(*id_, 0, burst.end(), most));
-    // A frame that cannot be joined is longer than the MTU, and the pipeline drops it as such.
-    for (rte_mbuf* frame : burst.mbufs()) static_cast<void>(rte_pktmbuf_linearize(frame));
-  }
+  RxQueue& rx_queue(std::size_t index) override { return queues_[index]; }
 
   void transmit(Burst& burst) override {
     const DeviceGate::Pass pass{gate_};
@@ -81,6 +94,7 @@ class EthDevice final : public Device {
       return burst.clear();
     }
     if (!sends_pieces_) join_pieces(burst);
+    if (fills_checksums_) prepare_checksums(burst);
     burst.forget_front(rte_eth_tx_burst(*id_, 0, burst.mbufs().data(), burst.size()));
   }
 
@@ -96,12 +110,60 @@ class EthDevice final : public Device {
   void read_statistics() override {
     rte_eth_stats now{};
     if (is_reconnecting() || !gate_.is_open() || rte_eth_stats_get(*id_, &now) != 0) return;
-    losses().overruns += now.imissed - std::min(now.imissed, statistics_.imissed);
-    losses().errors += now.ierrors - std::min(now.ierrors, statistics_.ierrors);
+    const auto rise = [](std::uint64_t count, std::uint64_t before) { return count - std::min(count, before); };
+    now.imissed += discarded_by_mac();
+    losses().overruns += rise(now.imissed, statistics_.imissed);
+    losses().errors += rise(now.ierrors, statistics_.ierrors);
+    // Software drivers count the frames that they give back too, which weft sends again.
+    if (attachment_.kind == Kind::pci) losses().tx_errors += rise(now.oerrors, statistics_.oerrors);
     statistics_ = now;
   }
 
  private:
+  class Queue final : public RxQueue {
+   public:
+    Queue(EthDevice& device, std::uint16_t index) : device_{device}, index_{index} {}
+
+    void receive(Burst& burst, std::size_t most) override {
+      const DeviceGate::Pass pass{device_.gate_, index_};
+      if (!pass) return;
+      burst.adopt(rte_eth_rx_burst(*device_.id_, index_, burst.end(), most));
+      for (rte_mbuf* frame : burst.mbufs()) {
+        // A frame that cannot be joined is longer than the MTU, and the pipeline drops it as such.
+        static_cast<void>(rte_pktmbuf_linearize(frame));
+        read_checksum_verdict(*frame);
+      }
+    }
+
+   private:
+    EthDevice& device_;
+    std::uint16_t index_;
+  };
+
+  /// A real MAC ends MAC control frames, unless its driver reports that it passes them on.
+  bool takes_pauses() const {
+    const std::string_view driver = info_.driver_name;
+    if (attachment_.kind != Kind::pci || driver == "net_virtio" || driver == "net_vmxnet3") return false;
+    rte_eth_fc_conf settings{};
+    return rte_eth_dev_flow_ctrl_get(*id_, &settings) != 0 || settings.mac_ctrl_frame_fwd == 0;
+  }
+
+  /// mlx5's imissed is only for want of descriptors. Its port's own buffer overflows here.
+  std::uint64_t discarded_by_mac() {
+    std::uint64_t counter = 0;
+    std::uint64_t frames = 0;
+    const bool is_read = rte_eth_xstats_get_id_by_name(*id_, "rx_phy_discard_packets", &counter) == 0 &&
+                         rte_eth_xstats_get_by_id(*id_, &counter, &frames, 1) == 1;
+    return is_read ? mac_discards_ = frames : mac_discards_;
+  }
+
+  /// Some devices want the pseudo-header's sum in the field, and their drivers put it there.
+  void prepare_checksums(Burst& burst) {
+    for (rte_mbuf*& frame : burst.mbufs()) {
+      if (describe_for_checksum(*frame)) rte_eth_tx_prepare(*id_, 0, &frame, 1);
+    }
+  }
+
   /// memif declares 1500, but carries longer frames in several buffers.
   bool limits_mtu() const { return !memif_guard_; }
   bool connects_out() const { return attachment_.has_socket() && !attachment_.serves_socket(); }
@@ -139,15 +201,24 @@ class EthDevice final : public Device {
     const std::string name = quote(devargs_);
     rte_eth_conf config{};
     config.rxmode.mtu = limits_mtu() ? static_cast<std::uint32_t>(mtu_) : RTE_ETHER_MTU;
-    config.txmode.offloads = info_.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
-    sends_pieces_ = config.txmode.offloads != 0;
+    ask_for_offloads(info_, queues_.size(), config);
+    sends_pieces_ = (config.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0;
+    fills_checksums_ = (config.txmode.offloads & RTE_ETH_TX_OFFLOAD_UDP_CKSUM) != 0;
+    const auto rx_queues = static_cast<std::uint16_t>(queues_.size());
     std::uint16_t rx_ring = 1024;
     std::uint16_t tx_ring = 1024;
-    require_dpdk(rte_eth_dev_configure(*id_, 1, 1, &config), "configure " + name);
+    // Only the first is used, but some drivers insist on pairs.
+    const std::uint16_t tx_queues = std::max<std::uint16_t>(1, std::min(rx_queues, info_.max_tx_queues));
+    require_dpdk(rte_eth_dev_configure(*id_, rx_queues, tx_queues, &config), "configure " + name);
     require_dpdk(rte_eth_dev_adjust_nb_rx_tx_desc(*id_, &rx_ring, &tx_ring), "size the rings of " + name);
     const auto socket = static_cast<unsigned>(SOCKET_ID_ANY);
-    require_dpdk(rte_eth_rx_queue_setup(*id_, 0, rx_ring, socket, nullptr, pool_->for_mtu(mtu_)), "receive on " + name);
-    require_dpdk(rte_eth_tx_queue_setup(*id_, 0, tx_ring, socket, nullptr), "send on " + name);
+    for (std::uint16_t queue = 0; queue < rx_queues; ++queue) {
+      require_dpdk(rte_eth_rx_queue_setup(*id_, queue, rx_ring, socket, nullptr, pool_->for_mtu(mtu_)),
+                   "receive on " + name);
+    }
+    for (std::uint16_t queue = 0; queue < tx_queues; ++queue) {
+      require_dpdk(rte_eth_tx_queue_setup(*id_, queue, tx_ring, socket, nullptr), "send on " + name);
+    }
     if (const int status = rte_eth_dev_start(*id_); status != 0) {
       // The far end is not there yet, so the link starts as down.
       if (connects_out()) return;
@@ -156,7 +227,9 @@ class EthDevice final : public Device {
     if (rte_eth_promiscuous_enable(*id_) != 0 && attachment_.kind == Kind::pci) {
       spdlog::warn("{} cannot be promiscuous, so it receives only frames for its own MAC address", name);
     }
+    rte_eth_xstats_reset(*id_);
     statistics_ = {};
+    mac_discards_ = 0;
     gate_.open();
   }
 
@@ -210,12 +283,15 @@ class EthDevice final : public Device {
   std::optional<MemifGuard> memif_guard_;
   std::optional<std::uint16_t> id_;
   bool sends_pieces_ = false;
+  bool fills_checksums_ = false;
+  std::deque<Queue> queues_;
   MbufPool* pool_ = nullptr;
   Attachment attachment_;
   std::string devargs_;
   std::size_t wanted_mtu_;
   std::size_t mtu_ = 0;
   rte_eth_dev_info info_{};
+  std::uint64_t mac_discards_ = 0;
   rte_eth_stats statistics_{};
   Time next_attempt_ = monotonic_now() + std::chrono::seconds{1};
   std::future<void> reconnecting_;
@@ -223,8 +299,9 @@ class EthDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_ethdev(const Attachment& attachment, PortId port, std::size_t wanted_mtu) {
-  return std::make_unique<EthDevice>(attachment, port, wanted_mtu);
+std::unique_ptr<Device> open_ethdev(const Attachment& attachment, PortId port, std::size_t wanted_mtu,
+                                    std::size_t rx_queues) {
+  return std::make_unique<EthDevice>(attachment, port, wanted_mtu, rx_queues);
 }
 
 }  // namespace weft

@@ -6,8 +6,15 @@
 #include "dataplane/mbuf_pool.hpp"
 
 namespace weft {
+namespace {
 
-void KernelDevice::start(MbufPool& pool, std::size_t /*mtu*/) { pool_ = &pool; }
+ByteSpan bytes_in(const rte_mbuf& piece) {
+  return {static_cast<std::uint8_t*>(piece.buf_addr) + piece.data_off, piece.data_len};
+}
+
+}  // namespace
+
+void KernelDevice::start(MbufPool& pool, std::size_t /*mtu*/, std::size_t /*rx_queues*/) { pool_ = &pool; }
 
 void KernelDevice::accept(ByteSpan message, std::optional<StrippedTag> tag) {
   if (message.size() < sizeof(OffloadRequest) + ethernet_size) {
@@ -44,14 +51,23 @@ Packet KernelDevice::next_segment() {
   return packet;
 }
 
-std::size_t KernelDevice::gather(const rte_mbuf& packet, Gather& pieces) {
-  static OffloadRequest nothing_to_do;
-  pieces[0] = {&nothing_to_do, sizeof nothing_to_do};
-  std::size_t count = 1;
-  for (const rte_mbuf* piece = &packet; piece != nullptr; piece = piece->next) {
-    pieces[count++] = {static_cast<std::uint8_t*>(piece->buf_addr) + piece->data_off, piece->data_len};
+void KernelDevice::gather(std::span<rte_mbuf* const> frames, Message& message) const {
+  const auto add = [&](ByteSpan bytes) { message.pieces[message.piece_count++] = {bytes.data(), bytes.size()}; };
+  message.piece_count = 0;
+  message.frames = 1;
+  // The first piece of a frame in several is shorter than its IP header says, and so joins no run.
+  if (coalesces_ && frames.size() > 1 && message.run.start(bytes_in(*frames.front()))) {
+    while (message.frames < frames.size() && message.run.add(bytes_in(*frames[message.frames]))) ++message.frames;
   }
-  return count;
+  if (message.frames > 1) {
+    add(message.run.finish());
+    for (const rte_mbuf* frame : frames.first(message.frames))
+      add(bytes_in(*frame).subspan(message.run.headers_size()));
+    return;
+  }
+  static std::array<std::uint8_t, sizeof(OffloadRequest)> nothing_to_do;
+  add(nothing_to_do);
+  for (const rte_mbuf* piece = frames.front(); piece != nullptr; piece = piece->next) add(bytes_in(*piece));
 }
 
 void KernelDevice::drop_first(Burst& burst, int error) {

@@ -9,15 +9,20 @@
 #include <string>
 
 #include "dataplane/device.hpp"
+#include "net/coalescer.hpp"
 #include "net/offload.hpp"
 
 namespace weft {
 
 /// What af_packet and tap ports share. The kernel gives them frames with an OffloadRequest in front, and they finish
 /// the work that the sender left to its card.
-class KernelDevice : public Device {
+class KernelDevice : public Device, public RxQueue {
  public:
-  void start(MbufPool& pool, std::size_t mtu) override;
+  /// If it `coalesces`, the kernel is given runs of TCP segments as super-frames.
+  explicit KernelDevice(bool coalesces) : coalesces_{coalesces} {}
+
+  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override;
+  RxQueue& rx_queue(std::size_t /*index*/) final { return *this; }
   void receive(Burst& burst, std::size_t most) final;
 
  protected:
@@ -37,9 +42,16 @@ class KernelDevice : public Device {
   /// Room for the largest super-frame.
   ByteSpan scratch() { return {scratch_.get(), scratch_size}; }
 
-  /// A request for nothing, and the packet's pieces. Returns how many entries that takes.
-  using Gather = std::array<iovec, 1 + Packet::most_pieces>;
-  static std::size_t gather(const rte_mbuf& packet, Gather& pieces);
+  /// One write to the kernel: a request, and then one frame or a super-frame.
+  struct Message {
+    std::array<iovec, 1 + Burst::capacity> pieces;
+    std::size_t piece_count = 0;
+    std::size_t frames = 0;
+    Coalescer run;
+  };
+
+  /// Makes a message of the first of the frames, and of as many more as can join it.
+  void gather(std::span<rte_mbuf* const> frames, Message& message) const;
 
   /// Counts the frame that a failed send left first in the burst, and frees it.
   void drop_first(Burst& burst, int error);
@@ -49,6 +61,7 @@ class KernelDevice : public Device {
 
   Packet next_segment();
 
+  bool coalesces_;
   MbufPool* pool_ = nullptr;
   Segmenter segmenter_;
   std::optional<StrippedTag> tag_;

@@ -2,10 +2,12 @@
 
 #include <rte_errno.h>
 #include <rte_mbuf.h>
+#include <rte_memcpy.h>
 
 #include "dataplane/eal.hpp"
 #include "dataplane/lazy_mempool.hpp"
 #include "qos/delay_line.hpp"
+#include "qos/shard_exchange.hpp"
 
 namespace weft {
 namespace {
@@ -22,13 +24,20 @@ constexpr unsigned cache_size = 256;
 
 unsigned count_for(const SizeClass& size_class, const QosPlan& plan) {
   // Outside the buffer's account: a receive and a send ring, and the frames at the heads of queues.
-  constexpr std::size_t spare_for_port = 2048 + 512;
+  constexpr std::size_t spare_for_queue = 2048 + 512;
   // The thread's cache, held frames and punts.
   constexpr std::size_t spare_for_thread = 2 * cache_size + 1024;
+  // Frames cross to a worker in their receive buffers. A large switch does not fill every ring at once.
+  const std::size_t crossing =
+      plan.shards * std::min<std::size_t>(plan.shards - 1, 4) * ShardExchange::bursts_in_ring * Burst::capacity;
   Bytes waiting = plan.buffer;
-  for (const PortProfile& port : plan.ports) waiting += DelayLine::capacity(port);
+  std::size_t queues = 0;
+  for (const PortProfile& port : plan.ports) {
+    waiting += DelayLine::capacity(port);
+    queues += port.rx_queues();
+  }
   return static_cast<unsigned>(static_cast<std::size_t>(waiting.count / size_class.least_charge.count) +
-                               plan.ports.size() * spare_for_port + (plan.shards + 1) * spare_for_thread);
+                               queues * spare_for_queue + crossing + (plan.shards + 1) * spare_for_thread);
 }
 
 std::size_t class_for(std::size_t size) {
@@ -70,11 +79,17 @@ Packet MbufPool::allocate(std::size_t size) {
   return {};
 }
 
-void MbufPool::compact(Packet& packet) {
+[[gnu::flatten]] void MbufPool::compact(Packet& packet) {
   const rte_mbuf* last_piece = rte_pktmbuf_lastseg(packet.mbuf());
   if (last_piece->buf_len <= Packet::headroom + size_classes[class_for(packet.size())].room) return;
-  if (Packet smaller = packet.copy(*this)) {
+  if (Packet smaller = allocate(packet.size())) {
+    if (packet.is_one_piece()) {
+      rte_memcpy(smaller.data(), packet.data(), packet.size());
+    } else {
+      packet.copy_to(smaller.data());
+    }
     smaller.notes() = packet.notes();
+    smaller.mbuf()->ol_flags |= packet.mbuf()->ol_flags & RTE_MBUF_F_TX_UDP_CKSUM;
     packet = std::move(smaller);
   }
 }

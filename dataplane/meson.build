@@ -8,6 +8,7 @@ dataplane_sources = files(
   'lazy_mempool.cpp',
   'mbuf_pool.cpp',
   'memif_guard.cpp',
+  'nic_offloads.cpp',
   'tap.cpp',
   'unix_socket.cpp',
   'vhost.cpp',

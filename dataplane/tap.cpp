@@ -35,8 +35,8 @@ std::optional<std::uint64_t> transmit_drops(const std::string& name) {
 /// on and takes offloads, neither of which DPDK's tap driver offers here.
 class TapDevice final : public KernelDevice {
  public:
-  TapDevice(const std::string& name, std::optional<std::size_t> mtu)
-      : name_{name}, file_{::open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)} {
+  TapDevice(const std::string& name, bool coalesces, std::optional<std::size_t> mtu)
+      : KernelDevice{coalesces}, name_{name}, file_{::open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)} {
     if (file_.get() < 0) {
       throw InputError{"cannot open /dev/net/tun: " + std::generic_category().message(errno) +
                        "; load the tun module, or pass the device into the container"};
@@ -64,10 +64,10 @@ class TapDevice final : public KernelDevice {
 
   void transmit(Burst& burst) override {
     while (!burst.empty()) {
-      Gather pieces;
-      const std::size_t count = gather(*burst.mbufs().front(), pieces);
-      if (writev(file_.get(), pieces.data(), static_cast<int>(count)) >= 0) {
-        burst.free_front(1);
+      Message message;
+      gather(burst.mbufs(), message);
+      if (writev(file_.get(), message.pieces.data(), static_cast<int>(message.piece_count)) >= 0) {
+        burst.free_front(message.frames);
       } else if (errno == EAGAIN) {
         return;
       } else {
@@ -118,8 +118,8 @@ class TapDevice final : public KernelDevice {
 
 }  // namespace
 
-std::unique_ptr<Device> open_tap(const std::string& name, std::optional<std::size_t> mtu) {
-  return std::make_unique<TapDevice>(name, mtu);
+std::unique_ptr<Device> open_tap(const Attachment& attachment, std::optional<std::size_t> mtu) {
+  return std::make_unique<TapDevice>(attachment.target, attachment.has_option("gro"), mtu);
 }
 
 }  // namespace weft

@@ -24,6 +24,8 @@ constexpr Duration shortest_sleep = 50us;
 constexpr Duration longest_poll_interval = 2ms;
 constexpr Duration longest_sleep = 500ms;
 constexpr std::size_t updates_per_poll = 64;
+/// So that busy neighbours cannot keep a worker from its own ports.
+constexpr std::size_t handovers_per_poll = 8;
 
 std::size_t count_owned(const Layout& layout, ShardId shard) {
   return std::ranges::count(layout.qos.ports, shard, &PortProfile::shard);
@@ -42,17 +44,23 @@ Worker::Worker(const WorkerContext& context, ShardId id)
       mailbox_{context.mailboxes[id]},
       shard_{context.layout, id, context.exchange, context.pool, *this},
       ports_(count_owned(context.layout, id)),
-      port_by_id_(context.layout.ports.size()),
-      wake_fds_(ports_.size() + 1) {
+      port_by_id_(context.layout.ports.size()) {
   auto port = ports_.begin();
   for (std::size_t index = 0; index < port_by_id_.size(); ++index) {
-    if (context.layout.qos.ports[index].shard != id) continue;
-    port->id = static_cast<PortId>(index);
-    port->device = context.devices[index].get();
+    const PortProfile& profile = context.layout.qos.ports[index];
+    Device& device = *context.devices[index];
     // Only toward a host. Another switch's pause frames must always be read.
-    port->holds_back = port->device->pushes_back() && !context.layout.ports[index].interface;
+    const bool holds_back = device.pushes_back() && !context.layout.ports[index].interface;
+    for (std::size_t queue = 0; queue < profile.rx_queues(); ++queue) {
+      if (profile.reader_of(queue) == id)
+        sources_.push_back({static_cast<PortId>(index), &device.rx_queue(queue), holds_back});
+    }
+    if (profile.shard != id) continue;
+    port->id = static_cast<PortId>(index);
+    port->device = &device;
     port_by_id_[index] = &*port++;
   }
+  wake_fds_.resize(sources_.size() + 1);
 }
 
 void Worker::start(std::optional<unsigned> core) {
@@ -97,8 +105,13 @@ bool Worker::poll_once(Time now) {
   const auto transmit_woken = [&] {
     shard_.traffic().woken().drain([&](PortId id) { transmit(*port_by_id_[id], now); });
   };
-  for (Port& port : ports_) {
-    if (!receive(port, now)) continue;
+  for (Source& source : sources_) {
+    if (!receive(source, now)) continue;
+    busy = true;
+    transmit_woken();
+  }
+  // Each burst leaves before the next is taken, so that none has to queue.
+  for (std::size_t taken = 0; taken < handovers_per_poll && shard_.traffic().take_handed_over(now); ++taken) {
     busy = true;
     transmit_woken();
   }
@@ -112,31 +125,33 @@ bool Worker::poll_once(Time now) {
     if (shard != id_) context_.mailboxes[shard].worker_bell.ring();
     busy = true;
   }
+  transmit_woken();
   if (std::exchange(control_has_work_, false)) context_.control_bell.ring();
   return busy;
 }
 
-bool Worker::receive(Port& port, Time now) {
-  const std::size_t room = room_for(port, now);
+bool Worker::receive(Source& source, Time now) {
+  const std::size_t room = room_for(source, now);
   if (room == 0) return false;
-  port.device->receive(received_, room);
+  source.queue->receive(received_, room);
   if (received_.empty()) return false;
-  shard_.receive(port.id, received_, now);
+  shard_.receive(source.port, received_, now);
   return true;
 }
 
 /// A guest that ignores pause is held back by its own ring, for as long as the watchdog would bear a pause.
-std::size_t Worker::room_for(Port& port, Time now) {
-  if (!port.holds_back) return Burst::capacity;
+std::size_t Worker::room_for(Source& source, Time now) {
+  if (!source.holds_back) return Burst::capacity;
   const SharedBuffer& buffer = shard_.traffic().buffer();
-  const std::size_t room = buffer.pausing(port.id).empty() ? Burst::capacity : buffer.frames_of_headroom(port.id);
+  const std::size_t room =
+      buffer.pausing(source.port).empty() ? Burst::capacity : buffer.frames_of_headroom(source.port);
   if (room > 0) {
-    port.unread_since = never;
+    source.unread_since = never;
     return std::min(room, Burst::capacity);
   }
-  port.unread_since = std::min(port.unread_since, now);
-  const std::optional<WatchdogTimes>& watchdog = context_.layout.qos.ports[port.id].watchdog;
-  return watchdog && now - port.unread_since > watchdog->detect ? Burst::capacity : 0;
+  source.unread_since = std::min(source.unread_since, now);
+  const std::optional<WatchdogTimes>& watchdog = context_.layout.qos.ports[source.port].watchdog;
+  return watchdog && now - source.unread_since > watchdog->detect ? Burst::capacity : 0;
 }
 
 /// Returns whether the device took frames and more are due at once.
@@ -181,6 +196,7 @@ void Worker::pass_on_losses(Port& port) {
   DeviceLosses& losses = port.device->losses();
   losses.before_receive[Drop::rx_overrun] += losses.overruns.exchange(0);
   losses.before_receive[Drop::rx_error] += losses.errors.exchange(0);
+  losses.after_transmit[Drop::tx_error] += losses.tx_errors.exchange(0);
   for (const DropReason& reason : drop_reasons) {
     shard_.count_lost_before_receive(port.id, reason.drop, std::exchange(losses.before_receive[reason.drop], 0));
     shard_.count_lost_after_transmit(port.id, reason.drop, std::exchange(losses.after_transmit[reason.drop], 0));
@@ -189,8 +205,9 @@ void Worker::pass_on_losses(Port& port) {
 
 void Worker::sleep(Duration idle_for) {
   must_poll_ = shard_.traffic().has_unsent();
-  for (std::size_t i = 0; i < ports_.size(); ++i) {
-    const std::optional<int> fd = ports_[i].unread_since == never ? ports_[i].device->prepare_to_sleep() : std::nullopt;
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    const Source& source = sources_[i];
+    const std::optional<int> fd = source.unread_since == never ? source.queue->prepare_to_sleep() : std::nullopt;
     must_poll_ = must_poll_ || !fd;
     wake_fds_[i] = {fd.value_or(-1), POLLIN, 0};
   }
@@ -208,7 +225,7 @@ void Worker::sleep(Duration idle_for) {
 
   mailbox_.worker_bell.disarm();
   if (wake_fds_.back().revents != 0) mailbox_.worker_bell.silence();
-  for (std::size_t i = 0; i < ports_.size(); ++i) ports_[i].device->wake(wake_fds_[i].revents);
+  for (std::size_t i = 0; i < sources_.size(); ++i) sources_[i].queue->wake(wake_fds_[i].revents);
 }
 
 Time Worker::wake_time(Time now, Duration idle_for) const {

@@ -46,16 +46,21 @@ class Worker final : private EventSink {
   struct Port {
     PortId id = 0;
     Device* device = nullptr;
+    Burst unsent;  // what the device had no room for
+  };
+
+  struct Source {
+    PortId port = 0;
+    RxQueue* queue = nullptr;
     bool holds_back = false;  // it is left unread when its headroom is spent
     Time unread_since = never;
-    Burst unsent;  // what the device had no room for
   };
 
   void run();
   Time read_clock();
   bool poll_once(Time now);
-  bool receive(Port& port, Time now);
-  std::size_t room_for(Port& port, Time now);
+  bool receive(Source& source, Time now);
+  std::size_t room_for(Source& source, Time now);
   bool transmit(Port& port, Time now);
   bool apply_updates(Time now);
   void prepare_for(const Update& update);
@@ -70,7 +75,8 @@ class Worker final : private EventSink {
   Shard shard_;
   std::vector<Port> ports_;
   std::vector<Port*> port_by_id_;
-  std::vector<pollfd> wake_fds_;  // one for each port, then the doorbell's
+  std::vector<Source> sources_;
+  std::vector<pollfd> wake_fds_;  // one for each source, then the doorbell's
   Burst received_;
   Time last_look_{};  // at the clock, or the end of a sleep that was asked for
   bool control_has_work_ = false;

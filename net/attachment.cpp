@@ -40,6 +40,12 @@ std::string full_pci_address(const std::string& text) {
   return address;
 }
 
+void allow_only(const std::string& option, Attachment& attachment) {
+  attachment.options = lower_case(attachment.options);
+  if (attachment.options.empty() || attachment.options == option) return;
+  throw InputError{"unknown option " + quote(attachment.options) + "; this kind of port takes only " + quote(option)};
+}
+
 }  // namespace
 
 Attachment Attachment::parse(std::string_view text, const std::filesystem::path& folder) {
@@ -62,15 +68,9 @@ Attachment Attachment::parse(std::string_view text, const std::filesystem::path&
   if (result.kind == Kind::pci) result.target = full_pci_address(result.target);
   if (result.kind == Kind::af_packet || result.kind == Kind::tap) {
     check_interface_name(result.target);
-    if (!result.options.empty())
-      throw InputError{"this kind of port takes no options; remove " + quote(result.options)};
+    allow_only("gro", result);
   }
-  if (result.kind == Kind::vhost) {
-    result.options = lower_case(result.options);
-    if (!result.options.empty() && result.options != "client") {
-      throw InputError{"unknown option " + quote(result.options) + "; a vhost port takes only 'client'"};
-    }
-  }
+  if (result.kind == Kind::vhost) allow_only("client", result);
   return result;
 }
 

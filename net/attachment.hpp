@@ -26,6 +26,7 @@ struct Attachment {
   bool has_option(std::string_view option) const;
   /// Whether weft makes the socket, rather than connects to it.
   bool serves_socket() const;
+  bool can_have_queues() const { return kind != Kind::af_packet && kind != Kind::tap && kind != Kind::memif; }
   bool has_socket() const { return kind == Kind::vhost || kind == Kind::virtio || kind == Kind::memif; }
 };
 
@@ -35,6 +36,11 @@ std::string to_text(const Attachment& attachment);
 struct DeviceFacts {
   std::optional<std::size_t> mtu;
   std::optional<MacAddress> mac;
+  std::optional<std::size_t> most_rx_queues{};
+  bool takes_pauses = false;          // it has a MAC that acts on PFC frames, and does not pass them on
+  bool has_rss = false;               // or else whoever sends to it chooses the queue
+  bool checks_udp_checksums = false;  // as it receives
+  bool fills_udp_checksums = false;
 };
 
 }  // namespace weft

@@ -1,19 +1,30 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "net/wire.hpp"
 
 namespace weft {
 
+/// The plain sum of the whole 32-bit words.
+inline std::uint64_t sum_words(ByteView bytes) {
+  std::uint64_t sum = 0;
+  for (std::size_t word = 0; word < bytes.size() / 4; ++word) sum += load<std::uint32_t>(&bytes[4 * word]);
+  return sum;
+}
+
+/// The same, with the widest vectors that this CPU has.
+std::uint64_t sum_many_words(ByteView bytes);
+
 /// The Internet checksum (RFC 1071). Words are summed as they lie in memory, so nothing is swapped until the end.
 class Checksum {
  public:
   /// Adds bytes that start at an even offset in the summed data.
   Checksum& add(ByteView bytes) {
-    std::size_t i = 0;
-    for (; i + 4 <= bytes.size(); i += 4) sum_ += load<std::uint32_t>(&bytes[i]);
-    for (; i < bytes.size(); ++i) sum_ += std::uint64_t{bytes[i]} << (i % 2 * 8);
+    constexpr std::size_t worth_a_call = 128;
+    sum_ += bytes.size() < worth_a_call ? sum_words(bytes) : sum_many_words(bytes);
+    for (std::size_t i = bytes.size() / 4 * 4; i < bytes.size(); ++i) sum_ += std::uint64_t{bytes[i]} << (i % 2 * 8);
     return *this;
   }
 
@@ -31,10 +42,9 @@ class Checksum {
   Checksum& remove_word(std::uint16_t word) { return add_word(static_cast<std::uint16_t>(~word)); }
 
   std::uint16_t sum() const {
-    std::uint64_t folded = (sum_ >> 32) + (sum_ & 0xffff'ffff);
-    folded = (folded >> 16) + (folded & 0xffff);
-    folded = (folded >> 16) + (folded & 0xffff);
-    return byte_swapped(static_cast<std::uint16_t>((folded >> 16) + folded));
+    // A word plus its rotation has the sum of its halves on top, with their carry already added.
+    const auto folded = static_cast<std::uint32_t>((sum_ + std::rotl(sum_, 32)) >> 32);
+    return byte_swapped(static_cast<std::uint16_t>((folded + std::rotl(folded, 16)) >> 16));
   }
 
   /// What goes in the header. Over data that holds a correct checksum, it is 0.

@@ -10,8 +10,10 @@ namespace weft {
 /// Folds two words into one with a wide multiply. Unlike a CRC it is not linear, so switches with different seeds
 /// split flows independently, and it gives the same result on every CPU.
 constexpr std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
-  const Uint128 product = Uint128{a ^ 0x9e37'79b9'7f4a'7c15} * (b ^ 0xd6e8'feb8'6659'fd93);
-  return static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64);
+  a ^= 0x9e37'79b9'7f4a'7c15;
+  b ^= 0xd6e8'feb8'6659'fd93;
+  // Given one wide product to take both halves from, GCC passes it through the stack.
+  return a * b ^ static_cast<std::uint64_t>(Uint128{a} * b >> 64);
 }
 
 constexpr std::uint64_t hash_text(std::string_view text, std::uint64_t seed = 0) {

@@ -113,7 +113,7 @@ class IpView {
 
   /// The header at the start of `bytes`, if `type` names IP and the version agrees.
   static IpView at(ByteSpan bytes, std::uint16_t type) {
-    if (type == ether_type::ipv4 && bytes.size() >= sizeof(Ipv4Header) && bytes[0] >> 4 == 4) {
+    if (type == ether_type::ipv4 && bytes.size() >= sizeof(Ipv4Header) && bytes[0] >> 4 == 4) [[likely]] {
       return {bytes, Family::ipv4};
     }
     if (type == ether_type::ipv6 && bytes.size() >= sizeof(Ipv6Header) && bytes[0] >> 4 == 6) {
@@ -121,6 +121,9 @@ class IpView {
     }
     return {};
   }
+
+  /// The header that is already known to lie at the start of `bytes`.
+  static IpView of(ByteSpan bytes, Family family) { return {bytes, family}; }
 
   /// The header in a frame that has an Ethernet header and no tag.
   static IpView in_untagged(ByteSpan frame) {
@@ -144,6 +147,7 @@ class IpView {
   std::uint8_t protocol() const { return is_ipv4() ? ipv4().protocol : ipv6().next_header; }
   std::uint8_t hop_limit() const { return is_ipv4() ? ipv4().ttl : ipv6().hop_limit; }
   bool is_fragment() const { return is_ipv4() && ipv4().is_fragment(); }
+  bool is_plain_ipv4() const { return is_ipv4() && ipv4().version_and_length == Ipv4Header::without_options; }
   std::size_t header_size() const { return is_ipv4() ? ipv4().size() : sizeof(Ipv6Header); }
   std::size_t total_size() const {
     return is_ipv4() ? std::size_t{ipv4().total_length} : sizeof(Ipv6Header) + ipv6().payload_length;
@@ -203,11 +207,11 @@ class IpView {
 
  private:
   IpView(ByteSpan bytes, Family family)
-      : start_{bytes.data()}, available_{static_cast<std::uint32_t>(bytes.size())}, family_{family} {}
+      : start_{bytes.data()}, family_{family}, available_{static_cast<std::uint32_t>(bytes.size())} {}
 
   std::uint8_t* start_ = nullptr;
-  std::uint32_t available_ = 0;
   Family family_ = Family::ipv4;
+  std::uint32_t available_ = 0;  // last, since padding at the end would be copied around in overlapping pieces
 };
 
 /// The fields of an IP header that weft chooses when it makes one.

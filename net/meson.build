@@ -1,8 +1,11 @@
 net_sources = files(
   'address.cpp',
   'attachment.cpp',
+  'checksum.cpp',
+  'coalescer.cpp',
   'offload.cpp',
   'prefix_table.cpp',
+  'table_allocator.cpp',
   'text.cpp',
   'unit_text.cpp',
 )

@@ -2,12 +2,35 @@
 
 #include <algorithm>
 
+#include "net/prefetch.hpp"
+
 namespace weft {
 
 PrefixTable::PrefixTable(std::vector<Entry> entries) : nodes_(2) {
   // Shortest first, so that a new node inherits its parent's match and no prefix has to descend into children.
   std::ranges::stable_sort(entries, {}, [](const Entry& entry) { return entry.first.length; });
   for (const auto& [prefix, value] : entries) insert(prefix.network(), value);
+}
+
+void PrefixTable::prefetch(std::span<const IpAddress> addresses) const {
+  struct Walk {
+    const std::uint8_t* octet;
+    const std::uint32_t* link;
+  };
+  std::array<Walk, most_prefetched> walks;
+  std::size_t walking = 0;
+  for (const IpAddress& address : addresses) {
+    const std::uint8_t* first = address.octets().data();
+    walks[walking++] = {first, &nodes_[root_of(address.family()) & ~child_flag][*first]};
+  }
+  while (walking > 0) {
+    for (const Walk walk : std::span{walks}.first(std::exchange(walking, 0))) {
+      if ((*walk.link & child_flag) == 0) continue;
+      const std::uint32_t* next = &nodes_[*walk.link & ~child_flag][walk.octet[1]];
+      prefetch_line(next);
+      walks[walking++] = {walk.octet + 1, next};
+    }
+  }
 }
 
 void PrefixTable::insert(const IpPrefix& prefix, std::uint32_t value) {

@@ -3,10 +3,12 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "net/address.hpp"
+#include "net/table_allocator.hpp"
 
 namespace weft {
 
@@ -26,6 +28,13 @@ class PrefixTable {
     return link == 0 ? std::nullopt : std::optional{link - 1};
   }
 
+  /// Whether it has outgrown the cache, so that prefetch() is worth its cost.
+  bool is_large() const { return nodes_.size() > 512; }
+
+  /// Walks down for all of these addresses in step, so that their cache misses overlap. At most `most_prefetched`.
+  void prefetch(std::span<const IpAddress> addresses) const;
+  static constexpr std::size_t most_prefetched = 32;
+
  private:
   /// A link is 0 for no match, a value plus one, or a child's index under this flag.
   static constexpr std::uint32_t child_flag = 1U << 31;
@@ -34,7 +43,7 @@ class PrefixTable {
   static std::uint32_t root_of(Family family) { return child_flag | static_cast<std::uint32_t>(family); }
   void insert(const IpPrefix& prefix, std::uint32_t value);
 
-  std::vector<Node> nodes_;
+  std::vector<Node, TableAllocator<Node>> nodes_;
 };
 
 }  // namespace weft

@@ -17,7 +17,7 @@ using Kind = Attachment::Kind;
 
 /// For DPDK's own tables, and each device's rings.
 constexpr Bytes eal_memory = megabytes(16);
-constexpr Bytes memory_for_port = megabytes(1);
+constexpr Bytes memory_for_queue = megabytes(1);
 /// af_packet's receive rings are always resident, so the ports share this much.
 constexpr Bytes all_rings_memory = megabytes(26);
 
@@ -78,25 +78,29 @@ LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal:
     attachments.push_back(attachment);
     if (attachment.has_socket()) check_socket_path(attachment.target);
     if (attachment.serves_socket()) claim_socket_path(attachment.target);
-    if (attachment.kind == Kind::af_packet) devices_[id] = open_af_packet(attachment.target, ring_memory);
-    if (attachment.kind == Kind::tap) devices_[id] = open_tap(attachment.target, config.ports[id].mtu);
-    if (attachment.kind == Kind::vhost) devices_[id] = open_vhost(attachment, link_changed);
+    if (attachment.kind == Kind::af_packet) devices_[id] = open_af_packet(attachment, ring_memory);
+    if (attachment.kind == Kind::tap) devices_[id] = open_tap(attachment, config.ports[id].mtu);
+    if (attachment.kind == Kind::vhost) devices_[id] = open_vhost(attachment, config.ports[id].rx_queues, link_changed);
   });
 
-  // DPDK's devices can only lower their MTUs from what this first plan assumes, so its memory is enough.
+  // DPDK's devices can only lower their MTUs and queues from what this first plan assumes, so its memory is enough.
   eal.packet_memory = MbufPool::memory_for(plan_with_facts(config, workers).layout.qos);
-  eal.own_memory = eal_memory + static_cast<std::int64_t>(devices_.size()) * memory_for_port;
+  eal.own_memory = eal_memory;
+  for (const PortConfig& port : config.ports)
+    eal.own_memory += static_cast<std::int64_t>(port.rx_queues) * memory_for_queue;
   eal.pci_devices = pci_devargs(attachments);
   for (const Attachment& attachment : attachments) eal.reach = std::max(eal.reach, reach_for(attachment));
   eal_.emplace(eal);
   for_each_port(config, [&](PortId id, const Attachment& attachment) {
-    if (!devices_[id]) devices_[id] = open_ethdev(attachment, id, config.ports[id].mtu.value_or(default_mtu));
+    const PortConfig& port = config.ports[id];
+    if (!devices_[id]) devices_[id] = open_ethdev(attachment, id, port.mtu.value_or(default_mtu), port.rx_queues);
   });
 
   plan_ = plan_with_facts(config, workers);
   pool_.emplace(plan_.layout.qos, eal.reach);
   for_each_port(config, [&](PortId id, const Attachment& /*attachment*/) {
-    devices_[id]->start(*pool_, plan_.layout.qos.ports[id].mtu);
+    const PortProfile& port = plan_.layout.qos.ports[id];
+    devices_[id]->start(*pool_, port.mtu, port.rx_queues());
   });
 }
 

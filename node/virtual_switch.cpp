@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "net/flow_hash.hpp"
+#include "net/prefetch.hpp"
+
 namespace weft {
 
 VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start, bgp::Network* network)
@@ -20,8 +23,8 @@ bool VirtualSwitch::post(Event event) {
 
 void VirtualSwitch::send(ShardId shard, Update update) { updates_.emplace_back(shard, std::move(update)); }
 
-/// Delivers messages until none is left.
-void VirtualSwitch::settle(Time now) {
+/// Until none is left.
+void VirtualSwitch::deliver_messages(Time now) {
   while (!events_.empty() || !updates_.empty()) {
     if (!events_.empty()) {
       for (const Event& event : std::exchange(events_, {})) controller_.on_event(event, now);
@@ -44,13 +47,38 @@ void VirtualSwitch::receive(PortId port, Packet packet, Time now) {
 }
 
 void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
-  owner_of(port).receive(port, burst, now);
+  shards_.size() == 1 ? shards_.front()->receive(port, burst, now) : spread(port, burst, now);
   settle(now);
+}
+
+/// Stands in for a device's RSS.
+void VirtualSwitch::spread(PortId port, Burst& burst, Time now) {
+  const PortProfile& profile = plan_.layout.qos.ports[port];
+  std::vector<Burst> queues(profile.rx_queues());
+  burst.drain([&](Packet packet) {
+    const ByteSpan head = packet.head();
+    const std::uint64_t hash = head.size() < ethernet_size ? 0 : flow_hash(head, IpView::in_frame(head));
+    queues[pick(hash, queues.size())].push(std::move(packet));
+  });
+  for (std::size_t queue = 0; queue < queues.size(); ++queue) {
+    if (!queues[queue].empty()) shards_[profile.reader_of(queue)]->receive(port, queues[queue], now);
+  }
 }
 
 void VirtualSwitch::transmit(PortId port, Time now, Burst& out) {
   owner_of(port).transmit(port, now, out);
   settle(now);
+}
+
+void VirtualSwitch::prefetch(PrioritySet priorities) const {
+  const Layout& layout = plan_.layout;
+  for (const Interface& interface : layout.interfaces) prefetch_all(interface.mac, interface.mtu, interface.port);
+  shards_.front()->prefetch_tables();
+  for (std::size_t index = 0; index < layout.ports.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    prefetch_all(layout.ports[port].untagged);
+    owner_of(port).traffic().prefetch(port, priorities);
+  }
 }
 
 void VirtualSwitch::run_timers(Time now) {

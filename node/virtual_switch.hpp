@@ -29,6 +29,9 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
     for (const auto& shard : shards_) shard->traffic().woken().drain(visit);
   }
 
+  /// Starts to fetch every port's state for these priorities. Many switches on one thread push each other's out.
+  void prefetch(PrioritySet priorities) const;
+
   /// Runs what belongs to no port: ageing, BGP, ARP's retries, and frames that wait for it.
   void run_timers(Time now);
   Time next_timer() const;
@@ -57,7 +60,11 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   bool post(Event event) override;
   void send(ShardId shard, Update update) override;
   Shard& owner_of(PortId port) const { return *shards_[shards_.size() == 1 ? 0 : plan_.layout.qos.ports[port].shard]; }
-  void settle(Time now);
+  void spread(PortId port, Burst& burst, Time now);
+  void settle(Time now) {
+    if (!events_.empty() || !updates_.empty() || shards_.size() > 1) deliver_messages(now);
+  }
+  void deliver_messages(Time now);
 
   SwitchPlan plan_;
   ShardExchange exchange_;

@@ -14,7 +14,7 @@ class Burst {
   static constexpr std::size_t capacity = 32;
 
   Burst() = default;
-  Burst(const Burst&) = delete;
+  Burst(Burst&& other) noexcept { take_from(other, other.size_); }
   Burst& operator=(const Burst&) = delete;
   ~Burst() { clear(); }
 
@@ -31,6 +31,16 @@ class Burst {
   template <typename Taker>
   void drain(Taker take) {
     for (rte_mbuf* mbuf : std::span{mbufs_.data(), std::exchange(size_, 0)}) take(Packet{mbuf});
+  }
+
+  /// Shows each frame to `visit(const Packet&)`.
+  template <typename Visitor>
+  void for_each(Visitor visit) {
+    for (rte_mbuf*& mbuf : mbufs()) {
+      Packet lent{mbuf};
+      visit(std::as_const(lent));
+      mbuf = lent.release();
+    }
   }
 
   void clear() {

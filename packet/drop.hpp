@@ -70,6 +70,20 @@ enum class Drop : std::uint8_t {
 #undef WEFT_ENUMERATOR
 };
 
+/// A reason to drop a frame, or none. It stays in one register, which GCC does not manage for a std::optional.
+class Fault {
+ public:
+  constexpr Fault() = default;
+  constexpr Fault(Drop reason) : code_{static_cast<unsigned>(reason) + 1} {}
+
+  constexpr explicit operator bool() const { return code_ != 0; }
+  constexpr Drop operator*() const { return static_cast<Drop>(code_ - 1); }
+  constexpr bool operator==(const Fault&) const = default;
+
+ private:
+  unsigned code_ = 0;
+};
+
 struct DropReason {
   Drop drop;
   std::string_view name;

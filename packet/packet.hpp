@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "net/prefetch.hpp"
 #include "net/priority.hpp"
 #include "net/units.hpp"
 #include "net/wire.hpp"
@@ -26,6 +27,7 @@ struct [[gnu::may_alias, gnu::packed]] PacketNotes {
   PortId egress;
   std::uint16_t tag;  // the VLAN, PCP and DEI of a frame that has yet to be forwarded
   Priority priority;
+  std::uint8_t charged_by;  // the shard that received it
 };
 
 static_assert(sizeof(PacketNotes) <= sizeof(rte_mbuf::dynfield1));
@@ -44,11 +46,19 @@ class Packet {
   explicit Packet(rte_mbuf* mbuf) noexcept : mbuf_{mbuf} {}
   Packet(Packet&& other) noexcept : mbuf_{other.release()} {}
   Packet& operator=(Packet&& other) noexcept {
-    if (rte_mbuf* replaced = std::exchange(mbuf_, other.release())) free_chain(replaced);
+    if (rte_mbuf* replaced = std::exchange(mbuf_, other.release())) [[unlikely]]
+      free_chain(replaced);
     return *this;
   }
   ~Packet() {
     if (mbuf_ != nullptr) free_chain(mbuf_);
+  }
+
+  /// Starts to fetch an mbuf, and the place behind it where a frame's headers most often lie.
+  [[gnu::always_inline]] static void prefetch(const rte_mbuf* mbuf) {
+    prefetch_line(mbuf);
+    prefetch_line(mbuf->dynfield1);
+    prefetch_line(reinterpret_cast<const std::uint8_t*>(mbuf + 1) + headroom);
   }
 
   explicit operator bool() const { return mbuf_ != nullptr; }
@@ -56,6 +66,7 @@ class Packet {
   rte_mbuf* release() noexcept { return std::exchange(mbuf_, nullptr); }
 
   std::size_t size() const { return mbuf_->pkt_len; }
+  Bytes bytes() const { return {mbuf_->pkt_len}; }
   std::uint8_t* data() const { return piece_of(*mbuf_).data(); }
   /// The first piece, which is the whole frame unless share() made it.
   ByteSpan head() const { return piece_of(*mbuf_); }
@@ -64,6 +75,13 @@ class Packet {
   /// As long as the whole frame, so that lengths can be checked against it. Only what lies in head() may be touched.
   ByteSpan extent() const { return {data(), size()}; }
   PacketNotes& notes() const { return *reinterpret_cast<PacketNotes*>(mbuf_->dynfield1); }
+
+  /// Whether a device found the checksum of the outermost UDP header good.
+  bool udp_checksum_is_verified() const {
+    return (mbuf_->ol_flags & RTE_MBUF_F_RX_OUTER_L4_CKSUM_MASK) == RTE_MBUF_F_RX_OUTER_L4_CKSUM_GOOD;
+  }
+  /// For an untagged UDP packet over IPv6, bound for a port whose device has that offload.
+  void leave_udp_checksum_to_device() const { mbuf_->ol_flags |= RTE_MBUF_F_TX_UDP_CKSUM; }
 
   /// Calls `visit(ByteView)` on each piece in order.
   template <typename Visitor>
@@ -92,7 +110,8 @@ class Packet {
   /// Cuts a frame down to `size`.
   void truncate(std::size_t size) {
     assert(size <= this->size());
-    if (size != this->size()) cut_end(this->size() - size);
+    if (size != this->size()) [[unlikely]]
+      cut_end(this->size() - size);
   }
 
   /// Adds a few bytes, not yet written, at the end of a frame that share() has just made. False if the pool is empty.

@@ -38,11 +38,13 @@ class PacketQueue {
     Packet packet{first_};
     if (--size_ > 0) {
       first_ = packet.notes().behind;
-      __builtin_prefetch(first_);
-      __builtin_prefetch(first_->dynfield1);
+      prefetch_front();
     }
     return packet;
   }
+
+  /// For a queue that is not empty.
+  void prefetch_front() const { Packet::prefetch(first_); }
 
  private:
   static PacketNotes& notes_of(rte_mbuf* mbuf) { return *reinterpret_cast<PacketNotes*>(mbuf->dynfield1); }

@@ -20,29 +20,42 @@ class Bridge {
     epoch_end_ = now - now.time_since_epoch() % length + length;
   }
 
-  void prefetch(const Frame& frame) const {
-    table_.prefetch({frame.vlan, frame.ethernet().source});
-    table_.prefetch({frame.vlan, frame.ethernet().destination});
+  struct Searches {
+    MacTable::Search source;
+    MacTable::Search destination;
+  };
+
+  Searches search_for(const Frame& frame) const {
+    const EthernetHeader& ethernet = frame.ethernet();
+    return {table_.search_for({frame.vlan, ethernet.source}), table_.search_for({frame.vlan, ethernet.destination})};
   }
 
-  void learn(const Frame& frame) {
-    const MacKey key{frame.vlan, frame.ethernet().source};
-    const MacEntry* entry = table_.find(key);
-    const bool current = entry != nullptr && entry->location == frame.source && entry->epoch == epoch_;
-    if (current || (entry != nullptr && entry->fixed)) [[likely]]
+  void learn(const Frame& frame) { learn(frame, table_.search_for({frame.vlan, frame.ethernet().source})); }
+  void learn(const Frame& frame, const MacTable::Search& source) {
+    const MacEntry* entry = table_.find(source);
+    if (entry != nullptr && entry->location == frame.source && entry->epoch == epoch_) [[likely]]
       return;
-    report(key, frame);
+    if (entry == nullptr || !entry->fixed) report(source.key, frame);
   }
 
   Verdict forward(const Frame& frame) const {
-    const MacEntry* entry = table_.find({frame.vlan, frame.ethernet().destination});
-    if (entry == nullptr) return Step::flood;
+    return forward(frame, table_.search_for({frame.vlan, frame.ethernet().destination}));
+  }
+  Verdict forward(const Frame& frame, const MacTable::Search& destination) const {
+    const MacEntry* entry = table_.find(destination);
+    if (entry == nullptr) [[unlikely]]
+      return Step::flood;
     const Location to = entry->location;
-    if (to.kind == Location::Kind::port) return to == frame.source ? Drop::same_port : Verdict{Step::port, to.index};
     if (to.kind == Location::Kind::vtep) {
-      return frame.source.is_remote() ? Drop::split_horizon : Verdict{Step::tunnel, to.index};
+      if (frame.source.is_remote()) [[unlikely]]
+        return Drop::split_horizon;
+      return {Step::tunnel, to.index};
     }
-    return to == frame.source ? Drop::same_port : Verdict{Step::route};
+    if (to == frame.source) [[unlikely]]
+      return Drop::same_port;
+    if (to.kind == Location::Kind::port) [[likely]]
+      return {Step::port, to.index};
+    return Step::route;
   }
 
  private:

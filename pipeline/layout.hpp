@@ -44,8 +44,9 @@ struct PortLayout {
   std::string name;
   std::optional<InterfaceId> interface;  // on a routed port
   VlanId untagged = no_vlan;
-  bool in_evpn = false;     // one of its VLANs is
-  bool unnumbered = false;  // it has a BGP peer that is found by its router advertisements
+  bool in_evpn = false;              // one of its VLANs is
+  bool unnumbered = false;           // it has a BGP peer that is found by its router advertisements
+  bool fills_udp_checksums = false;  // its device does
   std::bitset<highest_vlan + 2> tagged;
   std::optional<Rate> storm_control;
   std::optional<dcqcn::Parameters> dcqcn;

@@ -9,7 +9,7 @@ pipeline_sources = files(
   'edge/uet_ingress_lanes.cpp',
   'edge/uet_link.cpp',
   'shard.cpp',
-  'shard_forwarding.cpp',
+  'shard_burst.cpp', 'shard_forwarding.cpp',
   'shard_probe.cpp',
   'shard_transport.cpp',
 )

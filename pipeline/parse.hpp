@@ -11,11 +11,14 @@
 namespace weft {
 
 /// What is wrong with the addresses or type of a frame that is to be bridged or routed.
-inline std::optional<Drop> link_layer_fault(const EthernetHeader& ethernet) {
-  if (ethernet.type == ether_type::mac_control) return Drop::unsupported_mac_control;
-  if (!ethernet.source.is_station()) return Drop::bad_source_mac;
-  if (ethernet.destination.is_link_local()) return Drop::link_local_protocol;
-  return std::nullopt;
+inline Fault link_layer_fault(const EthernetHeader& ethernet) {
+  if (ethernet.type == ether_type::mac_control) [[unlikely]]
+    return Drop::unsupported_mac_control;
+  if (!ethernet.source.is_station()) [[unlikely]]
+    return Drop::bad_source_mac;
+  if (ethernet.destination.is_link_local()) [[unlikely]]
+    return Drop::link_local_protocol;
+  return {};
 }
 
 inline Verdict parse_mac_control(ByteView frame) {
@@ -28,7 +31,7 @@ inline Verdict parse_mac_control(ByteView frame) {
 }
 
 /// Moves a frame's tag into its metadata.
-inline std::optional<Drop> take_tag(Frame& frame, const PortLayout& port) {
+inline Fault take_tag(Frame& frame, const PortLayout& port) {
   const auto* found = header_at<VlanTag>(frame.packet.head(), ethernet_size);
   if (found == nullptr) return Drop::truncated;
   const VlanTag tag = *found;
@@ -40,40 +43,53 @@ inline std::optional<Drop> take_tag(Frame& frame, const PortLayout& port) {
   frame.tag_bits = tag.control & ~VlanTag::vlan_mask;
   std::memmove(frame.packet.data() + sizeof(VlanTag), frame.packet.data(), mac_pair_size);
   frame.packet.pull(sizeof(VlanTag));
-  return std::nullopt;
+  return {};
 }
 
 inline void add_tag(Frame& frame) {
   insert_tag(frame.packet.push(sizeof(VlanTag)), ether_type::vlan, frame.tag_bits | frame.vlan);
 }
 
-inline Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& profile) {
-  if (frame.packet.size() < ethernet_size) [[unlikely]]
-    return Drop::truncated;
-  const std::uint16_t type = frame.ethernet().type;
-  if (type == ether_type::mac_control) [[unlikely]]
-    return parse_mac_control(frame.packet.head());
-
-  frame.vlan = port.untagged;
-  frame.tag_bits = 0;
-  const bool tagged = type == ether_type::vlan;
-  if (tagged) {
-    if (const auto fault = take_tag(frame, port)) return *fault;
-  }
-  if (const auto fault = link_layer_fault(frame.ethernet())) [[unlikely]]
+/// For a frame that has no tag, or no longer has one. `tag_bits` are those of the tag that it had.
+template <bool Routed>
+Verdict parse_untagged(Frame& frame, const PortLayout& port, const PortProfile& profile,
+                       std::optional<std::uint16_t> tag_bits) {
+  const ByteSpan bytes = frame.packet.extent();
+  const auto& ethernet = header<EthernetHeader>(bytes.data());
+  if (const Fault fault = link_layer_fault(ethernet)) [[unlikely]]
     return *fault;
-  if (frame.packet.size() > profile.mtu + ethernet_size) [[unlikely]]
+  if (bytes.size() > profile.mtu + ethernet_size) [[unlikely]]
     return Drop::oversize;
-  frame.arrival.priority = profile.classify(frame.ip(), frame.tag_bits >> VlanTag::pcp_shift);
-  if (!tagged) frame.tag_bits = frame.arrival.priority << VlanTag::pcp_shift;
+  const Priority priority = profile.classify(IpView::in_untagged(bytes), tag_bits.value_or(0) >> VlanTag::pcp_shift);
+  frame.arrival.priority = priority;
+  frame.tag_bits = tag_bits.value_or(priority << VlanTag::pcp_shift);
 
-  if (!port.interface) return frame.vlan == no_vlan ? Verdict{Drop::vlan_not_allowed} : Verdict{Step::bridge};
-  const MacAddress destination = frame.ethernet().destination;
+  if (!Routed) {
+    if (frame.vlan == no_vlan) [[unlikely]]
+      return Drop::vlan_not_allowed;
+    return Step::bridge;
+  }
+  const MacAddress& destination = ethernet.destination;
   if (destination == profile.mac) [[likely]]
     return Step::route;
   if (destination.is_group() && is_address_resolution(frame.packet.head())) return Step::local;
   if (destination.is_group() && port.unnumbered && is_router_advertisement(frame.packet.head())) return Step::local;
   return Drop::not_for_router;
+}
+
+/// `Routed` is whether the port has an interface.
+template <bool Routed>
+Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& profile) {
+  frame.vlan = port.untagged;
+  if (frame.packet.size() < ethernet_size) [[unlikely]]
+    return Drop::truncated;
+  const std::uint16_t type = frame.ethernet().type;
+  if (type == ether_type::mac_control) [[unlikely]]
+    return parse_mac_control(frame.packet.head());
+  if (type != ether_type::vlan) [[likely]]
+    return parse_untagged<Routed>(frame, port, profile, std::nullopt);
+  if (const Fault fault = take_tag(frame, port)) return *fault;
+  return parse_untagged<Routed>(frame, port, profile, frame.tag_bits);
 }
 
 }  // namespace weft

@@ -11,7 +11,7 @@
 // dropped one can be quoted in an ICMP error.
 namespace weft {
 
-inline std::size_t choose_next_hop(const Frame& frame, IpView ip, const Route& route, const Layout& layout,
+inline std::size_t choose_next_hop(const Frame& frame, IpView ip, const Forwarding& route, const Layout& layout,
                                    Balancer* balancer) {
   const std::size_t choices = route.next_hops.size();
   if (choices == 1) return 0;
@@ -24,7 +24,7 @@ inline std::size_t choose_next_hop(const Frame& frame, IpView ip, const Route& r
   });
 }
 
-inline Verdict forward_packet(Frame& frame, IpView ip, const Route& route, const Layout& layout,
+inline Verdict forward_packet(Frame& frame, IpView ip, const Forwarding& route, const Layout& layout,
                               const NeighborTable& neighbors, Balancer* balancer) {
   const IpAddress source = ip.source();
   if (!source.is_host() || source.is_ipv6_link_local()) return Drop::ip_not_routable;
@@ -69,7 +69,7 @@ inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tab
     return ours ? Verdict{Step::local} : Verdict{Drop::ip_not_routable};
   }
   const VrfId vrf = layout.vrf_at(frame.arrival.port, frame.vlan);
-  const Route* found = (vrf == default_vrf ? tables.routes : tables.vrf_routes[vrf])->find(destination);
+  const Forwarding* found = tables.routes_of(vrf).find(destination);
   if (found == nullptr) return Drop::no_route;
   if (found->kind != Route::Kind::local) return forward_packet(frame, ip, *found, layout, *tables.neighbors, balancer);
   // Tunnels end only on the underlay's routed ports, so that a tenant's host cannot wrap a frame into another tenant.

@@ -15,9 +15,13 @@ Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPo
       events_{events},
       link_up_(layout.ports.size(), true) {
   flood_meters_.reserve(layout.ports.size());
-  for (const PortLayout& port : layout.ports) flood_meters_.emplace_back(port.storm_control);
   for (std::size_t index = 0; index < edges_.size(); ++index) {
     const auto port = static_cast<PortId>(index);
+    outlets_.push_back(
+        {static_cast<std::uint16_t>(layout.qos.ports[port].mtu + ethernet_size), layout.ports[port].untagged});
+    std::optional<Rate> floods = layout.ports[port].storm_control;
+    if (floods) floods->bits_per_second /= static_cast<std::int64_t>(layout.qos.ports[port].rx_queues());
+    flood_meters_.emplace_back(floods);
     if (!layout.ports[port].dcqcn || !traffic_.owns(port)) continue;
     edges_[port] = std::make_unique<edge::DcqcnPort>(layout, port, bridge_.table(), traffic_, pool);
   }
@@ -95,6 +99,13 @@ void Shard::take(const Collect& update, Time now) {
   report.ecn_unexpected = ecn_unexpected_;
   report.stalls = stalls_;
   report.lateness = lateness_;
+}
+
+void Shard::prefetch_tables() const {
+  constexpr std::size_t few = 512;
+  if (tables_.routes->routes.size() > few || tables_.neighbors->size() > few) return;
+  tables_.neighbors->prefetch();
+  for (const Route& route : tables_.routes->routes) prefetch_line(route.next_hops.data());
 }
 
 void Shard::on_stall(Duration lateness, Time now) {

@@ -16,6 +16,8 @@
 
 namespace weft {
 
+class LastTunnel;
+
 namespace edge {
 class UetEdge;
 }
@@ -28,7 +30,7 @@ class Shard final : private FrameOutlet {
   Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events);
   ~Shard() override;
 
-  /// Runs frames that arrived on one of this shard's ports to completion, and empties the burst.
+  /// Runs frames from a receive queue that this shard reads to completion, and empties the burst.
   void receive(PortId port, Burst& burst, Time now);
 
   /// Adds to `out` the frames that start to leave the port by `now`. A port with DCQCN also forwards the paced frames
@@ -68,6 +70,9 @@ class Shard final : private FrameOutlet {
   /// Where an untagged IP frame would leave, which it changes as it would be changed. Nothing is sent or counted.
   std::optional<Exit> probe(PortId ingress, Packet& packet) const;
 
+  /// Starts to fetch the underlay's routes and neighbours, if they are few.
+  void prefetch_tables() const;
+
   bool is_pacing(PortId port) const { return edges_[port] && edges_[port]->pacer().frames_waiting() > 0; }
   TrafficManager& traffic() { return traffic_; }
 
@@ -80,12 +85,37 @@ class Shard final : private FrameOutlet {
   enum class PuntClass : std::uint8_t { resolution, vlan_resolution, bgp, service, error, count };
   enum class Reach : std::uint8_t { ports, vteps, both };
 
+  struct Ingress {
+    const PortLayout& layout;
+    const PortProfile& profile;
+    PrioritySet stormed;
+  };
+
+  /// A frame between the two passes.
+  struct Bridged {
+    Frame frame;
+    Bridge::Searches searches;
+    bool follows = false;  // it goes where the one before went, and so has no searches
+  };
+
+  /// What every frame asks about the port that it leaves by, packed so that a whole switch's take few cache lines.
+  struct Outlet {
+    std::uint16_t longest;  // untagged frame
+    VlanId untagged;
+  };
+
   void start_burst(Time now) {
     bridge_.start_burst(now);
     if (balancer_) balancer_->start_burst(now);
   }
+  template <bool Routed, bool AtEdge>
+  std::size_t take_burst(PortId port, Burst& burst, Time now);
+  template <bool Routed, bool AtEdge>
+  bool admit(Frame& frame, const Ingress& ingress, Time now);
   template <bool AtEdge>
-  void receive_burst(PortId port, Burst& burst, Time now);
+  bool route_arrival(Frame& frame, const Ingress& ingress, LastTunnel& last, Time now);
+  void prefetch_routes_of(PortId port, Burst& burst) const;
+  void bridge_burst(std::size_t count, bool overhears, Time now);
   void transmit_at_edge(PortId port, Time now, Burst& out);
   Time transport_deadline() const;
   void run_transport(Time now);
@@ -106,6 +136,7 @@ class Shard final : private FrameOutlet {
   bool is_within_rate(PuntClass limit, Time now);
   bool punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
   void drop(Frame& frame, Drop reason);
+  void consume(Frame& frame);
   void drop_and_explain(Frame& frame, Drop reason, Punt::Cause cause, Time now);
 
   void take(const SetMac& update, Time now);
@@ -124,7 +155,8 @@ class Shard final : private FrameOutlet {
   PortId transport_port_ = local_origin;                 // no port, unless it has the edge transport
   std::unique_ptr<edge::UetEdge> transport_;
   std::unique_ptr<Balancer> balancer_;  // null for ECMP
-  std::array<Frame, Burst::capacity> frames_;
+  std::vector<Outlet> outlets_;
+  std::array<Bridged, Burst::capacity> bridged_;
   PacketPool& pool_;
   EventSink& events_;
   HeldFrames held_;

@@ -1,119 +1,14 @@
-// How a shard takes frames through the stages. This alone counts and frees them.
+// How a shard takes one frame from any stage to its end: flooded, held, passed to the control side or dropped.
 
-#include "pipeline/parse.hpp"
 #include "pipeline/route.hpp"
-#include "pipeline/shard.hpp"
-#include "pipeline/tunnel.hpp"
+#include "pipeline/shard_dispatch.hpp"
 
 namespace weft {
 
 using namespace std::chrono_literals;
 
-[[gnu::always_inline]] inline void Shard::send(Frame& frame, PortId port, Time now) {
-  if (frame.packet.size() > layout_.qos.ports[port].mtu + ethernet_size) [[unlikely]] {
-    ++traffic_.counters(port).drops[Drop::mtu_exceeded];
-    frame.packet = {};
-    return;
-  }
-  if (frame.vlan != layout_.ports[port].untagged) add_tag(frame);
-  traffic_.enqueue(std::move(frame.packet), port, frame.arrival, now);
-}
-
-/// The common ways out, kept inline. finish() knows them all.
-[[gnu::always_inline]] inline void Shard::dispatch(Frame& frame, Verdict verdict, Time now) {
-  const Verdict stage = verdict;
-  if (stage.step == Step::tunnel) {
-    if (transport_ && enters_transport(frame, stage.target, now)) return;
-    verdict = encapsulate(frame, stage.target, layout_, *tables_.tunnels, balancer_.get());
-  }
-  if (verdict.step == Step::port) [[likely]] {
-    send(frame, verdict.target, now);
-  } else if (stage.step == Step::tunnel) {
-    conclude(frame, stage, verdict, now);
-  } else {
-    finish(frame, verdict, now);
-  }
-}
-
-template <bool AtEdge>
-[[gnu::flatten, gnu::noinline]] void Shard::receive_burst(PortId port, Burst& burst, Time now) {
-  const PortLayout& ingress = layout_.ports[port];
-  const PortProfile& profile = layout_.qos.ports[port];
-  const PrioritySet stormed = traffic_.port(port).stormed();
-  PortCounters& counters = traffic_.counters(port);
-  counters.rx_frames += burst.size();
-  start_burst(now);
-
-  // Frames to be bridged wait for a second pass, by when their table entries have been fetched.
-  Frame* next = frames_.data();
-  std::uint64_t bytes = 0;
-  burst.drain([&](Packet packet) {
-    Frame& frame = *next;
-    bytes += packet.size();
-    frame.arrival = {.port = port, .size = static_cast<std::uint16_t>(packet.size())};
-    frame.source = Location::port(port);
-    frame.packet = std::move(packet);
-    Verdict verdict = parse(frame, ingress, profile);
-    const bool forwarded = verdict.step == Step::bridge || verdict.step == Step::route;
-    if (AtEdge && forwarded) {
-      edges_[port]->on_arrival(frame, now);
-      if (!frame.packet) return;
-    }
-    if (stormed.has(frame.arrival.priority) && forwarded) verdict = Drop::pfc_watchdog;
-    const Verdict stage = verdict;
-    if (verdict.step == Step::route) verdict = route(frame, layout_, tables_, balancer_.get());
-    if (verdict.step == Step::decapsulate)
-      verdict = decapsulate(frame, layout_, *tables_.tunnels, pool_, ecn_unexpected_);
-    if (verdict.step == Step::bridge) {
-      bridge_.prefetch(frame);
-      ++next;
-    } else if (verdict.step == Step::port) {
-      send(frame, verdict.target, now);
-    } else {
-      conclude(frame, stage, verdict, now);
-    }
-  });
-  counters.rx_bytes += bytes;
-
-  const bool overhears = ingress.in_evpn;
-  for (Frame& frame : std::span{frames_.data(), next}) {
-    bridge_.learn(frame);
-    if (overhears && is_address_resolution(frame.packet.head())) [[unlikely]] {
-      overhear(frame, now);
-      continue;
-    }
-    dispatch(frame, bridge_.forward(frame), now);
-  }
-}
-
-void Shard::receive(PortId port, Burst& burst, Time now) {
-  if (edges_[port]) return receive_burst<true>(port, burst, now);
-  receive_burst<false>(port, burst, now);
-}
-
-void Shard::transmit_at_edge(PortId port, Time now, Burst& out) {
-  edge::DcqcnPort& edge = *edges_[port];
-  const Step first_step = layout_.ports[port].interface ? Step::route : Step::bridge;
-  Frame frame;
-  start_burst(now);
-  // Bounded, so that a long backlog cannot keep a worker from its other ports.
-  for (std::size_t released = 0; released < Burst::capacity && edge.pacer().release(frame, now); ++released) {
-    if (traffic_.port(port).stormed().has(frame.arrival.priority)) {
-      drop(frame, Drop::pfc_watchdog);
-      continue;
-    }
-    if (first_step == Step::bridge) bridge_.learn(frame);
-    finish(frame, first_step, now);
-  }
-  traffic_.port(port).transmit(now, out);
-  while (edge.take_cnp(frame)) {
-    ++totals_.generated;
-    finish(frame, first_step, now);
-  }
-}
-
 /// Takes a frame from any step to its end.
-[[gnu::noinline]] void Shard::finish(Frame& frame, Verdict verdict, Time now) {
+void Shard::finish(Frame& frame, Verdict verdict, Time now) {
   switch (verdict.step) {
     case Step::port: return send(frame, verdict.target, now);
     case Step::bridge: return dispatch(frame, bridge_.forward(frame), now);
@@ -123,10 +18,7 @@ void Shard::transmit_at_edge(PortId port, Time now, Burst& out) {
     case Step::transport: return leave_for_transport(frame, now);
     case Step::local: return deliver_locally(frame, now);
     case Step::pause:
-      traffic_.port(frame.arrival.port).on_pause_frame(header<PfcFrame>(frame.packet.data()), now);
-      traffic_.woken().add(frame.arrival.port);
-      ++totals_.consumed;
-      frame.packet = {};
+      if (!traffic_.take_pause(std::move(frame.packet), frame.arrival.port, now)) drop(frame, Drop::control_rate_limit);
       return;
     case Step::drop: return drop(frame, verdict.reason());
     case Step::decapsulate:  // only on a routed port, which receive() sees to
@@ -142,7 +34,7 @@ Verdict Shard::resolve(Frame& frame, Verdict stage) {
 }
 
 /// Acts on the outcome of `stage`, which decides what a held frame retries and which ICMP error a drop earns.
-[[gnu::noinline]] void Shard::conclude(Frame& frame, Verdict stage, Verdict outcome, Time now) {
+void Shard::conclude(Frame& frame, Verdict stage, Verdict outcome, Time now) {
   if (outcome.step == Step::hold) return hold(frame, stage, now);
   if (outcome.step != Step::drop) return finish(frame, outcome, now);
   const Drop reason = outcome.reason();
@@ -155,7 +47,7 @@ Verdict Shard::resolve(Frame& frame, Verdict stage) {
 
 /// Shows the control side a host's ARP or ND. A broadcast goes to the VTEPs only if that side has no answer, or is too
 /// busy to be asked.
-[[gnu::noinline]] void Shard::overhear(Frame& frame, Time now) {
+void Shard::overhear(Frame& frame, Time now) {
   const Verdict verdict = bridge_.forward(frame);
   if (!layout_.vlan(frame.vlan).evpn || verdict.step == Step::route) return finish(frame, verdict, now);
   const MacAddress destination = frame.ethernet().destination;
@@ -168,9 +60,7 @@ Verdict Shard::resolve(Frame& frame, Verdict stage) {
     return replicate(frame, taken && cause == Punt::Cause::held_back ? Reach::ports : Reach::both, now);
   }
   if (destination != layout_.router_mac) return finish(frame, verdict, now);
-  if (!taken) return drop(frame, Drop::control_rate_limit);
-  ++totals_.consumed;
-  frame.packet = {};
+  taken ? consume(frame) : drop(frame, Drop::control_rate_limit);
 }
 
 void Shard::flood(Frame& frame, Time now) {
@@ -189,11 +79,7 @@ void Shard::replicate(Frame& frame, Reach reach, Time now) {
                          frame.ethernet().destination.is_group() && is_address_resolution(frame.packet.head());
 
   std::size_t left = std::ranges::count_if(vlan.ports, is_exit) + vteps.size() + (to_router ? 1 : 0);
-  if (left == 0 && reach == Reach::ports) {
-    ++totals_.consumed;
-    frame.packet = {};
-    return;
-  }
+  if (left == 0 && reach == Reach::ports) return consume(frame);
   if (left == 0) return drop(frame, Drop::nowhere_to_flood);
   totals_.copied += left - 1;
   frame.arrival.copies = static_cast<std::uint16_t>(left);
@@ -275,6 +161,11 @@ bool Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
 
 void Shard::drop(Frame& frame, Drop reason) {
   ++(frame.arrival.port == local_origin ? local_drops_ : traffic_.counters(frame.arrival.port).drops)[reason];
+  frame.packet = {};
+}
+
+void Shard::consume(Frame& frame) {
+  ++totals_.consumed;
   frame.packet = {};
 }
 

@@ -19,7 +19,8 @@ std::optional<Shard::Exit> Shard::probe(PortId ingress, Packet& packet) const {
       case Step::bridge: verdict = bridge_.forward(frame); break;
       case Step::decapsulate: verdict = decapsulate(frame, layout_, *tables_.tunnels, pool_, unexpected_marks); break;
       case Step::route:
-        if (const Route* found = tables_.routes->find(frame.ip().destination())) exit.choices = found->next_hops.size();
+        if (const Forwarding* found = tables_.routes->find(frame.ip().destination()))
+          exit.choices = found->next_hops.size();
         verdict = route(frame, layout_, tables_);
         break;
       case Step::tunnel:

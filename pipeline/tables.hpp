@@ -25,7 +25,7 @@ struct Location {
   static constexpr Location router() { return {Kind::router, 0}; }
 
   bool is_remote() const { return kind == Kind::vtep || kind == Kind::unknown_vtep; }
-  bool operator==(const Location&) const = default;
+  bool operator==(const Location& other) const { return load<std::uint32_t>(this) == load<std::uint32_t>(&other); }
 };
 
 class MacKey {
@@ -35,7 +35,8 @@ class MacKey {
 
   VlanId vlan() const { return static_cast<VlanId>(bits_ >> 48); }
   MacAddress mac() const { return MacAddress::from_bits(bits_); }
-  std::uint64_t hash() const { return mix(bits_, 0); }
+  /// With the last octet lowest, consecutive addresses fall in different slots.
+  std::uint64_t hash() const { return mix(byte_swapped(bits_), 0); }
   auto operator<=>(const MacKey&) const = default;
 
  private:
@@ -62,10 +63,10 @@ struct Neighbor {
 
 using NeighborTable = FlatTable<Neighbor, MacAddress>;
 
-struct Route {
+/// What a route does with a packet.
+struct Forwarding {
   enum class Kind : std::uint8_t { local, connected, configured, bgp, evpn };
 
-  IpPrefix prefix;
   Kind kind = Kind::local;
   /// Those whose link is up. On a connected route only the interface counts: the packet's destination is its next hop.
   std::vector<Neighbor> next_hops;
@@ -74,13 +75,18 @@ struct Route {
   Neighbor next_hop_to(const IpAddress& destination, std::size_t choice) const {
     return kind == Kind::connected ? Neighbor{destination, next_hops[choice].interface} : next_hops[choice];
   }
+  auto operator<=>(const Forwarding&) const = default;
+};
+
+struct Route : Forwarding {
+  IpPrefix prefix;
 };
 
 struct Routes {
   std::vector<Route> routes;  // in the order of their prefixes
-  PrefixTable index;
+  PrefixTable index;  // to the first route that forwards alike, so that a large table keeps few of them in the cache
 
-  const Route* find(const IpAddress& destination) const {
+  const Forwarding* find(const IpAddress& destination) const {
     const auto position = index.find(destination);
     return position ? &routes[*position] : nullptr;
   }
@@ -96,6 +102,8 @@ struct SharedTables {
   std::vector<std::shared_ptr<const Routes>> vrf_routes;  // by VrfId, so the first is the same
   std::shared_ptr<const NeighborTable> neighbors;
   std::shared_ptr<const Tunnels> tunnels;
+
+  const Routes& routes_of(VrfId vrf) const { return *(vrf == default_vrf ? routes : vrf_routes[vrf]); }
 };
 
 }  // namespace weft

@@ -12,9 +12,9 @@
 namespace weft {
 
 /// What is wrong with a frame that has come out of a tunnel.
-inline std::optional<Drop> inner_fault(const EthernetHeader& ethernet) {
+inline Fault inner_fault(const EthernetHeader& ethernet) {
   if (const auto fault = link_layer_fault(ethernet)) return fault;
-  return ethernet.type == ether_type::vlan ? std::optional{Drop::vxlan_inner_vlan} : std::nullopt;
+  return ethernet.type == ether_type::vlan ? Drop::vxlan_inner_vlan : Fault{};
 }
 
 /// A frame that was shared after it was wrapped has its inner headers partly in the tail. False if the pool is empty.
@@ -24,22 +24,39 @@ inline bool gather_headers(Packet& packet, PacketPool& pool) {
   return static_cast<bool>(packet);
 }
 
+/// The last of decapsulation, for a packet that has no fault.
+inline Verdict unwrap(Frame& frame, const VxlanView& tunnel, Ecn outer_ecn, VlanId vlan, PacketPool& pool,
+                      std::uint64_t& ecn_unexpected) {
+  const IpView inner = IpView::in_untagged(tunnel.inner());
+  if (const Ecn inner_ecn = inner ? inner.traffic_class().ecn() : Ecn::not_ect; outer_ecn != inner_ecn) [[unlikely]] {
+    if (is_unexpected_ecn(inner_ecn, outer_ecn)) ++ecn_unexpected;
+    const std::optional<Ecn> merged = decapsulated_ecn(inner_ecn, outer_ecn);
+    if (!merged) return Drop::ce_on_not_ect;
+    if (*merged != inner_ecn) inner.set_ecn(*merged);
+  }
+  tunnel.unwrap(frame.packet);
+  if (!gather_headers(frame.packet, pool)) [[unlikely]]
+    return Drop::no_packet_memory;
+  frame.vlan = vlan;
+  return Step::bridge;
+}
+
 /// The frame keeps the priority of its outer header, since that is the one that a pause can hold back upstream.
 inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tunnels, PacketPool& pool,
                            std::uint64_t& ecn_unexpected) {
   const IpView outer = frame.ip();
   const VxlanView tunnel{outer};
-  if (const auto fault = tunnel.fault(frame.packet)) [[unlikely]]
+  if (const Fault fault = tunnel.fault(frame.packet)) [[unlikely]]
     return *fault;
   const VlanId* vlan = layout.vlan_of_vni.find(tunnel.vni());
   if (vlan == nullptr) [[unlikely]]
     return Drop::vxlan_unknown_vni;
-  if (const auto fault = inner_fault(header<EthernetHeader>(tunnel.inner().data()))) [[unlikely]]
+  if (const Fault fault = inner_fault(header<EthernetHeader>(tunnel.inner().data()))) [[unlikely]]
     return *fault;
 
   const IpAddress remote = outer.source();
   if (const VtepId* known = tunnels.ids.find(remote)) [[likely]] {
-    if (!tunnels.members.empty() && !tunnels.admits(layout.vlan_slots[*vlan], *known)) return Drop::vxlan_unknown_vtep;
+    if (!tunnels.admits(layout.vlan_slots[*vlan], *known)) return Drop::vxlan_unknown_vtep;
     frame.source = Location::vtep(*known);
   } else {
     if (!tunnels.members.empty()) return Drop::vxlan_unknown_vtep;
@@ -47,19 +64,7 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
     frame.source = {Location::Kind::unknown_vtep, 0};
     frame.peer.address = remote;
   }
-
-  const IpView inner = IpView::in_untagged(tunnel.inner());
-  const Ecn inner_ecn = inner ? inner.traffic_class().ecn() : Ecn::not_ect;
-  if (const Ecn outer_ecn = outer.traffic_class().ecn(); outer_ecn != inner_ecn) {
-    if (is_unexpected_ecn(inner_ecn, outer_ecn)) ++ecn_unexpected;
-    const std::optional<Ecn> merged = decapsulated_ecn(inner_ecn, outer_ecn);
-    if (!merged) return Drop::ce_on_not_ect;
-    if (*merged != inner_ecn) inner.set_ecn(*merged);
-  }
-  tunnel.unwrap(frame.packet);
-  if (!gather_headers(frame.packet, pool)) return Drop::no_packet_memory;
-  frame.vlan = *vlan;
-  return Step::bridge;
+  return unwrap(frame, tunnel, outer.traffic_class().ecn(), *vlan, pool, ecn_unexpected);
 }
 
 /// Changes a frame only when it sends it.

@@ -1,14 +1,10 @@
 #include "qos/egress_port.hpp"
 
+#include "net/prefetch.hpp"
 #include "qos/trim.hpp"
 
 namespace weft {
 namespace {
-
-/// The switch's own frames that may wait on one port.
-constexpr std::size_t most_local_frames = 256;
-
-Bytes size_of(const Packet& packet) { return {static_cast<std::int64_t>(packet.size())}; }
 
 double nanoseconds_per_byte(Rate speed) {
   return static_cast<double>(bit_nanoseconds_per_byte) / static_cast<double>(speed.bits_per_second);
@@ -24,49 +20,23 @@ EgressPort::EgressPort(const QosPlan& plan, PortId id, SharedBuffer& buffer, Pac
       profile_{plan.ports[id]},
       buffer_{buffer},
       pool_{pool},
-      gate_{profile_, counters},
       pause_sender_{profile_},
       scheduler_{profile_},
-      nanoseconds_per_byte_{nanoseconds_per_byte(profile_.nominal_speed)},
       delayed_{profile_},
-      random_{mix(plan.seed, id)} {
+      random_{mix(plan.seed, id)},
+      gate_{profile_, counters},
+      nanoseconds_per_byte_{nanoseconds_per_byte(profile_.nominal_speed)} {
   review(long_ago);
-}
-
-std::optional<Drop> EgressPort::refusal(const PacketNotes& frame) const {
-  if (!link_up_) return Drop::link_down;
-  if (gate_.stormed().has(frame.priority)) return Drop::pfc_watchdog;
-  if (frame.ingress == local_origin) {
-    return local_frames_ < most_local_frames ? std::nullopt : std::optional{Drop::queue_full};
-  }
-  // A lossless queue has no limit of its own, or it would drop before its senders were paused.
-  // Nor has the edge transport's share of any queue: it holds back its own senders.
-  if (profile_.lossless.has(frame.priority) || frame.ingress >= tunnel_origin) return std::nullopt;
-  if (queues_[frame.priority].depth > buffer_.threshold(profile_.priorities[frame.priority])) return Drop::queue_full;
-  return std::nullopt;
 }
 
 std::optional<Priority> EgressPort::trim_if_congested(Packet& packet, Priority priority, bool full) {
   const Bytes threshold = *profile_.priorities[priority].trim;
   const Bytes depth = queues_[priority].depth;
-  if (!full && (depth == Bytes{} || depth + size_of(packet) <= threshold)) return {};
+  if (!full && (depth == Bytes{} || depth + packet.bytes() <= threshold)) return {};
   const std::optional<Bytes> allowed = trim_depth_for(packet, threshold);
-  if (!allowed || (!full && depth + size_of(packet) <= *allowed)) return {};
+  if (!allowed || (!full && depth + packet.bytes() <= *allowed)) return {};
   ++counters_.priorities[priority].trims;
   return trim(packet, profile_);
-}
-
-void EgressPort::enqueue(Packet packet, Priority priority, Time now) {
-  Queue& queue = queues_[priority];
-  if (queue.frames.size() >= compact_beyond) pool_.compact(packet);
-  if (packet.notes().ingress == local_origin) ++local_frames_;
-  queue.depth += size_of(packet);
-  queue.frames.push(std::move(packet));
-  Bytes& peak = counters_.priorities[priority].peak_queue;
-  peak = std::max(peak, queue.depth);
-  if (backlogged_.has(priority)) return;
-  backlogged_.add(priority);
-  review(now);
 }
 
 void EgressPort::transmit(Time now, Burst& out) {
@@ -80,7 +50,7 @@ void EgressPort::transmit(Time now, Burst& out) {
   }
 }
 
-void EgressPort::send_queued(Time now, Burst& out) {
+[[gnu::flatten, gnu::noinline]] void EgressPort::send_queued(Time now, Burst& out) {
   if (gate_.deadline() <= now) discard(gate_.advance(now), Drop::pfc_watchdog);
   while (out.room() > 0 && delayed_.deadline() <= now) out.push(delayed_.pop());
   while (out.room() > 0 && shaper_.free_at() <= now) {
@@ -92,7 +62,7 @@ void EgressPort::send_queued(Time now, Burst& out) {
   review(now);
 }
 
-bool EgressPort::send_pause(Time now, Burst& out) {
+[[gnu::noinline]] bool EgressPort::send_pause(Time now, Burst& out) {
   Packet packet = pool_.allocate(sizeof(PfcFrame));
   if (!packet) return false;
   PfcFrame frame = pause_sender_.announce(buffer_.pausing(id_), now, counters_);
@@ -155,7 +125,7 @@ void EgressPort::put_on_link(Packet packet, Time now, Burst& out) {
 Packet EgressPort::dequeue(Priority priority) {
   Queue& queue = queues_[priority];
   Packet packet = queue.frames.pop();
-  queue.depth -= size_of(packet);
+  queue.depth -= packet.bytes();
   if (queue.frames.empty()) backlogged_.remove(priority);
   if (packet.notes().ingress == local_origin) {
     --local_frames_;
@@ -165,7 +135,7 @@ Packet EgressPort::dequeue(Priority priority) {
   return packet;
 }
 
-void EgressPort::discard(PrioritySet queues, Drop reason) {
+[[gnu::noinline]] void EgressPort::discard(PrioritySet queues, Drop reason) {
   for (const Priority priority : queues) {
     for (; backlogged_.has(priority); dequeue(priority)) ++counters_.drops[reason];
   }
@@ -218,6 +188,13 @@ void EgressPort::set_hook(DepartureHook& hook) {
 void EgressPort::on_stall(Duration lateness, Time now) {
   gate_.excuse(lateness);
   catching_up_until_ = now + std::min(lateness, slack_.catch_up);
+}
+
+void EgressPort::prefetch(PrioritySet priorities) const {
+  const auto into = [](const auto& member) { return reinterpret_cast<const std::uint64_t*>(&member) + 2; };
+  prefetch_between(this, into(direct_));
+  prefetch_between(&gate_, into(gate_));
+  for (const Priority priority : priorities) prefetch_all(queues_[priority]);
 }
 
 std::size_t EgressPort::frames_held() const {

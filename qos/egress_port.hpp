@@ -40,14 +40,27 @@ class EgressPort {
     return clear_.has(priority) && direct_.room() > 0 && shaper_.free_at() <= now;
   }
 
-  void send_direct(Packet packet, Priority priority, Time now) {
-    occupy_link(packet.size(), now);
-    count_sent(priority, packet.size());
+  /// Returns whether that moved its deadline.
+  bool send_direct(Packet packet, Priority priority, Time now) {
+    const std::size_t size = packet.size();
+    const bool is_first = direct_.empty();
     direct_.push(std::move(packet));
+    occupy_link(size, now);
+    count_sent(priority, size);
+    return is_first;
   }
 
   /// Why the queue would refuse a frame now, if it would.
-  std::optional<Drop> refusal(const PacketNotes& frame) const;
+  Fault refusal(const PacketNotes& frame) const {
+    if (!link_up_) return Drop::link_down;
+    if (gate_.stormed().has(frame.priority)) return Drop::pfc_watchdog;
+    if (frame.ingress == local_origin) return local_frames_ < most_local_frames ? Fault{} : Drop::queue_full;
+    // A lossless queue has no limit of its own, or it would drop before its senders were paused.
+    // Nor has the edge transport's share of any queue: it holds back its own senders.
+    if (profile_.lossless.has(frame.priority) || frame.ingress >= tunnel_origin) return {};
+    const Bytes limit = buffer_.threshold(profile_.priorities[frame.priority]);
+    return queues_[frame.priority].depth > limit ? Drop::queue_full : Fault{};
+  }
 
   bool trims(Priority priority) const { return profile_.priorities[priority].trim.has_value(); }
   /// For a queue that trims: cuts the frame if it is too deep for it, or in any case when `full`. Returns the priority
@@ -55,7 +68,18 @@ class EgressPort {
   std::optional<Priority> trim_if_congested(Packet& packet, Priority priority, bool full);
 
   /// Takes a frame that is charged to the buffer, and that was not refused.
-  void enqueue(Packet packet, Priority priority, Time now);
+  void enqueue(Packet packet, Priority priority, Time now) {
+    Queue& queue = queues_[priority];
+    if (queue.frames.size() >= compact_beyond) pool_.compact(packet);
+    if (packet.notes().ingress == local_origin) ++local_frames_;
+    queue.depth += packet.bytes();
+    queue.frames.push(std::move(packet));
+    Bytes& peak = counters_.priorities[priority].peak_queue;
+    peak = std::max(peak, queue.depth);
+    if (backlogged_.has(priority)) return;
+    backlogged_.add(priority);
+    review(now);
+  }
 
   /// How long a frame would wait behind all that is here now, and `backlog` more. A pause counts as a long time.
   Duration wait(PrioritySet priorities, Bytes backlog, Time now) const {
@@ -84,6 +108,8 @@ class EgressPort {
   /// The worker did not run for `lateness` before `now`.
   void on_stall(Duration lateness, Time now);
 
+  void prefetch(PrioritySet priorities) const;
+
   PrioritySet stormed() const { return gate_.stormed(); }
   std::size_t frames_held() const;
   /// Frames counted as sent that the driver does not have yet.
@@ -94,6 +120,9 @@ class EgressPort {
   void describe(Priority priority, Time now, PriorityState& state, PriorityCounters& counters) const;
 
  private:
+  /// The switch's own frames that may wait on one port.
+  static constexpr std::size_t most_local_frames = 256;
+
   struct Queue {
     PacketQueue frames;
     Bytes depth;
@@ -106,6 +135,7 @@ class EgressPort {
   Time pause_due_at() const { return link_up_ ? pause_sender_.due_at(buffer_.pausing(id_)) : never; }
 
   void occupy_link(std::size_t frame_size, Time now) {
+    if (!shaper_.has_speed()) return;
     // A port may make up for its worker's lateness, but not for its own idleness.
     const bool late = waiting_for_link_ || now < catching_up_until_;
     shaper_.occupy(frame_size, now - (late ? slack_.catch_up : slack_.idle_credit));
@@ -135,21 +165,21 @@ class EgressPort {
   Time catching_up_until_ = long_ago;
   TimingSlack slack_;
   PortCounters& counters_;
-  Burst direct_;
   const PortProfile& profile_;
   SharedBuffer& buffer_;
   PacketPool& pool_;
-  PauseGate gate_;
+  DepartureHook* hook_ = nullptr;
   PauseSender pause_sender_;
   Scheduler scheduler_;
+  DelayLine delayed_;
+  Random random_;
+  Burst direct_;  // every frame reads what lies above, and little of what lies below
+  PauseGate gate_;
   PerPriority<Queue> queues_;
   std::size_t local_frames_ = 0;
   std::uint64_t lost_on_link_ = 0;
-  DepartureHook* hook_ = nullptr;
   std::uint64_t consumed_ = 0;
   double nanoseconds_per_byte_;
-  DelayLine delayed_;
-  Random random_;
 };
 
 }  // namespace weft

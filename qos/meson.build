@@ -4,6 +4,7 @@ qos_sources = files(
   'pause_gate.cpp',
   'shard_exchange.cpp',
   'shared_buffer.cpp',
+  'shared_buffer_ledger.cpp',
   'traffic_manager.cpp',
   'trim.cpp',
 )

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -15,6 +16,8 @@ namespace weft {
 
 using ShardId = std::uint8_t;
 inline constexpr std::size_t most_shards = 64;
+
+constexpr std::uint64_t shard_bit(ShardId shard) { return std::uint64_t{1} << shard; }
 
 /// The buffer is handed out in whole cells.
 inline constexpr Bytes cell_size{128};
@@ -56,7 +59,8 @@ struct WatchdogTimes {
 enum class Trust : std::uint8_t { dscp, pcp };
 
 struct PortProfile {
-  ShardId shard = 0;
+  ShardId shard = 0;                // it sends on the port, and reads its first receive queue
+  std::uint64_t other_readers = 0;  // a mask of the shards that read its other receive queues, in order
   MacAddress mac{};
   std::size_t mtu = 0;
   std::optional<Rate> speed;  // none: as fast as the device takes frames
@@ -78,6 +82,14 @@ struct PortProfile {
   }
 
   Bytes largest_charge() const { return charge_for(frame_size_for(mtu)); }
+
+  std::size_t rx_queues() const { return 1 + static_cast<std::size_t>(std::popcount(other_readers)); }
+  bool is_read_by(ShardId reader) const { return reader == shard || (other_readers & shard_bit(reader)) != 0; }
+  ShardId reader_of(std::size_t queue) const {
+    std::uint64_t rest = other_readers;
+    for (; queue > 1; --queue) rest &= rest - 1;
+    return queue == 0 ? shard : static_cast<ShardId>(std::countr_zero(rest));
+  }
 };
 
 /// How far a driver may stray from exact time. All zero on the virtual clock.

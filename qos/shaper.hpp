@@ -28,11 +28,12 @@ class Shaper {
     free_at_ = busy_until;
   }
 
+  bool has_speed() const { return ticks_per_byte_ != 0; }
   Time free_at() const { return free_at_; }
 
   /// Puts a frame on the link as soon as it is free, but not before `earliest`.
   void occupy(std::size_t frame_size, Time earliest) {
-    if (ticks_per_byte_ == 0) return;
+    if (!has_speed()) return;
     if (free_at_ < earliest) {
       free_at_ = earliest;
       carried_ticks_ = 0;

@@ -5,28 +5,33 @@
 namespace weft {
 
 ShardExchange::ShardExchange(const QosPlan& plan) : ledgers_(plan.shards), rings_(plan.shards * plan.shards) {
-  // An entry is a whole queue, and a sender adds to its queue while it waits, so a short ring loses nothing.
-  constexpr std::size_t ring_size = 64;
   if (plan.shards == 1) return;
   for (Ledger& ledger : ledgers_) {
-    ledger.released = decltype(ledger.released)(plan.ports.size());
+    ledger.released = decltype(ledger.released)(plan.shards * plan.ports.size());
+    ledger.ports = decltype(ledger.ports)(plan.ports.size());
     if (plan.balance != Balance::ecmp) ledger.drained_at = decltype(ledger.drained_at)(plan.ports.size());
     if (plan.tunnel_space == Bytes{}) continue;
     ledger.released_from_tunnels = decltype(ledger.released)(plan.shards * plan.ports.size());
   }
-  for (auto& ring : rings_) ring = std::make_unique<Channel<PacketQueue>>(ring_size);
+  for (auto& ring : rings_) ring = std::make_unique<Channel<Burst>>(bursts_in_ring);
 }
 
 ShardExchange::~ShardExchange() = default;
 
+// Frames cross as arrays. A reader that followed their links would take its cache misses one after another.
 bool ShardExchange::send(ShardId from, ShardId to, PacketQueue& frames) {
-  return rings_[from * ledgers_.size() + to]->try_push(frames);
+  Channel<Burst>& ring = *rings_[from * ledgers_.size() + to];
+  const std::size_t offered = frames.size();
+  while (!frames.empty() && !ring.full()) {
+    Burst burst;
+    while (!frames.empty() && burst.room() > 0) burst.push(frames.pop());
+    ring.try_push(burst);
+  }
+  return frames.size() < offered;
 }
 
-PacketQueue ShardExchange::receive(ShardId from, ShardId to) {
-  PacketQueue frames;
-  rings_[from * ledgers_.size() + to]->take_one([&](PacketQueue& sent) { frames = std::move(sent); });
-  return frames;
+bool ShardExchange::receive(ShardId from, ShardId to, Burst& frames) {
+  return rings_[from * ledgers_.size() + to]->take_one([&](Burst& sent) { frames.take_from(sent, sent.size()); });
 }
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "packet/burst.hpp"
 #include "packet/packet_queue.hpp"
 #include "qos/profile.hpp"
 
@@ -16,10 +17,20 @@ class Channel;
 /// All that the shards of one switch share. Each counter and each ring has one writer.
 class ShardExchange {
  public:
+  /// A sender keeps in its own queue what does not fit, so a short ring loses nothing.
+  static constexpr std::size_t bursts_in_ring = 16;
+
   explicit ShardExchange(const QosPlan& plan);
   ShardExchange(const ShardExchange&) = delete;
   ShardExchange& operator=(const ShardExchange&) = delete;
   ~ShardExchange();
+
+  /// What the shards that read one port's receive queues tell each other.
+  struct PortNews {
+    std::atomic<PrioritySet> pausing;  // that a reader wants its owner to ask for
+    std::atomic<PrioritySet> stormed;  // from its owner
+    PerPriority<std::atomic<std::uint64_t>> progress{};
+  };
 
   /// What one shard tells the others about the buffer.
   struct alignas(64) Ledger {
@@ -28,24 +39,25 @@ class ShardExchange {
     std::atomic<std::uint64_t> edition = 0;
     /// For each priority, the last news of progress downstream: a serial number, above a byte of hops.
     PerPriority<std::atomic<std::uint64_t>> progress{};
-    /// The bytes ever released here on behalf of each ingress port that another shard owns.
+    /// The bytes ever released here on behalf of each other shard, and within that for each ingress port.
     std::vector<PerPriority<std::atomic<std::int64_t>>> released;
     /// The same for each shard's tunnel account, and within that for each egress port.
     std::vector<PerPriority<std::atomic<std::int64_t>>> released_from_tunnels;
     /// When each of its ports will have sent what it holds, for a switch that balances by load.
     std::vector<std::atomic<Time>> drained_at;
+    std::vector<PortNews> ports;
   };
 
   Ledger& ledger(ShardId shard) { return ledgers_[shard]; }
 
-  /// Takes the whole queue, or leaves it as it is when the ring is full.
+  /// Takes as many frames as the ring has room for. Returns whether that was any.
   bool send(ShardId from, ShardId to, PacketQueue& frames);
-  /// The oldest queue that was sent, or an empty one.
-  PacketQueue receive(ShardId from, ShardId to);
+  /// Fills an empty burst with the oldest that was sent, if there is one.
+  bool receive(ShardId from, ShardId to, Burst& frames);
 
  private:
   std::vector<Ledger> ledgers_;
-  std::vector<std::unique_ptr<Channel<PacketQueue>>> rings_;
+  std::vector<std::unique_ptr<Channel<Burst>>> rings_;
 };
 
 }  // namespace weft

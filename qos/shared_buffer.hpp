@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "net/pfc_frame.hpp"
 #include "packet/packet.hpp"
 #include "qos/counters.hpp"
 #include "qos/port_list.hpp"
@@ -23,28 +24,51 @@ inline constexpr PortId tunnel_origin = 0xff00;
 /// priority is lossless, to its headroom, which pauses the sender. Refunds go in the opposite order.
 ///
 /// Other shards' use of the pool is known as of the last settle(), so together they can overdraw it by a burst each.
+/// Each receive queue of a port has groups of its own, on the shard that reads it. The port pauses while any asks.
 class SharedBuffer {
  public:
   /// A port is added to `woken` when the priorities that it should pause change.
   SharedBuffer(const QosPlan& plan, ShardId shard, ShardExchange& exchange, std::span<PortCounters> counters,
                PortList& woken);
 
-  /// Charges a frame to a port of this shard, and returns the bytes charged: zero if it does not fit.
+  /// Charges a frame to a port that this shard reads, and returns the bytes charged: zero if it does not fit.
   /// Headroom is sized for what the link can deliver, so there the `copies` of a flooded frame split one charge.
-  Bytes admit(PortId port, Priority priority, Bytes charge, std::size_t copies);
+  Bytes admit(PortId port, Priority priority, Bytes charge, std::size_t copies) {
+    if (!has_room(port, priority, charge)) [[unlikely]]
+      return admit_to_headroom(port, priority, charge, copies);
+    const PriorityProfile& profile = plan_.ports[port].priorities[priority];
+    Group& group = groups_[port][priority];
+    shared_use_ += shared_part(group.use + charge, profile) - shared_part(group.use, profile);
+    group.use += charge;
+    least_free_ = std::min(least_free_, free());
+    note_peak(port, priority);
+    return charge;
+  }
 
   /// Whether admit() would take it without headroom.
-  bool has_room(PortId port, Priority priority, Bytes charge) const;
+  bool has_room(PortId port, Priority priority, Bytes charge) const {
+    const PriorityProfile& profile = plan_.ports[port].priorities[priority];
+    const Bytes use = groups_[port][priority].use;
+    return shared_part(use + charge, profile) - shared_part(use, profile) <= free() &&
+           (use < limit(profile) || use == Bytes{});
+  }
 
   /// Charges a frame, whose notes have its egress port and priority, to this shard's tunnel account.
   void admit_tunnelled(PacketNotes& frame, Bytes charge);
   TunnelAccount& tunnel() { return tunnel_; }
 
   /// Refunds a frame, whichever shard admitted it.
-  void release(const PacketNotes& frame);
+  void release(const PacketNotes& frame) {
+    if (frame.ingress >= tunnel_origin || frame.charged_by != shard_) return release_elsewhere(frame);
+    refund(frame.ingress, frame.priority, Bytes{frame.charge});
+    if (paused_groups_ > 0) recheck_paused_groups();
+  }
 
-  /// Publishes this shard's account and reads the others'. Returns a mask of the shards that have refunds to read.
+  /// Publishes this shard's account and reads the others'. Returns a mask of the shards that have news to read.
   std::uint64_t settle();
+
+  /// The ports that this shard reads, and that others read too.
+  std::span<const PortId> shared_ports() const { return shared_ports_; }
 
   /// The priorities that the port's neighbour should hold back.
   PrioritySet pausing(PortId port) const { return pauses_[port].asked; }
@@ -69,13 +93,15 @@ class SharedBuffer {
   /// How many more frames of the largest size the port's headroom is sure to hold.
   std::size_t frames_of_headroom(PortId port) const;
 
+  void prefetch(PortId port, PrioritySet priorities) const;
   void describe(PortId port, Priority priority, PriorityState& state) const;
 
  private:
   struct Group {
     Bytes use;  // reserve and shared pool
     Bytes headroom_use;
-    Bytes released_elsewhere;  // the sum of the other shards' ledgers, as last read
+    Bytes released_elsewhere;          // the sum of the other shards' ledgers, as last read
+    std::uint64_t progress_heard = 0;  // the sum of its port's other readers' news, as last read
     std::uint8_t progress = 0;
   };
 
@@ -83,20 +109,47 @@ class SharedBuffer {
     PrioritySet asked;  // follows from the rest
     PrioritySet full;
     PrioritySet held;
+    PrioritySet elsewhere;  // for its other receive queues
     PerPriority<PrioritySet> companions{};
   };
 
   void review_pauses(PortId port);
   Bytes free() const { return std::max(Bytes{}, plan_.shared - shared_use_ - others_shared_use_); }
   Bytes limit(const PriorityProfile& profile) const { return profile.xoff ? *profile.xoff : threshold(profile); }
-  void refund(PortId port, Priority priority, Bytes charge);
+  static Bytes shared_part(Bytes use, const PriorityProfile& profile) {
+    return std::max(Bytes{}, use - profile.reserved);
+  }
+
+  void note_peak(PortId port, Priority priority) {
+    const Group& group = groups_[port][priority];
+    Bytes& peak = counters_[port].priorities[priority].peak_ingress;
+    peak = std::max(peak, group.use + group.headroom_use);
+  }
+
+  void refund(PortId port, Priority priority, Bytes charge) {
+    const PriorityProfile& profile = plan_.ports[port].priorities[priority];
+    Group& group = groups_[port][priority];
+    const Bytes from_headroom = std::min(charge, group.headroom_use);
+    const Bytes remaining = group.use - (charge - from_headroom);
+    shared_use_ -= shared_part(group.use, profile) - shared_part(remaining, profile);
+    group.headroom_use -= from_headroom;
+    group.use = remaining;
+    if (charge > Bytes{}) group.progress = PfcFrame::progress_hops;
+    if (paused_groups_ > 0 && pauses_[port].full.has(priority)) resume_if_drained(port, priority);
+  }
+
+  Bytes admit_to_headroom(PortId port, Priority priority, Bytes charge, std::size_t copies);
   void resume_if_drained(PortId port, Priority priority);
   void recheck_paused_groups();
-  void release_tunnelled(const PacketNotes& frame);
+
+  // With other shards, in shared_buffer_ledger.cpp.
+  void release_elsewhere(const PacketNotes& frame);
   void read_refunds();
   void read_tunnel_refunds();
   void read_progress();
   void note_progress(Priority priority, std::uint8_t hops);
+  void tell_owner(PortId port);
+  void hear_readers(PortId port);
 
   const QosPlan& plan_;
   ShardId shard_;
@@ -109,9 +162,10 @@ class SharedBuffer {
   Bytes shared_use_;
   Bytes others_shared_use_;
   Bytes least_free_;  // since paused groups were last rechecked
-  std::uint64_t refunded_shards_ = 0;
+  std::uint64_t shards_with_news_ = 0;
   std::uint64_t editions_read_ = 0;
   std::vector<PerPriority<std::uint64_t>> progress_read_;  // from each shard
+  std::vector<PortId> shared_ports_;
   TunnelAccount tunnel_;
   std::vector<PerPriority<Bytes>> tunnel_released_elsewhere_;  // as last read
 };

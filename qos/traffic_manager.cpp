@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "net/prefetch.hpp"
+
 namespace weft {
 namespace {
 
 /// The egress of a packet that is for a shard's edge transport.
 constexpr PortId to_transport = 0xffff;
+/// The egress of a PFC frame that is for the owner of the port that it arrived by.
+constexpr PortId to_pause_gate = 0xfffe;
 
 }  // namespace
 
@@ -14,6 +18,7 @@ TrafficManager::TrafficManager(const QosPlan& plan, ShardId shard, ShardExchange
     : plan_{plan},
       shard_{shard},
       exchange_{exchange},
+      pool_{pool},
       counters_(plan.ports.size()),
       woken_{plan.ports.size()},
       buffer_{plan, shard, exchange, counters_, woken_},
@@ -36,16 +41,19 @@ bool TrafficManager::charge(PacketNotes& notes, const Arrival& arrival) {
   notes.ingress = arrival.port;
   notes.priority = arrival.priority;
   notes.charge = static_cast<std::uint16_t>(charged.count);
+  notes.charged_by = shard_;
   return true;
 }
 
-void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& arrival, Time now) {
+[[gnu::flatten, gnu::noinline]] void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& arrival,
+                                                                  Time now) {
   PacketNotes& notes = packet.notes();
   notes.ingress = arrival.tunnelled ? tunnel_origin : arrival.port;
   notes.egress = egress;
   notes.priority = arrival.priority;
-  if (owns(egress) && ports_[egress]->trims(arrival.priority) && buffer_trimmed(packet, arrival, now)) return;
-  if (const auto refusal = owns(egress) ? ports_[egress]->refusal(notes) : std::nullopt) {
+  EgressPort* port = ports_[egress].get();
+  if (port != nullptr && port->trims(arrival.priority) && buffer_trimmed(packet, arrival, now)) return;
+  if (const Fault refusal = port != nullptr ? port->refusal(notes) : Fault{}) {
     ++counters_[egress].drops[*refusal];
     return;
   }
@@ -54,17 +62,23 @@ void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& a
   } else if (arrival.port != local_origin && !charge(notes, arrival)) {
     return;
   }
-  if (owns(egress)) {
-    ports_[egress]->enqueue(std::move(packet), arrival.priority, now);
+  if (port != nullptr) {
+    port->enqueue(std::move(packet), arrival.priority, now);
     woken_.add(egress);
   } else {
-    outboxes_[plan_.ports[egress].shard].push(std::move(packet));
-    ++handed_over_;
+    hand_over(std::move(packet), plan_.ports[egress].shard);
   }
 }
 
+void TrafficManager::hand_over(Packet packet, ShardId shard) {
+  PacketQueue& frames = outboxes_[shard].frames;
+  if (frames.size() >= compact_beyond) pool_.compact(packet);
+  frames.push(std::move(packet));
+  ++handed_over_;
+}
+
 /// Returns whether it trimmed the frame, and took it.
-bool TrafficManager::buffer_trimmed(Packet& packet, const Arrival& arrival, Time now) {
+[[gnu::noinline]] bool TrafficManager::buffer_trimmed(Packet& packet, const Arrival& arrival, Time now) {
   const PacketNotes notes = packet.notes();
   EgressPort& port = *ports_[notes.egress];
   const bool is_lossy_group =
@@ -78,11 +92,26 @@ bool TrafficManager::buffer_trimmed(Packet& packet, const Arrival& arrival, Time
   return true;
 }
 
+bool TrafficManager::take_pause(Packet packet, PortId port, Time now) {
+  if (owns(port)) {
+    ports_[port]->on_pause_frame(header<PfcFrame>(packet.data()), now);
+    woken_.add(port);
+    ++pauses_taken_;
+    return true;
+  }
+  // A full buffer must not lose a pause, so these are bounded by their number instead of being charged.
+  PacketQueue& unsent = outboxes_[plan_.ports[port].shard].pauses;
+  if (unsent.size() == Burst::capacity) return false;
+  packet.notes().ingress = port;
+  packet.notes().egress = to_pause_gate;
+  unsent.push(std::move(packet));
+  ++handed_over_;
+  return true;
+}
+
 void TrafficManager::pass_to_transport(Packet packet, ShardId shard, const Arrival& arrival) {
   packet.notes().egress = to_transport;
-  if (!charge(packet.notes(), arrival)) return;
-  outboxes_[shard].push(std::move(packet));
-  ++handed_over_;
+  if (charge(packet.notes(), arrival)) hand_over(std::move(packet), shard);
 }
 
 void TrafficManager::accept_handed_over(Packet packet, Time now) {
@@ -91,6 +120,10 @@ void TrafficManager::accept_handed_over(Packet packet, Time now) {
   if (notes.egress == to_transport) [[unlikely]] {
     transport_inbox_.push(std::move(packet));
     return woken_.add(first_port());
+  }
+  if (notes.egress == to_pause_gate) [[unlikely]] {
+    take_pause(std::move(packet), notes.ingress, now);
+    return;
   }
   EgressPort& port = *ports_[notes.egress];
   woken_.add(notes.egress);
@@ -111,25 +144,31 @@ void TrafficManager::accept_handed_over(Packet packet, Time now) {
   if (notes.ingress != local_origin) buffer_.release(notes);
 }
 
+[[gnu::flatten, gnu::noinline]] bool TrafficManager::take_handed_over(Time now) {
+  bool any = false;
+  for (std::size_t other = 0; other < plan_.shards; ++other) {
+    Burst frames;
+    if (other == shard_ || !exchange_.receive(static_cast<ShardId>(other), shard_, frames)) continue;
+    any = true;
+    // They are all in the other core's cache.
+    for (const rte_mbuf* mbuf : frames.mbufs()) Packet::prefetch(mbuf);
+    frames.drain([&](Packet packet) { accept_handed_over(std::move(packet), now); });
+  }
+  return any;
+}
+
 std::uint64_t TrafficManager::exchange(Time now) {
   if (plan_.shards == 1) return 0;
   std::uint64_t given_work = 0;
   for (std::size_t index = 0; index < plan_.shards; ++index) {
     const auto other = static_cast<ShardId>(index);
-    if (other == shard_) continue;
-    if (!outboxes_[other].empty() && exchange_.send(shard_, other, outboxes_[other])) {
-      given_work |= std::uint64_t{1} << other;
-    }
-    // Bounded, so that a busy neighbour cannot keep this shard from its own ports.
-    for (std::size_t taken = 0; taken < 4 * Burst::capacity;) {
-      PacketQueue frames = exchange_.receive(other, shard_);
-      if (frames.empty()) break;
-      taken += frames.size();
-      given_work |= std::uint64_t{1} << shard_;
-      while (!frames.empty()) accept_handed_over(frames.pop(), now);
+    for (PacketQueue* unsent : {&outboxes_[other].pauses, &outboxes_[other].frames}) {
+      if (!unsent->empty() && exchange_.send(shard_, other, *unsent)) given_work |= shard_bit(other);
     }
   }
+  if (take_handed_over(now)) given_work |= shard_bit(shard_);
   if (!drained_at_.empty()) trade_loads(now);
+  publish_storms();
   return given_work | buffer_.settle();
 }
 
@@ -147,21 +186,44 @@ void TrafficManager::trade_loads(Time now) {
   }
 }
 
+void TrafficManager::publish_storms() {
+  for (const PortId port : buffer_.shared_ports()) {
+    if (!owns(port)) continue;
+    std::atomic<PrioritySet>& published = exchange_.ledger(shard_).ports[port].stormed;
+    const PrioritySet stormed = ports_[port]->stormed();
+    if (published.load(std::memory_order_relaxed) != stormed) published.store(stormed, std::memory_order_relaxed);
+  }
+}
+
 bool TrafficManager::has_unsent() const {
-  return std::ranges::any_of(outboxes_, [](const PacketQueue& outbox) { return !outbox.empty(); });
+  return std::ranges::any_of(outboxes_,
+                             [](const Outbox& outbox) { return !outbox.pauses.empty() || !outbox.frames.empty(); });
+}
+
+void TrafficManager::prefetch(PortId port, PrioritySet priorities) const {
+  const PortProfile& profile = plan_.ports[port];
+  prefetch_between(&profile, &profile.priorities);
+  prefetch_all(counters_[port].rx_frames, counters_[port].rx_bytes);
+  for (const Priority priority : priorities)
+    prefetch_all(profile.priorities[priority], counters_[port].priorities[priority]);
+  buffer_.prefetch(port, priorities);
+  ports_[port]->prefetch(priorities);
 }
 
 void TrafficManager::report(Time now, TrafficReport& report) const {
   std::ranges::copy(counters_, report.counters.begin());
   report.waiting = handed_over_ + static_cast<std::int64_t>(transport_inbox_.size());
+  report.consumed = pauses_taken_;
   for (std::size_t id = 0; id < ports_.size(); ++id) {
+    for (const Priority priority : PrioritySet::all()) {
+      buffer_.describe(static_cast<PortId>(id), priority, report.states[id][priority]);
+    }
     if (!ports_[id]) continue;
     report.waiting += static_cast<std::int64_t>(ports_[id]->frames_held());
     report.on_link += ports_[id]->frames_on_link();
     report.lost_on_link += ports_[id]->lost_on_link();
     report.consumed += ports_[id]->consumed_by_hook();
     for (const Priority priority : PrioritySet::all()) {
-      buffer_.describe(static_cast<PortId>(id), priority, report.states[id][priority]);
       ports_[id]->describe(priority, now, report.states[id][priority], report.counters[id].priorities[priority]);
     }
   }

@@ -43,13 +43,13 @@ class TrafficManager {
   TrafficManager& operator=(const TrafficManager&) = delete;
 
   /// Takes a finished frame for `egress`: straight to the wire, into a queue, or to a named drop.
-  void enqueue(Packet packet, PortId egress, const Arrival& arrival, Time now) {
+  void enqueue(Packet&& packet, PortId egress, const Arrival& arrival, Time now) {
     if (packet.size() < shortest_frame) [[unlikely]]
       packet.pad_to(shortest_frame);
     EgressPort* port = ports_[egress].get();
     if (port != nullptr && port->is_clear_for(arrival.priority, now)) [[likely]] {
-      port->send_direct(std::move(packet), arrival.priority, now);
-      woken_.add(egress);
+      if (port->send_direct(std::move(packet), arrival.priority, now)) [[unlikely]]
+        woken_.add(egress);
     } else {
       buffer_frame(std::move(packet), egress, arrival, now);
     }
@@ -69,6 +69,15 @@ class TrafficManager {
       drained_at_[port] = std::max(drained_at_[port], now) + wire_size(frame_size) / plan_.ports[port].nominal_speed;
   }
 
+  /// Obeys a PFC frame from any of a port's receive queues. False if too many wait for the shard that owns the port.
+  bool take_pause(Packet packet, PortId port, Time now);
+
+  /// The priorities that the port's watchdog discards. For another shard's port that is as of its last exchange().
+  PrioritySet stormed(PortId port) const {
+    if (owns(port)) return ports_[port]->stormed();
+    return exchange_.ledger(plan_.ports[port].shard).ports[port].stormed.load(std::memory_order_relaxed);
+  }
+
   /// Hands a packet that arrived by a port to another shard's edge transport. It stays charged until that takes it.
   void pass_to_transport(Packet packet, ShardId shard, const Arrival& arrival);
   PacketQueue& transport_inbox() { return transport_inbox_; }
@@ -78,6 +87,8 @@ class TrafficManager {
   /// Trades frames and buffer accounts with the other shards. Returns a mask of the shards that now have work, this
   /// one included.
   std::uint64_t exchange(Time now);
+  /// Takes up to a burst from each other shard, as exchange() does. Returns whether there was any.
+  bool take_handed_over(Time now);
   /// Whether frames wait for room in another shard's ring.
   bool has_unsent() const;
 
@@ -90,26 +101,39 @@ class TrafficManager {
   /// The ports whose next deadline may have moved since the list was last drained.
   PortList& woken() { return woken_; }
 
+  /// Starts to fetch what frames of these priorities touch, as they arrive by a port of this shard or leave by it.
+  void prefetch(PortId port, PrioritySet priorities) const;
+
   /// Adds to a new report. Its vectors must already have an entry for each port, since this runs on the worker.
   void report(Time now, TrafficReport& report) const;
 
  private:
+  /// What waits for room in the ring to one other shard.
+  struct Outbox {
+    PacketQueue pauses;  // go first
+    PacketQueue frames;
+  };
+
+  void hand_over(Packet packet, ShardId shard);
   void buffer_frame(Packet packet, PortId egress, const Arrival& arrival, Time now);
   bool buffer_trimmed(Packet& packet, const Arrival& arrival, Time now);
   void trade_loads(Time now);
+  void publish_storms();
   void accept_handed_over(Packet packet, Time now);
 
   const QosPlan& plan_;
   ShardId shard_;
   ShardExchange& exchange_;
+  PacketPool& pool_;
   std::vector<PortCounters> counters_;
   PortList woken_;
   SharedBuffer buffer_;
   std::vector<std::unique_ptr<EgressPort>> ports_;  // null where another shard owns the port
-  std::vector<PacketQueue> outboxes_;
+  std::vector<Outbox> outboxes_;
   std::vector<Time> drained_at_;
   PacketQueue transport_inbox_;
   std::int64_t handed_over_ = 0;
+  std::uint64_t pauses_taken_ = 0;
 };
 
 }  // namespace weft

@@ -12,7 +12,9 @@ test_sources = files(
   'control/config_test.cpp',
   'control/evpn_test.cpp',
   'dataplane/devargs_test.cpp',
+  'dataplane/nic_offloads_test.cpp',
   'lab/engine_test.cpp',
+  'net/coalescer_test.cpp',
   'net/offload_test.cpp',
   'net/tables_test.cpp',
   'net/text_test.cpp',
@@ -27,6 +29,7 @@ test_sources = files(
   'qos/lossless_test.cpp',
   'qos/progress_test.cpp',
   'qos/queueing_test.cpp',
+  'qos/rx_queues_test.cpp',
   'qos/trim_test.cpp',
   'transport/cm_test.cpp',
   'transport/dcqcn_test.cpp',
@@ -55,5 +58,7 @@ test('unit', executable('weft-tests', test_sources, link_with: support, dependen
 executable('verbs-tests', 'verbs/connection_test.cpp', 'verbs/operations_test.cpp', 'verbs/peer.cpp', 'verbs/process_test.cpp',
   'verbs/rig.cpp', 'verbs/states_test.cpp', include_directories: root, override_options: ['optimization=0'],
   dependencies: [dependency('libibverbs'), dependency('librdmacm'), dependency('gtest', include_type: 'system')])
+
+executable('budget-paths', 'budget/paths.cpp', link_with: support, dependencies: node_dep)
 
 subdir('bench')

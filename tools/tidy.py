@@ -36,7 +36,7 @@ def parsing_flags(command: str) -> tuple[str, ...]:
     for word, following in zip(words, words[1:]):
         if word in ("-include", "-isystem"):
             flags += [word, following]
-        elif word.startswith(("-I", "-isystem", "-D", "-U", "-std=", "-m", "-O", "-pthread")):
+        elif word.startswith(("-I", "-isystem", "-D", "-U", "-std=", "-march=", "-mcpu=", "-O", "-pthread")):
             flags.append(word)
     return tuple(flags)
 

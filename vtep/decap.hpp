@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 
 #include "packet/drop.hpp"
 #include "packet/packet.hpp"
@@ -22,15 +21,16 @@ class VxlanView {
   explicit VxlanView(IpView outer) : outer_{outer}, datagram_{outer.payload()} {}
 
   /// What is wrong with the packet, if anything is. The other calls need a packet with no fault.
-  std::optional<Drop> fault(const Packet& packet) const {
+  Fault fault(const Packet& packet) const {
     const auto& udp = header<UdpHeader>(datagram_.data());
     if (datagram_.size() < headers_size + ethernet_size || udp.length != datagram_.size() ||
-        (vxlan().flags & VxlanHeader::vni_valid) == 0) {
+        (vxlan().flags & VxlanHeader::vni_valid) == 0) [[unlikely]] {
       return Drop::vxlan_malformed;
     }
     // Zero means none. RFC 6935 allows that to tunnels over IPv6 as well.
-    if (udp.checksum != 0 && sum_of_datagram(packet).field() != 0) return Drop::vxlan_bad_checksum;
-    return std::nullopt;
+    if (udp.checksum == 0 || packet.udp_checksum_is_verified()) [[likely]]
+      return {};
+    return sum_of_datagram(outer_, packet).field() == 0 ? Fault{} : Drop::vxlan_bad_checksum;
   }
 
   Vni vni() const { return {vxlan().shifted_vni >> VxlanHeader::vni_shift}; }
@@ -48,13 +48,14 @@ class VxlanView {
 
   const VxlanHeader& vxlan() const { return header<VxlanHeader>(&datagram_[sizeof(UdpHeader)]); }
 
-  Checksum sum_of_datagram(const Packet& packet) const {
-    Checksum sum = outer_.pseudo_header(ip_protocol::udp, datagram_.size());
-    auto skipped = static_cast<std::size_t>(datagram_.data() - packet.data());
+  [[gnu::noinline]] static Checksum sum_of_datagram(IpView outer, const Packet& packet) {
+    const ByteView datagram = outer.payload();
+    Checksum sum = outer.pseudo_header(ip_protocol::udp, datagram.size());
+    auto skipped = static_cast<std::size_t>(datagram.data() - packet.data());
     std::size_t summed = 0;
     packet.for_each_piece([&](ByteView piece) {
       piece = piece.subspan(std::exchange(skipped, 0));
-      piece = piece.first(std::min(piece.size(), datagram_.size() - summed));
+      piece = piece.first(std::min(piece.size(), datagram.size() - summed));
       sum.add(piece, summed);
       summed += piece.size();
     });

@@ -12,7 +12,8 @@ namespace weft {
 /// The outer headers for one path to one remote VTEP, made once so that each frame needs only a copy and a patch.
 class TunnelHeaders {
  public:
-  TunnelHeaders(const EthernetHeader& link, const IpAddress& local, const IpAddress& remote);
+  TunnelHeaders(const EthernetHeader& link, const IpAddress& local, const IpAddress& remote,
+                bool device_fills_checksum);
 
   EthernetHeader link() const { return load<EthernetHeader>(bytes_.data()); }
   std::size_t size() const { return vxlan_overhead(family_); }
@@ -39,17 +40,19 @@ class TunnelHeaders {
     constexpr std::size_t udp_at = ethernet_size + ip_header_size(Underlay);
     constexpr std::uint16_t dynamic_ports = 0xc000;  // RFC 7348 §5
     std::uint8_t* frame = packet.push(vxlan_overhead(Underlay));
-    std::memcpy(frame, bytes_.data(), udp_at);
-    store(frame + udp_at, UdpHeader{static_cast<std::uint16_t>(dynamic_ports | flow_hash), VxlanHeader::udp_port,
-                                    static_cast<std::uint16_t>(udp_length), 0});
-    store(frame + udp_at + sizeof(UdpHeader), VxlanHeader{VxlanHeader::vni_valid, vni.value << VxlanHeader::vni_shift});
+    std::memcpy(frame, bytes_.data(), vxlan_overhead(Underlay) - sizeof(VxlanHeader::shifted_vni));
+    auto& udp = header<UdpHeader>(frame + udp_at);
+    udp.source_port = static_cast<std::uint16_t>(dynamic_ports | flow_hash);
+    udp.length = static_cast<std::uint16_t>(udp_length);
+    header<VxlanHeader>(frame + udp_at + sizeof(UdpHeader)).shifted_vni = vni.value << VxlanHeader::vni_shift;
     return frame;
   }
 
-  static void finish_ipv6(const Packet& packet, TrafficClass inner_class);
+  void finish_ipv6(const Packet& packet, TrafficClass inner_class) const;
 
-  std::array<std::uint8_t, ethernet_size + sizeof(Ipv6Header)> bytes_{};
+  std::array<std::uint8_t, vxlan_overhead(Family::ipv6)> bytes_{};
   Family family_;
+  bool device_fills_checksum_;
   Checksum fixed_sum_;  // of an IPv4 header, without the fields that vary
 };
 

@@ -34,6 +34,36 @@ std::size_t settle_mtu(const PortConfig& port, const DeviceFacts& device, std::v
   return std::min(port.mtu.value_or(device.mtu.value_or(default_mtu)), largest_mtu);
 }
 
+/// Ports are dealt out in order, and a port's further receive queues go to the shards after its own.
+void deal_out(std::size_t id, const DeviceFacts& device, SwitchPlan& plan) {
+  const PortConfig& port = plan.config.ports[id];
+  PortProfile& profile = plan.layout.qos.ports[id];
+  // The edge transport runs only on shards that own a port.
+  const std::size_t shards =
+      std::min(plan.layout.qos.shards, plan.config.overlay ? plan.config.ports.size() : most_shards);
+  std::size_t queues = std::min(port.rx_queues, shards);
+  if (const std::size_t most = device.most_rx_queues.value_or(queues); most < queues) {
+    queues = std::max<std::size_t>(most, 1);
+    plan.warnings.push_back(port.origin.describe("rx_queues is " + std::to_string(port.rx_queues) +
+                                                 " but the device has " + std::to_string(queues) +
+                                                 ", so that is used"));
+  }
+  profile.shard = static_cast<ShardId>(id % shards);
+  for (std::size_t queue = 1; queue < queues; ++queue) {
+    profile.other_readers |= shard_bit(static_cast<ShardId>((id + queue) % shards));
+  }
+}
+
+void warn_of_hidden_pauses(const PortConfig& port, std::vector<std::string>& warnings) {
+  std::string priorities;
+  for (const Priority priority : port.qos.profile.lossless) priorities += " " + std::to_string(priority);
+  if (priorities.empty()) return;
+  warnings.push_back(
+      port.origin.describe("the NIC takes pause frames before weft can, so the port is lossless only if "
+                           "the NIC has PFC on for priorities" +
+                           priorities));
+}
+
 void lay_out_ports(SwitchPlan& plan, const Deployment& deployment) {
   Layout& layout = plan.layout;
   for (std::size_t id = 0; id < plan.config.ports.size(); ++id) {
@@ -44,6 +74,7 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment) {
     port.untagged = config.vlan;
     port.storm_control = config.storm_control;
     port.dcqcn = config.dcqcn;
+    port.fills_udp_checksums = device.fills_udp_checksums;
     for (const VlanId vlan : config.trunk) port.tagged.set(vlan);
     const auto interface = std::ranges::find_if(
         layout.interfaces, [&](const Interface& candidate) { return candidate.is_port() && candidate.port == id; });
@@ -55,7 +86,8 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment) {
 
     PortProfile& profile = layout.qos.ports.emplace_back(config.qos.profile);
     if (port.interface) profile.subnets.emplace(addresses.begin(), addresses.end());
-    profile.shard = static_cast<ShardId>(id % deployment.shards);
+    deal_out(id, device, plan);
+    if (device.takes_pauses) warn_of_hidden_pauses(config, plan.warnings);
     profile.mtu = settle_mtu(config, device, plan.warnings);
     profile.mac = config.mac.value_or(device.mac.value_or(derived_mac(plan.config, config.name, addresses)));
   }
@@ -175,7 +207,7 @@ MacAddress anycast_mac(Vni vni, const Interface& gateway) {
 }
 
 SwitchPlan plan_switch(SwitchConfig config, const Deployment& deployment) {
-  SwitchPlan plan{std::move(config), {}, {}};
+  SwitchPlan plan{std::move(config), {}, {}, deployment.devices};
   Layout& layout = plan.layout;
   layout.interfaces = plan.config.interfaces;
   layout.loopbacks = plan.config.loopbacks;

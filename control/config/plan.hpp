@@ -24,6 +24,7 @@ struct SwitchPlan {
   SwitchConfig config;
   Layout layout;
   std::vector<std::string> warnings;
+  std::vector<DeviceFacts> devices{};  // for each port, or none
 };
 
 /// Leaves that give a VNI the same gateway address give it the same MAC address, so that a host may move among them.

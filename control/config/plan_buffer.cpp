@@ -21,6 +21,9 @@ Bytes default_reserve(const PortProfile& port, Priority priority) {
   return in_use ? port.largest_charge() : Bytes{};
 }
 
+/// RSS may put all of a link's frames in any one queue, so each has the whole of a port's reserves and headroom.
+std::int64_t groups_of(const PortProfile& port) { return static_cast<std::int64_t>(port.rx_queues()); }
+
 /// Sets a port's reserves and headrooms as the link needs them, and returns their sum.
 Bytes set_aside(const PortConfig& config, PortProfile& port, std::vector<std::string>& warnings) {
   Bytes total;
@@ -38,7 +41,7 @@ Bytes set_aside(const PortConfig& config, PortProfile& port, std::vector<std::st
     }
     total += profile.reserved + profile.headroom;
   }
-  return total;
+  return groups_of(port) * total;
 }
 
 /// Enough that every fixed threshold can be reached, and that a queue fed by one port, which may take half of the pool,
@@ -51,7 +54,7 @@ Bytes default_shared(const QosPlan& qos) {
     for (const PriorityProfile& profile : port.priorities) {
       if (profile.ecn) depth = std::max(depth, profile.ecn->max);
       if (profile.trim) depth = std::max(depth, 3 * *profile.trim / 2);
-      if (profile.xoff) sum += *profile.xoff + port.largest_charge();
+      if (profile.xoff) sum += groups_of(port) * (*profile.xoff + port.largest_charge());
     }
     sum += depth / 2;
     deepest = std::max(deepest, depth);
@@ -68,14 +71,14 @@ Bytes default_tunnel_space(const Overlay& overlay, const QosPlan& qos) {
   return std::clamp(sum, megabytes(2), live ? megabytes(16) : megabytes(2'000));
 }
 
-/// Calls `visit(PriorityProfile&, Bytes)` with the extra that each computed headroom wants for software's slowness.
+/// Calls `visit(PriorityProfile&, Bytes extra, groups)` for each computed headroom, for software's slowness.
 template <typename Visitor>
 void for_each_reaction(const SwitchConfig& config, QosPlan& qos, Visitor visit) {
   for (std::size_t id = 0; id < qos.ports.size(); ++id) {
     PortProfile& port = qos.ports[id];
     for (const Priority priority : port.lossless) {
       if (config.ports[id].qos.sizes[priority].headroom) continue;
-      visit(port.priorities[priority], reaction_headroom(port, qos.slack.reaction));
+      visit(port.priorities[priority], reaction_headroom(port, qos.slack.reaction), groups_of(port));
     }
   }
 }
@@ -91,7 +94,9 @@ void plan_buffer(const SwitchConfig& config, const std::optional<Overlay>& overl
     least_shared += qos.ports[id].largest_charge();
   }
   Bytes reaction;
-  for_each_reaction(config, qos, [&](PriorityProfile& /*profile*/, Bytes wanted) { reaction += wanted; });
+  for_each_reaction(config, qos, [&](PriorityProfile& /*profile*/, Bytes wanted, std::int64_t groups) {
+    reaction += groups * wanted;
+  });
 
   Bytes usual_shared = std::max(least_shared, default_shared(qos));
   if (overlay) {
@@ -119,11 +124,11 @@ void plan_buffer(const SwitchConfig& config, const std::optional<Overlay>& overl
   // A buffer that is enough for the links is never refused live. Software's headroom then gets what can be spared.
   const Bytes spare = std::max((qos.buffer - least) / 2, qos.buffer - fixed - usual_shared);
   const Bytes granted = std::min(reaction, spare);
-  for_each_reaction(config, qos, [&](PriorityProfile& profile, Bytes wanted) {
+  for_each_reaction(config, qos, [&](PriorityProfile& profile, Bytes wanted, std::int64_t groups) {
     if (wanted == Bytes{}) return;
     const Bytes share{static_cast<std::int64_t>(Int128{wanted.count} * granted.count / reaction.count)};
     profile.headroom += share;
-    fixed += share;
+    fixed += groups * share;
   });
   if (granted < reaction) {
     warnings.push_back(

@@ -86,6 +86,17 @@ void read_edge(const Setting& entry, PortConfig& port) {
   port.dcqcn = read_dcqcn(*dcqcn, port.qos.profile.nominal_speed);
 }
 
+void read_rx_queues(const Setting& entry, PortConfig& port) {
+  const Setting* queues = entry.find("rx_queues");
+  if (queues == nullptr) return;
+  port.rx_queues = static_cast<std::size_t>(queues->integer(1, most_shards));
+  if (port.rx_queues == 1) return;
+  if (port.attach && !port.attach->can_have_queues()) {
+    queues->fail("only vhost, virtio, pci and dpdk ports have several receive queues; remove it");
+  }
+  if (port.dcqcn) queues->fail("one worker paces all of a port's flows; remove this, or dcqcn");
+}
+
 void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchConfig& config) {
   if (const Setting* vlan = entry.find("vlan")) {
     port.vlan = read_vlan_id(*vlan);
@@ -121,13 +132,14 @@ void read_ports(const Setting& document, const std::filesystem::path& folder, Sw
   if (ports->entries().size() > most_ports) ports->fail("a switch has at most 1024 ports");
   for (const Setting& entry : ports->entries()) {
     entry.allow_keys({"attach", "representor", "speed", "vlan", "trunk", "address", "mac", "mtu", "cable", "delay",
-                      "loss", "storm_control", "dcqcn", "qos", "vrf"});
+                      "loss", "storm_control", "dcqcn", "qos", "vrf", "rx_queues"});
     PortConfig port;
     port.name = read_name(entry.key_as_value());
     port.origin = entry.origin;
     read_attachment(entry, config, folder, port);
     read_link(entry, document.find("qos"), config, port);
     read_edge(entry, port);
+    read_rx_queues(entry, port);
     read_membership(entry, static_cast<PortId>(config.ports.size()), port, config);
     config.ports.push_back(std::move(port));
   }

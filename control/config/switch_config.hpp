@@ -35,6 +35,7 @@ struct PortConfig {
   std::optional<Attachment> attach;
   Origin attach_origin;
   std::optional<std::size_t> mtu;
+  std::size_t rx_queues = 1;
   std::optional<MacAddress> mac;
   VlanId vlan = no_vlan;
   std::vector<VlanId> trunk;

@@ -1,17 +1,6 @@
 #include "lab/sim/event_queue.hpp"
 
 namespace weft::lab {
-namespace {
-
-/// A heap frame lies behind its mbuf.
-void prefetch_frame(const rte_mbuf* mbuf) {
-  __builtin_prefetch(mbuf);
-  __builtin_prefetch(mbuf->dynfield1);
-  __builtin_prefetch(reinterpret_cast<const std::uint8_t*>(mbuf + 1) + Packet::headroom);
-  asm volatile("");  // or GCC takes this for a function with no effect, and removes its calls
-}
-
-}  // namespace
 
 EventQueue::~EventQueue() {
   for (const Box& box : boxes_) {
@@ -41,7 +30,7 @@ std::span<const NodeId> EventQueue::nodes_due_before(Time end) {
   return due_now_;
 }
 
-EventQueue::Box& EventQueue::begin_turn(NodeId node, Time end) {
+EventQueue::Box& EventQueue::begin_turn(NodeId node) {
   Box& box = boxes_[node];
   in_turn_ = node;
   if (node + 1 < boxes_.size()) {
@@ -50,17 +39,15 @@ EventQueue::Box& EventQueue::begin_turn(NodeId node, Time end) {
   }
   for (const Entry& entry : box.unsorted) push(box, entry);
   box.unsorted.clear();
-  prefetch_due(box.heap, 0, end);
   return box;
 }
 
-/// Those that are due form the top of the heap, so a long link's frames further down cost nothing.
+/// Those that are due form the top of the heap, so a long link's frames further down cost nothing. Returns how many.
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the heap is
-void EventQueue::prefetch_due(const std::vector<Entry>& heap, std::size_t index, Time end) {
-  if (index >= heap.size() || heap[index].time >= end) return;
-  if (heap[index].mbuf != nullptr) prefetch_frame(heap[index].mbuf);
-  prefetch_due(heap, 2 * index + 1, end);
-  prefetch_due(heap, 2 * index + 2, end);
+std::size_t EventQueue::prefetch_due(const std::vector<Entry>& heap, std::size_t index, Time end) {
+  if (index >= heap.size() || heap[index].time >= end) return 0;
+  if (heap[index].mbuf != nullptr) Packet::prefetch(heap[index].mbuf);
+  return 1 + prefetch_due(heap, 2 * index + 1, end) + prefetch_due(heap, 2 * index + 2, end);
 }
 
 void EventQueue::end_turn(NodeId node) {

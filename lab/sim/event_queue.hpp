@@ -44,11 +44,13 @@ class EventQueue {
 
   /// Gives each node a turn at its events before `end`, by calling `handle(WireEvent)`. That may add events: for the
   /// same node at any later time, and for others at `end` or after. Returns how many it handled.
-  template <typename Handler>
-  std::size_t run_window(Time end, Handler handle) {
+  /// Each turn starts with `prepare(NodeId, events due)`.
+  template <typename Preparer, typename Handler>
+  std::size_t run_window(Time end, Preparer prepare, Handler handle) {
     std::size_t handled = 0;
     for (const NodeId node : nodes_due_before(end)) {
-      Box& box = begin_turn(node, end);
+      Box& box = begin_turn(node);
+      prepare(node, prefetch_due(box.heap, 0, end));
       for (; !box.heap.empty() && box.heap.front().time < end; ++handled) {
         std::ranges::pop_heap(box.heap, Later{});
         const Entry entry = box.heap.back();
@@ -102,8 +104,8 @@ class EventQueue {
 
   void announce(NodeId node, Time time);
   std::span<const NodeId> nodes_due_before(Time end);
-  Box& begin_turn(NodeId node, Time end);
-  static void prefetch_due(const std::vector<Entry>& heap, std::size_t index, Time end);
+  Box& begin_turn(NodeId node);
+  static std::size_t prefetch_due(const std::vector<Entry>& heap, std::size_t index, Time end);
   void end_turn(NodeId node);
 
   std::vector<Box> boxes_;

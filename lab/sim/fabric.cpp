@@ -4,19 +4,38 @@
 
 #include "lab/sim/frame_class.hpp"
 #include "lab/sim/host.hpp"
+#include "net/prefetch.hpp"
 #include "node/virtual_switch.hpp"
 
 namespace weft::lab {
 
-void Fabric::run(Time limit, std::size_t most) {
+[[gnu::flatten]] void Fabric::run(Time limit, std::size_t most) {
   for (std::size_t handled = 0; !halted_;) {
     now_ = std::min(events_.first_time(), limit);
     if (now_ == limit || handled >= most) return;
     const Time end = std::min(now_ + window_, limit);
-    handled += events_.run_window(end, [&](WireEvent event) { handle(std::move(event)); });
+    handled += events_.run_window(
+        end, [&](NodeId node, std::size_t due) { prepare(node, due); },
+        [&](WireEvent event) { handle(std::move(event)); });
     if (!tapped_.empty()) show_taps();
     now_ = end;
   }
+}
+
+/// A turn that will touch most of a switch's ports fetches them all at once, rather than one miss after another.
+void Fabric::prepare(NodeId node, std::size_t events_due) const {
+  if (busy_priorities_.empty()) return;
+  if (node + 3 < hosts_.size()) {
+    hosts_[node + 3]->prefetch();
+    hosts_[node + 2]->prefetch_endpoint();
+    hosts_[node + 1]->prefetch_connections();
+    prefetch_all(lines_[lab_.topology.uplink_of(node + 1)]);
+  }
+  if (node < hosts_.size()) return;
+  const std::vector<WireId>& wires = lab_.topology.nodes()[node].wires;
+  if (events_due < wires.size()) return;
+  for (const WireId wire : wires) prefetch_all(lines_[wire]);
+  switch_at(node).prefetch(busy_priorities_);
 }
 
 void Fabric::handle(WireEvent event) {
@@ -30,7 +49,7 @@ void Fabric::handle(WireEvent event) {
   serve_woken(line);
 }
 
-void Fabric::show_taps() {
+[[gnu::noinline]] void Fabric::show_taps() {
   std::ranges::stable_sort(tapped_, {}, [](const Tapped& frame) { return std::pair{frame.time, frame.wire}; });
   for (const Tapped& frame : tapped_) {
     for (const Tap& tap : lines_[frame.wire].extras->taps) tap(frame.time, frame.bytes);
@@ -50,7 +69,7 @@ void Fabric::arrive(WireId wire, Packet packet) {
   }
 }
 
-void Fabric::serve_host(WireId wire) {
+[[gnu::flatten, gnu::noinline]] void Fabric::serve_host(WireId wire) {
   const Line& line = lines_[wire];
   Host& host = *hosts_[line.from];
   while (host.next_deadline(line.shaper.free_at()) <= now()) {
@@ -61,7 +80,7 @@ void Fabric::serve_host(WireId wire) {
   schedule(wire, std::max(host.next_deadline(line.shaper.free_at()), now() + Duration{1}));
 }
 
-void Fabric::serve_port(WireId wire) {
+[[gnu::flatten, gnu::noinline]] void Fabric::serve_port(WireId wire) {
   const Line& line = lines_[wire];
   Time deadline = line.node->next_deadline(line.port);
   if (deadline <= now()) {
@@ -104,7 +123,7 @@ void Fabric::launch(WireId wire, Packet packet) {
   }
 }
 
-void Fabric::launch_with_extras(WireId wire, Packet packet, Time arrival) {
+[[gnu::noinline]] void Fabric::launch_with_extras(WireId wire, Packet packet, Time arrival) {
   Extras& extras = *lines_[wire].extras;
   if (!extras.up) {
     ++extras.drops["link_down"];

@@ -111,6 +111,7 @@ class Fabric {
   };
 
   Extras& extras_of(WireId wire);
+  void prepare(NodeId node, std::size_t events_due) const;
   void handle(WireEvent event);
   void show_taps();
   void arrive(WireId wire, Packet packet);
@@ -133,6 +134,7 @@ class Fabric {
   PauseListener on_pause_;
   std::vector<Tapped> tapped_;  // in this window
   Duration window_;
+  PrioritySet busy_priorities_;  // none in a fabric that fits in the cache
   Time now_{};
   std::uint64_t packet_hops_ = 0;
   bool halted_ = false;

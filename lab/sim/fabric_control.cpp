@@ -6,6 +6,7 @@
 #include "lab/sim/bgp_mesh.hpp"
 #include "lab/sim/fabric.hpp"
 #include "lab/sim/host.hpp"
+#include "net/trimming.hpp"
 #include "node/virtual_switch.hpp"
 
 namespace weft::lab {
@@ -13,6 +14,9 @@ namespace {
 
 /// A longer one would gain nothing, and keep progress and Ctrl-C waiting.
 constexpr Duration longest_window = std::chrono::microseconds{4};
+
+/// Past this, ports' state outgrows a core's own cache.
+constexpr std::size_t most_cached_wires = 512;
 
 }  // namespace
 
@@ -25,6 +29,9 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, const HostMaker& make_host, Pa
   const Topology& topology = lab.topology;
   for (NodeId node = 0; node < topology.host_count(); ++node) {
     hosts_.push_back(make_host(node, frames_));
+    if (topology.wire_count() <= most_cached_wires) continue;
+    busy_priorities_.add(lab.priority_of(node));
+    if (lab.transport == Transport::uet) busy_priorities_.add(lab.priority_at(node, uet::dscp::control));
   }
   if (lab.runs_bgp) mesh_ = std::make_unique<BgpMesh>(lab, [this](NodeId node) -> auto& { return switch_at(node); });
   for (const SwitchPlan& plan : lab.switches) {

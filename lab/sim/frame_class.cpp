@@ -42,4 +42,14 @@ FrameClass class_of_frame(ByteSpan frame) {
 
 FrameClass class_of(const Packet& packet) { return class_of_frame(packet.extent()); }
 
+bool is_data(const Packet& packet) {
+  const IpView ip = IpView::in_untagged(packet.head());
+  if (const roce::Bth* bth = roce::bth_in(ip)) return roce::traits_of(bth->opcode).has(roce::Traits::payload);
+  if (const std::optional<uet::Glance> seen = uet::glance_at(ip); seen && seen->opcode != uet::Opcode::tunnel_frame) {
+    return seen->is_whole_request && seen->opcode != uet::Opcode::read;
+  }
+  const FrameClass found = class_of(packet);
+  return found == FrameClass::data || found == FrameClass::last_data;
+}
+
 }  // namespace weft::lab

@@ -17,12 +17,7 @@ enum class FrameClass : std::uint8_t { other, data, last_data, ack, nak, read_re
 /// That of the frame inside, when it is a tunnel's.
 FrameClass class_of(const Packet& packet);
 
-inline bool is_data(const Packet& packet) {
-  if (const roce::Bth* bth = roce::bth_in(IpView::in_untagged(packet.head()))) {
-    return roce::traits_of(bth->opcode).has(roce::Traits::payload);
-  }
-  const FrameClass found = class_of(packet);
-  return found == FrameClass::data || found == FrameClass::last_data;
-}
+/// Whether its class is one of data. Every hop asks, so this reads no more of the headers than it must.
+bool is_data(const Packet& packet);
 
 }  // namespace weft::lab

@@ -6,8 +6,6 @@
 namespace weft::lab {
 namespace {
 
-Bytes size_of(const Packet& packet) { return {static_cast<std::int64_t>(packet.size())}; }
-
 nic::NicProfile nic_profile(const Lab& lab, NodeId host) {
   const HostProfile& profile = *lab.hosts[host];
   const Notification notification = profile.congestion->notification().value_or(Notification{});
@@ -99,11 +97,11 @@ Time Host::intake_deadline(Time link_free_at) const {
 void Host::buffer(Packet packet) {
   const PortProfile& port = lab_.port_of(reverse_of(lab_.topology.uplink_of(id_)));
   const Bytes headroom = link_headroom(port);
-  if (intake_->depth + size_of(packet) > 3 * headroom) {
+  if (intake_->depth + packet.bytes() > 3 * headroom) {
     ++drops_["host_buffer_full"];
     return;
   }
-  intake_->depth += size_of(packet);
+  intake_->depth += packet.bytes();
   const Priority priority = port.classify(IpView::in_untagged(packet.head()), 0);
   if (intake_->depth >= 2 * headroom && port.lossless.has(priority) && lab_.hosts[id_]->obeys_pause) {
     intake_->full.add(priority);
@@ -115,7 +113,7 @@ void Host::drain(Time now) {
   for (; !intake_->frames.empty() && intake_->drain.free_at() <= now; intake_->frames.pop_front()) {
     const Packet& packet = intake_->frames.front();
     intake_->drain.occupy(packet.size(), now);
-    intake_->depth -= size_of(packet);
+    intake_->depth -= packet.bytes();
     hold_back_uet();
     deliver(packet, now);
   }

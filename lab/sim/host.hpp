@@ -36,6 +36,15 @@ class Host {
   nic::Nic& nic() { return *nic_; }
   const NamedDrops& drops() const { return drops_; }
 
+  // Each of these reads what the one before it fetches, so they are for three turns in a row.
+  void prefetch() const { prefetch_between(this, &nic_); }
+  void prefetch_endpoint() const {
+    if (uet_) prefetch_all(*uet_);
+  }
+  void prefetch_connections() const {
+    if (uet_) uet_->prefetch_connections();
+  }
+
   void receive(Packet packet, Time now);
   /// Gives the frame that starts at `now`, if the link is free and there is one.
   Packet transmit(Time now, Time link_free_at);

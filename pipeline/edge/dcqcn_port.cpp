@@ -48,7 +48,20 @@ DcqcnPort::DcqcnPort(const Layout& layout, PortId id, const MacTable& macs, Traf
   traffic.port(id).set_hook(*this);
 }
 
-void DcqcnPort::on_arrival(Frame& frame, Time now) {
+[[gnu::flatten]] void DcqcnPort::prefetch(Burst& burst) const {
+  if (!pacer_.has_many_flows()) return;
+  std::array<std::uint64_t, Burst::capacity> hashes;
+  std::size_t count = 0;
+  burst.for_each([&](const Packet& packet) {
+    const IpView ip = IpView::in_frame(packet.head());
+    if (const roce::Bth* bth = roce::bth_in(ip)) {
+      hashes[count++] = FlowKey{{ip.source(), ip.destination(), vlan_of(packet, layout_)}, bth->dest_qp()}.hash();
+    }
+  });
+  pacer_.prefetch(std::span{hashes}.first(count));
+}
+
+[[gnu::flatten]] void DcqcnPort::on_arrival(Frame& frame, Time now) {
   const roce::Received roce = roce_in(frame.packet, frame.ip());
   if (!is_usable(roce)) return;
   if (roce.headers.opcode == roce::Opcode::cnp) {
@@ -74,11 +87,13 @@ void DcqcnPort::make_lossless(Frame& frame, IpView ip) {
   frame.tag_bits = (frame.tag_bits & below_pcp) | priority << VlanTag::pcp_shift;
   const TrafficClass given = ip.traffic_class();
   const Ecn ecn = given.ecn() == Ecn::not_ect ? Ecn::ect0 : given.ecn();
-  ip.set_traffic_class(class_of(dscp_for(priority, given.dscp(), profile_), ecn));
+  const TrafficClass wanted = class_of(dscp_for(priority, given.dscp(), profile_), ecn);
+  if (wanted.bits != given.bits) ip.set_traffic_class(wanted);
 }
 
 void DcqcnPort::learn(Direction direction, const Peers& peers, const roce::Received& roce, const Packet& packet,
                       Time now) {
+  if (!PairFinder::may_tell(roce.headers)) return;
   const std::optional<QpPair> pair = pair_finder_.watch(direction, peers, roce, packet);
   Receiver* receiver = pair ? receiver_for({peers, pair->local}, now) : nullptr;
   if (receiver == nullptr || (receiver->certain && !pair->certain)) return;
@@ -87,7 +102,7 @@ void DcqcnPort::learn(Direction direction, const Peers& peers, const roce::Recei
   receiver->certain = pair->certain;
 }
 
-DcqcnPort::Receiver* DcqcnPort::receiver_for(const FlowKey& key, Time now) {
+[[gnu::noinline]] DcqcnPort::Receiver* DcqcnPort::receiver_for(const FlowKey& key, Time now) {
   auto* entry = receivers_.find(key, now);
   if (entry == nullptr) entry = receivers_.add(key, {}, now);
   if (entry != nullptr) return &entry->value;

@@ -19,6 +19,9 @@ class DcqcnPort final : private DepartureHook {
   /// All the arguments must outlive it.
   DcqcnPort(const Layout& layout, PortId id, const MacTable& macs, TrafficManager& traffic, PacketPool& pool);
 
+  /// Starts to fetch the flows of frames that are about to arrive.
+  void prefetch(Burst& burst) const;
+
   /// Sees each frame from the host that is to be forwarded, and takes its packet if it must wait.
   void on_arrival(Frame& frame, Time now);
 

@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "net/prefetch.hpp"
+
 namespace weft::edge {
 namespace {
 
@@ -29,7 +31,7 @@ FlowPacer::FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic,
   agenda_.reserve(most_flows);
 }
 
-void FlowPacer::pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now) {
+[[gnu::flatten]] void FlowPacer::pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now) {
   if (roce::traits_of(opcode).kind == roce::Kind::acknowledge) {
     auto* entry = frames_waiting_ > 0 ? flows_.find(key, now) : nullptr;
     if (entry != nullptr && entry->value.results_waiting > 0) keep(entry->value, frame, opcode);
@@ -87,11 +89,19 @@ void FlowPacer::add_backlog(Priority priority, Bytes change) {
   if (backlog <= xon_ || backlog > 2 * xon_) traffic_.buffer().hold_sender(port_, priority, backlog > xon_);
 }
 
-bool FlowPacer::release(Frame& frame, Time now) {
+/// The flow that is next was one of the two behind it a turn ago, so by now it can say where its frame is.
+void FlowPacer::prefetch_next_turns() const {
+  if (agenda_.size() < 3) return;
+  prefetch_all(*agenda_[1].flow, *agenda_[2].flow);
+  agenda_[0].flow->waiting.prefetch_front();
+}
+
+[[gnu::flatten]] bool FlowPacer::release(Frame& frame, Time now) {
   while (deadline() <= now) {
     std::ranges::pop_heap(agenda_, std::greater{});
     Flow& flow = *agenda_.back().flow;
     agenda_.pop_back();
+    prefetch_next_turns();
     flow.control.advance(now);
     if (flow.next_at() > now) {
       book_turn(flow);

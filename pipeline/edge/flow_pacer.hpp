@@ -20,6 +20,9 @@ class FlowPacer {
   /// Takes the frame's packet unless it may go on at once. One that the buffer cannot hold is counted as dropped.
   void pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now);
 
+  bool has_many_flows() const { return flows_.is_large(); }
+  void prefetch(std::span<const std::uint64_t> hashes) const { flows_.prefetch(hashes); }
+
   /// Returns whether there is such a flow.
   bool on_cnp(const FlowKey& key, Time now);
 
@@ -49,13 +52,16 @@ class FlowPacer {
     Time due;
     Flow* flow;
 
-    bool operator>(const Turn& other) const { return due != other.due ? due > other.due : flow > other.flow; }
+    /// One wide comparison needs no branch, and a heap's cannot be predicted.
+    Int128 key() const { return Int128{due.time_since_epoch().count()} << 64 | reinterpret_cast<std::uintptr_t>(flow); }
+    bool operator>(const Turn& other) const { return key() > other.key(); }
   };
 
   Flow* flow_for(const FlowKey& key, Time now);
   void count_sent(Flow& flow, const Packet& packet, Time now) const;
   void keep(Flow& flow, Frame& frame, roce::Opcode opcode);
   void book_turn(Flow& flow);
+  void prefetch_next_turns() const;
   void add_backlog(Priority priority, Bytes change);
 
   PortId port_;

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <chrono>
+#include <span>
 #include <vector>
 
+#include "net/prefetch.hpp"
 #include "pipeline/edge/flow_key.hpp"
 
 namespace weft::edge {
 
-inline constexpr std::size_t most_flows = 4096;  // each way, on one port
+inline constexpr std::size_t most_flows = 16384;  // each way, on one port
 inline constexpr Duration flow_ageing = std::chrono::seconds{10};
 
 /// A bounded table whose entries stay where they are, and go once they are unused and not `is_busy()`.
@@ -25,11 +27,23 @@ class FlowTable {
 
   FlowTable() {
     entries_.reserve(most_flows);
-    buckets_.reserve(most_flows);
-    buckets_.resize(1);
+    buckets_.reserve(buckets_per_entry * most_flows);
+    buckets_.resize(buckets_per_entry);
   }
   FlowTable(const FlowTable&) = delete;
   FlowTable& operator=(const FlowTable&) = delete;
+
+  /// Whether it has outgrown the cache, so that prefetch() is worth its cost.
+  bool is_large() const { return entries_.size() > 512; }
+
+  /// Starts to fetch the entries whose keys have these hashes.
+  void prefetch(std::span<const std::uint64_t> hashes) const {
+    for (const std::uint64_t hash : hashes)
+      prefetch_line(static_cast<const void*>(&buckets_[hash & (buckets_.size() - 1)]));
+    for (const std::uint64_t hash : hashes) {
+      if (const Entry* entry = buckets_[hash & (buckets_.size() - 1)]) prefetch_all(*entry);
+    }
+  }
 
   /// Counts as a use.
   Entry* find(const FlowKey& key, Time now) {
@@ -59,6 +73,9 @@ class FlowTable {
   }
 
  private:
+  /// Keeps most entries first in their bucket, where prefetch() finds them.
+  static constexpr std::size_t buckets_per_entry = 4;
+
   static bool is_stale(const Entry& entry, Time now) {
     return entry.used < now - flow_ageing && !entry.value.is_busy();
   }
@@ -88,7 +105,7 @@ class FlowTable {
   /// Only while no entry is free.
   bool grow() {
     if (entries_.size() == most_flows) return false;
-    if (entries_.size() == buckets_.size()) {
+    if (buckets_per_entry * entries_.size() == buckets_.size()) {
       buckets_.assign(2 * buckets_.size(), nullptr);
       for (Entry& entry : entries_) link(entry);
     }

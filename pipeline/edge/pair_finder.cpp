@@ -3,7 +3,6 @@
 namespace weft::edge {
 namespace {
 
-using roce::Kind;
 using roce::QpNumber;
 
 constexpr QpNumber manager_qp = 1;
@@ -60,7 +59,7 @@ std::optional<QpPair> PairFinder::watch(Direction direction, const Peers& peers,
   const std::uint64_t psn = headers.psn.value();
   const std::uint64_t with_port = psn << 16 | roce.source_port;
   if (!traits.is_response()) {
-    if (headers.ack_request || traits.kind == Kind::read_request || traits.kind == Kind::atomic) {
+    if (may_tell(headers)) {
       ask(tag_of(peers, direction, Clue::psn, psn), headers.dest_qp);
       ask(tag_of(peers, direction, Clue::psn_and_source_port, with_port), headers.dest_qp);
     }

@@ -23,6 +23,13 @@ struct QpPair {
 /// acknowledgement with a request, by PSN, and the connection manager's REP with its REQ. A datagram names both ends.
 class PairFinder {
  public:
+  /// False for most of a message's packets, which neither ask nor answer.
+  static bool may_tell(const roce::Headers& headers) {
+    const roce::Traits& traits = headers.traits();
+    return headers.ack_request || traits.has(roce::Traits::deth) || traits.is_response() ||
+           traits.kind == roce::Kind::read_request || traits.kind == roce::Kind::atomic;
+  }
+
   std::optional<QpPair> watch(Direction direction, const Peers& peers, const roce::Received& roce,
                               const Packet& packet);
 

@@ -3,11 +3,6 @@
 #include "pipeline/edge/uet_ingress.hpp"
 
 namespace weft::edge {
-namespace {
-
-Bytes size_of(const Packet& packet) { return {static_cast<std::int64_t>(packet.size())}; }
-
-}  // namespace
 
 std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
   if (link_.paths_to(peer_id).empty()) return Drop::vxlan_no_route;
@@ -42,7 +37,7 @@ std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
     rescale(peer);
   }
   ++frames_held_;
-  lane->backlog += size_of(packet);
+  lane->backlog += packet.bytes();
   lane->waiting.push(std::move(packet));
   if (lane->state == Lane::State::open) lane->active_at = now;
   if (!lane->is_heavy && lane->backlog + lane->sender->in_flight() > 4 * peer.context.network().mtu) weigh(*lane, true);
@@ -124,7 +119,7 @@ void UetIngress::send_next(Peer& peer, Lane& lane, Time now) {
 
   // The sender's slot owns the frame, and this only borrows it.
   Packet frame = again ? Packet{reinterpret_cast<rte_mbuf*>(sender.next_to_resend())} : lane.waiting.pop();
-  if (!again) lane.backlog -= size_of(frame);
+  if (!again) lane.backlog -= frame.bytes();
   // A path has proved narrower since it was taken on. An empty one keeps its place, so that those behind it go on.
   if (frame.size() > largest_for(peer.id)) frame.truncate(0);
   const auto size = static_cast<std::uint32_t>(frame.size());

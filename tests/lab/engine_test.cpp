@@ -26,13 +26,15 @@ TEST(EventQueue, GivesEachNodeItsEventsInOrderWhateverTheWindows) {
     for (NodeId node = 0; node < 50; ++node) add(node % nodes, Time{some_time()});
     while (queue.first_time() != never) {
       const Time end = queue.first_time() + some_time();
-      queue.run_window(end, [&](const WireEvent& event) {
-        auto& own = expected.at(event.wire % nodes);
-        ASSERT_EQ(std::pair(event.time, event.wire), *own.begin()) << "seed " << seed;
-        own.erase(own.begin());
-        const auto next = static_cast<NodeId>(pick(random.next(), nodes));
-        if (added < 2000) add(next, (next == event.wire % nodes ? event.time : end) + some_time());
-      });
+      queue.run_window(
+          end, [](NodeId, std::size_t) {},
+          [&](const WireEvent& event) {
+            auto& own = expected.at(event.wire % nodes);
+            ASSERT_EQ(std::pair(event.time, event.wire), *own.begin()) << "seed " << seed;
+            own.erase(own.begin());
+            const auto next = static_cast<NodeId>(pick(random.next(), nodes));
+            if (added < 2000) add(next, (next == event.wire % nodes ? event.time : end) + some_time());
+          });
       for (const auto& left : expected) ASSERT_TRUE(left.empty() || left.begin()->first >= end);
     }
     for (const auto& left : expected) EXPECT_TRUE(left.empty());

@@ -1,6 +1,6 @@
 """Raw frames on a host's interface."""
 
-import contextlib
+import errno
 import socket
 import struct
 import subprocess
@@ -39,13 +39,17 @@ class Wire:
 
     def _record(self):
         while not self._closing.is_set():
-            with contextlib.suppress(TimeoutError):
+            try:
                 frame, [(_, _, auxdata)], _, (_, _, direction, _, _) = self._socket.recvmsg(1 << 17, 64)
-                status, _, _, _, _, tag, tag_type = AUXDATA.unpack(auxdata)
-                if status & TP_STATUS_VLAN_VALID:  # the kernel took the tag off
-                    frame = frame[:12] + struct.pack("!HH", tag_type, tag) + frame[12:]
-                if direction != socket.PACKET_OUTGOING:
-                    self._arrived.append(frame)
+            except OSError as error:
+                if isinstance(error, TimeoutError) or error.errno == errno.ENETDOWN:  # a tap goes with its switch
+                    continue
+                raise
+            status, _, _, _, _, tag, tag_type = AUXDATA.unpack(auxdata)
+            if status & TP_STATUS_VLAN_VALID:  # the kernel took the tag off
+                frame = frame[:12] + struct.pack("!HH", tag_type, tag) + frame[12:]
+            if direction != socket.PACKET_OUTGOING:
+                self._arrived.append(frame)
 
     def send(self, frame):
         self._socket.send(bytes(frame))

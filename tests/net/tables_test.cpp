@@ -3,10 +3,12 @@
 
 #include <map>
 #include <random>
+#include <set>
 
 #include "net/checksum.hpp"
 #include "net/flat_table.hpp"
 #include "net/prefix_table.hpp"
+#include "pipeline/tables.hpp"
 #include "tests/support/frames.hpp"
 
 namespace weft::test {
@@ -46,6 +48,15 @@ struct CrowdedKey {
   std::uint64_t hash() const { return ~std::uint64_t{value % 5}; }
   bool operator==(const CrowdedKey&) const = default;
 };
+
+TEST(MacKey, ConsecutiveAddressesSpreadOverATable) {
+  constexpr std::size_t slots = 1024;
+  std::set<std::size_t> taken;
+  for (unsigned number = 0; number < 250; ++number) {
+    taken.insert(MacKey{10, {{2, 0x0a, 0, 0, 0, static_cast<std::uint8_t>(number)}}}.hash() % slots);
+  }
+  EXPECT_GT(taken.size(), 200U);  // chance would give 222
+}
 
 TEST(FlatTable, BehavesAsAMapOfLimitedSize) {
   std::mt19937 random{1};
@@ -101,6 +112,7 @@ TEST(PrefixTable, FindsWhatALinearSearchFinds) {
       for (const auto& [prefix, value] : entries) {
         if (covers(prefix, wanted) && (!best || prefix.length >= entries[*best].first.length)) best = value;
       }
+      table.prefetch(std::array{wanted, address()});  // must stay within the trie, as the sanitised build checks
       ASSERT_EQ(table.find(wanted), best) << to_text(wanted);
     }
   }

@@ -50,6 +50,7 @@ std::string random_port(Dice& dice, unsigned port) {
   if (dice.one_in(3)) text += dice.maybe("delay", {"1us", "300us"});
   if (dice.one_in(3)) text += dice.maybe("loss", {"10%", "100%"});
   if (dice.one_in(3)) text += dice.maybe("storm_control", {"100K", "10M"});
+  if (port % 3 == 0) text += ", rx_queues: 2";
   if (dice.one_in(3)) text += dice.maybe("qos", {"{preset: lossy}", "{trust: pcp}"});
   return text + "}\n";
 }
@@ -212,6 +213,7 @@ std::vector<std::string> random_lossless_settings(Dice& dice) {
     std::string keys = std::string{"speed: "} + dice.among({"1G", "10G", "25G", "100G", "800G"});
     keys += dice.maybe("cable", {"0", "3m", "300m"});
     if (dice.one_in(4)) keys += ", delay: 2us";
+    keys += dice.maybe("rx_queues", {"2"});
     settings.push_back("ports." + port_of(port) + "={" + keys + "}");
   }
   for (const char* priority : {"3={dscp: [26]", "4={dscp: [32]"}) {
@@ -232,7 +234,7 @@ TEST_P(Conservation, NoLosslessFrameIsLostWhileSendersObeyPause) {
     Dice dice{seed};
     const std::string yaml = star(port_count, "mtu: 1500");
     std::vector<std::string> settings = random_lossless_settings(dice);
-    settings.push_back("qos.buffer=" + to_text(smallest_buffer(yaml, settings)));
+    settings.push_back("qos.buffer=" + to_text(smallest_buffer(yaml, settings, {.shards = GetParam()})));
     SCOPED_TRACE("seed " + std::to_string(seed) + " " + testing::PrintToString(settings));
     Bench bench = bench_of(yaml, {.settings = settings});
 

@@ -15,7 +15,7 @@ using testing::SizeIs;
 
 constexpr std::size_t payload_size = 1168;  // 10,000 bits on the wire, over IPv4
 constexpr unsigned echo_port = 4791;
-constexpr std::size_t all_flows = 10'000;
+constexpr std::size_t all_flows = 2 * edge::most_flows;
 
 struct Roce {
   unsigned from = 1;
@@ -262,7 +262,7 @@ TEST_P(EdgeDcqcn, FullTablesCountRefusalsAndAgeOut) {
 
   bench.run_for(11s);
   EXPECT_THAT(flows_of(bench), IsEmpty());
-  offer_flows(10'000, 100);
+  offer_flows(100'000, 100);
   EXPECT_THAT(flows_of(bench), SizeIs(100));
   EXPECT_EQ(edge_counters(bench, 0).flows_refused, 5);
   EXPECT_EQ(edge_counters(bench, 1).pairings_refused, 5);

@@ -48,6 +48,23 @@ TEST_P(EdgeTransport, OneFlowTakesEveryPathAndArrivesInOrder) {
   }
 }
 
+TEST_P(EdgeTransport, KeepsOrderWhenRssScattersItsPackets) {
+  std::vector<std::string> settings;
+  for (const std::string port : {"a", "b", "up1", "up2", "up3", "up4"})
+    settings.push_back("ports." + port + ".rx_queues=2");
+  EdgePair pair{GetParam(), settings};
+  for (const unsigned from : {0U, 1U}) {
+    for (const unsigned to : {2U, 3U}) pair.send({.from = from, .to = to, .count = 200});
+  }
+  pair.run_for(5ms);
+  for (const unsigned from : {0U, 1U}) {
+    for (const unsigned to : {2U, 3U}) EXPECT_EQ(pair.arrived(from, to), first_numbers(200));
+  }
+  EXPECT_THAT(pair.report(right).ports[2].rx_frames_by_queue, testing::Each(testing::Gt(0)));
+  EXPECT_THAT(pair.drops(left), IsEmpty());
+  EXPECT_THAT(pair.drops(right), IsEmpty());
+}
+
 TEST_P(EdgeTransport, TheBaseRttIsThatOfTheLongestPath) {
   EdgePair pair{GetParam()};
   pair.meddle = [](Side /*from*/, PortId port, UetFrame& frame) { frame.delays = {port == 3 ? 100us : 0us}; };

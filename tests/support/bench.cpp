@@ -39,10 +39,10 @@ SwitchPlan plan_of(const std::string& yaml, const std::vector<std::string>& sett
   return plan_switch(read_switch_config(document), deployment);
 }
 
-Bytes smallest_buffer(const std::string& yaml, std::vector<std::string> settings) {
+Bytes smallest_buffer(const std::string& yaml, std::vector<std::string> settings, const Deployment& deployment) {
   settings.emplace_back("qos.buffer=1KB");
   try {
-    plan_of(yaml, settings);
+    plan_of(yaml, settings, deployment);
   } catch (const InputError& error) {
     const std::string message = error.what();
     const std::string lead = "at least ";

@@ -39,7 +39,8 @@ SwitchPlan plan_of(const std::string& yaml, const std::vector<std::string>& sett
                    const Deployment& deployment = {});
 
 /// The size that the refusal of a tiny buffer suggests.
-Bytes smallest_buffer(const std::string& yaml, std::vector<std::string> settings = {});
+Bytes smallest_buffer(const std::string& yaml, std::vector<std::string> settings = {},
+                      const Deployment& deployment = {});
 
 struct BenchOptions {
   std::vector<std::string> settings{};

@@ -38,6 +38,21 @@ TEST(UetWire, HeadersEncodeBackToTheSameBytes) {
   for (const Octets& frame : frames_of("write-with-trim")) expect_same_headers(frame, Trailer::crc);
 }
 
+TEST(UetWire, AGlanceAgreesWithAFullReading) {
+  std::size_t requests = 0;
+  for (Octets& frame : frames_of("write-with-trim")) {
+    const uet::Received packet = uet::parse(IpView::in_frame(frame), Trailer::crc);
+    const uet::Glance seen = uet::glance_at(IpView::in_frame(frame)).value();
+    EXPECT_EQ(seen.is_whole_request, packet.pds.is_request() && !packet.is_trimmed());
+    if (!seen.is_whole_request) continue;
+    ++requests;
+    EXPECT_EQ(seen.opcode, uet::Opcode::write);
+    Octets cut = frame.slice(0, 55);
+    EXPECT_FALSE(uet::glance_at(IpView::in_frame(cut)).value().is_whole_request);
+  }
+  EXPECT_GT(requests, 0U);
+}
+
 TEST(UetWire, TheCrcIsMadeAsTheCaptureHasIt) {
   for (const Octets& frame : frames_of("write-with-trim")) {
     UetFrame copy{frame};

@@ -85,6 +85,58 @@ TEST_P(Vtep, UnwrapsIntoTheVlanOfTheVni) {
             (Output{{"host", {inner}}, {"other", {tagged(inner, 10)}}}));
 }
 
+/// Every header bit flipped, with and without a right IPv4 checksum, and the frame cut, grown and tagged.
+std::vector<Octets> variations_of(const Octets& frame) {
+  std::vector<Octets> varied{frame,
+                             frame.slice(0, 63),
+                             frame.slice(0, 100),
+                             frame + filler(4),
+                             frame + filler(9500),
+                             frame.slice(0, 20),
+                             tagged(frame, 0, 5)};
+  for (std::size_t bit = 0; bit < std::size_t{8} * 88; ++bit) {
+    Octets changed = frame;
+    changed[bit / 8] ^= 1U << bit % 8;
+    varied.push_back(changed);
+    changed.set_word(24, 0);
+    changed.set_word(24, internet_checksum(changed.slice(14, 20)));
+    varied.push_back(changed);
+  }
+  return varied;
+}
+
+/// Later frames of a burst may reuse what was found out about the first.
+void expect_same_together_as_apart(Bench& together, Bench& apart, const std::string& port, const Octets& leader) {
+  for (const Octets& follower : variations_of(leader)) {
+    together.burst(port, {leader, follower, follower});
+    for (const Octets& frame : {leader, follower, follower}) apart.burst(port, {frame});
+    for (Bench* bench : {&together, &apart}) bench->run_for(1ms);
+    ASSERT_EQ(together.take(), apart.take()) << testing::PrintToString(follower);
+    ASSERT_EQ(together.drops(), apart.drops()) << testing::PrintToString(follower);
+  }
+}
+
+TEST_P(Vtep, APacketFaresTheSameBehindAnotherOfItsTunnelAsAlone) {
+  const Octets inner = between(2, 1, {"192.168.0.1", "192.168.0.2", 0, ect0});
+  for (const UdpChecksum checksum : {UdpChecksum::zero, UdpChecksum::present}) {
+    Bench together = make();
+    Bench apart = make();
+    const Octets packet = vxlan({vtep(2), vtep(1), 26, ect0}, 10010, inner, 50'000, checksum);
+    expect_same_together_as_apart(together, apart, "up", to_spine.reversed().carrying(packet));
+    EXPECT_GT(together.counters("host", 3).tx_frames, 1000U);
+  }
+}
+
+TEST_P(Vtep, AFrameFaresTheSameInATrainAsAlone) {
+  const Octets frame = between(1, 14, {"192.168.0.1", "192.168.0.2", 26, ect0});
+  for (const Octets& leader : {frame, tagged(frame, 10)}) {
+    Bench together = make();
+    Bench apart = make();
+    expect_same_together_as_apart(together, apart, "host", leader);
+    EXPECT_GT(together.counters("other", 3).tx_frames, 1000U);
+  }
+}
+
 TEST_P(Vtep, FloodsOneCopyToEachVtep) {
   Bench bench = make();
   // Long frames share their tails, and an odd length tries the checksum over two pieces.

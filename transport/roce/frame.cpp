@@ -42,7 +42,7 @@ void write_extended(std::uint8_t* place, const Headers& headers) {
 
 }  // namespace
 
-Received parse(IpView ip, std::size_t at_hand) {
+[[gnu::flatten]] Received parse(IpView ip, std::size_t at_hand) {
   Received packet;
   const Bth* bth = bth_in(ip);
   if (bth == nullptr) return packet;

@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "net/prefetch.hpp"
+
 namespace weft::uet {
 namespace {
 
@@ -27,6 +29,13 @@ const Endpoint::Entry& Endpoint::entry_of(PdcId id) const {
 }
 
 const Connection& Endpoint::connection(PdcId id) const { return *entry_of(id).connection; }
+
+void Endpoint::prefetch_connections() const {
+  constexpr std::size_t most = 4;
+  for (const Entry& entry : std::span{entries_}.first(std::min(most, entries_.size()))) {
+    if (entry.connection) prefetch_all(*entry.connection, *entry.peer);
+  }
+}
 
 SenderCounters Endpoint::totals() const {
   SenderCounters sum = past_;

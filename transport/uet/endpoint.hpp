@@ -48,6 +48,9 @@ class Endpoint {
   bool transmit(Time now, nic::FrameSink& sink);
   Time next_deadline() const;
 
+  /// Starts to fetch the state of its first few connections.
+  void prefetch_connections() const;
+
   const Connection& connection(PdcId id) const;
   const Connection* find(PdcId id) const { return id < entries_.size() ? entries_[id].connection.get() : nullptr; }
   /// Its peers' too.

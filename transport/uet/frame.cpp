@@ -86,6 +86,21 @@ std::uint32_t crc_of(IpView ip) {
   return packet;
 }
 
+[[gnu::flatten]] std::optional<Glance> glance_at(IpView ip) {
+  const std::uint8_t* start = pds_in(ip);
+  if (start == nullptr) return {};
+  Pds pds{.type = static_cast<PdsType>(*start >> 3)};
+  const auto at_hand = static_cast<std::size_t>(ip.available().data() + ip.available().size() - start);
+  const bool is_whole =
+      !dscp::is_trimmed(ip.traffic_class().dscp()) && at_hand >= size_of(pds.type) + size_of(NextHeader::small_request);
+  if (!pds.is_request() || !is_whole) return Glance{};
+  // Of the fields that these read, the compiler keeps only the two that are used.
+  each_pds_field(pds, FieldReader{start});
+  Ses ses;
+  if (is_request(pds.next)) each_ses_field(NextHeader::small_request, ses, FieldReader{start + size_of(pds.type)});
+  return Glance{true, ses.opcode};
+}
+
 TrafficClass Outgoing::traffic_class() const {
   const bool is_greeting = ses.opcode == Opcode::tunnel_hello || ses.opcode == Opcode::tunnel_welcome;
   const bool is_data = pds.is_request() || (pds.type == PdsType::uud && !is_greeting);

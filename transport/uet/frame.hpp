@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "transport/uet/headers.hpp"
 
@@ -35,6 +36,14 @@ enum class Trailer : std::uint8_t { none = 0, crc = crc_size };
 
 /// Only the headers of `ip` need be in memory. The CRC is not checked.
 Received parse(IpView ip, Trailer trailer);
+
+struct Glance {
+  bool is_whole_request = false;  // on a connection, and not trimmed
+  Opcode opcode = Opcode::no_op;  // of such a packet
+};
+
+/// What kind of packet it is, with no check of the rest. Nothing if it is not UET.
+std::optional<Glance> glance_at(IpView ip);
 
 /// What goes in front of the PDS header.
 struct Envelope {

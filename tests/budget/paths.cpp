@@ -1,0 +1,135 @@
+// Takes bursts along one of the switch's main paths, so that callgrind can count the instructions in measured().
+#include <cstdio>
+#include <map>
+
+#include "node/virtual_switch.hpp"
+#include "packet/heap_pool.hpp"
+#include "tests/support/frames.hpp"
+
+namespace weft::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Settings = std::vector<std::string>;
+
+enum Port : PortId { a, b, up };
+
+struct Path {
+  Octets frame;
+  Port from = a;
+  Port to = b;
+  Settings settings{};
+  Settings far_settings{};   // with any, `to` is a port of a second switch
+  std::size_t standing = 0;  // bursts that wait in the queue throughout
+  Octets other{};            // with any, every second frame, so that none can follow the one before
+};
+
+/// A RoCEv2 SEND from host 1, or to it.
+Octets send_only(unsigned from, unsigned to, std::size_t payload = 8, const std::string& address = "10.9.0.2") {
+  const Octets bth = Octets{4, 0, 0xff, 0xff} + be32(17) + be32(0);
+  return Link{station(from), station(to)}.carrying(
+      udp({"10.9.0.1", address, 26, ect0}, 50'000, 4791, bth + filler(payload + 4), UdpChecksum::zero));
+}
+
+std::map<std::string, Path> paths() {
+  const auto wrapped = [](unsigned dscp) {
+    return Link{station(0xf2), station(0xf1)}.carrying(
+        vxlan({"10.255.0.2", "10.255.0.1", dscp, ect0}, 100, send_only(3, 2), 50'000, UdpChecksum::zero));
+  };
+  const std::string overlay = "overlay={transport: uet, peers: [10.255.0.1, 10.255.0.2]}";
+  const Settings mirrored{overlay,
+                          "loopback=10.255.0.2",
+                          "ports.up={address: 10.0.0.2/24, mac: '" + station(0xf2) + "'}",
+                          "routes={10.255.0.0/24: 10.0.0.1, 172.16.0.0/12: 10.0.0.1}",
+                          "neighbors=",
+                          "neighbors={10.0.0.1: '" + station(0xf1) + "'}",
+                          "vlans.10.macs={'" + station(3) + "': b}"};
+  return {
+      {"bridge", {send_only(1, 2)}},
+      {"route", {send_only(1, 0xf0, 8, "172.16.5.5"), a, up}},
+      {"encap", {send_only(1, 3), a, up}},
+      {"decap", {wrapped(26), up, b}},
+      {"bridge_mixed", {.frame = send_only(1, 2), .other = send_only(4, 2)}},
+      {"encap_mixed", {.frame = send_only(1, 3), .to = up, .other = send_only(4, 3)}},
+      {"decap_mixed", {.frame = wrapped(26), .from = up, .other = wrapped(0)}},
+      {"congested", {send_only(1, 2), a, b, {"ports.b.speed=10G", "qos.priorities.3.ecn={min: 0, max: 0}"}, {}, 1}},
+      {"edge_dcqcn", {send_only(1, 3), a, up, {"ports.a.dcqcn=true"}}},
+      {"edge_transport", {send_only(1, 3, 4096), a, b, {overlay}, mirrored}},
+  };
+}
+
+class Rig {
+ public:
+  Rig(const std::string& file, const Path& path) : path_{path}, near_{plan(file, path.settings), pool_} {
+    if (!path.far_settings.empty()) far_.emplace(plan(file, path.far_settings), pool_);
+    for (std::size_t burst = 0; burst < path.standing; ++burst) near_.receive(path.from, fill(), now_);
+  }
+
+  /// Returns how many frames came out. Making and freeing them is the ports' work, and is not measured.
+  template <bool Measured>
+  std::size_t turn() {
+    now_ += static_cast<std::int64_t>(Burst::capacity) * wire_size(path_.frame.size()) / gbps(10);
+    Burst out;
+    Measured ? measured(fill(), out) : forward(fill(), out);
+    return out.size();
+  }
+
+ private:
+  static SwitchPlan plan(const std::string& file, const Settings& settings) {
+    return plan_switch(load_switch_config(file, settings), {.slack = {.catch_up = 10ms}});
+  }
+
+  Burst& fill() {
+    while (in_.room() > 0) {
+      in_.push(pool_.copy_of(in_.size() % 2 == 1 && !path_.other.empty() ? path_.other : path_.frame));
+    }
+    return in_;
+  }
+
+  [[gnu::noipa]] void measured(Burst& in, Burst& out) { forward(in, out); }
+
+  void forward(Burst& in, Burst& out) {
+    near_.receive(path_.from, in, now_);
+    while (far_ && (carry(near_, *far_) || carry(*far_, near_))) {
+    }
+    (far_ ? *far_ : near_).transmit(path_.to, now_, out);
+  }
+
+  bool carry(VirtualSwitch& from, VirtualSwitch& to) {
+    Burst crossing;
+    from.transmit(a, now_, crossing);  // the transport's timers run with the first port, which sends nothing
+    from.transmit(up, now_, crossing);
+    if (crossing.empty()) return false;
+    to.receive(up, crossing, now_);
+    return true;
+  }
+
+  const Path& path_;
+  HeapPool pool_;
+  Burst in_;
+  VirtualSwitch near_;
+  std::optional<VirtualSwitch> far_;
+  Time now_{};
+};
+
+}  // namespace
+}  // namespace weft::test
+
+/// Given the switch file and a path, it prints the frames offered and delivered. With no path, it lists them.
+int main(int argc, char** argv) try {
+  using namespace weft::test;
+  constexpr std::size_t turns = 200;
+  const auto all = paths();
+  if (argc != 3) {
+    for (const auto& entry : all) std::puts(entry.first.c_str());
+    return 0;
+  }
+  Rig rig{argv[1], all.at(argv[2])};
+  for (std::size_t turn = 0; turn < turns; ++turn) rig.turn<false>();
+  std::size_t delivered = 0;
+  for (std::size_t turn = 0; turn < turns; ++turn) delivered += rig.turn<true>();
+  std::printf("%zu %zu\n", turns * weft::Burst::capacity, delivered);
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
+}

@@ -6,7 +6,7 @@ build_packages=(g++ meson ninja-build pkg-config ccache mold "${library_packages
 host_packages=(python3 iproute2 iputils-ping iperf3 perftest)
 unit_test_packages=(libgtest-dev libgmock-dev)
 pytest_packages=(python3-pytest python3-pytest-xdist python3-scapy tshark tcpdump ethtool dpdk-dev frr gobgpd
-  ibverbs-utils rdmacm-utils python3-pyverbs libfabric-bin)
+  ibverbs-utils rdmacm-utils python3-pyverbs libfabric-bin valgrind)
 interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers)
 arm_packages=(g++-aarch64-linux-gnu qemu-user)
 lint_packages=(clang-tidy-19 clang-format-19 shellcheck flake8 mypy)

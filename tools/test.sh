@@ -55,8 +55,9 @@ run_tests() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"
 
   pytest_suite tools release
-  if built release weft tests/weft-tests tests/verbs-tests tests/bench/vhost-load; then
+  if built release weft tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load; then
     gtest_suite release
+    pytest_suite budget release -n auto
     pytest_suite cli release -n auto -m "not large${full:+ or large}"
     pytest_suite live release
     if [[ $full ]]; then pytest_suite interop release; fi

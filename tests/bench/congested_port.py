@@ -4,7 +4,7 @@ from functools import partial
 
 import backlog_search
 import generator
-from backlog_search import Trial, share_of_load
+from backlog_search import Trial, trial_of
 from comparison import Target, new_report
 from generator import Load, Setup
 from report import Report
@@ -13,16 +13,13 @@ LOAD = Load(64, 1)
 SECONDS = 0.5
 MARK_ANY_QUEUE = tuple(f"ports.b.qos.priorities.3.ecn.{key}" for key in ("min=0", "max=1", "probability=100%"))
 QUEUED_FRAMES = 2048  # enough that a short interruption of either core does not empty the queue
-LEAST_MARKED = 0.99
 
 
 def congested(limit_mpps: float) -> Trial:
     speed = f"{limit_mpps * 1000 * LOAD.wire_bits:.0f}K"
     setup = Setup(SECONDS, speed, MARK_ANY_QUEUE, ("--window", QUEUED_FRAMES), ("counters",))
     result = generator.run("weft", "l2", LOAD, setup)
-    marked = share_of_load(result["show_counters"]["ports"]["b"]["priorities"]["3"]["ecn_marked"], result)
-    return Trial(limit_mpps, result["frames_per_second"] / 1e6, marked >= LEAST_MARKED and result["lost"] == 0,
-                 f"{marked:.1%} marked, {result['lost']:,} lost")
+    return trial_of(limit_mpps, result["show_counters"]["ports"]["b"]["priorities"]["3"]["ecn_marked"], result)
 
 
 def measure(rounds: int) -> Report:

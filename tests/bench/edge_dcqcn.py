@@ -1,13 +1,15 @@
 """A port that paces every one of its RoCE flows before it tunnels them, beside plain VXLAN with the same frames."""
 
 from functools import partial
+from typing import Any
 
 import backlog_search
 import generator
-from backlog_search import Trial, share_of_load
-from comparison import Target, new_report
-from generator import Load, Setup
+from backlog_search import Trial, trial_of
+from comparison import Target, add_ratio, new_report
+from generator import Contender, Load, Setup, race_rounds, rates
 from report import Report
+from testbed import TestbedError
 
 SIZES = (66, 4154)  # payloads of 8 and 4,096 bytes
 FLOWS = 10_000
@@ -15,32 +17,52 @@ SECONDS = 0.5
 ROCE = ("--payload", "roce")
 FRAMES_PER_CNP = 64
 RING_FRAMES = 1024
-LEAST_WAITED = 0.9  # a flow's first frame in the warm-up, and in the run, has nothing to wait for
+UNREACHED_MPPS = 100
+PLAIN = Setup(SECONDS, options=ROCE)
+TARGET = Target(0.6)
 
 
-def paced(load: Load, limit_mpps: float) -> Trial:
-    """A flow's first CNP cuts it to its share of the limit, and the later ones undo what its timer adds."""
+def pacing(load: Load, limit_mpps: float, window: int) -> tuple[Setup, int]:
+    """A flow's first CNP cuts it to its share of the limit, which is returned too. Recovery is too slow to matter:
+    flows take turns, so one that pulled ahead of the rest would never wait."""
     rate = round(limit_mpps * 1e6 * load.wire_bits / load.flows)
-    window = load.flows + 2 * RING_FRAMES  # so that every flow has a frame in the switch, even with both rings full
     dcqcn = ("variant=nvidia", "rate_timer=10ms", f"first_cnp_rate={rate}bps", f"min_rate={rate}bps",
-             f"additive_increase={rate // 1000 + 1}bps", f"hyper_increase={rate // 1000 + 1}bps")
-    settings = (*(f"ports.a.dcqcn.{setting}" for setting in dcqcn), f"qos.buffer={4 * window * (load.size + 512)}")
+             "additive_increase=1bps", "hyper_increase=1bps")
+    buffer = 3 * max(window, load.flows) * (load.size + 512)
+    settings = (*(f"ports.a.dcqcn.{setting}" for setting in dcqcn), f"qos.buffer={buffer}")
     options = (*ROCE, "--cnp-every", FRAMES_PER_CNP, "--window", window)
-    result = generator.run("weft", "encap", load, Setup(SECONDS, "", settings, options, ("counters", "flows")))
+    return Setup(SECONDS, "", settings, options, ("counters", "flows")), rate
 
-    counters = result["show_counters"]["ports"]["a"]["dcqcn"]
-    waited = share_of_load(counters["frames_paced"], result)
+
+def require_every_flow_cut(result: Any, load: Load, rate: int) -> None:
     cut = sum(flow["cnps"] > 0 and flow["rate_bps"] < 2 * rate for flow in result["show_flows"])
-    return Trial(limit_mpps, result["frames_per_second"] / 1e6,
-                 cut == load.flows and waited >= LEAST_WAITED and result["lost"] == 0,
-                 f"{cut:,} flows cut by {counters['cnps_received']:,} CNPs, {waited:.1%} of frames waited, "
-                 f"{result['lost']:,} lost")
+    if cut != load.flows:
+        raise TestbedError(f"only {cut:,} of {load.flows:,} flows were cut")
+
+
+def all_waiting(load: Load, limit_mpps: float) -> Trial:
+    window = 2 * (load.flows + RING_FRAMES)  # so that each frame finds one of its flow ahead, even with both rings full
+    setup, rate = pacing(load, limit_mpps, window)
+    result = generator.run("weft", "encap", load, setup)
+    require_every_flow_cut(result, load, rate)
+    return trial_of(limit_mpps, result["show_counters"]["ports"]["a"]["dcqcn"]["frames_paced"], result)
+
+
+def add_within_rate(report: Report, load: Load, rounds: int) -> None:
+    work = f"Mpps of {load}, each within its rate"
+    setup, rate = pacing(load, UNREACHED_MPPS, RING_FRAMES // 2)
+    runs = race_rounds(work, rounds, {"paced": Contender("weft", "encap", load, setup),
+                                      "vxlan": Contender("weft", "encap", load, PLAIN)})
+    for result in runs["paced"]:
+        require_every_flow_cut(result, load, rate)
+    add_ratio(report, work, {name: rates(results) for name, results in runs.items()}, "paced", "vxlan", TARGET)
 
 
 def measure(rounds: int, flows: int) -> Report:
     report = new_report("Edge DCQCN", rounds)
     for load in (Load(size, flows) for size in SIZES):
-        plain = partial(generator.mpps, "weft", "encap", load, Setup(SECONDS, options=ROCE))
-        backlog_search.compare(report, f"Mpps of {load}", rounds, ("paced", "vxlan"), partial(paced, load), plain,
-                               Target(0.6))
+        add_within_rate(report, load, rounds)
+        plain = partial(generator.mpps, "weft", "encap", load, PLAIN)
+        backlog_search.compare(report, f"Mpps of {load}, every frame waiting", rounds, ("paced", "vxlan"),
+                               partial(all_waiting, load), plain, TARGET)
     return report

@@ -1,20 +1,15 @@
 """The edge transport beside plain VXLAN: what it costs a core, and what it gains one TCP flow."""
 
-from collections.abc import Callable
 from functools import partial
 
-import generator
 from comparison import Target, add_ratio, new_report, take_turns
-from generator import ON_BOTH_CORES, Load, Setup
+from generator import ON_BOTH_CORES, Contender, Load, race_mpps
 from report import Report
 from testbed import Testbed, iperf
 from testbed.four_paths import HOSTS, FourPaths
 
 PATH_SPEED = "100M"
-
-
-def frames_on_one_core(tunnel: str) -> float:
-    return generator.mpps(tunnel, "l2", Load(4160, 1), Setup(seconds=2))
+TUNNELS = ("vxlan", "uet")
 
 
 def one_tcp_flow(tunnel: str) -> float:
@@ -26,14 +21,17 @@ def one_tcp_flow(tunnel: str) -> float:
     return float(result["sum_received"]["bits_per_second"] / 1e6)
 
 
-def compare(report: Report, work: str, run: Callable[[str], float], rounds: int, target: float) -> None:
-    figures = take_turns(work, rounds, {tunnel: partial(run, tunnel) for tunnel in ("vxlan", "uet")})
+def compare(report: Report, work: str, figures: dict[str, list[float]], target: float) -> None:
     record = add_ratio(report, work, figures, "uet", "vxlan", Target(target))
     record["times_vxlan"] = record["ratio"]
 
 
 def measure(rounds: int) -> Report:
     report = new_report("The edge transport", rounds)
-    compare(report, "Mpps of 4160 B, both VTEPs on one core", frames_on_one_core, rounds, target=0.6)
-    compare(report, f"Mbit/s of one TCP flow over four {PATH_SPEED} paths", one_tcp_flow, rounds, target=3)
+    work = "Mpps of 4160 B, both VTEPs on one core"
+    contenders = {tunnel: Contender(tunnel, "l2", Load(4160, 1)) for tunnel in TUNNELS}
+    compare(report, work, race_mpps(work, rounds, contenders), target=0.6)
+    work = f"Mbit/s of one TCP flow over four {PATH_SPEED} paths"
+    compare(report, work, take_turns(work, rounds, {tunnel: partial(one_tcp_flow, tunnel) for tunnel in TUNNELS}),
+            target=3)
     return report

@@ -1,17 +1,16 @@
 """Frames a second on one core, beside OVS-DPDK and testpmd."""
 
 import itertools
-from collections import defaultdict
 from statistics import median
 from typing import Any
 
 import generator
 from comparison import new_report, ratios
-from generator import Load
-from report import Report, add_targets, progress, spread
+from generator import Contender, Load, rates
+from report import Report, add_targets, spread
 
 CASES = ["l2", "encap", "decap"]
-PEERS = ["testpmd", "weft", "ovs"]  # in the order of their turns, so that weft's is next to each of the others
+PEERS = ["testpmd", "weft", "ovs"]
 LOADS = [Load(64, 1), Load(64, 10_000), Load(1500, 1), Load(4160, 1)]
 TIMES_OVS = {Load(64, 1): 1.15, Load(64, 10_000): 2.0}
 TUNNEL_TIMES_TESTPMD = {Load(64, 1): 0.8, Load(64, 10_000): 0.7, Load(4160, 1): 0.93}
@@ -20,12 +19,9 @@ TIMES_TESTPMD = {"l2": {Load(64, 1): 0.92, Load(64, 10_000): 0.8},
 
 
 def measure(cases: list[str], loads: list[Load], peers: list[str], rounds: int) -> Report:
-    runs: dict[tuple[str, Load], dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    turns = [peer for peer in PEERS if peer in peers]
-    for number, case, load, peer in itertools.product(range(1, rounds + 1), cases, loads, turns):
-        result = generator.run(peer, "l2" if peer == "testpmd" else case, load)
-        runs[case, load][peer].append(result)
-        progress(f"round {number}/{rounds}: {case}, {load}: {peer} {result['mpps']:.2f} Mpps")
+    runs = {(case, load): generator.race_rounds(f"{case}, {load}", rounds, {
+        peer: Contender(peer, "l2" if peer == "testpmd" else case, load) for peer in PEERS if peer in peers})
+        for case, load in itertools.product(cases, loads)}
 
     report = new_report("Mpps delivered", rounds)
     report.title += ("\ntestpmd cannot tunnel, so it moves plain frames in every case. A generator that is seldom idle "
@@ -37,10 +33,6 @@ def measure(cases: list[str], loads: list[Load], peers: list[str], rounds: int) 
                 add_ratios(report.records[-1], report.rows[-1], results,
                            {"testpmd": TIMES_TESTPMD[case].get(load), "ovs": TIMES_OVS.get(load)})
     return report
-
-
-def rates(runs: list[Any]) -> list[float]:
-    return [run["frames_per_second"] / 1e6 for run in runs]
 
 
 def add_result(report: Report, case: str, load: Load, peer: str, runs: list[Any]) -> None:

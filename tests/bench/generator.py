@@ -1,14 +1,16 @@
-"""One run of vhost-load against a freshly started switch."""
+"""Runs of vhost-load against freshly started switches."""
 
 import contextlib
 import json
 import os
+import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from report import progress
 from testbed import WEFT, Namespace, Process, Switch, Testbed, TestbedError, wait_until
 
 HERE = Path(__file__).resolve().parent
@@ -16,6 +18,7 @@ VHOST_LOAD = Path(os.environ.get("VHOST_LOAD") or HERE.parents[1] / "build/tests
 FCS_PREAMBLE_AND_GAP = 24
 FLOWS_LEARNED_A_SECOND = 100_000  # roughly
 LEARNING_PATIENCE = 120
+TURNS = 20
 GENERATOR_CORE = 0
 SWITCH_CORE = 1
 ON_BOTH_CORES = ("taskset", "--cpu-list", f"{GENERATOR_CORE},{SWITCH_CORE}", WEFT)
@@ -70,24 +73,97 @@ def wait_for_learning(weft: Switch, generator: Process, load: Load) -> None:
                LEARNING_PATIENCE)
 
 
-def run(peer: str, case: str, load: Load, setup: Setup = Setup()) -> Any:
-    """vhost-load's result, with `frames_per_second` added: its own `mpps` is too coarse for a slow port."""
-    warmup = 1.2 if peer == "ovs" and load.flows > 1 else 0.2  # OVS needs the time to install its flows
-    with Testbed() as bed:
+@dataclass(frozen=True)
+class Contender:
+    peer: str
+    case: str
+    load: Load
+    setup: Setup = Setup()
+
+
+class Run:
+    """A switch and its generator, from the moment that the switch has learned every address."""
+
+    def __init__(self, stack: contextlib.ExitStack, contender: Contender, turns: int = 0) -> None:
+        peer, case, load, setup = contender.peer, contender.case, contender.load, contender.setup
+        warmup = 1.2 if peer == "ovs" and load.flows > 1 else 0.2  # OVS needs the time to install its flows
+        bed = stack.enter_context(Testbed())
         bed.environment.update(PEER_SPEED=setup.speed, PEER_SET=" ".join(setup.settings), PEER_ROUTES=str(load.flows))
         learned = bed.folder / "learned"
-        with running_peer(bed, bed.box(), peer, case) as switch:
-            generator = bed.start(bed.box(), VHOST_LOAD, case, bed.folder, "--size", load.size, "--flows", load.flows,
-                                  "--dscp", 26, "--ecn", 2, "--seconds", setup.seconds, "--warmup", warmup,
-                                  "--core", GENERATOR_CORE, "--teach-until", learned, *setup.options)
-            weft = Switch(switch, bed.folder / "weft.sock")
-            if peer == "weft" and case != "route":
-                wait_for_learning(weft, generator, load)
-            learned.touch()
-            result = json.loads(generator.output())
-            result.update({f"show_{topic}": weft.show(topic) for topic in setup.topics})
-    result["frames_per_second"] = (result["sent"] - result["lost"]) / result["seconds"]
-    return result
+        self._topics = setup.topics
+        self._switch = stack.enter_context(running_peer(bed, bed.box(), peer, case))
+        stack.callback(self._signal_switch, signal.SIGCONT)
+        self._generator = bed.start(bed.box(), VHOST_LOAD, case, bed.folder, "--size", load.size, "--flows", load.flows,
+                                    "--dscp", 26, "--ecn", 2, "--seconds", setup.seconds, "--warmup", warmup,
+                                    "--turns", turns, "--core", GENERATOR_CORE, "--teach-until", learned,
+                                    *setup.options)
+        self._weft = Switch(self._switch, bed.folder / "weft.sock")
+        if peer == "weft" and case != "route":
+            wait_for_learning(self._weft, self._generator, load)
+        learned.touch()
+
+    def _signal_switch(self, number: signal.Signals) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._switch.pid, number)
+
+    def end_turn(self) -> None:
+        """Waits, without polling, until the generator stops itself or exits."""
+        os.waitid(os.P_PID, self._generator.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        self._signal_switch(signal.SIGSTOP)
+
+    def take_turn(self) -> None:
+        self._signal_switch(signal.SIGCONT)
+        if not self._generator.running:
+            self._generator.output()  # raises its error
+        self._generator.send(signal.SIGCONT)
+        self.end_turn()
+
+    def result(self) -> Any:
+        """vhost-load's, with `frames_per_second` added: its own `mpps` is too coarse for a slow port."""
+        self._signal_switch(signal.SIGCONT)
+        result = json.loads(self._generator.output())
+        result.update({f"show_{topic}": self._weft.show(topic) for topic in self._topics})
+        result["frames_per_second"] = (result["sent"] - result["lost"]) / result["seconds"]
+        return result
+
+
+def run(peer: str, case: str, load: Load, setup: Setup = Setup()) -> Any:
+    with contextlib.ExitStack() as stack:
+        return Run(stack, Contender(peer, case, load, setup)).result()
+
+
+def race(contenders: Mapping[str, Contender]) -> dict[str, Any]:
+    """Runs them in short turns, with the others stopped. A virtual machine's speed can halve from one second to the
+    next, and this way all of them meet the same seconds."""
+    with contextlib.ExitStack() as stack:
+        runs = {}
+        for name, contender in contenders.items():
+            runs[name] = Run(stack, contender, TURNS)
+            runs[name].end_turn()
+        for _ in range(TURNS):
+            for each in runs.values():
+                each.take_turn()
+        results = {name: each.result() for name, each in runs.items()}
+    return results
+
+
+def race_rounds(work: str, rounds: int, contenders: Mapping[str, Contender]) -> dict[str, list[Any]]:
+    """Each contender's result in each round."""
+    results: dict[str, list[Any]] = {name: [] for name in contenders}
+    for number in range(1, rounds + 1):
+        for name, result in race(contenders).items():
+            results[name].append(result)
+        progress(f"round {number}/{rounds}: {work}: " + ", ".join(
+            f"{name} {rates(each)[-1]:.2f}" for name, each in results.items()) + " Mpps")
+    return results
+
+
+def rates(runs: list[Any]) -> list[float]:
+    return [run["frames_per_second"] / 1e6 for run in runs]
+
+
+def race_mpps(work: str, rounds: int, contenders: Mapping[str, Contender]) -> dict[str, list[float]]:
+    return {name: rates(runs) for name, runs in race_rounds(work, rounds, contenders).items()}
 
 
 def mpps(peer: str, case: str, load: Load, setup: Setup = Setup()) -> float:

@@ -1,10 +1,7 @@
 """Forwarding that spreads over a million MAC addresses or 100,000 routes, beside the same over a hundred."""
 
-from functools import partial
-
-import generator
-from comparison import Target, add_ratio, new_report, take_turns
-from generator import Load
+from comparison import Target, add_ratio, new_report
+from generator import Contender, Load, race_mpps
 from report import Report
 
 SMALL = 100
@@ -15,7 +12,7 @@ def measure(rounds: int) -> Report:
     report = new_report("Large tables", rounds)
     for table, case, large, per_flow in TABLES:
         work = f"Mpps of 64 B, {large:,} {table} against {SMALL}"
-        figures = take_turns(work, rounds, {name: partial(generator.mpps, "weft", case, Load(64, entries // per_flow))
-                                            for name, entries in (("small", SMALL), ("large", large))})
+        figures = race_mpps(work, rounds, {name: Contender("weft", case, Load(64, entries // per_flow))
+                                           for name, entries in (("small", SMALL), ("large", large))})
         add_ratio(report, work, figures, "large", "small", Target(0.5))
     return report

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -92,7 +93,14 @@ Result measure(const Options& options) {
     return options.ping_every.count() > 0 ? load.ping(duration, options.ping_every)
                                           : load.run(duration, options.window);
   };
-  return {.warmup = run(options.warmup), .measured = run(options.duration)};
+  Result result{.warmup = run(options.warmup), .measured = {}};
+  if (options.turns == 0) result.measured = run(options.duration);
+  for (unsigned turn = 0; turn < options.turns; ++turn) {
+    std::raise(SIGSTOP);
+    result.warmup += run(10ms);  // another switch has had the caches
+    result.measured += run(options.duration / options.turns);
+  }
+  return result;
 }
 
 }  // namespace

@@ -73,6 +73,8 @@ Options parse_options(const std::vector<std::string_view>& args) {
       options.duration = Seconds{parse_number<double>(name, text, 0.1, 3600)};
     else if (name == "--warmup")
       options.warmup = Seconds{parse_number<double>(name, text, 0, 3600)};
+    else if (name == "--turns")
+      options.turns = parse_number<unsigned>(name, text, 0, 1000);
     else if (name == "--window")
       options.window = parse_number<std::uint16_t>(name, text, burst_size, 60'000);
     else if (name == "--check-every")

@@ -22,7 +22,7 @@ constexpr std::uint16_t ring_size = 1024;
 constexpr const char* usage =
     "usage: vhost-load l2|encap|decap|route DIR [--size BYTES] [--flows N] [--dscp N] [--ecn N]\n"
     "         [--payload udp|roce] [--cnp-every N] [--ping-every MICROSECONDS] [--teach-until FILE]\n"
-    "         [--seconds S] [--warmup S] [--window FRAMES] [--check-every N] [--core CPU]\n";
+    "         [--seconds S] [--warmup S] [--turns N] [--window FRAMES] [--check-every N] [--core CPU]\n";
 
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -45,6 +45,7 @@ struct Options {
   std::uint8_t ecn = 0;
   Seconds duration{5};
   Seconds warmup{1};
+  unsigned turns = 0;  // 0 measures without stopping
   std::uint16_t window = 512;
   std::uint32_t check_every = 1009;  // a prime, so that samples visit every flow
   unsigned core = 0;

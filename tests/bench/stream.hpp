@@ -28,6 +28,19 @@ struct Tally {
   Clock::duration elapsed{};
   Clock::duration idle{};                    // in polls that moved no frame, which is time spent waiting for the switch
   std::vector<Clock::duration> round_trips;  // of pings
+
+  Tally& operator+=(const Tally& more) {
+    sent += more.sent;
+    delivered += more.delivered;
+    checked += more.checked;
+    malformed += more.malformed;
+    ce_marked += more.ce_marked;
+    stray += more.stray;
+    elapsed += more.elapsed;
+    idle += more.idle;
+    round_trips.insert(round_trips.end(), more.round_trips.begin(), more.round_trips.end());
+    return *this;
+  }
 };
 
 /// Keeps a window of frames in flight from one port to the other.

@@ -12,6 +12,10 @@ if compiler.get_id() == 'gcc' and compiler.version().version_compare('<13')
   # GCC bug 105329: it sees an overlap in "text" + std::string.
   add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
+if compiler.get_id() == 'gcc' and compiler.version().version_compare('>=13')
+  # It suspects every function that takes a temporary and returns a reference.
+  add_project_arguments('-Wno-dangling-reference', language: 'cpp')
+endif
 
 # GCC would clear a parsed header's struct with `rep stos`, which takes longer to start than the parsing does.
 add_project_arguments(compiler.get_supported_arguments('-mstringop-strategy=libcall'), language: 'cpp')
@@ -50,8 +54,10 @@ subdir('node')
 subdir('lab')
 subdir('cli')
 
-weft = executable('weft', 'cli/main.cpp', dependencies: cli_dep, install: true, link_depends: verbs_library,
-  cpp_args: version_flag)
+weft = executable('weft', 'cli/main.cpp', dependencies: cli_dep, install: true, link_depends: verbs_library)
+# Where weft example finds them before they are installed.
+run_command('ln', '-sfnr', meson.project_source_root() / 'examples', meson.project_build_root() / 'examples', check: true)
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests')

@@ -194,4 +194,18 @@ struct ExportOptions {
 };
 int export_command(const ExportOptions& options);
 
+struct ExampleOptions {
+  std::string name;
+  std::filesystem::path out;
+  bool force = false;
+  bool print = false;
+  bool json = false;
+};
+int example_command(const ExampleOptions& options);
+
+struct DoctorOptions {
+  bool json = false;
+};
+int doctor_command(const DoctorOptions& options);
+
 }  // namespace weft

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "cli/installation.hpp"
 #include "net/text.hpp"
 #include "verbs/hub/shared_port.hpp"
 
@@ -13,18 +14,6 @@ namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* library_name = "libweft-verbs.so";
-
-/// In the build folder, beside the program, or where it is installed.
-fs::path find_library() {
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  for (const fs::path& place : {folder / "verbs", folder, fs::path{WEFT_LIBRARY_DIR}}) {
-    if (access((place / library_name).c_str(), R_OK) == 0) return place / library_name;
-  }
-  throw std::runtime_error{std::string{"cannot find "} + library_name +
-                           "; keep it beside weft, or in " WEFT_LIBRARY_DIR};
-}
 
 void append_to(const char* variable, const std::string& item) {
   const char* const before = std::getenv(variable);
@@ -43,7 +32,7 @@ void preload_verbs(const std::string& hub) {
       append_to("LD_PRELOAD", runtime.dli_fname);
     }
   }
-  const fs::path library = find_library();
+  const fs::path library = find_verbs_library();
   // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
   const bool has_space = library.native().find(' ') != std::string::npos;
   if (has_space) append_to("LD_LIBRARY_PATH", library.parent_path());

@@ -11,7 +11,9 @@ cli_sources = files(
   'decode/line.cpp',
   'decode/roce.cpp',
   'decode/uet.cpp',
+  'doctor.cpp',
   'down.cpp',
+  'example.cpp',
   'exec.cpp',
   'export.cpp',
   'fault.cpp',
@@ -21,6 +23,7 @@ cli_sources = files(
   'render_yaml.cpp',
   'replay.cpp',
   'run.cpp',
+  'service_manager.cpp',
   'show.cpp',
   'sim.cpp',
   'sim_run.cpp',
@@ -34,8 +37,14 @@ cli_sources = files(
   'up.cpp',
 )
 cli_needs = [lab_dep]
+# Apart, so that another prefix or version compiles only these again.
+cli_of_this_build = static_library('cli-of-this-build', 'command_line.cpp', 'installation.cpp',
+  include_directories: root, dependencies: cli_needs,
+  cpp_args: [version_flag,
+             '-DWEFT_PROGRAM_DIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
+             '-DWEFT_LIBRARY_DIR="@0@"'.format(get_option('prefix') / get_option('libdir') / 'weft'),
+             '-DWEFT_DATA_DIR="@0@"'.format(get_option('prefix') / get_option('datadir') / 'weft')])
 cli_dep = declare_dependency(
-  link_with: static_library('cli', cli_sources, include_directories: root, dependencies: cli_needs,
-    cpp_args: '-DWEFT_LIBRARY_DIR="@0@"'.format(get_option('prefix') / get_option('libdir') / 'weft')),
+  link_with: [cli_of_this_build, static_library('cli', cli_sources, include_directories: root, dependencies: cli_needs)],
   include_directories: root,
   dependencies: cli_needs)

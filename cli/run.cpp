@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "cli/api_options.hpp"
+#include "cli/service_manager.hpp"
 #include "cli/stop_signal.hpp"
 #include "dataplane/affinity.hpp"
 #include "node/live_switch.hpp"
@@ -15,7 +16,8 @@ namespace weft {
 namespace {
 
 /// Returns false if a signal ended the wait.
-bool await_devices(const SwitchConfig& config, Duration patience, const StopSignal& stop) {
+bool await_devices(const SwitchConfig& config, Duration patience, const StopSignal& stop,
+                   const ServiceManager& manager) {
   constexpr int look_every_ms = 50;
   const Time give_up = monotonic_now() + patience;
   for (const PortConfig& port : config.ports) {
@@ -25,7 +27,10 @@ bool await_devices(const SwitchConfig& config, Duration patience, const StopSign
                                                 ? "; make it first, or wait for it with --wait-ports 60s"
                                                 : "; it did not appear in " + to_text(patience)));
       }
-      if (first) spdlog::info("{}: waiting: {}", port.name, *missing);
+      if (first) {
+        spdlog::info("{}: waiting: {}", port.name, *missing);
+        manager.waiting(port.name, patience);
+      }
       if (pollfd signal{stop.fd(), POLLIN, 0}; poll(&signal, 1, look_every_ms) > 0) return false;
     }
   }
@@ -62,12 +67,19 @@ int run_command(const RunOptions& options) {
   const LiveOptions live = live_options(options, config);
   leave_cores(live.cores);
   const StopSignal stop{live.doors.socket, "a device is not answering, so weft ends without closing it"};
-  if (!await_devices(config, patience, stop)) return exit_done;
+  const ServiceManager manager;
+  if (!await_devices(config, patience, stop, manager)) return exit_done;
 
   claim_socket_path(live.doors.socket);
   LiveSwitch node{config, live, keeper};
   std::cout << "ready\n" << std::flush;
-  node.run(stop.fd(), hangup.get());
+  manager.ready();
+  node.run(stop.fd(), hangup.get(), [&] {
+    manager.reloading();
+    keeper.reload();
+    manager.ready();
+  });
+  manager.stopping();
   spdlog::info("{}: stopping", config.name);
   return exit_done;
 }

@@ -57,6 +57,7 @@ lab_sources = files(
   'live/keeper.cpp',
   'live/lab_operator.cpp',
   'live/plan_live.cpp',
+  'live/privilege.cpp',
   'measures.cpp',
   'page/detail.cpp',
   'page/page.cpp',

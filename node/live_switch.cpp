@@ -57,10 +57,10 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options, C
   keeper_.start(*this);
 }
 
-void LiveSwitch::run(int stop_fd, int reload_fd) {
+void LiveSwitch::run(int stop_fd, int reload_fd, const std::function<void()>& reload) {
   loop_.watch(stop_fd, [this] { say_goodbye(); });
-  loop_.watch(reload_fd, [this, reload_fd] {
-    for (signalfd_siginfo signal{}; read(reload_fd, &signal, sizeof signal) > 0;) keeper_.reload();
+  loop_.watch(reload_fd, [reload, reload_fd] {
+    for (signalfd_siginfo signal{}; read(reload_fd, &signal, sizeof signal) > 0;) reload();
   });
   bgp_sockets_.start(controller_, [this] { serve_workers(); });
   loop_.watch(control_bell_.fd(), [this] {

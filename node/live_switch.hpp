@@ -32,8 +32,8 @@ class LiveSwitch final : private UpdateSink, private ConfigKeeper::Target {
   /// `config` is that of the keeper's running source. The keeper must outlive it.
   LiveSwitch(const SwitchConfig& config, const LiveOptions& options, ConfigKeeper& keeper);
 
-  /// Returns once `stop_fd` is readable. It reads the other, a signalfd, and reloads its file at each signal.
-  void run(int stop_fd, int reload_fd);
+  /// Returns once `stop_fd` is readable. It reads the other, a signalfd, and calls `reload` at each signal.
+  void run(int stop_fd, int reload_fd, const std::function<void()>& reload);
 
  private:
   /// A request that waits for every shard's counters.

@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Where weft.service serves. Beside the service, only root can open it.
+constexpr const char* service_socket = "/run/weft/weft.sock";
+
 /// In a user namespace everyone is root, so the folder is named for the user outside it.
 std::uint64_t outer_uid() {
   const std::uint64_t uid = geteuid();
@@ -85,6 +88,8 @@ std::vector<fs::path> running_switches() {
   for (const fs::directory_entry& entry : fs::directory_iterator{runtime_folder(), ignored}) {
     if (entry.is_socket(ignored) && connect_to(entry.path()).get() >= 0) sockets.push_back(entry.path());
   }
+  if (std::getenv("WEFT_RUNTIME_DIR") == nullptr && connect_to(service_socket).get() >= 0)
+    sockets.emplace_back(service_socket);
   std::ranges::sort(sockets);
   return sockets;
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -12,9 +11,9 @@
 #include <linux/if_tun.h>
 
 #include <csignal>
-#include <fstream>
 
 #include "dataplane/unix_socket.hpp"
+#include "lab/live/privilege.hpp"
 #include "node/process.hpp"
 #include "verbs/hub/local_socket.hpp"
 #include "verbs/hub/netlink.hpp"
@@ -34,49 +33,8 @@ struct Made {
   ino_t identity;
 };
 
-std::string setting_in(const char* file) {
-  std::string value;
-  std::ifstream{file} >> value;
-  return value;
-}
-
-[[noreturn]] void explain_denial(int error) {
-  std::string fix =
-      "On Ubuntu 24.04 and later: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0\n"
-      "In a container: start it with --privileged, or with --cap-add SYS_ADMIN --cap-add NET_ADMIN --device "
-      "/dev/net/tun";
-  if (setting_in("/proc/sys/kernel/unprivileged_userns_clone") == "0") {
-    fix = "Allow them: sudo sysctl kernel.unprivileged_userns_clone=1";
-  } else if (error == ENOSPC) {
-    fix = "Allow more: sudo sysctl user.max_user_namespaces=16384 user.max_net_namespaces=16384\n" + fix;
-  }
-  throw std::runtime_error{"a live lab needs user namespaces, and this machine denies them (" +
-                           std::generic_category().message(error) + ").\n" + fix +
-                           "\nOr run weft up and weft exec with sudo."};
-}
-
-void write_setting(const char* file, const std::string& text) {
-  const FileDescriptor opened{open(file, O_WRONLY | O_CLOEXEC)};
-  if (opened.get() < 0 || write(opened.get(), text.data(), text.size()) < 0) explain_denial(errno);
-}
-
-/// The user stays who they are, so that programs on the hosts see their files as usual.
-void gain_privilege() {
-  if (unshare(CLONE_NEWNET) == 0) return;
-  const std::string user = std::to_string(geteuid());
-  const std::string group = std::to_string(getegid());
-  if (unshare(CLONE_NEWUSER) != 0) explain_denial(errno);
-  write_setting("/proc/self/setgroups", "deny");
-  write_setting("/proc/self/uid_map", user + " " + user + " 1");
-  write_setting("/proc/self/gid_map", group + " " + group + " 1");
-}
-
 FileDescriptor open_tap() {
-  FileDescriptor tap{open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)};
-  if (tap.get() < 0) {
-    throw std::runtime_error{"cannot open /dev/net/tun: " + std::generic_category().message(errno) +
-                             "; load the tun module and give it mode 666, or pass the device into the container"};
-  }
+  FileDescriptor tap = open_tun_device();
   ifreq request{};
   std::string_view{interface_name}.copy(request.ifr_name, IFNAMSIZ - 1);
   request.ifr_flags = IFF_TAP | IFF_NO_PI;
@@ -88,7 +46,7 @@ FileDescriptor open_tap() {
 
 /// Returns the inode of the new namespace, whose descriptor stays open for as long as the keeper lives.
 ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
-  if (unshare(CLONE_NEWNET) != 0) explain_denial(errno);
+  enter_new_network();
   const int held = checked(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC), "keep a namespace");
   struct stat identity{};
   checked(fstat(held, &identity), "keep a namespace");

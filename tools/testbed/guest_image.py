@@ -60,7 +60,7 @@ class Image:
 def fetch_kernel() -> Path:
     """The folder of Debian's kernel. The first call may download it, so it must come before isolate()."""
     package = _kernel_package()
-    return _cached(f"unpacked-{package}", lambda folder: _unpack_kernel(package, folder))
+    return cached(f"unpacked-{package}", lambda folder: _unpack_kernel(package, folder))
 
 
 def build_image(files: Mapping[str, Path], modules: Sequence[str], setup: str) -> Image:
@@ -93,7 +93,7 @@ def path_of(file: IO[bytes]) -> str:
     return f"/proc/{os.getpid()}/fd/{file.fileno()}"
 
 
-def _cached(name: str, fill: Callable[[Path], None]) -> Path:
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
     """The folder appears whole or not at all, however the run ends and whatever runs beside it."""
     folder = CACHE / name
     if not folder.exists():

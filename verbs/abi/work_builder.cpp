@@ -129,6 +129,9 @@ void add_builder_calls(ibv_qp_ex& qp) {
   qp.wr_send_tso = unsupported;
   qp.wr_set_xrc_srqn = unsupported;
   qp.wr_atomic_write = unsupported;
+  [](auto& newer, auto refusal) {
+    if constexpr (requires { newer.wr_flush; }) newer.wr_flush = refusal;  // not in rdma-core 44
+  }(qp, unsupported);
 }
 
 }  // namespace weft::verbs

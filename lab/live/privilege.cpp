@@ -1,0 +1,68 @@
+#include "lab/live/privilege.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+
+#include <fstream>
+
+namespace weft::lab {
+namespace {
+
+std::string setting_in(const char* file) {
+  std::string value;
+  std::ifstream{file} >> value;
+  return value;
+}
+
+std::string fix_for(int error) {
+  const std::string apparmor =
+      "install weft's package, whose AppArmor profile lets /usr/bin/weft have them; or for every program: "
+      "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+  const std::string elsewhere = "On Ubuntu 24.04 and later, " + apparmor +
+                                "\nIn a container: start it with --privileged, or with --cap-add SYS_ADMIN --cap-add "
+                                "NET_ADMIN --device /dev/net/tun";
+  if (setting_in("/proc/sys/kernel/unprivileged_userns_clone") == "0")
+    return "Allow them: sudo sysctl kernel.unprivileged_userns_clone=1";
+  if (error == ENOSPC)
+    return "Allow more: sudo sysctl user.max_user_namespaces=16384 user.max_net_namespaces=16384\n" + elsewhere;
+  if (setting_in("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1")
+    return "AppArmor restricts them, so " + apparmor;
+  return elsewhere;
+}
+
+[[noreturn]] void explain_denial(int error) {
+  throw Denial{
+      "a live lab needs user namespaces, and this machine denies them (" + std::generic_category().message(error) + ")",
+      fix_for(error) + "\nOr run weft up and weft exec with sudo."};
+}
+
+void write_setting(const char* file, const std::string& text) {
+  const FileDescriptor opened{open(file, O_WRONLY | O_CLOEXEC)};
+  if (opened.get() < 0 || write(opened.get(), text.data(), text.size()) < 0) explain_denial(errno);
+}
+
+}  // namespace
+
+void gain_privilege() {
+  if (unshare(CLONE_NEWNET) == 0) return;
+  const std::string user = std::to_string(geteuid());
+  const std::string group = std::to_string(getegid());
+  if (unshare(CLONE_NEWUSER) != 0) explain_denial(errno);
+  write_setting("/proc/self/setgroups", "deny");
+  write_setting("/proc/self/uid_map", user + " " + user + " 1");
+  write_setting("/proc/self/gid_map", group + " " + group + " 1");
+}
+
+void enter_new_network() {
+  if (unshare(CLONE_NEWNET) != 0) explain_denial(errno);
+}
+
+FileDescriptor open_tun_device() {
+  FileDescriptor device{open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)};
+  if (device.get() >= 0) return device;
+  throw Denial{"cannot open /dev/net/tun: " + std::generic_category().message(errno),
+               "Load it: sudo modprobe tun && sudo chmod 666 /dev/net/tun\n"
+               "In a container: start it with --device /dev/net/tun"};
+}
+
+}  // namespace weft::lab

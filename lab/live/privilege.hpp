@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "net/descriptor.hpp"
+
+// What a live lab needs of the machine. `weft doctor` tries the same steps.
+namespace weft::lab {
+
+/// The machine refuses a step. Its text is the cause, and on further lines how to allow it.
+struct Denial : std::runtime_error {
+  Denial(const std::string& cause, const std::string& fix) : std::runtime_error{cause + ".\n" + fix} {}
+};
+
+/// Gets this process, which must have one thread, the right to make network namespaces, by a user namespace if need be.
+/// The user stays who they are, so that programs on the hosts see their files as usual. Throws Denial.
+void gain_privilege();
+/// Throws Denial.
+void enter_new_network();
+/// /dev/net/tun, which does not block. Throws Denial.
+FileDescriptor open_tun_device();
+
+}  // namespace weft::lab

@@ -19,7 +19,6 @@
 namespace weft {
 namespace {
 
-using lab::counted;
 
 std::string summary(const SwitchPlan& plan) {
   const Layout& layout = plan.layout;

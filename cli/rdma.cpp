@@ -22,8 +22,7 @@ verbs::PortSettings settings_from(const RdmaOptions& options) {
   const std::unique_ptr<CongestionScheme> scheme = read_congestion(given.children.at(0), settings.speed);
   if (scheme->name() != "dcqcn" && scheme->name() != "none") throw InputError{"--congestion: RoCE has dcqcn or none"};
   settings.use(*scheme);
-  settings.traffic_class =
-      TrafficClass{static_cast<std::uint8_t>(options.dscp << 2)}.with(settings.dcqcn ? Ecn::ect0 : Ecn::not_ect);
+  settings.traffic_class = TrafficClass::of(options.dscp, settings.dcqcn ? Ecn::ect0 : Ecn::not_ect);
   // A card's default, which agrees with the roce preset on DSCP 24 to 31 and on 48.
   for (unsigned dscp = 0; dscp < dscp_count; ++dscp) settings.by_dscp[dscp] = static_cast<Priority>(dscp / 8);
   return settings;

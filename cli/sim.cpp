@@ -46,8 +46,8 @@ std::string progress_of(const lab::Simulation& simulation) {
   const lab::Lab& lab = simulation.lab();
   return fmt::format("at {}{}: {} of {} ended, {}", lab::in_words(simulation.fabric().now()),
                      lab.end == never ? "" : " of " + lab::in_words(lab.end), simulation.traffic().ended(),
-                     lab::counted(lab.flows.size(), "flow"),
-                     lab::counted(simulation.fabric().packet_hops(), "packet-hop"));
+                     counted(lab.flows.size(), "flow"),
+                     counted(simulation.fabric().packet_hops(), "packet-hop"));
 }
 
 int run_alone(const SimOptions& options, const Setting& document, WallClock::time_point began) {
@@ -80,7 +80,7 @@ int run_alone(const SimOptions& options, const Setting& document, WallClock::tim
     write_file(options.fct, [&](std::ostream& out) { lab::write_hpcc_results(out, lab, result); });
   if (!options.report.empty()) write_report(options, {}, Json::array({record_of(simulation, result, options)}));
   std::cerr << fmt::format("weft: simulated {} and {} in {:.2f} s\n", lab::in_words(result.end),
-                           lab::counted(result.packet_hops, "packet-hop"), seconds_since(began));
+                           counted(result.packet_hops, "packet-hop"), seconds_since(began));
   return status_of(result);
 }
 
@@ -99,7 +99,7 @@ int sim_command(const SimOptions& options) {
   if (variations.axes().empty()) return run_alone(options, variations.document_of(0), began);
   catch_interrupts(true);
   const int status = run_variations(options, variations);
-  std::cerr << fmt::format("weft: {} in {:.2f} s\n", lab::counted(variations.runs(), "run"), seconds_since(began));
+  std::cerr << fmt::format("weft: {} in {:.2f} s\n", counted(variations.runs(), "run"), seconds_since(began));
   return status;
 }
 

@@ -57,7 +57,7 @@ std::optional<std::string> write_csv(const std::filesystem::path& folder, const 
   const std::optional<Time> full = simulation.recorder().full_at();
   if (!full) return {};
   return "the time series end at " + lab::in_words(*full) + ", after " +
-         lab::counted(lab::Recorder::most_samples, "sample") + "; raise record.every, or record less";
+         counted(lab::Recorder::most_samples, "sample") + "; raise record.every, or record less";
 }
 
 Json record_of(const lab::Simulation& simulation, const lab::Result& result, const SimOptions& options) {

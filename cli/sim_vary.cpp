@@ -86,7 +86,7 @@ class Runs {
     };
     const auto should_stop = [&] {
       if (progress.is_due())
-        progress.show(fmt::format("{} of {} ended", ended, lab::counted(variations_.runs(), "run")));
+        progress.show(fmt::format("{} of {} ended", ended, counted(variations_.runs(), "run")));
       return was_interrupted();
     };
     ChildPool{at_once, work, on_end, should_stop}.run(variations_.runs());

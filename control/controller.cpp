@@ -12,6 +12,7 @@ Controller::Controller(SwitchPlan& plan, PacketPool& pool, UpdateSink& shards, b
       shards_{shards},
       network_{network},
       macs_{plan.layout, vteps_, shards_},
+      neighbors_{plan.layout},
       responder_{plan.layout, neighbors_, vteps_, pool, shards_},
       link_up_(plan.layout.ports.size(), true),
       rejected_(plan.layout.ports.size()),
@@ -29,8 +30,7 @@ void Controller::add_fixed_entries() {
   tables_.vrf_routes.resize(plan_.config.vrfs.size());
   for (const auto& [neighbor, mac] : plan_.config.neighbors) neighbors_.pin(neighbor, mac);
   if (plan_.layout.overlay) {
-    for (const Overlay::Peer& peer : plan_.layout.overlay->peers)
-      vteps_.enlist(peer.address, plan_.layout.overlay->most_peers);
+    for (const IpAddress& peer : plan_.layout.overlay->peers) vteps_.enlist(peer, plan_.layout.overlay->most_peers);
   }
   for (const auto& [id, vlan] : plan_.config.vlans) {
     for (const IpAddress& vtep : vlan.flood) vteps_.acquire(vtep);

@@ -45,12 +45,6 @@ void list_paths(Json& result, const bgp::Speaker::Table& table, const RouteMatch
     result["routes"].push_back(describe(*path->first, *path->second));
 }
 
-Json text_list(const auto& values) {
-  Json list = Json::array();
-  for (const auto& value : values) list.push_back(to_text(value));
-  return list;
-}
-
 void add_standing(Json& row, const Controller& controller, const bgp::Path& path, const std::string& reason) {
   row["peer"] = path.peer == bgp::own_peer ? "local" : controller.plan().config.bgp->peers[path.peer].name;
   row["as_path"] = bgp::to_text(path.attributes->as_path);
@@ -117,7 +111,7 @@ Json describe_evpn_path(const Controller& controller, const Entry& entry, const 
   row["vtep"] = to_text(details.next_hop);
   std::vector<bgp::ExtendedCommunity> targets;
   std::ranges::copy_if(attributes.extended, std::back_inserter(targets), &bgp::ExtendedCommunity::is_target);
-  row["route_targets"] = text_list(targets);
+  row["route_targets"] = texts_of(targets);
   evpn::Refusal refusal = evpn::Refusal::lost;
   if (&path == entry.second.best()) {
     refusal =
@@ -134,8 +128,8 @@ Json describe_instance(const Controller& controller, const evpn::Instance& insta
           {"vrf", instance.vrf == default_vrf ? Json() : Json(controller.plan().config.vrfs[instance.vrf].name)},
           {"rd", to_text(instance.rd)},
           {"import", instance.imported.empty() ? Json::array({"*:" + std::to_string(instance.vni.value)})
-                                               : text_list(instance.imported)},
-          {"export", text_list(instance.exported)},
+                                               : Json(texts_of(instance.imported))},
+          {"export", texts_of(instance.exported)},
           {"vteps", std::ranges::count_if(controller.protocols()->evpn().vteps().all(), is_member)}};
 }
 

@@ -11,12 +11,6 @@
 namespace weft {
 namespace {
 
-Json text_list(const auto& values) {
-  Json list = Json::array();
-  for (const auto& value : values) list.push_back(to_text(value));
-  return list;
-}
-
 /// Names the interface unless the address alone can mean no other.
 std::string next_hop_text(const Neighbor& neighbor, const Layout& layout) {
   const auto reaches = [&](const Interface& interface) {
@@ -29,7 +23,7 @@ std::string next_hop_text(const Neighbor& neighbor, const Layout& layout) {
 }
 
 Json addresses_of(const Interface& interface) {
-  Json list = text_list(interface.addresses);
+  Json list = texts_of(interface.addresses);
   list.push_back(to_text(IpPrefix{interface.link_local, 64}));
   return list;
 }
@@ -79,8 +73,8 @@ void add_vrf(Json& entry, const SwitchPlan& plan, const Interface& interface) {
 
 void add_targets(Json& entry, const bgp::Targets& targets) {
   if (targets.rd) entry["rd"] = to_text(*targets.rd);
-  if (!targets.imported.empty()) entry["route_targets"]["import"] = text_list(targets.imported);
-  if (!targets.exported.empty()) entry["route_targets"]["export"] = text_list(targets.exported);
+  if (!targets.imported.empty()) entry["route_targets"]["import"] = texts_of(targets.imported);
+  if (!targets.exported.empty()) entry["route_targets"]["export"] = texts_of(targets.exported);
 }
 
 Json describe_port(const SwitchPlan& plan, std::size_t id) {
@@ -116,7 +110,7 @@ Json describe_port(const SwitchPlan& plan, std::size_t id) {
 Json describe_vlan(const SwitchPlan& plan, const Vlan& vlan) {
   const VlanConfig& config = plan.config.vlans.at(vlan.id);
   Json result = Json::object();
-  if (vlan.vni) result.update(Json{{"vni", vlan.vni->value}, {"flood", text_list(config.flood)}});
+  if (vlan.vni) result.update(Json{{"vni", vlan.vni->value}, {"flood", texts_of(config.flood)}});
   for (const auto& [mac, place] : config.macs) {
     const auto* vtep = std::get_if<IpAddress>(&place);
     result["macs"][to_text(mac)] = vtep ? to_text(*vtep) : plan.config.ports[std::get<PortId>(place)].name;
@@ -136,7 +130,7 @@ Json describe_overlay(const Layout& layout) {
               {"peers", Json::array()},
               {"paths", to_text(layout.overlay->spraying)},
               {"buffer", layout.qos.tunnel_space.count}};
-  for (const Overlay::Peer& peer : layout.overlay->peers) result["peers"].push_back(to_text(peer.address));
+  for (const IpAddress& peer : layout.overlay->peers) result["peers"].push_back(to_text(peer));
   if (layout.overlay->base_rtt) result["base_rtt"] = to_text(*layout.overlay->base_rtt);
   return result;
 }
@@ -188,7 +182,7 @@ Json describe_speaker(const bgp::Settings& settings) {
   Json result{{"asn", settings.asn},
               {"router_id", bgp::router_id_text(settings.id)},
               {"cluster_id", bgp::router_id_text(settings.cluster)},
-              {"networks", text_list(settings.networks)},
+              {"networks", texts_of(settings.networks)},
               {"max_paths", settings.max_paths},
               {"evpn",
                {{"arp_suppression", settings.evpn.arp_suppression},
@@ -208,7 +202,7 @@ Json describe_speaker(const bgp::Settings& settings) {
 Json describe_config(const SwitchPlan& plan) {
   const Layout& layout = plan.layout;
   Json result{{"name", plan.config.name},
-              {"loopback", text_list(layout.loopbacks)},
+              {"loopback", texts_of(layout.loopbacks)},
               {"ageing", to_text(layout.ageing)},
               {"balance", balance_names[static_cast<std::size_t>(layout.qos.balance)]},
               {"overlay", describe_overlay(layout)},

@@ -17,10 +17,6 @@ std::string span_text(Duration span) {
                             : fmt::format("{:.0f} s", microseconds / 1e6);
 }
 
-std::string counted(std::uint64_t count, const std::string& noun) {
-  return with_separators(static_cast<std::int64_t>(count)) + " " + noun + (count == 1 ? "" : "s");
-}
-
 /// Who sent a frame to whom, as far as its first bytes tell. For VXLAN that is the frame inside.
 Json flow_in(ByteSpan frame) {
   if (frame.size() < ethernet_size) return {{"text", "an unreadable frame"}};

@@ -53,10 +53,10 @@ bool deserves_error(const Punt& dropped, IpView ip) {
 
 }  // namespace
 
-FrameBytes icmp_frame(MacAddress to, MacAddress from, IpEnvelope envelope, const IcmpHeader& icmp, ByteView body) {
+Octets icmp_frame(MacAddress to, MacAddress from, IpEnvelope envelope, const IcmpHeader& icmp, ByteView body) {
   const Family family = envelope.source.family();
   envelope.protocol = icmp_protocol(family);
-  FrameBytes frame(ethernet_size + ip_header_size(family) + sizeof icmp + body.size());
+  Octets frame(ethernet_size + ip_header_size(family) + sizeof icmp + body.size());
   store(frame.data(), EthernetHeader{to, from, ether_type::of(family)});
   const IpView ip = write_ip_header(ByteSpan{frame}.subspan(ethernet_size), envelope);
   store(ip.payload().data(), icmp);
@@ -69,7 +69,7 @@ bool carries_icmp(IpView ip) { return ip.protocol() == icmp_protocol(ip.family()
 
 bool icmp_is_valid(IpView ip) { return ip.payload().size() >= sizeof(IcmpHeader) && icmp_sum(ip).field() == 0; }
 
-std::optional<FrameBytes> echo_reply(ByteSpan request) {
+std::optional<Octets> echo_reply(ByteSpan request) {
   const auto& ethernet = header<EthernetHeader>(request.data());
   const IpView ip = IpView::in_untagged(request);
   const auto& message = header<IcmpHeader>(ip.payload().data());
@@ -92,7 +92,7 @@ std::optional<TooBig> too_big_in(IpView ip) {
   return quoted ? std::optional{TooBig{quoted, icmp.parameter & (ip.is_ipv4() ? 0xffffU : ~0U)}} : std::nullopt;
 }
 
-std::optional<FrameBytes> icmp_error(const Punt& dropped, const IpAddress& reporter) {
+std::optional<Octets> icmp_error(const Punt& dropped, const IpAddress& reporter) {
   const IpView ip = IpView::in_untagged(dropped.packet.head());
   if (!deserves_error(dropped, ip)) return std::nullopt;
   // As much of the packet as fits the smallest size that every host must take.

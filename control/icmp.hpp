@@ -9,10 +9,8 @@
 // The ICMP and ICMPv6 that a router speaks. Replies go back to the MAC address that the packet came from.
 namespace weft {
 
-using FrameBytes = std::vector<std::uint8_t>;
-
 /// A whole frame around one message, with its checksums.
-FrameBytes icmp_frame(MacAddress to, MacAddress from, IpEnvelope envelope, const IcmpHeader& icmp, ByteView body);
+Octets icmp_frame(MacAddress to, MacAddress from, IpEnvelope envelope, const IcmpHeader& icmp, ByteView body);
 
 /// Whether a well-formed packet carries its own family's ICMP, whole.
 bool carries_icmp(IpView ip);
@@ -20,7 +18,7 @@ bool carries_icmp(IpView ip);
 bool icmp_is_valid(IpView ip);
 
 /// The answer to a valid message, if it is an echo request from a host.
-std::optional<FrameBytes> echo_reply(ByteSpan request);
+std::optional<Octets> echo_reply(ByteSpan request);
 
 /// What a router on the way says of a packet that was too big for it.
 struct TooBig {
@@ -31,6 +29,6 @@ struct TooBig {
 std::optional<TooBig> too_big_in(IpView ip);
 
 /// The error that a dropped frame earns, unless RFC 1812 §4.3.2.7 or RFC 4443 §2.4 forbids one.
-std::optional<FrameBytes> icmp_error(const Punt& dropped, const IpAddress& reporter);
+std::optional<Octets> icmp_error(const Punt& dropped, const IpAddress& reporter);
 
 }  // namespace weft

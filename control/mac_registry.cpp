@@ -15,8 +15,9 @@ Time MacRegistry::expiry_of(const Record& record) const {
 }
 
 void MacRegistry::add_fixed(MacKey key, Location location) {
-  if (const auto known = records_.find(key); known != records_.end()) release(known->second.location);
+  if (const auto known = records_.find(key); known != records_.end()) discharge(key, known->second);
   records_[key] = {.location = location, .fixed = true};
+  holdings_.add(key.vlan());
 }
 
 MacTable MacRegistry::make_table() {
@@ -35,7 +36,7 @@ void MacRegistry::keep_learned(const Layout& before) {
   };
   boost::unordered::erase_if(records_, [&](const Records::value_type& entry) {
     if (holds(entry.first.vlan(), entry.second)) return false;
-    release(entry.second.location);
+    discharge(entry.first, entry.second);
     return true;
   });
   forgotten_.clear();
@@ -56,13 +57,13 @@ void MacRegistry::leave(MacKey key, Location from, Location to) {
 void MacRegistry::learn(MacKey key, Location location, Time now) {
   const auto known = records_.find(key);
   const bool is_new = known == records_.end();
-  if (is_new ? records_.size() >= most_macs : known->second.fixed) {
+  if (is_new ? !has_room_for(key) : known->second.fixed) {
     release(location);
     if (is_new) refuse(key);
     return;
   }
   Record& record = records_[key];
-  if (!is_new) leave(key, record.location, location);
+  is_new ? holdings_.add(key.vlan()) : leave(key, record.location, location);
   record = {.location = location, .last_report = now};
   next_expiry_ = std::min(next_expiry_, expiry_of(record));
   publish(key, record);
@@ -78,7 +79,7 @@ void MacRegistry::install(MacKey key, Location location, bool sticky, Time now) 
   if (record.fixed || (record.installed && record.location == location && record.sticky == sticky)) {
     return release(location);
   }
-  if (!is_new) leave(key, record.location, location);
+  is_new ? holdings_.add(key.vlan()) : leave(key, record.location, location);
   // As of an earlier epoch, so that a sticky address is reported the first time that it is seen on a port.
   record = {location, false, true, sticky, now - layout_.mac_epoch_length()};
   publish(key, record);
@@ -87,7 +88,7 @@ void MacRegistry::install(MacKey key, Location location, bool sticky, Time now) 
 void MacRegistry::remove(MacKey key) {
   const auto known = records_.find(key);
   if (known == records_.end() || known->second.fixed) return;
-  release(known->second.location);
+  discharge(key, known->second);
   records_.erase(known);
   shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
 }
@@ -116,7 +117,7 @@ void MacRegistry::refuse(MacKey key) {
     if (known->second.fixed || known->second.sticky) return;
     if (known->second.installed) return publish(key, known->second);
     note_forgotten(key);
-    release(known->second.location);
+    discharge(key, known->second);
     records_.erase(known);
   }
   shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
@@ -126,6 +127,12 @@ void MacRegistry::release(Location location) {
   if (location.kind == Location::Kind::vtep) vteps_.release(location.index);
 }
 
+/// For a record that is about to go.
+void MacRegistry::discharge(MacKey key, const Record& record) {
+  release(record.location);
+  holdings_.remove(key.vlan());
+}
+
 template <typename Predicate>
 void MacRegistry::forget_if(Predicate condition) {
   boost::unordered::erase_if(records_, [&](const Records::value_type& entry) {
@@ -133,7 +140,7 @@ void MacRegistry::forget_if(Predicate condition) {
     if (record.fixed || record.installed || !condition(record)) return false;
     note_forgotten(key);
     shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
-    release(record.location);
+    discharge(key, record);
     return true;
   });
 }

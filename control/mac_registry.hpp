@@ -5,13 +5,14 @@
 
 #include "control/update_sink.hpp"
 #include "control/vtep_registry.hpp"
+#include "pipeline/quota.hpp"
 
 namespace weft {
 
 /// The MAC table of record. It settles what the shards have seen, ages it, and grows their copies.
 class MacRegistry {
  public:
-  static constexpr std::size_t most_macs = 1 << 20;
+  static constexpr Quota quota{1 << 20, 1 << 18};  // among the VLANs
 
   struct Record {
     Location location;
@@ -53,7 +54,9 @@ class MacRegistry {
   void remove(MacKey key);
   bool is_fixed(MacKey key) const;
   /// Whether learn() would find room for it.
-  bool has_room_for(MacKey key) const { return records_.size() < most_macs || records_.contains(key); }
+  bool has_room_for(MacKey key) const {
+    return holdings_.admits(key.vlan(), layout_.vlans.size()) || records_.contains(key);
+  }
   /// The addresses of EVPN's VLANs that have aged out or lost their port.
   std::vector<MacKey> take_forgotten() { return std::exchange(forgotten_, {}); }
   bool has_forgotten() const { return !forgotten_.empty(); }
@@ -71,6 +74,7 @@ class MacRegistry {
   MacEntry entry_for(const Record& record) const;
   Time expiry_of(const Record& record) const;
   void release(Location location);
+  void discharge(MacKey key, const Record& record);
   void leave(MacKey key, Location from, Location to);
   void publish(MacKey key, const Record& record);
   void note_forgotten(MacKey key);
@@ -81,6 +85,7 @@ class MacRegistry {
   VtepRegistry& vteps_;
   UpdateSink& shards_;
   Records records_;
+  Holdings holdings_{quota};
   std::vector<MacKey> forgotten_;
   std::vector<Move> recent_moves_;
   std::size_t shard_capacity_ = 0;

@@ -10,10 +10,30 @@ constexpr Duration answer_lifetime = std::chrono::minutes{5};
 
 }  // namespace
 
+NeighborCache::Entry& NeighborCache::obtain(const Neighbor& neighbor) {
+  const auto [place, is_new] = entries_.try_emplace(neighbor);
+  if (is_new) holdings_.add(neighbor.interface);
+  return place->second;
+}
+
 NeighborCache::Entry* NeighborCache::find_or_add(const Neighbor& neighbor) {
-  if (entries_.size() < most_neighbors || entries_.contains(neighbor)) return &entries_[neighbor];
+  if (holdings_.admits(neighbor.interface, layout_.interfaces.size()) || entries_.contains(neighbor))
+    return &obtain(neighbor);
   ++refused_;
   return nullptr;
+}
+
+NeighborCache::Entries::iterator NeighborCache::remove(Entries::iterator place) {
+  const auto& [neighbor, entry] = *place;
+  changed_ = changed_ || entry.mac.has_value();
+  timers_.erase({entry.next_request, neighbor});
+  holdings_.remove(neighbor.interface);
+  return entries_.erase(place);
+}
+
+void NeighborCache::remove_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone) {
+  for (auto place = entries_.begin(); place != entries_.end();)
+    place = is_gone(place->first, place->second) ? remove(place) : std::next(place);
 }
 
 void NeighborCache::schedule(const Neighbor& neighbor, Entry& entry, Time when) {
@@ -39,23 +59,22 @@ void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
 }
 
 void NeighborCache::pin(const Neighbor& neighbor, MacAddress mac) {
-  Entry& entry = entries_[neighbor];
+  Entry& entry = obtain(neighbor);
   timers_.erase({entry.next_request, neighbor});
   changed_ = changed_ || entry.mac != mac;
   entry = {mac, true, never, never};
 }
 
+void NeighborCache::unpin(const Neighbor& neighbor) {
+  if (const auto place = entries_.find(neighbor); place != entries_.end()) remove(place);
+}
+
 void NeighborCache::unpin_all() {
-  changed_ |= std::erase_if(entries_, [](const auto& item) { return item.second.fixed; }) > 0;
+  remove_if([](const Neighbor& /*neighbor*/, const Entry& entry) { return entry.fixed; });
 }
 
 void NeighborCache::forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone) {
-  changed_ |= 0 < std::erase_if(entries_, [&](const auto& item) {
-                const auto& [neighbor, entry] = item;
-                if (entry.fixed || !is_gone(neighbor, entry)) return false;
-                timers_.erase({entry.next_request, neighbor});
-                return true;
-              });
+  remove_if([&](const Neighbor& neighbor, const Entry& entry) { return !entry.fixed && is_gone(neighbor, entry); });
 }
 
 std::vector<Neighbor> NeighborCache::advance(Time now) {
@@ -65,9 +84,7 @@ std::vector<Neighbor> NeighborCache::advance(Time now) {
     Entry& entry = entries_.at(neighbor);
     // By the time it was due, not by the time now, so that a suspended machine asks before it gives up.
     if (entry.next_request >= entry.give_up) {
-      changed_ = changed_ || entry.mac.has_value();
-      timers_.erase(timers_.begin());
-      entries_.erase(neighbor);
+      remove(entries_.find(neighbor));
     } else {
       to_ask.push_back(neighbor);
       schedule(neighbor, entry, now + request_interval);

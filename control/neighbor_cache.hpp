@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "pipeline/layout.hpp"
+#include "pipeline/quota.hpp"
 #include "pipeline/tables.hpp"
 
 namespace weft {
@@ -17,7 +19,7 @@ namespace weft {
 /// and is used meanwhile.
 class NeighborCache {
  public:
-  static constexpr std::size_t most_neighbors = 16'384;
+  static constexpr Quota quota{16'384, 16'384};  // among the interfaces
 
   struct Entry {
     std::optional<MacAddress> mac;
@@ -26,11 +28,13 @@ class NeighborCache {
     Time give_up = never;
   };
 
+  explicit NeighborCache(const Layout& layout) : layout_{layout} {}
+
   void need(const Neighbor& neighbor, Time now);
   void learn(const Neighbor& neighbor, MacAddress mac, Time now);
   /// For one that is never asked for, since the file or a route has told of it.
   void pin(const Neighbor& neighbor, MacAddress mac);
-  void unpin(const Neighbor& neighbor) { changed_ |= entries_.erase(neighbor) > 0; }
+  void unpin(const Neighbor& neighbor);
   void unpin_all();
   void forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone);
 
@@ -41,15 +45,24 @@ class NeighborCache {
   const std::map<Neighbor, Entry>& entries() const { return entries_; }
   NeighborTable table() const;
   std::uint64_t refused() const { return refused_; }
+  /// For an address that EVPN's table of bindings had no room for.
+  void count_refusal() { ++refused_; }
 
   /// Whether table() has changed since the last call.
   bool take_changed() { return std::exchange(changed_, false); }
 
  private:
+  using Entries = std::map<Neighbor, Entry>;
+
+  Entry& obtain(const Neighbor& neighbor);
   Entry* find_or_add(const Neighbor& neighbor);
+  Entries::iterator remove(Entries::iterator place);
+  void remove_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone);
   void schedule(const Neighbor& neighbor, Entry& entry, Time when);
 
-  std::map<Neighbor, Entry> entries_;
+  const Layout& layout_;
+  Entries entries_;
+  Holdings holdings_{quota};
   std::set<std::pair<Time, Neighbor>> timers_;
   std::uint64_t refused_ = 0;
   bool changed_ = false;

@@ -9,7 +9,7 @@ void OwnPackets::send(std::optional<InterfaceId> link, ByteView packet, Time now
   constexpr std::size_t most_waiting = 1024;
   // A socket may still be saying goodbye by a link that was removed.
   if (packet.empty() || (link && parts_.plan.layout.interfaces[*link].is_vacant())) return;
-  Waiting own{FrameBytes(ethernet_size + packet.size()), {}, now + HeldFrames::patience};
+  Waiting own{Octets(ethernet_size + packet.size()), {}, now + HeldFrames::patience};
   std::ranges::copy(packet, &own.frame[ethernet_size]);
   header<EthernetHeader>(own.frame.data()).type = ether_type::of(packet[0] >> 4 == 4 ? Family::ipv4 : Family::ipv6);
   const IpView ip = IpView::in_untagged(own.frame);

@@ -18,7 +18,7 @@ class OwnPackets {
 
  private:
   struct Waiting {
-    FrameBytes frame;
+    Octets frame;
     Neighbor next_hop;
     Time expires;
   };

@@ -43,9 +43,9 @@ std::optional<Resolution> parse_discovery(IpView ip) {
   return result;
 }
 
-FrameBytes arp_frame(MacAddress to, std::uint16_t operation, MacAddress own_mac, const IpAddress& own_address,
-                     const IpAddress& target) {
-  FrameBytes frame(ethernet_size + sizeof(ArpMessage));
+Octets arp_frame(MacAddress to, std::uint16_t operation, MacAddress own_mac, const IpAddress& own_address,
+                 const IpAddress& target) {
+  Octets frame(ethernet_size + sizeof(ArpMessage));
   store(frame.data(), EthernetHeader{to, own_mac, ether_type::arp});
   store(&frame[ethernet_size],
         ArpMessage{ArpMessage::ethernet, ether_type::ipv4, sizeof(MacAddress), sizeof(Ipv4Octets), operation, own_mac,
@@ -67,8 +67,8 @@ struct DiscoveryBody {
   LinkLayerOption option;
 };
 
-FrameBytes discovery_frame(MacAddress to, const IpAddress& source, const IpAddress& destination, const IcmpHeader& icmp,
-                           const DiscoveryBody& body) {
+Octets discovery_frame(MacAddress to, const IpAddress& source, const IpAddress& destination, const IcmpHeader& icmp,
+                       const DiscoveryBody& body) {
   const IpEnvelope envelope{source, destination, ip_protocol::icmpv6, NeighborMessage::hop_limit, network_control};
   return icmp_frame(to, body.option.mac, envelope, icmp, bytes_of(body));
 }
@@ -80,7 +80,7 @@ std::optional<Resolution> parse_resolution(ByteSpan frame) {
   return ip ? parse_discovery(ip) : parse_arp(frame);
 }
 
-FrameBytes resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target) {
+Octets resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target) {
   if (target.is_ipv4()) return arp_frame(broadcast_mac, ArpMessage::request, own_mac, own_address, target);
   const Ipv6Octets wanted = target.ipv6();
   const Ipv6Octets solicited_node{0xff, 0x02, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0xff, wanted[13], wanted[14], wanted[15]};
@@ -88,13 +88,13 @@ FrameBytes resolution_request(MacAddress own_mac, const IpAddress& own_address, 
                          {icmpv6::neighbor_solicitation, 0, 0, 0}, {wanted, {LinkLayerOption::source, 1, own_mac}});
 }
 
-FrameBytes resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress station) {
+Octets resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress station) {
   if (target.is_ipv4()) return arp_frame(station, ArpMessage::request, own_mac, {}, target);
   return discovery_frame(station, IpAddress::link_local_for(own_mac), target, {icmpv6::neighbor_solicitation, 0, 0, 0},
                          {target.ipv6(), {LinkLayerOption::source, 1, own_mac}});
 }
 
-FrameBytes router_advertisement(MacAddress own_mac, const IpAddress& link_local) {
+Octets router_advertisement(MacAddress own_mac, const IpAddress& link_local) {
   const AdvertisementBody body{0, 0, {LinkLayerOption::source, 1, own_mac}};
   const IpEnvelope envelope{link_local, all_nodes, ip_protocol::icmpv6, NeighborMessage::hop_limit, network_control};
   return icmp_frame(multicast_mac(all_nodes), own_mac, envelope, {icmpv6::router_advertisement, 0, 0, 0},
@@ -110,7 +110,7 @@ std::optional<IpAddress> parse_router_advertisement(ByteSpan frame) {
   return is_valid ? std::optional{ip.source()} : std::nullopt;
 }
 
-FrameBytes resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router) {
+Octets resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router) {
   const MacAddress to = request.mac.value_or(asker);
   if (request.target.is_ipv4()) return arp_frame(to, ArpMessage::reply, own_mac, request.target, request.sender);
   // RFC 4861 §7.2.4: a node that is checking for a duplicate has no address yet, so all nodes are told.

@@ -22,16 +22,16 @@ struct Resolution {
 /// For an untagged frame that is_address_resolution(). Gives nothing when it is malformed.
 std::optional<Resolution> parse_resolution(ByteSpan frame);
 
-FrameBytes resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target);
+Octets resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target);
 
 /// `asker` is the MAC address that the request came from.
-FrameBytes resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router = true);
+Octets resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router = true);
 
 /// Asks one station whether it still has an address. It needs no address of the asker's on that link.
-FrameBytes resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress station);
+Octets resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress station);
 
 /// For a peer to find this switch by. It offers no default route.
-FrameBytes router_advertisement(MacAddress own_mac, const IpAddress& link_local);
+Octets router_advertisement(MacAddress own_mac, const IpAddress& link_local);
 /// For an untagged frame that is_router_advertisement(): its sender, unless it is malformed.
 std::optional<IpAddress> parse_router_advertisement(ByteSpan frame);
 

@@ -46,7 +46,7 @@ std::optional<Drop> Responder::on_packet(const Punt& punt, Time now) {
   const std::optional<TooBig> too_big =
       punt.vlan == no_vlan && layout_.vrf_at(punt.port, no_vlan) == default_vrf ? too_big_in(ip) : std::nullopt;
   if (too_big && narrows_tunnel(*too_big, now)) return std::nullopt;
-  std::optional<FrameBytes> reply = echo_reply(punt.packet.head());
+  std::optional<Octets> reply = echo_reply(punt.packet.head());
   if (!reply) return Drop::control_unsupported;
   send(std::move(*reply), punt.port, punt.vlan);
   return std::nullopt;
@@ -86,8 +86,8 @@ bool Responder::owns(const Interface& interface, const IpAddress& address) const
 std::optional<IpAddress> Responder::source_for(const Interface& interface, const IpAddress& peer) const {
   if (peer.is_ipv6_link_local()) return interface.link_local;
   std::optional<IpAddress> best = peer.is_ipv4() ? std::nullopt : std::optional{interface.link_local};
-  const auto loopback = std::ranges::find(layout_.loopbacks, peer.family(), &IpAddress::family);
-  if (interface.vrf == default_vrf && loopback != layout_.loopbacks.end()) best = *loopback;
+  const auto loopback = first_of(peer.family(), layout_.loopbacks);
+  if (interface.vrf == default_vrf && loopback) best = loopback;
   // A VRF's VNI has no address of its own.
   for (const Interface& other :
        interface.vrf != default_vrf ? std::span{layout_.interfaces} : std::span<const Interface>{}) {
@@ -102,7 +102,7 @@ std::optional<IpAddress> Responder::source_for(const Interface& interface, const
   return best;
 }
 
-void Responder::send(FrameBytes frame, PortId port, VlanId vlan) {
+void Responder::send(Octets frame, PortId port, VlanId vlan) {
   if (is_address_resolution(frame)) return send_first(frame, port, vlan);
   inject(frame, {{}, port, vlan, layout_.qos.ports[port].classify(IpView::in_untagged(frame), 0)});
 }

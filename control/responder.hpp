@@ -22,7 +22,7 @@ class Responder {
   void ask_for(const Neighbor& neighbor);
 
   /// Sends a frame out of a routed port, or into a VLAN by way of one of its ports' shards.
-  void send(FrameBytes frame, PortId port, VlanId vlan);
+  void send(Octets frame, PortId port, VlanId vlan);
   /// The same, ahead of all data.
   void send_first(ByteView frame, PortId port, VlanId vlan);
   /// Floods what was held back from the VTEPs.

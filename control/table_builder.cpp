@@ -9,9 +9,9 @@ namespace {
 
 std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, const Layout& layout,
                                  const Routes& routes, const NeighborTable& neighbors) {
-  const auto local = std::ranges::find(layout.loopbacks, vtep.family(), &IpAddress::family);
+  const auto local = first_of(vtep.family(), layout.loopbacks);
   const Forwarding* route = routes.find(vtep);
-  if (local == layout.loopbacks.end() || route == nullptr) return {};
+  if (!local || route == nullptr) return {};
   std::vector<TunnelPath> paths;
   for (std::size_t choice = 0; choice < route->next_hops.size(); ++choice) {
     const Neighbor next_hop = route->next_hop_to(vtep, choice);
@@ -37,10 +37,7 @@ bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Routes& ro
 Routes build_routes(const SwitchPlan& plan, VrfId vrf, const NextHops& installed, const NextHops& learned,
                     const std::vector<bool>& link_up) {
   const Layout& layout = plan.layout;
-  const auto is_up = [&](const Neighbor& next_hop) {
-    const Interface& interface = layout.interfaces[next_hop.interface];
-    return !interface.is_port() || link_up[interface.port];
-  };
+  const auto is_up = [&](const Neighbor& next_hop) { return layout.interfaces[next_hop.interface].is_up(link_up); };
   std::map<IpPrefix, Route> by_prefix;
   const auto add = [&](const IpPrefix& prefix, Route::Kind kind, std::vector<Neighbor> next_hops) {
     std::erase_if(next_hops, [&](const Neighbor& next_hop) { return !is_up(next_hop); });
@@ -94,14 +91,12 @@ void list_transport_peers(Tunnels& tunnels, const Layout& layout, const VtepRegi
                           const std::function<bool(const IpAddress&)>& is_known_to_speak) {
   tunnels.uet_peers.assign(vteps.id_limit(), std::nullopt);
   tunnels.uet_vteps.clear();
-  std::set<IpAddress> listed;
-  for (const Overlay::Peer& peer : layout.overlay->peers) listed.insert(peer.address);
+  const std::set<IpAddress> listed{layout.overlay->peers.begin(), layout.overlay->peers.end()};
   for (const IpAddress& address : vteps.enlisted()) {
     const VtepId id = vteps.ids().at(address);
     if (listed.contains(address) || is_known_to_speak(address))
       tunnels.uet_peers[id] = static_cast<std::uint16_t>(tunnels.uet_vteps.size());
-    tunnels.uet_vteps.push_back(
-        {id, address, *std::ranges::find(layout.loopbacks, address.family(), &IpAddress::family)});
+    tunnels.uet_vteps.push_back({id, address, *first_of(address.family(), layout.loopbacks)});
   }
 }
 

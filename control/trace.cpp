@@ -6,6 +6,7 @@
 
 #include "packet/heap_pool.hpp"
 #include "pipeline/bridge.hpp"
+#include "pipeline/edge/uet_entry.hpp"
 #include "pipeline/route.hpp"
 #include "pipeline/tunnel.hpp"
 #include "qos/partitions.hpp"
@@ -91,7 +92,8 @@ class Tracer final : private EventSink {
   /// The shards' tables are theirs alone, so the bridge is given a copy of the one entry that it can need.
   Verdict look_up_mac() {
     const MacKey key{frame_.vlan, frame_.ethernet().destination};
-    Bridge bridge{layout_, *this};
+    PuntPolicer policer{layout_};
+    Bridge bridge{layout_, *this, policer};
     bridge.table() = MacTable{1};
     const auto record = controller_.macs().records().find(key);
     std::string place = "not in the table";
@@ -171,11 +173,9 @@ class Tracer final : private EventSink {
   Verdict spray(VtepId vtep) {
     const std::vector<TunnelPath>& paths = tables_.tunnels->paths[vtep];
     say("encapsulate", "VNI {} to {}, by the edge transport", layout_.vlan(frame_.vlan).vni->value, vtep_text(vtep));
-    if (paths.empty()) return Drop::vxlan_no_route;
-    if (frame_.ethernet().type == ether_type::vlan) return Drop::vxlan_inner_vlan;
+    if (const Fault fault = edge::check_entry(frame_, paths)) return *fault;
     std::vector<std::string> exits;
     for (const TunnelPath& path : paths) {
-      if (frame_.packet.size() + Overlay::beyond_vxlan > path.largest_inner) return Drop::mtu_exceeded;
       const Priority priority = layout_.qos.ports[path.port].by_dscp[uet::dscp::trimmable];
       exits.push_back(fmt::format("priority {} of {}", priority, name_of(path.port)));
     }

@@ -16,7 +16,7 @@ struct Trace {
   };
 
   std::vector<Decision> decisions;
-  std::string outcome;  // sent, flooded, held, local or dropped
+  std::string outcome;  // sent, sprayed, flooded, held, local or dropped
   std::optional<PortId> exit;
   std::optional<Drop> reason;
   std::vector<std::uint8_t> frame;  // as it leaves

@@ -9,8 +9,6 @@
 namespace weft {
 namespace {
 
-using Octets = std::vector<std::uint8_t>;
-
 constexpr MacAddress made_up_sender{{0x02, 0, 0, 0, 0xff, 0xff}};
 
 /// Numbers may come as JSON's or as text.
@@ -103,7 +101,7 @@ Octets frame_for(const Json& question, const Controller& controller, PortId ingr
   const auto size = static_cast<std::size_t>(number_of(question, "size", 1024, largest_mtu));
   Octets bytes(sizeof(VlanTag) + ethernet_size + std::max(size, least));
   const ByteSpan frame = ByteSpan{bytes}.subspan(sizeof(VlanTag));
-  const auto dscp = static_cast<unsigned>(number_of(question, "dscp", 26, dscp_count - 1));
+  const auto dscp = static_cast<unsigned>(number_of(question, "dscp", roce::usual_dscp, dscp_count - 1));
   roce::write_headers(
       frame.data(),
       {.source_mac = from ? from->parse(MacAddress::parse) : made_up_sender,
@@ -111,7 +109,7 @@ Octets frame_for(const Json& question, const Controller& controller, PortId ingr
        .source = source,
        .destination = destination,
        .source_port = static_cast<std::uint16_t>(number_of(question, "source_port", 0xc000, 0xffff)),
-       .traffic_class = TrafficClass{static_cast<std::uint8_t>(dscp << 2)}.with(Ecn::ect0)},
+       .traffic_class = TrafficClass::of(dscp, Ecn::ect0)},
       headers, 0);
   const IpView ip = IpView::in_untagged(frame);
   ip.set_total_size(frame.size() - ethernet_size);

@@ -10,7 +10,7 @@ std::optional<Neighbor> Underlay::on_link(const bgp::Path& path) const {
   const bgp::Details& details = path.attributes->details;
   const auto serves = [&](InterfaceId id) {
     const Interface& interface = layout.interfaces[id];
-    return interface.vrf == default_vrf && (!interface.is_port() || link_up_[interface.port]);
+    return interface.vrf == default_vrf && interface.is_up(link_up_);
   };
   const auto is_on = [&](InterfaceId id) {
     return serves(id) && std::ranges::any_of(layout.interfaces[id].addresses, [&](const IpPrefix& subnet) {

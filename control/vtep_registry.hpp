@@ -35,7 +35,7 @@ class VtepRegistry {
   void advance(Time now);
   Time next_deadline() const { return widen_at_; }
 
-  /// Whether a VTEP has come or gone since the last call.
+  /// Whether a VTEP has come or gone, or its path MTU has changed, since the last call.
   bool take_changed() { return std::exchange(changed_, false); }
 
  private:

@@ -78,6 +78,7 @@ class Worker final : private EventSink {
   void sleep(Duration idle_for);
   Time wake_time(Time now, Duration idle_for) const;
   bool post(Event event) override;
+  bool is_crowded() const override { return mailbox_.are_events_crowded(); }
 
   WorkerContext context_;
   ShardId id_;

@@ -3,6 +3,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -98,5 +99,12 @@ struct IpPrefix {
 std::string to_text(MacAddress mac);
 std::string to_text(const IpAddress& address);
 std::string to_text(const IpPrefix& prefix);
+
+inline std::optional<IpAddress> first_of(Family family, std::span<const IpAddress> addresses) {
+  for (const IpAddress& address : addresses) {
+    if (address.family() == family) return address;
+  }
+  return {};
+}
 
 }  // namespace weft

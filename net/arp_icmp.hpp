@@ -87,12 +87,4 @@ inline bool is_address_resolution(ByteSpan frame) {
 
 inline bool is_router_advertisement(ByteSpan frame) { return icmpv6_type_in(frame) == icmpv6::router_advertisement; }
 
-inline constexpr std::uint16_t bgp_port = 179;
-
-inline bool is_bgp(IpView ip) {
-  const auto* tcp = header_in<TcpHeader>(ip.available(), ip.header_size());
-  return tcp != nullptr && ip.protocol() == ip_protocol::tcp && !ip.is_fragment() &&
-         (tcp->source_port == bgp_port || tcp->destination_port == bgp_port);
-}
-
 }  // namespace weft

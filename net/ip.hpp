@@ -22,6 +22,10 @@ enum class Ecn : std::uint8_t { not_ect = 0, ect1 = 1, ect0 = 2, ce = 3 };
 struct TrafficClass {
   std::uint8_t bits = 0;
 
+  static constexpr TrafficClass of(unsigned dscp, Ecn ecn) {
+    return TrafficClass{static_cast<std::uint8_t>(dscp << 2)}.with(ecn);
+  }
+
   constexpr unsigned dscp() const { return bits >> 2; }
   constexpr Ecn ecn() const { return static_cast<Ecn>(bits & 3); }
   constexpr TrafficClass with(Ecn ecn) const {

@@ -50,10 +50,13 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
+  return text;
+}
+
 std::string quote(std::string_view text) {
-  std::string shown{text.substr(0, longest_quote)};
-  std::ranges::replace_if(shown, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-  return "'" + shown + (text.size() > longest_quote ? "...'" : "'");
+  return "'" + printable(std::string{text.substr(0, longest_quote)}) + (text.size() > longest_quote ? "...'" : "'");
 }
 
 std::string with_separators(std::int64_t number) {
@@ -61,6 +64,11 @@ std::string with_separators(std::int64_t number) {
   const std::size_t first = number < 0 ? 1 : 0;
   for (std::size_t end = digits.size(); end > first + 3;) digits.insert(end -= 3, ",");
   return digits;
+}
+
+std::string counted(std::uint64_t count, const std::string& noun, const std::string& plural) {
+  const std::string many = plural.empty() ? noun + "s" : plural;
+  return with_separators(static_cast<std::int64_t>(count)) + " " + (count == 1 ? noun : many);
 }
 
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {

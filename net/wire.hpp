@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <vector>
 
 namespace weft {
 
@@ -12,6 +13,7 @@ static_assert(std::endian::native == std::endian::little, "x86-64 and Arm64 are 
 
 using ByteSpan = std::span<std::uint8_t>;
 using ByteView = std::span<const std::uint8_t>;
+using Octets = std::vector<std::uint8_t>;
 
 /// Reads a value at any alignment, in the order its bytes lie.
 template <typename Value>

@@ -76,7 +76,7 @@ class BgpSockets::State {
     Tcp::socket socket;
     asio::steady_timer linger;
     bgp::ConnectionId id;
-    bgp::Octets unsent;
+    Octets unsent;
     bool awaits_room = false;
     bool closed = false;
   };
@@ -326,7 +326,7 @@ class BgpSockets::State {
   std::set<std::optional<InterfaceId>> watched_;
   std::map<Place, Listener> listeners_;
   std::map<bgp::ConnectionId, SharedStream> streams_;
-  bgp::Octets block_ = bgp::Octets(64 * 1024);
+  Octets block_ = Octets(64 * 1024);
   Controller* controller_ = nullptr;
   EventLoop::Callback advance_;
 };

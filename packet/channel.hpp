@@ -14,8 +14,9 @@ class Channel {
   /// Leaves `value` as it is when the channel is full.
   bool try_push(Value& value) { return !full() && queue_.push(Slot{std::move(value)}); }
 
-  /// Only the producer may ask.
-  bool full() const { return queue_.write_available() == 0; }
+  // Only the producer may ask these.
+  std::size_t room() const { return queue_.write_available(); }
+  bool full() const { return room() == 0; }
 
   /// Gives the oldest value, if there is one, to `take(Value&)`.
   template <typename Taker>

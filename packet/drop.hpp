@@ -34,7 +34,7 @@ namespace weft {
   REASON(neighbor_queue_full, "too many frames were already waiting for ARP or neighbour discovery") \
   REASON(mtu_exceeded, "it was too long for the port it had to leave by, counting any tunnel headers") \
   REASON(control_rate_limit, "it was for the switch itself, and over the rate that the switch answers") \
-  REASON(control_malformed, "it was ARP or ICMP for the switch itself, with a wrong length, field or checksum") \
+  REASON(control_malformed, "it was ARP, ICMP or LLDP for the switch itself, with a wrong length, field or checksum") \
   REASON(control_unsupported, "it was for the switch itself, which serves only ARP, ND, ping, BGP and tunnels") \
   REASON(vxlan_malformed, "its UDP or VXLAN header or its inner frame was cut short or invalid") \
   REASON(vxlan_bad_checksum, "its outer UDP checksum was wrong") \

@@ -68,7 +68,7 @@ class Packet {
   std::size_t size() const { return mbuf_->pkt_len; }
   Bytes bytes() const { return {mbuf_->pkt_len}; }
   std::uint8_t* data() const { return piece_of(*mbuf_).data(); }
-  /// The first piece, which is the whole frame unless share() made it.
+  /// The first piece, which is the whole frame unless share() or ZeroTails made it.
   ByteSpan head() const { return piece_of(*mbuf_); }
   ByteSpan last_piece() const { return piece_of(last_mbuf()); }
   bool is_one_piece() const { return mbuf_->data_len == mbuf_->pkt_len; }

@@ -2,6 +2,7 @@
 
 #include "pipeline/frame.hpp"
 #include "pipeline/messages.hpp"
+#include "pipeline/punt_policer.hpp"
 
 namespace weft {
 
@@ -9,7 +10,8 @@ namespace weft {
 /// side, which has the last word and passes the entry on to every shard.
 class Bridge {
  public:
-  Bridge(const Layout& layout, EventSink& events) : layout_{layout}, events_{events} {}
+  Bridge(const Layout& layout, EventSink& events, PuntPolicer& policer)
+      : layout_{layout}, events_{events}, policer_{policer} {}
 
   MacTable& table() { return table_; }
 
@@ -17,6 +19,7 @@ class Bridge {
   void reconfigure() { epoch_end_ = long_ago; }
 
   void start_burst(Time now) {
+    now_ = now;
     if (now < epoch_end_) return;
     const Duration length = layout_.mac_epoch_length();
     epoch_ = layout_.mac_epoch_at(now);
@@ -68,6 +71,7 @@ class Bridge {
       if (entry != nullptr && entry->location == frame.source && !entry->sticky) entry->epoch = epoch_;
       return;
     }
+    if (events_.is_crowded() && !policer_.allows(PuntClass::learning, frame, now_)) return;
     if (entry != nullptr && entry->sticky) {
       if (std::exchange(entry->epoch, epoch_) != epoch_) events_.post(MacSeen{key, frame.source, {}});
       return;
@@ -80,8 +84,10 @@ class Bridge {
   MacTable table_;
   std::uint16_t epoch_ = 0;
   Time epoch_end_ = long_ago;
+  Time now_;
   const Layout& layout_;
   EventSink& events_;
+  PuntPolicer& policer_;
 };
 
 }  // namespace weft

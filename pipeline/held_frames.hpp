@@ -4,13 +4,14 @@
 #include <vector>
 
 #include "pipeline/frame.hpp"
+#include "pipeline/quota.hpp"
 
 namespace weft {
 
 /// The frames that wait for ARP or neighbour discovery, oldest first.
 class HeldFrames {
  public:
-  static constexpr std::size_t most_in_all = 256;
+  static constexpr Quota quota{256, 64};  // among the interfaces that the neighbours are on
   static constexpr std::size_t most_for_one_neighbor = 32;
   /// As long as the three requests take.
   static constexpr Duration patience = std::chrono::seconds{3};
@@ -21,7 +22,7 @@ class HeldFrames {
     Time expires;
   };
 
-  HeldFrames() { entries_.reserve(most_in_all); }
+  HeldFrames() { entries_.reserve(quota.most()); }
 
   std::size_t size() const { return entries_.size(); }
   Time deadline() const { return entries_.empty() ? never : entries_.front().expires; }
@@ -31,8 +32,8 @@ class HeldFrames {
   }
 
   /// Leaves the frame as it is when there is no room.
-  bool add(Frame& frame, Verdict retry, Time now) {
-    if (entries_.size() == most_in_all) return false;
+  bool add(Frame& frame, Verdict retry, std::size_t interfaces, Time now) {
+    if (size() >= quota.common && !fits_in_reserve(frame.peer.interface, interfaces)) return false;
     entries_.push_back({std::move(frame), retry, now + patience});
     return true;
   }
@@ -46,6 +47,12 @@ class HeldFrames {
   }
 
  private:
+  bool fits_in_reserve(InterfaceId interface, std::size_t interfaces) const {
+    const auto interface_of = [](const Entry& entry) { return entry.frame.peer.interface; };
+    return size() < quota.most() &&
+           quota.is_under_share(std::ranges::count(entries_, interface, interface_of), interfaces);
+  }
+
   std::vector<Entry> entries_;
 };
 

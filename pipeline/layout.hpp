@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "net/arp_icmp.hpp"
+#include "net/bgp_port.hpp"
 #include "net/flat_table.hpp"
 #include "packet/packet.hpp"
 #include "pipeline/aggregation_tree.hpp"
@@ -40,6 +41,7 @@ struct Interface {
   VrfId vrf = default_vrf;
 
   bool is_port() const { return vlan == no_vlan; }
+  bool is_up(const std::vector<bool>& link_up) const { return !is_port() || link_up[port]; }
   bool is_beside(const IpAddress& address) const {
     return address.is_ipv6_link_local() ||
            std::ranges::any_of(addresses, [&](const IpPrefix& subnet) { return subnet.contains(address); });

@@ -9,6 +9,7 @@ pipeline_sources = files(
   'edge/uet_ingress.cpp',
   'edge/uet_ingress_lanes.cpp',
   'edge/uet_link.cpp',
+  'punt_policer.cpp',
   'shard.cpp',
   'shard_burst.cpp',
   'shard_forwarding.cpp',

@@ -54,6 +54,8 @@ class EventSink {
   virtual ~EventSink() = default;
   /// May refuse an event: they recur, so none is worth holding up frames for.
   virtual bool post(Event event) = 0;
+  /// Whether the control side has fallen so far behind that the room left must be rationed.
+  virtual bool is_crowded() const { return false; }
 };
 
 struct SetMac {

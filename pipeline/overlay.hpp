@@ -13,12 +13,7 @@ struct Overlay {
   /// PDS (12 bytes), SES (20) and the CRC (4) take the place of VXLAN's header (8).
   static constexpr std::size_t beyond_vxlan = 28;
 
-  struct Peer {
-    IpAddress address;
-    IpAddress local;
-  };
-
-  std::vector<Peer> peers;                // that the file lists
+  std::vector<IpAddress> peers;           // that the file lists
   std::size_t most_peers = 0;             // with those that EVPN may add, and those below
   std::vector<IpAddress> former_peers{};  // that it listed earlier, and that keep their places
   uet::Spraying spraying = uet::Spraying::reps;

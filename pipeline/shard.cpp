@@ -10,10 +10,11 @@ namespace weft {
 Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events)
     : layout_{layout},
       id_{id},
-      bridge_{layout, events},
+      bridge_{layout, events, policer_},
       traffic_{layout.qos, id, exchange, pool},
       pool_{pool},
-      events_{events} {
+      events_{events},
+      policer_{layout} {
   for (std::size_t port = 0; port < layout.ports.size(); ++port) fit_port(static_cast<PortId>(port), nullptr, long_ago);
   if (!layout.trees.empty()) aggregator_ = std::make_unique<Aggregator>(layout, traffic_, pool, totals_);
   fit_balancer();

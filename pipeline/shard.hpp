@@ -4,7 +4,6 @@
 #include <memory>
 #include <vector>
 
-#include "net/token_bucket.hpp"
 #include "packet/burst.hpp"
 #include "pipeline/balancer.hpp"
 #include "pipeline/bridge.hpp"
@@ -12,6 +11,7 @@
 #include "pipeline/frame.hpp"
 #include "pipeline/held_frames.hpp"
 #include "pipeline/messages.hpp"
+#include "pipeline/punt_policer.hpp"
 #include "qos/traffic_manager.hpp"
 
 namespace weft {
@@ -83,7 +83,6 @@ class Shard final : private FrameOutlet {
   void count_lost_after_transmit(PortId port, Drop reason, std::uint64_t frames);
 
  private:
-  enum class PuntClass : std::uint8_t { resolution, vlan_resolution, bgp, lldp, service, error, count };
   enum class Reach : std::uint8_t { ports, vteps, both };
 
   struct Ingress {
@@ -139,8 +138,8 @@ class Shard final : private FrameOutlet {
   bool passes_storm_control(const Frame& frame, Time now);
   void hold(Frame& frame, Verdict stage, Time now);
   void deliver_locally(Frame& frame, Time now);
-  bool is_within_rate(PuntClass limit, Time now);
-  bool punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
+  void hand_over(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
+  Fault punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
   void drop(Frame& frame, Drop reason);
   void consume(Frame& frame);
   void drop_and_explain(Frame& frame, Drop reason, Punt::Cause cause, Time now);
@@ -178,7 +177,7 @@ class Shard final : private FrameOutlet {
   HeldFrames held_;
   std::vector<bool> link_up_;
   std::vector<Shaper> flood_meters_;
-  std::array<TokenBucket, static_cast<std::size_t>(PuntClass::count)> punt_buckets_;
+  PuntPolicer policer_;
   FrameTotals totals_;
   edge::TransportCounters earlier_transports_;
   std::uint64_t ecn_unexpected_ = 0;

@@ -29,7 +29,7 @@ void Shard::finish(Frame& frame, Verdict verdict, Time now) {
 
 [[gnu::noinline]] void Shard::end_at_parser(Frame& frame, Verdict verdict, Time now) {
   if (!is_for_lldp(frame, verdict, layout_.ports[frame.arrival.port])) return finish(frame, verdict, now);
-  punt(frame, Punt::Cause::lldp, PuntClass::lldp, now) ? consume(frame) : drop(frame, Drop::control_rate_limit);
+  hand_over(frame, Punt::Cause::lldp, PuntClass::lldp, now);
 }
 
 /// Runs one of the two stages that need a neighbour.
@@ -59,7 +59,7 @@ void Shard::overhear(Frame& frame, Time now) {
   if (destination.is_group() && !passes_storm_control(frame, now)) return drop(frame, Drop::storm_control);
   const Punt::Cause cause =
       destination.is_group() && layout_.suppresses_arp ? Punt::Cause::held_back : Punt::Cause::overheard;
-  Packet copy = is_within_rate(PuntClass::vlan_resolution, now) ? frame.packet.copy(pool_) : Packet{};
+  Packet copy = policer_.allows(PuntClass::vlan_resolution, frame, now) ? frame.packet.copy(pool_) : Packet{};
   const bool taken = copy && events_.post(Punt{std::move(copy), cause, frame.arrival.port, frame.vlan, 0});
   if (destination.is_group()) {
     return replicate(frame, taken && cause == Punt::Cause::held_back ? Reach::ports : Reach::both, now);
@@ -84,7 +84,7 @@ void Shard::replicate(Frame& frame, Reach reach, Time now) {
                          frame.ethernet().destination.is_group() && is_address_resolution(frame.packet.head());
 
   std::size_t left = std::ranges::count_if(vlan.ports, is_exit) + vteps.size() + (to_router ? 1 : 0);
-  if (left == 0 && reach == Reach::ports) return consume(frame);
+  if (left == 0 && reach != Reach::both) return consume(frame);
   if (left == 0) return drop(frame, Drop::nowhere_to_flood);
   totals_.copied += left - 1;
   frame.arrival.copies = static_cast<std::uint16_t>(left);
@@ -114,8 +114,9 @@ bool Shard::passes_storm_control(const Frame& frame, Time now) {
 
 void Shard::hold(Frame& frame, Verdict stage, Time now) {
   if (held_.waiting_for(frame.peer) < HeldFrames::most_for_one_neighbor) {
-    events_.post(NeighborNeeded{frame.peer});
-    if (held_.add(frame, stage, now)) return;
+    if (!events_.is_crowded() || policer_.allows(PuntClass::learning, frame, now))
+      events_.post(NeighborNeeded{frame.peer});
+    if (held_.add(frame, stage, layout_.interfaces.size(), now)) return;
   }
   drop(frame, Drop::neighbor_queue_full);
 }
@@ -142,27 +143,22 @@ void Shard::deliver_locally(Frame& frame, Time now) {
   } else if (const IpView ip = IpView::in_untagged(head); ip && layout_.is_from_bgp_peer(ip, interface)) {
     limit = PuntClass::bgp;
   }
-  if (punt(frame, Punt::Cause::addressed, limit, now)) {
-    ++totals_.consumed;
-  } else {
-    drop(frame, Drop::control_rate_limit);
-  }
+  hand_over(frame, Punt::Cause::addressed, limit, now);
 }
 
-/// Each class has a rate of its own, so that pings cannot starve ARP, nor a tenant's ARP the underlay's, nor either
-/// BGP.
-bool Shard::is_within_rate(PuntClass limit, Time now) {
-  const Duration cost = limit == PuntClass::error ? 1000us : limit == PuntClass::bgp ? 10us : 50us;
-  return punt_buckets_[static_cast<std::size_t>(limit)].take(cost, 1000 * std::min<Duration>(cost, 50us), now);
+void Shard::hand_over(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
+  const Fault fault = punt(frame, cause, limit, now);
+  fault ? drop(frame, *fault) : consume(frame);
 }
 
-bool Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
-  if (!is_within_rate(limit, now)) return false;
+Fault Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
+  if (!policer_.allows(limit, frame, now)) return Drop::control_rate_limit;
   // The control side wants the bytes in one piece, and to itself.
   const bool shared = frame.arrival.copies > 1 || !frame.packet.is_one_piece();
   Packet packet = shared ? frame.packet.copy(pool_) : std::move(frame.packet);
-  frame.packet = {};
-  return packet && events_.post(Punt{std::move(packet), cause, frame.arrival.port, frame.vlan, frame.mtu});
+  if (!packet) return Drop::no_packet_memory;
+  const bool taken = events_.post(Punt{std::move(packet), cause, frame.arrival.port, frame.vlan, frame.mtu});
+  return taken ? Fault{} : Drop::control_rate_limit;
 }
 
 void Shard::drop(Frame& frame, Drop reason) {

@@ -33,6 +33,7 @@ void Shard::take(const Replan& update, Time now) {
   const Layout& before = *update.parts->before;
   traffic_.reconfigure(before.qos, now);
   bridge_.reconfigure();
+  policer_.reconfigure();
   std::swap(bridge_.table(), update.parts->macs);
   if (transport_ && incarnation_of(layout_) != incarnation_of(before)) {
     earlier_transports_ += transport_->abandon();

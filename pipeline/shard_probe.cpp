@@ -19,7 +19,8 @@ std::optional<Shard::Exit> Shard::probe(PortId ingress, Packet& packet) const {
       case Step::bridge: verdict = bridge_.forward(frame); break;
       case Step::decapsulate: verdict = decapsulate(frame, layout_, *tables_.tunnels, pool_, unexpected_marks); break;
       case Step::route:
-        if (const Forwarding* found = tables_.routes->find(frame.ip().destination()))
+        if (const Forwarding* found =
+                tables_.routes_of(layout_.vrf_at(ingress, frame.vlan)).find(frame.ip().destination()))
           exit.choices = found->next_hops.size();
         verdict = route(frame, layout_, tables_);
         break;
@@ -33,7 +34,12 @@ std::optional<Shard::Exit> Shard::probe(PortId ingress, Packet& packet) const {
         exit.sprays = exit.sprays || (balancer_ && exit.choices > 1);
         packet = std::move(frame.packet);
         return exit;
-      default: return {};
+      case Step::flood:
+      case Step::transport:
+      case Step::local:
+      case Step::pause:
+      case Step::hold:
+      case Step::drop: return {};
     }
   }
 }

@@ -167,7 +167,8 @@ void EgressPort::note_gate(Time now) {
 void EgressPort::review(Time now) {
   // A device that takes nothing, such as a guest that has hung, holds a queue as surely as a pause does.
   gate_.watch(backlogged_ & profile_.flow_controlled() & (device_full_ ? PrioritySet::all() : stopped()), now);
-  // After its delay is removed, a port lets the frames on the wire arrive before it sends more.
+  // After its delay is removed, a port lets the frames on the wire arrive before it sends more. A line that never
+  // had one has no room, and so is empty.
   const bool impaired = delayed_.enabled() || delayed_.size() > 0 || profile_.loss.value > 0;
   const bool open = link_up_ && !impaired && hook_ == nullptr && !inspects_ && ready().empty();
   clear_ = open ? PrioritySet::all() - gate_.paused() - gate_.stormed() : PrioritySet{};

@@ -120,7 +120,7 @@ class EgressPort {
   /// Thresholds, headroom and the length of a pause quantum stay as they were planned.
   void set_speed(Rate speed);
   /// While it has one, no frame skips the queues.
-  void set_hook(DepartureHook* hook, Time now = long_ago);
+  void set_hook(DepartureHook* hook, Time now);
   /// The worker did not run for `lateness` before `now`.
   void on_stall(Duration lateness, Time now);
 

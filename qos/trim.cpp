@@ -20,7 +20,7 @@ Priority trim(Packet& packet, const PortProfile& port) {
   const bool at_last_hop = !port.subnets || std::ranges::any_of(*port.subnets, reaches);
   const unsigned code = at_last_hop ? uet::dscp::trimmed_at_last_hop : uet::dscp::trimmed;
   const std::size_t kept = ip.header_size() + uet::kept_by_trim;
-  ip.set_traffic_class(TrafficClass{static_cast<std::uint8_t>(code << 2)}.with(ip.traffic_class().ecn()));
+  ip.set_traffic_class(TrafficClass::of(code, ip.traffic_class().ecn()));
   ip.set_total_size(kept);
   packet.truncate(static_cast<std::size_t>(ip.available().data() - packet.data()) + kept);
   if (packet.size() < shortest_frame) packet.pad_to(shortest_frame);

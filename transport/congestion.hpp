@@ -19,7 +19,6 @@ namespace weft {
 struct Acknowledged {
   Bytes size;
   std::optional<Duration> round_trip;  // none after a retransmission, which makes it ambiguous
-  bool marked = false;                 // the receiver echoed a CE mark, on a transport that can
 };
 
 /// A packet that gathers telemetry along a flow's path.

@@ -108,6 +108,8 @@ void Metrics::add_switch(const Controller& controller, const SwitchReport& repor
   add("buffer_size_bytes", "The size of the whole buffer.", node, layout.qos.buffer.count);
   add("macs", "Entries in the MAC table, the switch's own among them.", node, controller.macs().records().size());
   add("mac_moves_total", "Times that a MAC address has moved.", node, controller.macs().moves());
+  add("macs_refused_total", "Times that a MAC address was not learned.", node, controller.macs().refused());
+  add("neighbors_refused_total", "Times that ARP or ND found its table full.", node, controller.neighbors().refused());
   add("neighbors", "ARP and ND entries.", node, controller.neighbors().entries().size());
   add("routes", "Routes of the underlay.", node, controller.routes().routes.size());
   for (std::size_t id = 0; id < report.workers.size(); ++id) {

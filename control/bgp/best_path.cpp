@@ -5,8 +5,6 @@
 namespace weft::bgp {
 namespace {
 
-constexpr std::uint32_t usual_preference = 100;
-
 /// Leaves `equal` set only on those with the least cost.
 void keep_least(std::span<Path> paths, auto cost) {
   std::optional<decltype(cost(paths.front()))> least;

@@ -10,6 +10,8 @@ namespace weft::bgp {
 /// Stands for this switch.
 inline constexpr PeerId own_peer = 0xffff;
 
+inline constexpr std::uint32_t usual_preference = 100;
+
 /// Who sent a path, as far as the choice depends on it.
 struct Source {
   bool internal = false;

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "control/bgp/bytes.hpp"
+#include "net/byte_fields.hpp"
 #include "net/text.hpp"
 
 namespace weft::bgp {
@@ -35,11 +35,11 @@ bool fits_type(MessageType type, std::size_t body_size) {
 }
 
 /// Returns whether it names any family at all.
-bool read_capabilities(Reader list, Open& open) {
+bool read_capabilities(ByteReader list, Open& open) {
   bool names_family = false;
   while (!list.empty()) {
     const std::uint8_t code = list.u8();
-    Reader value{list.take(list.u8())};
+    ByteReader value{list.take(list.u8())};
     if (code == capability::multiprotocol) {
       const std::uint16_t afi = value.u16();
       if (const auto known = afi_of(afi, static_cast<std::uint8_t>(value.u16()))) open.families.add(*known);
@@ -71,7 +71,7 @@ std::uint8_t safi_number(Afi afi) { return afi == Afi::evpn ? 70 : 1; }
 
 std::optional<Message> first_message(ByteView stream) {
   if (stream.size() < header_size) return {};
-  Reader header{stream};
+  ByteReader header{stream};
   if (std::ranges::count(header.take(marker_size), 0xff) != marker_size) throw Fault{Error::bad_marker};
   const std::size_t length = header.u16();
   const auto type = static_cast<MessageType>(header.u8());
@@ -83,19 +83,19 @@ std::optional<Message> first_message(ByteView stream) {
 }
 
 Open read_open(ByteView body) try {
-  Reader fields{body};
+  ByteReader fields{body};
   if (fields.u8() != version) throw Fault{Error::bad_version, {}, {0, version}};
   Open open{
       .asn = fields.u16(), .hold_seconds = fields.u16(), .id = fields.u32(), .long_asns = false, .refresh = false};
   std::size_t size = fields.u8();
-  const bool is_long = size == long_parameters && Reader{fields}.u8() == long_parameters;
+  const bool is_long = size == long_parameters && ByteReader{fields}.u8() == long_parameters;
   if (is_long) size = fields.u24() & 0xffff;
-  Reader parameters{fields.take(size)};
+  ByteReader parameters{fields.take(size)};
   fields.expect_end();
   bool names_family = false;
   while (!parameters.empty()) {
     if (parameters.u8() != capabilities_parameter) throw Fault{Error::bad_parameter};
-    names_family |= read_capabilities(Reader{parameters.take(is_long ? parameters.u16() : parameters.u8())}, open);
+    names_family |= read_capabilities(ByteReader{parameters.take(is_long ? parameters.u16() : parameters.u8())}, open);
   }
   if (!names_family) open.families.add(Afi::ipv4);
   if (open.hold_seconds == 1 || open.hold_seconds == 2) throw Fault{Error::bad_hold_time};
@@ -106,22 +106,22 @@ Open read_open(ByteView body) try {
 }
 
 Notification read_notification(ByteView body) {
-  return {static_cast<Error>(Reader{body}.u16()), {body.begin() + 2, body.end()}};
+  return {static_cast<Error>(ByteReader{body}.u16()), {body.begin() + 2, body.end()}};
 }
 
 std::optional<Afi> read_route_refresh(ByteView body) {
   const bool is_request = body[2] == 0;
-  return is_request ? afi_of(Reader{body}.u16(), body[3]) : std::nullopt;
+  return is_request ? afi_of(ByteReader{body}.u16(), body[3]) : std::nullopt;
 }
 
 void write_message(Octets& out, MessageType type, ByteView body) {
   out.insert(out.end(), marker_size, 0xff);
-  Writer{out}.u16(header_size + body.size()).u8(static_cast<std::uint8_t>(type)).bytes(body);
+  ByteWriter{out}.u16(header_size + body.size()).u8(static_cast<std::uint8_t>(type)).bytes(body);
 }
 
 void write_open(Octets& out, const Open& open) {
   Octets capabilities;
-  Writer list{capabilities};
+  ByteWriter list{capabilities};
   for (const Afi afi : all_afis) {
     if (open.families.has(afi)) list.u8(capability::multiprotocol).u8(4).u16(afi_number(afi)).u16(safi_number(afi));
   }
@@ -129,7 +129,7 @@ void write_open(Octets& out, const Open& open) {
   if (open.ipv4_by_ipv6) list.u8(capability::extended_next_hop).u8(6).u16(1).u16(1).u16(afi_number(Afi::ipv6));
   if (open.long_asns) list.u8(capability::long_asns).u8(4).u32(open.asn);
   Octets body;
-  Writer fields{body};
+  ByteWriter fields{body};
   fields.u8(version).u16(open.asn <= 0xffff ? open.asn : as_trans).u16(open.hold_seconds).u32(open.id);
   fields.u8(capabilities.size() + 2).u8(capabilities_parameter).u8(capabilities.size()).bytes(capabilities);
   write_message(out, MessageType::open, body);
@@ -137,7 +137,7 @@ void write_open(Octets& out, const Open& open) {
 
 void write_notification(Octets& out, const Notification& notification) {
   Octets body;
-  Writer{body}.u16(static_cast<std::uint16_t>(notification.error)).bytes(notification.data);
+  ByteWriter{body}.u16(static_cast<std::uint16_t>(notification.error)).bytes(notification.data);
   body.resize(std::min(body.size(), largest_message - header_size));
   write_message(out, MessageType::notification, body);
 }

@@ -90,7 +90,7 @@ std::optional<Afi> afi_of(std::uint16_t afi, std::uint8_t safi);
 std::uint16_t afi_number(Afi afi);
 std::uint8_t safi_number(Afi afi);
 
-/// Such as "cease: shutdown (6/2)", with any words that came in it.
+/// Such as "shutdown (6/2)", with any words that came in it.
 std::string to_text(const Notification& notification);
 
 }  // namespace weft::bgp

@@ -14,7 +14,7 @@ void set_prefix(RouteKey& key, const IpAddress& address, std::uint8_t length) {
   key.length = length;
 }
 
-RouteKey read_unicast(Reader& list, Afi afi) {
+RouteKey read_unicast(ByteReader& list, Afi afi) {
   const std::uint8_t length = list.u8();
   if (length > 8 * sizeof(Ipv6Octets)) throw Malformed{};
   Ipv6Octets octets{};
@@ -25,13 +25,13 @@ RouteKey read_unicast(Reader& list, Afi afi) {
 }
 
 /// A length in bits and an address, which only a MAC route may leave out.
-void read_whole_address(Reader& fields, RouteKey& key) {
+void read_whole_address(ByteReader& fields, RouteKey& key) {
   key.length = fields.u8();
   if (key.length % 8 != 0) throw Malformed{};
   if (key.length != 0 || key.type != RouteType::mac) key.address = fields.address(key.length / 8);
 }
 
-RouteKey read_evpn(Reader fields, RouteType type, Details& details) {
+RouteKey read_evpn(ByteReader fields, RouteType type, Details& details) {
   RouteKey key{.type = type, .rd = {fields.u64()}};
   if (type == RouteType::discovery || type == RouteType::segment) key.id = fields.take_as<Esi>();
   if (type == RouteType::mac || type == RouteType::prefix) details.esi = fields.take_as<Esi>();
@@ -55,7 +55,7 @@ RouteKey read_evpn(Reader fields, RouteType type, Details& details) {
   return key;
 }
 
-void write_evpn(Writer fields, const RouteKey& key, const Details& details) {
+void write_evpn(ByteWriter fields, const RouteKey& key, const Details& details) {
   const RouteType type = key.type;
   fields.u64(key.rd.bits);
   if (type != RouteType::flood) {
@@ -72,22 +72,22 @@ void write_evpn(Writer fields, const RouteKey& key, const Details& details) {
 
 }  // namespace
 
-std::optional<RouteKey> read_route(Reader& list, Afi afi, Details& details) {
+std::optional<RouteKey> read_route(ByteReader& list, Afi afi, Details& details) {
   if (afi != Afi::evpn) return read_unicast(list, afi);
   const auto type = static_cast<RouteType>(list.u8());
-  const Reader fields{list.take(list.u8())};
+  const ByteReader fields{list.take(list.u8())};
   if (type < RouteType::discovery || type > RouteType::prefix) return {};
   return read_evpn(fields, type, details);
 }
 
 void write_route(Octets& out, const RouteKey& key, const Details& details) {
   if (key.type == RouteType::unicast) {
-    Writer{out}.u8(key.length).bytes(key.address.octets().first((key.length + 7) / 8));
+    ByteWriter{out}.u8(key.length).bytes(key.address.octets().first((key.length + 7) / 8));
     return;
   }
-  Writer{out}.u8(static_cast<std::uint8_t>(key.type)).u8(0);
+  ByteWriter{out}.u8(static_cast<std::uint8_t>(key.type)).u8(0);
   const std::size_t start = out.size();
-  write_evpn(Writer{out}, key, details);
+  write_evpn(ByteWriter{out}, key, details);
   out[start - 1] = static_cast<std::uint8_t>(out.size() - start);
 }
 

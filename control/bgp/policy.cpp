@@ -16,8 +16,7 @@ std::optional<IpAddress> own_address(Family family, const Session& to, const Lay
     }
     if (family == Family::ipv6) return interface.link_local;
   }
-  const auto loopback = std::ranges::find(layout.loopbacks, family, &IpAddress::family);
-  return loopback != layout.loopbacks.end() ? std::optional{*loopback} : std::nullopt;
+  return first_of(family, layout.loopbacks);
 }
 
 bool set_own_next_hop(Details& details, Afi afi, const Session& to, const Layout& layout) {
@@ -74,7 +73,7 @@ std::optional<Attributes> as_told(Attributes attributes, Afi afi, const Session*
     std::erase_if(attributes.extended, [](ExtendedCommunity each) { return !each.is_transitive(); });
     return attributes;
   }
-  attributes.local_preference = static_cast<std::uint32_t>(-std::get<0>(cost_of(attributes)));
+  attributes.local_preference = attributes.local_preference.value_or(usual_preference);
   if (from != nullptr && from->terms().dialect.internal) {
     attributes.originator = attributes.originator.value_or(from->terms().open.id);
     attributes.clusters.insert(attributes.clusters.begin(), own.cluster);

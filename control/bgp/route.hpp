@@ -11,7 +11,6 @@ namespace weft::bgp {
 
 using Asn = std::uint32_t;
 using RouterId = std::uint32_t;
-using Octets = std::vector<std::uint8_t>;
 /// An Ethernet segment's identifier. It is zero for a host with one link.
 using Esi = std::array<std::uint8_t, 10>;
 

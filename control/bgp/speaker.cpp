@@ -1,7 +1,7 @@
 #include "control/bgp/speaker.hpp"
 
-#include "control/bgp/bytes.hpp"
 #include "control/bgp/policy.hpp"
+#include "net/byte_fields.hpp"
 #include "net/text.hpp"
 
 namespace weft::bgp {
@@ -16,7 +16,7 @@ Path best_of(const Destination& destination) { return destination.best() != null
 /// RFC 4486 §4.
 Fault too_many(Afi afi, std::size_t limit) {
   Octets data;
-  Writer{data}.u16(afi_number(afi)).u8(safi_number(afi)).u32(static_cast<std::uint32_t>(limit));
+  ByteWriter{data}.u16(afi_number(afi)).u8(safi_number(afi)).u32(static_cast<std::uint32_t>(limit));
   return Fault{Error::too_many_routes, "max_routes is " + with_separators(static_cast<std::int64_t>(limit)), data};
 }
 

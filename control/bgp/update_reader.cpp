@@ -9,7 +9,7 @@ namespace {
 
 using attribute::Code;
 
-AsPath read_as_path(Reader value, bool long_asns) {
+AsPath read_as_path(ByteReader value, bool long_asns) {
   AsPath path;
   while (!value.empty()) {
     const std::uint8_t type = value.u8();
@@ -42,14 +42,14 @@ class UpdateReader {
 
   Update read(ByteView body) && {
     const auto [withdrawn, attributes, announced] = split(body);
-    read_attributes(Reader{attributes});
+    read_attributes(ByteReader{attributes});
     try {
-      read_withdrawn(Reader{withdrawn}, Afi::ipv4);
-      read_announced(Reader{announced}, Afi::ipv4, {.next_hop = next_hop_});
+      read_withdrawn(ByteReader{withdrawn}, Afi::ipv4);
+      read_announced(ByteReader{announced}, Afi::ipv4, {.next_hop = next_hop_});
     } catch (const Malformed&) {
       throw Fault{Error::bad_network};
     }
-    if (long_path_) update_.attributes.as_path = merged(update_.attributes.as_path, *long_path_);
+    restore_long_asns();
     const bool announces = !announced.empty() || has(Code::reach);
     if (!update_.announced.empty() && !(has(Code::origin) && has(Code::as_path))) blame("it has no ORIGIN or AS_PATH");
     if (update_.fault.empty()) return std::move(update_);
@@ -61,10 +61,20 @@ class UpdateReader {
 
  private:
   static std::array<ByteView, 3> split(ByteView body) try {
-    Reader fields{body};
+    ByteReader fields{body};
     return {fields.take(fields.u16()), fields.take(fields.u16()), fields.take_rest()};
   } catch (const Malformed&) {
     throw Fault{Error::bad_attribute_list, "its lists overrun it"};
+  }
+
+  /// RFC 6793 §4.2.3. A short aggregator beside a long one has aggregated since, so the long attributes are stale.
+  void restore_long_asns() {
+    Attributes& attributes = update_.attributes;
+    if (attributes.aggregator && long_aggregator_) {
+      if (attributes.aggregator->first != as_trans) return;
+      attributes.aggregator = long_aggregator_;
+    }
+    if (long_path_) attributes.as_path = merged(attributes.as_path, *long_path_);
   }
 
   bool has(Code code) const { return seen_[static_cast<std::size_t>(code)]; }
@@ -72,7 +82,7 @@ class UpdateReader {
     if (update_.fault.empty()) update_.fault = fault;
   }
 
-  void read_attributes(Reader list) try {
+  void read_attributes(ByteReader list) try {
     while (!list.empty()) {
       const std::uint8_t flags = list.u8();
       const auto code = static_cast<Code>(list.u8());
@@ -95,12 +105,12 @@ class UpdateReader {
     if ((flags & (attribute::optional | attribute::transitive)) != attribute::optional) {
       throw Fault{Error::bad_attribute_flags, {}, whole(flags, code, bytes)};
     }
-    Reader value{bytes};
+    ByteReader value{bytes};
     const std::uint16_t number = value.u16();
     const std::optional<Afi> afi = afi_of(number, value.u8());
     if (!afi) return;
     if (code == Code::unreach) return read_withdrawn(value, *afi);
-    Reader hops{value.take(value.u8())};
+    ByteReader hops{value.take(value.u8())};
     if (*afi == Afi::ipv6 && hops.size() < sizeof(Ipv6Octets)) throw Malformed{};
     Details details{.next_hop = hops.address(std::min(hops.size(), sizeof(Ipv6Octets)))};
     if (!hops.empty()) details.link_local = hops.address(sizeof(Ipv6Octets));
@@ -111,13 +121,13 @@ class UpdateReader {
     throw Fault{Error::bad_optional_attribute, "a route or its next hop does not parse", whole(flags, code, bytes)};
   }
 
-  void read_withdrawn(Reader list, Afi afi) {
+  void read_withdrawn(ByteReader list, Afi afi) {
     for (Details ignored; !list.empty();) {
       if (const auto key = read_route(list, afi, ignored)) update_.withdrawn.push_back(*key);
     }
   }
 
-  void read_announced(Reader list, Afi afi, const Details& next_hops) {
+  void read_announced(ByteReader list, Afi afi, const Details& next_hops) {
     const bool has_next_hop = next_hops.next_hop.is_host() || (afi != Afi::evpn && next_hops.link_local.is_host());
     if (!list.empty() && !has_next_hop) blame("its next hop is missing, or no host's address");
     while (!list.empty()) {
@@ -140,16 +150,19 @@ class UpdateReader {
     const std::string name = "attribute " + std::to_string(static_cast<int>(code));
     if ((flags & (attribute::optional | attribute::transitive)) != *proper) return blame(name + " has wrong flags");
     try {
-      read_known(code, Reader{value});
+      read_known(code, ByteReader{value});
     } catch (const Malformed&) {
-      const bool dispensable = code == Code::atomic_aggregate || code == Code::aggregator || code == Code::long_as_path;
+      const bool dispensable = code == Code::atomic_aggregate || code == Code::aggregator ||
+                               code == Code::long_as_path || code == Code::long_aggregator;
       if (!dispensable) blame(name + " is malformed");
     }
   }
 
-  void read_known(Code code, Reader value) {
+  void read_known(Code code, ByteReader value) {
     Attributes& into = update_.attributes;
-    const auto sized = [&](std::size_t size) -> Reader& { return value.size() == size ? value : throw Malformed{}; };
+    const auto sized = [&](std::size_t size) -> ByteReader& {
+      return value.size() == size ? value : throw Malformed{};
+    };
     const auto list = [&](auto& items, auto take) {
       do items.push_back({(value.*take)()});
       while (!value.empty());
@@ -169,24 +182,26 @@ class UpdateReader {
         into.aggregator = {asn, value.u32()};
         return;
       }
-      case Code::communities: return list(into.communities, &Reader::u32);
+      case Code::communities: return list(into.communities, &ByteReader::u32);
       case Code::originator: into.originator = sized(4).u32(); return;
-      case Code::clusters: return list(into.clusters, &Reader::u32);
-      case Code::extended_communities: return list(into.extended, &Reader::u64);
+      case Code::clusters: return list(into.clusters, &ByteReader::u32);
+      case Code::extended_communities: return list(into.extended, &ByteReader::u64);
       case Code::long_as_path:
         if (!dialect_.long_asns) long_path_ = read_as_path(value, true);
         return;
       case Code::tunnel: into.tunnel = read_tunnel(value); return;
       case Code::long_aggregator:
+        if (!dialect_.long_asns) long_aggregator_ = {sized(8).u32(), value.u32()};
+        return;
       case Code::reach:
       case Code::unreach: return;
     }
   }
 
-  static Tunnel read_tunnel(Reader value) {
+  static Tunnel read_tunnel(ByteReader value) {
     Tunnel tunnel{value.u8(), value.u8(), value.u24()};
-    if (tunnel.type == Tunnel::ingress_replication) Reader{value}.address(value.size());
-    Writer{tunnel.id}.bytes(value.take_rest());
+    if (tunnel.type == Tunnel::ingress_replication) ByteReader{value}.address(value.size());
+    ByteWriter{tunnel.id}.bytes(value.take_rest());
     return tunnel;
   }
 
@@ -202,6 +217,7 @@ class UpdateReader {
   std::bitset<256> seen_;
   IpAddress next_hop_;
   std::optional<AsPath> long_path_;
+  decltype(Attributes::aggregator) long_aggregator_;
 };
 
 }  // namespace

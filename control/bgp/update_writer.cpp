@@ -29,7 +29,7 @@ std::optional<std::uint8_t> attribute::flags_of(Code code) {
 
 void attribute::write(Octets& out, std::uint8_t flags, Code code, ByteView value) {
   const bool is_long = value.size() > 0xff;
-  Writer fields{out};
+  ByteWriter fields{out};
   fields.u8((flags & (optional | transitive | partial)) | (is_long ? long_length : 0))
       .u8(static_cast<std::uint8_t>(code));
   (is_long ? fields.u16(value.size()) : fields.u8(value.size())).bytes(value);
@@ -45,17 +45,17 @@ constexpr std::size_t longest_route = 60;
 
 void add(Octets& out, Code code, auto write_value) {
   Octets value;
-  Writer fields{value};
+  ByteWriter fields{value};
   write_value(fields);
   attribute::write(out, *attribute::flags_of(code), code, value);
 }
 
-void write_asn(Writer& value, Asn asn, bool long_asns) {
+void write_asn(ByteWriter& value, Asn asn, bool long_asns) {
   long_asns ? value.u32(asn) : value.u16(asn <= 0xffff ? asn : as_trans);
 }
 
 void add_as_path(Octets& out, Code code, const AsPath& path, bool long_asns) {
-  add(out, code, [&](Writer& value) {
+  add(out, code, [&](ByteWriter& value) {
     for (const AsSegment& segment : path) {
       value.u8(segment.is_set ? 1 : 2).u8(segment.numbers.size());
       for (const Asn asn : segment.numbers) write_asn(value, asn, long_asns);
@@ -69,39 +69,41 @@ bool is_plain(Afi afi, const Details& details) { return afi == Afi::ipv4 && deta
 Octets encode(const Attributes& given, Afi afi, bool long_asns) {
   Octets out;
   const auto add_number = [&](Code code, std::optional<std::uint32_t> number) {
-    if (number) add(out, code, [&](Writer& value) { value.u32(*number); });
+    if (number) add(out, code, [&](ByteWriter& value) { value.u32(*number); });
   };
   const auto add_list = [&](Code code, const auto& items, auto write_item) {
     if (items.empty()) return;
-    add(out, code, [&](Writer& value) {
+    add(out, code, [&](ByteWriter& value) {
       for (const auto& item : items) write_item(value, item);
     });
   };
-  add(out, Code::origin, [&](Writer& value) { value.u8(given.origin); });
+  add(out, Code::origin, [&](ByteWriter& value) { value.u8(given.origin); });
   add_as_path(out, Code::as_path, given.as_path, long_asns);
   if (is_plain(afi, given.details)) add_number(Code::next_hop, router_id_of(given.details.next_hop));
   add_number(Code::med, given.med);
   add_number(Code::local_preference, given.local_preference);
-  if (given.atomic_aggregate) add(out, Code::atomic_aggregate, [](Writer& /*value*/) {});
+  if (given.atomic_aggregate) add(out, Code::atomic_aggregate, [](ByteWriter& /*value*/) {});
   if (given.aggregator) {
-    add(out, Code::aggregator, [&](Writer& value) {
+    add(out, Code::aggregator, [&](ByteWriter& value) {
       write_asn(value, given.aggregator->first, long_asns);
       value.u32(given.aggregator->second);
     });
   }
-  add_list(Code::communities, given.communities, [](Writer& value, std::uint32_t item) { value.u32(item); });
+  add_list(Code::communities, given.communities, [](ByteWriter& value, std::uint32_t item) { value.u32(item); });
   add_number(Code::originator, given.originator);
-  add_list(Code::clusters, given.clusters, [](Writer& value, RouterId item) { value.u32(item); });
-  add_list(Code::extended_communities, given.extended, [](Writer& value, auto item) { value.u64(item.bits); });
+  add_list(Code::clusters, given.clusters, [](ByteWriter& value, RouterId item) { value.u32(item); });
+  add_list(Code::extended_communities, given.extended, [](ByteWriter& value, auto item) { value.u64(item.bits); });
   const auto has_long = [](const AsSegment& segment) { return std::ranges::max(segment.numbers) > 0xffff; };
   if (!long_asns && std::ranges::any_of(given.as_path, has_long)) {
     add_as_path(out, Code::long_as_path, given.as_path, true);
   }
+  if (const auto& by = given.aggregator; !long_asns && by && by->first > 0xffff)
+    add(out, Code::long_aggregator, [&](ByteWriter& value) { value.u32(by->first).u32(by->second); });
   if (const auto& tunnel = given.tunnel) {
     add(out, Code::tunnel,
-        [&](Writer& value) { value.u8(tunnel->flags).u8(tunnel->type).u24(tunnel->label).bytes(tunnel->id); });
+        [&](ByteWriter& value) { value.u8(tunnel->flags).u8(tunnel->type).u24(tunnel->label).bytes(tunnel->id); });
   }
-  Writer{out}.bytes(given.unknown);
+  ByteWriter{out}.bytes(given.unknown);
   return out;
 }
 
@@ -127,12 +129,12 @@ void UpdateWriter::finish_announcement() {
   if (is_plain(afi_, details)) return write_update({}, encoded_, routes);
   // RFC 7606 §5.1 puts the routes first.
   Octets attributes;
-  add(attributes, Code::reach, [&](Writer& value) {
+  add(attributes, Code::reach, [&](ByteWriter& value) {
     const ByteView second = details.link_local.is_unspecified() ? ByteView{} : details.link_local.octets();
     value.u16(afi_number(afi_)).u8(safi_number(afi_)).u8(details.next_hop.octets().size() + second.size());
     value.bytes(details.next_hop.octets()).bytes(second).u8(0).bytes(routes);
   });
-  Writer{attributes}.bytes(encoded_);
+  ByteWriter{attributes}.bytes(encoded_);
   write_update({}, attributes, {});
 }
 
@@ -146,7 +148,8 @@ void UpdateWriter::finish_withdrawal(Afi afi) {
   const Octets routes = std::exchange(withdrawals_[afi], {});
   if (afi == Afi::ipv4) return write_update(routes, {}, {});
   Octets attributes;
-  add(attributes, Code::unreach, [&](Writer& value) { value.u16(afi_number(afi)).u8(safi_number(afi)).bytes(routes); });
+  add(attributes, Code::unreach,
+      [&](ByteWriter& value) { value.u16(afi_number(afi)).u8(safi_number(afi)).bytes(routes); });
   write_update({}, attributes, {});
 }
 
@@ -159,7 +162,7 @@ void UpdateWriter::end_of_rib(Afi afi) {
 
 void UpdateWriter::write_update(ByteView withdrawn, ByteView attributes, ByteView announced) {
   Octets body;
-  Writer{body}.u16(withdrawn.size()).bytes(withdrawn).u16(attributes.size()).bytes(attributes).bytes(announced);
+  ByteWriter{body}.u16(withdrawn.size()).bytes(withdrawn).u16(attributes.size()).bytes(attributes).bytes(announced);
   write_message(messages_, MessageType::update, body);
 }
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "control/bgp/settings.hpp"
+#include "control/config/document.hpp"
 
 namespace weft {
 namespace {
@@ -26,11 +27,6 @@ void write(const Setting& setting, std::string& out, const auto& spell) {
   out += setting.kind == Kind::map ? '}' : ']';
 }
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-  return text;
-}
-
 std::optional<std::string> shown(const Setting* setting) {
   if (setting == nullptr) return {};
   std::string out;
@@ -45,12 +41,6 @@ bool is_same(const Setting& one, const Setting& other) {
   const auto same_entry = [](const Setting& a, const Setting& b) { return a.key == b.key && is_same(a, b); };
   return one.kind == other.kind && one.scalar == other.scalar &&
          std::ranges::equal(one.children, other.children, same_entry);
-}
-
-/// As --set takes it.
-std::string path_to(const std::string& parent, const std::string& key) {
-  if (key.find('.') != std::string::npos) return parent + "[" + printable(key) + "]";
-  return (parent.empty() ? "" : parent + ".") + printable(key);
 }
 
 void compare(const Setting* from, const Setting* to, const std::string& path, std::vector<Difference>& found) {

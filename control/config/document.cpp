@@ -178,17 +178,10 @@ Setting parse_yaml(const std::string& text, const std::string& name, bool has_li
 
 void assign_paths(Setting& setting, const std::string& path) {
   constexpr std::size_t longest_path = 200;
-  setting.origin.path = path.substr(0, longest_path);
-  std::ranges::replace_if(setting.origin.path, [](unsigned char letter) { return letter < ' '; }, '?');
+  setting.origin.path = printable(path.substr(0, longest_path));
   for (Setting& child : setting.children) {
     const std::string& own = setting.origin.path;
-    if (setting.kind == Kind::list) {
-      assign_paths(child, own);
-    } else if (child.key.find('.') != std::string::npos) {
-      assign_paths(child, own + "[" + child.key + "]");
-    } else {
-      assign_paths(child, own.empty() ? child.key : own + "." + child.key);
-    }
+    assign_paths(child, setting.kind == Kind::list ? own : path_to(own, child.key));
   }
 }
 
@@ -254,6 +247,11 @@ std::string with_plain_blanks(std::string text, const std::string& name) {
     if (plain.ends_with("\u00a0")) plain.replace(plain.size() - 2, 2, " ");
   }
   return plain;
+}
+
+std::string path_to(const std::string& parent, const std::string& key) {
+  if (key.find('.') != std::string::npos) return parent + "[" + printable(key) + "]";
+  return (parent.empty() ? "" : parent + ".") + printable(key);
 }
 
 Setting parse_document(const std::string& text, const std::string& name) {

@@ -20,6 +20,9 @@ std::string with_plain_blanks(std::string text, const std::string& name);
 /// A value that was typed on the command line.
 Setting parse_value(const std::string& text, const Origin& origin);
 
+/// The `dotted.key` of an entry, as --set takes it.
+std::string path_to(const std::string& parent, const std::string& key);
+
 /// Merges a value into the place that `dotted.key` names.
 void set_value(Setting& document, std::string_view path, const Setting& value);
 

@@ -98,15 +98,8 @@ void keep_numbers(SwitchConfig& next, const SwitchConfig& running) {
 
 void check_room_for_vteps(const SwitchConfig& next, const std::map<IpAddress, VtepId>& known) {
   std::set<IpAddress> added;
-  if (next.overlay) {
-    for (const Overlay::Peer& peer : next.overlay->peers) added.insert(peer.address);
-  }
-  for (const auto& [id, vlan] : next.vlans) {
-    added.insert(vlan.flood.begin(), vlan.flood.end());
-    for (const auto& [mac, place] : vlan.macs) {
-      if (const auto* vtep = std::get_if<IpAddress>(&place)) added.insert(*vtep);
-    }
-  }
+  if (next.overlay) added.insert(next.overlay->peers.begin(), next.overlay->peers.end());
+  for (const auto& [id, vlan] : next.vlans) added.merge(vlan.vteps());
   std::erase_if(added, [&](const IpAddress& address) { return known.contains(address); });
   if (known.size() + added.size() <= most_vteps) return;
   throw InputError{"this adds " + std::to_string(added.size()) + " remote VTEPs to the " +

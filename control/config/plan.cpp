@@ -248,8 +248,8 @@ void continue_overlay(Layout& layout, const Layout& running) {
   Overlay& overlay = *layout.overlay;
   overlay.incarnation = running.overlay->incarnation;
   std::set<IpAddress> former{running.overlay->former_peers.begin(), running.overlay->former_peers.end()};
-  for (const Overlay::Peer& peer : running.overlay->peers) former.insert(peer.address);
-  for (const Overlay::Peer& peer : overlay.peers) former.erase(peer.address);
+  former.insert(running.overlay->peers.begin(), running.overlay->peers.end());
+  for (const IpAddress& peer : overlay.peers) former.erase(peer);
   overlay.former_peers.assign(former.begin(), former.end());
   overlay.most_peers = std::clamp(overlay.most_peers + former.size(), running.overlay->most_peers, most_vteps);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "control/bgp/message.hpp"
 #include "control/config/read_routing.hpp"
 
 namespace weft {
@@ -23,7 +24,7 @@ bgp::Asn read_asn(const Setting& setting) {
   } else if (parts.size() == 1) {
     asn = parse_unsigned(parts[0]).value_or(0);
   }
-  if (asn == 0 || asn >= 0xffff'ffff || asn == 23456) {
+  if (asn == 0 || asn >= 0xffff'ffff || asn == bgp::as_trans) {
     setting.fail(quote(setting.scalar) + " is not an AS number; use 1 to 4294967294, but not 23456");
   }
   return static_cast<bgp::Asn>(asn);

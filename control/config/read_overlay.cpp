@@ -14,17 +14,12 @@ const std::array<std::string, 3> spraying_names{"single", "oblivious", "reps"};
 void read_peers(const Setting& peers, const SwitchConfig& config, Overlay& overlay) {
   if (peers.items().size() > most_vteps) peers.fail("a switch has at most 4096 remote VTEPs");
   for (const Setting& item : peers.items()) {
-    const IpAddress address = read_host_address(item);
-    const auto local = std::ranges::find(config.loopbacks, address.family(), &IpAddress::family);
-    if (local == config.loopbacks.end()) {
-      item.fail(std::string{"this VTEP needs an "} + (address.is_ipv4() ? "IPv4" : "IPv6") +
-                " address to send from; add one to loopback");
-    }
-    if (std::ranges::count(overlay.peers, address, &Overlay::Peer::address) > 0) {
+    const IpAddress address = read_vtep_address(item, config);
+    if (std::ranges::count(overlay.peers, address) > 0) {
       item.fail(to_text(address) + " is listed twice; remove one");
     }
     // Every switch of a fabric may then have the same list.
-    if (std::ranges::count(config.loopbacks, address) == 0) overlay.peers.push_back({address, *local});
+    if (std::ranges::count(config.loopbacks, address) == 0) overlay.peers.push_back(address);
   }
 }
 

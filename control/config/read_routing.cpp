@@ -86,6 +86,15 @@ IpAddress read_host_address(const Setting& setting) {
   return prefix.address;
 }
 
+IpAddress read_vtep_address(const Setting& setting, const SwitchConfig& config) {
+  const IpAddress vtep = read_host_address(setting);
+  if (!first_of(vtep.family(), config.loopbacks)) {
+    setting.fail(std::string{"this VTEP needs an "} + (vtep.is_ipv4() ? "IPv4" : "IPv6") +
+                 " address to send from; add one to loopback");
+  }
+  return vtep;
+}
+
 IpPrefix read_network(const Setting& setting) {
   const IpPrefix prefix = setting.parse(IpPrefix::parse);
   if (prefix != prefix.network())

@@ -7,6 +7,8 @@ namespace weft {
 
 /// An address that one node can have.
 IpAddress read_host_address(const Setting& setting);
+/// The same, of a family in which the switch has a loopback to send from.
+IpAddress read_vtep_address(const Setting& setting, const SwitchConfig& config);
 /// A prefix with no host bits set.
 IpPrefix read_network(const Setting& setting);
 MacAddress read_station_mac(const Setting& setting);

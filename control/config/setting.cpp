@@ -43,12 +43,8 @@ std::int64_t Setting::integer(std::int64_t least, std::int64_t most) const {
   return static_cast<std::int64_t>(*value);
 }
 
-std::size_t Setting::choice_among(std::span<const std::string> choices,
-                                  std::initializer_list<std::string> planned) const {
+std::size_t Setting::choice_among(std::span<const std::string> choices) const {
   const std::string word = lower_case(trimmed(text()));
-  if (std::ranges::count(planned, word) > 0) {
-    fail(quote(scalar) + " is not supported by this version of weft; " + suggest("", choices));
-  }
   const auto found = std::ranges::find(choices, word);
   if (found == choices.end()) fail("unknown value " + quote(scalar) + "; " + suggest(scalar, choices));
   return static_cast<std::size_t>(found - choices.begin());
@@ -92,14 +88,11 @@ const Setting* Setting::find(std::string_view name) const {
   return found == all.end() || found->kind == Kind::nothing ? nullptr : &*found;
 }
 
-void Setting::allow_keys_among(std::span<const std::string> known, std::initializer_list<std::string> planned) const {
+void Setting::allow_keys_among(std::span<const std::string> known) const {
   for (const Setting& entry : entries()) {
     const std::string name = lower_case(entry.key);
     if (std::ranges::count(known, name) > 0) continue;
     const Origin blamed{entry.origin.place, origin.path};
-    if (std::ranges::count(planned, name) > 0) {
-      blamed.fail(quote(entry.key) + " is not supported by this version of weft; remove it");
-    }
     const bool run_together = name.find(':') != std::string::npos;
     blamed.fail("unknown key " + quote(entry.key) + "; " +
                 (run_together ? "a colon needs a space after it" : suggest(entry.key, known)));

@@ -48,8 +48,7 @@ struct Setting {
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   /// The position of the value among `choices`.
   std::size_t choice(std::initializer_list<std::string> choices) const { return choice_among(choices); }
-  /// Those `planned` are in weft's interface but not built.
-  std::size_t choice_among(std::span<const std::string> choices, std::initializer_list<std::string> planned = {}) const;
+  std::size_t choice_among(std::span<const std::string> choices) const;
 
   /// A list's items. One value stands for a list of one.
   std::span<const Setting> items() const;
@@ -61,11 +60,9 @@ struct Setting {
   /// The entry with this key, unless it is missing or empty.
   const Setting* find(std::string_view name) const;
 
-  /// Refuses a map that has any key but those `known`. Those `planned` are in weft's interface but not built.
-  void allow_keys(std::initializer_list<std::string> known, std::initializer_list<std::string> planned = {}) const {
-    allow_keys_among(known, planned);
-  }
-  void allow_keys_among(std::span<const std::string> known, std::initializer_list<std::string> planned = {}) const;
+  /// Refuses a map that has any key but those `known`.
+  void allow_keys(std::initializer_list<std::string> known) const { allow_keys_among(known); }
+  void allow_keys_among(std::span<const std::string> known) const;
 
   /// This entry's key as a value, so that it can be parsed and blamed like one.
   Setting key_as_value() const { return {Kind::scalar, {}, key, {}, origin}; }

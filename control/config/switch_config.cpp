@@ -166,13 +166,8 @@ void read_ports(const Setting& document, const std::filesystem::path& folder, Sw
 }
 
 IpAddress read_vtep(const Setting& setting, const VlanConfig& vlan, const SwitchConfig& config) {
-  const IpAddress vtep = read_host_address(setting);
   if (!vlan.vni) setting.fail("a remote VTEP needs a VNI; add vni to this VLAN");
-  if (std::ranges::count(config.loopbacks, vtep.family(), &IpAddress::family) == 0) {
-    setting.fail(std::string{"this VTEP needs an "} + (vtep.is_ipv4() ? "IPv4" : "IPv6") +
-                 " address to send from; add one to loopback");
-  }
-  return vtep;
+  return read_vtep_address(setting, config);
 }
 
 void read_static_macs(const Setting& macs, VlanConfig& vlan, const SwitchConfig& config) {
@@ -234,18 +229,13 @@ void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config) {
 void read_vlans(const Setting& vlans, SwitchConfig& config) {
   std::vector<bool> seen(highest_vlan + 1);
   std::set<IpAddress> vteps;
-  if (config.overlay) {
-    for (const Overlay::Peer& peer : config.overlay->peers) vteps.insert(peer.address);
-  }
+  if (config.overlay) vteps.insert(config.overlay->peers.begin(), config.overlay->peers.end());
   for (const Setting& entry : vlans.entries()) {
     const VlanId id = read_vlan_id(entry.key_as_value());
     if (seen[id]) entry.fail("VLAN " + std::to_string(id) + " is listed twice; remove one");
     seen[id] = true;
     read_vlan(entry, id, config);
-    vteps.insert(config.vlans[id].flood.begin(), config.vlans[id].flood.end());
-    for (const auto& [mac, location] : config.vlans[id].macs) {
-      if (const auto* vtep = std::get_if<IpAddress>(&location)) vteps.insert(*vtep);
-    }
+    vteps.merge(config.vlans[id].vteps());
     if (vteps.size() > most_vteps) entry.fail("a switch has at most 4096 remote VTEPs");
   }
 }
@@ -271,6 +261,14 @@ void read_balance(const Setting& document, SwitchConfig& config) {
 
 }  // namespace
 
+std::set<IpAddress> VlanConfig::vteps() const {
+  std::set<IpAddress> all{flood.begin(), flood.end()};
+  for (const auto& [mac, place] : macs) {
+    if (const auto* vtep = std::get_if<IpAddress>(&place)) all.insert(*vtep);
+  }
+  return all;
+}
+
 std::uint16_t read_partition_key(const Setting& setting) {
   const std::string text = lower_case(trimmed(setting.text()));
   const bool in_hex = text.starts_with("0x");
@@ -290,7 +288,7 @@ std::string read_name(const Setting& setting) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
   if (name.empty() || name.size() > longest || !std::ranges::all_of(name, allowed) || name[0] == '.' ||
       name[0] == '-') {
-    setting.fail(quote(name) + " cannot be a name; use up to 48 letters, digits, - _ and ., starting with a letter");
+    setting.fail(quote(name) + " cannot be a name; use up to 48 letters, digits, - _ and ., not starting with - or .");
   }
   return name;
 }

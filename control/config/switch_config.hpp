@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -58,6 +59,9 @@ struct VlanConfig {
   std::optional<MacAddress> gateway_mac;
   bgp::Targets targets;
   Origin origin;
+
+  /// Those that it floods to, or has a static address at.
+  std::set<IpAddress> vteps() const;
 };
 
 using NextHops = std::map<IpPrefix, std::vector<Neighbor>>;
@@ -71,7 +75,7 @@ struct VrfConfig {
 
 inline const std::array<std::string, 3> balance_names{"ecmp", "flowlet", "adaptive"};
 
-/// A switch file, checked. It is a value: nothing changes it once it is read.
+/// A switch file, checked. It is a value: once keep_numbers() has ordered it, nothing changes it.
 struct SwitchConfig {
   static constexpr std::size_t most_ports = 1024;
 

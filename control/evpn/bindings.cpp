@@ -32,8 +32,12 @@ bool Bindings::learn(const Host& host, const Binding& binding, Time now) {
   const MacKey key{host.vlan, binding.mac};
   if (!local_.contains(host)) {
     const auto others = by_mac_.find(key);
-    if (local_.size() == most_local || (others != by_mac_.end() && others->second.size() == most_for_one_mac))
+    if (!holdings_.admits(host.vlan, vlans_) ||
+        (others != by_mac_.end() && others->second.size() == most_for_one_mac)) {
+      listener_.on_refused();
       return false;
+    }
+    holdings_.add(host.vlan);
     by_mac_[key].insert(host.address);
   }
   Local& entry = local_[host];
@@ -47,6 +51,7 @@ bool Bindings::learn(const Host& host, const Binding& binding, Time now) {
 void Bindings::forget(const Host& host) {
   const auto entry = local_.extract(host);
   if (!entry) return;
+  holdings_.remove(host.vlan);
   timers_.erase({entry.mapped().probe_at, host});
   const auto addresses = by_mac_.find({host.vlan, entry.mapped().binding.mac});
   addresses->second.erase(host.address);

@@ -24,7 +24,7 @@ struct Binding {
 /// Which MAC address each IP address has: as overheard on this switch's ports, and as other VTEPs say.
 class Bindings {
  public:
-  static constexpr std::size_t most_local = 1 << 18;
+  static constexpr Quota local_quota{1 << 18, 1 << 16};  // among the VLANs
   static constexpr std::size_t most_for_one_mac = 1024;
 
   class Listener {
@@ -32,6 +32,7 @@ class Bindings {
     virtual ~Listener() = default;
     /// A local binding has come or gone.
     virtual void on_bound(const Host& host, const Binding& binding, bool bound) = 0;
+    virtual void on_refused() = 0;
     /// Asks a quiet host whether it is still there.
     virtual void probe(const Host& host, MacAddress mac) = 0;
   };
@@ -43,7 +44,8 @@ class Bindings {
   };
 
   /// The listener must outlive it.
-  Bindings(Duration ageing, Listener& listener) : ageing_{ageing}, listener_{listener} {}
+  Bindings(const Layout& layout, Listener& listener)
+      : ageing_{layout.ageing}, vlans_{layout.vlans.size()}, listener_{listener} {}
 
   /// Returns whether that is news.
   bool learn(const Host& host, const Binding& binding, Time now);
@@ -76,7 +78,9 @@ class Bindings {
   void schedule(const Host& host, Local& local, Time when);
 
   Duration ageing_;
+  std::size_t vlans_;
   Listener& listener_;
+  Holdings holdings_{local_quota};
   std::map<Host, Local> local_;
   std::map<MacKey, std::set<IpAddress>> by_mac_;
   std::set<std::pair<Time, Host>> timers_;

@@ -9,6 +9,14 @@
 // The routes, under different distinguishers, that are about one address.
 namespace weft::evpn {
 
+/// A peer's route, while it is the best for its key.
+struct Claim {
+  const bgp::RouteKey* key;
+  bgp::SharedAttributes attributes;
+
+  const IpAddress& vtep() const { return attributes->details.next_hop; }
+};
+
 using Claims = boost::container::small_vector<Claim, 1>;
 
 /// Null attributes take the claim away, and with the last one its entry.

@@ -2,7 +2,7 @@
 
 #include "control/evpn/evpn.hpp"
 
-#include "control/bgp/bytes.hpp"
+#include "net/byte_fields.hpp"
 
 namespace weft::evpn {
 
@@ -13,7 +13,7 @@ Evpn::Evpn(const ControlParts& parts)
       instances_{parts.plan},
       vteps_{parts.plan, instances_.vtep(), parts.vteps, parts.tables},
       stations_{parts.plan.config.bgp->evpn, instances_.vtep(), parts.macs, vteps_, segments_, *this},
-      bindings_{parts.plan.layout.ageing, *this} {
+      bindings_{parts.plan.layout, *this} {
   for (const auto& [vni, instance] : instances_.all()) {
     if (instance.routes) vrfs_.try_emplace(instance.vrf, instance, parts.plan, parts.macs, parts.neighbors, vteps_);
     announce_fixed_routes(instance);
@@ -43,7 +43,7 @@ void Evpn::inherit(const Legacy& legacy, Time now) {
 /// Only those that lead somewhere, or two leaves that had lost the same way out would send its traffic to each other.
 void Evpn::announce_prefixes(const Instance& instance) {
   const std::vector<Interface>& interfaces = parts_.plan.layout.interfaces;
-  const auto is_up = [&](const Interface& interface) { return !interface.is_port() || parts_.link_up[interface.port]; };
+  const auto is_up = [&](const Interface& interface) { return interface.is_up(parts_.link_up); };
   const auto offer = [&](const IpPrefix& prefix, bool works) {
     bgp::RouteKey key = bgp::RouteKey::of(prefix.network());
     key.type = RouteType::prefix;
@@ -95,7 +95,7 @@ void Evpn::announce_fixed_routes(const Instance& instance) {
   bgp::Attributes attributes = instances_.attributes_for(instance);
   const IpAddress& vtep = instances_.vtep();
   attributes.tunnel = {.label = instance.vni.value};
-  bgp::Writer{attributes.tunnel->id}.bytes(vtep.octets());
+  ByteWriter{attributes.tunnel->id}.bytes(vtep.octets());
   const auto bits = static_cast<std::uint8_t>(vtep.bit_count());
   outbox_.announce({.type = RouteType::flood, .length = bits, .rd = instance.rd, .address = vtep}, attributes);
   for (const auto& [mac, place] : config.vlans.at(instance.vlan).macs) {

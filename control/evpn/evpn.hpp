@@ -2,6 +2,7 @@
 
 #include "control/control_parts.hpp"
 #include "control/evpn/bindings.hpp"
+#include "control/evpn/outbox.hpp"
 #include "control/evpn/stations.hpp"
 #include "control/evpn/vrf_routes.hpp"
 
@@ -67,6 +68,7 @@ class Evpn final : private Stations::Listener, private Bindings::Listener {
   void on_local(MacKey key, std::optional<bgp::Mobility> mobility) override;
   void on_news(std::string text) override { parts_.chronicle.announce("evpn", std::move(text)); }
   void on_bound(const Host& host, const Binding& binding, bool bound) override;
+  void on_refused() override { parts_.neighbors.count_refusal(); }
   void probe(const Host& host, MacAddress mac) override;
 
   ControlParts parts_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "control/bgp/bytes.hpp"
+#include "net/byte_fields.hpp"
 
 namespace weft::evpn {
 namespace {
@@ -35,8 +35,7 @@ std::string to_text(Refusal refusal) {
 }
 
 Instances::Instances(const SwitchPlan& plan) : layout_{plan.layout}, by_vrf_(plan.config.vrfs.size()) {
-  const auto ipv4 = std::ranges::find(layout_.loopbacks, Family::ipv4, &IpAddress::family);
-  if (!layout_.loopbacks.empty()) vtep_ = ipv4 != layout_.loopbacks.end() ? *ipv4 : layout_.loopbacks.front();
+  if (!layout_.loopbacks.empty()) vtep_ = first_of(Family::ipv4, layout_.loopbacks).value_or(layout_.loopbacks.front());
   const bgp::Settings& own = *plan.config.bgp;
   for (const Vlan& vlan : layout_.vlans) {
     if (!vlan.evpn) continue;
@@ -122,7 +121,7 @@ bgp::Attributes Instances::attributes_for(const Instance& instance, const Instan
 std::optional<IpAddress> flood_address(const bgp::Attributes& attributes) {
   const std::optional<bgp::Tunnel>& tunnel = attributes.tunnel;
   if (!tunnel || tunnel->type != bgp::Tunnel::ingress_replication) return {};
-  const IpAddress address = bgp::Reader{tunnel->id}.address(tunnel->id.size());
+  const IpAddress address = ByteReader{tunnel->id}.address(tunnel->id.size());
   return address.is_host() ? std::optional{address} : std::nullopt;
 }
 

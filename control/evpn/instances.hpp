@@ -40,14 +40,6 @@ struct Placing {
   Refusal refusal = Refusal::none;  // when it is in neither
 };
 
-/// A peer's route, while it is the best for its key.
-struct Claim {
-  const bgp::RouteKey* key;
-  bgp::SharedAttributes attributes;
-
-  const IpAddress& vtep() const { return attributes->details.next_hop; }
-};
-
 /// The switch's VNIs: which routes each takes, and what it puts on its own.
 class Instances {
  public:
@@ -77,25 +69,6 @@ class Instances {
 
 /// The address that a type-3 route asks to be flooded at.
 std::optional<IpAddress> flood_address(const bgp::Attributes& attributes);
-
-/// The switch's own routes that have changed, for the speaker to take. Null attributes withdraw one.
-class Outbox {
- public:
-  using Changes = std::vector<std::pair<bgp::RouteKey, bgp::SharedAttributes>>;
-
-  void announce(const bgp::RouteKey& key, bgp::Attributes attributes) {
-    if (!latest_ || *latest_ != attributes) latest_ = std::make_shared<const bgp::Attributes>(std::move(attributes));
-    changes_.emplace_back(key, latest_);
-  }
-  void withdraw(const bgp::RouteKey& key) { changes_.emplace_back(key, nullptr); }
-
-  bool empty() const { return changes_.empty(); }
-  Changes take() { return std::exchange(changes_, {}); }
-
- private:
-  Changes changes_;
-  bgp::SharedAttributes latest_;
-};
 
 bgp::RouteKey mac_route(const Instance& instance, MacAddress mac, const std::optional<IpAddress>& address = {});
 

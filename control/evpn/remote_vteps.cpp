@@ -62,10 +62,7 @@ void RemoteVteps::complete(Tunnels& tunnels) {
   tunnels.members.assign(layout.vlans.size(), std::vector<bool>(tunnels.paths.size()));
   for (const auto& [id, vlan] : plan_.config.vlans) {
     std::vector<bool>& members = tunnels.members[layout.vlan_slots[id]];
-    for (const IpAddress& address : vlan.flood) members[registry_.ids().at(address)] = true;
-    for (const auto& [mac, place] : vlan.macs) {
-      if (const auto* address = std::get_if<IpAddress>(&place)) members[registry_.ids().at(*address)] = true;
-    }
+    for (const IpAddress& address : vlan.vteps()) members[registry_.ids().at(address)] = true;
   }
   for (const auto& [address, vtep] : vteps_) {
     if (!vtep.id) continue;

@@ -9,7 +9,6 @@
 namespace weft::lldp {
 namespace {
 
-constexpr unsigned usual_roce_dscp = 26;
 constexpr std::size_t fcs_size = 4;
 
 /// Each priority is a class of its own. The shares must add up to 100, so each takes what the sum so far rounds to.
@@ -66,7 +65,7 @@ void add_dcbx(Message& message, const PortProfile& port) {
   message.pfc = {.enabled = port.lossless};
   if (port.trust != Trust::dscp) return;
   std::vector<Application>& entries = message.applications.emplace();
-  entries.push_back({port.by_dscp[usual_roce_dscp], Application::udp_port, roce::udp_port});
+  entries.push_back({port.by_dscp[roce::usual_dscp], Application::udp_port, roce::udp_port});
   if (!port.lossless.empty() && !port.lossless.has(entries[0].priority)) entries[0].priority = *port.lossless.begin();
   for (std::uint16_t dscp = 0; dscp < dscp_count; ++dscp) {
     if (port.by_dscp[dscp] != 0) entries.push_back({port.by_dscp[dscp], Application::dscp, dscp});

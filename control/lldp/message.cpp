@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "control/bgp/bytes.hpp"
+#include "net/byte_fields.hpp"
 #include "net/ethernet.hpp"
 
 namespace weft::lldp {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using Octets = std::vector<std::uint8_t>;
 
 enum Type : unsigned { end, chassis_id, port_id, time_to_live, port_description, system_name, organisation = 127 };
 /// An OUI, 802.1's or 802.3's, and then a subtype.
@@ -73,16 +72,16 @@ bool read_organisation(ByteView value, Message& message) {
   }
 }
 
-/// `fill(bgp::Writer)` writes the value.
+/// `fill(ByteWriter)` writes the value.
 void write_tlv(Octets& frame, unsigned type, auto fill) {
   const std::size_t start = frame.size();
-  bgp::Writer{frame}.u16(0);
-  fill(bgp::Writer{frame});
+  ByteWriter{frame}.u16(0);
+  fill(ByteWriter{frame});
   store(&frame[start], Be16{static_cast<std::uint16_t>(type << type_shift | (frame.size() - start - sizeof(Be16)))});
 }
 
 void write_ets(Octets& frame, Subtype subtype, const Ets& tables) {
-  write_tlv(frame, organisation, [&](bgp::Writer out) {
+  write_tlv(frame, organisation, [&](ByteWriter out) {
     out.u32(subtype).u8(tables.willing ? willing : 0);  // no limit on classes stands for eight
     for (Priority priority = 0; priority < priority_count; priority += 2)
       out.u8(tables.classes[priority] << 4 | tables.classes[priority + 1]);
@@ -94,12 +93,12 @@ void write_dcbx(Octets& frame, const Message& message) {
   if (message.ets) write_ets(frame, ets, *message.ets);
   if (message.ets_recommendation) write_ets(frame, ets_recommendation, *message.ets_recommendation);
   if (const std::optional<Pfc>& own = message.pfc) {
-    write_tlv(frame, organisation, [&](bgp::Writer out) {
+    write_tlv(frame, organisation, [&](ByteWriter out) {
       out.u32(pfc).u8((own->willing ? willing : 0) | own->capability).u8(own->enabled.bits());
     });
   }
   if (!message.applications) return;
-  write_tlv(frame, organisation, [&](bgp::Writer out) {
+  write_tlv(frame, organisation, [&](ByteWriter out) {
     out.u32(application).u8(0);
     for (const Application& entry : *message.applications)
       out.u8(entry.priority << 5 | entry.selector).u16(entry.protocol);
@@ -137,14 +136,14 @@ std::vector<std::uint8_t> frame_of(const Message& message, MacAddress source) {
   Octets frame(ethernet_size);
   store(frame.data(), EthernetHeader{nearest_bridge, source, ether_type::lldp});
   write_tlv(frame, chassis_id,
-            [&](bgp::Writer out) { out.u8(chassis_is_mac).bytes(MacAddress::parse(message.chassis).octets); });
-  write_tlv(frame, port_id, [&](bgp::Writer out) { out.u8(port_is_name).bytes(bytes_in(message.port)); });
-  write_tlv(frame, time_to_live, [&](bgp::Writer out) { out.u16(*message.seconds_to_live); });
-  if (!message.name.empty()) write_tlv(frame, system_name, [&](bgp::Writer out) { out.bytes(bytes_in(message.name)); });
+            [&](ByteWriter out) { out.u8(chassis_is_mac).bytes(MacAddress::parse(message.chassis).octets); });
+  write_tlv(frame, port_id, [&](ByteWriter out) { out.u8(port_is_name).bytes(bytes_in(message.port)); });
+  write_tlv(frame, time_to_live, [&](ByteWriter out) { out.u16(*message.seconds_to_live); });
+  if (!message.name.empty()) write_tlv(frame, system_name, [&](ByteWriter out) { out.bytes(bytes_in(message.name)); });
   if (message.largest_frame)
-    write_tlv(frame, organisation, [&](bgp::Writer out) { out.u32(frame_size).u16(*message.largest_frame); });
+    write_tlv(frame, organisation, [&](ByteWriter out) { out.u32(frame_size).u16(*message.largest_frame); });
   write_dcbx(frame, message);
-  bgp::Writer{frame}.u16(end);
+  ByteWriter{frame}.u16(end);
   return frame;
 }
 

@@ -14,8 +14,7 @@ namespace weft::lldp {
 inline constexpr MacAddress nearest_bridge{{0x01, 0x80, 0xc2, 0, 0, 0x0e}};
 
 struct Ets {
-  static constexpr std::uint8_t strict = 0;
-  static constexpr std::uint8_t weighted = 2;
+  static constexpr std::uint8_t weighted = 2;  // an algorithm; 0 is strict priority
 
   bool willing = false;
   PerPriority<std::uint8_t> classes{};

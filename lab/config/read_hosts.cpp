@@ -97,13 +97,12 @@ void read_uet_host(const Setting& setting, HostProfile& profile) {
     paths->fail("rod keeps to one path; remove this, or use rud");
   if (const Setting* recycle = setting.find("recycle"))
     profile.recycles_every_path = recycle->choice({"echoed", "all"}) == 1;
-  profile.traffic_class = TrafficClass{uet::dscp::trimmable << 2}.with(Ecn::ect0);
+  profile.traffic_class = TrafficClass::of(uet::dscp::trimmable, Ecn::ect0);
   if (setting.find("timeout") == nullptr) profile.reliability.timeout = {};
   if (setting.find("retries") == nullptr) profile.reliability.retries = uet::SenderSettings{}.retries;
 }
 
 void read_roce_host(const Setting& setting, HostProfile& profile) {
-  constexpr std::int64_t default_dscp = 26;
   if (dynamic_cast<const uet::Scheme*>(profile.congestion.get()) != nullptr) {
     setting.find("congestion")->fail(profile.congestion->name() + " is UET's; add transport: uet");
   }
@@ -119,9 +118,8 @@ void read_roce_host(const Setting& setting, HostProfile& profile) {
   const Setting* dscp = setting.find("dscp");
   const Setting* ecn = setting.find("ecn");
   const bool ecn_capable = ecn != nullptr ? ecn->boolean() : profile.congestion->notification().has_value();
-  const std::int64_t code = dscp != nullptr ? dscp->integer(0, dscp_count - 1) : default_dscp;
-  profile.traffic_class =
-      TrafficClass{static_cast<std::uint8_t>(code << 2)}.with(ecn_capable ? Ecn::ect0 : Ecn::not_ect);
+  const std::int64_t code = dscp != nullptr ? dscp->integer(0, dscp_count - 1) : roce::usual_dscp;
+  profile.traffic_class = TrafficClass::of(code, ecn_capable ? Ecn::ect0 : Ecn::not_ect);
 }
 
 /// Its NIC places packets as they come, so only a gap that is about to time out is taken for a loss.

@@ -29,11 +29,7 @@ void add_values(const Setting& item, Axis& axis) {
   const std::size_t dots = item.scalar.find("..");
   const auto first = parse_unsigned(item.scalar.substr(0, dots));
   const auto last = dots != std::string::npos ? parse_unsigned(item.scalar.substr(dots + 2)) : std::nullopt;
-  if (!first || !last) {
-    std::string label = text_of(item);
-    std::ranges::replace_if(label, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; }, '?');
-    return axis.values.push_back({label, item});
-  }
+  if (!first || !last) return axis.values.push_back({printable(text_of(item)), item});
   if (*last < *first) item.fail(quote(item.scalar) + " runs backwards; put the lower number first");
   if (*last - *first + axis.values.size() >= Variations::most_runs || *last - *first >= Variations::most_runs) {
     item.fail("this makes more than 10000 runs; vary less");

@@ -27,11 +27,6 @@ std::string in_words(Bytes size) { return scaled(size.count, {"bytes", "KB", "MB
 std::string in_words(Rate rate) { return scaled(rate.bits_per_second, {"bps", "Kbps", "Mbps", "Gbps"}); }
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
-std::string counted(std::uint64_t count, const std::string& noun, const std::string& plural) {
-  const std::string many = plural.empty() ? noun + "s" : plural;
-  return with_separators(static_cast<std::int64_t>(count)) + " " + (count == 1 ? noun : many);
-}
-
 std::string listed(const std::vector<std::string>& items) {
   constexpr std::size_t most_in_full = 5;
   const std::size_t shown = items.size() <= most_in_full ? items.size() : 3;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "net/text.hpp"
 #include "net/units.hpp"
 
 // Numbers for people: rounded to three or four figures, in the nearest unit.
@@ -14,8 +15,6 @@ std::string in_words(Time time);
 std::string in_words(Bytes size);
 std::string in_words(Rate rate);
 std::string percent(double share);
-/// Such as "1 flow" or "1,024 flows".
-std::string counted(std::uint64_t count, const std::string& noun, const std::string& plural = {});
 /// Such as "a, b and c", or "a, b, c and 9 more".
 std::string listed(const std::vector<std::string>& items);
 

@@ -49,7 +49,7 @@ class BgpMesh {
     Kind kind;
     WireId wire;
     bgp::ConnectionId connection;  // the sender's for a dial, and else the receiver's
-    bgp::Octets bytes{};
+    Octets bytes{};
     bool is_news = false;
   };
 

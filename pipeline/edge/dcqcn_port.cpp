@@ -3,8 +3,6 @@
 namespace weft::edge {
 namespace {
 
-constexpr unsigned usual_roce_dscp = 26;
-
 /// Only the headers need be in the packet's first piece.
 roce::Received roce_in(const Packet& packet, IpView ip) {
   if (!ip) return {};
@@ -21,14 +19,10 @@ VlanId vlan_of(const Packet& packet, const PortLayout& port) {
   return header<VlanTag>(packet.data() + ethernet_size).control & VlanTag::vlan_mask;
 }
 
-TrafficClass class_of(std::int64_t dscp, Ecn ecn) {
-  return TrafficClass{static_cast<std::uint8_t>(dscp << 2)}.with(ecn);
-}
-
 /// A DSCP that selects the priority: the one given if it does, or if none does.
 unsigned dscp_for(Priority priority, unsigned given, const PortProfile& port) {
   if (port.by_dscp[given] == priority) return given;
-  if (port.by_dscp[usual_roce_dscp] == priority) return usual_roce_dscp;
+  if (port.by_dscp[roce::usual_dscp] == priority) return roce::usual_dscp;
   const auto* found = std::ranges::find(port.by_dscp, priority);
   return found == port.by_dscp.end() ? given : static_cast<unsigned>(found - port.by_dscp.begin());
 }
@@ -44,7 +38,8 @@ DcqcnPort::DcqcnPort(const Layout& layout, PortId id, const MacTable& macs, Traf
       buffer_{traffic.buffer()},
       counters_{traffic.counters(id)},
       pool_{pool},
-      pacer_{layout, id, traffic, pool} {}
+      pacer_{layout, id, traffic, pool},
+      receivers_{layout} {}
 
 [[gnu::flatten]] void DcqcnPort::prefetch(Burst& burst) const {
   if (!pacer_.has_many_flows()) return;
@@ -76,7 +71,7 @@ DcqcnPort::DcqcnPort(const Layout& layout, PortId id, const MacTable& macs, Traf
 void DcqcnPort::make_lossless(Frame& frame, IpView ip) {
   Priority& priority = frame.arrival.priority;
   if (!profile_.lossless.has(priority)) {
-    const Priority usual = profile_.by_dscp[usual_roce_dscp];
+    const Priority usual = profile_.by_dscp[roce::usual_dscp];
     const Priority lossless = profile_.lossless.has(usual) ? usual : *profile_.lossless.begin();
     buffer_.pause_together(id_, lossless, priority);
     priority = lossless;
@@ -85,7 +80,7 @@ void DcqcnPort::make_lossless(Frame& frame, IpView ip) {
   frame.tag_bits = (frame.tag_bits & below_pcp) | priority << VlanTag::pcp_shift;
   const TrafficClass given = ip.traffic_class();
   const Ecn ecn = given.ecn() == Ecn::not_ect ? Ecn::ect0 : given.ecn();
-  const TrafficClass wanted = class_of(dscp_for(priority, given.dscp(), profile_), ecn);
+  const TrafficClass wanted = TrafficClass::of(dscp_for(priority, given.dscp(), profile_), ecn);
   if (wanted.bits != given.bits) ip.set_traffic_class(wanted);
 }
 
@@ -159,7 +154,7 @@ void DcqcnPort::answer_mark(const Packet& packet, Priority priority, const Peers
                         .source = peers.local,
                         .destination = peers.remote,
                         .source_port = echo ? echo_source_port : std::uint16_t{0},
-                        .traffic_class = class_of(notification_.dscp, Ecn::ect0)};
+                        .traffic_class = TrafficClass::of(notification_.dscp, Ecn::ect0)};
   const roce::Headers headers = receiver.partner ? roce::cnp_for(*receiver.partner, roce.headers.partition)
                                                  : roce::cnp_for(roce.headers.dest_qp, echo_partition);
   roce::write_headers(cnp.data(), back, headers, 0);

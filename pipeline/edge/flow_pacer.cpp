@@ -27,8 +27,9 @@ FlowPacer::FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic,
       xon_{xon_level(layout.qos.ports[port], layout.qos.slack)},
       traffic_{traffic},
       counters_{traffic.counters(port).edge},
-      pool_{pool} {
-  agenda_.reserve(most_flows);
+      pool_{pool},
+      flows_{layout} {
+  agenda_.reserve(flow_quota.most());
 }
 
 [[gnu::flatten]] void FlowPacer::pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now) {

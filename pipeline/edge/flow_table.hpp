@@ -7,10 +7,12 @@
 
 #include "net/prefetch.hpp"
 #include "pipeline/edge/flow_key.hpp"
+#include "pipeline/layout.hpp"
+#include "pipeline/quota.hpp"
 
 namespace weft::edge {
 
-inline constexpr std::size_t most_flows = 16384;  // each way, on one port
+inline constexpr Quota flow_quota{16384, 4096};  // each way on one port, among the VLANs
 inline constexpr Duration flow_ageing = std::chrono::seconds{10};
 
 /// A bounded table whose entries stay where they are, and go once they are unused and not `is_busy()`.
@@ -25,9 +27,9 @@ class FlowTable {
     Value value;
   };
 
-  FlowTable() {
-    entries_.reserve(most_flows);
-    buckets_.reserve(buckets_per_entry * most_flows);
+  explicit FlowTable(const Layout& layout) : layout_{layout} {
+    entries_.reserve(flow_quota.most());
+    buckets_.reserve(buckets_per_entry * flow_quota.common);
     buckets_.resize(buckets_per_entry);
   }
   FlowTable(const FlowTable&) = delete;
@@ -57,7 +59,8 @@ class FlowTable {
   /// Adds a key that find() did not. Null when there is no room.
   Entry* add(const FlowKey& key, Value value, Time now) {
     sweep(now);
-    if (free_ == nullptr && !grow()) return nullptr;
+    if (!holdings_.admits(key.peers.vlan, layout_.vlans.size()) || (free_ == nullptr && !grow())) return nullptr;
+    holdings_.add(key.peers.vlan);
     Entry* entry = std::exchange(free_, free_->next);
     *entry = {key, nullptr, now, std::move(value)};
     link(*entry);
@@ -88,6 +91,7 @@ class FlowTable {
     Entry** place = &bucket_of(entry.key);
     while (*place != &entry) place = &(*place)->next;
     *place = entry.next;
+    holdings_.remove(entry.key.peers.vlan);
     entry.used = never;
     entry.next = std::exchange(free_, &entry);
     return true;
@@ -96,7 +100,8 @@ class FlowTable {
   /// Each addition looks a little further round the table for room, so ageing needs no timer.
   void sweep(Time now) {
     constexpr std::size_t most_looks = 16;
-    for (std::size_t looks = std::min(most_looks, entries_.size()); looks > 0 && free_ == nullptr; --looks) {
+    for (std::size_t looks = std::min(most_looks, entries_.size()); looks > 0; --looks) {
+      if (free_ != nullptr && !holdings_.is_common_part_gone()) return;
       hand_ = hand_ + 1 < entries_.size() ? hand_ + 1 : 0;
       remove_if_stale(entries_[hand_], now);
     }
@@ -104,8 +109,8 @@ class FlowTable {
 
   /// Only while no entry is free.
   bool grow() {
-    if (entries_.size() == most_flows) return false;
-    if (buckets_per_entry * entries_.size() == buckets_.size()) {
+    if (entries_.size() == flow_quota.most()) return false;
+    if (buckets_per_entry * entries_.size() == buckets_.size() && entries_.size() < flow_quota.common) {
       buckets_.assign(2 * buckets_.size(), nullptr);
       for (Entry& entry : entries_) link(entry);
     }
@@ -117,6 +122,8 @@ class FlowTable {
   std::vector<Entry*> buckets_;
   Entry* free_ = nullptr;
   std::size_t hand_ = 0;
+  const Layout& layout_;
+  Holdings holdings_{flow_quota};
 };
 
 }  // namespace weft::edge

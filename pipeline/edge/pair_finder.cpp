@@ -1,13 +1,13 @@
 #include "pipeline/edge/pair_finder.hpp"
 
+#include "transport/cm/message.hpp"
+
 namespace weft::edge {
 namespace {
 
 using roce::QpNumber;
 
-constexpr QpNumber manager_qp = 1;
-
-/// The start of a connection manager's datagram (InfiniBand volume 1, chapter 12).
+/// The start of a connection manager's datagram (InfiniBand volume 1, chapter 12). cm::decode() would allocate.
 struct [[gnu::may_alias]] ManagerMessage {
   std::uint8_t base_version;
   std::uint8_t management_class;
@@ -21,10 +21,9 @@ struct [[gnu::may_alias]] ManagerMessage {
   std::array<std::uint8_t, 16> between;
   Be32 request_qp_word;
 
-  static constexpr std::size_t whole_size = 256;
   static constexpr std::uint8_t connection_class = 7;
-  static constexpr std::uint16_t request = 0x10;
-  static constexpr std::uint16_t reply = 0x13;
+  static constexpr std::uint16_t request = static_cast<std::uint16_t>(cm::Type::request);
+  static constexpr std::uint16_t reply = static_cast<std::uint16_t>(cm::Type::reply);
 };
 
 /// What a question and its answer have in common.
@@ -49,7 +48,7 @@ std::optional<QpPair> PairFinder::watch(Direction direction, const Peers& peers,
   const roce::Headers& headers = roce.headers;
   const roce::Traits& traits = headers.traits();
   if (traits.has(roce::Traits::deth)) {
-    if (headers.dest_qp == manager_qp) return watch_manager(direction, peers, roce, packet);
+    if (headers.dest_qp == cm::management_qp) return watch_manager(direction, peers, roce, packet);
     return pair_of(direction, headers.deth.source_qp(), headers.dest_qp);
   }
   if (roce::service_of(headers.opcode) != roce::Service::rc) return std::nullopt;
@@ -76,10 +75,10 @@ std::optional<QpPair> PairFinder::watch(Direction direction, const Peers& peers,
 std::optional<QpPair> PairFinder::watch_manager(Direction direction, const Peers& peers, const roce::Received& roce,
                                                 const Packet& packet) {
   // The fields may lie in a shared tail.
-  std::array<std::uint8_t, 2 * ManagerMessage::whole_size> frame;
-  if (roce.payload_size != ManagerMessage::whole_size || packet.size() > frame.size()) return std::nullopt;
+  std::array<std::uint8_t, 2 * cm::datagram_size> frame;
+  if (roce.payload_size != cm::datagram_size || packet.size() > frame.size()) return std::nullopt;
   packet.copy_to(frame.data());
-  const std::uint8_t* payload = roce.ip.payload().last(roce::icrc_size + ManagerMessage::whole_size).data();
+  const std::uint8_t* payload = roce.ip.payload().last(roce::icrc_size + cm::datagram_size).data();
   const auto message = load<ManagerMessage>(frame.data() + (payload - packet.data()));
   if (message.management_class != ManagerMessage::connection_class) return std::nullopt;
 

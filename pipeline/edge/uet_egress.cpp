@@ -10,6 +10,9 @@ std::size_t pages_for(const QosPlan& plan) {
          static_cast<std::size_t>(plan.tunnel_space.count / cell_size.count) / uet::PagePool<Packet>::page_size;
 }
 
+/// The common part holds all the lanes that one sender gives its destinations, and some that they share.
+Quota quota_of(std::size_t lanes) { return {lanes - lanes / 16, lanes / 16}; }
+
 }  // namespace
 
 UetEgress::UetEgress(UetLink& link, FrameOutlet& outlet)
@@ -18,7 +21,8 @@ UetEgress::UetEgress(UetLink& link, FrameOutlet& outlet)
       account_{link.traffic.buffer().tunnel()},
       pages_{pages_for(link.layout.qos)},
       lanes_{LaneId::most_each_way(link.shards())},
-      by_syn_{lanes_.room()} {
+      by_syn_{lanes_.room()},
+      holdings_{quota_of(lanes_.room())} {
   alarms_.reserve(lanes_.room());
 }
 
@@ -30,6 +34,23 @@ UetEgress::Lane* UetEgress::lane_named(PeerId peer, const uet::Pds& pds) {
   const LaneId id = LaneId::of(pds.destination, link_.shards());
   Lane* lane = id.sends || id.shard != link_.shard ? nullptr : lanes_.find(id.number);
   return lane != nullptr && lane->key.peer == peer && lane->key.remote == pds.source ? lane : nullptr;
+}
+
+VlanId UetEgress::vlan_of(const uet::Received& request) const {
+  const VlanId* vlan = link_.layout.vlan_of_vni.find(Vni{request.ses.job});
+  return vlan != nullptr ? *vlan : no_vlan;
+}
+
+/// Null when there is no room. A lone VLAN has nobody to keep the reserve for.
+UetEgress::Lane* UetEgress::open(PeerId peer, const uet::Received& request) {
+  const VlanId vlan = vlan_of(request);
+  const std::size_t tenants = link_.layout.vlans.size();
+  if (lanes_.room() == 0 || (tenants > 1 && !holdings_.admits(vlan, tenants))) return nullptr;
+  const SynKey key{request.pds.start_psn().value(), peer, request.pds.source};
+  Lane& lane = lanes_.add(key, LaneId{link_.shard, false, lanes_.next_number()}.on_wire(link_.shards()), pages_);
+  by_syn_.set(key, &lane);
+  holdings_.add(lane.opened_by = vlan);
+  return &lane;
 }
 
 std::optional<Drop> UetEgress::receive(PeerId peer, const uet::Received& headers, Packet& packet, PortId port,
@@ -45,14 +66,12 @@ std::optional<Drop> UetEgress::receive(PeerId peer, const uet::Received& headers
       link_.send(peer, nack_of_trimmed(headers, 0), now);
       return {};
     }
-    if (!may_open || lanes_.room() == 0) {
+    if (may_open) lane = open(peer, headers);
+    if (lane == nullptr) {
       link_.send(peer, nack_of(headers, may_open ? uet::NackCode::no_connection : uet::NackCode::unknown_connection),
                  now);
       return may_open ? Drop::uet_connections_full : Drop::uet_stale_connection;
     }
-    const SynKey key{pds.start_psn().value(), peer, pds.source};
-    lane = &lanes_.add(key, LaneId{link_.shard, false, lanes_.next_number()}.on_wire(link_.shards()), pages_);
-    by_syn_.set(key, lane);
   }
   const std::optional<Drop> drop = accept(*lane, headers, packet, port, now);
   if (lane->receiver.ack_is_urgent()) send_ack(*lane, now);
@@ -104,10 +123,9 @@ std::optional<Drop> UetEgress::accept(Lane& lane, const uet::Received& headers, 
 
 /// Leaves the packet holding the tenant's frame, with all that is known of it in its notes.
 void UetEgress::unwrap(Lane& lane, const uet::Received& headers, Packet& packet, PortId port) const {
-  const VlanId* vlan = link_.layout.vlan_of_vni.find(Vni{headers.ses.job});
   PacketNotes& notes = packet.notes();
   notes.ingress = port;
-  notes.tag = lane.vlan = vlan != nullptr ? *vlan : no_vlan;
+  notes.tag = lane.vlan = vlan_of(headers);
   notes.priority = lane.priority = headers.ses.generation % priority_count;
   packet.pull(static_cast<std::size_t>(headers.payload.data() - packet.data()));
   packet.truncate(headers.payload.size());
@@ -194,6 +212,7 @@ void UetEgress::remove(Lane& lane) {
     link_.drop(lost, lost.notes().ingress, link_.reason_for_loss);
   });
   by_syn_.erase(lane.key);
+  holdings_.remove(lane.opened_by);
   lanes_.remove(lane);
 }
 

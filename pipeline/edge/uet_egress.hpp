@@ -2,6 +2,7 @@
 
 #include "pipeline/edge/slab.hpp"
 #include "pipeline/edge/uet_link.hpp"
+#include "pipeline/quota.hpp"
 #include "transport/nic/alarms.hpp"
 #include "transport/uet/paged_window.hpp"
 #include "transport/uet/receiver.hpp"
@@ -44,6 +45,7 @@ class UetEgress {
     SynKey key;
     uet::PdcId id;
     bool closed = false;
+    VlanId opened_by = no_vlan;
     VlanId vlan = no_vlan;  // these three are of its latest frame
     Priority priority = 0;
     Duration base_rtt{};
@@ -57,6 +59,8 @@ class UetEgress {
   };
 
   Lane* lane_named(PeerId peer, const uet::Pds& pds);
+  Lane* open(PeerId peer, const uet::Received& request);
+  VlanId vlan_of(const uet::Received& request) const;
   std::optional<Drop> accept(Lane& lane, const uet::Received& headers, Packet& packet, PortId port, Time now);
   void unwrap(Lane& lane, const uet::Received& headers, Packet& packet, PortId port) const;
   Bytes queue_limit(const Lane& lane) const;
@@ -75,6 +79,7 @@ class UetEgress {
   uet::PagePool<Packet> pages_;
   Slab<Lane> lanes_;
   FlatTable<SynKey, Lane*> by_syn_;
+  Holdings holdings_;
   nic::Alarms alarms_;
   std::size_t frames_held_ = 0;
 };

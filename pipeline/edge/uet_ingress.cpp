@@ -2,15 +2,12 @@
 
 #include "pipeline/edge/uet_ingress.hpp"
 
+#include "pipeline/edge/uet_entry.hpp"
+
 namespace weft::edge {
 
 std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
-  if (link_.paths_to(peer_id).empty()) return Drop::vxlan_no_route;
-  if (frame.ethernet().type == ether_type::vlan) return Drop::vxlan_inner_vlan;
-  if (const std::size_t largest = largest_for(peer_id); frame.packet.size() > largest) {
-    frame.mtu = static_cast<std::uint16_t>(largest - ethernet_size);
-    return Drop::mtu_exceeded;
-  }
+  if (const Fault fault = check_entry(frame, link_.paths_to(peer_id))) return *fault;
   Peer& peer = peers_[peer_id];
   if (now >= peer.greeter.next_round()) peer.greeter.greet(link_, peer_id, peer.context.paths(), now);
   if (now < peer.shunned_until) {
@@ -45,13 +42,6 @@ std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
   if (!lane->TurnHook::is_linked()) review(*lane, now);
   pump(peer, now);
   return {};
-}
-
-/// The longest frame that fits every path.
-std::size_t UetIngress::largest_for(PeerId peer) const {
-  std::size_t room = std::numeric_limits<std::size_t>::max();
-  for (const TunnelPath& path : link_.paths_to(peer)) room = std::min(room, path.largest_inner);
-  return std::max(room, Overlay::beyond_vxlan + ethernet_size) - Overlay::beyond_vxlan;
 }
 
 /// What may wait in a lane that cannot pause its host. It leaves room for the port's other lanes.
@@ -121,7 +111,7 @@ void UetIngress::send_next(Peer& peer, Lane& lane, Time now) {
   Packet frame = again ? Packet{reinterpret_cast<rte_mbuf*>(sender.next_to_resend())} : lane.waiting.pop();
   if (!again) lane.backlog -= frame.bytes();
   // A path has proved narrower since it was taken on. An empty one keeps its place, so that those behind it go on.
-  if (frame.size() > largest_for(peer.id)) frame.truncate(0);
+  if (frame.size() > largest_over(link_.paths_to(peer.id))) frame.truncate(0);
   const auto size = static_cast<std::uint32_t>(frame.size());
   uet::Outgoing headers{
       .pds = {.type = uet::PdsType::rud, .next = uet::NextHeader::small_request},

@@ -89,7 +89,6 @@ class UetIngress final : private uet::Sender::Listener {
   Lane* lane_for(LaneKey key, Time now);
   Lane& open(const LaneKey& key, Time now);
   Bytes backlog_limit(const LaneKey& key) const;
-  std::size_t largest_for(PeerId peer) const;
   void pump(Peer& peer, Time now);
   void give_turns(Time now);
   void serve_first_lane(Peer& peer, Time now);

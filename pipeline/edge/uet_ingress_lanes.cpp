@@ -22,7 +22,7 @@ uet::SenderSettings settings_for(const Layout& layout) {
           .least_timeout = layout.qos.slack.reaction};
 }
 
-/// A page for each lane, and for every frame that the buffer can hold.
+/// Two pages for each lane, whose window may straddle them, and a slot for every frame that the buffer can hold.
 std::size_t pages_for(const Layout& layout) {
   return 2 * LaneId::most_each_way(layout.qos.shards_with_ports()) +
          static_cast<std::size_t>(layout.qos.buffer.count / cell_size.count) / uet::Sender::Pool::page_size;

@@ -96,7 +96,7 @@ void BgpRig::send(bgp::ConnectionId connection, ByteView bytes) {
     }
     if (message->type != bgp::MessageType::update) continue;
     ++peer.updates;
-    const bgp::Update update = bgp::read_update(message->body, peer.dialect);
+    const bgp::Update update = bgp::read_update(message->body, session(connection.peer).terms().dialect);
     EXPECT_EQ(update.fault, "");
     for (const bgp::RouteKey& key : update.withdrawn) EXPECT_EQ(peer.routes.erase(key), 1);
     for (const auto& [key, details] : update.announced) (peer.routes[key] = update.attributes).details = details;
@@ -130,14 +130,14 @@ void BgpRig::say(bgp::PeerId peer, const Octets& bytes) {
 void BgpRig::announce(bgp::PeerId peer, const bgp::RouteKey& key, const bgp::Attributes& attributes) {
   bgp::UpdateWriter writer{peers[peer].dialect};
   writer.announce(key, std::make_shared<bgp::Attributes>(attributes));
-  const bgp::Octets bytes = writer.take();
+  const weft::Octets bytes = writer.take();
   say(peer, {bytes.begin(), bytes.end()});
 }
 
 void BgpRig::withdraw(const bgp::RouteKey& key, bgp::PeerId peer) {
   bgp::UpdateWriter writer{{}};
   writer.withdraw(key);
-  const bgp::Octets bytes = writer.take();
+  const weft::Octets bytes = writer.take();
   say(peer, {bytes.begin(), bytes.end()});
 }
 

@@ -35,7 +35,7 @@ void expect_to_survive_rewriting(const bgp::Update& update, bgp::Dialect dialect
     attributes.details = details;
     bgp::UpdateWriter writer{dialect};
     ASSERT_TRUE(writer.announce(key, std::make_shared<bgp::Attributes>(attributes)));
-    const bgp::Octets bytes = writer.take();
+    const weft::Octets bytes = writer.take();
     const bgp::Update again = bgp::read_update(bgp::first_message(bytes)->body, dialect);
     ASSERT_THAT(again.announced, SizeIs(1));
     EXPECT_TRUE(again.announced[0].key == key && again.announced[0].details == details);
@@ -92,7 +92,22 @@ TEST(BgpWire, ACapturedHostRouteHasItsKnownValues) {
 TEST(BgpWire, ALongAsCrossesASpeakerOfShortOnes) {
   bgp::Update update{{}, {{bgp::RouteKey::of(IpPrefix::parse("10.1.0.0/16")), {IpAddress::parse("10.0.0.1")}}}, {}, {}};
   update.attributes.as_path = {{false, {65001, 4'200'000'000}}};
+  update.attributes.aggregator = {4'200'000'001, 0x0a000001};
   expect_to_survive_rewriting(update, {.long_asns = false});
+}
+
+TEST(BgpWire, AShortAggregatorMakesTheLongAttributesStale) {
+  const auto read_with = [](unsigned aggregator) {
+    const Octets attributes =
+        path_attribute(0x40, 1, {0}) + path_attribute(0x40, 2, Octets{2, 1} + be16(23456)) +
+        path_attribute(0x40, 3, address_octets("10.0.1.1")) + path_attribute(0xc0, 7, be16(aggregator) + be32(1)) +
+        path_attribute(0xc0, 17, Octets{2, 1} + be32(70'000)) + path_attribute(0xc0, 18, be32(70'001) + be32(2));
+    const Octets body = update_message(attributes, {16, 10, 7}).slice(bgp::header_size);
+    const bgp::Attributes read = bgp::read_update(body, {.long_asns = false}).attributes;
+    return std::pair{read.as_path.at(0).numbers.at(0), read.aggregator.value().first};
+  };
+  EXPECT_EQ(read_with(23456), std::pair(70'000U, 70'001U));
+  EXPECT_EQ(read_with(65001), std::pair(23456U, 65001U));
 }
 
 constexpr const char* spine = R"(

@@ -174,6 +174,13 @@ TEST_P(Evpn, RequestsForKnownHostsAreAnsweredAndOthersFlooded) {
   EXPECT_THAT(rig.drops(), IsEmpty());
 }
 
+TEST_P(Evpn, ARequestThatReachesOnlyPortsIsNoDrop) {
+  const Octets request = who_has(alice, across);
+  rig.withdraw(EvpnRoute{.type = RouteType::flood}.key());
+  EXPECT_EQ(rig.offer("red", request), (Output{{"red2", {request}}}));
+  EXPECT_THAT(rig.drops(), IsEmpty());
+}
+
 TEST_P(Evpn, AQuietHostIsProbedBeforeItIsWithdrawn) {
   rig.offer("red", arp_reply({alice, bob}, across));
   for (int round = 0; round < 3; ++round) {

@@ -15,7 +15,7 @@ using testing::SizeIs;
 
 constexpr std::size_t payload_size = 1168;  // 10,000 bits on the wire, over IPv4
 constexpr unsigned echo_port = 4791;
-constexpr ReportExtras all_flows{2 * edge::most_flows};
+constexpr ReportExtras all_flows{2 * edge::flow_quota.common};
 
 struct Roce {
   unsigned from = 1;
@@ -256,9 +256,9 @@ TEST_P(EdgeDcqcn, FullTablesCountRefusalsAndAgeOut) {
     bench.run_until_idle();
     EXPECT_THAT(bench.take()["p2"], SizeIs(count));
   };
-  offer_flows(2, edge::most_flows + 5);
-  EXPECT_THAT(flows_of(bench), SizeIs(edge::most_flows));
-  EXPECT_EQ(bench.counters("p2", 3).cnps_sent, edge::most_flows + 5);
+  offer_flows(2, edge::flow_quota.common + 5);
+  EXPECT_THAT(flows_of(bench), SizeIs(edge::flow_quota.common));
+  EXPECT_EQ(bench.counters("p2", 3).cnps_sent, edge::flow_quota.common + 5);
 
   bench.run_for(11s);
   EXPECT_THAT(flows_of(bench), IsEmpty());
@@ -266,6 +266,24 @@ TEST_P(EdgeDcqcn, FullTablesCountRefusalsAndAgeOut) {
   EXPECT_THAT(flows_of(bench), SizeIs(100));
   EXPECT_EQ(edge_counters(bench, 0).flows_refused, 5);
   EXPECT_EQ(edge_counters(bench, 1).pairings_refused, 5);
+}
+
+TEST_P(EdgeDcqcn, OneVlansFlowsLeaveAnotherOnTheTrunkItsShare) {
+  Bench bench = bench_of("ports: {p1: {trunk: [10, 20], speed: 10G, dcqcn: true}, p2: {trunk: [10, 20], speed: 10G}}");
+  const auto refusals_after = [&](unsigned vlan, std::size_t count) {
+    std::vector<Departure> frames;
+    for (Roce data{.rest = {}}; frames.size() < count; ++data.qp)
+      frames.push_back({bench.now(), tagged(data.frame(), vlan)});
+    bench.play("p1", frames);
+    bench.run_until_idle();
+    return edge_counters(bench, 0).flows_refused;
+  };
+  EXPECT_EQ(refusals_after(10, 17'000), 17'000 - 16'384);
+  EXPECT_EQ(refusals_after(20, 2048 + 1), 17'000 - 16'384 + 1);
+  bench.run_for(11s);
+  // Each refusal sweeps 16 stale entries away, until the common part has room.
+  EXPECT_EQ(refusals_after(20, 10'000), 17'000 - 16'384 + 1 + 2048 / 16);
+  EXPECT_EQ(refusals_after(20, 10'000), 17'000 - 16'384 + 1 + 2048 / 16);
 }
 
 TEST_P(EdgeDcqcn, ClosesTheLoopBetweenARoutedPortAndATaggedGateway) {

@@ -274,22 +274,44 @@ TEST_P(EdgeTransport, WhatIsNotForALiveConnectionIsANamedDropAndTakesNoMemory) {
   EXPECT_THAT(pair.arrived(0, 2), SizeIs(2));
 }
 
-TEST(EdgeTransportTables, ConnectionsAreBounded) {
+/// Has host 0 open a connection, and returns the frame that did it. All that the switches send afterwards is lost.
+UetFrame opening_frame(EdgePair& pair) {
   std::vector<UetFrame> frames;
-  EdgePair pair;
   record(pair, frames);
   pair.send({.size = 100});
   pair.run_for(1ms);
   UetFrame opening = *std::ranges::find_if(frames, carries_frame);
   store(opening.bytes.data(), MacAddress::parse(station(33)));
   pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& frame) { frame.lose(); };
-  for (int more = 0; more < 8200; ++more) {
+  return opening;
+}
+
+void open_connections(EdgePair& pair, UetFrame opening, int count) {
+  for (int opened = 0; opened < count; ++opened) {
     opening.rewrite([](uet::Pds& pds, uet::Ses&) { pds.psn += 1; });
     pair.inject(right, opening.bytes);
     pair.run_for(1us);
   }
+}
+
+TEST(EdgeTransportTables, ConnectionsAreBounded) {
+  EdgePair pair;
+  open_connections(pair, opening_frame(pair), 8200);
   EXPECT_EQ(pair.report(right).transport.connections, 8192);
   EXPECT_THAT(pair.drops(right), Contains(Pair("uet_connections_full", 9)));
+}
+
+TEST(EdgeTransportTables, OneVnisConnectionsLeaveRoomForAnothers) {
+  EdgePair pair{1, {"vlans.20={vni: 200}"}};
+  UetFrame opening = opening_frame(pair);
+  opening.rewrite([](uet::Pds&, uet::Ses& ses) { ses.job = 200; });
+  open_connections(pair, opening, 8200);
+  EXPECT_THAT(pair.drops(right), Contains(Pair("uet_connections_full", 8200 - (7680 - 1))));
+
+  pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& /*frame*/) {};
+  pair.send({.from = 1, .to = 3, .count = 10});
+  pair.run_for(1ms);
+  EXPECT_EQ(pair.arrived(1, 3), first_numbers(10));
 }
 
 /// Each frame may be lost, repeated, delayed, marked or trimmed.

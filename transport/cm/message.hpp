@@ -33,7 +33,6 @@ std::size_t private_size(Type type);
 
 namespace reason {
 // In a REJ.
-inline constexpr std::uint16_t timeout = 4;
 inline constexpr std::uint16_t unknown_id = 6;
 inline constexpr std::uint16_t no_listener = 8;
 inline constexpr std::uint16_t wrong_transport = 9;

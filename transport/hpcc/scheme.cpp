@@ -22,8 +22,8 @@ class Control final : public CongestionControl {
   std::optional<Probe> probe_after_packet(Time now) override {
     if (now < next_probe_) return {};
     next_probe_ = now + parameters_.base_rtt / parameters_.probes_per_rtt;
-    next_number_ += 1;
-    return Probe{next_number_, parameters_.hops};
+    last_number_ += 1;
+    return Probe{last_number_, parameters_.hops};
   }
 
   void on_telemetry(Probe::Number number, std::span<const telemetry::Hop> hops, Time /*now*/) override {
@@ -37,7 +37,7 @@ class Control final : public CongestionControl {
     if (number <= last_before_reference_) return;
     reference_ = rate_;
     stage_ = multiplies ? 0 : stage_ + 1;
-    last_before_reference_ = next_number_;
+    last_before_reference_ = last_number_;
   }
 
  private:
@@ -69,7 +69,7 @@ class Control final : public CongestionControl {
   double load_ = 1;  // U
   std::int64_t stage_ = 0;
   Time next_probe_ = long_ago;
-  Probe::Number next_number_;
+  Probe::Number last_number_;
   Probe::Number last_before_reference_;
   std::array<telemetry::Hop, telemetry::most_hops> last_{};
 };

@@ -204,7 +204,7 @@ void QueuePair::send_acknowledgement(FrameSink& sink) {
 
 void QueuePair::send_cnp(FrameSink& sink, const Notification& notification) {
   roce::Path path = path_;
-  path.traffic_class = TrafficClass{static_cast<std::uint8_t>(notification.dscp << 2)}.with(Ecn::ect0);
+  path.traffic_class = TrafficClass::of(notification.dscp, Ecn::ect0);
   roce::Outgoing packet{.headers = roce::cnp_for(remote_qp_)};
   write(sink, path, packet);
   owes_cnp_ = false;

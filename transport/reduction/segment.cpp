@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "net/udp_frame.hpp"
+
 namespace weft::reduction {
 namespace {
 
@@ -44,14 +46,9 @@ Segment segment_in(ByteView head, std::size_t frame_size) {
 }
 
 void write_headers(std::uint8_t* frame, const roce::Path& path, const Header& header, std::size_t payload_size) {
-  const Family family = path.source.family();
   const std::size_t udp_size = sizeof(UdpHeader) + sizeof(Header) + payload_size;
-  store(frame, EthernetHeader{path.destination_mac, path.source_mac, ether_type::of(family)});
-  write_ip_header({frame + ethernet_size, ip_header_size(family) + udp_size},
-                  {path.source, path.destination, ip_protocol::udp, path.hop_limit, path.traffic_class});
-  std::uint8_t* udp = frame + ethernet_size + ip_header_size(family);
-  store(udp, UdpHeader{udp_port, udp_port, static_cast<std::uint16_t>(udp_size), 0});
-  store(udp + sizeof(UdpHeader), header);
+  const UdpHeader udp{udp_port, udp_port, static_cast<std::uint16_t>(udp_size), 0};
+  store(write_udp_headers(frame, path, path.hop_limit, path.traffic_class, udp), header);
 }
 
 }  // namespace weft::reduction

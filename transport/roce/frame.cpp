@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "net/udp_frame.hpp"
 #include "transport/roce/icrc.hpp"
 
 namespace weft::roce {
@@ -78,17 +79,11 @@ void write_extended(std::uint8_t* place, const Headers& headers) {
 }
 
 void write_headers(std::uint8_t* frame, const Path& path, const Headers& headers, std::size_t payload_size) {
-  const Family family = path.source.family();
   const std::size_t extended_size = headers.traits().extended_size;
   const std::size_t udp_size = sizeof(UdpHeader) + sizeof(Bth) + extended_size + padded(payload_size) + icrc_size;
-  store(frame, EthernetHeader{path.destination_mac, path.source_mac, ether_type::of(family)});
-  std::uint8_t* place = frame + ethernet_size;
-  write_ip_header({place, ip_header_size(family) + udp_size},
-                  {path.source, path.destination, ip_protocol::udp, path.hop_limit, path.traffic_class});
-  place += ip_header_size(family);
   // The ICRC stands in for UDP's checksum, on IPv6 too.
-  store(place, UdpHeader{path.source_port, udp_port, static_cast<std::uint16_t>(udp_size), 0});
-  place += sizeof(UdpHeader);
+  std::uint8_t* place = write_udp_headers(frame, path, path.hop_limit, path.traffic_class,
+                                          {path.source_port, udp_port, static_cast<std::uint16_t>(udp_size), 0});
 
   const std::size_t pad = padded(payload_size) - payload_size;
   store(place,

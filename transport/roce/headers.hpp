@@ -13,6 +13,7 @@ namespace weft::roce {
 using QpNumber = std::uint32_t;
 
 inline constexpr std::uint16_t udp_port = 4791;
+inline constexpr unsigned usual_dscp = 26;
 inline constexpr std::uint16_t default_partition = 0xffff;
 inline constexpr unsigned full_member = 0x8000;  // of a partition, as a bit of its key
 inline constexpr std::size_t icrc_size = 4;

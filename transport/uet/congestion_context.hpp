@@ -32,7 +32,6 @@ class CongestionContext {
   /// Null without RCCC.
   Credit* credit() { return credit_ ? &*credit_ : nullptr; }
 
-  Bytes in_flight() const { return in_flight_; }
   Bytes window() const;
   bool has_window() const { return in_flight_ + network_.mtu <= window(); }
   bool may_send() const { return has_window() && (!credit_ || credit_->unspent() > Bytes{}); }

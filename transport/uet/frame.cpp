@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "net/udp_frame.hpp"
 #include "transport/uet/layout.hpp"
 
 namespace weft::uet {
@@ -107,7 +108,7 @@ TrafficClass Outgoing::traffic_class() const {
   if (!is_data) return {dscp::control << 2};
   // Nothing would resend a datagram, so trimming one gains nothing.
   const unsigned code = !pds.is_request() ? 0 : pds.resent ? dscp::trimmable_resend : dscp::trimmable;
-  return TrafficClass{static_cast<std::uint8_t>(code << 2)}.with(Ecn::ect0);
+  return TrafficClass::of(code, Ecn::ect0);
 }
 
 [[gnu::flatten]] void encode(const Pds& pds, std::uint8_t* place) {
@@ -121,14 +122,9 @@ TrafficClass Outgoing::traffic_class() const {
 }
 
 void write_headers(std::uint8_t* frame, const Envelope& envelope, const Outgoing& packet) {
-  const Family family = envelope.source.family();
-  const std::size_t udp_length = packet.udp_length();
-  store(frame, EthernetHeader{envelope.destination_mac, envelope.source_mac, ether_type::of(family)});
-  write_ip_header({frame + ethernet_size, ip_header_size(family) + udp_length},
-                  {envelope.source, envelope.destination, ip_protocol::udp, default_hop_limit, packet.traffic_class()});
-  std::uint8_t* place = frame + ethernet_size + ip_header_size(family);
-  store(place, UdpHeader{packet.entropy, udp_port, static_cast<std::uint16_t>(udp_length), 0});
-  place += sizeof(UdpHeader);
+  std::uint8_t* place =
+      write_udp_headers(frame, envelope, default_hop_limit, packet.traffic_class(),
+                        {packet.entropy, udp_port, static_cast<std::uint16_t>(packet.udp_length()), 0});
   encode(packet.pds, place);
   encode(packet.pds.next, packet.ses, place + size_of(packet.pds.type));
 }

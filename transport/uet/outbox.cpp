@@ -100,13 +100,13 @@ void Outbox::on_response(Cargo cargo, const Received& ack, const std::uint8_t* d
   }
 }
 
-bool Outbox::on_read_data(const Received& packet, const std::uint8_t* data) {
+void Outbox::on_read_data(const Received& packet, const std::uint8_t* data) {
   const auto index = static_cast<std::uint16_t>(packet.ses.read_message_id - first_number_);
-  return index < messages_.size() && take_data(messages_[index], packet, data);
+  if (index < messages_.size()) take_data(messages_[index], packet, data);
 }
 
-bool Outbox::take_data(Message& read, const Received& packet, const std::uint8_t* data) {
-  if (read.data_awaited == 0) return false;
+void Outbox::take_data(Message& read, const Received& packet, const std::uint8_t* data) {
+  if (read.data_awaited == 0) return;
   --read.data_awaited;
   --data_awaited_;
   const std::uint64_t offset = packet.ses.message_offset;
@@ -122,7 +122,6 @@ bool Outbox::take_data(Message& read, const Received& packet, const std::uint8_t
   } else {
     delivered_ += Bytes{static_cast<std::int64_t>(size)};
   }
-  return true;
 }
 
 void Outbox::reap() {

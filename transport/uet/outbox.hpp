@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/uet/work.hpp"
+#include "transport/uet/station.hpp"
 
 namespace weft::uet {
 
@@ -35,8 +35,7 @@ class Outbox final : public Sender::Listener {
   void on_answered(Cargo cargo) override { ++message_of(cargo).answered; }
   /// The response in the ACK of a packet. Null data has not been kept, and is taken on trust.
   void on_response(Cargo cargo, const Received& ack, const std::uint8_t* data);
-  /// Returns false when it answers no read.
-  bool on_read_data(const Received& packet, const std::uint8_t* data);
+  void on_read_data(const Received& packet, const std::uint8_t* data);
 
   /// Completes the messages at the front that are done.
   void reap();
@@ -66,7 +65,7 @@ class Outbox final : public Sender::Listener {
   const Message& message_of(Cargo cargo) const { return const_cast<Outbox*>(this)->message_of(cargo); }
   Extent part_of(const Message& message, std::uint32_t packet) const;
   Bytes cost_of(const Message& message, std::uint32_t packets, std::uint32_t bytes) const;
-  bool take_data(Message& read, const Received& packet, const std::uint8_t* data);
+  void take_data(Message& read, const Received& packet, const std::uint8_t* data);
   void complete_first();
 
   Station& station_;

@@ -3,17 +3,17 @@
 #include <exception>
 #include <utility>
 
-#include "control/bgp/route.hpp"
+#include "net/address.hpp"
 
 // Big-endian fields, one after another.
-namespace weft::bgp {
+namespace weft {
 
 /// A field is cut short, or has a value that it may not have. Who catches this knows what that costs.
 struct Malformed : std::exception {};
 
-class Reader {
+class ByteReader {
  public:
-  explicit Reader(ByteView bytes) : rest_{bytes} {}
+  explicit ByteReader(ByteView bytes) : rest_{bytes} {}
 
   bool empty() const { return rest_.empty(); }
   std::size_t size() const { return rest_.size(); }
@@ -47,25 +47,25 @@ class Reader {
   ByteView rest_;
 };
 
-class Writer {
+class ByteWriter {
  public:
-  explicit Writer(Octets& out) : out_{out} {}
+  explicit ByteWriter(Octets& out) : out_{out} {}
 
-  Writer& bytes(ByteView value) {
+  ByteWriter& bytes(ByteView value) {
     out_.insert(out_.end(), value.begin(), value.end());
     return *this;
   }
-  Writer& u8(std::size_t value) {
+  ByteWriter& u8(std::size_t value) {
     out_.push_back(static_cast<std::uint8_t>(value));
     return *this;
   }
-  Writer& u16(std::size_t value) { return u8(value >> 8).u8(value); }
-  Writer& u24(std::uint32_t value) { return u8(value >> 16).u16(value); }
-  Writer& u32(std::uint32_t value) { return u16(value >> 16).u16(value); }
-  Writer& u64(std::uint64_t value) { return bytes(bytes_of(Be64{value})); }
+  ByteWriter& u16(std::size_t value) { return u8(value >> 8).u8(value); }
+  ByteWriter& u24(std::uint32_t value) { return u8(value >> 16).u16(value); }
+  ByteWriter& u32(std::uint32_t value) { return u16(value >> 16).u16(value); }
+  ByteWriter& u64(std::uint64_t value) { return bytes(bytes_of(Be64{value})); }
 
  private:
   Octets& out_;
 };
 
-}  // namespace weft::bgp
+}  // namespace weft

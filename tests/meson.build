@@ -1,12 +1,21 @@
-test_needs = [lab_dep, dependency('gmock', include_type: 'system'),
-              dependency('gtest_main', include_type: 'system')]
+gmock = dependency('gmock', include_type: 'system')
+test_needs = [lab_dep, gmock, dependency('gtest_main', include_type: 'system')]
 
 support = static_library('support', 'support/bench.cpp', 'support/frames.cpp',
   cpp_args: '-DWEFT_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
   dependencies: test_needs)
 
+rig_sources = files('control/bgp_rig.cpp', 'pipeline/edge_pair.cpp', 'transport/nic_rig.cpp',
+  'transport/uet_rig.cpp')
+fuzz_sources = files('fuzz/api.cpp', 'fuzz/bgp.cpp', 'fuzz/files.cpp', 'fuzz/frames.cpp', 'fuzz/input.cpp',
+  'fuzz/roce.cpp', 'fuzz/switches.cpp', 'fuzz/uet.cpp')
+
+# It links only in the build that ./dev fuzz makes.
+executable('weft-fuzz', 'fuzz/main.cpp', fuzz_sources, rig_sources, link_with: support, link_args: '-fsanitize=fuzzer',
+  sources: files('../cli/decode/layers.cpp', '../cli/decode/line.cpp', '../cli/decode/roce.cpp', '../cli/decode/uet.cpp'),
+  dependencies: [lab_dep, gmock], build_by_default: false)
+
 test_sources = files(
-  'control/bgp_rig.cpp',
   'control/bgp_speaker_test.cpp',
   'control/bgp_wire_test.cpp',
   'control/config_test.cpp',
@@ -15,6 +24,7 @@ test_sources = files(
   'control/lldp_test.cpp',
   'dataplane/devargs_test.cpp',
   'dataplane/nic_offloads_test.cpp',
+  'fuzz/corpus_test.cpp',
   'lab/engine_test.cpp',
   'lab/up_down_test.cpp',
   'net/coalescer_test.cpp',
@@ -27,7 +37,6 @@ test_sources = files(
   'packet/packet_test.cpp',
   'pipeline/bridge_test.cpp',
   'pipeline/edge_dcqcn_test.cpp',
-  'pipeline/edge_pair.cpp',
   'pipeline/edge_transport_test.cpp',
   'pipeline/reduction_test.cpp',
   'pipeline/routing_test.cpp',
@@ -44,14 +53,12 @@ test_sources = files(
   'transport/delivery_test.cpp',
   'transport/every_opcode_test.cpp',
   'transport/hpcc_test.cpp',
-  'transport/nic_rig.cpp',
   'transport/operations_test.cpp',
   'transport/recovery_test.cpp',
   'transport/scheduling_test.cpp',
   'transport/soft_roce_test.cpp',
   'transport/uet_congestion_test.cpp',
   'transport/uet_delivery_test.cpp',
-  'transport/uet_rig.cpp',
   'transport/uet_wire_test.cpp',
   'transport/wire_test.cpp',
   'verbs/hub_test.cpp',
@@ -59,7 +66,8 @@ test_sources = files(
 )
 
 # Optimising GoogleTest's macros takes far longer than running them does.
-test('unit', executable('weft-tests', test_sources, link_with: support, dependencies: test_needs,
+test('unit', executable('weft-tests', test_sources, fuzz_sources, rig_sources, link_with: support,
+                        dependencies: [test_needs, cli_dep],
                         override_options: ['optimization=0']),
   timeout: 300)
 

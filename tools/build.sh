@@ -1,4 +1,4 @@
-# The four builds: release in build/, and sanitised, tsan and arm in folders below it.
+# The five builds: release in build/, and sanitised, tsan, fuzz and arm in folders below it.
 
 # Relative paths in the key let a clone in another folder use the same cache.
 export CCACHE_DIR=${CCACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
@@ -9,7 +9,7 @@ build_dir() {
 
 # configure FLAVOUR TESTS: runs meson unless the folder already has these options.
 configure() {
-  local dir tests=$2 options=(-Dwerror=true) again=()
+  local dir tests=$2 compiler=g++ options=(-Dwerror=true) again=()
   local checked=(--buildtype=custom -Doptimization=1 -Ddebug=false -Db_ndebug=false -Db_lto=false -Db_lundef=false)
   dir=$(build_dir "$1")
   case $1 in
@@ -17,6 +17,11 @@ configure() {
     sanitised) options+=("${checked[@]}" "-Db_sanitize=address,undefined" "-Dcpp_args=-g1 -fno-sanitize-recover=all") ;;
     # DPDK's inline functions use fences, which GCC warns that ThreadSanitizer cannot follow.
     tsan) options+=("${checked[@]}" -Db_sanitize=thread "-Dcpp_args=-g1 -Wno-tsan") ;;
+    fuzz)
+      compiler=clang++-22
+      options=("${checked[@]}" "-Db_sanitize=address,undefined"
+        "-Dcpp_args=-w -gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all")
+      ;;
     arm)
       make_sysroot || return
       options+=(--buildtype=release "--cross-file=$sysroot/sysroot.ini" --cross-file=tools/arm64.ini)
@@ -31,7 +36,7 @@ configure() {
     again=(--reconfigure)
   fi
   mkdir -p "$dir"
-  if ! CXX="ccache g++" CXX_LD=mold meson setup "${again[@]}" "${options[@]}" "$dir" >"$dir/dev-setup.log" 2>&1; then
+  if ! CXX="ccache $compiler" CXX_LD=mold meson setup "${again[@]}" "${options[@]}" "$dir" >"$dir/dev-setup.log" 2>&1; then
     cat "$dir/dev-setup.log" >&2
     return 1
   fi

@@ -11,6 +11,7 @@ pytest_packages=(python3-pytest python3-pytest-xdist python3-scapy tshark tcpdum
 interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers)
 arm_packages=(g++-aarch64-linux-gnu qemu-user)
 lint_packages=(clang-tidy-22 clang-format-19 shellcheck flake8 mypy)
+fuzz_packages=(clang-22 libclang-rt-22-dev)
 bench_packages=(dpdk-dev openvswitch-switch-dpdk procps ethtool frr sockperf)
 
 install_missing() {

@@ -138,6 +138,7 @@ void EdgePair::serve_switch(Side side) {
 }
 
 void EdgePair::deliver(unsigned host, Octets frame) {
+  if (!hosts_read) return;
   if (const auto& pause = header<PfcFrame>(frame.data()); pause.ethernet.type == ether_type::mac_control) {
     for (const Priority priority : pause.enabled) {
       hosts_[host].paused_until[priority] = now + pause_time(pause.quanta[priority], gbps(10));

@@ -50,6 +50,7 @@ class EdgePair {
 
   /// Sees each frame that a switch sends on an uplink.
   std::function<void(Side from, PortId port, UetFrame&)> meddle = [](Side, PortId, UetFrame&) {};
+  bool hosts_read = true;  // and expect what was sent
   std::vector<Octets> delivered;
   std::uint64_t pauses = 0;
   std::uint64_t icmp_errors = 0;

@@ -66,7 +66,10 @@ Bytes smallest_buffer(const std::string& yaml, std::vector<std::string> settings
 }
 
 Bench::Bench(const std::string& yaml, const BenchOptions& options)
-    : replay_{plan_of(yaml, options.settings, options.deployment), pool_, options.senders,
+    : Bench{plan_of(yaml, options.settings, options.deployment), options.senders} {}
+
+Bench::Bench(SwitchPlan plan, Replay::Senders senders)
+    : replay_{std::move(plan), pool_, senders,
               [this](PortId port, Time time, ByteView frame) {
                 departures_[port].push_back({time.time_since_epoch(), Octets(frame.begin(), frame.end())});
               }},

@@ -58,6 +58,7 @@ struct BenchOptions {
 class Bench {
  public:
   explicit Bench(const std::string& yaml, const BenchOptions& options = {});
+  explicit Bench(SwitchPlan plan, Replay::Senders senders = Replay::Senders::obey_pause);
   Bench(const Bench&) = delete;
   Bench& operator=(const Bench&) = delete;
   ~Bench();

@@ -1,0 +1,72 @@
+// Requests to a switch on the virtual clock, changes of configuration among them. Beast parses the HTTP around them.
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "control/api/answers.hpp"
+#include "control/config/numbering.hpp"
+#include "control/topics.hpp"
+#include "node/config_keeper.hpp"
+#include "tests/fuzz/switches.hpp"
+#include "tests/fuzz/targets.hpp"
+#include "tests/support/bench.hpp"
+
+namespace weft::test::fuzz {
+namespace {
+
+class Served final : private ConfigKeeper::Target {
+ public:
+  Served()
+      : keeper_{{scratch_.write("leaf.yaml", busy_leaf), {}, scratch_.folder()}},
+        node_{plan_switch(read_switch_config(keeper_.running().document), {.operated = true, .may_gain_ports = true}),
+              pool_} {
+    keeper_.start(*this);
+  }
+
+  api::Answer answer(std::string_view target, std::string_view body) {
+    api::Request request = api::Request::from_target(target);
+    request.body = body;
+    if (ConfigKeeper::serves(request)) return keeper_.answer(request);
+    if (request.route != "metrics" && request.route != "trace" && std::ranges::count(topics, request.route) == 0)
+      throw InputError{"the server refuses any other route"};
+    return api::answer_about(request, node_.controller(), node_.report({}, {.most_flows = 16, .records = true}));
+  }
+
+ private:
+  SwitchPlan plan_for(const ConfigSource& source) const {
+    SwitchConfig config = read_switch_config(source.document, source.folder);
+    keep_numbers(config, node_.plan().config);
+    check_room_for_vteps(config, node_.controller().vteps().ids());
+    return plan_change(std::move(config), node_.plan());
+  }
+
+  std::vector<std::string> check(const ConfigSource& source) override { return plan_for(source).warnings; }
+  ConfigKeeper::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override {
+    SwitchPlan next = plan_for(source);
+    store();
+    node_.reconfigure(std::move(next), {});
+    return {};
+  }
+  void announce(const std::string& /*news*/) override {}
+
+  Scratch scratch_;
+  HeapPool pool_;
+  ConfigKeeper keeper_;
+  VirtualSwitch node_;
+};
+
+}  // namespace
+
+/// Each part is a URL's path and query on one line, and then a body.
+void api_requests(Input input) {
+  Served served;
+  for (Input part : input.parts(6)) {
+    const std::string text = part.text();
+    const std::size_t end = std::min(text.find('\n'), text.size());
+    const api::Answer answer = api::Answer::from([&] { return served.answer(text.substr(0, end), text.substr(end)); });
+    EXPECT_NE(answer.status, api::Status::failed) << answer.body;
+    EXPECT_TRUE(answer.type != "application/json" || Json::accept(answer.body)) << answer.body;
+  }
+}
+
+}  // namespace weft::test::fuzz

@@ -7,9 +7,14 @@ build_dir() {
   if [[ $1 == release ]]; then echo build; else echo "build/$1"; fi
 }
 
+# Warnings are errors only under the compiler that the code is kept clean for.
+warnings_option() {
+  if [[ $(g++ -dumpversion) == 12 ]]; then echo -Dwerror=true; else echo -Dwerror=false; fi
+}
+
 # configure FLAVOUR TESTS: runs meson unless the folder already has these options.
 configure() {
-  local dir tests=$2 compiler=g++ options=(-Dwerror=true) again=()
+  local dir tests=$2 compiler=g++ options=("$(warnings_option)") again=()
   local checked=(--buildtype=custom -Doptimization=1 -Ddebug=false -Db_ndebug=false -Db_lto=false -Db_lundef=false)
   dir=$(build_dir "$1")
   case $1 in

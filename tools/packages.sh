@@ -1,15 +1,19 @@
 # The Debian packages that each ./dev command needs. libdpdk-dev brings DPDK's drivers with it.
 
-library_packages=(libdpdk-dev libboost1.81-dev libspdlog-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev libcli11-dev
+# Debian 12's default Boost is too old. Ubuntu 24.04's is not.
+boost_package=libboost-dev
+if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost_package=libboost1.81-dev; fi
+library_packages=(libdpdk-dev "$boost_package" libspdlog-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev libcli11-dev
   libpcap-dev libisal-dev libmnl-dev libibverbs-dev librdmacm-dev)
 build_packages=(g++ meson ninja-build pkg-config ccache mold libjs-chart.js "${library_packages[@]}")
 host_packages=(python3 iproute2 iputils-ping iperf3 perftest)
 unit_test_packages=(libgtest-dev libgmock-dev)
 pytest_packages=(python3-pytest python3-pytest-xdist python3-scapy tshark tcpdump ethtool dpdk-dev frr gobgpd
   ibverbs-utils rdmacm-utils python3-pyverbs libfabric-bin valgrind chromium chromium-driver python3-selenium
-  prometheus python3-jsonschema python3-yaml lldpd)
-interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers)
+  prometheus python3-jsonschema python3-yaml lldpd groff-base zsh fish)
+interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers debootstrap e2fsprogs)
 arm_packages=(g++-aarch64-linux-gnu qemu-user)
+packaging_packages=(build-essential debhelper lintian)
 lint_packages=(clang-tidy-22 clang-format-19 shellcheck flake8 mypy)
 fuzz_packages=(clang-22 libclang-rt-22-dev)
 bench_packages=(dpdk-dev openvswitch-switch-dpdk procps ethtool frr sockperf)

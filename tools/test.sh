@@ -55,10 +55,11 @@ run_tests() {
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"
 
   pytest_suite tools release
-  if built release weft tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load; then
+  if built release installable tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load; then
     gtest_suite release
     pytest_suite budget release -n auto
     pytest_suite cli release -n auto -m "not large${full:+ or large}"
+    pytest_suite install release
     pytest_suite live release
     if [[ $full ]]; then pytest_suite interop release; fi
   fi
@@ -75,6 +76,10 @@ run_tests() {
     gtest_suite arm
     pytest_suite cli arm -k test_replay.py
     pytest_suite arm arm
+  fi
+  if [[ $full ]]; then
+    ./dev package || echo 1 >"$results/build-package.status"
+    pytest_suite package release
   fi
   "$python" tools/tally.py $results
 }

@@ -1,7 +1,6 @@
 """Clean Debian 12 roots, and commands in them with the namespaces and mounts that a container would have."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -13,9 +12,7 @@ from testbed import TestbedError
 from testbed.guest_image import cached
 
 CHECKOUT = Path(__file__).parents[2]
-ENVIRONMENT = ["PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "DEBIAN_FRONTEND=noninteractive",
-               # ccache's keys have the locale in them.
-               *(f"{key}={value}" for key, value in os.environ.items() if key == "LANG" or key.startswith("LC_"))]
+ENVIRONMENT = ["PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "DEBIAN_FRONTEND=noninteractive"]
 
 # The kernel refuses user namespaces in a chroot, hence pivot_root.
 ENTER = """
@@ -87,21 +84,22 @@ class Root:
         self.run(f"apt-get update; apt-get install -y --no-install-recommends {' '.join(names)}; apt-get clean", binds)
 
 
-def follow_containerfile(folder):
-    """Each stage's root, by its name. The last has none. An instruction that this does not know is an error."""
+def follow_containerfile(folder, package):
+    """Each stage's root, by its name. The last has none. An instruction that this does not know is an error.
+
+    The stage that builds is left out, since it would compile everything again. `package` stands for its result.
+    """
     stages = {}
-    ignored = (CHECKOUT / ".dockerignore").read_text().split()
-    for line in re.findall(r"^[^#\n].*", (CHECKOUT / "Containerfile").read_text().replace("\\\n", ""), re.MULTILINE):
+    text = (CHECKOUT / "Containerfile").read_text().replace("\\\n", "")
+    text = re.sub(r"^FROM \S+ AS build$.*?(?=^FROM)", "", text, flags=re.MULTILINE | re.DOTALL)
+    for line in re.findall(r"^[^#\n].*", text, re.MULTILINE):
         if found := re.fullmatch(r"FROM debian:12(?: AS (\w+))?", line):
             root = stages[found[1]] = Root.clean(folder / (found[1] or "last"))
-        elif found := re.fullmatch(r"COPY \. /(\S+)", line):
-            shutil.copytree(CHECKOUT, root.folder / found[1], symlinks=True,
-                            ignore=lambda within, names: [name[1:] for name in ignored] * (Path(within) == CHECKOUT))
-        elif found := re.fullmatch(r"COPY --from=(\w+) /(\S+) /(\S+)", line):
-            shutil.copytree(stages[found[1]].folder / found[2], root.folder / found[3])
-        elif found := re.fullmatch(r"RUN (?:--mount=type=cache,target=(\S+/ccache) )?([^-].*)", line):
-            cache = output("ccache", "--get-config", "cache_dir").strip()
-            root.run(found[2], [(cache, found[1], "rw")] if found[1] else [])
+        elif found := re.fullmatch(r"COPY --from=build /weft/build/package /(\S+)", line):
+            (root.folder / found[1]).mkdir()
+            shutil.copy(package, root.folder / found[1])
+        elif found := re.fullmatch(r"RUN ([^-].*)", line):
+            root.run(found[1])
         elif found := re.fullmatch(r"CMD (\[.*\])", line):
             root.default_command = json.loads(found[1])
         else:

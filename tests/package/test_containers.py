@@ -12,9 +12,9 @@ from testbed import wait_until
 
 
 @pytest.fixture(scope="module")
-def images(online, scratch):
+def images(online, scratch, packages):
     with online():
-        stages = follow_containerfile(scratch)
+        stages = follow_containerfile(scratch, packages["amd64"])
     return {"weft:latest": stages[None], "weft-frr:latest": stages["frr"]}
 
 

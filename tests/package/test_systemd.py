@@ -16,6 +16,7 @@ MODULES = [*VIRTIO_NET, *"virtio_blk crc16 mbcache jbd2 crc32c_generic ext4 veth
 BOOT = """
 mkdir /disk && mount /dev/vda /disk
 unshare -m -p -f sh -c 'cd /disk && mount --move . / && exec chroot . /lib/systemd/systemd --unit=basic.target' &
+ln -s /proc/$!/task/$!/children /systemd-pid
 """
 SWITCH = """
 ports:
@@ -40,13 +41,14 @@ def shell(bed, root, scratch):
     """Runs a script in the guest, beside systemd."""
     disk = scratch / "disk"
     output("mkfs.ext4", "-q", "-d", root.folder, disk, "1G")
-    guest = Guest(bed, bed.box(), build_image({}, MODULES, BOOT), "debian", "-cpu", "Nehalem",
+    image = build_image({}, MODULES, BOOT)
+    guest = Guest(bed, bed.box(), image, "debian", "-cpu", "Nehalem",
                   "-drive", f"file={disk},format=raw,if=virtio,cache=unsafe", megabytes=1024)
     guest.wait_until_ready()
 
     def start(script):
         encoded = base64.b64encode(script.encode()).decode()
-        return guest.start(f"echo {encoded} | base64 -d | nsenter -t $(pgrep -o -x systemd) -m -p -r -w "
+        return guest.start(f"echo {encoded} | base64 -d | nsenter -t $(cat /systemd-pid) -m -p "
                            "/usr/bin/env PATH=/usr/sbin:/usr/bin /bin/sh -e")
 
     wait_until(lambda: start("systemctl is-active basic.target").wait(SLOW) == 0, "systemd to start", SLOW)

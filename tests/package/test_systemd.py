@@ -14,6 +14,7 @@ SLOW = 180
 MODULES = [*VIRTIO_NET, *"virtio_blk crc16 mbcache jbd2 crc32c_generic ext4 veth tun".split()]
 # The guest's own process 1 takes commands, so systemd is that of a namespace.
 BOOT = """
+chmod 666 /dev/net/tun # as udev would
 mkdir /disk && mount /dev/vda /disk
 unshare -m -p -f sh -c 'cd /disk && mount --move . / && exec chroot . /lib/systemd/systemd --unit=basic.target' &
 ln -s /proc/$!/task/$!/children /systemd-pid

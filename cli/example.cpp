@@ -159,7 +159,7 @@ int example_command(const ExampleOptions& options) {
     std::cout << render_json({{"files", paths}});
     return exit_done;
   }
-  for (const Json& path : paths) std::cout << path.get<std::string>() << std::endl;
+  for (const Json& path : paths) std::cout << path.get<std::string>() << '\n';
   std::cerr << '\n' << introduction_of(example);
   return exit_done;
 }

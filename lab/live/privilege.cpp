@@ -18,9 +18,9 @@ std::string fix_for(int error) {
   const std::string apparmor =
       "install weft's package, whose AppArmor profile lets /usr/bin/weft have them; or for every program: "
       "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0";
-  const std::string elsewhere = "On Ubuntu 24.04 and later, " + apparmor +
-                                "\nIn a container: start it with --privileged, or with --cap-add SYS_ADMIN --cap-add "
-                                "NET_ADMIN --device /dev/net/tun";
+  std::string elsewhere = "On Ubuntu 24.04 and later, " + apparmor +
+                          "\nIn a container: start it with --privileged, or with --cap-add SYS_ADMIN --cap-add "
+                          "NET_ADMIN --device /dev/net/tun";
   if (setting_in("/proc/sys/kernel/unprivileged_userns_clone") == "0")
     return "Allow them: sudo sysctl kernel.unprivileged_userns_clone=1";
   if (error == ENOSPC)

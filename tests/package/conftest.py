@@ -37,7 +37,7 @@ def scratch(tmp_path_factory):
 def packages():
     """Each architecture's file."""
     files = {file.stem.split("_")[-1]: file for file in CHECKOUT.glob("build/package/weft_*.deb")}
-    assert files, "run ./dev package"
+    assert files.keys() == {"amd64", "arm64"}, "run ./dev package"
     return files
 
 

@@ -140,14 +140,15 @@ Json check_file(const std::filesystem::path& file, const CheckOptions& options, 
                 Json& findings) {
   Json result{{"file", file.string()}, {"ok", false}, {"errors", Json::array()}, {"warnings", Json::array()}};
   try {
-    const Setting written = load_document(file, {});
-    Setting document = written;
+    Setting written = load_document(file, {});
+    Setting document;
     // A lab's --set may refer to what only one of its cases brings.
     if (!lab::is_lab(written)) {
+      document = written;
       for (const std::string& assignment : options.overrides) apply_override(document, assignment);
     }
-    if (lab::is_lab(document)) {
-      check_lab(file, {written, {options.overrides}}, options, result, findings);
+    if (lab::is_lab(written) || lab::is_lab(document)) {
+      check_lab(file, {std::move(written), {options.overrides}}, options, result, findings);
       return result;
     }
     const SwitchPlan plan = plan_switch(read_switch_config(document, std::filesystem::absolute(file).parent_path()));

@@ -61,7 +61,9 @@ int main(int argc, char** argv) {
   try {
     return weft::dispatch(argc, argv);
   } catch (const std::exception& error) {
-    std::cerr << "weft: " << error.what() << '\n';
+    const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    std::cerr << "weft: " << (lacks_memory ? "out of memory; give it more, or use a smaller file" : error.what())
+              << '\n';
     if (weft::runs_a_program(argc, argv)) return weft::exit_could_not_run;
     return dynamic_cast<const weft::InputError*>(&error) != nullptr ? weft::exit_bad_input : weft::exit_failed;
   }

@@ -157,11 +157,29 @@ class Runs {
   std::vector<std::string> results_;
 };
 
+/// A process for each of thousands of runs is a slow way to learn of a mistake that they all have.
+void refuse_if_all_are(const SimOptions& options, const lab::Variations& variations) {
+  constexpr std::size_t few_runs = 100;
+  if (variations.runs() <= few_runs) return;
+  const lab::Allowance allowance = allowance_for(options, 1);
+  std::optional<std::string> first_cause;
+  for (std::size_t run = 0; run < variations.runs() && !was_interrupted(); ++run) {
+    try {
+      lab::read_lab(variations.document_of(run), allowance);
+      return;
+    } catch (const InputError& error) {
+      if (!first_cause) first_cause = error.what();
+    }
+  }
+  if (first_cause) throw InputError{*first_cause};
+}
+
 }  // namespace
 
 int run_variations(const SimOptions& options, const lab::Variations& variations) {
   if (!options.captures.empty())
     throw InputError{"--capture is for one run; choose it with --set in place of each key that varies"};
+  refuse_if_all_are(options, variations);
   Runs runs{options, variations};
   runs.run();
   return runs.report();

@@ -22,6 +22,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 constexpr std::size_t longest_quote = 120;
+constexpr std::size_t most_listed = 40;
 
 }  // namespace
 
@@ -86,8 +87,10 @@ std::string suggest(std::string_view word, std::span<const std::string> choices)
   const std::size_t tolerance = std::clamp<std::size_t>(word.size() / 2, 1, 2);
   if (distance(*closest) <= tolerance) return "did you mean " + quote(*closest) + "?";
   std::string list = "expected one of";
-  for (const std::string& choice : choices) list += (&choice == choices.data() ? " " : ", ") + choice;
-  return list;
+  const std::span listed = choices.first(std::min(choices.size(), most_listed));
+  for (const std::string& choice : listed) list += (&choice == choices.data() ? " " : ", ") + choice;
+  return listed.size() < choices.size() ? list + " and " + std::to_string(choices.size() - listed.size()) + " more"
+                                        : list;
 }
 
 }  // namespace weft

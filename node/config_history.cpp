@@ -22,6 +22,9 @@ constexpr std::size_t most_bytes = 16'000'000;
 /// The one in effect, and the one to go back to.
 constexpr std::size_t least_versions = 2;
 constexpr Bytes largest_history = megabytes(200);
+/// Keys, values and brackets. A full history has about 10,000.
+constexpr std::size_t most_parts = 50'000;
+constexpr const char* damaged = "this history of configurations is damaged";
 
 std::optional<std::string> text_or_none(const nlohmann::json& value) {
   return value.is_null() ? std::nullopt : std::optional{value.get<std::string>()};
@@ -96,13 +99,18 @@ std::optional<ConfigHistory> HistoryFile::load() const {
   };
   ConfigHistory history;
   try {
-    const auto stored = nlohmann::json::parse(read_file(path_, largest_history));
+    std::size_t events = 0;
+    const auto bound = [&](int /*depth*/, nlohmann::json::parse_event_t /*event*/, nlohmann::json& /*value*/) {
+      if (++events > most_parts) throw refuse(damaged);
+      return true;
+    };
+    const auto stored = nlohmann::json::parse(read_file(path_, largest_history), bound);
     if (const int found = stored.at("format").get<int>(); found != format)
       throw refuse(fmt::format("this history is of format {}, and this weft reads {}", found, format));
     history.file_digest = stored.at("file_digest").get<std::string>();
     for (const nlohmann::json& entry : stored.at("versions")) history.versions.push_back(read_version(entry));
   } catch (const nlohmann::json::exception&) {
-    throw refuse("this history of configurations is damaged");
+    throw refuse(damaged);
   }
   if (std::ranges::none_of(history.versions, &ConfigVersion::confirmed)) throw refuse("this history has no version");
   return history;

@@ -66,9 +66,12 @@ Answer Answer::from(const std::function<Answer()>& make) {
 
 nlohmann::ordered_json read_body(const std::string& body, std::span<const std::string> keys) {
   using Json = nlohmann::ordered_json;
+  constexpr std::size_t most_values = 10'000;
+  std::size_t values = 0;
   const auto check = [&](int depth, Json::parse_event_t event, Json& value) {
     if (depth > 2 || (depth > 0 && event == Json::parse_event_t::object_start))
       throw InputError{"the body's values are texts, numbers and lists of them"};
+    if (depth == 2 && ++values > most_values) throw InputError{"the body's lists have at most 10000 items in all"};
     if (event == Json::parse_event_t::key && std::ranges::count(keys, value.get<std::string>()) == 0)
       throw InputError{"unknown key " + quote(value.get<std::string>()) + "; " +
                        suggest(value.get<std::string>(), keys)};

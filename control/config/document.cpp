@@ -5,25 +5,27 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <fstream>
+#include <cctype>
 #include <map>
 #include <sstream>
-#include <system_error>
 #include <utility>
+
+#include "control/config/yaml_bounds.hpp"
 
 namespace weft {
 namespace {
 
-constexpr std::size_t deepest_nesting = 32;
-constexpr std::size_t most_values = 1'000'000;
-constexpr std::size_t longest_value = 4096;
+constexpr std::size_t longest_name = 250;
 
 using Kind = Setting::Kind;
 
+bool same_word(std::string_view one, std::string_view other) {
+  return std::ranges::equal(one, other,
+                            [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); });
+}
+
 std::size_t count_values(const Setting& setting, std::size_t depth) {
-  if (depth > deepest_nesting) setting.fail("aliases nest deeper than 32 levels");
+  yaml::check_depth(depth, setting.origin);
   // Long texts count for more, so that aliases of them cannot fill the memory either.
   std::size_t count = 1 + (setting.scalar.size() + setting.key.size()) / 64;
   for (const Setting& child : setting.children) count += count_values(child, depth + 1);
@@ -33,13 +35,16 @@ std::size_t count_values(const Setting& setting, std::size_t depth) {
 /// Builds Settings from the parser's events. yaml-cpp's own tree keeps repeated keys silently and has no limits.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  /// A --set argument is one line, so its places have no line number.
-  TreeBuilder(std::string name, bool has_lines) : name_{std::move(name)}, has_lines_{has_lines} {}
+  /// A --set argument is one line, so its places have no line number. Every value has a copy of the name.
+  TreeBuilder(const std::string& name, bool has_lines)
+      : name_{name.size() > longest_name ? "..." + name.substr(name.size() - longest_name) : name},
+        has_lines_{has_lines} {}
 
   Setting take() { return std::move(root_); }
-  Origin origin_at(const YAML::Mark& mark) const {
-    return {has_lines_ ? name_ + ":" + std::to_string(std::max(mark.line, 0) + 1) : name_, {}};
+  Origin origin_of_line(int line) const {
+    return {has_lines_ ? name_ + ":" + std::to_string(std::max(line, 0) + 1) : name_, {}};
   }
+  Origin origin_at(const YAML::Mark& mark) const { return origin_of_line(mark.line); }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
@@ -55,7 +60,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& value) override {
     Setting scalar = make(Kind::scalar, mark);
-    if (value.size() > longest_value) scalar.fail("a value is longer than 4096 characters");
+    yaml::check_length(value.size(), scalar.origin);
     scalar.scalar = value;
     add(std::move(scalar), anchor);
   }
@@ -82,17 +87,18 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void spend(std::size_t values, const Origin& origin) {
     values_ += values;
-    if (values_ > most_values) origin.fail("the file holds more than a million values");
+    yaml::check_count(values_, origin);
   }
 
   Setting make(Kind kind, const YAML::Mark& mark) {
-    spend(1, origin_at(mark));
-    return {kind, {}, {}, {}, origin_at(mark)};
+    Setting made{kind, {}, {}, {}, origin_at(mark)};
+    spend(1, made.origin);
+    return made;
   }
 
   void open(Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
-    if (open_.size() == deepest_nesting) origin_at(mark).fail("values nest deeper than 32 levels");
     open_.push_back({make(kind, mark), anchor});
+    yaml::check_depth(open_.size(), open_.back().setting.origin);
   }
 
   void close() {
@@ -161,6 +167,7 @@ std::string syntax_hint(const std::string& text, int line_index) {
 
 Setting parse_yaml(const std::string& text, const std::string& name, bool has_lines) {
   TreeBuilder builder{name, has_lines};
+  yaml::skim(text, [&](int line) { return builder.origin_of_line(line); });
   std::istringstream stream{text};
   try {
     YAML::Parser parser{stream};
@@ -176,13 +183,18 @@ Setting parse_yaml(const std::string& text, const std::string& name, bool has_li
   return builder.take();
 }
 
-void assign_paths(Setting& setting, const std::string& path) {
+std::string path_of(const Setting& child, const Setting& parent) {
+  return parent.kind == Kind::list ? parent.origin.path : path_to(parent.origin.path, child.key);
+}
+
+void set_path(Setting& setting, const std::string& path) {
   constexpr std::size_t longest_path = 200;
   setting.origin.path = printable(path.substr(0, longest_path));
-  for (Setting& child : setting.children) {
-    const std::string& own = setting.origin.path;
-    assign_paths(child, setting.kind == Kind::list ? own : path_to(own, child.key));
-  }
+}
+
+void assign_paths(Setting& setting, const std::string& path) {
+  set_path(setting, path);
+  for (Setting& child : setting.children) assign_paths(child, path_of(child, setting));
 }
 
 /// Splits `a.b[c.d].e` into a, b, c.d and e.
@@ -196,7 +208,8 @@ std::vector<std::string> split_path(std::string_view path, const Origin& origin)
     path.remove_prefix(bracketed ? end + 1 : end);
     if (path.starts_with('.')) path.remove_prefix(1);
   }
-  if (keys.empty() || keys.size() > deepest_nesting || std::ranges::count(keys, "") > 0) {
+  yaml::check_depth(keys.size(), origin);
+  if (keys.empty() || std::ranges::count(keys, "") > 0) {
     origin.fail("expected dotted.key=value, like ports.swp1.speed=10G");
   }
   return keys;
@@ -211,43 +224,22 @@ Setting& descend(Setting& parent, const std::string& key, const Origin& origin) 
     }
     return parent.children[*index];
   }
-  if (parent.kind != Kind::map) parent = {Kind::map, parent.key, {}, {}, origin};
+  // `congestion: hpcc` is short for {name: hpcc}, and setting one of its keys must not bring the default one back.
+  if (parent.kind == Kind::scalar && same_word(parent.key, "congestion") && !same_word(parent.scalar, "none")) {
+    Setting name = parent;
+    name.key = "name";
+    parent = {Kind::map, parent.key, {}, {std::move(name)}, parent.origin};
+  }
+  if (parent.kind != Kind::map) parent = {Kind::map, parent.key, {}, {}, {origin.place, parent.origin.path}};
   const auto found =
-      std::ranges::find(parent.children, lower_case(key), [](const Setting& entry) { return lower_case(entry.key); });
+      std::ranges::find_if(parent.children, [&](const Setting& entry) { return same_word(entry.key, key); });
   if (found != parent.children.end()) return *found;
-  return parent.children.emplace_back(Setting{Kind::nothing, key, {}, {}, origin});
+  Setting& added = parent.children.emplace_back(Setting{Kind::nothing, key, {}, {}, origin});
+  set_path(added, path_of(added, parent));
+  return added;
 }
 
 }  // namespace
-
-std::string read_file(const std::filesystem::path& file, Bytes largest) {
-  const auto refuse = [&](const std::string& cause) { return InputError{file.string() + ": " + cause}; };
-  std::ifstream stream{file, std::ios::binary};
-  if (!stream) throw refuse("cannot open it: " + std::generic_category().message(errno) + "; check the path");
-  if (std::error_code ignored; std::filesystem::is_directory(file, ignored))
-    throw refuse("it is a folder; name a file");
-  std::string text;
-  for (std::array<char, 65536> block{}; stream.read(block.data(), block.size()).gcount() > 0;) {
-    text.append(block.data(), static_cast<std::size_t>(stream.gcount()));
-    if (std::ssize(text) > largest.count)
-      throw refuse("it is larger than " + std::to_string(largest.count / 1'000'000) + " MB, the limit for such a file");
-  }
-  return text;
-}
-
-/// yaml-cpp knows LF and CRLF, and UTF-16 by its mark, but not a lone CR, nor the no-break spaces of text that was
-/// copied from a web page.
-std::string with_plain_blanks(std::string text, const std::string& name) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return text;
-  if (text.find('\0') != std::string::npos) throw InputError{name + ": it is not a text file; name one that is"};
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  std::string plain;
-  for (const char letter : text) {
-    plain += letter;
-    if (plain.ends_with("\u00a0")) plain.replace(plain.size() - 2, 2, " ");
-  }
-  return plain;
-}
 
 std::string path_to(const std::string& parent, const std::string& key) {
   if (key.find('.') != std::string::npos) return parent + "[" + printable(key) + "]";
@@ -255,7 +247,7 @@ std::string path_to(const std::string& parent, const std::string& key) {
 }
 
 Setting parse_document(const std::string& text, const std::string& name) {
-  Setting document = parse_yaml(with_plain_blanks(text, name), name, true);
+  Setting document = parse_yaml(as_plain_text(text, name), name, true);
   if (document.kind == Kind::nothing) document.origin.place = name + ":1";
   assign_paths(document, "");
   return document;
@@ -271,8 +263,10 @@ void set_value(Setting& document, std::string_view path, const Setting& value) {
   const Origin origin{value.origin.place, {}};
   Setting* target = &document;
   for (const std::string& key : split_path(trimmed(path), origin)) target = &descend(*target, key, origin);
+  const std::string own_path = target->origin.path;
   target->merge(value);
-  assign_paths(document, "");
+  assign_paths(*target, own_path);
+  if (!value.children.empty()) yaml::check_count(count_values(document, 0), origin);
 }
 
 void apply_override(Setting& document, const std::string& assignment) {
@@ -287,7 +281,7 @@ void remove_value(Setting& document, const std::string& path) {
   Setting* parent = nullptr;
   Setting* target = &document;
   for (const std::string& key : split_path(trimmed(path), origin)) {
-    const auto is_named = [&](const Setting& entry) { return lower_case(entry.key) == lower_case(key); };
+    const auto is_named = [&](const Setting& entry) { return same_word(entry.key, key); };
     if (target->kind != Kind::list && std::ranges::none_of(target->children, is_named))
       origin.fail("there is no " + quote(key) + " to remove");
     parent = std::exchange(target, &descend(*target, key, origin));

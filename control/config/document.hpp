@@ -4,18 +4,13 @@
 #include <span>
 #include <string>
 
+#include "control/config/plain_text.hpp"
 #include "control/config/setting.hpp"
 
-// Reads YAML into Settings. A file is at most 16 MB, 32 levels deep and a million values, aliases expanded.
-// Everything here throws InputError.
+// Reads YAML into Settings. Everything here throws InputError.
 namespace weft {
 
 inline constexpr Bytes largest_document = megabytes(16);
-
-std::string read_file(const std::filesystem::path& file, Bytes largest);
-
-/// Turns lone CRs into line ends and no-break spaces into spaces. Refuses what is not text.
-std::string with_plain_blanks(std::string text, const std::string& name);
 
 /// A value that was typed on the command line.
 Setting parse_value(const std::string& text, const Origin& origin);

@@ -28,12 +28,10 @@ std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfI
 
   std::optional<std::size_t> best;
   unsigned best_length = 0;
-  std::vector<std::string> names;
   for (std::size_t id = 0; id < config.interfaces.size(); ++id) {
     const Interface& interface = config.interfaces[id];
     if (vrf && interface.vrf != vrf) continue;
-    names.push_back(interface.name);
-    if (lower_case(interface.name) == lower_case(scope)) best = id;
+    if (!scope.empty() && lower_case(interface.name) == lower_case(scope)) best = id;
     if (!vrf && !scope.empty() && best != id) continue;
     for (const IpPrefix& subnet : interface.addresses) {
       if (subnet.address == address) setting.fail(to_text(address) + " is this switch's own address; name the far end");
@@ -47,7 +45,13 @@ std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfI
     }
   }
   if (best) return Neighbor{address, static_cast<InterfaceId>(*best)};
-  if (!scope.empty()) setting.fail("no routed port or gateway is named " + quote(scope) + "; " + suggest(scope, names));
+  if (!scope.empty()) {
+    std::vector<std::string> names;
+    for (const Interface& interface : config.interfaces) {
+      if (!vrf || interface.vrf == vrf) names.push_back(interface.name);
+    }
+    setting.fail("no routed port or gateway is named " + quote(scope) + "; " + suggest(scope, names));
+  }
   if (address.is_ipv6_link_local()) {
     setting.fail("a link-local address needs its port; write it like " + to_text(address) + "%swp1");
   }
@@ -62,12 +66,15 @@ Neighbor read_neighbor(const Setting& setting, std::optional<VrfId> vrf, const S
 
 IpPrefix read_destination(const Setting& entry, VrfId vrf, const SwitchConfig& config) {
   const IpPrefix prefix = read_network(entry.key_as_value());
-  const auto is_own = [&](const IpAddress& address) { return IpPrefix::host(address) == prefix; };
+  const auto is_own = [&](const IpAddress& address) {
+    return address == prefix.address && IpPrefix::host(address) == prefix;
+  };
   if (vrf == default_vrf && std::ranges::any_of(config.loopbacks, is_own))
     entry.fail("this is the switch's own loopback; remove the route");
   for (const Interface& interface : config.interfaces) {
     for (const IpPrefix& subnet : interface.addresses) {
-      if (interface.vrf == vrf && (subnet.network() == prefix || is_own(subnet.address))) {
+      if (interface.vrf == vrf &&
+          ((subnet.length == prefix.length && subnet.network() == prefix) || is_own(subnet.address))) {
         entry.fail("this is directly on " + interface.name + "; remove the route");
       }
     }

@@ -1,6 +1,7 @@
 #include "control/config/setting.hpp"
 
 #include <algorithm>
+#include <map>
 
 namespace weft {
 namespace {
@@ -106,13 +107,11 @@ void Setting::merge(const Setting& other) {
     key = std::move(own_key);
     return;
   }
+  std::map<std::string, std::size_t> places;
+  for (std::size_t place = 0; place < children.size(); ++place) places.emplace(lower_case(children[place].key), place);
   for (const Setting& entry : other.children) {
-    const auto same = std::ranges::find_if(children, has_key(entry.key));
-    if (same == children.end()) {
-      children.push_back(entry);
-    } else {
-      same->merge(entry);
-    }
+    const auto [same, is_new] = places.emplace(lower_case(entry.key), children.size());
+    is_new ? children.push_back(entry) : children[same->second].merge(entry);
   }
 }
 

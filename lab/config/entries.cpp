@@ -11,6 +11,12 @@ bool has_any(const Setting& map, std::initializer_list<std::string_view> keys) {
   return std::ranges::any_of(keys, [&](std::string_view key) { return map.find(key) != nullptr; });
 }
 
+void HostTally::add(std::size_t hosts, const Setting& entry) {
+  constexpr std::size_t most = 4'000'000;
+  count_ += hosts;
+  if (count_ > most) entry.fail("these entries name more than 4000000 hosts in all; use fewer, or smaller sets");
+}
+
 std::pair<Time, Time> read_start_and_stop(const Setting& entry) {
   const Setting* start = entry.find("start");
   const Setting* stop = entry.find("stop");

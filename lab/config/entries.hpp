@@ -33,6 +33,15 @@ inline Time read_time(const Setting& setting) {
   return Time{setting.parse_within(parse_duration, Duration{}, std::chrono::hours{1})};
 }
 
+/// Bounds a list in which each short entry may stand for every host.
+class HostTally {
+ public:
+  void add(std::size_t hosts, const Setting& entry);
+
+ private:
+  std::size_t count_ = 0;
+};
+
 /// By default 0 and never.
 std::pair<Time, Time> read_start_and_stop(const Setting& entry);
 

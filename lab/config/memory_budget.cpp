@@ -21,8 +21,18 @@ constexpr double bytes_per_mac = 400;
 constexpr double bytes_per_frame = 480;
 constexpr double bytes_per_transfer = 400;
 constexpr double bytes_per_route = 600;
+constexpr double bytes_per_static_route = 100;
+constexpr double bytes_per_line = 300;
+constexpr double bytes_per_value = 200;
 
 std::string gigabytes(double bytes) { return fmt::format("{:.1f} GB", bytes / 1e9); }
+
+double values_in(const Setting* setting) {
+  if (setting == nullptr) return 0;
+  double count = 1;
+  for (const Setting& child : setting->children) count += values_in(&child);
+  return count;
+}
 
 }  // namespace
 
@@ -37,6 +47,24 @@ void MemoryBudget::add(double bytes, const std::string& what, const std::string&
 void MemoryBudget::add_fabric(const Topology& topology, const Origin& origin) {
   add(bytes_per_switch * (topology.node_count() - topology.host_count()) + bytes_per_port * topology.wire_count(),
       std::to_string(topology.wire_count() / 2) + " links", "make the fabric smaller", origin);
+}
+
+void MemoryBudget::add_common_settings(const Setting& switches, const Topology& topology) {
+  const double tables = values_in(switches.find("routes")) + values_in(switches.find("neighbors"));
+  // One switch at a time is written out, with a copy of this on each port.
+  const double of_ports = values_in(switches.find("dcqcn")) * Topology::most_ports;
+  add(bytes_per_value * (tables * (topology.node_count() - topology.host_count()) + of_ports),
+      "these settings in each switch", "put them under nodes, for the switches that need them", switches.origin);
+}
+
+void MemoryBudget::add_static_routes(const Lab& lab, const Origin& origin) {
+  const auto leaves = static_cast<double>(lab.addressing.blocks().size());
+  add(bytes_per_static_route * leaves * (lab.topology.node_count() - lab.topology.host_count()),
+      "a route to every leaf in each switch", "use fewer switches", origin);
+}
+
+void MemoryBudget::add_lines(std::int64_t count, const Origin& origin) {
+  add(bytes_per_line * static_cast<double>(count), std::to_string(count) + " lines", "use a shorter file", origin);
 }
 
 void MemoryBudget::add_tenants(const Lab& lab, const Origin& origin) {

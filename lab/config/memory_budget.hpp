@@ -14,6 +14,12 @@ class MemoryBudget {
   MemoryBudget(Bytes available, bool whole_frames) : available_{available}, whole_frames_{whole_frames} {}
 
   void add_fabric(const Topology& topology, const Origin& origin);
+  /// What each switch gets a copy of.
+  void add_common_settings(const Setting& switches, const Topology& topology);
+  /// For a fabric of no known shape, where a switch may need a route to each leaf.
+  void add_static_routes(const Lab& lab, const Origin& origin);
+  /// Of a file that is held whole while it is read.
+  void add_lines(std::int64_t count, const Origin& origin);
   void add_bgp(const Lab& lab, const Origin& origin);
   void add_tenants(const Lab& lab, const Origin& origin);
   void add_flows(std::int64_t count, Transport transport, const Origin& origin);

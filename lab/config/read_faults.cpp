@@ -97,6 +97,7 @@ Effects read_host_effects(const Setting& entry) {
 
 std::vector<Fault> read_faults(const Setting& faults, const Topology& topology) {
   std::vector<Fault> all;
+  HostTally tally;
   for (const Setting& entry : one_or_many(faults)) {
     Fault fault;
     if (const Setting* at = entry.find("at")) fault.at = read_time(*at);
@@ -110,6 +111,7 @@ std::vector<Fault> read_faults(const Setting& faults, const Topology& topology) 
       effects = read_link_effects(entry, fault.wires, topology);
     } else if (const Setting* hosts = entry.find("host")) {
       for (const NodeId host : read_host_set(*hosts, topology)) fault.wires.push_back(topology.uplink_of(host));
+      tally.add(fault.wires.size(), entry);
       effects = read_host_effects(entry);
     } else {
       entry.fail("the fault needs a link or a host; add one, like link: " +

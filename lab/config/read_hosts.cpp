@@ -3,6 +3,7 @@
 #include <bit>
 #include <cctype>
 #include <map>
+#include <numeric>
 
 #include "control/config/read_congestion.hpp"
 #include "control/config/read_overlay.hpp"
@@ -40,7 +41,9 @@ std::vector<NodeId> hosts_named(std::string_view text, const Topology& topology)
     const NodeId last = topology.node_named(parse_unsigned(end) ? "h" + end : end);
     if (!topology.is_host(last)) throw InputError{quote(text) + " is a link; write a range of hosts like h0-h14"};
     if (last < first) throw InputError{quote(text) + " runs backwards; put the lower number first"};
-    return hosts_where(topology, [&](NodeId host) { return host >= first && host <= last; });
+    std::vector<NodeId> hosts(last - first + 1);
+    std::iota(hosts.begin(), hosts.end(), first);
+    return hosts;
   }
   if (!topology.find_node(name)) {
     if (std::vector<NodeId> seated = hosts_seated_in(name, topology); !seated.empty()) return seated;
@@ -184,6 +187,7 @@ std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting
   }
   using Overrides = std::vector<const Setting*>;
   std::vector<Overrides> overrides(topology.host_count());
+  HostTally tally;
   for (const Setting& entry : nodes != nullptr ? nodes->entries() : std::span<const Setting>{}) {
     if (const auto node = topology.find_node(entry.key); node && !topology.is_host(*node)) continue;
     for (const std::string_view part : split(entry.key, ',')) {
@@ -191,7 +195,9 @@ std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting
       if (node && !topology.is_host(*node))
         entry.fail("give each switch an entry of its own, or put what they share under switches");
     }
-    for (const NodeId host : read_host_set(entry.key_as_value(), topology)) {
+    const std::vector<NodeId> hosts = read_host_set(entry.key_as_value(), topology);
+    tally.add(hosts.size(), entry);
+    for (const NodeId host : hosts) {
       if (!entry.entries().empty()) overrides[host].push_back(&entry);
     }
   }

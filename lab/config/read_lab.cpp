@@ -133,6 +133,8 @@ Lab read_lab(const Setting& document, const Allowance& allowance) {
   const Setting* addressing = document.find("addressing");
   const bool ipv6 = addressing != nullptr && addressing->choice({"ipv4", "ipv6"}) == 1;
   lab.addressing = Addressing{lab.topology, ipv6 ? Family::ipv6 : Family::ipv4};
+  if (topology.find("shape") == nullptr) budget.add_static_routes(lab, topology.origin);
+  if (const Setting* switches = document.find("switches")) budget.add_common_settings(*switches, lab.topology);
   lab.hosts = read_host_profiles(document.find("hosts"), document.find("nodes"), lab);
   read_tenants(document, lab);
   if (const Setting* tenants = document.find("tenants"); !lab.vteps.empty()) {

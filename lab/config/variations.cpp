@@ -12,6 +12,10 @@ namespace {
 using Axis = Variations::Axis;
 using Value = Variations::Value;
 
+constexpr std::size_t most_axes = 64;
+constexpr const char* too_many_axes = "a lab varies at most 64 keys; put those that change together in named cases";
+constexpr std::size_t most_keys_in_case = 1000;
+
 /// A value as it would be typed.
 std::string text_of(const Setting& setting) {
   if (setting.kind == Setting::Kind::nothing) return "default";
@@ -43,6 +47,7 @@ void add_values(const Setting& item, Axis& axis) {
 Axis read_axis(const std::string& key, const Setting& given) {
   Axis axis{read_label(Setting::argument(given.origin.place, key)), given.kind == Setting::Kind::map};
   for (const Setting& item : axis.has_cases ? given.entries() : given.items()) {
+    if (axis.has_cases && item.children.size() > most_keys_in_case) item.fail("a case sets at most 1000 keys");
     if (!axis.has_cases) {
       add_values(item, axis);
     } else if (item.kind == Setting::Kind::map || item.kind == Setting::Kind::nothing) {
@@ -87,6 +92,7 @@ Variations::Variations(Setting document, const Flags& flags) : document_{std::mo
     if (changes_vary(assignment)) apply_override(document_, assignment);
   }
   if (const Setting* listed = document_.kind == Setting::Kind::map ? document_.find("vary") : nullptr) {
+    if (listed->entries().size() > most_axes) listed->fail(too_many_axes);
     for (const Setting& entry : listed->entries()) {
       if (entry.kind != Setting::Kind::nothing) axes_.push_back(read_axis(entry.key, entry));
     }
@@ -126,6 +132,7 @@ void Variations::vary(const std::string& argument) {
   const Setting values = parse_value("[" + argument.substr(equals + 1) + "]", origin);
   Axis axis = read_axis(key, values);
   const auto known = std::ranges::find_if(axes_, is_axis(key));
+  if (known == axes_.end() && axes_.size() == most_axes) origin.fail(too_many_axes);
   if (known == axes_.end()) return axes_.push_back(std::move(axis));
   if (known->has_cases) {
     axis = {known->key, true};

@@ -119,6 +119,7 @@ void read_hpcc_flows(TextFile& file, WorkloadDraft& draft) {
   Records records{file};
   const Word declared = records.header(1, "the number of flows")[0];
   const std::int64_t count = declared.integer("the number of flows", 1, WorkloadDraft::most_flows);
+  draft.expect_flows(count, declared.origin());
   for (std::int64_t found = 0; found < count; ++found) {
     const TextFile::Row row = records.next(6, "SRC DST PRIORITY DST_PORT BYTES START_SECONDS", declared, found);
     const Origin origin = row[0].origin();
@@ -128,7 +129,6 @@ void read_hpcc_flows(TextFile& file, WorkloadDraft& draft) {
     if (row[2].integer("the priority", 0, priority_count - 1) != roce_priority) {
       draft.warn(origin, "a flow's priority is that of its host's dscp, so this column is not used");
     }
-    draft.expect_flows(1, origin);
     draft.add({.from = host(row[0]),
                .to = host(row[1]),
                .size = Bytes{row[4].integer("the size", 0, WorkloadDraft::largest_flow.count)},

@@ -112,7 +112,7 @@ Failure parse_failure(const TextFile::Row& row) {
 
 }  // namespace
 
-Matrix parse_matrix(TextFile& file) {
+Matrix parse_matrix(TextFile& file, const std::function<void(const Connection&)>& admit) {
   const std::vector<std::string> known{"nodes", "connections", "triggers", "failures", "trigger", "failure"};
   std::map<std::string, Word> declared;
   Matrix matrix;
@@ -122,6 +122,7 @@ Matrix parse_matrix(TextFile& file) {
       if (!declared.contains("nodes")) row[0].fail("Nodes must come before the flows");
       if (std::ssize(matrix.connections) == WorkloadDraft::most_flows) row[0].fail("a lab has at most 16000000 flows");
       matrix.connections.push_back(parse_connection(row, declared["nodes"].integer("Nodes", 1, highest_id)));
+      admit(matrix.connections.back());
     } else if (key == "trigger") {
       parse_trigger(row, matrix);
     } else if (key == "failure") {

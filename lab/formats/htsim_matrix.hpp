@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "lab/formats/text_file.hpp"
@@ -43,7 +44,8 @@ struct Matrix {
 };
 
 // These two throw InputError.
-Matrix parse_matrix(TextFile& file);
+/// Calls `admit` with each connection as it is read, which may refuse it.
+Matrix parse_matrix(TextFile& file, const std::function<void(const Connection&)>& admit);
 /// Refuses a matrix in which a connection would never start.
 void check_triggers(const Matrix& matrix);
 

@@ -26,7 +26,8 @@ class MatrixReader {
       note_firing(transfer.sent, draft_.lab.flows[transfer.flow].from);
       note_firing(transfer.received, draft_.lab.flows[transfer.flow].to);
     }
-    for (const htsim::Failure& failure : matrix_.failures) add(failure);
+    const std::vector<std::uint32_t> tiers = draft_.lab.topology.tiers();
+    for (const htsim::Failure& failure : matrix_.failures) add(failure, tiers);
   }
 
  private:
@@ -87,13 +88,12 @@ class MatrixReader {
   }
 
   /// Links count among a switch's uplinks, or at the top among those down.
-  void add(const htsim::Failure& failure) {
+  void add(const htsim::Failure& failure, const std::vector<std::uint32_t>& tiers) {
     const Topology& topology = draft_.lab.topology;
     const NodeId node =
         Setting::argument(failure.place.origin().place, failure.switch_name).parse([&](const auto& name) {
           return topology.node_named(name);
         });
-    const std::vector<std::uint32_t> tiers = topology.tiers();
     std::vector<WireId> links = topology.nodes()[node].wires;
     const auto leads_down = [&](WireId wire) { return tiers[topology.wires()[wire].to] < tiers[node]; };
     if (!std::ranges::all_of(links, leads_down)) std::erase_if(links, leads_down);
@@ -116,7 +116,12 @@ class MatrixReader {
 }  // namespace
 
 void read_htsim_matrix(TextFile& file, std::optional<double> start_unit, WorkloadDraft& draft) {
-  const htsim::Matrix matrix = htsim::parse_matrix(file);
+  draft.budget.add_lines(file.lines(), file.here());
+  // Flows are charged as they are made. This only spares reading the rest of a file that cannot fit.
+  MemoryBudget trial = draft.budget;
+  const htsim::Matrix matrix = htsim::parse_matrix(file, [&](const htsim::Connection& connection) {
+    if (!connection.is_message) trial.add_flows(1, draft.lab.transport, connection.place.origin());
+  });
   htsim::check_triggers(matrix);
   MatrixReader{matrix, start_unit, draft}.read();
 }

@@ -8,6 +8,9 @@
 namespace weft::lab {
 
 SizeDistribution::SizeDistribution(TextFile&& file) {
+  constexpr std::int64_t most_lines = 10'000'000;
+  if (file.lines() > most_lines)
+    file.here().fail("a distribution has at most 10000000 lines; keep fewer of its points");
   for (TextFile::Row row = file.next_row(); !row.empty(); row = file.next_row()) {
     if (row.size() != 2) row[0].fail("expected BYTES CUMULATIVE_PERCENT with a space between them, like 10000 15");
     const Point point{row[0].number("the size", static_cast<double>(WorkloadDraft::largest_flow.count)),

@@ -1,12 +1,10 @@
 #include "lab/formats/text_file.hpp"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
-#include "control/config/document.hpp"
+#include "control/config/plain_text.hpp"
 #include "net/units.hpp"
 
 namespace weft::lab {
@@ -15,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Bytes largest_file = megabytes(500);
+constexpr std::size_t longest_line = 10'000'000;
 constexpr std::size_t most_words_in_row = 100'000;
 constexpr std::string_view blanks = " \t\f\v";
 
@@ -23,25 +22,6 @@ fs::path locate(const Setting& path, const fs::path& folder) {
   std::error_code missing;
   const bool was_typed = path.origin.place.starts_with("--") && fs::exists(path.text(), missing);
   return was_typed ? fs::path{path.text()} : folder / path.text();
-}
-
-/// PowerShell writes UTF-16.
-std::string in_utf8(std::string text, const std::string& name) {
-  if (text.starts_with("\xef\xbb\xbf")) return text.substr(3);
-  if (!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff")) return text;
-  std::string result(2 * text.size(), '\0');
-  char* from = text.data();
-  char* to = result.data();
-  std::size_t unread = text.size();
-  std::size_t room = result.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  const bool opened = converter != reinterpret_cast<iconv_t>(-1);
-  if (opened) {
-    iconv(converter, &from, &unread, &to, &room);
-    iconv_close(converter);
-  }
-  if (unread > 0) throw InputError{name + ": it is not valid UTF-16; save it as UTF-8"};
-  return result.substr(0, result.size() - room);
 }
 
 }  // namespace
@@ -69,9 +49,8 @@ double Word::number(const char* what, double most) const {
 }
 
 TextFile::TextFile(const Setting& path, const fs::path& folder) : name_{locate(path, folder).string()} {
-  text_ = path.parse([&](const std::string& /*given*/) {
-    return with_plain_blanks(in_utf8(read_file(name_, largest_file), name_), name_);
-  });
+  text_ =
+      path.parse([&](const std::string& /*given*/) { return as_plain_text(read_file(name_, largest_file), name_); });
   if (trimmed(text_).empty()) path.fail(name_ + " is empty");
   rest_ = text_;
 }
@@ -83,12 +62,15 @@ bool TextFile::starts_with_a_number() const {
   }
 }
 
+std::int64_t TextFile::lines() const { return std::ranges::count(text_, '\n') + (text_.ends_with('\n') ? 0 : 1); }
+
 TextFile::Row TextFile::next_row() {
   Row row;
   while (row.empty() && !rest_.empty()) {
     std::string_view line = rest_.substr(0, rest_.find('\n'));
     rest_.remove_prefix(std::min(line.size() + 1, rest_.size()));
     ++line_;
+    if (line.size() > longest_line) Word{line, line_, &name_}.fail("a line has at most 10 MB");
     line = trimmed(line.substr(0, line.find('#')));
     for (std::size_t start = 0; (start = line.find_first_not_of(blanks, start)) != std::string_view::npos;) {
       row.push_back({line.substr(start, line.find_first_of(blanks, start) - start), line_, &name_});

@@ -37,6 +37,8 @@ class TextFile {
   TextFile& operator=(const TextFile&) = delete;
 
   bool starts_with_a_number() const;
+  /// Blank ones too.
+  std::int64_t lines() const;
   /// Empty at the end. A row's words live as long as the file.
   Row next_row();
   /// The last line that held a word.

@@ -38,8 +38,10 @@ std::vector<Collective> read_collectives(const Setting& entry, const WorkloadDra
   keys.insert(keys.end(), {"pattern", "hosts"});
   entry.allow_keys_among(keys);
   std::vector<Collective> collectives;
+  HostTally tally;
   for (const Setting& item : one_or_many(*listed)) {
     collectives.push_back(read_collective(item, read_kind(required(item, "pattern", "all-reduce")), hosts, {}, draft));
+    tally.add(collectives.back().ranks() * collectives.back().groups.size(), item);
   }
   if (collectives.empty()) listed->fail("this names no collective; add one, like {pattern: all-reduce, size: 64MB}");
   return collectives;
@@ -63,6 +65,9 @@ class Loop {
     }
     if (const Setting* jitter = entry.find("jitter")) jitter_ = jitter->parse(parse_probability).value;
     if (const Setting* stragglers = entry.find("straggler")) {
+      HostTally tally;
+      for (const Setting& straggler : one_or_many(*stragglers))
+        tally.add(draft.hosts_of(straggler.find("host")).size(), straggler);
       for (const Setting& straggler : one_or_many(*stragglers)) read_straggler(straggler);
     }
   }

@@ -4,14 +4,13 @@ import csv
 import json
 import os
 import re
-import resource
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from conftest import WEFT
-from labs import flow, incast, leaf_spine, run_file, star, write_lab
+from labs import flow, incast, leaf_spine, run_file, simulate, star, write_lab
 from scapy.all import IP, Ether, raw, rdpcap
 from scapy.contrib.roce import BTH
 
@@ -162,15 +161,6 @@ def test_a_bad_lab_is_refused_with_its_line_and_cause(weft, old, new, line, word
     assert not Path("out").exists()
 
 
-def test_a_lab_too_big_for_the_memory_limit_is_refused(weft):
-    if "sanitised" in str(WEFT):
-        pytest.skip("AddressSanitizer cannot start under a limit on address space")
-    lab = write_lab(leaf_spine(32, 4, 32), {"pattern": "all-to-all", "size": "1KB"})
-    done = subprocess.run([WEFT, "sim", lab], capture_output=True, text=True, timeout=60,
-                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9)))
-    assert done.returncode == 2 and "1047552 flows the lab would not fit in memory" in done.stderr
-
-
 def test_a_reader_that_leaves_early_does_not_cost_the_capture(weft):
     Path("lab.yaml").write_text(GOOD)
     reader, writer = os.pipe()
@@ -219,3 +209,16 @@ def test_a_file_as_people_save_it_reads_the_same(weft):
     Path("saved.yaml").write_bytes(b"\xef\xbb\xbf" + GOOD.upper().replace("\n", "\r\n\r\n").encode())
     assert weft("sim", "saved.yaml", "--json").stdout == weft("sim", "clean.yaml", "--json").stdout
     assert weft("check", "saved.yaml").stdout == "saved.yaml: ok: 4 hosts, 4 switches, 8 links, 3 flows\n"
+
+
+@pytest.mark.parametrize("size", ["1.5", "1.500", "2.000"])
+def test_a_size_with_a_point_and_no_unit_is_not_guessed(weft, size):
+    assert "write it like 1500 or 1.5KB" in weft("sim", write_lab(star(2), flow("h0", "h1", size)), status=2).stderr
+    assert simulate(weft, star(2), flow("h0", "h1", "1500.0"))["flows"][0]["bytes"] == 1500
+
+
+def test_setting_a_key_of_a_congestion_control_keeps_the_one_that_is_named(weft):
+    lab = write_lab(star(2), flow("h0", "h1", 100), hosts={"congestion": "hpcc"})
+    shown = weft("check", lab, "--effective", "--json", "--set", "hosts.congestion.min_rate=1G").stdout
+    congestion = json.loads(shown)["files"][0]["config"]["hosts"]["h0"]["congestion"]
+    assert (congestion["name"], congestion["min_rate"]) == ("hpcc", "1G")

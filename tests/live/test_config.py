@@ -232,7 +232,8 @@ def test_a_stored_history_opens_and_a_damaged_one_is_refused(bed):
     stored.write_text("\ufeff" + HISTORY_FORMAT_1.read_text().replace("\n", "\r\n"))
     assert ageing(rig.restart()) == "9s" and len(history(rig.switch)["versions"]) == 2
     bed.stop(rig.switch)
-    for text, cause in ((HISTORY_FORMAT_1.read_text()[:-9], "damaged"), ('{"format": 2}', "of format 2")):
+    for text, cause in ((HISTORY_FORMAT_1.read_text()[:-9], "damaged"), ('{"format": 2}', "of format 2"),
+                        ('{"format": 2, "versions": [' + "[]," * 1_000_000 + "[]]}", "damaged")):
         stored.write_text(text)
         refused = bed.start(rig.box, WEFT, "run", rig.file)
         assert refused.wait() == 2 and cause in refused.stderr and stored.read_text() == text

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string_view>
+
+#include "control/config/setting.hpp"
+
+// How much YAML weft reads. Each check throws InputError.
+namespace weft::yaml {
+
+void check_depth(std::size_t levels, const Origin& origin);
+void check_count(std::size_t values, const Origin& origin);
+void check_length(std::size_t letters, const Origin& origin);
+
+/// Refuses a text that is plainly past a limit, at the place that `origin_of_line` gives for a line counted from 0.
+/// yaml-cpp scans a whole value, and often a whole [...] or {...}, before it reports any of it, which can take seconds
+/// and gigabytes. This only skims, so what it lets through must be checked again as it is parsed.
+void skim(std::string_view text, const std::function<Origin(int line)>& origin_of_line);
+
+}  // namespace weft::yaml

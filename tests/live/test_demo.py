@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from documentation import block_starting
 from testbed import WEFT
 
 ROOT = Path(__file__).parents[2]
@@ -24,6 +25,11 @@ def test_the_demo_shows_pauses_then_cnps_then_neither_in_the_fabric():
     assert happened("Pauses between switches")[::2] == [True, False]
     assert happened("CNPs") == [False, True, False]
     assert happened("Frames dropped") == [False, False, False]
+
+    def without_figures(text):
+        return re.sub(r" +\d[\d,.]*", " N", text)
+
+    assert without_figures(block_starting("README.md", "h0 h1 h2").text) in without_figures(demo.stdout)
 
 
 def test_the_manuals_ci_job_passes_under_loss():

@@ -15,7 +15,7 @@ interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers debootst
 arm_packages=(g++-aarch64-linux-gnu qemu-user)
 packaging_packages=(build-essential debhelper lintian)
 lint_packages=(clang-tidy-22 clang-format-19 shellcheck flake8 mypy)
-fuzz_packages=(clang-22 libclang-rt-22-dev)
+fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 bench_packages=(dpdk-dev openvswitch-switch-dpdk procps ethtool frr sockperf)
 
 install_missing() {

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "cli/decode/layers.hpp"
+#include "control/api/request.hpp"
 #include "control/config/document.hpp"
 #include "lab/config/read_lab.hpp"
 #include "lab/config/variations.hpp"
@@ -49,7 +50,7 @@ void switch_file(Input input) {
   if (const std::string whole = Input{input}.text(); whole.starts_with("{\"")) read_history(whole);
   std::optional<SwitchPlan> plan = input.empty() ? std::nullopt : plan_if_valid(input.parts(4));
   if (!plan) return;
-  const std::string effective = lab::text_of(describe_config(*plan));
+  const std::string effective = api::Answer::of(describe_config(*plan)).body;
   EXPECT_NO_THROW(plan_of(effective)) << "what is in effect must read back: " << effective;
   HeapPool pool;
   VirtualSwitch node{std::move(*plan), pool};

@@ -113,6 +113,8 @@ def help_of(*words):
 @pytest.mark.parametrize("page", PAGES, ids=str)
 def test_the_commands_and_options_that_are_named_exist(page):
     for code in page.code + [command for block in page.blocks for command in block.commands]:
+        for word in re.findall(r"^\./dev ([a-z]+)", code):
+            assert f"\n  {word} " in (ROOT / "dev").read_text()
         for words, rest in re.findall(r"(?:^|[ /])weft (config [a-z]+|[a-z]+)\b(.*?)(?: -- |[;|]|$)", code):
             usage = help_of(*words.split())
             assert [flag for flag in re.findall(r" (--[a-z-]+)", rest) if not re.search(rf"{flag}\b", usage)] == []

@@ -41,12 +41,10 @@ HTSIM = Elsewhere("tests/cli/test_manual.py::test_htsims_files_are_shown_as_they
 
 # By page, and how the block starts.
 BLOCKS: dict[tuple[str, str], Treatment] = {
-    ("README.md", "./dev demo"): DEV,
     ("README.md", "h0 h1 h2"):
         Elsewhere("tests/live/test_demo.py::test_the_demo_shows_pauses_then_cnps_then_neither_in_the_fabric"),
     ("README.md", "build/weft up"): Live("interfaces"),
     ("README.md", "sudo build/weft run"): Live("interfaces"),
-    ("CONTRIBUTING.md", "./dev format"): DEV,
     ("docs/api.md", "curl"): Live("switch"),
     ("docs/api.md", "scrape_configs"): Elsewhere("tests/cli/test_manual.py::test_prometheus_takes_its_job"),
     ("docs/architecture.md", "+-> bridge"): DIAGRAM,
@@ -93,6 +91,8 @@ COMMANDS: dict[str, NotRun] = {
 
 
 def treatment_of(block: Block) -> Treatment | None:
+    if block.commands and all(command.startswith("./dev ") for command in block.commands):
+        return DEV
     return next((treatment for place, treatment in BLOCKS.items() if block.starts(*place)), None)
 
 

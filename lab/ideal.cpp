@@ -27,6 +27,8 @@ struct Frames {
   double first = 0;
   double last = 0;
   double count = 1;
+  double least = std::min(first, last);
+  double short_ones = last < first ? last : 0;  // of the total, those that are shorter than the first
 };
 
 double on_wire(Family family, uet::PdsType type, uet::NextHeader next, std::int64_t payload) {
@@ -99,15 +101,19 @@ Frames frames_in_one_run(const Lab& lab, const Flow& flow, Bytes size) {
   const std::int64_t before_last = (size.count - 1) / flow.message.count;
   const Frames full = message(flow.message.count);
   const Frames rest = message(size.count - before_last * flow.message.count);
-  return {static_cast<double>(before_last) * full.total + rest.total, full.first, rest.last,
-          static_cast<double>(before_last) * full.count + rest.count};
+  return {static_cast<double>(before_last) * full.total + rest.total,
+          full.first,
+          rest.last,
+          static_cast<double>(before_last) * full.count + rest.count,
+          std::min(full.least, rest.least),
+          static_cast<double>(before_last) * full.short_ones + (rest.last < full.first ? rest.last : 0)};
 }
 
 /// Several messages have no fewer frames than one, but the first and last may be of any size.
 Frames frames_of(const Lab& lab, const Flow& flow, Bytes size) {
-  Frames frames = frames_in_one_run(lab, flow, size);
-  if (flow.transfers > 1) frames.first = frames.last = static_cast<double>(wire_size(shortest_frame).count);
-  return frames;
+  const Frames frames = frames_in_one_run(lab, flow, size);
+  const auto shortest = static_cast<double>(wire_size(shortest_frame).count);
+  return flow.transfers > 1 ? Frames{frames.total, shortest, shortest, frames.count} : frames;
 }
 
 /// The best that any path between two switches offers in each respect, though no one path may offer it all.
@@ -186,6 +192,7 @@ class Bounds {
   explicit Bounds(const Lab& lab) : lab_{lab}, topology_{lab.topology} {
     const auto is_down = [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); };
     keeps_one_path_ = std::ranges::none_of(lab.faults, is_down) && !lab.sprays();
+    keeps_order_ = lab.faults.empty() && !lab.sprays();
   }
 
   /// Returns the flow's own bound.
@@ -204,26 +211,33 @@ class Bounds {
     const double ends = is_read || flow.tree ? 0 : control;
 
     double latest = begins + end_to_end(frames.last) + ends;
-    const auto pass = [&](Cut& cut, double cut_byte_time, const Passage& passage) {
+    // Where frames pass one another, a short one may be the first to reach any place, or the last.
+    const double early = keeps_order_ ? 0 : frames.short_ones;
+    const double last = keeps_order_ ? frames.last : frames.least;
+    const auto pass = [&](Cut& cut, double cut_byte_time, auto reach, double bytes, double after) {
       cut.byte_time = cut_byte_time;
-      cut.passages.push_back(passage);
-      latest = std::max(latest, passage.ready + passage.bytes * cut_byte_time + passage.after);
+      cut.passages.push_back({begins + reach(frames.first), bytes - early, after});
+      latest = std::max(latest, begins + reach(frames.first) + (bytes - early) * cut_byte_time + after);
+      if (early == 0) return;
+      cut.passages.push_back({begins + reach(frames.least), early, after});
+      latest = std::max(latest, begins + reach(frames.least) + bytes * cut_byte_time + after);
     };
-    const double last_down = over(down, frames.last) + ends;
-    pass(cuts_[{flow.from, outward}], byte_time(up.speed),
-         {begins, frames.total, over(up, 0) + across(frames.last) + last_down});
-    pass(cuts_[{flow.to, inward}], byte_time(down.speed),
-         {begins + over(up, frames.first) + across(frames.first), frames.total, over(down, 0) + ends});
+    const auto at_once = [](double /*bytes*/) { return 0.0; };
+    const auto to_near_leaf = [&](double bytes) { return over(up, bytes); };
+    const auto to_far_leaf = [&](double bytes) { return over(up, bytes) + across(bytes); };
+    const double last_down = over(down, last) + ends;
+    pass(cuts_[{flow.from, outward}], byte_time(up.speed), at_once, frames.total,
+         over(up, 0) + across(last) + last_down);
+    pass(cuts_[{flow.to, inward}], byte_time(down.speed), to_far_leaf, frames.total, over(down, 0) + ends);
     if (up.to != down.from) {
-      const Passage middle{begins + over(up, frames.first), frames.total + frames.count * tunnel_size(lab_, flow),
-                           span.delay + last_down};
-      pass(cuts_[{up.to, outward}], fabric_byte_time(up.to), middle);
-      pass(cuts_[{down.from, inward}], fabric_byte_time(down.from), middle);
+      const double tunnelled = frames.total + frames.count * tunnel_size(lab_, flow);
+      pass(cuts_[{up.to, outward}], fabric_byte_time(up.to), to_near_leaf, tunnelled, span.delay + last_down);
+      pass(cuts_[{down.from, inward}], fabric_byte_time(down.from), to_near_leaf, tunnelled, span.delay + last_down);
     }
     // All but its last frame go through the narrowest place, and then that frame makes the whole journey.
     double pace = keeps_one_path_ ? span.slowest_byte_time : 0;
     if (flow.rate) pace = std::max(pace, byte_time(*flow.rate));
-    const double smallest = std::min(frames.first, frames.last);
+    const double smallest = std::min(frames.first, last);
     latest = std::max(latest, begins + (frames.total - frames.last) * pace + end_to_end(smallest) + ends);
     finish_ = std::max(finish_, latest);
     return latest - start;
@@ -250,6 +264,7 @@ class Bounds {
   const Lab& lab_;
   const Topology& topology_;
   bool keeps_one_path_ = true;
+  bool keeps_order_ = true;
   std::map<std::pair<NodeId, Direction>, Cut> cuts_;
   std::map<NodeId, Rate> fabric_speeds_;
   double finish_ = 0;

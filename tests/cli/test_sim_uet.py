@@ -129,3 +129,19 @@ def test_reps_nears_the_min_cut_when_each_leaf_sends_to_the_next(weft):
     # A leaf's eight flows all go to the next leaf, by the spines that both still reach.
     fewest = min(8 - len({spine for leaf, spine in down if leaf in (each, (each + 1) % 16)}) for each in range(16))
     assert share_of_ideal(result) * 8 / fewest >= 0.9
+
+
+@pytest.mark.parametrize("op", ["write", "read"])
+@pytest.mark.parametrize("outage, state", [({"until": "300us"}, "done"), ({}, "failed")])
+def test_a_sender_that_waits_for_credit_outlasts_an_outage_or_fails(weft, op, outage, state):
+    # In a wide incast most senders have nothing in flight, and so no timer.
+    result = simulate_uet(weft, star(33), incast("h1-h32", "h0", "200KB", op=op), hosts={"congestion": "rccc"},
+                          faults=[{"link": "h0-leaf0", "down": True, "at": "200us", **outage}],
+                          status=int(state == "failed"))
+    assert result["ended"] == "done" and {each["state"] for each in result["flows"]} == {state}
+    assert sum(result["drops"].values()) < 2000
+
+
+def test_the_ideal_allows_for_a_short_packet_that_overtakes(weft):
+    result = simulate_uet(weft, leaf_spine(2, 4, 1, speed="10G"), flow("h0", "h1", 4751), switches=ADAPTIVE)
+    assert 0.8 < share_of_ideal(result) <= 1

@@ -211,16 +211,30 @@ void Endpoint::schedule(Entry& entry) {
 }
 
 void Endpoint::schedule(Peer& peer) {
-  CongestionContext& context = peer.context;
-  set_member(turns_, peer, peer.TurnHook::is_linked(), !peer.ready.empty() && context.may_send());
-  if (context.credit() == nullptr) return;
-  if (peer.ready.empty() || context.credit()->unspent() > Bytes{}) return credit_alarms_.cancel(peer);
-  // News is worth a request each round trip. With none, only a lost packet would be.
+  if (const Credit* credit = peer.context.credit()) {
+    peer.ready.empty() || credit->unspent() > Bytes{} ? credit_alarms_.cancel(peer) : ask_for_credit(peer);
+  }
+  set_member(turns_, peer, peer.TurnHook::is_linked(), !peer.ready.empty() && peer.context.may_send());
+}
+
+/// News is worth a request each round trip. With none, only a lost packet would be.
+void Endpoint::ask_for_credit(Peer& peer) {
+  constexpr unsigned most_doublings = 3;
+  Credit& credit = *peer.context.credit();
+  const auto has_news = [&] { return credit.target(peer.wanted()) > peer.target_told; };
   const auto due = [&] {
-    const bool news = context.credit()->target(peer.wanted()) > peer.target_told;
-    return peer.told_at + (news ? context.network().base_rtt : context.timeout());
+    return peer.told_at +
+           (has_news() ? peer.context.network().base_rtt : peer.context.timeout() * (1 << peer.unanswered));
   };
-  if (due() <= now_) send_credit(peer, ControlType::credit_request, tell_target(peer));
+  if (due() <= now_) {
+    if (!has_news() && peer.unanswered < most_doublings) {
+      ++peer.unanswered;
+    } else if (!has_news()) {
+      // Only a packet that is never acknowledged fails a connection, so a silent peer is sent one without credit.
+      credit.spend(credit.unspent() - Bytes{1});
+    }
+    send_credit(peer, ControlType::credit_request, tell_target(peer));
+  }
   credit_alarms_.wake_by(peer, due());
 }
 

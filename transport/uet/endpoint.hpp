@@ -80,6 +80,7 @@ class Endpoint {
     Bytes backlog;
     Units target_told;
     Time told_at = long_ago;
+    unsigned unanswered = 0;  // repeats of its request for credit
   };
 
   struct Entry {
@@ -106,6 +107,7 @@ class Endpoint {
   Units tell_target(Peer& peer) const;
   void schedule(Entry& entry);
   void schedule(Peer& peer);
+  void ask_for_credit(Peer& peer);
   void tell_observer();
 
   Station station_;

@@ -104,12 +104,14 @@ Fate Endpoint::receive_credit(const Received& packet, const Envelope& back) {
   }
   Peer& peer = peer_at(back);
   if (!is_grant) {
+    const bool is_repeat = Units{packet.pds.payload} <= peer.target;
     credit_pacer_.on_demand(peer, Units{packet.pds.payload});
-    // It has all that it asks for, so a grant was lost.
-    if (peer.granted >= peer.target) send_credit(peer, ControlType::credit, peer.granted);
+    // A grant was lost, or its turn is long in coming and it must not take this end for dead.
+    if (is_repeat) send_credit(peer, ControlType::credit, peer.granted);
     return Fate::accepted;
   }
   if (peer.context.credit() == nullptr) return Fate::unsupported;
+  peer.unanswered = 0;
   peer.context.credit()->on_grant(Units{packet.pds.payload >> 8});
   schedule(peer);
   return Fate::accepted;

@@ -30,6 +30,7 @@ bool was_interrupted() { return interrupted != 0; }
 
 lab::Keeping keeping_for(const SimOptions& options) {
   return {.whole_frames = options.verify || !options.captures.empty(),
+          .audit = options.verify,
           .samples = !options.csv.empty(),
           .timeline = !options.report.empty()};
 }

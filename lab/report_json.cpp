@@ -116,6 +116,21 @@ Json describe_job(const Job& job, const JobResult& result) {
   return row;
 }
 
+Json describe_audit(const Audit& audit, const Verification& verification) {
+  Json row{{"repeated_packets", verification.repeated_packets},
+           {"short_flows", verification.short_flows},
+           {"frames_between_hosts", audit.frames_between_hosts},
+           {"foreign_frames", audit.foreign_frames},
+           {"leftovers", nullptr}};
+  if (const std::optional<Leftovers>& left = audit.leftovers) {
+    row["leftovers"] = {{"packet_buffers", left->packet_buffers},
+                        {"charged_bytes", left->charged.count},
+                        {"queued_bytes", left->queued.count},
+                        {"stopped_queues", left->stopped_queues}};
+  }
+  return row;
+}
+
 /// Writes `count` lines between brackets, so that a large result is never all in memory.
 template <typename Line>
 void write_lines(std::ostream& out, const char* key, std::string_view brackets, std::size_t count, Line line) {
@@ -165,6 +180,7 @@ Json describe_totals(const Lab& lab, const Result& result, bool verified) {
   if (!verified) return totals;
   totals["verified"] = {{"bytes", result.verification.checked.count}, {"errors", result.verification.errors()}};
   if (!lab.rounds.empty()) totals["verified"]["vectors"] = result.verification.vectors;
+  if (result.audit) totals["audit"] = describe_audit(*result.audit, result.verification);
   return totals;
 }
 
@@ -194,9 +210,9 @@ void write_json(std::ostream& out, const Simulation& simulation, const Result& r
   out << ",\n";
   write_lines(out, "switches", "{}", simulation.lab().switches.size(), [&](std::size_t index) {
     const auto node = static_cast<NodeId>(topology.host_count() + index);
-    VirtualSwitch& counted = simulation.fabric().switch_at(node);
+    const Controller& controller = simulation.fabric().switch_at(node).controller();
     return Json(topology.node_name(node)).dump() + ": " +
-           describe_topic("counters", counted.controller(), counted.report(simulation.fabric().now())).dump();
+           describe_topic("counters", controller, simulation.report_of(node)).dump();
   });
   out << "\n}\n";
 }

@@ -77,8 +77,26 @@ struct Verification {
   std::uint64_t wrong_packets = 0;  // a bad ICRC or payload
   std::uint64_t vectors = 0;        // that hosts ended collectives with
   std::uint64_t wrong_vectors = 0;
+  std::uint64_t repeated_packets = 0;  // whose payload had been placed already
+  std::uint64_t short_flows = 0;       // that were done before all their bytes had been placed
 
-  std::uint64_t errors() const { return wrong_packets + wrong_vectors; }
+  std::uint64_t errors() const { return wrong_packets + wrong_vectors + repeated_packets + short_flows; }
+};
+
+/// What a fabric holds when it should hold nothing.
+struct Leftovers {
+  std::int64_t packet_buffers = 0;
+  Bytes charged{};  // to switches' buffers
+  Bytes queued{};
+  std::uint64_t stopped_queues = 0;  // paused, pausing, or without credit
+
+  bool operator==(const Leftovers&) const = default;
+};
+
+struct Audit {
+  std::uint64_t frames_between_hosts = 0;
+  std::uint64_t foreign_frames = 0;    // of those, from another tenant or between limited members
+  std::optional<Leftovers> leftovers;  // if every flow ended
 };
 
 struct Result {
@@ -102,6 +120,7 @@ struct Result {
   edge::TransportCounters edge;  // of all switches, but for the peak, which is the highest
   std::uint64_t packet_hops = 0;
   Verification verification;
+  std::optional<Audit> audit;
 
   std::size_t count(FlowState state) const {
     return static_cast<std::size_t>(std::ranges::count(flows, state, &FlowResult::state));

@@ -71,6 +71,7 @@ std::string obstacle_of(const Evidence& evidence, FlowId flow) {
   }
   NamedDrops causes = evidence.result.drops;
   causes.erase("host_stale_connection");  // these follow a failure
+  causes.erase("host_other_mac");         // and these were copies
   if (ends.transfers > 0 && evidence.result.flows[flow].timeouts == 0 && evidence.result.flows[flow].error.empty()) {
     return "it waits for a message of its job that never came";
   }
@@ -90,6 +91,7 @@ std::vector<FlowId> flows_that_are(const Evidence& evidence, FlowState state) {
 std::string why_dropped(const std::string& reason) {
   if (reason == "fault_loss") return "a fault on the link lost it";
   if (reason == "host_buffer_full") return "a slow receiver's buffer was full";
+  if (reason == "host_other_mac") return "a switch flooded it, and it was for another host";
   if (reason == "host_stale_connection") return "it came after its connection had closed or failed";
   const auto* known = std::ranges::find(drop_reasons, reason, &DropReason::name);
   return known != drop_reasons.end() ? std::string{known->explanation} : "the host's NIC refused it";
@@ -156,6 +158,13 @@ void explain_unfinished(const Evidence& evidence, Findings& findings) {
   if (const std::uint64_t wrong = evidence.result.verification.wrong_vectors; wrong > 0) {
     findings.push_back(
         {"corruption", counted(wrong, "host") + " ended a collective with a wrong result. That is a fault in weft."});
+  }
+  if (const std::uint64_t wrong = evidence.result.verification.repeated_packets; wrong > 0) {
+    findings.push_back({"corruption", counted(wrong, "packet") + " reached memory twice. That is a fault in weft."});
+  }
+  if (const std::uint64_t wrong = evidence.result.verification.short_flows; wrong > 0) {
+    findings.push_back(
+        {"corruption", counted(wrong, "flow") + " finished with data missing. That is a fault in weft."});
   }
 }
 

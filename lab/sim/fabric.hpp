@@ -31,6 +31,9 @@ class Fabric {
   using PauseListener = std::function<void(WireId paused, const PfcFrame&)>;
   using HostMaker = std::function<std::unique_ptr<Host>(NodeId, FrameMaker&)>;
 
+  /// Few enough that progress and Ctrl-C are not kept waiting.
+  static constexpr std::size_t events_between_calls = 20'000;
+
   /// It asks for each host once, in order. The lab must outlive it.
   Fabric(const Lab& lab, bool whole_frames, const HostMaker& make_host, PauseListener on_pause);
   Fabric(const Fabric&) = delete;
@@ -43,6 +46,8 @@ class Fabric {
   void run(Time limit, std::size_t most);
   Time next_event() { return events_.first_time(); }
   void halt() { halted_ = true; }
+  /// Ends a halt, and forgets the taps, the watcher and the listener to pauses.
+  void resume_unwatched();
   /// Runs what belongs to no port, such as giving up on ARP.
   void run_switch_timers();
 
@@ -93,6 +98,8 @@ class Fabric {
   /// Frames lost on the wire itself.
   NamedDrops drops_on(WireId wire) const;
   std::uint64_t packet_hops() const { return packet_hops_; }
+  /// Those that have not come back to the pool.
+  std::int64_t packet_buffers() const { return pool_.outstanding(); }
 
  private:
   /// What only a wire with a fault or a tap needs.

@@ -84,6 +84,15 @@ void Fabric::watch(Time from, Watcher watcher) {
   watcher_ = std::move(watcher);
 }
 
+void Fabric::resume_unwatched() {
+  halted_ = false;
+  watch(never, {});
+  on_pause_ = [](WireId /*paused*/, const PfcFrame& /*frame*/) {};
+  for (const Line& line : lines_) {
+    if (line.extras) line.extras->taps.clear();
+  }
+}
+
 Fabric::~Fabric() = default;
 
 Fabric::Extras& Fabric::extras_of(WireId wire) {

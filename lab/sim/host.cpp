@@ -19,17 +19,31 @@ nic::NicProfile nic_profile(const Lab& lab, NodeId host) {
 }  // namespace
 
 Host::Host(const Lab& lab, NodeId id, FrameMaker& frames, roce::Memory& memory, nic::Observer& observer)
-    : frames_{frames}, nic_{std::in_place, nic_profile(lab, id), memory, observer}, lab_{lab}, id_{id} {}
+    : frames_{frames},
+      mac_{mac_of(lab, id)},
+      nic_{std::in_place, nic_profile(lab, id), memory, observer},
+      lab_{lab},
+      id_{id} {}
 
 void Host::receive(Packet packet, Time now) {
   if (extras_ && counts_credit(packet, now)) [[unlikely]]
     return;
+  if (is_for_another(packet)) [[unlikely]] {
+    ++drops_["host_other_mac"];
+    return;
+  }
   // Pauses are obeyed by the MAC, in front of the buffer.
   if (intake_ && (intake_->rate || !intake_->frames.empty()) && pause_in(packet) == nullptr) [[unlikely]] {
     buffer(std::move(packet));
   } else {
     deliver(packet, now);
   }
+}
+
+/// A switch floods what it has no entry for. A real host's own stack decides what to do with that.
+bool Host::is_for_another(const Packet& packet) const {
+  const MacAddress& destination = header<EthernetHeader>(packet.data()).destination;
+  return destination != mac_ && !destination.is_group() && station_ == nullptr;
 }
 
 void Host::deliver(const Packet& packet, Time now) {
@@ -78,9 +92,8 @@ PrioritySet Host::pauses_wanted() const {
 }
 
 PortProfile Host::own_port() const {
-  const WireId uplink = lab_.topology.uplink_of(id_);
-  PortProfile port = lab_.port_of(reverse_of(uplink));
-  port.mac = Addressing::mac_of(uplink);
+  PortProfile port = lab_.port_of(reverse_of(lab_.topology.uplink_of(id_)));
+  port.mac = mac_;
   return port;
 }
 

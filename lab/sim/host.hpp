@@ -31,9 +31,9 @@ class Host {
   /// The references must outlive it.
   Host(const Lab& lab, NodeId id, FrameMaker& frames, roce::Memory& memory, nic::Observer& observer);
   Host(const Lab& lab, NodeId id, FrameMaker& frames, std::unique_ptr<uet::Endpoint> endpoint)
-      : frames_{frames}, uet_{std::move(endpoint)}, lab_{lab}, id_{id} {}
+      : frames_{frames}, mac_{mac_of(lab, id)}, uet_{std::move(endpoint)}, lab_{lab}, id_{id} {}
   Host(const Lab& lab, NodeId id, FrameMaker& frames, Station& station)
-      : frames_{frames}, station_{&station}, lab_{lab}, id_{id} {}
+      : frames_{frames}, mac_{mac_of(lab, id)}, station_{&station}, lab_{lab}, id_{id} {}
 
   nic::Nic& nic() { return *nic_; }
   const NamedDrops& drops() const { return drops_; }
@@ -89,6 +89,8 @@ class Host {
     bool reducer_goes_next = false;
   };
 
+  static MacAddress mac_of(const Lab& lab, NodeId id) { return Addressing::mac_of(lab.topology.uplink_of(id)); }
+  bool is_for_another(const Packet& packet) const;
   PortProfile own_port() const;
   Extras& extras();
   CreditLink* credits() const { return extras_ && extras_->credits ? &*extras_->credits : nullptr; }
@@ -110,6 +112,7 @@ class Host {
   std::unique_ptr<Intake> intake_;
   std::unique_ptr<Extras> extras_;
   FrameMaker& frames_;
+  MacAddress mac_;
   std::unique_ptr<uet::Endpoint> uet_;
   Station* station_ = nullptr;
   std::optional<nic::Nic> nic_;

@@ -8,13 +8,12 @@
 #include "lab/sim/job_results.hpp"
 #include "lab/workload/reduction_trees.hpp"
 #include "node/virtual_switch.hpp"
+#include "pipeline/edge/uet_link.hpp"
 
 namespace weft::lab {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr std::size_t events_between_calls = 20'000;
 
 Rate fastest_link(const Lab& lab) { return std::ranges::max(lab.topology.wires(), {}, &Wire::speed).speed; }
 
@@ -71,7 +70,12 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
       patience_{patience_for(lab)} {
   traffic_.attach(fabric_);
   if (keeping.timeline) timeline_.emplace(lab, fabric_, traffic_, pauses_);
+  if (keeping.audit) auditor_.emplace(lab, fabric_);
 }
+
+Simulation::~Simulation() = default;
+
+const SwitchReport& Simulation::report_of(NodeId node) const { return reports_.at(node - lab_.topology.host_count()); }
 
 std::vector<PathStep> Simulation::path_of(FlowId id, const Course& course) {
   const Flow& flow = lab_.flows[id];
@@ -107,7 +111,7 @@ Ending Simulation::run_to_end(const std::function<bool()>& carry_on) {
     if (!carry_on()) return Ending::interrupted;
     fabric_.run(std::min({lab_.end, faults_.next_change(), fabric_.next_bgp_event(), traffic_.next_start(),
                           recorder_.next_sample(), traffic_.open() == 0 ? never : next_inspection_}),
-                events_between_calls);
+                Fabric::events_between_calls);
   }
 }
 
@@ -171,12 +175,22 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
   collect_flows(result);
   collect_wires(result);
   result.jobs = measure_jobs(lab_, result.flows, traffic_.gates().openings());
+  if (auditor_) result.audit = audit(result.ending, carry_on);
   result.verification = memory_.verification();
   for (const char* reason : {"host_bad_icrc", "host_bad_crc", "uet_bad_crc"}) {
     if (result.drops.contains(reason)) result.verification.wrong_packets += result.drops.at(reason);
   }
   result.findings = explain({lab_, result, paths_, pauses_});
   return result;
+}
+
+Audit Simulation::audit(Ending ending, const std::function<bool()>& carry_on) {
+  if (ending == Ending::done) {
+    // The edge transport keeps a frame for as long as it waits for a silent peer, and then for its hellos.
+    const Duration at_edge = lab_.has_edge_transport() ? 2 * edge::patience_for(lab_.base_rtt) : Duration{};
+    auditor_->settle(faults_, patience_ + at_edge, carry_on);
+  }
+  return auditor_->audit();
 }
 
 void Simulation::collect_flows(Result& result) {
@@ -208,9 +222,8 @@ void Simulation::collect_flows(Result& result) {
 
 void Simulation::collect_wires(Result& result) {
   const Topology& topology = lab_.topology;
-  std::vector<SwitchReport> switches;
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    const SwitchReport& report = switches.emplace_back(fabric_.switch_at(node).report(fabric_.now()));
+    const SwitchReport& report = reports_.emplace_back(fabric_.switch_at(node).report(fabric_.now()));
     add_drops(result.drops, report.local_drops);
     const Bytes peak = std::max(result.edge.peak_buffer_use, report.transport.peak_buffer_use);
     (result.edge += report.transport).peak_buffer_use = peak;
@@ -232,7 +245,7 @@ void Simulation::collect_wires(Result& result) {
     if (topology.is_host(ends.from)) {
       add_drops(wire.drops, fabric_.host(ends.from).drops());
     } else {
-      const PortCounters& port = switches[ends.from - topology.host_count()].ports[ends.port].counters;
+      const PortCounters& port = report_of(ends.from).ports[ends.port].counters;
       add_drops(wire.drops, port.drops);
       wire.priorities = port.priorities;
       for (const PriorityCounters& queue : port.priorities) {

@@ -4,16 +4,22 @@
 
 #include "lab/explain/pause_ledger.hpp"
 #include "lab/result.hpp"
+#include "lab/sim/audit.hpp"
 #include "lab/sim/fault_schedule.hpp"
 #include "lab/sim/recorder.hpp"
 #include "lab/sim/timeline.hpp"
 #include "lab/sim/vector_memory.hpp"
+
+namespace weft {
+struct SwitchReport;
+}  // namespace weft
 
 namespace weft::lab {
 
 /// What a run keeps. None of it changes what happens.
 struct Keeping {
   bool whole_frames = false;  // real payloads and ICRCs, which hosts then check
+  bool audit = false;         // it needs whole frames
   bool samples = false;
   bool timeline = false;
 };
@@ -23,6 +29,7 @@ class Simulation final : private FlowListener {
  public:
   /// The lab must outlive it.
   explicit Simulation(const Lab& lab, Keeping keeping = {});
+  ~Simulation() override;
 
   /// Runs to the end, once. `carry_on` is called every few thousand events, and may interrupt.
   Result run(const std::function<bool()>& carry_on = [] { return true; });
@@ -35,6 +42,8 @@ class Simulation final : private FlowListener {
   const Recorder& recorder() const { return recorder_; }
   /// If it was asked to keep one.
   const Timeline& timeline() const { return *timeline_; }
+  /// A switch's counters as the run ended. An audit takes the fabric on from there.
+  const SwitchReport& report_of(NodeId node) const;
 
  private:
   void on_flow_start(FlowId flow, const Course& course) override;
@@ -47,6 +56,7 @@ class Simulation final : private FlowListener {
   bool is_trapped(FlowId flow) const;
   void collect_flows(Result& result);
   void collect_wires(Result& result);
+  Audit audit(Ending ending, const std::function<bool()>& carry_on);
 
   const Lab& lab_;
   VectorMemory memory_;
@@ -57,6 +67,8 @@ class Simulation final : private FlowListener {
   FaultSchedule faults_;
   Recorder recorder_;
   std::optional<Timeline> timeline_;
+  std::optional<Auditor> auditor_;
+  std::vector<SwitchReport> reports_;
   std::map<FlowId, Course> running_;
   Duration inspection_interval_;
   Duration patience_;

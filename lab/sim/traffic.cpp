@@ -116,6 +116,7 @@ void Traffic::end(FlowId id, const std::string& error, Time now) {
   progress.state = error.empty() ? FlowState::done : FlowState::failed;
   progress.error = error;
   progress.end = now;
+  if (progress.state == FlowState::done) memory_.check_flow(id, progress.posted);
   carrier_->close(id, now);
   listener_.on_flow_end(id);
   if (++ended_ == flows_.size()) fabric_->halt();

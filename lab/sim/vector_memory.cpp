@@ -52,7 +52,16 @@ bool VectorMemory::read(std::uint32_t key, std::uint64_t address, ByteSpan into)
   return true;
 }
 
+void VectorMemory::note_placement(std::uint32_t key, std::uint64_t address, Bytes size) {
+  if (placements_.add(key, address, size)) {
+    placed_.at(transfer_of(key) == no_id ? key : lab_.schedule.transfers[transfer_of(key)].flow) += size;
+  } else {
+    ++verification_.repeated_packets;
+  }
+}
+
 bool VectorMemory::write(std::uint32_t key, std::uint64_t address, ByteView from) {
+  if (are_real_) note_placement(key, address, Bytes{std::ssize(from)});
   const Transfer* transfer = transfer_with_vector(key);
   if (transfer == nullptr) return patterns_.write(key, address, from);
   if (!are_real_) return true;
@@ -109,6 +118,10 @@ void VectorMemory::check(RoundId round, NodeId host) {
   if (!std::ranges::equal(part_of(vector_of(round, host)), part_of(vectors.expected))) ++verification_.wrong_vectors;
   vectors.by_host.erase(host);
   if (++vectors.checked == hosts.size()) rounds_.erase(round);
+}
+
+void VectorMemory::check_flow(FlowId flow, Bytes sent) {
+  if (are_real_ && placed_[flow] != sent) ++verification_.short_flows;
 }
 
 Verification VectorMemory::verification() const {

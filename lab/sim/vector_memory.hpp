@@ -4,6 +4,7 @@
 
 #include "lab/result.hpp"
 #include "lab/sim/pattern_memory.hpp"
+#include "lab/sim/placements.hpp"
 
 namespace weft::lab {
 
@@ -13,7 +14,8 @@ namespace weft::lab {
 class VectorMemory final : public roce::Memory {
  public:
   /// The lab must outlive it. Unless they `are_real`, vectors read as zeros and are not checked.
-  VectorMemory(const Lab& lab, bool are_real) : lab_{lab}, are_real_{are_real} {}
+  VectorMemory(const Lab& lab, bool are_real)
+      : lab_{lab}, are_real_{are_real}, placed_(are_real ? lab.flows.size() : 0) {}
 
   bool allows(const roce::Extent& /*extent*/, roce::Access /*access*/) const override { return true; }
   bool read(std::uint32_t key, std::uint64_t address, ByteSpan into) override;
@@ -21,6 +23,8 @@ class VectorMemory final : public roce::Memory {
 
   /// Compares the host's vector with what the collective should give, and frees it.
   void check(RoundId round, NodeId host);
+  /// Compares what has been placed for a flow that is done with what was sent.
+  void check_flow(FlowId flow, Bytes sent);
   Verification verification() const;
 
  private:
@@ -34,12 +38,15 @@ class VectorMemory final : public roce::Memory {
 
   /// Null for a key whose bytes are a pattern.
   const Transfer* transfer_with_vector(std::uint32_t key) const;
+  void note_placement(std::uint32_t key, std::uint64_t address, Bytes size);
   Vector& vector_of(RoundId round, NodeId host);
   Vector expected_of(RoundId round) const;
 
   const Lab& lab_;
   bool are_real_;
   PatternMemory patterns_;
+  Placements placements_;
+  std::vector<Bytes> placed_;          // for each flow
   std::map<RoundId, Vectors> rounds_;  // that have begun and not ended
   Verification verification_;
 };

@@ -47,3 +47,14 @@ def test_a_thousand_hosts(weft, more):
                                       faults=[{"link": "leaf0-spine0", "down": True, "at": "20us"}], **more))
     assert result["flows_done"] == 1024 and result["bgp"]["converged_us"] < 1000
     assert result["bgp"]["reconvergences"][0]["took_us"] < 100
+
+
+@pytest.mark.parametrize("transport", ["roce", "uet"])
+def test_a_host_ignores_what_is_flooded_for_another(weft, transport):
+    # The leaves forget each other's MAC addresses while the link is down.
+    result = simulate(weft, leaf_spine(2, 1, 2), flow("h0", "h2", "1MB"), routing="bgp", transport=transport,
+                      tenants={"red": {"hosts": "all"}},
+                      faults=[{"link": "leaf0-spine0", "down": True, "at": "10us", "until": "150us"}])
+    assert result["flows_done"] == 1
+    assert {reason for reason in result["drops"] if reason.startswith("host_")} == {"host_other_mac"}
+    assert all(counters["mac_moves"] == 0 for counters in result["switches"].values())

@@ -45,6 +45,19 @@ def test_one_seed_gives_the_same_bytes_whatever_is_kept(weft):
     assert weft("sim", lab, "--json", "--seed", 7).stdout == first[0]
 
 
+def test_an_audit_runs_on_unseen_until_the_fabric_is_empty(weft):
+    # The flow fails while its frames still wait behind the storm.
+    lab = write_lab(star(2), flow("h0", "h1", "100KB"), hosts={"timeout": "20us"},
+                    faults=[{"host": "h1", "pause_storm": True}])
+    plain, audited = (run_file(weft, lab, "--capture", f"leaf0-h1={name}.pcap", *flags, status=1)
+                      for name, flags in [("plain", []), ("audited", ["--verify"])])
+    audit = audited.pop("audit")
+    assert audited.pop("verified") == {"bytes": 100_000, "errors": 0}
+    assert audited == plain and Path("audited.pcap").read_bytes() == Path("plain.pcap").read_bytes()
+    assert plain["switches"]["leaf0"]["totals"]["in_flight"] > 0
+    assert audit["leftovers"] == {"packet_buffers": 0, "charged_bytes": 0, "queued_bytes": 0, "stopped_queues": 0}
+
+
 def test_the_result_has_the_fixed_keys(weft):
     result = run_file(weft, busy_lab())
     assert set(result) >= {"format", "seed", "flows_total", "flows_done", "finish_us", "ideal_us", "fct_us", "pauses",

@@ -4,6 +4,7 @@
 
 #include "lab/sim/event_queue.hpp"
 #include "lab/sim/pattern_memory.hpp"
+#include "lab/sim/vector_memory.hpp"
 #include "net/random.hpp"
 #include "packet/zero_tails.hpp"
 
@@ -67,6 +68,45 @@ TEST(PatternMemory, NoticesAWrongByteFlowOrOffset) {
   bytes.back() ^= 1;
   memory.write(7, 1003, bytes);
   EXPECT_EQ(memory.wrong_packets(), 3U);
+}
+
+TEST(Placements, AgreeWithABitForEachByte) {
+  Random random{1};
+  for (int round = 0; round < 200; ++round) {
+    Placements placements;
+    std::array<std::uint64_t, 2> written{};
+    for (int write = 0; write < 60; ++write) {
+      const auto key = static_cast<std::uint32_t>(pick(random.next(), written.size()));
+      const std::size_t address = pick(random.next(), 40);
+      const std::size_t size = pick(random.next(), 5);
+      const std::uint64_t bits = ((std::uint64_t{1} << size) - 1) << address;
+      const bool is_new = (written.at(key) & bits) == 0;
+      ASSERT_EQ(placements.add(key, address, Bytes{static_cast<std::int64_t>(size)}), is_new);
+      if (is_new) written.at(key) |= bits;
+    }
+  }
+}
+
+TEST(VectorMemory, NoticesAPacketThatIsPlacedTwiceAndAFlowThatLacksOne) {
+  Lab lab;
+  lab.flows.resize(2);
+  VectorMemory memory{lab, true};
+  const auto deliver = [&](FlowId flow, std::uint64_t address) {
+    std::array<std::uint8_t, 100> bytes{};
+    memory.read(flow, address, bytes);
+    memory.write(flow, address, bytes);
+  };
+  deliver(0, 100);
+  deliver(0, 0);
+  memory.check_flow(0, Bytes{200});
+  EXPECT_EQ(memory.verification().errors(), 0U);
+
+  deliver(1, 0);
+  deliver(1, 0);
+  memory.check_flow(1, Bytes{200});
+  EXPECT_EQ(memory.verification().repeated_packets, 1U);
+  EXPECT_EQ(memory.verification().short_flows, 1U);
+  EXPECT_EQ(memory.verification().errors(), 2U);
 }
 
 TEST(ZeroTails, MoreFramesThanAnMbufCanCountShareTailsAndAllComeBack) {

@@ -1,0 +1,82 @@
+#include "lab/sim/audit.hpp"
+
+#include "lab/sim/fault_schedule.hpp"
+#include "node/virtual_switch.hpp"
+
+namespace weft::lab {
+namespace {
+
+bool may_talk(const Lab& lab, NodeId one, NodeId other) {
+  if (!lab.share_a_tenant(one, other)) return false;
+  return lab.partition_of.empty() || ((lab.partition_of[one] | lab.partition_of[other]) & roce::full_member) != 0;
+}
+
+}  // namespace
+
+Auditor::Auditor(const Lab& lab, Fabric& fabric) : lab_{lab}, fabric_{fabric} {
+  for (NodeId host = 0; host < lab.topology.host_count(); ++host)
+    hosts_.emplace(lab.addressing.address_of(lab.topology.uplink_of(host)), host);
+  watch_hosts();
+}
+
+void Auditor::watch_hosts() {
+  for (NodeId host = 0; host < lab_.topology.host_count(); ++host) {
+    fabric_.add_tap(reverse_of(lab_.topology.uplink_of(host)),
+                    [this, host](Time /*now*/, ByteView frame) { check_frame(host, frame); });
+  }
+}
+
+void Auditor::check_frame(NodeId receiver, ByteView frame) {
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the view is only read
+  const IpView ip = IpView::in_frame({const_cast<std::uint8_t*>(frame.data()), frame.size()});
+  const auto sender = ip ? hosts_.find(ip.source()) : hosts_.end();
+  if (sender == hosts_.end()) return;
+  ++audit_.frames_between_hosts;
+  if (!may_talk(lab_, sender->second, receiver)) ++audit_.foreign_frames;
+}
+
+void Auditor::settle(FaultSchedule& faults, Duration patience, const std::function<bool()>& carry_on) {
+  fabric_.resume_unwatched();
+  watch_hosts();
+  for (const Fault& fault : lab_.faults) {
+    if (fault.at <= fabric_.now()) faults.lift(fault.wires, fabric_);
+  }
+  const Time start = fabric_.now();
+  for (Duration waited = std::chrono::microseconds{1};; waited *= 2) {
+    if (!run_until(start + waited, carry_on)) return;
+    // Asking every switch costs far more than asking the pool.
+    if (waited < patience && fabric_.packet_buffers() > 0) continue;
+    if (const Leftovers left = count_leftovers(); left == Leftovers{} || waited >= patience) {
+      audit_.leftovers = left;
+      return;
+    }
+  }
+}
+
+bool Auditor::run_until(Time limit, const std::function<bool()>& carry_on) {
+  while (fabric_.now() < limit) {
+    if (!carry_on()) return false;
+    fabric_.run_bgp();
+    fabric_.run(std::min(limit, fabric_.next_bgp_event()), Fabric::events_between_calls);
+  }
+  fabric_.run_switch_timers();
+  return true;
+}
+
+Leftovers Auditor::count_leftovers() const {
+  Leftovers left{.packet_buffers = fabric_.packet_buffers()};
+  for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node) {
+    const SwitchReport report = fabric_.switch_at(node).report(fabric_.now());
+    left.charged += report.transport.buffer_use;
+    for (const PortReport& port : report.ports) {
+      for (const PriorityState& state : port.states) {
+        left.charged += state.ingress;
+        left.queued += state.queue;
+        if (state.paused || state.pausing || state.starved) ++left.stopped_queues;
+      }
+    }
+  }
+  return left;
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "lab/result.hpp"
+
+namespace weft::lab {
+
+class Fabric;
+class FaultSchedule;
+
+/// Checks what no counter shows: whose frames reach each host, and what a fabric still holds once its work is done.
+class Auditor {
+ public:
+  /// The arguments must outlive it. Frames must be whole.
+  Auditor(const Lab& lab, Fabric& fabric);
+  Auditor(const Auditor&) = delete;
+  Auditor& operator=(const Auditor&) = delete;
+
+  /// Mends the faults of a fabric whose flows have ended, and runs it until it holds nothing, or for `patience`.
+  /// Nobody else sees that.
+  void settle(FaultSchedule& faults, Duration patience, const std::function<bool()>& carry_on);
+  const Audit& audit() const { return audit_; }
+
+ private:
+  void watch_hosts();
+  void check_frame(NodeId receiver, ByteView frame);
+  bool run_until(Time limit, const std::function<bool()>& carry_on);
+  Leftovers count_leftovers() const;
+
+  const Lab& lab_;
+  Fabric& fabric_;
+  std::map<IpAddress, NodeId> hosts_;
+  Audit audit_;
+};
+
+}  // namespace weft::lab

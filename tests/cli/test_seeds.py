@@ -65,7 +65,8 @@ def test_a_frame_for_another_tenant_is_caught():
 
 def test_frames_that_never_leave_are_caught():
     ring = yaml.safe_load((EXAMPLES / "deadlock.yaml").read_text())
-    case = said_to_be_sound(*ring["workload"], groups=([*HOSTS, "h4"],), topology=ring["topology"], hosts=ring["hosts"],
+    case = said_to_be_sound(*ring["workload"], groups=([*HOSTS, "h4"],), topology=ring["topology"],
+                            hosts={"congestion": "none", "timeout": "2ms", "retries": 0, "ack_every": 1},
                             switches={"qos": {"watchdog": False}})
     result = result_of(case)
     assert all(result["audit"]["leftovers"].values())

@@ -64,6 +64,7 @@ def make_case(seed: int) -> Case:
     lab = {"seed": seed, "topology": fabric.topology, **setup.keys, "workload": workload, "faults": faults,
            **dice.some(0.02, duration=us(dice.randint(110, 400)))}
     # Go-back-N with no window can collapse for good, and as each trim is answered it would never give up.
-    if setup.keys["hosts"].get("delivery") == "rod" and setup.keys["hosts"]["congestion"]["name"] == "none":
+    controls = [keys["congestion"] for keys in (lab["hosts"], *lab.get("nodes", {}).values()) if "congestion" in keys]
+    if lab["hosts"].get("delivery") == "rod" and any("nscc" not in control["name"] for control in controls):
         lab["duration"] = "500us"
     return Case(fabric, setup, faults, lab, calm_from)

@@ -6,8 +6,8 @@ from fabrics import Fabric, Link, is_host
 MATCHES = ("data", "last", "ack", "nak", "read_request", "cnp", "pause", "credit", "any")
 
 
-LONGEST_BLIP = 400  # microseconds, which every host's retries outlast
-LONGEST_OUTAGE = 1_500_000  # and these outlast the watchdog, the edge transport's patience and most hosts'
+LONGEST_BLIP = 400  # microseconds, which most hosts' retries outlast
+LONGEST_OUTAGE = 1_500_000  # which outlasts those, the watchdog and the edge transport's patience
 
 
 def link_effect(dice: Dice, speed: int) -> Map:

@@ -130,8 +130,15 @@ def may_collapse(case: Case, result: Map) -> bool:
     return goes_back and bool(result["trims"] or (NO_ROOM | OVERRUNS) & set(result["drops"]))
 
 
+def may_outlast_retries(case: Case) -> bool:
+    """UET gives up after some 500 round trips, which over the shortest links is less than a brief outage."""
+    is_hasty = case.setup.transport == "uet" and "timeout" not in case.lab["hosts"]
+    return is_hasty and case.fabric.topology["delay"] in ("0ns", "50ns") and has_fault(case, "down", "loss")
+
+
 def is_progress_due(case: Case, result: Map) -> bool:
-    return heals(case) and "duration" not in case.lab and not has_deadlock(result) and not may_collapse(case, result)
+    is_excused = "duration" in case.lab or has_deadlock(result) or may_collapse(case, result)
+    return heals(case) and not is_excused and not may_outlast_retries(case)
 
 
 def unfinished_flows(case: Case, result: Map) -> Iterator[str]:

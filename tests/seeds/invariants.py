@@ -56,6 +56,8 @@ def lossless_drops(case: Case, result: Map) -> Iterator[str]:
     forbidden = set(NO_ROOM) if case.setup.lossless else set()
     if case.reduces_in_network and result["retransmits"] > 0:
         forbidden.discard("queue_full")  # a port holds only so many of a tree's repeats
+    if case.setup.has_edge_transport and "routing" in case.lab and has_fault(case, "down"):
+        forbidden -= {"buffer_full", "queue_full", "wred"}  # while EVPN lacks a MAC, its frames flood as plain VXLAN
     if case.setup.deaf:
         forbidden.discard("host_buffer_full")
     for reason in sorted(forbidden & set(result["drops"])):

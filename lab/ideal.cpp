@@ -192,7 +192,11 @@ class Bounds {
   explicit Bounds(const Lab& lab) : lab_{lab}, topology_{lab.topology} {
     const auto is_down = [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); };
     keeps_one_path_ = std::ranges::none_of(lab.faults, is_down) && !lab.sprays();
-    keeps_order_ = lab.faults.empty() && !lab.sprays();
+    const auto reorders = [](const Fault& fault) {
+      return std::holds_alternative<LinkReordering>(fault.effect) || std::holds_alternative<LinkLoss>(fault.effect) ||
+             std::holds_alternative<ChosenDrop>(fault.effect);
+    };
+    keeps_order_ = keeps_one_path_ && std::ranges::none_of(lab.faults, reorders);
   }
 
   /// Returns the flow's own bound.

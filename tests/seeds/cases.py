@@ -61,8 +61,8 @@ def make_case(seed: int) -> Case:
     if has_outage:
         afterwards = {"start": us(calm_from), "stop": us(2 * calm_from)}
         workload += [workloads.permutation(group, 200_000) | afterwards for group in setup.groups]
-    lab = {"seed": seed, "topology": fabric.topology, **setup.keys, "workload": workload, "faults": faults,
-           **dice.some(0.02, duration=us(dice.randint(110, 400)))}
+    lab: Map = {"seed": seed, "topology": fabric.topology, **setup.keys, "workload": workload, "faults": faults,
+                **dice.some(0.02, duration=us(dice.randint(110, 400)))}
     # Go-back-N with no window can collapse for good, and as each trim is answered it would never give up.
     controls = [keys["congestion"] for keys in (lab["hosts"], *lab.get("nodes", {}).values()) if "congestion" in keys]
     if lab["hosts"].get("delivery") == "rod" and any("nscc" not in control["name"] for control in controls):

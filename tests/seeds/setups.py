@@ -101,7 +101,7 @@ def set_up_roce(dice: Dice, fabric: Fabric, setup: Setup) -> None:
 def set_up_uet(dice: Dice, fabric: Fabric, setup: Setup) -> None:
     congestion: Map = {"name": dice.one_of("nscc", "nscc", "rccc", "nscc+rccc", "none")}
     orders: list[Map] = [{"paths": "oblivious"}, {"paths": "single"}, {"recycle": "echoed"}, {"delivery": "rod"}]
-    order = dice.choice([{}, {}, *orders])
+    order: Map = dice.choice([{}, {}, *orders])
     setup.keys["hosts"] = {"congestion": congestion} | order | dice.some(0.3, timeout=dice.one_of("100us", "1ms"))
     if dice.chance(0.2):
         setup.set_node(dice.choice(fabric.hosts), {"congestion": {"name": dice.one_of("nscc", "rccc", "nscc+rccc")}})

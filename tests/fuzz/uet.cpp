@@ -11,7 +11,9 @@ void between_hosts(Input input) {
   uet::EndpointProfile profile = uet_profile();
   profile.sender.credit = (flags & 1) != 0;
   if ((flags & 3) == 3) profile.sender.nscc.reset();
-  profile.idle_limit = 20ms;
+  // Short, since a receiver gives credit for a forged backlog until the connection ends.
+  profile.idle_limit = 200us;
+  profile.linger = 1ms;
   UetRig rig{profile, (flags & 4) != 0 ? Family::ipv6 : Family::ipv4};
   const uet::PdcId id = rig.open((flags & 8) != 0 ? uet::Mode::rod : uet::Mode::rud);
   constexpr std::array opcodes{uet::Opcode::write, uet::Opcode::send, uet::Opcode::read};
@@ -24,7 +26,7 @@ void between_hosts(Input input) {
 
   Meddler meddler{input};
   rig.toward_bob = rig.toward_alice = [&](UetFrame& frame) { frame.delays = meddler(frame.bytes); };
-  rig.run(1s);
+  rig.run(5ms);
   EXPECT_LE(rig.alice.completions.size(), count);
 }
 

@@ -190,6 +190,14 @@ TEST(UetDelivery, EachRefusalHasItsCode) {
   EXPECT_EQ(rig.bob.ram.bytes_moved, 0);
 }
 
+TEST(UetDelivery, ASendIsRefusedIfItsBufferIsOutsideMemory) {
+  UetRig rig;
+  rig.alice.endpoint->post(rig.open(), {0, uet::Opcode::send, extent(0, 100), rig.bob.ram.bytes.size() - 99}, rig.now);
+  rig.run();
+  EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::not_permitted));
+  EXPECT_EQ(rig.bob.ram.bytes_moved, 0);
+}
+
 TEST(UetDelivery, ADatagramNeedsNoConnectionAndNoAck) {
   UetRig rig;
   rig.alice.endpoint->post_datagram(rig.to_bob, extent(0, 200));

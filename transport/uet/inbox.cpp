@@ -65,7 +65,11 @@ Inbox::Message Inbox::begin(const Ses& request) const {
   message.code = !buffer                           ? ReturnCode::no_match
                  : buffer->length < request.length ? ReturnCode::too_long
                                                    : ReturnCode::ok;
-  if (buffer) message.arrival.place = {buffer->address, request.length, buffer->key};
+  if (message.code != ReturnCode::ok) return message;
+  message.arrival.place = {buffer->address, request.length, buffer->key};
+  // The owner may have chosen it by what the sender said.
+  if (request.length > 0 && !station_.memory.allows(message.arrival.place, roce::Access::local_write))
+    message.code = ReturnCode::not_permitted;
   return message;
 }
 

@@ -67,6 +67,8 @@ std::string render_totals(const Json& counters) {
   for (const char* key : {"mac_moves", "macs_refused", "neighbors_refused", "ecn_unexpected"}) {
     if (counters.at(key) != 0) text += std::string{key} + ": " + cell(counters.at(key)) + "\n";
   }
+  if (counters.contains("packet_pool") && counters.at("packet_pool").at("refusals") != 0)
+    text += "The packet pool was found empty " + cell(counters.at("packet_pool").at("refusals")) + " times.\n";
   for (const auto& [index, worker] : counters.at("workers").items()) {
     if (worker.at("stalls") == 0) continue;
     text += "Worker " + index + " was kept off its core " + cell(worker.at("stalls")) + " times, for " +

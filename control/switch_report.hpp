@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -46,6 +47,13 @@ struct Calendar {
   std::int64_t dilation = 1;
 };
 
+/// A live switch's mbufs, of all sizes.
+struct PoolReport {
+  std::size_t size = 0;
+  std::size_t in_use = 0;      // by frames, and by the receive rings of DPDK's drivers
+  std::uint64_t refusals = 0;  // times that weft wanted one and there was none
+};
+
 /// The counters of all of a switch's shards, added up.
 struct SwitchReport {
   struct Worker {
@@ -66,7 +74,9 @@ struct SwitchReport {
   std::vector<Worker> workers;
   std::vector<Records> records;  // of each shard, if they were asked for
   Time time;
-  Calendar calendar;  // which its driver may set
+  // Its driver may set these.
+  Calendar calendar;
+  std::optional<PoolReport> pool;
 };
 
 }  // namespace weft

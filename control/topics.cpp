@@ -76,6 +76,8 @@ Json counters(const Controller& controller, const SwitchReport& report) {
   result["totals"] = {{"received", totals.received},  {"generated", totals.generated}, {"copied", totals.copied},
                       {"sent", totals.sent},          {"consumed", totals.consumed},   {"dropped", totals.dropped},
                       {"in_flight", totals.in_flight}};
+  if (const std::optional<PoolReport>& pool = report.pool)
+    result["packet_pool"] = {{"size", pool->size}, {"in_use", pool->in_use}, {"refusals", pool->refusals}};
   result["mac_moves"] = controller.macs().moves();
   result["macs_refused"] = controller.macs().refused();
   result["neighbors_refused"] = controller.neighbors().refused();

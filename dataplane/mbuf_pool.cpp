@@ -37,7 +37,8 @@ unsigned count_for(const SizeClass& size_class, const QosPlan& plan) {
     queues += port.rx_queues();
   }
   return static_cast<unsigned>(static_cast<std::size_t>(waiting.count / size_class.least_charge.count) +
-                               queues * spare_for_queue + crossing + (plan.shards + 1) * spare_for_thread);
+                               queues * spare_for_queue + crossing + plan.most_own_frames +
+                               (plan.shards + 1) * spare_for_thread);
 }
 
 std::size_t class_for(std::size_t size) {
@@ -69,10 +70,11 @@ void MbufPool::make_room_for(const QosPlan& plan) {
     const bool is_cheap = !is_resident && reach_ == PacketReach::process;
     const unsigned count = std::max(count_for(size_class, plan), is_cheap ? 4 * had : had + had / 2);
     const auto room = static_cast<std::uint16_t>(Packet::headroom + size_class.room);
-    const std::string name = size_class.name + std::to_string(pools_made_++);
+    const std::string name = size_class.name + std::to_string(all_pools_.size());
     rte_mempool* made = is_resident ? rte_pktmbuf_pool_create(name.c_str(), count, cache_size, 0, room, SOCKET_ID_ANY)
                                     : create_lazy_mbuf_pool(name, count, cache_size, room, reach_);
     if (made == nullptr) require_dpdk(-rte_errno, "allocate packets");
+    all_pools_.push_back(made);
     pools_[index].store(made, std::memory_order_release);
   }
 }
@@ -84,7 +86,20 @@ Packet MbufPool::allocate(std::size_t size) {
       return Packet{mbuf};
     }
   }
+  refusals_.fetch_add(1, std::memory_order_relaxed);
   return {};
+}
+
+std::size_t MbufPool::size() const {
+  std::size_t count = 0;
+  for (const rte_mempool* each : all_pools_) count += each->size;
+  return count;
+}
+
+std::size_t MbufPool::in_use() const {
+  std::size_t count = 0;
+  for (const rte_mempool* each : all_pools_) count += rte_mempool_in_use_count(each);
+  return count;
 }
 
 [[gnu::flatten]] void MbufPool::compact(Packet& packet) {

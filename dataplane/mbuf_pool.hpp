@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <vector>
 
 #include "dataplane/eal.hpp"
 #include "packet/pool.hpp"
@@ -31,12 +32,19 @@ class MbufPool final : public PacketPool {
   /// What a driver should receive into, so that any frame within `mtu` is in one piece.
   rte_mempool* for_mtu(std::size_t mtu) const;
 
+  // These count the old pools too, and are for the thread that calls make_room_for().
+  std::size_t size() const;
+  std::size_t in_use() const;
+  /// Times that allocate() had nothing to give.
+  std::uint64_t refusals() const { return refusals_.load(std::memory_order_relaxed); }
+
  private:
   rte_mempool* pool(std::size_t size_class) const { return pools_[size_class].load(std::memory_order_acquire); }
 
   std::array<std::atomic<rte_mempool*>, 3> pools_{};
   PacketReach reach_;
-  unsigned pools_made_ = 0;
+  std::vector<rte_mempool*> all_pools_;
+  std::atomic<std::uint64_t> refusals_ = 0;
 };
 
 }  // namespace weft

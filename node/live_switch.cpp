@@ -151,6 +151,8 @@ void LiveSwitch::take_spent(const Update& update) {
   done.reply(api::Answer::from([&] {
     SwitchReport report{controller_, done.reports};
     report.calendar = Calendar::from({});
+    const MbufPool& pool = hardware_.pool();
+    report.pool = PoolReport{pool.size(), pool.in_use(), pool.refusals()};
     return api::answer_about(done.request, controller_, report);
   }));
 }

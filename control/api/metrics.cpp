@@ -106,6 +106,11 @@ void Metrics::add_switch(const Controller& controller, const SwitchReport& repor
   }
   add_drops(node.with("port", ""), report.local_drops);
   add("buffer_size_bytes", "The size of the whole buffer.", node, layout.qos.buffer.count);
+  if (const std::optional<PoolReport>& pool = report.pool) {
+    add("packet_pool_size", "The mbufs of all sizes.", node, pool->size);
+    add("packet_pool_in_use", "Those that frames and receive rings have.", node, pool->in_use);
+    add("packet_pool_refusals_total", "Times that none was left.", node, pool->refusals);
+  }
   add("macs", "Entries in the MAC table, the switch's own among them.", node, controller.macs().records().size());
   add("mac_moves_total", "Times that a MAC address has moved.", node, controller.macs().moves());
   add("macs_refused_total", "Times that a MAC address was not learned.", node, controller.macs().refused());

@@ -17,7 +17,7 @@ sort_by_language() {
       dev | .ci/run | tests/bench/peer | *.sh) shell+=("$file") ;;
       *.py)
         py+=("$file")
-        if [[ $file != tests/* || $file == tests/bench/* || $file == tests/seeds/* ]]; then typed_py+=("$file"); fi
+        if [[ $file != tests/* || $file =~ ^tests/(bench|seeds|soak)/ ]]; then typed_py+=("$file"); fi
         ;;
     esac
   done <<<"$files"

@@ -3,7 +3,6 @@
 import itertools
 import json
 import random
-import re
 import signal
 import socket
 import threading
@@ -31,14 +30,6 @@ def history(switch):
 
 def ageing(switch):
     return switch.show("config")["ageing"]
-
-
-def resident_kilobytes(process):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
-
-
-def descriptors(process):
-    return len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
 
 
 class Restartable:
@@ -126,14 +117,14 @@ def test_a_thousand_changes_under_load_lose_and_leak_nothing(bed, workers):
     bed.callback(loader.join)
     bed.callback(done.set)
     change(96)
-    memory, open_files = resident_kilobytes(net.switch.process), descriptors(net.switch.process)
+    memory, open_files = net.switch.process.resident_kilobytes, net.switch.process.descriptors
     change(408)
     done.set()
     loader.join()
     assert lost == [] and net.switch.priority("bob")["tx_frames"] > 1000
-    wait_until(lambda: descriptors(net.switch.process) <= open_files, "its descriptors to be closed")
+    wait_until(lambda: net.switch.process.descriptors <= open_files, "its descriptors to be closed")
     if WEFT.parent.name not in ("sanitised", "tsan"):  # these hold on to what is freed, and report leaks themselves
-        assert resident_kilobytes(net.switch.process) - memory < 4000
+        assert net.switch.process.resident_kilobytes - memory < 4000
     assert [version["version"] for version in history(net.switch)["versions"]] == list(range(960, 1010))
 
 

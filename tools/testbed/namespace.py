@@ -57,6 +57,13 @@ class Namespace:
         opened.settimeout(PATIENCE)
         return opened
 
+    def frame_sender(self, device: str = "eth0") -> socket.socket:
+        """Sends raw frames, and receives none."""
+        sender = self.open_socket(socket.AF_PACKET, socket.SOCK_RAW)
+        with self.entered():
+            sender.bind((device, 0))
+        return sender
+
     def run(self, command: str, check: bool = True) -> str:
         """Splits the command at spaces; there is no shell."""
         with self.entered():

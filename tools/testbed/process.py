@@ -53,6 +53,15 @@ class Process:
     def running(self) -> bool:
         return self._child.poll() is None
 
+    @property
+    def resident_kilobytes(self) -> int:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmRSS:")[2].split()[0])
+
+    @property
+    def descriptors(self) -> int:
+        return len(list(Path(f"/proc/{self.pid}/fd").iterdir()))
+
     def wait_for(self, condition: Callable[[], object], what: str, timeout: float = PATIENCE) -> None:
         """Like wait_until, but gives up at once if the process ends."""
         wait_until(lambda: condition() or not self.running, what, timeout)

@@ -60,5 +60,16 @@ class Switch:
     def priority(self, port: str, priority: int = 3) -> Any:
         return self.show("counters")["ports"][port]["priorities"][str(priority)]
 
+    def counters_add_up(self) -> bool:
+        totals: dict[str, int] = self.show("counters")["totals"]
+        return (totals["received"] + totals["generated"] + totals["copied"]
+                == totals["sent"] + totals["consumed"] + totals["dropped"] + totals["in_flight"])
+
+    def holds_nothing(self) -> bool:
+        """No frame, no charge to the buffer and no mbuf. DPDK's own drivers always have some of those."""
+        counters = self.show("counters")
+        return (counters["totals"]["in_flight"] == counters["packet_pool"]["in_use"] == 0
+                and not any(queue["ingress_bytes"] or queue["headroom_bytes"] for queue in self.show("queues")))
+
     def drops(self, reason: str) -> int:
         return int(self.show("counters")["drops"].get(reason, 0))

@@ -108,8 +108,12 @@ void Worker::run() {
 
 Time Worker::read_clock() {
   const Time now = monotonic_now();
-  if (now - last_look_ > stall) [[unlikely]]
-    shard_.on_stall(now - last_look_, now);
+  if (const Duration gap = now - last_look_; gap > stall) [[unlikely]] {
+    shard_.on_stall(gap, now);
+    for (Source& source : sources_) {
+      if (source.unread_since != never) source.unread_since += gap;
+    }
+  }
   return last_look_ = now;
 }
 

@@ -58,6 +58,8 @@ PrioritySet PauseGate::advance(Time now) {
 }
 
 void PauseGate::excuse(Duration lateness) {
+  // The frame that renews a pause may still be unread, or may have been read at a time from before the stall.
+  for (const Priority priority : paused_) timers_[priority].paused_until += lateness;
   for (const Priority priority : stuck_) timers_[priority].stuck_from += lateness;
   for (const Priority priority : stormed_) timers_[priority].quiet_from += lateness;
   update_deadline();

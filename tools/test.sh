@@ -60,17 +60,17 @@ run_tests() {
     pytest_suite budget release -n auto
     pytest_suite cli release -n auto -m "not large${full:+ or large}"
     pytest_suite install release
-    pytest_suite live release
+    pytest_suite live release -m "not large${full:+ or large}"
     if [[ $full ]]; then pytest_suite interop release; fi
   fi
   if built sanitised weft tests/weft-tests tests/verbs-tests; then
     gtest_suite sanitised
     pytest_suite cli sanitised -n auto -m "not large"
-    if [[ $full ]]; then pytest_suite live sanitised; fi
+    if [[ $full ]]; then pytest_suite live sanitised -m "not large"; fi
   fi
   if [[ $full ]] && built tsan weft tests/weft-tests tests/verbs-tests; then
     gtest_suite tsan
-    pytest_suite live tsan -m multiworker
+    pytest_suite live tsan -m "multiworker and not large"
   fi
   if [[ $full ]] && built arm weft tests/weft-tests; then
     gtest_suite arm

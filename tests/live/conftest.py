@@ -2,9 +2,11 @@
 
 import contextlib
 import signal
+import time
 
 import pytest
 from testbed import WEFT, Lab, Testbed, TestbedError, isolate, wait_until
+from testbed.quota import run_under_quota
 
 pytest.register_assert_rewrite("api", "labs", "traffic", "wire")
 ISOLATION_FAILURE = pytest.StashKey[str]()
@@ -24,12 +26,6 @@ def require_testbed(config):
         pytest.fail(f"{WEFT} is missing; run ./dev build, or set WEFT", pytrace=False)
 
 
-def counters_add_up(switch):
-    totals = switch.show("counters")["totals"]
-    return (totals["received"] + totals["generated"] + totals["copied"]
-            == totals["sent"] + totals["consumed"] + totals["dropped"] + totals["in_flight"])
-
-
 @pytest.fixture
 def bed(request):
     """After the test, every switch must account for its frames and stop cleanly, which is when sanitisers report."""
@@ -39,7 +35,7 @@ def bed(request):
         try:
             for switch in testbed.switches:
                 print(f"counters of {switch.process}:\n{switch.table('counters')}{switch.table('drops')}")
-                wait_until(lambda: counters_add_up(switch), "the counters to add up", timeout=5)
+                wait_until(switch.counters_add_up, "the counters to add up", timeout=5)
                 assert switch.process.stop() == 0
         finally:
             for process in testbed.processes:  # pytest shows this when the test fails
@@ -72,3 +68,17 @@ def up(request):
 def workers(request):
     """Options for `weft run`."""
     return "--workers", request.param
+
+
+@pytest.fixture(params=["stop", *(pytest.param(name, marks=pytest.mark.large) for name in ("minute", "quota"))])
+def stall(request):
+    """Keeps a process from the CPU for at least so many seconds. Only a busy one feels the quota."""
+    def keep_from_cpu(process, seconds):
+        if request.param == "quota":
+            return print("The quota was imposed by", run_under_quota(process, 10))
+        process.suspend()
+        time.sleep(60 if request.param == "minute" else seconds)
+        process.send(signal.SIGCONT)
+
+    keep_from_cpu.options = ["--spin"] if request.param == "quota" else []
+    return keep_from_cpu

@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import time
 
 import pytest
@@ -120,16 +119,14 @@ def test_a_files_faults_count_from_ready(bed):
     assert lab.stop() == 0
 
 
-def test_a_suspended_lab_reports_it_and_no_program_notices(up, tmp_path):
+def test_a_suspended_lab_reports_it_and_no_program_notices(up, tmp_path, stall):
     lab = up(FABRIC + "hosts: {congestion: none}", "--set", "topology.links=[{ends: [leaf1, h2], speed: 300M}]",
              "--capture", f"h0-leaf0={tmp_path}/sender.pcap", *SLOW_ENOUGH_TO_CONGEST)
     run = start_endless_writes(lab)
     wait_until(lambda: lab.host("h0")["pauses_received"], "pauses to reach the sender")
     before = lab.show("counters")
 
-    lab.process.suspend()
-    time.sleep(1)  # the suspension itself, which outlasts the watchdog's patience and all of a queue pair's retries
-    lab.process.send(signal.SIGCONT)
+    stall(lab.process, 1)  # which outlasts the watchdog's patience and all of a queue pair's retries
 
     wait_for_frames(lab, run.client, "h2", lab.host("h2")["rx_frames"] + 500)
     lab.process.wait_for(lambda: re.search(r"fell \d+ ms behind", lab.process.stderr), "a warning")

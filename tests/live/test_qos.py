@@ -1,6 +1,5 @@
 """PFC, ECN, the watchdog and impairments on real traffic. Replay tests check the exact figures."""
 
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -111,26 +110,6 @@ def test_a_pause_storm_trips_the_watchdog_and_the_port_recovers(bed, workers):
 
     assert net.switch.priority("bob")["watchdog_trips"] > 0
     net.alice.wait_to_reach(BOB, LOSSLESS_PING)
-
-
-def test_a_suspended_switch_counts_a_stall_and_not_a_storm(bed):
-    net = with_slow_port(bed, "40M", "1s")  # one pause lasts 839 ms, which is too short to trip it
-    [before] = net.switch.show("counters")["workers"]
-    with udp_receiver(net.bob, BOB) as receiver, udp_sender(net.alice, BOB, LOSSLESS_TOS) as sender:
-        Wire(bed, net.bob).send(LONGEST_PAUSE)
-        wait_until(lambda: net.switch.priority("bob")["pauses_received"], "the pause to arrive")
-        sender.sendto(b"held", (BOB, PORT))
-        wait_until(lambda: net.switch.priority("bob")["peak_queue_bytes"] or net.switch.priority("bob")["tx_frames"],
-                   "the frame to be taken in")
-
-        net.switch.process.suspend()
-        time.sleep(1.5)  # the suspension itself, which outlasts the watchdog's patience
-        net.switch.process.send(signal.SIGCONT)
-
-        assert receiver.recv(100) == b"held"
-    wait_until(lambda: net.switch.show("counters")["workers"][0]["stalls"] > before["stalls"], "a stall to be counted")
-    assert net.switch.show("counters")["workers"][0]["late_us"] > before["late_us"]
-    assert net.switch.priority("bob")["watchdog_trips"] == 0
 
 
 def test_delay_holds_every_frame(bed):

@@ -1,8 +1,10 @@
 """Traffic from the hosts' own IP stacks, checked byte for byte."""
 
+import contextlib
 import hashlib
 import random
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from testbed.iperf import LOSSLESS_TOS
@@ -77,3 +79,23 @@ def assert_both_ways(alice, alice_address, bob, bob_address, mtu=1500):
 
 def kernel_counter(host, name):
     return int(host.run(f"nstat --ignore --noupdate --zeros {name}").splitlines()[1].split()[1])
+
+
+@contextlib.contextmanager
+def repeating(host, frames, gap):
+    """Sends the raw frames again and again, `gap` seconds apart, while the block runs."""
+    over, frames = threading.Event(), [bytes(frame) for frame in frames]
+
+    def send():
+        while not over.is_set():
+            for frame in frames:
+                sender.send(frame)
+            over.wait(gap)
+
+    with host.frame_sender() as sender, ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(send)
+        try:
+            yield
+        finally:
+            over.set()
+        sending.result()

@@ -16,6 +16,8 @@ SOL_PACKET = 263
 PACKET_AUXDATA = 8
 TP_STATUS_VLAN_VALID = 0x10
 AUXDATA = struct.Struct("IIIHHHH")
+SO_TIMESTAMP = 29
+TIMEVAL = struct.Struct("ll")
 PCAP_ETHERNET = 1
 
 
@@ -26,11 +28,13 @@ class Wire:
         self._bed = bed
         self._socket = bed.enter_context(host.open_socket(socket.AF_PACKET, socket.SOCK_RAW))
         self._socket.setsockopt(SOL_PACKET, PACKET_AUXDATA, 1)
+        self._socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 24)
         with host.entered():
             self._socket.bind((interface, ETH_P_ALL))
         self._socket.settimeout(0.05)
         self._arrived = []
+        self._times = []
         self._closing = threading.Event()
         recorder = threading.Thread(target=self._record)
         recorder.start()
@@ -40,7 +44,7 @@ class Wire:
     def _record(self):
         while not self._closing.is_set():
             try:
-                frame, [(_, _, auxdata)], _, (_, _, direction, _, _) = self._socket.recvmsg(1 << 17, 64)
+                frame, [(*_, stamp), (*_, auxdata)], _, (_, _, direction, _, _) = self._socket.recvmsg(1 << 17, 128)
             except OSError as error:
                 if isinstance(error, TimeoutError) or error.errno == errno.ENETDOWN:  # a tap goes with its switch
                     continue
@@ -49,6 +53,8 @@ class Wire:
             if status & TP_STATUS_VLAN_VALID:  # the kernel took the tag off
                 frame = frame[:12] + struct.pack("!HH", tag_type, tag) + frame[12:]
             if direction != socket.PACKET_OUTGOING:
+                seconds, microseconds = TIMEVAL.unpack(stamp)
+                self._times.append(seconds + microseconds / 1e6)
                 self._arrived.append(frame)
 
     def send(self, frame):
@@ -56,6 +62,10 @@ class Wire:
 
     def holding(self, payload):
         return [Ether(frame) for frame in list(self._arrived) if payload in frame]
+
+    def times_of(self, payload):
+        """When the kernel got each frame that holds it, in seconds."""
+        return [time for frame, time in zip(list(self._arrived), self._times) if payload in frame]
 
     def wait_for(self, payload):
         return wait_until(lambda: self.holding(payload), f"a frame that holds {payload}")[0]

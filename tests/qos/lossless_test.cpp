@@ -373,6 +373,16 @@ TEST(PolledPort, TheWorkersOwnStallDoesNotTripTheWatchdog) {
   EXPECT_EQ(shard.trips(2), 1U);
 }
 
+TEST(PolledPort, TheWorkersOwnStallDoesNotEndAPause) {
+  PolledShard shard{star(2, "speed: 10G"), {}};
+  shard.receive(2, pause_frame(station(2), priority_3, longest_pause), 1, 0us);  // 3,355 us
+  shard.receive(1, frame_of({1, 2}), 1, 0us);
+
+  shard.stall(10ms, 10ms);
+  EXPECT_THAT(shard.transmit(2, 13355us), IsEmpty());
+  EXPECT_THAT(shard.transmit(2, 13356us), ElementsAre(frame_of({1, 2})));
+}
+
 TEST(PolledPort, ADeviceThatTakesNothingTripsTheWatchdog) {
   PolledShard shard{star(2, "mtu: 1500"), quick_watchdog};
   shard.receive(1, frame_of({1, 2}), 32, 0us);

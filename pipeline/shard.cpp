@@ -67,7 +67,12 @@ void Shard::take(Inject& update, Time now) {
   frame.source = Location::router();
   frame.vlan = update.vlan != no_vlan ? update.vlan : layout_.ports[update.port].untagged;
   frame.tag_bits = update.priority << VlanTag::pcp_shift;
-  if (update.only_to_vteps) return replicate(frame, Reach::vteps, now);
+  if (update.only_to_vteps) {
+    // It is a host's frame, so its copies are charged to that port. The switch's own frames have few places.
+    frame.arrival.port = update.port;
+    frame.arrival.size = static_cast<std::uint16_t>(frame.packet.size());
+    return replicate(frame, Reach::vteps, now);
+  }
   finish(frame, update.vlan == no_vlan ? Verdict{Step::port, update.port} : Verdict{Step::bridge}, now);
 }
 

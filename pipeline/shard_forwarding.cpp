@@ -1,11 +1,24 @@
 // How a shard takes one frame from any stage to its end: flooded, held, passed to the control side or dropped.
 
+#include "packet/scarcity.hpp"
 #include "pipeline/route.hpp"
 #include "pipeline/shard_dispatch.hpp"
 
 namespace weft {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+/// In headroom a flood's copies share one charge, so the buffer would let them take every mbuf, and leave BGP none.
+bool endangers_pool(const Frame& frame, const SharedBuffer& buffer, PacketPool& pool) {
+  const Arrival& arrival = frame.arrival;
+  if (arrival.port == local_origin || !buffer.pausing(arrival.port).has(arrival.priority)) return false;
+  const Packet like_a_copy = pool.allocate(0);
+  return !like_a_copy || is_scarce(like_a_copy) || is_scarce(frame.packet);
+}
+
+}  // namespace
 
 /// Takes a frame from any step to its end.
 void Shard::finish(Frame& frame, Verdict verdict, Time now) {
@@ -86,6 +99,7 @@ void Shard::replicate(Frame& frame, Reach reach, Time now) {
   std::size_t left = std::ranges::count_if(vlan.ports, is_exit) + vteps.size() + (to_router ? 1 : 0);
   if (left == 0 && reach != Reach::both) return consume(frame);
   if (left == 0) return drop(frame, Drop::nowhere_to_flood);
+  if (left > 1 && endangers_pool(frame, traffic_.buffer(), pool_)) return drop(frame, Drop::no_packet_memory);
   totals_.copied += left - 1;
   frame.arrival.copies = static_cast<std::uint16_t>(left);
   const auto send_copy = [&](Verdict exit) {

@@ -59,6 +59,7 @@ void EgressPort::reconfigure(const QosPlan& plan, const PortProfile& before, Tim
     credits_ = starved_.empty() ? nullptr : std::make_unique<CreditLink>(profile_);
   }
   inspects_ = profile_.inspects_departures();
+  most_local_frames_ = plan.most_own_frames;
   burst_threshold_ = burst_threshold_of(plan);
   scheduler_.configure(profile_);
   pause_sender_.configure(profile_);

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Open one BGP session, announce many EVPN type-2 routes, and hold the session.
 
-Sends one type-3 route, COUNT type-2 routes and an End-of-RIB, prints a line
+Sends a type-3 route for each VTEP, COUNT type-2 routes and an End-of-RIB, prints a line
 that starts with "sent", then exchanges keepalives until SIGINT or SIGTERM.
 The session is iBGP if the peer's OPEN carries the local AS, otherwise eBGP.
 Routes from the peer are read and ignored.
@@ -91,18 +91,17 @@ def parse_open(body: bytes) -> tuple[int, int]:
 
 
 def build_updates(args: argparse.Namespace, internal: bool) -> list[bytes]:
-    """Return the type-3 UPDATE, the type-2 UPDATEs and the End-of-RIB."""
+    """Return the type-3 UPDATEs, the type-2 UPDATEs and the End-of-RIB."""
     rd = struct.pack("!H4sH", 1, args.router_id.packed, args.vni & 0xFFFF)
     label = args.vni.to_bytes(3, "big")  # RFC 8365: the VNI fills all 24 bits
-    vtep = args.next_hop.packed
     as_path = b"" if internal else struct.pack("!BBI", 2, 1, args.local_as)
     common = attribute(TRANSITIVE, ORIGIN, b"\0") + attribute(TRANSITIVE, AS_PATH, as_path)
     if internal:
         common += attribute(TRANSITIVE, LOCAL_PREF, struct.pack("!I", 100))
     common += attribute(OPTIONAL | TRANSITIVE, EXT_COMMUNITIES, args.route_target + ENCAP_VXLAN)
 
-    def announce(nlri: bytes, extra: bytes = b"") -> bytes:
-        reach = EVPN + bytes([len(vtep)]) + vtep + b"\0" + nlri
+    def announce(nlri: bytes, extra: bytes = b"", next_hop: bytes = args.next_hop.packed) -> bytes:
+        reach = EVPN + bytes([len(next_hop)]) + next_hop + b"\0" + nlri
         return update(attribute(OPTIONAL, MP_REACH, reach) + common + extra)
 
     def mac_route(index: int) -> bytes:
@@ -111,9 +110,11 @@ def build_updates(args: argparse.Namespace, internal: bool) -> list[bytes]:
         esi_and_tag = bytes(14)
         return tlv(2, rd + esi_and_tag + bytes([48]) + mac + bytes([8 * len(ip)]) + ip + label)
 
-    flood_route = tlv(3, rd + bytes(4) + bytes([8 * len(vtep)]) + vtep)
-    pmsi = attribute(OPTIONAL | TRANSITIVE, PMSI_TUNNEL, bytes([0, INGRESS_REPLICATION]) + label + vtep)
-    updates = [announce(flood_route, pmsi)]
+    def announce_flooding(vtep: bytes) -> bytes:
+        pmsi = attribute(OPTIONAL | TRANSITIVE, PMSI_TUNNEL, bytes([0, INGRESS_REPLICATION]) + label + vtep)
+        return announce(tlv(3, rd + bytes(4) + bytes([8 * len(vtep)]) + vtep), pmsi, vtep)
+
+    updates = [announce_flooding((args.next_hop + index).packed) for index in range(args.vteps)]
 
     room = MAX_MESSAGE_SIZE - len(announce(b"")) - 1  # a full MP_REACH has a second length byte
     batch = room // len(mac_route(0))
@@ -258,6 +259,7 @@ def parse_args() -> argparse.Namespace:
     add("--local-as", required=True, type=integer(1, 2**32 - 1), help="this speaker's AS number")
     add("--next-hop", required=True, type=ip_address, help="VTEP address that the routes point to")
     add("--count", default=100_000, type=integer(0, 2**24), help="type-2 routes to send (default 100000)")
+    add("--vteps", default=1, type=integer(1, 65536), help="VTEPs to flood to, from the next hop upwards (default 1)")
     add("--vni", default=100, type=integer(1, 2**24 - 1), help="VNI of the routes (default 100)")
     add("--route-target", type=route_target, help="as in 65001:100 (default: low 16 bits of the AS, then the VNI)")
     add("--router-id", type=IPv4Address, help="BGP identifier and first half of the RD (default: the next hop)")
@@ -283,6 +285,8 @@ def parse_args() -> argparse.Namespace:
         parser.error("--count runs --first-mac into multicast addresses")
     if args.first_ip is not None and (int(args.first_ip) + last) >> args.first_ip.max_prefixlen:
         parser.error("--count runs --first-ip past the last address")
+    if (int(args.next_hop) + args.vteps - 1) >> args.next_hop.max_prefixlen:
+        parser.error("--vteps runs --next-hop past the last address")
     return args
 
 

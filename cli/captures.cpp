@@ -1,5 +1,7 @@
 #include "cli/captures.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include "lab/sim/fabric.hpp"
 
 namespace weft {
@@ -23,7 +25,7 @@ Captures::Captures(const std::vector<std::string>& arguments, const fs::path& la
         origin.fail("that is the lab's file or another capture's; choose another name");
       if (fs::is_directory(real)) origin.fail("that is a folder; name a file");
       taken.push_back(real);
-      writers_.emplace_back(file);
+      writers_.emplace_back(std::in_place, file);
     } catch (const std::system_error& error) {
       origin.fail(error.what());
     }
@@ -32,23 +34,39 @@ Captures::Captures(const std::vector<std::string>& arguments, const fs::path& la
 
 std::vector<fs::path> Captures::drafts() const {
   std::vector<fs::path> paths;
-  for (const CaptureWriter& writer : writers_) {
-    if (writer.file().is_draft()) paths.push_back(writer.file().path());
+  for (const auto& writer : writers_) {
+    if (writer && writer->file().is_draft()) paths.push_back(writer->file().path());
   }
   return paths;
 }
 
-void Captures::attach(lab::Fabric& fabric) {
-  auto writer = writers_.begin();
+void Captures::attach(lab::Fabric& fabric, Failure failure) {
+  auto next = writers_.begin();
   for (const lab::WireId wire : wires_) {
-    const auto tap = [&file = *writer++](Time time, ByteView frame) { file.write(time, frame); };
+    const auto tap = [this, failure, &writer = *next++](Time time, ByteView frame) {
+      try {
+        if (writer) writer->write(time, frame);
+      } catch (const std::system_error& error) {
+        // A pipe's reader that goes takes the run along, as in any pipeline.
+        if (failure == Failure::ends_run || !writer->file().is_draft()) throw;
+        spdlog::error("{}; this capture is given up, and the lab goes on", error.what());
+        given_up_ = std::current_exception();
+        writer.reset();
+      }
+    };
     fabric.add_tap(wire, tap);
     fabric.add_tap(lab::reverse_of(wire), tap);
   }
 }
 
 void Captures::finish() {
-  for (CaptureWriter& writer : writers_) writer.finish();
+  for (auto& writer : writers_) {
+    if (writer) writer->flush();
+  }
+  for (auto& writer : writers_) {
+    if (writer) writer->finish();
+  }
+  if (given_up_) std::rethrow_exception(given_up_);
 }
 
 }  // namespace weft

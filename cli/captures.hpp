@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <exception>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,12 +24,16 @@ class Captures {
 
   /// The files that hold the frames until finish().
   std::vector<std::filesystem::path> drafts() const;
-  void attach(lab::Fabric& fabric);
+  /// What a file that cannot be written does to the run. Either way finish() does not give it its name.
+  enum class Failure : std::uint8_t { ends_run, ends_capture };
+  void attach(lab::Fabric& fabric, Failure failure = Failure::ends_run);
+  /// Throws std::system_error if any could not be written.
   void finish();
 
  private:
   std::vector<lab::WireId> wires_;
-  std::deque<CaptureWriter> writers_;
+  std::deque<std::optional<CaptureWriter>> writers_;  // empty once it is given up
+  std::exception_ptr given_up_;
 };
 
 }  // namespace weft

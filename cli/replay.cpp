@@ -57,6 +57,7 @@ int replay_command(const ReplayOptions& options) {
                 [&](PortId port, Time time, ByteView frame) { outputs[port].write(time, frame); }};
   for (auto& [port, source] : inputs) replay.add_input(port, std::move(source));
   replay.run();
+  for (CaptureWriter& output : outputs) output.flush();
   for (CaptureWriter& output : outputs) output.finish();
 
   const Json counters = describe_topic("counters", replay.node().controller(), replay.node().report(replay.now()));

@@ -1,6 +1,7 @@
 #include "cli/sim_run.hpp"
 
 #include <csignal>
+#include <deque>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -14,6 +15,13 @@ namespace weft {
 namespace {
 
 volatile std::sig_atomic_t interrupted = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+void fill(const DraftFile& draft, const std::function<void(std::ostream&)>& write) {
+  std::ofstream out{draft.path()};
+  write(out);
+  out.close();
+  if (!out) draft.fail();
+}
 
 }  // namespace
 
@@ -43,18 +51,18 @@ lab::Allowance allowance_for(const SimOptions& options, std::size_t runs_at_once
 
 void write_file(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write) {
   const DraftFile draft{file};
-  std::ofstream out{draft.path()};
-  write(out);
-  out.close();
-  if (!out) draft.fail();
+  fill(draft, write);
   draft.publish();
 }
 
 std::optional<std::string> write_csv(const std::filesystem::path& folder, const lab::Simulation& simulation,
                                      const lab::Result& result) {
+  // All or none, so that the tables in a folder are of one run.
+  std::deque<DraftFile> drafts;
   for (const lab::CsvFile& table : lab::csv_files()) {
-    write_file(folder / table.name, [&](std::ostream& out) { table.write(out, simulation, result); });
+    fill(drafts.emplace_back(folder / table.name), [&](std::ostream& out) { table.write(out, simulation, result); });
   }
+  for (const DraftFile& draft : drafts) draft.publish();
   const std::optional<Time> full = simulation.recorder().full_at();
   if (!full) return {};
   return "the time series end at " + lab::in_words(*full) + ", after " +

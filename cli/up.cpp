@@ -120,7 +120,7 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigKeeper& c
   lab::Keeper keeper{plan, litter};
   const StopSignal stop{socket, "the lab cannot finish; has the reader of a capture stopped?", true};
   lab::LiveLab live{plan, keeper};
-  captures.attach(live.fabric());
+  captures.attach(live.fabric(), Captures::Failure::ends_capture);
   for (const int ended : {stop.fd(), keeper.fd()}) live.stop_on(ended);
   std::optional<Script> script;
   {

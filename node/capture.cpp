@@ -82,8 +82,12 @@ void CaptureWriter::write(Time time, ByteView frame) {
   if (std::ferror(pcap_dump_file(dumper_.get())) != 0) file_.fail();
 }
 
-void CaptureWriter::finish() {
+void CaptureWriter::flush() {
   if (pcap_dump_flush(dumper_.get()) != 0) file_.fail();
+}
+
+void CaptureWriter::finish() {
+  flush();
   dumper_.reset();
   file_.publish();
 }

@@ -58,6 +58,8 @@ class CaptureWriter {
 
   const DraftFile& file() const { return file_; }
   void write(Time time, ByteView frame);
+  /// Of several files that belong together, flush all before any is finished.
+  void flush();
   void finish();
 
  private:

@@ -10,6 +10,8 @@ from testbed import Lab, TestbedError, iperf, perftest
 
 LAB = Path(__file__).resolve().parent / "lab.yaml"
 SECONDS = 4
+SLOWER_BY = 4
+MOST_DILATION = 16
 SENDERS = ("h0", "h1", "h2")
 DIAGRAM = f"""\
 Debian's ib_write_bw runs on Linux hosts of a live EVPN fabric, for {SECONDS} s a run.
@@ -36,6 +38,7 @@ class Outcome:
     trims: int
     drops: int
     late_ms: float
+    dilation: int
 
 
 def run_incast(options: tuple[str, ...]) -> Outcome:
@@ -51,9 +54,24 @@ def run_incast(options: tuple[str, ...]) -> Outcome:
         counters, queues = lab.show("counters"), lab.show("queues")
         lab.down()
     to_hosts = sum(queue["pauses_sent"] for queue in queues if queue["port"].startswith("h"))
-    return Outcome(incast, bystander, round_trips, max(queue["peak_queue_bytes"] for queue in queues),
+    dilation = counters["dilation"]
+    return Outcome([dilation * megabits for megabits in incast], dilation * bystander,
+                   [time / dilation for time in round_trips], max(queue["peak_queue_bytes"] for queue in queues),
                    counters["pauses"] - to_hosts, to_hosts, counters["ecn_marked"], counters["cnps"], counters["trims"],
-                   sum(counters["drops"].values()), counters["late_us"] / 1000)
+                   sum(counters["drops"].values()), counters["late_us"] / 1000, dilation)
+
+
+def run_all(slower: tuple[str, ...] = ()) -> dict[str, Outcome]:
+    """If PFC alone sends no pause, this machine cannot outrun the links, and all starts again in slower time."""
+    outcomes = {}
+    for title, options in RUNS.items():
+        print(f"Running {title}...", file=sys.stderr, flush=True)
+        outcome = outcomes[title] = run_incast(options + slower)
+        pauses = outcome.fabric_pauses + outcome.host_pauses
+        if title == "PFC alone" and pauses == 0 and outcome.dilation < MOST_DILATION:
+            print("This machine did not fill a link, so the lab's time is slowed.", file=sys.stderr)
+            return run_all(("--dilation", str(SLOWER_BY * outcome.dilation)))
+    return outcomes
 
 
 def column(outcome: Outcome) -> dict[str, str]:
@@ -73,14 +91,13 @@ def column(outcome: Outcome) -> dict[str, str]:
 
 def main() -> None:
     print(DIAGRAM)
-    outcomes = {}
-    for title, options in RUNS.items():
-        print(f"Running {title}...", file=sys.stderr, flush=True)
-        outcomes[title] = run_incast(options)
+    outcomes = run_all()
     columns = [column(outcome) for outcome in outcomes.values()]
     print(" " * 24 + "".join(f"{title:>17}" for title in RUNS))
     for row in columns[0]:
         print(f"{row:24}" + "".join(f"{values[row]:>17}" for values in columns))
+    if (dilation := outcomes["PFC alone"].dilation) > 1:
+        print(f"\nThe lab ran {dilation} times slower than the wall's clock. The figures are in the lab's own time.")
     for title, outcome in outcomes.items():
         if outcome.late_ms > 10 * SECONDS:
             print(f"\nUnder {title} this machine fell {outcome.late_ms:.0f} ms behind, which lowers the rates.")

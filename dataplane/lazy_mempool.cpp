@@ -6,6 +6,7 @@
 #include <rte_ring.h>
 #include <sys/mman.h>
 
+#include <array>
 #include <atomic>
 #include <bit>
 #include <memory>
@@ -18,9 +19,12 @@ namespace {
 
 constexpr const char* driver_name = "weft_lazy";
 
-/// Lies at the start of a pool's memory, and the mbufs and their ring follow it.
+/// A ring's use creeps over all its pages, however little it holds. So the one that fits every mbuf is a last resort.
+constexpr unsigned small_ring_slots = 16384;
+
+/// Lies at the start of a pool's memory, and the mbufs and their rings follow it.
 struct alignas(RTE_CACHE_LINE_SIZE) Store {
-  rte_ring* returned;
+  std::array<rte_ring*, 2> returned;  // the small one first
   std::atomic<unsigned> made;
 };
 
@@ -38,7 +42,9 @@ void* make_mbuf(rte_mempool* pool, unsigned index) {
 
 int take(rte_mempool* pool, void** objects, unsigned count) {
   Store& store = store_of(pool);
-  if (rte_ring_mc_dequeue_bulk(store.returned, objects, count, nullptr) == count) return 0;
+  for (rte_ring* ring : store.returned) {
+    if (rte_ring_mc_dequeue_bulk(ring, objects, count, nullptr) == count) return 0;
+  }
   unsigned first = store.made.load(std::memory_order_relaxed);
   do {
     if (first + count > pool->size) return -ENOBUFS;
@@ -48,11 +54,16 @@ int take(rte_mempool* pool, void** objects, unsigned count) {
 }
 
 int give_back(rte_mempool* pool, void* const* objects, unsigned count) {
-  return rte_ring_mp_enqueue_bulk(store_of(pool).returned, objects, count, nullptr) == count ? 0 : -ENOBUFS;
+  for (rte_ring* ring : store_of(pool).returned) {
+    if (rte_ring_mp_enqueue_bulk(ring, objects, count, nullptr) == count) return 0;
+  }
+  return -ENOBUFS;
 }
 
 unsigned available(const rte_mempool* pool) {
-  return rte_ring_count(store_of(pool).returned) + pool->size - store_of(pool).made.load(std::memory_order_relaxed);
+  const Store& store = store_of(pool);
+  return rte_ring_count(store.returned[0]) + rte_ring_count(store.returned[1]) + pool->size -
+         store.made.load(std::memory_order_relaxed);
 }
 
 int register_driver() {
@@ -80,6 +91,14 @@ std::uint8_t* reserve(const std::string& name, std::size_t size, PacketReach rea
   return static_cast<std::uint8_t*>(memory);
 }
 
+std::size_t ring_size(unsigned slots) { return static_cast<std::size_t>(rte_ring_get_memsize(slots)); }
+
+rte_ring* make_ring(std::uint8_t* memory, const std::string& name, unsigned slots) {
+  auto* ring = reinterpret_cast<rte_ring*>(memory);
+  require_dpdk(rte_ring_init(ring, name.c_str(), slots, 0), "set up the packet pool's ring");
+  return ring;
+}
+
 }  // namespace
 
 rte_mempool* create_lazy_mbuf_pool(const std::string& name, unsigned count, unsigned cache_size, std::uint16_t room,
@@ -92,9 +111,9 @@ rte_mempool* create_lazy_mbuf_pool(const std::string& name, unsigned count, unsi
   std::unique_ptr<rte_mempool, decltype(&rte_mempool_free)> unfinished{pool, rte_mempool_free};
   const std::size_t mbufs_size = sizeof(Store) + count * stride_of(pool);
   const unsigned ring_slots = std::bit_ceil(count + 1);
-  std::uint8_t* memory = reserve(name, mbufs_size + static_cast<std::size_t>(rte_ring_get_memsize(ring_slots)), reach);
-  auto* returned = reinterpret_cast<rte_ring*>(memory + mbufs_size);
-  require_dpdk(rte_ring_init(returned, name.c_str(), ring_slots, 0), "set up the packet pool's ring");
+  std::uint8_t* memory = reserve(name, mbufs_size + ring_size(small_ring_slots) + ring_size(ring_slots), reach);
+  const std::array returned{make_ring(memory + mbufs_size, name, small_ring_slots),
+                            make_ring(memory + mbufs_size + ring_size(small_ring_slots), name, ring_slots)};
   require_dpdk(rte_mempool_set_ops_byname(pool, driver_name, nullptr), "choose the packet pool's driver");
   pool->pool_data = new (memory) Store{returned, 0};
   pool->populated_size = count;

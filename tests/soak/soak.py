@@ -58,7 +58,7 @@ def own_kilobytes(process: Process, guest: Process) -> int:
     """Its resident memory but for the guest's, of which it maps more or less by chance."""
     def resident_by_file(of: Process) -> list[tuple[str, str]]:
         smaps = Path(f"/proc/{of.pid}/smaps").read_text()
-        return re.findall(r"^\S+-\S+ \S+ \S+ \S+ (\d+ +/memfd)?.*?^Rss: +(\d+)", smaps, re.MULTILINE | re.DOTALL)
+        return re.findall(r"^\S+-\S+ \S+ \S+ \S+ (?:(\d+) +/memfd)?.*?^Rss: +(\d+)", smaps, re.MULTILINE | re.DOTALL)
 
     guests = {file for file, _ in resident_by_file(guest) if file}
     return sum(int(kilobytes) for file, kilobytes in resident_by_file(process) if file not in guests)

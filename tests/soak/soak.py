@@ -16,8 +16,9 @@ from load import Load
 from network import Leaf, Network
 from testbed import Process, Testbed, TestbedError, isolate, wait_until
 
-WARM_UP = 1 / 3  # of the run. Pools, rings and the history of configurations fill meanwhile
-MOST_GROWTH_KILOBYTES = 2000
+WARM_UP = 1 / 3  # of the run. Pools and the history of configurations fill meanwhile
+# The queues between a worker and the control thread, 3 MB, become resident only as they are gone through.
+MOST_GROWTH_KILOBYTES = 4000
 LEAST_MINUTES_TO_JUDGE_MEMORY = 10
 
 

@@ -1,6 +1,7 @@
 // How a live switch takes a change of configuration. All that can fail comes first, and all that is slow happens while
 // the workers still forward by the old layout.
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include "control/config/numbering.hpp"
@@ -46,6 +47,8 @@ ConfigKeeper::Outcome LiveSwitch::apply(const ConfigSource& source, const std::f
   for (const PortId port : new_devices) check_link(port, true);
   captures_.tidy();
   serve_workers();
+  // What a worker freed would otherwise stay resident in its own arena, where nothing else allocates.
+  malloc_trim(0);
   return {hardware_.plan().warnings, standstill};
 }
 

@@ -76,9 +76,9 @@ std::string in_largest_unit(std::int64_t value, std::span<const Unit> units) {
 }  // namespace
 
 Bytes parse_bytes(std::string_view text) {
-  // 1.5 has lost its unit, and 1.500 may be a thousand times what it seems. Scripts print 1500.0.
+  // 1.5 has lost its unit, and 1.500 may be a thousand times what it seems. Scripts print 512.0 and 33333.33.
   const std::string_view number = trimmed(text);
-  if (number.find_first_not_of("0123456789.") == std::string_view::npos && number.find('.') != std::string_view::npos &&
+  if (number.find_first_not_of("0123456789.") == std::string_view::npos && number.find('.') <= 3 &&
       !number.ends_with(".0")) {
     throw InputError{quote(text) + " is not a size, since it has a point and no unit; write it like 1500 or 1.5KB"};
   }

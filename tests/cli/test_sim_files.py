@@ -228,6 +228,7 @@ def test_a_file_as_people_save_it_reads_the_same(weft):
 def test_a_size_with_a_point_and_no_unit_is_not_guessed(weft, size):
     assert "write it like 1500 or 1.5KB" in weft("sim", write_lab(star(2), flow("h0", "h1", size)), status=2).stderr
     assert simulate(weft, star(2), flow("h0", "h1", "1500.0"))["flows"][0]["bytes"] == 1500
+    assert simulate(weft, star(2), flow("h0", "h1", "33333.33"))["flows"][0]["bytes"] in (33333, 33334)
 
 
 def test_setting_a_key_of_a_congestion_control_keeps_the_one_that_is_named(weft):

@@ -46,7 +46,9 @@ Duration patience_for(const Lab& lab) {
   }
   constexpr int longest_round_trip = 32;  // hops
   const Duration rerouting = lab.subnet_manager ? lab.subnet_manager->delay : Duration{};
-  return retries + watchdog + rerouting + longest_round_trip * (delay + kilobytes(10) / slowest);
+  // The edge transport keeps a frame, and may pause its host, for as long as it waits for a silent peer.
+  const Duration at_edge = lab.has_edge_transport() ? 2 * edge::patience_for(lab.base_rtt) : Duration{};
+  return retries + watchdog + rerouting + at_edge + longest_round_trip * (delay + kilobytes(10) / slowest);
 }
 
 }  // namespace
@@ -185,11 +187,7 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
 }
 
 Audit Simulation::audit(Ending ending, const std::function<bool()>& carry_on) {
-  if (ending == Ending::done) {
-    // The edge transport keeps a frame for as long as it waits for a silent peer, and then for its hellos.
-    const Duration at_edge = lab_.has_edge_transport() ? 2 * edge::patience_for(lab_.base_rtt) : Duration{};
-    auditor_->settle(faults_, patience_ + at_edge, carry_on);
-  }
+  if (ending == Ending::done) auditor_->settle(faults_, patience_, carry_on);
   return auditor_->audit();
 }
 

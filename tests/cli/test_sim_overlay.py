@@ -87,3 +87,12 @@ def test_roce_hosts_fill_a_fabric_of_128(weft, loss, congestion, least):
     result = simulate(weft, leaf_spine(16, 8, 8), permutation("20MB"), switches=EDGE, hosts={"congestion": congestion},
                       faults=[{"link": "leaf0-spine0", "loss": loss}])
     assert share_of_ideal(result) >= least and result["retransmits"] == result["pauses_between_switches"] == 0
+
+
+def test_a_host_that_the_edge_holds_for_a_lost_peer_fails_and_is_not_called_stuck(weft):
+    result = simulate(weft, leaf_spine(2, 1, 1), flow("h0", "h1", "4MB"), status=1,
+                      hosts={"congestion": "none", "timeout": "10ms"},
+                      switches={"overlay": {"transport": "uet"}, "qos": {"priorities": {"3": {"xoff": "50KB"}}}},
+                      faults=[{"link": "spine0-leaf1", "loss": "100%", "at": "20us"}])
+    assert (result["ended"], result["flows"][0]["state"]) == ("done", "failed")
+    assert result["drops"]["uet_peer_lost"] > 0

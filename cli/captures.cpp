@@ -8,8 +8,10 @@ namespace weft {
 
 namespace fs = std::filesystem;
 
-Captures::Captures(const std::vector<std::string>& arguments, const fs::path& lab_file, const lab::Topology& topology) {
-  std::vector<fs::path> taken{fs::weakly_canonical(fs::absolute(lab_file))};
+Captures::Captures(const std::vector<std::string>& arguments, std::vector<fs::path> taken,
+                   const lab::Topology& topology) {
+  std::erase(taken, fs::path{});
+  for (fs::path& file : taken) file = fs::weakly_canonical(fs::absolute(file));
   for (const std::string& argument : arguments) {
     const Origin origin{"--capture " + quote(argument), {}};
     const std::size_t equals = argument.find('=');
@@ -22,7 +24,7 @@ Captures::Captures(const std::vector<std::string>& arguments, const fs::path& la
     try {
       const fs::path real = fs::weakly_canonical(fs::absolute(file));
       if (std::ranges::count(taken, real) > 0)
-        origin.fail("that is the lab's file or another capture's; choose another name");
+        origin.fail("that is the lab's file, another capture's or a report's; choose another name");
       if (fs::is_directory(real)) origin.fail("that is a folder; name a file");
       taken.push_back(real);
       writers_.emplace_back(std::in_place, file);

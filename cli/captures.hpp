@@ -18,8 +18,8 @@ class Fabric;
 /// The files that a lab's --capture arguments name.
 class Captures {
  public:
-  /// Throws InputError.
-  Captures(const std::vector<std::string>& arguments, const std::filesystem::path& lab_file,
+  /// `taken` are the lab's file and the other outputs. Throws InputError.
+  Captures(const std::vector<std::string>& arguments, std::vector<std::filesystem::path> taken,
            const lab::Topology& topology);
 
   /// The files that hold the frames until finish().

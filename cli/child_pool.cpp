@@ -105,9 +105,4 @@ void ChildPool::run(std::size_t tasks) const {
   }
 }
 
-std::size_t usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? static_cast<std::size_t>(CPU_COUNT(&cores)) : 1;
-}
-
 }  // namespace weft

@@ -24,7 +24,4 @@ struct ChildPool {
   void run(std::size_t tasks) const;
 };
 
-/// Those that this process may run on.
-std::size_t usable_cores();
-
 }  // namespace weft

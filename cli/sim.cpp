@@ -46,15 +46,14 @@ std::string progress_of(const lab::Simulation& simulation) {
   const lab::Lab& lab = simulation.lab();
   return fmt::format("at {}{}: {} of {} ended, {}", lab::in_words(simulation.fabric().now()),
                      lab.end == never ? "" : " of " + lab::in_words(lab.end), simulation.traffic().ended(),
-                     counted(lab.flows.size(), "flow"),
-                     counted(simulation.fabric().packet_hops(), "packet-hop"));
+                     counted(lab.flows.size(), "flow"), counted(simulation.fabric().packet_hops(), "packet-hop"));
 }
 
 int run_alone(const SimOptions& options, const Setting& document, WallClock::time_point began) {
   const lab::Lab lab = lab::read_lab(document, allowance_for(options, 1));
   for (const std::string& warning : lab.warnings) std::cerr << "weft: warning: " << warning << '\n';
   catch_interrupts(true);
-  Captures captures{options.captures, options.file, lab.topology};
+  Captures captures{options.captures, {options.file, options.report, options.fct}, lab.topology};
   lab::Simulation simulation{lab, keeping_for(options)};
   captures.attach(simulation.fabric());
 

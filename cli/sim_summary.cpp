@@ -136,9 +136,9 @@ std::string flow_table(const Lab& lab, const Result& result) {
   Table table{{"flow", "from", "to", "delivered", idles ? "sending" : "time", "alone", "goodput", "state"}};
   for (const FlowId id : shown) {
     const FlowResult& flow = result.flows[id];
-    table.add({std::to_string(id), lab.topology.node_name(lab.flows[id].from),
-               lab.flows[id].tree ? "its tree" : lab.topology.node_name(lab.flows[id].to), in_words(flow.delivered),
-               in_words(flow.elapsed), in_words(flow.ideal), in_words(flow.goodput()), to_text(flow.state)});
+    table.add({std::to_string(id), lab.topology.node_name(lab.flows[id].from), lab.receiver_name(lab.flows[id]),
+               in_words(flow.delivered), in_words(flow.elapsed), in_words(flow.ideal), in_words(flow.goodput()),
+               to_text(flow.state)});
   }
   return (shown.size() < result.flows.size() ? "The slowest flows (--json and --csv have them all):\n" : "") +
          table.text();

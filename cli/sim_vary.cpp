@@ -11,6 +11,7 @@
 #include "cli/progress_line.hpp"
 #include "cli/sim_run.hpp"
 #include "cli/sim_table.hpp"
+#include "dataplane/affinity.hpp"
 #include "lab/explain/words.hpp"
 
 namespace weft {
@@ -69,7 +70,7 @@ class Runs {
   }
 
   void run() {
-    const std::size_t at_once = std::min(options_.jobs.value_or(usable_cores()), variations_.runs());
+    const std::size_t at_once = std::min(options_.jobs.value_or(allowed_cores().size()), variations_.runs());
     const lab::Allowance allowance = allowance_for(options_, at_once);
     ProgressLine progress;
     std::size_t ended = 0;
@@ -85,8 +86,7 @@ class Runs {
       take(run, std::move(outcome));
     };
     const auto should_stop = [&] {
-      if (progress.is_due())
-        progress.show(fmt::format("{} of {} ended", ended, counted(variations_.runs(), "run")));
+      if (progress.is_due()) progress.show(fmt::format("{} of {} ended", ended, counted(variations_.runs(), "run")));
       return was_interrupted();
     };
     ChildPool{at_once, work, on_end, should_stop}.run(variations_.runs());

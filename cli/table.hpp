@@ -5,7 +5,7 @@
 
 namespace weft {
 
-/// Text in columns. A column of numbers is aligned on the right.
+/// Text in columns. A column of whole numbers is aligned on the right.
 class Table {
  public:
   using Row = std::vector<std::string>;

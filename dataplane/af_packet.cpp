@@ -2,7 +2,6 @@
 #include <linux/ethtool.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
-#include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
 #include <poll.h>
@@ -245,20 +244,6 @@ class AfPacketDevice final : public KernelDevice {
 
 std::unique_ptr<Device> open_af_packet(const Attachment& attachment, Bytes ring_memory) {
   return std::make_unique<AfPacketDevice>(attachment, ring_memory);
-}
-
-FileDescriptor open_link_monitor() {
-  FileDescriptor monitor{
-      checked(socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, NETLINK_ROUTE), "open a netlink socket")};
-  const sockaddr_nl address{AF_NETLINK, 0, 0, RTMGRP_LINK};
-  checked(bind(monitor.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "listen for link changes");
-  return monitor;
-}
-
-void drain_link_monitor(const FileDescriptor& monitor) {
-  char unread = 0;
-  while (recv(monitor.get(), &unread, sizeof unread, 0) >= 0 || errno == ENOBUFS) {
-  }
 }
 
 }  // namespace weft

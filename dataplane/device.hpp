@@ -48,9 +48,11 @@ class Device {
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
-  // Before its workers start.
+  /// On the control thread, at any time.
   virtual DeviceFacts facts() const { return {}; }
+  /// Before its workers first use it.
   virtual void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) = 0;
+  /// Then, and whenever they stand still for a change.
   virtual RxQueue& rx_queue(std::size_t index) = 0;
   /// While its workers stand still, after the pool has grown or the port's MTU has changed.
   virtual void refit(MbufPool& /*pool*/, std::size_t /*mtu*/) {}

@@ -23,8 +23,4 @@ std::unique_ptr<Device> open_vhost(const Attachment& attachment, std::size_t rx_
 std::unique_ptr<Device> open_ethdev(const Attachment& attachment, PortId port, std::size_t wanted_mtu,
                                     std::size_t rx_queues);
 
-/// Readable when any interface in this network namespace changes. Read it empty with drain_link_monitor().
-FileDescriptor open_link_monitor();
-void drain_link_monitor(const FileDescriptor& monitor);
-
 }  // namespace weft

@@ -1,5 +1,9 @@
 #include "dataplane/kernel_device.hpp"
 
+#include <fcntl.h>
+
+#include "net/text.hpp"
+
 #include <cerrno>
 #include <cstring>
 
@@ -76,6 +80,13 @@ void KernelDevice::drop_first(Burst& burst, int error) {
   if (error == EMSGSIZE) reason = Drop::mtu_exceeded;
   ++losses().after_transmit[reason];
   burst.free_front(1);
+}
+
+FileDescriptor open_tun() {
+  FileDescriptor file{open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)};
+  if (file.get() >= 0) return file;
+  throw InputError{"cannot open /dev/net/tun: " + std::generic_category().message(errno) +
+                   "; load the tun module, or pass the device into the container"};
 }
 
 ifreq interface_request(const std::string& name) {

@@ -10,6 +10,7 @@
 
 #include "dataplane/device.hpp"
 #include "net/coalescer.hpp"
+#include "net/descriptor.hpp"
 #include "net/offload.hpp"
 
 namespace weft {
@@ -68,6 +69,8 @@ class KernelDevice : public Device, public RxQueue {
   std::unique_ptr<std::uint8_t[]> scratch_ = std::make_unique_for_overwrite<std::uint8_t[]>(scratch_size);
 };
 
+/// What a tun or a tap is made from. It does not block. Throws InputError.
+FileDescriptor open_tun();
 /// An ioctl's argument, for this interface.
 ifreq interface_request(const std::string& name);
 

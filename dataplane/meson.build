@@ -6,6 +6,7 @@ dataplane_sources = files(
   'ethdev.cpp',
   'kernel_device.cpp',
   'lazy_mempool.cpp',
+  'link_monitor.cpp',
   'mbuf_pool.cpp',
   'memif_guard.cpp',
   'nic_offloads.cpp',

@@ -36,11 +36,7 @@ std::optional<std::uint64_t> transmit_drops(const std::string& name) {
 class TapDevice final : public KernelDevice {
  public:
   TapDevice(const std::string& name, bool coalesces, std::optional<std::size_t> mtu)
-      : KernelDevice{coalesces}, name_{name}, file_{::open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)} {
-    if (file_.get() < 0) {
-      throw InputError{"cannot open /dev/net/tun: " + std::generic_category().message(errno) +
-                       "; load the tun module, or pass the device into the container"};
-    }
+      : KernelDevice{coalesces}, name_{name}, file_{open_tun()} {
     ifreq request = interface_request(name);
     request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
     if (ioctl(file_.get(), TUNSETIFF, &request) != 0) {

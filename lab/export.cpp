@@ -37,7 +37,7 @@ Json export_bgp(const bgp::Settings& settings, Json in_effect) {
 /// MAC addresses and neighbours are left to be learned, since real hosts have addresses of their own.
 Json export_switch(const LivePlan& plan, NodeId node, const NextHops& computed) {
   const Topology& topology = plan.lab.topology;
-  const SwitchPlan& own = plan.lab.switches[node - topology.host_count()];
+  const SwitchPlan& own = plan.lab.plan_of(node);
   Json in_effect = describe_config(own);
   Json written = as_json(switch_file(plan.document, plan.lab, node));
   Json file{{"name", own.config.name}};

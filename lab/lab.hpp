@@ -172,16 +172,19 @@ struct Lab {
            std::ranges::any_of(switches, [](const SwitchPlan& plan) { return plan.config.balance != Balance::ecmp; });
   }
 
+  SwitchPlan& plan_of(NodeId node) { return switches[node - topology.host_count()]; }
+  const SwitchPlan& plan_of(NodeId node) const { return switches[node - topology.host_count()]; }
+  std::string receiver_name(const Flow& flow) const { return flow.tree ? "its tree" : topology.node_name(flow.to); }
+
   /// The QoS of the switch port that a wire leaves by.
   const PortProfile& port_of(WireId wire) const {
     const Wire& ends = topology.wires()[wire];
-    return switches[ends.from - topology.host_count()].layout.qos.ports[ends.port];
+    return plan_of(ends.from).layout.qos.ports[ends.port];
   }
+  const PortProfile& port_facing(NodeId host) const { return port_of(reverse_of(topology.uplink_of(host))); }
 
   /// A host puts a DSCP in the priority that its switch does, as if told by DCBX.
-  Priority priority_at(NodeId host, unsigned dscp) const {
-    return port_of(reverse_of(topology.uplink_of(host))).by_dscp[dscp];
-  }
+  Priority priority_at(NodeId host, unsigned dscp) const { return port_facing(host).by_dscp[dscp]; }
   Priority priority_of(NodeId host) const { return priority_at(host, hosts[host]->traffic_class.dscp()); }
 
   /// Whether the sender on a wire stops when it is told to.

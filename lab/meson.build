@@ -58,6 +58,7 @@ lab_sources = files(
   'live/keeper.cpp',
   'live/lab_operator.cpp',
   'live/plan_live.cpp',
+  'live/trace.cpp',
   'live/privilege.cpp',
   'measures.cpp',
   'page/detail.cpp',

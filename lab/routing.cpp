@@ -33,7 +33,7 @@ std::vector<Neighbor> next_hops_by(const Lab& lab, const std::vector<WireId>& wi
   std::vector<Neighbor> next_hops;
   for (const WireId id : wires) {
     const Wire& wire = lab.topology.wires()[id];
-    const Layout& layout = lab.switches[wire.from - lab.topology.host_count()].layout;
+    const Layout& layout = lab.plan_of(wire.from).layout;
     next_hops.push_back({lab.addressing.address_of(reverse_of(id)), *layout.ports[wire.port].interface});
   }
   return next_hops;

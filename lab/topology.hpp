@@ -70,6 +70,7 @@ class Topology {
   bool is_host(NodeId node) const { return node < host_count_; }
   bool joins_switches(WireId wire) const { return !is_host(wires_[wire].from) && !is_host(wires_[wire].to); }
   WireId uplink_of(NodeId host) const { return nodes_[host].wires.front(); }
+  Rate speed_of(NodeId host) const { return wires_[uplink_of(host)].speed; }
   NodeId leaf_of(NodeId host) const { return wires_[uplink_of(host)].to; }
 
   /// Such hosts talk inside it, not over the fabric.

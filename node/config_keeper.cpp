@@ -238,13 +238,18 @@ ConfigKeeper::Json ConfigKeeper::confirm() {
   return standing();
 }
 
-ConfigKeeper::Json ConfigKeeper::roll_back(const Json& question) {
+const ConfigVersion& ConfigKeeper::last_that_differs() const {
   const auto& versions = history_.versions;
   const auto earlier = std::find_if(versions.rbegin() + 1, versions.rend(), [&](const ConfigVersion& any) {
     return any.confirmed && !differences(running_.document, source_of(any).document).empty();
   });
-  if (!question.contains("version") && earlier == versions.rend()) throw InputError{"no earlier version differs"};
-  const ConfigVersion& wanted = question.contains("version") ? version_named(question.at("version")) : *earlier;
+  if (earlier == versions.rend()) throw InputError{"no earlier version differs"};
+  return *earlier;
+}
+
+ConfigKeeper::Json ConfigKeeper::roll_back(const Json& question) {
+  const ConfigVersion& wanted =
+      question.contains("version") ? version_named(question.at("version")) : last_that_differs();
   const bool ends_trial = roll_back_at_ != never;
   if (&wanted != &history_.last_confirmed()) refuse_if_on_trial();
   // What is stored already says that a change on trial is not to last.

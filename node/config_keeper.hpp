@@ -62,6 +62,7 @@ class ConfigKeeper {
   ConfigSource source_of(const ConfigVersion& version) const;
   ConfigSource source_asked_for(const Json& question) const;
   const ConfigVersion& version_named(const Json& number) const;
+  const ConfigVersion& last_that_differs() const;
   void resume(ConfigHistory stored);
   ConfigHistory history_with(const ConfigSource& next, const std::string& how,
                              std::span<const Difference> changes) const;

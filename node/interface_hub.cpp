@@ -127,7 +127,7 @@ void InterfaceHub::receive() {
     if (size < static_cast<ssize_t>(ethernet_size)) return;
     // A virtual link does not pad.
     const auto end = static_cast<std::size_t>(size);
-    std::fill(&frame_[end], &frame_[std::max(end, shortest_frame)], 0);
+    std::ranges::fill(ByteSpan{frame_}.first(std::max(end, shortest_frame)).subspan(end), 0);
     hub_.receive(ByteView{frame_}.first(std::max(end, shortest_frame)), verbs::wall_time());
   }
 }

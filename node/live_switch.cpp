@@ -7,6 +7,7 @@
 
 #include "control/api/answers.hpp"
 #include "dataplane/devices.hpp"
+#include "dataplane/link_monitor.hpp"
 
 namespace weft {
 namespace {

@@ -16,6 +16,7 @@
 #include <linux/if_tun.h>
 #include <linux/ipv6.h>
 
+#include "dataplane/kernel_device.hpp"
 #include "net/text.hpp"
 
 namespace weft {
@@ -24,12 +25,6 @@ namespace {
 /// A thread that has changed its network namespace may lack the privilege to change back.
 auto on_another_thread(auto work) { return std::async(std::launch::async, work).get(); }
 
-ifreq request_for(const std::string& name) {
-  ifreq request{};
-  name.copy(request.ifr_name, IFNAMSIZ - 1);
-  return request;
-}
-
 void control(Family family, unsigned long operation, void* argument, const std::string& action) {
   const FileDescriptor socket = open_tcp_socket(family);
   const int status = ioctl(socket.get(), operation, argument);
@@ -37,7 +32,7 @@ void control(Family family, unsigned long operation, void* argument, const std::
 }
 
 void set_up(const std::string& name) {
-  ifreq request = request_for(name);
+  ifreq request = interface_request(name);
   request.ifr_flags = IFF_UP | IFF_NOARP;
   control(Family::ipv4, SIOCSIFFLAGS, &request, "set up " + name);
 }
@@ -57,14 +52,14 @@ void add_address(OwnStack::Device& device, const IpAddress& address) {
   std::string label;
   for (std::size_t number = 0; label.empty() || std::ranges::count(device.addresses | std::views::values, label) > 0;)
     label = device.name + ":" + std::to_string(number++);
-  ifreq request = request_for(label);
+  ifreq request = interface_request(label);
   store(&request.ifr_addr, sockaddr_in{AF_INET, 0, load<in_addr>(address.octets().data()), {}});
   control(Family::ipv4, SIOCSIFADDR, &request, "take " + to_text(address));
   device.addresses[address] = label;
 }
 
 void remove_address(OwnStack::Device& device, const IpAddress& address) {
-  ifreq switched_off = request_for(device.addresses.extract(address).mapped());
+  ifreq switched_off = interface_request(device.addresses.extract(address).mapped());
   in6_ifreq removal = ipv6_request(device, address);
   address.is_ipv4() ? control(Family::ipv4, SIOCSIFFLAGS, &switched_off, "give up " + to_text(address))
                     : control(Family::ipv6, SIOCDIFADDR, &removal, "give up " + to_text(address));
@@ -162,7 +157,7 @@ void OwnStack::configure(const Layout& layout, const std::vector<InterfaceId>& l
     }
     const std::vector<IpAddress> addresses = own_addresses(layout);
     for (auto& [link, device] : devices_) {
-      ifreq request = request_for(device.name);
+      ifreq request = interface_request(device.name);
       request.ifr_mtu = static_cast<int>(mtu);
       control(Family::ipv4, SIOCSIFMTU, &request, "set an MTU");
       std::vector<IpAddress> own = link ? std::vector<IpAddress>{} : addresses;
@@ -181,12 +176,8 @@ void OwnStack::add_device(std::optional<InterfaceId> link) {
   constexpr int queue_length = 4096;
   Device device;
   device.name = "own" + std::to_string(devices_.size() + 1);
-  device.file = FileDescriptor{open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)};
-  if (device.file.get() < 0) {
-    throw InputError{"BGP cannot open /dev/net/tun: " + std::generic_category().message(errno) +
-                     "; load the tun module, or pass the device into the container"};
-  }
-  ifreq request = request_for(device.name);
+  device.file = open_tun();
+  ifreq request = interface_request(device.name);
   request.ifr_flags = IFF_TUN | IFF_NO_PI;
   checked(ioctl(device.file.get(), TUNSETIFF, &request), "make a tun device for BGP");
   device.index = if_nametoindex(device.name.c_str());

@@ -31,10 +31,10 @@ std::uint64_t outer_uid() {
 
 fs::path runtime_folder() {
   const char* chosen = std::getenv("WEFT_RUNTIME_DIR");
-  fs::path folder =
-      chosen != nullptr && *chosen != '\0' ? std::string{chosen} : fmt::format("/tmp/weft-{}", outer_uid());
+  if (chosen != nullptr && *chosen != '\0') return chosen;
+  fs::path folder = fmt::format("/tmp/weft-{}", outer_uid());
   // Anyone could have made a folder of this name in /tmp first.
-  if (struct stat found{}; chosen == nullptr && lstat(folder.c_str(), &found) == 0 &&
+  if (struct stat found{}; lstat(folder.c_str(), &found) == 0 &&
                            (!S_ISDIR(found.st_mode) || found.st_uid != geteuid() || (found.st_mode & 077) != 0)) {
     throw InputError{folder.string() + " is not a private folder of yours; remove it, or use --socket"};
   }

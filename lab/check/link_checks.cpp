@@ -6,6 +6,7 @@
 
 #include "lab/check/fabric_check.hpp"
 #include "lab/explain/words.hpp"
+#include "lab/pause_level.hpp"
 #include "qos/headroom.hpp"
 
 namespace weft::lab::check {
@@ -155,9 +156,7 @@ void check_marking(const Member& member, Findings& findings) {
       if (!qos.ports[id].lossless.has(priority)) continue;
       const End end{&member, static_cast<PortId>(id)};
       const PriorityProfile& profile = qos.ports[id].priorities[priority];
-      const Bytes share{
-          static_cast<std::int64_t>(static_cast<double>(qos.shared.count) * profile.alpha / (1 + profile.alpha))};
-      const Bytes level = profile.xoff.value_or(profile.reserved + share);
+      const Bytes level = pause_level(profile, qos.shared);
       if (!pauses_at || level < pauses_at->first) pauses_at = {level, end};
       if (profile.ecn && (!marks_at || profile.ecn->min > marks_at->first)) marks_at = {profile.ecn->min, end};
     }

@@ -127,7 +127,7 @@ void MemoryBudget::add_frames(const Lab& lab, const Origin& origin) {
   double offered = 0;
   double payload = std::numeric_limits<double>::max();
   for (const Flow& flow : lab.flows) {
-    const Rate speed = lab.topology.wires()[lab.topology.uplink_of(flow.from)].speed;
+    const Rate speed = lab.topology.speed_of(flow.from);
     const Time end = std::min(flow.stop, lab.end);
     const Bytes in_time = end == never ? *flow.size : speed * std::max(end - flow.start, Duration{});
     offered += static_cast<double>(std::min(in_time, flow.size.value_or(in_time)).count);

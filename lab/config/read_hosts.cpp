@@ -205,7 +205,7 @@ std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting
   std::map<std::pair<Overrides, Rate>, std::shared_ptr<const HostProfile>> distinct;
   std::vector<std::shared_ptr<const HostProfile>> profiles;
   for (NodeId host = 0; host < topology.host_count(); ++host) {
-    const Rate speed = topology.wires()[topology.uplink_of(host)].speed;
+    const Rate speed = topology.speed_of(host);
     std::shared_ptr<const HostProfile>& profile = distinct[{overrides[host], speed}];
     if (!profile) {
       Setting merged = common != nullptr ? *common : Setting{};

@@ -6,8 +6,7 @@ namespace weft::lab {
 
 std::string Evidence::name_of_flow(FlowId flow) const {
   const Flow& ends = lab.flows[flow];
-  return fmt::format("flow {} ({} to {})", flow, lab.topology.node_name(ends.from),
-                     ends.tree ? "its tree" : lab.topology.node_name(ends.to));
+  return fmt::format("flow {} ({} to {})", flow, lab.topology.node_name(ends.from), lab.receiver_name(ends));
 }
 
 std::vector<FlowId> Evidence::flows_over(WireId wire) const {

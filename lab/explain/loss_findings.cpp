@@ -88,15 +88,6 @@ std::vector<FlowId> flows_that_are(const Evidence& evidence, FlowState state) {
   return flows;
 }
 
-std::string why_dropped(const std::string& reason) {
-  if (reason == "fault_loss") return "a fault on the link lost it";
-  if (reason == "host_buffer_full") return "a slow receiver's buffer was full";
-  if (reason == "host_other_mac") return "a switch flooded it, and it was for another host";
-  if (reason == "host_stale_connection") return "it came after its connection had closed or failed";
-  const auto* known = std::ranges::find(drop_reasons, reason, &DropReason::name);
-  return known != drop_reasons.end() ? std::string{known->explanation} : "the host's NIC refused it";
-}
-
 Finding describe_drops(const Evidence& evidence, const std::string& reason, std::uint64_t count) {
   const auto count_at = [&](const WireResult& wire) { return wire.drops.contains(reason) ? wire.drops.at(reason) : 0; };
   const auto worst = std::ranges::max_element(evidence.result.wires, {}, count_at);

@@ -6,6 +6,7 @@
 
 #include "lab/explain/findings.hpp"
 #include "lab/explain/words.hpp"
+#include "lab/pause_level.hpp"
 
 namespace weft::lab {
 namespace {
@@ -34,14 +35,9 @@ Place fullest(const Evidence& evidence, Bytes PriorityCounters::* counter) {
   return place;
 }
 
-/// The level at which a group would have been paused, had it been alone in the buffer.
-Bytes pause_level(const Lab& lab, const Place& place) {
-  const PriorityProfile& profile = lab.port_of(place.wire).priorities[place.priority];
-  const Bytes shared =
-      lab.switches[lab.topology.wires()[place.wire].from - lab.topology.host_count()].layout.qos.shared;
-  const double share = profile.alpha / (1 + profile.alpha);
-  return profile.xoff.value_or(
-      Bytes{static_cast<std::int64_t>(share * static_cast<double>((shared + profile.reserved).count))});
+Bytes pause_level_at(const Lab& lab, const Place& place) {
+  return pause_level(lab.port_of(place.wire).priorities[place.priority],
+                     lab.plan_of(lab.topology.wires()[place.wire].from).layout.qos.shared);
 }
 
 std::string why_no_pauses(const Evidence& evidence) {
@@ -57,7 +53,7 @@ std::string why_no_pauses(const Evidence& evidence) {
   std::string text = fmt::format("the most that a switch held from one port was {}, from {}, and a pause takes {}{}",
                                  in_words(place.peak), evidence.name_of(reverse_of(place.wire)),
                                  evidence.lab.port_of(place.wire).priorities[place.priority].xoff ? "" : "up to ",
-                                 in_words(pause_level(evidence.lab, place)));
+                                 in_words(pause_level_at(evidence.lab, place)));
   if (evidence.result.cnps > 0)
     text += fmt::format("; {} slowed the senders first", counted(evidence.result.cnps, "CNP"));
   return text;

@@ -4,7 +4,11 @@
 
 #include <array>
 
+#include <algorithm>
+#include <map>
+
 #include "net/text.hpp"
+#include "packet/drop.hpp"
 
 namespace weft::lab {
 namespace {
@@ -36,6 +40,23 @@ std::string listed(const std::vector<std::string>& items) {
     text += items[index];
   }
   return shown == items.size() ? text : fmt::format("{} and {} more", text, items.size() - shown);
+}
+
+std::string why_dropped(const std::string& reason) {
+  static const std::map<std::string, std::string> explanations{
+      {"fault_loss", "a fault on the link lost it"},
+      {"link_down", "the link was down"},
+      {"host_stale_connection", "it came after its connection had closed or failed"},
+      {"host_wrong_peer", "the queue pair is not connected to its sender"},
+      {"host_no_receive", "a datagram found no receive buffer posted"},
+      {"host_program_stopped", "its program has stopped taking frames"},
+      {"host_queue_full", "the host's kernel sent more than its link could take"},
+      {"host_kernel_dropped", "the host's kernel dropped it before the lab could take it"},
+      {"host_interface_down", "the host's interface is down"},
+      {"host_buffer_full", "the slow receiver's buffer was full"}};
+  if (const auto found = explanations.find(reason); found != explanations.end()) return found->second;
+  const auto* known = std::ranges::find(drop_reasons, reason, &DropReason::name);
+  return known != drop_reasons.end() ? std::string{known->explanation} : "the host's NIC refused it";
 }
 
 }  // namespace weft::lab

@@ -7,7 +7,7 @@
 #include "net/text.hpp"
 #include "net/units.hpp"
 
-// Numbers for people: rounded to three or four figures, in the nearest unit.
+// Words for people. Numbers are rounded to three or four figures, in the nearest unit.
 namespace weft::lab {
 
 std::string in_words(Duration span);
@@ -17,5 +17,7 @@ std::string in_words(Rate rate);
 std::string percent(double share);
 /// Such as "a, b and c", or "a, b, c and 9 more".
 std::string listed(const std::vector<std::string>& items);
+/// For the name of a drop on a link, in a host or in a switch.
+std::string why_dropped(const std::string& reason);
 
 }  // namespace weft::lab

@@ -19,8 +19,6 @@ struct Word {
   [[noreturn]] void fail(const std::string& cause) const { origin().fail(cause); }
   Setting as_setting() const { return Setting::argument(origin().place, std::string{text}); }
 
-  /// In any letter case.
-  bool is(std::string_view lower) const { return lower_case(text) == lower; }
   // `what` names the value in a message.
   std::int64_t integer(const char* what, std::int64_t least, std::int64_t most) const;
   double number(const char* what, double most) const;

@@ -123,9 +123,7 @@ class Balancer {
 ForwardingTables route_up_down(const Lab& lab, const std::vector<bool>& up) {
   const Topology& topology = lab.topology;
   const Ranking ranking = choose_ranking(lab, up);
-  const auto is_fixed = [&](NodeId node) {
-    return lab.switches[node - topology.host_count()].config.balance == Balance::ecmp;
-  };
+  const auto is_fixed = [&](NodeId node) { return lab.plan_of(node).config.balance == Balance::ecmp; };
   ForwardingTables tables{decltype(tables.by_switch)(lab.switches.size())};
   Balancer balancer{topology};
   for (const auto& [leaf, block] : lab.addressing.blocks()) {

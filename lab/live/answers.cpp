@@ -4,10 +4,10 @@
 
 #include "control/api/answers.hpp"
 #include "control/api/metrics.hpp"
-#include "control/trace.hpp"
 #include "lab/live/describe.hpp"
 #include "lab/live/fault_command.hpp"
 #include "lab/live/live_lab.hpp"
+#include "lab/live/trace.hpp"
 #include "node/virtual_switch.hpp"
 
 namespace weft::lab {
@@ -18,7 +18,8 @@ api::Answer ask_one_switch(const api::Request& request, LiveLab& live) {
   return api::answer_about(request, live.fabric().switch_at(node).controller(), report_of(live, node, request.route));
 }
 
-/// The route `switch` has a switch's name, a topic and a match as the lines of its body.
+/// The route `switch` has a switch's name, a topic and a match as the lines of its body. It was released before
+/// ?switch=.
 api::Request from_lines(const std::string& body) {
   std::vector<std::string_view> lines = split(body, '\n');
   lines.resize(3);
@@ -46,57 +47,6 @@ api::Answer all_metrics(LiveLab& live) {
     metrics.add_switch(asked.controller(), asked.report(live.fabric().now()));
   }
   return metrics.answer();
-}
-
-/// Puts in what a host would: its own addresses, and those of a host that is named as the destination.
-void speak_for_host(Json& question, const Lab& lab, NodeId host) {
-  const Topology& topology = lab.topology;
-  question.emplace("source", to_text(lab.addressing.address_of(topology.uplink_of(host))));
-  question.emplace("source_mac", to_text(Addressing::mac_of(topology.uplink_of(host))));
-  question.emplace("dscp", lab.hosts[host]->traffic_class.dscp());
-  const Json destination = question.value("destination", Json());
-  for (NodeId other = 0; other < topology.host_count() && destination.is_string(); ++other) {
-    const std::string address = to_text(lab.addressing.address_of(topology.uplink_of(other)));
-    if (destination != address && lower_case(destination.get<std::string>()) != topology.node_name(other)) continue;
-    question["destination"] = address;
-    if (lab.tenant_of[host])
-      question.emplace("destination_mac", to_text(Addressing::mac_of(topology.uplink_of(other))));
-  }
-}
-
-Trace lost_on_the_way() {
-  Trace trace;
-  trace.outcome = "dropped";
-  trace.reason = Drop::link_down;
-  trace.decisions.push_back({"dropped", "link_down: the link that it would come by is down"});
-  return trace;
-}
-
-/// From a host or a link, switch after switch. A routing loop ends when the TTL does.
-Json trace_across(const std::string& body, LiveLab& live) {
-  const Topology& topology = live.lab().topology;
-  Json question = read_trace_question(body);
-  const auto start = question.at("port").get<std::string>();
-  const std::optional<NodeId> named = topology.find_node(start);
-  WireId wire = named && topology.is_host(*named) ? topology.uplink_of(*named) : topology.wire_named(start);
-  if (topology.is_host(topology.wires()[wire].to))
-    throw InputError{quote(start) + " leads to a host; name its sender first"};
-  if (topology.is_host(topology.wires()[wire].from) && !question.contains("frame"))
-    speak_for_host(question, live.lab(), topology.wires()[wire].from);
-  Json hops = Json::array();
-  for (std::vector<std::uint8_t> frame; !topology.is_host(topology.wires()[wire].to);) {
-    const Wire& back = topology.wires()[reverse_of(wire)];
-    VirtualSwitch& node = live.fabric().switch_at(back.from);
-    if (hops.empty()) frame = frame_for(question, node.controller(), back.port);
-    Trace trace = node.controller().link_up(back.port)
-                      ? trace_frame(node.controller(), node.report(live.fabric().now()), back.port, frame)
-                      : lost_on_the_way();
-    hops.push_back(describe_trace(node.controller(), back.port, trace));
-    if (!trace.exit) break;
-    wire = topology.nodes()[back.from].wires[*trace.exit];
-    frame = std::move(trace.frame);
-  }
-  return hops;
 }
 
 }  // namespace

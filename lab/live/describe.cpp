@@ -2,27 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "lab/explain/words.hpp"
 #include "lab/live/live_lab.hpp"
 #include "node/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {
-
-/// What a link or a host drops. The rest are a NIC's refusals.
-std::string explanation_of(const std::string& reason) {
-  static const std::map<std::string, std::string> explanations{
-      {"fault_loss", "a fault on the link lost it"},
-      {"link_down", "the link was down"},
-      {"host_wrong_peer", "the queue pair is not connected to its sender"},
-      {"host_no_receive", "a datagram found no receive buffer posted"},
-      {"host_program_stopped", "its program has stopped taking frames"},
-      {"host_queue_full", "the host's kernel sent more than its link could take"},
-      {"host_kernel_dropped", "the host's kernel dropped it before the lab could take it"},
-      {"host_interface_down", "the host's interface is down"},
-      {"host_buffer_full", "the slow receiver's buffer was full"}};
-  const auto found = explanations.find(reason);
-  return found != explanations.end() ? found->second : "the host's NIC refused it";
-}
 
 Json ask(LiveLab& live, NodeId node, const std::string& topic, const RouteMatch& match) {
   return describe_topic(topic, live.fabric().switch_at(node).controller(), report_of(live, node, topic), match);
@@ -81,7 +66,7 @@ void add_other_drops(LiveLab& live, Json& rows) {
                       {"reason", reason},
                       {"port", nullptr},
                       {"frames", frames},
-                      {"explanation", explanation_of(reason)},
+                      {"explanation", why_dropped(reason)},
                       {"place", place}});
     }
   });
@@ -129,8 +114,7 @@ Json describe_hosts(LiveLab& live) {
     LiveHost& host = live.host(node);
     const WireId uplink = lab.topology.uplink_of(node);
     const NamedDrops drops = drops_at(live, node);
-    std::uint64_t dropped = 0;
-    for (const auto& [reason, frames] : drops) dropped += frames;
+    const std::uint64_t dropped = total_of(drops);
     const verbs::HostCounters& counters = host.hub().counters();
     rows.push_back({{"name", lab.topology.node_name(node)},
                     {"address", to_text(lab.addressing.address_of(uplink))},

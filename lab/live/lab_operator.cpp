@@ -96,7 +96,7 @@ LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
   if (!std::ranges::equal(next.hosts, plan_.hosts, would_start_alike))
     change.warnings.emplace_back("the hosts keep the MTU and the map from DSCP to priority that they started with");
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    SwitchConfig& config = next.lab.switches[node - topology.host_count()].config;
+    SwitchConfig& config = next.lab.plan_of(node).config;
     const VirtualSwitch& running = live_.fabric().switch_at(node);
     keep_numbers(config, running.plan().config);
     check_room_for_vteps(config, running.controller().vteps().ids());

@@ -60,7 +60,7 @@ std::int64_t choose_dilation(const Topology& topology) {
   std::vector<std::int64_t> speeds;
   speeds.reserve(topology.host_count());
   for (NodeId host = 0; host < topology.host_count(); ++host) {
-    speeds.push_back(topology.wires()[topology.uplink_of(host)].speed.bits_per_second);
+    speeds.push_back(topology.speed_of(host).bits_per_second);
   }
   std::ranges::sort(speeds, std::greater{});
   speeds.resize(std::min(speeds.size(), busy_hosts));
@@ -110,7 +110,7 @@ HostSetup setup_of(const Lab& lab, NodeId host, std::size_t fabric_mtu, std::int
 /// A host's port is routed, but its programs should see no frames that they did not ask for.
 void put_in_operation(Lab& lab) {
   for (NodeId node = lab.topology.host_count(); node < lab.topology.node_count(); ++node) {
-    SwitchPlan& plan = lab.switches[node - lab.topology.host_count()];
+    SwitchPlan& plan = lab.plan_of(node);
     for (const WireId wire : lab.topology.nodes()[node].wires) {
       std::optional<Lldp>& lldp = plan.config.ports[lab.topology.wires()[wire].port].lldp;
       if (!lldp && !lab.topology.joins_switches(wire)) lldp = Lldp::answers;

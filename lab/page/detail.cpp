@@ -82,7 +82,7 @@ Json describe_timeline(const Simulation& simulation, const Result& result) {
   for (std::size_t index = 0; index < timeline.flows().size(); ++index) {
     const Flow& flow = lab.flows[timeline.flows()[index]];
     all["flows"].push_back(
-        {{"name", topology.node_name(flow.from) + " to " + (flow.tree ? "its tree" : topology.node_name(flow.to))},
+        {{"name", topology.node_name(flow.from) + " to " + lab.receiver_name(flow)},
          {"gbps", slopes(timeline, [&](const Sample& sample) { return 8 * sample.delivered[index].count; })}});
   }
   return all;

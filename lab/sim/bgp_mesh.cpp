@@ -61,6 +61,7 @@ void BgpMesh::set_link(WireId wire, bool up, Time now) {
   now_ = now;
   if (!is_converging()) episodes_.push_back({.at = now});
   episodes_.back().changes.emplace_back(wire, up);
+  episodes_.back().last_change = now;
   std::erase_if(events_, [&](const auto& entry) {
     const bool is_on_link = entry.second.wire == wire || entry.second.wire == reverse_of(wire);
     news_on_way_ -= is_on_link && entry.second.is_news ? 1 : 0;

@@ -43,7 +43,7 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, const HostMaker& make_host, Pa
   const Topology& topology = lab.topology;
   for (NodeId node = 0; node < topology.host_count(); ++node) {
     hosts_.push_back(make_host(node, frames_));
-    if (!lab.port_of(reverse_of(topology.uplink_of(node))).credited.empty()) hosts_.back()->use_credits();
+    if (!lab.port_facing(node).credited.empty()) hosts_.back()->use_credits();
     if (topology.wire_count() <= most_cached_wires) continue;
     busy_priorities_.add(lab.priority_of(node));
     if (lab.transport == Transport::uet) busy_priorities_.add(lab.priority_at(node, uet::dscp::control));

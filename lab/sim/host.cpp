@@ -10,7 +10,7 @@ namespace {
 nic::NicProfile nic_profile(const Lab& lab, NodeId host) {
   const HostProfile& profile = *lab.hosts[host];
   const Notification notification = profile.congestion->notification().value_or(Notification{});
-  return {.speed = lab.topology.wires()[lab.topology.uplink_of(host)].speed,
+  return {.speed = lab.topology.speed_of(host),
           .congestion = profile.congestion.get(),
           .obeys_pause = profile.obeys_pause ? PrioritySet::all() : PrioritySet{},
           .cnp_priority = lab.priority_at(host, static_cast<unsigned>(notification.dscp))};
@@ -92,13 +92,13 @@ PrioritySet Host::pauses_wanted() const {
 }
 
 PortProfile Host::own_port() const {
-  PortProfile port = lab_.port_of(reverse_of(lab_.topology.uplink_of(id_)));
+  PortProfile port = lab_.port_facing(id_);
   port.mac = mac_;
   return port;
 }
 
 Priority Host::priority_of(const Packet& packet) const {
-  return lab_.port_of(reverse_of(lab_.topology.uplink_of(id_))).classify(IpView::in_untagged(packet.head()), 0);
+  return lab_.port_facing(id_).classify(IpView::in_untagged(packet.head()), 0);
 }
 
 Host::Intake& Host::intake() {
@@ -167,7 +167,7 @@ void Host::set_receive_rate(std::optional<Rate> rate) {
 /// UET's priority has no pauses, so the buffer's upper two thirds are told of in ACKs.
 void Host::hold_back_uet() {
   if (!uet_) return;
-  const Bytes headroom = link_headroom(lab_.port_of(reverse_of(lab_.topology.uplink_of(id_))));
+  const Bytes headroom = link_headroom(lab_.port_facing(id_));
   const std::int64_t excess = std::max(intake_->depth - headroom, Bytes{}).count;
   uet_->hold_back(intake_->rate, static_cast<std::uint8_t>(uet::most_back_pressure * excess / (2 * headroom.count)));
 }
@@ -182,7 +182,7 @@ Time Host::intake_deadline(Time link_free_at) const {
 // The buffer is three times the link's headroom. It pauses at two and resumes at one, so it neither overflows nor runs
 // dry.
 void Host::buffer(Packet packet) {
-  const PortProfile& port = lab_.port_of(reverse_of(lab_.topology.uplink_of(id_)));
+  const PortProfile& port = lab_.port_facing(id_);
   const Bytes headroom = link_headroom(port);
   const Priority priority = priority_of(packet);
   if (intake_->depth + packet.bytes() > 3 * headroom && !port.credited.has(priority)) {
@@ -204,7 +204,7 @@ void Host::drain(Time now) {
     hold_back_uet();
     deliver(packet, now);
   }
-  if (intake_->depth <= link_headroom(lab_.port_of(reverse_of(lab_.topology.uplink_of(id_))))) intake_->full = {};
+  if (intake_->depth <= link_headroom(lab_.port_facing(id_))) intake_->full = {};
 }
 
 }  // namespace weft::lab

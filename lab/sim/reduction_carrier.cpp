@@ -34,7 +34,7 @@ class Reducer final : public Station {
     const IpView ip = IpView::in_untagged({const_cast<std::uint8_t*>(frame.data()), frame.size()});
     if (!ip) {
       const PrioritySet obeyed = lab_.hosts[host_]->obeys_pause ? PrioritySet::all() : PrioritySet{};
-      const Rate speed = lab_.topology.wires()[lab_.topology.uplink_of(host_)].speed;
+      const Rate speed = lab_.topology.speed_of(host_);
       return pause_.on_frame(header<PfcFrame>(frame.data()), obeyed, speed, now);
     }
     const reduction::Segment result = reduction::segment_in(frame, ethernet_size + ip.total_size());
@@ -123,7 +123,7 @@ class ReductionCarrier final : public Carrier {
 
   Rate allowed_rate(FlowId flow, Time now) override {
     if (!lab_.flows[flow].tree) return inner_->allowed_rate(flow, now);
-    return lab_.topology.wires()[lab_.topology.uplink_of(lab_.flows[flow].from)].speed;
+    return lab_.topology.speed_of(lab_.flows[flow].from);
   }
 
  private:

@@ -10,23 +10,22 @@
 namespace weft::lab {
 namespace {
 
-Rate speed_of(const Lab& lab, NodeId host) { return lab.topology.wires()[lab.topology.uplink_of(host)].speed; }
-
 uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
   const HostProfile& host = *lab.hosts[node];
-  const PortProfile& port = lab.port_of(reverse_of(lab.topology.uplink_of(node)));
-  uet::EndpointProfile profile{.network = {speed_of(lab, node), lab.base_rtt, uet::nominal_mtu(host.reliability.mtu),
-                                           port.priorities[lab.priority_of(node)].trim.has_value()},
-                               .sender = {.nscc = {},
-                                          .spraying = host.spraying,
-                                          .recycles_every_path = host.recycles_every_path,
-                                          .least_timeout = host.reliability.timeout,
-                                          .retries = host.reliability.retries},
-                               .mtu = host.reliability.mtu,
-                               .data_priority = lab.priority_of(node),
-                               .control_priority = lab.priority_at(node, uet::dscp::control),
-                               .obeys_pause = host.obeys_pause ? PrioritySet::all() : PrioritySet{},
-                               .seed = mix(hash_text("uet", lab.seed), node)};
+  const PortProfile& port = lab.port_facing(node);
+  uet::EndpointProfile profile{
+      .network = {lab.topology.speed_of(node), lab.base_rtt, uet::nominal_mtu(host.reliability.mtu),
+                  port.priorities[lab.priority_of(node)].trim.has_value()},
+      .sender = {.nscc = {},
+                 .spraying = host.spraying,
+                 .recycles_every_path = host.recycles_every_path,
+                 .least_timeout = host.reliability.timeout,
+                 .retries = host.reliability.retries},
+      .mtu = host.reliability.mtu,
+      .data_priority = lab.priority_of(node),
+      .control_priority = lab.priority_at(node, uet::dscp::control),
+      .obeys_pause = host.obeys_pause ? PrioritySet::all() : PrioritySet{},
+      .seed = mix(hash_text("uet", lab.seed), node)};
   if (const auto* scheme = dynamic_cast<const uet::Scheme*>(host.congestion.get())) {
     scheme->apply(profile.network, profile.sender);
   }
@@ -62,7 +61,7 @@ class UetCarrier final : public Carrier {
     const uet::PdcId connection = flows_[id].connection =
         program.endpoint->open({{way.source_mac, way.destination_mac, way.source, way.destination},
                                 host.in_order ? uet::Mode::rod : uet::Mode::rud,
-                                speed_of(lab_, target),
+                                lab_.topology.speed_of(target),
                                 flow.rate});
     program.flow_of.resize(std::max<std::size_t>(program.flow_of.size(), connection + 1));
     program.flow_of[connection] = id;
@@ -101,7 +100,8 @@ class UetCarrier final : public Carrier {
 
   Rate allowed_rate(FlowId id, Time /*now*/) override {
     const Flow& flow = lab_.flows[id];
-    const Rate limit = std::min(speed_of(lab_, flow.from), flow.rate.value_or(speed_of(lab_, flow.from)));
+    const Rate limit =
+        std::min(lab_.topology.speed_of(flow.from), flow.rate.value_or(lab_.topology.speed_of(flow.from)));
     const IpAddress peer = lab_.addressing.address_of(lab_.topology.uplink_of(flow.to));
     const uet::CongestionContext* context = programs_[flow.from].endpoint->congestion(peer);
     if (context == nullptr || !context->settings().nscc) return limit;

@@ -30,8 +30,7 @@ double read_load(const Setting& load) {
 }
 
 double bytes_per_nanosecond(const Topology& topology, NodeId host) {
-  return static_cast<double>(topology.wires()[topology.uplink_of(host)].speed.bits_per_second) /
-         static_cast<double>(bit_nanoseconds_per_byte);
+  return static_cast<double>(topology.speed_of(host).bits_per_second) / static_cast<double>(bit_nanoseconds_per_byte);
 }
 
 /// Calls `arrive(Time)` at each moment of a Poisson process.

@@ -25,10 +25,10 @@ NodeId WorkloadDraft::host_numbered(std::uint64_t number, const Origin& origin) 
   });
 }
 
-Job& WorkloadDraft::begin_job(std::string name, std::string pattern) {
+void WorkloadDraft::begin_job(std::string name, std::string pattern) {
   const auto next = static_cast<FlowId>(lab.flows.size());
   job_random = Random{mix(hash_text("job", lab.seed), lab.jobs.size())};
-  return lab.jobs.emplace_back(Job{std::move(name), std::move(pattern), next, next});
+  lab.jobs.push_back({std::move(name), std::move(pattern), next, next});
 }
 
 void WorkloadDraft::expect_flows(std::int64_t count, const Origin& origin) {

@@ -27,7 +27,7 @@ class WorkloadDraft {
   NodeId host_numbered(std::uint64_t number, const Origin& origin) const;
 
   /// The flows from here on are this job's.
-  Job& begin_job(std::string name, std::string pattern);
+  void begin_job(std::string name, std::string pattern);
   /// Call it before adding them.
   void expect_flows(std::int64_t count, const Origin& origin);
   FlowId add(const Flow& flow, const Origin& origin);

@@ -170,7 +170,7 @@ class Loop {
       sent[lab_.flows[transfer.flow].from] += transfer.size;
     }
     for (const auto& [host, size] : sent) {
-      const Rate speed = lab_.topology.wires()[lab_.topology.uplink_of(host)].speed;
+      const Rate speed = lab_.topology.speed_of(host);
       job().earliest_end = std::max(job().earliest_end, start_ + workers_[host].computed + size / speed);
     }
   }

@@ -34,6 +34,12 @@ def test_it_reconverges_around_a_link_and_back_and_says_how_long_that_took(weft)
     assert "reconverged in" in finding(result, "reconvergence")["text"]
 
 
+def test_changes_that_overlap_are_told_as_one_span(weft):
+    faults = [{"link": f"spine{n}-leaf1", "down": True, "at": f"{100 + 5 * n}us"} for n in range(2)]
+    result = simulate(weft, leaf_spine(2, 3, 1), flow("h0", "h1", "8MB"), routing="bgp", transport="uet", faults=faults)
+    assert finding(result, "reconvergence")["text"].startswith("From 100 us to 105 us, ")
+
+
 def test_sessions_outlast_their_hold_time(weft):
     result = simulate(weft, leaf_spine(2, 1, 1), flow("h0", "h1", "10KB", start="30s"), routing="bgp",
                       switches={"bgp": {"timers": {"hold": "3s"}}})

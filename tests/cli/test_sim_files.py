@@ -188,6 +188,8 @@ def test_a_reader_that_leaves_early_does_not_cost_the_capture(weft):
     (["--capture", "leaf0-h0"], "expected LINK=FILE"),
     (["--capture", "leaf0-h0=lab.yaml"], "the lab's file"),
     (["--capture", "leaf0-h0=a.pcap", "--capture", "leaf0-h1=./a.pcap"], "another capture's"),
+    (["--capture", "leaf0-h0=a.out", "--report", "a.out"], "a report's"),
+    (["--capture", "leaf0-h0=a.out", "--fct", "./a.out"], "a report's"),
     (["--capture", "leaf0-h0=missing/a.pcap"], "No such file"),
     (["--csv", "lab.yaml"], "cannot make this folder"),
     (["--seed", "x"], "not a whole number"),

@@ -122,6 +122,21 @@ TEST_F(Operations, ASharedQueueServesTwoAndWarnsWhenItRunsLow) {
   EXPECT_EQ(ibv_destroy_srq(shared), EBUSY);
 }
 
+TEST_F(Operations, ASharedQueueTakesItsUnreadWarningWithIt) {
+  ibv_srq_init_attr wanted{nullptr, {4, 1, 0}};
+  ibv_srq* const shared = made(ibv_create_srq(domain, &wanted));
+  const auto [sender, receiver] = make_connection({.shared = shared});
+  must(post_receive(receiver, {target.whole()}));
+  ibv_srq_attr limit{0, 0, 1};
+  must(ibv_modify_srq(shared, &limit, IBV_SRQ_LIMIT));
+  EXPECT_EQ(perform(sender, {.local = {source.whole()}}), IBV_WC_SUCCESS);
+  await_readable(context->async_fd);
+
+  must(ibv_destroy_qp(receiver));
+  must(ibv_destroy_srq(shared));
+  EXPECT_FALSE(is_readable(context->async_fd));
+}
+
 TEST_F(Operations, AChannelWakesForSolicitedSendsOnlyAndOnce) {
   ibv_comp_channel* const channel = made(ibv_create_comp_channel(context));
   const auto [sender, sleeper] = make_connection({.channel = channel});

@@ -44,7 +44,6 @@ class Connection : public rdma_cm_id, public Eventful {
   Stage stage() const { return stage_; }
   Options& options() { return options_; }
   const cm::Handshake& handshake() const { return handshake_; }
-  const SocketAddress& local() const { return local_; }
   const SocketAddress& remote() const { return remote_; }
   std::uint64_t service() const { return cm::service_of(ps, local_.port); }
   CmEvents& events() const { return *events_; }

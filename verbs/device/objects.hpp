@@ -95,6 +95,7 @@ struct SharedQueue : ibv_srq, Shared, Eventful {
     pd = &domain;
     limits.srq_limit = 0;
   }
+  ~SharedQueue();
 
   Use use;
   ibv_srq_attr limits;
@@ -147,5 +148,7 @@ struct Context : verbs_context {
   Owned<SharedQueue> shared_queues;
   Owned<QueuePair> queue_pairs;
 };
+
+inline SharedQueue::~SharedQueue() { Context::of(context).withdraw_events(*this); }
 
 }  // namespace weft::verbs

@@ -21,9 +21,6 @@ class Regions {
     unsigned access = 0;     // IBV_ACCESS_*
   };
 
-  /// No region has a key below this.
-  static constexpr std::uint32_t first_key = 1 << 16;
-
   /// It is never destroyed, since munmap() may be called at any time.
   static Regions& of_process();
 

@@ -129,8 +129,7 @@ std::optional<Netlink::Route> Netlink::route_to(const IpAddress& destination, un
   std::optional<Route> found;
   ask(*request, [&](const nlmsghdr& header) {
     const Answer<rtmsg> answer{header};
-    found = {answer.get<unsigned>(RTA_OIF).value_or(0), answer->rtm_type == RTN_LOCAL, answer.address(RTA_GATEWAY),
-             answer.address(RTA_PREFSRC)};
+    found = {answer.address(RTA_GATEWAY), answer.address(RTA_PREFSRC)};
   });
   return found;
 }

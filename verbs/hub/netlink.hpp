@@ -16,8 +16,6 @@ namespace weft::verbs {
 class Netlink {
  public:
   struct Route {
-    unsigned interface = 0;
-    bool is_local = false;
     std::optional<IpAddress> gateway{};
     std::optional<IpAddress> source{};
   };

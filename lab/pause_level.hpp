@@ -1,0 +1,13 @@
+#pragma once
+
+#include "qos/profile.hpp"
+
+namespace weft::lab {
+
+/// What a port's priority holds when it pauses its sender, if it is alone in the buffer.
+inline Bytes pause_level(const PriorityProfile& profile, Bytes shared) {
+  const Bytes share{static_cast<std::int64_t>(static_cast<double>(shared.count) * profile.alpha / (1 + profile.alpha))};
+  return profile.xoff.value_or(profile.reserved + share);
+}
+
+}  // namespace weft::lab

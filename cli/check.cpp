@@ -19,7 +19,6 @@
 namespace weft {
 namespace {
 
-
 std::string summary(const SwitchPlan& plan) {
   const Layout& layout = plan.layout;
   const auto vnis = std::ranges::count_if(layout.vlans, [](const Vlan& vlan) { return vlan.vni.has_value(); });

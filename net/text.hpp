@@ -18,7 +18,7 @@ struct InputError : std::runtime_error {
 /// Each as to_text() writes it.
 std::vector<std::string> texts_of(const auto& values) {
   std::vector<std::string> texts;
-  for (const auto& value : values) texts.push_back(to_text(value));
+  for (const auto& value : values) texts.push_back(to_text(value));  // NOLINT(performance-*): the lists are short
   return texts;
 }
 

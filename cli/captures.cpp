@@ -8,10 +8,16 @@ namespace weft {
 
 namespace fs = std::filesystem;
 
+fs::path real_path(const fs::path& file) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(file), error);
+  return error ? fs::absolute(file) : real;
+}
+
 Captures::Captures(const std::vector<std::string>& arguments, std::vector<fs::path> taken,
                    const lab::Topology& topology) {
   std::erase(taken, fs::path{});
-  for (fs::path& file : taken) file = fs::weakly_canonical(fs::absolute(file));
+  for (fs::path& file : taken) file = real_path(file);
   for (const std::string& argument : arguments) {
     const Origin origin{"--capture " + quote(argument), {}};
     const std::size_t equals = argument.find('=');
@@ -22,7 +28,7 @@ Captures::Captures(const std::vector<std::string>& arguments, std::vector<fs::pa
     }));
     const fs::path file = argument.substr(equals + 1);
     try {
-      const fs::path real = fs::weakly_canonical(fs::absolute(file));
+      const fs::path real = real_path(file);
       if (std::ranges::count(taken, real) > 0)
         origin.fail("that is the lab's file, another capture's or a report's; choose another name");
       if (fs::is_directory(real)) origin.fail("that is a folder; name a file");

@@ -11,6 +11,9 @@
 
 namespace weft {
 
+/// The same for two names of one file, which need not exist. A pipe, which has no such path, keeps its own.
+std::filesystem::path real_path(const std::filesystem::path& file);
+
 namespace lab {
 class Fabric;
 }

@@ -25,12 +25,12 @@ double seconds_since(WallClock::time_point began) {
 
 /// Before the run, which may be long.
 void check_output_files(const SimOptions& options) {
-  std::vector<fs::path> taken{fs::weakly_canonical(fs::absolute(options.file))};
+  std::vector<fs::path> taken{real_path(options.file)};
   for (const auto& [flag, file] : {std::pair{"--report ", options.report}, {"--fct ", options.fct}}) {
     if (file.empty()) continue;
     const Origin origin{flag + quote(file.string()), {}};
     std::error_code error;
-    const fs::path real = fs::weakly_canonical(fs::absolute(file), error);
+    const fs::path real = real_path(file);
     if (fs::is_directory(file, error)) origin.fail("that is a folder; name a file");
     if (std::ranges::count(taken, real) > 0)
       origin.fail("that is the lab's file or another output's; choose another name");

@@ -73,15 +73,18 @@ std::string in_largest_unit(std::int64_t value, std::span<const Unit> units) {
   return std::to_string(value / unit.scale) + (fraction.empty() ? "" : "." + fraction) + std::string{unit.name};
 }
 
+/// Like 1.500, and unlike the 512.0, 333.33 and 512.000000 that scripts print.
+bool may_group_thousands(std::string_view text) {
+  const std::size_t point = text.find('.');
+  return point >= 1 && point <= 3 && text.size() == point + 4 && text[0] != '0' &&
+         text.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
 }  // namespace
 
 Bytes parse_bytes(std::string_view text) {
-  // 1.5 has lost its unit, and 1.500 may be a thousand times what it seems. Scripts print 512.0 and 33333.33.
-  const std::string_view number = trimmed(text);
-  if (number.find_first_not_of("0123456789.") == std::string_view::npos && number.find('.') <= 3 &&
-      !number.ends_with(".0")) {
-    throw InputError{quote(text) + " is not a size, since it has a point and no unit; write it like 1500 or 1.5KB"};
-  }
+  if (may_group_thousands(trimmed(text)))
+    throw InputError{quote(text) + " may be a thousand times what it seems; write it like 1500 or 1.5KB"};
   return {required(quantity(text, size_units, size_spellings), text, "a size; write it like 1500, 150KB or 2MiB")};
 }
 

@@ -226,11 +226,21 @@ def test_a_file_as_people_save_it_reads_the_same(weft):
     assert weft("check", "saved.yaml").stdout == "saved.yaml: ok: 4 hosts, 4 switches, 8 links, 3 flows\n"
 
 
-@pytest.mark.parametrize("size", ["1.5", "1.500", "2.000"])
-def test_a_size_with_a_point_and_no_unit_is_not_guessed(weft, size):
+@pytest.mark.parametrize("size", ["1.500", "2.000", "150.000"])
+def test_a_size_whose_point_may_group_thousands_is_not_guessed(weft, size):
     assert "write it like 1500 or 1.5KB" in weft("sim", write_lab(star(2), flow("h0", "h1", size)), status=2).stderr
-    assert simulate(weft, star(2), flow("h0", "h1", "1500.0"))["flows"][0]["bytes"] == 1500
-    assert simulate(weft, star(2), flow("h0", "h1", "33333.33"))["flows"][0]["bytes"] in (33333, 33334)
+
+
+@pytest.mark.parametrize("size, count", [("1500.0", 1500), ("1500.000", 1500), ("512.00", 512), ("512.", 512),
+                                         ("256.000000", 256), ("333.33", 333), ("1.500KB", 1500)])
+def test_a_size_as_scripts_print_it_is_read(weft, size, count):
+    assert simulate(weft, star(2), flow("h0", "h1", size))["flows"][0]["bytes"] == count
+
+
+@pytest.mark.parametrize("flag, sign", [("--fct", "\n"), ("--report", "<html")])
+def test_an_output_may_be_a_pipe(weft, flag, sign):
+    lab = write_lab(star(2), flow("h0", "h1", 1500))
+    assert weft("sim", lab, flag, "/dev/stdout").stdout.count(sign) > weft("sim", lab).stdout.count(sign)
 
 
 def test_setting_a_key_of_a_congestion_control_keeps_the_one_that_is_named(weft):

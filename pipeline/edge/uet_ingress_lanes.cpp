@@ -150,7 +150,9 @@ void UetIngress::review(Lane& lane, Time now) {
   const uet::Sender& sender = *lane.sender;
   const bool failed = sender.has_failed() || given_up_at(lane) <= now;
   if (failed && lane.state == Lane::State::closing) return remove(lane);
-  if (lane.state == Lane::State::open && (failed || doubted_at(lane) <= now)) ask(peer, lane.heard_at, now);
+  // A silence that is noticed late was this switch's own stall, which is no fault of the peer's.
+  if (lane.state == Lane::State::open && (failed || doubted_at(lane) <= now))
+    ask(peer, std::max(lane.heard_at, now - peer.settings.patience / 8), now);
   if (failed && lane.state == Lane::State::open) {
     lane.state = Lane::State::suspended;
     lane.active_at = now;

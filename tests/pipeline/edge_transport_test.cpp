@@ -202,6 +202,23 @@ TEST_P(EdgeTransport, ASilentPeerDoesNotPauseAHostForEver) {
   EXPECT_GT(pair.arrived(0, 2).size(), 60) << "it is greeted four times a second";
 }
 
+TEST_P(EdgeTransport, AStallOfItsOwnIsNotTakenForAPeersSilence) {
+  EdgePair pair{GetParam()};
+  pair.send({.count = 3000});
+  pair.run_for(500us);
+  pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& frame) {
+    if (frame.pds().is_ack()) frame.lose();
+  };
+  pair.run_for(10us);
+  pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& /*frame*/) {};
+  pair.now += 60s;
+  pair.run_for(20ms);
+  // What was in flight is given up, since the far end may have forgotten that it delivered it.
+  EXPECT_LT(pair.drops(left)["uet_peer_lost"], 50);
+  EXPECT_GT(pair.arrived(0, 2).size(), 3000 - 50);
+  EXPECT_EQ(std::ranges::adjacent_find(pair.arrived(0, 2), std::greater_equal{}), pair.arrived(0, 2).end());
+}
+
 TEST_P(EdgeTransport, AnOutageOfAnyLengthDeliversNothingTwice) {
   for (const Duration outage : {300ms, 900ms, 1500ms, 5000ms}) {
     EdgePair pair{GetParam(), {"overlay.base_rtt=13ms"}};

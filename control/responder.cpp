@@ -75,7 +75,10 @@ void Responder::explain_drop(const Punt& punt) {
 void Responder::ask_for(const Neighbor& neighbor) {
   const Interface& interface = layout_.interfaces[neighbor.interface];
   const IpAddress source = source_for(interface, neighbor.address).value_or(IpAddress{});
-  send(resolution_request(interface.mac, source, neighbor.address), interface.port, interface.vlan);
+  // Copies for the VTEPs are charged to this port, which had best be the tenant's.
+  const bool has_ports = !interface.is_port() && !layout_.vlan(interface.vlan).ports.empty();
+  const PortId port = has_ports ? layout_.vlan(interface.vlan).ports.front() : interface.port;
+  send(resolution_request(interface.mac, source, neighbor.address), port, interface.vlan);
 }
 
 bool Responder::owns(const Interface& interface, const IpAddress& address) const {

@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "dataplane/affinity.hpp"
+#include "net/bgp_port.hpp"
 
 namespace weft {
 namespace {
@@ -30,6 +31,13 @@ constexpr std::size_t handovers_per_poll = 8;
 bool holds_memory(const Update& update) {
   return std::holds_alternative<MacTable>(update) || std::holds_alternative<SharedTables>(update) ||
          std::holds_alternative<Collect>(update) || std::holds_alternative<Taps>(update);
+}
+
+bool carries_bgp(const Event& event) {
+  const Punt* punt = std::get_if<Punt>(&event);
+  if (punt == nullptr) return false;
+  const IpView ip = IpView::in_untagged(punt->packet.head());
+  return ip && is_bgp(ip);
 }
 
 }  // namespace
@@ -273,6 +281,8 @@ Time Worker::wake_time(Time now, Duration idle_for) const {
 
 bool Worker::post(Event event) {
   control_has_work_ = true;
+  // Rationed events can still outrun a control thread that is starved of time, so the last room is for sessions.
+  if (mailbox_.events.room() < Mailbox::depth / 4 && !carries_bgp(event)) return false;
   return mailbox_.events.try_push(event);
 }
 

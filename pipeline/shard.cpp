@@ -67,13 +67,21 @@ void Shard::take(Inject& update, Time now) {
   frame.source = Location::router();
   frame.vlan = update.vlan != no_vlan ? update.vlan : layout_.ports[update.port].untagged;
   frame.tag_bits = update.priority << VlanTag::pcp_shift;
-  if (update.only_to_vteps) {
-    // It is a host's frame, so its copies are charged to that port. The switch's own frames have few places.
-    frame.arrival.port = update.port;
-    frame.arrival.size = static_cast<std::uint16_t>(frame.packet.size());
-    return replicate(frame, Reach::vteps, now);
+  if (update.vlan == no_vlan) return finish(frame, {Step::port, update.port}, now);
+  if (!update.only_to_vteps) {
+    if (!frame.ethernet().destination.is_group() || !layout_.vlan(frame.vlan).vni)
+      return finish(frame, Verdict{Step::bridge}, now);
+    Frame local{frame.packet.share(pool_), frame.arrival, frame.source, frame.vlan, frame.tag_bits, 0, {}};
+    ++totals_.copied;
+    local.packet ? replicate(local, Reach::ports, now) : drop(local, Drop::no_packet_memory);
   }
-  finish(frame, update.vlan == no_vlan ? Verdict{Step::port, update.port} : Verdict{Step::bridge}, now);
+  // A tenant can cause any number of these. They go as its hosts' frames do, and take neither BGP's priority nor
+  // the few places that the switch's own frames have.
+  frame.arrival.port = update.port;
+  frame.arrival.priority = 0;
+  frame.arrival.size = static_cast<std::uint16_t>(frame.packet.size());
+  frame.tag_bits = 0;
+  replicate(frame, Reach::vteps, now);
 }
 
 void Shard::take(const Collect& update, Time now) {

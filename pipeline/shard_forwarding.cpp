@@ -11,11 +11,11 @@ using namespace std::chrono_literals;
 namespace {
 
 /// In headroom a flood's copies share one charge, so the buffer would let them take every mbuf, and leave BGP none.
-bool endangers_pool(const Frame& frame, const SharedBuffer& buffer, PacketPool& pool) {
+bool endangers_pool(const Frame& frame, std::size_t copies, const SharedBuffer& buffer, PacketPool& pool) {
   const Arrival& arrival = frame.arrival;
   if (arrival.port == local_origin || !buffer.pausing(arrival.port).has(arrival.priority)) return false;
   const Packet like_a_copy = pool.allocate(0);
-  return !like_a_copy || is_scarce(like_a_copy) || is_scarce(frame.packet);
+  return !like_a_copy || is_scarce(like_a_copy, 2 * copies) || is_scarce(frame.packet, copies);
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ void Shard::replicate(Frame& frame, Reach reach, Time now) {
   std::size_t left = std::ranges::count_if(vlan.ports, is_exit) + vteps.size() + (to_router ? 1 : 0);
   if (left == 0 && reach != Reach::both) return consume(frame);
   if (left == 0) return drop(frame, Drop::nowhere_to_flood);
-  if (left > 1 && endangers_pool(frame, traffic_.buffer(), pool_)) return drop(frame, Drop::no_packet_memory);
+  if (left > 1 && endangers_pool(frame, left, traffic_.buffer(), pool_)) return drop(frame, Drop::no_packet_memory);
   totals_.copied += left - 1;
   frame.arrival.copies = static_cast<std::uint16_t>(left);
   const auto send_copy = [&](Verdict exit) {

@@ -33,6 +33,7 @@ test_sources = files(
   'net/text_test.cpp',
   'node/change_test.cpp',
   'node/conservation_test.cpp',
+  'node/empty_pool_test.cpp',
   'node/fairness_test.cpp',
   'packet/packet_test.cpp',
   'pipeline/bridge_test.cpp',

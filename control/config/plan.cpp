@@ -273,9 +273,6 @@ SwitchPlan lay_out(SwitchConfig config, const Deployment& deployment, const Swit
   lay_out_bgp(plan, running);
   lay_out_overlay(plan, deployment);
   finish_interfaces(plan, running);
-  // A gateway's ARP request is copied to every VTEP at once.
-  if (std::ranges::any_of(layout.vlans, [](const Vlan& vlan) { return vlan.gateway && vlan.vni; }))
-    layout.qos.most_own_frames += most_vteps;
   plan_buffer(plan.config, layout.overlay, layout.qos, plan.warnings);
   return plan;
 }

@@ -29,3 +29,9 @@ def test_a_live_lab_of_too_many_hosts_is_refused(bed):
     lab = bed.write_config("topology: {shape: leaf-spine, leaves: 17, spines: 1, hosts_per_leaf: 241}")
     refused = bed.start(bed.box(), WEFT, "up", lab)
     assert refused.wait() == 2 and "at most 4,096 hosts" in refused.stderr
+
+
+def test_one_port_more_than_dpdk_has_room_for_is_refused(bed):
+    ports = ", ".join(f"p{number}: {{attach: 'dpdk:net_null{number}', vlan: 1}}" for number in range(33))
+    refused = bed.start(bed.box(), WEFT, "run", bed.write_config(f"ports: {{{ports}}}"))
+    assert refused.wait() == 2 and "at most 32 ports" in refused.stderr

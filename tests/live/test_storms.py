@@ -128,11 +128,11 @@ def test_a_lossy_flood_to_500_vteps_leaves_bgp_up(bed, frame):
 def test_a_scan_that_makes_the_gateway_ask_500_vteps_leaves_bgp_up(bed):
     scan = [to_gateway(f"192.168.{1 + number // 250}.{1 + number % 250}") for number in range(1000)]
     _, drops = flood_at_10m(bed, scan, 0.2, "--set", GATEWAY)
-    assert drops["queue_full"] > 10_000
+    assert drops.get("queue_full", 0) + drops.get("buffer_full", 0) > 10_000
 
 
 def test_an_arp_request_reaches_all_of_500_vteps(bed):
-    """Both a host's and the gateway's come by way of the control side, whose own frames have only so much room."""
+    """Both a host's and the gateway's come by way of the control side, whose own frames have less room than that."""
     net = leaf_among_vteps(bed, 500)
     assert_reaches_every_vtep(net, ARP_REQUEST)
     net.switch.command("config", "apply", "--set", GATEWAY)

@@ -76,6 +76,26 @@ TEST(Tenants, AScanOfOneSubnetLeavesAnotherAbleToResolveAndLoseNothing) {
   EXPECT_EQ(neighbors.refused(), 17'000 - 16'384);
 }
 
+TEST(Tenants, AScanThatIsAskedOfManyVtepsDoesNotHoldUpAnothersLosslessFrames) {
+  Bench bench{two_tenants,
+              {{"loopback=10.255.0.1", "ports.up={address: 10.0.0.1/31, speed: 100M}", "vlans.1.vni=1", "vlans.2.vni=2",
+                "vlans.1.flood=[10.255.0.2, 10.255.0.3, 10.255.0.4, 10.255.0.5]", "vlans.2.flood=[10.255.0.2]",
+                "routes[10.255.0.0/24]=10.0.0.0", "neighbors[10.0.0.0]=02:00:00:00:00:f0"}}};
+  std::vector<Departure> scan;
+  for (unsigned host = 0; host < 1000; ++host) {
+    const Ip ip{"10.1.0.2", "10.1." + std::to_string(1 + host / 250) + "." + std::to_string(1 + host % 250)};
+    scan.push_back({{}, Link{station(1), station(0xf1)}.carrying(datagram(ip))});
+  }
+  bench.play("noisy", scan);
+  bench.run_for(1ms);
+  bench.stream("quiet", Link{station(2), station(3)}.carrying(datagram({"10.2.0.2", "10.2.0.3", 26}, 1000)), 1, 1ms);
+  bench.run_for(1ms);
+  EXPECT_EQ(bench.counters("up", 3).tx_frames, 1);
+  EXPECT_GT(bench.state("up", 0).queue, kilobytes(100));
+  EXPECT_EQ(bench.counters("up", control_priority).tx_frames, 0);
+  EXPECT_THAT(bench.departures("noisy"), SizeIs(1000));
+}
+
 TEST(Tenants, AFloodOfArpOrPingsIsCutToItsRateAndAnotherIsAnsweredEachTime) {
   const auto arp = [](unsigned vlan) {
     const std::string subnet = "10." + std::to_string(vlan) + ".0.";

@@ -3,7 +3,7 @@
 
 FROM debian:12 AS build
 COPY . /weft
-RUN --mount=type=cache,target=/root/.cache/ccache /weft/dev package "$(dpkg --print-architecture)"
+RUN /weft/dev package "$(dpkg --print-architecture)"
 
 FROM debian:12 AS frr
 RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends frr \

@@ -44,7 +44,7 @@ build_package() (
     dpkg-buildpackage --build=binary --no-sign "${cross[@]}" >&2
   cd "$packages"
   rm -rf source
-  lintian --allow-root --display-info --fail-on error,warning "$packages"/weft_*_"$1".changes >&2
+  lintian --profile debian --allow-root --display-info --fail-on error,warning "$packages"/weft_*_"$1".changes >&2
   ls "$packages"/weft_*_"$1".deb
 )
 

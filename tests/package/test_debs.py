@@ -26,6 +26,7 @@ def test_it_has_what_meson_installs(packages, tmp_path, architecture, cpu):
               for file in tmp_path.rglob("*") if file.is_file()}
     listing = output("dpkg-deb", "--contents", packages[architecture]).splitlines()
     packed = {re.sub(r"^\./(usr/)?|\.gz$", "", line.split()[-1]) for line in listing if not line.startswith("d")}
+    wanted.remove("share/doc/weft/LICENSE")
     assert packed == wanted | {"share/doc/weft/changelog", "share/doc/weft/copyright", "share/lintian/overrides/weft"}
 
 

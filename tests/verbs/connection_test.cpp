@@ -47,6 +47,15 @@ TEST(Remote, RefusalsGiveTheirReasons) {
   EXPECT_STREQ(static_cast<const char*>(refused.id->event->param.conn.private_data), "no");
 }
 
+TEST(Remote, APeerIsAskedToWaitForABufferAsLongAsLinuxAsks) {
+  const Client client{any_token};
+  client.await_token();
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr at_creation{};
+  must(ibv_query_qp(client.id->qp, &attributes, IBV_QP_MIN_RNR_TIMER, &at_creation));
+  EXPECT_EQ(attributes.min_rnr_timer, 0) << "cm_init_qp_rtr_attr() in drivers/infiniband/core/cm.c";
+}
+
 TEST(Remote, ABadKeyOrRangeFailsAndTouchesNothing) {
   struct Case {
     ibv_wr_opcode opcode;

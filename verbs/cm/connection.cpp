@@ -11,7 +11,7 @@ using State = cm::Handshake::State;
 using News = cm::Handshake::News;
 
 constexpr std::uint8_t most_retries = 7;
-constexpr std::uint8_t rnr_timer = 12;  // 0.64 ms
+constexpr std::uint8_t rnr_timer = 0;  // 655 ms, as in Linux, so that a few retries outlast a late receiver
 constexpr std::uint32_t largest_backlog = 1024;
 
 std::uint8_t depth_of(std::uint8_t asked, std::uint8_t otherwise) {

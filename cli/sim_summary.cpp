@@ -12,9 +12,8 @@
 #include "lab/report.hpp"
 
 namespace weft {
+namespace lab {
 namespace {
-
-using namespace lab;
 
 std::string describe_controls(const Lab& lab) {
   std::set<std::string> names;
@@ -160,25 +159,26 @@ std::string as_bullet(std::string_view text) {
 }
 
 }  // namespace
+}  // namespace lab
 
-std::string describe_lab(const Lab& lab) {
+std::string describe_lab(const lab::Lab& lab) {
   return fmt::format("{}, {}, {}, {}", counted(lab.hosts.size(), "host"),
                      counted(lab.switches.size(), "switch", "switches"), counted(lab.topology.wire_count() / 2, "link"),
                      counted(lab.flows.size(), "flow"));
 }
 
-std::string describe_run(const Lab& lab) {
+std::string describe_run(const lab::Lab& lab) {
   return fmt::format("{}; {}congestion control: {}; seed {}", describe_lab(lab),
-                     lab.transport == Transport::infiniband ? "InfiniBand-style, a model; " : "",
-                     describe_controls(lab), lab.seed);
+                     lab.transport == lab::Transport::infiniband ? "InfiniBand-style, a model; " : "",
+                     lab::describe_controls(lab), lab.seed);
 }
 
-std::string render_result(const Lab& lab, const Result& result, bool verified) {
+std::string render_result(const lab::Lab& lab, const lab::Result& result, bool verified) {
   std::string text = fmt::format("{}{}\n\n{}\n{}\n{}{}{}", lab.name.empty() ? "" : lab.name + ": ", describe_run(lab),
-                                 headline(result), totals(lab, result, verified), job_table(lab, result),
-                                 slowdown_table(lab, result), flow_table(lab, result));
+                                 lab::headline(result), lab::totals(lab, result, verified), lab::job_table(lab, result),
+                                 lab::slowdown_table(lab, result), lab::flow_table(lab, result));
   if (!result.findings.empty()) text += "\nFindings\n";
-  for (const Finding& finding : result.findings) text += as_bullet(finding.text);
+  for (const lab::Finding& finding : result.findings) text += lab::as_bullet(finding.text);
   return text;
 }
 

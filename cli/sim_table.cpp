@@ -35,14 +35,14 @@ std::string as_time(double microseconds) { return lab::in_words(Duration{std::ll
 std::string as_factor(double value) { return fmt::format("{:.2f}", value); }
 std::string as_count(double value) { return with_separators(std::llround(value)); }
 
-struct Column {
+struct SummaryColumn {
   const char* heading;
   const char* key;  // in the CSV
   Figure (*figure)(const Json& totals);
   std::string (*show)(double);
 };
 
-constexpr std::array<Column, 12> columns{{
+constexpr std::array<SummaryColumn, 12> columns{{
     {"time", "time_us", [](const Json& run) { return Figure{since_start(run, "finish_us")}; }, as_time},
     {"x ideal", "times_ideal",
      [](const Json& run) {
@@ -70,7 +70,7 @@ constexpr std::array<Column, 12> columns{{
      as_count},
 }};
 
-Figure figure_of(const Column& column, const Json& record) {
+Figure figure_of(const SummaryColumn& column, const Json& record) {
   return record.contains("totals") ? column.figure(record.at("totals")) : Figure{};
 }
 
@@ -100,18 +100,18 @@ std::string notes_on(const Json& records) {
 }  // namespace
 
 std::string render_runs(const std::vector<std::string>& axes, const Json& records) {
-  std::vector<Column> shown;
-  std::ranges::copy_if(columns, std::back_inserter(shown), [&](const Column& column) {
+  std::vector<SummaryColumn> shown;
+  std::ranges::copy_if(columns, std::back_inserter(shown), [&](const SummaryColumn& column) {
     return std::ranges::any_of(records, [&](const Json& record) { return figure_of(column, record).has_value(); });
   });
   const bool all_done = std::ranges::all_of(records, [](const Json& record) { return state_of(record) == "done"; });
   Table::Row headings = axes;
-  for (const Column& column : shown) headings.emplace_back(column.heading);
+  for (const SummaryColumn& column : shown) headings.emplace_back(column.heading);
   if (!all_done) headings.emplace_back("ended");
   Table table{headings};
   for (const Json& record : records) {
     auto row = record.at("labels").get<Table::Row>();
-    for (const Column& column : shown) {
+    for (const SummaryColumn& column : shown) {
       const Figure figure = figure_of(column, record);
       row.push_back(figure ? column.show(*figure) : "-");
     }
@@ -125,18 +125,18 @@ void write_runs_csv(std::ostream& out, const std::vector<std::string>& axes, con
   out << "run";
   const auto is_taken = [&](const std::string& key) {
     return key == "run" || key == "name" || key == "ended" || key == "error" ||
-           std::ranges::count(columns, key, &Column::key) > 0;
+           std::ranges::count(columns, key, &SummaryColumn::key) > 0;
   };
   for (const std::string& axis : axes) out << ',' << lab::csv_text(is_taken(axis) ? "vary." + axis : axis);
   out << ",name";
-  for (const Column& column : columns) out << ',' << column.key;
+  for (const SummaryColumn& column : columns) out << ',' << column.key;
   out << ",ended,error\n";
   std::size_t run = 0;
   for (const Json& record : records) {
     out << run++;
     for (const Json& label : record.at("labels")) out << ',' << lab::csv_text(label.get<std::string>());
     out << ',' << lab::csv_text(record.contains("totals") ? record.at("totals").value("name", "") : "");
-    for (const Column& column : columns) {
+    for (const SummaryColumn& column : columns) {
       const Figure figure = figure_of(column, record);
       out << ',' << (figure ? fmt::format("{:.12g}", *figure) : "");
     }

@@ -19,7 +19,9 @@ pipeline_sources = files(
   'shard_transport.cpp',
 )
 pipeline_needs = [transport_dep, qos_dep, vtep_dep]
+# Never compiled as one file, in which gnu::flatten would inline it all into each burst's loop.
 pipeline_dep = declare_dependency(
-  link_with: static_library('pipeline', pipeline_sources, include_directories: root, dependencies: pipeline_needs),
+  link_with: static_library('pipeline', pipeline_sources, include_directories: root, dependencies: pipeline_needs,
+    override_options: ['unity=off']),
   include_directories: root,
   dependencies: pipeline_needs)

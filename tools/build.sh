@@ -15,17 +15,21 @@ warnings_option() {
 # configure FLAVOUR TESTS: runs meson unless the folder already has these options.
 configure() {
   local dir tests=$2 compiler=g++ options=("$(warnings_option)") again=()
-  local checked=(--buildtype=custom -Doptimization=1 -Ddebug=false -Db_ndebug=false -Db_lto=false -Db_lundef=false)
+  # Most of a file's time goes on the libraries' headers, so these builds compile a dozen files as one. They name the
+  # files by full paths, which the map keeps out of the objects and so of ccache's key.
+  local checked=(--buildtype=custom -Doptimization=1 -Ddebug=false -Db_ndebug=false -Db_lto=false -Db_lundef=false
+    -Dunity=on -Dunity_size=12)
+  local joined="-Dcpp_args=-Wno-shadow -Wno-subobject-linkage -ffile-prefix-map=${PWD@Q}/="
   dir=$(build_dir "$1")
   case $1 in
     release) options+=(--buildtype=release) ;;
-    sanitised) options+=("${checked[@]}" "-Db_sanitize=address,undefined" "-Dcpp_args=-g1 -fno-sanitize-recover=all") ;;
+    sanitised) options+=("${checked[@]}" "-Db_sanitize=address,undefined" "$joined -g1 -fno-sanitize-recover=all") ;;
     # DPDK's inline functions use fences, which GCC warns that ThreadSanitizer cannot follow.
-    tsan) options+=("${checked[@]}" -Db_sanitize=thread "-Dcpp_args=-g1 -Wno-tsan") ;;
+    tsan) options+=("${checked[@]}" -Db_sanitize=thread "$joined -g1 -Wno-tsan") ;;
     fuzz)
       compiler=clang++-22
       options=("${checked[@]}" "-Db_sanitize=address,undefined"
-        "-Dcpp_args=-w -gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all")
+        "$joined -w -gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all")
       ;;
     arm)
       make_sysroot || return

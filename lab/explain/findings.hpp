@@ -33,6 +33,8 @@ using Findings = std::vector<Finding>;
 Findings explain(const Evidence& evidence);
 
 inline constexpr std::size_t most_of_a_kind = 3;
+/// A smaller ratio between two times is the ordinary jitter of sharing.
+inline constexpr double noticeably = 1.2;
 
 // The kinds, by the file that makes them.
 void explain_deadlocks(const Evidence& evidence, Findings& findings);

@@ -11,7 +11,6 @@
 namespace weft::lab {
 namespace {
 
-constexpr double noticeably = 1.2;
 constexpr double most_of_the_time = 0.6;
 constexpr double worth_telling = 0.05;  // of a step
 

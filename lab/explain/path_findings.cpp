@@ -10,8 +10,6 @@
 namespace weft::lab {
 namespace {
 
-/// Smaller differences between flows are the ordinary jitter of sharing.
-constexpr double noticeably = 1.2;
 constexpr double saturated = 0.5;
 
 double mean_slowdown(const Evidence& evidence, const std::vector<FlowId>& flows) {

@@ -11,7 +11,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-constexpr const char* router = R"(
+constexpr const char* bgp_router = R"(
 loopback: 10.255.0.1
 ports:
   a: {address: 10.0.1.0/31}
@@ -35,7 +35,7 @@ void establish_all(BgpRig& rig) {
 }
 
 TEST(BgpSession, KeepalivesGoOutAndSilenceEndsIt) {
-  BgpRig rig{router};
+  BgpRig rig{bgp_router};
   rig.establish(0, 65001, 90);
   rig.announce(0, prefix, by(0, {65001}));
   rig.run_for(8999ms);
@@ -47,7 +47,7 @@ TEST(BgpSession, KeepalivesGoOutAndSilenceEndsIt) {
 }
 
 TEST(BgpSession, RefusalsAreTriedAgainLessAndLessOften) {
-  BgpRig rig{router, {"bgp.peers[10.0.2.1].passive=true"}};
+  BgpRig rig{bgp_router, {"bgp.peers[10.0.2.1].passive=true"}};
   while (rig.now < Time{60s}) {
     if (rig.peers[0].connection) rig.session(0).on_closed(*rig.peers[0].connection, "refused", rig.now);
     rig.run_for(10ms);
@@ -64,7 +64,7 @@ TEST(BgpSession, RefusalsAreTriedAgainLessAndLessOften) {
 
 TEST(BgpSession, OfTwoConnectionsTheHigherIdsIsKept) {
   for (const char* id : {"10.0.0.1", "11.0.0.1"}) {
-    BgpRig rig{router};
+    BgpRig rig{bgp_router};
     const bgp::ConnectionId ours = *rig.peers[0].connection;
     rig.session(0).on_connected(ours, IpAddress::parse("10.0.1.0"), rig.now);
     rig.connect(0);
@@ -78,7 +78,7 @@ TEST(BgpSession, OfTwoConnectionsTheHigherIdsIsKept) {
 }
 
 TEST(BgpSession, ASecondConnectionMakesItTestTheFirst) {
-  BgpRig rig{router};
+  BgpRig rig{bgp_router};
   rig.establish(0, 65001);
   EXPECT_FALSE(rig.connect(0));
   EXPECT_EQ(rig.peers[0].keepalives, 2);
@@ -86,13 +86,13 @@ TEST(BgpSession, ASecondConnectionMakesItTestTheFirst) {
 
 TEST(BgpSession, WithNoNetworkItHasNoTimers) {
   HeapPool pool;
-  VirtualSwitch node{plan_of(router, {"bgp.peers.a={asn: 1}"}), pool};
+  VirtualSwitch node{plan_of(bgp_router, {"bgp.peers.a={asn: 1}"}), pool};
   node.run_timers({});
   EXPECT_EQ(node.next_timer(), never);
 }
 
 TEST(BgpSession, ALinkThatGoesDownEndsItAtOnce) {
-  BgpRig rig{router};
+  BgpRig rig{bgp_router};
   establish_all(rig);
   rig.announce(0, prefix, by(0, {65001}));
   rig.node().set_link(0, false, rig.now);
@@ -102,7 +102,7 @@ TEST(BgpSession, ALinkThatGoesDownEndsItAtOnce) {
 }
 
 TEST(BgpSession, PastMaxRoutesThePeerIsToldAndShunned) {
-  BgpRig rig{router, {"bgp.peers[10.0.1.1].max_routes=1"}};
+  BgpRig rig{bgp_router, {"bgp.peers[10.0.1.1].max_routes=1"}};
   rig.establish(0, 65001);
   rig.announce(0, prefix, by(0, {65001}));
   rig.announce(0, prefix, by(0, {65001, 1}));
@@ -116,7 +116,7 @@ TEST(BgpSession, PastMaxRoutesThePeerIsToldAndShunned) {
 }
 
 TEST(BgpSession, APeerThatDoesNotReadIsOwedOnlyTheLatest) {
-  BgpRig rig{router};
+  BgpRig rig{bgp_router};
   establish_all(rig);
   rig.peers[1].reads = false;
   const std::size_t before = rig.peers[1].updates;
@@ -150,7 +150,7 @@ TEST(BestPath, EachStepDecidesInItsTurnWhicheverComesFirst) {
   };
   for (std::size_t index = 0; index < 2 * cases.size(); ++index) {
     const auto& [better, worse, shares] = cases[index / 2];
-    BgpRig rig{router};
+    BgpRig rig{bgp_router};
     establish_all(rig);
     for (const auto* path : index % 2 == 0 ? std::array{&better, &worse} : std::array{&worse, &better}) {
       rig.announce(path->first, prefix, path->second);
@@ -162,7 +162,7 @@ TEST(BestPath, EachStepDecidesInItsTurnWhicheverComesFirst) {
 }
 
 TEST(BestPath, ANextHopMayBeReachedByAnotherRouteButNotByItsOwn) {
-  BgpRig rig{router};
+  BgpRig rig{bgp_router};
   establish_all(rig);
   const Attributes far{.details = {IpAddress::parse("10.7.0.9")}, .as_path = {{false, {1}}}};
   rig.announce(2, prefix, far);
@@ -184,7 +184,7 @@ TEST(BestPath, ANextHopMayBeReachedByAnotherRouteButNotByItsOwn) {
 
 TEST(BgpExport, OnlyAReflectorPassesInternalRoutesOnAndLoopsAreRefused) {
   for (const bool reflects : {false, true}) {
-    BgpRig rig{router, {std::string{"bgp.peers[10.0.3.1].reflector_client="} + (reflects ? "true" : "false")}};
+    BgpRig rig{bgp_router, {std::string{"bgp.peers[10.0.3.1].reflector_client="} + (reflects ? "true" : "false")}};
     establish_all(rig);
     rig.announce(2, prefix, by(2, {}, {.med = 5, .local_preference = 7}));
     EXPECT_TRUE(rig.peers[0].routes.at(prefix) == (Attributes{{IpAddress::parse("10.0.1.0")}, 0, {{false, {65000}}}}));
@@ -201,7 +201,7 @@ TEST(BgpExport, OnlyAReflectorPassesInternalRoutesOnAndLoopsAreRefused) {
 }
 
 TEST(BgpExport, AllowasInAndNoExportAreObeyed) {
-  BgpRig rig{router, {"bgp.peers[10.0.1.1].allowas_in=1"}};
+  BgpRig rig{bgp_router, {"bgp.peers[10.0.1.1].allowas_in=1"}};
   establish_all(rig);
   rig.announce(0, prefix, by(0, {65001, 65000}, {.communities = {bgp::community::no_export}}));
   EXPECT_TRUE(rig.peers[2].routes.contains(prefix));
@@ -209,7 +209,7 @@ TEST(BgpExport, AllowasInAndNoExportAreObeyed) {
 }
 
 TEST(BgpExport, ASpinePassesOnEveryEvpnRouteWithItsNextHopAndWhatItDoesNotKnow) {
-  BgpRig rig{router, {"bgp.asn=64999"}};
+  BgpRig rig{bgp_router, {"bgp.asn=64999"}};
   rig.establish(0, 65001);
   rig.establish(1, 65003);
   for (const bgp::RouteType type : {bgp::RouteType::discovery, bgp::RouteType::mac, bgp::RouteType::prefix}) {

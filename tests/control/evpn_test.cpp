@@ -12,7 +12,7 @@ using testing::IsEmpty;
 using testing::Key;
 using testing::SizeIs;
 
-constexpr const char* leaf = R"(
+constexpr const char* evpn_leaf = R"(
 loopback: 10.255.0.1
 ports:
   up: {address: 10.0.0.1/31, mac: "02:00:00:00:00:f1"}
@@ -55,7 +55,7 @@ std::vector<Tunnelled> tunnelled(Output output) {
 
 class Evpn : public testing::TestWithParam<std::size_t> {
  protected:
-  explicit Evpn(const std::vector<std::string>& settings = {}) : rig{leaf, settings, GetParam()} {
+  explicit Evpn(const std::vector<std::string>& settings = {}) : rig{evpn_leaf, settings, GetParam()} {
     rig.establish(0, 65000);
     rig.announce({.type = RouteType::flood});
   }
@@ -126,7 +126,7 @@ TEST_P(Evpn, ADuplicateIsFrozenForAWhile) {
     speak("red", alice);
     EXPECT_EQ(rig.place_of(alice), sequence < 6 ? "red" : "10.255.0.2");
   }
-  reconfigure(rig.node(), leaf, {"ports.red2.speed=1G"}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {"ports.red2.speed=1G"}, rig.now);
   speak("red", alice);
   ASSERT_EQ(rig.place_of(alice), "10.255.0.2");
   EXPECT_TRUE(rig.node().protocols()->evpn().stations().histories().begin()->second.is_duplicate);
@@ -294,7 +294,7 @@ TEST_P(Evpn, ASubnetIsWithdrawnWithItsLink) {
 }
 
 TEST(EvpnGateways, OneWithWeftsOwnMacAddressIsAdvertised) {
-  BgpRig rig{leaf, {"vlans.10.gateway_mac="}};
+  BgpRig rig{evpn_leaf, {"vlans.10.gateway_mac="}};
   rig.establish(0, 65000);
   const Layout& layout = rig.node().plan().layout;
   const std::string mac = to_text(layout.interfaces[*layout.vlan(10).gateway].mac);
@@ -306,11 +306,11 @@ TEST(EvpnGateways, OneWithWeftsOwnMacAddressIsAdvertised) {
 }
 
 TEST(EvpnTargets, TwoVnisMayNotShareADistinguisher) {
-  EXPECT_THROW(plan_of(leaf, {"vrfs.red.rd=10.255.0.1:20"}), InputError);
+  EXPECT_THROW(plan_of(evpn_leaf, {"vrfs.red.rd=10.255.0.1:20"}), InputError);
 }
 
 TEST(EvpnTargets, ExplicitOnesMatchExactly) {
-  BgpRig rig{leaf, {"vlans.10.route_targets={import: ['10.0.0.1:7'], export: '70000:8'}", "vlans.10.rd=1:2"}};
+  BgpRig rig{evpn_leaf, {"vlans.10.route_targets={import: ['10.0.0.1:7'], export: '70000:8'}", "vlans.10.rd=1:2"}};
   rig.establish(0, 65000);
   rig.announce({.mac = alice});
   rig.announce({.mac = bob, .target = "10.0.0.1:7"});
@@ -328,43 +328,43 @@ TEST_P(Evpn, AChangeTellsPeersOnlyWhatDiffers) {
   const auto told = rig.peers[0].routes;
   const std::size_t updates = rig.peers[0].updates;
 
-  reconfigure(rig.node(), leaf, {"ports.red2.speed=1G"}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {"ports.red2.speed=1G"}, rig.now);
   EXPECT_EQ(rig.peers[0].updates, updates);
   EXPECT_EQ(rig.told(alice)->mobility().sequence, 1);
   EXPECT_EQ(rig.place_of(bob), "10.255.0.2");
   EXPECT_THAT(rig.next_hops("192.168.0.2/32", 1), ElementsAre("10.255.0.2"));
 
-  reconfigure(rig.node(), leaf, {"ports.green={vlan: 5}", "vlans.5.vni=300", "bgp.networks=10.7.0.0/16"}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {"ports.green={vlan: 5}", "vlans.5.vni=300", "bgp.networks=10.7.0.0/16"}, rig.now);
   EXPECT_THAT(rig.peers[0].routes, SizeIs(told.size() + 2));
   EXPECT_THAT(tunnelled(rig.offer("green", Link{station(7), everyone}.carrying(datagram(across)))),
               ElementsAre(testing::Field(&Tunnelled::vni, 300)));
 
-  reconfigure(rig.node(), leaf, {}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {}, rig.now);
   EXPECT_TRUE(rig.peers[0].routes == told);
   EXPECT_THAT(rig.peers[0].notifications, IsEmpty());
 }
 
 TEST_P(Evpn, AChangeResetsOnlyTheSessionsThatItTouches) {
   rig.peers.resize(2);
-  reconfigure(rig.node(), leaf, {"bgp.peers[10.255.0.9]={asn: 9}"}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {"bgp.peers[10.255.0.9]={asn: 9}"}, rig.now);
   rig.establish(1, 9);
   EXPECT_THAT(rig.peers[1].routes, SizeIs(rig.peers[0].routes.size() + 1));
-  reconfigure(rig.node(), leaf, {"bgp.peers[10.255.0.9]={asn: 8}"}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {"bgp.peers[10.255.0.9]={asn: 8}"}, rig.now);
   rig.establish(1, 8);
-  reconfigure(rig.node(), leaf, {}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {}, rig.now);
   EXPECT_THAT(rig.peers[1].notifications, ElementsAre(bgp::Error::configuration_change, bgp::Error::deconfigured));
   EXPECT_THAT(rig.peers[0].notifications, IsEmpty());
-  reconfigure(rig.node(), leaf, {"bgp.asn=7"}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {"bgp.asn=7"}, rig.now);
   EXPECT_THAT(rig.peers[0].notifications, ElementsAre(bgp::Error::configuration_change));
 }
 
 TEST_P(Evpn, BgpCanGoAndComeBackWithTheHostsThatWereLearned) {
   speak("red", alice);
   rig.announce({.mac = bob});
-  reconfigure(rig.node(), leaf, {"bgp=null", "vrfs.red.vni=null", "vrfs.blue.vni=null"}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {"bgp=null", "vrfs.red.vni=null", "vrfs.blue.vni=null"}, rig.now);
   EXPECT_EQ(rig.place_of(bob), "");
   EXPECT_THAT(rig.node().controller().vteps().ids(), IsEmpty());
-  reconfigure(rig.node(), leaf, {}, rig.now);
+  reconfigure(rig.node(), evpn_leaf, {}, rig.now);
   rig.establish(0, 65000);
   EXPECT_NE(rig.told(alice), nullptr);
 }

@@ -8,7 +8,7 @@
 namespace weft::test::fuzz {
 namespace {
 
-constexpr const char* leaf = R"(
+constexpr const char* reflector = R"(
 loopback: 10.255.0.1
 ports:
   up: {address: [10.0.0.1/24, "2001:db8::1/64"], mac: "02:00:00:00:00:f1"}
@@ -27,7 +27,7 @@ constexpr bgp::PeerId stranger = 3;  // has to open its session itself
 
 /// Each part is a peer, a kind, a wait, and a message's body, bare bytes or a frame.
 void bgp_messages(Input input) {
-  BgpRig rig{leaf};
+  BgpRig rig{reflector};
   rig.establish(0, 65000);
   rig.establish(1, 65001);
   rig.establish(2, 65001);

@@ -13,13 +13,12 @@ namespace {
 using testing::ElementsAre;
 using testing::ElementsAreArray;
 
-constexpr unsigned ack = 0x10;
 constexpr unsigned push = 0x08;
 
 struct Segment {
   unsigned number = 0;
   std::size_t size = 1000;
-  unsigned flags = ack;
+  unsigned flags = tcp_ack;
   unsigned ecn = ect0;
   bool ipv6 = false;
 
@@ -65,12 +64,12 @@ std::vector<std::size_t> runs_of(const std::vector<Segment>& segments) {
 }
 
 TEST(Coalescer, ARunEndsWhereSegmentsCouldNotBeMadeAgain) {
-  EXPECT_THAT(runs_of({{0}, {1}, {2}, {3, 1000, ack | push}, {4}}), ElementsAre(4, 1));
+  EXPECT_THAT(runs_of({{0}, {1}, {2}, {3, 1000, tcp_ack | push}, {4}}), ElementsAre(4, 1));
   EXPECT_THAT(runs_of({{0}, {1, 999}, {2}}), ElementsAre(2, 1));
   EXPECT_THAT(runs_of({{0}, {1, 1001}}), ElementsAre(1, 1));
   EXPECT_THAT(runs_of({{0}, {1}, {3}, {4}}), ElementsAre(2, 2));
-  EXPECT_THAT(runs_of({{0}, {1, 1000, ack | 0x01}}), ElementsAre(1, 1));
-  EXPECT_THAT(runs_of({{0}, {1}, {2, 1000, ack, ce}, {3, 1000, ack, ce}, {4}}), ElementsAre(2, 2, 1));
+  EXPECT_THAT(runs_of({{0}, {1, 1000, tcp_ack | 0x01}}), ElementsAre(1, 1));
+  EXPECT_THAT(runs_of({{0}, {1}, {2, 1000, tcp_ack, ce}, {3, 1000, tcp_ack, ce}, {4}}), ElementsAre(2, 2, 1));
   EXPECT_THAT(runs_of({{0}, {.number = 1, .size = 900, .ipv6 = true}}), ElementsAre(1, 1));
 }
 

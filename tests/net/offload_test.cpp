@@ -12,7 +12,6 @@ namespace {
 
 using Frames = std::vector<Octets>;
 
-constexpr unsigned ack = 0x10;
 constexpr unsigned fin_and_push = 0x09;
 constexpr unsigned window_reduced = 0x80;
 
@@ -43,10 +42,10 @@ using Wrapper = std::function<Octets(const Octets& packet, unsigned index)>;
 void expect_tcp_is_cut(Ip ip, const Wrapper& wrap) {
   const Octets payload = filler(2500);
   ip.id = 0xffff;
-  const Octets whole = wrap(tcp(ip, 0xffff'fe00, ack | fin_and_push | window_reduced, payload), 0);
+  const Octets whole = wrap(tcp(ip, 0xffff'fe00, tcp_ack | fin_and_push | window_reduced, payload), 0);
 
   Frames expected;
-  for (const unsigned flags : {ack | window_reduced, ack, ack | fin_and_push}) {
+  for (const unsigned flags : {tcp_ack | window_reduced, tcp_ack, tcp_ack | fin_and_push}) {
     const auto index = static_cast<unsigned>(expected.size());
     expected.push_back(wrap(tcp(ip, 0xffff'fe00 + 1001 * index, flags, payload.slice(1001 * index, 1001)), index));
     ++ip.id;
@@ -65,7 +64,7 @@ TEST(Segmenter, PassesOnAFrameThatNeedsNothing) { EXPECT_EQ(segments(filler(77),
 TEST(Segmenter, FinishesAChecksumFromThePseudoHeadersSum) {
   for (const Ip& ip : both_versions) {
     for (const auto& [packet, protocol, offset] :
-         {std::tuple{datagram(ip, 101), 17, 6}, {tcp(ip, 1, ack, filler(33)), 6, 16}}) {
+         {std::tuple{datagram(ip, 101), 17, 6}, {tcp(ip, 1, tcp_ack, filler(33)), 6, 16}}) {
       const std::size_t start = 14 + ip.header_size();
       Octets frame = link.carrying(packet);
       frame.set_word(start + offset, ~internet_checksum(pseudo_header(ip, protocol, frame.size() - start)));
@@ -112,7 +111,7 @@ TEST(Segmenter, CutsUdpIntoDatagrams) {
 }
 
 TEST(Segmenter, RefusesARequestThatDoesNotFitTheFrame) {
-  const Octets frame = link.carrying(tcp(both_versions[0], 1, ack, filler(3000)));
+  const Octets frame = link.carrying(tcp(both_versions[0], 1, tcp_ack, filler(3000)));
   OffloadRequest no_size = request_for(OffloadRequest::tcp_over_ipv4, 34, 16);
   no_size.segment_size = 0;
   EXPECT_FALSE(segments(frame, no_size));
@@ -127,7 +126,7 @@ TEST(Segmenter, GarbageIsRefusedOrCutWithinItsBounds) {
   int accepted = 0;
   for (int i = 0; i < 10'000; ++i) {
     const Ip& ip = both_versions[random() % 2];
-    Octets frame = link.carrying(random() % 2 == 0 ? tcp(ip, 1, ack, filler(60)) : datagram(ip));
+    Octets frame = link.carrying(random() % 2 == 0 ? tcp(ip, 1, tcp_ack, filler(60)) : datagram(ip));
     if (random() % 2 == 0) frame = link.carrying(vxlan(both_versions[random() % 2], 1, frame));
     for (unsigned changes = random() % 4; changes > 0; --changes) frame[random() % frame.size()] = random();
     frame = frame.slice(0, 1 + random() % (2 * frame.size()));

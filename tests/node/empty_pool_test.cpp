@@ -7,7 +7,7 @@
 namespace weft::test {
 namespace {
 
-constexpr const char* leaf = R"(
+constexpr const char* flooding_leaf = R"(
 loopback: 10.255.0.1
 ports:
   a: {vlan: 1}
@@ -19,7 +19,7 @@ vlans:
 routes: {10.255.0.0/24: 10.0.0.0}
 neighbors: {10.0.0.0: "02:00:00:00:00:f0"}
 )";
-constexpr PortId port_count = 4;
+constexpr PortId leaf_ports = 4;
 
 class EmptyPool : public testing::Test, private PacketPool {
  protected:
@@ -29,7 +29,7 @@ class EmptyPool : public testing::Test, private PacketPool {
     std::size_t sent = 0;
     for (const Time end = now_ + 50us; now_ < end; now_ += 5us) {
       node_.run_timers(now_);
-      for (PortId port = 0; port < port_count; ++port) {
+      for (PortId port = 0; port < leaf_ports; ++port) {
         Burst leaving;
         if (node_.next_deadline(port) <= now_) node_.transmit(port, now_, leaving);
         leaving.drain([&](Packet /*packet*/) { ++sent; });
@@ -65,7 +65,7 @@ class EmptyPool : public testing::Test, private PacketPool {
 
   std::mt19937 chance_{1};
   HeapPool heap_;
-  VirtualSwitch node_{plan_of(leaf), *this};
+  VirtualSwitch node_{plan_of(flooding_leaf), *this};
   Time now_{};
 };
 

@@ -7,7 +7,7 @@
 namespace weft::test {
 namespace {
 
-constexpr PortId port_count = 6;
+constexpr PortId ports_each = 6;
 constexpr std::size_t number_at = 42;
 
 std::string file_for(unsigned side, Family underlay) {
@@ -120,7 +120,7 @@ void EdgePair::serve_host(unsigned number) {
 }
 
 void EdgePair::serve_switch(Side side) {
-  for (PortId port = 0; nodes_[side] && port < port_count; ++port) {
+  for (PortId port = 0; nodes_[side] && port < ports_each; ++port) {
     if (nodes_[side]->next_deadline(port) > now) continue;
     Burst leaving;
     nodes_[side]->transmit(port, now, leaving);
@@ -163,7 +163,7 @@ void EdgePair::run_for(Duration span) {
     Time next = std::min({on_way_.empty() ? never : on_way_.begin()->first, start_at_[left], start_at_[right]});
     for (const Host& host : hosts_) next = std::min(next, due(host));
     for (const auto& node : nodes_) {
-      for (PortId port = 0; node && port < port_count; ++port) next = std::min(next, node->next_deadline(port));
+      for (PortId port = 0; node && port < ports_each; ++port) next = std::min(next, node->next_deadline(port));
     }
     if (next > end) break;
     if (next > now) steps_at_once = 0;

@@ -4,7 +4,7 @@
 namespace weft::test {
 namespace {
 
-constexpr const char* leaf = R"(
+constexpr const char* tunnel_leaf = R"(
 loopback: [10.255.0.1, "2001:db8:ff::1"]
 ports:
   host: {vlan: 10}
@@ -28,7 +28,7 @@ const Octets inner = Link{station(1), station(2)}.carrying(datagram({"2001:db8:1
 /// What a new switch sends, from all of its ports, for one frame.
 std::vector<Octets> answer_to(PortId port, const Octets& frame, bool two_pieces) {
   HeapPool pool;
-  VirtualSwitch node{plan_of(leaf), pool};
+  VirtualSwitch node{plan_of(tunnel_leaf), pool};
   Packet packet = pool.copy_of(frame);
   if (two_pieces) packet = packet.share(pool);
   EXPECT_EQ(packet.is_one_piece(), !two_pieces);

@@ -10,7 +10,7 @@ namespace weft::test {
 namespace {
 
 constexpr Priority lane = 3;
-constexpr Bytes window = 256 * cell_size;
+constexpr Bytes credit_window = 256 * cell_size;
 constexpr std::size_t one_cell = cell_size.count;
 
 PortProfile credited_port() {
@@ -19,7 +19,7 @@ PortProfile credited_port() {
   port.mtu = 1500;
   port.nominal_speed = gbps(100);
   port.credited.add(lane);
-  port.credits[lane] = window;
+  port.credits[lane] = credit_window;
   return port;
 }
 
@@ -101,7 +101,7 @@ TEST(Credits, NeverOverrunTheBufferAndAllComeBackAfterLoss) {
     for (int half = 0; half < 2; ++half) pair.sender.on_sent(lane, ((std::size_t{1} << 31) - 500) * one_cell, {});
     for (int step = 0; step < 3000; ++step) {
       pair.step(60 + pick(pair.random.next(), 1455));
-      ASSERT_LE(pair.held[lane], window);
+      ASSERT_LE(pair.held[lane], credit_window);
       if (pair.random.chance({0.02})) pair.drain(pick(pair.random.next(), 50));
     }
     EXPECT_GT(pair.sender.time_starved(pair.now), 0us);
@@ -113,7 +113,7 @@ TEST(Credits, NeverOverrunTheBufferAndAllComeBackAfterLoss) {
       pair.step(one_cell);
     }
     // It stops only when the room that is left is one cell short of the largest frame.
-    EXPECT_EQ(pair.held[lane], window - credited_port().largest_charge() + cell_size);
+    EXPECT_EQ(pair.held[lane], credit_window - credited_port().largest_charge() + cell_size);
     pair.sender.reset(pair.now);
     EXPECT_LT(pair.sender.announce({}, pair.now).sent, 1U << 31) << "the count never wrapped";
   }

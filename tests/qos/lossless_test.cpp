@@ -17,8 +17,6 @@ using testing::SizeIs;
 
 constexpr unsigned senders = 7;
 constexpr unsigned sink = 8;
-constexpr unsigned priority_3 = 1 << 3;
-constexpr unsigned longest_pause = 0xffff;
 
 /// The share of the time from the first frame's start to the last one's that the link was sending.
 double utilisation(const std::vector<Departure>& departures, double gigabits) {

@@ -10,8 +10,6 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr unsigned priority_3 = 1 << 3;
-constexpr unsigned longest_pause = 0xffff;
 const Deployment as_if_live{.slack = {.reaction = 1ms}};
 
 /// How far below the longest pause each XOFF on a port fell.

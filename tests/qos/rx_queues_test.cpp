@@ -15,9 +15,8 @@ using testing::IsEmpty;
 using testing::ThrowsMessage;
 
 constexpr std::size_t shards = 3;
-constexpr unsigned priority_3 = 1 << 3;
 constexpr std::size_t port_at = 34;
-constexpr std::size_t number_at = 42;
+constexpr std::size_t payload_at = 42;
 
 Octets numbered(unsigned from, unsigned to, unsigned flow, unsigned number) {
   const Ip ip{"10.0.0." + std::to_string(from), "10.0.0." + std::to_string(to), roce_dscp, ect0};
@@ -58,7 +57,7 @@ TEST(RxQueues, AnIncastLosesNothingAndKeepsEachFlowInOrder) {
   EXPECT_THAT(bench.drops(), IsEmpty());
   std::map<unsigned, unsigned> next;
   for (const auto& [time, frame] : bench.departures("p4")) {
-    ASSERT_EQ(frame.word_at(number_at), next[frame.word_at(port_at)]++);
+    ASSERT_EQ(frame.word_at(payload_at), next[frame.word_at(port_at)]++);
   }
   EXPECT_EQ(bench.departures("p4").size(), 3 * flows * frames);
   const SwitchReport report = bench.report();

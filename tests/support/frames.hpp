@@ -68,6 +68,7 @@ Octets udp(const Ip& ip, unsigned from_port, unsigned to_port, const Octets& pay
            UdpChecksum checksum = UdpChecksum::present);
 /// UDP that makes the whole packet `size` bytes long.
 Octets datagram(const Ip& ip, std::size_t size = 100, unsigned from_port = 1000);
+inline constexpr unsigned tcp_ack = 0x10;
 Octets tcp(const Ip& ip, std::uint32_t sequence, unsigned flags, const Octets& payload);
 Octets icmp(const Ip& ip, const Icmp& message, const Octets& body);
 Octets echo_request(const Ip& ip, std::size_t body_size = 56);
@@ -99,6 +100,8 @@ Octets who_has(const std::string& mac, const Ip& addresses);
 Octets is_at(const Link& link, const Ip& addresses);
 /// Bit n of `priorities` is priority n.
 Octets pause_frame(const std::string& mac, unsigned priorities, unsigned quanta);
+inline constexpr unsigned priority_3 = 1 << 3;
+inline constexpr unsigned longest_pause = 0xffff;
 
 /// The TOS byte or traffic class of an untagged IP frame.
 unsigned traffic_class_of(const Octets& frame);

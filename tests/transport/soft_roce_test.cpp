@@ -35,7 +35,7 @@ class SparseMemory final : public roce::Memory {
   std::map<std::uint64_t, std::uint8_t> bytes_;
 };
 
-using Frames = std::vector<RoceFrame>;
+using RoceFrames = std::vector<RoceFrame>;
 
 IpView ip_of(RoceFrame& frame) { return IpView::in_frame(frame.head); }
 
@@ -63,7 +63,7 @@ struct End {
 
   nic::QpNumber connect(nic::Nic& nic, const nic::Reliability& settings) const {
     RoceFrame in = (requests_in.empty() ? responses_in : requests_in).at(0);
-    const Frames& out = requests_out.empty() ? responses_out : requests_out;
+    const RoceFrames& out = requests_out.empty() ? responses_out : requests_out;
     nic.connect(nic.create_reliable(settings, in.headers.dest_qp),
                 {.path = {.source = ip_of(in).destination(), .destination = ip_of(in).source()},
                  .remote_qp = out.empty() ? 0 : out[0].headers.dest_qp,
@@ -72,7 +72,7 @@ struct End {
     return in.headers.dest_qp;
   }
 
-  Frames requests_in, responses_in, requests_out, responses_out;
+  RoceFrames requests_in, responses_in, requests_out, responses_out;
 };
 
 struct Replay {
@@ -88,7 +88,7 @@ struct Replay {
 class SoftRoce : public testing::Test {
  protected:
   /// What weft answers to the requests that came to one end.
-  Frames answers(const End& end, const Replay& replay) {
+  RoceFrames answers(const End& end, const Replay& replay) {
     const nic::QpNumber qp = end.connect(station.nic, settings);
     for (std::size_t i = 0; i < end.requests_in.size(); ++i) {
       const RoceFrame& frame = end.requests_in[i];
@@ -99,13 +99,13 @@ class SoftRoce : public testing::Test {
       EXPECT_EQ(station.receive(frame, frame.time), Fate::accepted);
       station.drain(frame.time);
     }
-    Frames frames = std::exchange(station.sent, {});
+    RoceFrames frames = std::exchange(station.sent, {});
     if (replay.lost_response) frames.erase(frames.begin() + static_cast<std::ptrdiff_t>(*replay.lost_response));
     station.nic.destroy(qp);
     return frames;
   }
 
-  static void expect_same(const Frames& ours, const Frames& theirs, bool with_content = true) {
+  static void expect_same(const RoceFrames& ours, const RoceFrames& theirs, bool with_content = true) {
     ASSERT_EQ(ours.size(), theirs.size());
     constexpr std::size_t bth_and_aeth = 16;
     for (std::size_t i = 0; i < ours.size(); ++i) {
@@ -117,7 +117,7 @@ class SoftRoce : public testing::Test {
   }
 
   /// Posts the work and takes the captured responses, in their time.
-  Frames requests(const End& end, const std::vector<roce::SendRequest>& work) {
+  RoceFrames requests(const End& end, const std::vector<roce::SendRequest>& work) {
     Octets pattern(6000);
     for (std::size_t i = 0; i < pattern.size(); ++i) pattern[i] = i % 251;
     memory.write(0, 0, pattern);
@@ -168,7 +168,7 @@ TEST_F(SoftRoce, TheResponderGivesTheSameAnswers) {
 
 TEST_F(SoftRoce, ARepeatedReadDiffersOnlyInBeginningWithFirst) {
   const End end{"loss-read", 2};
-  Frames ours = answers(end, {.capture = {}, .lost_response = 1});
+  RoceFrames ours = answers(end, {.capture = {}, .lost_response = 1});
   roce::Headers again = ours.at(3).headers;
   EXPECT_EQ(again.opcode, Opcode::read_response_first);
   again.opcode = Opcode::read_response_middle;
@@ -194,7 +194,7 @@ TEST_F(SoftRoce, ABadIcrcGetsNoAnswer) {
 
 TEST_F(SoftRoce, DatagramsAreDelivered) {
   for (const std::string capture : {"ud-pingpong", "cm-rping", "cm-reject"}) {
-    const Frames frames = End{capture, 2, roce::Service::ud}.requests_in;
+    const RoceFrames frames = End{capture, 2, roce::Service::ud}.requests_in;
     const roce::Headers& first = frames.at(0).headers;
     const nic::QpNumber qp = station.nic.create_datagram(first.deth.queue_key, settings, 3, first.dest_qp);
     for (const RoceFrame& frame : frames) {

@@ -11,8 +11,6 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::SizeIs;
 using uet::ControlType;
-using uet::Fate;
-using uet::Opcode;
 using uet::ReturnCode;
 
 /// Does something to the nth request, counting from 0, and leaves the rest alone.
@@ -34,7 +32,7 @@ TEST(UetDelivery, TheFirstPacketCarriesDataAndTheLastClosesBothEnds) {
   for (const Family family : {Family::ipv4, Family::ipv6}) {
     UetRig rig{uet_profile(), family};
     const uet::PdcId id = rig.open();
-    rig.alice.endpoint->post(id, {5, Opcode::write, extent(0, 60'000), 0, Ram::open_key, 0xfeed}, rig.now);
+    rig.alice.endpoint->post(id, {5, uet::Opcode::write, extent(0, 60'000), 0, Ram::open_key, 0xfeed}, rig.now);
     rig.alice.endpoint->close(id, rig.now);
     rig.run();
 
@@ -55,7 +53,7 @@ TEST(UetDelivery, TheFirstPacketCarriesDataAndTheLastClosesBothEnds) {
 TEST(UetDelivery, ATrimIsRepairedInOneRoundTrip) {
   UetRig rig;
   rig.toward_bob = on_request(0, [](UetFrame& frame) { frame.trim(); });
-  rig.post(rig.open(), Opcode::write, 1000);
+  rig.post(rig.open(), uet::Opcode::write, 1000);
   rig.run(5us);
   EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::ok));
   EXPECT_EQ(rig.bob.sent[0].pds().source, 0) << "a trimmed packet opens nothing";
@@ -66,7 +64,7 @@ TEST(UetDelivery, ATrimIsRepairedInOneRoundTrip) {
 TEST(UetDelivery, ALatePacketIsNotALostOne) {
   UetRig rig;
   rig.toward_bob = on_request(3, [](UetFrame& frame) { frame.delays = {4us}; });
-  rig.post(rig.open(), Opcode::write, 200'000);
+  rig.post(rig.open(), uet::Opcode::write, 200'000);
   rig.run();
   EXPECT_TRUE(same_start(rig, 200'000));
   EXPECT_EQ(rig.alice.endpoint->totals().retransmits, 0);
@@ -75,7 +73,7 @@ TEST(UetDelivery, ALatePacketIsNotALostOne) {
 TEST(UetDelivery, ALossIsSeenFromLaterArrivalsAndOnlyThatPacketIsResent) {
   UetRig rig;
   rig.toward_bob = on_request(3, &UetFrame::lose);
-  rig.post(rig.open(), Opcode::write, 200'000);
+  rig.post(rig.open(), uet::Opcode::write, 200'000);
   rig.run();
   EXPECT_TRUE(same_start(rig, 200'000));
   EXPECT_EQ(rig.alice.endpoint->totals().retransmits, 1);
@@ -86,10 +84,10 @@ TEST(UetDelivery, APathThatProvesSlowStopsCausingResends) {
   UetRig rig;
   rig.toward_bob = [count = 0](UetFrame& frame) mutable { frame.delays = {++count % 10 == 0 ? 9us : 0us}; };
   const uet::PdcId id = rig.open();
-  rig.post(id, Opcode::write, 200'000);
+  rig.post(id, uet::Opcode::write, 200'000);
   rig.run();
   const std::uint64_t while_learning = rig.alice.endpoint->totals().retransmits;
-  rig.post(id, Opcode::write, 200'000);
+  rig.post(id, uet::Opcode::write, 200'000);
   rig.run();
   EXPECT_GT(while_learning, 0);
   EXPECT_EQ(rig.alice.endpoint->totals().retransmits, while_learning);
@@ -99,14 +97,14 @@ TEST(UetDelivery, TheTimerDoublesAndThenTheConnectionFailsAndOpensAgain) {
   UetRig rig;
   rig.toward_bob = &UetFrame::lose;
   const uet::PdcId id = rig.open();
-  rig.post(id, Opcode::write, 10);
+  rig.post(id, uet::Opcode::write, 10);
   rig.run();
   ASSERT_THAT(rig.alice.sent, SizeIs(6));
   for (int retry = 0; retry < 5; ++retry) {
     EXPECT_EQ(rig.alice.sent[retry + 1].time - rig.alice.sent[retry].time, 8 * 2100ns * (1 << retry));
   }
   rig.toward_bob = [](UetFrame& /*frame*/) {};
-  rig.post(id, Opcode::write, 10);
+  rig.post(id, uet::Opcode::write, 10);
   rig.run();
   EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::undeliverable, ReturnCode::ok));
   EXPECT_GT(std::abs(rig.alice.sent[6].pds().psn - rig.alice.sent[0].pds().psn), 1 << 16);
@@ -118,13 +116,13 @@ TEST(UetDelivery, NoPsnGoesPastTheWindowWhileAHoleStays) {
   profile.sender.retries = 100;
   UetRig rig{profile};
   const uet::PdcId id = rig.open();
-  rig.post(id, Opcode::write, 1);
+  rig.post(id, uet::Opcode::write, 1);
   rig.run();
   const uet::Psn hole = rig.alice.sent[0].pds().psn + 1;
   rig.toward_bob = [&](UetFrame& frame) {
     if (frame.pds().psn == hole) frame.lose();
   };
-  rig.post(id, Opcode::write, 100'000);
+  rig.post(id, uet::Opcode::write, 100'000);
   rig.run(1ms);
   std::int32_t furthest = 0;
   for (const UetFrame& frame : rig.alice.sent) furthest = std::max(furthest, frame.pds().psn - hole);
@@ -132,14 +130,14 @@ TEST(UetDelivery, NoPsnGoesPastTheWindowWhileAHoleStays) {
 
   UetFrame beyond = rig.alice.sent[5];
   beyond.rewrite([&](uet::Pds& pds, uet::Ses& /*ses*/) { pds.psn = hole + 128; });
-  EXPECT_EQ(rig.give_bob(beyond), Fate::beyond_window);
+  EXPECT_EQ(rig.give_bob(beyond), uet::Fate::beyond_window);
 }
 
 TEST(UetDelivery, OrderedModeKeepsOnePathAndGoesBack) {
   UetRig rig;
   rig.toward_bob = on_request(2, &UetFrame::lose);
   const uet::PdcId id = rig.open(uet::Mode::rod);
-  for (std::uint64_t message = 0; message < 8; ++message) rig.post(id, Opcode::send, 100, message * 100);
+  for (std::uint64_t message = 0; message < 8; ++message) rig.post(id, uet::Opcode::send, 100, message * 100);
   rig.run();
   ASSERT_THAT(rig.bob.arrivals, SizeIs(8));
   for (std::uint64_t message = 0; message < 8; ++message)
@@ -151,7 +149,7 @@ TEST(UetDelivery, OrderedModeKeepsOnePathAndGoesBack) {
 TEST(UetDelivery, AShortReadReturnsInItsAckAndALongOneInRequests) {
   for (const std::uint32_t length : {0, 16, 17, 100'000}) {
     UetRig rig;
-    rig.post(rig.open(), Opcode::read, length);
+    rig.post(rig.open(), uet::Opcode::read, length);
     rig.run();
     EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::ok));
     EXPECT_TRUE(same_start(rig, length));
@@ -165,8 +163,8 @@ TEST(UetDelivery, AnErrorIsKeptUntilItsSenderHasSeenIt) {
     if (frame.read().ses.code == ReturnCode::not_permitted && !std::exchange(lost, true)) frame.lose();
   };
   const uet::PdcId id = rig.open();
-  rig.post(id, Opcode::write, 10, 0, Ram::wrong_key);
-  rig.post(id, Opcode::write, 10, 10);
+  rig.post(id, uet::Opcode::write, 10, 0, Ram::wrong_key);
+  rig.post(id, uet::Opcode::write, 10, 10);
   rig.run();
   EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::not_permitted, ReturnCode::ok));
   EXPECT_EQ(count_of(rig.alice, ControlType::ack_request), 1);
@@ -177,13 +175,13 @@ TEST(UetDelivery, EachRefusalHasItsCode) {
   UetRig rig;
   const uet::PdcId id = rig.open();
   rig.bob.buffer_size = 500;
-  rig.post(id, Opcode::send, 501);
-  rig.post(id, Opcode::read, 1000, 0, Ram::wrong_key);
-  rig.post(id, Opcode::write, 1000, 0, Ram::read_only_key);
-  rig.post(id, Opcode::tagged_send, 10);
+  rig.post(id, uet::Opcode::send, 501);
+  rig.post(id, uet::Opcode::read, 1000, 0, Ram::wrong_key);
+  rig.post(id, uet::Opcode::write, 1000, 0, Ram::read_only_key);
+  rig.post(id, uet::Opcode::tagged_send, 10);
   rig.run();
   rig.bob.buffer_size = 0;
-  rig.post(id, Opcode::send, 10);
+  rig.post(id, uet::Opcode::send, 10);
   rig.run();
   EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::too_long, ReturnCode::not_permitted, ReturnCode::not_permitted,
                                              ReturnCode::unsupported_operation, ReturnCode::no_match));
@@ -212,7 +210,7 @@ TEST(UetDelivery, ALateSynDoesNotReopenAClosedConnection) {
   UetRig rig;
   rig.toward_bob = on_request(0, [](UetFrame& frame) { frame.delays = {0ms, 1ms}; });
   const uet::PdcId id = rig.open();
-  rig.post(id, Opcode::send, 10);
+  rig.post(id, uet::Opcode::send, 10);
   rig.alice.endpoint->close(id, rig.now);
   rig.run();
   EXPECT_THAT(rig.bob.arrivals, SizeIs(1));
@@ -223,11 +221,11 @@ TEST(UetDelivery, ARestartedTargetEndsTheConnectionAndTakesTheNext) {
   const uet::PdcId id = rig.open();
   for (int message = 0; message < 3; ++message) {
     if (message == 1) rig.bob.restart(uet_profile());
-    rig.post(id, Opcode::write, 10);
+    rig.post(id, uet::Opcode::write, 10);
     rig.run();
   }
   EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::ok, ReturnCode::undeliverable, ReturnCode::ok));
-  EXPECT_EQ(rig.bob.fates[Fate::stale_connection], 1);
+  EXPECT_EQ(rig.bob.fates[uet::Fate::stale_connection], 1);
 }
 
 TEST(UetDelivery, AFullTargetMakesOthersWaitAndAsksTheIdleToClose) {
@@ -236,11 +234,11 @@ TEST(UetDelivery, AFullTargetMakesOthersWaitAndAsksTheIdleToClose) {
   small.idle_limit = 1ms;
   UetRig rig;
   rig.bob.restart(small);
-  rig.post(rig.open(), Opcode::write, 10);
-  rig.post(rig.open(), Opcode::write, 10);
+  rig.post(rig.open(), uet::Opcode::write, 10);
+  rig.post(rig.open(), uet::Opcode::write, 10);
   rig.run();
   EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::ok, ReturnCode::ok));
-  EXPECT_GT(rig.bob.fates[Fate::too_many_connections], 0);
+  EXPECT_GT(rig.bob.fates[uet::Fate::too_many_connections], 0);
   EXPECT_EQ(count_of(rig.bob, ControlType::close_request), 2);
   EXPECT_EQ(rig.bob.endpoint->connection_count(), 0);
 }
@@ -253,7 +251,7 @@ TEST(UetDelivery, CreditHoldsASenderToItsReceiversRate) {
   profile.network.speed = gbps(10);
   rig.bob.restart(profile);
   const uet::PdcId id = rig.open();
-  for (int message = 0; message < 20; ++message) rig.post(id, Opcode::write, 200'000);
+  for (int message = 0; message < 20; ++message) rig.post(id, uet::Opcode::write, 200'000);
   rig.run(100us);
   const std::size_t before = rig.alice.endpoint->totals().packets;
   rig.run(1ms);
@@ -295,15 +293,16 @@ TEST(UetDelivery, InAStormEveryMessageArrivesOnceAndWhole) {
     std::vector<ReturnCode> codes;
     std::vector<std::uint64_t> placed;
     for (std::uint32_t address = 0; address < messages * room; address += room) {
-      const Opcode opcode = std::array{Opcode::write, Opcode::send, Opcode::read}[random.next() % 3];
+      const uet::Opcode opcode =
+          std::array{uet::Opcode::write, uet::Opcode::send, uet::Opcode::read}[random.next() % 3];
       const auto length = static_cast<std::uint32_t>(1 + random.next() % (random.chance({0.3}) ? 20 : room));
-      const bool refused = opcode != Opcode::send && random.chance({0.1});
+      const bool refused = opcode != uet::Opcode::send && random.chance({0.1});
       rig.post(id, opcode, length, address, refused ? Ram::wrong_key : Ram::open_key);
       codes.push_back(refused ? ReturnCode::not_permitted : ReturnCode::ok);
       if (refused) continue;
-      auto [from, to] = opcode == Opcode::read ? std::tie(at_bob, at_alice) : std::tie(at_alice, at_bob);
+      auto [from, to] = opcode == uet::Opcode::read ? std::tie(at_bob, at_alice) : std::tie(at_alice, at_bob);
       std::copy_n(&from[address], length, &to[address]);
-      if (opcode != Opcode::read) placed.push_back(address);
+      if (opcode != uet::Opcode::read) placed.push_back(address);
     }
     rig.alice.endpoint->close(id, rig.now);
     rig.run(2s);

@@ -9,14 +9,13 @@ namespace weft::test {
 namespace {
 
 using uet::Trailer;
-using uet::Verdict;
 
 std::vector<Octets> frames_of(const std::string& name) { return frames_in(fixture("uet/" + name + ".pcap")); }
 
 void expect_same_headers(Octets frame, Trailer trailer) {
   const IpView ip = IpView::in_frame(frame);
   const uet::Received packet = uet::parse(ip, trailer);
-  ASSERT_EQ(packet.verdict, Verdict::valid);
+  ASSERT_EQ(packet.verdict, uet::Verdict::valid);
   const std::size_t pds_size = size_of(packet.pds.type);
   Octets made(pds_size + (packet.is_trimmed() ? 0 : size_of(packet.pds.next)));
   encode(packet.pds, made.data());

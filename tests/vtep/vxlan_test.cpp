@@ -11,7 +11,7 @@ using testing::IsEmpty;
 using testing::Key;
 using testing::SizeIs;
 
-constexpr const char* leaf = R"(
+constexpr const char* vxlan_leaf = R"(
 loopback: [10.255.0.1, "2001:db8:ff::1"]
 ports:
   host: {vlan: 10, mtu: 9500}
@@ -47,7 +47,7 @@ class Vtep : public testing::TestWithParam<std::tuple<int, std::size_t>> {
   static Bench make(std::vector<std::string> settings = {}) {
     settings.push_back("vlans.10={flood: ['" + vtep(2) + "', '" + vtep(3) + "'], macs: {'" + station(2) + "': '" +
                        vtep(2) + "'}}");
-    return Bench{leaf, {.settings = settings, .deployment = {.shards = std::get<1>(GetParam())}}};
+    return Bench{vxlan_leaf, {.settings = settings, .deployment = {.shards = std::get<1>(GetParam())}}};
   }
 
   static Octets arriving(const Ip& outer, const Octets& inner, unsigned vni = 10010) {

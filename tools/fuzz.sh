@@ -6,7 +6,7 @@ fuzz_one() {
   mkdir -p "$learned" build/fuzz/findings
   if [[ $1 == *_file || $1 == api ]]; then dictionary=(-dict=build/fuzz/keys.dict); fi
   if WEFT_FUZZ_TARGET=$1 UBSAN_OPTIONS=print_stacktrace=1 build/fuzz/tests/weft-fuzz "-max_total_time=${FUZZ_SECONDS:-900}" \
-    -max_len=4096 -timeout=60 "-artifact_prefix=build/fuzz/findings/$1-" "${dictionary[@]}" \
+    -max_len=4096 -len_control=10 -timeout=60 "-artifact_prefix=build/fuzz/findings/$1-" "${dictionary[@]}" \
     "$learned" "tests/fuzz/corpus/$1" >"$log" 2>&1 </dev/null; then
     echo "$1: $(grep -a DONE "$log")"
   else

@@ -41,7 +41,7 @@ class EmptyPool : public testing::Test, private PacketPool {
   SwitchReport settle() {
     for (int second = 0; second < 5; ++second) {
       now_ += 1s;
-      offer(unicast_);
+      offer(unicast);
     }
     return node_.report(now_);
   }
@@ -52,14 +52,14 @@ class EmptyPool : public testing::Test, private PacketPool {
     EXPECT_EQ(heap_.outstanding(), 0);
   }
 
-  const Octets unicast_ = Link{station(1), station(1)}.carrying(datagram({"10.1.0.2", "10.1.0.3"}));
-  const Octets flooded_ = Link{station(1), station(9)}.carrying(datagram({"10.1.0.2", "10.1.0.9"}, 1000));
-  const Octets ping_ = Link{station(1), station(0xf1)}.carrying(echo_request({"10.1.0.2", "10.1.0.1"}));
-  unsigned percent_refused_ = 0;
+  const Octets unicast = Link{station(1), station(1)}.carrying(datagram({"10.1.0.2", "10.1.0.3"}));
+  const Octets flooded = Link{station(1), station(9)}.carrying(datagram({"10.1.0.2", "10.1.0.9"}, 1000));
+  const Octets ping = Link{station(1), station(0xf1)}.carrying(echo_request({"10.1.0.2", "10.1.0.1"}));
+  unsigned percent_refused = 0;
 
  private:
   Packet allocate(std::size_t size) override {
-    return chance_() % 100 < percent_refused_ ? Packet{} : heap_.allocate(size);
+    return chance_() % 100 < percent_refused ? Packet{} : heap_.allocate(size);
   }
   void compact(Packet& /*packet*/) override {}
 
@@ -70,22 +70,22 @@ class EmptyPool : public testing::Test, private PacketPool {
 };
 
 TEST_F(EmptyPool, CopiesAreNamedDropsUntilItFillsAgain) {
-  percent_refused_ = 100;
-  EXPECT_EQ(offer(flooded_), 1) << "the last exit takes the frame itself";
-  EXPECT_EQ(offer(ping_), 0);
+  percent_refused = 100;
+  EXPECT_EQ(offer(flooded), 1) << "the last exit takes the frame itself";
+  EXPECT_EQ(offer(ping), 0);
   EXPECT_EQ(settle().drops[Drop::no_packet_memory], 3);
 
-  percent_refused_ = 0;
-  EXPECT_EQ(offer(flooded_), 4);
-  EXPECT_EQ(offer(ping_), 1);
+  percent_refused = 0;
+  EXPECT_EQ(offer(flooded), 4);
+  EXPECT_EQ(offer(ping), 1);
 }
 
 TEST_F(EmptyPool, NoFrameGoesUncountedWhicheverAllocationFails) {
-  percent_refused_ = 30;
+  percent_refused = 30;
   for (unsigned host = 0; host < 200; ++host) {
     const Ip to_stranger{"10.1.0.2", "10.1.1." + std::to_string(host)};
-    offer(flooded_);
-    offer(ping_);
+    offer(flooded);
+    offer(ping);
     offer(arp_request(station(1), {"10.1.0.2", "10.1.0.1"}));
     offer(Link{station(1), station(0xf1)}.carrying(datagram(to_stranger)));
     offer(Link{station(1), station(0xf1)}.carrying(datagram({"10.1.0.2", "192.0.2.1"})));

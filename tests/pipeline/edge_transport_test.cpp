@@ -206,10 +206,11 @@ TEST_P(EdgeTransport, AStallOfItsOwnIsNotTakenForAPeersSilence) {
   EdgePair pair{GetParam()};
   pair.send({.count = 3000});
   pair.run_for(500us);
+  // So that no answer is on its way when the switch wakes.
   pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& frame) {
     if (frame.pds().is_ack()) frame.lose();
   };
-  pair.run_for(10us);
+  pair.run_for(200us);
   pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& /*frame*/) {};
   pair.now += 60s;
   pair.run_for(20ms);

@@ -24,8 +24,9 @@ configure() {
   case $1 in
     release) options+=(--buildtype=release) ;;
     sanitised) options+=("${checked[@]}" "-Db_sanitize=address,undefined" "$joined -g1 -fno-sanitize-recover=all") ;;
-    # DPDK's inline functions use fences, which GCC warns that ThreadSanitizer cannot follow.
-    tsan) options+=("${checked[@]}" -Db_sanitize=thread "$joined -g1 -Wno-tsan") ;;
+    # DPDK's inline functions use fences, which GCC warns that ThreadSanitizer cannot follow. Under it GCC also
+    # takes an empty std::optional for uninitialised.
+    tsan) options+=("${checked[@]}" -Db_sanitize=thread "$joined -g1 -Wno-tsan -Wno-maybe-uninitialized") ;;
     fuzz)
       compiler=clang++-22
       options=("${checked[@]}" "-Db_sanitize=address,undefined"

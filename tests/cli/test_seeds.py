@@ -14,10 +14,11 @@ from seeds import judge, run_case, simulate
 from setups import Setup
 
 SEEDS = range(36)
+CUTS_OFF_A_VTEP = 1883  # its only link loses everything, and stays up
 HOSTS = ["h0", "h1", "h2", "h3"]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, CUTS_OFF_A_VTEP])
 def test_a_random_lab_keeps_every_invariant(seed):
     verdict = run_case(WEFT, make_case(seed))
     assert not verdict.breaches, str(verdict)

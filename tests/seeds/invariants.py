@@ -70,6 +70,8 @@ def unexplained_frames(case: Case, result: Map) -> Iterator[str]:
         explained |= NO_WAY
     if has_fault(case, "loss", "drop"):
         explained |= {"fault_loss"}
+    if any(fault.get("loss") == "100%" and "until" not in fault for fault in case.faults):
+        explained |= {"uet_peer_lost"}  # the link stays up, and may be the only way to a VTEP
     if has_fault(case, "pause_storm") or has_deadlock(result) or case.watchdog:
         explained |= {"pfc_watchdog"}
     if not all(is_allowed(case, flow) for flow in result["flows"]):

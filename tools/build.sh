@@ -43,6 +43,8 @@ configure() {
 
   if [[ -f $dir/build.ninja ]]; then
     [[ $(cat "$dir/dev-options" 2>/dev/null) != "${options[*]}" ]] || return 0
+    # Meson 1.0's --reconfigure ignores the compiler's options.
+    meson configure "${options[@]}" "$dir" >/dev/null || return
     again=(--reconfigure)
   fi
   mkdir -p "$dir"

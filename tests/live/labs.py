@@ -14,8 +14,9 @@ FABRIC = "topology: {shape: leaf-spine, leaves: 2, spines: 1, hosts_per_leaf: 2,
 RPING_PORT = UDADDY_PORT = 7174
 CMATOSE_PORT = RDMA_SERVER_PORT = 7471
 ENDLESS = 1_000_000_000
+IS_SANITISED = WEFT.parent.name in ("sanitised", "tsan")
 # A sanitised sender cannot congest a link in real time.
-SLOW_ENOUGH_TO_CONGEST = ("--dilation", 20 if WEFT.parent.name in ("sanitised", "tsan") else 1)
+SLOW_ENOUGH_TO_CONGEST = ("--dilation", 20 if IS_SANITISED else 1)
 
 
 def start_pingpong(lab, kind, iterations, *options, server="h2", client="h0"):

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 from api import connect
-from labs import FABRIC, tshark
+from labs import FABRIC, IS_SANITISED, tshark
 from testbed import WEFT, wait_until
 from topologies import ALICE, BOB, BRIDGE, bridged
 from traffic import PORT, assert_tcp, udp_receiver, udp_sender
@@ -114,7 +114,8 @@ def test_a_lab_is_captured_by_host_link_or_reason(up):
 
 def test_a_short_burst_shows_with_its_peak_and_flow(bed, workers):
     """One write of 60 KB, which the port of 1G needs half a millisecond for."""
-    net = bridged(bed, *workers, config=BRIDGE.replace('bob", vlan: 10', 'bob", vlan: 10, speed: 1G')
+    speed = "10M" if IS_SANITISED else "1G"  # a sanitised switch is too slow to fill a faster port's queue
+    net = bridged(bed, *workers, config=BRIDGE.replace('bob", vlan: 10', f'bob", vlan: 10, speed: {speed}')
                   + "burst_threshold: 4KB")
     net.alice.wait_to_reach(BOB)
     with udp_sender(net.alice, BOB) as sender, udp_receiver(net.bob, BOB):

@@ -120,11 +120,21 @@ def test_a_short_burst_shows_with_its_peak_and_flow(bed, workers):
     net.alice.wait_to_reach(BOB)
     with udp_sender(net.alice, BOB) as sender, udp_receiver(net.bob, BOB):
         sender.setsockopt(socket.IPPROTO_UDP, UDP_SEGMENT, 1000)
-        sender.sendto(bytes(60_000), (BOB, PORT))
-        burst = wait_until(lambda: [each for each in net.switch.events("burst") if not each["ongoing"]], "a burst")[0]
-    assert burst["port"] == "bob" and burst["peak_bytes"] > 4000
+
+        def write_until_queued():
+            """A worker that was just kept off its core makes up line time, and so queues nothing."""
+            sent = net.switch.priority("bob", 0)["tx_frames"]
+            sender.sendto(bytes(60_000), (BOB, PORT))
+            wait_until(lambda: net.switch.priority("bob", 0)["tx_frames"] >= sent + 60, "the write to leave")
+            return net.switch.priority("bob", 0)["peak_queue_bytes"] > 10_000
+
+        wait_until(write_until_queued, "a write to queue")
+        burst = wait_until(lambda: [each for each in net.switch.events("burst")
+                                    if not each["ongoing"] and each["peak_bytes"] > 10_000], "a burst")[0]
+    assert burst["port"] == "bob"
     assert max(each["peak_bytes"] for each in net.switch.events("burst")) == (
         net.switch.priority("bob", 0)["peak_queue_bytes"])
-    assert [(flow["source"], flow["destination_port"], flow["share"]) for flow in burst["flows"]] == [(ALICE, PORT, 1)]
+    largest = burst["flows"][0]  # the hosts' own chatter may fall within it
+    assert (largest["source"], largest["destination_port"]) == (ALICE, PORT) and largest["share"] > 0.9
     assert abs(datetime.fromisoformat(burst["time"]).timestamp() - time.time()) < 60
     assert f"{ALICE} > {BOB} UDP" in net.switch.table("events")

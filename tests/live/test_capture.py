@@ -134,7 +134,10 @@ def test_a_short_burst_shows_with_its_peak_and_flow(bed, workers):
     assert burst["port"] == "bob"
     assert max(each["peak_bytes"] for each in net.switch.events("burst")) == (
         net.switch.priority("bob", 0)["peak_queue_bytes"])
-    largest = burst["flows"][0]  # the hosts' own chatter may fall within it
-    assert (largest["source"], largest["destination_port"]) == (ALICE, PORT) and largest["share"] > 0.9
+    flows = [(flow["source"], flow["destination_port"], flow["share"]) for flow in burst["flows"]]
+    if IS_SANITISED:  # at 10M it lasts long enough for the hosts' own chatter to fall within it
+        assert flows[0][:2] == (ALICE, PORT) and flows[0][2] > 0.9
+    else:
+        assert flows == [(ALICE, PORT, 1)]
     assert abs(datetime.fromisoformat(burst["time"]).timestamp() - time.time()) < 60
     assert f"{ALICE} > {BOB} UDP" in net.switch.table("events")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from api import ask, assert_as_specified
 from evpn_fabrics import SPINE_AS, frr_spine, peers, router, uplink, wait_for_sessions, weft_and_frr_under_frr
-from labs import FABRIC, start_endless_writes, wait_for_frames
+from labs import FABRIC, IS_SANITISED, start_endless_writes, wait_for_frames
 from testbed import WEFT, wait_until
 from topologies import ALICE, BOB, BRIDGE, CAROL, bridged, two_hosts
 from traffic import PORT, assert_ping, udp_receiver, udp_sender
@@ -123,7 +123,7 @@ def test_a_thousand_changes_under_load_lose_and_leak_nothing(bed, workers):
     loader.join()
     assert lost == [] and net.switch.priority("bob")["tx_frames"] > 1000
     wait_until(lambda: net.switch.process.descriptors <= open_files, "its descriptors to be closed")
-    if WEFT.parent.name not in ("sanitised", "tsan"):  # these hold on to what is freed, and report leaks themselves
+    if not IS_SANITISED:  # these hold on to what is freed, and report leaks themselves
         assert net.switch.process.resident_kilobytes - memory < 4000
     assert [version["version"] for version in history(net.switch)["versions"]] == list(range(960, 1010))
 

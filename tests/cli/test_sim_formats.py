@@ -109,8 +109,15 @@ OUTSIDE_LABS = {
     "htsim-alltoall-triggers.cm": (lambda file: write_lab(star(128), {"file": file}, duration="200us"), 12),
     "htsim-leaf-spine.topo": (lambda file: lab_around("topo", file), 32),
     "hpcc-topology.txt": (lambda file: lab_around("links", file), 65),
+    "hpcc-fat-tree.txt": (lambda file: lab_around("links", file), 320),
     "hpcc-flows.txt": (lambda file: write_lab(star(4), {"file": file}, duration="2000050us"), 2),
     "hpcc-websearch-cdf.txt": (lambda file: write_lab(star(16), poisson(file), duration="200us"), None),
+}
+# Those that are no topology that weft can build, each with what it says of them.
+REFUSED_OUTSIDE = {
+    "hpcc-dual-tor.txt": ":4: h0 has a link already",
+    "hpcc-parallel-links.txt": ":6: these two are linked already",
+    "hpcc-config.txt": ":1: ",
 }
 
 
@@ -123,8 +130,13 @@ def test_an_outside_file_gives_the_same_however_it_was_saved(weft, name):
         assert run_file(weft, lab(save(retype(Path(outside(name)).read_text())))) == expected, how
 
 
+@pytest.mark.parametrize("name, complaint", REFUSED_OUTSIDE.items())
+def test_an_outside_file_that_cannot_be_run_is_refused_with_its_line(weft, name, complaint):
+    assert name + complaint in weft("sim", lab_around("links", outside(name)), status=2).stderr
+
+
 def test_no_outside_file_is_left_out():
-    assert {file.name for file in Path(outside(".")).glob("h*")} == set(OUTSIDE_LABS)
+    assert {file.name for file in Path(outside(".")).glob("h*")} == {*OUTSIDE_LABS, *REFUSED_OUTSIDE}
 
 
 @pytest.mark.parametrize("transport", ["roce", "uet"])

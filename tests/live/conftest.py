@@ -1,8 +1,11 @@
 """Every test gets new network namespaces, inside PID and mount namespaces that end with the run."""
 
 import contextlib
+import shlex
 import signal
+import sys
 import time
+from pathlib import Path
 
 import pytest
 from testbed import WEFT, Lab, Testbed, TestbedError, isolate, wait_until
@@ -10,6 +13,7 @@ from testbed.quota import run_under_quota
 
 pytest.register_assert_rewrite("api", "labs", "traffic", "wire")
 ISOLATION_FAILURE = pytest.StashKey[str]()
+ISOLATED = Path(__file__).parents[2] / "tools" / "isolated.py"
 
 
 def pytest_configure(config):
@@ -17,6 +21,16 @@ def pytest_configure(config):
         isolate()
     except TestbedError as error:
         config.stash[ISOLATION_FAILURE] = str(error)
+
+
+def pytest_xdist_setupnodes(config, specs):
+    """Each worker of `pytest -n` gets namespaces of its own, since tests count the processes and mounts around them.
+
+    A worker has threads by the time that it reads this file, so it has to be isolated before Python starts it.
+    """
+    if ISOLATION_FAILURE not in config.stash:
+        for spec in specs:
+            spec.python = shlex.join([sys.executable, str(ISOLATED), sys.executable])
 
 
 def require_testbed(config):

@@ -46,6 +46,8 @@ WITH_SYSFS_ENTRY = ("unshare", "--mount", "sh", "-ec", """
 # One that does not exist, so that the dma-buf tests do the same on every machine.
 NO_GPU = ("--gpu", 1000)
 
+pytestmark = pytest.mark.xdist_group("pyverbs")  # one worker runs them all, so that rdma-core's suite runs once
+
 
 @pytest.fixture(scope="module")
 def lab():

@@ -35,7 +35,10 @@ def isolate() -> None:
     """Returns in a child that is process 1 of new PID, mount and network namespaces. Call it before any thread starts.
 
     The original process only waits and passes on the exit status. If it is killed, so is everything inside.
+    A process that is isolated already stays where it is.
     """
+    if is_isolated():
+        return
     sys.stdout.flush()
     try:
         _unshare()

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "control/api/request.hpp"
+#include "control/json.hpp"
 #include "net/text.hpp"
 #include "net/unit_text.hpp"
 #include "node/sockets.hpp"
@@ -14,7 +15,6 @@ namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
 constexpr std::string_view end_of_head = "\r\n\r\n";
 constexpr std::string_view success = "HTTP/1.1 200";
@@ -117,7 +117,7 @@ Json ApiClient::read_rest(const FileDescriptor& connection, std::string answer) 
   while (read_more(connection, answer)) {
   }
   const std::size_t start = answer.find(end_of_head);
-  Json value = Json::parse(start != std::string::npos ? std::string_view{answer}.substr(start) : "", nullptr, false);
+  Json value = parse_json(start != std::string::npos ? std::string_view{answer}.substr(start) : "");
   if (answer.starts_with(success) && !value.is_discarded()) return value;
   if (!value.is_object() || !value["error"].is_string()) {
     throw std::runtime_error{"what answers at " + socket_.string() + " is not a weft switch"};

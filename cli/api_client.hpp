@@ -3,10 +3,10 @@
 #include <sys/types.h>
 
 #include <filesystem>
-#include <nlohmann/json_fwd.hpp>
 #include <stdexcept>
 #include <string>
 
+#include "control/json.hpp"
 #include "net/descriptor.hpp"
 
 namespace weft {
@@ -31,8 +31,8 @@ class ApiClient {
   /// With a lab's switch and a match, where those are not empty.
   static std::string route_to(const std::string& topic, const std::string& node, const std::string& match = {});
   bool is_lab() const;
-  nlohmann::ordered_json get(const std::string& route) const;
-  nlohmann::ordered_json post(const std::string& route, const std::string& body) const;
+  Json get(const std::string& route) const;
+  Json post(const std::string& route, const std::string& body) const;
   /// An answer that goes on.
   struct Stream {
     FileDescriptor connection;
@@ -45,7 +45,7 @@ class ApiClient {
  private:
   FileDescriptor ask(const std::string& method, const std::string& route, const std::string& body) const;
   bool read_more(const FileDescriptor& connection, std::string& answer) const;
-  nlohmann::ordered_json read_rest(const FileDescriptor& connection, std::string answer = {}) const;
+  Json read_rest(const FileDescriptor& connection, std::string answer = {}) const;
 
   std::filesystem::path socket_;
 };

@@ -12,13 +12,13 @@
 #include "cli/decode/layers.hpp"
 #include "control/api/request.hpp"
 #include "control/config/setting.hpp"
+#include "control/json.hpp"
 #include "node/pcapng.hpp"
 
 namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
-using Json = nlohmann::ordered_json;
 
 volatile std::sig_atomic_t connection_to_shut = -1;
 
@@ -89,7 +89,7 @@ class Transcriber {
                 {"port", port},
                 {is_dropped ? "drop" : "direction", trimmed(is_dropped ? way.substr(way.find(' ')) : way)}};
     decode::add_layers(layers, {Time{frame.since_1970}, {frame.bytes.begin(), frame.bytes.end()}, frame.length});
-    return form_ == Form::json ? layers.dump() : port + " " + way + " " + decode::to_line(layers);
+    return form_ == Form::json ? json_text(layers) : port + " " + way + " " + decode::to_line(layers);
   }
 
   Form form_;

@@ -1,7 +1,6 @@
 #include "cli/captures.hpp"
 
-#include <spdlog/spdlog.h>
-
+#include "dataplane/log.hpp"
 #include "lab/sim/fabric.hpp"
 
 namespace weft {
@@ -57,7 +56,7 @@ void Captures::attach(lab::Fabric& fabric, Failure failure) {
       } catch (const std::system_error& error) {
         // A pipe's reader that goes takes the run along, as in any pipeline.
         if (failure == Failure::ends_run || !writer->file().is_draft()) throw;
-        spdlog::error("{}; this capture is given up, and the lab goes on", error.what());
+        log_error("{}; this capture is given up, and the lab goes on", error.what());
         given_up_ = std::current_exception();
         writer.reset();
       }

@@ -9,6 +9,7 @@
 #include "control/config/document.hpp"
 #include "control/config/read_congestion.hpp"
 #include "control/config/read_overlay.hpp"
+#include "control/config/read_switch.hpp"
 #include "control/topics.hpp"
 #include "lab/check/fabric_check.hpp"
 #include "lab/config/memory_budget.hpp"

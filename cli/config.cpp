@@ -9,11 +9,10 @@
 #include "control/api/request.hpp"
 #include "control/config/difference.hpp"
 #include "control/config/document.hpp"
+#include "control/json.hpp"
 
 namespace weft {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 /// The file goes as it is, so that the switch's messages can name its lines, unless it is UTF-16.
 std::string text_of(const std::filesystem::path& file) {
@@ -52,7 +51,7 @@ std::string render_changes(const Json& changes, std::string_view indent = "") {
 
 std::string render_standing(const Json& answer) {
   const Json& left = answer.at("confirm_within_s");
-  return "Version " + answer.at("version").dump() + " is in effect" +
+  return "Version " + json_text(answer.at("version")) + " is in effect" +
          (left.is_null() ? ".\n"
                          : fmt::format(". It is taken back in {:.0f} s, unless you run: weft config confirm\n",
                                        left.get<double>()));
@@ -91,7 +90,7 @@ int config_history_command(const ConfigOptions& options) {
   }
   for (const Json& version : history.at("versions")) {
     const auto time = version.at("time").get<std::string>();
-    std::cout << fmt::format("{:>4}  {}Z  {}{}\n", version.at("version").dump(), time.substr(0, time.find('.')),
+    std::cout << fmt::format("{:>4}  {}Z  {}{}\n", json_text(version.at("version")), time.substr(0, time.find('.')),
                              version.at("how").get<std::string>(),
                              version.at("confirmed") == true ? "" : ", not confirmed")
               << render_changes(version.at("changes"), "        ");

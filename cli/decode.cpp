@@ -3,6 +3,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/decode/layers.hpp"
+#include "control/json.hpp"
 #include "net/unit_text.hpp"
 
 namespace weft {
@@ -17,11 +18,11 @@ int decode_command(const DecodeOptions& options) {
     std::optional<CapturedFrame> frame = capture.next_as_captured();
     if (!frame) break;
     if (number == 1) first = frame->time;
-    decode::Json layers{{"frame", number},
-                        {"time_ns", frame->time.time_since_epoch().count()},
-                        {"elapsed_us", to_microseconds(frame->time - first)}};
+    Json layers{{"frame", number},
+                {"time_ns", frame->time.time_since_epoch().count()},
+                {"elapsed_us", to_microseconds(frame->time - first)}};
     decode::add_layers(layers, std::move(*frame));
-    std::cout << (options.json ? layers.dump() : decode::to_line(layers)) << '\n';
+    std::cout << (options.json ? json_text(layers) : decode::to_line(layers)) << '\n';
     if (live) std::cout.flush();
   }
   return exit_done;

@@ -16,6 +16,7 @@
 #include "cli/commands.hpp"
 #include "cli/installation.hpp"
 #include "cli/render.hpp"
+#include "control/json.hpp"
 #include "lab/live/privilege.hpp"
 #include "net/text.hpp"
 #include "net/units.hpp"
@@ -191,8 +192,8 @@ std::vector<Check> examine() {
   };
 }
 
-nlohmann::ordered_json describe(const std::vector<Check>& checks) {
-  auto list = nlohmann::ordered_json::array();
+Json describe(const std::vector<Check>& checks) {
+  auto list = Json::array();
   for (const auto& [name, needed_for, finding] : checks) {
     list.push_back(
         {{"name", name}, {"ok", finding.ok}, {"found", finding.found}, {"needed_for", needed_for}, {"fix", nullptr}});

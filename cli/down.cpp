@@ -5,6 +5,7 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/render.hpp"
+#include "control/json.hpp"
 #include "node/process.hpp"
 #include "node/sockets.hpp"
 
@@ -14,7 +15,7 @@ int down_command(const DownOptions& options) {
   const ApiClient client{options.socket, ApiClient::Wanted::lab};
   const Process lab{client.server()};
   try {
-    const nlohmann::ordered_json clock = client.get("clock");
+    const Json clock = client.get("clock");
     if (clock.at("stalls") != 0) std::cerr << "weft: " << render_lab_clock(clock);
   } catch (const NoAnswer&) {
     if (!is_lab_socket(client.socket())) throw;

@@ -9,13 +9,13 @@
 #include "cli/render.hpp"
 #include "cli/table.hpp"
 #include "control/config/document.hpp"
+#include "control/json.hpp"
 #include "node/draft_file.hpp"
 
 namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
 struct Example {
   std::string name;

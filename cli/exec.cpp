@@ -3,6 +3,7 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch.hpp"
+#include "control/json.hpp"
 #include "lab/live/enter_host.hpp"
 #include "net/text.hpp"
 
@@ -15,7 +16,7 @@ int exec_command(const ExecOptions& options) {
   std::optional<lab::HostEntrance> entrance;
   std::vector<std::string> names;
   std::string addresses;
-  for (const nlohmann::ordered_json& host : client.get("hosts")) {
+  for (const Json& host : client.get("hosts")) {
     const std::string& name = names.emplace_back(host.at("name"));
     addresses += host.at("address").get<std::string>() + " " + name + "\n";
     if (lower_case(name) == lower_case(options.host))

@@ -5,12 +5,13 @@
 #include "cli/commands.hpp"
 #include "cli/render.hpp"
 #include "control/api/request.hpp"
+#include "control/json.hpp"
 
 namespace weft {
 
 int fault_command(const FaultOptions& options) {
   const api::Answer body = api::Answer::of({{"target", options.target}, {"effects", options.effects}});
-  const nlohmann::ordered_json done = ApiClient{options.socket, ApiClient::Wanted::lab}.post("fault", body.body);
+  const Json done = ApiClient{options.socket, ApiClient::Wanted::lab}.post("fault", body.body);
   if (options.json) std::cout << render_json(done);
   return exit_done;
 }

@@ -9,11 +9,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// `sign` is a file that must be there. `built` is its folder, from that of a program that is not installed.
-fs::path folder_with(const fs::path& sign, const fs::path& built, const fs::path& installed) {
+/// `sign` is a file that must be there.
+fs::path folder_with(const fs::path& sign, const fs::path& installed) {
   const fs::path own = fs::read_symlink("/proc/self/exe").parent_path();
   const fs::path moved = (own / installed.lexically_relative(WEFT_PROGRAM_DIR)).lexically_normal();
-  for (const fs::path& place : {own / built, own, moved, installed}) {
+  for (const fs::path& place : {own, moved, installed}) {
     if (access((place / sign).c_str(), R_OK) == 0) return place;
   }
   throw std::runtime_error{"cannot find " + sign.string() + "; keep it beside weft, or in " + installed.string()};
@@ -23,9 +23,9 @@ fs::path folder_with(const fs::path& sign, const fs::path& built, const fs::path
 
 fs::path find_verbs_library() {
   constexpr const char* name = "libweft-verbs.so";
-  return folder_with(name, "verbs", WEFT_LIBRARY_DIR) / name;
+  return folder_with(name, WEFT_LIBRARY_DIR) / name;
 }
 
-fs::path find_examples() { return folder_with("examples/incast.yaml", "", WEFT_DATA_DIR) / "examples"; }
+fs::path find_examples() { return folder_with("examples/incast.yaml", WEFT_DATA_DIR) / "examples"; }
 
 }  // namespace weft

@@ -5,13 +5,12 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/table.hpp"
+#include "control/json.hpp"
 #include "net/text.hpp"
 #include "packet/drop.hpp"
 
 namespace weft {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 struct Column {
   const char* heading;
@@ -26,7 +25,7 @@ std::string cell(const Json& value) {
   if (value.empty()) return "-";
   std::string text;
   for (const Json& item : value) {
-    text += (text.empty() ? "" : (value.is_object() ? " " : ", ")) + (item.is_number() ? item.dump() : cell(item));
+    text += (text.empty() ? "" : (value.is_object() ? " " : ", ")) + (item.is_number() ? json_text(item) : cell(item));
   }
   return text;
 }
@@ -41,7 +40,7 @@ std::string tabulate(const Json& rows, std::initializer_list<Column> columns, co
       const Json value = row.value(key, Json{});
       constexpr std::array<std::string_view, 6> identifiers{"vlan", "mtu", "vni", "l3_vni", "dest_qp", "asn"};
       const bool is_identifier = value.is_number() && std::ranges::count(identifiers, key) > 0;
-      cells.push_back(is_identifier ? value.dump() : cell(value));
+      cells.push_back(is_identifier ? json_text(value) : cell(value));
     }
     table.add(std::move(cells));
   }
@@ -159,7 +158,7 @@ std::string note_of_more(const Json& value) {
 
 std::string render_bgp(const Json& bgp) {
   if (bgp.at("peers").empty()) return "The switch's file has no bgp.\n";
-  return "AS " + bgp.at("asn").dump() + ", router id " + cell(bgp.at("router_id")) + "\n\n" +
+  return "AS " + json_text(bgp.at("asn")) + ", router id " + cell(bgp.at("router_id")) + "\n\n" +
          tabulate(bgp.at("peers"),
                   {{"PEER", "peer"},
                    {"AS", "asn"},
@@ -422,6 +421,6 @@ std::string render_lab_clock(const Json& counters) {
          " ms in all, which its clock left out.\n";
 }
 
-std::string render_json(const Json& value) { return value.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+std::string render_json(const Json& value) { return json_text(value, 2) + "\n"; }
 
 }  // namespace weft

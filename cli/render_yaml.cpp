@@ -2,14 +2,13 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/render.hpp"
+#include "control/json.hpp"
 
 namespace weft {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 std::string yaml_scalar(const Json& value) {
-  std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  std::string text = json_text(value);
   if (!value.is_string()) return text;
   const auto& bare = value.get_ref<const std::string&>();
   const auto is_plain = [](unsigned char c) {

@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/render.hpp"
+#include "control/config/read_switch.hpp"
 #include "control/topics.hpp"
 #include "packet/heap_pool.hpp"
 

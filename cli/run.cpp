@@ -1,5 +1,4 @@
 #include <poll.h>
-#include <spdlog/spdlog.h>
 
 #include <iostream>
 #include <iterator>
@@ -8,7 +7,9 @@
 #include "cli/api_options.hpp"
 #include "cli/service_manager.hpp"
 #include "cli/stop_signal.hpp"
+#include "control/config/read_switch.hpp"
 #include "dataplane/affinity.hpp"
+#include "dataplane/log.hpp"
 #include "node/live_switch.hpp"
 #include "node/sockets.hpp"
 
@@ -28,7 +29,7 @@ bool await_devices(const SwitchConfig& config, Duration patience, const StopSign
                                                 : "; it did not appear in " + to_text(patience)));
       }
       if (first) {
-        spdlog::info("{}: waiting: {}", port.name, *missing);
+        log_info("{}: waiting: {}", port.name, *missing);
         manager.waiting(port.name, patience);
       }
       if (pollfd signal{stop.fd(), POLLIN, 0}; poll(&signal, 1, look_every_ms) > 0) return false;
@@ -59,7 +60,7 @@ LiveOptions live_options(const RunOptions& options, const SwitchConfig& config) 
 }  // namespace
 
 int run_command(const RunOptions& options) {
-  spdlog::set_level(options.verbose ? spdlog::level::debug : spdlog::level::info);
+  set_log_level(options.verbose ? LogLevel::debug : LogLevel::info);
   const FileDescriptor hangup = catch_hangup();
   ConfigKeeper keeper{{options.file, options.overrides, options.state.folder, options.state.fresh}};
   const SwitchConfig config = read_switch_config(keeper.running().document, keeper.running().folder);
@@ -80,7 +81,7 @@ int run_command(const RunOptions& options) {
     manager.ready();
   });
   manager.stopping();
-  spdlog::info("{}: stopping", config.name);
+  log_info("{}: stopping", config.name);
   return exit_done;
 }
 

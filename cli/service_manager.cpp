@@ -1,12 +1,12 @@
 #include "cli/service_manager.hpp"
 
-#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <cstddef>
 #include <cstdlib>
 
+#include "dataplane/log.hpp"
 #include "dataplane/system.hpp"
 
 namespace weft {
@@ -51,7 +51,7 @@ void ServiceManager::tell(const std::string& state) const {
   if (address_.size() > sizeof address.sun_path ||
       sendto(socket_.get(), state.data(), state.size(), MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&address),
              static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + address_.size())) < 0) {
-    spdlog::warn("cannot notify the service manager at {}: {}", address_, std::generic_category().message(errno));
+    log_warning("cannot notify the service manager at {}: {}", address_, std::generic_category().message(errno));
   }
 }
 

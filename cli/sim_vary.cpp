@@ -42,7 +42,7 @@ std::string run_one(const SimOptions& options, const Setting& document, const la
     write_file(numbered(options.fct, run), [&](std::ostream& out) { lab::write_hpcc_results(out, lab, result); });
   }
   std::ostringstream out;
-  out << lab::text_of(record) << '\n';
+  out << json_text(record) << '\n';
   if (options.json) lab::write_json(out, simulation, result, options.verify);
   return std::move(out).str();
 }
@@ -78,7 +78,7 @@ class Runs {
       try {
         return run_one(options_, variations_.document_of(run), allowance, run);
       } catch (const InputError& error) {
-        return lab::text_of({{"error", error.what()}, {"status", exit_bad_input}});
+        return json_text({{"error", error.what()}, {"status", exit_bad_input}});
       }
     };
     const auto on_end = [&](std::size_t run, ChildPool::Outcome outcome) {
@@ -117,7 +117,7 @@ class Runs {
     const std::size_t line_end = std::min(outcome.output.find('\n'), outcome.output.size());
     Json& record = records_[run] = outcome.output.empty()
                                        ? Json{{"error", outcome.failure}, {"status", exit_failed}}
-                                       : Json::parse(std::string_view{outcome.output}.substr(0, line_end));
+                                       : parse_json(std::string_view{outcome.output}.substr(0, line_end));
     record["labels"] = Json::array();
     for (std::size_t axis = 0; axis < axes_.size(); ++axis)
       record["labels"].push_back(variations_.value_in(run, axis).label);
@@ -140,9 +140,9 @@ class Runs {
         const lab::Variations::Value& value = variations_.value_in(run, axis);
         settings[axes_[axis]] = variations_.axes()[axis].has_cases ? Json(value.label) : value_of(value.setting);
       }
-      std::cout << (run == 0 ? "[" : ",") << "{\n  \"settings\": " << lab::text_of(settings) << ',';
+      std::cout << (run == 0 ? "[" : ",") << "{\n  \"settings\": " << json_text(settings) << ',';
       if (records_[run].contains("error")) {
-        std::cout << "\n  \"error\": " << lab::text_of(records_[run].at("error")) << "\n}";
+        std::cout << "\n  \"error\": " << json_text(records_[run].at("error")) << "\n}";
       } else {
         std::cout << trimmed(results_[run]).substr(1);
       }

@@ -1,7 +1,6 @@
 #include "cli/stop_signal.hpp"
 
 #include <poll.h>
-#include <spdlog/spdlog.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
@@ -9,6 +8,7 @@
 #include <csignal>
 
 #include "cli/commands.hpp"
+#include "dataplane/log.hpp"
 
 namespace weft {
 namespace {
@@ -51,7 +51,7 @@ void StopSignal::enforce(const std::filesystem::path& socket, const char* compla
   while (poll(awaited.data(), awaited.size(), -1) < 0 && errno == EINTR) {
   }
   if (poll(awaited.data(), 1, grace_ms) != 0) return;
-  spdlog::error("{}", complaint);
+  log_error("{}", complaint);
   unlink(socket.c_str());
   _exit(exit_failed);
 }

@@ -10,6 +10,7 @@
 #include "cli/commands.hpp"
 #include "cli/table.hpp"
 #include "control/config/setting.hpp"
+#include "control/json.hpp"
 #include "lab/explain/words.hpp"
 #include "net/priority.hpp"
 
@@ -17,7 +18,6 @@ namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
-using Json = nlohmann::ordered_json;
 using Clock = std::chrono::steady_clock;
 
 /// A row's switch, port and priority. Ports may come and go between two looks.
@@ -130,7 +130,7 @@ std::string render(const Json& ports) {
     for (const Json& queue : port.at("priorities")) {
       const Json& depth = queue.at("queue_bytes");
       const auto paused = queue.at("paused_share").get<double>();
-      table.add({"  priority " + queue.at("priority").dump(), "", rate(queue.at("tx_bps")), "",
+      table.add({"  priority " + json_text(queue.at("priority")), "", rate(queue.at("tx_bps")), "",
                  depth == 0 ? "-" : lab::in_words(Bytes{depth.get<std::int64_t>()}), count(queue.at("marks_per_s")),
                  count(queue.at("pauses_sent_per_s")), count(queue.at("pauses_received_per_s")),
                  paused == 0 ? "-" : lab::percent(paused), queue.at("state")});
@@ -163,7 +163,7 @@ int top_command(const TopOptions& options) {
     const Json ports = compare(before, after, dilation);
     winsize size{};
     const bool on_screen = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-    std::cout << (options.json ? ports.dump() + "\n"
+    std::cout << (options.json ? json_text(ports) + "\n"
                   : on_screen  ? as_screen(render(ports), size)
                                : render(ports) + "\n")
               << std::flush;

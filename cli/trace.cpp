@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/render.hpp"
 #include "control/api/answers.hpp"
+#include "control/config/read_switch.hpp"
 #include "control/topics.hpp"
 #include "node/capture.hpp"
 #include "node/virtual_switch.hpp"
@@ -30,7 +31,7 @@ std::string frame_in_capture(const TraceOptions& options) {
 Json ask_switch_file(const TraceOptions& options, const std::string& question) {
   HeapPool pool;
   VirtualSwitch node{plan_switch(load_switch_config(options.file, options.overrides)), pool};
-  return Json::parse(api::answer_about({"trace", {}, {}, question}, node.controller(), node.report({})).body);
+  return parse_json(api::answer_about({"trace", {}, {}, question}, node.controller(), node.report({})).body);
 }
 
 }  // namespace

@@ -159,7 +159,7 @@ Json describe_vrf(const SwitchPlan& plan, VrfId id) {
   return result;
 }
 
-Json describe_peer(const bgp::PeerSettings& peer) {
+Json describe_peer_settings(const bgp::PeerSettings& peer) {
   Json result{{"asn", peer.asn ? Json(*peer.asn) : Json("external")},
               {"families", Json::array()},
               {"multihop", peer.hop_limit},
@@ -192,7 +192,7 @@ Json describe_speaker(const bgp::Settings& settings) {
               {"peers", Json::object()}};
   if (const std::optional<bool> on = settings.evpn.advertise_gateways) result["evpn"]["advertise_gateways"] = *on;
   for (const bgp::PeerSettings& peer : settings.peers) {
-    if (!peer.is_vacant()) append(result["peers"], peer.name, describe_peer(peer));
+    if (!peer.is_vacant()) append(result["peers"], peer.name, describe_peer_settings(peer));
   }
   return result;
 }

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "control/json.hpp"
 #include "control/topics.hpp"
 #include "net/trimming.hpp"
 #include "transport/roce/headers.hpp"
@@ -36,7 +37,7 @@ Json flow_in(ByteSpan frame) {
     if (is_udp && ports->destination_port == VxlanHeader::udp_port && vxlan != nullptr) {
       flow = flow_in(ip.available().subspan(inside + sizeof(VxlanHeader)));
       flow["vni"] = vxlan->shifted_vni >> VxlanHeader::vni_shift;
-      flow["text"] = flow["text"].get<std::string>() + " in VNI " + flow["vni"].dump();
+      flow["text"] = flow["text"].get<std::string>() + " in VNI " + json_text(flow["vni"]);
       return flow;
     }
     const std::uint16_t source_port = ports->source_port;

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "control/json.hpp"
 #include "control/lldp/agent.hpp"
 
 namespace weft {
@@ -329,7 +330,7 @@ Json describe_topic(std::string_view topic, const Controller& controller, const 
 
 std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
                        const RouteMatch& match) {
-  return describe_topic(topic, controller, report, match).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json_text(describe_topic(topic, controller, report, match));
 }
 
 }  // namespace weft

@@ -1,16 +1,14 @@
 #pragma once
 
 #include <array>
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
+#include "control/json.hpp"
 #include "control/switch_report.hpp"
 
 // What a switch tells about itself, as JSON. The names are fixed: scripts are written against them.
 namespace weft {
-
-using Json = nlohmann::ordered_json;
 
 inline constexpr std::array<std::string_view, 13> topics{"counters", "ports",  "queues",    "flows", "drops",
                                                          "macs",     "routes", "neighbors", "bgp",   "evpn",

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "control/json.hpp"
 #include "control/trace.hpp"
 #include "transport/roce/frame.hpp"
 
@@ -15,7 +16,7 @@ constexpr MacAddress made_up_sender{{0x02, 0, 0, 0, 0xff, 0xff}};
 std::optional<Setting> value_of(const Json& question, const std::string& key) {
   if (!question.contains(key)) return {};
   const Json& value = question.at(key);
-  return Setting::argument(key, value.is_string() ? value.get<std::string>() : value.dump());
+  return Setting::argument(key, value.is_string() ? value.get<std::string>() : json_text(value));
 }
 
 std::int64_t number_of(const Json& question, const std::string& key, std::int64_t usual, std::int64_t most) {
@@ -71,11 +72,10 @@ Json read_trace_question(const std::string& body) {
                                              "source_mac",
                                              "destination_mac",
                                              "pcp"};
-  const auto refuse_nesting = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > 1) throw InputError{"a trace's values are texts and numbers"};
-    return true;
+  const auto refuse_nesting = [](const JsonPart& part) {
+    if (part.depth > 1) throw InputError{"a trace's values are texts and numbers"};
   };
-  Json question = Json::parse(body, refuse_nesting, false);
+  Json question = parse_json(body, refuse_nesting);
   if (!question.is_object() || !question.contains("port") || !question.at("port").is_string())
     throw InputError{R"(a trace is asked for like {"port": "swp1", "source": "10.0.0.1", "destination": "10.0.1.1"})"};
   for (const auto& [key, value] : question.items()) {

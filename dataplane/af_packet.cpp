@@ -5,7 +5,6 @@
 #include <linux/sockios.h>
 #include <net/if_arp.h>
 #include <poll.h>
-#include <spdlog/spdlog.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -16,6 +15,7 @@
 
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
+#include "dataplane/log.hpp"
 #include "net/text.hpp"
 
 namespace weft {
@@ -45,7 +45,7 @@ class AfPacketDevice final : public KernelDevice {
     warn_of_small_queue();
     if (ifreq request = interface_request(name_);
         ioctl(socket_.get(), SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_UP) == 0) {
-      spdlog::warn("{0} is switched off; to use it: ip link set {0} up", name_);
+      log_warning("{0} is switched off; to use it: ip link set {0} up", name_);
     }
     if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFHWADDR, &request) == 0) {
       if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
@@ -157,7 +157,7 @@ class AfPacketDevice final : public KernelDevice {
     getsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUF, &granted, &size);
     static bool warned = false;
     if (granted >= queue_bytes || std::exchange(warned, true)) return;
-    spdlog::warn(
+    log_warning(
         "af_packet ports can hold only {} KB of jumbo and offloaded frames, so bursts may be lost as rx_overrun; "
         "to fix it: sudo sysctl net.core.rmem_max={}",
         granted / 1000, queue_bytes / 2);
@@ -167,7 +167,7 @@ class AfPacketDevice final : public KernelDevice {
     ifreq request = interface_request(name_);
     if (ioctl(socket_.get(), SIOCGIFMTU, &request) != 0) return;
     const int before = std::exchange(mtu_, request.ifr_mtu);
-    if (before != 0 && before != mtu_) spdlog::warn("{}: its MTU is now {}; restart weft to use that", name_, mtu_);
+    if (before != 0 && before != mtu_) log_warning("{}: its MTU is now {}; restart weft to use that", name_, mtu_);
   }
 
   /// The kernel can take a second to set IFF_RUNNING after a carrier appears, so the driver is asked too.

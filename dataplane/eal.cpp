@@ -1,9 +1,9 @@
 #include "dataplane/eal.hpp"
 
+#include <fmt/format.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
-#include <spdlog/spdlog.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "dataplane/affinity.hpp"
+#include "dataplane/log.hpp"
 #include "dataplane/system.hpp"
 #include "net/text.hpp"
 
@@ -20,12 +21,12 @@ namespace {
 
 constexpr std::size_t mebibyte = 1 << 20;
 
-/// Sends DPDK's messages to spdlog.
+/// Sends DPDK's messages to the log.
 FILE* open_log_stream() {
   const auto write = [](void* /*cookie*/, const char* text, std::size_t size) {
     const bool serious = rte_log_cur_msg_loglevel() <= static_cast<int>(RTE_LOG_WARNING);
     const std::string_view line = trimmed({text, size});
-    if (!line.empty()) spdlog::log(serious ? spdlog::level::warn : spdlog::level::debug, "DPDK: {}", line);
+    if (!line.empty()) log_line(serious ? LogLevel::warning : LogLevel::debug, fmt::format("DPDK: {}", line));
     return static_cast<ssize_t>(size);
   };
   return fopencookie(nullptr, "w", {nullptr, write, nullptr, nullptr});
@@ -52,7 +53,7 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
                                      options.verbose ? "--log-level=*:info" : "--log-level=*:error"};
   if (!user_gives({"-l", "-c", "--lcores"})) {
     std::string cores;
-    for (const unsigned core : allowed_cores()) cores += (cores.empty() ? "" : ",") + std::to_string(core);
+    for (const unsigned core : allowed_cores()) cores += fmt::format("{}{}", cores.empty() ? "" : ",", core);
     arguments.push_back("--lcores=0@(" + cores + ")");
   }
 
@@ -68,7 +69,7 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
     // One file for all pages, since a vhost-user back end takes only a few.
     arguments.insert(arguments.end(), {"--in-memory", "--single-file-segments"});
   } else {
-    spdlog::debug("{} MiB of hugepages are not free, so ordinary pages are used", in_mebibytes(1));
+    log_debug("{} MiB of hugepages are not free, so ordinary pages are used", in_mebibytes(1));
     arguments.insert(arguments.end(), {"--no-huge", "--no-shconf"});
   }
   // The EAL keeps a record for each ordinary page, so it is given packets only if they must be reached. For DMA it
@@ -110,7 +111,7 @@ Eal::Eal(const Options& options) : arguments_{arguments_for(options)} {
   argv.reserve(arguments_.size() + 1);
   for (std::string& argument : arguments_) argv.push_back(argument.data());
   argv.push_back(nullptr);
-  spdlog::debug("EAL arguments: {}", fmt::join(arguments_, " "));
+  log_debug("EAL arguments: {}", fmt::join(arguments_, " "));
   rte_openlog_stream(open_log_stream());
 
   const ScratchRuntimeFolder folder;

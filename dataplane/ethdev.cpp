@@ -1,6 +1,6 @@
+#include <fmt/core.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
-#include <spdlog/spdlog.h>
 
 #include <deque>
 #include <filesystem>
@@ -11,6 +11,7 @@
 #include "dataplane/device_gate.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/eal.hpp"
+#include "dataplane/log.hpp"
 #include "dataplane/mbuf_pool.hpp"
 #include "dataplane/memif_guard.hpp"
 #include "dataplane/nic_offloads.hpp"
@@ -225,7 +226,7 @@ class EthDevice final : public Device {
       require_dpdk(status, "start " + name);
     }
     if (rte_eth_promiscuous_enable(*id_) != 0 && attachment_.kind == Kind::pci) {
-      spdlog::warn("{} cannot be promiscuous, so it receives only frames for its own MAC address", name);
+      log_warning("{} cannot be promiscuous, so it receives only frames for its own MAC address", name);
     }
     rte_eth_xstats_reset(*id_);
     statistics_ = {};
@@ -260,7 +261,7 @@ class EthDevice final : public Device {
       try {
         if (probe()) configure();
       } catch (const std::runtime_error& error) {
-        spdlog::warn("{}", error.what());
+        log_warning("{}", error.what());
       }
     });
   }

@@ -2,7 +2,6 @@
 #include <linux/if_tun.h>
 #include <poll.h>
 #include <sched.h>
-#include <spdlog/spdlog.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -12,6 +11,7 @@
 
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
+#include "dataplane/log.hpp"
 #include "net/text.hpp"
 
 namespace weft {
@@ -80,7 +80,7 @@ class TapDevice final : public KernelDevice {
     pollfd state{file_.get(), POLLOUT, 0};
     poll(&state, 1, 0);
     if ((state.revents & POLLERR) != 0 && !std::exchange(reported_deleted_, true)) {
-      spdlog::warn("the tap {} was deleted, by itself or with its namespace; restart weft to make it again", name_);
+      log_warning("the tap {} was deleted, by itself or with its namespace; restart weft to make it again", name_);
     }
     return state.revents == POLLOUT ? Link::up : Link::down;
   }

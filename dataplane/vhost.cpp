@@ -1,7 +1,6 @@
 #include <poll.h>
 #include <rte_mbuf.h>
 #include <rte_vhost.h>
-#include <spdlog/spdlog.h>
 #include <sys/epoll.h>
 
 #include <bit>
@@ -12,6 +11,7 @@
 
 #include "dataplane/device_gate.hpp"
 #include "dataplane/devices.hpp"
+#include "dataplane/log.hpp"
 #include "dataplane/mbuf_pool.hpp"
 #include "net/text.hpp"
 
@@ -189,7 +189,7 @@ class VhostDevice final : public Device {
   // These run on the library's thread.
   int attach(int vid) {
     if (gate_.is_open()) {
-      spdlog::warn("{}: a second guest connected, and is not served", path_);
+      log_warning("{}: a second guest connected, and is not served", path_);
       return -1;
     }
     for (std::uint16_t ring = 0; ring < rte_vhost_get_vring_num(vid); ++ring)
@@ -211,7 +211,7 @@ class VhostDevice final : public Device {
     const unsigned pair = ring / 2U;
     if (pair == 0 || ring != from_guest(pair)) return;
     if (pair >= most_pairs) {
-      if (enabled) spdlog::warn("{}: only the first {} of the guest's queue pairs are read", path_, most_pairs);
+      if (enabled) log_warning("{}: only the first {} of the guest's queue pairs are read", path_, most_pairs);
       return;
     }
     std::uint64_t& pairs = enabled_pairs_[vid];

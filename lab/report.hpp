@@ -1,10 +1,10 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <ostream>
 #include <string>
 #include <vector>
 
+#include "control/json.hpp"
 #include "control/topics.hpp"
 #include "lab/sim/simulation.hpp"
 
@@ -19,9 +19,6 @@ std::string to_text(FlowState state);
 void write_json(std::ostream& out, const Simulation& simulation, const Result& result, bool verified);
 /// All of that but the findings, the flows and the switches.
 Json describe_totals(const Lab& lab, const Result& result, bool verified);
-
-/// On one line. Bytes that are not UTF-8 are replaced.
-std::string text_of(const Json& value);
 
 struct CsvFile {
   std::string name;

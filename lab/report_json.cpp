@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "control/json.hpp"
 #include "lab/measures.hpp"
 #include "lab/report.hpp"
 #include "node/virtual_switch.hpp"
@@ -184,8 +185,6 @@ Json describe_totals(const Lab& lab, const Result& result, bool verified) {
   return totals;
 }
 
-std::string text_of(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
 std::string to_text(Ending ending) {
   return std::array{"done", "duration", "stuck", "interrupted"}.at(static_cast<std::size_t>(ending));
 }
@@ -198,21 +197,21 @@ void write_json(std::ostream& out, const Simulation& simulation, const Result& r
   const Topology& topology = simulation.lab().topology;
   const Json totals = describe_totals(simulation.lab(), result, verified);
   out << "{\n";
-  for (const auto& [key, value] : totals.items()) out << "  \"" << key << "\": " << value.dump() << ",\n";
+  for (const auto& [key, value] : totals.items()) out << "  \"" << key << "\": " << json_text(value) << ",\n";
   write_lines(out, "findings", "[]", result.findings.size(), [&](std::size_t index) {
     const Finding& finding = result.findings[index];
-    return Json{{"kind", finding.kind}, {"text", finding.text}, {"links", finding.links}, {"flows", finding.flows}}
-        .dump();
+    return json_text(
+        {{"kind", finding.kind}, {"text", finding.text}, {"links", finding.links}, {"flows", finding.flows}});
   });
   out << ",\n";
   write_lines(out, "flows", "[]", result.flows.size(),
-              [&](std::size_t id) { return describe_flow(simulation, result, static_cast<FlowId>(id)).dump(); });
+              [&](std::size_t id) { return json_text(describe_flow(simulation, result, static_cast<FlowId>(id))); });
   out << ",\n";
   write_lines(out, "switches", "{}", simulation.lab().switches.size(), [&](std::size_t index) {
     const auto node = static_cast<NodeId>(topology.host_count() + index);
     const Controller& controller = simulation.fabric().switch_at(node).controller();
-    return Json(topology.node_name(node)).dump() + ": " +
-           describe_topic("counters", controller, simulation.report_of(node)).dump();
+    return json_string(topology.node_name(node)) + ": " +
+           json_text(describe_topic("counters", controller, simulation.report_of(node)));
   });
   out << "\n}\n";
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <filesystem>
 
 #include "net/text.hpp"
 
@@ -48,7 +49,7 @@ void allow_only(const std::string& option, Attachment& attachment) {
 
 }  // namespace
 
-Attachment Attachment::parse(std::string_view text, const std::filesystem::path& folder) {
+Attachment Attachment::parse(std::string_view text, std::string_view folder) {
   const std::size_t colon = text.find(':');
   const std::size_t comma = std::min(text.find(',', colon), text.size());
   if (colon == std::string_view::npos || trimmed(text.substr(colon + 1, comma - colon - 1)).empty() ||
@@ -61,7 +62,7 @@ Attachment Attachment::parse(std::string_view text, const std::filesystem::path&
   result.target = trimmed(text.substr(colon + 1, comma - colon - 1));
   result.options = trimmed(text.substr(std::min(comma + 1, text.size())));
 
-  if (result.has_socket()) result.target = (folder / result.target).lexically_normal();
+  if (result.has_socket()) result.target = (std::filesystem::path{folder} / result.target).lexically_normal();
   // The EAL must be told of a PCI device before it starts, however the file names it.
   const bool names_pci = result.target.find_first_not_of("0123456789abcdefABCDEF:.") == std::string::npos;
   if (result.kind == Kind::dpdk && names_pci) result.kind = Kind::pci;

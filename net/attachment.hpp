@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,7 +19,7 @@ struct Attachment {
   std::string representor;  // of a PCI device, such as vf0
 
   /// A socket's path is taken from `folder`. Throws InputError.
-  static Attachment parse(std::string_view text, const std::filesystem::path& folder);
+  static Attachment parse(std::string_view text, std::string_view folder);
 
   /// Whether the options have this key, or this `key=value`.
   bool has_option(std::string_view option) const;

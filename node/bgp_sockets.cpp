@@ -1,7 +1,5 @@
 #include "node/bgp_sockets.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -9,6 +7,7 @@
 
 #include "control/controller.hpp"
 #include "control/protocols.hpp"
+#include "dataplane/log.hpp"
 #include "node/own_stack.hpp"
 
 namespace weft {
@@ -226,8 +225,8 @@ class BgpSockets::State {
       listener.assign(protocol_of(place.local.family()), open_socket(place).release());
       if (ErrorCode error;
           listener.bind(endpoint_of(place.local, bgp_port), error) || listener.listen(SOMAXCONN, error)) {
-        spdlog::warn("cannot listen for BGP at {}: {}; its peers will only be dialled", to_text(place.local),
-                     error.message());
+        log_warning("cannot listen for BGP at {}: {}; its peers will only be dialled", to_text(place.local),
+                    error.message());
         listener.close();
       }
     }

@@ -9,13 +9,13 @@
 #include <nlohmann/json.hpp>
 
 #include "control/config/document.hpp"
+#include "control/json.hpp"
 #include "node/draft_file.hpp"
 
 namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
 constexpr std::size_t most_versions = 50;
 constexpr std::size_t most_bytes = 16'000'000;
@@ -136,7 +136,7 @@ void HistoryFile::store(const ConfigHistory& history) {
     stored["versions"].emplace_back(describe_version(version))["document"] = version.document;
   }
   const DraftFile draft{path_};
-  write_to_disk(draft, stored.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
+  write_to_disk(draft, json_text(stored, 1) + "\n");
   draft.publish();
   fsync(FileDescriptor{open(path_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}.get());
 }

@@ -2,9 +2,9 @@
 
 #include <deque>
 #include <filesystem>
-#include <nlohmann/json_fwd.hpp>
 
 #include "control/config/difference.hpp"
+#include "control/json.hpp"
 #include "net/descriptor.hpp"
 
 namespace weft {
@@ -32,9 +32,9 @@ struct ConfigHistory {
   std::deque<ConfigVersion> versions;
 };
 
-nlohmann::ordered_json describe_differences(std::span<const Difference> differences);
+Json describe_differences(std::span<const Difference> differences);
 /// Without its document, which may hold passwords.
-nlohmann::ordered_json describe_version(const ConfigVersion& version);
+Json describe_version(const ConfigVersion& version);
 
 /// A digest that is the same in every release.
 std::string digest_of(std::string_view text);

@@ -1,11 +1,12 @@
 #include "node/config_keeper.hpp"
 
-#include <spdlog/spdlog.h>
-
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "control/config/document.hpp"
+#include "control/json.hpp"
 #include "control/topics.hpp"
+#include "dataplane/log.hpp"
 #include "dataplane/system.hpp"
 
 namespace weft {
@@ -60,15 +61,15 @@ void ConfigKeeper::resume(ConfigHistory stored) {
   history_.versions = std::move(stored.versions);
   const ConfigVersion last = history_.versions.back();
   const std::uint64_t confirmed = history_.last_confirmed().number;
-  if (!last.confirmed) spdlog::warn("version {} was never confirmed", last.number);
+  if (!last.confirmed) log_warning("version {} was never confirmed", last.number);
   if (is_edited) {
-    spdlog::info("{} was edited after version {}, so the file is in effect", options_.file.string(), confirmed);
+    log_info("{} was edited after version {}, so the file is in effect", options_.file.string(), confirmed);
   } else if (ConfigSource kept = source_of(history_.last_confirmed());
              differences(running_.document, kept.document).empty()) {
-    spdlog::info("version {} is in effect, which is what {} says", confirmed, options_.file.string());
+    log_info("version {} is in effect, which is what {} says", confirmed, options_.file.string());
   } else {
-    spdlog::info("version {} is in effect, and not {}, which has not been edited since; --fresh starts from the file",
-                 confirmed, options_.file.string());
+    log_info("version {} is in effect, and not {}, which has not been edited since; --fresh starts from the file",
+             confirmed, options_.file.string());
     running_ = std::move(kept);
   }
   has_unstored_start_ = is_edited || !last.confirmed;
@@ -117,7 +118,7 @@ const ConfigVersion& ConfigKeeper::version_named(const Json& number) const {
   const auto& versions = history_.versions;
   const auto found = std::ranges::find(versions, number.get<double>(), &ConfigVersion::number);
   if (found != versions.end()) return *found;
-  throw InputError{fmt::format("there is no version {}; the history has {} to {}", number.dump(),
+  throw InputError{fmt::format("there is no version {}; the history has {} to {}", json_text(number),
                                versions.front().number, versions.back().number)};
 }
 
@@ -160,12 +161,11 @@ void ConfigKeeper::store(const ConfigHistory& history, Storing storing) {
     if (file_) file_->store(history);
   } catch (const std::runtime_error& error) {
     if (storing == Storing::required) throw;
-    spdlog::warn("{}", error.what());
+    log_warning("{}", error.what());
   }
 }
 
-ConfigKeeper::Json ConfigKeeper::change(ConfigSource next, const std::string& how, std::optional<Duration> trial,
-                                        Storing storing) {
+Json ConfigKeeper::change(ConfigSource next, const std::string& how, std::optional<Duration> trial, Storing storing) {
   const std::vector<Difference> changes = differences(running_.document, next.document);
   Outcome outcome;
   if (!changes.empty()) {
@@ -194,7 +194,7 @@ ConfigKeeper::Json ConfigKeeper::change(ConfigSource next, const std::string& ho
   return answer;
 }
 
-ConfigKeeper::Json ConfigKeeper::standing() const {
+Json ConfigKeeper::standing() const {
   const std::chrono::duration<double> left = std::max(roll_back_at_ - monotonic_now(), Duration{});
   return {{"version", history_.versions.back().number},
           {"confirm_within_s", roll_back_at_ != never ? Json(std::ceil(left.count())) : Json()}};
@@ -206,7 +206,7 @@ void ConfigKeeper::refuse_if_on_trial() const {
                                history_.versions.back().number)};
 }
 
-ConfigKeeper::Json ConfigKeeper::diff(const Json& question) {
+Json ConfigKeeper::diff(const Json& question) {
   const ConfigSource next = source_asked_for(question);
   Json answer = standing();
   answer.update(Json{{"changes", describe_differences(differences(running_.document, next.document))},
@@ -214,7 +214,7 @@ ConfigKeeper::Json ConfigKeeper::diff(const Json& question) {
   return answer;
 }
 
-ConfigKeeper::Json ConfigKeeper::apply(const Json& question) {
+Json ConfigKeeper::apply(const Json& question) {
   refuse_if_on_trial();
   std::optional<Duration> trial;
   if (question.contains("confirm"))
@@ -223,7 +223,7 @@ ConfigKeeper::Json ConfigKeeper::apply(const Json& question) {
   return change(source_asked_for(question), "apply", trial);
 }
 
-ConfigKeeper::Json ConfigKeeper::confirm() {
+Json ConfigKeeper::confirm() {
   if (roll_back_at_ == never) {
     const ConfigVersion& last = history_.versions.back();
     throw InputError{
@@ -247,7 +247,7 @@ const ConfigVersion& ConfigKeeper::last_that_differs() const {
   return *earlier;
 }
 
-ConfigKeeper::Json ConfigKeeper::roll_back(const Json& question) {
+Json ConfigKeeper::roll_back(const Json& question) {
   const ConfigVersion& wanted =
       question.contains("version") ? version_named(question.at("version")) : last_that_differs();
   const bool ends_trial = roll_back_at_ != never;

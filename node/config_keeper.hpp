@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/api/request.hpp"
+#include "control/json.hpp"
 #include "node/config_history.hpp"
 
 namespace weft {
@@ -53,7 +54,6 @@ class ConfigKeeper {
   void advance();
 
  private:
-  using Json = nlohmann::ordered_json;
   enum class Storing : std::uint8_t { required, if_possible };
 
   ConfigSource source_in(const std::string& text, const std::filesystem::path& file) const;

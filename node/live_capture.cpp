@@ -5,12 +5,11 @@
 #include <boost/lockfree/spsc_queue.hpp>
 #include <nlohmann/json.hpp>
 
+#include "control/json.hpp"
 #include "node/pcapng.hpp"
 
 namespace weft {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::uint32_t longest_capture = 65'535;
 constexpr std::size_t all_rings_size = 16 << 20;
@@ -38,7 +37,8 @@ CaptureQuestion CaptureQuestion::parse(const std::string& body) {
   const Json asked =
       api::read_body(body, std::vector<std::string>{"port", "direction", "drop", "filter", "snap", "count"});
   const auto value_of = [&](const char* key) {
-    return Setting::argument(key, asked.at(key).is_string() ? asked.at(key).get<std::string>() : asked.at(key).dump());
+    return Setting::argument(key,
+                             asked.at(key).is_string() ? asked.at(key).get<std::string>() : json_text(asked.at(key)));
   };
   CaptureQuestion question{.port = asked.value("port", ""), .filter = asked.value("filter", "")};
   if (asked.contains("direction")) {

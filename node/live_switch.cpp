@@ -1,6 +1,5 @@
 #include "node/live_switch.hpp"
 
-#include <spdlog/spdlog.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include "control/api/answers.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/link_monitor.hpp"
+#include "dataplane/log.hpp"
 
 namespace weft {
 namespace {
@@ -41,10 +41,10 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options, C
       captures_{{{&hardware_.plan(), [this](ShardId shard, Taps taps) { send(shard, std::move(taps)); }}}},
       controller_{hardware_.plan(), hardware_.pool(), *this, &bgp_sockets_} {
   const SwitchPlan& plan = hardware_.plan();
-  for (const std::string& warning : plan.warnings) spdlog::warn("{}", warning);
-  spdlog::info("{}: ports {}, workers {}, buffer {}, {}; socket {}", config.name, config.ports.size(), options.workers,
-               to_text(plan.layout.qos.buffer), Eal::has_hugepages() ? "hugepages" : "no hugepages",
-               options.doors.socket.string());
+  for (const std::string& warning : plan.warnings) log_warning("{}", warning);
+  log_info("{}: ports {}, workers {}, buffer {}, {}; socket {}", config.name, config.ports.size(), options.workers,
+           to_text(plan.layout.qos.buffer), Eal::has_hugepages() ? "hugepages" : "no hugepages",
+           options.doors.socket.string());
   link_bell_.arm();
   for (std::size_t port = 0; port < config.ports.size(); ++port) check_link(static_cast<PortId>(port), true);
   deliver_updates();
@@ -114,7 +114,7 @@ void LiveSwitch::serve_workers() {
   for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard) more |= take_events(static_cast<ShardId>(shard), now);
   controller_.advance(now);
   deliver_updates();
-  for (const std::string& line : controller_.chronicle().take_news()) spdlog::info("{}", line);
+  for (const std::string& line : controller_.chronicle().take_news()) log_info("{}", line);
   // A flood of events is taken in turns, so that requests and signals are still served.
   const Duration until_next =
       std::min<Duration>(std::max(controller_.next_deadline(), now) - now, std::chrono::hours{1});
@@ -196,11 +196,11 @@ bool LiveSwitch::check_link(PortId port, bool is_new) {
   const bool is_up = link != Device::Link::down;
   const bool has_fallen = controller_.link_up(port) && (!is_up || (link == Device::Link::replaced && !is_new));
   if (has_fallen) {
-    spdlog::info("{}: link down", name);
+    log_info("{}: link down", name);
     controller_.on_link(port, false, monotonic_now());
   }
   if (!is_up || (!is_new && controller_.link_up(port))) return has_fallen;
-  spdlog::info("{}: link up", name);
+  log_info("{}: link up", name);
   controller_.on_link(port, true, monotonic_now());
   controller_.greet_neighbors(port);
   return true;

@@ -2,9 +2,10 @@
 // the workers still forward by the old layout.
 
 #include <malloc.h>
-#include <spdlog/spdlog.h>
 
 #include "control/config/numbering.hpp"
+#include "control/config/read_switch.hpp"
+#include "dataplane/log.hpp"
 #include "node/live_switch.hpp"
 
 namespace weft {
@@ -30,7 +31,7 @@ ConfigKeeper::Outcome LiveSwitch::apply(const ConfigSource& source, const std::f
     throw;
   }
   for (const std::string& warning : change.plan.warnings) {
-    if (std::ranges::count(hardware_.plan().warnings, warning) == 0) spdlog::warn("{}", warning);
+    if (std::ranges::count(hardware_.plan().warnings, warning) == 0) log_warning("{}", warning);
   }
 
   std::vector<PortId> new_devices;

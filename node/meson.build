@@ -1,25 +1,11 @@
-node_sources = files(
-  'bgp_sockets.cpp',
-  'capture.cpp',
-  'capture_desk.cpp',
-  'config_history.cpp',
-  'config_keeper.cpp',
-  'draft_file.cpp',
-  'interface_hub.cpp',
-  'live_capture.cpp',
-  'live_hardware.cpp',
-  'live_switch.cpp',
-  'live_switch_change.cpp',
-  'own_stack.cpp',
-  'pcapng.cpp',
-  'process.cpp',
-  'replay.cpp',
-  'replay_sender.cpp',
-  'sockets.cpp',
-  'virtual_switch.cpp',
-)
-node_needs = [verbs_dep, control_dep, dataplane_dep, pcap]
-node_dep = declare_dependency(
-  link_with: static_library('node', node_sources, include_directories: root, dependencies: node_needs),
-  include_directories: root,
-  dependencies: node_needs)
+hot_units += {
+  'captures': ['node/capture.cpp', 'node/capture_desk.cpp', 'node/live_capture.cpp', 'node/pcapng.cpp'],
+  'virtual-switch': ['node/interface_hub.cpp', 'node/replay.cpp', 'node/replay_sender.cpp', 'node/virtual_switch.cpp'],
+}
+cold_units += {
+  'live-switch': ['node/live_hardware.cpp', 'node/live_switch.cpp', 'node/live_switch_change.cpp', 'node/own_stack.cpp',
+    'node/process.cpp', 'node/sockets.cpp'],
+  # Alone, since Boost.Asio takes as long as a unit may.
+  'bgp-sockets': ['node/bgp_sockets.cpp'],
+  'config-history': ['node/config_history.cpp', 'node/config_keeper.cpp', 'node/draft_file.cpp'],
+}

@@ -1,6 +1,6 @@
 #include "node/sockets.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 

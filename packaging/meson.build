@@ -22,7 +22,8 @@ if not meson.can_run_host_binaries()
 endif
 python = find_program('python3')
 commands = custom_target(output: 'commands.json', capture: true,
-  command: executable('describe-commands', '../cli/describe_commands.cpp', dependencies: cli_dep))
+  command: executable('describe-commands', '../cli/describe_commands.cpp', dependencies: weft_dep,
+    override_options: ['optimization=0']))
 generated = [custom_target('manual', input: ['manual.py', commands], output: 'man1', install: true, install_dir: get_option('mandir'),
   command: [python, '@INPUT@', '@OUTPUT@', meson.project_version(), get_option('prefix') / doc_dir])]
 foreach shell : [['bash', 'weft', 'bash-completion/completions'],

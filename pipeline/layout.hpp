@@ -106,18 +106,7 @@ struct Layout {
 
   /// Takes another's values, and leaves each port's where its users know them to be. `next.qos` says how many ports
   /// to keep room for.
-  void become(Layout next) {
-    const auto refill = [&](auto& own, auto& given) {
-      assert(own.empty() || given.size() <= own.capacity());
-      if (own.empty()) own.reserve(next.qos.room_for_ports);
-      own.resize(given.size());
-      std::ranges::move(given, own.begin());
-      given = std::move(own);
-    };
-    refill(ports, next.ports);
-    refill(qos.ports, next.qos.ports);
-    *this = std::move(next);
-  }
+  void become(Layout next);
 
   // These three are for a VLAN that something has remembered, and that a change may have removed.
   bool has_vlan(VlanId id) const { return id < vlan_slots.size() && vlan(id).id == id; }

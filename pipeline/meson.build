@@ -1,27 +1,11 @@
-pipeline_sources = files(
-  'aggregator.cpp',
-  'edge/dcqcn_port.cpp',
-  'edge/flow_pacer.cpp',
-  'edge/pair_finder.cpp',
-  'edge/uet_edge.cpp',
-  'edge/uet_egress.cpp',
-  'edge/uet_greeter.cpp',
-  'edge/uet_ingress.cpp',
-  'edge/uet_ingress_lanes.cpp',
-  'edge/uet_link.cpp',
-  'punt_policer.cpp',
-  'shard.cpp',
-  'shard_burst.cpp',
-  'shard_forwarding.cpp',
-  'shard_layout.cpp',
-  'shard_probe.cpp',
-  'shard_screen.cpp',
-  'shard_transport.cpp',
-)
-pipeline_needs = [transport_dep, qos_dep, vtep_dep]
-# Never compiled as one file, in which gnu::flatten would inline it all into each burst's loop.
-pipeline_dep = declare_dependency(
-  link_with: static_library('pipeline', pipeline_sources, include_directories: root, dependencies: pipeline_needs,
-    override_options: ['unity=off']),
-  include_directories: root,
-  dependencies: pipeline_needs)
+hot_units += {
+  'shard': ['pipeline/aggregator.cpp', 'pipeline/layout.cpp', 'pipeline/punt_policer.cpp', 'pipeline/shard.cpp',
+    'pipeline/shard_layout.cpp', 'pipeline/shard_probe.cpp', 'pipeline/shard_screen.cpp',
+    'pipeline/shard_transport.cpp'],
+  # Each of these two is alone, since what the compiler inlines into a burst's loop depends on all that its unit holds.
+  'shard-burst': ['pipeline/shard_burst.cpp'],
+  'shard-forwarding': ['pipeline/shard_forwarding.cpp'],
+  'edge-dcqcn': ['pipeline/edge/dcqcn_port.cpp', 'pipeline/edge/flow_pacer.cpp', 'pipeline/edge/pair_finder.cpp'],
+  'edge-uet': ['pipeline/edge/uet_edge.cpp', 'pipeline/edge/uet_egress.cpp', 'pipeline/edge/uet_greeter.cpp',
+    'pipeline/edge/uet_ingress.cpp', 'pipeline/edge/uet_ingress_lanes.cpp', 'pipeline/edge/uet_link.cpp'],
+}

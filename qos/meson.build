@@ -1,19 +1,8 @@
-qos_sources = files(
-  'credit_link.cpp',
-  'egress_port.cpp',
-  'egress_port_inspection.cpp',
-  'headroom.cpp',
-  'journal.cpp',
-  'pause_gate.cpp',
-  'reconfigure.cpp',
-  'shard_exchange.cpp',
-  'shared_buffer.cpp',
-  'shared_buffer_ledger.cpp',
-  'traffic_manager.cpp',
-  'trim.cpp',
-)
-qos_needs = [packet_dep, transport_dep]
-qos_dep = declare_dependency(
-  link_with: static_library('qos', qos_sources, include_directories: root, dependencies: qos_needs),
-  include_directories: root,
-  dependencies: qos_needs)
+hot_units += {
+  'qos': ['qos/credit_link.cpp', 'qos/egress_port_inspection.cpp', 'qos/headroom.cpp', 'qos/journal.cpp',
+    'qos/pause_gate.cpp', 'qos/reconfigure.cpp', 'qos/shard_exchange.cpp', 'qos/shared_buffer.cpp',
+    'qos/shared_buffer_ledger.cpp', 'qos/trim.cpp'],
+  # Each of these two is alone, since gnu::flatten would inline the rest of its unit, rare paths and all.
+  'egress-port': ['qos/egress_port.cpp'],
+  'traffic-manager': ['qos/traffic_manager.cpp'],
+}

@@ -1,7 +1,11 @@
-# The five builds: release in build/, and sanitised, tsan, fuzz and arm in folders below it.
+# The builds: release in build/, and sanitised, tsan, fuzz, arm and separate in folders below it.
 
 # Relative paths in the key let a clone in another folder use the same cache.
 export CCACHE_DIR=${CCACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+# Without these two, ccache keeps neither a precompiled header nor anything that is compiled with one.
+export CCACHE_SLOPPINESS=pch_defines,time_macros
+# On a miss it then takes the headers from the compiler's own list, and does not preprocess the unit a second time.
+export CCACHE_DEPEND=1
 
 build_dir() {
   if [[ $1 == release ]]; then echo build; else echo "build/$1"; fi
@@ -14,24 +18,26 @@ warnings_option() {
 
 # configure FLAVOUR TESTS: runs meson unless the folder already has these options.
 configure() {
-  local dir tests=$2 compiler=g++ options=("$(warnings_option)") again=()
-  # Most of a file's time goes on the libraries' headers, so these builds compile a dozen files as one. They name the
-  # files by full paths, which the map keeps out of the objects and so of ccache's key.
-  local checked=(--buildtype=custom -Doptimization=1 -Ddebug=false -Db_ndebug=false -Db_lto=false -Db_lundef=false
-    -Dunity=on -Dunity_size=12)
-  local joined="-Dcpp_args=-Wno-shadow -Wno-subobject-linkage -ffile-prefix-map=${PWD@Q}/="
+  local dir tests=$2 compiler=g++ options=("$(warnings_option)")
+  local checked=(--buildtype=custom -Doptimization=1 -Ddebug=false -Db_ndebug=false -Db_lto=false -Db_lundef=false)
+  # ASan marks each variable of a function's frame on every call, and gnu::flatten makes those frames huge. So the
+  # builds with ASan read that attribute as a harmless one.
+  local asan="-Db_sanitize=address,undefined" asan_flags="-Dflatten=hot -fno-sanitize-recover=all"
   dir=$(build_dir "$1")
   case $1 in
     release) options+=(--buildtype=release) ;;
-    sanitised) options+=("${checked[@]}" "-Db_sanitize=address,undefined" "$joined -g1 -fno-sanitize-recover=all") ;;
+    # A position-independent weft would begin every run by relocating a million of the sanitisers' records.
+    sanitised) options+=("${checked[@]}" "$asan" -Db_pie=false "-Dcpp_args=$asan_flags -g1") ;;
     # DPDK's inline functions use fences, which GCC warns that ThreadSanitizer cannot follow. Under it GCC also
     # takes an empty std::optional for uninitialised.
-    tsan) options+=("${checked[@]}" -Db_sanitize=thread "$joined -g1 -Wno-tsan -Wno-maybe-uninitialized") ;;
+    tsan) options+=("${checked[@]}" -Db_sanitize=thread "-Dcpp_args=-g1 -Wno-tsan -Wno-maybe-uninitialized") ;;
     fuzz)
       compiler=clang++-22
-      options=("${checked[@]}" "-Db_sanitize=address,undefined"
-        "$joined -w -gline-tables-only -fsanitize=fuzzer-no-link -fno-sanitize-recover=all")
+      options=("${checked[@]}" "$asan" -Db_pch=false
+        "-Dcpp_args=$asan_flags -w -gline-tables-only -fsanitize=fuzzer-no-link")
       ;;
+    # Each file alone, which shows that it includes what it uses.
+    separate) options+=(--buildtype=plain -Dunity_units=false -Db_pch=false) ;;
     arm)
       make_sysroot || return
       options+=(--buildtype=release "--cross-file=$sysroot/sysroot.ini" --cross-file=tools/arm64.ini)
@@ -41,14 +47,11 @@ configure() {
   if grep -qs -e -Dtests=true "$dir/dev-options"; then tests=true; fi
   options+=("-Dtests=$tests")
 
-  if [[ -f $dir/build.ninja ]]; then
-    [[ $(cat "$dir/dev-options" 2>/dev/null) != "${options[*]}" ]] || return 0
-    # Meson 1.0's --reconfigure ignores the compiler's options.
-    meson configure "${options[@]}" "$dir" >/dev/null || return
-    again=(--reconfigure)
-  fi
+  if [[ -f $dir/build.ninja && $(cat "$dir/dev-options" 2>/dev/null) == "${options[*]}" ]]; then return 0; fi
+  # Meson would keep an option that is no longer given. Without its records it starts afresh, and the objects stay.
+  rm -rf "$dir/meson-private" "$dir/dev-options"
   mkdir -p "$dir"
-  if ! CXX="ccache $compiler" CXX_LD=mold meson setup "${again[@]}" "${options[@]}" "$dir" >"$dir/dev-setup.log" 2>&1; then
+  if ! CXX="ccache $compiler" CXX_LD=mold meson setup "${options[@]}" "$dir" >"$dir/dev-setup.log" 2>&1; then
     cat "$dir/dev-setup.log" >&2
     return 1
   fi

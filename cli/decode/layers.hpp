@@ -1,17 +1,15 @@
 #pragma once
 
 #include <cstddef>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 
+#include "control/json.hpp"
 #include "net/ip.hpp"
 #include "node/capture.hpp"
 
 // What `weft decode` finds in a frame: a JSON object with a key for each layer. docs/commands.md gives the names.
 namespace weft::decode {
-
-using Json = nlohmann::ordered_json;
 
 /// Adds the layers of any bytes at all, and `problems` when something is wrong with them.
 void add_layers(Json& layers, CapturedFrame frame);

@@ -1,10 +1,11 @@
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
 #include "cli/decode/layers.hpp"
+#include "control/json.hpp"
 
 namespace weft::decode {
 namespace {
@@ -23,9 +24,9 @@ const std::string& word(const Json& layer, const char* key) { return layer.at(ke
 /// " key value" for a scalar or a list, and " key" alone for a flag that is set.
 std::string field(const std::string& key, const Json& value) {
   if (value.is_boolean()) return value == true ? " " + key : "";
-  if (value.is_string()) return " " + value.get<std::string>();
+  if (value.is_string()) return fmt::format(" {}", value.get<std::string>());
   if (reads_best_in_hex(key)) return fmt::format(" {} {:#x}", key, value.get<std::uint64_t>());
-  std::string text = value.dump();
+  std::string text = json_text(value);
   std::erase(text, '"');
   return " " + key + " " + text;
 }

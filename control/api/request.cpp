@@ -6,6 +6,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "control/json.hpp"
 #include "net/text.hpp"
 
 namespace weft::api {
@@ -46,9 +47,7 @@ Request Request::from_target(std::string_view target) {
   return request;
 }
 
-Answer Answer::of(const nlohmann::ordered_json& value) {
-  return {Status::ok, value.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace)};
-}
+Answer Answer::of(const Json& value) { return {Status::ok, json_text(value)}; }
 
 Answer Answer::refusal(Status status, const std::string& cause) { return {status, of({{"error", cause}}).body}; }
 
@@ -57,27 +56,24 @@ Answer Answer::from(const std::function<Answer()>& make) {
     return make();
   } catch (const InputError& error) {
     return refusal(Status::bad_request, error.what());
-  } catch (const nlohmann::json::type_error& error) {
+  } catch (const Json::type_error& error) {
     return refusal(Status::bad_request, std::string{"a value of the body is of the wrong type: "} + error.what());
   } catch (const std::exception& error) {
     return refusal(Status::failed, error.what());
   }
 }
 
-nlohmann::ordered_json read_body(const std::string& body, std::span<const std::string> keys) {
-  using Json = nlohmann::ordered_json;
+Json read_body(const std::string& body, std::span<const std::string> keys) {
   constexpr std::size_t most_values = 10'000;
   std::size_t values = 0;
-  const auto check = [&](int depth, Json::parse_event_t event, Json& value) {
-    if (depth > 2 || (depth > 0 && event == Json::parse_event_t::object_start))
+  const auto check = [&](const JsonPart& part) {
+    if (part.depth > 2 || (part.depth > 0 && part.opens_object))
       throw InputError{"the body's values are texts, numbers and lists of them"};
-    if (depth == 2 && ++values > most_values) throw InputError{"the body's lists have at most 10000 items in all"};
-    if (event == Json::parse_event_t::key && std::ranges::count(keys, value.get<std::string>()) == 0)
-      throw InputError{"unknown key " + quote(value.get<std::string>()) + "; " +
-                       suggest(value.get<std::string>(), keys)};
-    return true;
+    if (part.depth == 2 && ++values > most_values) throw InputError{"the body's lists have at most 10000 items in all"};
+    if (part.key != nullptr && std::ranges::count(keys, *part.key) == 0)
+      throw InputError{"unknown key " + quote(*part.key) + "; " + suggest(*part.key, keys)};
   };
-  Json object = trimmed(body).empty() ? Json::object() : Json::parse(body, check, false);
+  Json object = trimmed(body).empty() ? Json::object() : parse_json(body, check);
   if (!object.is_object()) throw InputError{"the body must be a JSON object"};
   return object;
 }

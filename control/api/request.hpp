@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include "control/json.hpp"
 
 // What passes between the API's server and the switch or lab that it speaks for.
 namespace weft::api {
@@ -51,7 +51,7 @@ struct Answer {
   std::string_view type = "application/json";
   std::shared_ptr<Stream> stream{};  // in place of the body
 
-  static Answer of(const nlohmann::ordered_json& value);
+  static Answer of(const Json& value);
   static Answer refusal(Status status, const std::string& cause);
   /// What `make` returns, or a refusal with what it throws.
   static Answer from(const std::function<Answer()>& make);
@@ -59,7 +59,7 @@ struct Answer {
 
 /// A body that is a JSON object of texts, numbers and lists of them, with no keys but these. An empty one has none.
 /// Throws InputError.
-nlohmann::ordered_json read_body(const std::string& body, std::span<const std::string> keys);
+Json read_body(const std::string& body, std::span<const std::string> keys);
 
 /// For a parameter of a URL.
 std::string percent_encoded(std::string_view text);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "control/bgp/settings.hpp"
 #include "control/config/document.hpp"
+#include "control/json.hpp"
 
 namespace weft {
 namespace {
@@ -70,11 +70,8 @@ std::vector<Difference> differences(const Setting& from, const Setting& to) {
 std::string written_out(const Setting& document) {
   std::string out;
   write(document, out, [](const Setting& entry, const std::string& text) {
-    try {
-      return nlohmann::json(text).dump();
-    } catch (const nlohmann::json::exception&) {
-      entry.fail("this is not UTF-8; save the file as that");
-    }
+    if (!is_utf8(text)) entry.fail("this is not UTF-8; save the file as that");
+    return json_string(text);
   });
   return out;
 }

@@ -9,7 +9,7 @@ namespace weft {
 namespace {
 
 /// Differs between the switches of a fabric even when they were not named, and stays the same across restarts.
-std::uint64_t identity_of(const SwitchConfig& config) {
+std::uint64_t switch_hash(const SwitchConfig& config) {
   std::uint64_t identity = hash_text(config.name);
   for (const IpAddress& address : config.loopbacks) identity = address.hash(identity);
   for (const Interface& interface : config.interfaces) {
@@ -82,6 +82,7 @@ void warn_of_hidden_pauses(const PortConfig& port, std::vector<std::string>& war
 }
 
 void lay_out_ports(SwitchPlan& plan, const Deployment& deployment, const SwitchPlan* running) {
+  static constexpr DeviceFacts no_device{};
   Layout& layout = plan.layout;
   // One change may remove every port and add as many.
   layout.qos.room_for_ports = deployment.may_gain_ports ? 2 * SwitchConfig::most_ports : 0;
@@ -89,7 +90,7 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment, const SwitchP
   layout.qos.ports.reserve(layout.qos.room_for_ports);
   for (std::size_t id = 0; id < plan.config.ports.size(); ++id) {
     const PortConfig& config = plan.config.ports[id];
-    const DeviceFacts device = deployment.devices.empty() ? DeviceFacts{} : deployment.devices[id];
+    const DeviceFacts& device = deployment.devices.empty() ? no_device : deployment.devices[id];
     PortLayout& port = layout.ports.emplace_back();
     port.name = config.name;
     port.untagged = config.vlan;
@@ -262,7 +263,7 @@ SwitchPlan lay_out(SwitchConfig config, const Deployment& deployment, const Swit
   layout.ageing = plan.config.ageing;
   layout.qos.shards = deployment.shards;
   layout.qos.slack = deployment.slack;
-  layout.qos.seed = mix(identity_of(plan.config), deployment.seed);
+  layout.qos.seed = mix(switch_hash(plan.config), deployment.seed);
   layout.qos.keeps_events = deployment.operated;
   layout.qos.burst_threshold = plan.config.burst_threshold;
   lay_out_ports(plan, deployment, running);

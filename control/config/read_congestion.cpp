@@ -1,6 +1,6 @@
 #include "control/config/read_congestion.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "transport/dcqcn/scheme.hpp"
 #include "transport/schemes.hpp"

@@ -11,6 +11,7 @@
 #include "control/config/read_overlay.hpp"
 #include "control/config/read_qos.hpp"
 #include "control/config/read_routing.hpp"
+#include "control/config/read_switch.hpp"
 #include "control/config/read_vrfs.hpp"
 #include "transport/roce/headers.hpp"
 
@@ -37,7 +38,7 @@ void read_attachment(const Setting& entry, const SwitchConfig& config, const std
                      PortConfig& port) {
   port.attach_origin = entry.origin;
   if (const Setting* attach = entry.find("attach")) {
-    port.attach = attach->parse([&](std::string_view text) { return Attachment::parse(text, folder); });
+    port.attach = attach->parse([&](std::string_view text) { return Attachment::parse(text, folder.native()); });
     port.attach_origin = attach->origin;
   }
   if (const Setting* representor = entry.find("representor")) {

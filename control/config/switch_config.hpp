@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
@@ -106,12 +105,6 @@ std::uint16_t read_partition_key(const Setting& setting);
 
 /// Names become file names and appear in tables, so they are kept plain. Throws InputError.
 std::string read_name(const Setting& setting);
-
-/// `folder` is where the document's relative paths start. Throws InputError.
-SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder = {});
-
-/// Reads a file and applies --set arguments to it. Throws InputError.
-SwitchConfig load_switch_config(const std::filesystem::path& file, std::span<const std::string> overrides = {});
 
 /// The port with this name, in any letter case. Throws InputError.
 PortId find_port(const SwitchConfig& config, std::string_view name);

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "control/json.hpp"
 #include "net/byte_fields.hpp"
 #include "net/ethernet.hpp"
 
 namespace weft::lldp {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 enum Type : unsigned { end, chassis_id, port_id, time_to_live, port_description, system_name, organisation = 127 };
 /// An OUI, 802.1's or 802.3's, and then a subtype.

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "control/json.hpp"
 #include "net/address.hpp"
 #include "net/priority.hpp"
 
@@ -69,6 +69,6 @@ bool read(ByteView bytes, Message& message);
 std::vector<std::uint8_t> frame_of(const Message& message, MacAddress source);
 
 /// An object with a key for each of its DCBX TLVs.
-nlohmann::ordered_json describe_dcbx(const Message& message);
+Json describe_dcbx(const Message& message);
 
 }  // namespace weft::lldp

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <nlohmann/json.hpp>
+#include "control/json.hpp"
 
 namespace weft::lab {
 
@@ -50,11 +50,7 @@ std::string read_label(const Setting& setting) {
   if (label.empty() || label.size() > longest || std::ranges::any_of(label, is_control)) {
     setting.fail(quote(label) + " cannot be a name; use one line of up to 200 bytes");
   }
-  try {
-    static_cast<void>(nlohmann::json(label).dump());
-  } catch (const nlohmann::json::type_error&) {
-    setting.fail("this name is not UTF-8; save the file as that");
-  }
+  if (!is_utf8(label)) setting.fail("this name is not UTF-8; save the file as that");
   return label;
 }
 

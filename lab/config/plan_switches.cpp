@@ -5,6 +5,7 @@
 
 #include "control/config/read_overlay.hpp"
 #include "control/config/read_qos.hpp"
+#include "control/config/read_switch.hpp"
 #include "lab/config/plan_bgp.hpp"
 #include "lab/workload/reduction_trees.hpp"
 #include "transport/uet/scheme.hpp"

@@ -14,7 +14,7 @@ namespace {
 constexpr double most_of_the_time = 0.6;
 constexpr double worth_telling = 0.05;  // of a step
 
-double share_of(Duration part, Duration whole) {
+double time_share(Duration part, Duration whole) {
   return static_cast<double>(part.count()) / static_cast<double>(std::max<std::int64_t>(whole.count(), 1));
 }
 
@@ -52,10 +52,10 @@ void explain_slow_link(const Evidence& evidence, const Job& job, const JobResult
     }
   }
   const auto [wire, longest] = *std::ranges::max_element(busy, {}, [](const auto& entry) { return entry.second; });
-  const double share = share_of(longest, result.communicating);
+  const double share = time_share(longest, result.communicating);
   const Duration all_steps = std::ssize(result.steps) * mean_of(result.steps);
-  if (share < most_of_the_time || share_of(longest, usual) < noticeably) return;
-  if (share_of(longest - usual, all_steps) < worth_telling) return;
+  if (share < most_of_the_time || time_share(longest, usual) < noticeably) return;
+  if (time_share(longest - usual, all_steps) < worth_telling) return;
 
   const Rate speed = evidence.speed_between(wire, result.start, until);
   const Rate nominal = topology.wires()[wire].speed;
@@ -70,7 +70,7 @@ void explain_slow_link(const Evidence& evidence, const Job& job, const JobResult
        fmt::format("{} set the step time of {}, {}: it {}, and was busy for {} of the time spent "
                    "communicating, where the job's median link was for {}.",
                    evidence.name_of(wire), job.name, in_words(mean_of(result.steps)), cause,
-                   percent(std::min(share, 1.0)), percent(std::min(share_of(usual, result.communicating), 1.0))),
+                   percent(std::min(share, 1.0)), percent(std::min(time_share(usual, result.communicating), 1.0))),
        {evidence.name_of(wire)},
        flows});
 }
@@ -79,13 +79,13 @@ void explain_slow_host(const Evidence& evidence, const Job& job, const JobResult
   const auto& [host, sum] =
       *std::ranges::max_element(result.lateness, {}, [](const auto& entry) { return entry.second; });
   const Duration lateness = sum / std::ssize(result.steps);
-  if (share_of(lateness, mean_of(result.steps)) < worth_telling) return;
+  if (time_share(lateness, mean_of(result.steps)) < worth_telling) return;
   findings.push_back(
       {"straggler_host",
        fmt::format(
            "{} is the straggler of {}: it computed for {} longer than the median host, which is {} of a step of {}.",
            evidence.lab.topology.node_name(host), job.name, in_words(lateness),
-           percent(share_of(lateness, mean_of(result.steps))), in_words(mean_of(result.steps))),
+           percent(time_share(lateness, mean_of(result.steps))), in_words(mean_of(result.steps))),
        {evidence.name_of(evidence.lab.topology.uplink_of(host))}});
 }
 

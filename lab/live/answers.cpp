@@ -31,7 +31,7 @@ api::Request from_lines(const std::string& body) {
 std::string fault_words(const std::string& body) {
   if (!trimmed(body).starts_with('{')) return body;
   try {
-    const Json fault = Json::parse(body);
+    const Json fault = parse_json(body);
     auto words = fault.at("target").get<std::string>();
     for (const Json& effect : fault.at("effects")) words += "\n" + effect.get<std::string>();
     return words;

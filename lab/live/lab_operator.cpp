@@ -1,8 +1,7 @@
 #include "lab/live/lab_operator.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include "control/config/numbering.hpp"
+#include "dataplane/log.hpp"
 #include "lab/live/answers.hpp"
 #include "lab/live/describe.hpp"
 #include "node/virtual_switch.hpp"
@@ -116,7 +115,7 @@ ConfigKeeper::Outcome LabOperator::apply(const ConfigSource& source, const std::
 
 /// The first switch keeps the lab's own events.
 void LabOperator::announce(const std::string& news) {
-  spdlog::info("{}", news);
+  log_info("{}", news);
   Chronicle& chronicle = live_.fabric().switch_at(plan_.lab.topology.host_count()).chronicle();
   chronicle.record("config", news);
   chronicle.stamp(live_.fabric().now());

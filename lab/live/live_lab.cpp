@@ -1,6 +1,5 @@
 #include "lab/live/live_lab.hpp"
-
-#include <spdlog/spdlog.h>
+#include "dataplane/log.hpp"
 
 namespace weft::lab {
 namespace {
@@ -101,8 +100,8 @@ void LiveLab::sleep_until(Time time, bool held_up) {
 void LiveLab::report_lateness(Time wall) {
   const Duration more = clock_.lateness() - lateness_reported_;
   if (more < lateness_worth_reporting || wall < next_report_) return;
-  spdlog::warn("the lab fell {} ms behind, which its clock left out; if this goes on, raise --dilation from {}",
-               more / 1ms, clock_.dilation());
+  log_warning("the lab fell {} ms behind, which its clock left out; if this goes on, raise --dilation from {}",
+              more / 1ms, clock_.dilation());
   lateness_reported_ += more;
   next_report_ = wall + report_interval;
 }

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
 #include "lab/lab.hpp"
 #include "verbs/hub/shared_port.hpp"
 

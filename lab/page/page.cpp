@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "control/json.hpp"
 #include "lab/page/assets.hpp"
 
 namespace weft::lab {
@@ -21,7 +22,7 @@ std::string replaced(std::string_view text, std::initializer_list<std::pair<char
 }
 
 /// Inside a script element, only a < can end the text.
-std::string as_script_data(const Json& value) { return replaced(text_of(value), {{'<', "\\u003c"}}); }
+std::string as_script_data(const Json& value) { return replaced(json_text(value), {{'<', "\\u003c"}}); }
 
 /// Runs share their topologies, and lose their details from the first for which there is no room.
 Json fit_details(Json& runs) {

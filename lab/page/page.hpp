@@ -1,10 +1,10 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <ostream>
 #include <string>
 #include <vector>
 
+#include "control/json.hpp"
 #include "lab/report.hpp"
 
 // The HTML report. Its scripts draw everything from one JSON value.

@@ -5,7 +5,7 @@ namespace {
 
 using Standing = uet::Receiver::Standing;
 
-std::size_t pages_for(const QosPlan& plan) {
+std::size_t egress_pages_for(const QosPlan& plan) {
   return LaneId::most_each_way(plan.shards_with_ports()) +
          static_cast<std::size_t>(plan.tunnel_space.count / cell_size.count) / uet::PagePool<Packet>::page_size;
 }
@@ -19,7 +19,7 @@ UetEgress::UetEgress(UetLink& link, FrameOutlet& outlet)
     : link_{link},
       outlet_{outlet},
       account_{link.traffic.buffer().tunnel()},
-      pages_{pages_for(link.layout.qos)},
+      pages_{egress_pages_for(link.layout.qos)},
       lanes_{LaneId::most_each_way(link.shards())},
       by_syn_{lanes_.room()},
       holdings_{quota_of(lanes_.room())} {

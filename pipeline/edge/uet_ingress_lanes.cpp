@@ -23,7 +23,7 @@ uet::SenderSettings settings_for(const Layout& layout) {
 }
 
 /// Two pages for each lane, whose window may straddle them, and a slot for every frame that the buffer can hold.
-std::size_t pages_for(const Layout& layout) {
+std::size_t ingress_pages_for(const Layout& layout) {
   return 2 * LaneId::most_each_way(layout.qos.shards_with_ports()) +
          static_cast<std::size_t>(layout.qos.buffer.count / cell_size.count) / uet::Sender::Pool::page_size;
 }
@@ -39,7 +39,7 @@ UetIngress::Peer::Peer(PeerId number, const uet::SenderSettings& common, std::ui
 UetIngress::UetIngress(UetLink& link)
     : link_{link},
       random_{mix(mix(link.layout.qos.seed, link.overlay().incarnation), link.shard)},
-      slots_{pages_for(link.layout)},
+      slots_{ingress_pages_for(link.layout)},
       lanes_{LaneId::most_each_way(link.shards())},
       by_key_{lanes_.room()} {
   lane_alarms_.reserve(lanes_.room());

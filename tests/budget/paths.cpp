@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <map>
 
+#include "control/config/read_switch.hpp"
 #include "node/virtual_switch.hpp"
 #include "packet/heap_pool.hpp"
 #include "tests/support/frames.hpp"

@@ -122,31 +122,31 @@ TEST(BgpErrors, EachFaultHasTheCostThatRfc7606GivesIt) {
   const Octets path = path_attribute(0x40, 2, Octets{2, 1} + be32(65001));
   const Octets next_hop = path_attribute(0x40, 3, address_octets("10.0.1.1"));
   const Octets good = origin + path + next_hop;
-  const Octets prefix{16, 10, 7};
+  const Octets nlri{16, 10, 7};
   const Octets no_routes = path_attribute(0x80, 15, {0, 25, 70});
   enum Cost : std::uint8_t { nothing, withdrawn, reset };
   const std::vector<std::pair<Octets, Cost>> cases{
-      {update_message(good + path_attribute(0x40, 1, {9}), prefix), nothing},
-      {update_message(good + path_attribute(0x40, 5, {1}), prefix), nothing},
-      {update_message(good + path_attribute(0x40, 6, {1}), prefix), nothing},
-      {update_message(good + path_attribute(0xc0, 7, {1}), prefix), nothing},
-      {update_message(good + path_attribute(0x80, 99, {1}), prefix), nothing},
-      {update_message(good + path_attribute(0x80, 15, {0, 25, 70, 9, 1, 0}), prefix), nothing},
-      {update_message(path_attribute(0x40, 1, {3}) + path + next_hop, prefix), withdrawn},
-      {update_message(path_attribute(0xc0, 1, {0}) + path + next_hop, prefix), withdrawn},
-      {update_message(origin + path_attribute(0x40, 2, {2, 0}) + next_hop, prefix), withdrawn},
-      {update_message(origin + path_attribute(0x40, 2, Octets{2, 1} + be32(0)) + next_hop, prefix), withdrawn},
-      {update_message(origin + next_hop, prefix), withdrawn},
-      {update_message(origin + path, prefix), withdrawn},
-      {update_message(good + path_attribute(0x80, 4, {1}), prefix), withdrawn},
-      {update_message(good + path_attribute(0xc0, 8, {}), prefix), withdrawn},
-      {update_message(good + path_attribute(0xc0, 16, Octets(9)), prefix), withdrawn},
-      {update_message(good + Octets{0xc0, 8, 200}, prefix), withdrawn},
+      {update_message(good + path_attribute(0x40, 1, {9}), nlri), nothing},
+      {update_message(good + path_attribute(0x40, 5, {1}), nlri), nothing},
+      {update_message(good + path_attribute(0x40, 6, {1}), nlri), nothing},
+      {update_message(good + path_attribute(0xc0, 7, {1}), nlri), nothing},
+      {update_message(good + path_attribute(0x80, 99, {1}), nlri), nothing},
+      {update_message(good + path_attribute(0x80, 15, {0, 25, 70, 9, 1, 0}), nlri), nothing},
+      {update_message(path_attribute(0x40, 1, {3}) + path + next_hop, nlri), withdrawn},
+      {update_message(path_attribute(0xc0, 1, {0}) + path + next_hop, nlri), withdrawn},
+      {update_message(origin + path_attribute(0x40, 2, {2, 0}) + next_hop, nlri), withdrawn},
+      {update_message(origin + path_attribute(0x40, 2, Octets{2, 1} + be32(0)) + next_hop, nlri), withdrawn},
+      {update_message(origin + next_hop, nlri), withdrawn},
+      {update_message(origin + path, nlri), withdrawn},
+      {update_message(good + path_attribute(0x80, 4, {1}), nlri), withdrawn},
+      {update_message(good + path_attribute(0xc0, 8, {}), nlri), withdrawn},
+      {update_message(good + path_attribute(0xc0, 16, Octets(9)), nlri), withdrawn},
+      {update_message(good + Octets{0xc0, 8, 200}, nlri), withdrawn},
       {update_message(good + path_attribute(0x80, 4, {1})), reset},
-      {update_message(good + path_attribute(0x40, 99, {}), prefix), reset},
-      {update_message(good + no_routes + no_routes, prefix), reset},
-      {update_message(good + path_attribute(0x80, 15, {0, 25, 70, 2, 1, 0}), prefix), reset},
-      {update_message(good + path_attribute(0x80, 14, {0, 25, 70, 3, 1, 1, 1, 0}), prefix), reset},
+      {update_message(good + path_attribute(0x40, 99, {}), nlri), reset},
+      {update_message(good + no_routes + no_routes, nlri), reset},
+      {update_message(good + path_attribute(0x80, 15, {0, 25, 70, 2, 1, 0}), nlri), reset},
+      {update_message(good + path_attribute(0x80, 14, {0, 25, 70, 3, 1, 1, 1, 0}), nlri), reset},
       {update_message(good, {33, 1, 2, 3, 4, 5}), reset},
       {bgp_message(2, {0, 9, 0, 0}), reset},
   };
@@ -154,7 +154,7 @@ TEST(BgpErrors, EachFaultHasTheCostThatRfc7606GivesIt) {
     SCOPED_TRACE(testing::PrintToString(message));
     BgpRig rig{spine};
     rig.establish(0, 65001);
-    rig.say(0, update_message(good, prefix + Octets{16, 10, 8}));
+    rig.say(0, update_message(good, nlri + Octets{16, 10, 8}));
     rig.say(0, message);
     EXPECT_EQ(rig.session(0).is_up(), cost != reset);
     EXPECT_THAT(rig.peers[0].notifications, SizeIs(cost == reset ? 1 : 0));

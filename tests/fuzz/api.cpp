@@ -5,6 +5,7 @@
 
 #include "control/api/answers.hpp"
 #include "control/config/numbering.hpp"
+#include "control/config/read_switch.hpp"
 #include "control/topics.hpp"
 #include "node/config_keeper.hpp"
 #include "tests/fuzz/switches.hpp"

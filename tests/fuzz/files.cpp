@@ -6,6 +6,7 @@
 #include "cli/decode/layers.hpp"
 #include "control/api/request.hpp"
 #include "control/config/document.hpp"
+#include "control/config/read_switch.hpp"
 #include "lab/config/read_lab.hpp"
 #include "lab/config/variations.hpp"
 #include "lab/report.hpp"

@@ -1,11 +1,11 @@
 // libFuzzer's way in. WEFT_FUZZ_TARGET chooses the target, so that one program serves for all.
 
 #include <gtest/gtest.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cstdlib>
 
+#include "dataplane/log.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace weft::test::fuzz {
@@ -16,7 +16,7 @@ const Target& chosen_target() {
   const auto* target = std::ranges::find(targets, std::string_view{name != nullptr ? name : ""}, &Target::name);
   if (target == targets.end()) throw std::invalid_argument{"set WEFT_FUZZ_TARGET to a folder of tests/fuzz/corpus"};
   GTEST_FLAG_SET(throw_on_failure, true);
-  spdlog::set_level(spdlog::level::off);
+  set_log_level(LogLevel::off);
   return *target;
 }
 

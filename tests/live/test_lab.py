@@ -232,7 +232,7 @@ def test_an_unprivileged_user_runs_rdma_programs(bed):
     home = bed.folder / "a home"  # LD_PRELOAD cannot hold a space
     home.mkdir()
     bed.folder.chmod(0o755)
-    for file in (WEFT, *WEFT.parent.glob(LIBRARY), *WEFT.parent.glob(f"verbs/{LIBRARY}")):
+    for file in (WEFT, WEFT.with_name(LIBRARY)):
         shutil.copy(file, home)
     (home / "lab.yaml").write_text(FABRIC)
     os.chown(home, NOBODY, NOBODY)

@@ -15,7 +15,7 @@ using Frames = std::vector<Octets>;
 constexpr unsigned fin_and_push = 0x09;
 constexpr unsigned window_reduced = 0x80;
 
-const Link link{station(1), station(2)};
+const Link one_to_two{station(1), station(2)};
 const std::vector<Ip> both_versions{{"10.0.0.1", "10.0.0.2"}, {"2001:db8::1", "2001:db8::2"}};
 
 std::optional<Frames> segments(Octets frame, const OffloadRequest& request) {
@@ -66,9 +66,9 @@ TEST(Segmenter, FinishesAChecksumFromThePseudoHeadersSum) {
     for (const auto& [packet, protocol, offset] :
          {std::tuple{datagram(ip, 101), 17, 6}, {tcp(ip, 1, tcp_ack, filler(33)), 6, 16}}) {
       const std::size_t start = 14 + ip.header_size();
-      Octets frame = link.carrying(packet);
+      Octets frame = one_to_two.carrying(packet);
       frame.set_word(start + offset, ~internet_checksum(pseudo_header(ip, protocol, frame.size() - start)));
-      EXPECT_EQ(segments(frame, request_for(0, start, offset)), Frames{link.carrying(packet)});
+      EXPECT_EQ(segments(frame, request_for(0, start, offset)), Frames{one_to_two.carrying(packet)});
     }
   }
 }
@@ -81,8 +81,9 @@ TEST(Segmenter, GivesSctpItsCrc) {
 
 TEST(Segmenter, CutsPlainAndTaggedTcp) {
   for (const Ip& ip : both_versions) {
-    expect_tcp_is_cut(ip, [](const Octets& packet, unsigned /*index*/) { return link.carrying(packet); });
-    expect_tcp_is_cut(ip, [](const Octets& packet, unsigned /*index*/) { return tagged(link.carrying(packet), 10); });
+    expect_tcp_is_cut(ip, [](const Octets& packet, unsigned /*index*/) { return one_to_two.carrying(packet); });
+    expect_tcp_is_cut(ip,
+                      [](const Octets& packet, unsigned /*index*/) { return tagged(one_to_two.carrying(packet), 10); });
   }
 }
 
@@ -92,7 +93,7 @@ TEST(Segmenter, CutsTcpInsideVxlan) {
       for (const UdpChecksum checksum : {UdpChecksum::present, UdpChecksum::zero}) {
         expect_tcp_is_cut(inner, [&](const Octets& packet, unsigned index) {
           outer.id = 500 + index;
-          return link.carrying(vxlan(outer, 100, link.carrying(packet), 50'000, checksum));
+          return one_to_two.carrying(vxlan(outer, 100, one_to_two.carrying(packet), 50'000, checksum));
         });
       }
     }
@@ -102,16 +103,16 @@ TEST(Segmenter, CutsTcpInsideVxlan) {
 TEST(Segmenter, CutsUdpIntoDatagrams) {
   for (Ip ip : both_versions) {
     const Octets payload = filler(2002);
-    const Octets whole = link.carrying(udp(ip, 1, 2, payload));
-    Frames expected{link.carrying(udp(ip, 1, 2, payload.slice(0, 1001)))};
+    const Octets whole = one_to_two.carrying(udp(ip, 1, 2, payload));
+    Frames expected{one_to_two.carrying(udp(ip, 1, 2, payload.slice(0, 1001)))};
     ++ip.id;
-    expected.push_back(link.carrying(udp(ip, 1, 2, payload.slice(1001))));
+    expected.push_back(one_to_two.carrying(udp(ip, 1, 2, payload.slice(1001))));
     EXPECT_EQ(segments(whole, request_for(OffloadRequest::udp_datagrams, 14 + ip.header_size(), 6)), expected);
   }
 }
 
 TEST(Segmenter, RefusesARequestThatDoesNotFitTheFrame) {
-  const Octets frame = link.carrying(tcp(both_versions[0], 1, tcp_ack, filler(3000)));
+  const Octets frame = one_to_two.carrying(tcp(both_versions[0], 1, tcp_ack, filler(3000)));
   OffloadRequest no_size = request_for(OffloadRequest::tcp_over_ipv4, 34, 16);
   no_size.segment_size = 0;
   EXPECT_FALSE(segments(frame, no_size));
@@ -126,8 +127,8 @@ TEST(Segmenter, GarbageIsRefusedOrCutWithinItsBounds) {
   int accepted = 0;
   for (int i = 0; i < 10'000; ++i) {
     const Ip& ip = both_versions[random() % 2];
-    Octets frame = link.carrying(random() % 2 == 0 ? tcp(ip, 1, tcp_ack, filler(60)) : datagram(ip));
-    if (random() % 2 == 0) frame = link.carrying(vxlan(both_versions[random() % 2], 1, frame));
+    Octets frame = one_to_two.carrying(random() % 2 == 0 ? tcp(ip, 1, tcp_ack, filler(60)) : datagram(ip));
+    if (random() % 2 == 0) frame = one_to_two.carrying(vxlan(both_versions[random() % 2], 1, frame));
     for (unsigned changes = random() % 4; changes > 0; --changes) frame[random() % frame.size()] = random();
     frame = frame.slice(0, 1 + random() % (2 * frame.size()));
     OffloadRequest request = request_for(random() % 6, random() % 160, random() % 20);

@@ -190,7 +190,7 @@ std::string random_file(Random& random) {
       routes.empty() ? "" : "10.255.0.0/24: [" + routes + "]");
 }
 
-Octets random_frame(Random& random, unsigned port) {
+Octets random_port_frame(Random& random, unsigned port) {
   const auto host = static_cast<unsigned>(1 + random.next() % 5);
   const Ip ip{fmt::format("10.{}.0.1", port), fmt::format("10.{}.0.1", host), random.next() % 2 == 0 ? roce_dscp : 0};
   const Octets packet = udp(ip, 0xc000, roce::udp_port, Octets{1, 0, 0xff, 0xff} + be32(7) + Octets(1032));
@@ -237,7 +237,7 @@ TEST_P(Change, RandomChangesSpareOtherPortsAndAccountForEveryFrame) {
                      now);
       for (PortId port = 0; port < port_count(); ++port) {
         const std::string& name = node.plan().layout.ports[port].name;
-        if (name.starts_with('p')) node.receive(port, pool.copy_of(random_frame(random, name[1] - '0')), now);
+        if (name.starts_with('p')) node.receive(port, pool.copy_of(random_port_frame(random, name[1] - '0')), now);
       }
       step(5us);
     }

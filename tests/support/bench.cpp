@@ -4,6 +4,7 @@
 
 #include "control/config/document.hpp"
 #include "control/config/numbering.hpp"
+#include "control/config/read_switch.hpp"
 #include "node/capture.hpp"
 
 namespace weft {

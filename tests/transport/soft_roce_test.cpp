@@ -212,7 +212,7 @@ TEST_F(SoftRoce, DatagramsAreDelivered) {
 TEST_F(SoftRoce, TheRequesterSendsTheSameRequests) {
   constexpr std::uint64_t buffer = 0x55a8'729a'a000;
   constexpr std::uint64_t word = buffer + 0x6000;
-  constexpr std::uint64_t results = 0x1'0000;
+  constexpr std::uint64_t old_values = 0x1'0000;
   constexpr std::uint32_t key = 0xccc;
   constexpr std::uint32_t immediate = 0x1122'3344;
   const End end{"rc-all-ops", 1};
@@ -223,11 +223,11 @@ TEST_F(SoftRoce, TheRequesterSendsTheSameRequests) {
       {0, Operation::write, {}, buffer, key},
       {0, Operation::write, {extent(0, 2101)}, buffer, key, immediate},
       {0, Operation::write, {extent(0, 7)}, buffer, key},
-      {0, Operation::read, {extent(results, 2101)}, buffer, key},
-      {0, Operation::read, {extent(results, 9)}, buffer, key},
-      {0, Operation::fetch_add, {extent(results, 8)}, word, key, {}, 5},
-      {0, Operation::compare_swap, {extent(results, 8)}, word, key, {}, 0x0102'0304'0506'0708, 5},
-      {0, Operation::read, {extent(results, 8)}, word, key},
+      {0, Operation::read, {extent(old_values, 2101)}, buffer, key},
+      {0, Operation::read, {extent(old_values, 9)}, buffer, key},
+      {0, Operation::fetch_add, {extent(old_values, 8)}, word, key, {}, 5},
+      {0, Operation::compare_swap, {extent(old_values, 8)}, word, key, {}, 0x0102'0304'0506'0708, 5},
+      {0, Operation::read, {extent(old_values, 8)}, word, key},
   };
   expect_same(requests(end, work), end.requests_out);
 }

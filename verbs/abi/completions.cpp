@@ -74,7 +74,7 @@ void add_extended_calls(ibv_cq_ex& queue) {
   };
 }
 
-ibv_cq_ex* create_extended(ibv_context* context, ibv_cq_init_attr_ex* wanted) {
+ibv_cq_ex* create_extended_cq(ibv_context* context, ibv_cq_init_attr_ex* wanted) {
   return null_on_error(locking(context, [&](Context& own) {
     constexpr std::uint64_t fields = std::uint64_t{IBV_WC_STANDARD_FLAGS} | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP;
     require((wanted->wc_flags & ~fields) == 0 && (wanted->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) == 0, EOPNOTSUPP);
@@ -89,7 +89,7 @@ ibv_cq_ex* create_extended(ibv_context* context, ibv_cq_init_attr_ex* wanted) {
 void add_completion_calls(Context& context) {
   context.context.ops.poll_cq = poll_plain;
   context.context.ops.req_notify_cq = request_notification;
-  context.create_cq_ex = create_extended;
+  context.create_cq_ex = create_extended_cq;
 }
 
 }  // namespace weft::verbs
@@ -109,7 +109,7 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel, int comp_vector) {
   ibv_cq_init_attr_ex wanted{
       static_cast<std::uint32_t>(cqe), cq_context, channel, static_cast<std::uint32_t>(comp_vector), 0, 0, 0, nullptr};
-  return ibv_cq_ex_to_cq(create_extended(context, &wanted));
+  return ibv_cq_ex_to_cq(create_extended_cq(context, &wanted));
 }
 
 int ibv_resize_cq(ibv_cq* cq, int cqe) {

@@ -53,7 +53,7 @@ void check_supported(const ibv_qp_init_attr_ex& wanted) {
   require((wanted.comp_mask & IBV_QP_INIT_ATTR_PD) != 0 && wanted.pd != nullptr);
 }
 
-ibv_qp* create_extended(ibv_context* context, ibv_qp_init_attr_ex* wanted) {
+ibv_qp* create_extended_qp(ibv_context* context, ibv_qp_init_attr_ex* wanted) {
   return null_on_error(locking(context, [&](Context& own) {
     check_supported(*wanted);
     const auto is_ours = [&](const auto* object) { return object == nullptr || object->context == context; };
@@ -71,7 +71,7 @@ void add_queue_calls(Context& context) {
   context.context.ops.post_send = post_send;
   context.context.ops.post_recv = post_receive;
   context.context.ops.post_srq_recv = post_shared;
-  context.create_qp_ex = create_extended;
+  context.create_qp_ex = create_extended_qp;
 }
 
 }  // namespace weft::verbs
@@ -82,7 +82,7 @@ extern "C" {
 
 ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   ibv_qp_init_attr_ex wanted = extended(*qp_init_attr, pd);
-  ibv_qp* const qp = create_extended(pd->context, &wanted);
+  ibv_qp* const qp = create_extended_qp(pd->context, &wanted);
   qp_init_attr->cap = wanted.cap;
   return qp;
 }

@@ -37,7 +37,10 @@ run_lint() {
   local passed=0 failed=() name
   install_missing "${build_packages[@]}" "${unit_test_packages[@]}" "${lint_packages[@]}"
   sort_by_language "$@"
-  if (($# == 0)); then check warnings build release weft tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load; fi
+  if (($# == 0)); then
+    check warnings build release weft "${test_programs[@]}"
+    check tidy.py "$python" -m pytest -q tests/lint
+  fi
   if ((${#cpp[@]})); then
     check clang-format clang-format-19 --dry-run --Werror "${cpp[@]}"
     check floors "$python" tools/check_floors.py "${cpp[@]}"

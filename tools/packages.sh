@@ -14,7 +14,7 @@ pytest_packages=(python3-pytest python3-pytest-xdist python3-scapy tshark tcpdum
 interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers debootstrap e2fsprogs)
 arm_packages=(g++-aarch64-linux-gnu qemu-user)
 packaging_packages=(build-essential debhelper lintian)
-lint_packages=(clang-tidy-22 clang-format-19 shellcheck flake8 mypy)
+lint_packages=(clang-tidy-22 clang-format-19 shellcheck flake8 mypy python3-pytest)
 fuzz_packages=(clang-22 libclang-rt-22-dev llvm-22)
 bench_packages=(dpdk-dev openvswitch-switch-dpdk procps ethtool frr sockperf)
 

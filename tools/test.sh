@@ -1,6 +1,6 @@
 # ./dev test: runs every suite, whatever fails, then totals them.
 
-readonly results=build/test-results
+readonly test_programs=(tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load)
 
 # suite NAME COMMAND...: the command writes $results/NAME.xml. Its status is kept too, since a leak or a crash
 # may come after the report.
@@ -35,51 +35,80 @@ runnable() {
   echo "$program"
 }
 
+# gtest_suite FLAVOUR: a shard of the tests on each core, up to eight.
 gtest_suite() {
-  suite "unit-$1" without_aslr timeout --foreground 30m "$(runnable "$1" tests/weft-tests)" --gtest_brief=1 \
-    "--gtest_output=xml:$results/unit-$1.xml"
+  local program shard shards running=()
+  program=$(runnable "$1" tests/weft-tests)
+  shards=$(OMP_THREAD_LIMIT=8 nproc)
+  for ((shard = 0; shard < shards; shard++)); do
+    GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard suite "unit-$1-$shard" without_aslr timeout --foreground 30m \
+      "$program" --gtest_brief=1 "--gtest_output=xml:$results/unit-$1-$shard.xml" &
+    running+=($!)
+  done
+  wait "${running[@]}"
 }
 
-# pytest_suite FOLDER FLAVOUR [OPTION...]
+# pytest_suite FOLDER FLAVOUR [OPTION...]: its results are named by the folder, and by `label` or else the flavour.
 pytest_suite() {
-  WEFT=$(runnable "$2" weft) suite "$1-$2" without_aslr timeout --foreground 30m \
-    "$python" -m pytest -q "tests/$1" "--junitxml=$results/$1-$2.xml" "${@:3}"
+  local name=$1-${label:-$2}
+  WEFT=$(runnable "$2" weft) suite "$name" without_aslr timeout --foreground 30m \
+    "$python" -m pytest -q "tests/$1" "--junitxml=$results/$name.xml" "${@:3}"
 }
 
-run_tests() {
-  local full=$1
-  install_missing "${build_packages[@]}" "${unit_test_packages[@]}" "${host_packages[@]}" "${pytest_packages[@]}"
-  if [[ $full ]]; then install_missing "${interop_packages[@]}" "${arm_packages[@]}"; fi
-  rm -rf $results
-  mkdir -p $results
-  export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"
+# A live test spends most of its time waiting, so each core takes two. But switches that start together could each
+# count on the same free hugepages, so on a machine that has any the tests take turns.
+live_workers() {
+  if grep -q '^HugePages_Total: *[1-9]' /proc/meminfo; then echo 1; else echo $((2 * $(nproc))); fi
+}
 
+test_release() {
   pytest_suite tools release
-  if built release installable tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load; then
-    gtest_suite release
-    pytest_suite budget release -n auto
-    pytest_suite cli release -n auto -m "not large${full:+ or large}"
-    pytest_suite install release
-    pytest_suite live release -m "not large${full:+ or large}"
-    if [[ $full ]]; then pytest_suite interop release; fi
+  built release installable "${test_programs[@]}" || return 0
+  gtest_suite release
+  pytest_suite budget release -n auto
+  pytest_suite cli release -n auto -m "not large"
+  pytest_suite install release
+  pytest_suite live release -n "$(live_workers)" --maxprocesses 16 --dist loadgroup -m "not large"
+}
+
+test_sanitised() {
+  built sanitised weft tests/weft-tests || return 0
+  gtest_suite sanitised
+  pytest_suite cli sanitised -n auto -m "not large"
+}
+
+# The further live tests here run one at a time, since sanitised switches and large labs need the cores.
+test_full() {
+  test_release
+  test_sanitised
+  if built release installable "${test_programs[@]}"; then
+    label=large pytest_suite cli release -n auto -m large
+    label=large pytest_suite live release -m large
+    pytest_suite interop release
   fi
-  if built sanitised weft tests/weft-tests tests/verbs-tests; then
-    gtest_suite sanitised
-    pytest_suite cli sanitised -n auto -m "not large"
-    if [[ $full ]]; then pytest_suite live sanitised -m "not large"; fi
-  fi
-  if [[ $full ]] && built tsan weft tests/weft-tests tests/verbs-tests; then
+  if built sanitised weft tests/verbs-tests; then pytest_suite live sanitised -m "not large"; fi
+  if built tsan weft tests/weft-tests tests/verbs-tests; then
     gtest_suite tsan
     pytest_suite live tsan -m "multiworker and not large"
   fi
-  if [[ $full ]] && built arm weft tests/weft-tests; then
+  if built arm weft tests/weft-tests; then
     gtest_suite arm
     pytest_suite cli arm -k test_replay.py
     pytest_suite arm arm
   fi
-  if [[ $full ]]; then
-    ./dev package || echo 1 >"$results/build-package.status"
-    pytest_suite package release
-  fi
-  "$python" tools/tally.py $results
+  built separate weft "${test_programs[@]}" || true
+  ./dev package || echo 1 >"$results/build-package.status"
+  pytest_suite package release
+}
+
+# run_tests release|sanitised|full
+run_tests() {
+  local results=build/test-results/$1 label=
+  install_missing "${build_packages[@]}" "${unit_test_packages[@]}" "${host_packages[@]}" "${pytest_packages[@]}"
+  if [[ $1 == full ]]; then install_missing "${interop_packages[@]}" "${arm_packages[@]}"; fi
+  rm -rf "$results"
+  mkdir -p "$results"
+  export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"
+  "test_$1"
+  "$python" tools/tally.py "$results"
 }

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable
 
+import build_time
 import congested_port
 import edge_dcqcn
 import edge_transport
@@ -42,8 +43,9 @@ PARTS: dict[str, Callable[[argparse.Namespace], Report]] = {
     "rdma": lambda given: rdma.measure(given.rounds),
     "sim": lambda given: sim_speed.measure(given.rounds),
     "sim-scale": lambda given: sim_scale.measure(given.rounds),
+    "build": lambda _: build_time.measure(),
 }
-VIRTUAL_PARTS = {"sim", "sim-scale"}
+VIRTUAL_PARTS = {"sim", "sim-scale", "build"}
 
 
 def load(text: str) -> Load:

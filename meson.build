@@ -13,8 +13,6 @@ if compiler.get_id() == 'gcc'
   add_project_arguments('-Wno-subobject-linkage', language: 'cpp')
   # With its default heap of 128 MB, GCC spends a tenth of a unit's time on collecting garbage.
   add_project_arguments('--param=ggc-min-heapsize=786432', language: 'cpp')
-  # A unit must list the headers inside its precompiled header, or ccache would not see them change.
-  add_project_arguments('-fpch-deps', language: 'cpp')
 endif
 if compiler.get_id() == 'gcc' and compiler.version().version_compare('<13')
   # GCC bug 105329: it sees an overlap in "text" + std::string.

@@ -4,8 +4,8 @@
 export CCACHE_DIR=${CCACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ccache} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 # Without these two, ccache keeps neither a precompiled header nor anything that is compiled with one.
 export CCACHE_SLOPPINESS=pch_defines,time_macros
-# On a miss it then takes the headers from the compiler's own list, and does not preprocess the unit a second time.
-export CCACHE_DEPEND=1
+# In its depend mode ccache would not see a precompiled header change, and would give back stale objects.
+export CCACHE_NODEPEND=1
 
 build_dir() {
   if [[ $1 == release ]]; then echo build; else echo "build/$1"; fi

@@ -145,11 +145,11 @@ def units_of(paths: set[Path], units: list[Unit]) -> list[Unit]:
             if paths.issuperset(part.sources)]
 
 
-def unit_including(header: Path, chosen: list[Unit], units: list[Unit]) -> Unit | None:
-    """A header is checked through a unit that includes it; one that is being checked anyway, if possible."""
+def unit_including(header: Path, units: list[Unit]) -> Unit | None:
+    """A header is checked through the nearest source that includes it."""
     nearest_first = sorted((alone for unit in units for alone in each_alone(unit)), key=lambda unit: (
         unit.sources[0].stem != header.stem, unit.sources[0].parent != header.parent))
-    return next((unit for unit in (*chosen, *nearest_first) if header in inputs(unit)), None)
+    return next((unit for unit in nearest_first if header in inputs(unit)), None)
 
 
 def main(build_dir: Path, paths: list[Path]) -> int:
@@ -158,14 +158,16 @@ def main(build_dir: Path, paths: list[Path]) -> int:
     chosen = units_of(set(paths), units)
     outcomes = []
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        included = {path for found in pool.map(inputs, chosen) for path in found}
-        for path in sorted(set(paths).difference(included, *(unit.sources for unit in chosen))):
-            unit = unit_including(path, chosen, units) if path.suffix == ".hpp" else None
-            if unit is None:
+        covered = {path for unit, found in zip(chosen, pool.map(inputs, chosen)) for path in (*unit.sources, *found)}
+        for path in paths:
+            if path in covered:
+                continue
+            if path.suffix == ".hpp" and (unit := unit_including(path, units)):
+                chosen.append(unit)
+                covered.update(inputs(unit))
+            else:
                 print(f"{path}: nothing in the build compiles or includes this file")
                 outcomes.append("failed")
-            elif unit not in chosen:
-                chosen.append(unit)
         outcomes += pool.map(check, chosen)
     print(", ".join(f"{kind}: {outcomes.count(kind)}" for kind in ("clean", "cached", "failed")))
     return 1 if "failed" in outcomes else 0

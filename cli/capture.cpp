@@ -10,7 +10,6 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/decode/layers.hpp"
-#include "control/api/request.hpp"
 #include "control/config/setting.hpp"
 #include "control/json.hpp"
 #include "node/pcapng.hpp"
@@ -45,7 +44,7 @@ std::string question_of(const CaptureOptions& options) {
   for (const auto& [key, value] : options.fields) {
     if (!value.empty()) question[key] = value;
   }
-  return api::Answer::of(question).body;
+  return json_text(question);
 }
 
 /// Passes on the blocks that have come whole, as they are or as lines.

@@ -6,7 +6,6 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/render.hpp"
-#include "control/api/request.hpp"
 #include "control/config/difference.hpp"
 #include "control/config/document.hpp"
 #include "control/json.hpp"
@@ -34,7 +33,7 @@ Json post(const std::string& action, const ConfigOptions& options) {
   if (!options.removals.empty()) question["unset"] = options.removals;
   if (options.confirm) question["confirm"] = *options.confirm;
   if (options.version) question["version"] = *options.version;
-  return ApiClient{options.socket, ApiClient::Wanted::any}.post("config/" + action, api::Answer::of(question).body);
+  return ApiClient{options.socket, ApiClient::Wanted::any}.post("config/" + action, json_text(question));
 }
 
 std::string render_changes(const Json& changes, std::string_view indent = "") {

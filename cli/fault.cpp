@@ -4,14 +4,13 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/render.hpp"
-#include "control/api/request.hpp"
 #include "control/json.hpp"
 
 namespace weft {
 
 int fault_command(const FaultOptions& options) {
-  const api::Answer body = api::Answer::of({{"target", options.target}, {"effects", options.effects}});
-  const Json done = ApiClient{options.socket, ApiClient::Wanted::lab}.post("fault", body.body);
+  const std::string body = json_text({{"target", options.target}, {"effects", options.effects}});
+  const Json done = ApiClient{options.socket, ApiClient::Wanted::lab}.post("fault", body);
   if (options.json) std::cout << render_json(done);
   return exit_done;
 }

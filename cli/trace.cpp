@@ -42,7 +42,7 @@ int trace_command(const TraceOptions& options) {
     if (!value.empty()) question[key] = value;
   }
   if (!options.capture.empty()) question["frame"] = frame_in_capture(options);
-  const std::string body = api::Answer::of(question).body;
+  const std::string body = json_text(question);
   const Json hops = !options.file.empty() ? ask_switch_file(options, body)
                                           : ApiClient{options.socket, ApiClient::Wanted::any}.post(
                                                 ApiClient::route_to("trace", options.node), body);

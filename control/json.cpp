@@ -8,14 +8,11 @@ std::string json_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-std::string json_string(const std::string& text) { return json_text(text); }
-
-bool is_utf8(const std::string& text) {
+std::optional<std::string> json_string(const std::string& text) {
   try {
-    static_cast<void>(Json(text).dump());
-    return true;
+    return Json(text).dump();
   } catch (const Json::type_error&) {
-    return false;
+    return std::nullopt;
   }
 }
 

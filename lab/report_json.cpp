@@ -210,8 +210,7 @@ void write_json(std::ostream& out, const Simulation& simulation, const Result& r
   write_lines(out, "switches", "{}", simulation.lab().switches.size(), [&](std::size_t index) {
     const auto node = static_cast<NodeId>(topology.host_count() + index);
     const Controller& controller = simulation.fabric().switch_at(node).controller();
-    return json_string(topology.node_name(node)) + ": " +
-           json_text(describe_topic("counters", controller, simulation.report_of(node)));
+    return json_text(topology.node_name(node)) + ": " + topic_text("counters", controller, simulation.report_of(node));
   });
   out << "\n}\n";
 }

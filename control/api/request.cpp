@@ -49,7 +49,7 @@ Request Request::from_target(std::string_view target) {
 
 Answer Answer::of(const Json& value) { return {Status::ok, json_text(value)}; }
 
-Answer Answer::refusal(Status status, const std::string& cause) { return {status, of({{"error", cause}}).body}; }
+Answer Answer::refusal(Status status, const std::string& cause) { return {status, json_text({{"error", cause}})}; }
 
 Answer Answer::from(const std::function<Answer()>& make) {
   try {

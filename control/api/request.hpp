@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+
 #include "control/json.hpp"
 
 // What passes between the API's server and the switch or lab that it speaks for.

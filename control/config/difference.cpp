@@ -70,8 +70,9 @@ std::vector<Difference> differences(const Setting& from, const Setting& to) {
 std::string written_out(const Setting& document) {
   std::string out;
   write(document, out, [](const Setting& entry, const std::string& text) {
-    if (!is_utf8(text)) entry.fail("this is not UTF-8; save the file as that");
-    return json_string(text);
+    std::optional<std::string> quoted = json_string(text);
+    if (!quoted) entry.fail("this is not UTF-8; save the file as that");
+    return std::move(*quoted);
   });
   return out;
 }

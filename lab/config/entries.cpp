@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+
 #include "control/json.hpp"
 
 namespace weft::lab {
@@ -50,7 +51,7 @@ std::string read_label(const Setting& setting) {
   if (label.empty() || label.size() > longest || std::ranges::any_of(label, is_control)) {
     setting.fail(quote(label) + " cannot be a name; use one line of up to 200 bytes");
   }
-  if (!is_utf8(label)) setting.fail("this name is not UTF-8; save the file as that");
+  if (!json_string(label)) setting.fail("this name is not UTF-8; save the file as that");
   return label;
 }
 

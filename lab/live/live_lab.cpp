@@ -1,4 +1,5 @@
 #include "lab/live/live_lab.hpp"
+
 #include "dataplane/log.hpp"
 
 namespace weft::lab {

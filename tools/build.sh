@@ -6,6 +6,7 @@ export CCACHE_DIR=${CCACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ccache} CCACHE_B
 export CCACHE_SLOPPINESS=pch_defines,time_macros
 # In its depend mode ccache would not see a precompiled header change, and would give back stale objects.
 export CCACHE_NODEPEND=1
+ccache=$(realpath "$(dirname "${BASH_SOURCE[0]}")")/ccache.sh
 
 build_dir() {
   if [[ $1 == release ]]; then echo build; else echo "build/$1"; fi
@@ -47,15 +48,15 @@ configure() {
   if grep -qs -e -Dtests=true "$dir/dev-options"; then tests=true; fi
   options+=("-Dtests=$tests")
 
-  if [[ -f $dir/build.ninja && $(cat "$dir/dev-options" 2>/dev/null) == "${options[*]}" ]]; then return 0; fi
+  if [[ -f $dir/build.ninja && $(cat "$dir/dev-options" 2>/dev/null) == "$ccache ${options[*]}" ]]; then return 0; fi
   # Meson would keep an option that is no longer given. Without its records it starts afresh, and the objects stay.
   rm -rf "$dir/meson-private" "$dir/dev-options"
   mkdir -p "$dir"
-  if ! CXX="ccache $compiler" CXX_LD=mold meson setup "${options[@]}" "$dir" >"$dir/dev-setup.log" 2>&1; then
+  if ! CXX="${ccache@Q} $compiler" CXX_LD=mold meson setup "${options[@]}" "$dir" >"$dir/dev-setup.log" 2>&1; then
     cat "$dir/dev-setup.log" >&2
     return 1
   fi
-  echo "${options[*]}" >"$dir/dev-options"
+  echo "$ccache ${options[*]}" >"$dir/dev-options"
 }
 
 # build FLAVOUR TARGET...: tests are configured only when a target lies under tests/.

@@ -40,7 +40,7 @@ build_package() (
   mkdir -p "$packages/source"
   tar --create --exclude=./build --exclude=./.git --exclude=__pycache__ . | tar --extract --directory "$packages/source"
   cd "$packages/source"
-  CXX="ccache g++" CXX_LD=mold CCACHE_BASEDIR=$PWD WEFT_BUILD_DIR=$(build_dir $flavour) WEFT_MESON_OPTIONS=${options[*]} \
+  CXX="${ccache@Q} g++" CXX_LD=mold CCACHE_BASEDIR=$PWD WEFT_BUILD_DIR=$(build_dir $flavour) WEFT_MESON_OPTIONS=${options[*]} \
     dpkg-buildpackage --build=binary --no-sign "${cross[@]}" >&2
   cd "$packages"
   rm -rf source

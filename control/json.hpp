@@ -16,6 +16,11 @@ std::string json_text(const Json& value, int indent = -1);
 /// In quotes, with its escapes. Nothing if the text is not UTF-8, since JSON could not hold it unchanged.
 std::optional<std::string> json_string(const std::string& text);
 
+/// An object copies all its values when it grows.
+Json object_with_room(std::size_t keys);
+/// Adds a key that is known to be new. An object's own calls would search all its keys first.
+Json& append(Json& object, std::string key, Json value);
+
 /// What the parser has just come to. The outermost value is at depth 0.
 struct JsonPart {
   int depth = 0;
@@ -24,6 +29,7 @@ struct JsonPart {
 };
 
 /// Text that is not JSON gives a value that is_discarded(). `check` sees each part, and throws to refuse it.
+/// Without one, a key that is repeated keeps its first value.
 Json parse_json(std::string_view text, const std::function<void(const JsonPart&)>& check = {});
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 #include "cli/api_client.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -100,11 +101,20 @@ FileDescriptor ApiClient::ask(const std::string& method, const std::string& rout
   return connection;
 }
 
+/// The server refuses an unknown route at once, however busy the switch is with a large request.
+bool ApiClient::is_awake() const {
+  constexpr int patience_ms = 1000;
+  const FileDescriptor connection = ask("GET", "", {});
+  pollfd answer{connection.get(), POLLIN, 0};
+  return poll(&answer, 1, patience_ms) > 0;
+}
+
 /// Returns false at its end.
 bool ApiClient::read_more(const FileDescriptor& connection, std::string& answer) const {
   std::array<char, 65536> block{};
   const ssize_t size = recv(connection.get(), block.data(), block.size(), 0);
   if (size < 0 && errno == EAGAIN) {
+    if (is_awake()) return true;
     throw NoAnswer{"the switch at " + socket_.string() + " did not answer in " + to_text(socket_patience) +
                    "; is it suspended?"};
   }
@@ -116,6 +126,7 @@ bool ApiClient::read_more(const FileDescriptor& connection, std::string& answer)
 Json ApiClient::read_rest(const FileDescriptor& connection, std::string answer) const {
   while (read_more(connection, answer)) {
   }
+  if (answer.empty()) throw std::runtime_error{"what listens at " + socket_.string() + " hung up without an answer"};
   const std::size_t start = answer.find(end_of_head);
   Json value = parse_json(start != std::string::npos ? std::string_view{answer}.substr(start) : "");
   if (answer.starts_with(success) && !value.is_discarded()) return value;

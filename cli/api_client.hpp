@@ -44,6 +44,7 @@ class ApiClient {
 
  private:
   FileDescriptor ask(const std::string& method, const std::string& route, const std::string& body) const;
+  bool is_awake() const;
   bool read_more(const FileDescriptor& connection, std::string& answer) const;
   Json read_rest(const FileDescriptor& connection, std::string answer = {}) const;
 

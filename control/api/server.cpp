@@ -41,7 +41,8 @@ constexpr std::size_t largest_body = 65'536;
 constexpr std::size_t largest_file_body = 20'000'000;
 constexpr Duration stream_interval = 10ms;
 constexpr Duration patience_for_request = 5s;
-constexpr Duration patience_for_answer = 30s;
+constexpr Duration patience_for_switch = 2min;
+constexpr Duration patience_for_reader = 30s;
 /// So that a client that is still sending can read why it was refused.
 constexpr Duration linger = 1s;
 constexpr Duration cost_of_request = 2ms;
@@ -84,7 +85,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
                      [self = shared_from_this(), take = std::move(take)](ErrorCode error, std::size_t /*size*/) {
                        if (self->stage_ != Stage::reading) return;
                        self->stage_ = Stage::waiting;
-                       self->end_after(patience_for_answer);
+                       self->end_after(patience_for_switch);
                        error ? self->refuse(error) : take(self->parser_.get());
                      });
   }
@@ -97,7 +98,12 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     response_.keep_alive(false);
     response_.body() = std::move(answer.body);
     stream_ = std::move(answer.stream);
-    stream_ ? void(deadline_.cancel()) : response_.prepare_payload();
+    if (stream_) {
+      deadline_.cancel();
+    } else {
+      response_.prepare_payload();
+      end_after(patience_for_reader);
+    }
     http::async_write(socket_, response_, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
       if (!error && self->stream_) {
         self->await_hang_up();

@@ -12,10 +12,9 @@ Controller::Controller(SwitchPlan& plan, PacketPool& pool, UpdateSink& shards, b
       shards_{shards},
       network_{network},
       macs_{plan.layout, vteps_, shards_},
-      neighbors_{plan.layout},
+      neighbors_{plan.layout, tables_},
       responder_{plan.layout, neighbors_, vteps_, pool, shards_},
       link_up_(plan.layout.ports.size(), true),
-      rejected_(plan.layout.ports.size()),
       chronicle_{plan.deployment.operated} {
   add_fixed_entries();
   if (plan.config.bgp) protocols_ = std::make_unique<Protocols>(parts(), network);
@@ -46,15 +45,18 @@ void Controller::add_fixed_entries() {
 }
 
 void Controller::on_event(const Event& event, Time now) {
-  if (is_outdated(event)) return;
-  std::visit([&](const auto& which) { handle(which, now); }, event);
+  if (!is_outdated(event)) return std::visit([&](const auto& which) { handle(which, now); }, event);
+  if (const auto* punt = std::get_if<Punt>(&event)) responder_.discard(*punt, Drop::reconfigured);
 }
 
 void Controller::handle(const MacSeen& event, Time now) {
+  if (plan_.layout.vlan(event.key.vlan()).evpn) macs_.share_sighting(event);
   Location location = event.location;
   if (location.is_remote()) {
+    if (plan_.layout.vlan(event.key.vlan()).evpn) return protocols_->evpn().on_mac_seen_remotely(event.key);
     const auto address = location.kind == Location::Kind::vtep ? vteps_.address_of(location.index) : event.vtep;
-    const std::optional<VtepId> vtep = address ? vteps_.acquire(*address) : std::nullopt;
+    const std::optional<VtepId> vtep =
+        address && plan_.layout.accepts(*address, event.key.vlan()) ? vteps_.acquire(*address) : std::nullopt;
     if (!vtep) return macs_.refuse(event.key);
     location = Location::vtep(*vtep);
     // A shard must have the tunnel before an entry points to it.
@@ -62,7 +64,7 @@ void Controller::handle(const MacSeen& event, Time now) {
   } else if (!link_up_[location.index] || !macs_.has_room_for(event.key)) {
     return macs_.refuse(event.key);
   } else if (plan_.layout.vlan(event.key.vlan()).evpn && !macs_.is_fixed(event.key)) {
-    if (!protocols_->evpn().on_mac_seen(event.key, now)) return macs_.refuse(event.key);
+    if (!protocols_->evpn().on_mac_seen(event.key, location.index, now)) return macs_.refuse(event.key);
   }
   macs_.learn(event.key, location, now);
 }
@@ -70,33 +72,41 @@ void Controller::handle(const MacSeen& event, Time now) {
 void Controller::handle(const NeighborNeeded& event, Time now) { neighbors_.need(event.neighbor, now); }
 
 void Controller::handle(const Punt& event, Time now) {
-  if (event.cause == Punt::Cause::lldp) {
-    if (!lldp_->take(event.port, event.packet.head(), now)) ++rejected_[event.port][Drop::control_malformed];
-    return;
-  }
-  if (protocols_ && protocols_->takes(event, now)) return;
-  const bool is_copy = event.cause == Punt::Cause::overheard || event.cause == Punt::Cause::held_back;
-  const bool in_evpn = event.vlan != no_vlan && plan_.layout.vlan(event.vlan).evpn;
-  if (in_evpn && is_address_resolution(event.packet.head())) protocols_->evpn().on_resolution(event, now);
-  if (is_copy) return;
-  if (const auto reason = responder_.on_punt(event, now)) ++rejected_[event.port][*reason];
+  if (const std::optional<Drop> reason = serve(event, now)) responder_.discard(event, *reason);
 }
 
-void Controller::on_link(PortId port, bool up, Time now) {
-  if (link_up_[port] == up) return;
-  link_up_[port] = up;
-  all_routes_stale_ = true;
-  const std::string& name = plan_.layout.ports[port].name;
-  chronicle_.record("link", name + (up ? " is up" : " is down"), name);
-  if (lldp_) lldp_->on_link(port, now);
-  if (protocols_) protocols_->on_link(port, up, now);
+/// Returns why a frame that a shard took for consumed was of no use, if it was not.
+std::optional<Drop> Controller::serve(const Punt& punt, Time now) {
+  if (punt.cause == Punt::Cause::lldp)
+    return lldp_->take(punt.port, punt.packet.head(), now) ? std::nullopt : std::optional{Drop::control_malformed};
+  if (protocols_ && protocols_->takes(punt, now)) return {};
+
+  const bool is_copy = punt.cause == Punt::Cause::overheard || punt.cause == Punt::Cause::held_back;
+  const bool in_evpn = punt.vlan != no_vlan && plan_.layout.vlan(punt.vlan).evpn;
+  if (in_evpn && announces_neighbor(punt.packet.head())) protocols_->evpn().on_resolution(punt, now);
+  return is_copy ? std::nullopt : responder_.on_punt(punt, now);
+}
+
+void Controller::on_links(std::span<const LinkChange> changes, Time now) {
+  std::vector<bool> fallen(link_up_.size());
+  bool any_fallen = false;
+  for (const auto& [port, up] : changes) {
+    if (link_up_[port] == up) continue;
+    link_up_[port] = up;
+    all_routes_stale_ = true;
+    if (!up) any_fallen = fallen[port] = true;
+    const std::string& name = plan_.layout.ports[port].name;
+    chronicle_.record("link", name + (up ? " is up" : " is down"), name);
+    if (lldp_) lldp_->on_link(port, now);
+    if (protocols_) protocols_->on_link(port, up, now);
+    shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, up});
+  }
   chronicle_.stamp(now);
-  shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, up});
-  if (!up) {
+  if (any_fallen) {
     // What comes back may be another machine with the same IP address.
     neighbors_.forget_if(
-        [&](const Neighbor& neighbor, const auto& entry) { return is_behind(port, neighbor, entry.mac); });
-    macs_.forget_port(port);
+        [&](const Neighbor& neighbor, const auto& entry) { return is_behind(fallen, neighbor, entry.mac); });
+    macs_.forget_ports(fallen);
   }
   publish_changes(now);
 }
@@ -108,27 +118,31 @@ void Controller::install_routes(NextHops routes, Time now) {
   publish_changes(now);
 }
 
-bool Controller::is_behind(PortId port, const Neighbor& neighbor, std::optional<MacAddress> mac) const {
+bool Controller::is_behind(const std::vector<bool>& ports, const Neighbor& neighbor,
+                           std::optional<MacAddress> mac) const {
   const Interface& interface = plan_.layout.interfaces[neighbor.interface];
-  if (interface.is_port()) return interface.port == port;
+  if (interface.is_port()) return ports[interface.port];
   if (!mac) return false;
   const auto record = macs_.records().find({interface.vlan, *mac});
-  return record == macs_.records().end() || record->second.location == Location::port(port);
+  return record == macs_.records().end() || record->second.is_on(ports);
 }
 
-void Controller::greet_neighbors(PortId port) {
-  const std::optional<InterfaceId> interface = plan_.layout.ports[port].interface;
-  if (!interface) return;
+void Controller::greet_neighbors(std::span<const PortId> ports) {
+  std::vector<bool> greeted(plan_.layout.interfaces.size());
+  for (const PortId port : ports) {
+    if (const std::optional<InterfaceId> interface = plan_.layout.ports[port].interface) greeted[*interface] = true;
+  }
+  if (std::ranges::count(greeted, true) == 0) return;
+
   std::set<Neighbor> next_hops;
-  for (const auto& [prefix, hops] : plan_.config.vrfs[plan_.layout.interfaces[*interface].vrf].routes)
-    next_hops.insert(hops.begin(), hops.end());
+  for (const VrfConfig& vrf : plan_.config.vrfs) {
+    for (const auto& [prefix, hops] : vrf.routes) next_hops.insert(hops.begin(), hops.end());
+  }
   for (const std::vector<TunnelPath>& paths : tables_.tunnels->paths) {
-    for (const TunnelPath& path : paths) {
-      if (path.port == port) next_hops.insert({path.next_hop, *interface});
-    }
+    for (const TunnelPath& path : paths) next_hops.insert({path.next_hop, *plan_.layout.ports[path.port].interface});
   }
   for (const Neighbor& next_hop : next_hops) {
-    if (next_hop.interface == interface && !neighbors_.entries().contains(next_hop)) responder_.ask_for(next_hop);
+    if (greeted[next_hop.interface] && !neighbors_.entries().contains(next_hop)) responder_.ask_for(next_hop);
   }
 }
 
@@ -144,10 +158,13 @@ void Controller::advance(Time now) {
   publish_changes(now);
   if (protocols_) {
     changed_vrfs_ = protocols_->advance(now);
+    for (const MacSeen& sighting : protocols_->evpn().take_thawed()) on_event(sighting, now);
     publish_changes(now);
   }
   if (lldp_) lldp_->advance(now);
   record_moves();
+  for (const auto& [vtep, mtu] : vteps_.take_narrowed())
+    chronicle_.announce("path_mtu", "the underlay takes " + std::to_string(mtu) + " bytes to VTEP " + to_text(vtep));
   chronicle_.stamp(now);
 }
 
@@ -165,38 +182,60 @@ void Controller::record_moves() {
   }
 }
 
+void Controller::note_standings() {
+  for (const Neighbor& next_hop : neighbors_.take_changed_standings()) {
+    all_routes_stale_ = true;
+    const auto known = neighbors_.entries().find(next_hop);
+    if (known == neighbors_.entries().end()) continue;
+    const bool answers = neighbors_.standing_of(next_hop) == NeighborCache::Standing::answers;
+    const Interface& link = plan_.layout.interfaces[next_hop.interface];
+    chronicle_.announce("next_hop",
+                        to_text(next_hop.address) + " on " + link.name +
+                            (answers ? " answers again" : " does not answer, so routes that have another avoid it"),
+                        link.is_port() ? link.name : "");
+  }
+}
+
 Time Controller::next_deadline() const {
-  return std::min({macs_.next_deadline(), neighbors_.next_deadline(), vteps_.next_deadline(),
+  return std::min({macs_.next_deadline(), neighbors_.next_deadline(), vteps_.next_deadline(), neighbor_pace_.due(),
                    protocols_ ? protocols_->next_deadline() : never, lldp_ ? lldp_->next_deadline() : never});
 }
 
 /// Returns whether any table was made again.
 bool Controller::rebuild_routes(Time now) {
+  note_standings();
+  const Liveness liveness{link_up_, neighbors_};
   const bool all = std::exchange(all_routes_stale_, false);
   const bool underlay = all || (protocols_ && protocols_->has_new_routes(now));
   if (underlay) {
     tables_.routes = tables_.vrf_routes[default_vrf] =
         std::make_shared<Routes>(protocols_ ? protocols_->build_underlay(installed_routes_, now)
-                                            : build_routes(plan_, default_vrf, installed_routes_, {}, link_up_));
+                                            : build_underlay_routes(plan_, installed_routes_, {}, liveness));
+    neighbors_.watch_hops_of(*tables_.routes, now);
     if (protocols_) protocols_->evpn().on_underlay_change();
   }
   for (std::size_t vrf = 1; all && vrf < tables_.vrf_routes.size(); ++vrf)
     changed_vrfs_.push_back(static_cast<VrfId>(vrf));
   const std::vector<VrfId> vrfs = std::exchange(changed_vrfs_, {});
-  const NextHops none;
+  const RemoteRoutes none;
   for (const VrfId vrf : vrfs) {
-    const NextHops& learned = protocols_ ? protocols_->evpn().next_hops(vrf) : none;
-    tables_.vrf_routes[vrf] = std::make_shared<Routes>(build_routes(plan_, vrf, none, learned, link_up_));
+    const RemoteRoutes& learned = protocols_ ? protocols_->evpn().next_hops(vrf) : none;
+    tables_.vrf_routes[vrf] = std::make_shared<Routes>(build_vrf_routes(plan_, vrf, learned, liveness));
+    neighbors_.watch_hops_of(*tables_.vrf_routes[vrf], now);
   }
   return underlay || !vrfs.empty();
 }
 
 void Controller::publish_changes(Time now) {
   const bool routes_changed = rebuild_routes(now);
-  const bool neighbors_changed = neighbors_.take_changed() || !tables_.neighbors;
+  if (neighbors_.take_changed()) neighbor_pace_.note_change();
+  const bool neighbors_changed = neighbor_pace_.due() <= now || !tables_.neighbors;
   const bool vteps_changed = vteps_.take_changed() || (protocols_ && protocols_->evpn().vteps().has_changed());
   if (!routes_changed && !neighbors_changed && !vteps_changed) return;
-  if (neighbors_changed) tables_.neighbors = std::make_shared<NeighborTable>(neighbors_.table());
+  if (neighbors_changed) {
+    tables_.neighbors = std::make_shared<NeighborTable>(neighbors_.table());
+    neighbor_pace_.note_rebuilt(neighbors_.entries().size(), now);
+  }
   Tunnels tunnels = build_tunnels(plan_, vteps_, *tables_.routes, *tables_.neighbors);
   if (protocols_ && plan_.config.bgp->has_evpn()) protocols_->evpn().vteps().complete(tunnels);
   tables_.tunnels = std::make_shared<Tunnels>(std::move(tunnels));

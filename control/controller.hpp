@@ -7,6 +7,7 @@
 #include "control/control_parts.hpp"
 #include "control/mac_registry.hpp"
 #include "control/neighbor_cache.hpp"
+#include "control/rebuild_pace.hpp"
 #include "control/responder.hpp"
 #include "control/table_builder.hpp"
 #include "control/update_relay.hpp"
@@ -34,12 +35,12 @@ class Controller {
   void reconfigure(SwitchPlan next, Time now);
 
   void on_event(const Event& event, Time now);
-  /// Every link starts as up.
-  void on_link(PortId port, bool up, Time now);
+  /// Every link starts as up. Tables are searched and made again once, however many change.
+  void on_links(std::span<const LinkChange> changes, Time now);
   /// Replaces the routes that were worked out elsewhere. The switch's own file wins over them.
   void install_routes(NextHops routes, Time now);
-  /// Asks for the next hops that routes and tunnels use on a port, ahead of the first frame that needs them.
-  void greet_neighbors(PortId port);
+  /// Asks for the next hops that routes and tunnels use on these ports, ahead of the first frame that needs them.
+  void greet_neighbors(std::span<const PortId> ports);
 
   void advance(Time now);
   Time next_deadline() const;
@@ -59,19 +60,18 @@ class Controller {
   const Routes& routes() const { return *tables_.routes; }
   const SharedTables& tables() const { return tables_; }
   bool link_up(PortId port) const { return link_up_[port]; }
-  /// Frames that a shard counted as consumed, and that then proved to be of no use.
-  const std::vector<DropCounts>& rejected() const { return rejected_; }
-  /// The same for the ports whose numbers have gone to others.
-  const DropCounts& rejected_earlier() const { return rejected_earlier_; }
+  const std::vector<bool>& links_up() const { return link_up_; }
 
  private:
   ControlParts parts() { return {plan_, tables_, link_up_, macs_, vteps_, neighbors_, responder_, chronicle_}; }
   void add_fixed_entries();
   void record_moves();
+  void note_standings();
   void handle(const MacSeen& event, Time now);
   void handle(const NeighborNeeded& event, Time now);
   void handle(const Punt& event, Time now);
-  bool is_behind(PortId port, const Neighbor& neighbor, std::optional<MacAddress> mac) const;
+  std::optional<Drop> serve(const Punt& punt, Time now);
+  bool is_behind(const std::vector<bool>& ports, const Neighbor& neighbor, std::optional<MacAddress> mac) const;
   void ask_for(const Neighbor& neighbor, Time now);
   void publish_changes(Time now);
   bool rebuild_routes(Time now);
@@ -90,10 +90,9 @@ class Controller {
   Responder responder_;
   SharedTables tables_;
   std::vector<bool> link_up_;
-  std::vector<DropCounts> rejected_;
-  DropCounts rejected_earlier_;
   NextHops installed_routes_;
   bool all_routes_stale_ = true;
+  RebuildPace neighbor_pace_{std::chrono::microseconds{1}};
   std::vector<VrfId> changed_vrfs_;
   Chronicle chronicle_;
   std::unique_ptr<Protocols> protocols_;

@@ -13,9 +13,11 @@ void Controller::reconfigure(SwitchPlan next, Time now) {
   // So that a VTEP which is still needed keeps its id.
   const std::map<IpAddress, VtepId> known_vteps = vteps_.ids();
   for (const auto& [address, id] : known_vteps) vteps_.acquire(address);
+  std::vector<LinkChange> removed;
   for (std::size_t port = 0; port < link_up_.size(); ++port) {
-    if (next.config.ports[port].is_vacant()) on_link(static_cast<PortId>(port), false, now);
+    if (next.config.ports[port].is_vacant()) removed.push_back({static_cast<PortId>(port), false});
   }
+  on_links(removed, now);
   const evpn::Evpn::Legacy legacy = protocols_ ? protocols_->prepare_for(next, now) : evpn::Evpn::Legacy{};
   if (!next.config.bgp) protocols_.reset();
 
@@ -38,6 +40,7 @@ void Controller::reconfigure(SwitchPlan next, Time now) {
       responder_.ask_for(neighbor);
   }
   all_routes_stale_ = true;
+  tables_.neighbors.reset();
   advance(now);
   for (const auto& [address, id] : known_vteps) vteps_.release(id);
   publish_changes(now);
@@ -63,11 +66,9 @@ void Controller::forget_fixed_entries(const SwitchConfig& config, const Layout& 
 /// A new port's link starts as up, as every link does.
 void Controller::fit_ports(const Layout& before) {
   link_up_.resize(plan_.layout.ports.size(), true);
-  rejected_.resize(link_up_.size());
   for (std::size_t index = 0; index < before.ports.size(); ++index) {
     const auto port = static_cast<PortId>(index);
     if (!before.qos.ports[port].vacant || plan_.layout.qos.ports[port].vacant) continue;
-    rejected_earlier_ += std::exchange(rejected_[port], {});
     link_up_[port] = true;
     shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, true});
   }
@@ -79,19 +80,12 @@ bool Controller::is_outdated(const Event& event) const {
   if (const auto* seen = std::get_if<MacSeen>(&event)) {
     const VlanId vlan = seen->key.vlan();
     if (!layout.has_vlan(vlan)) return true;
-    if (seen->location.is_remote()) return !layout.vlan(vlan).vni || layout.vlan(vlan).evpn;
+    if (seen->location.is_remote()) return !layout.vlan(vlan).vni;
     return seen->location.kind == Location::Kind::port && !layout.ports[seen->location.index].carries(vlan);
   }
   if (const auto* needed = std::get_if<NeighborNeeded>(&event))
     return layout.interfaces[needed->neighbor.interface].is_vacant();
-  const auto& punt = std::get<Punt>(event);
-  switch (punt.cause) {
-    case Punt::Cause::lldp: return layout.ports[punt.port].lldp == Lldp::off;
-    case Punt::Cause::too_big_for_tunnel:
-    case Punt::Cause::overheard:
-    case Punt::Cause::held_back: return !layout.has_vlan(punt.vlan);
-    default: return !layout.routes_from(punt.port, punt.vlan);
-  }
+  return weft::is_outdated(std::get<Punt>(event), layout);
 }
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "control/bgp/policy.hpp"
 #include "control/protocols.hpp"
 #include "control/topics.hpp"
 
@@ -11,7 +12,6 @@ namespace {
 using bgp::RouteType;
 using Entry = bgp::Speaker::Table::value_type;
 
-/// The control thread does nothing else meanwhile.
 constexpr std::size_t most_listed = 10'000;
 
 bool matches(const RouteMatch& match, const bgp::RouteKey& key, const bgp::Attributes& attributes) {
@@ -25,24 +25,67 @@ bool matches(const RouteMatch& match, const bgp::RouteKey& key, const bgp::Attri
   return !match.address || details.next_hop == match.address || (has_address && key.prefix().contains(*match.address));
 }
 
-/// Adds `routes`, in the order of their keys, and how many there would be with no limit.
-void list_paths(Json& result, const bgp::Speaker::Table& table, const RouteMatch& match, auto describe) {
-  std::vector<std::pair<const Entry*, const bgp::Path*>> paths;
-  for (const Entry& entry : table) {
-    for (const bgp::Path& path : entry.second.paths) {
-      if (matches(match, entry.first, *path.attributes)) paths.emplace_back(&entry, &path);
-    }
+/// Type 2 comes last, since it is what there can be too many of.
+bool is_listed_before(const bgp::RouteKey& one, const bgp::RouteKey& other) {
+  return std::tuple<bool, const bgp::RouteKey&>{one.type == RouteType::mac, one} <
+         std::tuple<bool, const bgp::RouteKey&>{other.type == RouteType::mac, other};
+}
+
+struct Matches {
+  std::size_t paths = 0;
+  std::vector<bgp::RouteKey> first_keys;  // in order, and enough of them to fill the list
+};
+
+Matches find_matches(const bgp::Speaker::Table& table, const RouteMatch& match, const Turns& turns) {
+  constexpr std::size_t work_per_turn = 8192;  // buckets and paths
+  Matches found;
+  std::vector<bgp::RouteKey>& keys = found.first_keys;
+  for (std::size_t bucket = 0, buckets = 0; bucket == 0 || bucket < buckets;) {
+    turns.take([&] {
+      // A table that has grown has put its entries in other buckets.
+      if (std::exchange(buckets, table.bucket_count()) != table.bucket_count()) {
+        found = {};
+        bucket = 0;
+      }
+      for (std::size_t work = 0; work < work_per_turn && bucket < buckets; ++work, ++bucket) {
+        std::for_each(table.begin(bucket), table.end(bucket), [&](const Entry& entry) {
+          const auto is_match = [&](const bgp::Path& path) { return matches(match, entry.first, *path.attributes); };
+          const auto count = static_cast<std::size_t>(std::ranges::count_if(entry.second.paths, is_match));
+          if (count > 0) keys.push_back(entry.first);
+          found.paths += count;
+          work += entry.second.paths.size();
+        });
+      }
+    });
+    if (buckets == 0) break;
+    if (keys.size() < 4 * most_listed) continue;
+    std::ranges::nth_element(keys, keys.begin() + most_listed, is_listed_before);
+    keys.resize(most_listed);
   }
-  result["routes_matched"] = paths.size();
-  // Type 2 comes last, since it is what there can be too many of.
-  const auto order = [](const auto& item) {
-    const bgp::RouteKey& key = item.first->first;
-    return std::tuple<bool, const bgp::RouteKey&, const bgp::Path*>{key.type == RouteType::mac, key, item.second};
-  };
-  const auto end = paths.begin() + static_cast<std::ptrdiff_t>(std::min(paths.size(), most_listed));
-  std::ranges::partial_sort(paths, end, {}, order);
-  for (auto path = paths.begin(); path != end; ++path)
-    result["routes"].push_back(describe(*path->first, *path->second));
+  std::ranges::sort(keys, is_listed_before);
+  return found;
+}
+
+/// Adds `routes`, in the order of their keys, and how many there would be with no limit.
+void list_paths(Json& result, const bgp::Speaker::Table& table, const RouteMatch& match, const Turns& turns,
+                const std::function<Json(const Entry&, const bgp::Path&)>& describe) {
+  constexpr std::size_t rows_per_turn = 128;
+  const Matches found = find_matches(table, match, turns);
+  Json& rows = result["routes"];
+  auto key = found.first_keys.begin();
+  turns.repeat([&] {
+    for (const std::size_t end = rows.size() + rows_per_turn; rows.size() < end; ++key) {
+      if (key == found.first_keys.end() || rows.size() == most_listed) return false;
+      const auto entry = table.find(*key);
+      if (entry == table.end()) continue;
+      for (const bgp::Path& path : entry->second.paths) {
+        if (rows.size() < most_listed && matches(match, *key, *path.attributes)) rows.push_back(describe(*entry, path));
+      }
+    }
+    return true;
+  });
+  // Routes may have come and gone between the turns.
+  result["routes_matched"] = rows.size() < most_listed ? rows.size() : std::max(found.paths, rows.size());
 }
 
 void add_standing(Json& row, const Controller& controller, const bgp::Path& path, const std::string& reason) {
@@ -52,7 +95,35 @@ void add_standing(Json& row, const Controller& controller, const bgp::Path& path
   row["reason"] = reason.empty() ? Json() : Json(reason);
 }
 
-Json describe_peer(const bgp::Speaker& speaker, const bgp::Session& session, Time now) {
+/// What keeps a session from even being tried, if anything does.
+std::string obstacle_to(const bgp::Session& session, const Controller& controller) {
+  const bgp::PeerSettings& peer = session.settings();
+  if (session.state() > bgp::Session::State::connect || !peer.interface) return {};
+  const Interface& link = controller.plan().layout.interfaces[*peer.interface];
+  if (!link.is_up(controller.links_up())) return link.name + " is down";
+  if (!session.address()) {
+    return "no router advertisement has been heard on " + link.name +
+           "; the peer must send them, or be named by its address";
+  }
+  const auto neighbor = controller.neighbors().entries().find({*session.address(), *peer.interface});
+  if (neighbor == controller.neighbors().entries().end() || neighbor->second.mac) return {};
+  return std::string{"it has not answered "} + (session.address()->is_ipv4() ? "ARP" : "neighbour discovery") + " on " +
+         link.name;
+}
+
+/// Why it went down or is not up.
+Json last_error_of(const bgp::Session& session, const Controller& controller) {
+  std::string text = session.last_error();
+  if (const std::string obstacle = obstacle_to(session, controller); !obstacle.empty() && session.counters().drops == 0)
+    text = obstacle;
+  if (text.empty() && !session.is_up() && session.settings().passive)
+    text = "it is passive, and the peer has not dialled";
+  return text.empty() ? Json() : Json(text);
+}
+
+Json describe_peer(const Controller& controller, const bgp::Session& session) {
+  const bgp::Speaker& speaker = controller.protocols()->speaker();
+  const Time now = controller.protocols()->now();
   constexpr std::array states{"idle", "active", "connect", "open_sent", "open_confirm", "established"};
   const bgp::Speaker::Tally& tally = speaker.tally(session.id());
   const bgp::Session::Terms& terms = session.terms();
@@ -80,13 +151,13 @@ Json describe_peer(const bgp::Speaker& speaker, const bgp::Session& session, Tim
           {"updates_received", session.counters().updates_received},
           {"updates_malformed", session.counters().updates_malformed},
           {"drops", session.counters().drops},
-          {"last_error", session.last_error().empty() ? Json() : Json(session.last_error())}};
+          {"last_error", last_error_of(session, controller)}};
 }
 
 std::string why_not_routed(const Controller& controller, const bgp::RouteKey& key, const bgp::Path& path) {
   if (path.peer == bgp::own_peer) return {};
   if (!path.usable) return to_text(evpn::Refusal::unreachable);
-  if (!path.equal) return to_text(evpn::Refusal::lost);
+  if (!path.equal) return bgp::is_shutting_down(*path.attributes) ? "graceful shutdown" : to_text(evpn::Refusal::lost);
   const Route* route = controller.routes().exactly(key.prefix());
   return route != nullptr && route->kind != Route::Kind::bgp ? to_text(evpn::Refusal::outranked) : "";
 }
@@ -121,8 +192,7 @@ Json describe_evpn_path(const Controller& controller, const Entry& entry, const 
   return row;
 }
 
-Json describe_instance(const Controller& controller, const evpn::Instance& instance) {
-  const auto is_member = [&](const auto& vtep) { return vtep.second.routes.contains(instance.vlan); };
+Json describe_instance(const Controller& controller, const evpn::Instance& instance, std::size_t vteps) {
   return {{"vni", instance.vni.value},
           {"vlan", instance.routes ? Json() : Json(instance.vlan)},
           {"vrf", instance.vrf == default_vrf ? Json() : Json(controller.plan().config.vrfs[instance.vrf].name)},
@@ -130,7 +200,7 @@ Json describe_instance(const Controller& controller, const evpn::Instance& insta
           {"import", instance.imported.empty() ? Json::array({"*:" + std::to_string(instance.vni.value)})
                                                : Json(texts_of(instance.imported))},
           {"export", texts_of(instance.exported)},
-          {"vteps", std::ranges::count_if(controller.protocols()->evpn().vteps().all(), is_member)}};
+          {"vteps", vteps}};
 }
 
 }  // namespace
@@ -152,18 +222,18 @@ RouteMatch RouteMatch::parse(std::string_view text) {
   }
 }
 
-Json describe_bgp(const Controller& controller, const RouteMatch& match) {
+Json describe_bgp(const Controller& controller, const RouteMatch& match, const Turns& turns) {
   Json result{
       {"asn", {}}, {"router_id", {}}, {"peers", Json::array()}, {"routes_matched", 0}, {"routes", Json::array()}};
   if (controller.protocols() == nullptr) return result;
   const bgp::Speaker& speaker = controller.protocols()->speaker();
   result["asn"] = controller.plan().config.bgp->asn;
   result["router_id"] = bgp::router_id_text(controller.plan().config.bgp->id);
-  for (const bgp::Session& session : speaker.sessions()) {
-    if (!session.settings().is_vacant())
-      result["peers"].push_back(describe_peer(speaker, session, controller.protocols()->now()));
-  }
-  list_paths(result, speaker.unicast(), match, [&](const Entry& entry, const bgp::Path& path) {
+  turns.for_each_index(speaker.sessions().size(), 64, [&](std::size_t peer) {
+    const bgp::Session& session = speaker.sessions()[peer];
+    if (!session.settings().is_vacant()) result["peers"].push_back(describe_peer(controller, session));
+  });
+  list_paths(result, speaker.unicast(), match, turns, [&](const Entry& entry, const bgp::Path& path) {
     Json row{{"prefix", to_text(entry.first.prefix())},
              {"next_hop", path.peer == bgp::own_peer ? Json() : Json(to_text(path.attributes->details.next_hop))}};
     add_standing(row, controller, path, why_not_routed(controller, entry.first, path));
@@ -172,7 +242,7 @@ Json describe_bgp(const Controller& controller, const RouteMatch& match) {
   return result;
 }
 
-Json describe_evpn(const Controller& controller, const RouteMatch& match) {
+Json describe_evpn(const Controller& controller, const RouteMatch& match, const Turns& turns) {
   Json result{{"vnis", Json::array()},
               {"vteps", Json::array()},
               {"duplicates", Json::array()},
@@ -180,19 +250,23 @@ Json describe_evpn(const Controller& controller, const RouteMatch& match) {
               {"routes", Json::array()}};
   if (controller.protocols() == nullptr) return result;
   const evpn::Evpn& evpn = controller.protocols()->evpn();
-  for (const auto& [vni, instance] : evpn.instances().all())
-    result["vnis"].push_back(describe_instance(controller, instance));
-  const auto& speakers = controller.tables().tunnels->uet_peers;
-  for (const auto& [address, vtep] : evpn.vteps().all()) {
+  std::vector<std::size_t> members(controller.plan().layout.vlan_slots.size());  // by VLAN
+  turns.for_each_entry(evpn.vteps().all(), 32, [&](const auto& entry) {
+    const auto& [address, vtep] = entry;
+    const auto& speakers = controller.tables().tunnels->uet_peers;
     const bool speaks = vtep.id && *vtep.id < speakers.size() && speakers[*vtep.id];
     result["vteps"].push_back(
         {{"address", to_text(address)}, {"reachable", vtep.reachable}, {"transport", speaks ? "uet" : "vxlan"}});
-  }
-  for (const auto& [key, history] : evpn.stations().histories()) {
-    if (!history.is_duplicate) continue;
+    for (const auto& [vlan, routes] : vtep.routes) ++members[vlan];
+  });
+  for (const auto& [vni, instance] : evpn.instances().all())
+    result["vnis"].push_back(describe_instance(controller, instance, members[instance.vlan]));
+  turns.for_each_entry(evpn.stations().histories(), 512, [&](const auto& entry) {
+    const auto& [key, history] = entry;
+    if (!history.is_duplicate) return;
     result["duplicates"].push_back({{"vlan", key.vlan()}, {"mac", to_text(key.mac())}, {"moves", history.moves}});
-  }
-  list_paths(result, controller.protocols()->speaker().evpn(), match,
+  });
+  list_paths(result, controller.protocols()->speaker().evpn(), match, turns,
              [&](const Entry& entry, const bgp::Path& path) { return describe_evpn_path(controller, entry, path); });
   return result;
 }

@@ -111,9 +111,10 @@ Json describe_vlan(const SwitchPlan& plan, const Vlan& vlan) {
   const VlanConfig& config = plan.config.vlans.at(vlan.id);
   Json result = Json::object();
   if (vlan.vni) result.update(Json{{"vni", vlan.vni->value}, {"flood", texts_of(config.flood)}});
+  if (!config.macs.empty()) result["macs"] = object_with_room(config.macs.size());
   for (const auto& [mac, place] : config.macs) {
     const auto* vtep = std::get_if<IpAddress>(&place);
-    result["macs"][to_text(mac)] = vtep ? to_text(*vtep) : plan.config.ports[std::get<PortId>(place)].name;
+    append(result["macs"], to_text(mac), vtep ? to_text(*vtep) : plan.config.ports[std::get<PortId>(place)].name);
   }
   if (vlan.gateway) {
     const Interface& gateway = plan.layout.interfaces[*vlan.gateway];
@@ -133,11 +134,6 @@ Json describe_overlay(const Layout& layout) {
   for (const IpAddress& peer : layout.overlay->peers) result["peers"].push_back(to_text(peer));
   if (layout.overlay->base_rtt) result["base_rtt"] = to_text(*layout.overlay->base_rtt);
   return result;
-}
-
-/// Adds a key that is known to be new. An ordered object would search all its keys first.
-void append(Json& object, std::string key, Json value) {
-  object.get_ref<Json::object_t&>().Container::emplace_back(std::move(key), std::move(value));
 }
 
 Json describe_routes(const NextHops& routes, const Layout& layout) {
@@ -211,6 +207,7 @@ Json describe_config(const SwitchPlan& plan) {
               {"vlans", Json::object()},
               {"routes", describe_routes(plan.config.vrfs[default_vrf].routes, layout)},
               {"neighbors", Json::object()}};
+  if (layout.accepts_any_vtep) result["overlay"]["accept"] = "any";
   if (layout.qos.balance == Balance::flowlet) result["flowlet_gap"] = to_text(layout.flowlet_gap);
   if (layout.qos.burst_threshold != SwitchConfig::usual_burst_threshold)
     result["burst_threshold"] = layout.qos.burst_threshold.count;

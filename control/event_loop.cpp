@@ -6,6 +6,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <future>
 #include <list>
 
 namespace weft {
@@ -49,6 +50,7 @@ struct EventLoop::State {
   asio::steady_timer alarm{context};
   std::list<Watch> watches;
   std::list<Ticker> tickers;
+  std::atomic<bool> has_ended = false;
 };
 
 EventLoop::EventLoop() : state_{std::make_unique<State>()} {}
@@ -72,7 +74,22 @@ void EventLoop::set_alarm(Duration delay, Callback callback) {
 }
 
 void EventLoop::post(Callback callback) { asio::post(state_->context, std::move(callback)); }
-void EventLoop::run() { state_->context.run(); }
+void EventLoop::call(const Callback& callback) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(std::cref(callback));
+  std::future<void> done = task->get_future();
+  post([task] { (*task)(); });
+  while (done.wait_for(std::chrono::milliseconds{100}) == std::future_status::timeout) {
+    if (state_->has_ended) throw std::runtime_error{"the switch is stopping"};
+  }
+  done.get();
+}
+
+void EventLoop::run() {
+  const auto mark_end = [](State* state) { state->has_ended = true; };
+  const std::unique_ptr<State, decltype(mark_end)> running{state_.get()};
+  state_->context.run();
+}
+
 void EventLoop::stop() { state_->context.stop(); }
 asio::io_context& EventLoop::context() { return state_->context; }
 

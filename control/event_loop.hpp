@@ -11,7 +11,7 @@ class io_context;  // NOLINT(readability-identifier-naming): Boost's name
 
 namespace weft {
 
-/// The control thread's loop. It keeps Boost.Asio's headers, which are slow to compile, out of its users.
+/// A thread's loop. It keeps Boost.Asio's headers, which are slow to compile, out of its users.
 class EventLoop {
  public:
   using Callback = std::function<void()>;
@@ -25,6 +25,8 @@ class EventLoop {
   /// The loop has one alarm, which each call replaces.
   void set_alarm(Duration delay, Callback callback);
   void post(Callback callback);
+  /// For another thread: waits until the loop has called back, and throws what that did, or if the loop has ended.
+  void call(const Callback& callback);
 
   void run();
   void stop();

@@ -20,6 +20,9 @@ bool icmp_is_valid(IpView ip);
 /// The answer to a valid message, if it is an echo request from a host.
 std::optional<Octets> echo_reply(ByteSpan request);
 
+/// For a valid message: the start of the packet that it is an error about, if it is one.
+IpView quoted_in(IpView ip);
+
 /// What a router on the way says of a packet that was too big for it.
 struct TooBig {
   IpView packet;  // its start
@@ -28,7 +31,7 @@ struct TooBig {
 /// For a valid message.
 std::optional<TooBig> too_big_in(IpView ip);
 
-/// The error that a dropped frame earns, unless RFC 1812 §4.3.2.7 or RFC 4443 §2.4 forbids one.
-std::optional<Octets> icmp_error(const Punt& dropped, const IpAddress& reporter);
+/// The ICMP error or TCP reset that a dropped frame earns, unless RFC 1812 §4.3.2.7 or RFC 4443 §2.4 forbids one.
+std::optional<Octets> error_for(const Punt& dropped, const IpAddress& reporter);
 
 }  // namespace weft

@@ -5,7 +5,9 @@
 namespace weft {
 
 MacEntry MacRegistry::entry_for(const Record& record) const {
-  return {record.location, layout_.mac_epoch_at(record.last_report), record.fixed, record.sticky};
+  // A sticky one is of an earlier epoch, so that a shard looks at where each of its frames comes from.
+  const auto epoch = static_cast<std::uint16_t>(layout_.mac_epoch_at(record.last_report) - (record.sticky ? 1 : 0));
+  return {record.location, epoch, record.fixed, record.sticky};
 }
 
 /// The address may have been seen until the end of the epoch in which it was reported.
@@ -32,7 +34,8 @@ void MacRegistry::keep_learned(const Layout& before) {
   const auto holds = [&](VlanId vlan, const Record& record) {
     if (record.fixed || record.installed || !layout_.has_vlan(vlan)) return false;
     if (!record.location.is_remote()) return layout_.ports[record.location.index].carries(vlan);
-    return layout_.vni_of(vlan) == before.vni_of(vlan) && !layout_.vlan(vlan).evpn;
+    return layout_.vni_of(vlan) == before.vni_of(vlan) && !layout_.vlan(vlan).evpn &&
+           layout_.accepts(*vteps_.address_of(record.location.index), vlan);
   };
   boost::unordered::erase_if(records_, [&](const Records::value_type& entry) {
     if (holds(entry.first.vlan(), entry.second)) return false;
@@ -80,8 +83,7 @@ void MacRegistry::install(MacKey key, Location location, bool sticky, Time now) 
     return release(location);
   }
   is_new ? holdings_.add(key.vlan()) : leave(key, record.location, location);
-  // As of an earlier epoch, so that a sticky address is reported the first time that it is seen on a port.
-  record = {location, false, true, sticky, now - layout_.mac_epoch_length()};
+  record = {location, false, true, sticky, now};
   publish(key, record);
 }
 
@@ -123,6 +125,14 @@ void MacRegistry::refuse(MacKey key) {
   shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
 }
 
+void MacRegistry::share_sighting(const MacSeen& event) {
+  const auto known = records_.find(event.key);
+  if (known == records_.end() || !known->second.sticky) return;
+  MacEntry entry = entry_for(known->second);
+  entry.seen_at = MacEntry::sighting_of(event.location) & 0x3fffU;
+  shards_.send_to_all(layout_.qos.shards, SetMac{event.key, entry});
+}
+
 void MacRegistry::release(Location location) {
   if (location.kind == Location::Kind::vtep) vteps_.release(location.index);
 }
@@ -145,8 +155,8 @@ void MacRegistry::forget_if(Predicate condition) {
   });
 }
 
-void MacRegistry::forget_port(PortId port) {
-  forget_if([&](const Record& record) { return record.location == Location::port(port); });
+void MacRegistry::forget_ports(const std::vector<bool>& ports) {
+  forget_if([&](const Record& record) { return record.is_on(ports); });
 }
 
 void MacRegistry::advance(Time now) {

@@ -20,6 +20,10 @@ class MacRegistry {
     bool installed = false;  // by EVPN, so it does not age
     bool sticky = false;
     Time last_report{};
+
+    bool is_on(const std::vector<bool>& ports) const {
+      return location.kind == Location::Kind::port && ports[location.index];
+    }
   };
   struct KeyHash {
     std::size_t operator()(const MacKey& key) const noexcept { return key.hash(); }
@@ -47,7 +51,9 @@ class MacRegistry {
   void learn(MacKey key, Location location, Time now);
   /// Undoes what a shard may have learned for itself.
   void refuse(MacKey key);
-  void forget_port(PortId port);
+  /// Tells every shard where one has seen a sticky address, so that each reports only what is news.
+  void share_sighting(const MacSeen& event);
+  void forget_ports(const std::vector<bool>& ports);
 
   /// These leave a fixed entry as it is. A location brings one use of its VTEP.
   void install(MacKey key, Location location, bool sticky, Time now);

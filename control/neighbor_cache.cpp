@@ -7,6 +7,8 @@ namespace {
 
 constexpr Duration request_interval = std::chrono::seconds{1};
 constexpr Duration answer_lifetime = std::chrono::minutes{5};
+constexpr Duration watch_interval = std::chrono::seconds{5};
+constexpr std::int64_t quick_requests = 16;  // before a watched neighbour is asked less often
 
 }  // namespace
 
@@ -28,6 +30,7 @@ NeighborCache::Entries::iterator NeighborCache::remove(Entries::iterator place) 
   changed_ = changed_ || entry.mac.has_value();
   timers_.erase({entry.next_request, neighbor});
   holdings_.remove(neighbor.interface);
+  set_standing(neighbor, Standing::answers);
   return entries_.erase(place);
 }
 
@@ -46,7 +49,8 @@ void NeighborCache::need(const Neighbor& neighbor, Time now) {
   Entry* entry = find_or_add(neighbor);
   if (entry == nullptr || entry->mac) return;
   entry->give_up = now + HeldFrames::patience;
-  if (entry->next_request == never) schedule(neighbor, *entry, now);
+  entry->unanswered = std::min(entry->unanswered, quick_requests / 2);
+  if (entry->next_request > now + request_interval) schedule(neighbor, *entry, now);
 }
 
 void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
@@ -55,7 +59,9 @@ void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
   changed_ = changed_ || entry->mac != mac;
   entry->mac = mac;
   entry->give_up = now + answer_lifetime + HeldFrames::patience;
-  schedule(neighbor, *entry, now + answer_lifetime);
+  entry->unanswered = 0;
+  set_standing(neighbor, Standing::answers);
+  schedule(neighbor, *entry, now + (is_watched(neighbor) ? watch_interval : answer_lifetime));
 }
 
 void NeighborCache::pin(const Neighbor& neighbor, MacAddress mac) {
@@ -63,10 +69,45 @@ void NeighborCache::pin(const Neighbor& neighbor, MacAddress mac) {
   timers_.erase({entry.next_request, neighbor});
   changed_ = changed_ || entry.mac != mac;
   entry = {mac, true, never, never};
+  set_standing(neighbor, Standing::answers);
 }
 
-void NeighborCache::unpin(const Neighbor& neighbor) {
-  if (const auto place = entries_.find(neighbor); place != entries_.end()) remove(place);
+bool NeighborCache::is_watched(const Neighbor& neighbor) const {
+  const VrfId vrf = layout_.interfaces[neighbor.interface].vrf;
+  const Routes* routes = vrf < tables_.vrf_routes.size() ? tables_.vrf_routes[vrf].get() : nullptr;
+  return routes != nullptr && std::ranges::binary_search(routes->ecmp_hops, neighbor);
+}
+
+void NeighborCache::watch_hops_of(const Routes& routes, Time now) {
+  for (const Neighbor& neighbor : routes.ecmp_hops) {
+    const auto known = entries_.find(neighbor);
+    if (known != entries_.end() && !known->second.fixed && known->second.next_request > now + watch_interval)
+      schedule(neighbor, known->second, now + watch_interval);
+  }
+}
+
+void NeighborCache::set_standing(const Neighbor& neighbor, Standing standing) {
+  if (standing == standing_of(neighbor)) return;
+  changed_standings_.insert(neighbor);
+  if (standing == Standing::answers) {
+    lapsed_.erase(neighbor);
+  } else {
+    lapsed_[neighbor] = standing;
+  }
+}
+
+/// For a watched neighbour that is about to be asked. Returns when to ask after that.
+Duration NeighborCache::note_silence(const Neighbor& neighbor, Entry& entry) {
+  if (entry.mac && entry.next_request >= entry.give_up) {
+    entry.mac.reset();
+    changed_ = true;
+  }
+  // With no address known, frames are waiting, and must find another next hop before their patience ends.
+  if (entry.unanswered >= (entry.mac ? 3 : 2)) set_standing(neighbor, entry.mac ? Standing::stale : Standing::silent);
+  // A live switch must soon notice its return. A replay may have to cross years between two frames.
+  const std::int64_t slower = entry.unanswered++ / quick_requests;
+  return layout_.qos.keeps_events ? std::min(watch_interval, (1 + slower) * request_interval)
+                                  : (std::int64_t{1} << std::min<std::int64_t>(slower, 24)) * request_interval;
 }
 
 void NeighborCache::unpin_all() {
@@ -82,8 +123,11 @@ std::vector<Neighbor> NeighborCache::advance(Time now) {
   while (next_deadline() <= now) {
     const Neighbor neighbor = timers_.begin()->second;
     Entry& entry = entries_.at(neighbor);
-    // By the time it was due, not by the time now, so that a suspended machine asks before it gives up.
-    if (entry.next_request >= entry.give_up) {
+    if (is_watched(neighbor)) {
+      to_ask.push_back(neighbor);
+      schedule(neighbor, entry, now + note_silence(neighbor, entry));
+    } else if (entry.next_request >= entry.give_up) {
+      // By the time it was due, not by the time now, so that a suspended machine asks before it gives up.
       remove(entries_.find(neighbor));
     } else {
       to_ask.push_back(neighbor);

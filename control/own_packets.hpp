@@ -2,16 +2,18 @@
 
 #include <deque>
 
-#include "control/control_parts.hpp"
+#include "control/responder.hpp"
 
 namespace weft {
 
 /// Sends the IP packets that the switch itself makes, by the underlay's routes, ahead of all data.
 class OwnPackets {
  public:
-  explicit OwnPackets(const ControlParts& parts) : parts_{parts} {}
+  /// The arguments must outlive it.
+  OwnPackets(const Layout& layout, const SharedTables& tables, NeighborCache& neighbors, Responder& responder)
+      : layout_{layout}, tables_{tables}, neighbors_{neighbors}, responder_{responder} {}
 
-  /// `link` is where a link-local destination is. A packet that has no route is lost, which TCP repairs.
+  /// `link` is where a link-local destination is. A packet that has no route is dropped, which TCP repairs.
   void send(std::optional<InterfaceId> link, ByteView packet, Time now);
   /// Sends those whose neighbour has since answered.
   void advance(Time now);
@@ -25,8 +27,15 @@ class OwnPackets {
 
   bool try_to_send(Waiting& packet);
 
-  ControlParts parts_;
+  const Layout& layout_;
+  const SharedTables& tables_;
+  NeighborCache& neighbors_;
+  Responder& responder_;
   std::deque<Waiting> waiting_;
 };
+
+/// The packet in a punted frame, if it is for the stack that carries BGP: a peer's, or a router's word that one of the
+/// switch's own was too big.
+IpView packet_for_bgp(const Punt& punt, const Layout& layout);
 
 }  // namespace weft

@@ -42,9 +42,9 @@ Protocols::Protocols(const ControlParts& parts, bgp::Network* network)
     : parts_{parts},
       has_network_{network != nullptr},
       network_{or_nowhere(network)},
-      underlay_{parts.plan, parts.link_up},
+      underlay_{parts.plan, {parts.link_up, parts.neighbors}},
       evpn_{std::in_place, parts},
-      own_packets_{parts},
+      own_packets_{parts.plan.layout, parts.tables, parts.neighbors, parts.responder},
       speaker_{*parts.plan.config.bgp, parts.plan.layout, network_, *this} {
   originate_networks();
   for (const bgp::Session& session : speaker_.sessions()) start_session(session.id(), long_ago);
@@ -119,15 +119,16 @@ bool Protocols::takes(const Punt& punt, Time now) {
     on_advertisement(punt, link, now);
     return true;
   }
-  const IpView ip = IpView::in_untagged(frame);
-  if (!ip || !ip.well_formed() || !layout.is_from_bgp_peer(ip, link)) return false;
+  const IpView ip = packet_for_bgp(punt, layout);
+  if (!ip) return false;
   network_.deliver(link, ip.bytes());
   return true;
 }
 
 void Protocols::on_advertisement(const Punt& punt, InterfaceId link, Time now) {
   const std::optional<IpAddress> router = parse_router_advertisement(punt.packet.head());
-  if (!router || !peer_at(*router, link, now)) return;
+  if (!router) return parts_.responder.discard(punt, Drop::control_malformed);
+  if (!peer_at(*router, link, now)) return;
   parts_.neighbors.learn({*router, link}, header<EthernetHeader>(punt.packet.data()).source, now);
 }
 

@@ -24,12 +24,10 @@ std::optional<Resolution> parse_discovery(IpView ip) {
 
   const bool is_request = message->icmp.type == icmpv6::neighbor_solicitation;
   if (is_request && !ip.source().is_host() && !ip.source().is_unspecified()) return std::nullopt;
-  Resolution result{is_request,
-                    is_request ? ip.source() : message->target,
-                    std::nullopt,
+  Resolution result{is_request, is_request ? ip.source() : message->target, std::nullopt,
                     is_request ? message->target : ip.destination(),
-                    is_request || (message->icmp.parameter & NeighborMessage::override_flag) != 0,
-                    !is_request && (message->icmp.parameter & NeighborMessage::router_flag) != 0};
+                    is_request || (message->icmp.parameter & NeighborMessage::override_flag) != 0};
+  if (!is_request) result.from_router = (message->icmp.parameter & NeighborMessage::router_flag) != 0;
   for (ByteView options = ip.payload().subspan(sizeof *message); !options.empty();) {
     const auto* option = header_in<LinkLayerOption>(options);
     const std::size_t size = option != nullptr ? std::size_t{8} * option->length : 0;
@@ -77,7 +75,9 @@ Octets discovery_frame(MacAddress to, const IpAddress& source, const IpAddress& 
 
 std::optional<Resolution> parse_resolution(ByteSpan frame) {
   const IpView ip = IpView::in_untagged(frame);
-  return ip ? parse_discovery(ip) : parse_arp(frame);
+  if (!is_router_advertisement(frame)) return ip ? parse_discovery(ip) : parse_arp(frame);
+  const std::optional<IpAddress> router = parse_router_advertisement(frame);
+  return router ? std::optional{Resolution{false, *router, {}, ip.destination(), true, true}} : std::nullopt;
 }
 
 Octets resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target) {

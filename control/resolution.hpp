@@ -16,10 +16,10 @@ struct Resolution {
   IpAddress target;
   /// Whether `mac` may replace a different one that is known.
   bool overrides = true;
-  bool from_router = false;
+  std::optional<bool> from_router{};  // only ICMPv6's advertisements say
 };
 
-/// For an untagged frame that is_address_resolution(). Gives nothing when it is malformed.
+/// For an untagged frame that announces_neighbor(). Gives nothing when it is malformed.
 std::optional<Resolution> parse_resolution(ByteSpan frame);
 
 Octets resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target);

@@ -7,6 +7,16 @@
 
 namespace weft {
 
+bool is_outdated(const Punt& punt, const Layout& layout) {
+  switch (punt.cause) {
+    case Punt::Cause::lldp: return layout.ports[punt.port].lldp == Lldp::off;
+    case Punt::Cause::too_big_for_tunnel:
+    case Punt::Cause::overheard:
+    case Punt::Cause::held_back: return !layout.has_vlan(punt.vlan);
+    default: return !layout.routes_from(punt.port, punt.vlan);
+  }
+}
+
 std::optional<Drop> Responder::on_punt(const Punt& punt, Time now) {
   if (punt.cause != Punt::Cause::addressed) {
     explain_drop(punt);
@@ -46,17 +56,18 @@ std::optional<Drop> Responder::on_packet(const Punt& punt, Time now) {
   const std::optional<TooBig> too_big =
       punt.vlan == no_vlan && layout_.vrf_at(punt.port, no_vlan) == default_vrf ? too_big_in(ip) : std::nullopt;
   if (too_big && narrows_tunnel(*too_big, now)) return std::nullopt;
-  std::optional<Octets> reply = echo_reply(punt.packet.head());
-  if (!reply) return Drop::control_unsupported;
-  send(std::move(*reply), punt.port, punt.vlan);
+  std::optional<Octets> echo = echo_reply(punt.packet.head());
+  if (!echo) return quoted_in(ip) ? Drop::icmp_error : Drop::control_unsupported;
+  reply(std::move(*echo), punt);
   return std::nullopt;
 }
 
-/// The edge transport would otherwise send a frame that can never arrive again and again.
+/// A tenant's hosts cannot hear what the underlay says of a tunnel, so its path MTU is kept for them (RFC 2003 §5.1).
 bool Responder::narrows_tunnel(const TooBig& news, Time now) {
   const IpView ip = news.packet;
   const auto* udp = header_in<UdpHeader>(ip.available(), ip.header_size());
-  return udp != nullptr && ip.protocol() == ip_protocol::udp && udp->destination_port == uet::udp_port &&
+  return udp != nullptr && ip.protocol() == ip_protocol::udp &&
+         (udp->destination_port == VxlanHeader::udp_port || udp->destination_port == uet::udp_port) &&
          std::ranges::count(layout_.loopbacks, ip.source()) > 0 && vteps_.narrow(ip.destination(), news.mtu, now);
 }
 
@@ -65,11 +76,27 @@ void Responder::explain_drop(const Punt& punt) {
   if (!ip) return;
   // A tunnel is no hop that the sender knows of, so, as on Linux, its error comes in the destination's name.
   const std::optional<IpAddress> reporter =
-      punt.cause == Punt::Cause::too_big_for_tunnel
+      punt.cause == Punt::Cause::too_big_for_tunnel || punt.cause == Punt::Cause::not_served
           ? ip.destination()
           : source_for(layout_.interfaces[*layout_.interface_at(punt.port, punt.vlan)], ip.source());
   if (!reporter) return;
-  if (auto error = icmp_error(punt, *reporter)) send(std::move(*error), punt.port, punt.vlan);
+  if (auto error = error_for(punt, *reporter)) reply(std::move(*error), punt);
+}
+
+/// What came out of a tunnel is answered into that tunnel, since a router MAC does not tell one VTEP from another.
+void Responder::reply(Octets frame, const Punt& to) {
+  const Priority priority = layout_.qos.ports[to.port].classify(IpView::in_untagged(frame), 0);
+  const bool from_vtep = to.source.kind == Location::Kind::vtep && layout_.vni_of(to.vlan);
+  inject(frame, {{}, to.port, to.vlan, priority, false, from_vtep ? std::optional{to.source.index} : std::nullopt});
+}
+
+void Responder::discard(const Punt& punt, Drop reason) {
+  if (punt.cause != Punt::Cause::addressed && punt.cause != Punt::Cause::lldp) return;
+  shards_.send(layout_.qos.ports[punt.port].shard, Discard{pool_.copy_of(punt.packet.head()), punt.port, reason});
+}
+
+void Responder::discard_own(ByteView frame, Drop reason) {
+  shards_.send(0, Discard{.packet = pool_.copy_of(frame), .reason = reason});
 }
 
 void Responder::ask_for(const Neighbor& neighbor) {
@@ -120,7 +147,8 @@ void Responder::send_to_vteps(const Punt& punt) { inject(punt.packet.head(), {{}
 void Responder::inject(ByteView frame, Inject how) {
   how.packet = pool_.copy_of(frame);
   const ShardId shard = layout_.qos.ports[how.port].shard;
-  if (how.packet) shards_.send(shard, std::move(how));
+  if (!how.packet) return discard_own(frame, Drop::no_packet_memory);
+  shards_.send(shard, std::move(how));
 }
 
 }  // namespace weft

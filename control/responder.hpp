@@ -10,6 +10,9 @@
 
 namespace weft {
 
+/// Whether a shard posted it under an earlier layout, and this one lacks what it names.
+bool is_outdated(const Punt& punt, const Layout& layout);
+
 /// The switch as a host: it answers ARP, neighbour discovery and ping, asks for neighbours, and sends ICMP errors.
 class Responder {
  public:
@@ -25,6 +28,10 @@ class Responder {
   void send(Octets frame, PortId port, VlanId vlan);
   /// The same, ahead of all data.
   void send_first(ByteView frame, PortId port, VlanId vlan);
+  /// Has a shard count a punted frame as dropped, and show it, unless it is a copy or has been dropped already.
+  void discard(const Punt& punt, Drop reason);
+  /// The same for a frame of the switch's own.
+  void discard_own(ByteView frame, Drop reason);
   /// Floods what was held back from the VTEPs.
   void send_to_vteps(const Punt& punt);
 
@@ -33,6 +40,7 @@ class Responder {
   std::optional<Drop> on_packet(const Punt& punt, Time now);
   bool narrows_tunnel(const TooBig& news, Time now);
   void explain_drop(const Punt& punt);
+  void reply(Octets frame, const Punt& to);
   bool owns(const Interface& interface, const IpAddress& address) const;
   std::optional<IpAddress> source_for(const Interface& interface, const IpAddress& peer) const;
   void inject(ByteView frame, Inject how);

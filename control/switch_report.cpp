@@ -44,14 +44,13 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
       port.counters.rx_frames += shards[shard]->traffic.counters[id].rx_frames;
       port.counters.rx_bytes += shards[shard]->traffic.counters[id].rx_bytes;
     }
-    port.counters.drops = controller.rejected()[id];
+    port.counters.drops = {};
     for (const auto& shard : shards) port.counters.drops += shard->traffic.counters[id].drops;
     (profiles[id].vacant ? local_drops : drops) += port.counters.drops;
     if (profiles[id].vacant) port.counters.drops = {};
     totals.received += as_signed(port.counters.rx_frames);
     totals.generated += as_signed(port.counters.flow_control_frames_sent);
     totals.sent += as_signed(port.tx_frames());
-    totals.consumed -= as_signed(controller.rejected()[id].total());
   }
   for (const auto& shard : shards) {
     flows.insert(flows.end(), shard->flows.begin(), shard->flows.end());
@@ -72,8 +71,6 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
     ecn_unexpected += shard->ecn_unexpected;
     workers.push_back({shard->stalls, shard->lateness});
   }
-  local_drops += controller.rejected_earlier();
-  totals.consumed -= as_signed(controller.rejected_earlier().total());
   drops += local_drops;
   totals.dropped = as_signed(drops.total());
 }

@@ -28,46 +28,89 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
   return paths;
 }
 
+/// One VRF's table, from the route that is added first for each prefix.
+class RouteCollector {
+ public:
+  RouteCollector(const SwitchPlan& plan, VrfId vrf, Liveness liveness) : layout_{plan.layout}, liveness_{liveness} {
+    for (const IpAddress& address : layout_.loopbacks) {
+      if (vrf == default_vrf) add(IpPrefix::host(address), {Route::Kind::local, {}});
+    }
+    for (std::size_t id = 0; id < layout_.interfaces.size(); ++id) {
+      if (layout_.interfaces[id].vrf != vrf) continue;
+      for (const IpPrefix& prefix : layout_.interfaces[id].addresses) {
+        add(IpPrefix::host(prefix.address), {Route::Kind::local, {}});
+        add_working(prefix.network(), Route::Kind::connected, {{{}, static_cast<InterfaceId>(id)}});
+      }
+    }
+    add_all(plan.config.vrfs[vrf].routes, Route::Kind::configured);
+  }
+
+  void add(const IpPrefix& prefix, Forwarding forwarding) {
+    by_prefix_.emplace(prefix, Route{std::move(forwarding), prefix});
+  }
+
+  void add_all(const NextHops& routes, Route::Kind kind) {
+    for (const auto& [prefix, next_hops] : routes) add_working(prefix, kind, next_hops);
+  }
+
+  Routes finish() {
+    std::vector<Route> routes;
+    std::vector<PrefixTable::Entry> index;
+    std::map<Forwarding, std::size_t> first_alike;
+    for (auto& [prefix, route] : by_prefix_) {
+      index.emplace_back(prefix, first_alike.try_emplace(route, routes.size()).first->second);
+      routes.push_back(std::move(route));
+    }
+    return {std::move(routes), PrefixTable{std::move(index)}, {ecmp_hops_.begin(), ecmp_hops_.end()}};
+  }
+
+ private:
+  void add_working(const IpPrefix& prefix, Route::Kind kind, std::vector<Neighbor> hops) {
+    std::erase_if(hops,
+                  [&](const Neighbor& hop) { return !layout_.interfaces[hop.interface].is_up(liveness_.link_up); });
+    if (hops.size() > 1) {
+      // A lab's routes have the same few sets of next hops, many times in a row.
+      if (hops != latest_hops_) ecmp_hops_.insert(hops.begin(), hops.end());
+      latest_hops_ = hops;
+      const auto standing_of = [&](const Neighbor& hop) { return liveness_.neighbors.standing_of(hop); };
+      const auto best = standing_of(std::ranges::min(hops, {}, standing_of));
+      std::erase_if(hops, [&](const Neighbor& hop) { return standing_of(hop) != best; });
+    }
+    if (!hops.empty()) add(prefix, {kind, std::move(hops)});
+  }
+
+  const Layout& layout_;
+  Liveness liveness_;
+  std::map<IpPrefix, Route> by_prefix_;
+  std::set<Neighbor> ecmp_hops_;
+  std::vector<Neighbor> latest_hops_;
+};
+
 }  // namespace
 
 bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Routes& routes) {
   return !paths_to(vtep, largest_mtu, layout, routes, {}).empty();
 }
 
-Routes build_routes(const SwitchPlan& plan, VrfId vrf, const NextHops& installed, const NextHops& learned,
-                    const std::vector<bool>& link_up) {
-  const Layout& layout = plan.layout;
-  const auto is_up = [&](const Neighbor& next_hop) { return layout.interfaces[next_hop.interface].is_up(link_up); };
-  std::map<IpPrefix, Route> by_prefix;
-  const auto add = [&](const IpPrefix& prefix, Route::Kind kind, std::vector<Neighbor> next_hops) {
-    std::erase_if(next_hops, [&](const Neighbor& next_hop) { return !is_up(next_hop); });
-    if (kind == Route::Kind::local || !next_hops.empty()) by_prefix.emplace(prefix, Route{{kind, next_hops}, prefix});
-  };
+Routes build_underlay_routes(const SwitchPlan& plan, const NextHops& installed, const NextHops& learned,
+                             Liveness liveness) {
+  RouteCollector routes{plan, default_vrf, liveness};
+  routes.add_all(installed, Route::Kind::configured);
+  routes.add_all(learned, Route::Kind::bgp);
+  return routes.finish();
+}
 
-  for (const IpAddress& address : layout.loopbacks) {
-    if (vrf == default_vrf) add(IpPrefix::host(address), Route::Kind::local, {});
-  }
-  for (std::size_t id = 0; id < layout.interfaces.size(); ++id) {
-    if (layout.interfaces[id].vrf != vrf) continue;
-    for (const IpPrefix& prefix : layout.interfaces[id].addresses) {
-      add(IpPrefix::host(prefix.address), Route::Kind::local, {});
-      add(prefix.network(), Route::Kind::connected, {{{}, static_cast<InterfaceId>(id)}});
+Routes build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness) {
+  RouteCollector routes{plan, vrf, liveness};
+  for (const auto& [prefix, routers] : learned) {
+    Forwarding forwarding{Route::Kind::evpn, {}};
+    for (const auto& [vtep, mac] : routers) {
+      forwarding.next_hops.push_back({vtep, *plan.layout.vlan(vlan_of_vrf(vrf)).gateway});
+      forwarding.router_macs.push_back(mac);
     }
+    routes.add(prefix, std::move(forwarding));
   }
-  for (const auto& [prefix, next_hops] : plan.config.vrfs[vrf].routes) add(prefix, Route::Kind::configured, next_hops);
-  for (const auto& [prefix, next_hops] : installed) add(prefix, Route::Kind::configured, next_hops);
-  for (const auto& [prefix, next_hops] : learned) {
-    add(prefix, vrf == default_vrf ? Route::Kind::bgp : Route::Kind::evpn, next_hops);
-  }
-
-  std::vector<Route> routes;
-  std::vector<PrefixTable::Entry> index;
-  std::map<Forwarding, std::size_t> first_alike;
-  for (auto& [prefix, route] : by_prefix) {
-    index.emplace_back(prefix, first_alike.try_emplace(route, routes.size()).first->second);
-    routes.push_back(std::move(route));
-  }
-  return {std::move(routes), PrefixTable{std::move(index)}};
+  return routes.finish();
 }
 
 Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Routes& routes,
@@ -82,6 +125,9 @@ Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const R
   for (const Vlan& vlan : plan.layout.vlans) {
     std::vector<VtepId>& flood = tunnels.floods.emplace_back();
     for (const IpAddress& address : plan.config.vlans.at(vlan.id).flood) flood.push_back(vteps.ids().at(address));
+    if (plan.layout.accepts_any_vtep) continue;
+    std::vector<bool>& members = tunnels.members.emplace_back(vteps.id_limit());
+    for (const IpAddress& address : vlan.vteps) members[vteps.ids().at(address)] = true;
   }
   if (plan.layout.overlay) list_transport_peers(tunnels, plan.layout, vteps, [](const IpAddress&) { return false; });
   return tunnels;

@@ -57,7 +57,7 @@ Json port_totals(const PortReport& port) {
           {"dropped", port.counters.drops.total()}};
 }
 
-Json counters(const Controller& controller, const SwitchReport& report) {
+Json counters(const Controller& controller, const SwitchReport& report, const Turns& turns) {
   Json result{{"ports", Json::object()}, {"drops", Json::object()}};
   for (std::size_t id = 0; id < report.ports.size(); ++id) {
     if (controller.plan().config.ports[id].is_vacant()) continue;
@@ -79,9 +79,11 @@ Json counters(const Controller& controller, const SwitchReport& report) {
                       {"in_flight", totals.in_flight}};
   if (const std::optional<PoolReport>& pool = report.pool)
     result["packet_pool"] = {{"size", pool->size}, {"in_use", pool->in_use}, {"refusals", pool->refusals}};
-  result["mac_moves"] = controller.macs().moves();
-  result["macs_refused"] = controller.macs().refused();
-  result["neighbors_refused"] = controller.neighbors().refused();
+  result.update(turns.fetch([&] {
+    return Json{{"mac_moves", controller.macs().moves()},
+                {"macs_refused", controller.macs().refused()},
+                {"neighbors_refused", controller.neighbors().refused()}};
+  }));
   result["ecn_unexpected"] = report.ecn_unexpected;
   for (const SwitchReport::Worker& worker : report.workers) {
     result["workers"].push_back({{"stalls", worker.stalls}, {"late_us", to_microseconds(worker.lateness)}});
@@ -103,7 +105,8 @@ Json device_of(const SwitchPlan& plan, std::size_t id, const PortReport& port) {
   return result;
 }
 
-Json ports(const Controller& controller, const SwitchReport& report) {
+Json ports(const Controller& controller, const SwitchReport& report, const Turns& turns) {
+  const std::vector<bool> link_up = turns.fetch([&] { return controller.links_up(); });
   const SwitchPlan& plan = controller.plan();
   Json rows = Json::array();
   for (std::size_t id = 0; id < report.ports.size(); ++id) {
@@ -112,7 +115,7 @@ Json ports(const Controller& controller, const SwitchReport& report) {
     const PortProfile& profile = plan.layout.qos.ports[id];
     Json row{{"name", config.name},
              {"attach", config.attach ? Json(to_text(*config.attach)) : Json()},
-             {"link", controller.link_up(static_cast<PortId>(id)) ? "up" : "down"},
+             {"link", link_up[id] ? "up" : "down"},
              {"speed", profile.speed ? Json(to_text(*profile.speed)) : Json()},
              {"mtu", profile.mtu},
              {"mac", to_text(profile.mac)},
@@ -163,14 +166,13 @@ Json vni_or_null(const Layout& layout, VlanId vlan) {
   return vni ? Json(vni->value) : Json();
 }
 
-Json lane_row(const Controller& controller, const edge::LaneReport& lane) {
-  const Layout& layout = controller.plan().layout;
+Json lane_row(const Layout& layout, const Tunnels& tunnels, const edge::LaneReport& lane) {
   constexpr std::array states{"greeting", "open", "held_back", "closing"};
   const edge::LaneKey& key = lane.key;
   const auto if_sending = [&](const Json& value) { return lane.sends ? value : Json(); };
   return {{"transport", "uet"},
           {"direction", lane.sends ? "out" : "in"},
-          {"peer", to_text(controller.tables().tunnels->uet_vteps[key.peer].address)},
+          {"peer", to_text(tunnels.uet_vteps.at(key.peer).address)},
           {"connection", lane.connection},
           {"state", states[static_cast<std::size_t>(lane.state)]},
           {"port", lane.sends && key.port != local_origin ? Json(layout.ports[key.port].name) : Json()},
@@ -186,7 +188,7 @@ Json lane_row(const Controller& controller, const edge::LaneReport& lane) {
           {"frames_waiting", lane.frames_waiting}};
 }
 
-Json flows(const Controller& controller, const SwitchReport& report) {
+Json flows(const Controller& controller, const SwitchReport& report, const Turns& turns) {
   const Layout& layout = controller.plan().layout;
   std::vector<edge::FlowReport> sorted = report.flows;
   std::ranges::sort(sorted, {}, [](const edge::FlowReport& flow) {
@@ -213,7 +215,8 @@ Json flows(const Controller& controller, const SwitchReport& report) {
   std::vector<edge::LaneReport> lanes = report.lanes;
   std::ranges::sort(
       lanes, {}, [](const edge::LaneReport& lane) { return std::tuple{lane.key.peer, !lane.sends, lane.connection}; });
-  for (const edge::LaneReport& lane : lanes) rows.push_back(lane_row(controller, lane));
+  const auto tunnels = turns.fetch([&] { return controller.tables().tunnels; });
+  for (const edge::LaneReport& lane : lanes) rows.push_back(lane_row(layout, *tunnels, lane));
   return rows;
 }
 
@@ -235,65 +238,10 @@ Json drops(const Controller& controller, const SwitchReport& report) {
   return rows;
 }
 
-Json macs(const Controller& controller) {
-  using Row = std::pair<MacKey, MacRegistry::Record>;
-  std::vector<Row> sorted{controller.macs().records().begin(), controller.macs().records().end()};
-  std::ranges::sort(sorted, {}, [](const Row& row) { return std::tuple{row.first.vlan(), row.first.mac()}; });
-  Json rows = Json::array();
-  for (const auto& [key, record] : sorted) {
-    if (record.location == Location::router() || key.vlan() > highest_vlan) continue;
-    Json row{{"vlan", key.vlan()}, {"mac", to_text(key.mac())}};
-    if (record.location.is_remote()) {
-      row["vtep"] = to_text(*controller.vteps().address_of(record.location.index));
-    } else {
-      row["port"] = controller.plan().layout.ports[record.location.index].name;
-    }
-    row["static"] = record.fixed;
-    if (record.installed) row["evpn"] = true;
-    rows.push_back(std::move(row));
-  }
-  return rows;
-}
-
-void add_routes(Json& rows, const Controller& controller, VrfId vrf) {
-  constexpr std::array kinds{"local", "connected", "static", "bgp", "evpn"};
-  for (const Route& route : controller.tables().vrf_routes[vrf]->routes) {
-    Json next_hops = Json::array();
-    for (const Neighbor& next_hop : route.next_hops) {
-      Json& hop =
-          next_hops.emplace_back(Json{{"interface", controller.plan().layout.interfaces[next_hop.interface].name}});
-      if (route.has_gateways()) hop["address"] = to_text(next_hop.address);
-    }
-    rows.push_back({{"prefix", to_text(route.prefix)},
-                    {"kind", kinds[static_cast<std::size_t>(route.kind)]},
-                    {"next_hops", next_hops}});
-    if (controller.plan().layout.has_vrfs) rows.back()["vrf"] = controller.plan().config.vrfs[vrf].name;
-  }
-}
-
-Json routes(const Controller& controller) {
-  Json rows = Json::array();
-  for (std::size_t vrf = 0; vrf < controller.plan().config.vrfs.size(); ++vrf)
-    add_routes(rows, controller, static_cast<VrfId>(vrf));
-  return rows;
-}
-
-Json neighbors(const Controller& controller) {
-  Json rows = Json::array();
-  for (const auto& [neighbor, entry] : controller.neighbors().entries()) {
-    const char* learned_state = entry.mac ? "reachable" : "resolving";
-    rows.push_back({{"address", to_text(neighbor.address)},
-                    {"interface", controller.plan().layout.interfaces[neighbor.interface].name},
-                    {"mac", entry.mac ? Json(to_text(*entry.mac)) : Json()},
-                    {"state", entry.fixed ? "static" : learned_state}});
-  }
-  return rows;
-}
-
-Json lldp_neighbors(const Controller& controller, Time now) {
+Json lldp_neighbors(const Controller& controller, Time now, const Turns& turns) {
   const Layout& layout = controller.plan().layout;
   Json rows = Json::array();
-  for (std::size_t id = 0; id < layout.ports.size() && controller.lldp() != nullptr; ++id) {
+  turns.for_each_index(controller.lldp() != nullptr ? layout.ports.size() : 0, 8, [&](std::size_t id) {
     for (const auto& [message, expires, disagreements] : controller.lldp()->neighbors(static_cast<PortId>(id))) {
       rows.push_back({{"port", layout.ports[id].name},
                       {"neighbor", message.name},
@@ -305,32 +253,35 @@ Json lldp_neighbors(const Controller& controller, Time now) {
                       {"dcbx", lldp::describe_dcbx(message)},
                       {"disagreements", disagreements}});
     }
-  }
+  });
   return rows;
 }
 
 }  // namespace
 
 Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report,
-                    const RouteMatch& match) {
-  if (topic == "counters") return counters(controller, report);
-  if (topic == "ports") return ports(controller, report);
+                    const RouteMatch& match, const Turns& turns) {
+  if (topic == "counters") return counters(controller, report, turns);
+  if (topic == "ports") return ports(controller, report, turns);
   if (topic == "queues") return queues(controller, report);
-  if (topic == "flows") return flows(controller, report);
+  if (topic == "flows") return flows(controller, report, turns);
   if (topic == "drops") return drops(controller, report);
-  if (topic == "macs") return macs(controller);
-  if (topic == "routes") return routes(controller);
-  if (topic == "neighbors") return neighbors(controller);
-  if (topic == "bgp") return describe_bgp(controller, match);
-  if (topic == "evpn") return describe_evpn(controller, match);
-  if (topic == "events") return describe_events(controller, report);
-  if (topic == "lldp") return lldp_neighbors(controller, report.time);
+  if (topic == "bgp") return describe_bgp(controller, match, turns);
+  if (topic == "evpn") return describe_evpn(controller, match, turns);
+  if (topic == "events") return describe_events(controller, report, turns);
+  if (topic == "lldp") return lldp_neighbors(controller, report.time, turns);
+  Json rows = Json::array();
+  if (list_table(topic, controller, turns, [&](Json row) { rows.push_back(std::move(row)); })) return rows;
   return describe_config(controller.plan());
 }
 
 std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
-                       const RouteMatch& match) {
-  return json_text(describe_topic(topic, controller, report, match));
+                       const RouteMatch& match, const Turns& turns) {
+  // A row takes ten times the memory as JSON's values that it does as text.
+  std::string text = "[";
+  const auto write = [&](const Json& row) { text.append(text.size() > 1 ? "," : "").append(json_text(row)); };
+  if (list_table(topic, controller, turns, write)) return std::move(text += ']');
+  return json_text(describe_topic(topic, controller, report, match, turns));
 }
 
 }  // namespace weft

@@ -6,6 +6,7 @@
 
 #include "control/json.hpp"
 #include "control/switch_report.hpp"
+#include "control/turns.hpp"
 
 // What a switch tells about itself, as JSON. The names are fixed: scripts are written against them.
 namespace weft {
@@ -30,18 +31,21 @@ struct RouteMatch {
 
 /// `topic` is one of `topics`. The match is for `bgp` and `evpn`.
 Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report,
-                    const RouteMatch& match = {});
-Json describe_bgp(const Controller& controller, const RouteMatch& match);
-Json describe_evpn(const Controller& controller, const RouteMatch& match);
+                    const RouteMatch& match = {}, const Turns& turns = {});
+Json describe_bgp(const Controller& controller, const RouteMatch& match, const Turns& turns);
+Json describe_evpn(const Controller& controller, const RouteMatch& match, const Turns& turns);
 /// Oldest first.
-Json describe_events(const Controller& controller, const SwitchReport& report);
+Json describe_events(const Controller& controller, const SwitchReport& report, const Turns& turns = {});
+/// Gives `take` each row of `macs`, `routes` or `neighbors`, which may be millions. False for any other topic.
+bool list_table(std::string_view topic, const Controller& controller, const Turns& turns,
+                const std::function<void(Json)>& take);
 
 /// Such as 2026-01-31T12:00:00.000250Z.
 std::string calendar_text(Duration since_1970);
 
 /// A topic, written out.
 std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
-                       const RouteMatch& match = {});
+                       const RouteMatch& match = {}, const Turns& turns = {});
 
 /// The values in effect, under the keys of a switch file, so that it reads back as one.
 Json describe_config(const SwitchPlan& plan);

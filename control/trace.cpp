@@ -4,9 +4,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "control/protocols.hpp"
 #include "packet/heap_pool.hpp"
 #include "pipeline/bridge.hpp"
 #include "pipeline/edge/uet_entry.hpp"
+#include "pipeline/local.hpp"
+#include "pipeline/oversize.hpp"
 #include "pipeline/route.hpp"
 #include "pipeline/tunnel.hpp"
 #include "qos/partitions.hpp"
@@ -15,7 +18,7 @@
 namespace weft {
 namespace {
 
-class Tracer final : private EventSink {
+class Tracer final : private EventSink, private UpdateSink {
  public:
   Tracer(const Controller& controller, const SwitchReport& report)
       : controller_{controller}, report_{report}, layout_{controller.plan().layout}, tables_{controller.tables()} {}
@@ -31,6 +34,7 @@ class Tracer final : private EventSink {
 
  private:
   bool post(Event /*event*/) override { return false; }
+  void send(ShardId /*shard*/, Update /*update*/) override {}
 
   template <typename... Values>
   void say(const char* stage, fmt::format_string<Values...> text, Values&&... values) {
@@ -59,7 +63,7 @@ class Tracer final : private EventSink {
       case Step::port: return queue_for(verdict.target);
       case Step::flood: return flood();
       case Step::transport: return end("local", "it is UET for this switch, so the edge transport takes it");
-      case Step::local: return end("local", "it is for the switch itself");
+      case Step::local: return deliver_locally();
       case Step::pause: return end("local", "it is a PFC frame, which the port obeys");
       case Step::hold: return end("held", "it waits for ARP or ND to find " + to_text(frame_.peer.address));
       case Step::drop: break;
@@ -76,7 +80,8 @@ class Tracer final : private EventSink {
         controller_.link_up(id) ? "" : ", though its link is down now");
     if (!may_enter_by(frame_.packet, profile)) return Drop::partition_violation;
     const Verdict verdict = port.interface ? parse<true>(frame_, port, profile) : parse<false>(frame_, port, profile);
-    if (is_for_lldp(frame_, verdict, port)) return Step::local;
+    if (is_for_lldp(frame_, verdict, port)) return end("local", "it is for the port's own LLDP");
+    if (is_trunk_bpdu(frame_, verdict)) return pass_trunk_bpdu();
     if (verdict.step != Step::bridge && verdict.step != Step::route) return verdict;
     const Priority priority = frame_.arrival.priority;
     const IpView ip = frame_.ip();
@@ -89,16 +94,76 @@ class Tracer final : private EventSink {
     return state.stormed ? Drop::pfc_watchdog : verdict;
   }
 
+  Verdict deliver_locally() {
+    if (const Fault fault = local_service_for(frame_, layout_).fault) return *fault;
+    const Punt punt{std::move(frame_.packet), Punt::Cause::addressed, frame_.arrival.port, frame_.vlan};
+    const bool is_unnumbered = frame_.vlan == no_vlan && layout_.ports[punt.port].unnumbered;
+    if (packet_for_bgp(punt, layout_) || (is_unnumbered && is_router_advertisement(punt.packet.head())))
+      return end("local", "it is for the switch's BGP");
+    // A responder whose answers go nowhere.
+    NeighborCache neighbors{layout_, tables_};
+    VtepRegistry vteps = controller_.vteps();
+    const std::optional<Drop> reason = Responder{layout_, neighbors, vteps, pool_, *this}.on_punt(punt, {});
+    return reason ? *reason : end("local", "it is for the switch itself");
+  }
+
+  /// `exit` is the port or tunnel, named `way`, that takes no more than `frame_.mtu`.
+  Verdict exceed_mtu(Verdict exit, const std::string& way) {
+    const std::string excess = fmt::format("it has {} bytes after its Ethernet header, and the MTU of {} is {}",
+                                           frame_.packet.size() - ethernet_size, way, frame_.mtu);
+    if (!is_to_be_fragmented(frame_, exit)) {
+      say("mtu", "{}", excess);
+      return Drop::mtu_exceeded;
+    }
+    const Ipv4Fragments fragments{frame_.ip(), frame_.mtu};
+    say("mtu", "{}; it goes on in {} fragments, and this follows the first", excess, fragments.count());
+    Packet first = pool_.allocate(ethernet_size + fragments.size_of(0));
+    store(first.data(), frame_.ethernet());
+    fragments.write(0, first.head().subspan(ethernet_size));
+    frame_.packet = std::move(first);
+    return exit;
+  }
+
+  Verdict copy_to(const std::vector<std::string>& exits) {
+    if (exits.empty()) return Drop::nowhere_to_flood;
+    return end("flooded", fmt::format("a copy goes to {}", fmt::join(exits, ", ")));
+  }
+
+  Verdict pass_trunk_bpdu() {
+    std::vector<std::string> exits;
+    for (std::size_t port = 0; port < layout_.ports.size(); ++port) {
+      if (controller_.links_up()[port] && passes_trunk_bpdus(layout_.ports[frame_.arrival.port], layout_.ports[port]))
+        exits.push_back(layout_.ports[port].name);
+    }
+    return copy_to(exits);
+  }
+
+  /// Whether it is a host's request that EVPN keeps from the VTEPs.
+  bool is_suppressed() const {
+    if (!layout_.vlan(frame_.vlan).evpn || !layout_.suppresses_arp || frame_.source.kind != Location::Kind::port ||
+        !frame_.ethernet().destination.is_group() || !is_address_resolution(frame_.packet.head()))
+      return false;
+    const std::optional<Resolution> request = parse_resolution(frame_.packet.head());
+    return request && controller_.protocols()->evpn().suppresses(*request, frame_.vlan);
+  }
+
   /// The shards' tables are theirs alone, so the bridge is given a copy of the one entry that it can need.
   Verdict look_up_mac() {
     const MacKey key{frame_.vlan, frame_.ethernet().destination};
     PuntPolicer policer{layout_};
     Bridge bridge{layout_, *this, policer};
     bridge.table() = MacTable{1};
+    // The bridge learns before it looks.
+    const MacKey sender{frame_.vlan, frame_.ethernet().source};
+    if (frame_.source.kind == Location::Kind::port ||
+        (frame_.source.kind == Location::Kind::vtep && !layout_.vlan(frame_.vlan).evpn))
+      learned_ = {sender, frame_.source};
     const auto record = controller_.macs().records().find(key);
+    const bool is_known = record != controller_.macs().records().end();
+    const bool is_news = learned_.first == key && !(is_known && (record->second.fixed || record->second.sticky));
     std::string place = "not in the table";
-    if (record != controller_.macs().records().end()) {
-      const Location at = record->second.location;
+    if (is_known || is_news) {
+      const Location at = is_news ? learned_.second : record->second.location;
       bridge.table().set(key, {at});
       place = at == Location::router() ? "the router's"
               : at.is_remote()         ? "behind VTEP " + vtep_text(at.index)
@@ -110,17 +175,38 @@ class Tracer final : private EventSink {
 
   Verdict flood() {
     std::vector<std::string> exits;
+    std::size_t lost = 0;
+    const auto add = [&](const std::string& name, Verdict exit, std::size_t longest) {
+      frame_.mtu = static_cast<std::uint16_t>(longest - ethernet_size);
+      if (frame_.packet.size() <= longest) return exits.push_back(name);
+      if (is_to_be_fragmented(frame_, exit)) return exits.push_back(name + " (in fragments)");
+      say("mtu", "the copy for {} is dropped, since the MTU there is {}", name, frame_.mtu);
+      ++lost;
+    };
     for (const PortId port : layout_.vlan(frame_.vlan).ports) {
-      if (controller_.link_up(port) && Location::port(port) != frame_.source) exits.push_back(name_of(port));
+      if (controller_.link_up(port) && Location::port(port) != frame_.source)
+        add(name_of(port), {Step::port, port}, layout_.qos.ports[port].mtu + ethernet_size);
     }
+    const bool suppressed = is_suppressed();
+    if (suppressed) say("evpn", "the switch knows the answer, so no VTEP is asked");
     for (const VtepId vtep : tables_.tunnels->floods[layout_.vlan_slots[frame_.vlan]]) {
-      if (!frame_.source.is_remote()) exits.push_back("VTEP " + vtep_text(vtep));
+      if (frame_.source.is_remote() || suppressed) break;
+      const std::vector<TunnelPath>& paths = tables_.tunnels->paths[vtep];
+      if (paths.empty()) {
+        say("encapsulate", "the copy for VTEP {} is dropped, since no routed port leads there", vtep_text(vtep));
+      } else {
+        add("VTEP " + vtep_text(vtep), {Step::tunnel, vtep}, path_of(paths).largest_inner);
+      }
     }
     if (layout_.vlan(frame_.vlan).gateway && frame_.source != Location::router() &&
         frame_.ethernet().destination.is_group() && is_address_resolution(frame_.packet.head()))
       exits.emplace_back("the gateway");
-    if (exits.empty()) return Drop::nowhere_to_flood;
-    return end("flooded", fmt::format("a copy goes to {}", fmt::join(exits, ", ")));
+    if (exits.empty() && suppressed) return end("local", "the switch answers it");
+    return exits.empty() && lost > 0 ? Drop::mtu_exceeded : copy_to(exits);
+  }
+
+  const TunnelPath& path_of(const std::vector<TunnelPath>& paths) const {
+    return choose_path(frame_, flow_hash(frame_.packet.head(), frame_.ip()), 0, paths, layout_, nullptr);
   }
 
   std::string choice_text(std::size_t choices) const {
@@ -149,7 +235,26 @@ class Tracer final : private EventSink {
           kinds.at(static_cast<std::size_t>(found->kind)),
           vrf == default_vrf ? "" : " in VRF " + controller_.plan().config.vrfs[vrf].name, way);
     }
-    return route(frame_, layout_, tables_);
+    Verdict verdict = route(frame_, layout_, tables_);
+    if (verdict.step == Step::hold && resolves_by_evpn()) verdict = route(frame_, layout_, tables_);
+    if (verdict.step == Step::drop && verdict.reason() == Drop::mtu_exceeded) {
+      const std::size_t choice = choose_next_hop(frame_, ip, *found, layout_, nullptr);
+      return exceed_mtu(verdict, layout_.interfaces[found->next_hops[choice].interface].name);
+    }
+    return verdict;
+  }
+
+  /// The neighbour table has only the hosts that the gateway has needed so far.
+  bool resolves_by_evpn() {
+    const VlanId vlan = layout_.interfaces[frame_.peer.interface].vlan;
+    const Protocols* protocols = controller_.protocols();
+    const auto mac = protocols != nullptr ? protocols->evpn().mac_of({frame_.peer.address, vlan}) : std::nullopt;
+    if (!mac) return false;
+    say("evpn", "{} is known to have {}", to_text(frame_.peer.address), to_text(*mac));
+    const auto neighbors = std::make_shared<NeighborTable>(1);
+    neighbors->set(frame_.peer, *mac);
+    tables_.neighbors = neighbors;
+    return true;
   }
 
   Verdict leave_tunnel() {
@@ -161,19 +266,36 @@ class Tracer final : private EventSink {
     return verdict;
   }
 
+  /// With what narrows it.
+  std::string tunnel_text(VtepId vtep, const TunnelPath& path) const {
+    const std::size_t own = layout_.qos.ports[path.port].mtu;
+    const std::size_t reported = controller_.vteps().path_mtu(vtep).value_or(own);
+    return fmt::format("the tunnel to {} by {}, {} {},", vtep_text(vtep), name_of(path.port),
+                       reported < own ? "where a router further on takes only" : "which takes",
+                       std::min(own, reported));
+  }
+
   Verdict enter_tunnel(VtepId vtep) {
     const Tunnels& tunnels = *tables_.tunnels;
     if (vtep < tunnels.uet_peers.size() && tunnels.uet_peers[vtep]) return spray(vtep);
     say("encapsulate", "VNI {} to {}, as VXLAN{}", layout_.vlan(frame_.vlan).vni->value, vtep_text(vtep),
         choice_text(tunnels.paths[vtep].size()));
-    return encapsulate(frame_, vtep, layout_, tunnels, nullptr);
+    if (tunnels.paths[vtep].size() > 1 && frame_.ethernet().source == made_up_sender)
+      say("encapsulate", "the hash takes in the sender's MAC address, which is not known; give it (--src-mac)");
+    const Verdict verdict = encapsulate(frame_, vtep, layout_, tunnels, nullptr);
+    if (verdict.step != Step::drop || verdict.reason() != Drop::mtu_exceeded) return verdict;
+    return exceed_mtu({Step::tunnel, vtep}, tunnel_text(vtep, path_of(tunnels.paths[vtep])));
   }
 
   /// What leaves depends on the state of a connection, so the trace goes no further.
   Verdict spray(VtepId vtep) {
     const std::vector<TunnelPath>& paths = tables_.tunnels->paths[vtep];
     say("encapsulate", "VNI {} to {}, by the edge transport", layout_.vlan(frame_.vlan).vni->value, vtep_text(vtep));
-    if (const Fault fault = edge::check_entry(frame_, paths)) return *fault;
+    const Fault fault = edge::check_entry(frame_, paths);
+    if (fault == Drop::mtu_exceeded)
+      return exceed_mtu({Step::tunnel, vtep},
+                        tunnel_text(vtep, std::ranges::min(paths, {}, &TunnelPath::largest_inner)));
+    if (fault) return *fault;
     std::vector<std::string> exits;
     for (const TunnelPath& path : paths) {
       const Priority priority = layout_.qos.ports[path.port].by_dscp[uet::dscp::trimmable];
@@ -186,7 +308,8 @@ class Tracer final : private EventSink {
     const PortProfile& port = layout_.qos.ports[id];
     const Priority priority = frame_.arrival.priority;
     const PriorityState& state = report_.ports[id].states[priority];
-    if (frame_.packet.size() > port.mtu + ethernet_size) return Drop::mtu_exceeded;
+    frame_.mtu = static_cast<std::uint16_t>(port.mtu);
+    if (frame_.packet.size() > port.mtu + ethernet_size) return exceed_mtu({Step::port, id}, name_of(id));
     if (!controller_.link_up(id)) return Drop::link_down;
     if (state.stormed) return Drop::pfc_watchdog;
     if (!may_leave_by(frame_.packet, port)) return Drop::partition_violation;
@@ -209,9 +332,10 @@ class Tracer final : private EventSink {
   const Controller& controller_;
   const SwitchReport& report_;
   const Layout& layout_;
-  const SharedTables& tables_;
+  SharedTables tables_;
   HeapPool pool_;
   Frame frame_;
+  std::pair<MacKey, Location> learned_;
   Trace trace_;
 };
 

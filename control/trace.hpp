@@ -8,6 +8,9 @@
 
 namespace weft {
 
+/// For a frame whose sender neither the question nor the switch can name.
+inline constexpr MacAddress made_up_sender{{0x02, 0, 0, 0, 0xff, 0xff}};
+
 /// What became of a frame in one switch.
 struct Trace {
   struct Decision {

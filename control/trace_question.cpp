@@ -4,13 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "control/json.hpp"
+#include "control/protocols.hpp"
 #include "control/trace.hpp"
 #include "transport/roce/frame.hpp"
 
 namespace weft {
 namespace {
-
-constexpr MacAddress made_up_sender{{0x02, 0, 0, 0, 0xff, 0xff}};
 
 /// Numbers may come as JSON's or as text.
 std::optional<Setting> value_of(const Json& question, const std::string& key) {
@@ -42,6 +41,31 @@ Octets from_hex(std::string text) {
   return bytes;
 }
 
+/// By ARP, ND, the file or EVPN.
+std::optional<MacAddress> known_mac(const IpAddress& host, const Controller& controller, PortId ingress, VlanId vlan) {
+  const Layout& layout = controller.plan().layout;
+  if (layout.routes_from(ingress, vlan)) {
+    if (const MacAddress* mac =
+            controller.tables().neighbors->find(Neighbor{host, *layout.interface_at(ingress, vlan)}))
+      return *mac;
+  }
+  return controller.protocols() != nullptr ? controller.protocols()->evpn().mac_of({host, vlan}) : std::nullopt;
+}
+
+/// The tag that a host behind a trunk with no native VLAN must use, if the switch can tell.
+VlanId likely_tag(const IpAddress& host, const Controller& controller, PortId ingress) {
+  const Layout& layout = controller.plan().layout;
+  const std::vector<VlanId>& trunk = controller.plan().config.ports[ingress].trunk;
+  if (layout.ports[ingress].untagged != no_vlan) return no_vlan;
+  if (trunk.size() == 1) return trunk.front();
+  std::vector<VlanId> fitting;
+  std::ranges::copy_if(trunk, std::back_inserter(fitting), [&](VlanId vlan) {
+    const std::optional<InterfaceId> gateway = layout.vlan(vlan).gateway;
+    return (gateway && layout.interfaces[*gateway].is_beside(host)) || known_mac(host, controller, ingress, vlan);
+  });
+  return fitting.size() == 1 ? fitting.front() : no_vlan;
+}
+
 /// The one that a host on the port would send to.
 MacAddress first_hop(const IpAddress& destination, const Controller& controller, PortId ingress, VlanId vlan) {
   const Layout& layout = controller.plan().layout;
@@ -51,8 +75,8 @@ MacAddress first_hop(const IpAddress& destination, const Controller& controller,
     const Interface& gateway = layout.interfaces[*id];
     const auto has_host = [&](const IpPrefix& own) { return own.contains(destination) && own.address != destination; };
     if (std::ranges::none_of(gateway.addresses, has_host)) return gateway.mac;
-    if (const MacAddress* known = controller.tables().neighbors->find(Neighbor{destination, *id})) return *known;
   }
+  if (const std::optional<MacAddress> known = known_mac(destination, controller, ingress, vlan)) return *known;
   throw InputError{"the switch bridges this frame, and does not know the MAC address of " + to_text(destination) +
                    "; give destination_mac (--dst-mac)"};
 }
@@ -91,7 +115,8 @@ Octets frame_for(const Json& question, const Controller& controller, PortId ingr
   const IpAddress source = address_of(question, "source");
   const IpAddress destination = address_of(question, "destination");
   if (source.family() != destination.family()) throw InputError{"the source and destination are of different families"};
-  const auto tag = static_cast<VlanId>(number_of(question, "vlan", no_vlan, highest_vlan));
+  const auto tag =
+      static_cast<VlanId>(number_of(question, "vlan", likely_tag(source, controller, ingress), highest_vlan));
   const VlanId vlan = tag != no_vlan ? tag : controller.plan().layout.ports[ingress].untagged;
   const std::optional<Setting> from = value_of(question, "source_mac");
   const std::optional<Setting> to = value_of(question, "destination_mac");
@@ -104,7 +129,8 @@ Octets frame_for(const Json& question, const Controller& controller, PortId ingr
   const auto dscp = static_cast<unsigned>(number_of(question, "dscp", roce::usual_dscp, dscp_count - 1));
   roce::write_headers(
       frame.data(),
-      {.source_mac = from ? from->parse(MacAddress::parse) : made_up_sender,
+      {.source_mac = from ? from->parse(MacAddress::parse)
+                          : known_mac(source, controller, ingress, vlan).value_or(made_up_sender),
        .destination_mac = to ? to->parse(MacAddress::parse) : first_hop(destination, controller, ingress, vlan),
        .source = source,
        .destination = destination,

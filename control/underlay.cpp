@@ -10,7 +10,7 @@ std::optional<Neighbor> Underlay::on_link(const bgp::Path& path) const {
   const bgp::Details& details = path.attributes->details;
   const auto serves = [&](InterfaceId id) {
     const Interface& interface = layout.interfaces[id];
-    return interface.vrf == default_vrf && interface.is_up(link_up_);
+    return interface.vrf == default_vrf && interface.is_up(liveness_.link_up);
   };
   const auto is_on = [&](InterfaceId id) {
     return serves(id) && std::ranges::any_of(layout.interfaces[id].addresses, [&](const IpPrefix& subnet) {
@@ -74,7 +74,7 @@ void Underlay::find_farther(const bgp::Speaker& speaker, const NextHops& install
   }
   farther_.clear();
   if (wanted.empty()) return;
-  const Routes near = build_routes(plan_, default_vrf, installed, nearest_hops_of(speaker), link_up_);
+  const Routes near = build_underlay_routes(plan_, installed, nearest_hops_of(speaker), liveness_);
   for (const IpAddress& next_hop : wanted) {
     const Forwarding* route = near.find(next_hop);
     if (route != nullptr && route->has_gateways()) farther_.emplace(next_hop, route->next_hops);
@@ -84,7 +84,7 @@ void Underlay::find_farther(const bgp::Speaker& speaker, const NextHops& install
 Routes Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
   find_farther(speaker, installed);
   speaker.recheck_next_hops();
-  return build_routes(plan_, default_vrf, installed, next_hops_of(speaker), link_up_);
+  return build_underlay_routes(plan_, installed, next_hops_of(speaker), liveness_);
 }
 
 }  // namespace weft

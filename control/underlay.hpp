@@ -10,7 +10,7 @@ namespace weft {
 class Underlay {
  public:
   /// The arguments must outlive it.
-  Underlay(const SwitchPlan& plan, const std::vector<bool>& link_up) : plan_{plan}, link_up_{link_up} {}
+  Underlay(const SwitchPlan& plan, Liveness liveness) : plan_{plan}, liveness_{liveness} {}
 
   bool reaches(const bgp::Path& path) const {
     return on_link(path) || farther_.contains(path.attributes->details.next_hop);
@@ -26,7 +26,7 @@ class Underlay {
   void find_farther(const bgp::Speaker& speaker, const NextHops& installed);
 
   const SwitchPlan& plan_;
-  const std::vector<bool>& link_up_;
+  Liveness liveness_;
   std::map<IpAddress, std::vector<Neighbor>> farther_;  // the next hops that are reached through another
 };
 

@@ -14,7 +14,8 @@ class UpdateRelay final : public UpdateSink {
 
   void send(ShardId shard, Update update) override {
     if (!kept_) return shards_.send(shard, std::move(update));
-    if (std::holds_alternative<LinkChange>(update) || std::holds_alternative<Inject>(update))
+    if (std::holds_alternative<LinkChange>(update) || std::holds_alternative<Inject>(update) ||
+        std::holds_alternative<Discard>(update))
       kept_->emplace_back(shard, std::move(update));
   }
 

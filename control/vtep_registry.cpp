@@ -47,7 +47,7 @@ bool VtepRegistry::narrow(const IpAddress& address, std::size_t mtu, Time now) {
   mtu = std::max<std::size_t>(mtu, address.is_ipv4() ? 576 : 1280);
   std::optional<std::size_t>& path_mtu = slots_[known->second].path_mtu;
   if (path_mtu && *path_mtu <= mtu) return true;
-  path_mtu = mtu;
+  path_mtu = narrowed_[address] = mtu;
   widen_at_ = std::min(widen_at_, now + std::chrono::minutes{10});
   changed_ = true;
   return true;

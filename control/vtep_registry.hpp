@@ -31,6 +31,8 @@ class VtepRegistry {
 
   /// Notes that some path to a VTEP takes no more than this, for ten minutes (RFC 1191 §6.3). False if it is no VTEP.
   bool narrow(const IpAddress& address, std::size_t mtu, Time now);
+  /// What narrow() has lowered since the last call.
+  std::map<IpAddress, std::size_t> take_narrowed() { return std::exchange(narrowed_, {}); }
   std::optional<std::size_t> path_mtu(VtepId id) const { return slots_[id].path_mtu; }
   void advance(Time now);
   Time next_deadline() const { return widen_at_; }
@@ -49,6 +51,7 @@ class VtepRegistry {
   std::vector<Slot> slots_;
   std::deque<VtepId> free_;
   std::vector<IpAddress> enlisted_;
+  std::map<IpAddress, std::size_t> narrowed_;
   Time widen_at_ = never;
   bool changed_ = false;
 };

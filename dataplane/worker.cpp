@@ -59,7 +59,7 @@ void Worker::take_devices() {
   for (Port& port : ports_) {
     port_by_id_[port.id] = &port;
     if (port.device == context_.devices[port.id].get()) continue;
-    drop_unsent(port);
+    shard_.drop_unsent(port.id, port.unsent);
     pass_on_losses(port);
     port.device = context_.devices[port.id].get();
   }
@@ -203,6 +203,7 @@ bool Worker::apply_updates(Time now) {
 }
 
 void Worker::apply(Update& update, Time now) {
+  shard_.traffic().journal().set_time(now);
   prepare_for(update);
   shard_.apply(update, now);
 }
@@ -221,13 +222,8 @@ void Worker::prepare_for(const Update& update) {
     }
   }
   const auto* link = std::get_if<LinkChange>(&update);
-  if (Port* port = link != nullptr && !link->up ? port_by_id_[link->port] : nullptr) drop_unsent(*port);
-}
-
-void Worker::drop_unsent(Port& port) {
-  if (port.unsent.empty()) return;
-  shard_.count_lost_after_transmit(port.id, Drop::link_down, port.unsent.size());
-  port.unsent.clear();
+  if (Port* port = link != nullptr && !link->up ? port_by_id_[link->port] : nullptr)
+    shard_.drop_unsent(port->id, port->unsent);
 }
 
 void Worker::pass_on_losses(Port& port) {

@@ -73,7 +73,6 @@ class Worker final : private EventSink {
   bool transmit(Port& port, Time now);
   bool apply_updates(Time now);
   void prepare_for(const Update& update);
-  void drop_unsent(Port& port);
   void pass_on_losses(Port& port);
   void sleep(Duration idle_for);
   Time wake_time(Time now, Duration idle_for) const;

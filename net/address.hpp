@@ -26,7 +26,7 @@ struct MacAddress {
   bool is_group() const { return (octets[0] & 1) != 0; }
   /// Whether a station can have this address.
   bool is_station() const { return !is_group() && bits() != 0; }
-  /// 01:80:c2:00:00:0x, which no bridge forwards (802.1Q §8.6.3).
+  /// 01:80:c2:00:00:0x, which a bridge keeps to the link (802.1Q §8.6.3).
   bool is_link_local() const { return (bits() & 0xf0ff'ffff'ffff) == 0xc2'8001; }
 
   bool operator==(const MacAddress& other) const { return bits() == other.bits(); }

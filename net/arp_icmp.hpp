@@ -43,6 +43,7 @@ namespace icmpv6 {  // RFC 4443 and 4861
 inline constexpr std::uint8_t unreachable = 1;
 inline constexpr std::uint8_t too_big = 2;
 inline constexpr std::uint8_t time_exceeded = 3;
+inline constexpr std::uint8_t parameter_problem = 4;
 inline constexpr std::uint8_t echo_request = 128;
 inline constexpr std::uint8_t echo_reply = 129;
 inline constexpr std::uint8_t router_advertisement = 134;
@@ -70,6 +71,10 @@ struct [[gnu::may_alias]] LinkLayerOption {
   static constexpr std::uint8_t target = 2;
 };
 
+constexpr std::uint8_t icmp_protocol(Family family) {
+  return family == Family::ipv4 ? ip_protocol::icmp : ip_protocol::icmpv6;
+}
+
 /// The type of the ICMPv6 message in an untagged frame, or 0.
 inline std::uint8_t icmpv6_type_in(ByteSpan frame) {
   const IpView ip = IpView::in_untagged(frame);
@@ -86,5 +91,12 @@ inline bool is_address_resolution(ByteSpan frame) {
 }
 
 inline bool is_router_advertisement(ByteSpan frame) { return icmpv6_type_in(frame) == icmpv6::router_advertisement; }
+
+/// Whether an untagged frame is either of those, and so tells which MAC address its sender's IP address has.
+inline bool announces_neighbor(ByteSpan frame) {
+  if (header<EthernetHeader>(frame.data()).type == ether_type::arp) return true;
+  const std::uint8_t type = icmpv6_type_in(frame);
+  return type >= icmpv6::router_advertisement && type <= icmpv6::neighbor_advertisement;
+}
 
 }  // namespace weft

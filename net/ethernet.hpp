@@ -26,6 +26,13 @@ struct [[gnu::may_alias]] EthernetHeader {
   Be16 type;
 };
 
+/// Whether a frame is a spanning tree's. It has a length where others have a type.
+inline bool is_bpdu(const EthernetHeader& ethernet) {
+  constexpr MacAddress bridge_group{{0x01, 0x80, 0xc2, 0, 0, 0}};
+  constexpr std::uint16_t max_length = 1500;
+  return ethernet.destination == bridge_group && ethernet.type <= max_length;
+}
+
 using VlanId = std::uint16_t;
 inline constexpr VlanId no_vlan = 0;
 inline constexpr VlanId highest_vlan = 4094;

@@ -13,6 +13,7 @@ namespace ip_protocol {
 inline constexpr std::uint8_t icmp = 1;
 inline constexpr std::uint8_t tcp = 6;
 inline constexpr std::uint8_t udp = 17;
+inline constexpr std::uint8_t ipv6_fragment = 44;
 inline constexpr std::uint8_t icmpv6 = 58;
 }  // namespace ip_protocol
 
@@ -99,7 +100,10 @@ struct [[gnu::may_alias]] TcpHeader {
   Be16 urgent;
 
   static constexpr std::uint8_t fin = 0x01;
+  static constexpr std::uint8_t syn = 0x02;
+  static constexpr std::uint8_t reset = 0x04;
   static constexpr std::uint8_t push = 0x08;
+  static constexpr std::uint8_t ack = 0x10;
   static constexpr std::uint8_t window_reduced = 0x80;
 
   std::size_t size() const { return std::size_t{4} * (data_offset >> 4); }
@@ -151,6 +155,7 @@ class IpView {
   std::uint8_t protocol() const { return is_ipv4() ? ipv4().protocol : ipv6().next_header; }
   std::uint8_t hop_limit() const { return is_ipv4() ? ipv4().ttl : ipv6().hop_limit; }
   bool is_fragment() const { return is_ipv4() && ipv4().is_fragment(); }
+  bool may_be_fragmented() const { return is_ipv4() && (ipv4().fragment & Ipv4Header::dont_fragment) == 0; }
   bool is_plain_ipv4() const { return is_ipv4() && ipv4().version_and_length == Ipv4Header::without_options; }
   std::size_t header_size() const { return is_ipv4() ? ipv4().size() : sizeof(Ipv6Header); }
   std::size_t total_size() const {

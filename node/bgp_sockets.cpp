@@ -7,6 +7,7 @@
 
 #include "control/controller.hpp"
 #include "control/protocols.hpp"
+#include "control/stand_in.hpp"
 #include "dataplane/log.hpp"
 #include "node/own_stack.hpp"
 
@@ -117,6 +118,42 @@ class BgpSockets::State {
     advance_();
   }
 
+  void suspend(StandIn& stand_in) {
+    const Time now = monotonic_now();
+    suspension_ = {&stand_in, now, now + std::chrono::milliseconds{250}};
+    if (protocols() == nullptr) return;
+    for (const bgp::Session& each : protocols()->speaker().sessions()) {
+      if (each.is_up()) suspension_->established.push_back(streams_.at(each.connection()));
+    }
+  }
+
+  /// Once a second suits the shortest hold time, and is the most that RFC 4271 §4.4 allows.
+  void keep_sessions_alive() {
+    if (monotonic_now() < suspension_->keepalive_at) return;
+    suspension_->keepalive_at = monotonic_now() + std::chrono::seconds{1};
+    for (const SharedStream& stream : suspension_->established) {
+      if (stream->awaits_room) continue;
+      bgp::write_message(stream->unsent, bgp::MessageType::keepalive);
+      write(stream);
+    }
+  }
+
+  void allow_for_silence(Time now) {
+    const Duration absence = now - std::exchange(suspension_->since, now);
+    for (std::size_t peer = 0; protocols() != nullptr && peer < protocols()->speaker().sessions().size(); ++peer)
+      session(static_cast<bgp::PeerId>(peer)).allow_for(absence);
+  }
+
+  void resume() {
+    allow_for_silence(monotonic_now());
+    const Suspension ended = *std::exchange(suspension_, {});
+    for (const EventLoop::Callback& order : ended.orders) order();
+    for (const EventLoop::Callback& news : ended.news) loop_.post([this, news] { when_present(news); });
+  }
+
+  /// Does what the controller asks, which while it is away is asked on another thread.
+  void obey(EventLoop::Callback order) { suspension_ ? suspension_->orders.push_back(std::move(order)) : order(); }
+
   void dial(bgp::ConnectionId id, const IpAddress& address) {
     const auto stream = streams_[id] = std::make_shared<Stream>(loop_.context(), id);
     const bgp::PeerSettings& peer = plan_.config.bgp->peers[id.peer];
@@ -129,14 +166,16 @@ class BgpSockets::State {
         stream->socket.bind(endpoint_of(*source, 0, scope_of(place)));
       }
     } catch (const std::runtime_error& error) {
-      return asio::post(loop_.context(), [this, stream, cause = std::string{error.what()}] { lose(*stream, cause); });
+      return asio::post(loop_.context(), [this, stream, cause = std::string{error.what()}] {
+        when_present([this, stream, cause] { lose(*stream, cause); });
+      });
     }
     stream->socket.async_connect(endpoint_of(address, bgp_port, scope_of(place)), [this, stream](ErrorCode error) {
-      error ? lose(*stream, lower_case(error.message())) : begin(stream);
+      when_present([this, stream, error] { error ? lose(*stream, lower_case(error.message())) : begin(stream); });
     });
   }
 
-  bool has_room(bgp::ConnectionId id) const { return streams_.at(id)->unsent.size() < most_unsent; }
+  bool has_room(bgp::ConnectionId id) const { return !suspension_ && streams_.at(id)->unsent.size() < most_unsent; }
 
   void send(bgp::ConnectionId id, ByteView bytes) {
     const SharedStream& stream = streams_.at(id);
@@ -168,6 +207,18 @@ class BgpSockets::State {
 
  private:
   using Listener = std::shared_ptr<Tcp::acceptor>;
+
+  struct Suspension {
+    StandIn* stand_in;
+    Time since;
+    Time keepalive_at;
+    std::vector<SharedStream> established{};
+    std::vector<EventLoop::Callback> orders{};  // only the controller's thread touches these
+    std::vector<EventLoop::Callback> news{};
+  };
+
+  /// For whatever tells the controller something.
+  void when_present(EventLoop::Callback news) { suspension_ ? suspension_->news.push_back(std::move(news)) : news(); }
 
   void serve() {
     for (const auto& [place, listener] : listeners_) accept(place, listener);
@@ -238,11 +289,13 @@ class BgpSockets::State {
   void accept(const Place& place, const Listener& listener) {
     if (!listener->is_open()) return;
     listener->async_accept([this, place, listener](ErrorCode error, Tcp::socket socket) {
-      if (!listener->is_open()) return;
       if (!error) {
-        admit(place, std::move(socket));
-        return accept(place, listener);
+        return when_present([this, place, listener, caller = std::make_shared<Tcp::socket>(std::move(socket))] {
+          if (listener->is_open()) admit(place, std::move(*caller));
+          accept(place, listener);
+        });
       }
+      if (!listener->is_open()) return;
       // With no descriptors left, accepting again at once would spin.
       const auto timer = std::make_shared<asio::steady_timer>(loop_.context(), std::chrono::milliseconds{100});
       timer->async_wait([this, timer, place, listener](ErrorCode /*error*/) { accept(place, listener); });
@@ -275,6 +328,7 @@ class BgpSockets::State {
   /// One block at a time, so that timers, other peers and the workers' events have their turns.
   void read(const SharedStream& stream) {
     stream->socket.async_wait(Tcp::socket::wait_read, [this, stream](ErrorCode error) {
+      if (suspension_) return when_present([this, stream] { read(stream); });
       const std::size_t size = error ? 0 : stream->socket.read_some(asio::buffer(block_), error);
       if (error && error != asio::error::would_block) {
         return lose(*stream,
@@ -312,8 +366,12 @@ class BgpSockets::State {
 
   void take_packets(std::optional<InterfaceId> link, int fd) {
     for (ssize_t size = 0; (size = ::read(fd, block_.data(), block_.size())) > 0;) {
-      if (protocols() == nullptr) continue;
-      protocols()->send_packet(link, ByteView{block_}.first(static_cast<std::size_t>(size)), monotonic_now());
+      const ByteView packet = ByteView{block_}.first(static_cast<std::size_t>(size));
+      if (suspension_) {
+        suspension_->stand_in->send_packet(link, packet, monotonic_now());
+      } else if (protocols() != nullptr) {
+        protocols()->send_packet(link, packet, monotonic_now());
+      }
     }
     advance_();
   }
@@ -326,6 +384,7 @@ class BgpSockets::State {
   std::map<Place, Listener> listeners_;
   std::map<bgp::ConnectionId, SharedStream> streams_;
   Octets block_ = Octets(64 * 1024);
+  std::optional<Suspension> suspension_;
   Controller* controller_ = nullptr;
   EventLoop::Callback advance_;
 };
@@ -338,10 +397,24 @@ void BgpSockets::start(Controller& controller, EventLoop::Callback advance) {
 }
 void BgpSockets::configure(const SwitchPlan& plan) { state_->configure(plan); }
 void BgpSockets::shut_down() { state_->shut_down(); }
-void BgpSockets::dial(bgp::ConnectionId connection, const IpAddress& address) { state_->dial(connection, address); }
+void BgpSockets::suspend(StandIn& stand_in) { state_->suspend(stand_in); }
+void BgpSockets::keep_sessions_alive() { state_->keep_sessions_alive(); }
+void BgpSockets::allow_for_silence(Time now) { state_->allow_for_silence(now); }
+void BgpSockets::resume() { state_->resume(); }
+
+void BgpSockets::dial(bgp::ConnectionId connection, const IpAddress& address) {
+  state_->obey([=, this] { state_->dial(connection, address); });
+}
+
 bool BgpSockets::has_room(bgp::ConnectionId connection) const { return state_->has_room(connection); }
-void BgpSockets::send(bgp::ConnectionId connection, ByteView bytes) { state_->send(connection, bytes); }
-void BgpSockets::close(bgp::ConnectionId connection) { state_->close(connection); }
+void BgpSockets::send(bgp::ConnectionId connection, ByteView bytes) {
+  state_->obey([=, this, copy = Octets(bytes.begin(), bytes.end())] { state_->send(connection, copy); });
+}
+
+void BgpSockets::close(bgp::ConnectionId connection) {
+  state_->obey([=, this] { state_->close(connection); });
+}
+
 void BgpSockets::deliver(InterfaceId interface, ByteView packet) { state_->deliver(interface, packet); }
 
 }  // namespace weft

@@ -9,6 +9,7 @@
 namespace weft {
 
 class Controller;
+class StandIn;
 
 /// Carries a live switch's BGP sessions on the kernel's TCP: by the switch's own ports and addresses, or for a peer
 /// that is beside the machine, by the machine's.
@@ -24,6 +25,14 @@ class BgpSockets final : public bgp::Network {
   /// alone. Throws InputError.
   void configure(const SwitchPlan& plan);
   void shut_down();
+
+  /// From now until resume() another thread has the controller. What that asks for waits, as does what the peers say.
+  void suspend(StandIn& stand_in);
+  /// Call it often meanwhile.
+  void keep_sessions_alive();
+  /// For that other thread, before it lets the sessions look at their timers: no peer has been listened to.
+  void allow_for_silence(Time now);
+  void resume();
 
   void dial(bgp::ConnectionId connection, const IpAddress& address) override;
   bool has_room(bgp::ConnectionId connection) const override;

@@ -1,8 +1,10 @@
 #include "node/live_switch.hpp"
 
+#include <malloc.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
+#include <future>
 
 #include "control/api/answers.hpp"
 #include "dataplane/devices.hpp"
@@ -15,6 +17,7 @@ namespace {
 /// For the devices that do not announce a change.
 constexpr Duration link_check_period = std::chrono::milliseconds{100};
 constexpr std::size_t events_per_turn = 1024;
+constexpr std::size_t max_postponed = 262'144;
 
 Layout copy_of(const Layout& layout) {
   Layout copy;
@@ -29,16 +32,17 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options, C
       api_{options.doors,
            {},
            [this](const api::Request& request, const api::Server::Reply& reply) {
-             loop_.post([this, request, reply] { ask(request, reply); });
+             requests_.post([this, request, reply] { ask(request, reply); });
            }},
       hardware_{config, options.workers, options.eal, link_bell_},
       layout_{copy_of(hardware_.plan().layout)},
       link_monitor_{open_link_monitor()},
       exchange_{hardware_.plan().layout.qos},
       mailboxes_(options.workers),
-      backlogs_(options.workers),
+      backlogs_{options.workers},
+      for_switch_over_{options.workers},
       bgp_sockets_{loop_, hardware_.plan()},
-      captures_{{{&hardware_.plan(), [this](ShardId shard, Taps taps) { send(shard, std::move(taps)); }}}},
+      captures_{{{&hardware_.plan(), [this](ShardId shard, Taps taps) { backlogs_.send(shard, std::move(taps)); }}}},
       controller_{hardware_.plan(), hardware_.pool(), *this, &bgp_sockets_} {
   const SwitchPlan& plan = hardware_.plan();
   for (const std::string& warning : plan.warnings) log_warning("{}", warning);
@@ -46,7 +50,7 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options, C
            to_text(plan.layout.qos.buffer), Eal::has_hugepages() ? "hugepages" : "no hugepages",
            options.doors.socket.string());
   link_bell_.arm();
-  for (std::size_t port = 0; port < config.ports.size(); ++port) check_link(static_cast<PortId>(port), true);
+  take_links(hardware_.devices(), true);
   deliver_updates();
 
   const WorkerContext context{layout_,    exchange_,     hardware_.pool(), hardware_.devices(),
@@ -59,10 +63,6 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options, C
 }
 
 void LiveSwitch::run(int stop_fd, int reload_fd, const std::function<void()>& reload) {
-  loop_.watch(stop_fd, [this] { say_goodbye(); });
-  loop_.watch(reload_fd, [reload, reload_fd] {
-    for (signalfd_siginfo signal{}; read(reload_fd, &signal, sizeof signal) > 0;) reload();
-  });
   bgp_sockets_.start(controller_, [this] { serve_workers(); });
   loop_.watch(control_bell_.fd(), [this] {
     control_bell_.silence();
@@ -77,28 +77,54 @@ void LiveSwitch::run(int stop_fd, int reload_fd, const std::function<void()>& re
     check_links();
   });
   loop_.every(link_check_period, [this] {
-    keeper_.advance();
+    if (stand_in_) return bgp_sockets_.keep_sessions_alive();
     captures_.tidy();
     check_links();
   });
   serve_workers();
-  api_.start();
-  loop_.run();
+
+  std::future<void> requests = std::async(std::launch::async, [&] { serve_requests(stop_fd, reload_fd, reload); });
+  try {
+    api_.start();
+    loop_.run();
+  } catch (...) {
+    requests_.stop();
+    throw;
+  }
+  requests.get();
+}
+
+/// A request that is under way ends before the switch does.
+void LiveSwitch::serve_requests(int stop_fd, int reload_fd, const std::function<void()>& reload) {
+  pthread_setname_np(pthread_self(), "weft-requests");
+  requests_.watch(stop_fd, [this] { requests_.stop(); });
+  requests_.watch(reload_fd, [&] {
+    for (signalfd_siginfo signal{}; read(reload_fd, &signal, sizeof signal) > 0;) reload();
+  });
+  requests_.every(link_check_period, [this] { keeper_.advance(); });
+  try {
+    requests_.run();
+  } catch (...) {
+    loop_.stop();
+    throw;
+  }
+  loop_.post([this] { say_goodbye(); });
 }
 
 /// Peers are told, so that they need not wait out their hold time. That takes the workers a moment more.
 void LiveSwitch::say_goodbye() {
   if (controller_.protocols() == nullptr) return loop_.stop();
-  if (std::exchange(stopping_, true)) return;
   bgp_sockets_.shut_down();
   loop_.every(std::chrono::milliseconds{50}, [this] { loop_.stop(); });
 }
 
-void LiveSwitch::send(ShardId shard, Update update) { backlogs_[shard].push_back(std::move(update)); }
+void LiveSwitch::send(ShardId shard, Update update) {
+  (stand_in_ ? for_switch_over_ : backlogs_).send(shard, std::move(update));
+}
 
 void LiveSwitch::deliver_updates() {
-  for (std::size_t shard = 0; shard < backlogs_.size(); ++shard) {
-    std::deque<Update>& backlog = backlogs_[shard];
+  for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard) {
+    std::deque<Update>& backlog = backlogs_.by_shard[shard];
     if (backlog.empty()) continue;
     while (!backlog.empty() && mailboxes_[shard].updates.try_push(backlog.front())) backlog.pop_front();
     mailboxes_[shard].worker_bell.ring();
@@ -110,25 +136,45 @@ void LiveSwitch::serve_workers() {
   const Time now = monotonic_now();
   deliver_updates();
   take_all_spent();
-  bool more = false;
-  for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard) more |= take_events(static_cast<ShardId>(shard), now);
-  controller_.advance(now);
+  const bool more = take_events(now);
+  Time next = never;
+  if (!stand_in_) {
+    controller_.advance(now);
+    for (const std::string& line : controller_.chronicle().take_news()) log_info("{}", line);
+    next = controller_.next_deadline();
+  }
   deliver_updates();
-  for (const std::string& line : controller_.chronicle().take_news()) log_info("{}", line);
+
   // A flood of events is taken in turns, so that requests and signals are still served.
-  const Duration until_next =
-      std::min<Duration>(std::max(controller_.next_deadline(), now) - now, std::chrono::hours{1});
+  const Duration until_next = std::min<Duration>(std::max(next, now) - now, std::chrono::hours{1});
   loop_.set_alarm(more ? Duration{} : until_next, [this] { serve_workers(); });
 }
 
 /// Returns whether more are waiting.
-bool LiveSwitch::take_events(ShardId shard, Time now) {
+bool LiveSwitch::take_events(Time now) {
   // Events make updates. While a worker is behind with those, events are left to overflow, since they recur.
-  if (std::ranges::any_of(backlogs_, [](const auto& backlog) { return backlog.size() > Mailbox::depth; })) return false;
-  for (std::size_t taken = 0; taken < events_per_turn; ++taken) {
-    if (!mailboxes_[shard].events.take_one([&](const Event& event) { controller_.on_event(event, now); })) return false;
+  const auto is_long = [](const auto& backlog) { return backlog.size() > Mailbox::depth; };
+  if (std::ranges::any_of(backlogs_.by_shard, is_long) || (stand_in_ && postponed_.size() > max_postponed))
+    return false;
+
+  if (!stand_in_ && !postponed_.empty()) {
+    for (std::size_t taken = 0; taken < events_per_turn && !postponed_.empty(); ++taken) {
+      controller_.on_event(postponed_.front(), now);
+      postponed_.pop_front();
+    }
+    return true;
   }
-  return true;
+  const auto take = [&](Event& event) {
+    if (!stand_in_) return controller_.on_event(event, now);
+    if (stand_in_->take(event, now)) postponed_.push_back(std::move(event));
+  };
+  bool more = false;
+  for (Mailbox& mailbox : mailboxes_) {
+    std::size_t taken = 0;
+    while (taken < events_per_turn && mailbox.events.take_one(take)) ++taken;
+    more |= taken == events_per_turn;
+  }
+  return more;
 }
 
 void LiveSwitch::take_all_spent() {
@@ -144,65 +190,90 @@ void LiveSwitch::take_spent(const Update& update) {
   const auto query = std::ranges::find_if(
       queries_, [&](const Query& q) { return std::ranges::count(q.reports, collect->report) > 0; });
   if (--query->missing > 0) return;
-  const Query done = std::move(*query);
+  requests_.post([this, done = std::move(*query)] { answer(done); });
   queries_.erase(query);
+}
+
+void LiveSwitch::ask(const api::Request& request, const api::Server::Reply& reply) {
+  if (ConfigKeeper::serves(request) || request.route == "capture") {
+    return reply(api::Answer::from([&] {
+      api::check_switch_named(request, controller_);
+      if (ConfigKeeper::serves(request)) {
+        trim_soon();
+        return keeper_.answer(request);
+      }
+      const CaptureQuestion question = CaptureQuestion::parse(request.body);
+      api::Answer stream;
+      loop_.call([&] {
+        stream = captures_.open(question, 0, Calendar::from({}));
+        deliver_updates();
+      });
+      return stream;
+    }));
+  }
+
+  Query query{request, reply, {}, mailboxes_.size()};
+  for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard)
+    query.reports.push_back(std::make_shared<ShardReport>(hardware_.devices().size(), extras_for(request.route)));
+  loop_.call([&] {
+    for (const auto& device : hardware_.devices()) {
+      if (device) device->read_statistics();
+    }
+    for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard)
+      backlogs_.send(static_cast<ShardId>(shard), Collect{query.reports[shard]});
+    queries_.push_back(std::move(query));
+    serve_workers();
+  });
+}
+
+void LiveSwitch::answer(const Query& query) {
   // Ports were added while it was under way.
-  if (collect->report->traffic.counters.size() != hardware_.devices().size())
-    return loop_.post([this, done] { ask(done.request, done.reply); });
-  done.reply(api::Answer::from([&] {
-    SwitchReport report{controller_, done.reports};
+  if (query.reports.front()->traffic.counters.size() != hardware_.devices().size())
+    return ask(query.request, query.reply);
+
+  api::Answer answer = api::Answer::from([&] {
+    SwitchReport report{controller_, query.reports};
     report.calendar = Calendar::from({});
     const MbufPool& pool = hardware_.pool();
     report.pool = PoolReport{pool.size(), pool.in_use(), pool.refusals()};
-    return api::answer_about(done.request, controller_, report);
-  }));
+    return api::answer_about(query.request, controller_, report, Turns{[this](const auto& work) { loop_.call(work); }});
+  });
+  if (std::ssize(answer.body) > megabytes(1).count) trim_soon();
+  query.reply(std::move(answer));
 }
 
-void LiveSwitch::ask(const api::Request& request, api::Server::Reply reply) {
-  if (ConfigKeeper::serves(request) || request.route == "capture") {
-    api::Answer answer = api::Answer::from([&] {
-      api::check_switch_named(request, controller_);
-      return ConfigKeeper::serves(request)
-                 ? keeper_.answer(request)
-                 : captures_.open(CaptureQuestion::parse(request.body), 0, Calendar::from({}));
-    });
-    serve_workers();
-    return reply(std::move(answer));
-  }
-  for (const auto& device : hardware_.devices()) {
-    if (device) device->read_statistics();
-  }
-  Query& query = queries_.emplace_back(Query{request, std::move(reply), {}, mailboxes_.size()});
-  for (std::size_t shard = 0; shard < mailboxes_.size(); ++shard) {
-    query.reports.push_back(std::make_shared<ShardReport>(hardware_.devices().size(), extras_for(request.route)));
-    send(static_cast<ShardId>(shard), Collect{query.reports.back()});
-  }
-  serve_workers();
+/// What a large request has freed would otherwise stay resident. The wait lets its answer go first.
+void LiveSwitch::trim_soon() {
+  requests_.set_alarm(std::chrono::seconds{1}, [] { malloc_trim(0); });
 }
 
 void LiveSwitch::check_links() {
+  if (stand_in_) return;
   link_bell_.arm();
-  bool changed = false;
-  for (std::size_t port = 0; port < hardware_.devices().size(); ++port) {
-    if (hardware_.devices()[port]) changed |= check_link(static_cast<PortId>(port), false);
-  }
-  changed ? serve_workers() : deliver_updates();
+  take_links(hardware_.devices(), false) ? serve_workers() : deliver_updates();
 }
 
-/// Returns whether it has changed. A new port's link starts as up.
-bool LiveSwitch::check_link(PortId port, bool is_new) {
-  const std::string& name = hardware_.plan().layout.ports[port].name;
-  const Device::Link link = hardware_.devices()[port]->check_link();
-  const bool is_up = link != Device::Link::down;
-  const bool has_fallen = controller_.link_up(port) && (!is_up || (link == Device::Link::replaced && !is_new));
-  if (has_fallen) {
-    log_info("{}: link down", name);
-    controller_.on_link(port, false, monotonic_now());
+/// For the ports that have a device here. Returns whether any link has changed. A new port's starts as up.
+bool LiveSwitch::take_links(const Devices& devices, bool are_new) {
+  std::vector<LinkChange> changes;
+  std::vector<PortId> risen;
+  for (std::size_t index = 0; index < devices.size(); ++index) {
+    if (!devices[index]) continue;
+    const auto port = static_cast<PortId>(index);
+    const Device::Link link = devices[port]->check_link();
+    const bool was_up = controller_.link_up(port);
+    const bool is_up = link != Device::Link::down;
+    const bool has_fallen = was_up && (!is_up || (link == Device::Link::replaced && !are_new));
+    if (has_fallen) changes.push_back({port, false});
+    if (!is_up || (was_up && !has_fallen && !are_new)) continue;
+    changes.push_back({port, true});
+    risen.push_back(port);
   }
-  if (!is_up || (!is_new && controller_.link_up(port))) return has_fallen;
-  log_info("{}: link up", name);
-  controller_.on_link(port, true, monotonic_now());
-  controller_.greet_neighbors(port);
+  if (changes.empty()) return false;
+  for (const auto& [port, up] : changes)
+    log_info("{}: link {}", hardware_.plan().layout.ports[port].name, up ? "up" : "down");
+  controller_.on_links(changes, monotonic_now());
+  controller_.greet_neighbors(risen);
   return true;
 }
 

@@ -8,6 +8,7 @@
 #include "control/api/server.hpp"
 #include "control/controller.hpp"
 #include "control/event_loop.hpp"
+#include "control/stand_in.hpp"
 #include "control/topics.hpp"
 #include "dataplane/worker.hpp"
 #include "node/bgp_sockets.hpp"
@@ -26,13 +27,14 @@ struct LiveOptions {
 };
 
 /// A whole switch on real devices. Its workers forward from the moment it is made, and the thread that calls run()
-/// is its control thread.
+/// is its control thread. Requests and changes of configuration have another, so that none holds that one up.
 class LiveSwitch final : private UpdateSink, private ConfigKeeper::Target {
  public:
   /// `config` is that of the keeper's running source. The keeper must outlive it.
   LiveSwitch(const SwitchConfig& config, const LiveOptions& options, ConfigKeeper& keeper);
 
-  /// Returns once `stop_fd` is readable. It reads the other, a signalfd, and calls `reload` at each signal.
+  /// Returns once `stop_fd` is readable. It reads the other, a signalfd, and calls `reload` at each signal, on
+  /// the requests' thread.
   void run(int stop_fd, int reload_fd, const std::function<void()>& reload);
 
  private:
@@ -44,21 +46,35 @@ class LiveSwitch final : private UpdateSink, private ConfigKeeper::Target {
     std::size_t missing = 0;
   };
 
+  /// The updates that each mailbox has yet to take.
+  struct Backlogs final : UpdateSink {
+    explicit Backlogs(std::size_t shards) : by_shard(shards) {}
+    void send(ShardId shard, Update update) override { by_shard[shard].push_back(std::move(update)); }
+
+    std::vector<std::deque<Update>> by_shard;
+  };
+
   void send(ShardId shard, Update update) override;
   void serve_workers();
-  bool take_events(ShardId shard, Time now);
+  bool take_events(Time now);
   void take_all_spent();
   void take_spent(const Update& update);
   void deliver_updates();
   void check_links();
-  bool check_link(PortId port, bool is_new);
-  void ask(const api::Request& request, api::Server::Reply reply);
+  bool take_links(const Devices& devices, bool are_new);
   void say_goodbye();
 
-  // In live_switch_change.cpp.
+  // On the requests' thread.
+  void serve_requests(int stop_fd, int reload_fd, const std::function<void()>& reload);
+  void ask(const api::Request& request, const api::Server::Reply& reply);
+  void answer(const Query& query);
+  void trim_soon();
+
+  // On that too, in live_switch_change.cpp.
   std::vector<std::string> check(const ConfigSource& source) override;
   ConfigKeeper::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override;
   void announce(const std::string& news) override;
+  std::unique_ptr<StandIn> return_controller();
   Duration switch_over(LiveHardware::Change& change);
 
   ConfigKeeper& keeper_;
@@ -66,17 +82,20 @@ class LiveSwitch final : private UpdateSink, private ConfigKeeper::Target {
   Doorbell control_bell_;
   Doorbell link_bell_;
   EventLoop loop_;
+  EventLoop requests_;
   api::Server api_;
   LiveHardware hardware_;
   Layout layout_;  // the workers' copy, so that they forward while the controller takes a change
   FileDescriptor link_monitor_;
   ShardExchange exchange_;
   std::deque<Mailbox> mailboxes_;
-  std::vector<std::deque<Update>> backlogs_;  // what each mailbox has had no room for
+  Backlogs backlogs_;
+  Backlogs for_switch_over_;           // what the controller sends while the requests' thread has it
+  std::unique_ptr<StandIn> stand_in_;  // for that time
+  std::deque<Event> postponed_;        // by the stand-in
   std::deque<Query> queries_;
   BgpSockets bgp_sockets_;
   CaptureDesk captures_;
-  bool stopping_ = false;
   Controller controller_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };

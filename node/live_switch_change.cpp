@@ -1,8 +1,5 @@
-// How a live switch takes a change of configuration. All that can fail comes first, and all that is slow happens while
-// the workers still forward by the old layout.
-
-#include <malloc.h>
-
+// How a live switch takes a change of configuration. All that can fail comes first. All that is slow happens on the
+// requests' thread, while the workers still forward by the old layout and a stand-in answers for the controller.
 #include "control/config/numbering.hpp"
 #include "control/config/read_switch.hpp"
 #include "dataplane/log.hpp"
@@ -12,65 +9,91 @@ namespace weft {
 
 std::vector<std::string> LiveSwitch::check(const ConfigSource& source) {
   SwitchConfig config = read_switch_config(source.document, source.folder);
-  check_room_for_vteps(config, controller_.vteps().ids());
+  std::map<IpAddress, VtepId> vteps;
+  loop_.call([&] { vteps = controller_.vteps().ids(); });
+  check_room_for_vteps(config, vteps);
   return hardware_.preview(std::move(config)).warnings;
 }
 
 ConfigKeeper::Outcome LiveSwitch::apply(const ConfigSource& source, const std::function<void()>& store) {
-  if (stopping_) throw std::runtime_error{"the switch is stopping"};
-  SwitchConfig config = read_switch_config(source.document, source.folder);
+  LiveHardware::Change change = hardware_.prepare(read_switch_config(source.document, source.folder));
   // From here until the switch-over the controller must not run: it might learn a VTEP, or dial by the new sockets.
-  serve_workers();
-  check_room_for_vteps(config, controller_.vteps().ids());
-  LiveHardware::Change change = hardware_.prepare(std::move(config));
+  loop_.call([this] {
+    serve_workers();
+    stand_in_ = std::make_unique<StandIn>(layout_, controller_.tables(), hardware_.pool(), backlogs_, bgp_sockets_);
+    bgp_sockets_.suspend(*stand_in_);
+  });
   try {
-    bgp_sockets_.configure(change.plan);
+    check_room_for_vteps(change.plan.config, controller_.vteps().ids());
+    loop_.call([&] { bgp_sockets_.configure(change.plan); });
     store();
-  } catch (const std::runtime_error&) {
-    bgp_sockets_.configure(hardware_.plan());
+  } catch (...) {
+    loop_.call([this] {
+      return_controller();
+      bgp_sockets_.configure(hardware_.plan());
+    });
     throw;
   }
+
   for (const std::string& warning : change.plan.warnings) {
     if (std::ranges::count(hardware_.plan().warnings, warning) == 0) log_warning("{}", warning);
   }
-
-  std::vector<PortId> new_devices;
-  for (std::size_t index = 0; index < change.devices.size(); ++index) {
-    const auto port = static_cast<PortId>(index);
-    Device* const old = port < hardware_.devices().size() ? hardware_.devices()[port].get() : nullptr;
-    if (old == change.devices[port].get()) continue;
-    if (change.devices[port]) new_devices.push_back(port);
-    if (old == nullptr) continue;
-    old->read_statistics();
-    controller_.on_link(port, false, monotonic_now());
+  try {
+    const Duration standstill = switch_over(change);
+    trim_soon();
+    return {hardware_.plan().warnings, standstill};
+  } catch (...) {
+    // Only a want of memory leads here, and a controller that is half changed cannot go on.
+    requests_.post([cause = std::current_exception()] { std::rethrow_exception(cause); });
+    throw;
   }
-  const Duration standstill = switch_over(change);
-  for (const PortId port : new_devices) check_link(port, true);
-  captures_.tidy();
-  serve_workers();
-  // What a worker freed would otherwise stay resident in its own arena, where nothing else allocates.
-  malloc_trim(0);
-  return {hardware_.plan().warnings, standstill};
+}
+
+/// On the control thread. The stand-in is handed back, since it may be the last to hold the old tables.
+std::unique_ptr<StandIn> LiveSwitch::return_controller() {
+  std::unique_ptr<StandIn> stand_in = std::move(stand_in_);
+  bgp_sockets_.resume();
+  loop_.post([this] {
+    captures_.tidy();
+    serve_workers();
+  });
+  return stand_in;
 }
 
 /// Leaves the old devices in `change`, and returns how long the workers stood still for it.
 Duration LiveSwitch::switch_over(LiveHardware::Change& change) {
-  // This makes room for all that the workers are about to hand back.
-  take_all_spent();
-  auto before = std::exchange(backlogs_, decltype(backlogs_)(workers_.size()));
-  controller_.reconfigure(std::move(change.plan), monotonic_now());
-  auto after = std::exchange(backlogs_, decltype(backlogs_)(workers_.size()));
+  const auto take_updates = [this] { return std::exchange(for_switch_over_, Backlogs{workers_.size()}); };
+  Devices new_devices(change.devices.size());
+  std::vector<LinkChange> closing;
+  for (std::size_t index = 0; index < change.devices.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    Device* const old = port < hardware_.devices().size() ? hardware_.devices()[port].get() : nullptr;
+    if (old == change.devices[port].get()) continue;
+    new_devices[port] = change.devices[port];
+    if (old == nullptr) continue;
+    old->read_statistics();
+    closing.push_back({port, false});
+  }
+  controller_.on_links(closing, monotonic_now());
+  Backlogs before = take_updates();
+  const Time start = monotonic_now();
+  bgp_sockets_.allow_for_silence(start);
+  controller_.reconfigure(std::move(change.plan), start);
+  take_links(new_devices, true);
+  Backlogs after = take_updates();
   Layout layout = hardware_.plan().layout;
 
+  Backlogs earlier{workers_.size()};
   Duration standstill{};
-  const auto apply_all = [&](auto& updates, Time now) {
+  const auto apply_all = [&](Backlogs& updates, Time now) {
     for (std::size_t shard = 0; shard < workers_.size(); ++shard) {
-      for (Update& update : updates[shard]) workers_[shard]->apply(update, now);
+      for (Update& update : updates.by_shard[shard]) workers_[shard]->apply(update, now);
     }
   };
   Interlude interlude{workers_.size(), [&] {
                         const Time now = monotonic_now();
                         for (const auto& worker : workers_) worker->catch_up(now);
+                        apply_all(earlier, now);
                         apply_all(before, now);
                         layout_.become(std::move(layout));
                         exchange_.reconfigure(layout_.qos);
@@ -79,17 +102,26 @@ Duration LiveSwitch::switch_over(LiveHardware::Change& change) {
                         apply_all(after, now);
                         standstill = monotonic_now() - now;
                       }};
-  for (const auto& worker : workers_) worker->summon(interlude);
-  interlude.await_end();
-  for (const auto& updates : before) {
-    for (const Update& update : updates) take_spent(update);
-  }
+  std::unique_ptr<StandIn> stand_in;
+  loop_.call([&] {
+    // This makes room for all that the workers are about to hand back.
+    take_all_spent();
+    std::swap(earlier.by_shard, backlogs_.by_shard);
+    for (const auto& worker : workers_) worker->summon(interlude);
+    interlude.await_end();
+    for (const auto& updates : earlier.by_shard) {
+      for (const Update& update : updates) take_spent(update);
+    }
+    stand_in = return_controller();
+  });
   return standstill;
 }
 
 void LiveSwitch::announce(const std::string& news) {
-  controller_.chronicle().announce("config", news);
-  serve_workers();
+  loop_.call([&] {
+    controller_.chronicle().announce("config", news);
+    serve_workers();
+  });
 }
 
 }  // namespace weft

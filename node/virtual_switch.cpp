@@ -110,7 +110,7 @@ void VirtualSwitch::set_taps(ShardId shard, Taps taps, Time now) {
 }
 
 void VirtualSwitch::set_link(PortId port, bool up, Time now) {
-  controller_.on_link(port, up, now);
+  controller_.on_links(std::array{LinkChange{port, up}}, now);
   settle(now);
 }
 

@@ -17,7 +17,7 @@ namespace weft {
   REASON(oversize, "it was longer than the MTU of the port it arrived on") \
   REASON(bad_source_mac, "its source MAC address was zero or a group address") \
   REASON(unsupported_mac_control, "it was a MAC control frame other than PFC, such as a link-wide pause") \
-  REASON(link_local_protocol, "it was for 01:80:c2:00:00:0x (STP, LACP, LLDP), which is never forwarded") \
+  REASON(link_local_protocol, "it was for 01:80:c2:00:00:0x, as LACP and LLDP are, which ends at the link") \
   REASON(vlan_not_allowed, "the port it arrived on does not carry its VLAN") \
   REASON(same_port, "its destination is behind the port it arrived on") \
   REASON(split_horizon, "it came from a VTEP and could only have gone to a VTEP") \
@@ -36,6 +36,8 @@ namespace weft {
   REASON(control_rate_limit, "it was for the switch itself, and over the rate that the switch answers") \
   REASON(control_malformed, "it was ARP, ICMP or LLDP for the switch itself, with a wrong length, field or checksum") \
   REASON(control_unsupported, "it was for the switch itself, which serves only ARP, ND, ping, BGP and tunnels") \
+  REASON(ip_fragment, "it was a fragment for the switch, which does not reassemble; for VXLAN, raise the MTU") \
+  REASON(icmp_error, "it was an ICMP error that says that one of the switch's own packets was not delivered") \
   REASON(vxlan_malformed, "its UDP or VXLAN header or its inner frame was cut short or invalid") \
   REASON(vxlan_bad_checksum, "its outer UDP checksum was wrong") \
   REASON(vxlan_unknown_vni, "no VLAN or VRF has its VNI") \

@@ -67,18 +67,22 @@ class Bridge {
  private:
   [[gnu::noinline]] void report(MacKey key, const Frame& frame) {
     MacEntry* entry = table_.find(key);
+    if (entry != nullptr && entry->sticky) return report_sticky(key, *entry, frame);
     if (frame.source.is_remote() && layout_.vlan(frame.vlan).evpn) {
-      if (entry != nullptr && entry->location == frame.source && !entry->sticky) entry->epoch = epoch_;
+      if (entry != nullptr && entry->location == frame.source) entry->epoch = epoch_;
       return;
     }
     if (events_.is_crowded() && !policer_.allows(PuntClass::learning, frame, now_)) return;
-    if (entry != nullptr && entry->sticky) {
-      if (std::exchange(entry->epoch, epoch_) != epoch_) events_.post(MacSeen{key, frame.source, {}});
-      return;
-    }
     // An entry that the control side never heard of would never age, so a lost event teaches nothing.
     if (!events_.post(MacSeen{key, frame.source, frame.peer.address})) return;
     if (frame.source.kind != Location::Kind::unknown_vtep) table_.set(key, {frame.source, epoch_});
+  }
+
+  /// The control side must know where a frozen address was seen last, since it may say no more once it is free to move.
+  void report_sticky(MacKey key, MacEntry& entry, const Frame& frame) {
+    const unsigned place = MacEntry::sighting_of(frame.source);
+    if (place == entry.seen_at || (events_.is_crowded() && !policer_.allows(PuntClass::learning, frame, now_))) return;
+    if (events_.post(MacSeen{key, frame.source, {}})) entry.seen_at = place & 0x3fffU;
   }
 
   MacTable table_;

@@ -11,6 +11,13 @@ namespace weft {
 
 /// A packet on its way through the stages, and what they have found out. Between ingress and egress it has no tag.
 struct Frame {
+  /// What routing overwrites. It is the way back for an error, should the frame prove too big further on.
+  struct Sender {
+    MacAddress mac{};
+    VlanId vlan = no_vlan;
+    Location location;
+  };
+
   Packet packet;
   Arrival arrival;
   Location source;
@@ -18,9 +25,14 @@ struct Frame {
   std::uint16_t tag_bits = 0;  // the PCP and DEI of any tag that it leaves with
   std::uint16_t mtu = 0;       // that it was too big for
   Neighbor peer;               // the unknown VTEP that it came from, or the next hop that it waits for
+  Sender sender{};             // once it has been routed
 
   EthernetHeader& ethernet() const { return header<EthernetHeader>(packet.data()); }
   IpView ip() const { return IpView::in_untagged(packet.extent()); }
+  /// The router is also the source of the switch's own frames, which have no sender.
+  bool was_routed() const { return source == Location::router() && sender.mac.is_station(); }
+  /// Other bytes that go on from the same point.
+  Frame with(Packet other) const { return {std::move(other), arrival, source, vlan, tag_bits, 0, {}, sender}; }
 };
 
 /// Takes each tenant frame on from the end of the edge transport.

@@ -35,7 +35,7 @@ struct Interface {
   MacAddress mac{};
   std::vector<IpPrefix> addresses;
   IpAddress link_local;
-  std::size_t mtu = 0;
+  std::size_t mtu = 0;  // a gateway's is that of its narrowest port, and bounds only the switch's own packets
   VlanId vlan = no_vlan;
   PortId port = 0;  // when there is no VLAN
   VrfId vrf = default_vrf;
@@ -82,7 +82,8 @@ struct Vlan {
   std::optional<Vni> vni;
   std::optional<InterfaceId> gateway;
   std::vector<PortId> ports;
-  bool evpn = false;  // so nothing is learned from its tunnels
+  bool evpn = false;               // so nothing is learned from its tunnels
+  std::vector<IpAddress> vteps{};  // that the file names for it, in order
 };
 
 /// All that a switch's configuration fixes, in the form that the packet path reads. It changes only while no shard
@@ -100,6 +101,7 @@ struct Layout {
   std::optional<Overlay> overlay;  // none: plain VXLAN
   std::vector<AggregationTree> trees;
   bool has_vrfs = false;
+  bool accepts_any_vtep = false;
   bool suppresses_arp = false;
   MacAddress router_mac{};  // of its VRFs' VNIs, and of its probes
   FlatTable<IpAddress, bool> bgp_peers;
@@ -124,6 +126,11 @@ struct Layout {
   /// For a frame that has such an interface.
   VrfId vrf_at(PortId port, VlanId id) const {
     return has_vrfs ? interfaces[*interface_at(port, id)].vrf : default_vrf;
+  }
+
+  /// Whether the file lets a VTEP send into a VLAN.
+  bool accepts(const IpAddress& vtep, VlanId id) const {
+    return accepts_any_vtep || std::ranges::binary_search(vlan(id).vteps, vtep);
   }
 
   bool is_from_bgp_peer(IpView ip, InterfaceId id) const {

@@ -1,7 +1,7 @@
 hot_units += {
   'shard': ['pipeline/aggregator.cpp', 'pipeline/layout.cpp', 'pipeline/punt_policer.cpp', 'pipeline/shard.cpp',
-    'pipeline/shard_layout.cpp', 'pipeline/shard_probe.cpp', 'pipeline/shard_screen.cpp',
-    'pipeline/shard_transport.cpp'],
+    'pipeline/shard_layout.cpp', 'pipeline/shard_oversize.cpp', 'pipeline/shard_probe.cpp',
+    'pipeline/shard_screen.cpp', 'pipeline/shard_transport.cpp'],
   # Each of these two is alone, since what the compiler inlines into a burst's loop depends on all that its unit holds.
   'shard-burst': ['pipeline/shard_burst.cpp'],
   'shard-forwarding': ['pipeline/shard_forwarding.cpp'],

@@ -35,8 +35,9 @@ struct Punt {
     no_neighbor,
     too_big,
     too_big_for_tunnel,
-    overheard,  // a copy of a host's ARP or ND, for EVPN to learn from
-    held_back,  // the same, and it has not gone to the VTEPs
+    not_served,  // it is for a port or a protocol that the switch does not have
+    overheard,   // a copy of a host's ARP or ND, for EVPN to learn from
+    held_back,   // the same, and it has not gone to the VTEPs
     lldp,
   };
 
@@ -45,6 +46,7 @@ struct Punt {
   PortId port = 0;
   VlanId vlan = no_vlan;
   std::uint16_t mtu = 0;  // that a packet was too big for
+  Location source{};
 };
 
 using Event = std::variant<MacSeen, NeighborNeeded, Punt>;
@@ -78,7 +80,15 @@ struct Inject {
   PortId port = 0;
   VlanId vlan = no_vlan;
   Priority priority = 0;
-  bool only_to_vteps = false;  // it is flooded to those, and to no port
+  bool only_to_vteps = false;    // it is flooded to those, and to no port
+  std::optional<VtepId> vtep{};  // it goes there, whatever its destination
+};
+
+/// A frame that the control side has dropped, for a shard to count and to show. The packet may be empty.
+struct Discard {
+  Packet packet;
+  PortId port = local_origin;  // that it came in by, when a shard took it for consumed; or none, for the switch's own
+  Drop reason{};
 };
 
 /// Frames that did not come in by a port or leave by one.
@@ -135,6 +145,7 @@ struct Replan {
 };
 
 /// A shard swaps a table for the one in an update, so that whoever sent the update frees the old one.
-using Update = std::variant<SetMac, ForgetMac, MacTable, SharedTables, LinkChange, Inject, Collect, Taps, Replan>;
+using Update =
+    std::variant<SetMac, ForgetMac, MacTable, SharedTables, LinkChange, Inject, Discard, Collect, Taps, Replan>;
 
 }  // namespace weft

@@ -16,8 +16,9 @@ inline Fault link_layer_fault(const EthernetHeader& ethernet) {
     return Drop::unsupported_mac_control;
   if (!ethernet.source.is_station()) [[unlikely]]
     return Drop::bad_source_mac;
+  // A bridge with no spanning tree passes BPDUs on, as Linux's does, so that its neighbours can see a loop through it.
   if (ethernet.destination.is_link_local()) [[unlikely]]
-    return Drop::link_local_protocol;
+    return is_bpdu(ethernet) ? Fault{} : Drop::link_local_protocol;
   return {};
 }
 
@@ -74,13 +75,23 @@ Verdict parse_untagged(Frame& frame, const PortLayout& port, const PortProfile& 
     return Step::route;
   if (destination.is_group() && is_address_resolution(frame.packet.head())) return Step::local;
   if (destination.is_group() && port.unnumbered && is_router_advertisement(frame.packet.head())) return Step::local;
-  return Drop::not_for_router;
+  return is_bpdu(ethernet) ? Drop::link_local_protocol : Drop::not_for_router;
 }
 
 /// Whether a frame that parse() would drop is for the port's own LLDP.
 inline bool is_for_lldp(const Frame& frame, Verdict verdict, const PortLayout& port) {
   return port.lldp != Lldp::off && verdict.step == Step::drop && verdict.reason() == Drop::link_local_protocol &&
          frame.ethernet().type == ether_type::lldp;
+}
+
+/// Whether it is the untagged BPDU of a trunk that has no native VLAN.
+inline bool is_trunk_bpdu(const Frame& frame, Verdict verdict) {
+  return verdict.step == Step::drop && verdict.reason() == Drop::vlan_not_allowed && is_bpdu(frame.ethernet());
+}
+
+/// Whether such a BPDU goes from one port to another: a trunk of the same kind, which could close a loop.
+inline bool passes_trunk_bpdus(const PortLayout& from, const PortLayout& to) {
+  return &from != &to && to.untagged == no_vlan && (from.tagged & to.tagged).any();
 }
 
 /// `Routed` is whether the port has an interface.

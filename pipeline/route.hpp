@@ -25,28 +25,39 @@ inline std::size_t choose_next_hop(const Frame& frame, IpView ip, const Forwardi
 }
 
 inline Verdict forward_packet(Frame& frame, IpView ip, const Forwarding& route, const Layout& layout,
-                              const NeighborTable& neighbors, Balancer* balancer) {
+                              const SharedTables& tables, Balancer* balancer) {
   const IpAddress source = ip.source();
   if (!source.is_host() || source.is_ipv6_link_local()) return Drop::ip_not_routable;
   if (ip.hop_limit() <= 1) return Drop::ttl_expired;
-  const Neighbor next_hop = route.next_hop_to(ip.destination(), choose_next_hop(frame, ip, route, layout, balancer));
+  const std::size_t choice = choose_next_hop(frame, ip, route, layout, balancer);
+  const Neighbor next_hop = route.next_hop_to(ip.destination(), choice);
   const Interface& exit = layout.interfaces[next_hop.interface];
-  if (ip.total_size() > exit.mtu) {
+  // The way out of a VLAN is not known yet, so the port or the tunnel that takes the frame has the last word.
+  if (ip.total_size() > exit.mtu && exit.is_port() && !ip.may_be_fragmented()) [[unlikely]] {
     frame.mtu = static_cast<std::uint16_t>(exit.mtu);
     return Drop::mtu_exceeded;
   }
-  const MacAddress* mac = neighbors.find(next_hop);
-  if (mac == nullptr) {
+
+  Verdict next = exit.is_port() ? Verdict{Step::port, exit.port} : Verdict{Step::bridge};
+  const MacAddress* mac = nullptr;
+  if (route.kind == Route::Kind::evpn) {
+    const VtepId* vtep = tables.tunnels->ids.find(next_hop.address);
+    if (vtep == nullptr) return Drop::vxlan_no_route;
+    mac = &route.router_macs[choice];
+    next = {Step::tunnel, *vtep};
+  } else if (mac = tables.neighbors->find(next_hop); mac == nullptr) {
     frame.peer = next_hop;
     return Step::hold;
   }
+
+  frame.sender = {frame.ethernet().source, frame.vlan, frame.source};
   frame.packet.truncate(ethernet_size + ip.total_size());
   frame.ethernet().destination = *mac;
   frame.ethernet().source = exit.mac;
   ip.decrement_hop_limit();
   frame.vlan = exit.vlan;
   frame.source = Location::router();
-  return exit.is_port() ? Verdict{Step::port, exit.port} : Verdict{Step::bridge};
+  return next;
 }
 
 /// With no balancer, a hash of the flow chooses among next hops.
@@ -71,7 +82,7 @@ inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tab
   const VrfId vrf = layout.vrf_at(frame.arrival.port, frame.vlan);
   const Forwarding* found = tables.routes_of(vrf).find(destination);
   if (found == nullptr) return Drop::no_route;
-  if (found->kind != Route::Kind::local) return forward_packet(frame, ip, *found, layout, *tables.neighbors, balancer);
+  if (found->kind != Route::Kind::local) return forward_packet(frame, ip, *found, layout, tables, balancer);
   // Tunnels end only on the underlay's routed ports, so that a tenant's host cannot wrap a frame into another tenant.
   if (frame.vlan != no_vlan || vrf != default_vrf) return Step::local;
   if (VxlanView::matches(ip)) return Step::decapsulate;

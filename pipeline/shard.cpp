@@ -4,6 +4,7 @@
 
 #include "pipeline/aggregator.hpp"
 #include "pipeline/edge/uet_edge.hpp"
+#include "pipeline/shard_dispatch.hpp"
 
 namespace weft {
 
@@ -68,10 +69,11 @@ void Shard::take(Inject& update, Time now) {
   frame.vlan = update.vlan != no_vlan ? update.vlan : layout_.ports[update.port].untagged;
   frame.tag_bits = update.priority << VlanTag::pcp_shift;
   if (update.vlan == no_vlan) return finish(frame, {Step::port, update.port}, now);
+  if (update.vtep) return dispatch(frame, {Step::tunnel, *update.vtep}, now);
   if (!update.only_to_vteps) {
     if (!frame.ethernet().destination.is_group() || !layout_.vlan(frame.vlan).vni)
       return finish(frame, Verdict{Step::bridge}, now);
-    Frame local{frame.packet.share(pool_), frame.arrival, frame.source, frame.vlan, frame.tag_bits, 0, {}};
+    Frame local = frame.with(frame.packet.share(pool_));
     ++totals_.copied;
     local.packet ? replicate(local, Reach::ports, now) : drop(local, Drop::no_packet_memory);
   }
@@ -82,6 +84,15 @@ void Shard::take(Inject& update, Time now) {
   frame.arrival.size = static_cast<std::uint16_t>(frame.packet.size());
   frame.tag_bits = 0;
   replicate(frame, Reach::vteps, now);
+}
+
+void Shard::take(Discard& update, Time /*now*/) {
+  if (update.port == local_origin) {
+    ++totals_.generated;
+  } else {
+    --totals_.consumed;
+  }
+  traffic_.drop(std::exchange(update.packet, {}), update.port, update.reason);
 }
 
 void Shard::take(const Collect& update, Time now) {
@@ -124,12 +135,19 @@ void Shard::on_stall(Duration lateness, Time now) {
 
 void Shard::count_lost_before_receive(PortId port, Drop reason, std::uint64_t frames) {
   traffic_.counters(port).drops[reason] += frames;
+  traffic_.journal().on_losses(port, reason, frames);
   totals_.lost_before_receive += frames;
 }
 
 void Shard::count_lost_after_transmit(PortId port, Drop reason, std::uint64_t frames) {
   traffic_.counters(port).drops[reason] += frames;
+  traffic_.journal().on_losses(port, reason, frames);
   totals_.lost_after_transmit += frames;
+}
+
+void Shard::drop_unsent(PortId port, Burst& unsent) {
+  totals_.lost_after_transmit += unsent.size();
+  unsent.drain([&](const Packet& packet) { traffic_.drop(packet, port, Drop::link_down); });
 }
 
 }  // namespace weft

@@ -81,6 +81,8 @@ class Shard final : private FrameOutlet {
   void on_stall(Duration lateness, Time now);
   void count_lost_before_receive(PortId port, Drop reason, std::uint64_t frames);
   void count_lost_after_transmit(PortId port, Drop reason, std::uint64_t frames);
+  /// Empties a burst that transmit() gave, and that the device will now never take.
+  void drop_unsent(PortId port, Burst& unsent);
 
  private:
   enum class Reach : std::uint8_t { ports, vteps, both };
@@ -132,6 +134,10 @@ class Shard final : private FrameOutlet {
   Verdict resolve(Frame& frame, Verdict stage);
   void conclude(Frame& frame, Verdict stage, Verdict outcome, Time now);
   void send(Frame& frame, PortId port, Time now);
+  void exceed_port(Frame& frame, PortId port, Time now);
+  void exceed_mtu(Frame& frame, Verdict exit, Time now);
+  void fragment(Frame& frame, Verdict exit, Time now);
+  void pass_trunk_bpdu(Frame& frame, Time now);
   void flood(Frame& frame, Time now);
   void replicate(Frame& frame, Reach reach, Time now);
   void overhear(Frame& frame, Time now);
@@ -150,6 +156,7 @@ class Shard final : private FrameOutlet {
   void take(SharedTables& update, Time now);
   void take(const LinkChange& update, Time now);
   void take(Inject& update, Time now);
+  void take(Discard& update, Time now);
   void take(const Collect& update, Time now);
   void take(Taps& update, Time now);
 

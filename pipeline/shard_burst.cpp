@@ -91,7 +91,7 @@ template <bool Routed, bool AtEdge>
       bridge_.learn(frame, searches.source);
       verdict = bridge_.forward(frame, searches.destination);
     }
-    if (overhears && is_address_resolution(frame.packet.head())) [[unlikely]] {
+    if (overhears && announces_neighbor(frame.packet.head())) [[unlikely]] {
       overhear(frame, now);
       continue;
     }

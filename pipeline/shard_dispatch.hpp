@@ -8,11 +8,8 @@ namespace weft {
 
 [[gnu::always_inline]] inline void Shard::send(Frame& frame, PortId port, Time now) {
   const Outlet outlet = outlets_[port];
-  if (frame.packet.size() > outlet.longest) [[unlikely]] {
-    traffic_.drop(frame.packet, port, Drop::mtu_exceeded);
-    frame.packet = {};
-    return;
-  }
+  if (frame.packet.size() > outlet.longest) [[unlikely]]
+    return exceed_port(frame, port, now);
   if (frame.vlan != outlet.untagged) add_tag(frame);
   traffic_.enqueue(std::move(frame.packet), port, frame.arrival, now);
 }

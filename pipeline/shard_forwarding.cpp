@@ -1,6 +1,7 @@
 // How a shard takes one frame from any stage to its end: flooded, held, passed to the control side or dropped.
 
 #include "packet/scarcity.hpp"
+#include "pipeline/local.hpp"
 #include "pipeline/route.hpp"
 #include "pipeline/shard_dispatch.hpp"
 
@@ -27,7 +28,11 @@ void Shard::finish(Frame& frame, Verdict verdict, Time now) {
     case Step::bridge: return dispatch(frame, bridge_.forward(frame), now);
     case Step::flood: return flood(frame, now);
     case Step::route:
-    case Step::tunnel: return conclude(frame, verdict, resolve(frame, verdict), now);
+    case Step::tunnel: {
+      const Verdict outcome = resolve(frame, verdict);
+      if (outcome.step == Step::port) return send(frame, outcome.target, now);
+      return conclude(frame, verdict, outcome, now);
+    }
     case Step::transport: return leave_for_transport(frame, now);
     case Step::local: return deliver_locally(frame, now);
     case Step::pause:
@@ -41,12 +46,13 @@ void Shard::finish(Frame& frame, Verdict verdict, Time now) {
 }
 
 [[gnu::noinline]] void Shard::end_at_parser(Frame& frame, Verdict verdict, Time now) {
+  if (is_trunk_bpdu(frame, verdict)) return pass_trunk_bpdu(frame, now);
   if (!is_for_lldp(frame, verdict, layout_.ports[frame.arrival.port])) return finish(frame, verdict, now);
   hand_over(frame, Punt::Cause::lldp, PuntClass::lldp, now);
 }
 
 /// Runs one of the two stages that need a neighbour.
-Verdict Shard::resolve(Frame& frame, Verdict stage) {
+[[gnu::flatten]] Verdict Shard::resolve(Frame& frame, Verdict stage) {
   return stage.step == Step::route ? route(frame, layout_, tables_, balancer_.get())
                                    : encapsulate(frame, stage.target, layout_, *tables_.tunnels, balancer_.get());
 }
@@ -54,24 +60,26 @@ Verdict Shard::resolve(Frame& frame, Verdict stage) {
 /// Acts on the outcome of `stage`, which decides what a held frame retries and which ICMP error a drop earns.
 void Shard::conclude(Frame& frame, Verdict stage, Verdict outcome, Time now) {
   if (outcome.step == Step::hold) return hold(frame, stage, now);
+  if (outcome.step == Step::tunnel) return dispatch(frame, outcome, now);
   if (outcome.step != Step::drop) return finish(frame, outcome, now);
   const Drop reason = outcome.reason();
   if (reason == Drop::ttl_expired) return drop_and_explain(frame, reason, Punt::Cause::ttl_expired, now);
   if (reason == Drop::no_route) return drop_and_explain(frame, reason, Punt::Cause::no_route, now);
-  if (reason != Drop::mtu_exceeded || frame.source == Location::router()) return drop(frame, reason);
-  const bool routed = stage.step == Step::route;
-  drop_and_explain(frame, reason, routed ? Punt::Cause::too_big : Punt::Cause::too_big_for_tunnel, now);
+  if (reason != Drop::mtu_exceeded) return drop(frame, reason);
+  if (stage.step == Step::route) return drop_and_explain(frame, reason, Punt::Cause::too_big, now);
+  exceed_mtu(frame, stage, now);
 }
 
-/// Shows the control side a host's ARP or ND. A broadcast goes to the VTEPs only if that side has no answer, or is too
-/// busy to be asked.
+/// Shows the control side a host's ARP, ND or router advertisement. A broadcast goes to the VTEPs only if that side has
+/// no answer, or is too busy to be asked.
 void Shard::overhear(Frame& frame, Time now) {
   const Verdict verdict = bridge_.forward(frame);
   if (!layout_.vlan(frame.vlan).evpn || verdict.step == Step::route) return finish(frame, verdict, now);
   const MacAddress destination = frame.ethernet().destination;
   if (destination.is_group() && !passes_storm_control(frame, now)) return drop(frame, Drop::storm_control);
-  const Punt::Cause cause =
-      destination.is_group() && layout_.suppresses_arp ? Punt::Cause::held_back : Punt::Cause::overheard;
+  const bool may_answer =
+      destination.is_group() && layout_.suppresses_arp && is_address_resolution(frame.packet.head());
+  const Punt::Cause cause = may_answer ? Punt::Cause::held_back : Punt::Cause::overheard;
   Packet copy = policer_.allows(PuntClass::vlan_resolution, frame, now) ? frame.packet.copy(pool_) : Packet{};
   const bool taken = copy && events_.post(Punt{std::move(copy), cause, frame.arrival.port, frame.vlan, 0});
   if (destination.is_group()) {
@@ -104,7 +112,7 @@ void Shard::replicate(Frame& frame, Reach reach, Time now) {
   frame.arrival.copies = static_cast<std::uint16_t>(left);
   const auto send_copy = [&](Verdict exit) {
     if (--left == 0) return finish(frame, exit, now);
-    Frame copy{frame.packet.share(pool_), frame.arrival, frame.source, frame.vlan, frame.tag_bits, 0, {}};
+    Frame copy = frame.with(frame.packet.share(pool_));
     finish(copy, copy.packet ? exit : Verdict{Drop::no_packet_memory}, now);
   };
   for (const PortId port : vlan.ports) {
@@ -112,6 +120,19 @@ void Shard::replicate(Frame& frame, Reach reach, Time now) {
   }
   for (const VtepId vtep : vteps) send_copy({Step::tunnel, vtep});
   if (to_router) send_copy(Step::local);
+}
+
+void Shard::pass_trunk_bpdu(Frame& frame, Time now) {
+  if (!passes_storm_control(frame, now)) return drop(frame, Drop::storm_control);
+  bool has_exit = false;
+  for (std::size_t port = 0; port < layout_.ports.size(); ++port) {
+    if (!link_up_[port] || !passes_trunk_bpdus(layout_.ports[frame.arrival.port], layout_.ports[port])) continue;
+    has_exit = true;
+    ++totals_.copied;
+    Frame copy = frame.with(frame.packet.share(pool_));
+    finish(copy, copy.packet ? Verdict{Step::port, static_cast<PortId>(port)} : Drop::no_packet_memory, now);
+  }
+  has_exit ? consume(frame) : drop(frame, Drop::nowhere_to_flood);
 }
 
 bool Shard::passes_storm_control(const Frame& frame, Time now) {
@@ -148,15 +169,9 @@ void Shard::expire_held(Time now) {
 }
 
 void Shard::deliver_locally(Frame& frame, Time now) {
-  const InterfaceId interface = *layout_.interface_at(frame.arrival.port, frame.vlan);
-  const ByteSpan head = frame.packet.head();
-  PuntClass limit = PuntClass::service;
-  if (is_address_resolution(head) || is_router_advertisement(head)) {
-    const bool in_underlay = frame.vlan == no_vlan && layout_.interfaces[interface].vrf == default_vrf;
-    limit = in_underlay ? PuntClass::resolution : PuntClass::vlan_resolution;
-  } else if (const IpView ip = IpView::in_untagged(head); ip && layout_.is_from_bgp_peer(ip, interface)) {
-    limit = PuntClass::bgp;
-  }
+  const auto [limit, fault] = local_service_for(frame, layout_);
+  if (fault == Drop::control_unsupported) return drop_and_explain(frame, *fault, Punt::Cause::not_served, now);
+  if (fault) return drop(frame, *fault);
   hand_over(frame, Punt::Cause::addressed, limit, now);
 }
 
@@ -171,7 +186,8 @@ Fault Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
   const bool shared = frame.arrival.copies > 1 || !frame.packet.is_one_piece();
   Packet packet = shared ? frame.packet.copy(pool_) : std::move(frame.packet);
   if (!packet) return Drop::no_packet_memory;
-  const bool taken = events_.post(Punt{std::move(packet), cause, frame.arrival.port, frame.vlan, frame.mtu});
+  const bool taken =
+      events_.post(Punt{std::move(packet), cause, frame.arrival.port, frame.vlan, frame.mtu, frame.source});
   return taken ? Fault{} : Drop::control_rate_limit;
 }
 

@@ -45,9 +45,12 @@ class MacKey {
 
 struct MacEntry {
   Location location;
-  std::uint16_t epoch = 0;  // in which it was last reported
-  bool fixed = false;       // never moves or ages
-  bool sticky = false;      // does not move, but is reported when it is seen on a port
+  std::uint16_t epoch = 0;         // in which it was last reported
+  bool fixed : 1 = false;          // never moves or ages
+  bool sticky : 1 = false;         // does not move, but is reported whenever it is seen in a new place
+  std::uint16_t seen_at : 14 = 0;  // of a sticky one: the sighting_of() its last frame, if there has been one
+
+  static unsigned sighting_of(Location source) { return source.is_remote() ? 1 : source.index + 2U; }
 };
 
 using MacTable = FlatTable<MacKey, MacEntry>;
@@ -68,8 +71,10 @@ struct Forwarding {
   enum class Kind : std::uint8_t { local, connected, configured, bgp, evpn };
 
   Kind kind = Kind::local;
-  /// Those whose link is up. On a connected route only the interface counts: the packet's destination is its next hop.
+  /// Those that work. On a connected route only the interface counts: the packet's destination is its next hop.
   std::vector<Neighbor> next_hops;
+  /// An EVPN route's next hops are VTEPs, and this is the router MAC for each. VTEPs may share one, or have several.
+  std::vector<MacAddress> router_macs{};
 
   bool has_gateways() const { return kind > Kind::connected; }
   Neighbor next_hop_to(const IpAddress& destination, std::size_t choice) const {
@@ -85,6 +90,7 @@ struct Route : Forwarding {
 struct Routes {
   std::vector<Route> routes;  // in the order of their prefixes
   PrefixTable index;  // to the first route that forwards alike, so that a large table keeps few of them in the cache
+  std::vector<Neighbor> ecmp_hops{};  // those that share a route with another, whether they answer or not; in order
 
   const Forwarding* find(const IpAddress& destination) const {
     const auto position = index.find(destination);

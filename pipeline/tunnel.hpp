@@ -67,6 +67,16 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
   return unwrap(frame, tunnel, outer.traffic_class().ecn(), *vlan, pool, ecn_unexpected);
 }
 
+inline const TunnelPath& choose_path(const Frame& frame, std::uint64_t hash, VtepId vtep,
+                                     const std::vector<TunnelPath>& paths, const Layout& layout, Balancer* balancer) {
+  if (paths.size() == 1) return paths.front();
+  const std::uint64_t flow = mix(hash, layout.qos.seed);
+  if (balancer == nullptr) [[likely]]
+    return paths[pick(flow, paths.size())];
+  return paths[balancer->choose(frame, {flow, mix(vtep, 0)}, paths.size(),
+                                [&](std::size_t i) { return std::optional{paths[i].port}; })];
+}
+
 /// Changes a frame only when it sends it.
 inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, const Tunnels& tunnels,
                            Balancer* balancer) {
@@ -77,14 +87,7 @@ inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, cons
     return Drop::vxlan_inner_vlan;
   const IpView inner = frame.ip();
   const std::uint64_t hash = flow_hash(frame.packet.head(), inner);
-  const auto choose = [&] {
-    const std::uint64_t flow = mix(hash, layout.qos.seed);
-    if (balancer == nullptr) [[likely]]
-      return pick(flow, paths.size());
-    return balancer->choose(frame, {flow, mix(vtep, 0)}, paths.size(),
-                            [&](std::size_t i) { return std::optional{paths[i].port}; });
-  };
-  const TunnelPath& path = paths[paths.size() == 1 ? 0 : choose()];
+  const TunnelPath& path = choose_path(frame, hash, vtep, paths, layout, balancer);
   if (frame.packet.size() > path.largest_inner) [[unlikely]] {
     frame.mtu = static_cast<std::uint16_t>(path.largest_inner - ethernet_size);
     return Drop::mtu_exceeded;

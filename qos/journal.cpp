@@ -72,7 +72,7 @@ void Journal::show(PortId port, Tap::Point point, Burst& burst, std::size_t firs
   }
 }
 
-[[gnu::noinline]] void Journal::note_drop(PortId port, Drop reason, const Packet& packet) {
+[[gnu::noinline]] void Journal::note_drop(PortId port, Drop reason, const Packet& packet, std::uint64_t frames) {
   for (const auto& tap : taps_) {
     if (packet) tap->see({now_, port, Tap::Point::dropped, reason}, packet);
   }
@@ -83,7 +83,7 @@ void Journal::show(PortId port, Tap::Point point, Burst& burst, std::size_t firs
     if (packet) run->first.take_from(packet);
   }
   run->end = now_;
-  ++run->frames;
+  run->frames += frames;
 }
 
 [[gnu::noinline]] void Journal::sample(PortId port, Priority priority, const PacketQueue& queue, const Packet& packet,

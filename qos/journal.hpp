@@ -30,7 +30,11 @@ class Journal {
   void show(PortId port, Tap::Point point, Burst& burst, std::size_t first, Time now);
 
   void on_drop(PortId port, Drop reason, const Packet& packet) {
-    if (on_) note_drop(port, reason, packet);
+    if (on_) note_drop(port, reason, packet, 1);
+  }
+  /// For frames that a device or the kernel has lost, and only counted.
+  void on_losses(PortId port, Drop reason, std::uint64_t frames) {
+    if (on_ && frames > 0) note_drop(port, reason, {}, frames);
   }
 
   // The rest are for one that is on.
@@ -86,7 +90,7 @@ class Journal {
   /// Ports 64 apart share one.
   static std::uint64_t bit_of(PortId port) { return std::uint64_t{1} << port % 64; }
 
-  void note_drop(PortId port, Drop reason, const Packet& packet);
+  void note_drop(PortId port, Drop reason, const Packet& packet, std::uint64_t frames);
   void sample(PortId port, Priority priority, const PacketQueue& queue, const Packet& packet, Bytes depth, Time since);
   void find_cause(PauseRecord& pause, Bytes held) const;
   void begin_pause(std::uint64_t& serial, const PauseRecord& pause);

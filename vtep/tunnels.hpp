@@ -31,7 +31,7 @@ struct Tunnels {
   std::vector<std::vector<TunnelPath>> paths;  // by VtepId
   FlatTable<IpAddress, VtepId> ids;
   std::vector<std::vector<VtepId>> floods;  // for each VLAN, in the layout's order
-  std::vector<std::vector<bool>> members;   // likewise, and then by VtepId. Without EVPN, none: any VTEP may send
+  std::vector<std::vector<bool>> members;   // likewise, and then by VtepId. None under `accept: any`
   // Those that speak the edge transport. Both are empty on a switch that does not.
   std::vector<UetVtep> uet_vteps;                       // each keeps its place until the transport restarts
   std::vector<std::optional<std::uint16_t>> uet_peers;  // by VtepId, its place there

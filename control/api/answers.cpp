@@ -13,20 +13,22 @@ void check_switch_named(const Request& request, const Controller& controller) {
     throw InputError{"this is the switch " + name + ", and no lab that has " + quote(request.node)};
 }
 
-Answer answer_about(const Request& request, const Controller& controller, const SwitchReport& report) {
+Answer answer_about(const Request& request, const Controller& controller, const SwitchReport& report,
+                    const Turns& turns) {
   check_switch_named(request, controller);
   if (request.route == "metrics") {
     Metrics metrics;
-    metrics.add_switch(controller, report);
+    metrics.add_switch(controller, report, turns);
     return metrics.answer();
   }
   if (request.route == "trace") {
     const Json question = read_trace_question(request.body);
     const PortId port = find_port(controller.plan().config, question.at("port").get<std::string>());
-    const Trace trace = trace_frame(controller, report, port, frame_for(question, controller, port));
+    const Trace trace =
+        turns.fetch([&] { return trace_frame(controller, report, port, frame_for(question, controller, port)); });
     return Answer::of(Json::array({describe_trace(controller, port, trace)}));
   }
-  return {.body = topic_text(request.route, controller, report, RouteMatch::parse(request.match))};
+  return {.body = topic_text(request.route, controller, report, RouteMatch::parse(request.match), turns)};
 }
 
 }  // namespace weft::api

@@ -2,6 +2,7 @@
 
 #include "control/api/request.hpp"
 #include "control/switch_report.hpp"
+#include "control/turns.hpp"
 
 namespace weft::api {
 
@@ -9,6 +10,7 @@ namespace weft::api {
 void check_switch_named(const Request& request, const Controller& controller);
 
 /// One switch's answer on a topic, its metrics or a trace. Throws InputError.
-Answer answer_about(const Request& request, const Controller& controller, const SwitchReport& report);
+Answer answer_about(const Request& request, const Controller& controller, const SwitchReport& report,
+                    const Turns& turns = {});
 
 }  // namespace weft::api

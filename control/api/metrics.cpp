@@ -40,22 +40,24 @@ void Metrics::add(std::string_view name, std::string_view help, const Labels& la
   fmt::format_to(std::back_inserter(family), "weft_{}{{{}}} {}\n", name, labels.text(), +value);
 }
 
-void Metrics::add_port(const Labels& port, const Controller& controller, const SwitchReport& report, std::size_t id) {
-  const PortReport& own = report.ports[id];
+void Metrics::add_link(const Labels& port, const Controller& controller, std::size_t id) {
   add("port_up", "Whether the link is up.", port, controller.link_up(static_cast<PortId>(id)));
-  if (const std::optional<Rate> speed = controller.plan().layout.qos.ports[id].speed)
-    add("port_speed_bytes", "The port's speed, in bytes a second.", port, speed->bits_per_second / 8);
-  add("port_receive_frames_total", "Frames received.", port, own.counters.rx_frames);
-  add("port_receive_bytes_total", "Bytes received, without the FCS.", port, own.counters.rx_bytes);
-  add("port_transmit_frames_total", "Frames sent.", port, own.tx_frames());
-  add("port_transmit_bytes_total", "Bytes sent, without the FCS.", port, own.tx_bytes());
-  add("port_dropped_frames_total", "Frames dropped, for any reason.", port, own.counters.drops.total());
   if (const lldp::Agent* agent = controller.lldp()) {
     std::size_t disagreements = 0;
     for (const auto& neighbor : agent->neighbors(static_cast<PortId>(id)))
       disagreements += neighbor.disagreements.size();
     add("port_lldp_disagreements", "Settings in which LLDP says that a neighbour differs.", port, disagreements);
   }
+}
+
+void Metrics::add_port(const Labels& port, const PortProfile& profile, const PortReport& own) {
+  if (const std::optional<Rate> speed = profile.speed)
+    add("port_speed_bytes", "The port's speed, in bytes a second.", port, speed->bits_per_second / 8);
+  add("port_receive_frames_total", "Frames received.", port, own.counters.rx_frames);
+  add("port_receive_bytes_total", "Bytes received, without the FCS.", port, own.counters.rx_bytes);
+  add("port_transmit_frames_total", "Frames sent.", port, own.tx_frames());
+  add("port_transmit_bytes_total", "Bytes sent, without the FCS.", port, own.tx_bytes());
+  add("port_dropped_frames_total", "Frames dropped, for any reason.", port, own.counters.drops.total());
   for (const Priority priority : PrioritySet::all()) {
     const Labels queue = port.with("priority", std::to_string(priority));
     const PriorityCounters& counters = own.counters.priorities[priority];
@@ -77,19 +79,27 @@ void Metrics::add_port(const Labels& port, const Controller& controller, const S
   }
 }
 
-void Metrics::add_sessions(const Labels& node, const Controller& controller) {
-  const bgp::Speaker& speaker = controller.protocols()->speaker();
-  for (const bgp::Session& session : speaker.sessions()) {
-    if (session.settings().is_vacant()) continue;
-    const Labels peer = node.with("peer", session.settings().name);
-    add("bgp_session_up", "Whether the session is established.", peer, session.is_up());
-    add("bgp_session_drops_total", "Times that it has gone down.", peer, session.counters().drops);
-    add("bgp_routes_received", "Routes held from the peer.", peer, speaker.tally(session.id()).total_received());
-    add("bgp_routes_sent", "Routes that the peer has been told.", peer, speaker.tally(session.id()).sent);
-  }
+void Metrics::add_tables(const Labels& node, const Controller& controller) {
+  add("macs", "Entries in the MAC table, the switch's own among them.", node, controller.macs().records().size());
+  add("mac_moves_total", "Times that a MAC address has moved.", node, controller.macs().moves());
+  add("macs_refused_total", "Times that a MAC address was not learned.", node, controller.macs().refused());
+  add("neighbors_refused_total", "Times that ARP or ND found its table full.", node, controller.neighbors().refused());
+  add("neighbors", "ARP and ND entries.", node, controller.neighbors().entries().size());
+  add("routes", "Routes of the underlay.", node, controller.routes().routes.size());
 }
 
-void Metrics::add_switch(const Controller& controller, const SwitchReport& report) {
+void Metrics::add_session(const Labels& node, const Controller& controller, std::size_t index) {
+  const bgp::Speaker& speaker = controller.protocols()->speaker();
+  const bgp::Session& session = speaker.sessions()[index];
+  if (session.settings().is_vacant()) return;
+  const Labels peer = node.with("peer", session.settings().name);
+  add("bgp_session_up", "Whether the session is established.", peer, session.is_up());
+  add("bgp_session_drops_total", "Times that it has gone down.", peer, session.counters().drops);
+  add("bgp_routes_received", "Routes held from the peer.", peer, speaker.tally(session.id()).total_received());
+  add("bgp_routes_sent", "Routes that the peer has been told.", peer, speaker.tally(session.id()).sent);
+}
+
+void Metrics::add_switch(const Controller& controller, const SwitchReport& report, const Turns& turns) {
   const Layout& layout = controller.plan().layout;
   const Labels node = Labels{}.with("switch", controller.plan().config.name);
   const auto add_drops = [&](const Labels& port, const DropCounts& drops) {
@@ -101,9 +111,12 @@ void Metrics::add_switch(const Controller& controller, const SwitchReport& repor
   for (std::size_t id = 0; id < report.ports.size(); ++id) {
     if (layout.qos.ports[id].vacant) continue;
     const Labels port = node.with("port", layout.ports[id].name);
-    add_port(port, controller, report, id);
+    add_port(port, layout.qos.ports[id], report.ports[id]);
     add_drops(port, report.ports[id].counters.drops);
   }
+  turns.for_each_index(report.ports.size(), 256, [&](std::size_t id) {
+    if (!layout.qos.ports[id].vacant) add_link(node.with("port", layout.ports[id].name), controller, id);
+  });
   add_drops(node.with("port", ""), report.local_drops);
   add("buffer_size_bytes", "The size of the whole buffer.", node, layout.qos.buffer.count);
   if (const std::optional<PoolReport>& pool = report.pool) {
@@ -111,12 +124,7 @@ void Metrics::add_switch(const Controller& controller, const SwitchReport& repor
     add("packet_pool_in_use", "Those that frames and receive rings have.", node, pool->in_use);
     add("packet_pool_refusals_total", "Times that none was left.", node, pool->refusals);
   }
-  add("macs", "Entries in the MAC table, the switch's own among them.", node, controller.macs().records().size());
-  add("mac_moves_total", "Times that a MAC address has moved.", node, controller.macs().moves());
-  add("macs_refused_total", "Times that a MAC address was not learned.", node, controller.macs().refused());
-  add("neighbors_refused_total", "Times that ARP or ND found its table full.", node, controller.neighbors().refused());
-  add("neighbors", "ARP and ND entries.", node, controller.neighbors().entries().size());
-  add("routes", "Routes of the underlay.", node, controller.routes().routes.size());
+  turns.take([&] { add_tables(node, controller); });
   for (std::size_t id = 0; id < report.workers.size(); ++id) {
     const Labels worker = node.with("worker", std::to_string(id));
     add("worker_stalls_total", "Times that it was kept off its core.", worker, report.workers[id].stalls);
@@ -126,7 +134,8 @@ void Metrics::add_switch(const Controller& controller, const SwitchReport& repor
     add("edge_frames_sent_total", "Frames that the edge transport carried.", node, report.transport.frames_sent);
     add("edge_retransmits_total", "Packets that it sent again.", node, report.transport.retransmits);
   }
-  if (controller.protocols() != nullptr) add_sessions(node, controller);
+  const std::size_t peers = controller.protocols() != nullptr ? controller.protocols()->speaker().sessions().size() : 0;
+  turns.for_each_index(peers, 256, [&](std::size_t index) { add_session(node, controller, index); });
 }
 
 Answer Metrics::answer() const {

@@ -4,9 +4,12 @@
 #include <string>
 
 #include "control/api/request.hpp"
+#include "control/turns.hpp"
 
 namespace weft {
 class Controller;
+struct PortProfile;
+struct PortReport;
 struct SwitchReport;
 }  // namespace weft
 
@@ -15,14 +18,16 @@ namespace weft::api {
 /// The counters of one switch or of many, in Prometheus's text format. The names are fixed: dashboards use them.
 class Metrics {
  public:
-  void add_switch(const Controller& controller, const SwitchReport& report);
+  void add_switch(const Controller& controller, const SwitchReport& report, const Turns& turns = {});
   Answer answer() const;
 
  private:
   class Labels;
 
-  void add_port(const Labels& port, const Controller& controller, const SwitchReport& report, std::size_t id);
-  void add_sessions(const Labels& node, const Controller& controller);
+  void add_link(const Labels& port, const Controller& controller, std::size_t id);
+  void add_port(const Labels& port, const PortProfile& profile, const PortReport& own);
+  void add_tables(const Labels& node, const Controller& controller);
+  void add_session(const Labels& node, const Controller& controller, std::size_t index);
   /// A name that ends in _total is a counter's.
   void add(std::string_view name, std::string_view help, const Labels& labels, auto value);
 

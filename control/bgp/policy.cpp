@@ -44,6 +44,10 @@ bool has_looped(const Attributes& attributes, const Settings& own, const PeerSet
          std::ranges::count(attributes.clusters, own.cluster) > 0;
 }
 
+bool is_shutting_down(const Attributes& attributes) {
+  return std::ranges::count(attributes.communities, community::graceful_shutdown) > 0;
+}
+
 bool may_tell(const Attributes& attributes, const Session* from, const Session& to) {
   if (from == &to) return false;
   const bool internal = to.terms().dialect.internal;

@@ -8,6 +8,8 @@ namespace weft::bgp {
 
 /// Whether a route has been through this switch or its AS before.
 bool has_looped(const Attributes& attributes, const Settings& own, const PeerSettings& from);
+/// Whether its sender asks that traffic leave it, ahead of maintenance.
+bool is_shutting_down(const Attributes& attributes);
 
 /// `from` is null for the switch's own path.
 bool may_tell(const Attributes& attributes, const Session* from, const Session& to);

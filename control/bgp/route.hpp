@@ -100,6 +100,7 @@ inline constexpr ExtendedCommunity vxlan = ExtendedCommunity::of(0x030c, 8);
 /// weft's own, from the range for experiments: "UET", and version 1.
 inline constexpr ExtendedCommunity edge_transport = ExtendedCommunity::of(0x8f57, 0x5545'5400'0001);
 
+inline constexpr std::uint32_t graceful_shutdown = 0xffff'0000;  // RFC 8326
 inline constexpr std::uint32_t no_export = 0xffff'ff01;
 inline constexpr std::uint32_t no_advertise = 0xffff'ff02;
 inline constexpr std::uint32_t no_export_from_member = 0xffff'ff03;

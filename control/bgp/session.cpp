@@ -263,6 +263,12 @@ void Session::advance(Time now) {
   network_.dial(dialled_.id, *address_);
 }
 
+void Session::allow_for(Duration absence) {
+  for (Connection* connection : {&dialled_, &accepted_}) {
+    if (connection->expires != never) connection->expires += absence;
+  }
+}
+
 Time Session::next_deadline() const {
   return std::min({dialled_.expires, dialled_.keepalive_at, accepted_.expires, accepted_.keepalive_at,
                    may_dial() ? dial_at_ : never, shunned_until_ == long_ago ? never : shunned_until_});

@@ -61,6 +61,8 @@ class Session {
   void send(ByteView messages);
 
   void advance(Time now);
+  /// Nothing was read for this long, which the peer must not be blamed for.
+  void allow_for(Duration absence);
   Time next_deadline() const;
 
   PeerId id() const { return id_; }
@@ -68,6 +70,8 @@ class Session {
   const std::optional<IpAddress>& address() const { return address_; }
   State state() const;
   bool is_up() const { return established() != nullptr; }
+  /// For one that is up.
+  ConnectionId connection() const { return established()->id; }
   const Terms& terms() const { return terms_; }
   const Counters& counters() const { return counters_; }
   const std::string& last_error() const { return last_error_; }

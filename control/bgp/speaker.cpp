@@ -82,6 +82,8 @@ void Speaker::on_update(Session& session, const Update& update) {
   const bool looped = has_looped(update.attributes, settings_, session.settings());
   peer.tally.looped += looped ? update.announced.size() : 0;
   Attributes attributes = update.attributes;
+  // RFC 8326 §4.2: the route stays, for want of any other.
+  if (is_shutting_down(attributes)) attributes.local_preference = 0;
   const Details* shared = nullptr;
   for (const auto& [key, details] : update.announced) {
     if (!session.terms().families.has(key.afi())) continue;

@@ -134,6 +134,9 @@ bool has_evpn(const SwitchConfig& config) { return config.bgp && config.bgp->has
 
 void lay_out_vlans(SwitchPlan& plan) {
   Layout& layout = plan.layout;
+  layout.accepts_any_vtep = plan.config.accepts_any_vtep;
+  if (layout.accepts_any_vtep && has_evpn(plan.config))
+    plan.config.overlay_origin.fail("under EVPN, routes say which VTEPs may send; remove accept: any");
   layout.vlan_of_vni = FlatTable<Vni, VlanId>{plan.config.vlans.size()};
   for (const auto& [id, config] : plan.config.vlans) {
     layout.vlan_slots.resize(id + std::size_t{1});
@@ -141,6 +144,7 @@ void lay_out_vlans(SwitchPlan& plan) {
     layout.vlans.push_back({id, config.vni, std::nullopt, config.ports});
     if (config.vni) layout.vlan_of_vni.set(*config.vni, id);
     layout.vlans.back().evpn = config.vni && has_evpn(plan.config);
+    std::ranges::copy(config.vteps(), std::back_inserter(layout.vlans.back().vteps));
     for (const PortId port : config.ports) layout.ports[port].in_evpn |= layout.vlans.back().evpn;
   }
 }
@@ -166,18 +170,9 @@ MacAddress usual_gateway_mac(const SwitchPlan& plan, const Vlan& vlan, const Int
   return kept_gateway_mac(running, vlan.id).value_or(derived_mac(plan.config, gateway.name, gateway.addresses));
 }
 
-/// The largest packet that every way out of a VLAN can take, so that the router can answer one that is too big.
 std::size_t gateway_mtu(const Layout& layout, const Vlan& vlan) {
   std::size_t mtu = largest_mtu;
   for (const PortId port : vlan.ports) mtu = std::min(mtu, layout.qos.ports[port].mtu);
-  if (!vlan.vni) return mtu;
-  const bool over_ipv6 = std::ranges::count(layout.loopbacks, Family::ipv6, &IpAddress::family) > 0;
-  const std::size_t overhead =
-      vxlan_overhead(over_ipv6 ? Family::ipv6 : Family::ipv4) + (layout.overlay ? Overlay::beyond_vxlan : 0);
-  for (const Interface& uplink : layout.interfaces) {
-    if (uplink.is_port() && uplink.vrf == default_vrf)
-      mtu = std::min(mtu, std::max(layout.qos.ports[uplink.port].mtu, overhead) - overhead);
-  }
   return mtu;
 }
 

@@ -32,7 +32,7 @@ uet::Spraying read_spraying(const Setting& setting) {
 std::string to_text(uet::Spraying spraying) { return spraying_names[static_cast<std::size_t>(spraying)]; }
 
 std::optional<Overlay> read_overlay(const Setting& setting, const SwitchConfig& config) {
-  setting.allow_keys({"transport", "peers", "paths", "base_rtt", "buffer"});
+  setting.allow_keys({"accept", "transport", "peers", "paths", "base_rtt", "buffer"});
   Overlay overlay;
   if (const Setting* peers = setting.find("peers")) read_peers(*peers, config, overlay);
   if (const Setting* paths = setting.find("paths")) overlay.spraying = read_spraying(*paths);
@@ -42,7 +42,8 @@ std::optional<Overlay> read_overlay(const Setting& setting, const SwitchConfig& 
   }
   // The other keys may stay, so that one --set compares the two.
   const Setting* transport = setting.find("transport");
-  if (transport == nullptr && !setting.entries().empty() && setting.entries().front().kind != Setting::Kind::nothing) {
+  const auto is_given = [&](const char* key) { return setting.find(key) != nullptr; };
+  if (transport == nullptr && std::ranges::any_of(std::array{"peers", "paths", "base_rtt", "buffer"}, is_given)) {
     setting.fail("these keys are for the edge transport; add transport: uet");
   }
   return transport != nullptr && transport->choice({"vxlan", "uet"}) == 1 ? std::optional{overlay} : std::nullopt;

@@ -309,6 +309,8 @@ SwitchConfig read_switch_config(const Setting& document, const std::filesystem::
   if (const Setting* overlay = document.find("overlay")) {
     config.overlay = read_overlay(*overlay, config);
     config.overlay_origin = overlay->origin;
+    if (const Setting* accept = overlay->find("accept"))
+      config.accepts_any_vtep = accept->choice({"listed", "any"}) == 1;
   }
   config.buffer_origin = document.origin;
   if (const Setting* qos = document.find("qos")) {

@@ -93,6 +93,7 @@ struct SwitchConfig {
   Bytes burst_threshold = usual_burst_threshold;
   std::optional<Bytes> buffer;
   Origin buffer_origin;
+  bool accepts_any_vtep = false;
   std::optional<Overlay> overlay;
   Origin overlay_origin;
   std::optional<bgp::Settings> bgp;

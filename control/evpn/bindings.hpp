@@ -17,7 +17,7 @@ struct Host {
 
 struct Binding {
   MacAddress mac{};
-  bool is_router = false;
+  std::optional<bool> is_router{};  // once an IPv6 host has said
   bool operator==(const Binding&) const = default;
 };
 

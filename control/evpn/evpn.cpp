@@ -15,12 +15,13 @@ Evpn::Evpn(const ControlParts& parts)
       stations_{parts.plan.config.bgp->evpn, instances_.vtep(), parts.macs, vteps_, segments_, *this},
       bindings_{parts.plan.layout, *this} {
   for (const auto& [vni, instance] : instances_.all()) {
-    if (instance.routes) vrfs_.try_emplace(instance.vrf, instance, parts.plan, parts.macs, parts.neighbors, vteps_);
+    if (instance.routes) vrfs_.try_emplace(instance.vrf, parts.plan, vteps_);
     announce_fixed_routes(instance);
   }
 }
 
 Evpn::Legacy Evpn::retire() {
+  for (auto& [vrf, routes] : vrfs_) routes.release_all();
   vteps_.release_all();
   return {stations_.all_local(), bindings_.all_local(), stations_.histories()};
 }
@@ -33,7 +34,11 @@ void Evpn::inherit(const Legacy& legacy, Time now) {
   for (const auto& [key, record] : parts_.macs.records()) {
     if (record.fixed || !parts_.plan.layout.vlan(key.vlan()).evpn) continue;
     const auto known = legacy.stations.find(key);
-    known != legacy.stations.end() ? stations_.set_local(key, known->second) : void(stations_.on_seen(key, now));
+    if (known != legacy.stations.end()) {
+      stations_.set_local(key, known->second);
+    } else {
+      stations_.on_seen(key, record.location.index, now);
+    }
   }
   for (const auto& [host, binding, time] : legacy.bindings) {
     if (stations_.local({host.vlan, binding.mac}) && !is_gateway(host)) bindings_.learn(host, binding, time);
@@ -188,8 +193,8 @@ void Evpn::on_bound(const Host& host, const Binding& binding, bool bound) {
   const bgp::Mobility mobility = *stations_.local({host.vlan, binding.mac});
   if (mobility != bgp::Mobility{}) attributes.extended.push_back(bgp::community_of(mobility));
   if (binding.is_router) {
-    attributes.extended.push_back(
-        bgp::ExtendedCommunity::of(bgp::community::neighbor_flags, bgp::community::first_flag));
+    const std::uint64_t flags = *binding.is_router ? bgp::community::first_flag : 0;
+    attributes.extended.push_back(bgp::ExtendedCommunity::of(bgp::community::neighbor_flags, flags));
   }
   outbox_.announce(key, std::move(attributes));
 }
@@ -217,8 +222,8 @@ Time Evpn::next_deadline() const {
   return next;
 }
 
-const NextHops& Evpn::next_hops(VrfId vrf) const {
-  static const NextHops none;
+const RemoteRoutes& Evpn::next_hops(VrfId vrf) const {
+  static const RemoteRoutes none;
   const auto found = vrfs_.find(vrf);
   return found != vrfs_.end() ? found->second.next_hops() : none;
 }

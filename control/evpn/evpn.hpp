@@ -32,11 +32,18 @@ class Evpn final : private Stations::Listener, private Bindings::Listener {
   void on_link(PortId port);
 
   /// Returns whether the address may be learned on a port.
-  bool on_mac_seen(MacKey key, Time now) { return stations_.on_seen(key, now); }
+  bool on_mac_seen(MacKey key, PortId port, Time now) { return stations_.on_seen(key, port, now); }
+  void on_mac_seen_remotely(MacKey key) { stations_.on_seen_remotely(key); }
+  std::vector<MacSeen> take_thawed() { return stations_.take_thawed(); }
   /// Takes ARP or neighbour discovery from a VLAN: learns from it, and answers it or sends it on if it was held back.
   void on_resolution(const Punt& punt, Time now);
   /// For a gateway's neighbour. Its answer to a request would go to the anycast gateway nearest to it.
   std::optional<MacAddress> remote_mac_of(const Neighbor& neighbor) const;
+
+  /// The MAC address that a host has here or behind any VTEP.
+  std::optional<MacAddress> mac_of(const Host& host) const;
+  /// Whether a host's request is answered on the spot, and so goes to no VTEP.
+  bool suppresses(const Resolution& request, VlanId vlan) const;
 
   /// The shards must already have the tunnels. Returns the VRFs whose next hops have changed.
   std::vector<VrfId> advance(Time now);
@@ -45,7 +52,7 @@ class Evpn final : private Stations::Listener, private Bindings::Listener {
 
   /// For the best path to its key.
   Refusal refusal_of(const bgp::RouteKey& key, const bgp::Attributes& attributes) const;
-  const NextHops& next_hops(VrfId vrf) const;
+  const RemoteRoutes& next_hops(VrfId vrf) const;
   const Instances& instances() const { return instances_; }
   const Stations& stations() const { return stations_; }
   RemoteVteps& vteps() { return vteps_; }
@@ -60,7 +67,7 @@ class Evpn final : private Stations::Listener, private Bindings::Listener {
   void weigh_local_binding(const Host& host, const Claim& claim);
   void refresh_neighbor(const Host& host, Time now);
   void overhear(const Punt& punt, const Resolution& message, Time now);
-  bool answers(const Punt& punt, const Resolution& request);
+  void answer(const Punt& punt, const Resolution& request);
   bool is_gateway(const Host& host) const;
   const Instance* router_of(const Host& host) const;
   bool is_installed(const bgp::RouteKey& key, const IpAddress& vtep, const Placing& placing) const;

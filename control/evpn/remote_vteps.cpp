@@ -59,11 +59,6 @@ bool RemoteVteps::reaches(const IpAddress& address) const {
 void RemoteVteps::complete(Tunnels& tunnels) {
   changed_ = false;
   const Layout& layout = plan_.layout;
-  tunnels.members.assign(layout.vlans.size(), std::vector<bool>(tunnels.paths.size()));
-  for (const auto& [id, vlan] : plan_.config.vlans) {
-    std::vector<bool>& members = tunnels.members[layout.vlan_slots[id]];
-    for (const IpAddress& address : vlan.vteps()) members[registry_.ids().at(address)] = true;
-  }
   for (const auto& [address, vtep] : vteps_) {
     if (!vtep.id) continue;
     for (const auto& [vlan, count] : vtep.routes) tunnels.members[layout.vlan_slots[vlan]][*vtep.id] = true;

@@ -30,6 +30,7 @@ class RemoteVteps {
   bool reaches(const IpAddress& address) const;
   /// With a use of it, for a table entry. It must be within reach.
   Location acquire(const IpAddress& address) { return Location::vtep(*registry_.acquire(address)); }
+  void release(Location vtep) { registry_.release(vtep.index); }
 
   bool has_changed() const { return changed_; }
   /// Adds what routes have taught to the tunnels of the switch's file.

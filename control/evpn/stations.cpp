@@ -22,7 +22,7 @@ void Stations::set_history(MacKey key, const History& history) {
   timers_.insert({{history.frozen_until, key}, {history.forgotten_at, key}});
 }
 
-bool Stations::on_seen(MacKey key, Time now) {
+bool Stations::on_seen(MacKey key, PortId port, Time now) {
   if (local_.contains(key)) return true;
   const auto claims = remote_.find(key);
   if (claims == remote_.end()) {
@@ -36,10 +36,26 @@ bool Stations::on_seen(MacKey key, Time now) {
     }
     return false;
   }
-  if (is_frozen(key, now)) return false;
+  if (is_frozen(key, now)) {
+    histories_[key].waits_on = port;
+    histories_[key].sequence_then = mobility_of(best).sequence;
+    return false;
+  }
   note_move(key, best.vtep(), now);
   set_local(key, {.sequence = mobility_of(best).sequence + 1});
   return true;
+}
+
+void Stations::on_seen_remotely(MacKey key) {
+  if (const auto history = histories_.find(key); history != histories_.end()) history->second.waits_on.reset();
+}
+
+void Stations::thaw(MacKey key, History& history) {
+  const std::optional<PortId> port = std::exchange(history.waits_on, {});
+  const auto claims = remote_.find(key);
+  const bool has_moved_on =
+      claims != remote_.end() && mobility_of(best_of(claims->second)).sequence > history.sequence_then;
+  if (port && !has_moved_on) thawed_.push_back({key, Location::port(*port), {}});
 }
 
 void Stations::on_forgotten(MacKey key) {
@@ -119,6 +135,7 @@ void Stations::advance(Time now) {
   for (; !timers_.empty() && timers_.begin()->first <= now; timers_.erase(timers_.begin())) {
     const MacKey key = timers_.begin()->second;
     const auto history = histories_.find(key);
+    if (history != histories_.end() && history->second.frozen_until <= now) thaw(key, history->second);
     if (history != histories_.end() && history->second.forgotten_at <= now) histories_.erase(history);
     unsettled_.push_back(key);
   }

@@ -29,6 +29,8 @@ class Stations {
     Time forgotten_at{};
     Time frozen_until = long_ago;
     bool is_duplicate = false;
+    std::optional<PortId> waits_on{};  // where it was last seen, if that was here and while it was frozen
+    std::uint32_t sequence_then = 0;   // of the other VTEP's claim
   };
 
   /// The arguments must outlive it.
@@ -44,7 +46,10 @@ class Stations {
   void set_local(MacKey key, bgp::Mobility mobility);
   void set_history(MacKey key, const History& history);
   /// An address was seen on a port. Returns whether it may be learned there.
-  bool on_seen(MacKey key, Time now);
+  bool on_seen(MacKey key, PortId port, Time now);
+  void on_seen_remotely(MacKey key);
+  /// The addresses whose freeze has ended, and that were last seen here. A quiet host would not say so again.
+  std::vector<MacSeen> take_thawed() { return std::exchange(thawed_, {}); }
   void on_forgotten(MacKey key);
   /// A local address has taken an IP address from another's route, which counts as a move, and needs a higher number.
   void outbid(MacKey key, const Claim& other, Time now);
@@ -63,6 +68,7 @@ class Stations {
 
  private:
   void settle(MacKey key, Time now);
+  void thaw(MacKey key, History& history);
   std::optional<IpAddress> way_to(MacKey key, const Claims& claims) const;
   bool is_frozen(MacKey key, Time now) const;
   void note_move(MacKey key, const IpAddress& other, Time now);
@@ -76,6 +82,7 @@ class Stations {
   ByMac<bgp::Mobility> local_;
   ByMac<Claims> remote_;
   std::vector<MacKey> unsettled_;
+  std::vector<MacSeen> thawed_;
   std::set<MacKey> misplaced_;  // sticky elsewhere, and already told of
   std::map<MacKey, History> histories_;
   std::set<std::pair<Time, MacKey>> timers_;

@@ -41,35 +41,28 @@ std::vector<const Claim*> VrfRoutes::choose(const Claims& claims) const {
 bool VrfRoutes::advance(Time now) {
   if (pace_.due() > now) return false;
   pace_.note_rebuilt(claims_.size(), now);
-  NextHops next_hops;
-  RouterMacs routers;
+  RemoteRoutes next_hops;
+  std::set<IpAddress> in_use;
   for (const auto& [prefix, claims] : claims_) {
     if (local_.contains(prefix)) continue;
-    std::vector<Neighbor> hops;
+    std::vector<RemoteRouter> hops;
     for (const Claim* claim : choose(claims)) {
-      hops.push_back(neighbor_at(claim->vtep()));
-      routers.try_emplace(claim->vtep(), *claim->attributes->router_mac());
+      hops.push_back({claim->vtep(), *claim->attributes->router_mac()});
+      in_use.insert(claim->vtep());
     }
     if (!hops.empty()) next_hops.emplace_hint(next_hops.end(), prefix, std::move(hops));
   }
-  set_routers(std::move(routers), now);
+  hold_vteps(in_use);
   if (next_hops == next_hops_) return false;
   next_hops_ = std::move(next_hops);
   return true;
 }
 
-void VrfRoutes::set_routers(RouterMacs routers, Time now) {
-  if (routers == routers_) return;
-  std::set<MacAddress> in_use;
-  for (const auto& [vtep, mac] : routers) {
-    neighbors_.pin(neighbor_at(vtep), mac);
-    if (in_use.insert(mac).second) macs_.install({instance_.vlan, mac}, vteps_.acquire(vtep), true, now);
-  }
-  for (const auto& [vtep, mac] : routers_) {
-    if (!routers.contains(vtep)) neighbors_.unpin(neighbor_at(vtep));
-    if (!in_use.contains(mac)) macs_.remove({instance_.vlan, mac});
-  }
-  routers_ = std::move(routers);
+/// A large table is made again only now and then, and until then its tunnels must stay.
+void VrfRoutes::hold_vteps(const std::set<IpAddress>& wanted) {
+  const std::vector<Location> before = std::exchange(held_, {});
+  for (const IpAddress& vtep : wanted) held_.push_back(vteps_.acquire(vtep));
+  for (const Location vtep : before) vteps_.release(vtep);
 }
 
 }  // namespace weft::evpn

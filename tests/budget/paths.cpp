@@ -44,7 +44,7 @@ std::map<std::string, Path> paths() {
                           "routes={10.255.0.0/24: 10.0.0.1, 172.16.0.0/12: 10.0.0.1}",
                           "neighbors=",
                           "neighbors={10.0.0.1: '" + station(0xf1) + "'}",
-                          "vlans.10.macs={'" + station(3) + "': b}"};
+                          "vlans.10={flood: 10.255.0.1, macs: {'" + station(3) + "': b}}"};
   return {
       {"bridge", {send_only(1, 2)}},
       {"route", {send_only(1, 0xf0, 8, "172.16.5.5"), a, up}},

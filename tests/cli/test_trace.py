@@ -53,7 +53,9 @@ def test_a_trace_tells_what_the_switch_does(weft, trace):
         [hop] = json.loads(trace(port, "--pcap", "in.pcap", "--json").stdout)
         counters = json.loads(weft("replay", "switch.yaml", "--in", f"{port}=in.pcap", "--out", "out", "--json").stdout)
         if hop["outcome"] == "sent":
-            assert [data.hex() for _, data in read_pcap(f"out/{hop['out']}.pcap")] == [hop["frame"]]
+            sent = [data.hex() for _, data in read_pcap(f"out/{hop['out']}.pcap")]
+            is_cut = any("2 fragments" in decision["text"] for decision in hop["decisions"])
+            assert (sent[0], len(sent)) == (hop["frame"], 2 if is_cut else 1)
         elif hop["outcome"] == "dropped":
             assert counters["drops"].get(hop["reason"]) == 1, hop
         else:

@@ -161,6 +161,18 @@ TEST(BestPath, EachStepDecidesInItsTurnWhicheverComesFirst) {
   }
 }
 
+TEST(BestPath, ARouteOfAPeerThatIsShuttingDownIsTheLastResort) {
+  BgpRig rig{bgp_router};
+  establish_all(rig);
+  rig.announce(0, prefix, by(0, {65001}, {.communities = {0xffff'0000}}));
+  EXPECT_THAT(rig.next_hops("10.7.0.0/16"), ElementsAre("10.0.1.1"));
+  EXPECT_THAT(rig.peers[1].routes.at(prefix).communities, ElementsAre(0xffff'0000));
+  EXPECT_EQ(rig.peers[2].routes.at(prefix).local_preference, 0U);
+  rig.announce(1, prefix, by(1, {65002, 7, 8}));
+  EXPECT_THAT(rig.next_hops("10.7.0.0/16"), ElementsAre("10.0.2.1"));
+  EXPECT_THAT(rig.reasons("bgp", "10.7.1.1"), ElementsAre("", "graceful shutdown"));
+}
+
 TEST(BestPath, ANextHopMayBeReachedByAnotherRouteButNotByItsOwn) {
   BgpRig rig{bgp_router};
   establish_all(rig);

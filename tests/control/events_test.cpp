@@ -117,5 +117,34 @@ TEST_P(Events, AFloodOfMovesDoesNotHideAFlap) {
   EXPECT_THAT(events_of(bench, "mac_move").back().at("text").get<std::string>(), HasSubstr("moved from a to b"));
 }
 
+TEST_P(Events, WhatTheControlSideDropsIsListedLikeAnyOtherDrop) {
+  Bench bench = watched("ports: {a: {vlan: 1}, b: {address: 10.0.0.1/24, mac: '02:00:00:00:00:f1'}}");
+  Octets damaged = Link{station(1), station(0xf1)}.carrying(echo_request({"10.0.0.2", "10.0.0.1"}));
+  damaged.back() ^= 1;
+  bench.offer("b", damaged);
+  const std::vector<Json> drops = events_of(bench, "drop");
+  ASSERT_THAT(drops, SizeIs(1));
+  EXPECT_EQ(drops[0].at("port"), "b");
+  EXPECT_EQ(drops[0].at("text"), "control_malformed: 1 frame, 10.0.0.2 > 10.0.0.1 IP protocol 1, 98 bytes");
+}
+
+TEST_P(Events, ANextHopsSilenceAndItsReturnAreListed) {
+  Bench bench = watched(R"(
+ports: {a: {address: 10.0.0.1/24, mac: "02:00:00:00:00:f1"}}
+routes: {0.0.0.0/0: [10.0.0.2, 10.0.0.3]}
+neighbors: {10.0.0.2: "02:00:00:00:00:02"})");
+  for (unsigned flow = 0; flow < 20; ++flow)
+    bench.offer("a", Link{station(9), station(0xf1)}.carrying(datagram({"10.0.0.9", "10.9.0.1"}, 100, flow)));
+  bench.run_for(1h);
+  bench.take();
+  bench.run_for(5s);
+  EXPECT_THAT(bench.take()["a"], testing::Contains(arp_request(station(0xf1), {"10.0.0.1", "10.0.0.3"})));
+  bench.offer("a", arp_reply({station(3), station(0xf1)}, {"10.0.0.3", "10.0.0.1"}));
+  const std::vector<Json> news = events_of(bench, "next_hop");
+  ASSERT_THAT(news, SizeIs(2));
+  EXPECT_THAT(news[0].at("text").get<std::string>(), HasSubstr("10.0.0.3 on a does not answer"));
+  EXPECT_EQ(news[1].at("text"), "10.0.0.3 on a answers again");
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -1,5 +1,8 @@
 // A leaf under EVPN, with two tenants that have the same addresses.
 
+#include <nlohmann/json.hpp>
+
+#include "control/trace.hpp"
 #include "tests/control/bgp_rig.hpp"
 
 namespace weft::test {
@@ -131,10 +134,86 @@ TEST_P(Evpn, ADuplicateIsFrozenForAWhile) {
   ASSERT_EQ(rig.place_of(alice), "10.255.0.2");
   EXPECT_TRUE(rig.node().protocols()->evpn().stations().histories().begin()->second.is_duplicate);
   rig.run_for(1s);
-  speak("red", alice);
+  EXPECT_EQ(rig.place_of(alice), "red") << "it has said nothing since";
   EXPECT_EQ(rig.told(alice)->mobility().sequence, 7);
   rig.run_for(200s);
   EXPECT_THAT(rig.node().protocols()->evpn().stations().histories(), IsEmpty());
+}
+
+TEST_P(Evpn, WhenAFreezeEndsAHostIsWhereItWasLastSeen) {
+  std::uint32_t sequence = 0;
+  const auto freeze = [&] {
+    do {
+      rig.announce({.mac = alice, .mobility = {.sequence = sequence += 2}});
+      speak("red", alice);
+    } while (rig.place_of(alice) == "red");
+  };
+  const auto place_after_freeze = [&] {
+    rig.run_for(1s);
+    return rig.place_of(alice);
+  };
+  const Octets from_afar = from_vtep("10.255.0.2", 100, Link{alice, everyone}.carrying(datagram(across)));
+
+  freeze();
+  speak("red2", alice);
+  EXPECT_EQ(place_after_freeze(), "red2");
+  freeze();
+  rig.offer("up", from_afar);
+  speak("red", alice);
+  EXPECT_EQ(place_after_freeze(), "red");
+  freeze();
+  rig.offer("up", from_afar);
+  EXPECT_EQ(place_after_freeze(), "10.255.0.2");
+  freeze();
+  rig.announce({.vtep = "10.255.0.3", .mac = alice, .mobility = {.sequence = sequence + 1}});
+  EXPECT_EQ(place_after_freeze(), "10.255.0.3");
+}
+
+TEST_P(Evpn, EachRouteHasItsOwnVtepAndRouterMac) {
+  const std::string router = to_text(rig.node().plan().layout.router_mac);
+  const std::vector<std::pair<std::string, std::string>> ways{
+      {"10.255.0.2", station(0xd0)}, {"10.255.0.3", station(0xd0)}, {"10.255.0.3", station(0xd1)}};
+  const auto far_host = [](std::size_t index) { return "172.17.0." + std::to_string(index + 1); };
+  for (std::size_t index = 0; index < ways.size(); ++index) {
+    const EvpnRoute route{.type = RouteType::prefix, .vtep = ways[index].first, .ip = far_host(index), .vni = 5001};
+    bgp::Attributes attributes = route.attributes();
+    attributes.extended.back() = bgp::community_of(MacAddress::parse(ways[index].second));
+    rig.announce(0, route.key(), attributes);
+  }
+  for (std::size_t index = 0; index < ways.size(); ++index) {
+    const auto& [vtep, mac] = ways[index];
+    const Ip outward{across.from, far_host(index)};
+    EXPECT_THAT(tunnelled(rig.offer("red", Link{alice, gateway}.carrying(datagram(outward)))),
+                ElementsAre(Tunnelled{vtep, 5001, Link{router, mac}.carrying(datagram(outward.one_hop_on()))}));
+    const Ip ping{far_host(index), "192.168.0.254"};
+    EXPECT_THAT(tunnelled(rig.offer("up", from_vtep(vtep, 5001, Link{mac, router}.carrying(echo_request(ping))))),
+                ElementsAre(Tunnelled{vtep, 5001, Link{router, mac}.carrying(echo_reply(ping.reversed()))}));
+  }
+}
+
+TEST_P(Evpn, APrefixLeavesAVtepThatIsShuttingDown) {
+  const EvpnRoute leaving{.type = RouteType::prefix, .ip = "172.16.0.0/16", .vni = 5001};
+  rig.announce({.type = RouteType::prefix, .vtep = "10.255.0.3", .ip = leaving.ip, .vni = 5001});
+  bgp::Attributes attributes = leaving.attributes();
+  attributes.communities.push_back(0xffff'0000);
+  rig.announce(0, leaving.key(), attributes);
+  EXPECT_THAT(rig.next_hops(leaving.ip, 1), ElementsAre("10.255.0.3"));
+}
+
+TEST_P(Evpn, ATraceUsesWhatRoutesHaveTold) {
+  rig.offer("red", who_has(alice, across));
+  rig.announce({.mac = bob, .ip = across.to});
+  const Controller& controller = rig.node().controller();
+  const auto traced = [&](const Octets& frame) {
+    return trace_frame(controller, rig.node().report(rig.now), 1, frame);
+  };
+
+  const auto described = frame_for({{"source", across.from}, {"destination", across.to}}, controller, 1);
+  EXPECT_EQ(Octets(described.begin(), described.begin() + 12), mac_octets(bob) + mac_octets(alice));
+  const Octets routed = Link{alice, gateway}.carrying(datagram(across));
+  const std::vector<std::uint8_t> foretold = traced(routed).frame;
+  EXPECT_EQ(Octets(foretold.begin(), foretold.end()), rig.offer("red", routed)["up"].at(0));
+  EXPECT_EQ(traced(who_has(alice, across)).decisions.back().text, "a copy goes to red2, the gateway");
 }
 
 TEST_P(Evpn, AMultihomedHostStaysReachableAndDoesNotMove) {
@@ -164,14 +243,40 @@ TEST_P(Evpn, RequestsForKnownHostsAreAnsweredAndOthersFlooded) {
     const Octets request = who_has(alice, wanted);
     EXPECT_THAT(tunnelled(rig.offer("red", request)), ElementsAre(Tunnelled{"10.255.0.2", 100, request}));
     rig.announce({.mac = bob, .ip = wanted.to});
-    const Link back{bob, alice};
-    const Octets answer =
-        wanted.is_ipv6() ? advertisement(back, wanted.reversed(), 0x60) : is_at(back, wanted.reversed());
+    const Octets answer = is_at({bob, alice}, wanted.reversed());
     EXPECT_EQ(rig.offer("red", request), (Output{{"red", {answer}}, {"red2", {request}}}));
   }
   EXPECT_THAT(tunnelled(rig.offer("red", arp_request(alice, {"0.0.0.0", across.to}))), SizeIs(1));
   EXPECT_THAT(tunnelled(rig.offer("red", arp_request(alice, {across.from, "192.168.0.254"}))), IsEmpty());
   EXPECT_THAT(rig.drops(), IsEmpty());
+}
+
+TEST_P(Evpn, AnAnswerCallsItsHostNoRouterOnlyIfItsRouteSaysSo) {
+  const Ip wanted{"fd00::1", "fd00::2"};
+  const EvpnRoute route{.mac = bob, .ip = wanted.to};
+  for (const bool is_router : {false, true}) {
+    bgp::Attributes attributes = route.attributes();
+    attributes.extended.push_back({is_router ? 0x0608'0100'0000'0000U : 0x0608'0000'0000'0000U});
+    rig.announce(0, route.key(), attributes);
+    EXPECT_THAT(rig.offer("red", who_has(alice, wanted))["red"],
+                Contains(advertisement({bob, alice}, wanted.reversed(), is_router ? 0xe0 : 0x60)));
+  }
+}
+
+TEST_P(Evpn, ARouteSaysWhetherItsHostIsARouterOnceThatIsKnown) {
+  const auto flags = [&] { return rig.told(alice, "fe80::1")->find(bgp::community::neighbor_flags); };
+  const Output probe = rig.offer("red", solicitation(alice, {"fe80::1", "fe80::9"}));
+  EXPECT_EQ(flags(), std::nullopt);
+  ASSERT_THAT(probe.at("red"), SizeIs(1));
+  const std::string asker = to_text(header<EthernetHeader>(probe.at("red")[0].data()).source);
+  rig.offer("red", advertisement({alice, asker}, {"fe80::1", "fe80::2"}, 0x60));
+  EXPECT_EQ(flags(), 0U);
+
+  const Octets offer = Link{alice, "33:33:00:00:00:01"}.carrying(
+      icmp({.from = "fe80::1", .to = "ff02::1", .ttl = 255}, {134}, Octets(8)));
+  EXPECT_THAT(tunnelled(rig.offer("red", offer)), ElementsAre(Tunnelled{"10.255.0.2", 100, offer}));
+  rig.offer("red", solicitation(alice, {"fe80::1", "fe80::9"}));
+  EXPECT_EQ(flags(), bgp::community::first_flag);
 }
 
 TEST_P(Evpn, ARequestThatReachesOnlyPortsIsNoDrop) {

@@ -58,6 +58,48 @@ def test_a_wrong_as_is_named(bed):
     assert "bad peer AS" in switch.process.stderr
 
 
+def test_a_session_that_cannot_begin_says_why(bed):
+    box = bed.box()
+    hosts = {port: bed.host(box, port) for port in ("quiet", "deaf", "cut")}
+    hosts["cut"].ip("link set eth0 down")
+    switch = bed.switch(box, """
+        ports:
+          quiet: {attach: "af_packet:quiet"}
+          deaf: {attach: "af_packet:deaf", address: 10.0.0.1/31}
+          cut: {attach: "af_packet:cut"}
+        bgp: {asn: 1, peers: {quiet: {asn: 2}, 10.0.0.0: {asn: 2}, cut: {asn: 2}}}
+        """)
+    for cause in ("no router advertisement has been heard on quiet", "not answered ARP on deaf", "cut is down"):
+        wait_until(lambda: cause in switch.table("bgp"), cause)
+
+
+def test_frrs_graceful_shutdown_is_seen(bed):
+    box, spine, _ = leaf_under_router(bed, "host")
+    frr = frr_spine(bed, spine, ["10.0.1.1"])
+    switch = weft_leaf(bed, box, 1)
+    other = bed.host(box, "other", "10.0.9.0/31")
+    switch.command("config", "apply", '--set=ports.other={attach: "af_packet:other", address: 10.0.9.1/31}',
+                   "--set=bgp.peers[10.0.9.0]={asn: external}")
+    Frr(bed, other, """
+        router bgp 65009
+         bgp router-id 10.255.9.9
+         no bgp network import-check
+         neighbor 10.0.9.1 remote-as external
+         address-family ipv4 unicast
+          network 10.9.0.0/24
+        """)
+    frr.command("configure", f"router bgp {SPINE_AS}", "no bgp network import-check", "address-family ipv4 unicast",
+                "network 10.9.0.0/24")
+
+    def ways():
+        return [hop["interface"] for route in switch.show("routes") if route["prefix"] == "10.9.0.0/24"
+                for hop in route["next_hops"]]
+
+    wait_until(lambda: len(ways()) == 2, "both routes")
+    frr.command("configure", f"router bgp {SPINE_AS}", "bgp graceful-shutdown")
+    wait_until(lambda: ways() == ["other"] and "graceful shutdown" in switch.table("bgp"), "the spine to be left")
+
+
 def test_ipv6_and_multihop_between_loopbacks(bed):
     box, middle, far = bed.box(), router(bed), router(bed)
     bed.cable(box, "up0", middle, "near")

@@ -3,6 +3,7 @@ import socket
 
 import pytest
 from scapy.layers.l2 import Dot1Q, Ether
+from testbed import wait_until
 from topologies import ALICE, ALICE6, BOB, BOB6, bridged
 from traffic import PORT, assert_both_ways, udp_receiver, udp_sender
 from wire import Wire
@@ -87,3 +88,14 @@ def test_a_learned_address_is_not_flooded(bed):
     assert bob.wait_for(b"direct").src == alice_mac
     carol.wait_for(b"last")
     assert carol.holding(b"direct") == []
+
+
+def test_a_linux_bridge_with_two_links_to_the_switch_blocks_one(bed):
+    box, neighbor = bed.box(), bed.box()
+    neighbor.ip("link add br0 type bridge stp_state 1 hello_time 100 mcast_snooping 0")
+    for name in "ab":
+        bed.cable(box, name, neighbor, f"to-{name}")
+        neighbor.ip(f"link set dev to-{name} master br0")
+    bed.switch(box, 'ports: {a: {attach: "af_packet:a", vlan: 10}, b: {attach: "af_packet:b", vlan: 10}}')
+    neighbor.ip("link set br0 up")
+    wait_until(lambda: neighbor.run("bridge link").count("state blocking") == 1, "Linux to see the loop")

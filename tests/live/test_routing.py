@@ -1,3 +1,4 @@
+import socket
 from types import SimpleNamespace
 
 import pytest
@@ -53,6 +54,23 @@ def test_the_switch_answers_echo_and_reports_errors(bed, ip):
     wait_until(lambda: switch.drops("no_route"), "the drop to be counted")
     assert (switch.drops("ttl_expired"), switch.drops("mtu_exceeded")) == (1, 1)
     wire.assert_well_formed(ip.icmp)
+
+
+def test_linux_puts_together_what_was_too_big_for_its_link(bed, ip):
+    """The switch makes IPv4's fragments, and tells an IPv6 host to."""
+    alice, _, switch = routed(bed, ip, far_mtu=1400)
+    alice.wait_to_reach(ip.bob, "-M dont -s 4000")
+    assert (switch.drops("mtu_exceeded") == 0) == (ip is IPV4)
+
+
+@pytest.mark.parametrize("kind", [socket.SOCK_DGRAM, socket.SOCK_STREAM], ids=["udp", "tcp"])
+def test_linux_hears_that_the_switch_has_no_such_port(bed, ip, kind):
+    alice, _, _ = routed(bed, ip)
+    with alice.open_socket(socket.AF_INET if ip is IPV4 else socket.AF_INET6, kind) as probe:
+        with pytest.raises(ConnectionRefusedError):
+            probe.connect((ip.far, 33434))
+            probe.send(b"probe")
+            probe.recv(1)
 
 
 def test_a_static_route_leads_beyond_the_next_hop(bed, ip):

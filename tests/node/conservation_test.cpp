@@ -3,6 +3,7 @@
 #include <random>
 #include <set>
 
+#include "control/trace.hpp"
 #include "tests/support/bench.hpp"
 #include "tests/support/star.hpp"
 
@@ -89,6 +90,7 @@ std::string random_switch(Dice& dice) {
   text +=
       "routes: {10.0.9.0/24: [10.0.1.2, 10.0.2.2], 'fd00:9::/64': ['fd00:1::2', 10.0.2.2], 10.0.5.0/24: 10.0.3.2}\n";
   if (dice.one_in(2)) text += "neighbors: {10.0.1.2: '" + station(2) + "', 'fd00:1::2': '" + station(2) + "'}\n";
+  if (dice.one_in(2)) text += "overlay: {accept: any}\n";
   return text + random_qos(dice);
 }
 
@@ -109,7 +111,7 @@ Octets valid_frame(Dice& dice, unsigned port) {
   const Link link{station(1 + dice.below(6)), dice.one_in(2) ? station(0xf0) : station(1 + dice.below(8))};
   const Ip to_router{ip.from, address(ipv6, subnet, 1)};
 
-  switch (dice.below(12)) {
+  switch (dice.below(14)) {
     case 0: return who_has(link.from, to_router);
     case 1: return is_at(link, to_router);
     case 2: return link.carrying(echo_request(ip, dice.below(400)));
@@ -117,6 +119,8 @@ Octets valid_frame(Dice& dice, unsigned port) {
     case 4:
       return Link{link.from, dice.among({everyone, everyone, "01:80:c2:00:00:0e"})}.carrying(0x88b5,
                                                                                              filler(dice.below(600)));
+    case 12: return link.carrying(icmp(to_router, {3, dice.below(5), 1400}, datagram(ip)));
+    case 13: return Link{link.from, "01:80:c2:00:00:00"}.carrying(38, filler(46));
     case 5:
     case 6:
     case 7: {
@@ -189,21 +193,58 @@ unsigned first_seed(std::size_t shards, unsigned cases) {
 using Conservation = OnShards;
 INSTANTIATE_TEST_SUITE_P(Shards, Conservation, one_and_two());
 
+TEST_P(Conservation, ATraceForetellsWhatBecomesOfAFrame) {
+  constexpr unsigned cases = 40;
+  const auto first = first_seed(GetParam(), cases);
+  std::set<std::string> outcomes;
+  for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed) {
+    Dice dice{seed};
+    const std::string yaml = random_switch(dice);
+    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + yaml);
+    // Without what rests on chance or on the moment.
+    std::vector<std::string> settings{"qos=", "ageing=1h"};
+    for (unsigned port = 1; port <= port_count; ++port) {
+      for (const char* key : {"loss", "storm_control", "dcqcn", "qos", "speed", "delay"})
+        settings.push_back("ports.p" + std::to_string(port) + "." + key + "=");
+    }
+    Bench bench = bench_of(yaml, {.settings = settings});
+    for (int step = 0; step < 100 && !HasFailure(); ++step) {
+      const unsigned port = 1 + dice.below(port_count);
+      const Octets frame = random_frame(dice, port);
+      if (frame.size() < ethernet_size || frame.word_at(12) == 0x8808) continue;
+      const Trace trace = trace_frame(bench.node().controller(), bench.report(), static_cast<PortId>(port - 1), frame);
+      const DropCounts before = bench.report().drops;
+      bench.take();
+      bench.burst("p" + std::to_string(port), {frame});
+      bench.run_for(1ms);
+      outcomes.insert(trace.outcome);
+      SCOPED_TRACE(testing::PrintToString(frame) + " " + trace.decisions.back().text);
+      if (trace.exit) {
+        EXPECT_THAT(bench.take()["p" + std::to_string(*trace.exit + 1)],
+                    testing::Contains(Octets(trace.frame.begin(), trace.frame.end())));
+      } else if (trace.reason) {
+        EXPECT_GT(bench.report().drops[*trace.reason], before[*trace.reason]);
+      } else if (trace.outcome == "local") {
+        EXPECT_EQ(bench.report().drops.total(), before.total());
+      }
+    }
+  }
+  EXPECT_THAT(outcomes, testing::ElementsAre("dropped", "flooded", "held", "local", "sent"));
+}
+
 TEST_P(Conservation, EveryFrameIsSentConsumedOrDroppedByName) {
   constexpr unsigned cases = 60;
   const auto first = first_seed(GetParam(), cases);
   std::set<std::string> reasons_seen;
   for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed) run_case(seed, GetParam(), reasons_seen);
 
-  // The usual cases must reach every reason but those that need a device, EVPN, InfiniBand, a change or a sustained
+  // The usual cases must reach every reason but those that need a device, InfiniBand, a change or a sustained
   // flood.
   if (GTEST_FLAG_GET(random_seed) != 0) return;
-  const std::set<std::string_view> out_of_reach{"rx_overrun",          "rx_error",
-                                                "bad_offload",         "tx_error",
-                                                "no_packet_memory",    "control_rate_limit",
-                                                "vxlan_unknown_vtep",  "credit_overrun",
-                                                "partition_violation", "aggregation_refused",
-                                                "reconfigured"};
+  const std::set<std::string_view> out_of_reach{
+      "rx_overrun",          "rx_error",           "bad_offload",    "tx_error",
+      "no_packet_memory",    "control_rate_limit", "credit_overrun", "partition_violation",
+      "aggregation_refused", "reconfigured"};
   for (const DropReason& reason : drop_reasons) {
     if (reason.name.starts_with("uet_")) continue;  // these need a peer, which edge_transport_test.cpp has
     EXPECT_TRUE(out_of_reach.contains(reason.name) || reasons_seen.contains(std::string{reason.name})) << reason.name;

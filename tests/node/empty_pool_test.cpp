@@ -73,7 +73,7 @@ TEST_F(EmptyPool, CopiesAreNamedDropsUntilItFillsAgain) {
   percent_refused = 100;
   EXPECT_EQ(offer(flooded), 1) << "the last exit takes the frame itself";
   EXPECT_EQ(offer(ping), 0);
-  EXPECT_EQ(settle().drops[Drop::no_packet_memory], 3);
+  EXPECT_EQ(settle().drops[Drop::no_packet_memory], 4) << "three copies, and the answer to the ping";
 
   percent_refused = 0;
   EXPECT_EQ(offer(flooded), 4);

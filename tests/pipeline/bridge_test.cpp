@@ -192,5 +192,19 @@ TEST_P(Bridging, ALinkThatIsDownLosesItsAddressesAndItsFloods) {
   EXPECT_THAT(bench.offer("a", between(1, 2))["b"], SizeIs(1));
 }
 
+TEST(Bpdus, PassWhereverTheyCouldShowALoop) {
+  Bench bench{
+      "ports: {a: {vlan: 10}, b: {vlan: 10}, c: {vlan: 20}, d: {trunk: [30]}, e: {trunk: [30, 40]}, "
+      "f: {trunk: [40]}, g: {address: 10.0.0.1/24}}"};
+  const Link to_bridges{station(1), "01:80:c2:00:00:00"};
+  const Octets bpdu = to_bridges.carrying(38, Octets{0x42, 0x42, 3} + Octets(43));
+  EXPECT_EQ(bench.offer("a", bpdu), (Output{{"b", {bpdu}}}));
+  EXPECT_EQ(bench.offer("d", bpdu), (Output{{"e", {bpdu}}}));
+  EXPECT_EQ(bench.offer("e", bpdu), (Output{{"d", {bpdu}}, {"f", {bpdu}}}));
+  EXPECT_EQ(bench.offer("g", bpdu), Output{});
+  EXPECT_EQ(bench.offer("a", to_bridges.carrying(0x88cc, Octets(46))), Output{});
+  EXPECT_EQ(bench.drops(), (Drops{{"link_local_protocol", 2}}));
+}
+
 }  // namespace
 }  // namespace weft::test

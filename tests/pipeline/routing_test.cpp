@@ -227,7 +227,10 @@ TEST_P(Routing, NamesEachPacketThatItCannotRoute) {
       {"ip_malformed", good.slice(0, good.size() - 1)},
       {"ip_not_routable", from_host(1).carrying(datagram({address(1), ipv6() ? "ff05::1" : "224.1.1.1"}))},
       {"ip_not_routable", from_host(1).carrying(datagram({ipv6() ? "fe80::2" : "127.0.0.1", address(2)}))},
-      {"control_unsupported", from_host(1).carrying(datagram({address(1), address(1, 1)}))},
+      {"control_unsupported", from_host(1).carrying(echo_reply({address(1), address(1, 1)}))},
+      {"icmp_error", from_host(1).carrying(icmp({address(1), address(1, 1)}, {3}, good.slice(14)))},
+      {"ip_fragment", from_host(1).carrying(ip_packet({.from = address(1), .to = address(1, 1), .fragment = 0x2000},
+                                                      ipv6() ? 44 : 17, filler(64)))},
       {"control_malformed", damaged_ping},
       {"control_malformed", request.slice(0, ipv6() ? 70 : 41)},
       {"vlan_not_allowed", tagged(good, 4)},
@@ -240,6 +243,54 @@ TEST_P(Routing, NamesEachPacketThatItCannotRoute) {
     ++expected[reason];
     ASSERT_EQ(bench.drops(), expected);
   }
+}
+
+TEST_P(Routing, AProbeForTheSwitchItselfIsRefusedSoThatATracerouteEnds) {
+  const Ip inward{.from = address(1), .to = address(2, 1), .ttl = 1};
+  const auto refusal = [&](const Icmp& over_ipv4, const Icmp& over_ipv6, const Octets& packet) {
+    return Output{{"west", {to_host(1).carrying(icmp(inward.reversed(), ipv6() ? over_ipv6 : over_ipv4, packet))}}};
+  };
+  const Octets probe = udp(inward, 40'000, 33'434, filler(32));
+  EXPECT_EQ(bench.offer("west", from_host(1).carrying(probe)), refusal({3, 3}, {1, 4}, probe));
+  const Octets experimental = ip_packet(inward, 253, filler(32));
+  EXPECT_EQ(bench.offer("west", from_host(1).carrying(experimental)), refusal({3, 2}, {4, 1, 6}, experimental));
+
+  constexpr unsigned syn = 2;
+  constexpr unsigned reset = 4;
+  const Octets opening = tcp(inward, 77, syn, {});
+  const Octets answer = bench.offer("west", from_host(1).carrying(opening))["west"].at(0);
+  const Octets segment = answer.slice(14 + inward.header_size(), 20);
+  EXPECT_EQ(segment.slice(0, 14), opening.slice(inward.header_size() + 2, 2) + opening.slice(inward.header_size(), 2) +
+                                      be32(0) + be32(78) + be16(0x5000 | reset | tcp_ack));
+  EXPECT_EQ(internet_checksum(pseudo_header(inward.reversed(), 6, 20) + segment), 0);
+  EXPECT_THAT(bench.offer("west", from_host(1).carrying(tcp(inward, 77, reset, {}))), IsEmpty());
+}
+
+TEST_P(Routing, EcmpAvoidsANextHopWhileItDoesNotAnswer) {
+  Bench unpinned{router,
+                 {.settings = {"neighbors=", "neighbors={'" + address(2) + "': '" + station(2) + "'}"},
+                  .deployment = {std::get<1>(GetParam())}}};
+  const auto share_of = [&](const char* port) {
+    unpinned.take();
+    for (unsigned flow = 0; flow < 40; ++flow)
+      unpinned.burst("west", {from_host(1).carrying(datagram({address(1), address(8)}, 200, flow))});
+    unpinned.run_for(2500ms);
+    return std::ranges::count(unpinned.take()[port], 214, &Octets::size);
+  };
+  EXPECT_EQ(share_of("east"), 40) << "those that waited for it take the other";
+  unpinned.run_for(20min);
+  EXPECT_EQ(share_of("east"), 40);
+
+  unpinned.offer("north", is_at(from_host(3), {address(3), address(3, 1)}));
+  EXPECT_NEAR(share_of("north"), 20, 10);
+  unpinned.run_for(6s);
+  EXPECT_EQ(share_of("east"), 40) << "it has gone quiet, with its link up";
+  EXPECT_THAT(unpinned.drops(), IsEmpty());
+
+  // A capture may last for years, and has nobody to answer.
+  unpinned.take();
+  unpinned.run_for(24h * 365);
+  EXPECT_LT(unpinned.take()["north"].size(), 500U);
 }
 
 TEST_P(Routing, AGatewayRoutesBetweenVlans) {

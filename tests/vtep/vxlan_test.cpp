@@ -76,8 +76,26 @@ TEST_P(Vtep, WrapsAFrameForAStaticAddress) {
   }
 }
 
-TEST_P(Vtep, UnwrapsIntoTheVlanOfTheVni) {
+TEST_P(Vtep, TakesFramesOnlyFromTheVtepsThatTheirVniLists) {
   Bench bench = make();
+  const Octets inner = between(5, 1);
+  EXPECT_THAT(bench.offer("up", from_vtep(7, inner)), IsEmpty());
+  EXPECT_THAT(bench.offer("up", from_vtep(2, inner, 0xffffff)), IsEmpty()) << "it is listed for another VNI";
+  EXPECT_EQ(bench.drops(), (Drops{{"vxlan_unknown_vtep", 2}}));
+  EXPECT_THAT(bench.offer("host", between(1, 5))["up"], SizeIs(2)) << "nothing was learned";
+  EXPECT_THAT(bench.offer("up", from_vtep(3, inner)), ElementsAre(Key("host")));
+}
+
+TEST_P(Vtep, ForgetsWhatAStrangerTaughtOnceStrangersAreRefused) {
+  const std::string listed = "vlans.10.flood='" + vtep(2) + "'";
+  Bench bench{vxlan_leaf, {.settings = {listed, "overlay.accept=any"}}};
+  bench.offer("up", from_vtep(7, between(5, 1)));
+  reconfigure(bench.node(), vxlan_leaf, {listed}, Time{bench.now()});
+  expect_wrapped(bench.offer("host", between(1, 5))["up"].at(0), {vtep(1), vtep(2)}, between(1, 5));
+}
+
+TEST_P(Vtep, UnwrapsIntoTheVlanOfTheVni) {
+  Bench bench = make({"vlans.20.flood='" + vtep(2) + "'"});
   const Octets inner = between(2, 1);
   EXPECT_EQ(bench.offer("up", from_vtep(2, inner, 0xffffff)), (Output{{"other", {tagged(inner, 20)}}}));
   // Bytes after the outer packet are no part of the inner frame.
@@ -151,7 +169,7 @@ TEST_P(Vtep, FloodsOneCopyToEachVtep) {
 }
 
 TEST_P(Vtep, NeverSendsFromOneTunnelIntoAnother) {
-  Bench bench = make();
+  Bench bench = make({"overlay.accept=any"});
   EXPECT_THAT(bench.offer("up", from_vtep(3, between(3, 9))), ElementsAre(Key("host"), Key("other")));
   EXPECT_THAT(bench.offer("up", from_vtep(3, between(3, 2))), IsEmpty());
   EXPECT_THAT(bench.offer("up", from_vtep(7, between(7, 2))), IsEmpty());
@@ -159,7 +177,7 @@ TEST_P(Vtep, NeverSendsFromOneTunnelIntoAnother) {
 }
 
 TEST_P(Vtep, LearnsRemoteAddressesFollowsThemAndAgesThem) {
-  Bench bench = make();
+  Bench bench = make({"overlay.accept=any"});
   // VTEP 7 is on no flood list.
   for (const unsigned remote : {3, 7, 2, 7}) {
     bench.offer("up", from_vtep(remote, between(5, 1)));

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "pipeline/frame.hpp"
+#include "pipeline/punt_policer.hpp"
+
+namespace weft {
+
+/// What the switch makes of a frame that is addressed to it.
+struct LocalService {
+  PuntClass limit = PuntClass::service;
+  Fault fault{};
+};
+
+inline LocalService local_service_for(const Frame& frame, const Layout& layout) {
+  const InterfaceId interface = *layout.interface_at(frame.arrival.port, frame.vlan);
+  if (announces_neighbor(frame.packet.head())) {
+    const bool in_underlay = frame.vlan == no_vlan && layout.interfaces[interface].vrf == default_vrf;
+    return {in_underlay ? PuntClass::resolution : PuntClass::vlan_resolution};
+  }
+  const IpView ip = IpView::in_untagged(frame.packet.head());
+  if (layout.is_from_bgp_peer(ip, interface)) return {PuntClass::bgp};
+  if (ip.is_ipv4() ? ip.is_fragment() : ip.protocol() == ip_protocol::ipv6_fragment)
+    return {.fault = Drop::ip_fragment};
+  return {.fault = ip.protocol() == icmp_protocol(ip.family()) ? Fault{} : Drop::control_unsupported};
+}
+
+}  // namespace weft

@@ -183,7 +183,7 @@ std::vector<Check> examine() {
       {"tun", "weft up, tap ports, and BGP on a switch's own addresses", try_tun_device()},
       {"verbs_library", "weft exec and weft rdma", try_verbs_library()},
       {"cap_net_raw", "af_packet ports and weft rdma", look_at_capability(CAP_NET_RAW)},
-      {"cap_net_admin", "making the interface of a tap port", look_at_capability(CAP_NET_ADMIN)},
+      {"cap_net_admin", "tap ports, and keeping the kernel off af_packet ports", look_at_capability(CAP_NET_ADMIN)},
       {"cap_sys_admin", "BGP on the own addresses of weft run", look_at_capability(CAP_SYS_ADMIN, false)},
       {"socket_buffers", "bursts of jumbo and offloaded frames on af_packet ports", try_socket_buffers()},
       {"hugepages", "pci ports with no IOMMU; other ports are only faster with them", look_at_hugepages()},

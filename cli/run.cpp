@@ -11,6 +11,7 @@
 #include "dataplane/affinity.hpp"
 #include "dataplane/log.hpp"
 #include "node/live_switch.hpp"
+#include "node/process.hpp"
 #include "node/sockets.hpp"
 
 namespace weft {
@@ -61,6 +62,7 @@ LiveOptions live_options(const RunOptions& options, const SwitchConfig& config) 
 
 int run_command(const RunOptions& options) {
   set_log_level(options.verbose ? LogLevel::debug : LogLevel::info);
+  raise_descriptor_limit();
   const FileDescriptor hangup = catch_hangup();
   ConfigKeeper keeper{{options.file, options.overrides, options.state.folder, options.state.fresh}};
   const SwitchConfig config = read_switch_config(keeper.running().document, keeper.running().folder);

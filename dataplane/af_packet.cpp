@@ -15,7 +15,9 @@
 
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
+#include "dataplane/kernel_filter.hpp"
 #include "dataplane/log.hpp"
+#include "net/address.hpp"
 #include "net/text.hpp"
 
 namespace weft {
@@ -31,6 +33,7 @@ class AfPacketDevice final : public KernelDevice {
   AfPacketDevice(const Attachment& attachment, Bytes ring_memory)
       : KernelDevice{attachment.has_option("gro")},
         name_{attachment.target},
+        is_shared_{attachment.has_option("shared")},
         socket_{open_socket()},
         slot_count_{slots_in(ring_memory)} {
     set_option(SOL_PACKET, PACKET_VERSION, int{TPACKET_V2});
@@ -51,6 +54,9 @@ class AfPacketDevice final : public KernelDevice {
       if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
         throw InputError{quote(name_) + " is not an Ethernet interface"};
     }
+    KernelFilter::exempt(socket_.get());
+    if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFINDEX, &request) == 0)
+      keep_kernel_off(request.ifr_ifindex);
     set_option(SOL_PACKET, PACKET_RX_RING, tpacket_req{block_size, ring_size() / block_size, slot_size, slot_count_});
     void* ring = mmap(nullptr, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
     checked(ring == MAP_FAILED ? -1 : 0, "map the receive ring of " + name_);
@@ -155,8 +161,8 @@ class AfPacketDevice final : public KernelDevice {
     int granted = 0;
     socklen_t size = sizeof granted;
     getsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUF, &granted, &size);
-    static bool warned = false;
-    if (granted >= queue_bytes || std::exchange(warned, true)) return;
+    static std::atomic<bool> warned = false;
+    if (granted >= queue_bytes || warned.exchange(true)) return;
     log_warning(
         "af_packet ports can hold only {} KB of jumbo and offloaded frames, so bursts may be lost as rx_overrun; "
         "to fix it: sudo sysctl net.core.rmem_max={}",
@@ -184,13 +190,29 @@ class AfPacketDevice final : public KernelDevice {
     checked(setsockopt(socket_.get(), level, option, &value, sizeof value), "set up the packet socket for " + name_);
   }
 
+  /// An interface that is made again needs a new filter.
+  void keep_kernel_off(int index) {
+    if (is_shared_ || index == filtered_index_) return;
+    filter_.emplace(name_);
+    filtered_index_ = index;
+    if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFADDR, &request) == 0) {
+      log_warning("{} has the machine's address {}, which is out of reach by it while it is a port", name_,
+                  to_text(IpAddress{std::bit_cast<Ipv4Octets>(load<sockaddr_in>(&request.ifr_addr).sin_addr)}));
+    }
+  }
+
   bool bind_to(int index) {
+    try {
+      keep_kernel_off(index);
+    } catch (const InputError& error) {
+      if (std::exchange(refused_index_, index) != index) log_warning("{}", error.what());
+      return false;
+    }
     sockaddr_ll address{};
     address.sll_family = AF_PACKET;
     address.sll_protocol = htons(ETH_P_ALL);
     address.sll_ifindex = index;
-    const packet_mreq promiscuous{index, PACKET_MR_PROMISC, 0, {}};
-    return setsockopt(socket_.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof promiscuous) == 0 &&
+    return make_promiscuous(socket_.get(), index) &&
            bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
   }
 
@@ -232,6 +254,10 @@ class AfPacketDevice final : public KernelDevice {
   }
 
   std::string name_;
+  bool is_shared_;  // with the kernel
+  std::optional<KernelFilter> filter_;
+  int filtered_index_ = 0;
+  int refused_index_ = 0;  // of an interface that could not be filtered, and so stays unused
   FileDescriptor socket_;
   int mtu_ = 0;
   unsigned slot_count_;

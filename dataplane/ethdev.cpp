@@ -1,7 +1,9 @@
 #include <fmt/core.h>
+#include <net/if.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 
+#include <array>
 #include <deque>
 #include <filesystem>
 #include <future>
@@ -11,6 +13,8 @@
 #include "dataplane/device_gate.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/eal.hpp"
+#include "dataplane/kernel_device.hpp"
+#include "dataplane/kernel_filter.hpp"
 #include "dataplane/log.hpp"
 #include "dataplane/mbuf_pool.hpp"
 #include "dataplane/memif_guard.hpp"
@@ -80,6 +84,8 @@ class EthDevice final : public Device {
     mtu_ = mtu;
     try {
       configure();
+    } catch (const InputError&) {
+      throw;
     } catch (const std::runtime_error& error) {
       throw InputError{std::string{error.what()} +
                        "; check its options, mtu and rx_queues (--verbose shows DPDK's messages)"};
@@ -218,20 +224,37 @@ class EthDevice final : public Device {
                    "receive on " + name);
     }
     for (std::uint16_t queue = 0; queue < tx_queues; ++queue) {
-      require_dpdk(rte_eth_tx_queue_setup(*id_, queue, tx_ring, socket, nullptr), "send on " + name);
+      int status = 0;
+      const auto set_up = [&] { status = rte_eth_tx_queue_setup(*id_, queue, tx_ring, socket, nullptr); };
+      memif_guard_ ? memif_guard_->set_up_queues(set_up) : set_up();
+      require_dpdk(status, "send on " + name);
     }
     if (const int status = rte_eth_dev_start(*id_); status != 0) {
       // The far end is not there yet, so the link starts as down.
       if (connects_out()) return;
       require_dpdk(status, "start " + name);
     }
-    if (rte_eth_promiscuous_enable(*id_) != 0 && attachment_.kind == Kind::pci) {
+    if (!take_from_kernel() && rte_eth_promiscuous_enable(*id_) != 0 && attachment_.kind == Kind::pci) {
       log_warning("{} cannot be promiscuous, so it receives only frames for its own MAC address", name);
     }
     rte_eth_xstats_reset(*id_);
     statistics_ = {};
     mac_discards_ = 0;
     gate_.open();
+  }
+
+  /// DPDK's af_packet and pcap drivers work on one of the kernel's interfaces, as an af_packet port does. Returns
+  /// whether this is such a port.
+  bool take_from_kernel() {
+    std::array<char, IF_NAMESIZE> name{};
+    if (if_indextoname(info_.if_index, name.data()) == nullptr) return false;
+    const std::vector<int> sockets = packet_sockets_on(info_.if_index);
+    if (sockets.empty()) return false;
+    filter_.emplace(name.data());
+    for (const int socket : sockets) KernelFilter::exempt(socket);
+    // The driver would set the interface's own flag, which outlives the process.
+    checked(make_promiscuous(sockets.front(), static_cast<int>(info_.if_index)) ? 0 : -1, "make a port promiscuous");
+    return true;
   }
 
   void release() {
@@ -241,7 +264,7 @@ class EthDevice final : public Device {
       rte_eth_dev_stop(id);
       rte_eth_dev_close(id);
     };
-    memif_guard_ ? run_on_interrupt_thread(close_port) : close_port();
+    memif_guard_ ? memif_guard_->close_port(close_port) : close_port();
     // Other ports may share a PCI device, so it stays until the process ends.
     if (attachment_.kind != Kind::pci) rte_dev_remove(info_.device);
     id_.reset();
@@ -282,6 +305,7 @@ class EthDevice final : public Device {
 
   DeviceGate gate_;
   std::optional<MemifGuard> memif_guard_;
+  std::optional<KernelFilter> filter_;
   std::optional<std::uint16_t> id_;
   bool sends_pieces_ = false;
   bool fills_checksums_ = false;

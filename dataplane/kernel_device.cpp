@@ -1,11 +1,14 @@
 #include "dataplane/kernel_device.hpp"
 
 #include <fcntl.h>
+#include <linux/if_packet.h>
+#include <sys/socket.h>
 
 #include "net/text.hpp"
 
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 
 #include "dataplane/mbuf_pool.hpp"
 
@@ -93,6 +96,24 @@ ifreq interface_request(const std::string& name) {
   ifreq request{};
   name.copy(request.ifr_name, sizeof request.ifr_name - 1);
   return request;
+}
+
+bool make_promiscuous(int packet_socket, int interface) {
+  const packet_mreq promiscuous{interface, PACKET_MR_PROMISC, 0, {}};
+  return setsockopt(packet_socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof promiscuous) == 0;
+}
+
+std::vector<int> packet_sockets_on(unsigned interface) {
+  std::vector<int> sockets;
+  for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"}) {
+    const int fd = std::stoi(entry.path().filename());
+    sockaddr_ll address{};
+    socklen_t size = sizeof address;
+    if (getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size) == 0 && address.sll_family == AF_PACKET &&
+        address.sll_ifindex == static_cast<int>(interface))
+      sockets.push_back(fd);
+  }
+  return sockets;
 }
 
 }  // namespace weft

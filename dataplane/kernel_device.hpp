@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "dataplane/device.hpp"
 #include "net/coalescer.hpp"
@@ -73,5 +74,9 @@ class KernelDevice : public Device, public RxQueue {
 FileDescriptor open_tun();
 /// An ioctl's argument, for this interface.
 ifreq interface_request(const std::string& name);
+/// For as long as the socket is open. Returns whether it could.
+bool make_promiscuous(int packet_socket, int interface);
+/// Those of this process, whoever opened them.
+std::vector<int> packet_sockets_on(unsigned interface);
 
 }  // namespace weft

@@ -5,3 +5,6 @@ hot_units += {
   'workers': ['dataplane/affinity.cpp', 'dataplane/eal.cpp', 'dataplane/lazy_mempool.cpp', 'dataplane/log.cpp',
     'dataplane/mbuf_pool.cpp', 'dataplane/worker.cpp'],
 }
+cold_units += {
+  'device-setup': ['dataplane/kernel_filter.cpp', 'dataplane/side_by_side.cpp'],
+}

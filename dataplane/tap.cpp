@@ -5,30 +5,26 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include <fstream>
-#include <sstream>
+#include <atomic>
 #include <thread>
 
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
 #include "dataplane/log.hpp"
 #include "net/text.hpp"
+#include "verbs/hub/netlink.hpp"
 
 namespace weft {
 namespace {
 
 /// The frames that the kernel has dropped on their way out of an interface of this thread's network namespace.
 std::optional<std::uint64_t> transmit_drops(const std::string& name) {
-  constexpr int column = 12;
-  std::ifstream table{"/proc/thread-self/net/dev"};
-  for (std::string line; std::getline(table, line);) {
-    if (!trimmed(line).starts_with(name + ":")) continue;
-    std::istringstream counters{line.substr(line.find(':') + 1)};
-    std::uint64_t value = 0;
-    for (int i = 0; i < column; ++i) counters >> value;
-    if (counters) return value;
+  try {
+    const auto link = verbs::Netlink{}.link(if_nametoindex(name.c_str()));
+    return link ? std::optional{link->frames_dropped} : std::nullopt;
+  } catch (const std::system_error&) {
+    return std::nullopt;  // no descriptor is free
   }
-  return std::nullopt;
 }
 
 /// A tap interface, which may be moved to another network namespace while it is in use. It has a descriptor to sleep
@@ -86,6 +82,8 @@ class TapDevice final : public KernelDevice {
   }
 
   void read_statistics() override {
+    // The kernel drops only when the tap's queue is full, so a tap that gave no frames has nothing new to tell.
+    if (!has_given_frames_.exchange(false, std::memory_order_relaxed)) return;
     ifreq request{};
     if (ioctl(file_.get(), TUNGETIFF, &request) != 0) return;
     const FileDescriptor its_namespace{ioctl(file_.get(), TUNGETDEVNETNS)};
@@ -101,14 +99,17 @@ class TapDevice final : public KernelDevice {
   bool fetch() override {
     const ssize_t size = read(file_.get(), scratch().data(), scratch().size());
     deleted_ = size < 0 && errno == EBADFD;
-    if (size > 0) accept(scratch().first(static_cast<std::size_t>(size)));
-    return size > 0;
+    if (size <= 0) return false;
+    has_given_frames_.store(true, std::memory_order_relaxed);
+    accept(scratch().first(static_cast<std::size_t>(size)));
+    return true;
   }
 
   std::string name_;
   FileDescriptor file_;
-  bool deleted_ = false;           // as the worker knows it
-  bool reported_deleted_ = false;  // by the control thread
+  bool deleted_ = false;                        // as the worker knows it
+  bool reported_deleted_ = false;               // by the control thread
+  std::atomic<bool> has_given_frames_ = false;  // since the statistics were last read
   std::uint64_t drops_seen_ = 0;
 };
 

@@ -8,6 +8,8 @@
 #include "control/config/numbering.hpp"
 #include "dataplane/devargs.hpp"
 #include "dataplane/devices.hpp"
+#include "dataplane/kernel_device.hpp"
+#include "dataplane/side_by_side.hpp"
 #include "dataplane/worker.hpp"
 #include "node/sockets.hpp"
 
@@ -37,17 +39,40 @@ PacketReach reach_for(const Attachment& attachment) {
   return kind == Kind::virtio || attachment.has_option("zero-copy=yes") ? PacketReach::back_end : PacketReach::process;
 }
 
-/// Calls `action(PortId, const PortConfig&)` for each port, and puts the port's place in front of its error.
-template <typename Action>
-void for_each_port(const SwitchConfig& config, Action action) {
-  for (std::size_t id = 0; id < config.ports.size(); ++id) {
-    const PortConfig& port = config.ports[id];
-    try {
-      if (!port.is_vacant()) action(static_cast<PortId>(id), port);
-    } catch (const InputError& error) {
-      port.attach_origin.fail(error.what());
-    }
+/// Calls `action(PortId, const PortConfig&)` unless the port is vacant, and puts its place in front of its error.
+void for_port(const SwitchConfig& config, std::size_t id, const auto& action) {
+  const PortConfig& port = config.ports[id];
+  try {
+    if (!port.is_vacant()) action(static_cast<PortId>(id), port);
+  } catch (const InputError& error) {
+    port.attach_origin.fail(error.what());
   }
+}
+
+void for_each_port(const SwitchConfig& config, const auto& action) {
+  for (std::size_t id = 0; id < config.ports.size(); ++id) for_port(config, id, action);
+}
+
+bool is_of_kernel(const Attachment& attachment) {
+  return attachment.kind == Kind::af_packet || attachment.kind == Kind::tap;
+}
+
+/// Opens the af_packet and tap ports that have no device yet.
+void open_kernel_devices(const SwitchConfig& config, Devices& devices) {
+  std::vector<PortId> packet_ports;
+  for_each_port(config, [&](PortId id, const PortConfig& port) {
+    if (devices[id]) return;
+    // Making a tap does not wait, and their indexes then follow the file's order.
+    if (port.attach->kind == Kind::tap) devices[id] = open_tap(*port.attach, port.mtu);
+    if (port.attach->kind == Kind::af_packet) packet_ports.push_back(id);
+  });
+  const auto is_af_packet = [](const PortConfig& any) { return any.attach && any.attach->kind == Kind::af_packet; };
+  const std::int64_t rings = std::ranges::count_if(config.ports, is_af_packet);
+  run_side_by_side(packet_ports.size(), [&](std::size_t index) {
+    for_port(config, packet_ports[index], [&](PortId id, const PortConfig& port) {
+      devices[id] = open_af_packet(*port.attach, all_rings_memory / rings);
+    });
+  });
 }
 
 void claim_socket_of(const Attachment& attachment) {
@@ -67,6 +92,14 @@ void require_attachment(const PortConfig& port) {
 }
 
 }  // namespace
+
+OpenDevices::~OpenDevices() {
+  // DPDK closes its own devices one at a time in any case, and quickly.
+  std::erase_if(*this, [](const std::shared_ptr<Device>& device) {
+    return device.use_count() > 1 || dynamic_cast<KernelDevice*>(device.get()) == nullptr;
+  });
+  run_side_by_side(size(), [this](std::size_t index) { (*this)[index].reset(); });
+}
 
 std::optional<std::string> missing_device(const PortConfig& port) {
   require_attachment(port);
@@ -88,13 +121,13 @@ std::optional<std::string> missing_device(const PortConfig& port) {
 LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal::Options eal, Doorbell& link_changed)
     : link_changed_{link_changed}, devices_(config.ports.size()) {
   std::vector<Attachment> attachments;
-  for_each_port(config, [&](PortId id, const PortConfig& port) {
+  for_each_port(config, [&](PortId /*id*/, const PortConfig& port) {
     const Attachment& attachment = attachments.emplace_back(*port.attach);
     claim_socket_of(attachment);
-    if (!attachment.is_dpdk_driver()) devices_[id] = open(config, port);
     if (attachment.kind == Kind::pci) pci_devices_.insert(attachment.target);
     reach_ = std::max(reach_, reach_for(attachment));
   });
+  open_kernel_devices(config, devices_);
 
   // DPDK's devices can only lower their MTUs and queues from what this first plan assumes, so its memory is enough.
   eal.packet_memory = MbufPool::memory_for(first_plan(config, workers).layout.qos);
@@ -105,7 +138,7 @@ LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal:
   eal.reach = reach_;
   eal_.emplace(eal);
   for_each_port(config, [&](PortId id, const PortConfig& port) {
-    if (!devices_[id]) devices_[id] = open(config, port);
+    if (!devices_[id]) devices_[id] = open_with_dpdk(port);
   });
 
   plan_ = first_plan(config, workers);
@@ -116,14 +149,10 @@ LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal:
   });
 }
 
-std::shared_ptr<Device> LiveHardware::open(const SwitchConfig& config, const PortConfig& port) {
+std::shared_ptr<Device> LiveHardware::open_with_dpdk(const PortConfig& port) {
   const Attachment& attachment = *port.attach;
-  if (attachment.kind == Kind::tap) return open_tap(attachment, port.mtu);
   if (attachment.kind == Kind::vhost) return open_vhost(attachment, port.rx_queues, link_changed_);
-  if (attachment.is_dpdk_driver())
-    return open_ethdev(attachment, drivers_opened_++, port.mtu.value_or(default_mtu), port.rx_queues);
-  const auto is_af_packet = [](const PortConfig& any) { return any.attach && any.attach->kind == Kind::af_packet; };
-  return open_af_packet(attachment, all_rings_memory / std::ranges::count_if(config.ports, is_af_packet));
+  return open_ethdev(attachment, drivers_opened_++, port.mtu.value_or(default_mtu), port.rx_queues);
 }
 
 SwitchPlan LiveHardware::first_plan(const SwitchConfig& config, std::size_t workers) const {
@@ -196,7 +225,7 @@ SwitchPlan LiveHardware::preview(SwitchConfig config) const {
 LiveHardware::Change LiveHardware::prepare(SwitchConfig config) {
   keep_numbers(config, plan_.config);
   std::ranges::for_each(config.ports, require_attachment);
-  Change change{{}, Devices(config.ports.size())};
+  Change change{{}, OpenDevices{config.ports.size()}};
   for_each_port(config, [&](PortId id, const PortConfig& port) {
     if (const std::optional<PortId> holder = holder_of(port)) {
       change.devices[id] = devices_[*holder];
@@ -209,8 +238,9 @@ LiveHardware::Change LiveHardware::prepare(SwitchConfig config) {
     if (std::ranges::none_of(plan_.config.ports, shares_socket) &&
         std::ranges::none_of(std::span{config.ports}.first(id), shares_socket))
       claim_socket_of(*port.attach);
-    change.devices[id] = open(config, port);
+    if (!is_of_kernel(*port.attach)) change.devices[id] = open_with_dpdk(port);
   });
+  open_kernel_devices(config, change.devices);
   change.plan = plan_with(std::move(config), change.devices);
   try {
     pool_->make_room_for(change.plan.layout.qos);

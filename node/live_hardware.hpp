@@ -18,6 +18,13 @@ namespace weft {
 /// Throws InputError for a port that could never be.
 std::optional<std::string> missing_device(const PortConfig& port);
 
+/// Devices that are closed side by side when it goes, but for those that something else still holds.
+struct OpenDevices : Devices {
+  explicit OpenDevices(std::size_t ports) : Devices(ports) {}
+  OpenDevices(OpenDevices&&) = default;
+  ~OpenDevices();
+};
+
 /// All that a live switch takes from its machine, opened in the one order that works: the kernel's devices give their
 /// MTUs, those size the buffer, that sizes the EAL's memory, and only then can DPDK's devices be asked.
 class LiveHardware {
@@ -28,7 +35,7 @@ class LiveHardware {
   /// All that a change needs, open and ready. If it is let go, what it opened is closed again.
   struct Change {
     SwitchPlan plan;
-    Devices devices;
+    OpenDevices devices;
   };
 
   /// What a change would come to, without opening anything. These two throw InputError.
@@ -46,7 +53,7 @@ class LiveHardware {
   std::optional<PortId> holder_of(const PortConfig& port) const;
   void check_new(const PortConfig& port) const;
   SwitchPlan plan_with(SwitchConfig config, const Devices& devices) const;
-  std::shared_ptr<Device> open(const SwitchConfig& config, const PortConfig& port);
+  std::shared_ptr<Device> open_with_dpdk(const PortConfig& port);
 
   Doorbell& link_changed_;
   PacketReach reach_ = PacketReach::process;
@@ -54,7 +61,7 @@ class LiveHardware {
   PortId drivers_opened_ = 0;
   std::optional<Eal> eal_;
   std::optional<MbufPool> pool_;
-  Devices devices_;
+  OpenDevices devices_;
   SwitchPlan plan_;
 };
 

@@ -11,7 +11,8 @@ from testbed.guest import Guest
 from testbed.guest_image import VIRTIO_NET, build_image
 
 SLOW = 180
-MODULES = [*VIRTIO_NET, *"virtio_blk crc16 mbcache jbd2 crc32c_generic ext4 veth tun".split()]
+MODULES = [*VIRTIO_NET, *"virtio_blk crc16 mbcache jbd2 crc32c_generic ext4 veth tun".split(),
+           *"libcrc32c nfnetlink nf_tables".split()]
 # The guest's own process 1 takes commands, so systemd is that of a namespace.
 BOOT = """
 chmod 666 /dev/net/tun # as udev would

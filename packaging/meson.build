@@ -13,7 +13,7 @@ places = {'program': get_option('prefix') / get_option('bindir') / 'weft', 'data
 configure_file(input: 'weft.service.in', output: 'weft.service', configuration: places,
   install_dir: get_option('systemd_unit_dir'))
 install_data('bgp.conf', 'pci.conf', install_dir: data_dir / 'systemd')
-# Not in /etc/apparmor.d, where a parser before 4.0 would fail on it.
+# Not in /etc/apparmor.d: it lets every local user have a user namespace, so loading it is the administrator's choice.
 configure_file(input: 'weft.apparmor.in', output: 'weft.apparmor', configuration: places, install_dir: data_dir)
 
 if not meson.can_run_host_binaries()

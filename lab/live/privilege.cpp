@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 
+#include <filesystem>
 #include <fstream>
 
 namespace weft::lab {
@@ -14,10 +15,24 @@ std::string setting_in(const char* file) {
   return value;
 }
 
+/// The profile names the installed program, so it does nothing for one that is run from a checkout.
+std::string apparmor_fix() {
+  namespace fs = std::filesystem;
+  constexpr const char* in_prefix = "share/weft/weft.apparmor";
+  std::error_code ignored;
+  const fs::path beside = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / in_prefix;
+  const bool is_installed = beside.is_absolute() && fs::exists(beside, ignored);
+  return std::string{is_installed ? "load weft's" : "install weft's package, and load its"} +
+         " AppArmor profile. Every local user can then get a user namespace through weft:\n"
+         "  sudo install -m 644 " +
+         (is_installed ? beside : fs::path{"/usr"} / in_prefix).string() +
+         " /etc/apparmor.d/weft\n"
+         "  sudo apparmor_parser --replace /etc/apparmor.d/weft\n"
+         "Or for every program: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+}
+
 std::string fix_for(int error) {
-  const std::string apparmor =
-      "install weft's package, whose AppArmor profile lets /usr/bin/weft have them; or for every program: "
-      "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0";
+  const std::string apparmor = apparmor_fix();
   std::string elsewhere = "On Ubuntu 24.04 and later, " + apparmor +
                           "\nIn a container: start it with --privileged, or with --cap-add SYS_ADMIN --cap-add "
                           "NET_ADMIN --device /dev/net/tun";

@@ -50,6 +50,18 @@ def test_a_refusal_is_put_down_to_the_setting_that_is_on(bed, setting, fix):
     assert not check["ok"] and "not permitted" in check["found"] and check["fix"].startswith(fix)
 
 
+def test_an_installed_weft_prints_how_to_load_its_own_apparmor_profile(bed):
+    profile = bed.folder / "share/weft/weft.apparmor"
+    for folder in (profile.parent, bed.folder / "bin"):
+        folder.mkdir(parents=True)
+    profile.touch()
+    setup = "mount -t tmpfs none /proc/sys/kernel && echo 1 > /proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+    fix = doctor(bed, setup, "unshare --user", program=shutil.copy(WEFT, bed.folder / "bin"))["user_namespaces"]["fix"]
+    assert "Every local user can then get a user namespace" in fix
+    assert (f"  sudo install -m 644 {profile} /etc/apparmor.d/weft\n"
+            "  sudo apparmor_parser --replace /etc/apparmor.d/weft\n") in fix
+
+
 def test_no_tun_device(bed):
     printed = doctor(bed, "mount -t tmpfs none /dev/net", options="")
     assert ("lacks  tun: cannot open /dev/net/tun: No such file or directory\n"

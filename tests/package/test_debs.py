@@ -74,15 +74,10 @@ def test_the_arm_package_runs_on_what_it_depends_on(online, scratch, packages, a
     assert "ok     verbs_library: /usr/lib/aarch64-linux-gnu/weft/" in root.run(emulated + "weft doctor")
 
 
-def test_the_apparmor_profile_is_linked_only_for_a_parser_that_reads_it(online, scratch, installed):
+def test_the_apparmor_profile_is_left_to_the_administrator(scratch, installed):
     root = installed.copy(scratch / "apparmor")
-    with online():
-        root.install("apparmor")
-    profile = root.folder / "etc/apparmor.d/weft"
-    configure = "/var/lib/dpkg/info/weft.postinst configure"
-    root.run(f"{configure}; apparmor_parser --skip-kernel-load --skip-cache /etc/apparmor.d")
-    assert not profile.is_symlink()
-    root.run(f"touch /etc/apparmor.d/abi/4.0; {configure}; {configure}")
-    assert "profile weft /usr/bin/weft " in root.run("cat /etc/apparmor.d/weft")
-    root.run("dpkg --purge weft")
-    assert not profile.is_symlink() and root.run("find / -xdev -name '*weft*' ! -name '*.deb'") == ""
+    root.run("mkdir -p /etc/apparmor.d/abi; touch /etc/apparmor.d/abi/4.0; /var/lib/dpkg/info/weft.postinst configure")
+    assert root.run("ls /etc/apparmor.d/weft 2>/dev/null || true") == ""
+    assert "profile weft /usr/bin/weft " in root.run("cat /usr/share/weft/weft.apparmor")
+    root.run("ln -s /usr/share/weft/weft.apparmor /etc/apparmor.d/weft; dpkg --purge weft")
+    assert root.run("find / -xdev -name '*weft*' ! -name '*.deb'") == ""

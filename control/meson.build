@@ -11,7 +11,8 @@ hot_units += {
   'responder': ['control/icmp.cpp', 'control/own_packets.cpp', 'control/resolution.cpp', 'control/responder.cpp',
     'control/stand_in.cpp'],
   'documents': ['control/config/document.cpp', 'control/config/plain_text.cpp', 'control/config/setting.cpp',
-    'control/config/yaml_bounds.cpp', 'control/json.cpp'],
+    'control/config/yaml_bounds.cpp', 'control/config/yaml_parser.cpp', 'control/config/yaml_spelling.cpp',
+    'control/json.cpp'],
 }
 cold_units += {
   'switch-config': ['control/config/difference.cpp', 'control/config/numbering.cpp', 'control/config/plan.cpp',

@@ -26,9 +26,12 @@ Setting parse_document(const std::string& text, const std::string& name);
 
 /// Applies one --set argument, `dotted.key=value`.
 void apply_override(Setting& document, const std::string& assignment);
+/// Applies many in order, in a time that does not grow with their number times the document's size.
+void apply_overrides(Setting& document, std::span<const std::string> assignments);
 
 /// Applies one --unset argument, `dotted.key`.
 void remove_value(Setting& document, const std::string& path);
+void remove_values(Setting& document, std::span<const std::string> paths);
 
 Setting load_document(const std::filesystem::path& file, std::span<const std::string> overrides);
 

@@ -16,11 +16,12 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view byte_order_mark = "\ufeff";
+
 bool is_wide(std::string_view text) { return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"); }
 
 /// PowerShell writes UTF-16.
 void convert_to_utf8(std::string& text, const std::string& name) {
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   if (!is_wide(text)) return;
   std::string result(text.size() / 2 * 3, '\0');
   char* from = text.data();
@@ -36,19 +37,6 @@ void convert_to_utf8(std::string& text, const std::string& name) {
   if (unread > 0) throw InputError{name + ": it is not valid UTF-16; save it as UTF-8"};
   result.resize(result.size() - room);
   text = std::move(result);
-}
-
-/// They come with text that was copied from a web page.
-void replace_no_break_spaces(std::string& text) {
-  constexpr std::string_view space = "\u00a0";
-  std::size_t kept = text.find(space);
-  if (kept == std::string::npos) return;
-  for (std::string_view rest = std::string_view{text}.substr(kept); !rest.empty();) {
-    const bool is_space = rest.starts_with(space);
-    text[kept++] = is_space ? ' ' : rest.front();
-    rest.remove_prefix(is_space ? space.size() : 1);
-  }
-  text.resize(kept);
 }
 
 }  // namespace
@@ -77,11 +65,31 @@ std::string read_file(const std::filesystem::path& file, Bytes largest) {
   return text;
 }
 
-std::string as_plain_text(std::string text, const std::string& name) {
+void replace_no_break_spaces(std::string& text) {
+  std::size_t kept = text.find(no_break_space);
+  if (kept == std::string::npos) return;
+  for (std::string_view rest = std::string_view{text}.substr(kept); !rest.empty();) {
+    const bool is_space = rest.starts_with(no_break_space);
+    text[kept++] = is_space ? ' ' : rest.front();
+    rest.remove_prefix(is_space ? no_break_space.size() : 1);
+  }
+  text.resize(kept);
+}
+
+std::string as_utf8_text(std::string text, const std::string& name) {
   convert_to_utf8(text, name);
+  // A file that two tools have saved may have two.
+  std::size_t start = 0;
+  while (std::string_view{text}.substr(start).starts_with(byte_order_mark)) start += byte_order_mark.size();
+  text.erase(0, start);
   if (text.find('\0') != std::string::npos) throw InputError{name + ": it is not a text file; name one that is"};
   if (text.find('\n') == std::string::npos && text.find('\r') != std::string::npos)
     std::ranges::replace(text, '\r', '\n');
+  return text;
+}
+
+std::string as_plain_text(std::string text, const std::string& name) {
+  text = as_utf8_text(std::move(text), name);
   replace_no_break_spaces(text);
   return text;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "control/config/yaml_spelling.hpp"
+
 namespace weft::yaml {
 namespace {
 
@@ -26,6 +28,7 @@ class Skimmer {
       if (is_blank(text_[at_])) {
         ++at_;
       } else if (text_[at_] == '#') {
+        sightings.has_comment = true;
         at_ = std::min(text_.find('\n', at_), text_.size());
       } else {
         word = at_;
@@ -39,6 +42,7 @@ class Skimmer {
   std::size_t length = 0;
   std::size_t depth = 0;  // of brackets
   std::size_t values = 0;
+  Sightings sightings;
 
  private:
   bool ends_at(std::size_t place) const { return place >= text_.size() || is_blank(text_[place]); }
@@ -54,15 +58,16 @@ class Skimmer {
       values += awaits_value_ ? 1 : 0;  // an empty one
     } else {
       ++values;
-      if (opens) ++depth;
-      if (!opens) first == '"' || first == '\'' ? pass_quoted(first) : pass_plain(first);
+      if (opens && depth++ == 0) brackets_ = word;
+      if (!opens) first == '"' || first == '\'' ? pass_quoted() : pass_plain(first);
     }
     awaits_value_ = opens || leads;
   }
 
-  void pass_quoted(char quote) {
-    while (at_ < text_.size() && text_[at_] != quote) at_ += quote == '"' && text_[at_] == '\\' ? 2 : 1;
-    at_ = std::min(at_ + 1, text_.size());
+  void pass_quoted() {
+    if (!sightings.open_quote && is_left_open(text_, word, depth > 0 ? std::optional{brackets_} : std::nullopt))
+      sightings.open_quote = word;
+    at_ = end_of_quote(text_, word).value_or(text_.size());
   }
 
   void pass_plain(char first) {
@@ -76,6 +81,7 @@ class Skimmer {
 
   std::string_view text_;
   std::size_t at_ = 0;
+  std::size_t brackets_ = 0;  // where the outermost opened
   bool awaits_value_ = false;
 };
 
@@ -90,16 +96,25 @@ void check_count(std::size_t values, const Origin& origin) {
 }
 
 void check_length(std::size_t letters, const Origin& origin) {
-  if (letters > longest_value) origin.fail("a value is longer than 4096 characters");
+  if (letters > longest_value) origin.fail("a value is longer than 4096 characters; shorten it, or close its quote");
 }
 
-void skim(std::string_view text, const std::function<Origin(int line)>& origin_of_line) {
+std::size_t count_values(const Setting& setting, std::size_t depth) {
+  check_depth(depth, setting.origin);
+  // Long texts count for more, so that aliases of them cannot fill the memory either.
+  std::size_t count = 1 + (setting.scalar.size() + setting.key.size()) / 64;
+  for (const Setting& child : setting.children) count += count_values(child, depth + 1);
+  return count;
+}
+
+Sightings skim(std::string_view text, const std::function<Origin(int line)>& origin_of_line) {
   Skimmer skimmer{text};
   skimmer.run();
   const Origin origin = origin_of_line(static_cast<int>(std::ranges::count(text.substr(0, skimmer.word), '\n')));
   check_depth(skimmer.depth, origin);
   check_count(skimmer.values, origin);
   if (skimmer.length > longest_spelling) check_length(skimmer.length, origin);
+  return skimmer.sightings;
 }
 
 }  // namespace weft::yaml

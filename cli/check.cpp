@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <deque>
 #include <iostream>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "cli/captures.hpp"
 #include "cli/commands.hpp"
 #include "cli/render.hpp"
 #include "cli/sim_summary.hpp"
@@ -72,14 +75,24 @@ struct SwitchFile {
   SwitchPlan plan;
 };
 
+/// A file that is named twice is one switch.
+struct Switches {
+  std::deque<SwitchFile> files;
+  std::set<std::filesystem::path> real_paths;
+};
+
 /// Switches that were not named, or were named alike, go by their files.
-std::vector<lab::check::Member> members_of(std::span<const SwitchFile> files) {
+std::vector<lab::check::Member> members_of(const std::deque<SwitchFile>& files) {
+  std::map<std::string, std::size_t> stems;
+  std::map<std::string, std::size_t> names;
+  for (const auto& [path, plan] : files) {
+    ++stems[path.stem()];
+    ++names[plan.config.name];
+  }
   std::vector<lab::check::Member> members;
   for (const auto& [path, plan] : files) {
-    const bool has_own_stem =
-        std::ranges::count(files, path.stem(), [](const SwitchFile& file) { return file.path.stem(); }) == 1;
-    const bool has_own_name =
-        std::ranges::count(files, plan.config.name, [](const SwitchFile& file) { return file.plan.config.name; }) == 1;
+    const bool has_own_stem = stems[path.stem()] == 1;
+    const bool has_own_name = names[plan.config.name] == 1;
     members.push_back({has_own_name && plan.config.name != "weft" ? plan.config.name
                        : has_own_stem                             ? path.stem().string()
                                                                   : path.string(),
@@ -136,26 +149,27 @@ void check_lab(const std::filesystem::path& file, const lab::Variations& variati
 }
 
 /// A switch that is valid is added to `switches`. A lab is a fabric by itself, and adds to `findings`.
-Json check_file(const std::filesystem::path& file, const CheckOptions& options, std::vector<SwitchFile>& switches,
-                Json& findings) {
+Json check_file(const std::filesystem::path& file, const CheckOptions& options, Switches& switches, Json& findings) {
   Json result{{"file", file.string()}, {"ok", false}, {"errors", Json::array()}, {"warnings", Json::array()}};
   try {
-    Setting written = load_document(file, {});
-    Setting document;
+    Setting document = load_document(file, {});
+    bool is_lab = lab::is_lab(document);
     // A lab's --set may refer to what only one of its cases brings.
-    if (!lab::is_lab(written)) {
-      document = written;
-      for (const std::string& assignment : options.overrides) apply_override(document, assignment);
+    if (!is_lab && !options.overrides.empty()) {
+      Setting changed = document;
+      apply_overrides(changed, options.overrides);
+      is_lab = lab::is_lab(changed);
+      if (!is_lab) document = std::move(changed);
     }
-    if (lab::is_lab(written) || lab::is_lab(document)) {
-      check_lab(file, {std::move(written), {options.overrides}}, options, result, findings);
+    if (is_lab) {
+      check_lab(file, {std::move(document), {options.overrides}}, options, result, findings);
       return result;
     }
-    const SwitchPlan plan = plan_switch(read_switch_config(document, std::filesystem::absolute(file).parent_path()));
+    SwitchPlan planned = plan_switch(read_switch_config(document, std::filesystem::absolute(file).parent_path()));
+    const bool is_new = switches.real_paths.insert(real_path(file)).second;
+    const SwitchPlan& plan = is_new ? switches.files.emplace_back(SwitchFile{file, std::move(planned)}).plan : planned;
     result["ok"] = true;
     result["warnings"] = plan.warnings;
-    const auto is_same = [&](const SwitchFile& other) { return std::filesystem::equivalent(other.path, file); };
-    if (std::ranges::none_of(switches, is_same)) switches.push_back({file, plan});
     for (const std::string& warning : plan.warnings) std::cerr << "weft: warning: " << warning << '\n';
     if (options.effective) result["config"] = describe_config(plan);
     if (options.json) return result;
@@ -176,11 +190,11 @@ Json check_file(const std::filesystem::path& file, const CheckOptions& options, 
 int check_command(const CheckOptions& options) {
   Json files = Json::array();
   Json findings = Json::array();
-  std::vector<SwitchFile> switches;
+  Switches switches;
   for (const std::filesystem::path& file : options.files)
     files.push_back(check_file(file, options, switches, findings));
   const bool valid = std::ranges::all_of(files, [](const Json& result) { return result.at("ok") == true; });
-  const std::vector<lab::check::Member> members = members_of(switches);
+  const std::vector<lab::check::Member> members = members_of(switches.files);
   const bool is_fabric = valid && !options.each && !options.effective && (members.size() > 1 || !options.links.empty());
   const std::size_t of_labs = findings.size();
   const std::size_t links = is_fabric ? check_together(members, options.links, findings) : 0;

@@ -40,6 +40,60 @@ std::vector<std::string> clues_of(const End& end) {
 
 }  // namespace
 
+std::vector<End> ends_of(const Member& member) {
+  std::vector<End> ends;
+  ends.reserve(member.plan->config.ports.size());
+  for (std::size_t id = 0; id < member.plan->config.ports.size(); ++id)
+    ends.push_back({&member, static_cast<PortId>(id)});
+  return ends;
+}
+
+std::vector<Segment> segments_of(const Member& member) {
+  std::vector<Segment> segments;
+  for (const Vlan& vlan : member.plan->layout.vlans) {
+    if (vlan.vni) segments.push_back({&member, &vlan});
+  }
+  return segments;
+}
+
+std::optional<End> far_end_of(const End& end, std::span<const Link> links) {
+  const auto link = std::ranges::lower_bound(links, end, {}, &Link::near);
+  return link != links.end() && link->near == end ? std::optional{link->far} : std::nullopt;
+}
+
+bool may_carry_tunnels(const End& end, std::span<const Link> links) {
+  const SwitchConfig& config = end.member->plan->config;
+  const std::optional<InterfaceId> id = end.layout().interface;
+  if (!id) return false;
+  const auto is_next_hop = [&](const auto& route) {
+    return std::ranges::count(route.second, *id, &Neighbor::interface) > 0;
+  };
+  const auto floods_beside = [&](const auto& vlan) {
+    return std::ranges::any_of(vlan.second.flood,
+                               [&](const IpAddress& vtep) { return config.interfaces[*id].is_beside(vtep); });
+  };
+  return far_end_of(end, links) || std::ranges::any_of(config.vrfs[default_vrf].routes, is_next_hop) ||
+         std::ranges::any_of(config.vlans, floods_beside) ||
+         (config.bgp && std::ranges::count(config.bgp->peers, id, &bgp::PeerSettings::interface) > 0);
+}
+
+bool has_static_route(const SwitchConfig& config, const IpAddress& address) {
+  const auto is_routed_port = [](const Interface& interface) {
+    return interface.is_port() && interface.vrf == default_vrf;
+  };
+  const NextHops& routes = config.vrfs[default_vrf].routes;
+  for (unsigned length = address.bit_count() + 1; length-- > 0;) {
+    const auto route = routes.find(IpPrefix{address, length}.network());
+    if (route != routes.end() && std::ranges::any_of(route->second, [&](const Neighbor& hop) {
+          return is_routed_port(config.interfaces[hop.interface]);
+        }))
+      return true;
+  }
+  return std::ranges::any_of(config.interfaces, [&](const Interface& interface) {
+    return is_routed_port(interface) && interface.is_beside(address);
+  });
+}
+
 std::vector<Link> find_links(std::span<const Member> members, std::span<const std::string> given) {
   std::map<End, End> far_ends;
   for (const std::string& text : given) {
@@ -55,8 +109,7 @@ std::vector<Link> find_links(std::span<const Member> members, std::span<const st
   }
   std::map<std::string, std::vector<End>> by_clue;
   for (const Member& member : members) {
-    for (std::size_t id = 0; id < member.plan->config.ports.size(); ++id) {
-      const End end{&member, static_cast<PortId>(id)};
+    for (const End& end : ends_of(member)) {
       for (const std::string& clue : clues_of(end)) by_clue[clue].push_back(end);
     }
   }
@@ -75,10 +128,13 @@ std::vector<Link> find_links(std::span<const Member> members, std::span<const st
 Findings check_fabric(std::span<const Member> members, std::span<const Link> links) {
   Findings findings;
   check_addresses(members, findings);
+  check_bgp(members, links, findings);
+  check_static_vteps(members, findings);
   check_vnis(members, findings);
-  for (const auto check_link : {check_vlans, check_mtu, check_priorities}) {
+  for (const auto check_link : {check_vlans, check_subnets, check_mtu, check_speed, check_priorities, check_credits}) {
     for (const Link& link : links) check_link(link, findings);
   }
+  check_classification(members, links, findings);
   check_tunnel_mtus(members, links, findings);
   check_headroom(members, links, findings);
   for (const Member& member : members) check_marking(member, findings);

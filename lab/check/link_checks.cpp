@@ -79,6 +79,53 @@ void check_mtu(const Link& link, Findings& findings) {
                       fmt::format("Give both the same mtu, such as {}.", near.profile().mtu)});
 }
 
+void check_subnets(const Link& link, Findings& findings) {
+  const auto& [near, far] = link;
+  // A host's address on a port is borrowed, and names no subnet.
+  const auto subnets_of = [](const End& end) {
+    std::vector<IpPrefix> subnets = end.profile().subnets.value_or(std::vector<IpPrefix>{});
+    std::erase_if(subnets, [](const IpPrefix& subnet) { return subnet == IpPrefix::host(subnet.address); });
+    return end.layout().unnumbered ? std::vector<IpPrefix>{} : subnets;
+  };
+  const std::vector<IpPrefix> own = subnets_of(near);
+  const std::vector<IpPrefix> theirs = subnets_of(far);
+  const auto meet = [](const IpPrefix& one, const IpPrefix& other) {
+    return one.contains(other.address) && other.contains(one.address);
+  };
+  if (far < near || own.empty() || theirs.empty() || std::ranges::find_first_of(own, theirs, meet) != own.end()) return;
+  findings.push_back(
+      {"subnet_mismatch",
+       {near.name(), far.name()},
+       fmt::format("{} has {} and {} has {}, so they are not on one subnet, and cannot be each other's next hop.",
+                   near.name(), to_text(own.front()), far.name(), to_text(theirs.front())),
+       "Give both an address in one subnet."});
+}
+
+void check_speed(const Link& link, Findings& findings) {
+  const auto& [near, far] = link;
+  const std::optional<Rate> slow = near.profile().speed;
+  const std::optional<Rate> fast = far.profile().speed;
+  if (!slow || !fast || *slow >= *fast || (near.profile().lossless & far.profile().lossless).empty()) return;
+  findings.push_back(
+      {"speed_mismatch",
+       {near.name(), far.name()},
+       fmt::format("{0} has a speed of {1}, and {2} of {3}. Pauses are timed in bits, and headroom is sized "
+                   "for a port's own speed, so under congestion {0} may drop lossless frames.",
+                   near.name(), in_words(*slow), far.name(), in_words(*fast)),
+       "Give both the same speed."});
+}
+
+void check_credits(const Link& link, Findings& findings) {
+  const auto& [near, far] = link;
+  for (const Priority priority : near.profile().credited - far.profile().credited) {
+    findings.push_back({"credit_mismatch",
+                        {near.name(), far.name()},
+                        fmt::format("Priority {} has credits at {} and not at {}, which will grant it none.", priority,
+                                    near.name(), far.name()),
+                        fmt::format("Set qos.priorities.{}.credits to the same at both ends.", priority)});
+  }
+}
+
 void check_priorities(const Link& link, Findings& findings) {
   const auto& [near, far] = link;
   const PortProfile& sender = near.profile();
@@ -120,13 +167,11 @@ void check_priorities(const Link& link, Findings& findings) {
 
 void check_headroom(std::span<const Member> members, std::span<const Link> links, Findings& findings) {
   for (const Member& member : members) {
-    for (std::size_t id = 0; id < member.plan->config.ports.size(); ++id) {
-      const End end{&member, static_cast<PortId>(id)};
+    for (const End& end : ends_of(member)) {
       PortProfile as_linked = end.profile();
-      const auto link = std::ranges::lower_bound(links, end, {}, &Link::near);
-      if (link != links.end() && link->near == end) {
-        as_linked.cable = std::max(as_linked.cable, link->far.profile().cable);
-        as_linked.delay = (as_linked.delay + link->far.profile().delay) / 2;
+      if (const std::optional<End> far = far_end_of(end, links)) {
+        as_linked.cable = std::max(as_linked.cable, far->profile().cable);
+        as_linked.delay = (as_linked.delay + far->profile().delay) / 2;
       }
       const Bytes needed = link_headroom(as_linked);
       for (const Priority priority : as_linked.lossless) {

@@ -12,61 +12,6 @@
 namespace weft::lab::check {
 namespace {
 
-/// A VLAN or a VRF with a VNI, on one switch.
-struct Segment {
-  const Member* member = nullptr;
-  const Vlan* vlan = nullptr;
-
-  const SwitchPlan& plan() const { return *member->plan; }
-  const VlanConfig& config() const { return plan().config.vlans.at(vlan->id); }
-  std::uint32_t vni() const { return vlan->vni->value; }
-  std::string name() const {
-    return vlan->id > highest_vlan ? "VRF " + plan().config.vrfs[vrf_of_vlan(vlan->id)].name
-                                   : "VLAN " + std::to_string(vlan->id);
-  }
-  bool floods_to(const Member& other) const {
-    return std::ranges::find_first_of(config().flood, other.plan->layout.loopbacks) != config().flood.end();
-  }
-};
-
-std::vector<Segment> segments_of(const Member& member) {
-  std::vector<Segment> segments;
-  for (const Vlan& vlan : member.plan->layout.vlans) {
-    if (vlan.vni) segments.push_back({&member, &vlan});
-  }
-  return segments;
-}
-
-void check_static_peers(const Segment& own, const std::map<IpAddress, const Member*>& vteps, Findings& findings) {
-  std::set<IpAddress> named{own.config().flood.begin(), own.config().flood.end()};
-  for (const auto& [mac, place] : own.config().macs) {
-    if (const auto* address = std::get_if<IpAddress>(&place)) named.insert(*address);
-  }
-  for (const IpAddress& address : named) {
-    if (!vteps.contains(address)) continue;
-    const Member& other = *vteps.at(address);
-    const VlanId* id = other.plan->layout.vlan_of_vni.find(*own.vlan->vni);
-    if (id == nullptr) {
-      findings.push_back({"vni_mismatch",
-                          {own.member->name, other.name},
-                          fmt::format("{} sends {} to {} in VNI {}, which that does not have, and will drop as "
-                                      "vxlan_unknown_vni.",
-                                      own.member->name, own.name(), other.name, own.vni()),
-                          fmt::format("Give the VLAN the same vni on both, or take {} out of it.", to_text(address))});
-      continue;
-    }
-    const Segment theirs{&other, &other.plan->layout.vlan(*id)};
-    if (!own.floods_to(other) || theirs.floods_to(*own.member) || (own.vlan->evpn && theirs.vlan->evpn)) continue;
-    findings.push_back({"flood_one_way",
-                        {own.member->name, other.name},
-                        fmt::format("{0} floods VNI {2} to {1}, but {1} does not flood to {0}, so the ARP requests of "
-                                    "{1}'s hosts will not be heard there.",
-                                    own.member->name, other.name, own.vni()),
-                        fmt::format("Add {} to vlans.{}.flood on {}.", to_text(own.plan().layout.loopbacks.front()),
-                                    *id, other.name)});
-  }
-}
-
 /// Under EVPN, a VNI that no other switch has, where another gives the same VLAN or VRF a different one.
 void check_lone_vnis(const std::map<std::uint32_t, std::vector<Segment>>& by_vni, Findings& findings) {
   std::map<std::string, std::vector<const std::vector<Segment>*>> by_name;
@@ -125,6 +70,54 @@ void check_targets(const std::vector<Segment>& segments, const std::map<const Me
   }
 }
 
+void check_distinguishers(const std::map<std::uint32_t, std::vector<Segment>>& by_vni,
+                          const std::map<const Member*, evpn::Instances>& instances, Findings& findings) {
+  std::map<bgp::Distinguisher, const Member*> owners;
+  for (const auto& [vni, segments] : by_vni) {
+    for (const Segment& own : segments) {
+      const bgp::Distinguisher rd = instances.at(own.member).of_vlan(own.vlan->id).rd;
+      const Member& first = *owners.try_emplace(rd, own.member).first->second;
+      // With one VTEP address too, that is the mistake to tell.
+      if (instances.at(&first).vtep() == instances.at(own.member).vtep()) continue;
+      findings.push_back({"duplicate_rd",
+                          {first.name, own.member->name},
+                          fmt::format("{} and {} both have the rd {}. Of their routes to one host or subnet, other "
+                                      "switches will see only one.",
+                                      first.name, own.member->name, to_text(rd)),
+                          "Give each its own rd, or its own router_id and no rd."});
+    }
+  }
+}
+
+/// Whether every route that it could hear of has crossed an external session, where its own AS would be a loop.
+bool refuses_own_as(const bgp::Settings& settings) {
+  return std::ranges::all_of(settings.peers, [&](const bgp::PeerSettings& peer) {
+    return !peer.families.has(bgp::Afi::evpn) || (peer.asn != settings.asn && peer.allowas_in == 0);
+  });
+}
+
+void check_shared_asns(const std::map<std::uint32_t, std::vector<Segment>>& by_vni, Findings& findings) {
+  std::set<const Member*> told;
+  for (const auto& [vni, segments] : by_vni) {
+    std::map<bgp::Asn, std::vector<const Member*>> by_asn;
+    for (const Segment& segment : segments) by_asn[segment.plan().config.bgp->asn].push_back(segment.member);
+    for (const auto& [asn, sharers] : by_asn) {
+      for (const Member* own : sharers) {
+        if (sharers.size() < 2 || told.contains(own) || !refuses_own_as(*own->plan->config.bgp)) continue;
+        told.insert(own);
+        const Member& other = *sharers[own == sharers.front() ? 1 : 0];
+        findings.push_back(
+            {"as_loop",
+             {own->name, other.name},
+             fmt::format("{0} and {1} have VNI {2}, and are both in AS {3}. The EVPN peers of {0} are "
+                         "external, so it will refuse the routes of {1} as having looped.",
+                         own->name, other.name, vni, asn),
+             fmt::format("Give each leaf an AS of its own, or set allowas_in on the peers of {}.", own->name)});
+      }
+    }
+  }
+}
+
 /// The largest packet that a host may send into one of the switch's tunnels, or 0.
 std::size_t largest_from_hosts(const Member& member) {
   constexpr std::size_t usual_host_mtu = 1500;
@@ -142,24 +135,6 @@ std::size_t largest_from_hosts(const Member& member) {
   std::size_t largest = 0;
   for (const PortId port : ports) largest = std::max(largest, plan.config.ports[port].mtu.value_or(usual_host_mtu));
   return largest;
-}
-
-/// Whether a routed port leads to other routers or VTEPs, and not only to hosts.
-bool may_carry_tunnels(const End& end, std::span<const Link> links) {
-  const SwitchConfig& config = end.member->plan->config;
-  const std::optional<InterfaceId> id = end.layout().interface;
-  if (!id) return false;
-  const auto is_next_hop = [&](const auto& route) {
-    return std::ranges::count(route.second, *id, &Neighbor::interface) > 0;
-  };
-  const auto floods_beside = [&](const auto& vlan) {
-    return std::ranges::any_of(vlan.second.flood,
-                               [&](const IpAddress& vtep) { return config.interfaces[*id].is_beside(vtep); });
-  };
-  return std::ranges::binary_search(links, end, {}, &Link::near) ||
-         std::ranges::any_of(config.vrfs[default_vrf].routes, is_next_hop) ||
-         std::ranges::any_of(config.vlans, floods_beside) ||
-         (config.bgp && std::ranges::count(config.bgp->peers, id, &bgp::PeerSettings::interface) > 0);
 }
 
 }  // namespace
@@ -188,15 +163,10 @@ void check_addresses(std::span<const Member> members, Findings& findings) {
 }
 
 void check_vnis(std::span<const Member> members, Findings& findings) {
-  std::map<IpAddress, const Member*> vteps;
-  for (const Member& member : members) {
-    for (const IpAddress& address : member.plan->layout.loopbacks) vteps.emplace(address, &member);
-  }
   std::map<std::uint32_t, std::vector<Segment>> in_evpn;
   std::map<const Member*, evpn::Instances> instances;
   for (const Member& member : members) {
     for (const Segment& segment : segments_of(member)) {
-      check_static_peers(segment, vteps, findings);
       if (!segment.vlan->evpn) continue;
       in_evpn[segment.vni()].push_back(segment);
       instances.try_emplace(&member, *member.plan);
@@ -204,6 +174,8 @@ void check_vnis(std::span<const Member> members, Findings& findings) {
   }
   check_lone_vnis(in_evpn, findings);
   for (const auto& [vni, segments] : in_evpn) check_targets(segments, instances, findings);
+  check_distinguishers(in_evpn, instances, findings);
+  check_shared_asns(in_evpn, findings);
 }
 
 void check_tunnel_mtus(std::span<const Member> members, std::span<const Link> links, Findings& findings) {
@@ -221,11 +193,11 @@ void check_tunnel_mtus(std::span<const Member> members, std::span<const Link> li
     const SwitchPlan& plan = *member.plan;
     const std::size_t inner = largest_from_hosts(member);
     std::optional<End> narrowest = in_core;
-    for (std::size_t id = 0; id < plan.config.ports.size(); ++id) {
-      const End end{&member, static_cast<PortId>(id)};
+    if (inner == 0) continue;
+    for (const End& end : ends_of(member)) {
       if (may_carry_tunnels(end, links)) narrowest = narrower(narrowest, end);
     }
-    if (inner == 0 || !narrowest || plan.layout.loopbacks.empty()) continue;
+    if (!narrowest || plan.layout.loopbacks.empty()) continue;
     const bool over_ipv4 = std::ranges::count(plan.layout.loopbacks, Family::ipv4, &IpAddress::family) > 0;
     const std::size_t outer = inner + vxlan_overhead(over_ipv4 ? Family::ipv4 : Family::ipv6) +
                               (plan.layout.overlay ? Overlay::beyond_vxlan : 0);

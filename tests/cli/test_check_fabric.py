@@ -8,7 +8,7 @@ import pytest
 from captures import START, read_pcap, write_pcap
 from labs import EXAMPLES, flow, incast, leaf_spine, simulate, write_lab
 from scapy.layers.inet import IP, UDP
-from scapy.layers.l2 import Ether
+from scapy.layers.l2 import Dot1Q, Ether
 
 
 def vtep(own, other):
@@ -72,6 +72,7 @@ def test_a_sound_fabric_works_and_has_no_findings(weft, fabric, changes):
 @pytest.mark.parametrize("kind, fabric, changes", [
     ("vni_mismatch", TUNNEL, {"leaf2.vlans.10.vni": 200}),
     ("flood_one_way", TUNNEL, {"leaf2.vlans.10.flood": []}),
+    ("vtep_unreachable", TUNNEL, {"leaf2.routes": {}}),
     ("duplicate_address", TUNNEL, {"leaf2.ports.spare": {"address": "10.255.0.1/31"}}),
     ("tunnel_mtu", TUNNEL, {"leaf1.ports.up.mtu": 1549, "leaf2.ports.up.mtu": 1549}),
     ("mtu_mismatch", TRUNK, {"leaf2.ports.up.mtu": 1400}),
@@ -137,6 +138,102 @@ def routed_leaf(number):
 def test_a_vrfs_vni_is_checked_too(weft, changes, found):
     files = write({f"leaf{number}": routed_leaf(number) for number in (1, 2, 3)}, changes)
     assert kinds(weft, *files, status=len(found)) == found
+
+
+def peering(own, other):
+    return {"name": f"leaf{own}", "loopback": f"10.255.0.{own}", "vlans": {"10": {"vni": 100}}, "vrfs": {"red": {}},
+            "ports": {"host": {"vlan": 10}, "up": {"address": f"10.0.0.{own - 1}/31"}},
+            "bgp": {"asn": 65000 + own, "peers": {f"10.0.0.{other - 1}": {"asn": 65000 + other}}}}
+
+
+PEERS = {"leaf1": peering(1, 2), "leaf2": peering(2, 1)}
+UNNUMBERED = {f"{name}.bgp.peers": {"up": {"asn": "external"}} for name in PEERS}
+BY_LOOPBACKS = {f"leaf{own}.bgp.peers": {f"10.255.0.{3 - own}": {"asn": "external", "multihop": True}} for own in (1, 2)}
+TO_LOOPBACKS = {f"leaf{own}.routes": {"10.255.0.0/24": [f"10.0.0.{2 - own}"]} for own in (1, 2)}
+
+
+def peers_with(first, second):
+    return {"leaf1.bgp.peers": {"10.0.0.1": {"asn": "external", **first}},
+            "leaf2.bgp.peers": {"10.0.0.0": {"asn": "external", **second}}}
+
+
+@pytest.mark.parametrize("changes, kind, words", [
+    ({}, None, ""), (UNNUMBERED, None, ""), ({**BY_LOOPBACKS, **TO_LOOPBACKS}, None, ""),
+    (peers_with({"password": "a", "passive": True}, {"password": "a"}), None, ""),
+    ({**peers_with({"asn": "internal"}, {"asn": "internal"}), "leaf2.bgp.asn": 65001}, None, ""),
+    (BY_LOOPBACKS, "bgp_peer_unreachable", "leaf1 has no route to its BGP peer 10.255.0.2"),
+    (peers_with({"asn": 65003}, {}), "bgp_peer_mismatch", "it expects AS 65003, and leaf2 is in 65002"),
+    (peers_with({"password": "a"}, {}), "bgp_peer_mismatch", "their passwords differ"),
+    (peers_with({"passive": True}, {"passive": True}), "bgp_peer_mismatch", "both are passive"),
+    (peers_with({"families": ["evpn"]}, {"families": ["ipv4"]}), "bgp_peer_mismatch", "no family in common"),
+    ({"leaf2.bgp.peers": {"up": {"asn": "external"}}}, "bgp_peer_mismatch", "leaf2 has no such peer"),
+    ({"leaf2.bgp": None}, "bgp_peer_mismatch", "leaf2 has no bgp"),
+    ({f"{name}.vlans.10.rd": "1:1" for name in PEERS}, "duplicate_rd", "both have the rd 1:1"),
+    ({"leaf2.bgp.router_id": "10.255.0.1"}, "duplicate_rd", "both have the rd 10.255.0.1:10"),
+])
+def test_bgp_that_cannot_work_is_explained(weft, changes, kind, words):
+    files = write(PEERS, changes)
+    assert kinds(weft, *files, status=int(bool(kind))) == ({kind} if kind else set())
+    assert words in weft("check", *files, status=int(bool(kind))).stdout
+
+
+def test_a_peer_whose_only_subnet_is_in_a_vrf(weft):
+    assert kinds(weft, write(PEERS)[0]) == set()
+    done = weft("check", write(PEERS, {"leaf1.ports.up.vrf": "red"})[0])
+    assert "bgp_peer_unreachable: The BGP peer 10.0.0.1 of leaf1 is on the subnet of up, which is in VRF red" in done.stdout
+
+
+@pytest.mark.parametrize("peer, found", [({}, {"as_loop"}), ({"allowas_in": 1}, set()), ({"asn": "internal"}, set())])
+def test_leaves_in_one_as_must_take_each_others_routes(weft, peer, found):
+    shared = {"asn": 65001, "peers": {"up": {"asn": "external", **peer}}}
+    files = write({f"leaf{number}": routed_leaf(number) | {"bgp": shared} for number in (1, 2)})
+    assert kinds(weft, *files, status=len(found)) == found
+
+
+@pytest.mark.parametrize("qos, port, idle", [
+    ({"priorities": {"4": {"pfc": True, "ecn": True}}}, {"vlan": 10}, "Priority 4 is lossless"),
+    ({"priorities": {"2": {"ecn": True}}}, {"vlan": 10}, "Priority 2 has ECN"),
+    ({"priorities": {"4": {"dscp": "24-31"}}}, {"vlan": 10}, "Priority 3 is lossless"),
+    ({"trust": "pcp"}, {"vlan": 10}, "none takes tagged frames"),
+    ({"priorities": {"4": {"pfc": True, "dscp": "24-31"}}}, {"vlan": 10}, None),
+    ({"priorities": {"4": {"pfc": True}}, "trust": "pcp"}, {"trunk": [10]}, None),
+])
+def test_a_priority_that_no_frame_can_get_to(weft, qos, port, idle):
+    [file] = write({"leaf": {"ports": {"host": port}, "qos": qos}})
+    assert kinds(weft, file) == ({"idle_priority"} if idle else set())
+    assert (idle or "ok") in weft("check", file).stdout
+
+
+@pytest.mark.parametrize("uplink, found, priority", [("pcp", {"untagged_pcp"}, "0"), ("dscp", set(), "3")])
+def test_an_untagged_uplink_that_trusts_pcp_loses_the_priority(weft, uplink, found, priority):
+    changes = {f"{name}.{key}": value for name in TUNNEL for key, value in
+               (("ports.host", {"trunk": [10]}), ("qos", {"trust": "pcp"}), ("ports.up.qos", {"trust": uplink}))}
+    assert kinds(weft, *write(TUNNEL, changes), status=len(found)) == found
+    write_pcap("in.pcap", [(START, Ether(src="02:00:00:00:0a:01", dst="ff:ff:ff:ff:ff:ff") / Dot1Q(vlan=10, prio=3)
+                            / IP(src="192.168.0.1", dst="192.168.0.255", tos=26 << 2) / UDP() / bytes(100))])
+    weft("replay", "leaf1.yaml", "--in", "host=in.pcap", "--out", "near")
+    far = json.loads(weft("replay", "leaf2.yaml", "--in", "up=near/up.pcap", "--out", "far", "--json").stdout)
+    assert far["ports"]["host"]["priorities"][priority]["tx_frames"] == 1
+
+
+STATIC_MAC = {"vni": 100, "macs": {"02:00:00:00:0b:01": "10.255.0.2"}}
+UET = {"transport": "uet", "peers": ["10.255.0.1", "10.255.0.2"]}
+ROCE = {"preset": "roce"}
+
+
+@pytest.mark.parametrize("changes, found", [
+    ({"leaf1.vlans.10": STATIC_MAC, "leaf2.vlans.10.flood": []}, {"vtep_not_listed"}),
+    ({"leaf1.vlans.10": STATIC_MAC, "leaf2.vlans.10": {"vni": 100, "macs": {"02:00:00:00:0a:01": "10.255.0.1"}}}, set()),
+    ({"leaf1.loopback": ["10.255.0.9", "10.255.0.1"]}, {"vtep_not_listed"}),
+    ({"leaf1.overlay": UET, "leaf1.qos": ROCE}, {"transport_mismatch"}),
+    ({"leaf1.overlay": UET, "leaf2.overlay": UET}, set()),
+    ({"leaf1.ports.up.speed": "1G", "leaf2.ports.up.speed": "10G"}, {"speed_mismatch"}),
+    ({"leaf1.qos": {"priorities": {"0": {"credits": True}}}}, {"credit_mismatch"}),
+    ({"leaf2.ports.up.address": "10.0.0.5/24"}, {"subnet_mismatch"}),
+], ids=["sends by macs", "listed under macs", "sends from its first loopback", "uet at one end", "uet at both", "speed",
+        "credits", "subnets"])
+def test_what_one_end_alone_expects_is_named(weft, changes, found):
+    assert kinds(weft, *write(TUNNEL, changes), *LINK, status=len(found)) == found
 
 
 def test_a_longer_cable_at_the_far_end_needs_headroom_here(weft):

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 
@@ -98,6 +99,19 @@ class Transcriber {
   std::optional<std::uint64_t> missed_;
 };
 
+/// A live capture can be read as it grows, so it has its name from the start, and a second writer must be kept out.
+FileDescriptor open_alone(const std::filesystem::path& path) {
+  const std::string action = "write " + path.string();
+  FileDescriptor file{checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666), action)};
+  std::error_code ignored;
+  const bool is_regular = std::filesystem::is_regular_file(path, ignored);
+  if ((is_regular || std::filesystem::is_fifo(path, ignored)) && flock(file.get(), LOCK_EX | LOCK_NB) != 0 &&
+      errno == EWOULDBLOCK)
+    throw InputError{"another capture is writing " + quote(path.string()) + "; stop it, or choose another name"};
+  if (is_regular) checked(ftruncate(file.get(), 0), action);
+  return file;
+}
+
 /// Returns false if its reader has gone.
 bool write_all(int out, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -119,8 +133,7 @@ int capture_command(const CaptureOptions& options) {
   auto [connection, received] = client.open_stream(ApiClient::route_to("capture", options.node), question);
 
   const bool to_file = !options.out.empty() && options.out != "-";
-  const FileDescriptor file{to_file ? open(options.out.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : -1};
-  if (to_file) checked(file.get(), "write " + options.out.string());
+  const FileDescriptor file = to_file ? open_alone(options.out) : FileDescriptor{};
   using Form = Transcriber::Form;
   const bool prints = options.print || (options.out.empty() && isatty(STDOUT_FILENO) != 0);
   Transcriber transcriber{options.json ? Form::json : prints ? Form::text : Form::pcapng};

@@ -42,7 +42,7 @@ Captures::Captures(const std::vector<std::string>& arguments, std::vector<fs::pa
 std::vector<fs::path> Captures::drafts() const {
   std::vector<fs::path> paths;
   for (const auto& writer : writers_) {
-    if (writer && writer->file().is_draft()) paths.push_back(writer->file().path());
+    if (writer && writer->file().has_hidden_name()) paths.push_back(writer->file().path());
   }
   return paths;
 }
@@ -67,12 +67,11 @@ void Captures::attach(lab::Fabric& fabric, Failure failure) {
 }
 
 void Captures::finish() {
+  std::vector<CaptureWriter*> whole;
   for (auto& writer : writers_) {
-    if (writer) writer->flush();
+    if (writer) whole.push_back(&*writer);
   }
-  for (auto& writer : writers_) {
-    if (writer) writer->finish();
-  }
+  CaptureWriter::finish_all(whole);
   if (given_up_) std::rethrow_exception(given_up_);
 }
 

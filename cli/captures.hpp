@@ -25,7 +25,7 @@ class Captures {
   Captures(const std::vector<std::string>& arguments, std::vector<std::filesystem::path> taken,
            const lab::Topology& topology);
 
-  /// The files that hold the frames until finish().
+  /// The hidden files that hold the frames until finish(), where a file system needs them.
   std::vector<std::filesystem::path> drafts() const;
   /// What a file that cannot be written does to the run. Either way finish() does not give it its name.
   enum class Failure : std::uint8_t { ends_run, ends_capture };

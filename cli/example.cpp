@@ -136,7 +136,7 @@ void write_out(const Example& example, const ExampleOptions& options) {
     std::ofstream out{drafts.emplace_back(path).path()};
     if (!(out << example.text_of(file)).flush()) drafts.back().fail();
   }
-  for (const DraftFile& draft : drafts) draft.publish();
+  DraftFile::publish_all(drafts);
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ int export_command(const ExportOptions& options) {
     if (!(out << render_yaml(content)).flush()) drafts.back().fail();
     paths.push_back(path.string());
   }
-  for (const DraftFile& draft : drafts) draft.publish();
+  DraftFile::publish_all(drafts);
   if (options.json) {
     std::cout << render_json({{"files", paths}});
   } else {

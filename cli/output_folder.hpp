@@ -1,10 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <list>
 #include <string>
 #include <vector>
 
 #include "net/text.hpp"
+#include "node/litter.hpp"
 
 namespace weft {
 
@@ -14,22 +16,24 @@ class OutputFolder {
   /// `flag` is the option that named it. Throws InputError.
   OutputFolder(const std::string& flag, const std::filesystem::path& folder) {
     std::error_code error;
-    for (auto part = folder; !part.empty() && !std::filesystem::exists(part, error) && !error;
-         part = part.parent_path()) {
-      made_.push_back(part);
-    }
+    std::vector<std::filesystem::path> missing;
+    const auto is_missing = [&](const auto& part) {
+      return symlink_status(part, error).type() == std::filesystem::file_type::not_found;
+    };
+    for (auto part = folder; !part.empty() && is_missing(part); part = part.parent_path())
+      missing.insert(missing.begin(), part);
+    for (const std::filesystem::path& part : missing) made_.emplace_back(part);
     std::filesystem::create_directories(folder, error);
     if (error) throw InputError{flag + " " + quote(folder.string()) + ": cannot make this folder: " + error.message()};
   }
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
   ~OutputFolder() {
-    std::error_code not_empty;
-    for (const std::filesystem::path& part : made_) std::filesystem::remove(part, not_empty);
+    while (!made_.empty()) made_.pop_back();
   }
 
  private:
-  std::vector<std::filesystem::path> made_;
+  std::list<Litter> made_;  // the outermost first
 };
 
 }  // namespace weft

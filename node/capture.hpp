@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "net/units.hpp"
 #include "net/wire.hpp"
 #include "node/draft_file.hpp"
+#include "node/pcapng_reader.hpp"
 
 struct pcap;
 struct pcap_dumper;
@@ -25,6 +27,8 @@ struct CapturedFrame {
   Time time;
   std::vector<std::uint8_t> bytes;
   std::size_t length = 0;  // on the wire
+  /// If it is not Ethernet's, as that of one of a pcapng's several interfaces may be.
+  std::optional<std::uint16_t> other_link_type{};
 };
 
 /// Gives frames in the order that they are to be sent.
@@ -39,16 +43,28 @@ class FrameSource {
 class CaptureReader final : public FrameSource {
  public:
   explicit CaptureReader(std::filesystem::path file);
-  /// Refuses a frame that is not whole.
+  /// Refuses a frame that is not whole, and passes over those that are not Ethernet's.
   std::optional<TimedFrame> next() override;
   std::optional<CapturedFrame> next_as_captured();
 
+  const std::filesystem::path& file() const { return file_; }
+  std::uint64_t frames_passed_over() const { return frames_passed_over_; }
+
  private:
+  using Record = pcapng::Reader::Record;
+
+  std::optional<Record> next_of_pcap();
+  std::optional<Record> next_of_pcapng();
+  [[noreturn]] void refuse_link_type(int link_type) const;
+  [[noreturn]] void fail_at_frame(const std::string& cause) const;
   [[noreturn]] void fail(const std::string& cause) const;
 
   std::filesystem::path file_;
-  std::unique_ptr<pcap, void (*)(pcap*)> handle_;
-  std::uint64_t frames_read_ = 0;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream_;  // unless libpcap has it
+  std::unique_ptr<pcap, void (*)(pcap*)> pcap_;
+  std::optional<pcapng::Reader> pcapng_;
+  std::uint64_t frame_number_ = 0;  // of the one that is being read, from 1
+  std::uint64_t frames_passed_over_ = 0;
 };
 
 /// Writes pcap with nanosecond times, as a DraftFile until finish(). Its errors are std::system_errors.
@@ -58,9 +74,9 @@ class CaptureWriter {
 
   const DraftFile& file() const { return file_; }
   void write(Time time, ByteView frame);
-  /// Of several files that belong together, flush all before any is finished.
-  void flush();
   void finish();
+  /// For files that belong together: none takes its name unless all are whole.
+  static void finish_all(const std::vector<CaptureWriter*>& writers);
 
  private:
   DraftFile file_;

@@ -43,7 +43,7 @@ ConfigVersion read_version(const nlohmann::json& entry) {
 }
 
 void write_to_disk(const DraftFile& file, std::string_view text) {
-  const FileDescriptor out{open(file.path().c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR)};
+  const FileDescriptor out{open(file.path().c_str(), O_WRONLY | O_CLOEXEC)};
   if (out.get() < 0) file.fail();
   while (!text.empty()) {
     const ssize_t size = TEMP_FAILURE_RETRY(write(out.get(), text.data(), text.size()));
@@ -135,7 +135,7 @@ void HistoryFile::store(const ConfigHistory& history) {
   for (const ConfigVersion& version : history.versions) {
     stored["versions"].emplace_back(describe_version(version))["document"] = version.document;
   }
-  const DraftFile draft{path_};
+  const DraftFile draft{path_, S_IRUSR | S_IWUSR};
   write_to_disk(draft, json_text(stored, 1) + "\n");
   draft.publish();
   fsync(FileDescriptor{open(path_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}.get());

@@ -7,12 +7,6 @@
 namespace weft::pcapng {
 namespace {
 
-enum Type : std::uint32_t { interface_block = 1, statistics_block = 5, frame_block = 6, section_block = 0x0a0d'0d0a };
-enum Option : std::uint16_t { end = 0, comment = 1, interface_name = 2, flags = 2, dropped = 5, time_resolution = 9 };
-
-/// A block's type and length, and its length again at its end.
-constexpr std::size_t framing_size = 12;
-
 struct Stamp {
   std::uint32_t interface;
   std::uint32_t time_high;
@@ -30,7 +24,6 @@ Stamp stamp_of(std::uint32_t interface, Duration since_1970) {
   return {interface, static_cast<std::uint32_t>(time >> 32), static_cast<std::uint32_t>(time)};
 }
 
-std::size_t padded(std::size_t size) { return (size + 3) / 4 * 4; }
 std::string_view as_text(ByteView bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
 void put(std::string& out, const auto& value) { out += as_text(bytes_of(value)); }
@@ -89,7 +82,7 @@ Frame read_frame(std::string_view body) {
 
 void write_section(std::string& out) {
   write_block(out, section_block, [&] {
-    put(out, std::uint32_t{0x1a2b'3c4d});
+    put(out, byte_order_magic);
     put(out, std::array<std::uint16_t, 2>{1, 0});
     put(out, std::int64_t{-1});  // its length is not known
   });

@@ -11,6 +11,29 @@
 // which has no place for a frame's port, direction or reason.
 namespace weft::pcapng {
 
+enum Type : std::uint32_t {
+  interface_block = 1,
+  obsolete_frame_block = 2,
+  simple_frame_block = 3,
+  statistics_block = 5,
+  frame_block = 6,
+  section_block = 0x0a0d'0d0a
+};
+enum Option : std::uint16_t {
+  end = 0,
+  comment = 1,
+  interface_name = 2,
+  flags = 2,
+  dropped = 5,
+  time_resolution = 9,
+  time_offset = 14
+};
+inline constexpr std::uint32_t byte_order_magic = 0x1a2b'3c4d;
+
+/// A block's type and length, and its length again at its end.
+inline constexpr std::size_t framing_size = 12;
+constexpr std::size_t padded(std::size_t size) { return (size + 3) / 4 * 4; }
+
 enum class Direction : std::uint32_t { unknown, in, out };
 
 struct Frame {

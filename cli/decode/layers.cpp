@@ -225,6 +225,10 @@ void add_problem(Json& layers, const char* problem) { layers["problems"].push_ba
 void add_layers(Json& layers, CapturedFrame frame) {
   const std::size_t captured = frame.bytes.size();
   layers["length"] = frame.length;
+  if (frame.other_link_type) {
+    layers["link_type"] = *frame.other_link_type;
+    return add_problem(layers, "not_ethernet");
+  }
   if (captured < frame.length) {
     layers["captured"] = captured;
     add_problem(layers, "truncated");

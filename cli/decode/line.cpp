@@ -156,6 +156,7 @@ std::string to_line(const Json& layers) {
     line += fmt::format("{}{} VNI {} |", endpoints(layers.at("outer")), uet_text(tunnel->at("uet")),
                         number(tunnel->at("ses"), "job_id"));
   }
+  if (layers.contains("link_type")) line += field("link_type", layers.at("link_type"));
   line += endpoints(layers) + contents(layers);
   for (const Json& problem : layers.value("problems", Json::array())) line += " [" + problem.get<std::string>() + "]";
   return line;

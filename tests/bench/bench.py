@@ -12,6 +12,7 @@ import congested_port
 import edge_dcqcn
 import edge_transport
 import evpn_routes
+import file_commands
 import forwarding
 import idle_cost
 import large_tables
@@ -22,6 +23,7 @@ import rdma
 import several_workers
 import sim_scale
 import sim_speed
+import start_and_stop
 import veth_tcp
 from generator import GENERATOR_CORE, SWITCH_CORE, Load
 from report import Report
@@ -43,9 +45,11 @@ PARTS: dict[str, Callable[[argparse.Namespace], Report]] = {
     "rdma": lambda given: rdma.measure(given.rounds),
     "sim": lambda given: sim_speed.measure(given.rounds),
     "sim-scale": lambda given: sim_scale.measure(given.rounds),
+    "files": lambda given: file_commands.measure(given.rounds),
+    "start-stop": lambda given: start_and_stop.measure(given.rounds),
     "build": lambda _: build_time.measure(),
 }
-VIRTUAL_PARTS = {"sim", "sim-scale", "build"}
+VIRTUAL_PARTS = {"sim", "sim-scale", "files", "build"}
 
 
 def load(text: str) -> Load:

@@ -4,15 +4,16 @@
 #include <utility>
 
 namespace weft {
-namespace {
-
-Time time_of(const std::optional<TimedFrame>& frame) { return frame ? frame->time : never; }
-
-}  // namespace
 
 void ReplaySender::add_source(std::unique_ptr<FrameSource> source) {
-  std::optional<TimedFrame> first = source->next();
-  inputs_.push_back({std::move(source), std::move(first)});
+  inputs_.push_back({std::move(source), {}});
+  read_from(inputs_.size() - 1);
+}
+
+void ReplaySender::read_from(std::size_t input) {
+  auto& [source, upcoming] = inputs_[input];
+  upcoming = source->next();
+  if (upcoming) by_time_.emplace(upcoming->time, input);
 }
 
 void ReplaySender::on_pause_frame(const PfcFrame& frame, Time now) {
@@ -48,9 +49,11 @@ std::optional<Priority> ReplaySender::next_ready(Time now) {
       if (waiting_[lane].empty() || paused_until_[lane] > now) continue;
       if (!oldest || waiting_[lane].front().order < waiting_[*oldest].front().order) oldest = lane;
     }
-    const auto input = std::ranges::min_element(inputs_, {}, [](const Input& i) { return time_of(i.upcoming); });
-    if (oldest || input == inputs_.end() || time_of(input->upcoming) > now) return oldest;
-    TimedFrame frame = *std::exchange(input->upcoming, input->source->next());
+    if (oldest || by_time_.empty() || next_input_time() > now) return oldest;
+    const std::size_t input = by_time_.top().second;
+    by_time_.pop();
+    TimedFrame frame = std::move(*inputs_[input].upcoming);
+    read_from(input);
     const Priority lane = classify(frame);
     waiting_[lane].push_back({frames_read_++, std::move(frame)});
   }
@@ -67,8 +70,7 @@ std::optional<TimedFrame> ReplaySender::poll(Time now) {
 }
 
 Time ReplaySender::next_deadline() const {
-  Time next = never;
-  for (const Input& input : inputs_) next = std::min(next, time_of(input.upcoming));
+  Time next = next_input_time();
   for (std::size_t lane = 0; lane < waiting_.size(); ++lane) {
     if (!waiting_[lane].empty()) next = std::min(next, paused_until_[lane]);
   }

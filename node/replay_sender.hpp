@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <queue>
 #include <vector>
 
 #include "net/pfc_frame.hpp"
@@ -43,6 +44,8 @@ class ReplaySender {
     TimedFrame frame;
   };
 
+  void read_from(std::size_t input);
+  Time next_input_time() const { return by_time_.empty() ? never : by_time_.top().first; }
   void take_pauses(Time now);
   /// Reads on only until a frame can be sent, so that a capture faster than the link is not all held in memory.
   std::optional<Priority> next_ready(Time now);
@@ -51,6 +54,8 @@ class ReplaySender {
   const PortProfile& port_;
   Shaper link_;
   std::vector<Input> inputs_;
+  /// The time of each one's upcoming frame, and its position.
+  std::priority_queue<std::pair<Time, std::size_t>, std::vector<std::pair<Time, std::size_t>>, std::greater<>> by_time_;
   PerLane<std::deque<Waiting>> waiting_;
   std::uint64_t frames_read_ = 0;
   std::deque<std::pair<Time, PfcFrame>> pauses_on_the_way_;

@@ -136,7 +136,7 @@ void check_lab(const std::filesystem::path& file, const lab::Variations& variati
   for (const std::string& warning : lab.warnings) std::cerr << "weft: warning: " << warning << '\n';
   std::vector<lab::check::Member> members;
   members.reserve(lab.switches.size());
-  for (const SwitchPlan& plan : lab.switches) members.push_back({plan.config.name, &plan});
+  for (const SwitchPlan& plan : lab.switches) members.push_back({plan.config.name, &plan, true});
   check_together(members, {}, findings);
   if (options.effective) result["config"] = describe_lab_config(lab);
   if (options.json) return;

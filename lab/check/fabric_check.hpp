@@ -13,6 +13,7 @@ namespace weft::lab::check {
 struct Member {
   std::string name;  // its own, or its file's where that does not tell it apart
   const SwitchPlan* plan = nullptr;
+  bool is_in_lab = false;  // which gives it routes beyond its plan's
 };
 
 /// One end of a link.

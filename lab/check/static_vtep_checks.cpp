@@ -104,7 +104,7 @@ class StaticVteps {
   }
 
   void check_route(const Member& member, const IpAddress& vtep) {
-    if (member.plan->config.bgp || has_static_route(member.plan->config, vtep)) return;
+    if (member.is_in_lab || member.plan->config.bgp || has_static_route(member.plan->config, vtep)) return;
     findings_.push_back({"vtep_unreachable",
                          {member.name},
                          fmt::format("{} has no route to the VTEP {} by a routed port of the underlay, so all that it "

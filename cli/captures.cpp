@@ -14,7 +14,7 @@ fs::path real_path(const fs::path& file) {
 }
 
 Captures::Captures(const std::vector<std::string>& arguments, std::vector<fs::path> taken,
-                   const lab::Topology& topology) {
+                   const lab::Topology& topology, DraftFile::Naming naming) {
   std::erase(taken, fs::path{});
   for (fs::path& file : taken) file = real_path(file);
   for (const std::string& argument : arguments) {
@@ -32,7 +32,7 @@ Captures::Captures(const std::vector<std::string>& arguments, std::vector<fs::pa
         origin.fail("that is the lab's file, another capture's or a report's; choose another name");
       if (fs::is_directory(real)) origin.fail("that is a folder; name a file");
       taken.push_back(real);
-      writers_.emplace_back(std::in_place, file);
+      writers_.emplace_back(std::in_place, file, naming);
     } catch (const std::system_error& error) {
       origin.fail(error.what());
     }

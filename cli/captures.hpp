@@ -23,9 +23,9 @@ class Captures {
  public:
   /// `taken` are the lab's file and the other outputs. Throws InputError.
   Captures(const std::vector<std::string>& arguments, std::vector<std::filesystem::path> taken,
-           const lab::Topology& topology);
+           const lab::Topology& topology, DraftFile::Naming naming = DraftFile::Naming::nameless);
 
-  /// The hidden files that hold the frames until finish(), where a file system needs them.
+  /// The hidden files that hold the frames until finish().
   std::vector<std::filesystem::path> drafts() const;
   /// What a file that cannot be written does to the run. Either way finish() does not give it its name.
   enum class Failure : std::uint8_t { ends_run, ends_capture };

@@ -113,7 +113,7 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigKeeper& c
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   raise_descriptor_limit();
-  Captures captures{options.captures, {options.file}, plan.lab.topology};
+  Captures captures{options.captures, {options.file}, plan.lab.topology, DraftFile::Naming::hidden};
   std::vector<fs::path> litter = captures.drafts();
   litter.push_back(socket);
 

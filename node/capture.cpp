@@ -99,7 +99,8 @@ void CaptureReader::fail_at_frame(const std::string& cause) const {
 
 void CaptureReader::fail(const std::string& cause) const { throw InputError{file_.string() + ": " + cause}; }
 
-CaptureWriter::CaptureWriter(const std::filesystem::path& file) : file_{file}, dumper_{nullptr, pcap_dump_close} {
+CaptureWriter::CaptureWriter(const std::filesystem::path& file, DraftFile::Naming naming)
+    : file_{file, naming}, dumper_{nullptr, pcap_dump_close} {
   constexpr int snap_length = 262'144;
   const std::unique_ptr<pcap, void (*)(pcap*)> format{
       pcap_open_dead_with_tstamp_precision(DLT_EN10MB, snap_length, PCAP_TSTAMP_PRECISION_NANO), pcap_close};

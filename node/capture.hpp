@@ -70,7 +70,7 @@ class CaptureReader final : public FrameSource {
 /// Writes pcap with nanosecond times, as a DraftFile until finish(). Its errors are std::system_errors.
 class CaptureWriter {
  public:
-  explicit CaptureWriter(const std::filesystem::path& file);
+  explicit CaptureWriter(const std::filesystem::path& file, DraftFile::Naming naming = DraftFile::Naming::nameless);
 
   const DraftFile& file() const { return file_; }
   void write(Time time, ByteView frame);

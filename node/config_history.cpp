@@ -135,7 +135,7 @@ void HistoryFile::store(const ConfigHistory& history) {
   for (const ConfigVersion& version : history.versions) {
     stored["versions"].emplace_back(describe_version(version))["document"] = version.document;
   }
-  const DraftFile draft{path_, S_IRUSR | S_IWUSR};
+  const DraftFile draft{path_, DraftFile::Naming::nameless, S_IRUSR | S_IWUSR};
   write_to_disk(draft, json_text(stored, 1) + "\n");
   draft.publish();
   fsync(FileDescriptor{open(path_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}.get());

@@ -42,7 +42,7 @@ FileDescriptor lock_folder(const fs::path& folder) {
 
 }  // namespace
 
-DraftFile::DraftFile(const fs::path& file, mode_t mode) : file_{file}, draft_{file} {
+DraftFile::DraftFile(const fs::path& file, Naming naming, mode_t mode) : file_{file}, draft_{file} {
   constexpr int most_links = 40;  // as Linux has it
   std::error_code missing;
   if (fs::exists(file, missing) && !fs::is_regular_file(file, missing)) return;
@@ -51,7 +51,8 @@ DraftFile::DraftFile(const fs::path& file, mode_t mode) : file_{file}, draft_{fi
   }
   // A name that is too long is better told now than at the end of the run.
   if (access(file_.c_str(), F_OK) != 0 && errno == ENAMETOOLONG) fail();
-  nameless_ = FileDescriptor{open(folder().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)};
+  if (naming == Naming::nameless)
+    nameless_ = FileDescriptor{open(folder().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)};
   draft_ = fmt::format("/proc/self/fd/{}", nameless_.get());
   if (nameless_.get() >= 0 && can_spare(nameless_) && access(draft_.c_str(), F_OK) == 0) return;
   nameless_ = FileDescriptor{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <filesystem>
 #include <optional>
@@ -19,8 +20,11 @@ namespace weft {
 /// All of it throws std::system_error, with errno's cause.
 class DraftFile {
  public:
+  /// A draft that grows for hours is better `hidden`, so that du and ls can show what is filling the disk.
+  enum class Naming : std::uint8_t { nameless, hidden };
+
   /// The umask applies to `mode`.
-  explicit DraftFile(const std::filesystem::path& file, mode_t mode = 0666);
+  explicit DraftFile(const std::filesystem::path& file, Naming naming = Naming::nameless, mode_t mode = 0666);
 
   /// Where to write.
   const std::filesystem::path& path() const { return draft_; }

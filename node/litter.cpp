@@ -6,6 +6,7 @@
 #include <array>
 #include <mutex>
 #include <ranges>
+#include <utility>
 #include <vector>
 
 namespace weft {
@@ -17,7 +18,8 @@ constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 /// blocks those signals in all of them.
 struct AllLitter {
   std::mutex mutex;
-  std::vector<const char*> paths;  // a folder comes before what is in it
+  /// Each with the process that made it, since a child inherits the list. A folder comes before what is in it.
+  std::vector<std::pair<const char*, pid_t>> paths;
 };
 
 AllLitter& all_litter() {
@@ -30,7 +32,9 @@ void remove_litter(const char* path) {
 }
 
 void remove_all_and_end(int number) {
-  for (const char* path : all_litter().paths | std::views::reverse) remove_litter(path);
+  for (const auto& [path, owner] : all_litter().paths | std::views::reverse) {
+    if (owner == getpid()) remove_litter(path);
+  }
   static_cast<void>(std::signal(number, SIG_DFL));
   static_cast<void>(std::raise(number));
 }
@@ -40,7 +44,7 @@ void remove_all_and_end(int number) {
 Litter::Litter(std::filesystem::path path) : path_{std::move(path)} {
   const DeferredSignals deferred;
   const std::scoped_lock lock{all_litter().mutex};
-  all_litter().paths.push_back(path_.c_str());
+  all_litter().paths.emplace_back(path_.c_str(), getpid());
   for (const int number : ending_signals) {
     struct sigaction action{};
     sigaction(number, nullptr, &action);
@@ -52,7 +56,7 @@ Litter::~Litter() {
   const DeferredSignals deferred;
   const std::scoped_lock lock{all_litter().mutex};
   remove_litter(path_.c_str());
-  std::erase(all_litter().paths, path_.c_str());
+  std::erase_if(all_litter().paths, [this](const auto& entry) { return entry.first == path_.c_str(); });
 }
 
 DeferredSignals::DeferredSignals() {

@@ -98,6 +98,12 @@ def test_a_lab_that_is_killed_leaves_nothing(weft):
     assert os.listdir() == ["lab.yaml"]
 
 
+def test_a_lock_that_the_user_holds_on_the_folder_only_delays_a_run(weft):
+    Path("out").mkdir()
+    subprocess.run(["flock", "out", WEFT, "example", "incast", "--out", "out"], check=True, timeout=120)
+    assert os.listdir("out") == ["incast.yaml"]
+
+
 def test_a_file_may_have_the_longest_name(weft):
     Path("lab.yaml").write_text("topology: {shape: star, hosts: 2}\nworkload: {pattern: flow, from: h0, to: h1, size: 1}")
     weft("sim", "lab.yaml", "--capture", "h0-leaf0=" + "n" * 255)

@@ -13,6 +13,7 @@ def test_more_ports_than_the_limit_on_descriptors_open_and_all_go_again(bed):
     ports = {f"t{n}": {"attach": f"tap:t{n}", "vlan": 10, "mtu": 1500} for n in range(40)}
     config = json.dumps({"qos": {"preset": "lossy", "buffer": "2MB"}, "ports": ports})
     switch = bed.switch(box, config, program=("prlimit", "--nofile=32:", WEFT))
+    assert "no 't0' to remove" in switch.command("config", "apply", *["--unset=ports.t0"] * 2, status=2)
     switch.command("config", "apply", *(f"--unset=ports.t{n}" for n in range(20)))
     assert [link["ifname"] for link in json.loads(box.run("ip -json link"))] == ["lo", *list(ports)[20:]]
     assert bed.stop(switch) == 0

@@ -70,6 +70,7 @@ int replay_command(const ReplayOptions& options) {
   const OutputFolder folder{"--out", options.out};
   std::deque<CaptureWriter> outputs;
   std::vector<CaptureWriter*> all_outputs;
+  all_outputs.reserve(plan.config.ports.size());
   for (const PortConfig& port : plan.config.ports)
     all_outputs.push_back(&outputs.emplace_back(output_file(options, port)));
 

@@ -64,7 +64,7 @@ class VhostDevice final : public Device {
         rte_vhost_driver_disable_features(path, unwanted) != 0 ||
         rte_vhost_driver_callback_register(path, &callbacks) != 0 || rte_vhost_driver_start(path) != 0) {
       throw InputError{"cannot serve a vhost-user socket at " + quote(path_) +
-                       "; check that its folder can be written"};
+                       "; check that its folder can be written, and that there are under 1024 such sockets and guests"};
     }
   }
 

@@ -61,7 +61,8 @@ def check_neighbors(folder: Path, count: int) -> list[str]:
 
 def check_vteps(folder: Path, count: int) -> list[str]:
     flood = ", ".join(ip(n + 1, 20) for n in range(count))
-    return ["check", save(folder, "switch.yaml", routed(1), "loopback: 30.0.0.1\nroutes: {20.0.0.0/8: 10.0.0.2}\nvlans:\n",
+    return ["check", save(folder, "switch.yaml", routed(1),
+                          "loopback: 30.0.0.1\nroutes: {20.0.0.0/8: 10.0.0.2}\nvlans:\n",
                           (f"  {n}: {{vni: {n}, flood: [{flood}]}}\n" for n in range(1, 101)))]
 
 
@@ -133,7 +134,7 @@ JOBS: dict[str, tuple[int, Job]] = {
 def cpu_seconds(job: Job, size: int, rounds: int) -> float:
     with tempfile.TemporaryDirectory() as name:
         arguments = job(Path(name), size)
-        times = []
+        times: list[float] = []
         for _ in range(rounds):
             with open(Path(name, "log"), "w") as log:
                 run = subprocess.Popen([WEFT, *arguments], cwd=name, stdout=subprocess.DEVNULL, stderr=log)

@@ -1,4 +1,4 @@
-"""How long weft run takes to start, to answer, to lose half its ports and to stop, with few ports and ten times as many.
+"""How long weft run takes to start, answer, lose half its ports and stop, with few ports and ten times as many.
 
 These are times on the wall, since most of them is waiting for the kernel.
 """
@@ -27,8 +27,8 @@ def time_one_run(kind: str, count: int) -> dict[str, float]:
         box = bed.box()
         names = [f"p{n}" for n in range(count)]
         if kind == "af_packet":
-            batch = bed.write_config("".join(f"link add name {name} up type veth peer name x{name}\n" for name in names))
-            box.ip(f"-batch {batch}")
+            batch = "".join(f"link add name {name} up type veth peer name x{name}\n" for name in names)
+            box.ip(f"-batch {bed.write_config(batch)}")
         config = json.dumps({"qos": {"preset": "lossy"}, "ports": {
             name: {"attach": f"{kind}:{name}", "vlan": 10, "mtu": 1500} for name in names}})
         switch = bed.launch(box, config)
@@ -38,11 +38,12 @@ def time_one_run(kind: str, count: int) -> dict[str, float]:
                 raise TestbedError(f"weft run stopped with status {status}:\n{switch.process.stderr}")
 
         removals = [f"--unset=ports.{name}" for name in names[::2]]
-        return {"start": seconds_for(switch.wait_until_ready),
-                "show ports": seconds_for(lambda: switch.table("ports")),
-                "remove half": seconds_for(lambda: switch.command("config", "apply", *removals)),
-                "add them again": seconds_for(lambda: switch.command("config", "apply")),
-                "stop": seconds_for(stop)}
+        times = {"start": seconds_for(switch.wait_until_ready),
+                 "show ports": seconds_for(lambda: switch.table("ports")),
+                 "remove half": seconds_for(lambda: switch.command("config", "apply", *removals)),
+                 "add them again": seconds_for(lambda: switch.command("config", "apply")),
+                 "stop": seconds_for(stop)}
+    return times
 
 
 def measure(rounds: int) -> Report:

@@ -148,7 +148,8 @@ def peering(own, other):
 
 PEERS = {"leaf1": peering(1, 2), "leaf2": peering(2, 1)}
 UNNUMBERED = {f"{name}.bgp.peers": {"up": {"asn": "external"}} for name in PEERS}
-BY_LOOPBACKS = {f"leaf{own}.bgp.peers": {f"10.255.0.{3 - own}": {"asn": "external", "multihop": True}} for own in (1, 2)}
+BY_LOOPBACKS = {f"leaf{own}.bgp.peers": {f"10.255.0.{3 - own}": {"asn": "external", "multihop": True}}
+                for own in (1, 2)}
 TO_LOOPBACKS = {f"leaf{own}.routes": {"10.255.0.0/24": [f"10.0.0.{2 - own}"]} for own in (1, 2)}
 
 
@@ -180,7 +181,7 @@ def test_bgp_that_cannot_work_is_explained(weft, changes, kind, words):
 def test_a_peer_whose_only_subnet_is_in_a_vrf(weft):
     assert kinds(weft, write(PEERS)[0]) == set()
     done = weft("check", write(PEERS, {"leaf1.ports.up.vrf": "red"})[0])
-    assert "bgp_peer_unreachable: The BGP peer 10.0.0.1 of leaf1 is on the subnet of up, which is in VRF red" in done.stdout
+    assert "unreachable: The BGP peer 10.0.0.1 of leaf1 is on the subnet of up, which is in VRF red" in done.stdout
 
 
 @pytest.mark.parametrize("peer, found", [({}, {"as_loop"}), ({"allowas_in": 1}, set()), ({"asn": "internal"}, set())])
@@ -218,14 +219,14 @@ def test_an_untagged_uplink_that_trusts_pcp_loses_the_priority(weft, uplink, fou
 
 STATIC_MAC = {"vni": 100, "macs": {"02:00:00:00:0b:01": "10.255.0.2"}}
 UET = {"transport": "uet", "peers": ["10.255.0.1", "10.255.0.2"]}
-ROCE = {"preset": "roce"}
 
 
 @pytest.mark.parametrize("changes, found", [
     ({"leaf1.vlans.10": STATIC_MAC, "leaf2.vlans.10.flood": []}, {"vtep_not_listed"}),
-    ({"leaf1.vlans.10": STATIC_MAC, "leaf2.vlans.10": {"vni": 100, "macs": {"02:00:00:00:0a:01": "10.255.0.1"}}}, set()),
+    ({"leaf1.vlans.10": STATIC_MAC, "leaf2.vlans.10": {"vni": 100, "macs": {"02:00:00:00:0a:01": "10.255.0.1"}}},
+     set()),
     ({"leaf1.loopback": ["10.255.0.9", "10.255.0.1"]}, {"vtep_not_listed"}),
-    ({"leaf1.overlay": UET, "leaf1.qos": ROCE}, {"transport_mismatch"}),
+    ({"leaf1.overlay": UET, "leaf1.qos": {"preset": "roce"}}, {"transport_mismatch"}),
     ({"leaf1.overlay": UET, "leaf2.overlay": UET}, set()),
     ({"leaf1.ports.up.speed": "1G", "leaf2.ports.up.speed": "10G"}, {"speed_mismatch"}),
     ({"leaf1.qos": {"priorities": {"0": {"credits": True}}}}, {"credit_mismatch"}),

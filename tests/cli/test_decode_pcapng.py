@@ -66,7 +66,8 @@ def test_what_mergecap_writes_is_decoded_and_replayed(weft):
     assert [frame["time_ns"] - START for frame in frames] == [0, 1000, 2000, 3000]
     assert ["eth" in frame for frame in frames] == [True, False, True, True]
     assert (frames[1]["link_type"], frames[1]["problems"]) == (LINUX_COOKED, ["not_ethernet"])
-    piped = subprocess.run([WEFT, "decode", "-"], input=Path("all.pcapng").read_bytes(), capture_output=True, timeout=120)
+    piped = subprocess.run([WEFT, "decode", "-"], input=Path("all.pcapng").read_bytes(), capture_output=True,
+                           timeout=120)
     assert piped.stdout.decode().splitlines()[1].endswith("61B link_type 113 [not_ethernet]")
 
     Path("pair.yaml").write_text("ports: {a: {vlan: 10}, b: {vlan: 10}}")

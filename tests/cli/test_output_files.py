@@ -12,6 +12,7 @@ import pytest
 from captures import START, contents, read_pcap, write_pcap
 from conftest import WEFT
 
+LAB = "topology: {shape: star, hosts: 2}\nworkload: {pattern: flow, from: h0, to: h1, size: %s}"
 # With so few descriptors, drafts have hidden names, as on a file system that has no nameless files.
 DESCRIPTORS = pytest.mark.parametrize("descriptors", [1024, 32], ids=["nameless", "hidden"])
 
@@ -90,8 +91,8 @@ def test_a_signal_leaves_no_empty_folder(weft):
 
 
 def test_a_lab_that_is_killed_leaves_nothing(weft):
-    Path("lab.yaml").write_text("topology: {shape: star, hosts: 2}\nworkload: {pattern: flow, from: h0, to: h1, size: 1GB}")
-    with subprocess.Popen([WEFT, "sim", "lab.yaml", "--capture", "h0-leaf0=link.pcap", "--capture", "h1-leaf0=/dev/stdout"],
+    Path("lab.yaml").write_text(LAB % "1GB")
+    with subprocess.Popen([WEFT, "sim", "lab.yaml", "--capture=h0-leaf0=link.pcap", "--capture=h1-leaf0=/dev/stdout"],
                           stdout=subprocess.PIPE) as run:
         assert len(run.stdout.read(1000)) == 1000
         run.kill()
@@ -105,7 +106,7 @@ def test_a_lock_that_the_user_holds_on_the_folder_only_delays_a_run(weft):
 
 
 def test_a_file_may_have_the_longest_name(weft):
-    Path("lab.yaml").write_text("topology: {shape: star, hosts: 2}\nworkload: {pattern: flow, from: h0, to: h1, size: 1}")
+    Path("lab.yaml").write_text(LAB % "1")
     weft("sim", "lab.yaml", "--capture", "h0-leaf0=" + "n" * 255)
     assert read_pcap("n" * 255)
     assert "too long" in weft("sim", "lab.yaml", "--capture", "h0-leaf0=" + "n" * 256, status=2).stderr

@@ -80,7 +80,8 @@ def test_a_slip_in_a_lab_is_refused_with_its_line(weft, text, line):
     ('name: >-\n  "an open quote\n', '"an open quote'),
     ("name: it's 5\" & #1\n", "it's 5\" &"),
     ("name: 'it''s !&#'\n", "it's !&#"),
-    (f'name:{NO_BREAK}"{NO_BREAK}a{NO_BREAK}b\\"{NO_BREAK}"{NO_BREAK}#{NO_BREAK}x\n', f'{NO_BREAK}a{NO_BREAK}b"{NO_BREAK}'),
+    (f'name:{NO_BREAK}"{NO_BREAK}a{NO_BREAK}b\\"{NO_BREAK}"{NO_BREAK}#{NO_BREAK}x\n',
+     f'{NO_BREAK}a{NO_BREAK}b"{NO_BREAK}'),
     (f"hosts:\n{NO_BREAK * 2}pfc:{NO_BREAK}true\nname: &n 'a{NO_BREAK}b'\n", f"a{NO_BREAK}b"),
 ])
 def test_what_means_what_it_says_loads(weft, text, name):
@@ -89,7 +90,8 @@ def test_what_means_what_it_says_loads(weft, text, name):
 
 def test_an_empty_argument_still_removes_a_key(weft):
     for nothing in ("", "null", "~"):
-        done = weft("check", write(SWITCH % "x"), "--effective", "--json", "--set", f"bgp.peers[10.0.0.2].password={nothing}")
+        change = f"bgp.peers[10.0.0.2].password={nothing}"
+        done = weft("check", write(SWITCH % "x"), "--effective", "--json", "--set", change)
         assert "password" not in json.loads(done.stdout)["files"][0]["config"]["bgp"]["peers"]["10.0.0.2"]
 
 
@@ -109,8 +111,8 @@ def test_whatever_pyyaml_writes_is_read_as_it_was_meant(weft):
 
 
 def test_many_changes_apply_in_order(weft):
-    changes = ["ports.b={vlan: 10}", "ports.B.mtu=1400", "ports.c={vlan: 10, mtu: 1300}", "ports.b=x", "ports.b.vlan=20",
-               "ports={C: {vlan: 30}, d: {trunk: [1, 2]}}", "ports.d.trunk.1=3", "ports.c.mtu=1200"]
+    changes = ["ports.b={vlan: 10}", "ports.B.mtu=1400", "ports.c={vlan: 10, mtu: 1300}", "ports.b=x",
+               "ports.b.vlan=20", "ports={C: {vlan: 30}, d: {trunk: [1, 2]}}", "ports.d.trunk.1=3", "ports.c.mtu=1200"]
     done = weft("check", write(SWITCH % "x"), "--effective", "--json", *(f"--set={change}" for change in changes))
     ports = json.loads(done.stdout)["files"][0]["config"]["ports"]
     assert {name: (port.get("vlan"), port.get("trunk"), port["mtu"]) for name, port in ports.items()} == {

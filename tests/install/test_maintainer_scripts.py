@@ -11,7 +11,8 @@ PROFILE = "/usr/share/weft/weft.apparmor"
 
 
 @pytest.mark.parametrize("old_version, before, stays", [
-    ("", None, False), ("0.1.0", None, False), ("0.1.0", "link", False), ("0.1.0", "copy", True), ("0.2.0", "link", True),
+    ("", None, False), ("0.1.0", None, False), ("0.1.0", "link", False), ("0.1.0", "copy", True),
+    ("0.2.0", "link", True),
 ], ids=["first install", "nothing loaded", "the link of 0.1.0", "an administrator's copy", "an administrator's link"])
 def test_it_loads_no_apparmor_profile_and_unloads_the_one_that_it_once_did(tmp_path, old_version, before, stays):
     profile, calls = tmp_path / "etc/apparmor.d/weft", tmp_path / "calls"

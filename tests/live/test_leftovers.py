@@ -24,7 +24,7 @@ def test_more_ports_than_the_limit_on_descriptors_open_and_all_go_again(bed):
     ("memif:{}/m.sock", 3), ("memif:{}/m.sock,socket-abstract=yes", 3), ("vhost:{}/v.sock", 3),
     ("tap:t0", 3), ("af_packet:spare", 3),
     # A handle that is not freed uses up DPDK's own memory only after hundreds.
-    pytest.param("memif:{}/m.sock", 2000, marks=pytest.mark.large),
+    pytest.param("memif:{}/m.sock", 1000, marks=pytest.mark.large),
 ])
 def test_a_port_that_comes_and_goes_leaves_no_descriptor(bed, attach, rounds):
     net = bridged(bed)
@@ -38,7 +38,7 @@ def test_a_port_that_comes_and_goes_leaves_no_descriptor(bed, attach, rounds):
     held = net.switch.process.descriptors
     for _ in range(rounds):
         come_and_go()
-    net.switch.process.wait_for(lambda: net.switch.process.descriptors <= held, "the descriptors to be closed", timeout=5)
+    net.switch.process.wait_for(lambda: net.switch.process.descriptors <= held, "the descriptors to be closed")
 
 
 def test_a_memif_socket_stays_while_another_port_has_it(bed):

@@ -76,7 +76,7 @@ void read_evpn(const Setting& setting, bgp::EvpnSettings& evpn) {
   if (const Setting* freeze = setting.find("freeze")) evpn.freeze = freeze->parse_within(parse_duration, 0s, 240h);
 }
 
-void read_place(const Setting& entry, const SwitchConfig& config, bgp::PeerSettings& peer) {
+void read_place(const Setting& entry, const SwitchConfig& config, const SwitchIndex& index, bgp::PeerSettings& peer) {
   const Setting name = entry.key_as_value();
   const bool is_address =
       name.scalar.find(':') != std::string::npos || name.scalar.find_first_not_of("0123456789./") == std::string::npos;
@@ -92,7 +92,7 @@ void read_place(const Setting& entry, const SwitchConfig& config, bgp::PeerSetti
   }
   // The machine's own loopback will do for a route source beside the switch.
   const bool is_machine = name.scalar.starts_with("127.") || name.scalar == "::1";
-  const std::optional<Neighbor> neighbor = is_machine ? std::nullopt : read_neighbor_if_on_link(name, config);
+  const std::optional<Neighbor> neighbor = is_machine ? std::nullopt : read_neighbor_if_on_link(name, config, index);
   peer.address = neighbor ? neighbor->address : is_machine ? name.parse(IpAddress::parse) : read_host_address(name);
   if (neighbor) peer.interface = neighbor->interface;
   if (std::ranges::count(config.loopbacks, peer.address) > 0) entry.fail("this is the switch's own; name the far end");
@@ -134,12 +134,13 @@ void read_transport(const Setting& entry, bgp::PeerSettings& peer) {
   if (const Setting* passive = entry.find("passive")) peer.passive = passive->boolean();
 }
 
-bgp::PeerSettings read_peer(const Setting& entry, const SwitchConfig& config, bgp::Asn own, const bgp::Timers& timers) {
+bgp::PeerSettings read_peer(const Setting& entry, const SwitchConfig& config, const SwitchIndex& index, bgp::Asn own,
+                            const bgp::Timers& timers) {
   entry.allow_keys({"asn", "families", "source", "multihop", "timers", "password", "passive", "allowas_in",
                     "reflector_client", "next_hop_self", "max_routes"});
   bgp::PeerSettings peer;
   peer.timers = timers;
-  read_place(entry, config, peer);
+  read_place(entry, config, index, peer);
   read_peer_as(entry, own, peer);
   read_transport(entry, peer);
   if (const Setting* families = entry.find("families")) {
@@ -174,7 +175,7 @@ void read_bgp_tuning(const Setting& setting, bgp::Settings& settings, bgp::Timer
   if (const Setting* evpn = setting.find("evpn")) read_evpn(*evpn, settings.evpn);
 }
 
-bgp::Settings read_bgp(const Setting& setting, const SwitchConfig& config) {
+bgp::Settings read_bgp(const Setting& setting, const SwitchConfig& config, const SwitchIndex& index) {
   setting.allow_keys({"asn", "router_id", "cluster_id", "networks", "peers", "timers", "max_paths", "evpn"});
   bgp::Settings settings;
   const Setting* asn = setting.find("asn");
@@ -195,7 +196,7 @@ bgp::Settings read_bgp(const Setting& setting, const SwitchConfig& config) {
   }
   if (peers->entries().size() > most_peers) peers->fail("a switch has at most 2048 peers");
   for (const Setting& entry : peers->entries()) {
-    bgp::PeerSettings peer = read_peer(entry, config, settings.asn, timers);
+    bgp::PeerSettings peer = read_peer(entry, config, index, settings.asn, timers);
     const auto is_same = [&](const bgp::PeerSettings& other) {
       return peer.is_link_local() ? other.is_link_local() && other.interface == peer.interface : other.name == peer.name;
     };

@@ -1,11 +1,12 @@
 #pragma once
 
 #include "control/config/switch_config.hpp"
+#include "control/config/switch_index.hpp"
 
 namespace weft {
 
 /// It needs the interfaces.
-bgp::Settings read_bgp(const Setting& setting, const SwitchConfig& config);
+bgp::Settings read_bgp(const Setting& setting, const SwitchConfig& config, const SwitchIndex& index);
 
 /// The `rd` and `route_targets` of a VLAN or a VRF.
 bgp::Targets read_targets(const Setting& entry, bool has_vni);

@@ -19,7 +19,8 @@ IpPrefix read_interface_address(const Setting& item) {
 }
 
 /// `ADDRESS`, on the subnet of an interface, or `ADDRESS%INTERFACE`. With no VRF it may be in any one.
-std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfId> vrf, const SwitchConfig& config) {
+std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfId> vrf, const SwitchConfig& config,
+                                      const SwitchIndex& index) {
   const std::size_t percent = setting.text().find('%');
   Setting bare = setting;
   bare.scalar = setting.scalar.substr(0, percent);
@@ -28,11 +29,14 @@ std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfI
 
   std::optional<std::size_t> best;
   unsigned best_length = 0;
-  for (std::size_t id = 0; id < config.interfaces.size(); ++id) {
+  std::set<InterfaceId> candidates;
+  if (vrf || scope.empty()) candidates = index.interfaces_around(address, vrf);
+  for (auto [named, end] = index.interfaces.equal_range(lower_case(scope)); named != end; ++named)
+    candidates.insert(named->second);
+  for (const InterfaceId id : candidates) {
     const Interface& interface = config.interfaces[id];
     if (vrf && interface.vrf != vrf) continue;
     if (!scope.empty() && lower_case(interface.name) == lower_case(scope)) best = id;
-    if (!vrf && !scope.empty() && best != id) continue;
     for (const IpPrefix& subnet : interface.addresses) {
       if (subnet.address == address) setting.fail(to_text(address) + " is this switch's own address; name the far end");
       if (!scope.empty() || !subnet.contains(address)) continue;
@@ -58,23 +62,24 @@ std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfI
   return {};
 }
 
-Neighbor read_neighbor(const Setting& setting, std::optional<VrfId> vrf, const SwitchConfig& config) {
-  if (const std::optional<Neighbor> neighbor = find_neighbor(setting, vrf, config)) return *neighbor;
+Neighbor read_neighbor(const Setting& setting, std::optional<VrfId> vrf, const SwitchConfig& config,
+                       const SwitchIndex& index) {
+  if (const std::optional<Neighbor> neighbor = find_neighbor(setting, vrf, config, index)) return *neighbor;
   setting.fail(to_text(read_host_address(setting)) + " is on no port's or gateway's subnet" +
                (vrf && config.vrfs.size() > 1 ? " in this VRF" : "") + "; give a routed port an address beside it");
 }
 
-IpPrefix read_destination(const Setting& entry, VrfId vrf, const SwitchConfig& config) {
+IpPrefix read_destination(const Setting& entry, VrfId vrf, const SwitchConfig& config, const SwitchIndex& index) {
   const IpPrefix prefix = read_network(entry.key_as_value());
   const auto is_own = [&](const IpAddress& address) {
     return address == prefix.address && IpPrefix::host(address) == prefix;
   };
   if (vrf == default_vrf && std::ranges::any_of(config.loopbacks, is_own))
     entry.fail("this is the switch's own loopback; remove the route");
-  for (const Interface& interface : config.interfaces) {
+  for (const InterfaceId id : index.interfaces_around(prefix.address, vrf)) {
+    const Interface& interface = config.interfaces[id];
     for (const IpPrefix& subnet : interface.addresses) {
-      if (interface.vrf == vrf &&
-          ((subnet.length == prefix.length && subnet.network() == prefix) || is_own(subnet.address))) {
+      if ((subnet.length == prefix.length && subnet.network() == prefix) || is_own(subnet.address)) {
         entry.fail("this is directly on " + interface.name + "; remove the route");
       }
     }
@@ -109,8 +114,9 @@ IpPrefix read_network(const Setting& setting) {
   return prefix;
 }
 
-std::optional<Neighbor> read_neighbor_if_on_link(const Setting& setting, const SwitchConfig& config) {
-  return find_neighbor(setting, default_vrf, config);
+std::optional<Neighbor> read_neighbor_if_on_link(const Setting& setting, const SwitchConfig& config,
+                                                 const SwitchIndex& index) {
+  return find_neighbor(setting, default_vrf, config, index);
 }
 
 MacAddress read_station_mac(const Setting& setting) {
@@ -122,11 +128,13 @@ MacAddress read_station_mac(const Setting& setting) {
   return mac;
 }
 
-void add_interface(SwitchConfig& config, Interface interface, const Setting* addresses) {
+void add_interface(SwitchConfig& config, Interface interface, const Setting* addresses, SwitchIndex& index) {
   constexpr std::size_t most_addresses = 16;
   const auto items = addresses != nullptr ? addresses->items() : std::span<const Setting>{};
   if (items.size() > most_addresses) addresses->fail("an interface has at most 16 addresses");
+  const auto added_id = static_cast<InterfaceId>(config.interfaces.size());
   Interface& added = config.interfaces.emplace_back(std::move(interface));
+  index.interfaces.emplace(lower_case(added.name), added_id);
   for (const Setting& item : items) {
     const IpPrefix prefix = read_interface_address(item);
     if (prefix.address.is_ipv6_link_local()) {
@@ -134,8 +142,8 @@ void add_interface(SwitchConfig& config, Interface interface, const Setting* add
       continue;
     }
     const IpPrefix network = prefix.network();
-    for (const Interface& other : config.interfaces) {
-      if (other.vrf != added.vrf) continue;
+    for (const InterfaceId id : index.interfaces_around(prefix.address, added.vrf)) {
+      const Interface& other = config.interfaces[id];
       for (const IpPrefix& taken : other.addresses) {
         if (taken.address == prefix.address) item.fail(other.name + " has this address already; choose another");
         if (&other != &added && taken.length == network.length && taken.network() == network) {
@@ -144,19 +152,20 @@ void add_interface(SwitchConfig& config, Interface interface, const Setting* add
       }
     }
     added.addresses.push_back(prefix);
+    index.add_subnet(prefix, added.vrf, added_id);
   }
 }
 
-void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config) {
+void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config, const SwitchIndex& index) {
   constexpr std::size_t most_next_hops = 256;
   for (const Setting& entry : routes.entries()) {
-    const auto [route, is_new] = config.vrfs[vrf].routes.try_emplace(read_destination(entry, vrf, config));
+    const auto [route, is_new] = config.vrfs[vrf].routes.try_emplace(read_destination(entry, vrf, config, index));
     if (!is_new) entry.fail(to_text(route->first) + " is listed twice; put all its next hops in one list");
     if (entry.items().empty() || entry.items().size() > most_next_hops) {
       entry.fail("a route needs from 1 to 256 next hops; list them like [10.0.0.0]");
     }
     for (const Setting& item : entry.items()) {
-      const Neighbor next_hop = read_neighbor(item, vrf, config);
+      const Neighbor next_hop = read_neighbor(item, vrf, config, index);
       if (std::ranges::count(route->second, next_hop) > 0)
         item.fail(quote(item.scalar) + " is listed twice; remove one");
       route->second.push_back(next_hop);
@@ -164,9 +173,10 @@ void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config) {
   }
 }
 
-void read_neighbors(const Setting& neighbors, SwitchConfig& config) {
+void read_neighbors(const Setting& neighbors, SwitchConfig& config, const SwitchIndex& index) {
   for (const Setting& entry : neighbors.entries()) {
-    if (!config.neighbors.emplace(read_neighbor(entry.key_as_value(), {}, config), read_station_mac(entry)).second) {
+    if (!config.neighbors.emplace(read_neighbor(entry.key_as_value(), {}, config, index), read_station_mac(entry))
+             .second) {
       entry.fail("this neighbour is listed twice; remove one");
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/config/switch_config.hpp"
+#include "control/config/switch_index.hpp"
 
 // The layer-3 parts of a switch file.
 namespace weft {
@@ -14,12 +15,13 @@ IpPrefix read_network(const Setting& setting);
 MacAddress read_station_mac(const Setting& setting);
 
 /// Adds a routed port or a gateway, with the addresses listed in `addresses`, which may be null.
-void add_interface(SwitchConfig& config, Interface interface, const Setting* addresses);
+void add_interface(SwitchConfig& config, Interface interface, const Setting* addresses, SwitchIndex& index);
 
 // These need the interfaces.
 /// `ADDRESS` or `ADDRESS%INTERFACE`, in the underlay. Gives nothing for an address on none of its subnets.
-std::optional<Neighbor> read_neighbor_if_on_link(const Setting& setting, const SwitchConfig& config);
-void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config);
-void read_neighbors(const Setting& neighbors, SwitchConfig& config);
+std::optional<Neighbor> read_neighbor_if_on_link(const Setting& setting, const SwitchConfig& config,
+                                                 const SwitchIndex& index);
+void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config, const SwitchIndex& index);
+void read_neighbors(const Setting& neighbors, SwitchConfig& config, const SwitchIndex& index);
 
 }  // namespace weft

@@ -116,7 +116,7 @@ std::optional<Lldp> read_lldp(const Setting* setting, std::optional<Lldp> inheri
   }
 }
 
-void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchConfig& config) {
+void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchConfig& config, SwitchIndex& index) {
   if (const Setting* vlan = entry.find("vlan")) {
     port.vlan = read_vlan_id(*vlan);
     config.vlans[port.vlan].ports.push_back(id);
@@ -134,8 +134,8 @@ void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchCo
     Interface interface;
     interface.name = port.name;
     interface.port = id;
-    interface.vrf = read_vrf_of(entry, config);
-    add_interface(config, std::move(interface), address);
+    interface.vrf = read_vrf_of(entry, config, index);
+    add_interface(config, std::move(interface), address, index);
   } else if (const Setting* vrf = entry.find("vrf")) {
     vrf->fail("a port in a VLAN is in that VLAN's VRF; put this on the VLAN");
   } else if (address != nullptr) {
@@ -143,7 +143,8 @@ void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchCo
   }
 }
 
-void read_ports(const Setting& document, const std::filesystem::path& folder, SwitchConfig& config) {
+void read_ports(const Setting& document, const std::filesystem::path& folder, SwitchConfig& config,
+                SwitchIndex& index) {
   const Setting* ports = document.find("ports");
   if (ports == nullptr || ports->entries().empty()) {
     document.fail("the switch has no ports; add some, like ports: {swp1: {attach: \"af_packet:eth1\", vlan: 10}}");
@@ -161,7 +162,8 @@ void read_ports(const Setting& document, const std::filesystem::path& folder, Sw
     read_edge(entry, port);
     read_rx_queues(entry, port);
     port.lldp = read_lldp(entry.find("lldp"), lldp);
-    read_membership(entry, static_cast<PortId>(config.ports.size()), port, config);
+    read_membership(entry, static_cast<PortId>(config.ports.size()), port, config, index);
+    index.ports.emplace(lower_case(port.name), static_cast<PortId>(config.ports.size()));
     config.ports.push_back(std::move(port));
   }
 }
@@ -171,7 +173,7 @@ IpAddress read_vtep(const Setting& setting, const VlanConfig& vlan, const Switch
   return read_vtep_address(setting, config);
 }
 
-void read_static_macs(const Setting& macs, VlanConfig& vlan, const SwitchConfig& config) {
+void read_static_macs(const Setting& macs, VlanConfig& vlan, const SwitchConfig& config, const SwitchIndex& index) {
   for (const Setting& entry : macs.entries()) {
     const auto [slot, is_new] = vlan.macs.try_emplace(read_station_mac(entry.key_as_value()));
     if (!is_new) entry.fail("this address is listed twice; remove one");
@@ -185,31 +187,36 @@ void read_static_macs(const Setting& macs, VlanConfig& vlan, const SwitchConfig&
       slot->second = vtep;
       continue;
     }
-    const PortId port = entry.parse([&](std::string_view name) { return find_port(config, name); });
-    if (std::ranges::count(vlan.ports, port) == 0)
+    const auto known = index.ports.find(lower_case(text));
+    const PortId port = known != index.ports.end()
+                            ? known->second
+                            : entry.parse([&](std::string_view name) { return find_port(config, name); });
+    if (!std::ranges::binary_search(vlan.ports, port))
       entry.fail(text + " is not in this VLAN; add it to its vlan or trunk");
     slot->second = port;
   }
 }
 
-void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config) {
+void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config, SwitchIndex& index) {
   entry.allow_keys({"vni", "flood", "macs", "gateway", "gateway_mac", "vrf", "rd", "route_targets"});
   VlanConfig& vlan = config.vlans[id];
-  if (const Setting* vni = entry.find("vni")) vlan.vni = read_vni(*vni, config);
+  if (const Setting* vni = entry.find("vni")) vlan.vni = read_vni(*vni, id, config, index);
   vlan.origin = entry.origin;
   vlan.targets = read_targets(entry, vlan.vni.has_value());
   if (const Setting* flood = entry.find("flood")) {
     if (flood->items().size() > most_vteps) flood->fail("a switch has at most 4096 remote VTEPs");
+    std::set<IpAddress> listed;
     for (const Setting& item : flood->items()) {
       const IpAddress vtep = read_vtep(item, vlan, config);
-      if (std::ranges::count(vlan.flood, vtep) > 0) item.fail(to_text(vtep) + " is listed twice; remove one");
+      if (std::ranges::count(config.loopbacks, vtep) == 0 && !listed.insert(vtep).second)
+        item.fail(to_text(vtep) + " is listed twice; remove one");
       // Every switch of a fabric may then have the same list.
       if (std::ranges::count(config.loopbacks, vtep) == 0) vlan.flood.push_back(vtep);
     }
   }
-  if (const Setting* macs = entry.find("macs")) read_static_macs(*macs, vlan, config);
+  if (const Setting* macs = entry.find("macs")) read_static_macs(*macs, vlan, config, index);
   const Setting* gateway = entry.find("gateway");
-  const VrfId vrf = read_vrf_of(entry, config);
+  const VrfId vrf = read_vrf_of(entry, config, index);
   if (gateway == nullptr && vrf != default_vrf) {
     entry.find("vrf")->fail("a VLAN joins a VRF by its gateway; add one, like gateway: 10.20.0.1/24");
   }
@@ -218,7 +225,7 @@ void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config) {
     interface.name = "vlan" + std::to_string(id);
     interface.vlan = id;
     interface.vrf = vrf;
-    add_interface(config, std::move(interface), gateway);
+    add_interface(config, std::move(interface), gateway, index);
   }
   if (const Setting* mac = entry.find("gateway_mac")) {
     if (gateway == nullptr) mac->fail("there is no gateway to have it; add one, like gateway: 10.20.0.1/24");
@@ -227,7 +234,7 @@ void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config) {
   }
 }
 
-void read_vlans(const Setting& vlans, SwitchConfig& config) {
+void read_vlans(const Setting& vlans, SwitchConfig& config, SwitchIndex& index) {
   std::vector<bool> seen(highest_vlan + 1);
   std::set<IpAddress> vteps;
   if (config.overlay) vteps.insert(config.overlay->peers.begin(), config.overlay->peers.end());
@@ -235,7 +242,7 @@ void read_vlans(const Setting& vlans, SwitchConfig& config) {
     const VlanId id = read_vlan_id(entry.key_as_value());
     if (seen[id]) entry.fail("VLAN " + std::to_string(id) + " is listed twice; remove one");
     seen[id] = true;
-    read_vlan(entry, id, config);
+    read_vlan(entry, id, config, index);
     vteps.merge(config.vlans[id].vteps());
     if (vteps.size() > most_vteps) entry.fail("a switch has at most 4096 remote VTEPs");
   }
@@ -299,6 +306,7 @@ SwitchConfig read_switch_config(const Setting& document, const std::filesystem::
                        "overlay", "qos", "vrfs", "bgp", "lldp", "burst_threshold"});
 
   SwitchConfig config;
+  SwitchIndex index;
   const Setting* name = document.find("name");
   config.name = name != nullptr ? read_name(*name) : "weft";
   if (const Setting* ageing = document.find("ageing")) config.ageing = ageing->parse_within(parse_duration, 1us, 240h);
@@ -321,17 +329,17 @@ SwitchConfig read_switch_config(const Setting& document, const std::filesystem::
     }
   }
   const Setting* vrfs = document.find("vrfs");
-  if (vrfs != nullptr) read_vrf_names(*vrfs, config);
-  read_ports(document, folder, config);
-  if (const Setting* vlans = document.find("vlans")) read_vlans(*vlans, config);
-  if (const Setting* routes = document.find("routes")) read_routes(*routes, default_vrf, config);
+  if (vrfs != nullptr) read_vrf_names(*vrfs, config, index);
+  read_ports(document, folder, config, index);
+  if (const Setting* vlans = document.find("vlans")) read_vlans(*vlans, config, index);
+  if (const Setting* routes = document.find("routes")) read_routes(*routes, default_vrf, config, index);
   if (const Setting* bgp = document.find("bgp")) {
-    config.bgp = read_bgp(*bgp, config);
+    config.bgp = read_bgp(*bgp, config, index);
     config.bgp_origin = bgp->origin;
   }
-  if (vrfs != nullptr) read_vrfs(*vrfs, config);
+  if (vrfs != nullptr) read_vrfs(*vrfs, config, index);
   if (config.bgp) check_distinguishers(config);
-  if (const Setting* neighbors = document.find("neighbors")) read_neighbors(*neighbors, config);
+  if (const Setting* neighbors = document.find("neighbors")) read_neighbors(*neighbors, config, index);
   return config;
 }
 

@@ -41,10 +41,14 @@ std::string full_pci_address(const std::string& text) {
   return address;
 }
 
-void allow_only(const std::string& option, Attachment& attachment) {
+void allow_only(std::initializer_list<std::string_view> known, Attachment& attachment) {
   attachment.options = lower_case(attachment.options);
-  if (attachment.options.empty() || attachment.options == option) return;
-  throw InputError{"unknown option " + quote(attachment.options) + "; this kind of port takes only " + quote(option)};
+  if (attachment.options.empty()) return;
+  for (const std::string_view option : split(attachment.options, ',')) {
+    if (std::ranges::count(known, option) > 0) continue;
+    throw InputError{"unknown option " + quote(option) + "; this kind of port takes only " + quote(*known.begin()) +
+                     (known.size() > 1 ? " and " + quote(*std::prev(known.end())) : "")};
+  }
 }
 
 }  // namespace
@@ -67,11 +71,10 @@ Attachment Attachment::parse(std::string_view text, std::string_view folder) {
   const bool names_pci = result.target.find_first_not_of("0123456789abcdefABCDEF:.") == std::string::npos;
   if (result.kind == Kind::dpdk && names_pci) result.kind = Kind::pci;
   if (result.kind == Kind::pci) result.target = full_pci_address(result.target);
-  if (result.kind == Kind::af_packet || result.kind == Kind::tap) {
-    check_interface_name(result.target);
-    allow_only("gro", result);
-  }
-  if (result.kind == Kind::vhost) allow_only("client", result);
+  if (result.kind == Kind::af_packet || result.kind == Kind::tap) check_interface_name(result.target);
+  if (result.kind == Kind::af_packet) allow_only({"gro", "shared"}, result);
+  if (result.kind == Kind::tap) allow_only({"gro"}, result);
+  if (result.kind == Kind::vhost) allow_only({"client"}, result);
   return result;
 }
 

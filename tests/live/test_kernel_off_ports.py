@@ -107,3 +107,10 @@ def test_it_does_not_start_where_it_cannot_keep_the_kernel_off(bed, net):
     weft = bed.start(net.box, "setpriv", "--bounding-set", "-net_admin", WEFT, "run",
                      bed.write_config(config(ATTACHMENTS[0])))
     assert weft.wait() == 2 and "needs CAP_NET_ADMIN" in weft.stderr and "af_packet:tenant,shared" in weft.stderr
+
+
+def test_a_shared_port_leaves_the_kernel_on_it_and_needs_no_more_than_cap_net_raw(bed, net):
+    bed.switch(net.box, config("af_packet:tenant,gro,shared"),
+               program=("setpriv", "--bounding-set", "-net_admin", WEFT))
+    net.tenant.wait_to_reach(GATEWAY)
+    assert datagrams_that_cross(net) == (2, 2)

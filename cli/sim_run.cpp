@@ -62,7 +62,7 @@ std::optional<std::string> write_csv(const std::filesystem::path& folder, const 
   for (const lab::CsvFile& table : lab::csv_files()) {
     fill(drafts.emplace_back(folder / table.name), [&](std::ostream& out) { table.write(out, simulation, result); });
   }
-  for (const DraftFile& draft : drafts) draft.publish();
+  DraftFile::publish_all(drafts);
   const std::optional<Time> full = simulation.recorder().full_at();
   if (!full) return {};
   return "the time series end at " + lab::in_words(*full) + ", after " +

@@ -20,6 +20,8 @@ std::string frame_in_capture(const TraceOptions& options) {
   CaptureReader capture{options.capture};
   for (std::size_t number = 1; std::optional<CapturedFrame> frame = capture.next_as_captured(); ++number) {
     if (number < options.number) continue;
+    if (frame->other_link_type)
+      throw InputError{fmt::format("frame {} of {} is not Ethernet; choose another", number, options.capture.string())};
     // No decision rests on what a snap length cuts off, but for a tunnel's checksum.
     frame->bytes.resize(std::min(frame->length, longest_frame + 1));
     return fmt::format("{:02x}", fmt::join(frame->bytes, ""));

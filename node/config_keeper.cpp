@@ -90,7 +90,7 @@ void ConfigKeeper::start(Target& target) {
 ConfigSource ConfigKeeper::source_in(const std::string& text, const fs::path& file) const {
   ConfigSource source{parse_document(text, file.string()), in_full(options_.file).parent_path()};
   if (in_full(file) != in_full(options_.file)) return source;
-  for (const std::string& assignment : options_.overrides) apply_override(source.document, assignment);
+  apply_overrides(source.document, options_.overrides);
   return source;
 }
 
@@ -133,8 +133,8 @@ ConfigSource ConfigKeeper::source_asked_for(const Json& question) const {
                                         question.value("file", (running_.folder / "text").string()))
                         : sets.empty() && unsets.empty() ? own_file()
                                                          : running_;
-  for (const std::string& path : unsets) remove_value(source.document, path);
-  for (const std::string& assignment : sets) apply_override(source.document, assignment);
+  remove_values(source.document, unsets);
+  apply_overrides(source.document, sets);
   return source;
 }
 

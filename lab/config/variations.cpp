@@ -153,7 +153,7 @@ Setting Variations::document_of(std::size_t run) const {
   for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
     if (axes_[axis].has_cases) apply_case(document, value_in(run, axis).setting);
   }
-  for (const std::string& assignment : overrides_) apply_override(document, assignment);
+  apply_overrides(document, overrides_);
   // A key that lies within another goes after it, so as not to be overwritten.
   std::vector<std::size_t> order(axes_.size());
   std::iota(order.begin(), order.end(), 0);

@@ -68,7 +68,7 @@ BLOCKS: dict[tuple[str, str], Treatment] = {
     ("docs/install.md", "sudo systemctl enable"): SYSTEMD,
     ("docs/install.md", "sudo mkdir"): SYSTEMD,
     ("docs/install.md", "docker build"): NotRun("needs Docker; tests/package/test_containers.py follows its steps"),
-    ("docs/install.md", "sudo ln"): NotRun("needs root on an Ubuntu host"),
+    ("docs/install.md", "sudo install"): NotRun("needs root on an Ubuntu host"),
     ("docs/live-labs.md", "weft up"): Live("interfaces"),
     ("docs/operating.md", "weft config diff"): Live("switch"),
     ("docs/troubleshooting.md", "pfc_mismatch"):

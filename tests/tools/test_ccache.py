@@ -7,16 +7,16 @@ from pathlib import Path
 SETTINGS = Path(__file__).parents[2] / "tools/build.sh"
 PROJECT = {
     "meson.build": "project('p', 'cpp')\nexecutable('program', 'main.cpp', cpp_pch: 'pch/precompiled.hpp')\n",
-    "pch/precompiled.hpp": '#include "../value.hpp"\n',
-    "main.cpp": '#include "value.hpp"\nint main() { return value; }\n',
+    "pch/precompiled.hpp": '#include "value.hpp"\n',
 }
 
 
 def build_and_run(folder, value, comment=""):
     """The program's exit status, and how many objects have come from the cache so far."""
     header = f"#pragma once\nconstexpr int value = {value};{comment}\n"
+    main = f'#include "value.hpp"\nint main() {{ return value; }}{comment}\n'
     (folder / "pch").mkdir(parents=True)
-    for name, text in {**PROJECT, "value.hpp": header}.items():
+    for name, text in {**PROJECT, "value.hpp": header, "main.cpp": main}.items():
         (folder / name).write_text(text)
         os.utime(folder / name, (0, 0))  # ccache does not trust a file that was written within the second
     script = 'source "$1" && CXX="$ccache g++" meson setup build >&2 && ninja -C build >&2 && ccache --print-stats'

@@ -64,7 +64,7 @@ class StaticVteps {
 
   /// Whether the receiver takes tunnelled frames in its VNI from this address of the sender's.
   bool accepts(const Segment& receiver, const Segment& sender, const IpAddress& source) const {
-    return (receiver.vlan->evpn && sender.vlan->evpn) ||
+    return receiver.member->plan->config.accepts_any_vtep || (receiver.vlan->evpn && sender.vlan->evpn) ||
            std::ranges::binary_search(named_.at(receiver.vlan).all, source);
   }
 

@@ -20,6 +20,7 @@ import latency
 import operating
 import port_speed
 import rdma
+import request_costs
 import several_workers
 import sim_scale
 import sim_speed
@@ -34,6 +35,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], Report]] = {
     "congested": lambda given: congested_port.measure(given.rounds),
     "dcqcn": lambda given: edge_dcqcn.measure(given.rounds, given.paced_flows),
     "operating": lambda given: operating.measure(given.rounds),
+    "requests": lambda _: request_costs.measure(),
     "tables": lambda given: large_tables.measure(given.rounds),
     "tcp": lambda given: veth_tcp.measure(given.rounds),
     "latency": lambda given: latency.measure(given.rounds),

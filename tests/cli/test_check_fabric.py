@@ -225,14 +225,15 @@ UET = {"transport": "uet", "peers": ["10.255.0.1", "10.255.0.2"]}
     ({"leaf1.vlans.10": STATIC_MAC, "leaf2.vlans.10.flood": []}, {"vtep_not_listed"}),
     ({"leaf1.vlans.10": STATIC_MAC, "leaf2.vlans.10": {"vni": 100, "macs": {"02:00:00:00:0a:01": "10.255.0.1"}}},
      set()),
+    ({"leaf1.vlans.10": STATIC_MAC, "leaf2.vlans.10.flood": [], "leaf2.overlay": {"accept": "any"}}, set()),
     ({"leaf1.loopback": ["10.255.0.9", "10.255.0.1"]}, {"vtep_not_listed"}),
     ({"leaf1.overlay": UET, "leaf1.qos": {"preset": "roce"}}, {"transport_mismatch"}),
     ({"leaf1.overlay": UET, "leaf2.overlay": UET}, set()),
     ({"leaf1.ports.up.speed": "1G", "leaf2.ports.up.speed": "10G"}, {"speed_mismatch"}),
     ({"leaf1.qos": {"priorities": {"0": {"credits": True}}}}, {"credit_mismatch"}),
     ({"leaf2.ports.up.address": "10.0.0.5/24"}, {"subnet_mismatch"}),
-], ids=["sends by macs", "listed under macs", "sends from its first loopback", "uet at one end", "uet at both", "speed",
-        "credits", "subnets"])
+], ids=["sends by macs", "listed under macs", "accepts any", "sends from its first loopback", "uet at one end",
+        "uet at both", "speed", "credits", "subnets"])
 def test_what_one_end_alone_expects_is_named(weft, changes, found):
     assert kinds(weft, *write(TUNNEL, changes), *LINK, status=len(found)) == found
 

@@ -177,6 +177,29 @@ TEST(Handshake, AsksForPatienceWhileItsProgramThinksAndTakesDataForTheRtu) {
   EXPECT_EQ(server.farewell()->qp, 11U);
 }
 
+TEST(Handshake, NoPeerCanPutOffTheEndOfARequestForEver) {
+  constexpr std::uint8_t patience = 24;
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    Random random{seed};
+    Handshake client{1};
+    const Message request = client.ask({}, {});
+    Time now{};
+    while (client.state() == State::request_sent) {
+      ASSERT_LT(now, Time{(Handshake::most_repeats + 1) * 2 * cm::timeout_of(patience)}) << seed;
+      now = std::min(client.deadline(),
+                     now + Duration{random.next() % cm::timeout_of(Handshake::answer_timeout).count()});
+      if (now == client.deadline()) {
+        client.on_deadline(now);
+      } else if (seed % 2 == 0 && random.chance({0.001})) {
+        client.receive(*cm::answer_to_stray(request), now);
+      } else {
+        client.receive({.type = Type::receipt, .remote_id = 1, .answer_timeout = patience}, now);
+      }
+    }
+    EXPECT_EQ(client.deadline(), never);
+  }
+}
+
 TEST(Handshake, IgnoresAnotherConnectionsDisconnect) {
   Conversation talk{1, {0}};
   talk.send(0, talk.ends[0].ask({}, talk.now()));

@@ -176,6 +176,48 @@ TEST(RoceDelivery, APacketThatIsOnlyLateIsNotSentAgainAndALostOneIsAfterTheWait)
   }
 }
 
+TEST(RoceDelivery, UnderAnyLastingFaultAllWorkEndsAndBothEndsFallQuiet) {
+  using roce::Operation;
+  std::map<roce::Status, int> outcomes;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random{seed};
+    // From some frame on, loses one kind of frame for ever.
+    const auto lasting_fault = [&]() -> NicPair::Meddler {
+      return [victims = random.next() % 6, salt = random.next(), spared = random.next() % 8,
+              seen = std::uint64_t{0}](RoceFrame& frame) mutable {
+        const std::array is_victim{false,
+                                   true,
+                                   frame.payload_size == 1024,
+                                   mix(frame.headers.psn.value(), salt) % 4 == 0,
+                                   frame.headers.traits().has(roce::Traits::last),
+                                   seen % 2 == 0};
+        return seen++ >= spared && is_victim.at(victims) ? std::vector<Duration>{} : std::vector{Duration{}};
+      };
+    };
+    NicPair pair;
+    pair.settings.timeout = 1ms;
+    pair.settings.rnr_retries = 6;
+    pair.settings.reorder_wait = seed % 2 == 0 ? 0us : 50us;
+    pair.to_server = lasting_fault();
+    pair.to_client = lasting_fault();
+    const nic::QpNumber qp = pair.connect();
+    pair.post_buffer(qp, {extent(0, 4000)});
+    for (int message = 0; message < 4; ++message) {
+      const auto operation = static_cast<Operation>(random.next() % 5);
+      pair.post(qp, request(operation, operation > Operation::read ? 8 : random.next() % 4000));
+    }
+    pair.run_for(1s);
+    ASSERT_EQ(pair.client.statuses().size(), 4);
+    for (const roce::Status status : pair.client.statuses()) ++outcomes[status];
+    ASSERT_EQ(std::min(pair.client.nic.next_deadline(), pair.server.nic.next_deadline()), never);
+  }
+  for (const roce::Status status :
+       {roce::Status::success, roce::Status::retry_exceeded, roce::Status::rnr_retry_exceeded}) {
+    EXPECT_GT(outcomes[status], 0);
+  }
+}
+
 TEST(RoceDelivery, UnderHeavyLossEitherDeliversOrRunsOutOfRetries) {
   constexpr int runs = 40;
   int delivered = 0;

@@ -253,6 +253,26 @@ TEST_F(RoceRecovery, ABufferThatCannotBeWrittenIsAnOperationError) {
   EXPECT_THAT(server.statuses(), ElementsAre(Status::local_protection_error));
 }
 
+TEST_F(RoceRecovery, OnlyTheBytesThatAMessageUsesNeedAKey) {
+  const roce::Extent unusable = extent(1 << 30, 1024, Ram::wrong_key);
+  const roce::Extent nothing = extent(1 << 30, 0, Ram::wrong_key);
+  post_buffer(qp, {unusable});
+  post(qp, {0, Operation::send, {nothing}});
+  post_buffer(qp, {nothing, extent(0, 2000), unusable});
+  post(qp, {0, Operation::send, {extent(0, 2000), nothing}});
+  post_buffer(qp, {unusable});
+  post(qp, {0, Operation::write, {nothing}, unusable.address, Ram::wrong_key, 7});
+  post(qp, {0, Operation::read, {nothing}, unusable.address, Ram::wrong_key});
+  run();
+  EXPECT_EQ(client.statuses(), std::vector(4, Status::success));
+  EXPECT_EQ(server.statuses(), std::vector(3, Status::success));
+
+  post_buffer(qp, {extent(0, 2000), unusable});
+  post(qp, request(Operation::send, 2001));
+  run();
+  EXPECT_EQ(server.statuses().back(), Status::local_protection_error);
+}
+
 TEST_F(RoceRecovery, ABadLocalKeyFailsInItsTurnAndSendsNothing) {
   expect_failure({0, Operation::read, {extent(0, 8, Ram::read_only_key)}}, Status::local_protection_error);
   EXPECT_EQ(client.sent.size(), 1);

@@ -176,6 +176,28 @@ TEST_F(Operations, ASendTooLongForItsBufferFailsBothEnds) {
   EXPECT_EQ(target.bytes[10], 0);
 }
 
+TEST_F(Operations, WorkOfNoBytesUsesNoKey) {
+  const auto [from, to] = make_connection({.access = 0});
+  const ibv_sge unusable{0, 1024, 0};
+  const ibv_sge nothing{0, 0, 0};
+  for (const ibv_wr_opcode opcode :
+       {IBV_WR_SEND, IBV_WR_SEND_WITH_IMM, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_READ}) {
+    for (const unsigned flags : {0U, unsigned{IBV_SEND_INLINE}}) {
+      for (const std::size_t extents : {0, 2}) {
+        SCOPED_TRACE(testing::Message{} << opcode << ' ' << flags << ' ' << extents);
+        const bool takes_buffer = opcode != IBV_WR_RDMA_WRITE && opcode != IBV_WR_RDMA_READ;
+        if (takes_buffer) must(post_receive(to, std::vector(extents, unusable)));
+        ASSERT_EQ(perform(from, {opcode, std::vector(extents, nothing), 1, 0xbad, flags | IBV_SEND_SIGNALED}),
+                  IBV_WC_SUCCESS);
+        if (!takes_buffer) continue;
+        const ibv_wc arrival = await_completion(to->recv_cq);
+        EXPECT_EQ(std::pair(arrival.status, arrival.byte_len), std::pair(IBV_WC_SUCCESS, 0U));
+      }
+    }
+  }
+  EXPECT_EQ(ibv_dereg_mr(made(ibv_reg_mr(domain, nullptr, 0, every_access))), 0);
+}
+
 TEST_F(Operations, AKeyOutlivesAChangeOfRightsButNotItsRegion) {
   const Work write{IBV_WR_RDMA_WRITE, {source.part(0, 1)}, target.address(), target.region->rkey};
   must(ibv_rereg_mr(target.region, IBV_REREG_MR_CHANGE_ACCESS, nullptr, nullptr, 0,

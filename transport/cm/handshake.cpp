@@ -65,7 +65,10 @@ Handshake::Step Handshake::receive(const Message& message, Time now) {
       return become(closed, message.reason == reason::resolved ? News::established : News::unreachable);
     case Type::ready: return {on_data()};
     case Type::receipt:
-      if (state_ == request_sent || state_ == reply_sent) deadline_ = now + timeout_of(message.answer_timeout);
+      // Once for each copy, or a peer could put the end off for ever.
+      if ((state_ == request_sent || state_ == reply_sent) && !std::exchange(has_receipt_, true)) {
+        deadline_ = now + timeout_of(message.answer_timeout);
+      }
       break;
     case Type::reject: return on_reject(message, now);
     case Type::disconnect_request:
@@ -115,7 +118,7 @@ Handshake::News Handshake::on_data() {
 }
 
 Handshake::Step Handshake::on_deadline(Time now) {
-  waits_for_listener_ = false;
+  waits_for_listener_ = has_receipt_ = false;
   if (repeats_left_ == 0) {
     const std::optional<Message> last_words = state_ == State::reply_sent ? farewell() : std::nullopt;
     return {become(State::closed, state_ == State::disconnect_sent ? News::disconnected : News::unreachable).news,

@@ -87,6 +87,7 @@ class Handshake {
   std::uint8_t repeats_left_ = 0;
   std::uint8_t listener_waits_made_ = 0;
   bool waits_for_listener_ = false;
+  bool has_receipt_ = false;  // for the latest copy of what it sent
   Time deadline_ = never;
 };
 

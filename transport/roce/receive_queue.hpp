@@ -24,9 +24,9 @@ class ReceiveQueue {
 
   Extents buffer() const { return requests_[0].local; }
 
-  /// Whether the next buffer can take `length` bytes, or else why not.
+  /// Whether the next buffer can take `length` bytes, or else why not. The rest of it needs no valid key.
   Status check(const Context& context, std::uint64_t length) const {
-    if (!all_allow(context.memory, buffer(), Access::local_write)) return Status::local_protection_error;
+    if (!start_allows(context.memory, buffer(), length, Access::local_write)) return Status::local_protection_error;
     return length <= length_of(buffer()) ? Status::success : Status::local_length_error;
   }
 

@@ -1,6 +1,7 @@
 #include "transport/roce/scatter.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace weft::roce {
 namespace {
@@ -31,8 +32,16 @@ std::uint64_t length_of(Extents extents) {
 }
 
 bool all_allow(const Memory& memory, Extents extents, Access access) {
-  return std::ranges::all_of(extents,
-                             [&](const Extent& extent) { return extent.length == 0 || memory.allows(extent, access); });
+  return start_allows(memory, extents, std::numeric_limits<std::uint64_t>::max(), access);
+}
+
+bool start_allows(const Memory& memory, Extents extents, std::uint64_t length, Access access) {
+  for (Extent extent : extents) {
+    extent.length = static_cast<std::uint32_t>(std::min<std::uint64_t>(extent.length, length));
+    if (extent.length > 0 && !memory.allows(extent, access)) return false;
+    length -= extent.length;
+  }
+  return true;
 }
 
 bool gather(Memory& memory, Extents extents, std::uint64_t offset, ByteSpan into) {

@@ -14,6 +14,8 @@ std::uint64_t length_of(Extents extents);
 
 /// An empty extent needs no key.
 bool all_allow(const Memory& memory, Extents extents, Access access);
+/// The same for their first `length` bytes alone.
+bool start_allows(const Memory& memory, Extents extents, std::uint64_t length, Access access);
 
 // These fail when the extents are too short or the memory has gone.
 bool gather(Memory& memory, Extents extents, std::uint64_t offset, ByteSpan into);

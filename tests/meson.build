@@ -28,8 +28,8 @@ test_units = {
     'transport/wire_test.cpp'],
 }
 verbs_test_units = {
-  'verbs': ['verbs/connection_test.cpp', 'verbs/operations_test.cpp', 'verbs/peer.cpp', 'verbs/process_test.cpp',
-    'verbs/rig.cpp', 'verbs/states_test.cpp'],
+  'verbs': ['verbs/binding_test.cpp', 'verbs/connection_test.cpp', 'verbs/operations_test.cpp', 'verbs/peer.cpp',
+    'verbs/process_test.cpp', 'verbs/rig.cpp', 'verbs/states_test.cpp'],
 }
 
 sources = {}

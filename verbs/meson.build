@@ -5,9 +5,9 @@ portable_units += {
 verbs_units += {
   'verbs-abi': ['verbs/abi/cm.cpp', 'verbs/abi/cm_addresses.cpp', 'verbs/abi/cm_endpoints.cpp',
     'verbs/abi/completions.cpp', 'verbs/abi/context.cpp', 'verbs/abi/memory.cpp', 'verbs/abi/queues.cpp',
-    'verbs/abi/unsupported.cpp', 'verbs/abi/work_builder.cpp'],
-  'verbs-cm': ['verbs/cm/connection.cpp', 'verbs/cm/manager.cpp'],
+    'verbs/abi/unmap.cpp', 'verbs/abi/unsupported.cpp', 'verbs/abi/work_builder.cpp'],
+  'verbs-cm': ['verbs/cm/bindings.cpp', 'verbs/cm/connection.cpp', 'verbs/cm/local_port.cpp', 'verbs/cm/manager.cpp'],
   'verbs-device': ['verbs/device/addresses.cpp', 'verbs/device/completion_queue.cpp', 'verbs/device/device.cpp',
-    'verbs/device/guarded_copy.cpp', 'verbs/device/link.cpp', 'verbs/device/queue_pair.cpp',
+    'verbs/device/guarded_copy.cpp', 'verbs/device/link.cpp', 'verbs/device/next_hop.cpp', 'verbs/device/queue_pair.cpp',
     'verbs/device/queue_pair_states.cpp', 'verbs/device/regions.cpp'],
 }

@@ -33,6 +33,11 @@ def test_the_verbs_on_one_host(fabric, group):
     assert passes(fabric, f"{group}.*")
 
 
+def test_ports_are_shared_and_addresses_resolved_as_in_linux(fabric):
+    fabric.run("h0", "ip", "address", "add", "198.51.100.1/24", "dev", "eth0")
+    assert passes(fabric, "Binding.*")
+
+
 def test_what_comes_from_the_network_is_checked(fabric):
     assert passes_against_the_peer(fabric, "Remote.*")
 

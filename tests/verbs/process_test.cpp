@@ -44,6 +44,15 @@ TEST_F(Process, WhatIsMappedInAnUnmappedBuffersPlaceIsNotTouched) {
   munmap(place, page);
 }
 
+TEST_F(Process, AnUnmappingThatFailsLeavesItsRegionAlone) {
+  std::uint8_t* const place = map();
+  const ibv_mr* const region = made(ibv_reg_mr(domain, place, page, every_access));
+  ASSERT_EQ(munmap(place + 1, 1), -1);
+  EXPECT_EQ(errno, EINVAL);
+  EXPECT_EQ(reach(IBV_WR_RDMA_WRITE, region), IBV_WC_SUCCESS);
+  munmap(place, page);
+}
+
 TEST_F(Process, WhatIsLeftBetweenUnmappedPagesStillWorks) {
   auto* const place =
       static_cast<std::uint8_t*>(mmap(nullptr, 3 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));

@@ -44,7 +44,8 @@ void set_option(Connection& connection, int name, ByteView value) {
   require(name >= RDMA_OPTION_ID_TOS && name <= RDMA_OPTION_ID_ACK_TIMEOUT, ENOSYS);
   require(value.size() == (is_flag ? sizeof(int) : 1));
   if (name == RDMA_OPTION_ID_TOS) options.traffic_class = value[0];
-  if (name == RDMA_OPTION_ID_AFONLY) options.ipv6_only = load<int>(value.data()) != 0;
+  if (name == RDMA_OPTION_ID_REUSEADDR) connection.set_reusable(load<int>(value.data()) != 0);
+  if (name == RDMA_OPTION_ID_AFONLY) connection.set_one_family(load<int>(value.data()) != 0);
   if (name != RDMA_OPTION_ID_ACK_TIMEOUT) return;
   require(connection.qp_type == IBV_QPT_RC && value[0] <= 31);
   options.ack_timeout = value[0];
@@ -168,29 +169,16 @@ int rdma_listen(rdma_cm_id* id, int backlog) {
   return on_id(id, [&](Connection& connection) { connection.listen(backlog); });
 }
 
-/// It returns only when the way is known, which may take ARP some seconds.
-int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int /*timeout_ms*/) {
-  const Addresses& addresses = Connection::of(id).device().addresses();
-  SocketAddress destination;
-  const auto read_destination = [&] {
+int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int timeout_ms) {
+  const auto resolve = [&](Connection& connection) {
     require(dst_addr != nullptr);
-    destination = SocketAddress::read(*dst_addr);
-    // As in Linux, the loopback and the wildcard stand for the port's own address.
-    if (!destination.address.is_host() && !addresses.table().empty()) destination.address = addresses.table().front();
+    const SocketAddress destination = SocketAddress::read(*dst_addr);
+    const bool binds = src_addr != nullptr && src_addr->sa_family != AF_UNSPEC;
+    if (binds && connection.stage() == Connection::Stage::idle) connection.bind(SocketAddress::read(*src_addr));
+    // Linux takes it as unsigned.
+    connection.resolve_address(destination, std::chrono::milliseconds{static_cast<unsigned>(timeout_ms)});
   };
-  if (error_of(read_destination) != 0) return -1;
-  weft::IpAddress source;
-  weft::MacAddress next_hop{};
-  const int error = error_of([&] {
-    source = addresses.source_for(destination.address);
-    next_hop = addresses.next_hop_to(destination.address);
-  });
-  return finish(id, on_id(id, [&](Connection& connection) {
-                  const bool binds = src_addr != nullptr && src_addr->sa_family != AF_UNSPEC;
-                  if (binds && connection.stage() == Connection::Stage::idle)
-                    connection.bind(SocketAddress::read(*src_addr));
-                  connection.on_address_resolved(source, destination, next_hop, error);
-                }));
+  return finish(id, on_id(id, resolve));
 }
 
 int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {

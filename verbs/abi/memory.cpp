@@ -1,9 +1,7 @@
 // Protection domains, and the regions and address handles in them.
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
-
 #include "verbs/abi/calls.hpp"
+#include "verbs/device/next_hop.hpp"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
@@ -78,17 +76,11 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t leng
 
 int ibv_dereg_mr(ibv_mr* mr) { return destroy(mr->context, &Context::regions, *static_cast<Region*>(mr)); }
 
-/// A card would keep the pages. Here the region must not reach what is mapped in their place.
-int munmap(void* addr, std::size_t len) noexcept {
-  Regions::of_process().on_unmap(reinterpret_cast<std::uintptr_t>(addr), len);
-  return static_cast<int>(syscall(SYS_munmap, addr, len));
-}
-
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
   return null_on_error([&] {
     const Addresses& addresses = Context::of(pd->context).device.addresses();
     addresses.check(*attr);
-    const weft::roce::Path path = addresses.path_for(*attr, addresses.next_hop_to(address_of(attr->grh.dgid)));
+    const weft::roce::Path path = addresses.path_for(*attr, next_hop_to(addresses, address_of(attr->grh.dgid)));
     return locking(pd->context,
                    [&](Context& own) { return own.address_handles.make(*static_cast<Domain*>(pd), path); })();
   });
@@ -122,6 +114,6 @@ int ibv_resolve_eth_l2_from_gid(ibv_context* context, ibv_ah_attr* attr, std::ui
                                 std::uint16_t* vid) {
   if (vid != nullptr) *vid = UINT16_MAX;  // no VLAN
   return -error_of(
-      [&] { weft::store(eth_mac, Context::of(context).device.addresses().next_hop_to(address_of(attr->grh.dgid))); });
+      [&] { weft::store(eth_mac, next_hop_to(Context::of(context).device.addresses(), address_of(attr->grh.dgid))); });
 }
 }

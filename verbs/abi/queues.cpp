@@ -1,6 +1,7 @@
 // Queue pairs and shared receive queues.
 
 #include "verbs/abi/calls.hpp"
+#include "verbs/device/next_hop.hpp"
 #include "verbs/device/queue_pair.hpp"
 
 namespace weft::verbs {
@@ -95,7 +96,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     if ((attr_mask & IBV_QP_AV) != 0) {
       const Addresses& addresses = Context::of(qp->context).device.addresses();
       addresses.check(attr->ah_attr);
-      next_hop = addresses.next_hop_to(address_of(attr->ah_attr.grh.dgid));
+      next_hop = next_hop_to(addresses, address_of(attr->ah_attr.grh.dgid));
     }
     locking(qp->context, [&](Context& /*own*/) { QueuePair::of(qp).modify(*attr, attr_mask, next_hop); })();
   });

@@ -27,19 +27,29 @@ Connection::Connection(Device& device, std::uint32_t id, CmChannel& events_on, v
       device_{device},
       events_{events_on.events},
       handshake_{id},
-      own_psn_{device.manager().random_psn()} {
+      own_psn_{device.manager().random_psn()},
+      port_{device.manager().bindings()} {
   channel = &events_on;
   context = program_context;
   ps = space;
   qp_type = space == RDMA_PS_TCP ? IBV_QPT_RC : IBV_QPT_UD;
 }
 
+void Connection::set_reusable(bool reusable) {
+  require(reusable || stage_ == Stage::idle);
+  port_.set_reusable(reusable);
+}
+
+void Connection::set_one_family(bool one_family) {
+  require(stage_ <= Stage::bound);
+  port_.set_one_family(one_family);
+}
+
 void Connection::bind(const SocketAddress& address) {
   require(stage_ == Stage::idle);
   const bool is_any = !address.address.is_host();
   require(is_any || device_.addresses().index_of(address.address), EADDRNOTAVAIL);
-  local_ = address;
-  port_claim_ = device_.manager().claim_port(*this, local_.port);
+  local_ = {address.address, port_.bind(ps, address, device_.manager().random())};
   stage_ = Stage::bound;
   if (!is_any) attach_to_device();
   show_addresses();
@@ -48,6 +58,10 @@ void Connection::bind(const SocketAddress& address) {
 void Connection::listen(int backlog) {
   if (stage_ == Stage::idle) bind({});
   require(stage_ == Stage::bound || stage_ == Stage::listening);
+  if (stage_ == Stage::bound) {
+    port_.listen();
+    device_.manager().add_listener(*this);
+  }
   options_.backlog = backlog > 0 ? std::min(static_cast<std::uint32_t>(backlog), largest_backlog) : largest_backlog;
   stage_ = Stage::listening;
 }
@@ -68,15 +82,44 @@ void Connection::show_addresses() {
   store(shown.addr.ibaddr.dgid.raw, gid_of(remote_.address));
 }
 
-void Connection::on_address_resolved(const IpAddress& source, const SocketAddress& destination, MacAddress next_hop,
-                                     int error) {
+void Connection::resolve_address(SocketAddress destination, Duration timeout) {
   require(stage_ <= Stage::bound);
-  if (error != 0) return raise(RDMA_CM_EVENT_ADDR_ERROR, -error);
-  if (stage_ == Stage::idle) bind({source});
-  if (!local_.address.is_host()) local_.address = source;
-  require(local_.address.family() == destination.address.family());
+  const Addresses& addresses = device_.addresses();
+  // As in Linux, the loopback and the wildcard stand for the port's own address.
+  if (!destination.address.is_host() && !addresses.table().empty()) destination.address = addresses.table().front();
+  require(!local_.address.is_host() || local_.address.family() == destination.address.family());
+  // A dilated lab slows ARP, and the program's timeout knows nothing of that.
+  const Duration slowed = std::min(timeout, NextHopSearch::kernels_patience) * device_.settings().dilation;
+  timeout = std::max(timeout, std::min(slowed, NextHopSearch::kernels_patience));
+  std::optional<NextHopSearch> search;
+  try {
+    source_ = addresses.source_for(destination.address);
+    search.emplace(addresses, destination.address, timeout);
+  } catch (const std::system_error& error) {
+    return raise(RDMA_CM_EVENT_ADDR_ERROR, -error.code().value());
+  }
+  if (stage_ == Stage::idle) bind({source_});
   remote_ = destination;
-  next_hop_ = next_hop;
+  search_ = search;
+  stage_ = Stage::resolving;
+  look_for_next_hop();
+}
+
+void Connection::look_for_next_hop() {
+  try {
+    const std::optional<MacAddress> found = search_->look();
+    if (!found) return device_.manager().wake_by(search_->next_look());
+    next_hop_ = *found;
+    if (!local_.address.is_host()) {
+      port_.narrow_to(source_);
+      local_.address = source_;
+    }
+  } catch (const std::system_error& error) {
+    search_.reset();
+    stage_ = Stage::bound;
+    return raise(RDMA_CM_EVENT_ADDR_ERROR, -error.code().value());
+  }
+  search_.reset();
   stage_ = Stage::address_resolved;
   attach_to_device();
   show_addresses();
@@ -152,12 +195,6 @@ void Connection::connect(const rdma_conn_param* given) {
   send(handshake_.ask(sent_, wall_time()));
 }
 
-bool Connection::hears(const IpAddress& destination) const {
-  if (stage_ != Stage::listening) return false;
-  if (local_.address.is_host()) return local_.address == destination;
-  return local_.address.is_ipv4() ? destination.is_ipv4() : !(options_.ipv6_only && destination.is_ipv4());
-}
-
 void Connection::take_request(Connection& listener, const cm::Message& request, const roce::Path& way_back) {
   handshake_.take(request);
   heard_ = request;
@@ -166,7 +203,6 @@ void Connection::take_request(Connection& listener, const cm::Message& request, 
   options_.ack_timeout = request.ack_timeout;
   local_ = {way_back.source, listener.local_.port};
   remote_ = {way_back.destination, header<cm::IpHeader>(request.private_data.data()).source_port};
-  port_claim_ = listener.port_claim_;
   next_hop_ = way_back.destination_mac;
   path_record_.mtu =
       is_reliable() ? request.mtu_code : static_cast<std::uint8_t>(mtu_code_for(device_.settings().reliability.mtu));
@@ -180,6 +216,20 @@ void Connection::take_request(Connection& listener, const cm::Message& request, 
   std::unique_ptr<CmEvent> news = event_of(RDMA_CM_EVENT_CONNECT_REQUEST, 0, &request);
   news->listen_id = news->about = &listener;
   events_->push(std::move(news));
+}
+
+bool Connection::is_answering() const {
+  return handshake_.state() == State::request_received || handshake_.state() == State::reply_sent;
+}
+
+void Connection::claim_request() {
+  if (!is_answering() || request_claim_.get() >= 0) return;
+  request_claim_ = claim(request_claim(remote_.address, handshake_.remote_id()));
+}
+
+void Connection::close_inherited() {
+  port_.close_inherited();
+  request_claim_ = FileDescriptor{};
 }
 
 void Connection::accept(const rdma_conn_param* given) {
@@ -281,6 +331,7 @@ void Connection::send(const cm::Message& message) {
 
 void Connection::on_changed() {
   device_.manager().wake_by(handshake_.deadline());
+  if (!is_answering()) request_claim_ = FileDescriptor{};
   const std::optional<cm::Message> farewell = handshake_.farewell();
   const std::optional<cm::Type> type = farewell ? std::optional{farewell->type} : std::nullopt;
   if (std::exchange(farewell_, type) == type) return;
@@ -294,6 +345,7 @@ void Connection::receive(const cm::Message& message) { act_on(handshake_.receive
 void Connection::on_data() { act_on({handshake_.on_data()}, nullptr); }
 
 void Connection::run_timer(Time wall) {
+  if (search_ && search_->next_look() <= wall) look_for_next_hop();
   if (handshake_.deadline() <= wall) act_on(handshake_.on_deadline(wall), nullptr);
 }
 

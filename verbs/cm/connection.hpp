@@ -3,7 +3,8 @@
 #include <rdma/rdma_cma.h>
 
 #include "transport/cm/handshake.hpp"
-#include "verbs/device/addresses.hpp"
+#include "verbs/cm/local_port.hpp"
+#include "verbs/device/next_hop.hpp"
 #include "verbs/device/objects.hpp"
 
 namespace weft::verbs {
@@ -25,13 +26,12 @@ struct CmChannel : rdma_event_channel {
 /// An rdma_cm_id: a listener, or one end of a connection or of a datagram service's look-up.
 class Connection : public rdma_cm_id, public Eventful {
  public:
-  enum class Stage : std::uint8_t { idle, bound, listening, address_resolved, route_resolved, talking };
+  enum class Stage : std::uint8_t { idle, bound, listening, resolving, address_resolved, route_resolved, talking };
 
   struct Options {
     std::uint8_t traffic_class = 0;
     std::uint8_t ack_timeout = 16;  // 268 ms
-    bool ipv6_only = false;
-    bool synchronous = false;  // each call waits for its event, on a channel of its own
+    bool synchronous = false;       // each call waits for its event, on a channel of its own
     std::uint32_t backlog = 0;
     /// For the queue pairs that rdma_get_request() makes.
     std::optional<ibv_qp_init_attr> accepted_queue_pair{};
@@ -48,10 +48,12 @@ class Connection : public rdma_cm_id, public Eventful {
   std::uint64_t service() const { return cm::service_of(ps, local_.port); }
   CmEvents& events() const { return *events_; }
 
+  void set_reusable(bool reusable);
+  void set_one_family(bool one_family);
   void bind(const SocketAddress& address);
   void listen(int backlog);
-  /// The way has been found without the lock, or else `error` says why not.
-  void on_address_resolved(const IpAddress& source, const SocketAddress& destination, MacAddress next_hop, int error);
+  /// Never waits: an event tells how it ended.
+  void resolve_address(SocketAddress destination, Duration timeout);
   void resolve_route();
   void connect(const rdma_conn_param* given);
   void accept(const rdma_conn_param* given);
@@ -69,16 +71,22 @@ class Connection : public rdma_cm_id, public Eventful {
   roce::QpNumber own_queue_pair() const { return sent_.qp; }
 
   /// Whether this listener is for a request to that address.
-  bool hears(const IpAddress& destination) const;
+  bool hears(const IpAddress& destination) const { return port_.hears(destination); }
   /// Makes a new one the end for a request that a listener heard.
   void take_request(Connection& listener, const cm::Message& request, const roce::Path& way_back);
+  /// Its listener is going, so this keeps the hub from refusing a repeat of a request that it is still answering.
+  void claim_request();
   void receive(const cm::Message& message);
   void on_data();
+  Time deadline() const { return search_ ? search_->next_look() : handshake_.deadline(); }
   void run_timer(Time wall);
+  void close_inherited();
   void raise(rdma_cm_event_type type, int status = 0) { events_->push(event_of(type, status)); }
 
  private:
   bool is_reliable() const { return qp_type == IBV_QPT_RC; }
+  bool is_answering() const;
+  void look_for_next_hop();
   void attach_to_device();
   void show_addresses();
   void show_route();
@@ -99,7 +107,10 @@ class Connection : public rdma_cm_id, public Eventful {
   Options options_;
   SocketAddress local_;
   SocketAddress remote_;
-  std::shared_ptr<FileDescriptor> port_claim_;  // shared with those that a listener accepted
+  LocalPort port_;  // one that a listener accepted holds none, as in Linux
+  FileDescriptor request_claim_;
+  std::optional<NextHopSearch> search_;
+  IpAddress source_;  // that the route to remote_ has
   MacAddress next_hop_{};
   ibv_sa_path_rec path_record_{};
   roce::QpNumber queue_pair_ = 0;  // by number, since the program may destroy it behind its back

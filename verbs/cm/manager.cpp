@@ -4,16 +4,12 @@
 
 #include "verbs/device/device.hpp"
 #include "verbs/device/queue_pair.hpp"
-#include "verbs/hub/local_socket.hpp"
 
 namespace weft::verbs {
 namespace {
 
 constexpr std::size_t peers_remembered = 1024;
 constexpr std::size_t channels_remembered = 64;
-// Linux's ephemeral ports.
-constexpr unsigned first_free_port = 32'768;
-constexpr unsigned free_ports = 28'232;
 
 }  // namespace
 
@@ -62,12 +58,22 @@ void Manager::destroy(Connection& connection) {
   }
   connection.abandon();
   forget_peer(connection);
-  const std::uint64_t service = connection.service();
-  if (const auto bound = by_service_.find(service); bound != by_service_.end() && bound->second == &connection) {
-    by_service_.erase(bound);
-  }
+  if (connection.stage() == Connection::Stage::listening) forget_listener(connection);
   connections_.erase(connection.handshake().id());
-  if (const auto held = claims_.find(service); held != claims_.end() && held->second.expired()) claims_.erase(held);
+}
+
+void Manager::forget_listener(const Connection& listener) {
+  std::erase_if(listeners_, [&](const auto& entry) { return entry.second == &listener; });
+  for (const auto& [peer, connection] : by_peer_) {
+    if (connection->service() == listener.service()) connection->claim_request();
+  }
+}
+
+Connection* Manager::listener_for(std::uint64_t service, const IpAddress& destination) const {
+  for (auto [each, end] = listeners_.equal_range(service); each != end; ++each) {
+    if (each->second->hears(destination)) return each->second;
+  }
+  return nullptr;
 }
 
 void Manager::forget_peer(const Connection& connection) {
@@ -78,26 +84,6 @@ void Manager::forget_peer(const Connection& connection) {
   // A look-up may be answered twice.
   if (connection.ps == RDMA_PS_TCP) ended_.push_back(peer);
   if (ended_.size() > peers_remembered) ended_.pop_front();
-}
-
-std::shared_ptr<FileDescriptor> Manager::claim_port(Connection& connection, std::uint16_t& port) {
-  const bool chooses = port == 0;
-  const auto first = static_cast<unsigned>(random_.next() % free_ports);
-  for (unsigned tried = 0; tried < (chooses ? free_ports : 1); ++tried) {
-    const auto candidate = chooses ? static_cast<std::uint16_t>(first_free_port + (first + tried) % free_ports) : port;
-    const std::uint64_t service = cm::service_of(connection.ps, candidate);
-    if (by_service_.contains(service)) continue;
-    // Connections that an earlier listener accepted do not stand in the way.
-    const auto earlier = claims_.find(service);
-    std::shared_ptr<FileDescriptor> held = earlier != claims_.end() ? earlier->second.lock() : nullptr;
-    if (!held) held = std::make_shared<FileDescriptor>(claim(service_claim(service)));
-    if (held->get() < 0) continue;
-    claims_[service] = held;
-    by_service_[service] = &connection;
-    port = candidate;
-    return held;
-  }
-  refuse(EADDRINUSE);
 }
 
 roce::Path Manager::management_path(roce::Path path) {
@@ -130,14 +116,11 @@ void Manager::receive(ByteView frame, const roce::Received& packet) {
 }
 
 void Manager::on_request(const cm::Message& request, const roce::Path& way_back) {
-  // Every program on the host sees each request. The hub answers those for a port that none has.
-  if (!claims_.contains(request.service)) return;
-  const auto bound = by_service_.find(request.service);
-  Connection* const listener = bound != by_service_.end() ? bound->second : nullptr;
+  // Every program on the host sees each request. The hub answers those that none listens for.
+  Connection* const listener = listener_for(request.service, way_back.source);
+  if (listener == nullptr) return;
   const bool connects = request.type == cm::Type::request;
-  if (listener == nullptr || !listener->hears(way_back.source) || connects != (listener->ps == RDMA_PS_TCP)) {
-    return send(*cm::answer_to_stray(request), way_back);
-  }
+  if (connects != (listener->ps == RDMA_PS_TCP)) return send(*cm::answer_to_stray(request), way_back);
   const Peer peer{way_back.destination, request.local_id};
   if (connects && std::ranges::count(ended_, peer) > 0) return refuse_request(request, way_back, cm::reason::stale);
   if (request.transport != 0) return refuse_request(request, way_back, cm::reason::wrong_transport);
@@ -173,7 +156,7 @@ void Manager::run_timers() {
   next_deadline_ = never;
   for (const auto& [id, connection] : connections_) {
     connection->run_timer(wall_time());
-    wake_by(connection->handshake().deadline());
+    wake_by(connection->deadline());
   }
 }
 
@@ -182,9 +165,8 @@ void Manager::on_device_gone() {
 }
 
 void Manager::close_inherited() {
-  for (const auto& [service, weak] : claims_) {
-    if (const std::shared_ptr<FileDescriptor> held = weak.lock()) *held = FileDescriptor{};
-  }
+  bindings_.close_inherited();
+  for (const auto& [id, connection] : connections_) connection->close_inherited();
 }
 
 }  // namespace weft::verbs

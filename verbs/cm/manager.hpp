@@ -24,8 +24,9 @@ class Manager {
   /// Also refuses the requests that a listener's program has not heard of.
   void destroy(Connection& connection);
 
-  /// Chooses a port when it is 0. Refuses one that another id on this host has.
-  std::shared_ptr<FileDescriptor> claim_port(Connection& connection, std::uint16_t& port);
+  Bindings& bindings() { return bindings_; }
+  void add_listener(Connection& listener) { listeners_.emplace(listener.service(), &listener); }
+  Random& random() { return random_; }
   std::uint32_t random_psn() { return random_.next() & roce::Psn::mask; }
   /// The path of the messages about a connection that has this one.
   static roce::Path management_path(roce::Path path);
@@ -47,18 +48,20 @@ class Manager {
   void on_request(const cm::Message& request, const roce::Path& way_back);
   void refuse_request(const cm::Message& request, const roce::Path& way_back, std::uint16_t reason);
   void forget_peer(const Connection& connection);
+  void forget_listener(const Connection& listener);
+  Connection* listener_for(std::uint64_t service, const IpAddress& destination) const;
 
   Device& device_;
   Random random_;
   Context* context_ = nullptr;
   Domain* domain_ = nullptr;
+  Bindings bindings_;
   std::map<CmChannel*, std::unique_ptr<CmChannel>> channels_;
   std::deque<std::unique_ptr<CmChannel>> destroyed_channels_;
   std::map<std::uint32_t, std::unique_ptr<Connection>> connections_;
-  std::map<std::uint64_t, Connection*> by_service_;
-  std::map<std::uint64_t, std::weak_ptr<FileDescriptor>> claims_;
-  std::map<Peer, Connection*> by_peer_;  // those that a request made
-  std::deque<Peer> ended_;               // the latest of them, whose repeats are stale
+  std::multimap<std::uint64_t, Connection*> listeners_;  // by service
+  std::map<Peer, Connection*> by_peer_;                  // those that a request made
+  std::deque<Peer> ended_;                               // the latest of them, whose repeats are stale
   std::uint32_t last_id_;
   Time next_deadline_ = never;
 };

@@ -2,15 +2,11 @@
 
 #include <netinet/in.h>
 
-#include <thread>
-
 #include "verbs/device/limits.hpp"
 #include "verbs/hub/netlink.hpp"
 
 namespace weft::verbs {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr Ipv6Octets mapped_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 constexpr std::size_t ipv4_at = 12;
@@ -71,36 +67,6 @@ IpAddress Addresses::source_for(const IpAddress& destination) const {
   require(route && route->source, ENETUNREACH);
   require(index_of(*route->source).has_value(), ENODEV);
   return *route->source;
-}
-
-MacAddress Addresses::next_hop_to(const IpAddress& destination) const {
-  if (index_of(destination)) return settings_.mac;
-  require(destination.is_host(), EINVAL);
-  Netlink kernel;
-  const std::optional<Netlink::Route> route = kernel.route_to(destination, settings_.interface);
-  require(route.has_value(), ENETUNREACH);
-  const IpAddress neighbor = route->gateway.value_or(destination);
-  // The kernel asks three times, a second apart.
-  const Time give_up = wall_time() + 3500ms;
-  for (Duration pause = 100us; wall_time() < give_up; pause = std::min<Duration>(2 * pause, 50ms)) {
-    if (const std::optional<MacAddress> mac = kernel.neighbor(settings_.interface, neighbor)) return *mac;
-    if (pause == 100us) solicit(neighbor);
-    std::this_thread::sleep_for(pause);
-  }
-  refuse(ETIMEDOUT);
-}
-
-void Addresses::solicit(const IpAddress& neighbor) const {
-  try {
-    Netlink{}.solicit(settings_.interface, neighbor);
-  } catch (const std::system_error&) {
-    // Without CAP_NET_ADMIN, an empty datagram to the discard port does it.
-    sockaddr_storage address;
-    const socklen_t size = SocketAddress{neighbor, 9}.write(address);
-    const FileDescriptor sender{socket(address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
-    setsockopt(sender.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &settings_.interface, sizeof settings_.interface);
-    sendto(sender.get(), nullptr, 0, 0, reinterpret_cast<const sockaddr*>(&address), size);
-  }
 }
 
 void Addresses::check(const ibv_ah_attr& address) const {

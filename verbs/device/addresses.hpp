@@ -34,11 +34,10 @@ class Addresses {
   const std::vector<IpAddress>& table() const { return table_; }
   std::optional<std::uint8_t> index_of(const IpAddress& address) const;
   std::uint64_t guid() const;
+  const PortSettings& settings() const { return settings_; }
 
   /// The address that the kernel would send from.
   IpAddress source_for(const IpAddress& destination) const;
-  /// Asks the kernel, and so may wait some seconds for ARP.
-  MacAddress next_hop_to(const IpAddress& destination) const;
 
   /// Refuses what this port cannot send.
   void check(const ibv_ah_attr& address) const;
@@ -47,8 +46,6 @@ class Addresses {
   TrafficClass traffic_class_for(std::uint8_t asked) const;
 
  private:
-  void solicit(const IpAddress& neighbor) const;
-
   const PortSettings& settings_;
   std::vector<IpAddress> table_;
 };

@@ -111,6 +111,7 @@ bool Regions::write(std::uint32_t key, std::uint64_t address, ByteView from) con
 }
 
 void Regions::on_unmap(std::uintptr_t start, std::size_t length) {
+  if (start % page_size() != 0 || length == 0) return;  // the kernel refuses these, and unmaps nothing
   const std::uintptr_t end = start + (length + page_size() - 1) / page_size() * page_size();
   for (Entry& entry : std::span{entries_}.subspan(1, highest_)) {
     if (!entry.mapped.overlaps(start, end)) continue;

@@ -20,6 +20,14 @@ bool is_cnp(ByteView frame) {
   return bth != nullptr && bth->opcode == roce::Opcode::cnp;
 }
 
+/// Whether a program on this host, of this hub or another, will answer the message.
+bool has_taker(const FileDescriptor& probe, const cm::Message& message, IpView ip) {
+  if (!message.opens()) return is_claimed(probe, slot_claim(slot_of_connection(message.remote_id)));
+  return is_claimed(probe, listener_claim(message.service, ip.family())) ||
+         is_claimed(probe, listener_claim(message.service, ip.destination())) ||
+         is_claimed(probe, request_claim(ip.source(), message.local_id));
+}
+
 bool is_own_user(const FileDescriptor& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
@@ -140,7 +148,7 @@ void Hub::deliver_management(ByteView frame, IpView ip, Time now) {
   for (const auto& [own_slot, program] : by_slot_) {
     if (slot == 0 || slot == own_slot) give(*program, {now, frame});
   }
-  if (is_claimed(sockets_.probe, message->opens() ? service_claim(message->service) : slot_claim(slot))) return;
+  if (has_taker(sockets_.probe, *message, ip)) return;
   if (const std::optional<cm::Message> answer = cm::answer_to_stray(*message)) {
     send({now, cm::frame_of(*answer, cm::path_back(frame, packet))});
   }

@@ -27,10 +27,20 @@ using Slot = std::uint8_t;
 constexpr Slot slot_of_qp(roce::QpNumber number) { return static_cast<Slot>(number >> 16); }
 constexpr Slot slot_of_connection(std::uint32_t id) { return static_cast<Slot>(id >> 24); }
 
-// Slots and rdma_cm's ports are claimed as names of abstract sockets. Those belong to a network namespace, and the
+// Slots and rdma_cm's listeners are claimed as names of abstract sockets. Those belong to a network namespace, and the
 // kernel frees them however their owner ends.
 inline std::string slot_claim(Slot slot) { return "weft/slot/" + std::to_string(slot); }
-inline std::string service_claim(std::uint64_t service) { return "weft/service/" + std::to_string(service); }
+/// For a listener on every address of a family.
+inline std::string listener_claim(std::uint64_t service, Family family) {
+  return "weft/service/" + std::to_string(service) + (family == Family::ipv4 ? "/ipv4" : "/ipv6");
+}
+inline std::string listener_claim(std::uint64_t service, const IpAddress& address) {
+  return "weft/service/" + std::to_string(service) + "/" + to_text(address);
+}
+/// For a request that is still being answered when its listener goes. The id is the peer's.
+inline std::string request_claim(const IpAddress& peer, std::uint32_t id) {
+  return "weft/request/" + to_text(peer) + "/" + std::to_string(id);
+}
 
 /// How long ahead of their time, on the wall, a program makes its frames. It keeps a link busy and a flow evenly paced
 /// while the program's threads wait for a core.

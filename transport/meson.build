@@ -8,5 +8,5 @@ portable_units += {
   'uet': ['transport/uet/congestion_context.cpp', 'transport/uet/connection.cpp', 'transport/uet/endpoint.cpp',
     'transport/uet/endpoint_input.cpp', 'transport/uet/frame.cpp', 'transport/uet/inbox.cpp', 'transport/uet/names.cpp',
     'transport/uet/nscc.cpp', 'transport/uet/outbox.cpp', 'transport/uet/paths.cpp', 'transport/uet/receiver.cpp',
-    'transport/uet/sender.cpp'],
+    'transport/uet/sender.cpp', 'transport/uet/sender_recovery.cpp'],
 }

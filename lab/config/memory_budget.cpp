@@ -2,23 +2,31 @@
 
 #include <fmt/core.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <limits>
 
+#include "pipeline/edge/uet_link.hpp"
+
 namespace weft::lab {
 namespace {
 
 // Measured peaks, rounded up.
+constexpr double bytes_per_run = 12'000'000;  // with the slack of queues that double as they grow
 constexpr double bytes_per_switch = 60'000;
 constexpr double bytes_per_port = 16'000;
 constexpr double bytes_per_flow = 2'000;
 constexpr double bytes_per_uet_flow = 7'000;
-constexpr double bytes_per_edge = 1'000'000;
+constexpr double bytes_per_edge = 40'000;
 constexpr double bytes_per_edge_peer = 8'000;
+constexpr double bytes_per_edge_flow = 10'000;  // a lane each way, at both edges
+constexpr double bytes_per_edge_frame = 800;    // its copy in the core, and its place in a window
+constexpr double bytes_per_dcqcn_port = 20'000;
+constexpr double bytes_per_dcqcn_flow = 2'000;
 constexpr double bytes_per_mac = 400;
-constexpr double bytes_per_frame = 480;
+constexpr double bytes_per_frame = 520;
 constexpr double bytes_per_transfer = 400;
 constexpr double bytes_per_route = 600;
 constexpr double bytes_per_static_route = 100;
@@ -45,7 +53,8 @@ void MemoryBudget::add(double bytes, const std::string& what, const std::string&
 }
 
 void MemoryBudget::add_fabric(const Topology& topology, const Origin& origin) {
-  add(bytes_per_switch * (topology.node_count() - topology.host_count()) + bytes_per_port * topology.wire_count(),
+  add(bytes_per_run + bytes_per_switch * (topology.node_count() - topology.host_count()) +
+          bytes_per_port * topology.wire_count(),
       std::to_string(topology.wire_count() / 2) + " links", "make the fabric smaller", origin);
 }
 
@@ -81,12 +90,10 @@ void MemoryBudget::add_tenants(const Lab& lab, const Origin& origin) {
 void MemoryBudget::add_bgp(const Lab& lab, const Origin& origin) {
   constexpr double bytes_per_path = 100;
   constexpr double bytes_per_attributes = 500;
-  constexpr double bytes_for_learned_peers = 1e6;
   const auto ends = static_cast<double>(lab.topology.wire_count() - 2 * lab.topology.host_count());
   const auto vteps = static_cast<double>(lab.vteps.size());
   double bytes = ends * bytes_per_attributes * (static_cast<double>(lab.addressing.blocks().size()) + 2 * vteps);
   for (const Tenant& tenant : lab.tenants) bytes += ends * bytes_per_path * static_cast<double>(tenant.hosts.size());
-  if (lab.has_edge_transport()) bytes += vteps * bytes_for_learned_peers;
   add(bytes, "its BGP tables", "use routing: static", origin);
 }
 
@@ -121,7 +128,22 @@ void MemoryBudget::add_fixed_routes(const Lab& lab, const Origin& origin) {
       "use balance: adaptive", origin);
 }
 
+void MemoryBudget::add_edge_tables(const Lab& lab, const Origin& origin) {
+  double ports = 0;
+  for (const SwitchPlan& plan : lab.switches) {
+    for (const PortLayout& port : plan.layout.ports) ports += port.dcqcn ? 1 : 0;
+  }
+  const auto flows = static_cast<double>(lab.flows.size());
+  double bytes = ports > 0 ? ports * bytes_per_dcqcn_port + flows * bytes_per_dcqcn_flow : 0;
+  if (lab.has_edge_transport()) {
+    const auto most_lanes = static_cast<double>(lab.vteps.size() * edge::LaneId::most_each_way(1));
+    bytes += bytes_per_edge_flow * std::min(flows, most_lanes);
+  }
+  add(bytes, "its flows in the edge's tables", "use fewer hosts or flows", origin);
+}
+
 void MemoryBudget::add_frames(const Lab& lab, const Origin& origin) {
+  add_edge_tables(lab, origin);
   double room = 0;
   for (const SwitchPlan& plan : lab.switches) room += static_cast<double>(plan.layout.qos.buffer.count);
   double offered = 0;
@@ -135,7 +157,8 @@ void MemoryBudget::add_frames(const Lab& lab, const Origin& origin) {
   }
   // Headroom is part of each buffer, and is twice what its link holds.
   const double frames = std::min(room / std::max(payload, static_cast<double>(cell_size.count)), offered / payload);
-  add(frames * (bytes_per_frame + (whole_frames_ ? payload : 0)), "its buffers full",
+  const double each = bytes_per_frame + (lab.has_edge_transport() ? bytes_per_edge_frame : 0);
+  add(frames * (each + (whole_frames_ ? payload : 0)), "its buffers full",
       whole_frames_ ? "lower qos.buffer, or run without --verify and --capture" : "lower qos.buffer or the flows' size",
       origin);
 }
@@ -150,7 +173,9 @@ Bytes available_memory() {
     if (std::int64_t limit = 0; std::ifstream{file} >> limit) least = std::min(least, limit);
   }
   if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < static_cast<rlim_t>(least)) {
-    least = static_cast<std::int64_t>(limit.rlim_cur);
+    std::int64_t pages_mapped = 0;
+    std::ifstream{"/proc/self/statm"} >> pages_mapped;
+    least = std::max<std::int64_t>(static_cast<std::int64_t>(limit.rlim_cur) - pages_mapped * getpagesize(), 0);
   }
   return {least};
 }

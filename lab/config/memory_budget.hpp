@@ -28,10 +28,12 @@ class MemoryBudget {
   void add_vectors(const Collective& collective, bool repeats, const Origin& origin);
   void add_aggregation(Bytes memory, const Origin& origin);
   void add_fixed_routes(const Lab& lab, const Origin& origin);
-  /// The frames that the buffers and links can hold at once, or the workload can send if that is less.
+  /// The frames that the buffers and links can hold at once, or the workload can send if that is less. It adds the
+  /// edge's tables too, which grow with the flows that pass.
   void add_frames(const Lab& lab, const Origin& origin);
 
  private:
+  void add_edge_tables(const Lab& lab, const Origin& origin);
   void add(double bytes, const std::string& what, const std::string& fix, const Origin& origin);
 
   Bytes available_;

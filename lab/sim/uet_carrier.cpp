@@ -17,7 +17,8 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
       .network = {lab.topology.speed_of(node), lab.base_rtt, uet::nominal_mtu(host.reliability.mtu),
                   port.priorities[lab.priority_of(node)].trim.has_value()},
       .sender = {.nscc = {},
-                 .spraying = host.spraying,
+                 // An ordered connection keeps to one path by itself, but must be free to leave one that falls silent.
+                 .spraying = host.in_order ? uet::Spraying::reps : host.spraying,
                  .recycles_every_path = host.recycles_every_path,
                  .least_timeout = host.reliability.timeout,
                  .retries = host.reliability.retries},

@@ -29,7 +29,7 @@ FlowPacer::FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic,
       counters_{traffic.counters(port).edge},
       pool_{pool},
       flows_{layout} {
-  agenda_.reserve(flow_quota.most());
+  agenda_.reserve(Room{layout.qos}.at_birth(flow_quota.most()));
 }
 
 [[gnu::flatten]] void FlowPacer::pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now) {
@@ -54,8 +54,11 @@ FlowPacer::FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic,
 
 FlowPacer::Flow* FlowPacer::flow_for(const FlowKey& key, Time now) {
   auto* entry = flows_.find(key, now);
-  if (entry == nullptr) entry = flows_.add(key, {dcqcn::ReactionPoint{parameters_}, {}, {}}, now);
-  return entry != nullptr ? &entry->value : nullptr;
+  if (entry != nullptr) return &entry->value;
+  entry = flows_.add(key, {dcqcn::ReactionPoint{parameters_}, {}, {}}, now);
+  if (entry == nullptr) return nullptr;
+  entry->value.number = flows_.number_of(*entry);
+  return &entry->value;
 }
 
 void FlowPacer::count_sent(Flow& flow, const Packet& packet, Time now) const {
@@ -81,7 +84,7 @@ void FlowPacer::keep(Flow& flow, Frame& frame, roce::Opcode opcode) {
 }
 
 void FlowPacer::book_turn(Flow& flow) {
-  agenda_.push_back({std::min(flow.next_at(), flow.control.next_change()), &flow});
+  agenda_.push_back({std::min(flow.next_at(), flow.control.next_change()), flow.number});
   std::ranges::push_heap(agenda_, std::greater{});
 }
 
@@ -93,14 +96,14 @@ void FlowPacer::add_backlog(Priority priority, Bytes change) {
 /// The flow that is next was one of the two behind it a turn ago, so by now it can say where its frame is.
 void FlowPacer::prefetch_next_turns() const {
   if (agenda_.size() < 3) return;
-  prefetch_all(*agenda_[1].flow, *agenda_[2].flow);
-  agenda_[0].flow->waiting.prefetch_front();
+  prefetch_all(flows_[agenda_[1].flow], flows_[agenda_[2].flow]);
+  flows_[agenda_[0].flow].waiting.prefetch_front();
 }
 
 [[gnu::flatten]] bool FlowPacer::release(Frame& frame, Time now) {
   while (deadline() <= now) {
     std::ranges::pop_heap(agenda_, std::greater{});
-    Flow& flow = *agenda_.back().flow;
+    Flow& flow = flows_[agenda_.back().flow];
     agenda_.pop_back();
     prefetch_next_turns();
     flow.control.advance(now);
@@ -119,7 +122,7 @@ void FlowPacer::prefetch_next_turns() const {
 
 bool FlowPacer::surrender(Frame& frame) {
   if (agenda_.empty()) return false;
-  Flow& flow = *agenda_.back().flow;
+  Flow& flow = flows_[agenda_.back().flow];
   frame.packet = flow.waiting.pop();
   if (!flow.is_busy()) agenda_.pop_back();
   hand_back(flow, frame);

@@ -44,6 +44,7 @@ class FlowPacer {
     std::uint64_t frames = 0;
     std::uint64_t cnps = 0;
     std::uint32_t results_waiting = 0;  // of reads and atomics
+    std::uint32_t number = 0;           // in the table
 
     bool is_busy() const { return !waiting.empty(); }
     Time next_at() const { return pacer.next_at(control.rate()); }
@@ -52,10 +53,10 @@ class FlowPacer {
   /// When to look at a flow again. A CNP only ever postpones a frame, so a turn never has to be moved.
   struct Turn {
     Time due;
-    Flow* flow;
+    std::uint64_t flow;  // its number
 
     /// One wide comparison needs no branch, and a heap's cannot be predicted.
-    Int128 key() const { return Int128{due.time_since_epoch().count()} << 64 | reinterpret_cast<std::uintptr_t>(flow); }
+    Int128 key() const { return Int128{due.time_since_epoch().count()} << 64 | flow; }
     bool operator>(const Turn& other) const { return key() > other.key(); }
   };
 

@@ -7,16 +7,16 @@
 
 #include "net/prefetch.hpp"
 #include "pipeline/edge/flow_key.hpp"
+#include "pipeline/edge/room.hpp"
 #include "pipeline/layout.hpp"
-#include "pipeline/quota.hpp"
 
 namespace weft::edge {
 
 inline constexpr Quota flow_quota{16384, 4096};  // each way on one port, among the VLANs
 inline constexpr Duration flow_ageing = std::chrono::seconds{10};
 
-/// A bounded table whose entries stay where they are, and go once they are unused and not `is_busy()`.
-/// It reserves all its memory at birth and touches it only as it fills, so it starts small and never allocates.
+/// A bounded table whose entries keep their numbers, and go once they are unused and not `is_busy()`. It touches its
+/// memory only as it fills. An addition may move the entries, unless their room is reserved.
 template <typename Value>
 class FlowTable {
  public:
@@ -27,9 +27,10 @@ class FlowTable {
     Value value;
   };
 
-  explicit FlowTable(const Layout& layout) : layout_{layout} {
-    entries_.reserve(flow_quota.most());
-    buckets_.reserve(buckets_per_entry * flow_quota.common);
+  explicit FlowTable(const Layout& layout) : layout_{layout}, holdings_{Room{layout.qos}.holdings(flow_quota)} {
+    const Room room{layout.qos};
+    entries_.reserve(room.at_birth(flow_quota.most()));
+    buckets_.reserve(room.at_birth(buckets_per_entry * flow_quota.common));
     buckets_.resize(buckets_per_entry);
   }
   FlowTable(const FlowTable&) = delete;
@@ -46,6 +47,10 @@ class FlowTable {
       if (const Entry* entry = buckets_[hash & (buckets_.size() - 1)]) prefetch_all(*entry);
     }
   }
+
+  std::uint32_t number_of(const Entry& entry) const { return static_cast<std::uint32_t>(&entry - entries_.data()); }
+  Value& operator[](std::size_t number) { return entries_[number].value; }
+  const Value& operator[](std::size_t number) const { return entries_[number].value; }
 
   /// Counts as a use.
   Entry* find(const FlowKey& key, Time now) {
@@ -110,8 +115,12 @@ class FlowTable {
   /// Only while no entry is free.
   bool grow() {
     if (entries_.size() == flow_quota.most()) return false;
-    if (buckets_per_entry * entries_.size() == buckets_.size() && entries_.size() < flow_quota.common) {
-      buckets_.assign(2 * buckets_.size(), nullptr);
+    const bool moves = entries_.size() == entries_.capacity();
+    const bool is_crowded =
+        buckets_per_entry * entries_.size() == buckets_.size() && entries_.size() < flow_quota.common;
+    if (moves) entries_.reserve(std::min(2 * entries_.size() + 1, flow_quota.most()));
+    if (moves || is_crowded) {
+      buckets_.assign((is_crowded ? 2 : 1) * buckets_.size(), nullptr);
       for (Entry& entry : entries_) link(entry);
     }
     free_ = &entries_.emplace_back();
@@ -123,7 +132,7 @@ class FlowTable {
   Entry* free_ = nullptr;
   std::size_t hand_ = 0;
   const Layout& layout_;
-  Holdings holdings_{flow_quota};
+  Holdings holdings_;
 };
 
 }  // namespace weft::edge

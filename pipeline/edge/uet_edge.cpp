@@ -49,7 +49,7 @@ std::optional<Drop> UetEdge::take(PeerId peer, const uet::Received& headers, Pac
   const uet::Pds& pds = headers.pds;
   const auto unless_stale = [](bool known) { return known ? std::nullopt : std::optional{Drop::uet_stale_connection}; };
   if (headers.is_trimmed() && !pds.is_request()) return Drop::uet_malformed;
-  if (pds.is_ack() || pds.is_nack()) return unless_stale(ingress_.on_reply(peer, pds, now));
+  if (pds.is_ack() || pds.is_nack()) return unless_stale(ingress_.on_reply(peer, headers, now));
   if (is_greeting(headers, uet::Opcode::tunnel_welcome))
     return unless_stale(ingress_.on_welcome(peer, headers.ses, now));
   if (is_greeting(headers, uet::Opcode::tunnel_hello)) {
@@ -58,6 +58,10 @@ std::optional<Drop> UetEdge::take(PeerId peer, const uet::Received& headers, Pac
   }
   const bool is_frame = pds.type == uet::PdsType::rud && pds.next == uet::NextHeader::small_request &&
                         (headers.is_trimmed() || headers.ses.opcode == uet::Opcode::tunnel_frame);
+  if (pds.is_control(uet::ControlType::ack_request)) {
+    egress_.answer(peer, headers, now);
+    return {};
+  }
   if (!is_frame && !pds.is_control(uet::ControlType::close)) return Drop::uet_unsupported;
   const bool has_frame = is_frame && !headers.is_trimmed();
   if (pds.source == 0 || (has_frame && (headers.ses.length != headers.payload.size() ||

@@ -19,11 +19,11 @@ UetEgress::UetEgress(UetLink& link, FrameOutlet& outlet)
     : link_{link},
       outlet_{outlet},
       account_{link.traffic.buffer().tunnel()},
-      pages_{egress_pages_for(link.layout.qos)},
-      lanes_{LaneId::most_each_way(link.shards())},
-      by_syn_{lanes_.room()},
-      holdings_{quota_of(lanes_.room())} {
-  alarms_.reserve(lanes_.room());
+      pages_{egress_pages_for(link.layout.qos), link.room().at_birth(egress_pages_for(link.layout.qos))},
+      lanes_{LaneId::most_each_way(link.shards()), link.room()},
+      by_syn_{link.room().at_birth(lanes_.room())},
+      holdings_{link.room().holdings(quota_of(lanes_.room()))} {
+  alarms_.reserve(link.room().at_birth(lanes_.room()));
 }
 
 UetEgress::Lane* UetEgress::lane_named(PeerId peer, const uet::Pds& pds) {
@@ -47,7 +47,10 @@ UetEgress::Lane* UetEgress::open(PeerId peer, const uet::Received& request) {
   const std::size_t tenants = link_.layout.vlans.size();
   if (lanes_.room() == 0 || (tenants > 1 && !holdings_.admits(vlan, tenants))) return nullptr;
   const SynKey key{request.pds.start_psn().value(), peer, request.pds.source};
-  Lane& lane = lanes_.add(key, LaneId{link_.shard, false, lanes_.next_number()}.on_wire(link_.shards()), pages_);
+  make_room_in(by_syn_, [&] { lanes_.for_each([&](Lane& each) { by_syn_.set(each.key, &each); }); });
+  const LaneId id{link_.shard, false, lanes_.next_number()};
+  Lane& lane = lanes_.add(key, id.on_wire(link_.shards()), pages_);
+  lane.number = static_cast<std::uint16_t>(id.number);
   by_syn_.set(key, &lane);
   holdings_.add(lane.opened_by = vlan);
   return &lane;
@@ -77,6 +80,15 @@ std::optional<Drop> UetEgress::receive(PeerId peer, const uet::Received& headers
   if (lane->receiver.ack_is_urgent()) send_ack(*lane, now);
   alarms_.wake_by(*lane, std::min(lane->receiver.ack_due(), expiry(*lane)));
   return drop;
+}
+
+void UetEgress::answer(PeerId peer, const uet::Received& request, Time now) {
+  Lane* lane = lane_named(peer, request.pds);
+  if (lane == nullptr || lane->receiver.standing_of(request.pds.psn) != Standing::duplicate) {
+    return link_.send(peer, nack_of(request, uet::NackCode::never_arrived), now);
+  }
+  lane->receiver.answer(request, now);
+  send_ack(*lane, now);
 }
 
 std::optional<Drop> UetEgress::accept(Lane& lane, const uet::Received& headers, Packet& packet, PortId port, Time now) {
@@ -213,7 +225,7 @@ void UetEgress::remove(Lane& lane) {
   });
   by_syn_.erase(lane.key);
   holdings_.remove(lane.opened_by);
-  lanes_.remove(lane);
+  lanes_.remove(lane.number);
 }
 
 void UetEgress::remove_all() {

@@ -18,6 +18,8 @@ class UetEgress {
 
   /// Takes a request or a close that came by `port`, or says why not.
   std::optional<Drop> receive(PeerId peer, const uet::Received& headers, Packet& packet, PortId port, Time now);
+  /// Tells the sender of an ACK request whether that packet has arrived.
+  void answer(PeerId peer, const uet::Received& request, Time now);
 
   Time deadline() const { return alarms_.first_time(); }
   void run_timers(Time now);
@@ -44,6 +46,7 @@ class UetEgress {
 
     SynKey key;
     uet::PdcId id;
+    std::uint16_t number = 0;  // in the slab
     bool closed = false;
     VlanId opened_by = no_vlan;
     VlanId vlan = no_vlan;  // these three are of its latest frame

@@ -1,5 +1,7 @@
 #include "pipeline/edge/uet_greeter.hpp"
 
+#include <utility>
+
 namespace weft::edge {
 namespace {
 
@@ -13,6 +15,8 @@ constexpr Duration longest_round_trip = 60s;
 
 void Greeter::greet(UetLink& link, PeerId peer, const uet::PathChooser& paths, Time now) {
   constexpr Duration longest_interval = 250ms;
+  // Every path of the last round may be dead, while others work.
+  if (std::exchange(awaits_welcome_, true)) first_path_ += paths_tried;
   for (unsigned index = 0; index < paths_tried; ++index) {
     const uet::Ses hello{.opcode = uet::Opcode::tunnel_hello,
                          .last = true,
@@ -21,7 +25,7 @@ void Greeter::greet(UetLink& link, PeerId peer, const uet::PathChooser& paths, T
                          .process = link.shard,
                          .resource = static_cast<std::uint16_t>(index),
                          .match_bits = static_cast<std::uint64_t>(now.time_since_epoch().count())};
-    link.send(peer, {greeting, hello, paths.fixed(index)}, now);
+    link.send(peer, {greeting, hello, paths.fixed(first_path_ + index)}, now);
   }
   interval_ =
       std::clamp(2 * interval_, std::max<Duration>(100us, link.layout.qos.slack.reaction / 4), longest_interval);
@@ -39,6 +43,7 @@ Greeter::News Greeter::on_welcome(const uet::Ses& welcome, Time now) {
     born_by_ = born_by;
     incarnation_ = welcome.initiator;
   }
+  awaits_welcome_ = false;
   answered_for_ = std::max(answered_for_, sent_at);
   // A path can get longer, but one late answer says more about a scheduler than about the path.
   Duration& least = round_trips_[welcome.resource];

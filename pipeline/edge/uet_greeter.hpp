@@ -39,6 +39,8 @@ class Greeter {
   Time born_by_ = long_ago;
   Time answered_for_ = long_ago;
   std::uint32_t incarnation_ = 0;
+  unsigned first_path_ = 0;
+  bool awaits_welcome_ = false;
 };
 
 /// The answer to a hello. It takes no state.

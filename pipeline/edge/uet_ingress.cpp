@@ -8,7 +8,7 @@ namespace weft::edge {
 
 std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
   if (const Fault fault = check_entry(frame, link_.paths_to(peer_id))) return *fault;
-  Peer& peer = peers_[peer_id];
+  Peer& peer = peer_at(peer_id);
   if (now >= peer.greeter.next_round()) peer.greeter.greet(link_, peer_id, peer.context.paths(), now);
   if (now < peer.shunned_until) {
     peer.shunned_until = now + peer.settings.patience;
@@ -157,7 +157,8 @@ void UetIngress::on_arrived(uet::Cargo cargo) {
   frame.size() > 0 ? link_.consume() : link_.drop({}, frame.notes().ingress, Drop::mtu_exceeded);
 }
 
-bool UetIngress::on_reply(PeerId peer_id, const uet::Pds& reply, Time now) {
+bool UetIngress::on_reply(PeerId peer_id, const uet::Received& packet, Time now) {
+  const uet::Pds& reply = packet.pds;
   const LaneId id = LaneId::of(reply.destination, link_.shards());
   Lane* lane = id.sends ? lanes_.find(id.number) : nullptr;
   if (lane == nullptr || lane->key.peer != peer_id) return false;
@@ -167,13 +168,15 @@ bool UetIngress::on_reply(PeerId peer_id, const uet::Pds& reply, Time now) {
     // The receiver's back-pressure is about this lane's port, so the peer's other lanes must not feel it.
     uet::Pds for_window = reply;
     for_window.back_pressure = 0;
-    if (!sender.on_ack(for_window, now, *this)) return false;
+    if (!sender.on_ack(for_window, packet.entropy, now, *this)) return false;
     obey_far_port(*lane, reply, before - sender.in_flight(), now);
   } else {
-    if (!sender.on_nack(reply, now)) return false;
+    if (!sender.on_nack(reply, packet.entropy, now)) return false;
     if (reply.nack_code == uet::NackCode::no_buffer) lane->allowance = peers_[peer_id].context.network().mtu;
   }
-  lane->heard_at = peers_[peer_id].heard_at = now;
+  peers_[peer_id].heard_at = now;
+  // An answer to an enquiry does not show that the lane's frames can get through.
+  if (!reply.is_nack() || reply.nack_code != uet::NackCode::never_arrived) lane->heard_at = now;
   if (lane->state == Lane::State::open) lane->active_at = now;
   if (lane->state == Lane::State::closing && sender.is_idle() && lane->close_sent) {
     remove(*lane);

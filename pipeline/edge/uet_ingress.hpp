@@ -22,7 +22,7 @@ class UetIngress final : private uet::Sender::Listener {
   std::optional<Drop> enter(Frame& frame, PeerId peer, Time now);
 
   // These return false for a packet that is about nothing of ours.
-  bool on_reply(PeerId peer, const uet::Pds& reply, Time now);
+  bool on_reply(PeerId peer, const uet::Received& packet, Time now);
   bool on_welcome(PeerId peer, const uet::Ses& welcome, Time now);
 
   Time deadline() const { return std::min({lane_alarms_.first_time(), peer_alarms_.first_time(), next_turn_}); }
@@ -51,7 +51,8 @@ class UetIngress final : private uet::Sender::Listener {
     bool close_sent = false;
     bool is_heavy = false;  // it has had several full frames' worth under way, and has not been idle since
     uet::PdcId id = 0;
-    Rate weight;  // its port's speed when it became heavy
+    std::uint16_t number = 0;  // in the slab
+    Rate weight;               // its port's speed when it became heavy
     std::optional<uet::Sender> sender;
     uet::SenderCounters counters;
     PacketQueue waiting;
@@ -86,6 +87,8 @@ class UetIngress final : private uet::Sender::Listener {
   };
 
   void on_arrived(uet::Cargo cargo) override;
+  Peer& peer_at(PeerId id);
+  void add_peers_up_to(std::size_t count);
   Lane* lane_for(LaneKey key, Time now);
   Lane& open(const LaneKey& key, Time now);
   Bytes backlog_limit(const LaneKey& key) const;

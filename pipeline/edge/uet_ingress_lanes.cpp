@@ -19,7 +19,8 @@ uet::SenderSettings settings_for(const Layout& layout) {
   return {.nscc = uet::NsccTuning{.lowers_base_rtt = false},
           .spraying = layout.overlay->spraying,
           .recycles_every_path = true,
-          .least_timeout = layout.qos.slack.reaction};
+          .least_timeout = layout.qos.slack.reaction,
+          .waits_for_buffer = true};
 }
 
 /// Two pages for each lane, whose window may straddle them, and a slot for every frame that the buffer can hold.
@@ -39,19 +40,32 @@ UetIngress::Peer::Peer(PeerId number, const uet::SenderSettings& common, std::ui
 UetIngress::UetIngress(UetLink& link)
     : link_{link},
       random_{mix(mix(link.layout.qos.seed, link.overlay().incarnation), link.shard)},
-      slots_{ingress_pages_for(link.layout)},
-      lanes_{LaneId::most_each_way(link.shards())},
-      by_key_{lanes_.room()} {
-  lane_alarms_.reserve(lanes_.room());
+      slots_{ingress_pages_for(link.layout), link.room().at_birth(ingress_pages_for(link.layout))},
+      lanes_{LaneId::most_each_way(link.shards()), link.room()},
+      by_key_{link.room().at_birth(lanes_.room())} {
+  lane_alarms_.reserve(link.room().at_birth(lanes_.room()));
   add_peers();
 }
 
 void UetIngress::add_peers() {
   const Overlay& overlay = link_.overlay();
-  peer_alarms_.reserve(overlay.most_peers);
-  for (std::size_t id = peers_.size(); id < overlay.most_peers; ++id) {
+  const std::size_t reserved = link_.room().at_birth(overlay.most_peers);
+  peer_alarms_.reserve(reserved);
+  add_peers_up_to(std::max(reserved, overlay.peers.size()));
+}
+
+UetIngress::Peer& UetIngress::peer_at(PeerId id) {
+  if (id >= peers_.size()) [[unlikely]]
+    add_peers_up_to(id + std::size_t{1});
+  return peers_[id];
+}
+
+void UetIngress::add_peers_up_to(std::size_t count) {
+  const Overlay& overlay = link_.overlay();
+  for (std::size_t id = peers_.size(); id < count; ++id) {
     Peer& peer = peers_.emplace_back(static_cast<PeerId>(id), settings_for(link_.layout), random_.next());
-    peer.settings.patience = patience_for(overlay.base_rtt.value_or(overlay.expected_rtt));
+    peer.settings.patience = peer.settings.refusal_limit =
+        patience_for(overlay.base_rtt.value_or(overlay.expected_rtt));
   }
 }
 
@@ -86,7 +100,13 @@ UetIngress::Lane* UetIngress::lane_for(LaneKey key, Time now) {
 
 UetIngress::Lane& UetIngress::open(const LaneKey& key, Time now) {
   const LaneId id{link_.shard, true, lanes_.next_number()};
+  make_room_in(by_key_, [&] {
+    lanes_.for_each([&](Lane& each) {
+      if (each.state != Lane::State::closing) by_key_.set(each.key, &each);
+    });
+  });
   Lane& lane = lanes_.add();
+  lane.number = static_cast<std::uint16_t>(id.number);
   lane.key = key;
   lane.id = id.on_wire(link_.shards());
   lane.active_at = now;
@@ -131,7 +151,7 @@ void UetIngress::remove(Lane& lane) {
   if (lane.is_heavy) weigh(lane, false);
   past_ += lane.counters;
   lane_alarms_.cancel(lane);
-  lanes_.remove(lane);
+  lanes_.remove(lane.number);
 }
 
 /// When a lane that has had no answer begins to ask whether its peer is there.
@@ -187,7 +207,7 @@ void UetIngress::run_timers(Time now) {
   while (lane_alarms_.first_time() <= now) {
     auto& lane = static_cast<Lane&>(lane_alarms_.take_first());
     Peer& peer = peers_[lane.key.peer];
-    lane.sender->run_timers(now);
+    if (lane.sender->run_timers(now)) link_.send(peer.id, lane.sender->ack_request(now), now);
     const bool idle = lane.state == Lane::State::open && lane.sender->is_idle() && lane.waiting.empty();
     const bool unused = now - lane.active_at >= peer.settings.patience;
     (idle && unused) ? close(lane, now) : review(lane, now);
@@ -218,7 +238,7 @@ void UetIngress::ask(Peer& peer, Time silent_since, Time now) {
 }
 
 bool UetIngress::on_welcome(PeerId peer_id, const uet::Ses& welcome, Time now) {
-  Peer& peer = peers_[peer_id];
+  Peer& peer = peer_at(peer_id);
   if (welcome.job != (link_.overlay().incarnation & Vni::highest)) return false;
   const Greeter::News news = peer.greeter.on_welcome(welcome, now);
   if (news == Greeter::News::none) return false;
@@ -277,7 +297,7 @@ void UetIngress::rescale(Peer& peer) {
   network.base_rtt =
       overlay.base_rtt.value_or(std::max({measured, overlay.least_rtt, least_packets * network.mtu / slowest}));
   peer.context.rescale(network);
-  peer.settings.patience = patience_for(network.base_rtt);
+  peer.settings.patience = peer.settings.refusal_limit = patience_for(network.base_rtt);
 }
 
 }  // namespace weft::edge

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "pipeline/edge/room.hpp"
 #include "pipeline/edge/uet_report.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/messages.hpp"
@@ -64,6 +65,7 @@ class UetLink {
         totals_{totals} {}
 
   const Overlay& overlay() const { return *layout.overlay; }
+  Room room() const { return Room{layout.qos}; }
   std::size_t shards() const { return layout.qos.shards_with_ports(); }
   const UetVtep& ends_of(PeerId peer) const { return tables_.tunnels->uet_vteps[peer]; }
   VtepId vtep_of(PeerId peer) const { return ends_of(peer).id; }

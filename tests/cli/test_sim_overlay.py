@@ -1,7 +1,11 @@
 """Tenants in labs, over VXLAN and over the edge transport."""
 
+import resource
+import subprocess
+
 import pytest
-from labs import finding, findings, flow, incast, leaf_spine, permutation, share_of_ideal, simulate
+from conftest import WEFT
+from labs import finding, findings, flow, incast, leaf_spine, permutation, share_of_ideal, simulate, write_lab
 from uet import assert_tshark_agrees, decoded
 
 EDGE = {"overlay": {"transport": "uet"}}
@@ -96,3 +100,31 @@ def test_a_host_that_the_edge_holds_for_a_lost_peer_fails_and_is_not_called_stuc
                       faults=[{"link": "spine0-leaf1", "loss": "100%", "at": "20us"}])
     assert (result["ended"], result["flows"][0]["state"]) == ("done", "failed")
     assert result["drops"]["uet_peer_lost"] > 0
+
+
+def test_a_frame_that_is_lost_as_the_edge_transport_starts_costs_round_trips(weft):
+    results = [simulate(weft, leaf_spine(4, 4, 4), permutation("16KB"), switches=EDGE, seed=seed,
+                        faults=[{"link": "leaf0-spine1", "loss": "10%"}]) for seed in range(1, 7)]
+    assert any(result["edge_retransmits"] > 0 for result in results)
+    assert max(result["finish_us"] for result in results) < 200
+
+
+def status_within(megabytes, file):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (megabytes * 10**6,) * 2)
+
+    return subprocess.run([WEFT, "sim", file], capture_output=True, timeout=120, preexec_fn=cap).returncode
+
+
+@pytest.mark.skipif(WEFT.parent.name == "sanitised", reason="AddressSanitizer cannot start under such a limit")
+@pytest.mark.parametrize("topology, size, more", [
+    (leaf_spine(16, 4, 32), "4KB", {"switches": {"dcqcn": True}}),
+    (leaf_spine(64, 2, 1), "4KB", {"switches": EDGE}),
+    (leaf_spine(32, 2, 1), "4KB", {"switches": EDGE, "routing": "bgp"}),
+    (leaf_spine(2, 2, 2, speed="400G", delay="500us"), "20MB", {"switches": EDGE}),
+], ids=["dcqcn", "many_edges", "evpn", "full_windows"])
+def test_an_edge_lab_runs_in_the_least_address_space_that_its_estimate_accepts(weft, topology, size, more):
+    file = write_lab(topology, permutation(size), hosts={"congestion": "none"}, **more)
+    statuses = (status_within(megabytes, file) for megabytes in range(30, 150, 4))
+    assert next(statuses) == 2, "the first limit must be too low"
+    assert next(status for status in statuses if status != 2) == 0

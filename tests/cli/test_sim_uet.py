@@ -68,6 +68,27 @@ def test_a_read_outlasts_an_outage_or_fails(weft, outage, state):
     assert result["ended"] == "done" and result["flows"][0]["state"] == state
 
 
+@pytest.mark.parametrize("size, op", [("1KB", "write"), ("200KB", "write"), ("200KB", "read")])
+@pytest.mark.parametrize("hosts", [{}, {"congestion": "rccc"}, {"delivery": "rod"}, {"paths": "oblivious"}], ids=str)
+def test_no_flow_fails_when_one_of_two_uplinks_silently_loses_all(weft, hosts, size, op):
+    result = simulate_uet(weft, leaf_spine(4, 2, 4), permutation(size, op=op), hosts=hosts,
+                          faults=[{"link": "leaf0-spine1", "loss": "100%"}])
+    assert result["flows_done"] == 16 and result["retransmits"] > 0
+
+
+def test_ordered_delivery_with_no_window_does_not_collapse_at_a_port_that_trims(weft):
+    result = simulate_uet(weft, star(17), incast("h0-h15", "h16", "1MB"), verify=False,
+                          hosts={"delivery": "rod", "congestion": "none"})
+    assert result["flows_done"] == 16 and share_of_ideal(result) > 0.5
+
+
+@pytest.mark.parametrize("transport", ["roce", "uet"])
+def test_a_reduction_whose_tree_is_cut_ends_the_run_with_an_error(weft, transport):
+    result = simulate(weft, star(4), {"pattern": "all-reduce", "size": "1MB", "algorithm": "in-network"}, status=1,
+                      transport=transport, faults=[{"link": "h0-leaf0", "loss": "100%", "at": "10us"}], verify=False)
+    assert result["ended"] == "stuck" and {each["state"] for each in result["flows"]} == {"stuck"}
+
+
 def test_a_pause_storm_does_nothing_and_is_said_to(weft):
     result = simulate_uet(weft, star(2), flow("h0", "h1", "1MB"), faults=[{"host": "h1", "pause_storm": True}])
     assert "to no effect" in finding(result, "pause_storm")["text"] and share_of_ideal(result) > 0.97
@@ -139,7 +160,8 @@ def test_a_sender_that_waits_for_credit_outlasts_an_outage_or_fails(weft, op, ou
                           faults=[{"link": "h0-leaf0", "down": True, "at": "200us", **outage}],
                           status=int(state == "failed"))
     assert result["ended"] == "done" and {each["state"] for each in result["flows"]} == {state}
-    assert sum(result["drops"].values()) < 2000
+    # In each of the 63 timeouts of a silence, a sender makes one enquiry, and so does a reader.
+    assert sum(result["drops"].values()) < 2000 + 32 * 63 * (1 + (op == "read"))
 
 
 def test_the_ideal_allows_for_a_short_packet_that_overtakes(weft):

@@ -93,8 +93,10 @@ TEST(UetDelivery, APathThatProvesSlowStopsCausingResends) {
   EXPECT_EQ(rig.alice.endpoint->totals().retransmits, while_learning);
 }
 
-TEST(UetDelivery, TheTimerDoublesAndThenTheConnectionFailsAndOpensAgain) {
-  UetRig rig;
+TEST(UetDelivery, OnOnePathTheTimerDoublesAndThenTheConnectionFailsAndOpensAgain) {
+  uet::EndpointProfile profile = uet_profile();
+  profile.sender.spraying = uet::Spraying::single;
+  UetRig rig{profile};
   rig.toward_bob = &UetFrame::lose;
   const uet::PdcId id = rig.open();
   rig.post(id, uet::Opcode::write, 10);

@@ -81,6 +81,14 @@ void UetRig::post(uet::PdcId id, uet::Opcode opcode, std::uint32_t length, std::
   alice.endpoint->post(id, {address, opcode, extent(address, length), address, key}, now);
 }
 
+void UetRig::send_to_alice(const uet::Outgoing& packet) {
+  Octets frame(std::max(packet.frame_size(to_bob.source.family()), shortest_frame));
+  uet::write_headers(frame.data(), {to_bob.destination_mac, to_bob.source_mac, to_bob.destination, to_bob.source},
+                     packet);
+  uet::seal(IpView::in_frame(frame));
+  on_cable_.insert({now + 2us, {&alice, frame}});
+}
+
 void UetRig::serve(UetHost& from, UetHost& to, const std::function<void(UetFrame&)>& meddle) {
   std::optional<UetFrame> frame = from.transmit(now);
   if (!frame) return;

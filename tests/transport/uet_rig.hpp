@@ -73,6 +73,9 @@ class UetRig {
   void run(Duration span = std::chrono::milliseconds{50});
   uet::Fate give_bob(const UetFrame& frame) { return bob.endpoint->receive(frame.bytes, frame.bytes.size(), now); }
 
+  /// Puts a packet with no payload on the cable, as if Bob had sent it.
+  void send_to_alice(const uet::Outgoing& packet);
+
   UetHost alice;
   UetHost bob;
   uet::Envelope to_bob;

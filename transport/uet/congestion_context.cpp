@@ -1,8 +1,25 @@
 #include "transport/uet/congestion_context.hpp"
 
+#include <utility>
+
 #include "transport/congestion.hpp"
 
 namespace weft::uet {
+namespace {
+
+/// REPS' 10 ms, on the network that it was given for.
+constexpr int round_trips_frozen = 1000;
+
+/// A silence on one path says little about the others: when one of two uplinks loses all, three round trips in four
+/// fail. So a sender that has others asks on one at each timeout, for as long as a doubling timer would have run.
+unsigned quick_enquiries_for(const SenderSettings& settings) {
+  if (settings.spraying == Spraying::single) return 0;
+  Duration timeouts{};
+  for (unsigned retry = 0; retry <= settings.retries; ++retry) timeouts += doubled(Duration{1}, retry);
+  return static_cast<unsigned>(timeouts.count()) - 1;
+}
+
+}  // namespace
 
 CongestionContext::CongestionContext(const Network& network, const SenderSettings& settings, std::uint64_t seed)
     : settings_{settings},
@@ -10,7 +27,8 @@ CongestionContext::CongestionContext(const Network& network, const SenderSetting
       paths_{settings.spraying, seed,
              settings.recycles_every_path ? PathChooser::longest_ring : PathChooser::usual_ring},
       latest_round_trip_{network.base_rtt},
-      spread_{least_spread()} {
+      spread_{least_spread()},
+      quick_enquiries_{quick_enquiries_for(settings)} {
   if (settings.nscc) nscc_.emplace(network, *settings.nscc);
   if (settings.credit) credit_.emplace(network);
 }
@@ -20,6 +38,7 @@ void CongestionContext::rescale(const Network& network) {
   spread_ -= least_spread();
   network_ = network;
   spread_ += least_spread();
+  if (!has_round_trip_) latest_round_trip_ = network.base_rtt;
   if (nscc_) nscc_->rescale(network);
 }
 
@@ -32,7 +51,11 @@ void CongestionContext::on_sent(Bytes size) {
 
 void CongestionContext::on_ack(const AckSample& ack, Time now) {
   in_flight_ -= ack.size;
-  if (ack.round_trip) latest_round_trip_ = *ack.round_trip;
+  if (ack.round_trip) {
+    latest_round_trip_ = *ack.round_trip;
+    late_round_trip_ = {};
+    has_round_trip_ = true;
+  }
   if (credit_) credit_->on_feedback();
   if (nscc_) nscc_->on_ack(ack, in_flight_, now);
 }
@@ -50,11 +73,29 @@ void CongestionContext::on_loss(Bytes size) {
 }
 
 Duration CongestionContext::timeout() const {
-  return std::max({settings_.least_timeout, 8 * network_.base_rtt, latest_round_trip_ + reordering_limit()});
+  return std::max(
+      {settings_.least_timeout, 8 * network_.base_rtt, latest_round_trip_ + reordering_limit(), 2 * late_round_trip_});
+}
+
+Duration CongestionContext::wait_after_enquiries(unsigned count) const {
+  return doubled(timeout(), count - std::min(count, quick_enquiries_));
+}
+
+void CongestionContext::on_proven(Entropy entropy) {
+  proven_ = entropy;
+  // REPS learns nothing from a resent packet's ACK, and the timeout may have left it no path that it trusts.
+  if (std::exchange(has_timed_out_, false)) paths_.on_good(entropy);
+}
+
+void CongestionContext::on_timeout(Entropy entropy, Time now) {
+  has_timed_out_ = true;
+  if (proven_ == entropy) proven_.reset();
+  paths_.on_timeout(now + round_trips_frozen * network_.base_rtt);
 }
 
 void CongestionContext::on_needless_resend(Duration round_trip) {
   constexpr int widest = 16;
+  late_round_trip_ = round_trip;
   spread_ = std::max(spread_, std::min(5 * (round_trip - latest_round_trip_) / 4, widest * least_spread()));
 }
 

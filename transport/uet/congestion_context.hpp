@@ -15,9 +15,17 @@ struct SenderSettings {
   Spraying spraying = Spraying::reps;
   bool recycles_every_path = false;  // REPS hears of each packet acknowledged, not only of the one that an ACK names
   Duration least_timeout{};          // it is otherwise 8 base round trips
-  unsigned retries = 5;              // a connection fails once a packet has been lost this many times more
-  Duration patience{};               // and has waited this long
+  unsigned retries = 5;              // a silence fails a connection once it outlasts this many doublings of the timeout
+  Duration patience{};               // and this time
+  Duration refusal_limit =
+      Duration::max();            // one packet that has been refused many times, over this long, fails it too
+  bool waits_for_buffer = false;  // a receiver's want of buffer is flow control, which may last for any time
 };
+
+constexpr Duration doubled(Duration span, unsigned times) {
+  constexpr unsigned most_doublings = 6;
+  return span * (1 << std::min(times, most_doublings));
+}
 
 /// A CCC: what all the connections to one peer share. Sizes are nominal.
 class CongestionContext {
@@ -29,6 +37,7 @@ class CongestionContext {
   const Network& network() const { return network_; }
   const SenderSettings& settings() const { return settings_; }
   PathChooser& paths() { return paths_; }
+  bool can_change_path() const { return settings_.spraying != Spraying::single; }
   /// Null without RCCC.
   Credit* credit() { return credit_ ? &*credit_ : nullptr; }
 
@@ -52,6 +61,16 @@ class CongestionContext {
   void on_needless_resend(Duration round_trip);
   void on_needed_resend();
 
+  /// An enquiry is a control packet that asks for an answer. These take how many in a row have brought nothing.
+  Duration wait_after_enquiries(unsigned count) const;
+  bool are_enquiries_spent(unsigned count) const { return count > std::max(settings_.retries, quick_enquiries_); }
+
+  /// A packet with this entropy was answered in time, and with no mark. A reply echoes it, so it works both ways.
+  void on_proven(Entropy entropy);
+  void on_timeout(Entropy entropy, Time now);
+  /// The latest that was proven, unless a packet has timed out on it since.
+  std::optional<Entropy> proven_path() const { return proven_; }
+
  private:
   Duration least_spread() const { return 2 * network_.base_rtt + ack_delay(network_.base_rtt); }
 
@@ -62,7 +81,12 @@ class CongestionContext {
   PathChooser paths_;
   Bytes in_flight_;
   Duration latest_round_trip_;
-  Duration spread_;  // how much slower than another a path can be
+  Duration spread_;             // how much slower than another a path can be
+  Duration late_round_trip_{};  // of a packet that was given up too soon, until one is next measured in time
+  unsigned quick_enquiries_;
+  std::optional<Entropy> proven_;
+  bool has_round_trip_ = false;
+  bool has_timed_out_ = false;  // since a path was last proven
 };
 
 }  // namespace weft::uet

@@ -79,7 +79,7 @@ Fate Connection::receive(const Received& packet, const std::uint8_t* data, Time 
   if (pds.is_ack()) {
     fate = receive_ack(packet, data, now);
   } else if (pds.is_nack()) {
-    fate = sender_->on_nack(pds, now) ? Fate::accepted : Fate::stale_connection;
+    fate = receive_nack(packet, now);
   } else if (is_numbered(pds)) {
     fate = receive_numbered(packet, data, now);
   } else {
@@ -98,11 +98,21 @@ Fate Connection::receive(const Received& packet, const std::uint8_t* data, Time 
 Fate Connection::receive_ack(const Received& packet, const std::uint8_t* data, Time now) {
   const Pds& ack = packet.pds;
   const std::optional<Cargo> named = ack.probe ? std::nullopt : sender_->unanswered(ack.psn + ack.offset);
-  if (!sender_->on_ack(ack, now, outbox_)) return Fate::stale_connection;
+  if (!sender_->on_ack(ack, packet.entropy, now, outbox_)) return Fate::stale_connection;
   if (named && ack.next != NextHeader::none && !is_request(ack.next)) outbox_.on_response(*named, packet, data);
   if (ack.cc_type == CcType::credit && context_.credit() != nullptr) context_.credit()->on_grant(ack.credit);
   if (ack.plea == Plea::close) close_wanted_ = true;
   if (ack.plea == Plea::clear && sender_->clear_psn() != cleared_ && !is_ready(now)) send_clear(now);
+  return Fate::accepted;
+}
+
+Fate Connection::receive_nack(const Received& packet, Time now) {
+  if (!sender_->on_nack(packet.pds, packet.entropy, now)) return Fate::stale_connection;
+  // A target's window stays shut while it keeps responses, and it may not read the clear in a request that it refuses.
+  if (packet.pds.nack_code == NackCode::beyond_window && ids().remote != 0) {
+    send_clear(now);
+    if (sender_->awaits_response()) reply(sender_->ack_request(now));
+  }
   return Fate::accepted;
 }
 
@@ -212,9 +222,8 @@ Piece Connection::take_piece(Time now) {
 
 /// A read whose request has been acknowledged has no timer of its own, and its target may give up in silence.
 Time Connection::probe_due() const {
-  constexpr int most_doublings = 6;
   if (!outbox_.awaits_data() || !sender_->is_idle()) return never;
-  return probed_at_ + context_.timeout() * (2 << std::min<int>(probes_, most_doublings));
+  return probed_at_ + 2 * context_.wait_after_enquiries(probes_);
 }
 
 Time Connection::deadline(Time now) const {
@@ -228,12 +237,19 @@ Time Connection::deadline(Time now) const {
 
 void Connection::run_timers(Time now) {
   if (sender_->run_timers(now)) {
-    sender_->is_idle() ? send_clear(now) : reply(sender_->control_packet(ControlType::ack_request, now));
+    if (sender_->is_idle()) {
+      send_clear(now);
+    } else {
+      reply(sender_->ack_request(now));
+    }
   }
   if (probe_due() <= now) {
     probed_at_ = now;
-    ++probes_ > context_.settings().retries ? sender_->give_up()
-                                            : reply(sender_->control_packet(ControlType::probe, now));
+    if (context_.are_enquiries_spent(++probes_)) {
+      sender_->give_up();
+    } else {
+      reply(sender_->control_packet(ControlType::probe, now));
+    }
   }
   if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
   if (!is_initiator_ && gone_at_ == never && outbox_.is_empty() && now - heard_at_ >= station_.profile.idle_limit) {

@@ -47,6 +47,7 @@ class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<
   void restart_sender(PdcIds ids, Psn start);
   void reopen();
   Fate receive_ack(const Received& packet, const std::uint8_t* data, Time now);
+  Fate receive_nack(const Received& packet, Time now);
   Fate receive_numbered(const Received& packet, const std::uint8_t* data, Time now);
   void receive_unnumbered(const Received& packet, Time now);
   void deliver(const Received& packet, const std::uint8_t* data, Time now);
@@ -76,7 +77,7 @@ class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<
   Time heard_at_ = long_ago;
   Time gone_at_ = never;       // of a target that has closed
   Time probed_at_ = long_ago;  // or last answered
-  std::uint8_t probes_ = 0;
+  std::uint16_t probes_ = 0;
   bool is_initiator_;
   bool released_ = false;
   bool close_wanted_ = false;

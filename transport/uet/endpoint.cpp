@@ -212,25 +212,33 @@ void Endpoint::schedule(Entry& entry) {
 
 void Endpoint::schedule(Peer& peer) {
   if (const Credit* credit = peer.context.credit()) {
-    peer.ready.empty() || credit->unspent() > Bytes{} ? credit_alarms_.cancel(peer) : ask_for_credit(peer);
+    if (peer.ready.empty() || credit->unspent() > Bytes{}) {
+      peer.fruitless = 0;
+      credit_alarms_.cancel(peer);
+    } else {
+      ask_for_credit(peer);
+    }
   }
   set_member(turns_, peer, peer.TurnHook::is_linked(), !peer.ready.empty() && peer.context.may_send());
 }
 
 /// News is worth a request each round trip. With none, only a lost packet would be.
 void Endpoint::ask_for_credit(Peer& peer) {
-  constexpr unsigned most_doublings = 3;
+  constexpr unsigned most_unanswered = 3;
+  constexpr unsigned most_fruitless = 1024;
   Credit& credit = *peer.context.credit();
   const auto has_news = [&] { return credit.target(peer.wanted()) > peer.target_told; };
   const auto due = [&] {
     return peer.told_at +
-           (has_news() ? peer.context.network().base_rtt : peer.context.timeout() * (1 << peer.unanswered));
+           (has_news() ? peer.context.network().base_rtt : doubled(peer.context.timeout(), peer.unanswered));
   };
   if (due() <= now_) {
-    if (!has_news() && peer.unanswered < most_doublings) {
+    if (!has_news() && peer.unanswered < most_unanswered && ++peer.fruitless < most_fruitless) {
       ++peer.unanswered;
     } else if (!has_news()) {
-      // Only a packet that is never acknowledged fails a connection, so a silent peer is sent one without credit.
+      // Only a packet that is never acknowledged fails a connection, so a peer that is silent, or never gives
+      // credit, is sent one without.
+      peer.fruitless = 0;
       credit.spend(credit.unspent() - Bytes{1});
     }
     send_credit(peer, ControlType::credit_request, tell_target(peer));

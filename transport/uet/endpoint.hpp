@@ -81,6 +81,7 @@ class Endpoint {
     Units target_told;
     Time told_at = long_ago;
     unsigned unanswered = 0;  // repeats of its request for credit
+    unsigned fruitless = 0;   // those since it last had any, answered or not
   };
 
   struct Entry {

@@ -76,6 +76,7 @@ Fate Endpoint::receive_syn(const Received& packet, const Envelope& back, const s
   const SynKey key{back.destination, pds.source, pds.start_psn().value()};
   if (const auto known = by_syn_.find(key); known != by_syn_.end())
     return pass_to(entries_[known->second], packet, data);
+  if (pds.is_control(ControlType::ack_request)) return refuse(packet, back, NackCode::never_arrived, Fate::accepted);
   if (pds.source == 0 || (!pds.is_request() && pds.control != ControlType::no_op)) return Fate::malformed;
   if (pds.psn_offset >= station_.profile.window) {
     const bool excused = pds.psn_offset < window_until_told;

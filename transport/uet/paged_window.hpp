@@ -2,7 +2,7 @@
 
 #include <array>
 #include <forward_list>
-#include <optional>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -22,19 +22,21 @@ class PagePool {
     std::array<Slot, page_size> slots{};
   };
 
-  /// With a limit it reserves its memory now, touches it only as it fills, and never allocates again.
-  explicit PagePool(std::optional<std::size_t> most_pages = {}) : grows_{!most_pages} {
-    reserved_.reserve(most_pages.value_or(0));
+  PagePool() = default;
+  /// It touches the reserved pages only as it fills, and allocates only past them.
+  PagePool(std::size_t most_pages, std::size_t reserved_pages) : unmade_{most_pages} {
+    reserved_.reserve(reserved_pages);
   }
   PagePool(const PagePool&) = delete;
   PagePool& operator=(const PagePool&) = delete;
 
-  bool has_page() const { return free_ != nullptr || grows_ || reserved_.size() < reserved_.capacity(); }
+  bool has_page() const { return free_ != nullptr || unmade_ > 0; }
 
   /// Its slots are as their last user left them.
   Page& take() {
     if (free_ != nullptr) return *std::exchange(free_, free_->next);
-    return grows_ ? grown_.emplace_front() : reserved_.emplace_back();
+    --unmade_;
+    return reserved_.size() < reserved_.capacity() ? reserved_.emplace_back() : grown_.emplace_front();
   }
   void give(Page& page) { page.next = std::exchange(free_, &page); }
 
@@ -42,7 +44,7 @@ class PagePool {
   std::vector<Page> reserved_;
   std::forward_list<Page> grown_;
   Page* free_ = nullptr;
-  bool grows_;
+  std::size_t unmade_ = std::numeric_limits<std::size_t>::max();
 };
 
 /// A slot for each PSN of one connection's window. Slots never move.

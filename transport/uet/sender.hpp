@@ -41,17 +41,23 @@ class Sender {
 
     Time sent_at;
     Time first_sent_at;
+    Time refused_at;  // or first sent
     Cargo cargo = 0;
     Psn psn;
     std::uint16_t size = 0;
     Entropy entropy = 0;
-    State state = State::answered;
-    std::uint8_t sends = 0;
+    std::uint16_t refusals = 0;
     std::uint8_t losses = 0;  // these two are since the receiver last refused it
     std::uint8_t timeouts = 0;
+    std::uint8_t sends = 0;
+    State state = State::answered;
     bool presumed_lost = false;
+    bool was_told_missing = false;  // since the peer was last silent
   };
   using Pool = PagePool<Slot>;
+
+  /// A connection fails when one packet has been trimmed or refused more often than this.
+  static constexpr unsigned most_refusals = 4096;
 
   class Listener {
    public:
@@ -72,7 +78,7 @@ class Sender {
   /// The target has sent a request of its own, which names it as an ACK would.
   void on_named(PdcId remote) { ids_.remote = remote; }
   Psn start() const { return start_; }
-  /// Its path, when it keeps to one.
+  /// Its path now, when it keeps to one.
   Entropy fixed_entropy() const { return ordered_entropy_; }
   Mode mode() const { return mode_; }
   bool is_idle() const { return oldest_ == next_; }
@@ -81,12 +87,14 @@ class Sender {
   Bytes to_resend() const { return to_resend_; }
 
   // The congestion context has its own say in both.
-  bool may_resend(Time now) const { return has_resend() && now >= paused_until_; }
+  bool may_resend(Time now) const { return has_resend() && may_send(now); }
   bool may_send_new(Time now) const {
-    return resends_.empty() && next_ - cumulative_ <= window_ && now >= paused_until_ && slots_.can_hold(next_);
+    return resends_.empty() && next_ - cumulative_ <= window_ && may_send(now) && slots_.can_hold(next_);
   }
   Cargo next_to_resend() const { return resends_.front().cargo; }
   std::optional<Cargo> unanswered(Psn psn) const;
+  /// Whether the oldest packet has arrived, and its response has not come.
+  bool awaits_response() const { return !is_idle() && slots_.find(oldest_)->state == Slot::State::arrived; }
   /// Every answer up to this one has been seen.
   Psn clear_psn() const { return oldest_ - 1; }
 
@@ -97,10 +105,12 @@ class Sender {
   void resend(Outgoing& packet, Time now);
   /// A control packet that takes no PSN and is not resent.
   Outgoing control_packet(ControlType type, Time now);
+  /// Asks what became of the oldest packet that is not answered.
+  Outgoing ack_request(Time now);
 
   /// These return false for one that is not about anything that this connection sent.
-  bool on_ack(const Pds& ack, Time now, Listener& listener);
-  bool on_nack(const Pds& nack, Time now);
+  bool on_ack(const Pds& ack, Entropy echoed, Time now, Listener& listener);
+  bool on_nack(const Pds& nack, Entropy echoed, Time now);
 
   /// The peer has answered after a silence, so what is in flight goes again without waiting out its timer.
   void resend_all();
@@ -128,15 +138,22 @@ class Sender {
   Slot* slot_of(Psn psn) const { return psn >= oldest_ && psn < next_ ? slots_.find(psn) : nullptr; }
   /// One that was sent before the receiver told its window may lie beyond it.
   bool has_resend() const { return !resends_.empty() && resends_.front().psn - cumulative_ <= window_; }
+  bool may_send(Time now) const { return now >= paused_until_ && in_flight_ < flight_limit_; }
+  bool keeps_one_path() const { return mode_ == Mode::rod || !context_.can_change_path(); }
   void address(Pds& pds) const;
   void launch(Slot& slot, Outgoing& packet, Time now);
   std::optional<Duration> round_trip_of(Slot& slot, const Pds& ack, Time now);
   void settle(Slot& slot, Slot::State state, AckSample& sample, Listener& listener);
   Bytes recall(Slot& slot);
   void go_back_to(Psn psn);
+  void on_gap(const Slot& early, Psn expected, Time now);
+  void on_missing(Slot& slot, Entropy echoed, Time now);
+  void count_refusal(Slot& slot, Time now);
   void pause(Time now);
   bool was_overtaken(const Slot& slot) const { return slot.sent_at < latest_arrived_sent_at_; }
-  Time expiry() const;
+  Time loss_due() const;
+  Time enquiry_due() const;
+  void presume_lost(Slot& slot, Time now);
 
   CongestionContext& context_;
   SenderCounters& counters_;
@@ -151,15 +168,17 @@ class Sender {
   std::int32_t window_;
   Mode mode_;
   Entropy ordered_entropy_;
+  Entropy enquired_on_ = 0;
   bool failed_ = false;
-  std::uint8_t pauses_ = 0;     // in a row
-  std::uint8_t enquiries_ = 0;  // in a row
+  std::uint8_t pauses_ = 0;      // in a row
+  std::uint16_t enquiries_ = 0;  // in a row
   Bytes in_flight_;
+  Bytes flight_limit_;  // one packet after ROD goes back in vain, and then it grows by all that arrives
   Bytes to_resend_;
   std::optional<Suspect> suspect_;
   Time latest_arrived_sent_at_ = long_ago;
-  Time heard_at_ = long_ago;
-  Time refused_at_ = long_ago;
+  Time progress_at_ = long_ago;  // or the latest enquiry
+  Time told_missing_at_ = long_ago;
   Time paused_until_ = long_ago;
 };
 

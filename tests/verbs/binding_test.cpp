@@ -16,7 +16,7 @@ constexpr const char* silent_address = "198.51.100.77";
 std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> look_up(const char* host, std::uint16_t port) {
   addrinfo* found = nullptr;
   const addrinfo any_family{};
-  getaddrinfo(host, std::to_string(port).c_str(), &any_family, &found);
+  EXPECT_EQ(getaddrinfo(host, std::to_string(port).c_str(), &any_family, &found), 0) << host;
   return {made(found), freeaddrinfo};
 }
 

@@ -86,8 +86,8 @@ def has_port(server: Process, port: int) -> bool:
             return False
         tables = Path(f"/proc/{server.pid}/net")
         rows = [line.split() for table in tables.glob("tcp*") for line in table.read_text().splitlines()]
-        claims = (tables / "unix").read_text().split()
+        claims = (tables / "unix").read_text()
     except OSError:
         return False
     return (any(row[1].endswith(f":{port:04X}") and row[3] == listening for row in rows)
-            or any(f"@weft/service/{space << 16 | port}" in claims for space in service_spaces))
+            or any(f"@weft/service/{space << 16 | port}/" in claims for space in service_spaces))

@@ -7,7 +7,7 @@ install_subdir('../examples', install_dir: data_dir, exclude_files: 'demo/demo.p
 install_subdir('../schemas', install_dir: data_dir)
 install_subdir('../tools/wireshark', install_dir: data_dir)
 install_subdir('../docs', install_dir: doc_dir)
-install_data('../README.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: doc_dir)
+install_data('../README.md', '../CHANGELOG.md', '../CONTRIBUTING.md', '../LICENSE', install_dir: doc_dir)
 
 places = {'program': get_option('prefix') / get_option('bindir') / 'weft', 'data_dir': get_option('prefix') / data_dir}
 configure_file(input: 'weft.service.in', output: 'weft.service', configuration: places,

@@ -4,6 +4,6 @@
 # else may be cached in that way: depend mode does not see a precompiled header change.
 if [[ ${*: -1} == *.hpp ]]; then
   unset CCACHE_NODEPEND
-  export CCACHE_DEPEND=1
+  export CCACHE_DEPEND=1 CCACHE_NAMESPACE=precompiled
 fi
 exec ccache "$@"

@@ -50,7 +50,8 @@ class Page:
         return self.name
 
 
-PAGES = [Page(file) for file in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]]
+PAGES = [Page(file) for file in [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md",
+                                 *sorted(ROOT.glob("docs/*.md"))]]
 
 
 def block_starting(page: str, words: str) -> Block:

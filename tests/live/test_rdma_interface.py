@@ -54,6 +54,23 @@ def test_rping_crosses_the_switch(bed, address):
     assert net.switch.priority("bob")["tx_frames"] >= 50
 
 
+def test_addresses_added_after_the_device_opened_carry_data(bed):
+    net = bridged(bed)
+    program = WEFT.parent / "tests" / "verbs-tests"
+    serve(bed, net.bob, program, "--serve", port=7471)
+    net.bob.add_addresses("192.0.2.2/24")
+    assert "[       OK ]" in rdma(bed, net.alice, program, "--gtest_filter=NewAddress.*").output()
+    assert net.switch.priority("alice")["tx_frames"] >= 12, "the 12 KB that were read should have crossed the switch"
+
+
+def test_a_listener_hears_on_an_ipv6_address_that_comes_later(bed):
+    net = bridged(bed)
+    command = "rping", "-V", "-C", 10, "-S", 5000
+    server = serve(bed, net.bob, *command, "-s", "-a", "::", port=RPING_PORT)
+    net.bob.add_addresses("fd00::22/64")
+    assert_rping_ends((server, rdma(bed, net.alice, *command, "-c", "-v", "-a", "fd00::22")), 10)
+
+
 def test_two_programs_on_one_interface_reach_each_other(bed):
     net = bridged(bed)
     assert_pingpong(bed, net.alice, net.alice, ALICE, "rc")

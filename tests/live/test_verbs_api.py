@@ -7,13 +7,14 @@ from testbed import WEFT, Lab
 
 PROGRAM = ("env", "ASAN_OPTIONS=detect_leaks=1", "PEER=h1", WEFT.parent / "tests" / "verbs-tests")
 PEER_PORT = 7471
+TWO_HOSTS = "topology: {shape: leaf-spine, leaves: 2, spines: 1, hosts_per_leaf: 1, speed: 2G}\n"
 
 pytestmark = pytest.mark.multiworker
 
 
 @pytest.fixture
 def fabric():
-    with Lab("topology: {shape: leaf-spine, leaves: 2, spines: 1, hosts_per_leaf: 1, speed: 2G}") as lab:
+    with Lab(TWO_HOSTS) as lab:
         yield lab
         lab.down()
 
@@ -28,7 +29,7 @@ def passes_against_the_peer(lab, tests):
     return passes(lab, tests) and passes(lab, "Finish.*") and peer.output() == ""
 
 
-@pytest.mark.parametrize("group", ["Operations", "States", "Process"])
+@pytest.mark.parametrize("group", ["Operations", "States", "Process", "Gids"])
 def test_the_verbs_on_one_host(fabric, group):
     assert passes(fabric, f"{group}.*")
 
@@ -36,6 +37,14 @@ def test_the_verbs_on_one_host(fabric, group):
 def test_ports_are_shared_and_addresses_resolved_as_in_linux(fabric):
     fabric.run("h0", "ip", "address", "add", "198.51.100.1/24", "dev", "eth0")
     assert passes(fabric, "Binding.*")
+
+
+def test_addresses_added_after_the_device_opened_carry_data(up):
+    # Switches route only the lab's own addresses, so the hosts share a tenant's VLAN.
+    lab = up(TWO_HOSTS + "tenants: {red: {hosts: all}}")
+    lab.serve("h1", *PROGRAM, "--serve", port=PEER_PORT)
+    lab.run("h1", "ip", "address", "add", "192.0.2.2/24", "dev", "eth0")
+    assert passes(lab, "NewAddress.*")
 
 
 def test_what_comes_from_the_network_is_checked(fabric):

@@ -1,8 +1,14 @@
-// rdma_cm's ports and address resolution, as drivers/infiniband/core/cma.c has them. The host has a second address.
+// rdma_cm's ports and address resolution, and the GID table, as cma.c and cache.c in drivers/infiniband/core have them.
+// For the Binding tests the host has a second address. The others add their own.
+#include <arpa/inet.h>
 #include <netdb.h>
+#include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
+#include <cstring>
+#include <optional>
 
 #include "tests/verbs/peer.hpp"
 
@@ -50,11 +56,14 @@ struct Id {
     return rdma_resolve_addr(id, nullptr, look_up(host, port)->ai_addr, timeout_ms) == 0 ? 0 : errno;
   }
 
-  void connect(const char* host, std::uint16_t port) const {
+  void find_route(const char* host, std::uint16_t port) const {
     must(resolve(host, port, 2000));
     EXPECT_EQ(Event { channel } -> event, RDMA_CM_EVENT_ADDR_RESOLVED);
     must(rdma_resolve_route(id, 2000));
     EXPECT_EQ(Event { channel } -> event, RDMA_CM_EVENT_ROUTE_RESOLVED);
+  }
+  void connect(const char* host, std::uint16_t port) const {
+    find_route(host, port);
     must(rdma_connect(id, nullptr));
   }
 
@@ -201,6 +210,122 @@ TEST(Binding, AnAsynchronousResolveReturnsBeforeItsEventAndKeepsItsTimeout) {
   ASSERT_EQ(hasty.resolve(second_address, 1, 20), 0);
   EXPECT_EQ(Event { hasty.channel } -> event, RDMA_CM_EVENT_ADDR_RESOLVED);
   EXPECT_FALSE(is_readable(patient.channel->fd));
+}
+
+/// The interface has an address while this lasts.
+class Added {
+ public:
+  explicit Added(std::string prefix) : prefix_{std::move(prefix)} { change("add"); }
+  Added(const Added&) = delete;
+  ~Added() { change("delete"); }
+
+ private:
+  void change(const char* verb) const {
+    const std::array<const char*, 7> words{"ip", "address", verb, prefix_.c_str(), "dev", "eth0", nullptr};
+    std::array<char*, 1> no_preload{};
+    pid_t child = 0;
+    int status = 0;
+    ASSERT_EQ(posix_spawnp(&child, "ip", nullptr, nullptr, const_cast<char**>(words.data()), no_preload.data()), 0);
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0) << verb << ' ' << prefix_;
+  }
+
+  std::string prefix_;
+};
+
+class Gids : public testing::Test, public Opened {
+ protected:
+  /// An empty entry reads as "::".
+  std::string gid(int index) const {
+    ibv_gid found{};
+    must(ibv_query_gid(context, 1, index, &found));
+    std::array<char, INET6_ADDRSTRLEN> text{};
+    return inet_ntop(AF_INET6, found.raw, text.data(), text.size());
+  }
+
+  std::vector<std::uint32_t> indexes_in_use() const {
+    std::vector<ibv_gid_entry> entries(32);
+    entries.resize(static_cast<std::size_t>(ibv_query_gid_table(context, entries.data(), entries.size(), 0)));
+    std::vector<std::uint32_t> indexes(entries.size());
+    std::ranges::transform(entries, indexes.begin(), &ibv_gid_entry::gid_index);
+    return indexes;
+  }
+};
+
+TEST_F(Gids, EachChangeRaisesAnEventAndMovesNoOtherEntry) {
+  const std::string own = gid(0);
+  std::optional<Added> early{"192.0.2.1/32"};
+  EXPECT_EQ(await_async_event(), IBV_EVENT_GID_CHANGE);
+  const Added late{"2001:db8::1/64"};
+  EXPECT_EQ(await_async_event(), IBV_EVENT_GID_CHANGE);
+  EXPECT_EQ(gid(2), "::ffff:192.0.2.1");
+
+  early.reset();
+  EXPECT_EQ(await_async_event(), IBV_EVENT_GID_CHANGE);
+  EXPECT_EQ((std::vector{gid(0), gid(1), gid(2), gid(3)}), (std::vector<std::string>{own, own, "::", "2001:db8::1"}));
+  EXPECT_EQ(indexes_in_use(), (std::vector<std::uint32_t>{0, 1, 3}));
+  ibv_gid_entry entry{};
+  EXPECT_EQ(ibv_query_gid_ex(context, 1, 2, &entry, 0), ENODATA);
+  EXPECT_EQ(ibv_query_gid_ex(context, 1, 32, &entry, 0), EINVAL);
+  ibv_ah_attr from_empty{};
+  from_empty.is_global = from_empty.port_num = 1;
+  from_empty.grh.sgid_index = 2;
+  EXPECT_EQ(ibv_create_ah(domain, &from_empty), nullptr);
+  EXPECT_EQ(errno, ENODATA);
+
+  const Added next{"192.0.2.2/32"};
+  EXPECT_EQ(gid(2), "::ffff:192.0.2.2");
+  EXPECT_EQ(await_async_event(), IBV_EVENT_GID_CHANGE);
+  const Added same{"192.0.2.2/31"};
+  EXPECT_EQ(indexes_in_use(), (std::vector<std::uint32_t>{0, 1, 2, 3}));
+  EXPECT_FALSE(is_readable(context->async_fd));
+}
+
+TEST_F(Gids, AnAddressCanBeUsedFromWhenItIsAddedUntilItIsRemoved) {
+  const Id bound;
+  const Id routed;
+  EXPECT_EQ(bound.bind({"192.0.2.1"}, 0), EADDRNOTAVAIL);
+  {
+    const Added added{"192.0.2.1/24"};
+    EXPECT_EQ(bound.bind({"192.0.2.1"}, 0), 0);
+    routed.find_route("192.0.2.1", shared_port);
+  }
+  EXPECT_EQ(Id{}.bind({"192.0.2.1"}, 0), EADDRNOTAVAIL);
+  ASSERT_EQ(bound.resolve(first_address, shared_port, 2000), 0);
+  EXPECT_EQ(Event { bound.channel } -> event, RDMA_CM_EVENT_ADDR_ERROR);
+  EXPECT_EQ(rdma_connect(routed.id, nullptr), -1);
+  EXPECT_EQ(errno, EADDRNOTAVAIL);
+}
+
+// The peer was already listening when it was given 192.0.2.2.
+TEST(NewAddress, CarriesAConnectionWhichCanBeEndedAfterTheAddressHasGone) {
+  const Id id;
+  std::optional<Added> added{"192.0.2.1/24"};
+  ASSERT_EQ(id.bind({"192.0.2.1"}, 0), 0);
+  id.find_route("192.0.2.2", peer_port);
+  add_queue_pair(id.id);
+  const Buffer buffer{id.id->pd, arena_size};
+  must(post_receive(id.id->qp, {buffer.part(0, 8)}));
+  const std::uint64_t token = 0x0123'4567'89ab'cdef;
+  rdma_conn_param request{&token, sizeof token, 4, 4, 0, 7, 7, 0, 0};
+  must(rdma_connect(id.id, &request));
+  Offer offer{};
+  {
+    const Event event{id.channel};
+    ASSERT_EQ(event->event, RDMA_CM_EVENT_ESTABLISHED);
+    std::memcpy(&offer, event->param.conn.private_data, sizeof offer);
+  }
+  EXPECT_EQ(await_completion(id.id->recv_cq).status, IBV_WC_SUCCESS);
+  EXPECT_EQ(std::memcmp(buffer.bytes.data(), &token, sizeof token), 0);
+  EXPECT_EQ(perform(id.id->qp, {IBV_WR_RDMA_READ, {buffer.whole()}, offer.arena, offer.arena_key}), IBV_WC_SUCCESS);
+  EXPECT_EQ(buffer.bytes, std::vector(arena_size, arena_fill));
+
+  added.reset();
+  ASSERT_EQ(Id{}.bind({"192.0.2.1"}, 0), EADDRNOTAVAIL);
+  must(rdma_disconnect(id.id));
+  const Event event{id.channel};
+  EXPECT_EQ(std::pair(event->event, event->status), std::pair(RDMA_CM_EVENT_DISCONNECTED, 0));
+  rdma_destroy_qp(id.id);
 }
 
 }  // namespace

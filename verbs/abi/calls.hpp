@@ -36,6 +36,11 @@ auto locking(ibv_context* context, auto call) {
   };
 }
 
+/// A copy, for a call that goes on without the lock.
+inline Addresses addresses_of(ibv_context* context) {
+  return locking(context, [](Context& own) { return own.device.current_addresses(); })();
+}
+
 /// A child process may tidy up what it inherited, which changes nothing for its parent.
 template <typename Object>
 int destroy(ibv_context* context, Owned<Object> Context::* owned, Object& object) {

@@ -16,7 +16,7 @@ constexpr std::uint32_t vendor_id = 0x02'7766;
 ibv_device_attr describe(const Device& device) {
   ibv_device_attr attributes{};
   std::snprintf(attributes.fw_ver, sizeof attributes.fw_ver, "%s", WEFT_VERSION);
-  attributes.node_guid = attributes.sys_image_guid = htobe64(device.addresses().guid());
+  attributes.node_guid = attributes.sys_image_guid = htobe64(device.guid());
   attributes.max_mr_size = UINT64_MAX;
   attributes.page_size_cap = ~std::uint64_t{0xfff};
   attributes.vendor_id = vendor_id;
@@ -70,7 +70,7 @@ int query_port(ibv_context* context, std::uint8_t number, ibv_port_attr* result,
     port.phys_state = own.device.is_up() ? link_up : disabled;
     port.max_mtu = IBV_MTU_4096;
     port.active_mtu = mtu_code_for(own.device.settings().reliability.mtu);
-    port.gid_tbl_len = static_cast<int>(own.device.addresses().table().size());
+    port.gid_tbl_len = most_gids;
     port.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
     port.max_msg_sz = roce::longest_message;
     port.pkey_tbl_len = 1;
@@ -103,11 +103,12 @@ int query_clock(ibv_context* context, ibv_values_ex* values) {
   }));
 }
 
-ibv_gid_entry gid_entry(ibv_context* context, std::uint32_t port, std::uint32_t index) {
-  const Device& device = Context::of(context).device;
-  require(port == the_port && index < device.addresses().table().size());
-  return {std::bit_cast<ibv_gid>(gid_of(device.addresses().table()[index])), index, the_port, IBV_GID_TYPE_ROCE_V2,
-          device.settings().interface};
+std::optional<ibv_gid_entry> gid_entry(const Addresses& addresses, std::uint32_t port, std::uint32_t index) {
+  require(port == the_port && index < most_gids);
+  const std::optional<IpAddress>& address = addresses.table()[index];
+  if (!address) return {};
+  return ibv_gid_entry{std::bit_cast<ibv_gid>(gid_of(*address)), index, the_port, IBV_GID_TYPE_ROCE_V2,
+                       addresses.settings().interface};
 }
 
 std::pair<ibv_context*, Eventful*> subject_of(const ibv_async_event& event) {
@@ -179,31 +180,40 @@ int ibv_query_port(ibv_context* context, std::uint8_t port_num, _compat_ibv_port
 }
 
 int ibv_query_gid(ibv_context* context, std::uint8_t port_num, int index, ibv_gid* gid) {
-  return minus_one_on_error([&] { *gid = gid_entry(context, port_num, static_cast<std::uint32_t>(index)).gid; });
+  return minus_one_on_error([&] {
+    *gid = gid_entry(addresses_of(context), port_num, static_cast<std::uint32_t>(index)).value_or(ibv_gid_entry{}).gid;
+  });
 }
 
 int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_t gid_index, ibv_gid_entry* entry,
                       std::uint32_t flags, std::size_t entry_size) {
   return error_of([&] {
     require(flags == 0 && entry_size >= sizeof *entry);
-    *entry = gid_entry(context, port_num, gid_index);
+    const std::optional<ibv_gid_entry> found = gid_entry(addresses_of(context), port_num, gid_index);
+    require(found.has_value(), ENODATA);
+    *entry = *found;
   });
 }
 
 ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t max_entries, std::uint32_t flags,
                              std::size_t entry_size) {
-  const std::size_t count = Context::of(context).device.addresses().table().size();
-  if (flags != 0 || entry_size < sizeof *entries || max_entries < count) return -EINVAL;
-  for (std::uint32_t index = 0; index < count; ++index) {
-    weft::store(reinterpret_cast<char*>(entries) + index * entry_size, gid_entry(context, the_port, index));
-  }
-  return static_cast<ssize_t>(count);
+  std::size_t count = 0;
+  const int error = error_of([&] {
+    require(flags == 0 && entry_size >= sizeof *entries && max_entries > 0);
+    const Addresses addresses = addresses_of(context);
+    for (std::uint32_t index = 0; index < most_gids; ++index) {
+      const std::optional<ibv_gid_entry> found = gid_entry(addresses, the_port, index);
+      if (!found) continue;
+      require(count < max_entries);
+      weft::store(reinterpret_cast<char*>(entries) + count++ * entry_size, *found);
+    }
+  });
+  return error != 0 ? -error : static_cast<ssize_t>(count);
 }
 
-/// Private to rdma-core, whose own tools use it. 1 is RoCE v2.
+/// Private to rdma-core, whose own tools use it. 1 is RoCE v2, and an empty entry has 0.
 int ibv_query_gid_type(ibv_context* context, std::uint8_t port_num, unsigned index, int* type) {
-  *type = 1;
-  return minus_one_on_error([&] { gid_entry(context, port_num, index); });
+  return minus_one_on_error([&] { *type = gid_entry(addresses_of(context), port_num, index) ? 1 : 0; });
 }
 
 int ibv_query_pkey(ibv_context* /*context*/, std::uint8_t port_num, int index, __be16* pkey) {

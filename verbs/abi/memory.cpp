@@ -78,7 +78,7 @@ int ibv_dereg_mr(ibv_mr* mr) { return destroy(mr->context, &Context::regions, *s
 
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
   return null_on_error([&] {
-    const Addresses& addresses = Context::of(pd->context).device.addresses();
+    const Addresses addresses = addresses_of(pd->context);
     addresses.check(*attr);
     const weft::roce::Path path = addresses.path_for(*attr, next_hop_to(addresses, address_of(attr->grh.dgid)));
     return locking(pd->context,
@@ -95,7 +95,7 @@ int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc,
     require((wc->wc_flags & IBV_WC_GRH) != 0);
     const weft::IpView ip = header_before(*grh);
     require(static_cast<bool>(ip));
-    const std::optional<std::uint8_t> index = Context::of(context).device.addresses().index_of(ip.destination());
+    const std::optional<std::uint8_t> index = addresses_of(context).index_of(ip.destination());
     require(index.has_value(), ENOENT);
     *ah_attr = {};
     ah_attr->grh = {std::bit_cast<ibv_gid>(gid_of(ip.source())), 0, *index, weft::default_hop_limit,
@@ -113,7 +113,6 @@ ibv_ah* ibv_create_ah_from_wc(ibv_pd* pd, ibv_wc* wc, ibv_grh* grh, std::uint8_t
 int ibv_resolve_eth_l2_from_gid(ibv_context* context, ibv_ah_attr* attr, std::uint8_t eth_mac[ETHERNET_LL_SIZE],
                                 std::uint16_t* vid) {
   if (vid != nullptr) *vid = UINT16_MAX;  // no VLAN
-  return -error_of(
-      [&] { weft::store(eth_mac, next_hop_to(Context::of(context).device.addresses(), address_of(attr->grh.dgid))); });
+  return -error_of([&] { weft::store(eth_mac, next_hop_to(addresses_of(context), address_of(attr->grh.dgid))); });
 }
 }

@@ -94,7 +94,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   return error_of([&] {
     weft::MacAddress next_hop{};
     if ((attr_mask & IBV_QP_AV) != 0) {
-      const Addresses& addresses = Context::of(qp->context).device.addresses();
+      const Addresses addresses = addresses_of(qp->context);
       addresses.check(attr->ah_attr);
       next_hop = next_hop_to(addresses, address_of(attr->ah_attr.grh.dgid));
     }

@@ -45,13 +45,16 @@ void Connection::set_one_family(bool one_family) {
   port_.set_one_family(one_family);
 }
 
+void Connection::require_own(const IpAddress& address) const {
+  require(!address.is_host() || device_.current_addresses().index_of(address), EADDRNOTAVAIL);
+}
+
 void Connection::bind(const SocketAddress& address) {
   require(stage_ == Stage::idle);
-  const bool is_any = !address.address.is_host();
-  require(is_any || device_.addresses().index_of(address.address), EADDRNOTAVAIL);
+  require_own(address.address);
   local_ = {address.address, port_.bind(ps, address, device_.manager().random())};
   stage_ = Stage::bound;
-  if (!is_any) attach_to_device();
+  if (local_.address.is_host()) attach_to_device();
   show_addresses();
 }
 
@@ -84,15 +87,16 @@ void Connection::show_addresses() {
 
 void Connection::resolve_address(SocketAddress destination, Duration timeout) {
   require(stage_ <= Stage::bound);
-  const Addresses& addresses = device_.addresses();
+  const Addresses& addresses = device_.current_addresses();
   // As in Linux, the loopback and the wildcard stand for the port's own address.
-  if (!destination.address.is_host() && !addresses.table().empty()) destination.address = addresses.table().front();
+  if (!destination.address.is_host()) destination.address = addresses.first().value_or(destination.address);
   require(!local_.address.is_host() || local_.address.family() == destination.address.family());
   // A dilated lab slows ARP, and the program's timeout knows nothing of that.
   const Duration slowed = std::min(timeout, NextHopSearch::kernels_patience) * device_.settings().dilation;
   timeout = std::max(timeout, std::min(slowed, NextHopSearch::kernels_patience));
   std::optional<NextHopSearch> search;
   try {
+    require_own(local_.address);
     source_ = addresses.source_for(destination.address);
     search.emplace(addresses, destination.address, timeout);
   } catch (const std::system_error& error) {
@@ -148,11 +152,17 @@ void Connection::show_route() {
 
 ibv_ah_attr Connection::address_attributes() const {
   ibv_ah_attr address{};
-  address.grh = {path_record_.dgid, be32toh(path_record_.flow_label), *device_.addresses().index_of(local_.address),
-                 path_record_.hop_limit, path_record_.traffic_class};
+  // An address that has been removed gets an index past the table, which no queue pair or address handle accepts.
+  const std::uint8_t index = device_.addresses().index_of(local_.address).value_or(most_gids);
+  address.grh = {path_record_.dgid, be32toh(path_record_.flow_label), index, path_record_.hop_limit,
+                 path_record_.traffic_class};
   address.is_global = 1;
   address.port_num = the_port;
   return address;
+}
+
+roce::Path Connection::path() const {
+  return device_.addresses().path_from(local_.address, address_attributes(), next_hop_);
 }
 
 /// What a request and a reply have in common. The first `reserved` bytes of private data are not the program's.
@@ -163,7 +173,7 @@ cm::Message Connection::offer(cm::Type type, const rdma_conn_param* given, std::
   require(reserved + asked.private_data_len <= cm::private_size(type));
   cm::Message message{
       .type = type,
-      .guid = device_.addresses().guid(),
+      .guid = device_.guid(),
       .qp = own != nullptr ? own->number() : asked.qp_num,
       .psn = own_psn_,
       .queue_key = is_reliable() ? 0U : RDMA_UDP_QKEY,
@@ -181,6 +191,7 @@ cm::Message Connection::offer(cm::Type type, const rdma_conn_param* given, std::
 
 void Connection::connect(const rdma_conn_param* given) {
   require(stage_ == Stage::route_resolved);
+  require_own(local_.address);
   sent_ = offer(is_reliable() ? cm::Type::request : cm::Type::resolve_request, given, sizeof(cm::IpHeader));
   store(sent_.private_data.data(), cm::IpHeader::make(local_.address, local_.port, remote_.address));
   sent_.service = cm::service_of(ps, remote_.port);
@@ -326,7 +337,7 @@ void Connection::move_queue_pair(std::initializer_list<ibv_qp_state> states) {
 void Connection::send(const cm::Message& message) {
   // First, so that there is no moment at which the peer knows more than the hub.
   on_changed();
-  device_.manager().send(message, device_.addresses().path_for(address_attributes(), next_hop_));
+  device_.manager().send(message, path());
 }
 
 void Connection::on_changed() {
@@ -335,9 +346,8 @@ void Connection::on_changed() {
   const std::optional<cm::Message> farewell = handshake_.farewell();
   const std::optional<cm::Type> type = farewell ? std::optional{farewell->type} : std::nullopt;
   if (std::exchange(farewell_, type) == type) return;
-  const roce::Path path = Manager::management_path(device_.addresses().path_for(address_attributes(), next_hop_));
-  device_.link().leave_farewell(handshake_.id(),
-                                farewell ? cm::frame_of(*farewell, path) : std::vector<std::uint8_t>{});
+  const roce::Path way = Manager::management_path(path());
+  device_.link().leave_farewell(handshake_.id(), farewell ? cm::frame_of(*farewell, way) : std::vector<std::uint8_t>{});
 }
 
 void Connection::receive(const cm::Message& message) { act_on(handshake_.receive(message, wall_time()), &message); }

@@ -44,6 +44,7 @@ class Connection : public rdma_cm_id, public Eventful {
   Stage stage() const { return stage_; }
   Options& options() { return options_; }
   const cm::Handshake& handshake() const { return handshake_; }
+  const SocketAddress& local() const { return local_; }
   const SocketAddress& remote() const { return remote_; }
   std::uint64_t service() const { return cm::service_of(ps, local_.port); }
   CmEvents& events() const { return *events_; }
@@ -90,7 +91,9 @@ class Connection : public rdma_cm_id, public Eventful {
   void attach_to_device();
   void show_addresses();
   void show_route();
+  void require_own(const IpAddress& address) const;
   ibv_ah_attr address_attributes() const;
+  roce::Path path() const;
   cm::Message offer(cm::Type type, const rdma_conn_param* given, std::size_t reserved) const;
   void move_queue_pair(std::initializer_list<ibv_qp_state> states);
   void send(const cm::Message& message);

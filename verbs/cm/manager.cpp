@@ -101,16 +101,18 @@ void Manager::receive(ByteView frame, const roce::Received& packet) {
   const std::optional<cm::Message> message = cm::message_in(packet);
   if (!message) return;
   const roce::Path way_back = cm::path_back(frame, packet);
-  if (!device_.addresses().index_of(way_back.source)) return;
+  // A connection outlives its address, as its queue pair does, so that it can still be ended.
+  const auto found = connections_.find(message->remote_id);
+  if (found != connections_.end() && found->second->local().address == way_back.source &&
+      found->second->remote().address == way_back.destination) {
+    return found->second->receive(*message);
+  }
+  if (!device_.current_addresses().index_of(way_back.source)) return;
   if (message->remote_id == 0) {
     const auto known = by_peer_.find({way_back.destination, message->local_id});
     if (known != by_peer_.end()) return known->second->receive(*message);
     if (message->opens()) on_request(*message, way_back);
     return;
-  }
-  const auto found = connections_.find(message->remote_id);
-  if (found != connections_.end() && found->second->remote().address == way_back.destination) {
-    return found->second->receive(*message);
   }
   if (const std::optional<cm::Message> answer = cm::answer_to_stray(*message)) send(*answer, way_back);
 }

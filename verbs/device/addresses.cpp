@@ -10,7 +10,6 @@ namespace {
 
 constexpr Ipv6Octets mapped_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 constexpr std::size_t ipv4_at = 12;
-constexpr std::size_t most_gids = 32;
 
 }  // namespace
 
@@ -45,16 +44,28 @@ socklen_t SocketAddress::write(sockaddr_storage& place) const {
   return sizeof(sockaddr_in6);
 }
 
-Addresses::Addresses(const PortSettings& settings)
-    : settings_{settings}, table_{Netlink{}.addresses(settings.interface)} {
-  std::ranges::stable_sort(table_, {},
+bool Addresses::update(std::vector<IpAddress> present) {
+  const Table before = table_;
+  for (std::optional<IpAddress>& entry : table_) {
+    if (entry && std::ranges::count(present, *entry) == 0) entry.reset();
+  }
+  std::ranges::stable_sort(present, {},
                            [](const IpAddress& own) { return std::pair{own.is_ipv6_link_local(), own.family()}; });
-  if (!table_.empty()) table_.insert(table_.begin(), IpAddress{table_.front()});
-  table_.resize(std::min(table_.size(), most_gids));
+  for (const IpAddress& address : present) {
+    const auto empty = std::find(table_.begin() + 1, table_.end(), std::nullopt);
+    if (empty != table_.end() && !index_of(address)) *empty = address;
+  }
+  table_[0] = table_[1];
+  return table_ != before;
+}
+
+std::optional<IpAddress> Addresses::first() const {
+  const auto found = std::ranges::find_if(table_, [](const auto& entry) { return entry.has_value(); });
+  return found != table_.end() ? *found : std::nullopt;
 }
 
 std::optional<std::uint8_t> Addresses::index_of(const IpAddress& address) const {
-  const auto found = std::ranges::find(table_, address);
+  const auto found = std::ranges::find(table_, std::optional{address});
   if (found == table_.end()) return {};
   return static_cast<std::uint8_t>(found - table_.begin());
 }
@@ -71,15 +82,21 @@ IpAddress Addresses::source_for(const IpAddress& destination) const {
 
 void Addresses::check(const ibv_ah_attr& address) const {
   require(address.is_global != 0 && address.port_num == the_port && address.grh.sgid_index < table_.size());
-  require(table_[address.grh.sgid_index].family() == address_of(address.grh.dgid).family());
+  const std::optional<IpAddress>& source = table_[address.grh.sgid_index];
+  require(source.has_value(), ENODATA);
+  require(source->family() == address_of(address.grh.dgid).family());
 }
 
 roce::Path Addresses::path_for(const ibv_ah_attr& address, MacAddress next_hop) const {
+  return path_from(table_[address.grh.sgid_index].value(), address, next_hop);
+}
+
+roce::Path Addresses::path_from(const IpAddress& source, const ibv_ah_attr& address, MacAddress next_hop) const {
   const ibv_global_route& route = address.grh;
   const std::uint32_t label = route.flow_label & Ipv6Header::flow_label_mask;
   return {.source_mac = settings_.mac,
           .destination_mac = next_hop,
-          .source = table_[route.sgid_index],
+          .source = source,
           .destination = address_of(route.dgid),
           .source_port = label != 0 ? ibv_flow_label_to_udp_sport(label) : std::uint16_t{0},
           .traffic_class = traffic_class_for(route.traffic_class),

@@ -3,9 +3,12 @@
 #include <infiniband/verbs.h>
 #include <sys/socket.h>
 
+#include <array>
+#include <optional>
 #include <vector>
 
 #include "transport/roce/frame.hpp"
+#include "verbs/device/limits.hpp"
 #include "verbs/hub/shared_port.hpp"
 
 namespace weft::verbs {
@@ -25,13 +28,20 @@ struct SocketAddress {
   std::uint16_t port = 0;
 };
 
-/// The port's GIDs, and the ways to other hosts. It never changes, so it needs no lock.
+/// The port's GIDs, and the ways to other hosts. A copy can be used without the device's lock.
 class Addresses {
  public:
-  explicit Addresses(const PortSettings& settings);
+  using Table = std::array<std::optional<IpAddress>, most_gids>;
+
+  explicit Addresses(const PortSettings& settings) : settings_{settings} {}
+
+  /// Takes all of the interface's addresses. One that stays keeps its index, and a new one gets the first that is
+  /// empty. Returns whether the table has changed.
+  bool update(std::vector<IpAddress> present);
 
   /// The first two are the same, so that either of the indexes that programs assume is the one that routes.
-  const std::vector<IpAddress>& table() const { return table_; }
+  const Table& table() const { return table_; }
+  std::optional<IpAddress> first() const;
   std::optional<std::uint8_t> index_of(const IpAddress& address) const;
   std::uint64_t guid() const;
   const PortSettings& settings() const { return settings_; }
@@ -43,11 +53,13 @@ class Addresses {
   void check(const ibv_ah_attr& address) const;
   /// For an address that has been checked. The source port is 0 unless a flow label gives it.
   roce::Path path_for(const ibv_ah_attr& address, MacAddress next_hop) const;
+  /// The same from a given source, which need no longer be in the table.
+  roce::Path path_from(const IpAddress& source, const ibv_ah_attr& address, MacAddress next_hop) const;
   TrafficClass traffic_class_for(std::uint8_t asked) const;
 
  private:
   const PortSettings& settings_;
-  std::vector<IpAddress> table_;
+  Table table_{};
 };
 
 }  // namespace weft::verbs

@@ -116,6 +116,8 @@ Device::Device(const std::string& hub)
       manager_{std::make_unique<Manager>(*this)},
       last_number_{static_cast<std::uint16_t>(std::random_device{}())} {
   poller_.watch(link_.socket(), [this] { on_hub_gone(); });
+  address_changes_.subscribe_to_addresses();
+  addresses_.update(kernel_.addresses(settings().interface));
 }
 
 Device::~Device() = default;
@@ -159,7 +161,20 @@ void Device::keep_house(Time wall) {
   manager_->run_timers();
   if (wall < next_report_) return;
   for (const auto& [number, qp] : queue_pairs_) qp->report_repeats();
+  current_addresses();
   next_report_ = wall + longest_sleep;
+}
+
+const Addresses& Device::current_addresses() {
+  addresses_are_stale_ |= address_changes_.drain();
+  if (!addresses_are_stale_) return addresses_;
+  try {
+    if (addresses_.update(kernel_.addresses(settings().interface))) tell_all(IBV_EVENT_GID_CHANGE);
+    addresses_are_stale_ = false;
+  } catch (const std::system_error&) {
+    addresses_are_stale_ = true;  // the next call asks again
+  }
+  return addresses_;
 }
 
 void Device::on_poll(bool will_poll_again) {
@@ -239,7 +254,10 @@ void Device::tell_all(ibv_event_type type) {
   for (const auto& context : contexts_) context->raise(type, {.port_num = the_port}, nullptr);
 }
 
-Context& Device::open() { return *contexts_.emplace_back(std::make_unique<Context>(*this)); }
+Context& Device::open() {
+  current_addresses();  // so that the new context is told of no earlier change
+  return *contexts_.emplace_back(std::make_unique<Context>(*this));
+}
 
 void Device::close(Context& context) {
   std::erase_if(contexts_, [&](const auto& each) { return each.get() == &context; });

@@ -8,6 +8,7 @@
 #include "verbs/device/addresses.hpp"
 #include "verbs/device/link.hpp"
 #include "verbs/device/objects.hpp"
+#include "verbs/hub/netlink.hpp"
 #include "verbs/hub/poller.hpp"
 
 namespace weft::verbs {
@@ -41,9 +42,12 @@ class Device final : public ibv_device, private nic::Observer {
 
   // These need no lock.
   const PortSettings& settings() const { return link_.settings(); }
-  const Addresses& addresses() const { return addresses_; }
+  std::uint64_t guid() const { return addresses_.guid(); }
   bool is_inherited() const { return inherited_; }
 
+  const Addresses& addresses() const { return addresses_; }
+  /// First takes in what the kernel has announced, so that a program can use an address as soon as it has added it.
+  const Addresses& current_addresses();
   nic::Nic& nic() { return nic_; }
   Link& link() { return link_; }
   Manager& manager() { return *manager_; }
@@ -91,6 +95,8 @@ class Device final : public ibv_device, private nic::Observer {
   std::condition_variable acknowledged_;
   Link link_;
   Poller poller_;
+  Netlink address_changes_;
+  Netlink kernel_;  // kept open, so that it stays in the interface's namespace
   Addresses addresses_;
   std::optional<dcqcn::Scheme> congestion_;
   NoMemory no_memory_;
@@ -103,6 +109,7 @@ class Device final : public ibv_device, private nic::Observer {
   Time thread_wakes_at_ = long_ago;  // on the wall, as are the next two
   Time last_empty_poll_ = long_ago;
   Time next_report_ = long_ago;
+  bool addresses_are_stale_ = false;
   bool program_spins_ = false;
   bool up_ = link_.is_up();
   bool has_hub_ = true;

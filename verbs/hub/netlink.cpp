@@ -112,12 +112,33 @@ std::optional<Netlink::Link> Netlink::link(unsigned interface) {
 std::vector<IpAddress> Netlink::addresses(unsigned interface) {
   Request<ifaddrmsg> request{RTM_GETADDR, NLM_F_DUMP};
   std::vector<IpAddress> found;
-  ask(*request, [&](const nlmsghdr& header) {
+  const auto keep = [&](const nlmsghdr& header) {
     const Answer<ifaddrmsg> answer{header};
     const std::optional<IpAddress> address = answer.address(answer->ifa_family == AF_INET ? IFA_LOCAL : IFA_ADDRESS);
     if (address && answer->ifa_index == interface) found.push_back(*address);
-  });
+  };
+  // A change during a dump interrupts it, and leaves the rest of it in the socket.
+  constexpr int max_tries = 16;
+  int error = EINTR;
+  for (int tries = 0; error == EINTR && tries < max_tries; ++tries) {
+    drain();
+    found.clear();
+    error = ask(*request, keep);
+  }
+  if (error != 0) throw std::system_error{error, std::generic_category(), "cannot list an interface's addresses"};
   return found;
+}
+
+void Netlink::subscribe_to_addresses() {
+  const sockaddr_nl groups{AF_NETLINK, 0, 0, RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
+  checked(bind(socket_.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups), "subscribe to addresses");
+}
+
+bool Netlink::drain() {
+  bool any = false;
+  // ENOBUFS stands for messages that did not fit.
+  for (char first = 0; recv(socket_.get(), &first, 1, MSG_DONTWAIT) > 0 || errno == ENOBUFS;) any = true;
+  return any;
 }
 
 std::optional<Netlink::Route> Netlink::route_to(const IpAddress& destination, unsigned interface) {

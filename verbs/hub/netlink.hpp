@@ -33,6 +33,7 @@ class Netlink {
   static FileDescriptor open_socket();
 
   std::optional<Link> link(unsigned interface);
+  /// Throws std::system_error rather than give part of the list.
   std::vector<IpAddress> addresses(unsigned interface);
   /// By that interface, or by any when it is 0.
   std::optional<Route> route_to(const IpAddress& destination, unsigned interface);
@@ -45,6 +46,11 @@ class Netlink {
   void set_up(unsigned interface);
   void add_address(unsigned interface, const IpPrefix& address);
   void add_default_route(const IpAddress& gateway);
+
+  /// Has the kernel announce each change to any interface's addresses. The socket is then of no use for requests.
+  void subscribe_to_addresses();
+  /// Discards what the kernel has sent, and returns whether there was anything. Never waits.
+  bool drain();
 
  private:
   /// Shows `visit` each answer, and returns an errno or 0.

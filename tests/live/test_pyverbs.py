@@ -23,7 +23,7 @@ PASSES = {
     "test_cq": 4,
     "test_cq_events": 2,
     "test_cqex": 4,
-    "test_device": 12,
+    "test_device": 13,
     "test_fork": 1,
     "test_mr": 5,
     "test_pd": 4,

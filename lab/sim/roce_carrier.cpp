@@ -9,11 +9,13 @@
 namespace weft::lab {
 namespace {
 
-/// A write with an immediate uses up a receive, though it puts nothing in it. This is a shared queue that never runs
-/// dry.
+/// A shared receive queue that never runs dry. Buffers that were posted as each message ended would not do, since a
+/// gap that fills lets several messages through at once.
 class WithEndlessReceives final : public roce::Memory {
  public:
-  explicit WithEndlessReceives(roce::Memory& memory) : memory_{memory} {}
+  /// With no `first` buffer it is for writes with an immediate, which use up a receive and put nothing in it.
+  explicit WithEndlessReceives(roce::Memory& memory, std::optional<roce::Extent> first = {})
+      : memory_{memory}, next_{first} {}
 
   bool allows(const roce::Extent& extent, roce::Access access) const override { return memory_.allows(extent, access); }
   bool read(std::uint32_t key, std::uint64_t address, ByteSpan into) override {
@@ -22,10 +24,16 @@ class WithEndlessReceives final : public roce::Memory {
   bool write(std::uint32_t key, std::uint64_t address, ByteView from) override {
     return memory_.write(key, address, from);
   }
-  std::optional<roce::ReceiveRequest> take_shared_buffer() override { return roce::ReceiveRequest{}; }
+  std::optional<roce::ReceiveRequest> take_shared_buffer() override {
+    if (!next_) return roce::ReceiveRequest{};
+    const roce::Extent buffer = *next_;
+    next_->address += buffer.length;
+    return roce::ReceiveRequest{.local = {buffer}};
+  }
 
  private:
   roce::Memory& memory_;
+  std::optional<roce::Extent> next_;
 };
 
 class RoceCarrier final : public Carrier {
@@ -40,7 +48,7 @@ class RoceCarrier final : public Carrier {
     return host;
   }
 
-  Course open(FlowId id, Time now) override {
+  Course open(FlowId id, Time /*now*/) override {
     const Flow& flow = lab_.flows[id];
     const Pair pair = pairs_[id] = {create_queue_pair(flow.from, id), create_queue_pair(flow.to, id)};
     Random random{mix(hash_text("psn", lab_.seed), id)};
@@ -53,7 +61,6 @@ class RoceCarrier final : public Carrier {
     nic_of(flow.to).connect(
         pair.receiver,
         {path_between(lab_, flow.to, flow.from, port), pair.sender, homeward, outward, lab_.priority_of(flow.to), {}});
-    if (flow.operation == roce::Operation::send) post_receive(id, now);
     return {path, roce::udp_port, false};
   }
 
@@ -99,7 +106,7 @@ class RoceCarrier final : public Carrier {
     void on_completion(nic::QpNumber qp, const roce::Completion& completion, Time now) override {
       // An error is told to on_error() as well.
       if (completion.status != roce::Status::success) return;
-      if (completion.operation == roce::Operation::receive) return carrier.post_receive(flow_of[qp], now);
+      if (completion.operation == roce::Operation::receive) return;
       if (completion.immediate) return carrier.listener_.on_message_arrived(*completion.immediate, now);
       carrier.listener_.on_message_done(flow_of[qp], static_cast<std::uint32_t>(completion.id), now);
     }
@@ -124,26 +131,24 @@ class RoceCarrier final : public Carrier {
         settings_.try_emplace({&profile, mtu, partition}, profile.reliability).first->second;
     reliability.mtu = mtu;
     reliability.partition = partition;
-    const nic::QpNumber qp =
-        nic_of(host).create_reliable(reliability, {}, lab_.flows[id].transfers > 0 ? &transfer_memory_ : nullptr);
+    const nic::QpNumber qp = nic_of(host).create_reliable(reliability, {}, receives_for(host, id));
     std::vector<FlowId>& flow_of = programs_[host].flow_of;
     flow_of.resize(std::max<std::size_t>(flow_of.size(), qp + 1));
     flow_of[qp] = id;
     return qp;
   }
 
-  /// Messages arrive one after another, so one buffer at a time is enough.
-  void post_receive(FlowId id, Time now) {
+  roce::Memory* receives_for(NodeId host, FlowId id) {
     const Flow& flow = lab_.flows[id];
-    nic::Nic& nic = nic_of(flow.to);
-    const roce::Extent extent{nic.counters(pairs_[id].receiver).bytes_received,
-                              static_cast<std::uint32_t>(flow.message.count), id};
-    nic.post_receive(pairs_[id].receiver, {.local = {extent}}, now);
+    if (flow.transfers > 0) return &transfer_memory_;
+    if (flow.operation != roce::Operation::send || host != flow.to) return nullptr;
+    return &send_memories_.emplace_back(memory_, roce::Extent{0, static_cast<std::uint32_t>(flow.message.count), id});
   }
 
   const Lab& lab_;
   roce::Memory& memory_;
   WithEndlessReceives transfer_memory_;
+  std::deque<WithEndlessReceives> send_memories_;
   Listener& listener_;
   std::deque<Program> programs_;
   std::map<std::tuple<const HostProfile*, std::uint32_t, std::uint16_t>, nic::Reliability> settings_;

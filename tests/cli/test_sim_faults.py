@@ -65,6 +65,12 @@ def test_every_byte_arrives_once_through_loss_duplication_and_reordering(weft, o
     assert finding(result, "drops")["links"] == [LINK]
 
 
+def test_sends_that_a_filled_gap_lets_through_together_each_find_a_buffer(weft):
+    result = with_faults(weft, {"link": LINK, "reorder": "10%"}, hosts={"out_of_order": True},
+                         workload=flow("h0", "h1", "200KB", op="send", message="1KB"))
+    assert result["retransmits"] == 0 and result["finish_us"] < result["ideal_us"] + 11
+
+
 @pytest.mark.parametrize("size", [20, 100, 1000])
 def test_a_duplicate_without_a_payload_is_not_corrupt(weft, size):
     lab = write_lab(PAIR, flow("h0", "h1", size), faults=[{"link": LINK, "duplicate": "100%"}])

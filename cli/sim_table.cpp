@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "cli/table.hpp"
 #include "lab/explain/words.hpp"
@@ -97,6 +99,53 @@ std::string notes_on(const Json& records) {
   return notes.empty() ? notes : "\n" + notes;
 }
 
+/// Such as "4.5 (3.7 to 8.4)".
+std::string median_and_range(std::vector<double> figures, std::string (*show)(double)) {
+  if (figures.empty()) return "-";
+  std::ranges::sort(figures);
+  const double median = std::midpoint(figures[(figures.size() - 1) / 2], figures[figures.size() / 2]);
+  return fmt::format("{} ({} to {})", show(median), show(figures.front()), show(figures.back()));
+}
+
+/// One seed is one draw of ECMP's hashes and of the marks, so runs are compared by their medians.
+std::string table_over_seeds(const std::vector<std::string>& axes, const Json& records) {
+  const std::ptrdiff_t seed = std::ranges::find(axes, "seed") - axes.begin();
+  if (seed == std::ssize(axes)) return {};
+  const auto without_seed = [&](Table::Row row) {
+    row.erase(row.begin() + seed);
+    return row;
+  };
+  std::vector<Table::Row> order;
+  std::map<Table::Row, std::vector<const Json*>> runs;
+  for (const Json& record : records) {
+    const auto [entry, is_new] = runs.try_emplace(without_seed(record.at("labels").get<Table::Row>()));
+    if (is_new) order.push_back(entry->first);
+    entry->second.push_back(&record);
+  }
+  if (order.size() == records.size()) return {};
+  const std::span shown = std::span{columns}.first(2);
+  Table::Row headings = without_seed(axes);
+  headings.emplace_back("seeds");
+  for (const SummaryColumn& column : shown) headings.emplace_back(column.heading);
+  Table table{headings};
+  for (Table::Row& row : order) {
+    std::vector<const Json*> finished = runs.at(row);
+    const std::size_t all = finished.size();
+    std::erase_if(finished,
+                  [](const Json* record) { return state_of(*record) != "done" && state_of(*record) != "duration"; });
+    row.push_back(finished.size() == all ? std::to_string(all) : fmt::format("{} of {}", finished.size(), all));
+    for (const SummaryColumn& column : shown) {
+      std::vector<double> figures;
+      for (const Json* record : finished) {
+        if (const Figure figure = figure_of(column, *record)) figures.push_back(*figure);
+      }
+      row.push_back(median_and_range(std::move(figures), column.show));
+    }
+    table.add(std::move(row));
+  }
+  return "\nOver seeds, the median (lowest to highest):\n" + table.text();
+}
+
 }  // namespace
 
 std::string render_runs(const std::vector<std::string>& axes, const Json& records) {
@@ -118,7 +167,7 @@ std::string render_runs(const std::vector<std::string>& axes, const Json& record
     if (!all_done) row.push_back(state_of(record));
     table.add(std::move(row));
   }
-  return table.text() + notes_on(records);
+  return table.text() + table_over_seeds(axes, records) + notes_on(records);
 }
 
 void write_runs_csv(std::ostream& out, const std::vector<std::string>& axes, const Json& records) {

@@ -1,8 +1,8 @@
 # Five fabrics run three jobs on the same 64 hosts, healthy and with one link at a quarter of its speed.
-# InfiniBand here is a model, with Ethernet framing.
+# One seed is one draw of ECMP's hashes, so each runs with five. InfiniBand here is a model, with Ethernet framing.
 #
 #   weft sim examples/shootout.yaml --report out.html
-#   weft sim examples/shootout.yaml --set job=all-reduce --set 'links=one bad' --set 'fabric=RoCE ECMP'
+#   weft sim examples/shootout.yaml --set job=all-reduce --set 'links=one bad' --set 'fabric=RoCE ECMP' --seed 1
 name: Shootout
 topology: {shape: leaf-spine, leaves: 8, spines: 8, hosts_per_leaf: 8, speed: 400G}
 vary:
@@ -24,3 +24,4 @@ vary:
     RoCE adaptive: {switches.balance: adaptive, hosts.out_of_order: true}
     RoCE over UET edge: {switches.overlay.transport: uet}
     UET: {transport: uet}
+  seed: 1..5

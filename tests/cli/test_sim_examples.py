@@ -4,6 +4,7 @@ import re
 import shlex
 from itertools import product
 from pathlib import Path
+from statistics import median
 
 import pytest
 from labs import EXAMPLES, finding, findings, flow, incast, leaf_spine, run_file, run_varied, simulate, star
@@ -31,17 +32,20 @@ def test_the_shootout_runs_every_fabric_on_every_job(weft):
     results = run_varied(weft, EXAMPLES / "shootout.yaml", *WHOLE_SHOOTOUT[2:])
     fabrics = ["InfiniBand-style", "RoCE ECMP", "RoCE adaptive", "RoCE over UET edge", "UET"]
     cases = list(product(["incast", "all-to-all", "all-reduce"], ["healthy", "one bad"], fabrics))
-    assert [tuple(result["settings"].values()) for result in results] == cases
+    assert [tuple(result["settings"].values()) for result in results] == [
+        (*case, seed) for case in cases for seed in range(1, 6)]
     assert all(result["flows_done"] == result["flows_total"] > 0 for result in results)
-    times = {case: result["finish_us"] for case, result in zip(cases, results)}
-    assert max(fabrics, key=lambda fabric: times["all-reduce", "healthy", fabric]) == "RoCE ECMP"
+    factors = {case: [result["finish_us"] / result["ideal_us"] for result in results[5 * index:][:5]]
+               for index, case in enumerate(cases)}
+    for links in ("healthy", "one bad"):
+        assert max(fabrics, key=lambda fabric: median(factors["all-reduce", links, fabric])) == "RoCE ECMP"
     for fabric in fabrics[2:]:
-        assert times["all-to-all", "one bad", fabric] > times["all-to-all", "healthy", fabric]
+        assert median(factors["all-to-all", "one bad", fabric]) > median(factors["all-to-all", "healthy", fabric])
     readme = (EXAMPLES.parent / "README.md").read_text()
-    ideals = {case: result["ideal_us"] for case, result in zip(cases, results)}
     for job, links in {case[:2] for case in cases}:
-        factors = [f"{times[job, links, fabric] / ideals[job, links, fabric]:.2f}" for fabric in fabrics]
-        assert f"| {job} | {links} | {' | '.join(factors)} |" in readme
+        rows = (factors[job, links, fabric] for fabric in fabrics)
+        cells = [f"{median(row):.2f} ({min(row):.2f}–{max(row):.2f})" for row in rows]
+        assert f"| {job} | {links} | {' | '.join(cells)} |" in readme
     assert Path("out.html").stat().st_size < 10_000_000
 
 

@@ -6,7 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
-from labs import incast, leaf_spine, run_file, write_lab
+from labs import incast, leaf_spine, permutation, run_file, run_varied, write_lab
 
 CASES = {"links": {"lossy": {"switches.qos.preset": "lossy", "hosts.timeout": "100us"},
                    "PFC": None,
@@ -59,6 +59,17 @@ def test_seeds_come_as_ranges_and_lists(weft, listed, flags, seeds):
     assert [chosen["seed"] for chosen in settings] == [result["seed"] for result in results] == seeds
 
 
+def test_the_table_ends_with_medians_and_ranges_over_seeds(weft):
+    lab = write_lab(leaf_spine(2, 4, 4), permutation("200KB"), vary={"seed": "1..5", "transport": ["roce", "uet"]})
+    rows = weft("sim", lab).stdout.split("Over seeds")[1].splitlines()[2:]
+    results = run_varied(weft, lab)
+    for row, transport in zip(rows, ["roce", "uet"], strict=True):
+        factors = sorted(run["finish_us"] / run["ideal_us"] for run in results if run["transport"] == transport)
+        assert factors[0] < factors[4] and row.split()[:2] == [transport, "5"]
+        assert row.endswith(f"{factors[2]:.2f} ({factors[0]:.2f} to {factors[4]:.2f})")
+    assert "Over seeds" not in weft("sim", lab, "--seed", 1).stdout
+
+
 def test_one_seed_takes_the_place_of_a_range(weft):
     assert run_file(weft, small_lab(vary={"seed": "1..9"}), "--seed", 20)["seed"] == 20
 
@@ -102,7 +113,7 @@ def test_the_table_and_the_csv_have_a_row_for_each_run(weft):
     lab = small_lab(vary={"transport": ["roce", "uet"], "seed": "1..2"})
     settings, results = run_all(weft, lab)
     table = weft("sim", lab, "--csv", "all", "--fct", "fct.txt").stdout
-    assert [line.split()[:2] for line in table.splitlines()] == [
+    assert [line.split()[:2] for line in table.split("\n\n")[0].splitlines()] == [
         ["transport", "seed"], ["roce", "1"], ["roce", "2"], ["uet", "1"], ["uet", "2"]]
     for run, (row, chosen, result) in enumerate(zip(rows("all/runs.csv"), settings, results, strict=True)):
         assert ([row[key] for key in ("run", "transport", "seed", "ended", "error")]

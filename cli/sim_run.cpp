@@ -76,9 +76,7 @@ Json record_of(const lab::Simulation& simulation, const lab::Result& result, con
               {"description", describe_run(lab)},
               {"totals", lab::describe_totals(lab, result, options.verify)},
               {"findings", Json::array()}};
-  for (const lab::Finding& finding : result.findings) {
-    record["findings"].push_back({{"kind", finding.kind}, {"text", finding.text}, {"links", finding.links}});
-  }
+  for (const lab::Finding& finding : result.findings) record["findings"].push_back(lab::describe_finding(finding));
   if (!options.report.empty()) record["detail"] = lab::describe_detail(simulation, result);
   return record;
 }

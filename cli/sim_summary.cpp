@@ -18,8 +18,8 @@ namespace {
 std::string describe_controls(const Lab& lab) {
   std::set<std::string> names;
   for (const auto& host : lab.hosts) {
-    const std::string variant = host->congestion->variant();
-    names.insert(host->congestion->name() + (variant.empty() ? "" : " (" + variant + ")"));
+    const std::string tuning = tuning_of(*host->congestion);
+    names.insert(host->congestion->name() + (tuning.empty() ? "" : " (" + tuning + " tuning)"));
   }
   const bool at_edge = std::find(lab.paced_at_edge.begin(), lab.paced_at_edge.end(), true) != lab.paced_at_edge.end();
   return listed({names.begin(), names.end()}) + (at_edge ? ", with DCQCN at the edge" : "") +

@@ -14,11 +14,16 @@ namespace weft::lab {
 std::string to_text(Ending ending);
 /// A flow that the run's end found running is "cut", and one that it found waiting is "not_started".
 std::string to_text(FlowState state);
+/// Whose values a congestion control runs with: empty if it has no variants. DCQCN's `paper` rules come with weft's own
+/// timers and steps, so they are "weft" unless the file sets others: "paper" for the published ones, or else "custom".
+std::string tuning_of(const CongestionScheme& scheme);
 
 // `verified` adds what the hosts checked.
 void write_json(std::ostream& out, const Simulation& simulation, const Result& result, bool verified);
 /// All of that but the findings, the flows and the switches.
 Json describe_totals(const Lab& lab, const Result& result, bool verified);
+/// All of a finding but its flows.
+Json describe_finding(const Finding& finding);
 
 struct CsvFile {
   std::string name;

@@ -5,6 +5,7 @@
 #include "lab/measures.hpp"
 #include "lab/report.hpp"
 #include "node/virtual_switch.hpp"
+#include "transport/dcqcn/scheme.hpp"
 
 namespace weft::lab {
 namespace {
@@ -44,7 +45,7 @@ Json describe_congestion_controls(const Lab& lab) {
   Json names = Json::array();
   for (const auto& host : lab.hosts) {
     Json name{{"name", host->congestion->name()}};
-    if (!host->congestion->variant().empty()) name["variant"] = host->congestion->variant();
+    if (const std::string tuning = tuning_of(*host->congestion); !tuning.empty()) name["variant"] = tuning;
     if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(std::move(name));
   }
   return names;
@@ -185,6 +186,28 @@ Json describe_totals(const Lab& lab, const Result& result, bool verified) {
   return totals;
 }
 
+Json describe_finding(const Finding& finding) {
+  return {{"kind", finding.kind},
+          {"text", finding.text},
+          {"cost_us", finding.cost ? Json(to_microseconds(*finding.cost)) : Json()},
+          {"fault", finding.is_fault},
+          {"links", finding.links}};
+}
+
+std::string tuning_of(const CongestionScheme& scheme) {
+  using namespace std::chrono_literals;
+  const auto* control = dynamic_cast<const dcqcn::Scheme*>(&scheme);
+  if (control == nullptr || control->parameters().variant != dcqcn::Variant::paper) return scheme.variant();
+  const auto timers_and_steps = [](const dcqcn::Parameters& values) {
+    return std::tuple{values.notification.interval, values.alpha_timer, values.rate_timer, values.additive_increase,
+                      values.byte_counter};
+  };
+  const auto given = timers_and_steps(control->parameters());
+  if (given == timers_and_steps(dcqcn::Parameters::defaults(dcqcn::Variant::paper, control->parameters().line_rate)))
+    return "weft";
+  return given == std::tuple{50us, 55us, 55us, mbps(40), megabytes(10)} ? "paper" : "custom";
+}
+
 std::string to_text(Ending ending) {
   return std::array{"done", "duration", "stuck", "interrupted"}.at(static_cast<std::size_t>(ending));
 }
@@ -199,9 +222,9 @@ void write_json(std::ostream& out, const Simulation& simulation, const Result& r
   out << "{\n";
   for (const auto& [key, value] : totals.items()) out << "  \"" << key << "\": " << json_text(value) << ",\n";
   write_lines(out, "findings", "[]", result.findings.size(), [&](std::size_t index) {
-    const Finding& finding = result.findings[index];
-    return json_text(
-        {{"kind", finding.kind}, {"text", finding.text}, {"links", finding.links}, {"flows", finding.flows}});
+    Json row = describe_finding(result.findings[index]);
+    row["flows"] = result.findings[index].flows;
+    return json_text(row);
   });
   out << ",\n";
   write_lines(out, "flows", "[]", result.flows.size(),

@@ -70,6 +70,13 @@ struct Finding {
   std::string text;
   std::vector<std::string> links{};
   std::vector<FlowId> flows{};
+  std::optional<Duration> cost{};  // to the flow or job that it held up the longest
+  bool is_fault = false;
+
+  /// Whether it tells of flows that could not go on.
+  bool is_failure() const {
+    return kind == "pfc_deadlock" || kind == "stuck_flows" || kind == "failed_flows" || kind == "no_path";
+  }
 };
 
 struct Verification {

@@ -2,51 +2,79 @@
 
 #include <fmt/core.h>
 
+#include "lab/explain/words.hpp"
+
 namespace weft::lab {
+namespace {
 
-std::string Evidence::name_of_flow(FlowId flow) const {
-  const Flow& ends = lab.flows[flow];
-  return fmt::format("flow {} ({} to {})", flow, lab.topology.node_name(ends.from), lab.receiver_name(ends));
+/// A fault that took this share of the run comes before all other causes, since it is the one that can be mended.
+constexpr double grave_cost = 0.1;
+
+enum class Rank : std::uint8_t { corruption, grave_fault, failure, cause, observation };
+
+Rank rank_of(const Finding& finding, const Result& result) {
+  if (finding.kind == "corruption") return Rank::corruption;
+  const auto gave_up = [&](FlowId flow) {
+    return result.flows[flow].state == FlowState::failed || result.flows[flow].state == FlowState::stuck;
+  };
+  if (finding.is_fault && (time_share(*finding.cost, result.end - result.start) >= grave_cost ||
+                           std::ranges::any_of(finding.flows, gave_up)))
+    return Rank::grave_fault;
+  if (finding.is_failure()) return Rank::failure;
+  return finding.cost ? Rank::cause : Rank::observation;
 }
 
-std::vector<FlowId> Evidence::flows_over(WireId wire) const {
-  std::vector<FlowId> flows;
-  for (FlowId flow = 0; flow < lab.flows.size(); ++flow) {
-    if (paths.crosses(flow, wire)) flows.push_back(flow);
+}  // namespace
+
+Analysis::Analysis(const Evidence& evidence) : Evidence{evidence} {
+  for (const Breakdown& breakdown : breakdowns.all) {
+    for (const Breakdown::Part& part : {breakdown.incast, breakdown.collision}) {
+      if (part.time > Duration{}) sharing_costs[part.place].add(breakdown, part.time);
+    }
   }
-  return flows;
 }
 
-Rate Evidence::speed_between(WireId wire, Time from, Time until) const {
-  Rate speed = lab.topology.wires()[wire].speed;
-  for (const Fault& fault : lab.faults) {
-    const auto* slow = std::get_if<LinkSpeed>(&fault.effect);
-    const bool lasted = 2 * (std::min(fault.until, until) - std::max(fault.at, from)) > until - from;
-    if (slow != nullptr && lasted && std::ranges::count(fault.wires, wire) > 0) speed = std::min(speed, slow->speed);
-  }
-  return speed;
+std::optional<Duration> Analysis::cost_of_sharing(WireId wire) const {
+  const auto found = sharing_costs.find(wire);
+  return found != sharing_costs.end() && found->second ? std::optional{found->second.time} : std::nullopt;
 }
 
-double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const {
-  Time first = flows.empty() ? Time{} : result.end;
-  Time last = flows.empty() ? result.end : Time{};
-  for (const FlowId flow : flows) {
-    first = std::min(first, result.flows[flow].start);
-    last = std::max(last, result.flows[flow].end);
+bool Analysis::has_deeper_cause(FlowId flow) const {
+  const std::uint32_t id = breakdowns.of_flow[flow];
+  if (id == no_id) return false;
+  const Breakdown& breakdown = breakdowns.all[id];
+  return 2 * (fault_costs.in_all[id] + breakdown.detour + breakdown.topology.time) > breakdown.taken - breakdown.demand;
+}
+
+Finding Analysis::with_cost(Finding finding, const Cost& cost) const {
+  for (const Breakdown* breakdown : cost.all) {
+    for (FlowId flow = breakdown->first_flow; flow < breakdown->end_flow; ++flow) finding.flows.push_back(flow);
   }
-  if (last <= first) return 0;
-  return std::min(
-      1.0, static_cast<double>(result.wires[wire].use.busy.count()) / static_cast<double>((last - first).count()));
+  finding.cost = cost.time;
+  finding.text += fmt::format(" That cost {} about {} of its {}", lab::name_of(*this, *cost.worst), in_words(cost.time),
+                              in_words(cost.worst->taken));
+  if (cost.worst->gave_up) finding.text += ", and it never finished";
+  const auto others = finding.flows.size() - (cost.worst->end_flow - cost.worst->first_flow);
+  finding.text += others == 0 ? "." : fmt::format(", and held up {}.", counted(others, "other flow"));
+  return finding;
 }
 
 Findings explain(const Evidence& evidence) {
+  const Analysis analysis{evidence};
   Findings findings;
-  for (const auto part :
-       {explain_deadlocks, explain_unfinished, explain_jobs, explain_congestion, explain_credits, explain_victims,
-        explain_slow_uet_hosts, explain_trims, explain_drops, explain_bad_links, explain_straggler, explain_collisions,
-        explain_edge_transport, explain_convergence, explain_no_pauses, explain_no_marks, explain_no_cnps}) {
-    part(evidence, findings);
+  // Where two cost the same, a cause stands before its symptom.
+  for (const auto part : {explain_corruption, explain_faults,         explain_oversubscription,
+                          explain_deadlocks,  explain_unfinished,     explain_collisions,
+                          explain_jobs,       explain_lost_control,   explain_congestion,
+                          explain_credits,    explain_victims,        explain_reordering_wait,
+                          explain_trims,      explain_drops,          explain_control_cost,
+                          explain_straggler,  explain_edge_transport, explain_convergence,
+                          explain_no_pauses,  explain_no_marks,       explain_no_cnps}) {
+    part(analysis, findings);
   }
+  std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {
+    return std::pair{rank_of(finding, evidence.result), -finding.cost.value_or(Duration{})};
+  });
   return findings;
 }
 

@@ -1,64 +1,76 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
-#include "lab/explain/pause_ledger.hpp"
-#include "lab/result.hpp"
+#include "lab/explain/fault_costs.hpp"
 
 namespace weft::lab {
 
-/// All that is known about a finished run.
-struct Evidence {
-  const Lab& lab;
-  const Result& result;
-  const PathLedger& paths;
-  const PauseLedger& pauses;
-
-  std::string name_of(WireId wire) const { return lab.topology.wire_name(wire); }
-  /// Such as "flow 3 (h0 to h4)".
-  std::string name_of_flow(FlowId flow) const;
-  std::vector<FlowId> flows_over(WireId wire) const;
-  /// What a fault slowed it to for most of that time, or else its own.
-  Rate speed_between(WireId wire, Time from, Time until) const;
-  Rate usual_speed_of(WireId wire) const { return speed_between(wire, Time{}, result.end); }
-  /// The share of the time from the first of these flows' starts to the last of their ends, or with none, of
-  /// the run.
-  double busy_share(WireId wire, const std::vector<FlowId>& flows) const;
-};
-
 using Findings = std::vector<Finding>;
 
-/// The gravest come first, and each kind is limited to its worst few.
+/// Faults that cost much come first, then what made the run fail, then the other causes by the time that they cost,
+/// and last what was merely seen. Each kind is limited to its worst few.
 Findings explain(const Evidence& evidence);
+
+/// The evidence, with what it shows of where the time went.
+struct Analysis : Evidence {
+  explicit Analysis(const Evidence& evidence);
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+
+  Bottlenecks bottlenecks{lab.topology};
+  Breakdowns breakdowns = break_down(*this, bottlenecks);
+  FaultCosts fault_costs = charge_faults(*this, breakdowns);
+  std::map<WireId, Cost> sharing_costs;  // of incasts and of ECMP's collisions
+
+  std::size_t index_of(const Breakdown& breakdown) const {
+    return static_cast<std::size_t>(&breakdown - breakdowns.all.data());
+  }
+  std::optional<Duration> cost_of_sharing(WireId wire) const;
+  /// Whether a fault or the topology, and so no healthy link, accounts for most of a flow's lateness.
+  bool has_deeper_cause(FlowId flow) const;
+  /// A finding that ends by saying what the cause cost, and whom.
+  Finding with_cost(Finding finding, const Cost& cost) const;
+};
 
 inline constexpr std::size_t most_of_a_kind = 3;
 /// A smaller ratio between two times is the ordinary jitter of sharing.
 inline constexpr double noticeably = 1.2;
 
 // The kinds, by the file that makes them.
-void explain_deadlocks(const Evidence& evidence, Findings& findings);
-void explain_congestion(const Evidence& evidence, Findings& findings);
-void explain_victims(const Evidence& evidence, Findings& findings);
-void explain_credits(const Evidence& evidence, Findings& findings);
+void explain_faults(const Analysis& evidence, Findings& findings);
 
-void explain_jobs(const Evidence& evidence, Findings& findings);
+void explain_oversubscription(const Analysis& evidence, Findings& findings);
 
-void explain_unfinished(const Evidence& evidence, Findings& findings);
-void explain_drops(const Evidence& evidence, Findings& findings);
+void explain_control_cost(const Analysis& evidence, Findings& findings);
+void explain_lost_control(const Analysis& evidence, Findings& findings);
 
-void explain_convergence(const Evidence& evidence, Findings& findings);
+void explain_deadlocks(const Analysis& evidence, Findings& findings);
+void explain_congestion(const Analysis& evidence, Findings& findings);
+void explain_victims(const Analysis& evidence, Findings& findings);
+void explain_credits(const Analysis& evidence, Findings& findings);
+/// What the pauses or the withheld credit of the host at the end of a wire did.
+std::string describe_host_pauses(const Evidence& evidence, WireId wire);
 
-void explain_straggler(const Evidence& evidence, Findings& findings);
-void explain_collisions(const Evidence& evidence, Findings& findings);
+void explain_jobs(const Analysis& evidence, Findings& findings);
 
-void explain_trims(const Evidence& evidence, Findings& findings);
-void explain_slow_uet_hosts(const Evidence& evidence, Findings& findings);
-void explain_bad_links(const Evidence& evidence, Findings& findings);
-void explain_edge_transport(const Evidence& evidence, Findings& findings);
+void explain_corruption(const Analysis& evidence, Findings& findings);
+void explain_unfinished(const Analysis& evidence, Findings& findings);
+void explain_reordering_wait(const Analysis& evidence, Findings& findings);
+void explain_drops(const Analysis& evidence, Findings& findings);
 
-void explain_no_pauses(const Evidence& evidence, Findings& findings);
-void explain_no_marks(const Evidence& evidence, Findings& findings);
-void explain_no_cnps(const Evidence& evidence, Findings& findings);
+void explain_convergence(const Analysis& evidence, Findings& findings);
+
+void explain_straggler(const Analysis& evidence, Findings& findings);
+void explain_collisions(const Analysis& evidence, Findings& findings);
+
+void explain_trims(const Analysis& evidence, Findings& findings);
+void explain_edge_transport(const Analysis& evidence, Findings& findings);
+
+void explain_no_pauses(const Analysis& evidence, Findings& findings);
+void explain_no_marks(const Analysis& evidence, Findings& findings);
+void explain_no_cnps(const Analysis& evidence, Findings& findings);
 
 }  // namespace weft::lab

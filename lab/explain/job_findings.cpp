@@ -14,12 +14,8 @@ namespace {
 constexpr double most_of_the_time = 0.6;
 constexpr double worth_telling = 0.05;  // of a step
 
-double time_share(Duration part, Duration whole) {
-  return static_cast<double>(part.count()) / static_cast<double>(std::max<std::int64_t>(whole.count(), 1));
-}
-
 /// How long each link that the job uses was busy with it. A link's own count covers all jobs, and resends too.
-std::map<WireId, Duration> busy_with(const Evidence& evidence, const Job& job, Time from, Time until) {
+std::map<WireId, Duration> busy_with(const Evidence& evidence, const Job& job) {
   std::map<WireId, Bytes> carried;
   for (FlowId flow = job.first_flow; flow < job.end_flow; ++flow) {
     const Bytes size = evidence.result.flows[flow].delivered;
@@ -30,15 +26,15 @@ std::map<WireId, Duration> busy_with(const Evidence& evidence, const Job& job, T
   }
   std::map<WireId, Duration> busy;
   for (const auto& [wire, size] : carried) {
-    busy[wire] = std::min(evidence.result.wires[wire].use.busy, size / evidence.speed_between(wire, from, until));
+    busy[wire] = std::min(evidence.result.wires[wire].use.busy, size / evidence.lab.topology.wires()[wire].speed);
   }
   return busy;
 }
 
-void explain_slow_link(const Evidence& evidence, const Job& job, const JobResult& result, Findings& findings) {
+void explain_slow_link(const Analysis& evidence, const Job& job, const JobResult& result, Findings& findings) {
   const Topology& topology = evidence.lab.topology;
-  const Time until = result.end.value_or(evidence.result.end);
-  std::map<WireId, Duration> busy = busy_with(evidence, job, result.start, until);
+  if (evidence.has_deeper_cause(job.first_flow)) return;
+  std::map<WireId, Duration> busy = busy_with(evidence, job);
   if (busy.empty()) return;
   std::vector<Duration> spans;
   spans.reserve(busy.size());
@@ -46,7 +42,7 @@ void explain_slow_link(const Evidence& evidence, const Job& job, const JobResult
   std::ranges::sort(spans);
   const Duration usual = spans[(spans.size() - 1) / 2];
   // A sprayed flow's path has only the wires that all its frames take. The rest can be told only of a job on its own.
-  if (evidence.lab.sprays() && evidence.lab.jobs.size() == 1) {
+  if (evidence.sprays && evidence.lab.jobs.size() == 1) {
     for (WireId wire = 0; wire < topology.wire_count(); ++wire) {
       if (topology.joins_switches(wire)) busy.try_emplace(wire, evidence.result.wires[wire].use.busy);
     }
@@ -57,12 +53,10 @@ void explain_slow_link(const Evidence& evidence, const Job& job, const JobResult
   if (share < most_of_the_time || time_share(longest, usual) < noticeably) return;
   if (time_share(longest - usual, all_steps) < worth_telling) return;
 
-  const Rate speed = evidence.speed_between(wire, result.start, until);
-  const Rate nominal = topology.wires()[wire].speed;
+  const Rate speed = topology.wires()[wire].speed;
   std::vector<FlowId> flows = evidence.flows_over(wire);
   std::erase_if(flows, [&](FlowId flow) { return flow < job.first_flow || flow >= job.end_flow; });
-  const std::string cause = speed < nominal ? fmt::format("ran at {} instead of {}", to_text(speed), to_text(nominal))
-                            : flows.size() > 1
+  const std::string cause = flows.size() > 1
                                 ? fmt::format("carried {} at {}", counted(flows.size(), "flow"), to_text(speed))
                                 : "runs at " + to_text(speed);
   findings.push_back(
@@ -72,10 +66,11 @@ void explain_slow_link(const Evidence& evidence, const Job& job, const JobResult
                    evidence.name_of(wire), job.name, in_words(mean_of(result.steps)), cause,
                    percent(std::min(share, 1.0)), percent(std::min(time_share(usual, result.communicating), 1.0))),
        {evidence.name_of(wire)},
-       flows});
+       flows,
+       evidence.cost_of_sharing(wire)});
 }
 
-void explain_slow_host(const Evidence& evidence, const Job& job, const JobResult& result, Findings& findings) {
+void explain_slow_host(const Analysis& evidence, const Job& job, const JobResult& result, Findings& findings) {
   const auto& [host, sum] =
       *std::ranges::max_element(result.lateness, {}, [](const auto& entry) { return entry.second; });
   const Duration lateness = sum / std::ssize(result.steps);
@@ -86,12 +81,14 @@ void explain_slow_host(const Evidence& evidence, const Job& job, const JobResult
            "{} is the straggler of {}: it computed for {} longer than the median host, which is {} of a step of {}.",
            evidence.lab.topology.node_name(host), job.name, in_words(lateness),
            percent(time_share(lateness, mean_of(result.steps))), in_words(mean_of(result.steps))),
-       {evidence.name_of(evidence.lab.topology.uplink_of(host))}});
+       {evidence.name_of(evidence.lab.topology.uplink_of(host))},
+       {},
+       sum});
 }
 
 }  // namespace
 
-void explain_jobs(const Evidence& evidence, Findings& findings) {
+void explain_jobs(const Analysis& evidence, Findings& findings) {
   for (const auto explain : {explain_slow_link, explain_slow_host}) {
     const std::size_t before = findings.size();
     for (JobId id = 0; id < evidence.lab.jobs.size() && findings.size() < before + most_of_a_kind; ++id) {

@@ -29,7 +29,7 @@ std::string obstacle_of(const Evidence& evidence, FlowId flow) {
     const auto met = std::ranges::find_if(fault.wires, on_path);
     if (std::holds_alternative<PauseStorm>(fault.effect) && met != fault.wires.end()) {
       return topology.node_name(topology.wires()[*met].from) +
-             (evidence.lab.has_credits() ? " is giving no credit" : " is storming pause frames");
+             (evidence.has_credits ? " is giving no credit" : " is storming pause frames");
     }
     if (!std::holds_alternative<LinkDown>(fault.effect)) continue;
     if (ends.tree) {
@@ -67,7 +67,7 @@ std::string obstacle_of(const Evidence& evidence, FlowId flow) {
   const PathLedger::Hop& most_paused = *std::ranges::max_element(path, {}, &PathLedger::Hop::paused);
   if (2 * most_paused.paused > evidence.result.flows[flow].elapsed) {
     return fmt::format("{} {} for {}", evidence.name_of(most_paused.wire),
-                       evidence.lab.has_credits() ? "lacked credit" : "was paused", in_words(most_paused.paused));
+                       evidence.has_credits ? "lacked credit" : "was paused", in_words(most_paused.paused));
   }
   NamedDrops causes = evidence.result.drops;
   causes.erase("host_stale_connection");  // these follow a failure
@@ -109,7 +109,7 @@ Finding describe_drops(const Evidence& evidence, const std::string& reason, std:
 
 }  // namespace
 
-void explain_unfinished(const Evidence& evidence, Findings& findings) {
+void explain_unfinished(const Analysis& evidence, Findings& findings) {
   if (const std::vector<FlowId> stuck = flows_that_are(evidence, FlowState::stuck); !stuck.empty()) {
     findings.push_back({"stuck_flows",
                         fmt::format("{} make no progress. For {}, {}.", counted(stuck.size(), "flow can", "flows can"),
@@ -142,6 +142,9 @@ void explain_unfinished(const Evidence& evidence, Findings& findings) {
                         {},
                         starved});
   }
+}
+
+void explain_corruption(const Analysis& evidence, Findings& findings) {
   if (const std::uint64_t wrong = evidence.result.verification.wrong_packets; wrong > 0) {
     findings.push_back(
         {"corruption", counted(wrong, "packet") + " arrived with a wrong ICRC or payload. That is a fault in weft."});
@@ -159,7 +162,19 @@ void explain_unfinished(const Evidence& evidence, Findings& findings) {
   }
 }
 
-void explain_drops(const Evidence& evidence, Findings& findings) {
+void explain_reordering_wait(const Analysis& evidence, Findings& findings) {
+  Cost cost;
+  for (const Breakdown& breakdown : evidence.breakdowns.all) cost.add(breakdown, breakdown.reordering);
+  if (!cost) return;
+  const NodeId receiver = evidence.lab.flows[cost.worst->first_flow].to;
+  findings.push_back(evidence.with_cost(
+      {"reordering_wait", fmt::format("Receivers took each gap for reordering, and waited {} (hosts.out_of_order) "
+                                      "before they asked for the missing packet again.",
+                                      in_words(evidence.lab.hosts[receiver]->reliability.reorder_wait))},
+      cost));
+}
+
+void explain_drops(const Analysis& evidence, Findings& findings) {
   for (const auto& [reason, count] : evidence.result.drops) findings.push_back(describe_drops(evidence, reason, count));
   if (evidence.result.retransmits == 0) return;
   std::vector<FlowId> flows;
@@ -168,18 +183,21 @@ void explain_drops(const Evidence& evidence, Findings& findings) {
     if (evidence.result.flows[flow].retransmits > 0) flows.push_back(flow);
     timeouts += evidence.result.flows[flow].timeouts;
   }
+  Cost cost;
+  for (const Breakdown& breakdown : evidence.breakdowns.all) cost.add(breakdown, breakdown.recovery);
+  const std::optional<Duration> time = cost ? std::optional{cost.time} : std::nullopt;
   const Lab& lab = evidence.lab;
   std::string text =
       fmt::format("{} sent {} again", counted(flows.size(), "flow"), counted(evidence.result.retransmits, "packet"));
   if (lab.flows[flows[0]].tree) {
     text += ", since every host of a tree repeats a segment whose result does not come.";
-    return findings.push_back({"retransmits", text, {}, flows});
+    return findings.push_back({"retransmits", text, {}, flows, time});
   }
   if (lab.transport == Transport::uet) {
     if (evidence.result.retransmits <= evidence.result.trims && timeouts == 0) return;
     text += fmt::format(", against {} in the switches. {} found lost by a timer.",
                         counted(evidence.result.trims, "trim"), counted(timeouts, "was", "were"));
-    return findings.push_back({"retransmits", text, {}, flows});
+    return findings.push_back({"retransmits", text, {}, flows, time});
   }
   text += ", since go-back-N repeats all that follows a lost or late packet.";
   if (lab.switches.front().config.balance != Balance::ecmp &&
@@ -192,7 +210,7 @@ void explain_drops(const Evidence& evidence, Findings& findings) {
                         in_words(evidence.lab.hosts[evidence.lab.flows[flows[0]].from]->reliability.timeout),
                         evidence.result.drops.empty() ? ", which is shorter than the round trip" : "");
   }
-  findings.push_back({"retransmits", text, {}, flows});
+  findings.push_back({"retransmits", text, {}, flows, time});
 }
 
 }  // namespace weft::lab

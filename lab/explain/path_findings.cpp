@@ -24,31 +24,6 @@ std::string pace_of(const Evidence& evidence, const std::vector<FlowId>& flows) 
   return in_words(Rate{sum.bits_per_second / std::ssize(flows)});
 }
 
-/// What a fault did to the wire for long enough to matter to the flow, or nothing.
-std::string fault_on(const Evidence& evidence, WireId wire, FlowId flow) {
-  const FlowResult& outcome = evidence.result.flows[flow];
-  const Rate nominal = evidence.lab.topology.wires()[wire].speed;
-  for (const Fault& fault : evidence.lab.faults) {
-    const Duration overlap = std::min(fault.until, outcome.end) - std::max(fault.at, outcome.start);
-    if (overlap <= Duration{} || std::ranges::count(fault.wires, wire) == 0) continue;
-    if (const auto* slow = std::get_if<LinkSpeed>(&fault.effect)) {
-      const Duration lost = overlap - slow->speed * overlap / nominal;
-      if (lost > (noticeably - 1) * outcome.ideal)
-        return fmt::format("ran at {} instead of {}", to_text(slow->speed), to_text(nominal));
-    }
-    if (const auto* late = std::get_if<LinkDelay>(&fault.effect);
-        late != nullptr && late->added > (noticeably - 1) * outcome.ideal / 2) {
-      return "added a delay of " + in_words(late->added);
-    }
-    if (outcome.retransmits == 0) continue;
-    if (const auto* loss = std::get_if<LinkLoss>(&fault.effect))
-      return fmt::format("lost {} of its frames", to_text(loss->chance));
-    if (const auto* order = std::get_if<LinkReordering>(&fault.effect))
-      return fmt::format("reordered {} of its frames", to_text(order->chance));
-  }
-  return {};
-}
-
 WireId busiest_on_path(const Evidence& evidence, FlowId flow) {
   const auto busy = [&](const PathLedger::Hop& hop) { return evidence.result.wires[hop.wire].use.busy; };
   return std::ranges::max_element(evidence.paths.path_of(flow), {}, busy)->wire;
@@ -69,7 +44,7 @@ std::vector<WireId> alternatives_to(const Topology& topology, WireId wire, const
 
 }  // namespace
 
-void explain_straggler(const Evidence& evidence, Findings& findings) {
+void explain_straggler(const Analysis& evidence, Findings& findings) {
   std::vector<FlowId> started;
   for (FlowId flow = 0; flow < evidence.lab.flows.size(); ++flow) {
     const bool stands_alone = evidence.lab.flows[flow].transfers <= 1;  // the rest end with their jobs
@@ -79,43 +54,38 @@ void explain_straggler(const Evidence& evidence, Findings& findings) {
   const FlowId last = std::ranges::max(started, {}, [&](FlowId flow) {
     return std::pair{evidence.result.flows[flow].end, -evidence.result.flows[flow].goodput().bits_per_second};
   });
-  const auto& path = evidence.paths.path_of(last);
-  const auto faulty =
-      std::ranges::find_if(path, [&](const auto& hop) { return !fault_on(evidence, hop.wire, last).empty(); });
-  const WireId wire = faulty != path.end() ? faulty->wire : busiest_on_path(evidence, last);
+  if (evidence.has_deeper_cause(last)) return;
+  const WireId wire = busiest_on_path(evidence, last);
   const auto names_it = [&](const Finding& told) {
     return told.kind == "straggler_link" && told.links[0] == evidence.name_of(wire);
   };
   if (std::ranges::any_of(findings, names_it)) return;
-  const std::vector<FlowId> crossing = evidence.flows_over(wire);
+  const std::vector<FlowId>& crossing = evidence.flows_over(wire);
   std::vector<FlowId> others;
   std::ranges::set_difference(started, crossing, std::back_inserter(others));
 
   const double busy = evidence.busy_share(wire, crossing);
   const Wire& ends = evidence.lab.topology.wires()[wire];
-  std::string what = fault_on(evidence, wire, last);
   const FlowResult& outcome = evidence.result.flows[last];
   const auto slowdown = [&](FlowId flow) { return evidence.result.flows[flow].slowdown(); };
   const auto median = others.begin() + std::ssize(others) / 2;
   std::ranges::nth_element(others, median, {}, slowdown);
   if (outcome.slowdown() < noticeably * (others.empty() ? 1 : slowdown(*median))) return;
-  if (what.empty()) {
-    // A healthy link is not to blame for what was lost or paused further on.
-    const bool held_up = outcome.retransmits > 0 || 4 * evidence.result.wires[wire].held() > outcome.elapsed;
-    const bool is_its_own = crossing.size() == 1 && !evidence.lab.topology.joins_switches(wire);
-    if (others.empty() || busy < saturated || held_up || is_its_own) return;
-    what = "runs at " + to_text(ends.speed);
-  }
+  // A healthy link is not to blame for what was lost or paused further on.
+  const bool held_up = outcome.retransmits > 0 || 4 * evidence.result.wires[wire].held() > outcome.elapsed;
+  const bool is_its_own = crossing.size() == 1 && !evidence.lab.topology.joins_switches(wire);
+  if (others.empty() || busy < saturated || held_up || is_its_own) return;
   std::string text = fmt::format(
-      "{} is the straggler: it {}, was busy {} of the time, and carried {}, the last to end, at {}. Its {} averaged {}",
-      evidence.name_of(wire), what, percent(busy), evidence.name_of_flow(last),
+      "{} is the straggler: it runs at {}, was busy {} of the time, and carried {}, the last to end, at {}. Its {} "
+      "averaged {}",
+      evidence.name_of(wire), to_text(ends.speed), percent(busy), evidence.name_of_flow(last),
       in_words(evidence.result.flows[last].end), counted(crossing.size(), "flow"), pace_of(evidence, crossing));
-  if (!others.empty())
-    text += fmt::format(", against {} for the other {}", pace_of(evidence, others), counted(others.size(), "flow"));
-  findings.push_back({"straggler_link", text + ".", {evidence.name_of(wire)}, crossing});
+  text += fmt::format(", against {} for the other {}", pace_of(evidence, others), counted(others.size(), "flow"));
+  findings.push_back(
+      {"straggler_link", text + ".", {evidence.name_of(wire)}, crossing, evidence.cost_of_sharing(wire)});
 }
 
-void explain_collisions(const Evidence& evidence, Findings& findings) {
+void explain_collisions(const Analysis& evidence, Findings& findings) {
   const Topology& topology = evidence.lab.topology;
   std::map<WireId, std::vector<FlowId>> limited;  // by a wire that ECMP led them to
   for (FlowId flow = 0; flow < evidence.lab.flows.size(); ++flow) {
@@ -127,13 +97,14 @@ void explain_collisions(const Evidence& evidence, Findings& findings) {
   }
   const std::vector<std::uint32_t> tiers = topology.tiers();
   const auto load = [&](WireId wire) { return evidence.paths.load_of(wire).ever; };
+  std::vector<bool> went_down(topology.wire_count());
+  for (const Fault& fault : evidence.lab.faults) {
+    for (const WireId wire : fault.wires)
+      went_down[wire] = went_down[wire] || std::holds_alternative<LinkDown>(fault.effect);
+  }
   const auto emptiest_beside = [&](WireId wire) {
     std::vector<WireId> alternatives = alternatives_to(topology, wire, tiers);
-    std::erase_if(alternatives, [&](WireId other) {
-      return other != wire && std::ranges::any_of(evidence.lab.faults, [&](const Fault& fault) {
-               return std::holds_alternative<LinkDown>(fault.effect) && std::ranges::count(fault.wires, other) > 0;
-             });
-    });
+    std::erase_if(alternatives, [&](WireId other) { return other != wire && went_down[other]; });
     return std::ranges::min(alternatives, {}, load);
   };
 
@@ -143,9 +114,10 @@ void explain_collisions(const Evidence& evidence, Findings& findings) {
     if (evidence.busy_share(wire, flows) >= saturated && mean_slowdown(evidence, flows) >= noticeably)
       collisions.push_back(wire);
   }
-  std::ranges::stable_sort(collisions, std::greater{}, load);
+  std::ranges::stable_sort(collisions, std::greater{},
+                           [&](WireId wire) { return std::pair{evidence.cost_of_sharing(wire), load(wire)}; });
   for (const WireId wire : std::span{collisions}.first(std::min(collisions.size(), most_of_a_kind))) {
-    const std::vector<FlowId> flows = evidence.flows_over(wire);
+    const std::vector<FlowId>& flows = evidence.flows_over(wire);
     const WireId spare = emptiest_beside(wire);
     findings.push_back(
         {"ecmp_collision",
@@ -155,7 +127,8 @@ void explain_collisions(const Evidence& evidence, Findings& findings) {
                      evidence.name_of(spare), load(spare) == 0 ? "none" : std::to_string(load(spare)),
                      pace_of(evidence, flows), mean_slowdown(evidence, flows)),
          {evidence.name_of(wire), evidence.name_of(spare)},
-         flows});
+         flows,
+         evidence.cost_of_sharing(wire)});
   }
   if (collisions.size() > most_of_a_kind)
     findings.back().text +=

@@ -4,15 +4,27 @@
 
 namespace weft::lab {
 
-void PathLedger::enter(FlowId flow, const std::vector<PathStep>& steps) {
-  std::vector<Hop>& path = paths_[flow];
-  path.clear();
+namespace {
+
+std::vector<PathLedger::Hop> hops_of(const std::vector<PathStep>& steps) {
+  std::vector<PathLedger::Hop> path;
   path.reserve(steps.size());
-  for (const PathStep& step : steps) {
-    if (!path.empty()) ++turns_[{path.back().wire, step.wire}];
-    path.push_back(
-        {step.wire, step.chosen || (!path.empty() && path.back().after_choice), -paused_so_far_(step.wire, flow)});
-    Load& load = loads_[step.wire];
+  for (const PathStep& step : steps)
+    path.push_back({step.wire, step.chosen || (!path.empty() && path.back().after_choice)});
+  return path;
+}
+
+}  // namespace
+
+void PathLedger::enter(FlowId flow, const std::vector<PathStep>& steps) {
+  paths_[flow] = hops_of(steps);
+  if (arrives(steps)) ends_[steps.front().wire].insert(steps.back().wire);
+  const Hop* previous = nullptr;
+  for (Hop& hop : paths_[flow]) {
+    if (previous != nullptr) ++turns_[{previous->wire, hop.wire}];
+    previous = &hop;
+    hop.paused = -paused_so_far_(hop.wire, flow);
+    Load& load = loads_[hop.wire];
     load.peak = std::max(load.peak, ++load.now);
     ++load.ever;
   }
@@ -35,17 +47,26 @@ void PathLedger::move(FlowId flow, const std::vector<PathStep>& steps) {
   enter(flow, steps);
 }
 
+void PathLedger::compare_with_healthy(FlowId flow, const std::vector<PathStep>& steps) {
+  if (arrives(steps) && !std::ranges::equal(paths_[flow], steps, {}, &Hop::wire, &PathStep::wire))
+    healthy_paths_[flow] = hops_of(steps);
+}
+
+std::vector<std::vector<FlowId>> PathLedger::flows_by_wire() const {
+  std::vector<std::vector<FlowId>> flows(loads_.size());
+  for (FlowId flow = 0; flow < paths_.size(); ++flow) {
+    for (const Hop& hop : paths_[flow]) flows[hop.wire].push_back(flow);
+  }
+  return flows;
+}
+
 bool PathLedger::crosses(FlowId flow, WireId wire) const {
   return std::ranges::count(paths_[flow], wire, &Hop::wire) > 0;
 }
 
 std::vector<WireId> PathLedger::ends_after(WireId wire) const {
-  std::vector<WireId> ends;
-  for (const std::vector<Hop>& path : paths_) {
-    const bool arrives = !path.empty() && topology_.is_host(topology_.wires()[path.back().wire].to);
-    if (arrives && path.front().wire == wire) ends.push_back(path.back().wire);
-  }
-  return ends;
+  const auto found = ends_.find(wire);
+  return found == ends_.end() ? std::vector<WireId>{} : std::vector<WireId>{found->second.begin(), found->second.end()};
 }
 
 std::vector<WireId> PathLedger::successors_of(WireId wire) const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "lab/lab.hpp"
@@ -38,8 +39,15 @@ class PathLedger {
   void leave(FlowId flow);
   /// A flow that has moved is remembered by its last path.
   void move(FlowId flow, const std::vector<PathStep>& steps);
+  /// Notes the path that a flow would have had with every link up.
+  void compare_with_healthy(FlowId flow, const std::vector<PathStep>& steps);
 
   const std::vector<Hop>& path_of(FlowId flow) const { return paths_[flow]; }
+  bool was_diverted(FlowId flow) const { return healthy_paths_.contains(flow); }
+  const std::vector<Hop>& healthy_path_of(FlowId flow) const {
+    return was_diverted(flow) ? healthy_paths_.at(flow) : paths_[flow];
+  }
+  std::vector<std::vector<FlowId>> flows_by_wire() const;
   bool crosses(FlowId flow, WireId wire) const;
   const Load& load_of(WireId wire) const { return loads_[wire]; }
   /// The wires that the running flows take straight after this one. Where flows are sprayed, that is any.
@@ -49,10 +57,16 @@ class PathLedger {
   std::vector<WireId> ends_after(WireId wire) const;
 
  private:
+  bool arrives(const std::vector<PathStep>& steps) const {
+    return topology_.is_host(topology_.wires()[steps.back().wire].to);
+  }
+
   const Topology& topology_;
   bool sprays_;
   PausedSoFar paused_so_far_;
   std::vector<std::vector<Hop>> paths_;
+  std::map<FlowId, std::vector<Hop>> healthy_paths_;  // of the flows that had another
+  std::map<WireId, std::set<WireId>> ends_;           // by first wire
   std::vector<Load> loads_;
   std::map<std::pair<WireId, WireId>, std::uint32_t> turns_;  // how many flows take each
 };

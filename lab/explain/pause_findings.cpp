@@ -19,95 +19,67 @@ std::string describe_spread(const Evidence& evidence, const PauseLedger::Root& r
   std::uint32_t farthest = 0;
   std::size_t hosts = 0;
   std::set<NodeId> switches;
-  std::vector<std::string> deaf;
+  std::set<NodeId> deaf;
   for (const auto& [wire, hops] : root.reach) {
     farthest = std::max(farthest, hops);
     const NodeId paused = topology.wires()[wire].from;
     if (evidence.result.wires[wire].paused == Duration{}) {
-      if (std::ranges::count(deaf, topology.node_name(paused)) == 0) deaf.push_back(topology.node_name(paused));
+      deaf.insert(paused);
     } else if (topology.is_host(paused)) {
       ++hosts;
     } else {
       switches.insert(paused);
     }
   }
-  std::vector<std::string> names;
-  names.reserve(switches.size());
-  for (const NodeId node : switches) names.push_back(topology.node_name(node));
+  const auto names = [&](const std::set<NodeId>& nodes) {
+    std::vector<std::string> all;
+    all.reserve(nodes.size());
+    for (const NodeId node : nodes) all.push_back(topology.node_name(node));
+    return listed(all);
+  };
   std::vector<std::string> parts;
-  if (!names.empty())
-    parts.push_back(fmt::format("{} ({})", counted(names.size(), "switch", "switches"), listed(names)));
+  if (!switches.empty())
+    parts.push_back(fmt::format("{} ({})", counted(switches.size(), "switch", "switches"), names(switches)));
   if (hosts > 0) parts.push_back(counted(hosts, "host"));
   return fmt::format("{} spread {} back from it, over {}{}.{}", counted(root.pauses, "pause"), counted(farthest, "hop"),
                      counted(root.reach.size(), "link"), parts.empty() ? "" : ", and stopped " + listed(parts),
-                     deaf.empty() ? "" : " They did not stop " + listed(deaf) + ", where PFC is off.");
+                     deaf.empty() ? "" : " They did not stop " + names(deaf) + ", where PFC is off.");
 }
 
-Finding describe_host_root(const Evidence& evidence, WireId wire, const PauseLedger::Root& root) {
-  const auto is_storm = [&](const Fault& fault) {
-    return std::holds_alternative<PauseStorm>(fault.effect) && std::ranges::count(fault.wires, reverse_of(wire)) > 0;
-  };
-  const bool storm = std::ranges::any_of(evidence.lab.faults, is_storm);
-  if (evidence.result.wires[wire].paused == Duration{}) {
-    return {storm ? "pause_storm" : "slow_receiver",
-            fmt::format("{} sent {} to no effect, since {} has PFC off in that priority.",
-                        evidence.lab.topology.node_name(evidence.lab.topology.wires()[wire].to),
-                        counted(root.sent_by_host, "pause"), evidence.name_of(wire)),
-            {evidence.name_of(wire)}};
+/// Pauses that did stop the port are told of with their fault, if that cost time.
+void explain_ignored_pauses(const Evidence& evidence, Findings& findings) {
+  std::size_t told = 0;
+  for (const auto& [wire, root] : evidence.pauses.roots()) {
+    if (root.sent_by_host == 0 || evidence.result.wires[wire].paused > Duration{} || told++ >= most_of_a_kind) continue;
+    const auto is_storm = [wire](const Fault& fault) {
+      return std::holds_alternative<PauseStorm>(fault.effect) && std::ranges::count(fault.wires, reverse_of(wire)) > 0;
+    };
+    findings.push_back({std::ranges::any_of(evidence.lab.faults, is_storm) ? "pause_storm" : "slow_receiver",
+                        fmt::format("{} sent {} to no effect, since {} has PFC off in that priority.",
+                                    evidence.lab.topology.node_name(evidence.lab.topology.wires()[wire].to),
+                                    counted(root.sent_by_host, "pause"), evidence.name_of(wire)),
+                        {evidence.name_of(wire)}});
   }
-  PauseLedger::Root onward = root;
-  onward.pauses -= root.sent_by_host;
-  onward.reach.erase(wire);
-  return {storm ? "pause_storm" : "slow_receiver",
-          fmt::format("{} was the root of {}: {} {} and sent {}, which held the port for {}. {}",
-                      evidence.name_of(wire), onward.reach.empty() ? "pauses" : "congestion",
-                      evidence.lab.topology.node_name(evidence.lab.topology.wires()[wire].to),
-                      storm ? "stormed" : "received slowly", counted(root.sent_by_host, "pause"),
-                      in_words(evidence.result.wires[wire].paused),
-                      onward.reach.empty() ? "The pauses went no further." : describe_spread(evidence, onward)),
-          {evidence.name_of(wire)}};
 }
 
-Finding describe_queue_root(const Evidence& evidence, WireId wire, const PauseLedger::Root* root) {
+Finding describe_queue_root(const Analysis& evidence, WireId wire, const PauseLedger::Root* root) {
   const WireResult& port = evidence.result.wires[wire];
-  const std::vector<FlowId> flows = evidence.flows_over(wire);
+  const std::vector<FlowId>& flows = evidence.flows_over(wire);
   return {"congestion_root",
           fmt::format("{} was the root of congestion: {} kept its {} link busy {} of the time, its queue peaked at {}, "
                       "and it marked {}. {}",
                       evidence.name_of(wire), flows.empty() ? "sprayed traffic" : counted(flows.size(), "flow"),
                       to_text(evidence.usual_speed_of(wire)), percent(evidence.busy_share(wire, flows)),
                       in_words(port.peak_queue), counted(port.marks, "frame"),
-                      root != nullptr              ? describe_spread(evidence, *root)
-                      : evidence.lab.has_credits() ? "Credits held back what fed it."
-                                                   : "It caused no pauses."),
-          {evidence.name_of(wire)}};
+                      root != nullptr        ? describe_spread(evidence, *root)
+                      : evidence.has_credits ? "Credits held back what fed it."
+                                             : "It caused no pauses."),
+          {evidence.name_of(wire)},
+          {},
+          evidence.cost_of_sharing(wire)};
 }
 
-/// A host that withholds credit sends nothing that could be followed back, so its fault is what tells.
-void explain_withheld_credit(const Evidence& evidence, Findings& findings) {
-  std::vector<std::pair<WireId, bool>> held;
-  for (const Fault& fault : evidence.lab.faults) {
-    const bool storm = std::holds_alternative<PauseStorm>(fault.effect);
-    if (!storm && !std::holds_alternative<SlowReceiver>(fault.effect)) continue;
-    for (const WireId uplink : fault.wires) {
-      const std::pair entry{reverse_of(uplink), storm};
-      if (evidence.result.wires[entry.first].starved > Duration{} && std::ranges::count(held, entry) == 0)
-        held.push_back(entry);
-    }
-  }
-  std::ranges::stable_sort(held, std::greater{},
-                           [&](const auto& entry) { return evidence.result.wires[entry.first].starved; });
-  for (const auto& [wire, storm] : std::span{held}.first(std::min(held.size(), most_of_a_kind))) {
-    findings.push_back({storm ? "pause_storm" : "slow_receiver",
-                        fmt::format("{} {}, and left {} without credit for {}.",
-                                    evidence.lab.topology.node_name(evidence.lab.topology.wires()[wire].to),
-                                    storm ? "stopped receiving" : "received slowly", evidence.name_of(wire),
-                                    in_words(evidence.result.wires[wire].starved)),
-                        {evidence.name_of(wire)}});
-  }
-}
-
-void explain_edge_pauses(const Evidence& evidence, Findings& findings) {
+void explain_edge_pauses(const Analysis& evidence, Findings& findings) {
   std::uint64_t pauses = 0;
   std::vector<std::string> hosts;
   for (const auto& [wire, root] : evidence.pauses.roots()) {
@@ -118,13 +90,14 @@ void explain_edge_pauses(const Evidence& evidence, Findings& findings) {
   }
   if (hosts.empty()) return;
   findings.push_back({"edge_pacing", fmt::format("{} held back {} with {}; {} passed between switches.",
-                                                 evidence.lab.has_edge_transport() ? "The edge" : "DCQCN at the edge",
+                                                 evidence.has_edge_transport ? "The edge" : "DCQCN at the edge",
                                                  listed(hosts), counted(pauses, "pause"),
                                                  counted(evidence.result.pauses_between_switches, "pause"))});
 }
 
-/// The ports where traffic met, with the most pauses first and then the most marks and the longest queue.
-std::vector<WireId> rank_roots(const Evidence& evidence) {
+/// The ports where traffic met, with the costliest first, and then the most pauses, the most marks and the longest
+/// queue.
+std::vector<WireId> rank_roots(const Analysis& evidence) {
   const auto pauses_from = [&](WireId wire) {
     const auto root = evidence.pauses.roots().find(wire);
     return root == evidence.pauses.roots().end() ? 0 : root->second.pauses;
@@ -143,12 +116,13 @@ std::vector<WireId> rank_roots(const Evidence& evidence) {
   const auto weight = [&](WireId wire) {
     const WireResult& port = evidence.result.wires[wire];
     // Credits cap every queue alike, so under them it is the load that tells.
-    return std::tuple{pauses_from(wire), port.marks, evidence.lab.has_credits() ? port.use.busy : Duration{},
-                      port.peak_queue};
+    return std::tuple{evidence.cost_of_sharing(wire), pauses_from(wire), port.marks,
+                      evidence.has_credits ? port.use.busy : Duration{}, port.peak_queue};
   };
   std::ranges::stable_sort(roots, std::greater{}, weight);
   // A port that caused a sliver of what the worst did is noise.
   const auto is_minor = [&](WireId wire) {
+    if (evidence.cost_of_sharing(wire)) return false;
     return pauses_from(roots[0]) > 0 ? pauses_from(wire) * 20 < pauses_from(roots[0])
                                      : evidence.result.wires[wire].marks * 20 < evidence.result.wires[roots[0]].marks;
   };
@@ -164,20 +138,25 @@ struct Victim {
 /// An edge port pauses all of a host's flows, for the sake of those that meet marks.
 bool has_part_in(const Evidence& evidence, FlowId flow, WireId root) {
   if (!evidence.lab.topology.is_host(evidence.lab.topology.wires()[root].from))
-    return evidence.paths.crosses(flow, root) || (evidence.lab.sprays() && evidence.lab.topology.joins_switches(root));
-  if (evidence.lab.is_on_edge_transport(evidence.lab.flows[flow].from)) return true;
+    return evidence.paths.crosses(flow, root) || (evidence.sprays && evidence.lab.topology.joins_switches(root));
+  if (evidence.is_on_edge_transport(evidence.lab.flows[flow].from)) return true;
   return std::ranges::any_of(evidence.paths.path_of(flow),
                              [&](const auto& hop) { return evidence.result.wires[hop.wire].marks > 0; });
 }
 
 /// The victims of each root: flows that waited on its pauses, and that do not pass through it.
-std::map<WireId, std::vector<Victim>> find_victims(const Evidence& evidence) {
+std::map<WireId, std::vector<Victim>> find_victims(const Analysis& evidence) {
   std::map<WireId, std::vector<Victim>> by_root;
   // A lack of credit is no event that could be followed back, so it is put down to the worst root, for a flow that
   // meets none of its own.
   const std::vector<WireId> roots = evidence.result.starved > Duration{} ? rank_roots(evidence) : std::vector<WireId>{};
+  const std::set<WireId> root_set{roots.begin(), roots.end()};
+  const auto is_in_fabric = [&](WireId root) { return evidence.lab.topology.joins_switches(root); };
+  const bool all_meet_one = evidence.sprays && std::ranges::any_of(roots, is_in_fabric);
   const auto root_under_credits = [&](FlowId flow) {
-    const bool meets_one = std::ranges::any_of(roots, [&](WireId root) { return has_part_in(evidence, flow, root); });
+    const bool meets_one = all_meet_one || std::ranges::any_of(evidence.paths.path_of(flow), [&](const auto& hop) {
+                             return root_set.contains(hop.wire);
+                           });
     return roots.empty() || meets_one ? std::nullopt : std::optional{roots.front()};
   };
   for (FlowId flow = 0; flow < evidence.lab.flows.size(); ++flow) {
@@ -198,7 +177,21 @@ std::map<WireId, std::vector<Victim>> find_victims(const Evidence& evidence) {
 
 }  // namespace
 
-void explain_deadlocks(const Evidence& evidence, Findings& findings) {
+std::string describe_host_pauses(const Evidence& evidence, WireId wire) {
+  const WireResult& port = evidence.result.wires[wire];
+  if (port.starved > Duration{})
+    return fmt::format(" It left {} without credit for {}.", evidence.name_of(wire), in_words(port.starved));
+  const auto found = evidence.pauses.roots().find(wire);
+  if (found == evidence.pauses.roots().end() || port.paused == Duration{}) return {};
+  PauseLedger::Root onward = found->second;
+  onward.pauses -= onward.sent_by_host;
+  onward.reach.erase(wire);
+  return fmt::format(" It sent {}, which held {} for {}. {}", counted(onward.sent_by_host, "pause"),
+                     evidence.name_of(wire), in_words(port.paused),
+                     onward.reach.empty() ? "The pauses went no further." : describe_spread(evidence, onward));
+}
+
+void explain_deadlocks(const Analysis& evidence, Findings& findings) {
   const Topology& topology = evidence.lab.topology;
   const auto& deadlocks = evidence.pauses.deadlocks();
   std::set<std::vector<WireId>> told;
@@ -229,30 +222,31 @@ void explain_deadlocks(const Evidence& evidence, Findings& findings) {
   }
 }
 
-void explain_congestion(const Evidence& evidence, Findings& findings) {
-  // In a deadlock every port waits for another, and none is the root.
+void explain_congestion(const Analysis& evidence, Findings& findings) {
+  // In a deadlock every port waits for another, and none is the root. Nor is a port that its own host paused.
   std::vector<WireId> roots = rank_roots(evidence);
   std::erase_if(roots, [&](WireId wire) {
+    const auto root = evidence.pauses.roots().find(wire);
+    if (root != evidence.pauses.roots().end() && root->second.sent_by_host > 0) return true;
     return std::ranges::any_of(evidence.pauses.deadlocks(),
                                [&](const auto& deadlock) { return std::ranges::count(deadlock.cycle, wire) > 0; });
   });
   for (const WireId wire : std::span{roots}.first(std::min(roots.size(), most_of_a_kind))) {
     const auto found = evidence.pauses.roots().find(wire);
     const PauseLedger::Root* root = found != evidence.pauses.roots().end() ? &found->second : nullptr;
-    findings.push_back(root != nullptr && root->sent_by_host > 0 ? describe_host_root(evidence, wire, *root)
-                                                                 : describe_queue_root(evidence, wire, root));
+    findings.push_back(describe_queue_root(evidence, wire, root));
   }
   if (roots.size() > most_of_a_kind)
     findings.back().text +=
         fmt::format(" {} congested too.", counted(roots.size() - most_of_a_kind, "more port was", "more ports were"));
+  explain_ignored_pauses(evidence, findings);
   explain_edge_pauses(evidence, findings);
 }
 
-void explain_credits(const Evidence& evidence, Findings& findings) {
+void explain_credits(const Analysis& evidence, Findings& findings) {
   const std::vector<WireResult>& wires = evidence.result.wires;
   const auto longest = std::ranges::max_element(wires, {}, &WireResult::starved);
   if (longest->starved == Duration{}) return;
-  explain_withheld_credit(evidence, findings);
   const auto count = std::ranges::count_if(wires, [](const WireResult& wire) { return wire.starved > Duration{}; });
   const std::string name = evidence.name_of(static_cast<WireId>(longest - wires.begin()));
   findings.push_back({"credit_wait",
@@ -262,7 +256,7 @@ void explain_credits(const Evidence& evidence, Findings& findings) {
                       {name}});
 }
 
-void explain_victims(const Evidence& evidence, Findings& findings) {
+void explain_victims(const Analysis& evidence, Findings& findings) {
   if (!evidence.pauses.deadlocks().empty()) return;
   const auto by_root = find_victims(evidence);
   std::vector<std::pair<WireId, std::vector<Victim>>> ranked{by_root.begin(), by_root.end()};

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "lab/explain/evidence.hpp"
 #include "lab/sim/fabric.hpp"
 
 namespace weft::lab {
+
+PauseLedger::PauseLedger(const Lab& lab, const PathLedger& paths)
+    : lab_{lab}, paths_{paths}, on_edge_transport_{hosts_on_edge_transport(lab)} {}
 
 void PauseLedger::on_pause_frame(WireId wire, const PfcFrame& frame, const Fabric& fabric) {
   const Time now = fabric.now();
@@ -35,7 +39,7 @@ PauseLedger::Cause PauseLedger::blame(WireId wire, Priority priority, const Fabr
   if (lab_.topology.is_host(ends.to)) return {wire, 0};
 
   // The edge transport brings a far port's congestion straight back to the host.
-  const bool tunnelled = lab_.topology.is_host(ends.from) && lab_.is_on_edge_transport(ends.from);
+  const bool tunnelled = lab_.topology.is_host(ends.from) && on_edge_transport_[ends.from];
   std::vector<WireId> fed = tunnelled ? paths_.ends_after(wire) : paths_.successors_of(wire);
   // Only acknowledgements use this wire, and their paths are not kept.
   if (fed.empty()) fed = lab_.topology.nodes()[ends.to].wires;

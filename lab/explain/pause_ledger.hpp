@@ -37,7 +37,7 @@ class PauseLedger {
   };
 
   /// The arguments must outlive it.
-  PauseLedger(const Lab& lab, const PathLedger& paths) : lab_{lab}, paths_{paths} {}
+  PauseLedger(const Lab& lab, const PathLedger& paths);
 
   /// `wire` is the one that the frame is to pause or resume.
   void on_pause_frame(WireId wire, const PfcFrame& frame, const Fabric& fabric);
@@ -74,6 +74,7 @@ class PauseLedger {
 
   const Lab& lab_;
   const PathLedger& paths_;
+  std::vector<bool> on_edge_transport_;  // by host
   std::map<Key, Pause> pauses_;
   std::map<WireId, Root> roots_;
   std::vector<Deadlock> deadlocks_;

@@ -80,17 +80,17 @@ std::string why_no_marks(const Evidence& evidence) {
 
 }  // namespace
 
-void explain_no_pauses(const Evidence& evidence, Findings& findings) {
+void explain_no_pauses(const Analysis& evidence, Findings& findings) {
   if (evidence.result.pauses == 0)
     findings.push_back({"no_pauses", "There were no pauses: " + why_no_pauses(evidence) + "."});
 }
 
-void explain_no_marks(const Evidence& evidence, Findings& findings) {
+void explain_no_marks(const Analysis& evidence, Findings& findings) {
   if (evidence.result.marks == 0)
     findings.push_back({"no_marks", "There were no ECN marks: " + why_no_marks(evidence) + "."});
 }
 
-void explain_no_cnps(const Evidence& evidence, Findings& findings) {
+void explain_no_cnps(const Analysis& evidence, Findings& findings) {
   const Lab& lab = evidence.lab;
   const auto takes_part = [&](NodeId host) {
     return lab.paced_at_edge[host] || lab.hosts[host]->congestion->notification();

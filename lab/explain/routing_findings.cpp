@@ -21,7 +21,7 @@ std::string describe_outcome(const Lab& lab, const Convergence& episode) {
 
 }  // namespace
 
-void explain_convergence(const Evidence& evidence, Findings& findings) {
+void explain_convergence(const Analysis& evidence, Findings& findings) {
   std::vector<Convergence> episodes = evidence.result.convergence;
   if (episodes.empty()) return;
   const bool by_bgp = evidence.lab.runs_bgp;

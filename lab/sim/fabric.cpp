@@ -153,6 +153,7 @@ void Fabric::launch(WireId wire, Packet packet) {
   }
   Harm harm;
   for (Impairment* impairment : extras.impairments) impairment->apply(packet, harm);
+  if (on_harm_ && (is_impaired(wire) || is_impaired(reverse_of(wire)))) on_harm_(wire, packet, harm);
   if (harm.lost) {
     ++extras.drops["fault_loss"];
     return;

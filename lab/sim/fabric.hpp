@@ -29,6 +29,7 @@ class Fabric {
  public:
   using Tap = std::function<void(Time, ByteView)>;
   using PauseListener = std::function<void(WireId paused, const PfcFrame&)>;
+  using HarmListener = std::function<void(WireId, const Packet&, const Harm&)>;
   using HostMaker = std::function<std::unique_ptr<Host>(NodeId, FrameMaker&)>;
 
   /// Few enough that progress and Ctrl-C are not kept waiting.
@@ -46,7 +47,7 @@ class Fabric {
   void run(Time limit, std::size_t most);
   Time next_event() { return events_.first_time(); }
   void halt() { halted_ = true; }
-  /// Ends a halt, and forgets the taps, the watcher and the listener to pauses.
+  /// Ends a halt, and forgets the taps, the watcher and the listeners.
   void resume_unwatched();
   /// Runs what belongs to no port, such as giving up on ARP.
   void run_switch_timers();
@@ -72,6 +73,8 @@ class Fabric {
   /// Takes a link down or up, at both ends. Static routes change at reroute(), and a subnet manager's when it hears.
   void set_link(WireId wire, bool up);
   void reroute();
+  /// Brings every link up, and gives the switches the routes that follow. Only trace() may be used afterwards.
+  void restore_routes();
   /// Gives a switch a plan from plan_change(), with the same ports.
   void reconfigure(NodeId node, SwitchPlan plan);
   Time next_bgp_event() const;
@@ -82,6 +85,8 @@ class Fabric {
   std::vector<Convergence> convergence() const;
   void set_speed(WireId wire, Rate speed);
   void set_impairments(WireId wire, std::vector<Impairment*> impairments);
+  /// Tells the listener of each frame that starts down a link with a fault, or whose host has one.
+  void listen_to_harm(HarmListener listener) { on_harm_ = std::move(listener); }
   /// Shows the tap each frame as it starts down the wire. Frames must be whole.
   void add_tap(WireId wire, Tap tap);
 
@@ -135,6 +140,7 @@ class Fabric {
   };
 
   Extras& extras_of(WireId wire);
+  bool is_impaired(WireId wire) const { return lines_[wire].extras && !lines_[wire].extras->impairments.empty(); }
   void prepare(NodeId node, std::size_t events_due) const;
   void handle(WireEvent event);
   void ring(NodeId node);
@@ -163,6 +169,7 @@ class Fabric {
   Time watch_at_ = never;
   Time settled_{};  // the end of the last window
   PauseListener on_pause_;
+  HarmListener on_harm_;
   std::vector<Tapped> tapped_;  // in this window
   Duration window_;
   PrioritySet busy_priorities_;  // none in a fabric that fits in the cache

@@ -88,6 +88,7 @@ void Fabric::resume_unwatched() {
   halted_ = false;
   watch(never, {});
   on_pause_ = [](WireId /*paused*/, const PfcFrame& /*frame*/) {};
+  on_harm_ = {};
   for (const Line& line : lines_) {
     if (line.extras) line.extras->taps.clear();
   }
@@ -162,6 +163,16 @@ void Fabric::reroute() {
     switches_[index]->install_routes(std::move(routes[index]), now());
 }
 
+void Fabric::restore_routes() {
+  resume_unwatched();
+  for (WireId wire = 0; wire < lines_.size(); ++wire) {
+    if (!is_up(wire)) set_link(wire, true);
+  }
+  if (manager_) manager_->configure();
+  reroute();
+  while (mesh_ && mesh_->is_converging()) mesh_->step();
+}
+
 void Fabric::reconfigure(NodeId node, SwitchPlan plan) {
   if (mesh_) mesh_->expect_change(node, now());
   switch_at(node).reconfigure(std::move(plan), now());
@@ -179,6 +190,7 @@ void Fabric::set_speed(WireId wire, Rate speed) {
 
 void Fabric::set_impairments(WireId wire, std::vector<Impairment*> impairments) {
   extras_of(wire).impairments = std::move(impairments);
+  extras_of(reverse_of(wire));  // so that the listener hears of both directions
 }
 
 void Fabric::add_tap(WireId wire, Tap tap) { extras_of(wire).taps.push_back(std::move(tap)); }

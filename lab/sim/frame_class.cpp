@@ -18,14 +18,28 @@ FrameClass class_of_roce(IpView ip, const roce::Bth& bth) {
   return (load<roce::Aeth>(&bth + 1).syndrome() & roce::syndrome::type_mask) == 0 ? FrameClass::ack : FrameClass::nak;
 }
 
-FrameClass class_of_frame(ByteSpan frame) {
-  // A live host may send anything.
+/// A live host may send anything.
+IpView ip_in(ByteSpan frame) {
   const IpView ip = frame.size() >= ethernet_size ? IpView::in_untagged(frame) : IpView{};
-  if (!ip || !ip.well_formed()) return FrameClass::other;
-  if (const roce::Bth* bth = roce::bth_in(ip)) return class_of_roce(ip, *bth);
-  if (VxlanView::matches(ip) && ip.payload().size() >= sizeof(UdpHeader) + sizeof(VxlanHeader))
-    return class_of_frame(VxlanView{ip}.inner());
+  return ip && ip.well_formed() ? ip : IpView{};
+}
 
+/// The frame inside a tunnel's, or else the frame itself.
+ByteSpan innermost(ByteSpan frame) {
+  const IpView ip = ip_in(frame);
+  if (!ip) return frame;
+  if (VxlanView::matches(ip) && ip.payload().size() >= sizeof(UdpHeader) + sizeof(VxlanHeader))
+    return innermost(VxlanView{ip}.inner());
+  const std::optional<uet::Glance> seen = uet::glance_at(ip);
+  if (!seen || !seen->is_whole_request || seen->opcode != uet::Opcode::tunnel_frame) return frame;
+  const uet::Received packet = uet::parse(ip, uet::Trailer::crc);
+  return packet.verdict == uet::Verdict::valid ? innermost(packet.payload) : frame;
+}
+
+FrameClass class_of_frame(ByteSpan frame) {
+  const IpView ip = ip_in(frame);
+  if (!ip) return FrameClass::other;
+  if (const roce::Bth* bth = roce::bth_in(ip)) return class_of_roce(ip, *bth);
   if (reduction::segment_in(frame, frame.size()).header != nullptr) return FrameClass::data;
 
   const uet::Received packet = uet::parse(ip, uet::Trailer::crc);
@@ -34,7 +48,6 @@ FrameClass class_of_frame(ByteSpan frame) {
   if (packet.pds.is_ack()) return FrameClass::ack;
   if (packet.pds.is_nack()) return FrameClass::nak;
   if (!packet.pds.is_request()) return FrameClass::other;
-  if (ses.opcode == uet::Opcode::tunnel_frame) return class_of_frame(packet.payload);
   if (ses.opcode == uet::Opcode::read) return FrameClass::read_request;
   const bool ends_read =
       packet.pds.next == uet::NextHeader::data_response && ses.message_offset + ses.payload_length == ses.length;
@@ -43,7 +56,9 @@ FrameClass class_of_frame(ByteSpan frame) {
 
 }  // namespace
 
-FrameClass class_of(const Packet& packet) { return class_of_frame(packet.extent()); }
+FrameClass class_of(const Packet& packet) { return class_of_frame(innermost(packet.extent())); }
+
+IpView innermost_ip(const Packet& packet) { return ip_in(innermost(packet.extent())); }
 
 bool is_data(const Packet& packet) {
   const IpView ip = IpView::in_untagged(packet.head());

@@ -22,6 +22,9 @@ enum class FrameClass : std::uint8_t { other, data, last_data, ack, nak, read_re
 /// That of the frame inside, when it is a tunnel's.
 FrameClass class_of(const Packet& packet);
 
+/// The IP header of the frame inside a tunnel's, or else its own. Empty if it has none.
+IpView innermost_ip(const Packet& packet);
+
 /// Whether its class is one of data. Every hop asks, so this reads no more of the headers than it must.
 bool is_data(const Packet& packet);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lab/explain/findings.hpp"
-#include "lab/ideal.hpp"
 #include "lab/sim/host.hpp"
 #include "lab/sim/job_results.hpp"
 #include "lab/workload/reduction_trees.hpp"
@@ -62,15 +61,19 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
                       fabric_.time_starved(wire, fabric_.now());
              }},
       pauses_{lab, paths_},
+      harms_{lab},
       traffic_{lab, memory_, *this},
       fabric_{lab, keeping.whole_frames,
               [this](NodeId node, FrameMaker& frames) { return traffic_.carrier().make_host(node, frames); },
               [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); }},
       faults_{lab},
       recorder_{lab, keeping.samples},
+      courses_(has_dead_link(lab) ? lab.flows.size() : 0),
       inspection_interval_{std::max<Duration>(100us, pause_time(PfcFrame::xoff_quanta, fastest_link(lab)) / 2)},
       patience_{patience_for(lab)} {
   traffic_.attach(fabric_);
+  fabric_.listen_to_harm(
+      [this](WireId wire, const Packet& packet, const Harm& harm) { harms_.note(wire, packet, harm, fabric_.now()); });
   if (keeping.timeline) timeline_.emplace(lab, fabric_, traffic_, pauses_);
   if (keeping.audit) auditor_.emplace(lab, fabric_);
 }
@@ -93,6 +96,7 @@ std::vector<PathStep> Simulation::path_of(FlowId id, const Course& course) {
 
 void Simulation::on_flow_start(FlowId flow, const Course& course) {
   running_.emplace(flow, course);
+  if (!courses_.empty()) courses_[flow] = course;
   paths_.enter(flow, path_of(flow, course));
   last_change_ = std::max(last_change_, fabric_.now());
 }
@@ -135,6 +139,14 @@ void Simulation::inspect() {
   const Time now = fabric_.now();
   fabric_.run_switch_timers();
   pauses_.look_for_deadlocks(fabric_);
+  const Time on_grid = now - now.time_since_epoch() % inspection_interval_;
+  next_inspection_ = on_grid + inspection_interval_;
+  // Asking a great many flows must not cost more than moving their frames, so while frames move it can wait.
+  constexpr std::size_t few_flows = 256;
+  const std::uint64_t hops = fabric_.packet_hops();
+  const bool frames_move = std::exchange(hops_at_inspection_, hops) != hops;
+  if (frames_move && running_.size() > few_flows + (hops - hops_at_count_)) return;
+  hops_at_count_ = hops;
   std::uint64_t progress = 0;
   for (const auto& [flow, course] : running_) {
     const FlowCounters counters = traffic_.counters(flow);
@@ -145,8 +157,7 @@ void Simulation::inspect() {
   stalled_ = quiet > patience_ && !faults_.may_bring_relief() && traffic_.next_start() == never &&
              !traffic_.gates().is_computing();
   // While nothing moves there is less to see, so it looks less often.
-  const Time on_grid = now - now.time_since_epoch() % inspection_interval_;
-  next_inspection_ = on_grid + inspection_interval_ * (1 + quiet / inspection_interval_ / 16);
+  next_inspection_ += inspection_interval_ * (quiet / inspection_interval_ / 16);
 }
 
 /// Whether the flow waits in a deadlock that nothing will break.
@@ -174,7 +185,7 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
   result.convergence = fabric_.convergence();
   if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
   for (const auto& [flow, course] : running_) paths_.leave(flow);
-  collect_flows(result);
+  const Ideal ideal = collect_flows(result);
   collect_wires(result);
   result.jobs = measure_jobs(lab_, result.flows, traffic_.gates().openings());
   if (auditor_) result.audit = audit(result.ending, carry_on);
@@ -182,8 +193,17 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
   for (const char* reason : {"host_bad_icrc", "host_bad_crc", "uet_bad_crc"}) {
     if (result.drops.contains(reason)) result.verification.wrong_packets += result.drops.at(reason);
   }
-  result.findings = explain({lab_, result, paths_, pauses_});
+  if (!courses_.empty()) trace_healthy_paths();
+  result.findings = explain({lab_, result, ideal, paths_, pauses_, harms_});
   return result;
+}
+
+/// A dead link shows in the flows that had to go another way.
+void Simulation::trace_healthy_paths() {
+  fabric_.restore_routes();
+  for (FlowId flow = 0; flow < courses_.size(); ++flow) {
+    if (!paths_.path_of(flow).empty()) paths_.compare_with_healthy(flow, path_of(flow, courses_[flow]));
+  }
 }
 
 Audit Simulation::audit(Ending ending, const std::function<bool()>& carry_on) {
@@ -191,7 +211,7 @@ Audit Simulation::audit(Ending ending, const std::function<bool()>& carry_on) {
   return auditor_->audit();
 }
 
-void Simulation::collect_flows(Result& result) {
+Ideal Simulation::collect_flows(Result& result) {
   std::vector<Bytes> sizes;
   result.flows.reserve(lab_.flows.size());
   for (FlowId id = 0; id < lab_.flows.size(); ++id) {
@@ -213,9 +233,10 @@ void Simulation::collect_flows(Result& result) {
     result.cnps += counters.cnps_sent;
     sizes.push_back(flow.size);
   }
-  const Ideal ideal = work_out_ideal(lab_, sizes);
+  Ideal ideal = work_out_ideal(lab_, sizes);
   result.ideal = ideal.finish;
-  for (FlowId id = 0; id < lab_.flows.size(); ++id) result.flows[id].ideal = ideal.flows[id];
+  for (FlowId id = 0; id < lab_.flows.size(); ++id) result.flows[id].ideal = ideal.flows[id].time;
+  return ideal;
 }
 
 void Simulation::collect_wires(Result& result) {

@@ -2,7 +2,9 @@
 
 #include <functional>
 
+#include "lab/explain/fault_ledger.hpp"
 #include "lab/explain/pause_ledger.hpp"
+#include "lab/ideal.hpp"
 #include "lab/result.hpp"
 #include "lab/sim/audit.hpp"
 #include "lab/sim/fault_schedule.hpp"
@@ -54,7 +56,8 @@ class Simulation final : private FlowListener {
   void do_what_is_due();
   void inspect();
   bool is_trapped(FlowId flow) const;
-  void collect_flows(Result& result);
+  Ideal collect_flows(Result& result);
+  void trace_healthy_paths();
   void collect_wires(Result& result);
   Audit audit(Ending ending, const std::function<bool()>& carry_on);
 
@@ -62,6 +65,7 @@ class Simulation final : private FlowListener {
   VectorMemory memory_;
   PathLedger paths_;
   PauseLedger pauses_;
+  FaultLedger harms_;
   Traffic traffic_;
   Fabric fabric_;
   FaultSchedule faults_;
@@ -70,12 +74,15 @@ class Simulation final : private FlowListener {
   std::optional<Auditor> auditor_;
   std::vector<SwitchReport> reports_;
   std::map<FlowId, Course> running_;
+  std::vector<Course> courses_;  // by flow, if a link goes down
   Duration inspection_interval_;
   Duration patience_;
   Time next_inspection_{};
   Time last_progress_{};  // as of an inspection
   Time last_change_{};
   std::uint64_t progress_ = 0;
+  std::uint64_t hops_at_inspection_ = 0;
+  std::uint64_t hops_at_count_ = 0;  // of the progress
   bool stalled_ = false;
 };
 

@@ -1,0 +1,139 @@
+// The faults that cost time.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "lab/explain/findings.hpp"
+#include "lab/explain/words.hpp"
+
+namespace weft::lab {
+namespace {
+
+/// Says what one fault did.
+struct HarmTeller {
+  const Evidence& evidence;
+  const Culprit& culprit;
+
+  std::string operator()(const LinkDown& /*effect*/) const { return "was down"; }
+  std::string operator()(const LinkSpeed& effect) const {
+    return fmt::format("ran at {} instead of {}", to_text(effect.speed), nominal());
+  }
+  std::string operator()(const LinkLoss& /*effect*/) const { return "lost " + of_frames(culprit.crossed.lost); }
+  std::string operator()(const ChosenDrop& /*effect*/) const { return "lost " + of_frames(culprit.crossed.lost); }
+  std::string operator()(const LinkDuplication& /*effect*/) const {
+    return "duplicated " + of_frames(culprit.crossed.duplicated);
+  }
+  std::string operator()(const LinkDelay& effect) const { return "added a delay of " + in_words(effect.added); }
+  std::string operator()(const LinkReordering& effect) const {
+    return fmt::format("reordered {}, by {} each", of_frames(culprit.crossed.overtaken), in_words(effect.held));
+  }
+  std::string operator()(const SlowReceiver& effect) const {
+    return fmt::format("received at {} instead of {}", to_text(effect.rate), nominal());
+  }
+  std::string operator()(const PauseStorm& /*effect*/) const {
+    return evidence.result.wires[culprit.wire].starved > Duration{} ? "stopped receiving" : "stormed pause frames";
+  }
+
+  std::string nominal() const { return to_text(evidence.lab.topology.wires()[culprit.wire].speed); }
+  std::string of_frames(std::uint64_t count) const {
+    return fmt::format("{} of {}", with_separators(static_cast<std::int64_t>(count)),
+                       counted(culprit.crossed.frames, "frame"));
+  }
+};
+
+std::string describe_times(const Evidence& evidence, const Culprit& culprit) {
+  const Time from = std::ranges::min(culprit.faults, {}, &Fault::at)->at;
+  const Time until = std::ranges::max(culprit.faults, {}, &Fault::until)->until;
+  return (culprit.faults.size() > 1 ? fmt::format(", {} times", culprit.faults.size()) : "") +
+         (from > evidence.result.start ? " from " + in_words(from) : "") +
+         (until < evidence.result.end ? " until " + in_words(until) : "");
+}
+
+/// How well spraying avoided a link, judged from the end that is nearer the hosts, whose choice of uplinks it is one
+/// of.
+std::string describe_spraying(const Evidence& evidence, WireId wire) {
+  const Topology& topology = evidence.lab.topology;
+  const auto hosts_at = [&](NodeId node) {
+    return std::ranges::count_if(topology.nodes()[node].wires,
+                                 [&](WireId way) { return !topology.joins_switches(way); });
+  };
+  const bool upward = hosts_at(topology.wires()[wire].from) >= hosts_at(topology.wires()[wire].to);
+  const NodeId node = upward ? topology.wires()[wire].from : topology.wires()[wire].to;
+  Bytes total;
+  std::uint64_t links = 0;
+  for (const WireId way : topology.nodes()[node].wires) {
+    if (!topology.joins_switches(way)) continue;
+    total += evidence.result.wires[upward ? way : reverse_of(way)].use.bytes;
+    ++links;
+  }
+  const WireResult& port = evidence.result.wires[wire];
+  return fmt::format(
+      " It carried {} of {}'s traffic {} the fabric, where an even spread would give it {}; it marked {} "
+      "and trimmed {}.",
+      percent(share_of(port.use.bytes.count, total.count)), topology.node_name(node), upward ? "into" : "out of",
+      percent(share_of(1, links)), counted(port.marks, "frame"), counted(port.trims, "frame"));
+}
+
+std::string describe_outage(const Evidence& evidence, const Culprit& culprit) {
+  std::uint64_t lost = 0;
+  for (const WireId wire : {culprit.wire, reverse_of(culprit.wire)}) {
+    const NamedDrops& drops = evidence.result.wires[wire].drops;
+    if (drops.contains("link_down")) lost += drops.at("link_down");
+  }
+  return (lost > 0 ? fmt::format(" {} lost on it.", counted(lost, "frame was", "frames were")) : "") +
+         (culprit.cost.worst->detour > Duration{} ? " Its traffic had to share the links that were left." : "");
+}
+
+Finding describe_fault(const Evidence& evidence, const Culprit& culprit) {
+  const Topology& topology = evidence.lab.topology;
+  const Fault::Effect& effect = culprit.faults.front()->effect;
+  const std::string link = evidence.name_of(culprit.wire);
+  const std::string harm = std::visit(HarmTeller{evidence, culprit}, effect) + describe_times(evidence, culprit) + ".";
+  if (std::holds_alternative<SlowReceiver>(effect) || std::holds_alternative<PauseStorm>(effect)) {
+    return {std::holds_alternative<PauseStorm>(effect) ? "pause_storm" : "slow_receiver",
+            topology.node_name(topology.wires()[culprit.wire].to) + " " + harm +
+                describe_host_pauses(evidence, culprit.wire),
+            {link}};
+  }
+  if (std::holds_alternative<LinkDown>(effect))
+    return {"dead_link", link + " " + harm + describe_outage(evidence, culprit), {link}};
+  if (evidence.sprays && topology.joins_switches(culprit.wire))
+    return {"bad_link", link + " " + harm + describe_spraying(evidence, culprit.wire), {link}};
+  return {"straggler_link", link + " " + harm, {link}};
+}
+
+/// A slow link that filled up at no cost shows how well the spraying works.
+void explain_avoided_links(const Analysis& evidence, Findings& findings) {
+  std::size_t told = 0;
+  for (const Culprit& culprit : evidence.fault_costs.culprits) {
+    const WireResult& port = evidence.result.wires[culprit.wire];
+    if (culprit.cost || !std::holds_alternative<LinkSpeed>(culprit.faults.front()->effect) ||
+        port.marks + port.trims == 0)
+      continue;
+    Finding finding = describe_fault(evidence, culprit);
+    if (finding.kind != "bad_link" || told++ >= most_of_a_kind) continue;
+    finding.text += " The other links made up for it.";
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace
+
+void explain_faults(const Analysis& evidence, Findings& findings) {
+  std::map<std::size_t, std::vector<const Culprit*>> by_kind;
+  for (const Culprit& culprit : evidence.fault_costs.culprits) {
+    if (culprit.cost) by_kind[culprit.faults.front()->effect.index()].push_back(&culprit);
+  }
+  for (auto& [kind, culprits] : by_kind) {
+    std::ranges::stable_sort(culprits, std::greater{}, [](const Culprit* culprit) { return culprit->cost.time; });
+    for (const Culprit* culprit : std::span{culprits}.first(std::min(culprits.size(), most_of_a_kind)))
+      findings.emplace_back(evidence.with_cost(describe_fault(evidence, *culprit), culprit->cost)).is_fault = true;
+    if (culprits.size() > most_of_a_kind)
+      findings.back().text +=
+          fmt::format(" {} cost time too.", counted(culprits.size() - most_of_a_kind, "more such fault"));
+  }
+  explain_avoided_links(evidence, findings);
+}
+
+}  // namespace weft::lab

@@ -1,17 +1,20 @@
-"""A few dozen random labs keep every invariant, and each invariant's check fails on a lab that breaks it."""
+"""A few dozen random labs keep every invariant and blame the right fault, and each check fails when it should."""
 
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import yaml
+from blame import Tally
 from cases import Case, make_case
 from conftest import ROOT, WEFT
 from fabrics import Fabric
 from labs import EXAMPLES, flow, incast, star
-from seeds import judge, run_case, simulate
+from seeds import judge, run_case
 from setups import Setup
+from trials import KINDS, simulate, trials_of
 
 SEEDS = range(36)
 CUTS_OFF_A_VTEP = 1883  # its only link loses everything, and stays up
@@ -87,7 +90,7 @@ def test_a_flow_that_waits_for_ever_is_caught():
 
 
 def result_of(case):
-    return json.loads(simulate(WEFT, case).stdout)
+    return json.loads(simulate(WEFT, case, "--verify").stdout)
 
 
 @pytest.mark.parametrize("invariant, find, key, change", [
@@ -115,3 +118,26 @@ def test_a_failure_prints_a_lab_that_runs_as_it_is(weft, tmp_path):
     assert "# weft ended with status 134: out of luck" in done.stdout
     (tmp_path / "lab.yaml").write_text(done.stdout)
     assert json.loads(weft("sim", "lab.yaml", "--verify", "--json").stdout) == result_of(make_case(7))
+
+
+@pytest.fixture(scope="module")
+def trials():
+    return [trial for seed in range(5 * len(KINDS)) for trial in trials_of(WEFT, seed)]
+
+
+def tally_of(trials, change=lambda findings: findings):
+    tally = Tally()
+    tally.add(replace(trial, faulty=trial.faulty | {"findings": change(trial.faulty["findings"])}) for trial in trials)
+    return tally
+
+
+def test_the_first_finding_names_the_fault_and_the_check_can_fail(trials):
+    tally = tally_of(trials)
+    assert tally.named == tally.slowed, "\n".join(tally.mistakes)
+    assert tally.slowed["all"] >= 20 and {f"fault {kind}" for kind in KINDS} <= set(tally.slowed)
+    assert tally.unharmed >= 40 and tally.spared >= 0.95 * tally.unharmed, "\n".join(tally.mistakes)
+
+    assert "all" in tally_of(trials, lambda findings: findings[1:]).shortfalls()
+    elsewhere = tally_of(trials, lambda findings: [each | {"links": ["h98-h99"]} for each in findings])
+    assert elsewhere.named["all"] == 0
+    assert tally_of(trials, lambda findings: [*findings, {"fault": True}]).spared == 0

@@ -33,6 +33,13 @@ class Case:
         setting: Map | bool | None = self.lab["switches"]["qos"].get("watchdog")
         return setting
 
+    @property
+    def may_never_end(self) -> bool:
+        """Go-back-N with no window can collapse for good, and as each trim is answered it would never give up."""
+        hosts = self.lab["hosts"]
+        controls = [keys["congestion"] for keys in (hosts, *self.lab.get("nodes", {}).values()) if "congestion" in keys]
+        return hosts.get("delivery") == "rod" and any("nscc" not in control["name"] for control in controls)
+
     def text(self) -> str:
         """YAML, with a line for each key, workload entry and fault."""
         lines = []
@@ -63,8 +70,7 @@ def make_case(seed: int) -> Case:
         workload += [workloads.permutation(group, 200_000) | afterwards for group in setup.groups]
     lab: Map = {"seed": seed, "topology": fabric.topology, **setup.keys, "workload": workload, "faults": faults,
                 **dice.some(0.02, duration=us(dice.randint(110, 400)))}
-    # Go-back-N with no window can collapse for good, and as each trim is answered it would never give up.
-    controls = [keys["congestion"] for keys in (lab["hosts"], *lab.get("nodes", {}).values()) if "congestion" in keys]
-    if lab["hosts"].get("delivery") == "rod" and any("nscc" not in control["name"] for control in controls):
+    case = Case(fabric, setup, faults, lab, calm_from)
+    if case.may_never_end:
         lab["duration"] = "500us"
-    return Case(fabric, setup, faults, lab, calm_from)
+    return case

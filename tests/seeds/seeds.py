@@ -1,21 +1,21 @@
-"""Runs random labs through weft sim --verify, and prints the file of each that breaks an invariant."""
+"""Runs random labs through weft sim, and checks their invariants and that the findings blame the right fault."""
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from blame import Tally
 from cases import Case, make_case
 from dice import Map
 from invariants import INVARIANTS
-
-PATIENCE = 120  # seconds, for a lab that should take a tenth of one
+from trials import PATIENCE, simulate, trials_of
 
 
 @dataclass
@@ -43,16 +43,9 @@ def judge(case: Case, result: Map) -> Verdict:
     return verdict
 
 
-def simulate(weft: Path, case: Case) -> subprocess.CompletedProcess[str]:
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        print(case.text(), file=file, flush=True)
-        return subprocess.run([weft, "sim", file.name, "--verify", "--json"], capture_output=True, errors="replace",
-                              timeout=PATIENCE)
-
-
 def run_case(weft: Path, case: Case) -> Verdict:
     try:
-        done = simulate(weft, case)
+        done = simulate(weft, case, "--verify")
     except subprocess.TimeoutExpired:
         return Verdict(case, breaches=[f"it was still running after {PATIENCE} s"])
     result = json.loads(done.stdout) if done.stdout.endswith("\n}\n") else None
@@ -62,12 +55,48 @@ def run_case(weft: Path, case: Case) -> Verdict:
     return judge(case, result)
 
 
+def check_invariants(weft: Path, first: int, count: int, pool: ThreadPoolExecutor) -> bool:
+    applied: Counter[str] = Counter()
+    met: Counter[str] = Counter()
+    failed = []
+    seeds = range(first, first + count)
+    for seed, verdict in zip(seeds, pool.map(lambda seed: run_case(weft, make_case(seed)), seeds)):
+        applied.update(verdict.applied)
+        met.update(verdict.met)
+        if verdict.breaches:
+            failed.append(seed)
+            print(verdict, flush=True)
+    for invariant in INVARIANTS:
+        print(f"{invariant.name:22} applied to {applied[invariant.name]}", file=sys.stderr)
+    print("labs with", ", ".join(f"{event} {times}" for event, times in met.most_common()), file=sys.stderr)
+    print(f"{count - len(failed)} passed, {len(failed)} failed" + ":" * bool(failed), *failed, file=sys.stderr)
+    return not failed
+
+
+def check_findings(weft: Path, first: int, count: int, pool: ThreadPoolExecutor) -> bool:
+    """It goes through the seeds until `count` of them have a fault that slows their lab."""
+    tally = Tally()
+    seeds = itertools.count(first)
+    while (wanted := count - tally.slowed["all"]) > 0:
+        for trials in pool.map(lambda seed: list(trials_of(weft, seed)), itertools.islice(seeds, min(wanted, 100))):
+            tally.add(trials)
+    if tally.shortfalls():
+        print(*tally.mistakes, sep="\n", flush=True)
+    print(f"findings of seeds {first} to {next(seeds) - 1}", file=sys.stderr)
+    tally.report()
+    return not tally.shortfalls()
+
+
+CHECKS = {"invariants": check_invariants, "findings": check_findings}
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev seeds", description=__doc__)
     parser.add_argument("--from", dest="first", metavar="N", type=int, default=0, help="the first seed (0)")
-    parser.add_argument("--count", metavar="N", type=int, default=1000, help="how many to run (1000)")
+    parser.add_argument("--count", metavar="N", type=int, default=1000, help="how many labs each check judges (1000)")
+    parser.add_argument("--only", choices=CHECKS, help="run one of the two checks")
     parser.add_argument("--jobs", metavar="N", type=int, default=len(os.sched_getaffinity(0)), help="how many at once")
-    parser.add_argument("--print", action="store_true", help="print the first seed's lab, and run nothing")
+    parser.add_argument("--print", action="store_true", help="print the first seed's lab for the invariants, and stop")
     options = parser.parse_args()
     if options.first < 0 or options.count < 1 or options.jobs < 1:
         parser.error("seeds begin at 0, and --count and --jobs at 1")
@@ -76,22 +105,9 @@ def main() -> int:
         return 0
 
     weft = Path(os.environ.get("WEFT", "build/weft")).resolve()
-    applied: Counter[str] = Counter()
-    met: Counter[str] = Counter()
-    failed = []
+    checks = [CHECKS[options.only]] if options.only else list(CHECKS.values())
     with ThreadPoolExecutor(options.jobs) as pool:
-        seeds = range(options.first, options.first + options.count)
-        for seed, verdict in zip(seeds, pool.map(lambda seed: run_case(weft, make_case(seed)), seeds)):
-            applied.update(verdict.applied)
-            met.update(verdict.met)
-            if verdict.breaches:
-                failed.append(seed)
-                print(verdict, flush=True)
-    for invariant in INVARIANTS:
-        print(f"{invariant.name:22} applied to {applied[invariant.name]}", file=sys.stderr)
-    print("labs with", ", ".join(f"{event} {count}" for event, count in met.most_common()), file=sys.stderr)
-    print(f"{options.count - len(failed)} passed, {len(failed)} failed" + ":" * bool(failed), *failed, file=sys.stderr)
-    return 1 if failed else 0
+        return 0 if all(check(weft, options.first, options.count, pool) for check in checks) else 1
 
 
 if __name__ == "__main__":

@@ -46,6 +46,15 @@ void NeighborCache::schedule(const Neighbor& neighbor, Entry& entry, Time when) 
 }
 
 void NeighborCache::need(const Neighbor& neighbor, Time now) {
+  // Should it prove silent, its frames will have no time left to wait for another that is too.
+  if (!entries_.contains(neighbor) && is_watched(neighbor)) {
+    for (const Neighbor& other : tables_.vrf_routes[layout_.interfaces[neighbor.interface].vrf]->ecmp_hops)
+      resolve(other, now);
+  }
+  resolve(neighbor, now);
+}
+
+void NeighborCache::resolve(const Neighbor& neighbor, Time now) {
   Entry* entry = find_or_add(neighbor);
   if (entry == nullptr || entry->mac) return;
   entry->give_up = now + HeldFrames::patience;

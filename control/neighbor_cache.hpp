@@ -77,6 +77,7 @@ class NeighborCache {
   void remove_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone);
   void schedule(const Neighbor& neighbor, Entry& entry, Time when);
 
+  void resolve(const Neighbor& neighbor, Time now);
   bool is_watched(const Neighbor& neighbor) const;
   void set_standing(const Neighbor& neighbor, Standing standing);
   Duration note_silence(const Neighbor& neighbor, Entry& entry);

@@ -81,7 +81,7 @@ class Tracer final : private EventSink, private UpdateSink {
     if (!may_enter_by(frame_.packet, profile)) return Drop::partition_violation;
     const Verdict verdict = port.interface ? parse<true>(frame_, port, profile) : parse<false>(frame_, port, profile);
     if (is_for_lldp(frame_, verdict, port)) return end("local", "it is for the port's own LLDP");
-    if (is_trunk_bpdu(frame_, verdict)) return pass_trunk_bpdu();
+    if (is_trunk_bpdu(frame_, verdict)) return copy_to(trunks_for_bpdu());
     if (verdict.step != Step::bridge && verdict.step != Step::route) return verdict;
     const Priority priority = frame_.arrival.priority;
     const IpView ip = frame_.ip();
@@ -129,13 +129,14 @@ class Tracer final : private EventSink, private UpdateSink {
     return end("flooded", fmt::format("a copy goes to {}", fmt::join(exits, ", ")));
   }
 
-  Verdict pass_trunk_bpdu() {
+  std::vector<std::string> trunks_for_bpdu() const {
     std::vector<std::string> exits;
+    if (!is_native_bpdu(frame_, layout_)) return exits;
     for (std::size_t port = 0; port < layout_.ports.size(); ++port) {
       if (controller_.links_up()[port] && passes_trunk_bpdus(layout_.ports[frame_.arrival.port], layout_.ports[port]))
         exits.push_back(layout_.ports[port].name);
     }
-    return copy_to(exits);
+    return exits;
   }
 
   /// Whether it is a host's request that EVPN keeps from the VTEPs.
@@ -174,7 +175,7 @@ class Tracer final : private EventSink, private UpdateSink {
   }
 
   Verdict flood() {
-    std::vector<std::string> exits;
+    std::vector<std::string> exits = trunks_for_bpdu();
     std::size_t lost = 0;
     const auto add = [&](const std::string& name, Verdict exit, std::size_t longest) {
       frame_.mtu = static_cast<std::uint16_t>(longest - ethernet_size);
@@ -309,7 +310,8 @@ class Tracer final : private EventSink, private UpdateSink {
     const Priority priority = frame_.arrival.priority;
     const PriorityState& state = report_.ports[id].states[priority];
     frame_.mtu = static_cast<std::uint16_t>(port.mtu);
-    if (frame_.packet.size() > port.mtu + ethernet_size) return exceed_mtu({Step::port, id}, name_of(id));
+    if (frame_.packet.size() > port.mtu + ethernet_size)
+      return may_leave_by(frame_.packet, port) ? exceed_mtu({Step::port, id}, name_of(id)) : Drop::partition_violation;
     if (!controller_.link_up(id)) return Drop::link_down;
     if (state.stormed) return Drop::pfc_watchdog;
     if (!may_leave_by(frame_.packet, port)) return Drop::partition_violation;

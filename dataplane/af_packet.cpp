@@ -193,7 +193,7 @@ class AfPacketDevice final : public KernelDevice {
   /// An interface that is made again needs a new filter.
   void keep_kernel_off(int index) {
     if (is_shared_ || index == filtered_index_) return;
-    filter_.emplace(name_);
+    filter_.emplace(index);
     filtered_index_ = index;
     if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFADDR, &request) == 0) {
       log_warning("{} has the machine's address {}, which is out of reach by it while it is a port", name_,

@@ -3,10 +3,10 @@
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 
-#include <array>
 #include <deque>
 #include <filesystem>
 #include <future>
+#include <map>
 #include <mutex>
 
 #include "dataplane/devargs.hpp"
@@ -243,18 +243,26 @@ class EthDevice final : public Device {
     gate_.open();
   }
 
-  /// DPDK's af_packet and pcap drivers work on one of the kernel's interfaces, as an af_packet port does. Returns
-  /// whether this is such a port.
+  /// DPDK's af_packet, af_xdp and pcap drivers work on the kernel's interfaces, as an af_packet port does. Returns
+  /// whether this is such a port, and is now promiscuous.
   bool take_from_kernel() {
-    std::array<char, IF_NAMESIZE> name{};
-    if (if_indextoname(info_.if_index, name.data()) == nullptr) return false;
-    const std::vector<int> sockets = packet_sockets_on(info_.if_index);
-    if (sockets.empty()) return false;
-    filter_.emplace(name.data());
-    for (const int socket : sockets) KernelFilter::exempt(socket);
-    // The driver would set the interface's own flag, which outlives the process.
-    checked(make_promiscuous(sockets.front(), static_cast<int>(info_.if_index)) ? 0 : -1, "make a port promiscuous");
-    return true;
+    const std::string_view driver = info_.driver_name;
+    if (driver != "net_af_packet" && driver != "net_af_xdp" && driver != "net_pcap") return false;
+    bool is_promiscuous = false;
+    filters_.clear();
+    for (const std::string_view option : split(attachment_.options, ',')) {
+      const std::size_t equals = option.find('=');
+      if (option.substr(0, equals).find("iface") == std::string_view::npos) continue;
+      const unsigned index = if_nametoindex(std::string{option.substr(equals + 1)}.c_str());
+      filters_.try_emplace(index, static_cast<int>(index));
+      const std::vector<int> sockets = packet_sockets_on(index);
+      for (const int socket : sockets) KernelFilter::exempt(socket);
+      if (sockets.empty()) continue;
+      // The driver would set the interface's own flag, which outlives the process.
+      checked(make_promiscuous(sockets.front(), static_cast<int>(index)) ? 0 : -1, "make a port promiscuous");
+      is_promiscuous = true;
+    }
+    return is_promiscuous;
   }
 
   void release() {
@@ -305,7 +313,7 @@ class EthDevice final : public Device {
 
   DeviceGate gate_;
   std::optional<MemifGuard> memif_guard_;
-  std::optional<KernelFilter> filter_;
+  std::map<unsigned, KernelFilter> filters_;  // by the index of the interface
   std::optional<std::uint16_t> id_;
   bool sends_pieces_ = false;
   bool fills_checksums_ = false;

@@ -6,6 +6,7 @@
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
+#include <net/if.h>
 
 #include <array>
 #include <limits>
@@ -125,8 +126,13 @@ class TableTransaction {
 
 }  // namespace
 
-KernelFilter::KernelFilter(const std::string& interface)
-    : table_{fmt::format("weft-{}-{:08x}", interface, std::random_device{}())} {
+KernelFilter::KernelFilter(int interface_index) {
+  // A chain that names an interface by one of its alternative names filters nothing, and is not refused.
+  std::array<char, IF_NAMESIZE> name{};
+  if (if_indextoname(static_cast<unsigned>(interface_index), name.data()) == nullptr)
+    throw InputError{"the interface went away as it was being opened"};
+  const std::string interface = name.data();
+  table_ = fmt::format("weft-{}-{:08x}", interface, std::random_device{}());
   TableTransaction transaction{table_};
   transaction.add_table();
   transaction.add_dropping_chain("ingress", NF_NETDEV_INGRESS, interface);

@@ -12,7 +12,7 @@ namespace weft {
 class KernelFilter {
  public:
   /// Throws InputError without the privilege, or on a kernel that has no such filter.
-  explicit KernelFilter(const std::string& interface);
+  explicit KernelFilter(int interface_index);
   KernelFilter(const KernelFilter&) = delete;
   KernelFilter& operator=(const KernelFilter&) = delete;
   ~KernelFilter();

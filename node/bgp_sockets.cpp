@@ -3,7 +3,7 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <set>
+#include <deque>
 
 #include "control/controller.hpp"
 #include "control/protocols.hpp"
@@ -20,6 +20,7 @@ using ErrorCode = boost::system::error_code;
 
 /// Beyond what the kernel holds.
 constexpr std::size_t most_unsent = 64 * 1024;
+constexpr std::size_t per_turn = 64;  // sockets or devices
 
 Tcp::endpoint endpoint_of(const IpAddress& address, std::uint16_t port, unsigned scope = 0) {
   if (address.is_ipv4()) return {asio::ip::address_v4{address.ipv4()}, port};
@@ -82,19 +83,21 @@ class BgpSockets::State {
   };
   using SharedStream = std::shared_ptr<Stream>;
 
-  State(EventLoop& loop, const SwitchPlan& plan) : loop_{loop}, plan_{plan} { configure(plan); }
+  State(EventLoop& loop, const SwitchPlan& plan) : loop_{loop}, plan_{plan} { configure(plan, {}); }
 
-  void configure(const SwitchPlan& plan) {
+  void configure(const SwitchPlan& plan, const Turns& turns) {
     const std::vector<bgp::PeerSettings> peers =
         plan.config.bgp ? plan.config.bgp->peers : std::vector<bgp::PeerSettings>{};
     std::vector<InterfaceId> links;
+    own_addresses_ = own_addresses(plan.layout);
+    const std::vector<IpPrefix> beside_machine = peers.empty() ? std::vector<IpPrefix>{} : machine_subnets();
     places_.clear();
     for (const bgp::PeerSettings& peer : peers) {
-      places_.push_back(peer.is_vacant() ? Place{} : place_of(peer, plan.layout));
+      places_.push_back(peer.is_vacant() ? Place{} : place_of(peer, beside_machine));
       if (places_.back().link) links.push_back(*places_.back().link);
     }
     // Each has its peers' passwords. A peer whose call is lost in between dials again.
-    for (const auto& [place, listener] : std::exchange(listeners_, {})) listener->close();
+    turns.for_each_entry(std::exchange(listeners_, {}), per_turn, [](const auto& entry) { entry.second->close(); });
     try {
       if (!own_ && std::ranges::any_of(places_, &Place::is_own)) own_.emplace();
       if (own_) own_->configure(plan.layout, links);
@@ -104,13 +107,13 @@ class BgpSockets::State {
     } catch (const InputError& error) {
       plan.config.bgp_origin.fail(error.what());
     }
-    if (controller_ != nullptr) serve();
+    if (controller_ != nullptr) serve(turns);
   }
 
   void start(Controller& controller, EventLoop::Callback advance) {
     controller_ = &controller;
     advance_ = std::move(advance);
-    serve();
+    serve({});
   }
 
   void shut_down() {
@@ -155,24 +158,8 @@ class BgpSockets::State {
   void obey(EventLoop::Callback order) { suspension_ ? suspension_->orders.push_back(std::move(order)) : order(); }
 
   void dial(bgp::ConnectionId id, const IpAddress& address) {
-    const auto stream = streams_[id] = std::make_shared<Stream>(loop_.context(), id);
-    const bgp::PeerSettings& peer = plan_.config.bgp->peers[id.peer];
-    const Place& place = places_[id.peer];
-    try {
-      stream->socket.assign(protocol_of(address.family()), open_socket(place).release());
-      set_hop_limit(stream->socket.native_handle(), address.family(), peer.hop_limit);
-      set_password(stream->socket.native_handle(), peer);
-      if (const std::optional<IpAddress> source = source_for(peer, place)) {
-        stream->socket.bind(endpoint_of(*source, 0, scope_of(place)));
-      }
-    } catch (const std::runtime_error& error) {
-      return asio::post(loop_.context(), [this, stream, cause = std::string{error.what()}] {
-        when_present([this, stream, cause] { lose(*stream, cause); });
-      });
-    }
-    stream->socket.async_connect(endpoint_of(address, bgp_port, scope_of(place)), [this, stream](ErrorCode error) {
-      when_present([this, stream, error] { error ? lose(*stream, lower_case(error.message())) : begin(stream); });
-    });
+    to_dial_.emplace_back(streams_[id] = std::make_shared<Stream>(loop_.context(), id), address);
+    if (to_dial_.size() == 1) dial_soon();
   }
 
   bool has_room(bgp::ConnectionId id) const { return !suspension_ && streams_.at(id)->unsent.size() < most_unsent; }
@@ -197,12 +184,11 @@ class BgpSockets::State {
   }
 
   void deliver(InterfaceId interface, ByteView packet) {
-    if (!own_) return;
     const bool is_link_local =
         packet[0] >> 4 == 6 && IpAddress{header<Ipv6Header>(packet.data()).destination}.is_ipv6_link_local();
-    const auto device = own_->devices().find(is_link_local ? std::optional{interface} : std::nullopt);
+    const auto tun = tuns_.find(is_link_local ? std::optional{interface} : std::nullopt);
     // TCP sends again what the kernel has no room for.
-    if (device != own_->devices().end()) std::ignore = ::write(device->second.file.get(), packet.data(), packet.size());
+    if (tun != tuns_.end()) std::ignore = ::write(tun->second, packet.data(), packet.size());
   }
 
  private:
@@ -220,24 +206,56 @@ class BgpSockets::State {
   /// For whatever tells the controller something.
   void when_present(EventLoop::Callback news) { suspension_ ? suspension_->news.push_back(std::move(news)) : news(); }
 
-  void serve() {
-    for (const auto& [place, listener] : listeners_) accept(place, listener);
-    if (!own_) return;
-    for (const auto& [link, device] : own_->devices()) {
-      if (!watched_.insert(link).second) continue;
-      loop_.watch(device.file.get(), [this, from = link, fd = device.file.get()] { take_packets(from, fd); });
+  /// One at a time, since a socket takes a fraction of a millisecond to open, and a thousand may be wanted at once.
+  void dial_soon() {
+    loop_.post([this] {
+      when_present([this] {
+        if (const auto& [stream, address] = to_dial_.front(); !stream->closed) connect(stream, address);
+        to_dial_.pop_front();
+        if (!to_dial_.empty()) dial_soon();
+      });
+    });
+  }
+
+  void connect(const SharedStream& stream, const IpAddress& address) {
+    const bgp::PeerSettings& peer = plan_.config.bgp->peers[stream->id.peer];
+    const Place& place = places_[stream->id.peer];
+    try {
+      stream->socket.assign(protocol_of(address.family()), open_socket(place).release());
+      set_hop_limit(stream->socket.native_handle(), address.family(), peer.hop_limit);
+      set_password(stream->socket.native_handle(), peer);
+      if (const std::optional<IpAddress> source = source_for(peer, place)) {
+        stream->socket.bind(endpoint_of(*source, 0, scope_of(place)));
+      }
+    } catch (const std::runtime_error& error) {
+      return lose(*stream, error.what());
     }
+    stream->socket.async_connect(endpoint_of(address, bgp_port, scope_of(place)), [this, stream](ErrorCode error) {
+      when_present([this, stream, error] { error ? lose(*stream, lower_case(error.message())) : begin(stream); });
+    });
+  }
+
+  void serve(const Turns& turns) {
+    turns.for_each_entry(listeners_, per_turn, [this](const auto& entry) { accept(entry.first, entry.second); });
+    if (!own_) return;
+    turns.for_each_entry(own_->devices(), per_turn, [this](const auto& entry) {
+      const int fd = entry.second.file.get();
+      if (tuns_.emplace(entry.first, fd).second)
+        loop_.watch(fd, [this, from = entry.first, fd] { take_packets(from, fd); });
+    });
   }
 
   Protocols* protocols() const { return controller_->protocols(); }
   bgp::Session& session(bgp::PeerId peer) { return protocols()->speaker().session(peer); }
   unsigned scope_of(const Place& place) const { return place.link ? own_->devices().at(place.link).index : 0; }
 
-  static Place place_of(const bgp::PeerSettings& peer, const Layout& layout) {
+  Place place_of(const bgp::PeerSettings& peer, const std::vector<IpPrefix>& beside_machine) const {
     const IpAddress anywhere = any_address(family_of(peer));
     if (peer.is_link_local()) return {true, peer.interface, anywhere};
-    const bool is_own = peer.source ? std::ranges::count(own_addresses(layout), *peer.source) > 0
-                                    : peer.interface || (peer.address->is_host() && !is_beside_machine(*peer.address));
+    const auto has_peer = [&](const IpPrefix& subnet) { return subnet.contains(*peer.address); };
+    const bool is_own =
+        peer.source ? std::ranges::count(own_addresses_, *peer.source) > 0
+                    : peer.interface || (peer.address->is_host() && std::ranges::none_of(beside_machine, has_peer));
     return {is_own, {}, is_own ? anywhere : peer.source.value_or(anywhere)};
   }
 
@@ -248,9 +266,7 @@ class BgpSockets::State {
          peer.interface ? plan_.layout.interfaces[*peer.interface].addresses : std::vector<IpPrefix>{}) {
       if (subnet.contains(*peer.address)) return subnet.address;
     }
-    const std::vector<IpAddress> addresses = own_addresses(plan_.layout);
-    const auto first = std::ranges::find(addresses, family_of(peer), &IpAddress::family);
-    return first != addresses.end() ? std::optional{*first} : std::nullopt;
+    return first_of(family_of(peer), own_addresses_);
   }
 
   FileDescriptor open_socket(const Place& place) const {
@@ -380,7 +396,9 @@ class BgpSockets::State {
   const SwitchPlan& plan_;
   std::vector<Place> places_;
   std::optional<OwnStack> own_;
-  std::set<std::optional<InterfaceId>> watched_;
+  std::vector<IpAddress> own_addresses_;
+  std::map<std::optional<InterfaceId>, int> tuns_;  // the control thread's view of the stack's devices
+  std::deque<std::pair<SharedStream, IpAddress>> to_dial_;
   std::map<Place, Listener> listeners_;
   std::map<bgp::ConnectionId, SharedStream> streams_;
   Octets block_ = Octets(64 * 1024);
@@ -395,7 +413,7 @@ BgpSockets::~BgpSockets() = default;
 void BgpSockets::start(Controller& controller, EventLoop::Callback advance) {
   state_->start(controller, std::move(advance));
 }
-void BgpSockets::configure(const SwitchPlan& plan) { state_->configure(plan); }
+void BgpSockets::configure(const SwitchPlan& plan, const Turns& turns) { state_->configure(plan, turns); }
 void BgpSockets::shut_down() { state_->shut_down(); }
 void BgpSockets::suspend(StandIn& stand_in) { state_->suspend(stand_in); }
 void BgpSockets::keep_sessions_alive() { state_->keep_sessions_alive(); }

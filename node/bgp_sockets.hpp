@@ -5,6 +5,7 @@
 #include "control/bgp/network.hpp"
 #include "control/config/plan.hpp"
 #include "control/event_loop.hpp"
+#include "control/turns.hpp"
 
 namespace weft {
 
@@ -22,8 +23,8 @@ class BgpSockets final : public bgp::Network {
   /// `advance` is called after the protocols have been told anything.
   void start(Controller& controller, EventLoop::Callback advance);
   /// Makes ready for a plan that is about to be the running one, or that still is. Established connections are left
-  /// alone. Throws InputError.
-  void configure(const SwitchPlan& plan);
+  /// alone. It is for the thread that has the controller while the sockets are suspended. Throws InputError.
+  void configure(const SwitchPlan& plan, const Turns& turns);
   void shut_down();
 
   /// From now until resume() another thread has the controller. What that asks for waits, as does what the peers say.

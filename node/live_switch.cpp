@@ -236,7 +236,7 @@ void LiveSwitch::answer(const Query& query) {
     report.calendar = Calendar::from({});
     const MbufPool& pool = hardware_.pool();
     report.pool = PoolReport{pool.size(), pool.in_use(), pool.refusals()};
-    return api::answer_about(query.request, controller_, report, Turns{[this](const auto& work) { loop_.call(work); }});
+    return api::answer_about(query.request, controller_, report, turns_);
   });
   if (std::ssize(answer.body) > megabytes(1).count) trim_soon();
   query.reply(std::move(answer));

@@ -83,6 +83,7 @@ class LiveSwitch final : private UpdateSink, private ConfigKeeper::Target {
   Doorbell link_bell_;
   EventLoop loop_;
   EventLoop requests_;
+  Turns turns_{[this](const std::function<void()>& work) { loop_.call(work); }};
   api::Server api_;
   LiveHardware hardware_;
   Layout layout_;  // the workers' copy, so that they forward while the controller takes a change

@@ -25,13 +25,15 @@ ConfigKeeper::Outcome LiveSwitch::apply(const ConfigSource& source, const std::f
   });
   try {
     check_room_for_vteps(change.plan.config, controller_.vteps().ids());
-    loop_.call([&] { bgp_sockets_.configure(change.plan); });
+    bgp_sockets_.configure(change.plan, turns_);
     store();
   } catch (...) {
-    loop_.call([this] {
-      return_controller();
-      bgp_sockets_.configure(hardware_.plan());
-    });
+    try {
+      bgp_sockets_.configure(hardware_.plan(), turns_);
+    } catch (const std::runtime_error& error) {
+      log_warning("{}", error.what());
+    }
+    loop_.call([this] { return_controller(); });
     throw;
   }
 

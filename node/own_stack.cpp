@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <bit>
 #include <future>
-#include <ranges>
+#include <set>
 // These two need the C library's headers first.
 #include <linux/if_tun.h>
 #include <linux/ipv6.h>
@@ -49,9 +49,7 @@ void add_address(OwnStack::Device& device, const IpAddress& address) {
     device.addresses[address];
     return;
   }
-  std::string label;
-  for (std::size_t number = 0; label.empty() || std::ranges::count(device.addresses | std::views::values, label) > 0;)
-    label = device.name + ":" + std::to_string(number++);
+  const std::string label = device.name + ":" + std::to_string(device.labels_made++);
   ifreq request = interface_request(label);
   store(&request.ifr_addr, sockaddr_in{AF_INET, 0, load<in_addr>(address.octets().data()), {}});
   control(Family::ipv4, SIOCSIFADDR, &request, "take " + to_text(address));
@@ -69,8 +67,9 @@ void set_addresses(OwnStack::Device& device, const std::vector<IpAddress>& wante
   for (const IpAddress& address : wanted) {
     if (!device.addresses.contains(address)) add_address(device, address);
   }
+  const std::set<IpAddress> kept{wanted.begin(), wanted.end()};
   for (const auto& [address, label] : std::map{device.addresses}) {
-    if (std::ranges::count(wanted, address) == 0) remove_address(device, address);
+    if (!kept.contains(address)) remove_address(device, address);
   }
 }
 
@@ -106,17 +105,17 @@ FileDescriptor open_tcp_socket(Family family) {
 
 std::vector<IpAddress> own_addresses(const Layout& layout) {
   std::vector<IpAddress> addresses = layout.loopbacks;
+  std::set<IpAddress> listed{addresses.begin(), addresses.end()};
   for (const Interface& interface : layout.interfaces) {
     for (const IpPrefix& subnet : interface.addresses) {
-      if (interface.vrf == default_vrf && std::ranges::count(addresses, subnet.address) == 0) {
-        addresses.push_back(subnet.address);
-      }
+      if (interface.vrf == default_vrf && listed.insert(subnet.address).second) addresses.push_back(subnet.address);
     }
   }
   return addresses;
 }
 
-bool is_beside_machine(const IpAddress& address) {
+std::vector<IpPrefix> machine_subnets() {
+  std::vector<IpPrefix> subnets;
   ifaddrs* first = nullptr;
   checked(getifaddrs(&first), "list the machine's addresses");
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> list{first, freeifaddrs};
@@ -126,9 +125,9 @@ bool is_beside_machine(const IpAddress& address) {
     if (!own || !mask) continue;
     unsigned length = 0;
     for (const std::uint8_t octet : mask->octets()) length += std::popcount(octet);
-    if (IpPrefix{*own, length}.contains(address)) return true;
+    subnets.push_back({*own, length});
   }
-  return false;
+  return subnets;
 }
 
 OwnStack::OwnStack() {

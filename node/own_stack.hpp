@@ -18,6 +18,7 @@ class OwnStack {
     std::string name;
     unsigned index = 0;
     std::map<IpAddress, std::string> addresses;  // and the labels that IPv4 knows them by
+    std::size_t labels_made = 0;
   };
   /// No link stands for the underlay.
   using Devices = std::map<std::optional<InterfaceId>, Device>;
@@ -40,12 +41,11 @@ class OwnStack {
   Devices devices_;
 };
 
-/// The loopbacks, and the addresses of the underlay's interfaces.
+/// The loopbacks, and then the addresses of the underlay's interfaces, each once.
 std::vector<IpAddress> own_addresses(const Layout& layout);
 
-/// Whether one of the machine's own interfaces has this address on its subnet.
-bool is_beside_machine(const IpAddress& address);
-
+/// Those of the machine's own interfaces.
+std::vector<IpPrefix> machine_subnets();
 /// One that does not block.
 FileDescriptor open_tcp_socket(Family family);
 

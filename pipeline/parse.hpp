@@ -89,9 +89,16 @@ inline bool is_trunk_bpdu(const Frame& frame, Verdict verdict) {
   return verdict.step == Step::drop && verdict.reason() == Drop::vlan_not_allowed && is_bpdu(frame.ethernet());
 }
 
-/// Whether such a BPDU goes from one port to another: a trunk of the same kind, which could close a loop.
+/// Whether an untagged BPDU goes as it is from one trunk to another that could close a loop with it, and that the
+/// flood in a common native VLAN does not reach.
 inline bool passes_trunk_bpdus(const PortLayout& from, const PortLayout& to) {
-  return &from != &to && to.untagged == no_vlan && (from.tagged & to.tagged).any();
+  return &from != &to && (from.untagged == no_vlan || to.untagged != from.untagged) && (from.tagged & to.tagged).any();
+}
+
+/// For a frame that is being flooded.
+inline bool is_native_bpdu(const Frame& frame, const Layout& layout) {
+  return is_bpdu(frame.ethernet()) && frame.source.kind == Location::Kind::port &&
+         frame.vlan == layout.ports[frame.source.index].untagged;
 }
 
 /// `Routed` is whether the port has an interface.

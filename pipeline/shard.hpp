@@ -85,7 +85,8 @@ class Shard final : private FrameOutlet {
   void drop_unsent(PortId port, Burst& unsent);
 
  private:
-  enum class Reach : std::uint8_t { ports, vteps, both };
+  /// `remainder` is `both`, for a frame that has gone somewhere else already.
+  enum class Reach : std::uint8_t { ports, vteps, both, remainder };
 
   struct Ingress {
     const PortLayout& layout;
@@ -137,7 +138,7 @@ class Shard final : private FrameOutlet {
   void exceed_port(Frame& frame, PortId port, Time now);
   void exceed_mtu(Frame& frame, Verdict exit, Time now);
   void fragment(Frame& frame, Verdict exit, Time now);
-  void pass_trunk_bpdu(Frame& frame, Time now);
+  bool copy_to_trunks(const Frame& bpdu, Time now);
   void flood(Frame& frame, Time now);
   void replicate(Frame& frame, Reach reach, Time now);
   void overhear(Frame& frame, Time now);

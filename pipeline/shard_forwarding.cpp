@@ -46,7 +46,7 @@ void Shard::finish(Frame& frame, Verdict verdict, Time now) {
 }
 
 [[gnu::noinline]] void Shard::end_at_parser(Frame& frame, Verdict verdict, Time now) {
-  if (is_trunk_bpdu(frame, verdict)) return pass_trunk_bpdu(frame, now);
+  if (is_trunk_bpdu(frame, verdict)) return flood(frame, now);
   if (!is_for_lldp(frame, verdict, layout_.ports[frame.arrival.port])) return finish(frame, verdict, now);
   hand_over(frame, Punt::Cause::lldp, PuntClass::lldp, now);
 }
@@ -90,7 +90,10 @@ void Shard::overhear(Frame& frame, Time now) {
 }
 
 void Shard::flood(Frame& frame, Time now) {
-  passes_storm_control(frame, now) ? replicate(frame, Reach::both, now) : drop(frame, Drop::storm_control);
+  if (!passes_storm_control(frame, now)) return drop(frame, Drop::storm_control);
+  const bool has_gone = is_native_bpdu(frame, layout_) && copy_to_trunks(frame, now);
+  if (frame.vlan != no_vlan) return replicate(frame, has_gone ? Reach::remainder : Reach::both, now);
+  has_gone ? consume(frame) : drop(frame, Drop::nowhere_to_flood);
 }
 
 void Shard::replicate(Frame& frame, Reach reach, Time now) {
@@ -122,17 +125,18 @@ void Shard::replicate(Frame& frame, Reach reach, Time now) {
   if (to_router) send_copy(Step::local);
 }
 
-void Shard::pass_trunk_bpdu(Frame& frame, Time now) {
-  if (!passes_storm_control(frame, now)) return drop(frame, Drop::storm_control);
-  bool has_exit = false;
+/// Returns whether there were any.
+bool Shard::copy_to_trunks(const Frame& bpdu, Time now) {
+  bool any = false;
   for (std::size_t port = 0; port < layout_.ports.size(); ++port) {
-    if (!link_up_[port] || !passes_trunk_bpdus(layout_.ports[frame.arrival.port], layout_.ports[port])) continue;
-    has_exit = true;
+    if (!link_up_[port] || !passes_trunk_bpdus(layout_.ports[bpdu.arrival.port], layout_.ports[port])) continue;
+    any = true;
     ++totals_.copied;
-    Frame copy = frame.with(frame.packet.share(pool_));
+    Frame copy = bpdu.with(bpdu.packet.share(pool_));
+    copy.vlan = layout_.ports[port].untagged;
     finish(copy, copy.packet ? Verdict{Step::port, static_cast<PortId>(port)} : Drop::no_packet_memory, now);
   }
-  has_exit ? consume(frame) : drop(frame, Drop::nowhere_to_flood);
+  return any;
 }
 
 bool Shard::passes_storm_control(const Frame& frame, Time now) {

@@ -2,13 +2,16 @@
 #include "pipeline/oversize.hpp"
 #include "pipeline/shard.hpp"
 #include "pipeline/shard_dispatch.hpp"
+#include "qos/partitions.hpp"
 
 namespace weft {
 
 [[gnu::noinline]] void Shard::exceed_port(Frame& frame, PortId port, Time now) {
   frame.mtu = static_cast<std::uint16_t>(outlets_[port].longest - ethernet_size);
-  if (frame.was_routed()) return exceed_mtu(frame, {Step::port, port}, now);
-  traffic_.drop(std::exchange(frame.packet, {}), port, Drop::mtu_exceeded);
+  // Only its first fragment would show its key.
+  const bool is_permitted = may_leave_by(frame.packet, layout_.qos.ports[port]);
+  if (is_permitted && frame.was_routed()) return exceed_mtu(frame, {Step::port, port}, now);
+  traffic_.drop(std::exchange(frame.packet, {}), port, is_permitted ? Drop::mtu_exceeded : Drop::partition_violation);
 }
 
 /// `exit` is the port or the tunnel that takes no more than `frame.mtu`.

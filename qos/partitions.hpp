@@ -10,9 +10,17 @@
 namespace weft {
 
 inline bool has_permitted_key(const Packet& packet, const PortProfile& port, auto permits) {
-  const roce::Bth* bth = port.partitions.empty() ? nullptr : roce::bth_in(IpView::in_frame(packet.head()));
-  return bth == nullptr ||
-         std::ranges::any_of(port.partitions, [&](std::uint16_t own) { return permits(own, bth->partition); });
+  if (port.partitions.empty()) return true;
+  // A first fragment counts as its packet, and one that ends before the key has no permitted one.
+  const IpView ip = IpView::in_frame(packet.head());
+  if (!ip || ip.protocol() != ip_protocol::udp || (ip.is_ipv4() && (ip.ipv4().fragment & Ipv4Header::offset_mask) != 0))
+    return true;
+  const auto* udp = header_in<UdpHeader>(ip.available(), ip.header_size());
+  if (udp == nullptr || udp->destination_port != roce::udp_port) return true;
+  const std::size_t key_end = ip.header_size() + sizeof(UdpHeader) + sizeof(roce::Bth);
+  const auto* bth = header_in<roce::Bth>(ip.available(), ip.header_size() + sizeof(UdpHeader));
+  if (bth == nullptr || ip.total_size() < key_end) return !ip.is_fragment();
+  return std::ranges::any_of(port.partitions, [&](std::uint16_t own) { return permits(own, bth->partition); });
 }
 
 /// A host may name only a partition of its port, and may not claim full membership if it has less.

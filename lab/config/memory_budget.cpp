@@ -17,8 +17,8 @@ namespace {
 constexpr double bytes_per_run = 12'000'000;  // with the slack of queues that double as they grow
 constexpr double bytes_per_switch = 60'000;
 constexpr double bytes_per_port = 16'000;
-constexpr double bytes_per_flow = 2'000;
-constexpr double bytes_per_uet_flow = 7'000;
+constexpr double bytes_per_flow = 2'400;
+constexpr double bytes_per_uet_flow = 7'400;
 constexpr double bytes_per_edge = 40'000;
 constexpr double bytes_per_edge_peer = 8'000;
 constexpr double bytes_per_edge_flow = 10'000;  // a lane each way, at both edges

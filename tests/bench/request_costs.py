@@ -21,7 +21,7 @@ GATEWAY = "192.168.0.1"
 BASE = f"""
 loopback: 10.0.0.1
 ageing: 1h
-bgp: {{asn: 65001, peers: {{10.0.0.0: {{asn: 65002, passive: true}}}}}}
+bgp: {{asn: 65001, peers: {{10.0.0.0: {{asn: 65002, passive: true}}%(peers)s}}}}
 qos: {{preset: lossy, buffer: 32MB}}
 ports:
   pinger: {{attach: "af_packet:pinger", vlan: 20}}
@@ -38,7 +38,11 @@ TOPICS = ("counters", "ports", "queues", "drops", "macs", "routes", "neighbors",
           "lldp", "flows")
 REQUESTS = [*(f"show {topic}" for topic in TOPICS), "metrics", "trace pinger --src 192.168.0.2 --dst 10.0.0.0",
             "capture --drop any --duration 10ms --print", "config diff --set ageing=2h", "config apply --set ageing=2h",
-            "config history", "config rollback"]
+            "config history", "config apply BARE", "config rollback"]  # BARE is the file without the table
+
+
+def file_with(rest: str = "", ports: str = "", peers: str = "") -> str:
+    return BASE % {"rest": rest, "ports": ports, "peers": peers}
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,8 @@ class Site:
     host: Namespace
     peer: Namespace
 
-    def start(self, rest: str = "", ports: str = "") -> Switch:
-        return self.bed.switch(self.box, BASE % {"rest": rest, "ports": ports})
+    def start(self, **parts: str) -> Switch:
+        return self.bed.switch(self.box, file_with(**parts))
 
 
 def mac(number: int) -> bytes:
@@ -89,7 +93,7 @@ def learned_neighbors(site: Site, count: int) -> Switch:
 
 
 def evpn_routes(site: Site, count: int) -> Switch:
-    weft = site.start("    vni: 100")
+    weft = site.start(rest="    vni: 100")
     injector = site.bed.start(site.peer, sys.executable, INJECTOR, "--peer", "10.0.0.1", "--local-as", 65002,
                               "--next-hop", "10.0.0.0", "--count", count)
     while held(weft, "macs") < count:
@@ -102,19 +106,25 @@ def evpn_routes(site: Site, count: int) -> Switch:
 def static_entries(site: Site, count: int) -> Switch:
     macs = [mac(n).hex(":") for n in range(count // 3)]
     hosts = [".".join(map(str, address(n))) for n in range(count // 3)]
-    return site.start("\n".join(["    macs:", *(f'      "{each}": host' for each in macs),
-                                 "routes:", *(f"  1{host[3:]}/32: 10.0.0.0" for host in hosts),
-                                 "neighbors:", *(f'  {host}: "{each}"' for host, each in zip(hosts, macs))]))
+    return site.start(rest="\n".join(["    macs:", *(f'      "{each}": host' for each in macs),
+                                      "routes:", *(f"  1{host[3:]}/32: 10.0.0.0" for host in hosts),
+                                      "neighbors:", *(f'  {host}: "{each}"' for host, each in zip(hosts, macs))]))
 
 
-def ports(site: Site, count: int) -> Switch:
-    return site.start(ports="\n".join(f'  p{n}: {{attach: "tap:t{n}", vlan: 30, mtu: 1500}}' for n in range(count)))
+def gateways(site: Site, count: int) -> Switch:
+    return site.start(rest="\n".join(f"  {30 + n}: {{gateway: 10.{1 + n // 256}.{n % 256}.1/24}}" for n in range(count)))
+
+
+def ports_with_peers(site: Site, count: int) -> Switch:
+    return site.start(ports="\n".join(f'  p{n}: {{attach: "tap:t{n}", mtu: 1500}}' for n in range(count)),
+                      peers="".join(f", p{n}: {{asn: external}}" for n in range(count)))
 
 
 Maker = Callable[[Site, int], Switch]
 TABLES: dict[str, tuple[Maker, int]] = {
     "learned MAC addresses": (learned_macs, 100_000), "learned neighbours": (learned_neighbors, 1_600),
-    "EVPN routes": (evpn_routes, 100_000), "static entries": (static_entries, 45_000), "ports": (ports, 100)}
+    "EVPN routes": (evpn_routes, 100_000), "static entries": (static_entries, 45_000), "gateways": (gateways, 400),
+    "ports with BGP peers": (ports_with_peers, 100)}
 
 
 @dataclass(frozen=True)
@@ -136,13 +146,14 @@ def run(make: Maker, count: int) -> Costs:
         pinger.wait_to_reach(GATEWAY)
         megabytes = resident_megabytes(weft.process)
         ping = bed.start(pinger, "ping", "-D", "-n", "-i", "0.002", GATEWAY)
+        bare = bed.write_config(file_with())
         spans = {}
         for request in REQUESTS:
             began = time.time()
             if request == "metrics":
                 weft.fetch(request, 10)
             else:
-                weft.command(*request.split())
+                weft.command(*request.replace("BARE", str(bare)).split())
             took = time.time() - began
             # The server rests for as long as a request took, and then memory is given back.
             time.sleep(1.2 if took > NOISE_SECONDS or request.startswith("config") else NOISE_SECONDS)
@@ -150,10 +161,11 @@ def run(make: Maker, count: int) -> Costs:
         if weft.show("bgp")["peers"][0]["drops"]:
             raise TestbedError("a request cost the switch its BGP session")
         replies = [(float(at), float(ms)) for at, ms in re.findall(r"\[([\d.]+)\].* time=([\d.]+) ms", ping.stdout)]
+        kept = resident_megabytes(weft.process) - megabytes
+        bed.stop(weft)
         return Costs({"filling the table": filling, **{request: took for request, (_, took, _) in spans.items()}},
                      {request: max(ms for at, ms in replies if start <= at <= end)
-                      for request, (start, _, end) in spans.items()},
-                     resident_megabytes(weft.process) - megabytes)
+                      for request, (start, _, end) in spans.items()}, kept)
 
 
 def measure() -> Report:

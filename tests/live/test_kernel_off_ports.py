@@ -10,12 +10,13 @@ from topologies import wait_for_link
 from traffic import kernel_counter
 
 MACHINE, MACHINE6, TENANT, TENANT6, GATEWAY = "10.5.0.9", "fe80::9", "10.5.0.2", "fe80::2", "10.5.0.1"
-ATTACHMENTS = ["af_packet:tenant", "dpdk:net_af_packet0,iface=tenant"]
+ATTACHMENTS = ["af_packet:tenant", "af_packet:enp0s9", "dpdk:net_af_packet0,iface=tenant"]
 
 
 def cable_tenant(bed, box):
     tenant = bed.host(box, "tenant", f"{TENANT}/24", f"{TENANT6}/64")
     box.add_addresses(f"{MACHINE}/24", f"{MACHINE6}/64", device="tenant")
+    box.ip("link property add dev tenant altname enp0s9")
     return tenant
 
 

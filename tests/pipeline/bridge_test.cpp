@@ -195,12 +195,13 @@ TEST_P(Bridging, ALinkThatIsDownLosesItsAddressesAndItsFloods) {
 TEST(Bpdus, PassWhereverTheyCouldShowALoop) {
   Bench bench{
       "ports: {a: {vlan: 10}, b: {vlan: 10}, c: {vlan: 20}, d: {trunk: [30]}, e: {trunk: [30, 40]}, "
-      "f: {trunk: [40]}, g: {address: 10.0.0.1/24}}"};
+      "f: {vlan: 50, trunk: [40]}, g: {address: 10.0.0.1/24}}"};
   const Link to_bridges{station(1), "01:80:c2:00:00:00"};
   const Octets bpdu = to_bridges.carrying(38, Octets{0x42, 0x42, 3} + Octets(43));
   EXPECT_EQ(bench.offer("a", bpdu), (Output{{"b", {bpdu}}}));
   EXPECT_EQ(bench.offer("d", bpdu), (Output{{"e", {bpdu}}}));
   EXPECT_EQ(bench.offer("e", bpdu), (Output{{"d", {bpdu}}, {"f", {bpdu}}}));
+  EXPECT_EQ(bench.offer("f", bpdu), (Output{{"e", {bpdu}}}));
   EXPECT_EQ(bench.offer("g", bpdu), Output{});
   EXPECT_EQ(bench.offer("a", to_bridges.carrying(0x88cc, Octets(46))), Output{});
   EXPECT_EQ(bench.drops(), (Drops{{"link_local_protocol", 2}}));

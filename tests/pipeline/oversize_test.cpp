@@ -124,6 +124,18 @@ TEST_P(Oversize, OnlyOptionsThatAskToBeCopiedAreInLaterFragments) {
   EXPECT_EQ(reassembled(sent, narrow_ways[2]), filler(1500));
 }
 
+TEST_P(Oversize, FragmentsDoNotGetPastAPartitionKey) {
+  Bench bench = bench_of(uneven_leaf, {.settings = {"ports.other.pkeys=0x8002"}});
+  const auto roce = [](unsigned key, unsigned fragment, std::size_t size) {
+    const Octets message = Octets{4, 0} + be16(key) + filler(size);
+    return to_gateway.carrying(udp({.from = "10.1.0.2", .to = "10.3.0.2", .fragment = fragment}, 7, 4791, message));
+  };
+  EXPECT_THAT(bench.offer("in", roce(0x8002, 0, 2500))["other"], SizeIs(3));
+  EXPECT_THAT(bench.offer("in", roce(0x8001, 0, 2500)), IsEmpty());
+  EXPECT_THAT(bench.offer("in", roce(0x8001, 0x2000, 100)), IsEmpty()) << "a host's own first fragment";
+  EXPECT_EQ(bench.drops(), (Drops{{"partition_violation", 2}}));
+}
+
 TEST_P(Oversize, ATunnelFragmentsABridgedPacketAndAPortDoesNot) {
   Bench bench = bench_of(uneven_leaf, {.settings = {"vlans.20.flood=10.255.0.2"}});
   const Octets packet = ip_packet({.from = "10.2.0.2", .to = "10.2.0.4", .fragment = 0}, 253, filler(8000));

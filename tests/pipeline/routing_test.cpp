@@ -290,7 +290,17 @@ TEST_P(Routing, EcmpAvoidsANextHopWhileItDoesNotAnswer) {
   // A capture may last for years, and has nobody to answer.
   unpinned.take();
   unpinned.run_for(24h * 365);
-  EXPECT_LT(unpinned.take()["north"].size(), 500U);
+  EXPECT_LT(unpinned.take()["north"].size(), 1000U) << "for the next hops of both families";
+}
+
+TEST_P(Routing, AFrameThatWaitsIsNotLostAmongSeveralSilentNextHops) {
+  const std::string hops = "['" + address(2) + "', '" + address(3, 7) + "', '" + address(3, 8) + "']";
+  for (unsigned flow = 0; flow < 10; ++flow) {
+    Bench fresh{router, {.settings = {"routes={'" + address(8) + "': " + hops + "}"}}};
+    fresh.burst("west", {from_host(1).carrying(datagram({address(1), address(8)}, 200, flow))});
+    fresh.run_for(4s);
+    EXPECT_THAT(fresh.take()["east"], SizeIs(1)) << flow;
+  }
 }
 
 TEST_P(Routing, AGatewayRoutesBetweenVlans) {

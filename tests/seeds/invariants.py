@@ -10,7 +10,7 @@ OVERRUNS = {"headroom_overrun", "credit_overrun"}
 NO_ROOM = {"buffer_full", "queue_full", "wred", "uet_window_full", "host_buffer_full"}
 # Where a link is down, frames loop or are flooded for a while, and routers send ICMP errors to VTEPs.
 NO_WAY = {"link_down", "no_route", "vxlan_no_route", "ttl_expired", "nowhere_to_flood", "split_horizon",
-          "vxlan_unknown_vtep", "uet_unknown_vtep", "uet_peer_lost", "host_other_mac", "control_unsupported"}
+          "vxlan_unknown_vtep", "uet_unknown_vtep", "uet_peer_lost", "host_other_mac", "icmp_error"}
 # Repeats, and what the edge transport sends again.
 NO_LOSS = {"host_stale_connection", "host_qp_in_error", "uet_stale_connection", "uet_duplicate", "uet_receiver_full"}
 

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <poll.h>
 
 #include <iostream>
@@ -63,6 +64,9 @@ LiveOptions live_options(const RunOptions& options, const SwitchConfig& config) 
 int run_command(const RunOptions& options) {
   set_log_level(options.verbose ? LogLevel::debug : LogLevel::info);
   raise_descriptor_limit();
+  // Tables are replaced whole. On the heap, where glibc would soon put them, each would leave a hole that is too
+  // small for the next.
+  mallopt(M_MMAP_THRESHOLD, 64 * 1024);
   const FileDescriptor hangup = catch_hangup();
   ConfigKeeper keeper{{options.file, options.overrides, options.state.folder, options.state.fresh}};
   const SwitchConfig config = read_switch_config(keeper.running().document, keeper.running().folder);

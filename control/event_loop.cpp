@@ -1,7 +1,5 @@
 #include "control/event_loop.hpp"
 
-#include <unistd.h>
-
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
@@ -54,10 +52,13 @@ struct EventLoop::State {
 };
 
 EventLoop::EventLoop() : state_{std::make_unique<State>()} {}
-EventLoop::~EventLoop() = default;
+
+EventLoop::~EventLoop() {
+  for (Watch& watch : state_->watches) watch.descriptor.release();
+}
 
 void EventLoop::watch(int fd, Callback callback) {
-  state_->watches.push_back({{state_->context, dup(fd)}, std::move(callback)});
+  state_->watches.push_back({{state_->context, fd}, std::move(callback)});
   state_->watches.back().wait();
 }
 

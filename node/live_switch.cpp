@@ -248,7 +248,7 @@ void LiveSwitch::trim_soon() {
 }
 
 void LiveSwitch::check_links() {
-  if (stand_in_) return;
+  if (!checks_links_) return;
   link_bell_.arm();
   take_links(hardware_.devices(), false) ? serve_workers() : deliver_updates();
 }

@@ -46,6 +46,8 @@ class LiveSwitch final : private UpdateSink, private ConfigKeeper::Target {
     std::size_t missing = 0;
   };
 
+  class LinkCheckPause;
+
   /// The updates that each mailbox has yet to take.
   struct Backlogs final : UpdateSink {
     explicit Backlogs(std::size_t shards) : by_shard(shards) {}
@@ -97,6 +99,7 @@ class LiveSwitch final : private UpdateSink, private ConfigKeeper::Target {
   std::deque<Query> queries_;
   BgpSockets bgp_sockets_;
   CaptureDesk captures_;
+  bool checks_links_ = true;
   Controller controller_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };

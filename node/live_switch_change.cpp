@@ -7,6 +7,25 @@
 
 namespace weft {
 
+/// The kernel opens and closes an interface under the lock that asking for a carrier needs, and may hold it for long.
+class LiveSwitch::LinkCheckPause {
+ public:
+  explicit LinkCheckPause(LiveSwitch& node) : node_{node} {
+    node_.loop_.call([this] { node_.checks_links_ = false; });
+  }
+  LinkCheckPause(const LinkCheckPause&) = delete;
+  LinkCheckPause& operator=(const LinkCheckPause&) = delete;
+  ~LinkCheckPause() {
+    node_.loop_.post([&node = node_] {
+      node.checks_links_ = true;
+      node.check_links();
+    });
+  }
+
+ private:
+  LiveSwitch& node_;
+};
+
 std::vector<std::string> LiveSwitch::check(const ConfigSource& source) {
   SwitchConfig config = read_switch_config(source.document, source.folder);
   std::map<IpAddress, VtepId> vteps;
@@ -16,7 +35,9 @@ std::vector<std::string> LiveSwitch::check(const ConfigSource& source) {
 }
 
 ConfigKeeper::Outcome LiveSwitch::apply(const ConfigSource& source, const std::function<void()>& store) {
-  LiveHardware::Change change = hardware_.prepare(read_switch_config(source.document, source.folder));
+  SwitchConfig config = read_switch_config(source.document, source.folder);
+  const LinkCheckPause pause{*this};
+  LiveHardware::Change change = hardware_.prepare(std::move(config));
   // From here until the switch-over the controller must not run: it might learn a VTEP, or dial by the new sockets.
   loop_.call([this] {
     serve_workers();

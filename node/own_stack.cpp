@@ -17,6 +17,7 @@
 #include <linux/ipv6.h>
 
 #include "dataplane/kernel_device.hpp"
+#include "dataplane/side_by_side.hpp"
 #include "net/text.hpp"
 
 namespace weft {
@@ -141,6 +142,13 @@ OwnStack::OwnStack() {
     set_up("lo");
     add_device({});
   });
+}
+
+OwnStack::~OwnStack() {
+  std::vector<FileDescriptor> files;
+  files.reserve(devices_.size());
+  for (auto& [link, device] : devices_) files.push_back(std::move(device.file));
+  run_side_by_side(files.size(), [&](std::size_t index) { files[index] = FileDescriptor{}; });
 }
 
 void OwnStack::configure(const Layout& layout, const std::vector<InterfaceId>& links) {

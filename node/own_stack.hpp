@@ -25,6 +25,9 @@ class OwnStack {
 
   /// Throws InputError without the privilege.
   OwnStack();
+  OwnStack(const OwnStack&) = delete;
+  OwnStack& operator=(const OwnStack&) = delete;
+  ~OwnStack();
 
   /// Gives it these addresses and links, and no others. A connection outlives the brief absence of its address.
   /// A device that is no longer needed stays, with no address.

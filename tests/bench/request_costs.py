@@ -162,8 +162,12 @@ def run(make: Maker, count: int) -> Costs:
             raise TestbedError("a request cost the switch its BGP session")
         replies = [(float(at), float(ms)) for at, ms in re.findall(r"\[([\d.]+)\].* time=([\d.]+) ms", ping.stdout)]
         kept = resident_megabytes(weft.process) - megabytes
-        bed.stop(weft)
-        return Costs({"filling the table": filling, **{request: took for request, (_, took, _) in spans.items()}},
+        began = time.time()
+        if bed.stop(weft):
+            raise TestbedError(f"the switch did not stop in time:\n{weft.process.stderr[-200:]}")
+        stopping = time.time() - began
+        return Costs({"filling the table": filling, "stopping": stopping,
+                      **{request: took for request, (_, took, _) in spans.items()}},
                      {request: max(ms for at, ms in replies if start <= at <= end)
                       for request, (start, _, end) in spans.items()}, kept)
 

@@ -76,13 +76,21 @@ void EventLoop::set_alarm(Duration delay, Callback callback) {
 
 void EventLoop::post(Callback callback) { asio::post(state_->context, std::move(callback)); }
 void EventLoop::call(const Callback& callback) {
-  const auto task = std::make_shared<std::packaged_task<void()>>(std::cref(callback));
-  std::future<void> done = task->get_future();
-  post([task] { (*task)(); });
+  std::exception_ptr failure;
+  const auto finish = std::make_shared<std::promise<void>>();
+  const std::future<void> done = finish->get_future();
+  post([&callback, &failure, finish] {
+    try {
+      callback();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    finish->set_value();
+  });
   while (done.wait_for(std::chrono::milliseconds{100}) == std::future_status::timeout) {
     if (state_->has_ended) throw std::runtime_error{"the switch is stopping"};
   }
-  done.get();
+  if (failure) std::rethrow_exception(failure);
 }
 
 void EventLoop::run() {

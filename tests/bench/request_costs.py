@@ -112,7 +112,8 @@ def static_entries(site: Site, count: int) -> Switch:
 
 
 def gateways(site: Site, count: int) -> Switch:
-    return site.start(rest="\n".join(f"  {30 + n}: {{gateway: 10.{1 + n // 256}.{n % 256}.1/24}}" for n in range(count)))
+    vlans = (f"  {30 + n}: {{gateway: 10.{1 + n // 256}.{n % 256}.1/24}}" for n in range(count))
+    return site.start(rest="\n".join(vlans))
 
 
 def ports_with_peers(site: Site, count: int) -> Switch:
@@ -166,10 +167,9 @@ def run(make: Maker, count: int) -> Costs:
         if bed.stop(weft):
             raise TestbedError(f"the switch did not stop in time:\n{weft.process.stderr[-200:]}")
         stopping = time.time() - began
-        return Costs({"filling the table": filling, "stopping": stopping,
-                      **{request: took for request, (_, took, _) in spans.items()}},
-                     {request: max(ms for at, ms in replies if start <= at <= end)
-                      for request, (start, _, end) in spans.items()}, kept)
+    seconds = {request: took for request, (_, took, _) in spans.items()}
+    pings = {request: max(ms for at, ms in replies if start <= at <= end) for request, (start, _, end) in spans.items()}
+    return Costs({"filling the table": filling, "stopping": stopping, **seconds}, pings, kept)
 
 
 def measure() -> Report:

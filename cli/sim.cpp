@@ -43,6 +43,7 @@ void check_output_files(const SimOptions& options) {
 }
 
 std::string progress_of(const lab::Simulation& simulation) {
+  if (simulation.is_explaining()) return "running again without its faults, to measure what they cost";
   const lab::Lab& lab = simulation.lab();
   return fmt::format("at {}{}: {} of {} ended, {}", lab::in_words(simulation.fabric().now()),
                      lab.end == never ? "" : " of " + lab::in_words(lab.end), simulation.traffic().ended(),
@@ -50,7 +51,8 @@ std::string progress_of(const lab::Simulation& simulation) {
 }
 
 int run_alone(const SimOptions& options, const Setting& document, WallClock::time_point began) {
-  const lab::Lab lab = lab::read_lab(document, allowance_for(options, 1));
+  const lab::Allowance allowance = allowance_for(options, 1);
+  const lab::Lab lab = lab::read_lab(document, allowance);
   for (const std::string& warning : lab.warnings) std::cerr << "weft: warning: " << warning << '\n';
   catch_interrupts(true);
   Captures captures{options.captures, {options.file, options.report, options.fct}, lab.topology};
@@ -59,10 +61,12 @@ int run_alone(const SimOptions& options, const Setting& document, WallClock::tim
 
   const lab::Result result = [&] {
     ProgressLine progress;
-    return simulation.run([&] {
-      if (progress.is_due()) progress.show(progress_of(simulation));
-      return !was_interrupted();
-    });
+    return simulation.run(
+        [&] {
+          if (progress.is_due()) progress.show(progress_of(simulation));
+          return !was_interrupted();
+        },
+        allowance.memory);
   }();
   if (options.json) {
     lab::write_json(std::cout, simulation, result, options.verify);

@@ -12,6 +12,13 @@ namespace {
 
 double microseconds(Time time) { return to_microseconds(time.time_since_epoch()); }
 
+Json describe_fault_cost(const Lab& lab, const FaultResult& fault) {
+  return {{"link", lab.topology.wire_name(fault.wire)},
+          {"kind", fault.kind},
+          {"estimated_cost_us", to_microseconds(fault.estimated_cost)},
+          {"measured_cost_us", fault.measured_cost ? Json(to_microseconds(*fault.measured_cost)) : Json()}};
+}
+
 Json describe_flow(const Simulation& simulation, const Result& result, FlowId id) {
   const Topology& topology = simulation.lab().topology;
   const Flow& given = simulation.lab().flows[id];
@@ -190,6 +197,7 @@ Json describe_finding(const Finding& finding) {
   return {{"kind", finding.kind},
           {"text", finding.text},
           {"cost_us", finding.cost ? Json(to_microseconds(*finding.cost)) : Json()},
+          {"cost_measured", finding.is_measured},
           {"fault", finding.is_fault},
           {"links", finding.links}};
 }
@@ -221,6 +229,12 @@ void write_json(std::ostream& out, const Simulation& simulation, const Result& r
   const Json totals = describe_totals(simulation.lab(), result, verified);
   out << "{\n";
   for (const auto& [key, value] : totals.items()) out << "  \"" << key << "\": " << json_text(value) << ",\n";
+  if (!simulation.lab().faults.empty()) {
+    write_lines(out, "faults", "[]", result.faults.size(), [&](std::size_t index) {
+      return json_text(describe_fault_cost(simulation.lab(), result.faults[index]));
+    });
+    out << ",\n";
+  }
   write_lines(out, "findings", "[]", result.findings.size(), [&](std::size_t index) {
     Json row = describe_finding(result.findings[index]);
     row["flows"] = result.findings[index].flows;

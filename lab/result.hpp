@@ -26,6 +26,7 @@ struct FlowResult {
   std::uint64_t timeouts = 0;
   std::uint64_t cnps = 0;  // that reached its sender
 
+  bool gave_up() const { return state == FlowState::failed || state == FlowState::stuck; }
   Rate goodput() const { return elapsed > Duration{} ? delivered / elapsed : Rate{}; }
 
   /// How many times longer it took, or was on course to take, than it would have alone.
@@ -72,11 +73,20 @@ struct Finding {
   std::vector<FlowId> flows{};
   std::optional<Duration> cost{};  // to the flow or job that it held up the longest
   bool is_fault = false;
+  bool is_measured = false;  // the cost comes from a control run
 
   /// Whether it tells of flows that could not go on.
   bool is_failure() const {
     return kind == "pfc_deadlock" || kind == "stuck_flows" || kind == "failed_flows" || kind == "no_path";
   }
+};
+
+/// What the faults of one kind on one link or host cost. Zero is less than a finding would tell of.
+struct FaultResult {
+  WireId wire = 0;
+  std::string kind;  // as a lab's file names it
+  Duration estimated_cost{};
+  std::optional<Duration> measured_cost{};
 };
 
 struct Verification {
@@ -115,6 +125,7 @@ struct Result {
   std::vector<FlowResult> flows;
   std::vector<WireResult> wires;
   std::vector<Finding> findings;
+  std::vector<FaultResult> faults;
   std::vector<Convergence> convergence;  // under BGP or a subnet manager
   NamedDrops drops;
   std::uint64_t pauses = 0;

@@ -29,7 +29,7 @@ Breakdown begin_breakdown(const Evidence& evidence, FlowId first, FlowId end, st
     breakdown.timeouts += flow.timeouts;
     breakdown.transfers = std::max(breakdown.transfers, evidence.lab.flows[id].transfers);
     breakdown.cnps += flow.cnps;
-    breakdown.gave_up |= flow.state == FlowState::failed || flow.state == FlowState::stuck;
+    breakdown.gave_up |= flow.gave_up();
   }
   breakdown.taken = job ? breakdown.life.length() : evidence.result.flows[first].elapsed;
   const Duration ideal = job ? evidence.ideal.jobs[*job] - breakdown.life.from : evidence.ideal.flows[first].time;

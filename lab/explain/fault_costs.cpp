@@ -4,6 +4,7 @@
 #include <map>
 
 #include "lab/explain/fault_claims.hpp"
+#include "lab/explain/measured_costs.hpp"
 
 namespace weft::lab {
 namespace {
@@ -134,6 +135,35 @@ class Encounters {
   std::map<std::pair<NodeId, NodeId>, std::vector<FlowId>> by_ends_;
 };
 
+using ClaimsByBreakdown = std::vector<std::vector<std::pair<Culprit*, Claim>>>;
+
+/// Estimates the costs that have not been measured. Where several faults claim more than a flow lost, each gets its
+/// share.
+void share_excess(const Breakdowns& breakdowns, const ClaimsByBreakdown& claims, FaultCosts& costs) {
+  for (Culprit& culprit : costs.culprits) {
+    if (!culprit.cost.is_measured) culprit.cost = {};
+  }
+  for (std::size_t id = 0; id < claims.size(); ++id) {
+    const Breakdown& breakdown = breakdowns.all[id];
+    Claim sum;
+    for (const auto& [culprit, claim] : claims[id]) {
+      sum = {sum.direct + std::min(claim.direct, breakdown.excess), sum.detour + claim.detour,
+             sum.knock_on + claim.knock_on};
+    }
+    costs.in_all[id] = {};
+    costs.direct[id] = std::min(sum.direct, breakdown.excess);
+    for (const auto& [culprit, claim] : claims[id]) {
+      const Duration lost =
+          part_of(costs.direct[id], time_share(std::min(claim.direct, breakdown.excess), sum.direct)) +
+          part_of(breakdown.excess - costs.direct[id], claim.knock_on / std::max(1.0, sum.knock_on));
+      costs.in_all[id] += lost;
+      const Duration detour = part_of(breakdown.detour, time_share(claim.detour, sum.detour));
+      if (!culprit->cost.is_measured)
+        culprit->cost.add(breakdown, lost + detour, detour > lost ? least_cost : least_claim);
+    }
+  }
+}
+
 }  // namespace
 
 void Cost::add(const Breakdown& breakdown, Duration lost, double least_share) {
@@ -144,12 +174,12 @@ void Cost::add(const Breakdown& breakdown, Duration lost, double least_share) {
   worst = &breakdown;
 }
 
-FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns) {
+FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run) {
   FaultCosts costs{gather_culprits(evidence), std::vector<Duration>(breakdowns.all.size()),
                    std::vector<Duration>(breakdowns.all.size())};
   if (costs.culprits.empty()) return costs;
   const Encounters encounters{evidence, breakdowns};
-  std::vector<std::vector<std::pair<Culprit*, Claim>>> claims(breakdowns.all.size());
+  ClaimsByBreakdown claims(breakdowns.all.size());
   for (Culprit& culprit : costs.culprits) {
     Encounters::ByBreakdown met = encounters.with(culprit);
     const Claimant claimant{evidence, culprit};
@@ -161,24 +191,14 @@ FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns)
       if (claim != Claim{}) claims[id].emplace_back(&culprit, claim);
     }
   }
-  // Where several faults claim more than a flow lost, each gets its share.
-  for (std::size_t id = 0; id < claims.size(); ++id) {
-    const Breakdown& breakdown = breakdowns.all[id];
-    Claim sum;
-    for (const auto& [culprit, claim] : claims[id]) {
-      sum = {sum.direct + std::min(claim.direct, breakdown.excess), sum.detour + claim.detour,
-             sum.knock_on + claim.knock_on};
-    }
-    costs.direct[id] = std::min(sum.direct, breakdown.excess);
-    for (const auto& [culprit, claim] : claims[id]) {
-      const Duration lost =
-          part_of(costs.direct[id], time_share(std::min(claim.direct, breakdown.excess), sum.direct)) +
-          part_of(breakdown.excess - costs.direct[id], claim.knock_on / std::max(1.0, sum.knock_on));
-      costs.in_all[id] += lost;
-      const Duration detour = part_of(breakdown.detour, time_share(claim.detour, sum.detour));
-      culprit->cost.add(breakdown, lost + detour, detour > lost ? least_cost : least_claim);
-    }
-  }
+  share_excess(breakdowns, claims, costs);
+  for (Culprit& culprit : costs.culprits) culprit.estimate = culprit.cost.time;
+  measure_costs(evidence, breakdowns, control_run, costs.culprits);
+  // The time that a cleared fault had claimed goes to the other causes.
+  const auto was_cleared = [](const auto& claim) { return claim.first->is_suspected() && !claim.first->cost; };
+  std::size_t withdrawn = 0;
+  for (auto& on_one : claims) withdrawn += std::erase_if(on_one, was_cleared);
+  if (withdrawn > 0) share_excess(breakdowns, claims, costs);
   return costs;
 }
 

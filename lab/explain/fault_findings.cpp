@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "lab/explain/findings.hpp"
 #include "lab/explain/words.hpp"
@@ -134,6 +135,18 @@ void explain_faults(const Analysis& evidence, Findings& findings) {
           fmt::format(" {} cost time too.", counted(culprits.size() - most_of_a_kind, "more such fault"));
   }
   explain_avoided_links(evidence, findings);
+}
+
+std::vector<FaultResult> list_faults(const Analysis& evidence) {
+  constexpr std::array<const char*, std::variant_size_v<Fault::Effect>> kinds{
+      "down", "speed", "loss", "duplicate", "delay", "reorder", "drop", "receive_rate", "pause_storm"};
+  std::vector<FaultResult> faults;
+  faults.reserve(evidence.fault_costs.culprits.size());
+  for (const Culprit& culprit : evidence.fault_costs.culprits) {
+    faults.push_back({culprit.wire, kinds.at(culprit.faults.front()->effect.index()), culprit.estimate,
+                      culprit.cost.is_measured ? std::optional{culprit.cost.time} : std::nullopt});
+  }
+  return faults;
 }
 
 }  // namespace weft::lab

@@ -14,9 +14,7 @@ enum class Rank : std::uint8_t { corruption, grave_fault, failure, cause, observ
 
 Rank rank_of(const Finding& finding, const Result& result) {
   if (finding.kind == "corruption") return Rank::corruption;
-  const auto gave_up = [&](FlowId flow) {
-    return result.flows[flow].state == FlowState::failed || result.flows[flow].state == FlowState::stuck;
-  };
+  const auto gave_up = [&](FlowId flow) { return result.flows[flow].gave_up(); };
   if (finding.is_fault && (time_share(*finding.cost, result.end - result.start) >= grave_cost ||
                            std::ranges::any_of(finding.flows, gave_up)))
     return Rank::grave_fault;
@@ -26,7 +24,8 @@ Rank rank_of(const Finding& finding, const Result& result) {
 
 }  // namespace
 
-Analysis::Analysis(const Evidence& evidence) : Evidence{evidence} {
+Analysis::Analysis(const Evidence& evidence, const ControlRun& control_run)
+    : Evidence{evidence}, fault_costs{charge_faults(*this, breakdowns, control_run)} {
   for (const Breakdown& breakdown : breakdowns.all) {
     for (const Breakdown::Part& part : {breakdown.incast, breakdown.collision}) {
       if (part.time > Duration{}) sharing_costs[part.place].add(breakdown, part.time);
@@ -51,16 +50,17 @@ Finding Analysis::with_cost(Finding finding, const Cost& cost) const {
     for (FlowId flow = breakdown->first_flow; flow < breakdown->end_flow; ++flow) finding.flows.push_back(flow);
   }
   finding.cost = cost.time;
-  finding.text += fmt::format(" That cost {} about {} of its {}", lab::name_of(*this, *cost.worst), in_words(cost.time),
-                              in_words(cost.worst->taken));
+  finding.is_measured = cost.is_measured;
+  finding.text += fmt::format(" That cost {} {}{} of its {}", lab::name_of(*this, *cost.worst),
+                              cost.is_measured ? "" : "about ", in_words(cost.time), in_words(cost.worst->taken));
   if (cost.worst->gave_up) finding.text += ", and it never finished";
   const auto others = finding.flows.size() - (cost.worst->end_flow - cost.worst->first_flow);
   finding.text += others == 0 ? "." : fmt::format(", and held up {}.", counted(others, "other flow"));
   return finding;
 }
 
-Findings explain(const Evidence& evidence) {
-  const Analysis analysis{evidence};
+Explanation explain(const Evidence& evidence, const ControlRun& control_run) {
+  const Analysis analysis{evidence, control_run};
   Findings findings;
   // Where two cost the same, a cause stands before its symptom.
   for (const auto part : {explain_corruption, explain_faults,         explain_oversubscription,
@@ -75,7 +75,7 @@ Findings explain(const Evidence& evidence) {
   std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {
     return std::pair{rank_of(finding, evidence.result), -finding.cost.value_or(Duration{})};
   });
-  return findings;
+  return {std::move(findings), list_faults(analysis)};
 }
 
 }  // namespace weft::lab

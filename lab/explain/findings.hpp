@@ -10,19 +10,24 @@ namespace weft::lab {
 
 using Findings = std::vector<Finding>;
 
+struct Explanation {
+  Findings findings;
+  std::vector<FaultResult> faults;
+};
+
 /// Faults that cost much come first, then what made the run fail, then the other causes by the time that they cost,
 /// and last what was merely seen. Each kind is limited to its worst few.
-Findings explain(const Evidence& evidence);
+Explanation explain(const Evidence& evidence, const ControlRun& control_run);
 
 /// The evidence, with what it shows of where the time went.
 struct Analysis : Evidence {
-  explicit Analysis(const Evidence& evidence);
+  Analysis(const Evidence& evidence, const ControlRun& control_run);
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 
   Bottlenecks bottlenecks{lab.topology};
   Breakdowns breakdowns = break_down(*this, bottlenecks);
-  FaultCosts fault_costs = charge_faults(*this, breakdowns);
+  FaultCosts fault_costs;
   std::map<WireId, Cost> sharing_costs;  // of incasts and of ECMP's collisions
 
   std::size_t index_of(const Breakdown& breakdown) const {
@@ -41,6 +46,7 @@ inline constexpr double noticeably = 1.2;
 
 // The kinds, by the file that makes them.
 void explain_faults(const Analysis& evidence, Findings& findings);
+std::vector<FaultResult> list_faults(const Analysis& evidence);
 
 void explain_oversubscription(const Analysis& evidence, Findings& findings);
 

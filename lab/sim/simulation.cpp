@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lab/explain/findings.hpp"
+#include "lab/sim/control_runs.hpp"
 #include "lab/sim/host.hpp"
 #include "lab/sim/job_results.hpp"
 #include "lab/workload/reduction_trees.hpp"
@@ -170,7 +171,7 @@ bool Simulation::is_trapped(FlowId flow) const {
   });
 }
 
-Result Simulation::run(const std::function<bool()>& carry_on) {
+Result Simulation::run_flows_only(const std::function<bool()>& carry_on) {
   Result result;
   result.ending = run_to_end(carry_on);
   result.end = fabric_.now();
@@ -185,7 +186,13 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
   result.convergence = fabric_.convergence();
   if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
   for (const auto& [flow, course] : running_) paths_.leave(flow);
-  const Ideal ideal = collect_flows(result);
+  collect_flows(result);
+  return result;
+}
+
+Result Simulation::run(const std::function<bool()>& carry_on, Bytes memory) {
+  Result result = run_flows_only(carry_on);
+  const Ideal ideal = collect_ideal(result);
   collect_wires(result);
   result.jobs = measure_jobs(lab_, result.flows, traffic_.gates().openings());
   if (auditor_) result.audit = audit(result.ending, carry_on);
@@ -194,7 +201,11 @@ Result Simulation::run(const std::function<bool()>& carry_on) {
     if (result.drops.contains(reason)) result.verification.wrong_packets += result.drops.at(reason);
   }
   if (!courses_.empty()) trace_healthy_paths();
-  result.findings = explain({lab_, result, ideal, paths_, pauses_, harms_});
+  is_explaining_ = true;
+  Explanation explanation =
+      explain({lab_, result, ideal, paths_, pauses_, harms_}, budgeted_control_runs(lab_, result, memory, carry_on));
+  result.findings = std::move(explanation.findings);
+  result.faults = std::move(explanation.faults);
   return result;
 }
 
@@ -211,8 +222,7 @@ Audit Simulation::audit(Ending ending, const std::function<bool()>& carry_on) {
   return auditor_->audit();
 }
 
-Ideal Simulation::collect_flows(Result& result) {
-  std::vector<Bytes> sizes;
+void Simulation::collect_flows(Result& result) {
   result.flows.reserve(lab_.flows.size());
   for (FlowId id = 0; id < lab_.flows.size(); ++id) {
     const Traffic::Progress& progress = traffic_.progress(id);
@@ -231,8 +241,12 @@ Ideal Simulation::collect_flows(Result& result) {
     flow.cnps = counters.cnps_received;
     result.retransmits += flow.retransmits;
     result.cnps += counters.cnps_sent;
-    sizes.push_back(flow.size);
   }
+}
+
+Ideal Simulation::collect_ideal(Result& result) {
+  std::vector<Bytes> sizes(result.flows.size());
+  std::ranges::transform(result.flows, sizes.begin(), &FlowResult::size);
   Ideal ideal = work_out_ideal(lab_, sizes);
   result.ideal = ideal.finish;
   for (FlowId id = 0; id < lab_.flows.size(); ++id) result.flows[id].ideal = ideal.flows[id].time;

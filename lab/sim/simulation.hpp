@@ -33,8 +33,13 @@ class Simulation final : private FlowListener {
   explicit Simulation(const Lab& lab, Keeping keeping = {});
   ~Simulation() override;
 
-  /// Runs to the end, once. `carry_on` is called every few thousand events, and may interrupt.
-  Result run(const std::function<bool()>& carry_on = [] { return true; });
+  /// Runs to the end, once. `carry_on` is called every few thousand events, and may interrupt. Control runs then
+  /// measure what the faults cost, if the process may take enough `memory`.
+  Result run(const std::function<bool()>& carry_on = [] { return true; }, Bytes memory = {});
+  /// The same for a control run, whose result has only its ending, its times, its packet-hops and its flows.
+  Result run_flows_only(const std::function<bool()>& carry_on);
+  /// Whether the lab itself has ended, and only its findings are still to come.
+  bool is_explaining() const { return is_explaining_; }
 
   const Lab& lab() const { return lab_; }
   Fabric& fabric() { return fabric_; }
@@ -56,7 +61,8 @@ class Simulation final : private FlowListener {
   void do_what_is_due();
   void inspect();
   bool is_trapped(FlowId flow) const;
-  Ideal collect_flows(Result& result);
+  void collect_flows(Result& result);
+  Ideal collect_ideal(Result& result);
   void trace_healthy_paths();
   void collect_wires(Result& result);
   Audit audit(Ending ending, const std::function<bool()>& carry_on);
@@ -84,6 +90,7 @@ class Simulation final : private FlowListener {
   std::uint64_t hops_at_inspection_ = 0;
   std::uint64_t hops_at_count_ = 0;  // of the progress
   bool stalled_ = false;
+  bool is_explaining_ = false;
 };
 
 }  // namespace weft::lab

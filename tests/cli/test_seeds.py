@@ -135,9 +135,23 @@ def test_the_first_finding_names_the_fault_and_the_check_can_fail(trials):
     tally = tally_of(trials)
     assert tally.named == tally.slowed, "\n".join(tally.mistakes)
     assert tally.slowed["all"] >= 20 and {f"fault {kind}" for kind in KINDS} <= set(tally.slowed)
-    assert tally.unharmed >= 40 and tally.spared >= 0.95 * tally.unharmed, "\n".join(tally.mistakes)
+    assert tally.unharmed >= 40 and tally.spared == tally.unharmed, "\n".join(tally.mistakes)
 
     assert "all" in tally_of(trials, lambda findings: findings[1:]).shortfalls()
     elsewhere = tally_of(trials, lambda findings: [each | {"links": ["h98-h99"]} for each in findings])
     assert elsewhere.named["all"] == 0
     assert tally_of(trials, lambda findings: [*findings, {"fault": True}]).spared == 0
+    assert replace(tally, spared=tally.spared - 1).shortfalls().count("harmless faults") == 1
+
+
+def test_the_estimates_from_one_run_are_checked_too(trials):
+    def with_estimates(cost):
+        return tally_of(replace(trial, faulty=trial.faulty | {"faults": [{"estimated_cost_us": cost}]})
+                        for trial in trials)
+
+    tally = tally_of(trials)
+    assert tally.suspected == tally.slowed["all"] and tally.unsuspected >= 0.95 * tally.unharmed
+    assert with_estimates(0).shortfalls() == ["costly, by estimate"]
+    assert with_estimates(1).shortfalls() == ["harmless, by estimate"]
+    # Among these labs are some whose estimates only a control run puts right.
+    assert tally.unsuspected < tally.spared

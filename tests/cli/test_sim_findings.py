@@ -32,7 +32,10 @@ def test_a_fault_comes_first_with_what_it_cost(weft, fault, more, kind, link):
     first = faulty["findings"][0]
     assert (first["kind"], first["links"], first["fault"]) == (kind, [link], True)
     lost = max(after["finish_us"] - before["finish_us"] for before, after in zip(healthy["flows"], faulty["flows"]))
-    assert first["cost_us"] == pytest.approx(lost, rel=0.25)
+    assert first["cost_measured"] and first["cost_us"] == pytest.approx(lost, abs=0.002)
+    (listed,) = faulty["faults"]
+    assert listed["kind"] in fault and (listed["link"], listed["measured_cost_us"]) == (link, first["cost_us"])
+    assert listed["estimated_cost_us"] == pytest.approx(lost, rel=0.25)
 
 
 @pytest.mark.parametrize("fault", [

@@ -10,7 +10,7 @@ from dice import Map
 from trials import KINDS, Trial
 
 LEAST_NAMED = 0.95
-LEAST_SPARED = 0.97  # one run cannot tell what a fault cost from what it happened to gain elsewhere
+LEAST_SPARED_BY_ESTIMATE = 0.97  # one run cannot tell what a fault cost from what it happened to gain elsewhere
 
 # What a finding must say of each kind, besides where it was.
 WORDS = {"down": "was down", "speed": "ran at", "loss": "lost", "duplicate": "duplicated", "reorder": "reordered",
@@ -45,17 +45,35 @@ def describe(trial: Trial, complaint: str) -> str:
 
 
 @dataclass
+class Rate:
+    group: str
+    outcome: str
+    right: int
+    total: int
+    least: float
+
+    @property
+    def is_short(self) -> bool:
+        return self.right < self.least * self.total
+
+
+@dataclass
 class Tally:
     slowed: Counter[str] = field(default_factory=Counter)
     named: Counter[str] = field(default_factory=Counter)
     unharmed: int = 0
     spared: int = 0
+    # The same by the estimates from one run, which are all that a large lab may have.
+    suspected: int = 0
+    unsuspected: int = 0
     mistakes: list[str] = field(default_factory=list)
 
     def add(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
             findings = trial.faulty["findings"]
+            is_suspected = any(fault["estimated_cost_us"] > 0 for fault in trial.faulty["faults"])
             if trial.is_slowed:
+                self.suspected += is_suspected
                 self.slowed.update(groups_of(trial))
                 if findings and names(findings[0], trial.fault):
                     self.named.update(groups_of(trial))
@@ -63,17 +81,23 @@ class Tally:
                     self.mistakes.append(describe(trial, "the first finding does not name the fault"))
             elif trial.is_unharmed:
                 self.unharmed += 1
+                self.unsuspected += not is_suspected
                 if any(finding["fault"] for finding in findings):
                     self.mistakes.append(describe(trial, "a fault that cost nothing is blamed"))
                 else:
                     self.spared += 1
 
+    def rates(self) -> list[Rate]:
+        return [*(Rate(group, "named first", self.named[group], self.slowed[group], LEAST_NAMED)
+                  for group in sorted(self.slowed)),
+                Rate("harmless faults", "not blamed", self.spared, self.unharmed, 1),
+                Rate("costly, by estimate", "blamed", self.suspected, self.slowed["all"], LEAST_NAMED),
+                Rate("harmless, by estimate", "not blamed", self.unsuspected, self.unharmed, LEAST_SPARED_BY_ESTIMATE)]
+
     def shortfalls(self) -> list[str]:
-        short = [group for group in sorted(self.slowed) if self.named[group] < LEAST_NAMED * self.slowed[group]]
-        return short + ["harmless faults"] * (self.spared < LEAST_SPARED * self.unharmed)
+        return [rate.group for rate in self.rates() if rate.is_short]
 
     def report(self) -> None:
-        rows = [(group, "named first", self.named[group], self.slowed[group]) for group in sorted(self.slowed)]
-        for group, outcome, right, total in [*rows, ("harmless faults", "not blamed", self.spared, self.unharmed)]:
-            print(f"{group:24} {outcome:11} in {right:4} of {total:4}, {right / max(total, 1):6.1%}"
-                  + ", too few" * (group in self.shortfalls()), file=sys.stderr)
+        for rate in self.rates():
+            print(f"{rate.group:24} {rate.outcome:11} in {rate.right:4} of {rate.total:4}, "
+                  f"{rate.right / max(rate.total, 1):6.1%}" + ", too few" * rate.is_short, file=sys.stderr)

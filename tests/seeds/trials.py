@@ -46,7 +46,8 @@ def is_whole(result: Map) -> bool:
 
 @dataclass
 class Trial:
-    """What a fault cost is the difference between two runs. weft's findings see only the second."""
+    """What a fault cost is the difference between two runs. weft is given only the second, and its findings
+    are judged against this independent comparison."""
 
     case: Case
     healthy: Map

@@ -89,12 +89,15 @@ class CostMeter {
     });
   }
 
-  /// An estimate is doubtful if it is small, or if full queues also lost frames, which one run cannot tell from the
-  /// fault's doing.
+  /// Estimates go wrong where they are small, where full queues also lost frames, which one run cannot tell from the
+  /// fault's doing, and for duplicates, which cost time only by what they crowd out.
   bool is_doubtful(const Culprit& culprit) const {
-    constexpr double clear_cost = 0.25;
-    if (!culprit.is_suspected()) return evidence_.overflows > 0 && culprit.crossed.frames > 0;
-    return evidence_.overflows > 0 || time_share(culprit.cost.time, culprit.cost.worst->taken) < clear_cost;
+    constexpr double clear_cost = 0.5;
+    const Result& result = evidence_.result;
+    const bool queues_overflowed = evidence_.overflows + result.trims > 0;
+    if (!culprit.is_suspected()) return queues_overflowed && culprit.crossed.frames > 0;
+    return queues_overflowed || time_share(culprit.estimate, result.end - result.start) < clear_cost ||
+           std::holds_alternative<LinkDuplication>(culprit.faults.front()->effect);
   }
 
   const Evidence& evidence_;

@@ -1,7 +1,12 @@
 """A fault's cost is measured by running the lab again without it, where that is affordable."""
 
+import json
+import resource
+import subprocess
+
 import pytest
-from labs import flow, leaf_spine, run_varied, simulate, star
+from conftest import WEFT
+from labs import flow, leaf_spine, permutation, run_varied, simulate, star
 
 PLAIN = {"hosts": {"congestion": "none"}}
 
@@ -58,6 +63,16 @@ def test_a_control_run_with_far_more_to_send_is_given_up(weft):
 def test_a_large_lab_has_a_control_run_only_for_a_doubtful_estimate(weft, speed, is_measured):
     result = run(weft, star(2), flow("h0", "h1", "4GB"), faults=[slow("h0-leaf0", speed)])
     assert blamed(result) == {"h0-leaf0": is_measured}
+
+
+@pytest.mark.skipif(WEFT.parent.name == "sanitised", reason="AddressSanitizer cannot start under a limit on memory")
+def test_a_lab_that_would_not_fit_in_memory_twice_keeps_its_estimate(weft):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (250_000_000, 250_000_000))
+
+    roomy = run(weft, leaf_spine(40, 40, 40), permutation("10KB"), faults=[slow("h0-leaf0", "1G")])
+    tight = json.loads(subprocess.run([WEFT, "sim", "lab.yaml", "--json"], capture_output=True, preexec_fn=cap).stdout)
+    assert (blamed(roomy), blamed(tight)) == ({"h0-leaf0": True}, {"h0-leaf0": False})
 
 
 def test_every_run_of_many_is_measured_as_if_alone(weft):

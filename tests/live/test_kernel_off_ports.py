@@ -10,7 +10,8 @@ from topologies import wait_for_link
 from traffic import kernel_counter
 
 MACHINE, MACHINE6, TENANT, TENANT6, GATEWAY = "10.5.0.9", "fe80::9", "10.5.0.2", "fe80::2", "10.5.0.1"
-ATTACHMENTS = ["af_packet:tenant", "af_packet:enp0s9", "dpdk:net_af_packet0,iface=tenant"]
+ATTACHMENTS = ["af_packet:tenant", "af_packet:enp0s9", "dpdk:net_af_packet0,iface=tenant",
+               "dpdk:net_pcap0,rx_iface=tenant,tx_iface=tenant"]
 
 
 def cable_tenant(bed, box):
@@ -62,7 +63,7 @@ def state_of(box):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
-@pytest.mark.parametrize("attach", ATTACHMENTS, ids=["af_packet", "dpdk"])
+@pytest.mark.parametrize("attach", ATTACHMENTS, ids=["af_packet", "altname", "dpdk", "pcap"])
 def test_the_kernel_is_kept_off_a_port_until_weft_ends(bed, net, attach, ending):
     assert datagrams_that_cross(net) == (2, 2)
     before = state_of(net.box)

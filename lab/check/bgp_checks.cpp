@@ -99,7 +99,7 @@ void check_reach(const Member& member, const PeerSettings& peer, const Member* f
   const bool may_learn_route = std::ranges::any_of(config.bgp->peers, [](const PeerSettings& other) {
     return other.interface && (other.families.has(bgp::Afi::ipv4) || other.families.has(bgp::Afi::ipv6));
   });
-  const bool has_route = may_learn_route || has_static_route(config, *peer.address);
+  const bool has_route = may_learn_route || has_static_route(config, *peer.address, true);
   if (is_in_vrf && (!has_route || peer.hop_limit == 1)) {
     const std::string& vrf = config.vrfs[vrf_link->vrf].name;
     findings.push_back(

@@ -77,20 +77,20 @@ bool may_carry_tunnels(const End& end, std::span<const Link> links) {
          (config.bgp && std::ranges::count(config.bgp->peers, id, &bgp::PeerSettings::interface) > 0);
 }
 
-bool has_static_route(const SwitchConfig& config, const IpAddress& address) {
-  const auto is_routed_port = [](const Interface& interface) {
-    return interface.is_port() && interface.vrf == default_vrf;
+bool has_static_route(const SwitchConfig& config, const IpAddress& address, bool by_gateways) {
+  const auto is_way_out = [&](const Interface& interface) {
+    return (by_gateways || interface.is_port()) && interface.vrf == default_vrf;
   };
   const NextHops& routes = config.vrfs[default_vrf].routes;
   for (unsigned length = address.bit_count() + 1; length-- > 0;) {
     const auto route = routes.find(IpPrefix{address, length}.network());
     if (route != routes.end() && std::ranges::any_of(route->second, [&](const Neighbor& hop) {
-          return is_routed_port(config.interfaces[hop.interface]);
+          return is_way_out(config.interfaces[hop.interface]);
         }))
       return true;
   }
   return std::ranges::any_of(config.interfaces, [&](const Interface& interface) {
-    return is_routed_port(interface) && interface.is_beside(address);
+    return is_way_out(interface) && interface.is_beside(address);
   });
 }
 

@@ -69,8 +69,8 @@ std::vector<Segment> segments_of(const Member& member);
 std::optional<End> far_end_of(const End& end, std::span<const Link> links);
 /// Whether a routed port leads to other routers or VTEPs, and not only to hosts.
 bool may_carry_tunnels(const End& end, std::span<const Link> links);
-/// Whether the underlay's subnets or static routes lead to the address by a routed port.
-bool has_static_route(const SwitchConfig& config, const IpAddress& address);
+/// Whether the underlay's subnets or static routes lead to the address: by a routed port, or with `by_gateways` a VLAN.
+bool has_static_route(const SwitchConfig& config, const IpAddress& address, bool by_gateways = false);
 
 // The checks, by the file that has them.
 void check_bgp(std::span<const Member> members, std::span<const Link> links, Findings& findings);

@@ -13,11 +13,12 @@ namespace {
 /// A frame with neither a DSCP nor a tag is in priority 0, and the switch's own are in 7.
 PrioritySet priorities_entered_at(const End& end) {
   const PortProfile& port = end.profile();
-  if (port.trust == Trust::pcp && !end.config().trunk.empty()) return PrioritySet::all();
+  // Any port takes a tag that gives only a priority.
+  if (port.trust == Trust::pcp) return PrioritySet::all();
   PrioritySet entered;
   entered.add(0);
   entered.add(control_priority);
-  for (unsigned dscp = 0; port.trust == Trust::dscp && dscp < dscp_count; ++dscp) entered.add(port.by_dscp[dscp]);
+  for (unsigned dscp = 0; dscp < dscp_count; ++dscp) entered.add(port.by_dscp[dscp]);
   return entered;
 }
 
@@ -41,11 +42,9 @@ void check_idle(const Member& member, Findings& findings) {
   PrioritySet entered;
   PrioritySet lossless;
   PrioritySet marking;
-  bool trusts_dscp = false;
   for (const End& end : ends_of(member)) {
     entered = entered | priorities_entered_at(end);
     lossless = lossless | end.profile().flow_controlled();
-    trusts_dscp |= end.profile().trust == Trust::dscp;
     for (const Priority priority : PrioritySet::all()) {
       if (end.profile().priorities[priority].ecn) marking.add(priority);
     }
@@ -54,14 +53,11 @@ void check_idle(const Member& member, Findings& findings) {
   for (const Priority of_preset : {roce_priority, uet_priority}) marking.remove(of_preset);
   if (!(lossless & entered).empty()) lossless.remove(roce_priority);
   for (const Priority priority : (lossless | marking) - entered) {
-    findings.push_back(
-        {"idle_priority",
-         {member.name},
-         fmt::format("Priority {} {} on {}, and no frame will be in it: {}.", priority,
-                     lossless.has(priority) ? "is lossless" : "has ECN", member.name,
-                     trusts_dscp ? "no DSCP maps to it" : "the ports trust PCP, and none takes tagged frames"),
-         trusts_dscp ? fmt::format("List its traffic under qos.priorities.{}.dscp, or turn that off.", priority)
-                     : "Set qos.trust to dscp, or give the ports a trunk."});
+    findings.push_back({"idle_priority",
+                        {member.name},
+                        fmt::format("Priority {} {} on {}, and no frame will be in it: no DSCP maps to it.", priority,
+                                    lossless.has(priority) ? "is lossless" : "has ECN", member.name),
+                        fmt::format("List its traffic under qos.priorities.{}.dscp, or turn that off.", priority)});
   }
 }
 

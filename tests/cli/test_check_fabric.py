@@ -153,6 +153,14 @@ BY_LOOPBACKS = {f"leaf{own}.bgp.peers": {f"10.255.0.{3 - own}": {"asn": "externa
 TO_LOOPBACKS = {f"leaf{own}.routes": {"10.255.0.0/24": [f"10.0.0.{2 - own}"]} for own in (1, 2)}
 
 
+def test_a_peer_may_be_reached_by_a_gateway(weft):
+    switches = {f"s{own}": {"loopback": f"10.255.0.{own}", "ports": {"up": {"vlan": 5}},
+                            "vlans": {"5": {"gateway": f"10.0.0.{own}/24"}},
+                            "routes": {f"10.255.0.{3 - own}/32": [f"10.0.0.{3 - own}"]},
+                            "bgp": {"asn": 65000, "peers": {f"10.255.0.{3 - own}": {"asn": 65000}}}} for own in (1, 2)}
+    assert kinds(weft, *write(switches)) == set()
+
+
 def peers_with(first, second):
     return {"leaf1.bgp.peers": {"10.0.0.1": {"asn": "external", **first}},
             "leaf2.bgp.peers": {"10.0.0.0": {"asn": "external", **second}}}
@@ -195,7 +203,7 @@ def test_leaves_in_one_as_must_take_each_others_routes(weft, peer, found):
     ({"priorities": {"4": {"pfc": True, "ecn": True}}}, {"vlan": 10}, "Priority 4 is lossless"),
     ({"priorities": {"2": {"ecn": True}}}, {"vlan": 10}, "Priority 2 has ECN"),
     ({"priorities": {"4": {"dscp": "24-31"}}}, {"vlan": 10}, "Priority 3 is lossless"),
-    ({"trust": "pcp"}, {"vlan": 10}, "none takes tagged frames"),
+    ({"trust": "pcp"}, {"vlan": 10}, None),  # its hosts may send tags with VLAN 0
     ({"priorities": {"4": {"pfc": True, "dscp": "24-31"}}}, {"vlan": 10}, None),
     ({"priorities": {"4": {"pfc": True}}, "trust": "pcp"}, {"trunk": [10]}, None),
 ])

@@ -1,6 +1,7 @@
 #include "lab/explain/breakdown.hpp"
 
 #include <array>
+#include <numeric>
 #include <set>
 
 namespace weft::lab {
@@ -8,6 +9,41 @@ namespace {
 
 double delivered_share(Bytes delivered, Bytes size) {
   return size == Bytes{} ? 1 : std::min(1.0, static_cast<double>(delivered.count) / static_cast<double>(size.count));
+}
+
+/// A sender learns of no progress until a round trip after the packet that asks for an acknowledgement.
+Duration ack_lag_of(const Evidence& evidence, FlowId id) {
+  const Ideal::Alone& alone = evidence.ideal.flows[id];
+  const std::int64_t unasked =
+      std::min<std::int64_t>(evidence.lab.hosts[evidence.lab.flows[id].from]->reliability.ack_every, alone.frames);
+  return alone.round_trip + part_of(beyond(alone.time, alone.round_trip), share_of(unasked, alone.frames));
+}
+
+/// How long the slowest host computes in a job's first steps.
+Duration computing_in(const Lab& lab, const Job& job, std::size_t steps) {
+  std::map<NodeId, Duration> by_host;
+  Duration longest{};
+  for (const Job::Step& step : std::span{job.steps}.first(std::min(steps, job.steps.size()))) {
+    for (const GateId gate : step.computed)
+      longest = std::max(longest, by_host[lab.schedule.gates[gate].host] += lab.schedule.gates[gate].delay);
+  }
+  // The first step's gates also wait for the job's start.
+  return beyond(longest, lab.flows[job.first_flow].start.time_since_epoch());
+}
+
+/// The computing that had elapsed when the run ended. A job with no steps of its own waits for others instead.
+Duration computing_so_far(const Evidence& evidence, const Breakdown& breakdown) {
+  const Job& job = evidence.lab.jobs[*breakdown.job];
+  if (job.steps.empty()) {
+    const std::span flows = std::span{evidence.result.flows}.subspan(job.first_flow, job.end_flow - job.first_flow);
+    return breakdown.is_done
+               ? Duration{}
+               : beyond(breakdown.taken, std::ranges::max_element(flows, {}, &FlowResult::elapsed)->elapsed);
+  }
+  const std::vector<Duration>& ended = evidence.result.jobs[*breakdown.job].steps;
+  const Duration since = beyond(breakdown.taken, std::reduce(ended.begin(), ended.end()));
+  return std::min(computing_in(evidence.lab, job, ended.size()) + since,
+                  computing_in(evidence.lab, job, ended.size() + 1));
 }
 
 /// `latency` is the whole ideal time, until the loads are known.
@@ -30,10 +66,20 @@ Breakdown begin_breakdown(const Evidence& evidence, FlowId first, FlowId end, st
     breakdown.transfers = std::max(breakdown.transfers, evidence.lab.flows[id].transfers);
     breakdown.cnps += flow.cnps;
     breakdown.gave_up |= flow.gave_up();
+    breakdown.is_done &= flow.state == FlowState::done;
+    breakdown.ack_lag = std::max(breakdown.ack_lag, ack_lag_of(evidence, id));
   }
   breakdown.taken = job ? breakdown.life.length() : evidence.result.flows[first].elapsed;
-  const Duration ideal = job ? evidence.ideal.jobs[*job] - breakdown.life.from : evidence.ideal.flows[first].time;
-  breakdown.latency = part_of(ideal, delivered_share(delivered, size));
+  Duration sending = evidence.ideal.flows[first].time;
+  if (job) {
+    const Job& given = evidence.lab.jobs[*job];
+    sending =
+        beyond(evidence.ideal.jobs[*job] - breakdown.life.from, computing_in(evidence.lab, given, given.steps.size()));
+    breakdown.computing = computing_so_far(evidence, breakdown);
+  }
+  const Duration unseen = breakdown.is_done || breakdown.gave_up ? Duration{} : breakdown.ack_lag;
+  breakdown.latency =
+      breakdown.computing + std::min(sending, part_of(sending, delivered_share(delivered, size)) + unseen);
   return breakdown;
 }
 
@@ -201,16 +247,65 @@ Duration recovery_time(const Evidence& evidence, const Breakdown& breakdown) {
   return std::min(breakdown.excess, part_of(breakdown.taken, std::min(1.0, waiting + repeating)));
 }
 
+/// A RoCE reader asks for only so many messages in each round trip.
+Duration wait_for_reads(const Evidence& evidence, FlowId id) {
+  const Flow& flow = evidence.lab.flows[id];
+  if (flow.operation != roce::Operation::read || evidence.lab.transport == Transport::uet) return {};
+  const std::int64_t at_once = flow.message.count * evidence.lab.hosts[flow.to]->reliability.reads_in_flight;
+  return (evidence.result.flows[id].delivered.count - 1) / at_once * evidence.ideal.flows[id].round_trip;
+}
+
+/// The few longest wires between switches that carried frames, unless all are alike.
+std::vector<WireId> longest_wires(const Evidence& evidence) {
+  constexpr std::size_t few = 8;
+  const Topology& topology = evidence.lab.topology;
+  const auto delay = [&](WireId wire) { return topology.wires()[wire].delay; };
+  std::vector<WireId> wires;
+  for (WireId wire = 0; wire < topology.wire_count(); ++wire) {
+    if (topology.joins_switches(wire)) wires.push_back(wire);
+  }
+  if (wires.empty()) return wires;
+  std::ranges::stable_sort(wires, std::greater{}, delay);
+  const Duration shortest = delay(wires.back());
+  std::erase_if(wires,
+                [&](WireId wire) { return delay(wire) == shortest || evidence.result.wires[wire].use.frames == 0; });
+  wires.resize(std::min(wires.size(), few));
+  return wires;
+}
+
+/// No one keeps the paths of acknowledgements or of sprayed packets. They are taken to have crossed a long wire that
+/// lies on their way if their flow was late by as much.
+void charge_long_wire(const Evidence& evidence, WireId wire, Breakdowns& breakdowns) {
+  const Topology& topology = evidence.lab.topology;
+  const Wire& ends = topology.wires()[wire];
+  const std::vector<std::uint32_t> near = topology.hops_from({ends.from});
+  const std::vector<std::uint32_t> far = topology.hops_from({ends.to});
+  const auto leads = [&](NodeId from, NodeId to) { return near[from] < far[from] && far[to] < near[to]; };
+  for (FlowId id = 0; id < evidence.lab.flows.size(); ++id) {
+    const Flow& flow = evidence.lab.flows[id];
+    const Duration added = ends.delay - evidence.ideal.flows[id].round_trip / 2;
+    if (breakdowns.of_flow[id] == no_id || added <= Duration{}) continue;
+    Breakdown& breakdown = breakdowns.all[breakdowns.of_flow[id]];
+    const Duration late = beyond(breakdown.taken - breakdown.demand, breakdown.recovery);
+    const bool may_have_crossed = leads(flow.to, flow.from) || (evidence.sprays && leads(flow.from, flow.to));
+    if (!evidence.paths.crosses(id, wire) && !(may_have_crossed && late >= added)) continue;
+    const std::int64_t crossings = 2 * std::max<std::int64_t>(breakdown.transfers, 1);
+    const Duration time = std::min(beyond(breakdown.excess, breakdown.recovery), crossings * ends.delay);
+    if (time > breakdown.distance.time) breakdown.distance = {time, wire};
+  }
+}
+
 void share_out(const Evidence& evidence, const LoadSurvey::Worst& healthy, const LoadSurvey::Worst& actual,
                Breakdown& breakdown) {
   const std::optional<Rate> rate = evidence.lab.flows[breakdown.first_flow].rate;
-  const Duration paced = rate ? evidence.result.flows[breakdown.first_flow].delivered / *rate : Duration{};
+  Duration paced = rate ? evidence.result.flows[breakdown.first_flow].delivered / *rate : Duration{};
   // The ideal has counted what one flow needs on the narrowest link of its best path, and what hosts' links need.
   Duration narrowest{};
   for (FlowId id = breakdown.first_flow; id < breakdown.end_flow; ++id) {
     const FlowResult& flow = evidence.result.flows[id];
     narrowest = std::max(narrowest, part_of(beyond(flow.ideal, evidence.ideal.flows[id].round_trip),
                                             delivered_share(flow.delivered, flow.size)));
+    paced = std::max(paced, wait_for_reads(evidence, id));
   }
   breakdown.latency = beyond(breakdown.latency, std::max(narrowest, healthy.own_at_hosts));
   Duration so_far{};
@@ -243,6 +338,7 @@ Breakdowns break_down(const Evidence& evidence, const Bottlenecks& bottlenecks) 
       has_dead_link(evidence.lab) ? survey(false) : std::vector<LoadSurvey::Worst>{};
   for (std::size_t id = 0; id < found.all.size(); ++id)
     share_out(evidence, healthy[id], actual.empty() ? healthy[id] : actual[id], found.all[id]);
+  for (const WireId wire : longest_wires(evidence)) charge_long_wire(evidence, wire, found);
   return found;
 }
 

@@ -31,8 +31,11 @@ struct Breakdown {
   // Of the excess:
   Duration reordering{};  // in which receivers waited for gaps to fill, before they took them for losses
   Duration recovery{};    // spent on timeouts and on sending packets again
+  Part distance{};        // on a wire that is longer than the whole of its best path
 
-  Duration latency{};  // the part of `demand` that is no link's load
+  Duration latency{};    // the part of `demand` that is no link's load
+  Duration computing{};  // of that, in which a job had nothing to send
+  Duration ack_lag{};    // by which what counts as delivered may trail what was sent, with nothing wrong
   Duration round_trip{};
   Duration held{};              // by pauses or for credit, on its worst hop
   std::uint32_t transfers = 0;  // the most on one of its flows
@@ -41,6 +44,7 @@ struct Breakdown {
   std::uint64_t timeouts = 0;
   std::uint64_t cnps = 0;
   bool gave_up = false;  // it failed or was stuck
+  bool is_done = true;
 
   Duration sharing() const { return incast.time + topology.time + collision.time + detour; }
 };

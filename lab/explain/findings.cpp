@@ -63,13 +63,14 @@ Explanation explain(const Evidence& evidence, const ControlRun& control_run) {
   const Analysis analysis{evidence, control_run};
   Findings findings;
   // Where two cost the same, a cause stands before its symptom.
-  for (const auto part : {explain_corruption, explain_faults,         explain_oversubscription,
-                          explain_deadlocks,  explain_unfinished,     explain_collisions,
-                          explain_jobs,       explain_lost_control,   explain_congestion,
-                          explain_credits,    explain_victims,        explain_reordering_wait,
-                          explain_trims,      explain_drops,          explain_control_cost,
-                          explain_straggler,  explain_edge_transport, explain_convergence,
-                          explain_no_pauses,  explain_no_marks,       explain_no_cnps}) {
+  for (const auto part : {explain_corruption,      explain_faults,    explain_oversubscription,
+                          explain_long_links,      explain_deadlocks, explain_unfinished,
+                          explain_collisions,      explain_jobs,      explain_lost_control,
+                          explain_congestion,      explain_credits,   explain_victims,
+                          explain_reordering_wait, explain_trims,     explain_drops,
+                          explain_control_cost,    explain_straggler, explain_edge_transport,
+                          explain_convergence,     explain_no_pauses, explain_no_marks,
+                          explain_no_cnps}) {
     part(analysis, findings);
   }
   std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {

@@ -49,6 +49,7 @@ void explain_faults(const Analysis& evidence, Findings& findings);
 std::vector<FaultResult> list_faults(const Analysis& evidence);
 
 void explain_oversubscription(const Analysis& evidence, Findings& findings);
+void explain_long_links(const Analysis& evidence, Findings& findings);
 
 void explain_control_cost(const Analysis& evidence, Findings& findings);
 void explain_lost_control(const Analysis& evidence, Findings& findings);

@@ -10,6 +10,19 @@
 namespace weft::lab {
 namespace {
 
+/// A sprayed flow may have taken any link between switches.
+std::uint64_t trims_on_way(const Evidence& evidence, FlowId flow) {
+  const Topology& topology = evidence.lab.topology;
+  const Flow& ends = evidence.lab.flows[flow];
+  const bool is_sprayed = evidence.sprays && topology.leaf_of(ends.from) != topology.leaf_of(ends.to);
+  std::uint64_t trims = 0;
+  for (WireId wire = 0; wire < topology.wire_count(); ++wire) {
+    if (evidence.paths.crosses(flow, wire) || (is_sprayed && topology.joins_switches(wire)))
+      trims += evidence.result.wires[wire].trims;
+  }
+  return trims;
+}
+
 /// What stood in a flow's way when it ended.
 std::string obstacle_of(const Evidence& evidence, FlowId flow) {
   const Topology& topology = evidence.lab.topology;
@@ -75,9 +88,11 @@ std::string obstacle_of(const Evidence& evidence, FlowId flow) {
   if (ends.transfers > 0 && evidence.result.flows[flow].timeouts == 0 && evidence.result.flows[flow].error.empty()) {
     return "it waits for a message of its job that never came";
   }
+  const auto commonest = std::ranges::max_element(causes, {}, [](const auto& drops) { return drops.second; });
+  if (const std::uint64_t trims = trims_on_way(evidence, flow); trims > (causes.empty() ? 0 : commonest->second))
+    return "full queues on its way trimmed " + counted(trims, "packet");
   if (causes.empty()) return "no frame was dropped, so hosts.timeout is shorter than its round trip";
-  return "frames were dropped as " +
-         std::ranges::max_element(causes, {}, [](const auto& drops) { return drops.second; })->first;
+  return "frames were dropped as " + commonest->first;
 }
 
 std::vector<FlowId> flows_that_are(const Evidence& evidence, FlowState state) {
@@ -205,10 +220,10 @@ void explain_drops(const Analysis& evidence, Findings& findings) {
     text += " The switches spread each flow over many paths; give hosts out_of_order: true.";
   }
   if (timeouts > 0) {
-    text += fmt::format(" Where no answer came in time, they waited out {} of {} (hosts.timeout{}).",
-                        counted(timeouts, "timeout"),
-                        in_words(evidence.lab.hosts[evidence.lab.flows[flows[0]].from]->reliability.timeout),
-                        evidence.result.drops.empty() ? ", which is shorter than the round trip" : "");
+    text += fmt::format(
+        " Where no answer came in time, they waited out {} of {} (hosts.timeout{}).", counted(timeouts, "timeout"),
+        in_words(evidence.lab.hosts[evidence.lab.flows[flows[0]].from]->reliability.timeout),
+        evidence.result.drops.empty() && evidence.result.trims == 0 ? ", which is shorter than the round trip" : "");
   }
   findings.push_back({"retransmits", text, {}, flows, time});
 }

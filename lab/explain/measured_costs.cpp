@@ -31,22 +31,31 @@ std::vector<Fault> faults_without(const Lab& lab, std::span<Culprit* const> mend
 }
 
 /// How much longer a flow or job took than the control run needed to deliver as much. It is negative for a gain.
-Duration time_lost(const Result& result, const Breakdown& breakdown, const Result& control) {
+/// There is no telling for a job that was cut short and delivers in bursts, between spells of computing.
+std::optional<Duration> time_lost(const Result& result, const Breakdown& breakdown, const Result& control) {
   Bytes delivered;
   Bytes in_control;
   Time end{};
   bool control_gave_up = false;
+  bool both_done = breakdown.is_done;
+  bool alike = true;
   for (FlowId id = breakdown.first_flow; id < breakdown.end_flow; ++id) {
     delivered += result.flows[id].delivered;
     in_control += control.flows[id].delivered;
     end = std::max(end, control.flows[id].end);
     control_gave_up |= control.flows[id].gave_up();
+    both_done &= control.flows[id].state == FlowState::done;
+    alike &= result.flows[id].delivered == control.flows[id].delivered &&
+             result.flows[id].elapsed == control.flows[id].elapsed;
   }
-  if (control_gave_up || (in_control == Bytes{} && delivered > Bytes{})) return {};
+  if (control_gave_up || (in_control == Bytes{} && delivered > Bytes{})) return Duration{};
   if (breakdown.gave_up) return breakdown.taken;
+  if (!both_done && breakdown.computing > Duration{}) return alike ? std::optional{Duration{}} : std::nullopt;
   const Duration needed = breakdown.job ? end - breakdown.life.from : control.flows[breakdown.first_flow].elapsed;
-  return breakdown.taken -
-         (delivered == in_control ? needed : part_of(needed, share_of(delivered.count, in_control.count)));
+  if (delivered == in_control) return breakdown.taken - needed;
+  // The control run is taken to have delivered at an even pace, from its first acknowledgement on.
+  const Duration lag = std::min(needed, breakdown.ack_lag);
+  return breakdown.taken - lag - part_of(needed - lag, share_of(delivered.count, in_control.count));
 }
 
 class CostMeter {
@@ -65,10 +74,11 @@ class CostMeter {
     Duration losses{};
     Duration gains{};
     for (const Breakdown& breakdown : breakdowns_.all) {
-      const Duration lost = time_lost(evidence_.result, breakdown, *control);
-      cost.add(breakdown, lost);
-      losses += beyond(lost, {});
-      gains += beyond({}, lost);
+      const std::optional<Duration> lost = time_lost(evidence_.result, breakdown, *control);
+      if (!lost) return {};
+      cost.add(breakdown, *lost);
+      losses += beyond(*lost, {});
+      gains += beyond({}, *lost);
     }
     // Any change moves time from some flows to others. That alone is no cost, unless the evidence too points at a
     // fault.

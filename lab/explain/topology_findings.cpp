@@ -1,8 +1,9 @@
-// Where the links between switches could not carry what the hosts offered, whatever the routing.
+// Where the links between switches could not carry what the hosts offered, whatever the routing, or were too long.
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "lab/explain/findings.hpp"
 #include "lab/explain/words.hpp"
@@ -10,42 +11,51 @@
 namespace weft::lab {
 namespace {
 
-/// The speed of the hosts' links that fed a bottleneck, or that it fed, whichever is less.
-Rate offered_to(const Analysis& evidence, BottleneckId place) {
-  const Topology& topology = evidence.lab.topology;
-  std::vector<bool> sends(topology.host_count());
-  std::vector<bool> receives(topology.host_count());
-  for (FlowId id = 0; id < evidence.lab.flows.size(); ++id) {
-    const Flow& flow = evidence.lab.flows[id];
-    const bool crosses = evidence.bottlenecks.cut_at(place) == nullptr
-                             ? evidence.paths.crosses(id, place)
-                             : std::ranges::count(evidence.bottlenecks.cuts_between(flow.from, flow.to), place) > 0;
-    if (crosses) sends[flow.from] = receives[flow.to] = true;
-  }
-  Rate sent;
-  Rate received;
-  for (NodeId host = 0; host < topology.host_count(); ++host) {
-    if (sends[host]) sent.bits_per_second += topology.speed_of(host).bits_per_second;
-    if (receives[host]) received.bits_per_second += topology.speed_of(host).bits_per_second;
-  }
-  return std::min(sent, received);
+Rate speed_of(const Analysis& evidence, BottleneckId place) {
+  Rate speed;
+  for (const WireId wire : evidence.bottlenecks.wires_of(place))
+    speed.bits_per_second += evidence.lab.topology.wires()[wire].speed.bits_per_second;
+  return speed;
 }
 
-Finding describe_oversubscription(const Analysis& evidence, BottleneckId place) {
+/// For each of these bottlenecks, the speed of the hosts' links that fed it, or that it fed, whichever is less.
+std::map<BottleneckId, Rate> offered_to(const Analysis& evidence, const std::map<BottleneckId, Cost>& places) {
+  struct Ends {
+    std::set<NodeId> senders;
+    std::set<NodeId> receivers;
+  };
+  std::map<BottleneckId, Ends> ends;
+  for (FlowId id = 0; id < evidence.lab.flows.size(); ++id) {
+    const Flow& flow = evidence.lab.flows[id];
+    std::vector<BottleneckId> crossed = evidence.bottlenecks.cuts_between(flow.from, flow.to);
+    for (const PathLedger::Hop& hop : evidence.paths.path_of(id)) crossed.push_back(hop.wire);
+    for (const BottleneckId place : crossed) {
+      if (!places.contains(place)) continue;
+      ends[place].senders.insert(flow.from);
+      ends[place].receivers.insert(flow.to);
+    }
+  }
+  const auto sum = [&](const std::set<NodeId>& hosts) {
+    Rate speed;
+    for (const NodeId host : hosts) speed.bits_per_second += evidence.lab.topology.speed_of(host).bits_per_second;
+    return speed;
+  };
+  std::map<BottleneckId, Rate> offered;
+  for (const auto& [place, hosts] : ends) offered[place] = std::min(sum(hosts.senders), sum(hosts.receivers));
+  return offered;
+}
+
+Finding describe_oversubscription(const Analysis& evidence, BottleneckId place, Rate offered) {
   const Topology& topology = evidence.lab.topology;
   Finding finding{"oversubscription", {}};
-  Rate speed;
-  for (const WireId wire : evidence.bottlenecks.wires_of(place)) {
-    finding.links.push_back(evidence.name_of(wire));
-    speed.bits_per_second += topology.wires()[wire].speed.bits_per_second;
-  }
+  const Rate speed = speed_of(evidence, place);
+  for (const WireId wire : evidence.bottlenecks.wires_of(place)) finding.links.push_back(evidence.name_of(wire));
   std::string subject = finding.links.front() + " is";
   if (finding.links.size() > 1) {
     const Bottlenecks::Cut& cut = *evidence.bottlenecks.cut_at(place);
     subject = fmt::format("The {} links {} {}{} are", cut.wires.size(), cut.inward ? "into" : "out of",
                           cut.leaves.size() > 1 ? "the pod of " : "", topology.node_name(cut.leaves.front()));
   }
-  const Rate offered = offered_to(evidence, place);
   finding.text =
       fmt::format("{} oversubscribed {:.3g}:1: {} of hosts' links had to pass through {}.", subject,
                   share_of(offered.bits_per_second, speed.bits_per_second), in_words(offered), in_words(speed));
@@ -68,10 +78,32 @@ void explain_oversubscription(const Analysis& evidence, Findings& findings) {
   }
   std::erase_if(costs, [](const auto& entry) { return !entry.second; });
   if (costs.empty()) return;
+  std::map<BottleneckId, Rate> offered = offered_to(evidence, costs);
+  std::erase_if(costs, [&](const auto& entry) { return offered[entry.first] <= speed_of(evidence, entry.first); });
+  if (costs.empty()) return;
   const auto& [place, cost] = *std::ranges::max_element(costs, {}, [](const auto& entry) { return entry.second.time; });
-  Finding& finding = findings.emplace_back(evidence.with_cost(describe_oversubscription(evidence, place), cost));
+  Finding& finding =
+      findings.emplace_back(evidence.with_cost(describe_oversubscription(evidence, place, offered[place]), cost));
   if (costs.size() > 1)
     finding.text += fmt::format(" The fabric was too narrow in {} too.", counted(costs.size() - 1, "more place"));
+}
+
+void explain_long_links(const Analysis& evidence, Findings& findings) {
+  std::map<WireId, Cost> costs;  // by the first of each link's two wires
+  for (const Breakdown& breakdown : evidence.breakdowns.all) {
+    const auto [time, wire] = breakdown.distance;
+    const Duration left = beyond(breakdown.excess, evidence.fault_costs.in_all[evidence.index_of(breakdown)]);
+    if (time > Duration{}) costs[std::min(wire, reverse_of(wire))].add(breakdown, std::min(time, left));
+  }
+  std::erase_if(costs, [](const auto& entry) { return !entry.second; });
+  for (std::size_t told = 0; told < most_of_a_kind && !costs.empty(); ++told) {
+    const auto worst = std::ranges::max_element(costs, {}, [](const auto& entry) { return entry.second.time; });
+    const std::string link = evidence.name_of(worst->first);
+    const std::string text = fmt::format("{} is a long way round: its delay is {}, where a shorter path exists.", link,
+                                         in_words(evidence.lab.topology.wires()[worst->first].delay));
+    findings.push_back(evidence.with_cost({"long_link", text, {link}}, worst->second));
+    costs.erase(worst);
+  }
 }
 
 }  // namespace weft::lab

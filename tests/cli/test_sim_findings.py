@@ -119,3 +119,61 @@ def test_the_summary_says_whose_tuning_it_ran(weft):
     run(weft, star(2), permutation("1KB"))
     assert "dcqcn (weft tuning)" in weft("sim", "lab.yaml").stdout
     assert "dcqcn (custom tuning)" in weft("sim", "lab.yaml", "--set", "hosts.congestion.rate_timer=1ms").stdout
+
+
+WIDER = leaf_spine(2, 2, 4)
+TRAINING = {"pattern": "training", "steps": 100, "compute": "1ms", "size": "100KB"}
+
+
+@pytest.mark.parametrize("start, duration", [("0us", "1900us"), ("0us", "2110us"), ("3ms", "4900us")])
+def test_the_computing_of_a_job_that_is_cut_short_is_no_ones_fault(weft, start, duration):
+    result = run(weft, WIDER, {**TRAINING, "start": start}, duration=duration, hosts={"congestion": "hpcc"})
+    assert result["ended"] == "duration" and not findings(result, "congestion_control_cost")
+
+
+def test_a_fault_is_not_charged_with_the_flight_of_a_flow_that_is_cut_short(weft):
+    result = run(weft, WIDER, flow("h0", "h5", "4KB"), faults=[{"link": "h0-leaf0", "delay": "100ns"}],
+                 duration="9500ns")
+    assert result["flows"][0]["delivered_bytes"] == 0 and not blamed(result)
+
+
+def test_a_fault_is_not_charged_with_the_computing_of_a_job_that_is_cut_short(weft):
+    result = run(weft, WIDER, TRAINING, faults=[{"link": "h0-leaf0", "delay": "2us"}], duration="2110us")
+    assert not blamed(result) and result["faults"][0]["measured_cost_us"] is None
+
+
+def test_a_fault_is_found_though_the_run_ends_while_its_job_computes(weft):
+    healthy, faulty = (run(weft, WIDER, TRAINING, faults=faults, duration="2ms")
+                       for faults in ([], [{"link": "h0-leaf0", "speed": "2G"}]))
+    lost = faulty["jobs"][0]["step_us"]["mean"] - healthy["jobs"][0]["step_us"]["mean"]
+    assert blamed(faulty) == ["h0-leaf0"] and faulty["findings"][0]["cost_us"] == pytest.approx(lost, rel=0.1)
+
+
+@pytest.mark.parametrize("load", ["30%", "90%"])
+def test_a_non_blocking_fabric_is_never_oversubscribed(weft, load):
+    result = run(weft, leaf_spine(2, 4, 4), {"pattern": "poisson", "size": "100KB", "load": load}, duration="500us")
+    assert not findings(result, "oversubscription")
+
+
+def test_the_limit_on_outstanding_reads_is_not_put_down_to_the_control(weft):
+    result = run(weft, WIDER, flow("h0", "h4", "1MB", op="read", message="1KB"), hosts={"congestion": "hpcc"})
+    assert result["finish_us"] > 5 * result["ideal_us"] and not findings(result, "congestion_control_cost")
+
+
+def test_a_long_link_is_named_where_it_held_up_a_job(weft):
+    far = {**WIDER, "links": [{"ends": ["leaf0", "spine1"], "delay": "100us"}]}
+    near, long = (run(weft, topology, {"pattern": "all-reduce", "size": "64KB"}, seed=2) for topology in (WIDER, far))
+    first = long["findings"][0]
+    assert (first["kind"], first["links"], first["fault"]) == ("long_link", ["leaf0-spine1"], False)
+    assert first["cost_us"] == pytest.approx(long["finish_us"] - near["finish_us"], rel=0.1)
+    assert not findings(run(weft, far, incast("h0-h2", "h3", "1MB")), "long_link")
+
+
+def test_a_failed_flow_is_told_of_the_trims_on_its_own_way(weft):
+    def failure(link):
+        result = run(weft, star(7), incast("h1-h4", "h0", "200KB"), flow("h5", "h6", "4KB"), transport="uet",
+                     hosts={"retries": 0}, faults=[{"link": link, "speed": "10M"}], status=1)
+        assert result["trims"] > 0
+        return finding(result, "failed_flows")["text"]
+
+    assert "trimmed" in failure("h0-leaf0") and "trimmed" not in failure("h6-leaf0")

@@ -76,6 +76,26 @@ def test_no_flow_fails_when_one_of_two_uplinks_silently_loses_all(weft, hosts, s
     assert result["flows_done"] == 16 and result["retransmits"] > 0
 
 
+def incast_behind_slow_link(weft, topology, speed, size, op, **more):
+    return simulate_uet(weft, topology, {"pattern": "incast", "to": "h0", "size": size, "op": op},
+                        faults=[{"link": "h0-leaf0", "speed": speed}], **more)
+
+
+@pytest.mark.parametrize("congestion, seed", [("nscc+rccc", 151), ("nscc", 1), ("nscc", 4)])
+def test_flows_on_one_path_outlast_a_queue_that_is_longer_than_all_their_resends(weft, congestion, seed):
+    result = incast_behind_slow_link(weft, leaf_spine(2, 4, 4), "100M", "100KB", "send", seed=seed,
+                                     hosts={"congestion": congestion, "paths": "single"})
+    assert result["flows_done"] == 7
+
+
+@pytest.mark.parametrize("topology, megabits, size", [(leaf_spine(2, 2, 8), 100, 1000),
+                                                      (leaf_spine(2, 4, 4), 1000, 100_000)], ids=["small", "large"])
+def test_enquiries_and_resends_take_less_of_a_slow_link_than_the_data_does(weft, topology, megabits, size):
+    result = incast_behind_slow_link(weft, topology, f"{megabits}M", size, "write")
+    payload_us = result["flows_total"] * size * 8 / megabits
+    assert result["flows_done"] == result["flows_total"] and result["finish_us"] < 2 * payload_us
+
+
 def test_ordered_delivery_with_no_window_does_not_collapse_at_a_port_that_trims(weft):
     result = simulate_uet(weft, star(17), incast("h0-h15", "h16", "1MB"), verify=False,
                           hosts={"delivery": "rod", "congestion": "none"})

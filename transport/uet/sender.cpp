@@ -45,7 +45,7 @@ void Sender::send_new(Outgoing& packet, Cargo cargo, Time now) {
   slot.psn = next_;
   slot.size = static_cast<std::uint16_t>(nominal_size(packet.udp_length()).count);
   slot.refusals = slot.timeouts = slot.losses = slot.sends = 0;
-  slot.presumed_lost = slot.was_told_missing = false;
+  slot.presumed_lost = false;
   next_ += 1;
   launch(slot, packet, now);
 }

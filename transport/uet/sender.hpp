@@ -52,7 +52,6 @@ class Sender {
     std::uint8_t sends = 0;
     State state = State::answered;
     bool presumed_lost = false;
-    bool was_told_missing = false;  // since the peer was last silent
   };
   using Pool = PagePool<Slot>;
 
@@ -147,7 +146,7 @@ class Sender {
   Bytes recall(Slot& slot);
   void go_back_to(Psn psn);
   void on_gap(const Slot& early, Psn expected, Time now);
-  void on_missing(Slot& slot, Entropy echoed, Time now);
+  void on_missing(Entropy echoed, Time now);
   void count_refusal(Slot& slot, Time now);
   void pause(Time now);
   bool was_overtaken(const Slot& slot) const { return slot.sent_at < latest_arrived_sent_at_; }

@@ -81,17 +81,19 @@ void Sender::on_gap(const Slot& early, Psn expected, Time now) {
   go_back_to(first->psn);
 }
 
-/// An enquiry has found a path that works, so all that has timed out goes again at once. A packet that is still missing
-/// after that is more likely in a long queue, which enquiries overtake, and is left to its timer.
-void Sender::on_missing(Slot& slot, Entropy echoed, Time now) {
+/// An enquiry has found a path that works, which the next resends take. Enquiries overtake data, so a missing packet
+/// may only be queued, and is left to its timer. But no queue explains an earlier enquiry that got no answer: then all
+/// that has timed out goes again at once.
+void Sender::on_missing(Entropy echoed, Time now) {
+  const bool lost_an_enquiry = enquiries_ > 1 && echoed == enquired_on_ && context_.can_change_path();
   told_missing_at_ = now;
+  enquiries_ = 0;
   context_.on_proven(echoed);
-  if (std::exchange(slot.was_told_missing, true)) return;
-  count_refusal(slot, now);
+  if (!lost_an_enquiry) return;
   for (auto next = flying_.begin(); next != flying_.end();) {
     if (Slot& each = *next++; each.timeouts > 0) context_.forget(recall(each));
   }
-  if (mode_ == Mode::rod) go_back_to(slot.psn);
+  if (mode_ == Mode::rod) go_back_to(oldest_);
 }
 
 void Sender::count_refusal(Slot& slot, Time now) {
@@ -114,6 +116,11 @@ void Sender::pause(Time now) {
 bool Sender::on_nack(const Pds& nack, Entropy echoed, Time now) {
   Slot* slot = slot_of(nack.psn);
   if (slot == nullptr) return nack.psn < oldest_ && oldest_ - nack.psn <= Receiver::widest_window;
+  if (nack.nack_code == NackCode::never_arrived && !flying_.empty() &&
+      (slot->timeouts > 0 || flying_.front().timeouts > 0)) {
+    on_missing(echoed, now);
+    return true;
+  }
   const Remedy remedy = remedy_for(nack.nack_code);
   if (remedy == Remedy::close) failed_ = true;
   const bool about_older_copy = nack.resent != (slot->sends > 1) && nack.nack_code != NackCode::never_arrived;
@@ -123,10 +130,6 @@ bool Sender::on_nack(const Pds& nack, Entropy echoed, Time now) {
   }
   if (nack.nack_code == NackCode::out_of_order) {
     on_gap(*slot, Psn{nack.payload}, now);
-    return true;
-  }
-  if (nack.nack_code == NackCode::never_arrived && slot->timeouts > 0) {
-    on_missing(*slot, echoed, now);
     return true;
   }
   slot->timeouts = slot->losses = 0;
@@ -154,13 +157,19 @@ Time Sender::loss_due() const {
          (was_overtaken(slot) ? context_.reordering_limit() : doubled(context_.timeout(), slot.timeouts));
 }
 
-/// Resends back off, since the silence may be a queue's. Enquiries are small, and try other paths between them.
+/// Resends back off, since the silence may be a queue's. Enquiries are small, and try other paths between them until
+/// one is answered. More would only take a slow link from the data, so the next waits for the resend whose timer would
+/// fail the connection. It then tells a long queue from a dead peer, which is of use on a single path too.
 Time Sender::enquiry_due() const {
   if (flying_.empty()) {
     const bool awaits_answer = !has_resend() && (!is_idle() || next_ - cumulative_ > window_);
     return awaits_answer ? progress_at_ + context_.wait_after_enquiries(enquiries_) : never;
   }
-  if (flying_.front().timeouts == 0 || !context_.can_change_path()) return never;
+  const Slot& slot = flying_.front();
+  const bool is_last_try = slot.timeouts >= context_.settings().retries;
+  const bool has_heard_peer = ids_.remote != 0 || slot.refusals > 0;
+  if (slot.timeouts == 0 || !(context_.can_change_path() || (is_last_try && has_heard_peer))) return never;
+  if (told_missing_at_ > (is_last_try ? slot.sent_at : slot.first_sent_at)) return never;
   return std::max(progress_at_, flying_.back().sent_at) + context_.wait_after_enquiries(enquiries_);
 }
 
@@ -180,8 +189,8 @@ void Sender::presume_lost(Slot& slot, Time now) {
   // While later packets get through or enquiries are answered, the peer is there, and only a packet that can never
   // arrive is worth failing for.
   const SenderSettings& settings = context_.settings();
-  const bool was_answered = told_missing_at_ > slot.sent_at;
-  slot.was_told_missing = slot.was_told_missing && was_answered;
+  const Duration longest_silence = doubled(context_.timeout(), settings.retries + 1);
+  const bool was_answered = told_missing_at_ > std::min(slot.sent_at, now - longest_silence);
   const bool is_silent = slot.timeouts > settings.retries && !was_answered;
   failed_ = (is_silent || slot.losses > most_losses) && now - slot.refused_at > settings.patience;
   context_.on_loss(recall(slot));

@@ -193,8 +193,10 @@ def test_weft_leaves_learn_that_each_speaks_the_edge_transport(bed):
     uplink(bed, box, net.spine, 3, ["spine"])
     weft_leaf(bed, box, 3, "--set", "overlay.transport=uet")
     frr_spine(bed, net.spine, [f"10.0.{number}.1" for number in (1, 2, 3)])
-    for host, address in ((net.bob, BOB), (carol, "192.168.0.3")):
+    for host, address, vtep in ((net.bob, BOB, "10.255.0.2"), (carol, "192.168.0.3", "10.255.0.3")):
         net.alice.wait_to_reach(address)
+        # Until its route comes a host is reached by flooding, which is plain VXLAN.
+        wait_until(lambda: place_of(net.switch, host.link()["address"]) == vtep, "the host's route")
         assert_tcp(net.alice, host, address)
     assert ({vtep["address"]: vtep["transport"] for vtep in net.switch.show("evpn")["vteps"]}
             == {"10.255.0.2": "vxlan", "10.255.0.3": "uet"})

@@ -210,7 +210,7 @@ bool Controller::rebuild_routes(Time now) {
   if (underlay) {
     tables_.routes = tables_.vrf_routes[default_vrf] =
         std::make_shared<Routes>(protocols_ ? protocols_->build_underlay(installed_routes_, now)
-                                            : build_underlay_routes(plan_, installed_routes_, {}, liveness));
+                                            : build_static_underlay(plan_, installed_routes_, liveness));
     neighbors_.watch_hops_of(*tables_.routes, now);
     if (protocols_) protocols_->evpn().on_underlay_change();
   }

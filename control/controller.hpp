@@ -92,7 +92,7 @@ class Controller {
   std::vector<bool> link_up_;
   NextHops installed_routes_;
   bool all_routes_stale_ = true;
-  RebuildPace neighbor_pace_{std::chrono::microseconds{1}};
+  RebuildPace neighbor_pace_;
   std::vector<VrfId> changed_vrfs_;
   Chronicle chronicle_;
   std::unique_ptr<Protocols> protocols_;

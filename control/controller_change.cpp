@@ -42,6 +42,7 @@ void Controller::reconfigure(SwitchPlan next, Time now) {
   all_routes_stale_ = true;
   tables_.neighbors.reset();
   advance(now);
+  while (protocols_ && protocols_->has_backlog()) advance(now);
   for (const auto& [address, id] : known_vteps) vteps_.release(id);
   publish_changes(now);
   shards_.resume_with(plan_.layout.qos.shards, {before, tables_, macs_.make_table()});

@@ -37,27 +37,19 @@ struct Matches {
 };
 
 Matches find_matches(const bgp::Speaker::Table& table, const RouteMatch& match, const Turns& turns) {
-  constexpr std::size_t work_per_turn = 8192;  // buckets and paths
   Matches found;
   std::vector<bgp::RouteKey>& keys = found.first_keys;
-  for (std::size_t bucket = 0, buckets = 0; bucket == 0 || bucket < buckets;) {
+  for (bgp::TableWalk walk; !walk.is_over();) {
     turns.take([&] {
-      // A table that has grown has put its entries in other buckets.
-      if (std::exchange(buckets, table.bucket_count()) != table.bucket_count()) {
-        found = {};
-        bucket = 0;
-      }
-      for (std::size_t work = 0; work < work_per_turn && bucket < buckets; ++work, ++bucket) {
-        std::for_each(table.begin(bucket), table.end(bucket), [&](const Entry& entry) {
-          const auto is_match = [&](const bgp::Path& path) { return matches(match, entry.first, *path.attributes); };
-          const auto count = static_cast<std::size_t>(std::ranges::count_if(entry.second.paths, is_match));
-          if (count > 0) keys.push_back(entry.first);
-          found.paths += count;
-          work += entry.second.paths.size();
-        });
+      if (walk.is_at_start(table)) found = {};
+      std::ptrdiff_t budget = bgp::TableWalk::budget_per_turn;
+      for (const Entry* entry : walk.next_slice(table, budget)) {
+        const auto is_match = [&](const bgp::Path& path) { return matches(match, entry->first, *path.attributes); };
+        const auto count = static_cast<std::size_t>(std::ranges::count_if(entry->second.paths, is_match));
+        if (count > 0) keys.push_back(entry->first);
+        found.paths += count;
       }
     });
-    if (buckets == 0) break;
     if (keys.size() < 4 * most_listed) continue;
     std::ranges::nth_element(keys, keys.begin() + most_listed, is_listed_before);
     keys.resize(most_listed);
@@ -158,8 +150,8 @@ std::string why_not_routed(const Controller& controller, const bgp::RouteKey& ke
   if (path.peer == bgp::own_peer) return {};
   if (!path.usable) return to_text(evpn::Refusal::unreachable);
   if (!path.equal) return bgp::is_shutting_down(*path.attributes) ? "graceful shutdown" : to_text(evpn::Refusal::lost);
-  const Route* route = controller.routes().exactly(key.prefix());
-  return route != nullptr && route->kind != Route::Kind::bgp ? to_text(evpn::Refusal::outranked) : "";
+  const Forwarding* route = controller.routes().exactly(key.prefix());
+  return route != nullptr && route->kind != Forwarding::Kind::bgp ? to_text(evpn::Refusal::outranked) : "";
 }
 
 Json describe_evpn_path(const Controller& controller, const Entry& entry, const bgp::Path& path) {

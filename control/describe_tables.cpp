@@ -67,13 +67,13 @@ void list_macs(const Controller& controller, const Turns& turns, const RowTaker&
   }
 }
 
-Json describe_next_hops(const Route& route, const Layout& layout) {
+Json describe_next_hops(const Forwarding& route, const Layout& layout) {
   Json hops = Json::array();
   for (std::size_t index = 0; index < route.next_hops.size(); ++index) {
     Json& hop = hops.emplace_back(object_with_room(3));
     append(hop, "interface", layout.interfaces[route.next_hops[index].interface].name);
     if (route.has_gateways()) append(hop, "address", to_text(route.next_hops[index].address));
-    if (route.kind == Route::Kind::evpn) append(hop, "router_mac", to_text(route.router_macs[index]));
+    if (route.kind == Forwarding::Kind::evpn) append(hop, "router_mac", to_text(route.router_macs[index]));
   }
   return hops;
 }
@@ -83,9 +83,10 @@ void list_routes(const Controller& controller, const Turns& turns, const RowTake
   const SwitchPlan& plan = controller.plan();
   const auto tables = turns.fetch([&] { return controller.tables().vrf_routes; });
   for (std::size_t vrf = 0; vrf < plan.config.vrfs.size(); ++vrf) {
-    for (const Route& route : tables[vrf]->routes) {
+    for (const auto& [prefix, place] : tables[vrf]->prefixes) {
+      const Forwarding& route = tables[vrf]->forwardings[place];
       Json row = object_with_room(4);
-      append(row, "prefix", to_text(route.prefix));
+      append(row, "prefix", to_text(prefix));
       append(row, "kind", kinds[static_cast<std::size_t>(route.kind)]);
       append(row, "next_hops", describe_next_hops(route, plan.layout));
       if (plan.layout.has_vrfs) append(row, "vrf", plan.config.vrfs[vrf].name);

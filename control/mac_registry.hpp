@@ -1,10 +1,10 @@
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 
 #include "control/update_sink.hpp"
 #include "control/vtep_registry.hpp"
+#include "net/large_map.hpp"
 #include "pipeline/quota.hpp"
 
 namespace weft {
@@ -28,7 +28,7 @@ class MacRegistry {
   struct KeyHash {
     std::size_t operator()(const MacKey& key) const noexcept { return key.hash(); }
   };
-  using Records = boost::unordered_flat_map<MacKey, Record, KeyHash>;
+  using Records = LargeMap<MacKey, Record, KeyHash>;
 
   struct Move {
     using Place = std::variant<PortId, IpAddress>;

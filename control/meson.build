@@ -6,7 +6,7 @@ hot_units += {
     'control/evpn/instances.cpp', 'control/evpn/remote_vteps.cpp', 'control/evpn/stations.cpp',
     'control/evpn/vrf_routes.cpp'],
   'controller': ['control/controller.cpp', 'control/controller_change.cpp', 'control/mac_registry.cpp',
-    'control/neighbor_cache.cpp', 'control/protocols.cpp',
+    'control/neighbor_cache.cpp', 'control/protocols.cpp', 'control/route_collector.cpp',
     'control/switch_report.cpp', 'control/table_builder.cpp', 'control/underlay.cpp', 'control/vtep_registry.cpp'],
   'responder': ['control/icmp.cpp', 'control/own_packets.cpp', 'control/resolution.cpp', 'control/responder.cpp',
     'control/stand_in.cpp'],

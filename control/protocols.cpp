@@ -80,6 +80,7 @@ evpn::Evpn::Legacy Protocols::prepare_for(const SwitchPlan& next, Time now) {
     speaker_.session(peer).shut_down(now, is_removed ? bgp::Error::deconfigured : bgp::Error::configuration_change);
     advertise_at_.erase(peer);
   }
+  speaker_.finish_sweeps();
   return evpn_->retire();
 }
 
@@ -176,7 +177,7 @@ void Protocols::on_link(PortId port, bool up, Time now) {
 
 Routes Protocols::build_underlay(const NextHops& installed, Time now) {
   Routes routes = underlay_.build(speaker_, installed);
-  pace_.note_rebuilt(speaker_.unicast().size(), now);
+  pace_.note_rebuilt(routes.prefixes.size(), now);
   return routes;
 }
 

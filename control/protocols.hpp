@@ -33,6 +33,8 @@ class Protocols final : private bgp::Speaker::Listener {
   /// The shards must have the latest tunnels. Returns the VRFs whose routes have changed.
   std::vector<VrfId> advance(Time now);
   Time next_deadline() const;
+  /// Whether advance() has left routes for its next call.
+  bool has_backlog() const { return speaker_.is_sweeping() || evpn_->has_backlog(); }
   /// As of the last advance().
   Time now() const { return now_; }
 
@@ -42,8 +44,11 @@ class Protocols final : private bgp::Speaker::Listener {
   const evpn::Evpn& evpn() const { return *evpn_; }
 
  private:
-  bool reaches(const bgp::Path& path) const override { return underlay_.reaches(path); }
-  void on_unicast_change() override { pace_.note_change(); }
+  bool reaches(const bgp::Path& path) override { return underlay_.reaches(path); }
+  void on_unicast_change(const IpPrefix& prefix, const bgp::Destination& destination) override {
+    underlay_.on_change(prefix, destination);
+    pace_.note_change();
+  }
   void on_evpn_change(const bgp::RouteKey& key, const bgp::SharedAttributes& before,
                       const bgp::SharedAttributes& after) override {
     evpn_->on_route(key, before, after);

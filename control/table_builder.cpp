@@ -1,7 +1,6 @@
 #include "control/table_builder.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 namespace weft {
@@ -28,89 +27,29 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
   return paths;
 }
 
-/// One VRF's table, from the route that is added first for each prefix.
-class RouteCollector {
- public:
-  RouteCollector(const SwitchPlan& plan, VrfId vrf, Liveness liveness) : layout_{plan.layout}, liveness_{liveness} {
-    for (const IpAddress& address : layout_.loopbacks) {
-      if (vrf == default_vrf) add(IpPrefix::host(address), {Route::Kind::local, {}});
-    }
-    for (std::size_t id = 0; id < layout_.interfaces.size(); ++id) {
-      if (layout_.interfaces[id].vrf != vrf) continue;
-      for (const IpPrefix& prefix : layout_.interfaces[id].addresses) {
-        add(IpPrefix::host(prefix.address), {Route::Kind::local, {}});
-        add_working(prefix.network(), Route::Kind::connected, {{{}, static_cast<InterfaceId>(id)}});
-      }
-    }
-    add_all(plan.config.vrfs[vrf].routes, Route::Kind::configured);
-  }
-
-  void add(const IpPrefix& prefix, Forwarding forwarding) {
-    by_prefix_.emplace(prefix, Route{std::move(forwarding), prefix});
-  }
-
-  void add_all(const NextHops& routes, Route::Kind kind) {
-    for (const auto& [prefix, next_hops] : routes) add_working(prefix, kind, next_hops);
-  }
-
-  Routes finish() {
-    std::vector<Route> routes;
-    std::vector<PrefixTable::Entry> index;
-    std::map<Forwarding, std::size_t> first_alike;
-    for (auto& [prefix, route] : by_prefix_) {
-      index.emplace_back(prefix, first_alike.try_emplace(route, routes.size()).first->second);
-      routes.push_back(std::move(route));
-    }
-    return {std::move(routes), PrefixTable{std::move(index)}, {ecmp_hops_.begin(), ecmp_hops_.end()}};
-  }
-
- private:
-  void add_working(const IpPrefix& prefix, Route::Kind kind, std::vector<Neighbor> hops) {
-    std::erase_if(hops,
-                  [&](const Neighbor& hop) { return !layout_.interfaces[hop.interface].is_up(liveness_.link_up); });
-    if (hops.size() > 1) {
-      // A lab's routes have the same few sets of next hops, many times in a row.
-      if (hops != latest_hops_) ecmp_hops_.insert(hops.begin(), hops.end());
-      latest_hops_ = hops;
-      const auto standing_of = [&](const Neighbor& hop) { return liveness_.neighbors.standing_of(hop); };
-      const auto best = standing_of(std::ranges::min(hops, {}, standing_of));
-      std::erase_if(hops, [&](const Neighbor& hop) { return standing_of(hop) != best; });
-    }
-    if (!hops.empty()) add(prefix, {kind, std::move(hops)});
-  }
-
-  const Layout& layout_;
-  Liveness liveness_;
-  std::map<IpPrefix, Route> by_prefix_;
-  std::set<Neighbor> ecmp_hops_;
-  std::vector<Neighbor> latest_hops_;
-};
-
 }  // namespace
 
 bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Routes& routes) {
   return !paths_to(vtep, largest_mtu, layout, routes, {}).empty();
 }
 
-Routes build_underlay_routes(const SwitchPlan& plan, const NextHops& installed, const NextHops& learned,
-                             Liveness liveness) {
+Routes build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness) {
   RouteCollector routes{plan, default_vrf, liveness};
-  routes.add_all(installed, Route::Kind::configured);
-  routes.add_all(learned, Route::Kind::bgp);
-  return routes.finish();
+  routes.add_all(installed, Forwarding::Kind::configured);
+  return std::move(routes).finish();
 }
 
 Routes build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness) {
   RouteCollector routes{plan, vrf, liveness};
-  for (const auto& [prefix, routers] : learned) {
-    Forwarding forwarding{Route::Kind::evpn, {}};
+  routes.add_learned(learned, [&](const std::vector<RemoteRouter>& routers) {
+    Forwarding forwarding{Forwarding::Kind::evpn, {}};
     for (const auto& [vtep, mac] : routers) {
       forwarding.next_hops.push_back({vtep, *plan.layout.vlan(vlan_of_vrf(vrf)).gateway});
       forwarding.router_macs.push_back(mac);
     }
-    routes.add(prefix, std::move(forwarding));
-  }
-  return routes.finish();
+    return forwarding;
+  });
+  return std::move(routes).finish();
 }
 
 Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Routes& routes,

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <vector>
 
 #include "control/config/plan.hpp"
-#include "control/neighbor_cache.hpp"
+#include "control/route_collector.hpp"
 #include "control/vtep_registry.hpp"
 #include "pipeline/tables.hpp"
 
@@ -17,22 +16,14 @@ struct RemoteRouter {
   IpAddress vtep;
   MacAddress mac{};
 
-  bool operator==(const RemoteRouter&) const = default;
+  auto operator<=>(const RemoteRouter&) const = default;
 };
 
-using RemoteRoutes = std::map<IpPrefix, std::vector<RemoteRouter>>;
+using RemoteRoutes = LearnedRoutes<RemoteRouter>;
 
-/// What tells whether a next hop works.
-struct Liveness {
-  const std::vector<bool>& link_up;
-  const NeighborCache& neighbors;
-};
-
-/// Local, connected, configured, `installed` and then `learned` routes. They leave out the next hops whose link is
-/// down, and those that do not answer while another does.
-Routes build_underlay_routes(const SwitchPlan& plan, const NextHops& installed, const NextHops& learned,
-                             Liveness liveness);
-/// The same for a tenant's VRF, which learns from EVPN.
+/// The default VRF of a switch with no BGP. Its file's routes win over the `installed` ones.
+Routes build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness);
+/// A tenant's VRF, which learns from EVPN.
 Routes build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness);
 
 bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Routes& routes);

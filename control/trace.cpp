@@ -219,20 +219,23 @@ class Tracer final : private EventSink, private UpdateSink {
   Verdict look_up_route() {
     const IpView ip = frame_.ip();
     const VrfId vrf = layout_.vrf_at(frame_.arrival.port, frame_.vlan);
-    const Route* found = nullptr;
+    const Forwarding* found = nullptr;
+    IpPrefix prefix;
     const bool readable = ip && ip.well_formed();
-    for (unsigned length = readable ? ip.destination().bit_count() + 1 : 0; found == nullptr && length-- > 0;)
-      found = tables_.routes_of(vrf).exactly(IpPrefix{ip.destination(), length}.network());
+    for (unsigned length = readable ? ip.destination().bit_count() + 1 : 0; found == nullptr && length-- > 0;) {
+      prefix = IpPrefix{ip.destination(), length}.network();
+      found = tables_.routes_of(vrf).exactly(prefix);
+    }
     if (found != nullptr) {
       constexpr std::array kinds{"local", "connected", "static", "BGP", "EVPN"};
       std::string way;
-      if (found->kind != Route::Kind::local) {
+      if (found->kind != Forwarding::Kind::local) {
         const Neighbor hop =
             found->next_hop_to(ip.destination(), choose_next_hop(frame_, ip, *found, layout_, nullptr));
         way = fmt::format("; the next hop is {} on {}{}", to_text(hop.address), layout_.interfaces[hop.interface].name,
                           choice_text(found->next_hops.size()));
       }
-      say("route", "{} matches {}, a {} route{}{}", to_text(ip.destination()), to_text(found->prefix),
+      say("route", "{} matches {}, a {} route{}{}", to_text(ip.destination()), to_text(prefix),
           kinds.at(static_cast<std::size_t>(found->kind)),
           vrf == default_vrf ? "" : " in VRF " + controller_.plan().config.vrfs[vrf].name, way);
     }

@@ -5,86 +5,117 @@
 
 namespace weft {
 
-std::optional<Neighbor> Underlay::on_link(const bgp::Path& path) const {
+bool Underlay::reaches(const bgp::Path& path) {
+  const auto [answer, is_new] = answers_.try_emplace(NextHop::of(path));
+  if (is_new) answer->second = resolves(answer->first);
+  return answer->second;
+}
+
+void Underlay::on_change(const IpPrefix& prefix, const bgp::Destination& destination) {
+  std::vector<NextHop> hops;
+  for (const bgp::Path& path : destination.paths) {
+    if (path.equal && path.peer != bgp::own_peer) hops.push_back(NextHop::of(path));
+  }
+  std::ranges::sort(hops);
+  learned_.set(prefix, hops);
+}
+
+std::optional<Neighbor> Underlay::on_link(const NextHop& hop) const {
   const Layout& layout = plan_.layout;
-  const bgp::Details& details = path.attributes->details;
   const auto serves = [&](InterfaceId id) {
     const Interface& interface = layout.interfaces[id];
     return interface.vrf == default_vrf && interface.is_up(liveness_.link_up);
   };
   const auto is_on = [&](InterfaceId id) {
     return serves(id) && std::ranges::any_of(layout.interfaces[id].addresses, [&](const IpPrefix& subnet) {
-             return subnet.address != details.next_hop && subnet.contains(details.next_hop);
+             return subnet.address != hop.address && subnet.contains(hop.address);
            });
   };
-  if (const std::optional<InterfaceId> link = plan_.config.bgp->peers[path.peer].interface; link && serves(*link)) {
-    if (is_on(*link) || details.next_hop.is_ipv6_link_local()) return Neighbor{details.next_hop, *link};
-    if (details.link_local.is_ipv6_link_local()) return Neighbor{details.link_local, *link};
+  if (const std::optional<InterfaceId> link = plan_.config.bgp->peers[hop.peer].interface; link && serves(*link)) {
+    if (is_on(*link) || hop.address.is_ipv6_link_local()) return Neighbor{hop.address, *link};
+    if (hop.link_local.is_ipv6_link_local()) return Neighbor{hop.link_local, *link};
   }
   for (std::size_t id = 0; id < layout.interfaces.size(); ++id) {
-    if (is_on(static_cast<InterfaceId>(id))) return Neighbor{details.next_hop, static_cast<InterfaceId>(id)};
+    if (is_on(static_cast<InterfaceId>(id))) return Neighbor{hop.address, static_cast<InterfaceId>(id)};
   }
   return {};
 }
 
-NextHops Underlay::next_hops_of(const bgp::Speaker& speaker) const {
-  NextHops table;
-  for (const auto& [key, destination] : speaker.unicast()) {
-    std::vector<Neighbor> hops;
-    for (const bgp::Path& path : destination.paths) {
-      if (!path.equal || path.peer == bgp::own_peer) continue;
-      if (const std::optional<Neighbor> near = on_link(path)) {
-        hops.push_back(*near);
-      } else if (const auto far = farther_.find(path.attributes->details.next_hop); far != farther_.end()) {
-        hops.insert(hops.end(), far->second.begin(), far->second.end());
-      }
+std::vector<Neighbor> Underlay::neighbors_for(const std::vector<NextHop>& hops) const {
+  std::vector<Neighbor> neighbors;
+  for (const NextHop& hop : hops) {
+    if (const std::optional<Neighbor> near = on_link(hop)) {
+      neighbors.push_back(*near);
+    } else if (const auto far = farther_.find(hop.address); far != farther_.end()) {
+      neighbors.insert(neighbors.end(), far->second.begin(), far->second.end());
     }
-    std::ranges::sort(hops);
-    hops.erase(std::ranges::unique(hops).begin(), hops.end());
-    hops.resize(std::min(hops.size(), plan_.config.bgp->max_paths));
-    if (!hops.empty()) table.emplace(key.prefix(), std::move(hops));
   }
-  return table;
+  std::ranges::sort(neighbors);
+  neighbors.erase(std::ranges::unique(neighbors).begin(), neighbors.end());
+  neighbors.resize(std::min(neighbors.size(), plan_.config.bgp->max_paths));
+  return neighbors;
 }
 
-/// Each prefix's best paths that are on a link, whether or not a farther one beats them.
-NextHops Underlay::nearest_hops_of(const bgp::Speaker& speaker) const {
-  NextHops table;
-  for (const auto& [key, destination] : speaker.unicast()) {
-    std::vector<bgp::Path> near;
-    for (const bgp::Path& path : destination.paths) {
-      if (path.peer != bgp::own_peer && on_link(path)) near.push_back({path.attributes, path.peer});
-    }
-    bgp::choose_best(key.type, near, speaker.sources());
-    std::ranges::sort(near, {}, &bgp::Path::peer);
-    for (const bgp::Path& path : near) {
-      if (path.equal) table[key.prefix()].push_back(*on_link(path));
-    }
+/// The prefix's best paths that are on a link, whether or not a farther one beats them.
+void Underlay::add_nearest_hops(const bgp::Speaker& speaker, const IpPrefix& prefix, NextHops& table) const {
+  const auto entry = speaker.unicast().find(bgp::RouteKey::of(prefix));
+  if (entry == speaker.unicast().end() || table.contains(prefix)) return;
+  std::vector<bgp::Path> near;
+  for (const bgp::Path& path : entry->second.paths) {
+    if (path.peer != bgp::own_peer && on_link(NextHop::of(path))) near.push_back({path.attributes, path.peer});
   }
-  return table;
+  bgp::choose_best(bgp::RouteType::unicast, near, speaker.sources());
+  std::ranges::sort(near, {}, &bgp::Path::peer);
+  for (const bgp::Path& path : near) {
+    if (path.equal) table[prefix].push_back(*on_link(NextHop::of(path)));
+  }
 }
 
 void Underlay::find_farther(const bgp::Speaker& speaker, const NextHops& installed) {
   std::set<IpAddress> wanted;
-  for (const auto& [key, destination] : speaker.unicast()) {
-    for (const bgp::Path& path : destination.paths) {
-      const IpAddress& next_hop = path.attributes->details.next_hop;
-      if (path.peer != bgp::own_peer && !next_hop.is_ipv6_link_local() && !on_link(path)) wanted.insert(next_hop);
-    }
+  for (const auto& [hop, answer] : answers_) {
+    if (!hop.address.is_ipv6_link_local() && !on_link(hop)) wanted.insert(hop.address);
   }
   farther_.clear();
   if (wanted.empty()) return;
-  const Routes near = build_underlay_routes(plan_, installed, nearest_hops_of(speaker), liveness_);
-  for (const IpAddress& next_hop : wanted) {
-    const Forwarding* route = near.find(next_hop);
-    if (route != nullptr && route->has_gateways()) farther_.emplace(next_hop, route->next_hops);
+  NextHops covering;
+  for (const IpAddress& address : wanted) {
+    for (unsigned length = 0; length <= address.bit_count(); ++length)
+      add_nearest_hops(speaker, IpPrefix{address, length}.network(), covering);
+  }
+  RouteCollector collector{plan_, default_vrf, liveness_};
+  collector.add_all(installed, Forwarding::Kind::configured);
+  collector.add_all(covering, Forwarding::Kind::bgp);
+  const Routes near = std::move(collector).finish();
+  for (const IpAddress& address : wanted) {
+    const Forwarding* route = near.find(address);
+    if (route != nullptr && route->has_gateways()) farther_.emplace(address, route->next_hops);
   }
 }
 
 Routes Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
+  constexpr std::size_t spare_answers = 1024;
   find_farther(speaker, installed);
-  speaker.recheck_next_hops();
-  return build_underlay_routes(plan_, installed, next_hops_of(speaker), liveness_);
+  bool any_changed = false;
+  for (auto& [hop, answer] : answers_) {
+    const bool is_reached = resolves(hop);
+    any_changed |= std::exchange(answer, is_reached) != is_reached;
+  }
+  if (any_changed) speaker.recheck_next_hops();
+  if (answers_.size() > speaker.unicast().size() + spare_answers) {
+    // Only the next hops that paths still have are asked about again.
+    answers_.clear();
+    speaker.recheck_next_hops();
+    speaker.finish_sweeps();
+  }
+  learned_.commit();
+
+  RouteCollector collector{plan_, default_vrf, liveness_};
+  collector.add_all(installed, Forwarding::Kind::configured);
+  collector.add_learned(learned_, [&](const std::vector<NextHop>& hops) {
+    return collector.working(Forwarding::Kind::bgp, neighbors_for(hops));
+  });
+  return std::move(collector).finish();
 }
 
 }  // namespace weft

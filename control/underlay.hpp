@@ -12,22 +12,37 @@ class Underlay {
   /// The arguments must outlive it.
   Underlay(const SwitchPlan& plan, Liveness liveness) : plan_{plan}, liveness_{liveness} {}
 
-  bool reaches(const bgp::Path& path) const {
-    return on_link(path) || farther_.contains(path.attributes->details.next_hop);
-  }
+  /// The answer for a next hop stands until the next build().
+  bool reaches(const bgp::Path& path);
+  void on_change(const IpPrefix& prefix, const bgp::Destination& destination);
 
-  /// The default VRF's whole table. It first has the speaker look at its next hops again.
+  /// The default VRF's whole table. If a next hop has come within reach or left it, the speaker chooses again.
   Routes build(bgp::Speaker& speaker, const NextHops& installed);
 
  private:
-  std::optional<Neighbor> on_link(const bgp::Path& path) const;
-  NextHops next_hops_of(const bgp::Speaker& speaker) const;
-  NextHops nearest_hops_of(const bgp::Speaker& speaker) const;
+  /// A path's next hop, as its peer gave it.
+  struct NextHop {
+    bgp::PeerId peer = 0;
+    IpAddress address;
+    IpAddress link_local;
+
+    static NextHop of(const bgp::Path& path) {
+      return {path.peer, path.attributes->details.next_hop, path.attributes->details.link_local};
+    }
+    auto operator<=>(const NextHop&) const = default;
+  };
+
+  std::optional<Neighbor> on_link(const NextHop& hop) const;
+  bool resolves(const NextHop& hop) const { return on_link(hop) || farther_.contains(hop.address); }
+  std::vector<Neighbor> neighbors_for(const std::vector<NextHop>& hops) const;
+  void add_nearest_hops(const bgp::Speaker& speaker, const IpPrefix& prefix, NextHops& table) const;
   void find_farther(const bgp::Speaker& speaker, const NextHops& installed);
 
   const SwitchPlan& plan_;
   Liveness liveness_;
+  std::map<NextHop, bool> answers_;                     // that the speaker was given, for paths that may have gone since
   std::map<IpAddress, std::vector<Neighbor>> farther_;  // the next hops that are reached through another
+  LearnedRoutes<NextHop> learned_;
 };
 
 }  // namespace weft

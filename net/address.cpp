@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <charconv>
+#include <tuple>
 
 #include "net/text.hpp"
+#include "net/wire.hpp"
 
 namespace weft {
 
@@ -48,7 +50,10 @@ IpAddress IpAddress::link_local_for(MacAddress mac) {
 }
 
 std::strong_ordering IpAddress::operator<=>(const IpAddress& other) const {
-  return family_ != other.family_ ? family_ <=> other.family_ : ipv6() <=> other.ipv6();
+  const auto rank = [](const IpAddress& address) {
+    return std::tuple{address.family_, byte_swapped(address.words_[0]), byte_swapped(address.words_[1])};
+  };
+  return rank(*this) <=> rank(other);
 }
 
 IpPrefix IpPrefix::parse(std::string_view text) {

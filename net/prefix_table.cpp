@@ -1,15 +1,15 @@
 #include "net/prefix_table.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "net/prefetch.hpp"
 
 namespace weft {
 
-PrefixTable::PrefixTable(std::vector<Entry> entries) : nodes_(2) {
-  // Shortest first, so that a new node inherits its parent's match and no prefix has to descend into children.
-  std::ranges::stable_sort(entries, {}, [](const Entry& entry) { return entry.first.length; });
-  for (const auto& [prefix, value] : entries) insert(prefix.network(), value);
+PrefixTable::PrefixTable(std::span<const PrefixEntry> entries) : nodes_(2) {
+  // A prefix comes before those inside it, so a new node inherits its parent's match and none has to descend later.
+  for (const auto& [prefix, value] : entries) insert(prefix, value);
 }
 
 void PrefixTable::prefetch(std::span<const IpAddress> addresses) const {

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "net/address.hpp"
@@ -12,13 +11,18 @@
 
 namespace weft {
 
+struct PrefixEntry {
+  IpPrefix prefix;
+  std::uint32_t value = 0;
+};
+
+using PrefixList = std::vector<PrefixEntry, TableAllocator<PrefixEntry>>;
+
 /// Longest-prefix match over IPv4 and IPv6: an immutable trie that takes one byte a step, at 1 KB a node.
 class PrefixTable {
  public:
-  using Entry = std::pair<IpPrefix, std::uint32_t>;
-
-  /// Values are below 2^31 - 1. Of two equal prefixes, the later wins.
-  explicit PrefixTable(std::vector<Entry> entries = {});
+  /// The entries are in the order of their prefixes, which have no host bits. Values are below 2^31 - 1.
+  explicit PrefixTable(std::span<const PrefixEntry> entries = {});
 
   std::optional<std::uint32_t> find(const IpAddress& address) const {
     std::uint32_t link = root_of(address.family());

@@ -117,7 +117,7 @@ class BgpSockets::State {
   }
 
   void shut_down() {
-    for (const bgp::Session& each : protocols()->speaker().sessions()) session(each.id()).shut_down(monotonic_now());
+    protocols()->speaker().stop(monotonic_now());
     advance_();
   }
 

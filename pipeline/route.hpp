@@ -40,7 +40,7 @@ inline Verdict forward_packet(Frame& frame, IpView ip, const Forwarding& route, 
 
   Verdict next = exit.is_port() ? Verdict{Step::port, exit.port} : Verdict{Step::bridge};
   const MacAddress* mac = nullptr;
-  if (route.kind == Route::Kind::evpn) {
+  if (route.kind == Forwarding::Kind::evpn) {
     const VtepId* vtep = tables.tunnels->ids.find(next_hop.address);
     if (vtep == nullptr) return Drop::vxlan_no_route;
     mac = &route.router_macs[choice];
@@ -82,7 +82,7 @@ inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tab
   const VrfId vrf = layout.vrf_at(frame.arrival.port, frame.vlan);
   const Forwarding* found = tables.routes_of(vrf).find(destination);
   if (found == nullptr) return Drop::no_route;
-  if (found->kind != Route::Kind::local) return forward_packet(frame, ip, *found, layout, tables, balancer);
+  if (found->kind != Forwarding::Kind::local) return forward_packet(frame, ip, *found, layout, tables, balancer);
   // Tunnels end only on the underlay's routed ports, so that a tenant's host cannot wrap a frame into another tenant.
   if (frame.vlan != no_vlan || vrf != default_vrf) return Step::local;
   if (VxlanView::matches(ip)) return Step::decapsulate;

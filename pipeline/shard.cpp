@@ -119,9 +119,9 @@ void Shard::take(Taps& update, Time /*now*/) { std::swap(traffic_.journal().taps
 
 void Shard::prefetch_tables() const {
   constexpr std::size_t few = 512;
-  if (tables_.routes->routes.size() > few || tables_.neighbors->size() > few) return;
+  if (tables_.routes->forwardings.size() > few || tables_.neighbors->size() > few) return;
   tables_.neighbors->prefetch();
-  for (const Route& route : tables_.routes->routes) prefetch_line(route.next_hops.data());
+  for (const Forwarding& route : tables_.routes->forwardings) prefetch_line(route.next_hops.data());
 }
 
 void Shard::on_stall(Duration lateness, Time now) {

@@ -83,22 +83,19 @@ struct Forwarding {
   auto operator<=>(const Forwarding&) const = default;
 };
 
-struct Route : Forwarding {
-  IpPrefix prefix;
-};
-
 struct Routes {
-  std::vector<Route> routes;  // in the order of their prefixes
-  PrefixTable index;  // to the first route that forwards alike, so that a large table keeps few of them in the cache
-  std::vector<Neighbor> ecmp_hops{};  // those that share a route with another, whether they answer or not; in order
+  std::vector<Forwarding> forwardings;  // each once, so that a large table keeps few of them in the cache
+  PrefixList prefixes;                  // in order, each with its place in `forwardings`
+  PrefixTable index;                    // the same, for look-ups
+  std::vector<Neighbor> ecmp_hops{};    // those that share a route with another, whether they answer or not; in order
 
   const Forwarding* find(const IpAddress& destination) const {
     const auto position = index.find(destination);
-    return position ? &routes[*position] : nullptr;
+    return position ? &forwardings[*position] : nullptr;
   }
-  const Route* exactly(const IpPrefix& prefix) const {
-    const auto found = std::ranges::lower_bound(routes, prefix, {}, &Route::prefix);
-    return found != routes.end() && found->prefix == prefix ? &*found : nullptr;
+  const Forwarding* exactly(const IpPrefix& prefix) const {
+    const auto found = std::ranges::lower_bound(prefixes, prefix, {}, &PrefixEntry::prefix);
+    return found != prefixes.end() && found->prefix == prefix ? &forwardings[found->value] : nullptr;
   }
 };
 

@@ -8,6 +8,7 @@ rig_units = {
 }
 test_units = {
   'bgp': ['control/bgp_speaker_test.cpp', 'control/bgp_wire_test.cpp', 'control/evpn_test.cpp',
+    'control/learned_routes_test.cpp',
     'control/turns_test.cpp'],
   'control': ['control/config_test.cpp', 'control/events_test.cpp', 'control/lldp_test.cpp',
     'dataplane/devargs_test.cpp', 'dataplane/nic_offloads_test.cpp', 'fuzz/corpus_test.cpp', 'lab/engine_test.cpp',

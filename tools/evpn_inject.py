@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Open one BGP session, announce many EVPN type-2 routes, and hold the session.
+"""Open one BGP session, announce many routes, and hold the session.
 
-Sends a type-3 route for each VTEP, COUNT type-2 routes and an End-of-RIB, prints a line
-that starts with "sent", then exchanges keepalives until SIGINT or SIGTERM.
+Sends COUNT routes and an End-of-RIB, prints a line that starts with "sent", then exchanges
+keepalives until SIGINT or SIGTERM. Type-2 routes follow a type-3 route for each VTEP.
 The session is iBGP if the peer's OPEN carries the local AS, otherwise eBGP.
 Routes from the peer are read and ignored.
 
@@ -27,13 +27,13 @@ MARKER = b"\xff" * 16
 HEADER_SIZE = 19
 MAX_MESSAGE_SIZE = 4096
 AS_TRANS = 23456
-EVPN = struct.pack("!HB", 25, 70)
+EVPN, IPV4_UNICAST = (25, 70), (1, 1)  # AFI and SAFI
 CAP_MULTIPROTOCOL, CAP_FOUR_OCTET_AS = 1, 65
-EVPN_CAPABILITY = struct.pack("!HBB", 25, 0, 70)
 ORIGIN, AS_PATH, LOCAL_PREF = 1, 2, 5
 MP_REACH, MP_UNREACH, EXT_COMMUNITIES, PMSI_TUNNEL = 14, 15, 16, 22
 OPTIONAL, TRANSITIVE, EXTENDED_LENGTH = 0x80, 0x40, 0x10
 ENCAP_VXLAN = struct.pack("!BB4xH", 0x03, 0x0C, 8)
+ROUTER_MAC = bytes([0x06, 0x03]) + bytes.fromhex("02ee0000ffff")
 INGRESS_REPLICATION = 6
 CEASE_ADMIN_SHUTDOWN = bytes([6, 2])
 
@@ -68,8 +68,16 @@ def update(attributes: bytes) -> bytes:
     return message(UPDATE, struct.pack("!HH", 0, len(attributes)) + attributes)
 
 
+def family_of(args: argparse.Namespace) -> tuple[int, int]:
+    return IPV4_UNICAST if args.kind == "unicast" else EVPN
+
+
+def family_capability(args: argparse.Namespace) -> bytes:
+    return struct.pack("!HxB", *family_of(args))
+
+
 def open_message(args: argparse.Namespace) -> bytes:
-    capabilities = tlv(CAP_MULTIPROTOCOL, EVPN_CAPABILITY)
+    capabilities = tlv(CAP_MULTIPROTOCOL, family_capability(args))
     capabilities += tlv(CAP_FOUR_OCTET_AS, struct.pack("!I", args.local_as))
     parameters = tlv(2, capabilities)
     short_as = args.local_as if args.local_as <= 0xFFFF else AS_TRANS
@@ -77,13 +85,13 @@ def open_message(args: argparse.Namespace) -> bytes:
     return message(OPEN, fixed + parameters)
 
 
-def parse_open(body: bytes) -> tuple[int, int]:
+def parse_open(body: bytes, args: argparse.Namespace) -> tuple[int, int]:
     """Return the peer's AS and hold time."""
     if len(body) < 10:
         raise SessionError("the peer's OPEN is too short")
     capabilities = [c for kind, value in split_tlvs(body[10:]) if kind == 2 for c in split_tlvs(value)]
-    if (CAP_MULTIPROTOCOL, EVPN_CAPABILITY) not in capabilities:
-        raise SessionError("the peer does not offer L2VPN EVPN; activate that family for this neighbour")
+    if (CAP_MULTIPROTOCOL, family_capability(args)) not in capabilities:
+        raise SessionError("the peer does not offer these routes' family; activate it for this neighbour")
     peer_as = dict(capabilities).get(CAP_FOUR_OCTET_AS)
     if peer_as is None:
         raise SessionError("the peer does not offer four-octet AS numbers")
@@ -91,17 +99,20 @@ def parse_open(body: bytes) -> tuple[int, int]:
 
 
 def build_updates(args: argparse.Namespace, internal: bool) -> list[bytes]:
-    """Return the type-3 UPDATEs, the type-2 UPDATEs and the End-of-RIB."""
+    """Return any type-3 UPDATEs, those of the counted routes, and the End-of-RIB."""
+    family = struct.pack("!HB", *family_of(args))
     rd = struct.pack("!H4sH", 1, args.router_id.packed, args.vni & 0xFFFF)
     label = args.vni.to_bytes(3, "big")  # RFC 8365: the VNI fills all 24 bits
     as_path = b"" if internal else struct.pack("!BBI", 2, 1, args.local_as)
     common = attribute(TRANSITIVE, ORIGIN, b"\0") + attribute(TRANSITIVE, AS_PATH, as_path)
     if internal:
         common += attribute(TRANSITIVE, LOCAL_PREF, struct.pack("!I", 100))
-    common += attribute(OPTIONAL | TRANSITIVE, EXT_COMMUNITIES, args.route_target + ENCAP_VXLAN)
+    if args.kind != "unicast":
+        router_mac = ROUTER_MAC if args.kind == "prefix" else b""
+        common += attribute(OPTIONAL | TRANSITIVE, EXT_COMMUNITIES, args.route_target + ENCAP_VXLAN + router_mac)
 
     def announce(nlri: bytes, extra: bytes = b"", next_hop: bytes = args.next_hop.packed) -> bytes:
-        reach = EVPN + bytes([len(next_hop)]) + next_hop + b"\0" + nlri
+        reach = family + bytes([len(next_hop)]) + next_hop + b"\0" + nlri
         return update(attribute(OPTIONAL, MP_REACH, reach) + common + extra)
 
     def mac_route(index: int) -> bytes:
@@ -110,18 +121,28 @@ def build_updates(args: argparse.Namespace, internal: bool) -> list[bytes]:
         esi_and_tag = bytes(14)
         return tlv(2, rd + esi_and_tag + bytes([48]) + mac + bytes([8 * len(ip)]) + ip + label)
 
+    def unicast_route(index: int) -> bytes:
+        address: bytes = (args.first_ip + index).packed
+        return bytes([32]) + address
+
+    def prefix_route(index: int) -> bytes:
+        esi_and_tag, gateway = bytes(14), bytes(4)
+        return tlv(5, rd + esi_and_tag + unicast_route(index) + gateway + label)
+
     def announce_flooding(vtep: bytes) -> bytes:
         pmsi = attribute(OPTIONAL | TRANSITIVE, PMSI_TUNNEL, bytes([0, INGRESS_REPLICATION]) + label + vtep)
         return announce(tlv(3, rd + bytes(4) + bytes([8 * len(vtep)]) + vtep), pmsi, vtep)
 
-    updates = [announce_flooding((args.next_hop + index).packed) for index in range(args.vteps)]
+    flooded = range(args.vteps if args.kind == "mac" else 0)
+    updates = [announce_flooding((args.next_hop + index).packed) for index in flooded]
 
+    route = {"mac": mac_route, "prefix": prefix_route, "unicast": unicast_route}[args.kind]
     room = MAX_MESSAGE_SIZE - len(announce(b"")) - 1  # a full MP_REACH has a second length byte
-    batch = room // len(mac_route(0))
+    batch = room // len(route(0))
     batch = min(batch, args.per_update or batch)
     for first in range(0, args.count, batch):
-        updates.append(announce(b"".join(map(mac_route, range(first, min(first + batch, args.count))))))
-    updates.append(update(attribute(OPTIONAL, MP_UNREACH, EVPN)))
+        updates.append(announce(b"".join(map(route, range(first, min(first + batch, args.count))))))
+    updates.append(update(attribute(OPTIONAL, MP_UNREACH, family)))
     return updates
 
 
@@ -203,7 +224,7 @@ def run(session: Session, args: argparse.Namespace) -> None:
     # Both variants are encoded before the OPEN, so a short hold time cannot expire meanwhile.
     variants = {internal: build_updates(args, internal) for internal in (False, True)}
     session.outbox += open_message(args)
-    peer_as, peer_hold_time = parse_open(session.expect(OPEN, args.timeout))
+    peer_as, peer_hold_time = parse_open(session.expect(OPEN, args.timeout), args)
     session.outbox += message(KEEPALIVE)
     session.expect(KEEPALIVE, args.timeout)
     session.hold_time = min(args.hold_time, peer_hold_time)
@@ -258,7 +279,9 @@ def parse_args() -> argparse.Namespace:
     add("--peer", required=True, type=ip_address, help="address of the BGP speaker to connect to")
     add("--local-as", required=True, type=integer(1, 2**32 - 1), help="this speaker's AS number")
     add("--next-hop", required=True, type=ip_address, help="VTEP address that the routes point to")
-    add("--count", default=100_000, type=integer(0, 2**24), help="type-2 routes to send (default 100000)")
+    add("--count", default=100_000, type=integer(0, 2**24), help="routes to send (default 100000)")
+    add("--kind", default="mac", choices=("mac", "prefix", "unicast"),
+        help="EVPN type 2, or type 5 or plain routes to IPv4 hosts from --first-ip upwards (default mac)")
     add("--vteps", default=1, type=integer(1, 65536), help="VTEPs to flood to, from the next hop upwards (default 1)")
     add("--vni", default=100, type=integer(1, 2**24 - 1), help="VNI of the routes (default 100)")
     add("--route-target", type=route_target, help="as in 65001:100 (default: low 16 bits of the AS, then the VNI)")
@@ -274,6 +297,8 @@ def parse_args() -> argparse.Namespace:
 
     if args.hold_time in (1, 2):
         parser.error("--hold-time must be 0 or at least 3")
+    if args.kind != "mac" and (args.first_ip is None or args.first_ip.version != 4):
+        parser.error(f"--kind {args.kind} needs an IPv4 --first-ip")
     if args.router_id is None:
         if args.next_hop.version != 4:
             parser.error("an IPv6 --next-hop needs --router-id")

@@ -85,7 +85,7 @@ void Metrics::add_tables(const Labels& node, const Controller& controller) {
   add("macs_refused_total", "Times that a MAC address was not learned.", node, controller.macs().refused());
   add("neighbors_refused_total", "Times that ARP or ND found its table full.", node, controller.neighbors().refused());
   add("neighbors", "ARP and ND entries.", node, controller.neighbors().entries().size());
-  add("routes", "Routes of the underlay.", node, controller.routes().routes.size());
+  add("routes", "Routes of the underlay.", node, controller.routes().prefixes.size());
 }
 
 void Metrics::add_session(const Labels& node, const Controller& controller, std::size_t index) {

@@ -40,39 +40,99 @@ void Speaker::originate(const RouteKey& key, SharedAttributes attributes) {
 }
 
 void Speaker::on_up(Session& session) {
+  // The routes of its last session must not be taken for this one's.
+  if (peers_[session.id()].sweeps > 0) finish_sweeps();
   const Session::Terms& terms = session.terms();
   sources_[session.id()] = {terms.dialect.internal, terms.open.id, *session.address()};
+  peers_[session.id()].listens = true;
   peers_[session.id()].owed_end_of_rib = true;
   for (const Afi afi : all_afis) on_refresh(session, afi);
 }
 
-void Speaker::on_refresh(Session& session, Afi afi) {
-  std::deque<Entry*>& queue = peers_[session.id()].queue;
-  const auto queued = std::ssize(queue);
-  for (Entry& entry : table_of(afi)) {
-    if (entry.first.afi() == afi) enqueue(entry, session);
-  }
-  // Routes that share their attributes can then share a message. Addresses would do, but differ from run to run.
-  std::vector<std::vector<Entry*>> groups;
-  boost::unordered_map<const Attributes*, std::size_t> places;
-  for (auto entry = queue.begin() + queued; entry != queue.end(); ++entry) {
-    const auto [place, is_new] = places.try_emplace(best_of((*entry)->second).attributes.get(), groups.size());
-    (is_new ? groups.emplace_back() : groups[place->second]).push_back(*entry);
-  }
-  queue.resize(queued);
-  for (const std::vector<Entry*>& group : groups) queue.insert(queue.end(), group.begin(), group.end());
+void Speaker::on_refresh(Session& session, Afi afi) { start({Sweep::Purpose::advertise, afi, session.id()}); }
+
+void Speaker::stop(Time now) {
+  is_stopped_ = true;
+  for (Session& session : sessions_) session.shut_down(now);
 }
 
 void Speaker::on_down(Session& session) {
-  const PeerId peer = session.id();
-  for (Table* table : {&unicast_, &evpn_}) {
-    for (auto entry = table->begin(); entry != table->end();) {
-      for (const Mark mark : {Mark::told, Mark::queued}) entry->second.set(peer, mark, false);
-      change_path(*entry, peer, nullptr);
-      entry = entry->second.is_unused() ? table->erase(entry) : std::next(entry);
-    }
+  Peer& peer = peers_[session.id()];
+  std::erase_if(sweeps_, [&](const Sweep& sweep) { return sweep.peer == session.id(); });
+  peer = {.tally = {.received = peer.tally.received}};
+  if (is_stopped_) return;
+  for (const Afi afi : {Afi::ipv4, Afi::evpn}) start({Sweep::Purpose::withdraw, afi, session.id()});
+}
+
+void Speaker::recheck_next_hops() { start({Sweep::Purpose::recheck, Afi::ipv4}); }
+
+/// A small table is swept at once. A sweep that is asked for again starts over.
+void Speaker::start(const Sweep& sweep) {
+  const auto same = std::ranges::find_if(sweeps_, [&](const Sweep& other) {
+    return std::tie(other.purpose, other.afi, other.peer) == std::tie(sweep.purpose, sweep.afi, sweep.peer);
+  });
+  if (same != sweeps_.end()) {
+    same->walk = {};
+    return;
   }
-  peers_[peer] = {};
+  if (sweep.peer != own_peer) ++peers_[sweep.peer].sweeps;
+  sweeps_.push_back(sweep);
+  if (sweeps_.size() == 1) sweep_a_while();
+}
+
+void Speaker::finish_sweeps() {
+  while (!sweeps_.empty()) sweep_a_while();
+}
+
+void Speaker::sweep_a_while() {
+  for (std::ptrdiff_t budget = TableWalk::budget_per_turn; budget > 0 && !sweeps_.empty();) {
+    Sweep& sweep = sweeps_.front();
+    const std::vector<Entry*> slice = sweep.walk.next_slice(table_of(sweep.afi), budget);
+    switch (sweep.purpose) {
+      case Sweep::Purpose::advertise:
+        advertise(slice, sweep.afi, sessions_[sweep.peer]);
+        break;
+      case Sweep::Purpose::withdraw:
+        for (Entry* entry : slice) withdraw(*entry, sweep.peer);
+        break;
+      case Sweep::Purpose::recheck:
+        for (Entry* entry : slice) recheck(*entry);
+        break;
+    }
+    if (!sweep.walk.is_over()) return;
+    if (sweep.peer != own_peer) --peers_[sweep.peer].sweeps;
+    sweeps_.pop_front();
+  }
+}
+
+void Speaker::advertise(std::span<Entry* const> entries, Afi afi, const Session& to) {
+  // Routes that share their attributes can then share a message. Addresses would do, but differ from run to run.
+  std::vector<std::vector<Entry*>> groups;
+  boost::unordered_map<const Attributes*, std::size_t> places;
+  for (Entry* entry : entries) {
+    if (entry->first.afi() != afi) continue;
+    const auto [place, is_new] = places.try_emplace(best_of(entry->second).attributes.get(), groups.size());
+    (is_new ? groups.emplace_back() : groups[place->second]).push_back(entry);
+  }
+  for (const std::vector<Entry*>& group : groups) {
+    for (Entry* entry : group) enqueue(*entry, to);
+  }
+}
+
+void Speaker::withdraw(Entry& entry, PeerId peer) {
+  for (const Mark mark : {Mark::told, Mark::queued}) entry.second.set(peer, mark, false);
+  change_path(entry, peer, nullptr);
+  if (entry.second.is_unused()) table_of(entry.first.afi()).erase(RouteKey{entry.first});
+}
+
+void Speaker::recheck(Entry& entry) {
+  const Path was_best = best_of(entry.second);
+  bool changed = false;
+  for (Path& path : entry.second.paths) {
+    const bool usable = path.peer == own_peer || listener_.reaches(path);
+    changed |= std::exchange(path.usable, usable) != usable;
+  }
+  if (changed) choose_again(entry, was_best);
 }
 
 void Speaker::on_update(Session& session, const Update& update) {
@@ -122,25 +182,13 @@ void Speaker::change_path(Entry& entry, PeerId peer, SharedAttributes attributes
   } else {
     paths.erase(path);
   }
-  if (is_unicast) listener_.on_unicast_change();
   choose_again(entry, was_best);
-}
-
-void Speaker::recheck_next_hops() {
-  for (Entry& entry : unicast_) {
-    const Path was_best = best_of(entry.second);
-    bool changed = false;
-    for (Path& path : entry.second.paths) {
-      const bool usable = path.peer == own_peer || listener_.reaches(path);
-      changed |= std::exchange(path.usable, usable) != usable;
-    }
-    if (changed) choose_again(entry, was_best);
-  }
 }
 
 void Speaker::choose_again(Entry& entry, const Path& was_best) {
   auto& [key, destination] = entry;
   choose_best(key.type, {destination.paths.data(), destination.paths.size()}, sources_);
+  if (key.type == RouteType::unicast) listener_.on_unicast_change(key.prefix(), destination);
   const Path best = best_of(destination);
   if (best.attributes == was_best.attributes && best.peer == was_best.peer) return;
   for (const Session& session : sessions_) enqueue(entry, session);
@@ -158,7 +206,7 @@ bool Speaker::may_tell(const Entry& entry, const Session& to) const {
 
 void Speaker::enqueue(Entry& entry, const Session& to) {
   Destination& destination = entry.second;
-  if (!to.is_up() || destination.has(to.id(), Mark::queued)) return;
+  if (!peers_[to.id()].listens || destination.has(to.id(), Mark::queued)) return;
   if (!destination.has(to.id(), Mark::told) && !may_tell(entry, to)) return;
   destination.set(to.id(), Mark::queued, true);
   peers_[to.id()].queue.push_back(&entry);
@@ -187,7 +235,7 @@ void Speaker::tell(Session& session) {
     destination.set(session.id(), Mark::queued, false);
     if (destination.is_unused()) table_of(key.afi()).erase(RouteKey{key});
   }
-  if (peer.queue.empty() && std::exchange(peer.owed_end_of_rib, false)) {
+  if (peer.queue.empty() && peer.sweeps == 0 && std::exchange(peer.owed_end_of_rib, false)) {
     for (const Afi afi : all_afis) {
       if (session.terms().families.has(afi)) writer.end_of_rib(afi);
     }
@@ -195,21 +243,23 @@ void Speaker::tell(Session& session) {
   if (const Octets messages = writer.take(); !messages.empty()) session.send(messages);
 }
 
+bool Speaker::has_news_for(const Session& session) const {
+  const Peer& peer = peers_[session.id()];
+  return (!peer.queue.empty() || (peer.owed_end_of_rib && peer.sweeps == 0)) && session.may_send();
+}
+
 void Speaker::advance(Time now) {
   for (Session& session : sessions_) session.advance(now);
+  sweep_a_while();
   for (Session& session : sessions_) {
-    const Peer& peer = peers_[session.id()];
-    while ((!peer.queue.empty() || peer.owed_end_of_rib) && session.may_send()) tell(session);
+    while (has_news_for(session)) tell(session);
   }
 }
 
 Time Speaker::next_deadline() const {
-  Time next = never;
-  for (const Session& session : sessions_) {
-    const Peer& peer = peers_[session.id()];
-    const bool has_news = (!peer.queue.empty() || peer.owed_end_of_rib) && session.may_send();
-    next = std::min(next, has_news ? long_ago : session.next_deadline());
-  }
+  Time next = sweeps_.empty() ? never : long_ago;
+  for (const Session& session : sessions_)
+    next = std::min(next, has_news_for(session) ? long_ago : session.next_deadline());
   return next;
 }
 

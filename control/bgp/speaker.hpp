@@ -7,6 +7,7 @@
 
 #include "control/bgp/best_path.hpp"
 #include "control/bgp/session.hpp"
+#include "control/bgp/table_walk.hpp"
 
 namespace weft::bgp {
 
@@ -36,14 +37,16 @@ class Destination {
 
 /// A BGP speaker with no I/O and no clock. It keeps every peer's routes, chooses among them, and tells each peer of the
 /// best as fast as that peer reads. What a slow one is owed is a list of destinations, so it cannot outgrow the table.
+/// What concerns every route, such as the end of a session, is a sweep that advance() does a slice at a time.
 class Speaker final : private Session::Listener {
  public:
   class Listener {
    public:
     virtual ~Listener() = default;
     /// Whether a unicast path's next hop can be reached.
-    virtual bool reaches(const Path& path) const = 0;
-    virtual void on_unicast_change() = 0;
+    virtual bool reaches(const Path& path) = 0;
+    /// It must not call the speaker.
+    virtual void on_unicast_change(const IpPrefix& prefix, const Destination& destination) = 0;
     /// The best path to an EVPN destination has changed. Either is null if there is none, or it is the switch's own.
     /// The key stays at its address until `after` has been null. It must not call the speaker.
     virtual void on_evpn_change(const RouteKey& key, const SharedAttributes& before, const SharedAttributes& after) = 0;
@@ -73,6 +76,12 @@ class Speaker final : private Session::Listener {
   void originate(const RouteKey& key, SharedAttributes attributes);
   /// Asks again which next hops can be reached.
   void recheck_next_hops();
+  /// Does all that is left of the sweeps now.
+  void finish_sweeps();
+  bool is_sweeping() const { return !sweeps_.empty(); }
+
+  /// Ends every session for good, as the switch stops. Their routes stay, since withdrawing millions takes seconds.
+  void stop(Time now);
 
   /// Call it after any of a session's own calls.
   void advance(Time now);
@@ -90,9 +99,20 @@ class Speaker final : private Session::Listener {
 
   struct Peer {
     Tally tally;
-    std::deque<Entry*> queue;
+    std::deque<Entry*> queue{};
+    bool listens = false;  // it is up, and no mark of its last session is left
     bool owed_end_of_rib = false;
-    SharedAttributes latest;  // for its next routes to share
+    SharedAttributes latest{};  // for its next routes to share
+    std::size_t sweeps = 0;   // that are under way for it
+  };
+
+  struct Sweep {
+    enum class Purpose : std::uint8_t { advertise, withdraw, recheck };
+
+    Purpose purpose;
+    Afi afi;  // names the table, and only `advertise` keeps to the family
+    PeerId peer = own_peer;
+    TableWalk walk{};
   };
 
   void on_up(Session& session) override;
@@ -102,12 +122,18 @@ class Speaker final : private Session::Listener {
   void on_news(std::string text) override { listener_.on_news(std::move(text)); }
 
   Table& table_of(Afi afi) { return afi == Afi::evpn ? evpn_ : unicast_; }
+  void start(const Sweep& sweep);
+  void sweep_a_while();
+  void advertise(std::span<Entry* const> entries, Afi afi, const Session& to);
+  void withdraw(Entry& entry, PeerId peer);
+  void recheck(Entry& entry);
   void set_path(const RouteKey& key, PeerId peer, SharedAttributes attributes);
   void change_path(Entry& entry, PeerId peer, SharedAttributes attributes);
   void choose_again(Entry& entry, const Path& was_best);
   const Session* source_of(const Path& path) const { return path.peer == own_peer ? nullptr : &sessions_[path.peer]; }
   bool may_tell(const Entry& entry, const Session& to) const;
   void enqueue(Entry& entry, const Session& to);
+  bool has_news_for(const Session& session) const;
   void tell(Session& session);
 
   const Settings& settings_;
@@ -119,6 +145,8 @@ class Speaker final : private Session::Listener {
   std::vector<Source> sources_;
   Table unicast_;
   Table evpn_;
+  std::deque<Sweep> sweeps_;
+  bool is_stopped_ = false;
 };
 
 }  // namespace weft::bgp

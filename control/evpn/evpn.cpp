@@ -158,7 +158,7 @@ void Evpn::weigh_local_binding(const Host& host, const Claim& claim) {
 void Evpn::on_underlay_change() {
   if (!vteps_.recheck()) return;
   stations_.reconsider_all();
-  for (auto& [vrf, routes] : vrfs_) routes.reconsider();
+  for (auto& [vrf, routes] : vrfs_) routes.reconsider_all();
 }
 
 void Evpn::on_local(MacKey key, std::optional<bgp::Mobility> mobility) {
@@ -222,6 +222,10 @@ Time Evpn::next_deadline() const {
   return next;
 }
 
+bool Evpn::has_backlog() const {
+  return stations_.has_backlog() || std::ranges::any_of(vrfs_, [](const auto& vrf) { return vrf.second.has_backlog(); });
+}
+
 const RemoteRoutes& Evpn::next_hops(VrfId vrf) const {
   static const RemoteRoutes none;
   const auto found = vrfs_.find(vrf);
@@ -235,16 +239,16 @@ Refusal Evpn::refusal_of(const bgp::RouteKey& key, const bgp::Attributes& attrib
   const IpAddress vtep = key.type == RouteType::flood ? *flood_address(attributes) : attributes.details.next_hop;
   if (!vteps_.reaches(vtep)) return Refusal::unreachable;
   if (is_installed(key, vtep, placing)) return Refusal::none;
-  const Route* own =
+  const Forwarding* own =
       placing.bridge == nullptr ? parts_.tables.vrf_routes[placing.router->vrf]->exactly(key.prefix()) : nullptr;
-  return own != nullptr && own->kind != Route::Kind::evpn ? Refusal::outranked : Refusal::lost;
+  return own != nullptr && own->kind != Forwarding::Kind::evpn ? Refusal::outranked : Refusal::lost;
 }
 
 /// By the tables themselves.
 bool Evpn::is_installed(const bgp::RouteKey& key, const IpAddress& vtep, const Placing& placing) const {
   if (placing.bridge == nullptr) {
-    const Route* route = parts_.tables.vrf_routes[placing.router->vrf]->exactly(key.prefix());
-    return route != nullptr && route->kind == Route::Kind::evpn &&
+    const Forwarding* route = parts_.tables.vrf_routes[placing.router->vrf]->exactly(key.prefix());
+    return route != nullptr && route->kind == Forwarding::Kind::evpn &&
            std::ranges::count(route->next_hops, vtep, &Neighbor::address) > 0;
   }
   if (key.type != RouteType::mac) return true;

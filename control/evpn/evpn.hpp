@@ -48,6 +48,7 @@ class Evpn final : private Stations::Listener, private Bindings::Listener {
   /// The shards must already have the tunnels. Returns the VRFs whose next hops have changed.
   std::vector<VrfId> advance(Time now);
   Time next_deadline() const;
+  bool has_backlog() const;
   Outbox::Changes take_own_routes() { return outbox_.take(); }
 
   /// For the best path to its key.

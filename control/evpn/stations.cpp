@@ -77,7 +77,6 @@ void Stations::set_claim(MacKey key, Claim claim) {
 }
 
 void Stations::reconsider_all() {
-  unsettled_.reserve(unsettled_.size() + remote_.size());
   for (const auto& [key, claims] : remote_) unsettled_.push_back(key);
 }
 
@@ -139,7 +138,7 @@ void Stations::advance(Time now) {
     if (history != histories_.end() && history->second.forgotten_at <= now) histories_.erase(history);
     unsettled_.push_back(key);
   }
-  for (const MacKey key : std::exchange(unsettled_, {})) settle(key, now);
+  for (const MacKey key : take_batch(unsettled_)) settle(key, now);
 }
 
 Time Stations::next_deadline() const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <set>
 
 #include "control/evpn/claims.hpp"
@@ -10,7 +9,7 @@
 namespace weft::evpn {
 
 template <typename Value>
-using ByMac = boost::unordered_flat_map<MacKey, Value, MacRegistry::KeyHash>;
+using ByMac = LargeMap<MacKey, Value, MacRegistry::KeyHash>;
 
 /// Decides where each MAC address is, between this switch's ports and the VTEPs that claim it (RFC 7432 §15).
 class Stations {
@@ -61,6 +60,7 @@ class Stations {
   /// Writes what has changed to the MAC table. The shards must already have the tunnels.
   void advance(Time now);
   Time next_deadline() const;
+  bool has_backlog() const { return !unsettled_.empty(); }
 
   std::optional<bgp::Mobility> local(MacKey key) const;
   const ByMac<bgp::Mobility>& all_local() const { return local_; }
@@ -81,7 +81,7 @@ class Stations {
   Listener& listener_;
   ByMac<bgp::Mobility> local_;
   ByMac<Claims> remote_;
-  std::vector<MacKey> unsettled_;
+  std::deque<MacKey> unsettled_;
   std::vector<MacSeen> thawed_;
   std::set<MacKey> misplaced_;  // sticky elsewhere, and already told of
   std::map<MacKey, History> histories_;

@@ -15,14 +15,18 @@ auto routing_cost(const Claim& claim) {
 
 void VrfRoutes::set_claim(const IpPrefix& prefix, Claim claim) {
   evpn::set_claim(claims_, prefix, std::move(claim));
-  pace_.note_change();
+  unsettled_.push_back(prefix);
 }
 
 void VrfRoutes::set_local(const IpAddress& address, bool is_local) {
   const IpPrefix host = IpPrefix::host(address);
   if (is_local) local_.insert(host);
   if (!is_local) local_.erase(host);
-  if (claims_.contains(host)) pace_.note_change();
+  if (claims_.contains(host)) unsettled_.push_back(host);
+}
+
+void VrfRoutes::reconsider_all() {
+  for (const auto& [prefix, claims] : claims_) unsettled_.push_back(prefix);
 }
 
 std::vector<const Claim*> VrfRoutes::choose(const Claims& claims) const {
@@ -38,23 +42,26 @@ std::vector<const Claim*> VrfRoutes::choose(const Claims& claims) const {
   return chosen;
 }
 
+void VrfRoutes::settle(const IpPrefix& prefix) {
+  std::vector<RemoteRouter> hops;
+  if (const auto claims = claims_.find(prefix); claims != claims_.end() && !local_.contains(prefix)) {
+    for (const Claim* claim : choose(claims->second)) hops.push_back({claim->vtep(), *claim->attributes->router_mac()});
+  }
+  next_hops_.set(prefix, hops);
+  pace_.note_change();
+}
+
 bool VrfRoutes::advance(Time now) {
-  if (pace_.due() > now) return false;
+  for (const IpPrefix& prefix : take_batch(unsettled_)) settle(prefix);
+  // A choice that is yet to be undone may name a VTEP that has gone.
+  if (has_backlog() || pace_.due() > now) return false;
   pace_.note_rebuilt(claims_.size(), now);
-  RemoteRoutes next_hops;
+  if (!next_hops_.commit()) return false;
   std::set<IpAddress> in_use;
-  for (const auto& [prefix, claims] : claims_) {
-    if (local_.contains(prefix)) continue;
-    std::vector<RemoteRouter> hops;
-    for (const Claim* claim : choose(claims)) {
-      hops.push_back({claim->vtep(), *claim->attributes->router_mac()});
-      in_use.insert(claim->vtep());
-    }
-    if (!hops.empty()) next_hops.emplace_hint(next_hops.end(), prefix, std::move(hops));
+  for (const std::vector<RemoteRouter>& hops : next_hops_.hop_sets()) {
+    for (const RemoteRouter& hop : hops) in_use.insert(hop.vtep);
   }
   hold_vteps(in_use);
-  if (next_hops == next_hops_) return false;
-  next_hops_ = std::move(next_hops);
   return true;
 }
 

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 
 from evpn_routes import resident_megabytes
 from generator import GENERATOR_CORE, SWITCH_CORE
@@ -18,6 +19,7 @@ MAX_HOLD_MS = 50
 MAX_GROWTH = 15
 NOISE_SECONDS = 0.1  # below this, a request's time is that of starting its client
 GATEWAY = "192.168.0.1"
+FIRST_ROUTED = IPv4Address("20.0.0.0")
 BASE = f"""
 loopback: 10.0.0.1
 ageing: 1h
@@ -92,14 +94,31 @@ def learned_neighbors(site: Site, count: int) -> Switch:
     return teach(site, site.start(), "neighbors", frames, 8)
 
 
-def evpn_routes(site: Site, count: int) -> Switch:
-    weft = site.start(rest="    vni: 100")
+def inject(site: Site, count: int, are_installed: Callable[[], bool], *options: str) -> None:
     injector = site.bed.start(site.peer, sys.executable, INJECTOR, "--peer", "10.0.0.1", "--local-as", 65002,
-                              "--next-hop", "10.0.0.0", "--count", count)
-    while held(weft, "macs") < count:
+                              "--next-hop", "10.0.0.0", "--count", count, *options)
+    while not are_installed():
         if not injector.running:
             raise TestbedError(f"the routes did not all come: {injector.stderr}")
         time.sleep(0.05)
+
+
+def mac_routes(site: Site, count: int) -> Switch:
+    weft = site.start(rest="    vni: 100")
+    inject(site, count, lambda: held(weft, "bgp_routes_received") > count)
+    return weft
+
+
+def unicast_routes(site: Site, count: int) -> Switch:
+    weft = site.start()
+    inject(site, count, lambda: held(weft, "routes") > count, "--kind", "unicast", "--first-ip", str(FIRST_ROUTED))
+    return weft
+
+
+def prefix_routes(site: Site, count: int) -> Switch:
+    weft = site.start(rest="    vrf: red\nvrfs: {red: {vni: 100}}")
+    trace = ("trace", "host", "--src", "172.16.0.2", "--dst", FIRST_ROUTED + count - 1)
+    inject(site, count, lambda: "VNI 100" in weft.command(*trace), "--kind", "prefix", "--first-ip", str(FIRST_ROUTED))
     return weft
 
 
@@ -124,8 +143,9 @@ def ports_with_peers(site: Site, count: int) -> Switch:
 Maker = Callable[[Site, int], Switch]
 TABLES: dict[str, tuple[Maker, int]] = {
     "learned MAC addresses": (learned_macs, 100_000), "learned neighbours": (learned_neighbors, 1_600),
-    "EVPN routes": (evpn_routes, 100_000), "static entries": (static_entries, 45_000), "gateways": (gateways, 400),
-    "ports with BGP peers": (ports_with_peers, 100)}
+    "EVPN MAC routes": (mac_routes, 399_999), "unicast routes": (unicast_routes, 400_000),
+    "EVPN prefix routes": (prefix_routes, 400_000), "static entries": (static_entries, 45_000),
+    "gateways": (gateways, 400), "ports with BGP peers": (ports_with_peers, 100)}
 
 
 @dataclass(frozen=True)
@@ -154,7 +174,7 @@ def run(make: Maker, count: int) -> Costs:
             if request == "metrics":
                 weft.fetch(request, 10)
             else:
-                weft.command(*request.replace("BARE", str(bare)).split())
+                weft.command(*request.replace("BARE", str(bare)).split(), patience=120)
             took = time.time() - began
             # The server rests for as long as a request took, and then memory is given back.
             time.sleep(1.2 if took > NOISE_SECONDS or request.startswith("config") else NOISE_SECONDS)

@@ -128,8 +128,13 @@ void BgpRig::say(bgp::PeerId peer, const Octets& bytes) {
 }
 
 void BgpRig::announce(bgp::PeerId peer, const bgp::RouteKey& key, const bgp::Attributes& attributes) {
+  announce_all(peer, {key}, attributes);
+}
+
+void BgpRig::announce_all(bgp::PeerId peer, const std::vector<bgp::RouteKey>& keys, const bgp::Attributes& attributes) {
   bgp::UpdateWriter writer{peers[peer].dialect};
-  writer.announce(key, std::make_shared<bgp::Attributes>(attributes));
+  const auto shared = std::make_shared<const bgp::Attributes>(attributes);
+  for (const bgp::RouteKey& key : keys) writer.announce(key, shared);
   const weft::Octets bytes = writer.take();
   say(peer, {bytes.begin(), bytes.end()});
 }
@@ -191,7 +196,7 @@ std::string BgpRig::place_of(const std::string& mac, VlanId vlan) const {
 
 std::vector<std::string> BgpRig::next_hops(const std::string& prefix, VrfId vrf) const {
   std::vector<std::string> addresses;
-  if (const Route* route = node_->controller().tables().vrf_routes[vrf]->exactly(IpPrefix::parse(prefix))) {
+  if (const Forwarding* route = node_->controller().tables().vrf_routes[vrf]->exactly(IpPrefix::parse(prefix))) {
     for (const Neighbor& hop : route->next_hops) addresses.push_back(to_text(hop.address));
   }
   return addresses;

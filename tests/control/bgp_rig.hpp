@@ -55,6 +55,7 @@ class BgpRig final : private bgp::Network {
   void say(bgp::PeerId peer, const Octets& bytes);
   void announce(bgp::PeerId peer, const bgp::RouteKey& key, const bgp::Attributes& attributes);
   void announce(const EvpnRoute& route, bgp::PeerId peer = 0) { announce(peer, route.key(), route.attributes()); }
+  void announce_all(bgp::PeerId peer, const std::vector<bgp::RouteKey>& keys, const bgp::Attributes& attributes);
   void withdraw(const bgp::RouteKey& key, bgp::PeerId peer = 0);
 
   /// Returns what left in the next millisecond.

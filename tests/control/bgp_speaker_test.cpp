@@ -1,5 +1,7 @@
 // Sessions, the best path, and what each peer is told.
 
+#include <random>
+
 #include "tests/control/bgp_rig.hpp"
 
 namespace weft::test {
@@ -192,6 +194,100 @@ TEST(BestPath, ANextHopMayBeReachedByAnotherRouteButNotByItsOwn) {
   rig.withdraw(host, 1);
   EXPECT_THAT(rig.next_hops("10.7.0.0/16"), IsEmpty());
   EXPECT_FALSE(rig.peers[0].routes.contains(prefix));
+}
+
+TEST(BestPath, RoutesAfterAnyChangesAreThoseOfASwitchThatHeardOnlyTheOutcome) {
+  // The host routes cover the last two next hops, which are on no link.
+  const std::array prefixes{"10.7.0.0/16", "10.7.0.9/32", "10.8.0.0/16", "10.8.0.9/32", "10.8.0.0/24", "0.0.0.0/0"};
+  const std::array far_hops{"10.7.0.9", "10.8.0.9"};
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::mt19937 random{seed};
+    BgpRig rig{bgp_router};
+    establish_all(rig);
+    std::map<std::pair<bgp::PeerId, bgp::RouteKey>, Attributes> standing;
+    for (int step = 0; step < 40; ++step) {
+      const auto peer = static_cast<bgp::PeerId>(random() % 4);
+      const bgp::RouteKey key = bgp::RouteKey::of(IpPrefix::parse(prefixes.at(random() % prefixes.size())));
+      if (random() % 3 == 0) {
+        standing.erase({peer, key});
+        rig.withdraw(key, peer);
+        continue;
+      }
+      Attributes attributes = by(peer, std::vector<bgp::Asn>(1 + random() % 2, 65001 + peer));
+      if (peer >= 2 && random() % 2 == 0) attributes.details.next_hop = IpAddress::parse(far_hops.at(random() % 2));
+      rig.announce(peer, key, standing[{peer, key}] = attributes);
+    }
+
+    BgpRig fresh{bgp_router};
+    establish_all(fresh);
+    for (const auto& [route, attributes] : standing) fresh.announce(route.first, route.second, attributes);
+    std::size_t routed = 0;
+    for (const char* each : prefixes) {
+      EXPECT_EQ(rig.next_hops(each), fresh.next_hops(each)) << "seed " << seed << ": " << each;
+      routed += rig.next_hops(each).size();
+    }
+    EXPECT_GT(routed, 0U) << "seed " << seed;
+  }
+}
+
+/// More routes than a sweep takes in one turn.
+std::vector<bgp::RouteKey> many_hosts(std::uint8_t network) {
+  std::vector<bgp::RouteKey> keys(12'000);
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    const Ipv4Octets host{network, 0, static_cast<std::uint8_t>(index >> 8), static_cast<std::uint8_t>(index)};
+    keys[index] = bgp::RouteKey::of(IpPrefix::host(host));
+  }
+  return keys;
+}
+
+TEST(BgpSweeps, ALargeTableIsToldAndWithdrawnOverSeveralTurns) {
+  BgpRig rig{bgp_router};
+  bgp::Speaker& speaker = rig.node().protocols()->speaker();
+  const std::vector<bgp::RouteKey> hosts = many_hosts(20);
+  rig.establish(0, 65001);
+  rig.announce_all(0, hosts, by(0, {65001}));
+  rig.establish(1, 65002);
+  EXPECT_THAT(rig.peers[1].routes, SizeIs(hosts.size() + 1));
+
+  rig.session(0).on_closed(*rig.peers[0].connection, "it went", rig.now);
+  EXPECT_GT(speaker.tally(0).total_received(), 0U);
+  EXPECT_LT(speaker.tally(0).total_received(), hosts.size());
+  rig.run_for(100ms);
+  EXPECT_EQ(speaker.tally(0).total_received(), 0U);
+  EXPECT_THAT(speaker.unicast(), SizeIs(1));
+  EXPECT_THAT(rig.peers[1].routes, SizeIs(1));
+  EXPECT_THAT(rig.next_hops("20.0.9.9"), IsEmpty());
+}
+
+TEST(BgpSweeps, APeerThatIsBackBeforeItsRoutesHaveGoneStartsAfresh) {
+  BgpRig rig{bgp_router};
+  establish_all(rig);
+  const std::vector<bgp::RouteKey> hosts = many_hosts(20);
+  rig.announce_all(0, hosts, by(0, {65001}));
+  rig.announce_all(1, many_hosts(21), by(1, {65002}));
+  rig.announce_all(2, hosts, by(2, {1, 2}));
+  rig.announce_all(3, many_hosts(22), by(3, {1}));
+
+  for (const bgp::PeerId peer : {1, 0}) rig.session(peer).on_closed(*rig.peers[peer].connection, "it went", rig.now);
+  rig.peers[0].routes.clear();
+  rig.establish(0, 65001);
+  rig.announce(0, hosts[1], by(0, {65001}));
+  rig.run_for(100ms);
+  EXPECT_EQ(rig.node().protocols()->speaker().tally(0).total_received(), 1U);
+  EXPECT_THAT(rig.peers[0].routes, SizeIs(2 * hosts.size())) << "the others' routes and the loopback, less its own";
+  EXPECT_THAT(rig.next_hops("20.0.0.1"), ElementsAre("10.0.1.1"));
+  EXPECT_THAT(rig.next_hops("20.0.0.2"), ElementsAre("10.0.3.1"));
+  EXPECT_THAT(rig.next_hops("21.0.0.2"), IsEmpty());
+}
+
+TEST(BgpSession, StoppingTellsEachPeerAndWithdrawsNothing) {
+  BgpRig rig{bgp_router};
+  establish_all(rig);
+  rig.announce(0, prefix, by(0, {65001}));
+  rig.node().protocols()->speaker().stop(rig.now);
+  rig.run_for(1s);
+  for (const BgpRig::Peer& peer : rig.peers) EXPECT_THAT(peer.notifications, ElementsAre(Error::shutdown));
+  EXPECT_THAT(rig.next_hops("10.7.0.0/16"), ElementsAre("10.0.1.1"));
 }
 
 TEST(BgpExport, OnlyAReflectorPassesInternalRoutesOnAndLoopsAreRefused) {

@@ -299,6 +299,26 @@ TEST_P(Evpn, AQuietHostIsProbedBeforeItIsWithdrawn) {
   EXPECT_FALSE(rig.told(alice) || rig.told(alice, across.from));
 }
 
+TEST_P(Evpn, AChangeKeepsMoreRoutesThanOneTurnSettles) {
+  const EvpnRoute route{.mac = bob, .ip = "20.0.0.0", .l3_vni = 5001};
+  std::vector<bgp::RouteKey> keys(17'000, route.key());
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    keys[index].id[3] = static_cast<std::uint8_t>(index >> 8);
+    keys[index].id[4] = static_cast<std::uint8_t>(index);
+    keys[index].address = Ipv4Octets{20, 0, keys[index].id[3], keys[index].id[4]};
+  }
+  const Controller& controller = rig.node().controller();
+  const auto sizes = [&] {
+    return std::pair{controller.macs().records().size(), controller.tables().routes_of(1).prefixes.size()};
+  };
+  const auto [macs, routes] = sizes();
+  rig.announce_all(0, keys, route.attributes());
+  rig.run_for(100ms);
+  EXPECT_EQ(sizes(), std::pair(macs + keys.size(), routes + keys.size()));
+  reconfigure(rig.node(), evpn_leaf, {"ports.red2.speed=1G"}, rig.now);
+  EXPECT_EQ(sizes(), std::pair(macs + keys.size(), routes + keys.size()));
+}
+
 TEST_P(Evpn, AnIpAddressThatMovesAloneOutbidsItsOldPlace) {
   rig.announce({.mac = bob, .ip = across.from, .l3_vni = 5001, .mobility = {.sequence = 3}});
   EXPECT_THAT(rig.next_hops(across.from, 1), ElementsAre("10.255.0.2"));

@@ -121,17 +121,19 @@ TEST(PrefixTable, FindsWhatALinearSearchFinds) {
     return ipv4 ? IpAddress{load<Ipv4Octets>(octets.data())} : IpAddress{octets};
   };
   for (const std::uint32_t count : {0, 1, 5, 30, 100}) {
-    std::vector<PrefixTable::Entry> entries;
+    PrefixList entries;
     for (std::uint32_t i = 0; i < count; ++i) {
       const IpAddress start = address();
-      entries.emplace_back(IpPrefix{start, static_cast<unsigned>(random() % (start.bit_count() + 1))}, i);
+      entries.push_back({IpPrefix{start, static_cast<unsigned>(random() % (start.bit_count() + 1))}.network(), i});
     }
-    const PrefixTable table{entries};
+    PrefixList in_order = entries;
+    std::ranges::stable_sort(in_order, {}, &PrefixEntry::prefix);
+    const PrefixTable table{in_order};
     for (std::size_t i = 0; i < 300; ++i) {
-      const IpAddress wanted = i < count ? entries[i].first.address : address();
+      const IpAddress wanted = i < count ? entries[i].prefix.address : address();
       std::optional<std::uint32_t> best;
       for (const auto& [prefix, value] : entries) {
-        if (covers(prefix, wanted) && (!best || prefix.length >= entries[*best].first.length)) best = value;
+        if (covers(prefix, wanted) && (!best || prefix.length >= entries[*best].prefix.length)) best = value;
       }
       table.prefetch(std::array{wanted, address()});  // must stay within the trie, as the sanitised build checks
       ASSERT_EQ(table.find(wanted), best) << to_text(wanted);

@@ -25,10 +25,10 @@ class Switch:
     def wait_until_ready(self) -> None:
         self.process.wait_for(lambda: self.ready, "weft to be ready")
 
-    def command(self, *words: object, status: int = 0) -> str:
+    def command(self, *words: object, status: int = 0, patience: float = PATIENCE) -> str:
         """What a command to it prints: its result, or if it is to fail, its complaint."""
         result = subprocess.run([str(WEFT), *map(str, words), "--socket", str(self.socket)],
-                                capture_output=True, text=True, timeout=PATIENCE)
+                                capture_output=True, text=True, timeout=patience)
         if result.returncode != status:
             raise TestbedError(f"weft {words[0]} {words[1]} exited with status {result.returncode}: {result.stderr}")
         return result.stderr if status else result.stdout

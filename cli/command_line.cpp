@@ -109,6 +109,12 @@ void add_sim(CLI::App& app, Action& chosen) {
   command->add_option("--jobs", options->jobs, "How many of those runs go at once (default: one for each core)")
       ->type_name("N")
       ->check(CLI::Range(1, 512));
+  command
+      ->add_option(
+          "--control-runs", options->control_runs,
+          "The most times to run the lab again, to measure what its faults cost (default: 4, or more if small)")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1'000'000));
   command->add_option("--report", options->report, "Write one HTML page of charts, which opens offline")
       ->type_name("FILE.html");
   command->add_option("--fct", options->fct, "Write each flow's completion time, as HPCC's simulator does")

@@ -60,6 +60,7 @@ struct SimOptions {
   std::vector<std::string> captures;
   std::vector<std::string> varied;
   std::optional<std::size_t> jobs;
+  std::optional<std::size_t> control_runs;
   std::filesystem::path csv;
   std::filesystem::path report;
   std::filesystem::path fct;

@@ -43,7 +43,8 @@ void check_output_files(const SimOptions& options) {
 }
 
 std::string progress_of(const lab::Simulation& simulation) {
-  if (simulation.is_explaining()) return "running again without its faults, to measure what they cost";
+  if (simulation.is_explaining())
+    return "running again without its faults, to measure what they cost; Ctrl-C skips this";
   const lab::Lab& lab = simulation.lab();
   return fmt::format("at {}{}: {} of {} ended, {}", lab::in_words(simulation.fabric().now()),
                      lab.end == never ? "" : " of " + lab::in_words(lab.end), simulation.traffic().ended(),
@@ -66,7 +67,7 @@ int run_alone(const SimOptions& options, const Setting& document, WallClock::tim
           if (progress.is_due()) progress.show(progress_of(simulation));
           return !was_interrupted();
         },
-        allowance.memory);
+        {allowance.memory, &document, options.control_runs});
   }();
   if (options.json) {
     lab::write_json(std::cout, simulation, result, options.verify);

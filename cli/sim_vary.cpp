@@ -30,7 +30,8 @@ std::string run_one(const SimOptions& options, const Setting& document, const la
   catch_interrupts(false);
   const lab::Lab lab = lab::read_lab(document, allowance);
   lab::Simulation simulation{lab, keeping_for(options)};
-  const lab::Result result = simulation.run([] { return !was_interrupted(); }, allowance.memory);
+  const lab::Result result =
+      simulation.run([] { return !was_interrupted(); }, {allowance.memory, &document, options.control_runs});
   Json record = record_of(simulation, result, options);
   record["status"] = status_of(result);
   if (!options.csv.empty()) {

@@ -12,10 +12,6 @@ namespace {
 /// A detour is measured, whereas the rest of a claim is an upper bound, and must be larger to be believed.
 constexpr double least_claim = 2 * least_cost;
 
-bool is_on_host(const Fault& fault) {
-  return std::holds_alternative<SlowReceiver>(fault.effect) || std::holds_alternative<PauseStorm>(fault.effect);
-}
-
 std::vector<Culprit> gather_culprits(const Evidence& evidence) {
   std::map<std::pair<WireId, std::size_t>, Culprit> by_link_and_kind;
   for (const Fault& fault : evidence.lab.faults) {
@@ -175,7 +171,9 @@ void Cost::add(const Breakdown& breakdown, Duration lost, double least_share) {
 }
 
 FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run) {
-  FaultCosts costs{gather_culprits(evidence), std::vector<Duration>(breakdowns.all.size()),
+  FaultCosts costs{gather_culprits(evidence),
+                   {},
+                   std::vector<Duration>(breakdowns.all.size()),
                    std::vector<Duration>(breakdowns.all.size())};
   if (costs.culprits.empty()) return costs;
   const Encounters encounters{evidence, breakdowns};
@@ -193,9 +191,9 @@ FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns,
   }
   share_excess(breakdowns, claims, costs);
   for (Culprit& culprit : costs.culprits) culprit.estimate = culprit.cost.time;
-  measure_costs(evidence, breakdowns, control_run, costs.culprits);
+  costs.group = measure_costs(evidence, breakdowns, control_run, costs.culprits);
   // The time that a cleared fault had claimed goes to the other causes.
-  const auto was_cleared = [](const auto& claim) { return claim.first->is_suspected() && !claim.first->cost; };
+  const auto was_cleared = [](const auto& claim) { return claim.first->is_suspected() && claim.first->is_cleared(); };
   std::size_t withdrawn = 0;
   for (auto& on_one : claims) withdrawn += std::erase_if(on_one, was_cleared);
   if (withdrawn > 0) share_excess(breakdowns, claims, costs);

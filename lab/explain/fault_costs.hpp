@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <vector>
 
 #include "lab/explain/breakdown.hpp"
+#include "lab/explain/control_run.hpp"
 
 namespace weft::lab {
 
@@ -22,6 +21,10 @@ struct Cost {
   explicit operator bool() const { return worst != nullptr; }
 };
 
+inline bool is_on_host(const Fault& fault) {
+  return std::holds_alternative<SlowReceiver>(fault.effect) || std::holds_alternative<PauseStorm>(fault.effect);
+}
+
 /// The faults of one kind on one link or host, which may come and go.
 struct Culprit {
   WireId wire = 0;  // the direction that it harmed most; for a host, the wire into it
@@ -29,24 +32,31 @@ struct Culprit {
   FaultLedger::Counts crossed{};  // while a fault stood
   Cost cost{};
   Duration estimate{};  // of its cost, from the one run
+  Unmeasured why_unmeasured = Unmeasured::out_of_runs;
+  bool is_in_group = false;
 
   bool is_suspected() const { return estimate > Duration{}; }
+  /// Whether control runs showed that it cost nothing.
+  bool is_cleared() const { return cost.is_measured && !cost && !is_in_group; }
 };
 
-/// Runs the lab again with the faults that `faults` makes, or gives nothing if that would cost too much. It will spend
-/// more on an estimate that is `in_doubt`. Only the result's flows and times are filled in.
-using ControlRun =
-    std::function<std::optional<Result>(const std::function<std::vector<Fault>()>& faults, bool in_doubt)>;
+/// Faults that were measured to cost more together than their own control runs, if they had any, account for.
+struct FaultGroup {
+  std::vector<Culprit*> members{};  // the likeliest first
+  Cost cost{};
+  bool each_counts = false;  // less is gained if any one of them is not mended
+};
 
 struct FaultCosts {
   std::vector<Culprit> culprits;
+  FaultGroup group;
   // By breakdown, the part of its excess:
   std::vector<Duration> direct;  // that faults took themselves
   std::vector<Duration> in_all;  // and with what they set off
 };
 
-/// A fault is charged with what a control run without it gains. With no such run, it is charged only with time that the
-/// flows which met it did lose, and no more than it could have taken.
+/// A fault is charged with what a control run without it gains. Its estimate, which chooses the runs and stands in
+/// where there can be none, is only time that the flows which met it did lose, and no more than it could have taken.
 FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run);
 
 }  // namespace weft::lab

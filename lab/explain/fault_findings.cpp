@@ -86,22 +86,28 @@ std::string describe_outage(const Evidence& evidence, const Culprit& culprit) {
          (culprit.cost.worst->detour > Duration{} ? " Its traffic had to share the links that were left." : "");
 }
 
+/// Such as "h0-leaf0 was down from 5 us".
+std::string describe_harm(const Evidence& evidence, const Culprit& culprit) {
+  const Topology& topology = evidence.lab.topology;
+  const Fault& fault = *culprit.faults.front();
+  return (is_on_host(fault) ? topology.node_name(topology.wires()[culprit.wire].to) : evidence.name_of(culprit.wire)) +
+         " " + std::visit(HarmTeller{evidence, culprit}, fault.effect) + describe_times(evidence, culprit);
+}
+
 Finding describe_fault(const Evidence& evidence, const Culprit& culprit) {
   const Topology& topology = evidence.lab.topology;
   const Fault::Effect& effect = culprit.faults.front()->effect;
   const std::string link = evidence.name_of(culprit.wire);
-  const std::string harm = std::visit(HarmTeller{evidence, culprit}, effect) + describe_times(evidence, culprit) + ".";
-  if (std::holds_alternative<SlowReceiver>(effect) || std::holds_alternative<PauseStorm>(effect)) {
+  const std::string harm = describe_harm(evidence, culprit) + ".";
+  if (is_on_host(*culprit.faults.front())) {
     return {std::holds_alternative<PauseStorm>(effect) ? "pause_storm" : "slow_receiver",
-            topology.node_name(topology.wires()[culprit.wire].to) + " " + harm +
-                describe_host_pauses(evidence, culprit.wire),
+            harm + describe_host_pauses(evidence, culprit.wire),
             {link}};
   }
-  if (std::holds_alternative<LinkDown>(effect))
-    return {"dead_link", link + " " + harm + describe_outage(evidence, culprit), {link}};
+  if (std::holds_alternative<LinkDown>(effect)) return {"dead_link", harm + describe_outage(evidence, culprit), {link}};
   if (evidence.sprays && topology.joins_switches(culprit.wire))
-    return {"bad_link", link + " " + harm + describe_spraying(evidence, culprit.wire), {link}};
-  return {"straggler_link", link + " " + harm, {link}};
+    return {"bad_link", harm + describe_spraying(evidence, culprit.wire), {link}};
+  return {"straggler_link", harm, {link}};
 }
 
 /// A slow link that filled up at no cost shows how well the spraying works.
@@ -109,7 +115,7 @@ void explain_avoided_links(const Analysis& evidence, Findings& findings) {
   std::size_t told = 0;
   for (const Culprit& culprit : evidence.fault_costs.culprits) {
     const WireResult& port = evidence.result.wires[culprit.wire];
-    if (culprit.cost || !std::holds_alternative<LinkSpeed>(culprit.faults.front()->effect) ||
+    if (culprit.cost || culprit.is_in_group || !std::holds_alternative<LinkSpeed>(culprit.faults.front()->effect) ||
         port.marks + port.trims == 0)
       continue;
     Finding finding = describe_fault(evidence, culprit);
@@ -119,20 +125,65 @@ void explain_avoided_links(const Analysis& evidence, Findings& findings) {
   }
 }
 
+const char* reason_for(Unmeasured reason) {
+  switch (reason) {
+    case Unmeasured::out_of_runs: return "--control-runs allows no run for it";
+    case Unmeasured::out_of_memory: return "there is too little memory for a control run";
+    case Unmeasured::interrupted: return "weft was interrupted";
+    case Unmeasured::too_long: return "the lab has too much more to send without it";
+    case Unmeasured::no_tree: return "without it the reduction trees do not fit in the switches' memory";
+  }
+  return "";
+}
+
+/// An estimate alone blames nothing.
+Finding describe_suspect(const Analysis& evidence, const Culprit& culprit) {
+  Finding finding = describe_fault(evidence, culprit);
+  finding.text += fmt::format(" Its cost was not measured, since {}.", reason_for(culprit.why_unmeasured));
+  return evidence.with_cost(std::move(finding), culprit.cost, "It may be harmless, or may have cost");
+}
+
+void explain_group(const Analysis& evidence, Findings& findings) {
+  const FaultGroup& group = evidence.fault_costs.group;
+  if (group.members.empty()) return;
+  Finding finding{"joint_faults", {}};
+  std::string likeliest;
+  for (const Culprit* member : group.members) {
+    if (finding.links.size() < most_of_a_kind)
+      likeliest += (likeliest.empty() ? "" : "; ") + describe_harm(evidence, *member);
+    finding.links.push_back(evidence.name_of(member->wire));
+  }
+  finding.text =
+      fmt::format("{} cost time together{} {}: {}.", counted(group.members.size(), "fault"),
+                  group.each_counts ? ", and each must be mended to regain it all."
+                                    : ". Some may be harmless, and a higher --control-runs would tell them apart.",
+                  group.members.size() > most_of_a_kind ? "The likeliest are" : "They are", likeliest);
+  finding.is_fault = true;
+  findings.push_back(evidence.with_cost(std::move(finding), group.cost, "Together they cost"));
+}
+
 }  // namespace
 
 void explain_faults(const Analysis& evidence, Findings& findings) {
-  std::map<std::size_t, std::vector<const Culprit*>> by_kind;
+  explain_group(evidence, findings);
+  std::map<std::pair<bool, std::size_t>, std::vector<const Culprit*>> by_kind;
   for (const Culprit& culprit : evidence.fault_costs.culprits) {
-    if (culprit.cost) by_kind[culprit.faults.front()->effect.index()].push_back(&culprit);
+    if (culprit.cost && (culprit.cost.is_measured || !culprit.is_in_group))
+      by_kind[{culprit.cost.is_measured, culprit.faults.front()->effect.index()}].push_back(&culprit);
   }
   for (auto& [kind, culprits] : by_kind) {
+    const bool is_measured = kind.first;
     std::ranges::stable_sort(culprits, std::greater{}, [](const Culprit* culprit) { return culprit->cost.time; });
-    for (const Culprit* culprit : std::span{culprits}.first(std::min(culprits.size(), most_of_a_kind)))
-      findings.emplace_back(evidence.with_cost(describe_fault(evidence, *culprit), culprit->cost)).is_fault = true;
-    if (culprits.size() > most_of_a_kind)
+    for (const Culprit* culprit : std::span{culprits}.first(std::min(culprits.size(), most_of_a_kind))) {
+      findings.push_back(is_measured ? evidence.with_cost(describe_fault(evidence, *culprit), culprit->cost)
+                                     : describe_suspect(evidence, *culprit));
+      findings.back().is_fault = is_measured;
+    }
+    if (culprits.size() > most_of_a_kind) {
       findings.back().text +=
-          fmt::format(" {} cost time too.", counted(culprits.size() - most_of_a_kind, "more such fault"));
+          fmt::format(" {} {} time too.", counted(culprits.size() - most_of_a_kind, "more such fault"),
+                      is_measured ? "cost" : "may have cost");
+    }
   }
   explain_avoided_links(evidence, findings);
 }

@@ -45,13 +45,13 @@ bool Analysis::has_deeper_cause(FlowId flow) const {
   return 2 * (fault_costs.in_all[id] + breakdown.detour + breakdown.topology.time) > breakdown.taken - breakdown.demand;
 }
 
-Finding Analysis::with_cost(Finding finding, const Cost& cost) const {
+Finding Analysis::with_cost(Finding finding, const Cost& cost, std::string_view lead) const {
   for (const Breakdown* breakdown : cost.all) {
     for (FlowId flow = breakdown->first_flow; flow < breakdown->end_flow; ++flow) finding.flows.push_back(flow);
   }
   finding.cost = cost.time;
   finding.is_measured = cost.is_measured;
-  finding.text += fmt::format(" That cost {} {}{} of its {}", lab::name_of(*this, *cost.worst),
+  finding.text += fmt::format(" {} {} {}{} of its {}", lead, lab::name_of(*this, *cost.worst),
                               cost.is_measured ? "" : "about ", in_words(cost.time), in_words(cost.worst->taken));
   if (cost.worst->gave_up) finding.text += ", and it never finished";
   const auto others = finding.flows.size() - (cost.worst->end_flow - cost.worst->first_flow);

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "lab/explain/fault_costs.hpp"
@@ -37,7 +38,7 @@ struct Analysis : Evidence {
   /// Whether a fault or the topology, and so no healthy link, accounts for most of a flow's lateness.
   bool has_deeper_cause(FlowId flow) const;
   /// A finding that ends by saying what the cause cost, and whom.
-  Finding with_cost(Finding finding, const Cost& cost) const;
+  Finding with_cost(Finding finding, const Cost& cost, std::string_view lead = "That cost") const;
 };
 
 inline constexpr std::size_t most_of_a_kind = 3;

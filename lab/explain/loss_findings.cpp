@@ -23,8 +23,15 @@ std::uint64_t trims_on_way(const Evidence& evidence, FlowId flow) {
   return trims;
 }
 
+/// Whether control runs cleared all the faults of a link, so that a flow which failed would have without them too.
+bool is_harmless(const Analysis& evidence, WireId wire) {
+  return std::ranges::all_of(evidence.fault_costs.culprits, [&](const Culprit& culprit) {
+    return culprit.wire / 2 != wire / 2 || culprit.is_cleared();
+  });
+}
+
 /// What stood in a flow's way when it ended.
-std::string obstacle_of(const Evidence& evidence, FlowId flow) {
+std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   const Topology& topology = evidence.lab.topology;
   const auto on_path = [&](WireId wire) {
     return evidence.paths.crosses(flow, wire) || evidence.paths.crosses(flow, reverse_of(wire));
@@ -40,7 +47,7 @@ std::string obstacle_of(const Evidence& evidence, FlowId flow) {
   for (const Fault& fault : evidence.lab.faults) {
     if (!fault.stands_at(evidence.result.flows[flow].end)) continue;
     const auto met = std::ranges::find_if(fault.wires, on_path);
-    if (std::holds_alternative<PauseStorm>(fault.effect) && met != fault.wires.end()) {
+    if (std::holds_alternative<PauseStorm>(fault.effect) && met != fault.wires.end() && !is_harmless(evidence, *met)) {
       return topology.node_name(topology.wires()[*met].from) +
              (evidence.has_credits ? " is giving no credit" : " is storming pause frames");
     }
@@ -70,7 +77,8 @@ std::string obstacle_of(const Evidence& evidence, FlowId flow) {
   for (const PathLedger::Hop& hop : evidence.paths.path_of(flow)) {
     for (const WireId wire : {hop.wire, reverse_of(hop.wire)}) {
       const NamedDrops& drops = evidence.result.wires[wire].drops;
-      if (drops.contains("fault_loss")) lossiest = std::max(lossiest, {drops.at("fault_loss"), wire});
+      if (drops.contains("fault_loss") && !is_harmless(evidence, wire))
+        lossiest = std::max(lossiest, {drops.at("fault_loss"), wire});
     }
   }
   if (lossiest.first > 0)

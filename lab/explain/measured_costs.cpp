@@ -1,13 +1,17 @@
 #include "lab/explain/measured_costs.hpp"
 
 #include <algorithm>
-#include <span>
+#include <map>
+
+#include "lab/explain/time_lost.hpp"
 
 namespace weft::lab {
 namespace {
 
+using Culprits = std::vector<Culprit*>;
+
 /// The lab's faults, less those of some culprits.
-std::vector<Fault> faults_without(const Lab& lab, std::span<Culprit* const> mended) {
+std::vector<Fault> faults_without(const Lab& lab, const Culprits& mended) {
   std::vector<Fault> faults = lab.faults;
   for (const Culprit* culprit : mended) {
     for (const Fault* fault : culprit->faults) {
@@ -30,123 +34,158 @@ std::vector<Fault> faults_without(const Lab& lab, std::span<Culprit* const> mend
   return faults;
 }
 
-/// How much longer a flow or job took than the control run needed to deliver as much. It is negative for a gain.
-/// There is no telling for a job that was cut short and delivers in bursts, between spells of computing.
-std::optional<Duration> time_lost(const Result& result, const Breakdown& breakdown, const Result& control) {
-  Bytes delivered;
-  Bytes in_control;
-  Time end{};
-  bool control_gave_up = false;
-  bool both_done = breakdown.is_done;
-  bool alike = true;
-  for (FlowId id = breakdown.first_flow; id < breakdown.end_flow; ++id) {
-    delivered += result.flows[id].delivered;
-    in_control += control.flows[id].delivered;
-    end = std::max(end, control.flows[id].end);
-    control_gave_up |= control.flows[id].gave_up();
-    both_done &= control.flows[id].state == FlowState::done;
-    alike &= result.flows[id].delivered == control.flows[id].delivered &&
-             result.flows[id].elapsed == control.flows[id].elapsed;
-  }
-  if (control_gave_up || (in_control == Bytes{} && delivered > Bytes{})) return Duration{};
-  if (breakdown.gave_up) return breakdown.taken;
-  if (!both_done && breakdown.computing > Duration{}) return alike ? std::optional{Duration{}} : std::nullopt;
-  const Duration needed = breakdown.job ? end - breakdown.life.from : control.flows[breakdown.first_flow].elapsed;
-  if (delivered == in_control) return breakdown.taken - needed;
-  // The control run is taken to have delivered at an even pace, from its first acknowledgement on.
-  const Duration lag = std::min(needed, breakdown.ack_lag);
-  return breakdown.taken - lag - part_of(needed - lag, share_of(delivered.count, in_control.count));
-}
+/// What a control run showed of the culprits that it mended.
+struct Measurement {
+  Cost cost{.is_measured = true};
+  std::vector<Duration> lost;  // by breakdown; zero for a gain
+};
 
+/// Makes a control run for each set of culprits at most once.
 class CostMeter {
  public:
   CostMeter(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run)
       : evidence_{evidence}, breakdowns_{breakdowns}, control_run_{control_run} {}
 
-  /// What the culprits cost together, if a control run can tell.
-  std::optional<Cost> cost_of(std::span<Culprit* const> culprits) const {
-    if (std::ranges::any_of(culprits, [&](const Culprit* culprit) { return shaped_a_tree(*culprit); })) return {};
-    const bool in_doubt = std::ranges::any_of(culprits, [&](const Culprit* culprit) { return is_doubtful(*culprit); });
-    const std::optional<Result> control =
-        control_run_([&] { return faults_without(evidence_.lab, culprits); }, in_doubt);
-    if (!control) return {};
-    Cost cost{.is_measured = true};
-    Duration losses{};
-    Duration gains{};
-    for (const Breakdown& breakdown : breakdowns_.all) {
-      const std::optional<Duration> lost = time_lost(evidence_.result, breakdown, *control);
-      if (!lost) return {};
-      cost.add(breakdown, *lost);
-      losses += beyond(*lost, {});
-      gains += beyond({}, *lost);
+  /// A lone culprit is given its cost. If there is no measurement, each culprit is given the reason.
+  const Measurement* measure(const Culprits& culprits, Purpose purpose) {
+    auto known = outcomes_.find(culprits);
+    if (known == outcomes_.end() || is_out_of_runs(known->second))
+      known = outcomes_.insert_or_assign(culprits, run_without(culprits, purpose)).first;
+    const auto* measurement = std::get_if<Measurement>(&known->second);
+    if (measurement == nullptr) {
+      for (Culprit* culprit : culprits) culprit->why_unmeasured = std::get<Unmeasured>(known->second);
+    } else if (culprits.size() == 1) {
+      culprits.front()->cost = measurement->cost;
     }
-    // Any change moves time from some flows to others. That alone is no cost, unless the evidence too points at a
-    // fault.
-    const Result& result = evidence_.result;
-    const bool is_borne_out = losses > 2 * gains || std::ranges::any_of(cost.all, &Breakdown::gave_up) ||
-                              time_share(result.end - control->end, result.end - result.start) >= least_cost ||
-                              std::ranges::any_of(culprits, &Culprit::is_suspected);
-    return is_borne_out ? cost : Cost{.is_measured = true};
+    return measurement;
   }
 
- private:
-  /// Reduction trees are planned around the links that are down as they start, and a control run keeps the trees.
-  bool shaped_a_tree(const Culprit& culprit) const {
-    return std::ranges::any_of(culprit.faults, [&](const Fault* fault) {
-      return std::holds_alternative<LinkDown>(fault->effect) &&
-             std::ranges::any_of(
-                 evidence_.lab.trees, [&](Time start) { return fault->stands_at(start); }, &ReductionTree::start);
+  /// By breakdown, the sum of what the culprits were measured to cost one by one.
+  std::vector<Duration> lost_to_each(const Culprits& culprits) const {
+    std::vector<Duration> sum(breakdowns_.all.size());
+    for (Culprit* culprit : culprits) {
+      const auto known = outcomes_.find({culprit});
+      if (const auto* alone = known != outcomes_.end() ? std::get_if<Measurement>(&known->second) : nullptr)
+        std::ranges::transform(sum, alone->lost, sum.begin(), std::plus{});
+    }
+    return sum;
+  }
+
+  /// Whether some flow or job lost noticeably more in the measurement than `lost` accounts for.
+  bool shows_more(const Measurement& measurement, const std::vector<Duration>& lost) const {
+    return std::ranges::any_of(measurement.cost.all, [&](const Breakdown* breakdown) {
+      const auto id = static_cast<std::size_t>(breakdown - breakdowns_.all.data());
+      return time_share(measurement.lost[id] - lost[id], breakdown->taken) >= least_cost;
     });
   }
 
-  /// Estimates go wrong where they are small, where full queues also lost frames, which one run cannot tell from the
-  /// fault's doing, and for duplicates, which cost time only by what they crowd out.
-  bool is_doubtful(const Culprit& culprit) const {
-    constexpr double clear_cost = 0.5;
+  /// Where full queues also lost frames, one run cannot tell which loss was the fault's, so an estimate clears nothing.
+  bool needs_measuring(const Culprit& culprit) const {
+    return culprit.is_suspected() || (evidence_.overflows + evidence_.result.trims > 0 && culprit.crossed.frames > 0);
+  }
+
+ private:
+  using Outcome = std::variant<Measurement, Unmeasured>;
+
+  static bool is_out_of_runs(const Outcome& outcome) {
+    const auto* reason = std::get_if<Unmeasured>(&outcome);
+    return reason != nullptr && *reason == Unmeasured::out_of_runs;
+  }
+
+  Outcome run_without(const Culprits& culprits, Purpose purpose) const {
+    const auto run = control_run_([&] { return faults_without(evidence_.lab, culprits); }, purpose);
+    if (const auto* reason = std::get_if<Unmeasured>(&run)) return *reason;
     const Result& result = evidence_.result;
-    const bool queues_overflowed = evidence_.overflows + result.trims > 0;
-    if (!culprit.is_suspected()) return queues_overflowed && culprit.crossed.frames > 0;
-    return queues_overflowed || time_share(culprit.estimate, result.end - result.start) < clear_cost ||
-           std::holds_alternative<LinkDuplication>(culprit.faults.front()->effect);
+    const auto& control = std::get<Result>(run);
+    Measurement found;
+    Duration losses{};
+    Duration gains{};
+    bool tells_of_all = true;
+    for (const Breakdown& breakdown : breakdowns_.all) {
+      const std::optional<Duration> told = time_lost(result, breakdown, control);
+      tells_of_all &= told.has_value();
+      const Duration lost = told.value_or(Duration{});
+      found.cost.add(breakdown, lost);
+      losses += found.lost.emplace_back(beyond(lost, {}));
+      gains += beyond({}, lost);
+    }
+    // Any change moves time from some flows to others. That alone is no cost, unless the evidence too points at a
+    // fault.
+    const bool ended_sooner = control.ending != Ending::interrupted &&
+                              time_share(result.end - control.end, result.end - result.start) >= least_cost;
+    const bool is_borne_out = losses > 2 * gains || ended_sooner ||
+                              std::ranges::any_of(found.cost.all, &Breakdown::gave_up) ||
+                              std::ranges::any_of(culprits, &Culprit::is_suspected);
+    if (!is_borne_out) found.cost = {.is_measured = true};
+    if (!found.cost && !tells_of_all) return Unmeasured::too_long;
+    return found;
   }
 
   const Evidence& evidence_;
   const Breakdowns& breakdowns_;
   const ControlRun& control_run_;
+  std::map<Culprits, Outcome> outcomes_;
 };
+
+/// Clears the members of a costly group without whose mending as much is gained, while there are runs for that.
+FaultGroup narrow_down(CostMeter& meter, Culprits members, const Measurement& whole) {
+  const Measurement* latest = &whole;
+  // Returns whether a control run could tell.
+  const auto try_without = [&](const auto& is_left_out) {
+    Culprits rest = members;
+    if (std::erase_if(rest, is_left_out) == 0 || rest.empty()) return true;
+    const Measurement* part = meter.measure(rest, Purpose::group);
+    if (part != nullptr && part->cost && !meter.shows_more(whole, part->lost)) {
+      members = std::move(rest);
+      latest = part;
+    }
+    return part != nullptr;
+  };
+  const auto is_unlikely = [&](const Culprit* culprit) { return !meter.needs_measuring(*culprit); };
+  try_without([&](const Culprit* culprit) { return is_unlikely(culprit) || culprit->cost.is_measured; });
+  try_without(is_unlikely);
+  const Culprits likeliest_last{members.rbegin(), members.rend()};
+  const bool each_was_tried = std::ranges::all_of(likeliest_last, [&](const Culprit* member) {
+    return try_without([&](const Culprit* culprit) { return culprit == member; });
+  });
+  return {members, latest->cost, each_was_tried};
+}
 
 }  // namespace
 
-void measure_costs(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run,
-                   std::vector<Culprit>& culprits) {
-  const CostMeter meter{evidence, breakdowns, control_run};
-  std::vector<Culprit*> worst_first;
-  worst_first.reserve(culprits.size());
-  for (Culprit& culprit : culprits) worst_first.push_back(&culprit);
-  std::ranges::stable_sort(worst_first, std::greater{}, &Culprit::estimate);
+FaultGroup measure_costs(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run,
+                         std::vector<Culprit>& culprits) {
+  CostMeter meter{evidence, breakdowns, control_run};
+  Culprits open;
+  open.reserve(culprits.size());
+  for (Culprit& culprit : culprits) open.push_back(&culprit);
+  std::ranges::stable_sort(open, std::greater{}, [&](const Culprit* culprit) {
+    return std::pair{culprit->estimate, meter.needs_measuring(*culprit)};
+  });
+  for (Culprit* culprit : open)
+    meter.measure({culprit}, meter.needs_measuring(*culprit) ? Purpose::suspect : Purpose::check);
 
-  std::vector<Culprit*> unconfirmed;
-  std::vector<std::pair<Culprit*, Cost>> small_costs;  // of those, against their estimates
-  Duration sum{};
-  for (Culprit* culprit : worst_first) {
-    std::optional<Cost> cost = meter.cost_of({&culprit, 1});
-    if (cost && 2 * cost->time > culprit->estimate) {
-      culprit->cost = std::move(*cost);
-      continue;
-    }
-    unconfirmed.push_back(culprit);
-    if (!cost) continue;
-    sum += cost->time;
-    small_costs.emplace_back(culprit, std::move(*cost));
+  // Faults can hide one another, as two slow links on one path do. So a suspect whose own run gained far less than its
+  // estimate is measured again, with all the faults that are still open.
+  std::erase_if(open, [](const Culprit* culprit) {
+    return culprit->cost.is_measured && 2 * culprit->cost.time > culprit->estimate;
+  });
+  const auto is_in_question = [&](const Culprit* culprit) {
+    return culprit->cost.is_measured ? culprit->is_suspected() : meter.needs_measuring(*culprit);
+  };
+  const Measurement* whole = std::ranges::any_of(open, is_in_question) ? meter.measure(open, Purpose::group) : nullptr;
+  if (whole == nullptr) return {};
+
+  const auto each_accounts_for = [&](const Culprits& some) {
+    return !meter.shows_more(*whole, meter.lost_to_each(some));
+  };
+  FaultGroup group = each_accounts_for(open) ? FaultGroup{} : narrow_down(meter, open, *whole);
+  if (each_accounts_for(group.members)) group = {};
+  for (Culprit* culprit : group.members) culprit->is_in_group = true;
+  for (Culprit* culprit : open) {
+    if (!culprit->is_in_group && !culprit->cost.is_measured) culprit->cost = {.is_measured = true};
   }
-  // Faults can hide one another, as two slow links on one path do. So suspects keep their estimates unless mending all
-  // the unconfirmed faults at once gains little more than mending each.
-  const auto is_suspected = [](const auto& entry) { return entry.first->is_suspected(); };
-  if (unconfirmed.size() > 1 && std::ranges::any_of(small_costs, is_suspected)) {
-    const std::optional<Cost> together = meter.cost_of(unconfirmed);
-    if (!together || together->time > 2 * sum) std::erase_if(small_costs, is_suspected);
-  }
-  for (auto& [culprit, cost] : small_costs) culprit->cost = std::move(cost);
+  return group;
 }
 
 }  // namespace weft::lab

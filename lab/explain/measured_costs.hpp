@@ -4,8 +4,9 @@
 
 namespace weft::lab {
 
-/// Puts measured costs in place of the culprits' estimates, for as many of them as `control_run` will afford.
-void measure_costs(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run,
-                   std::vector<Culprit>& culprits);
+/// Measures the culprits one by one, worst first, while `control_run` affords it. Those that are left, and those that
+/// may have hidden one another, are then measured together. Returns them if that showed a cost.
+FaultGroup measure_costs(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run,
+                         std::vector<Culprit>& culprits);
 
 }  // namespace weft::lab

@@ -1,14 +1,21 @@
 #include "lab/sim/control_runs.hpp"
 
+#include <algorithm>
 #include <fstream>
 
+#include "lab/explain/evidence.hpp"
 #include "lab/sim/simulation.hpp"
+#include "lab/workload/reduction_trees.hpp"
 
 namespace weft::lab {
 namespace {
 
 /// Work is counted in packet-hops. This many take about a second of CPU.
 constexpr std::uint64_t work_for_any_lab = 1'500'000;
+/// Beyond that work, a lab of any size has this many runs for its suspects.
+constexpr std::size_t runs_for_suspects = 4;
+/// One run measures all the suspects that are left together, and another narrows them down.
+constexpr std::size_t runs_kept_for_group = 2;
 
 /// What a run costs besides moving data frames, as the packet-hops that take as long.
 std::uint64_t overhead_of(const Lab& lab, const Result& result) {
@@ -27,27 +34,72 @@ Bytes peak_resident_memory() {
   return {};
 }
 
+/// Reduction trees are planned around the links that are down as they start. Throws InputError.
+void replan_trees(Lab& lab, const ControlTerms& terms) {
+  for (ReductionTree& tree : lab.trees) tree.up.clear();
+  grow_trees(lab);
+  MemoryBudget budget{terms.memory, false};
+  share_aggregation_memory(*terms.document, lab, budget);
+  for (NodeId node = lab.topology.host_count(); node < lab.topology.node_count(); ++node) {
+    SwitchConfig config = std::move(lab.plan_of(node).config);
+    config.trees = trees_at(lab, node);
+    lab.plan_of(node) = plan_switch(std::move(config), {.seed = lab.seed});
+  }
+}
+
+class ControlRuns {
+ public:
+  ControlRuns(const Lab& lab, const Result& result, const ControlTerms& terms, const std::function<bool()>& carry_on)
+      : lab_{lab}, result_{result}, terms_{terms}, carry_on_{carry_on} {}
+
+  std::variant<Result, Unmeasured> operator()(const std::function<std::vector<Fault>()>& faults, Purpose purpose) {
+    if (result_.ending == Ending::interrupted || !carry_on_()) return Unmeasured::interrupted;
+    if (!fits_) return Unmeasured::out_of_memory;
+    if (!take_run(purpose)) return Unmeasured::out_of_runs;
+    Lab mended = lab_;
+    mended.faults = faults();
+    try {
+      if (!lab_.trees.empty() && has_dead_link(lab_)) replan_trees(mended, terms_);
+    } catch (const InputError&) {
+      return Unmeasured::no_tree;
+    }
+    // Flows that a fault stopped may have far more to send without it.
+    const std::uint64_t max_hops = spare_work_ + (purpose == Purpose::check ? 0 : 2 * expected_work_);
+    Simulation simulation{mended};
+    Result control =
+        simulation.run_flows_only([&] { return simulation.fabric().packet_hops() <= max_hops && carry_on_(); });
+    spare_work_ -= std::min(spare_work_, overhead_ + control.packet_hops);
+    if (control.ending == Ending::interrupted && !carry_on_()) return Unmeasured::interrupted;
+    return control;
+  }
+
+ private:
+  bool take_run(Purpose purpose) {
+    if (!terms_.max_runs && expected_work_ <= spare_work_) return true;
+    const std::size_t kept = purpose == Purpose::group ? 0 : std::min(runs_kept_for_group, max_runs_ / 2);
+    if (purpose == Purpose::check || runs_taken_ + kept >= max_runs_) return false;
+    ++runs_taken_;
+    return true;
+  }
+
+  const Lab& lab_;
+  const Result& result_;
+  const ControlTerms& terms_;
+  const std::function<bool()>& carry_on_;
+  // The first run is still held, and a control run may fill more buffers than it did.
+  bool fits_ = !lab_.faults.empty() && 3 * peak_resident_memory() < terms_.memory;
+  std::uint64_t overhead_ = overhead_of(lab_, result_);
+  std::uint64_t expected_work_ = overhead_ + result_.packet_hops;
+  std::uint64_t spare_work_ = work_for_any_lab;
+  std::size_t max_runs_ = terms_.max_runs.value_or(runs_for_suspects);
+  std::size_t runs_taken_ = 0;  // of `max_runs_`
+};
+
 }  // namespace
 
-ControlRun budgeted_control_runs(const Lab& lab, const Result& result, Bytes memory,
+ControlRun budgeted_control_runs(const Lab& lab, const Result& result, const ControlTerms& terms,
                                  const std::function<bool()>& carry_on) {
-  // The first run is still held, and a control run may fill more buffers than it did.
-  const bool fits = !lab.faults.empty() && 3 * peak_resident_memory() < memory;
-  return [&, fits, overhead = overhead_of(lab, result), spent = std::uint64_t{}](
-             const std::function<std::vector<Fault>()>& faults, bool in_doubt) mutable -> std::optional<Result> {
-    const std::uint64_t expected = overhead + result.packet_hops;
-    const std::uint64_t budget = work_for_any_lab + (in_doubt ? 2 * expected : 0);
-    if (!fits || result.ending == Ending::interrupted || spent + expected > budget || !carry_on()) return {};
-    Lab mended = lab;
-    mended.faults = faults();
-    Simulation simulation{mended};
-    // Flows that a fault stopped may have far more to send without it.
-    Result control = simulation.run_flows_only(
-        [&] { return spent + overhead + simulation.fabric().packet_hops() <= budget && carry_on(); });
-    spent += overhead + control.packet_hops;
-    if (control.ending == Ending::interrupted) return {};
-    return control;
-  };
+  return ControlRuns{lab, result, terms, carry_on};
 }
 
 }  // namespace weft::lab

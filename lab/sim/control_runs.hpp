@@ -1,15 +1,22 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
-#include "lab/explain/fault_costs.hpp"
+#include "lab/explain/control_run.hpp"
 
 namespace weft::lab {
 
+/// What a lab's control runs are given.
+struct ControlTerms {
+  Bytes memory{};                         // that the process may take in all; with none there are no runs
+  const Setting* document = nullptr;      // the lab's, by which reduction trees are planned again
+  std::optional<std::size_t> max_runs{};  // in place of the usual budget
+};
+
 /// Runs a lab again with other faults, within a budget of simulated work, so that the same lab always gets the same
-/// runs. `result` is that of the first run, and `memory` is what the process may take in all. The arguments must
-/// outlive the function.
-ControlRun budgeted_control_runs(const Lab& lab, const Result& result, Bytes memory,
+/// runs. `result` is that of the first run. The arguments must outlive the function.
+ControlRun budgeted_control_runs(const Lab& lab, const Result& result, const ControlTerms& terms,
                                  const std::function<bool()>& carry_on);
 
 }  // namespace weft::lab

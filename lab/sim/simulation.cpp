@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "lab/explain/findings.hpp"
-#include "lab/sim/control_runs.hpp"
 #include "lab/sim/host.hpp"
 #include "lab/sim/job_results.hpp"
 #include "lab/workload/reduction_trees.hpp"
@@ -187,14 +186,14 @@ Result Simulation::run_flows_only(const std::function<bool()>& carry_on) {
   if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
   for (const auto& [flow, course] : running_) paths_.leave(flow);
   collect_flows(result);
+  result.jobs = measure_jobs(lab_, result.flows, traffic_.gates().openings());
   return result;
 }
 
-Result Simulation::run(const std::function<bool()>& carry_on, Bytes memory) {
+Result Simulation::run(const std::function<bool()>& carry_on, const ControlTerms& terms) {
   Result result = run_flows_only(carry_on);
   const Ideal ideal = collect_ideal(result);
   collect_wires(result);
-  result.jobs = measure_jobs(lab_, result.flows, traffic_.gates().openings());
   if (auditor_) result.audit = audit(result.ending, carry_on);
   result.verification = memory_.verification();
   for (const char* reason : {"host_bad_icrc", "host_bad_crc", "uet_bad_crc"}) {
@@ -203,7 +202,7 @@ Result Simulation::run(const std::function<bool()>& carry_on, Bytes memory) {
   if (!courses_.empty()) trace_healthy_paths();
   is_explaining_ = true;
   Explanation explanation =
-      explain({lab_, result, ideal, paths_, pauses_, harms_}, budgeted_control_runs(lab_, result, memory, carry_on));
+      explain({lab_, result, ideal, paths_, pauses_, harms_}, budgeted_control_runs(lab_, result, terms, carry_on));
   result.findings = std::move(explanation.findings);
   result.faults = std::move(explanation.faults);
   return result;

@@ -7,6 +7,7 @@
 #include "lab/ideal.hpp"
 #include "lab/result.hpp"
 #include "lab/sim/audit.hpp"
+#include "lab/sim/control_runs.hpp"
 #include "lab/sim/fault_schedule.hpp"
 #include "lab/sim/recorder.hpp"
 #include "lab/sim/timeline.hpp"
@@ -34,9 +35,9 @@ class Simulation final : private FlowListener {
   ~Simulation() override;
 
   /// Runs to the end, once. `carry_on` is called every few thousand events, and may interrupt. Control runs then
-  /// measure what the faults cost, if the process may take enough `memory`.
-  Result run(const std::function<bool()>& carry_on = [] { return true; }, Bytes memory = {});
-  /// The same for a control run, whose result has only its ending, its times, its packet-hops and its flows.
+  /// measure what the faults cost, as far as `terms` allow.
+  Result run(const std::function<bool()>& carry_on = [] { return true; }, const ControlTerms& terms = {});
+  /// The same for a control run, whose result has only its ending, its times, its packet-hops, its flows and jobs.
   Result run_flows_only(const std::function<bool()>& carry_on);
   /// Whether the lab itself has ended, and only its findings are still to come.
   bool is_explaining() const { return is_explaining_; }

@@ -139,7 +139,7 @@ def test_a_fault_is_not_charged_with_the_flight_of_a_flow_that_is_cut_short(weft
 
 def test_a_fault_is_not_charged_with_the_computing_of_a_job_that_is_cut_short(weft):
     result = run(weft, WIDER, TRAINING, faults=[{"link": "h0-leaf0", "delay": "2us"}], duration="2110us")
-    assert not blamed(result) and result["faults"][0]["measured_cost_us"] is None
+    assert not blamed(result) and result["faults"][0]["measured_cost_us"] == 0
 
 
 def test_a_fault_is_found_though_the_run_ends_while_its_job_computes(weft):

@@ -156,7 +156,7 @@ void explain_group(const Analysis& evidence, Findings& findings) {
   finding.text =
       fmt::format("{} cost time together{} {}: {}.", counted(group.members.size(), "fault"),
                   group.each_counts ? ", and each must be mended to regain it all."
-                                    : ". Some may be harmless, and a higher --control-runs would tell them apart.",
+                                    : ". Some may be harmless, and a higher --control-runs can tell them apart.",
                   group.members.size() > most_of_a_kind ? "The likeliest are" : "They are", likeliest);
   finding.is_fault = true;
   findings.push_back(evidence.with_cost(std::move(finding), group.cost, "Together they cost"));
@@ -168,7 +168,7 @@ void explain_faults(const Analysis& evidence, Findings& findings) {
   explain_group(evidence, findings);
   std::map<std::pair<bool, std::size_t>, std::vector<const Culprit*>> by_kind;
   for (const Culprit& culprit : evidence.fault_costs.culprits) {
-    if (culprit.cost && (culprit.cost.is_measured || !culprit.is_in_group))
+    if (culprit.cost && (culprit.cost.is_measured || (culprit.is_suspected() && !culprit.is_in_group)))
       by_kind[{culprit.cost.is_measured, culprit.faults.front()->effect.index()}].push_back(&culprit);
   }
   for (auto& [kind, culprits] : by_kind) {

@@ -71,12 +71,15 @@ class CostMeter {
     return sum;
   }
 
-  /// Whether some flow or job lost noticeably more in the measurement than `lost` accounts for.
-  bool shows_more(const Measurement& measurement, const std::vector<Duration>& lost) const {
-    return std::ranges::any_of(measurement.cost.all, [&](const Breakdown* breakdown) {
+  /// A measurement's cost to the flows and jobs that lost noticeably more than `explained`, which is by breakdown.
+  Cost unexplained(const Measurement& measurement, const std::vector<Duration>& explained) const {
+    Cost cost{.is_measured = true};
+    for (const Breakdown* breakdown : measurement.cost.all) {
       const auto id = static_cast<std::size_t>(breakdown - breakdowns_.all.data());
-      return time_share(measurement.lost[id] - lost[id], breakdown->taken) >= least_cost;
-    });
+      if (time_share(measurement.lost[id] - explained[id], breakdown->taken) >= least_cost)
+        cost.add(*breakdown, measurement.lost[id]);
+    }
+    return cost;
   }
 
   /// Where full queues also lost frames, one run cannot tell which loss was the fault's, so an estimate clears nothing.
@@ -127,7 +130,7 @@ class CostMeter {
   std::map<Culprits, Outcome> outcomes_;
 };
 
-/// Clears the members of a costly group without whose mending as much is gained, while there are runs for that.
+/// Leaves out the members of a costly group that need not be mended to gain as much, while there are runs for that.
 FaultGroup narrow_down(CostMeter& meter, Culprits members, const Measurement& whole) {
   const Measurement* latest = &whole;
   // Returns whether a control run could tell.
@@ -135,20 +138,38 @@ FaultGroup narrow_down(CostMeter& meter, Culprits members, const Measurement& wh
     Culprits rest = members;
     if (std::erase_if(rest, is_left_out) == 0 || rest.empty()) return true;
     const Measurement* part = meter.measure(rest, Purpose::group);
-    if (part != nullptr && part->cost && !meter.shows_more(whole, part->lost)) {
+    if (part != nullptr && part->cost && !meter.unexplained(whole, part->lost)) {
       members = std::move(rest);
       latest = part;
     }
     return part != nullptr;
   };
-  const auto is_unlikely = [&](const Culprit* culprit) { return !meter.needs_measuring(*culprit); };
-  try_without([&](const Culprit* culprit) { return is_unlikely(culprit) || culprit->cost.is_measured; });
-  try_without(is_unlikely);
+  try_without([](const Culprit* culprit) { return culprit->cost.is_measured; });
   const Culprits likeliest_last{members.rbegin(), members.rend()};
   const bool each_was_tried = std::ranges::all_of(likeliest_last, [&](const Culprit* member) {
     return try_without([&](const Culprit* culprit) { return culprit == member; });
   });
-  return {members, latest->cost, each_was_tried};
+  return {members, meter.unexplained(*latest, meter.lost_to_each(members)), each_was_tried};
+}
+
+/// Returns the culprits that cost more together than one by one, and clears those of the rest that had no run.
+FaultGroup measure_together(CostMeter& meter, const Culprits& culprits) {
+  const Measurement* whole = meter.measure(culprits, Purpose::group);
+  if (whole == nullptr) return {};
+  FaultGroup group;
+  if (meter.unexplained(*whole, meter.lost_to_each(culprits))) group = narrow_down(meter, culprits, *whole);
+  if (!group.cost) group = {};
+  for (Culprit* culprit : group.members) culprit->is_in_group = true;
+  for (Culprit* culprit : culprits) {
+    if (!culprit->is_in_group && !culprit->cost.is_measured) culprit->cost = {.is_measured = true};
+  }
+  return group;
+}
+
+/// Faults can hide one another, as two slow links on one path do. So a control run that gained far less than the
+/// estimate does not settle what a fault cost.
+bool is_confirmed(const Culprit* culprit) {
+  return culprit->cost.is_measured && 2 * culprit->cost.time > culprit->estimate;
 }
 
 }  // namespace
@@ -156,36 +177,28 @@ FaultGroup narrow_down(CostMeter& meter, Culprits members, const Measurement& wh
 FaultGroup measure_costs(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run,
                          std::vector<Culprit>& culprits) {
   CostMeter meter{evidence, breakdowns, control_run};
+  const auto is_likely = [&](const Culprit* culprit) { return meter.needs_measuring(*culprit); };
   Culprits open;
   open.reserve(culprits.size());
   for (Culprit& culprit : culprits) open.push_back(&culprit);
   std::ranges::stable_sort(open, std::greater{}, [&](const Culprit* culprit) {
-    return std::pair{culprit->estimate, meter.needs_measuring(*culprit)};
+    const FaultLedger::Counts& met = culprit->crossed;
+    return std::tuple{culprit->estimate, is_likely(culprit), met.lost + met.duplicated + met.overtaken, met.frames};
   });
-  for (Culprit* culprit : open)
-    meter.measure({culprit}, meter.needs_measuring(*culprit) ? Purpose::suspect : Purpose::check);
+  for (Culprit* culprit : open) meter.measure({culprit}, is_likely(culprit) ? Purpose::suspect : Purpose::check);
 
-  // Faults can hide one another, as two slow links on one path do. So a suspect whose own run gained far less than its
-  // estimate is measured again, with all the faults that are still open.
-  std::erase_if(open, [](const Culprit* culprit) {
-    return culprit->cost.is_measured && 2 * culprit->cost.time > culprit->estimate;
-  });
-  const auto is_in_question = [&](const Culprit* culprit) {
-    return culprit->cost.is_measured ? culprit->is_suspected() : meter.needs_measuring(*culprit);
+  std::erase_if(open, is_confirmed);
+  const Culprits likely{open.begin(), std::ranges::partition_point(open, is_likely)};
+  const auto is_in_question = [](const Culprit* culprit) {
+    return culprit->is_suspected() || !culprit->cost.is_measured;
   };
-  const Measurement* whole = std::ranges::any_of(open, is_in_question) ? meter.measure(open, Purpose::group) : nullptr;
-  if (whole == nullptr) return {};
+  if (std::ranges::none_of(likely, is_in_question)) return {};
+  if (FaultGroup group = measure_together(meter, likely); group.cost) return group;
 
-  const auto each_accounts_for = [&](const Culprits& some) {
-    return !meter.shows_more(*whole, meter.lost_to_each(some));
-  };
-  FaultGroup group = each_accounts_for(open) ? FaultGroup{} : narrow_down(meter, open, *whole);
-  if (each_accounts_for(group.members)) group = {};
-  for (Culprit* culprit : group.members) culprit->is_in_group = true;
-  for (Culprit* culprit : open) {
-    if (!culprit->is_in_group && !culprit->cost.is_measured) culprit->cost = {.is_measured = true};
-  }
-  return group;
+  // A suspect may also hide a fault that nothing points at, as a dead link does the next one on its path.
+  std::erase_if(open, is_confirmed);
+  const bool may_hide = std::ranges::any_of(open, &Culprit::is_suspected) && !std::ranges::all_of(open, is_likely);
+  return may_hide ? measure_together(meter, open) : FaultGroup{};
 }
 
 }  // namespace weft::lab

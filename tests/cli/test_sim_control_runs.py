@@ -63,6 +63,12 @@ def test_a_suspect_is_cleared_from_among_faults_that_hide_one_another(weft):
     assert sorted(finding(result, "joint_faults")["links"]) == ["h0-leaf0", "leaf1-h1"] and len(blamed(result)) == 1
 
 
+def test_a_fault_that_no_frame_reached_is_found_behind_the_one_that_hid_it(weft):
+    faults = [{"link": link, "loss": "100%"} for link in ("h0-leaf0", "h1-leaf0")]
+    result = run(weft, star(2), flow("h0", "h1", "100KB"), faults=faults, flags=AS_IF_LARGE, status=1)
+    assert result["faults"][1]["estimated_cost_us"] == 0 and blamed(result) == ["h0-leaf0 h1-leaf0"]
+
+
 def test_suspects_beyond_the_budget_are_cleared_together(weft):
     faults = [slow("h0-leaf0", "5G"), *(slow(link, "20G") for link in ("leaf0-spine0", "leaf1-spine0", "h1-leaf1"))]
     result = run(weft, leaf_spine(2, 1, 1), flow("h0", "h1", "1MB"), faults=faults, flags=AS_IF_LARGE)

@@ -30,6 +30,17 @@ bool is_harmless(const Analysis& evidence, WireId wire) {
   });
 }
 
+/// The run's drops, less those that cannot have made a flow fail.
+NamedDrops drops_that_matter(const Analysis& evidence) {
+  NamedDrops drops = evidence.result.drops;
+  drops.erase("host_stale_connection");  // these follow a failure
+  drops.erase("host_other_mac");         // and these were copies
+  if (std::ranges::all_of(evidence.fault_costs.culprits,
+                          [](const Culprit& culprit) { return culprit.crossed.lost == 0 || culprit.is_cleared(); }))
+    drops.erase("fault_loss");
+  return drops;
+}
+
 /// What stood in a flow's way when it ended.
 std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   const Topology& topology = evidence.lab.topology;
@@ -90,16 +101,17 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
     return fmt::format("{} {} for {}", evidence.name_of(most_paused.wire),
                        evidence.has_credits ? "lacked credit" : "was paused", in_words(most_paused.paused));
   }
-  NamedDrops causes = evidence.result.drops;
-  causes.erase("host_stale_connection");  // these follow a failure
-  causes.erase("host_other_mac");         // and these were copies
+  const NamedDrops causes = drops_that_matter(evidence);
   if (ends.transfers > 0 && evidence.result.flows[flow].timeouts == 0 && evidence.result.flows[flow].error.empty()) {
     return "it waits for a message of its job that never came";
   }
   const auto commonest = std::ranges::max_element(causes, {}, [](const auto& drops) { return drops.second; });
   if (const std::uint64_t trims = trims_on_way(evidence, flow); trims > (causes.empty() ? 0 : commonest->second))
     return "full queues on its way trimmed " + counted(trims, "packet");
-  if (causes.empty()) return "no frame was dropped, so hosts.timeout is shorter than its round trip";
+  if (causes.empty()) {
+    return fmt::format("no frame {}was dropped, so hosts.timeout is shorter than its round trip",
+                       evidence.result.drops.contains("fault_loss") ? "that mattered " : "");
+  }
   return "frames were dropped as " + commonest->first;
 }
 

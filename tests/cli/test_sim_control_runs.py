@@ -146,9 +146,9 @@ def test_a_control_run_with_far_more_to_send_is_judged_by_its_beginning(weft):
 
 
 def test_a_flow_that_fails_anyway_is_not_put_down_to_a_fault(weft):
-    result = run(weft, star(2), flow("h0", "h1", "1MB"), status=1,
-                 faults=[{"link": "h0-leaf0", "drop": {"match": "data", "nth": 200}}, {"link": "h1-leaf0", "delay": "1s"}])
-    assert blamed(result) == ["leaf0-h1"] and "a fault on h0-leaf0" not in finding(result, "failed_flows")["text"]
+    faults = [{"link": "h0-leaf0", "drop": {"match": "data", "nth": 200}}, {"link": "h1-leaf0", "delay": "1s"}]
+    result = run(weft, star(2), flow("h0", "h1", "1MB"), faults=faults, status=1)
+    assert blamed(result) == ["leaf0-h1"] and "hosts.timeout is shorter" in finding(result, "failed_flows")["text"]
 
 
 @pytest.mark.large

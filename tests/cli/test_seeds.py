@@ -10,11 +10,12 @@ import yaml
 from blame import Tally
 from cases import Case, make_case
 from conftest import ROOT, WEFT
+from crowds import crowds_of, unfounded_in
 from fabrics import Fabric
 from labs import EXAMPLES, flow, incast, star
 from seeds import judge, run_case
 from setups import Setup
-from trials import KINDS, simulate, trials_of
+from trials import KINDS, lies_on, simulate, trials_of
 
 SEEDS = range(36)
 CUTS_OFF_A_VTEP = 1883  # its only link loses everything, and stays up
@@ -126,32 +127,39 @@ def trials():
 
 
 def tally_of(trials, change=lambda findings: findings):
+    def changed(result):
+        return result | {"findings": change(result["findings"])}
+
     tally = Tally()
-    tally.add(replace(trial, faulty=trial.faulty | {"findings": change(trial.faulty["findings"])}) for trial in trials)
+    tally.add(replace(trial, faulty=changed(trial.faulty), as_if_large=changed(trial.as_if_large)) for trial in trials)
     return tally
 
 
 def test_the_first_finding_names_the_fault_and_the_check_can_fail(trials):
     tally = tally_of(trials)
-    assert tally.named == tally.slowed, "\n".join(tally.mistakes)
-    assert tally.slowed["all"] >= 20 and {f"fault {kind}" for kind in KINDS} <= set(tally.slowed)
-    assert tally.unharmed >= 40 and tally.spared == tally.unharmed, "\n".join(tally.mistakes)
-
-    assert "all" in tally_of(trials, lambda findings: findings[1:]).shortfalls()
-    elsewhere = tally_of(trials, lambda findings: [each | {"links": ["h98-h99"]} for each in findings])
-    assert elsewhere.named["all"] == 0
-    assert tally_of(trials, lambda findings: [*findings, {"fault": True}]).spared == 0
-    assert replace(tally, spared=tally.spared - 1).shortfalls().count("harmless faults") == 1
-
-
-def test_the_estimates_from_one_run_are_checked_too(trials):
-    def with_estimates(cost):
-        return tally_of(replace(trial, faulty=trial.faulty | {"faults": [{"estimated_cost_us": cost}]})
-                        for trial in trials)
-
-    tally = tally_of(trials)
-    assert tally.suspected == tally.slowed["all"] and tally.unsuspected >= 0.95 * tally.unharmed
-    assert with_estimates(0).shortfalls() == ["costly, by estimate"]
-    assert with_estimates(1).shortfalls() == ["harmless, by estimate"]
+    assert tally.named == tally.slowed and tally.spared == tally.tempted, "\n".join(tally.mistakes)
+    assert tally.slowed["large"] >= 20 and {f"fault {kind}" for kind in KINDS} <= set(tally.slowed)
+    assert tally.tempted["harmless, large"] >= 40
     # Among these labs are some whose estimates only a control run puts right.
-    assert tally.unsuspected < tally.spared
+    assert any(trial.is_unharmed and trial.as_if_large["faults"][0]["estimated_cost_us"] > 0
+               for trial in trials if trial.as_if_large["faults"])
+
+    assert {"all", "large"} <= set(tally_of(trials, lambda findings: findings[1:]).shortfalls())
+    assert not tally_of(trials, lambda findings: [each | {"links": ["h98-h99"]} for each in findings]).named
+    assert not tally_of(trials, lambda findings: [*findings, {"fault": True}]).spared
+    tally.spared["harmless, large"] -= 1
+    assert tally.shortfalls() == ["harmless, large"]
+
+
+def test_only_costly_faults_are_blamed_among_several_and_the_check_can_fail(trials):
+    slowed = [trial for trial in trials if trial.is_slowed][:6]
+    crowds = [crowd for trial in slowed for crowd in crowds_of(WEFT, trial)]
+    tally = Tally()
+    tally.add_crowds(crowds)
+    assert tally.slowed["large, several"] >= 4 and not tally.shortfalls(), "\n".join(tally.mistakes)
+
+    crowd = next(crowd for crowd in crowds if crowd.costly)
+    idle = next(fault["link"] for fault in crowd.result["faults"] if not lies_on(crowd.costly, fault["link"]))
+    wrong = crowd.result | {"findings": [crowd.result["findings"][0] | {"links": [idle]}]}
+    tally.add_crowds([replace(crowd, result=wrong, unfounded=unfounded_in(WEFT, crowd.case, wrong))])
+    assert tally.shortfalls() == ["large, several", "harmless, large, several"]

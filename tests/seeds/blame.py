@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from cases import Case
+from crowds import Crowd
 from dice import Map
-from trials import KINDS, Trial
+from trials import AS_IF_LARGE, KINDS, Trial, lies_on
 
 LEAST_NAMED = 0.95
-LEAST_SPARED_BY_ESTIMATE = 0.97  # one run cannot tell what a fault cost from what it happened to gain elsewhere
 
 # What a finding must say of each kind, besides where it was.
 WORDS = {"down": "was down", "speed": "ran at", "loss": "lost", "duplicate": "duplicated", "reorder": "reordered",
@@ -25,7 +26,15 @@ def names(finding: Map, fault: Map) -> bool:
     ends = fault["link"].split("-") if "link" in fault else [fault["host"]]
     place = "|".join({"-".join(ends), "-".join(reversed(ends))})
     says = re.search(rf"\b({place})\b", finding["text"]) and re.search(WORDS[kind_of(fault)], finding["text"])
-    return bool(says and finding["fault"] and set(ends) <= set(finding["links"][0].split("-")))
+    return bool(says and finding["fault"] and len(finding["links"]) == 1 and lies_on(fault, finding["links"][0]))
+
+
+def names_first(result: Map, fault: Map) -> bool:
+    return bool(result["findings"]) and names(result["findings"][0], fault)
+
+
+def blames(result: Map) -> bool:
+    return any(finding["fault"] for finding in result["findings"])
 
 
 def groups_of(trial: Trial) -> list[str]:
@@ -37,11 +46,10 @@ def groups_of(trial: Trial) -> list[str]:
             *(f"workload {pattern}" for pattern in sorted(patterns))]
 
 
-def describe(trial: Trial, complaint: str) -> str:
+def describe(case: Case, complaint: str, flags: Iterable[str]) -> str:
     """A lab file."""
-    notes = [f"Seed {trial.case.lab['seed']}: {complaint}. Save this as lab.yaml, and run: weft sim lab.yaml",
-             f"It ends at {trial.faulty['finish_us']} us, and with --set 'faults=[]' at {trial.healthy['finish_us']}."]
-    return "".join(f"# {note}\n" for note in notes) + trial.case.text()
+    command = " ".join(["weft sim lab.yaml", *flags])
+    return f"# Seed {case.lab['seed']}: {complaint}. Save this as lab.yaml, and run: {command}\n" + case.text()
 
 
 @dataclass
@@ -59,40 +67,48 @@ class Rate:
 
 @dataclass
 class Tally:
+    # Labs by group: with a costly fault, and of those, whose first finding names it.
     slowed: Counter[str] = field(default_factory=Counter)
     named: Counter[str] = field(default_factory=Counter)
-    unharmed: int = 0
-    spared: int = 0
-    # The same by the estimates from one run, which are all that a large lab may have.
-    suspected: int = 0
-    unsuspected: int = 0
+    # Labs by group: that may blame a harmless fault, and of those, that do not.
+    tempted: Counter[str] = field(default_factory=Counter)
+    spared: Counter[str] = field(default_factory=Counter)
     mistakes: list[str] = field(default_factory=list)
+
+    def count_naming(self, groups: list[str], is_right: bool, case: Case, *flags: str) -> None:
+        self.slowed.update(groups)
+        if is_right:
+            self.named.update(groups)
+        else:
+            self.mistakes.append(describe(case, "the first finding does not name the costly fault", flags))
+
+    def count_sparing(self, group: str, is_right: bool, case: Case, *flags: str) -> None:
+        self.tempted[group] += 1
+        if is_right:
+            self.spared[group] += 1
+        else:
+            self.mistakes.append(describe(case, "a fault that cost nothing is blamed", flags))
 
     def add(self, trials: Iterable[Trial]) -> None:
         for trial in trials:
-            findings = trial.faulty["findings"]
-            is_suspected = any(fault["estimated_cost_us"] > 0 for fault in trial.faulty["faults"])
             if trial.is_slowed:
-                self.suspected += is_suspected
-                self.slowed.update(groups_of(trial))
-                if findings and names(findings[0], trial.fault):
-                    self.named.update(groups_of(trial))
-                else:
-                    self.mistakes.append(describe(trial, "the first finding does not name the fault"))
+                self.count_naming(groups_of(trial), names_first(trial.faulty, trial.fault), trial.case)
+                self.count_naming(["large"], names_first(trial.as_if_large, trial.fault), trial.case, *AS_IF_LARGE)
             elif trial.is_unharmed:
-                self.unharmed += 1
-                self.unsuspected += not is_suspected
-                if any(finding["fault"] for finding in findings):
-                    self.mistakes.append(describe(trial, "a fault that cost nothing is blamed"))
-                else:
-                    self.spared += 1
+                self.count_sparing("harmless", not blames(trial.faulty), trial.case)
+                self.count_sparing("harmless, large", not blames(trial.as_if_large), trial.case, *AS_IF_LARGE)
+
+    def add_crowds(self, crowds: Iterable[Crowd]) -> None:
+        for crowd in crowds:
+            if crowd.costly:
+                self.count_naming(["large, several"], names_first(crowd.result, crowd.costly), crowd.case, *AS_IF_LARGE)
+            self.count_sparing("harmless, large, several", not crowd.unfounded, crowd.case, *AS_IF_LARGE)
 
     def rates(self) -> list[Rate]:
         return [*(Rate(group, "named first", self.named[group], self.slowed[group], LEAST_NAMED)
                   for group in sorted(self.slowed)),
-                Rate("harmless faults", "not blamed", self.spared, self.unharmed, 1),
-                Rate("costly, by estimate", "blamed", self.suspected, self.slowed["all"], LEAST_NAMED),
-                Rate("harmless, by estimate", "not blamed", self.unsuspected, self.unharmed, LEAST_SPARED_BY_ESTIMATE)]
+                *(Rate(group, "not blamed", self.spared[group], self.tempted[group], 1)
+                  for group in sorted(self.tempted))]
 
     def shortfalls(self) -> list[str]:
         return [rate.group for rate in self.rates() if rate.is_short]

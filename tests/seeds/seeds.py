@@ -13,9 +13,10 @@ from pathlib import Path
 
 from blame import Tally
 from cases import Case, make_case
+from crowds import Crowd, crowds_of
 from dice import Map
 from invariants import INVARIANTS
-from trials import PATIENCE, simulate, trials_of
+from trials import PATIENCE, Trial, simulate, trials_of
 
 
 @dataclass
@@ -73,13 +74,19 @@ def check_invariants(weft: Path, first: int, count: int, pool: ThreadPoolExecuto
     return not failed
 
 
+def try_faults(weft: Path, seed: int) -> tuple[list[Trial], list[Crowd]]:
+    trials = list(trials_of(weft, seed))
+    return trials, [crowd for trial in trials if trial.is_slowed for crowd in crowds_of(weft, trial)]
+
+
 def check_findings(weft: Path, first: int, count: int, pool: ThreadPoolExecutor) -> bool:
     """It goes through the seeds until `count` of them have a fault that slows their lab."""
     tally = Tally()
     seeds = itertools.count(first)
     while (wanted := count - tally.slowed["all"]) > 0:
-        for trials in pool.map(lambda seed: list(trials_of(weft, seed)), itertools.islice(seeds, min(wanted, 100))):
+        for trials, crowds in pool.map(lambda seed: try_faults(weft, seed), itertools.islice(seeds, min(wanted, 100))):
             tally.add(trials)
+            tally.add_crowds(crowds)
     if tally.shortfalls():
         print(*tally.mistakes, sep="\n", flush=True)
     print(f"findings of seeds {first} to {next(seeds) - 1}", file=sys.stderr)

@@ -16,6 +16,8 @@ from workloads import Workloads
 KINDS = ("down", "speed", "loss", "duplicate", "reorder", "delay", "drop", "receive_rate", "pause_storm")
 TURNS = (*KINDS, "duplicate")  # duplicates seldom slow a lab, so they get two turns to give as many cases as the rest
 TRIES = 5  # faults that a seed tries, to find one that slows its lab
+AS_IF_LARGE = ("--control-runs", "4")  # all that a large lab gets by default
+UNMEASURED = ("--control-runs", "0")
 SLOWED = 1.3
 UNHARMED = 1.01
 PATIENCE = 120  # seconds, for a lab that should take a tenth of one
@@ -28,8 +30,8 @@ def simulate(weft: Path, case: Case, *flags: str) -> subprocess.CompletedProcess
                               timeout=PATIENCE)
 
 
-def result_of(weft: Path, case: Case) -> Map:
-    done = simulate(weft, case)
+def result_of(weft: Path, case: Case, *flags: str) -> Map:
+    done = simulate(weft, case, *flags)
     if done.returncode not in (0, 1):
         raise RuntimeError(f"weft ended with status {done.returncode}: {done.stderr}\n{case.text()}")
     result: Map = json.loads(done.stdout)
@@ -44,6 +46,30 @@ def is_whole(result: Map) -> bool:
     return bool(result["flows_done"] == result["flows_total"])
 
 
+def is_no_worse(before: Map, after: Map) -> bool:
+    """Whether a flow ended as well in its second run as in its first, to within a hundredth."""
+    if before["state"] != "done":
+        return bool(before["state"] != "cut" or UNHARMED * after["delivered_bytes"] >= before["delivered_bytes"])
+    return bool(after["state"] == "done" and UNHARMED * after["goodput_gbps"] >= before["goodput_gbps"]
+                and after["finish_us"] - before["start_us"] <= UNHARMED * (before["finish_us"] - before["start_us"]))
+
+
+def did_no_harm(without: Map, faulty: Map) -> bool:
+    return all(is_no_worse(before, after) for before, after in zip(without["flows"], faulty["flows"], strict=True))
+
+
+def with_faults(case: Case, faults: list[Map]) -> Case:
+    return replace(case, faults=faults, lab=case.lab | {"faults": faults})
+
+
+def ends_of(fault: Map) -> set[str]:
+    return set(fault["link"].split("-") if "link" in fault else [fault["host"]])
+
+
+def lies_on(fault: Map, link: str) -> bool:
+    return ends_of(fault) <= set(link.split("-"))
+
+
 @dataclass
 class Trial:
     """What a fault cost is the difference between two runs. weft is given only the second, and its findings
@@ -52,6 +78,7 @@ class Trial:
     case: Case
     healthy: Map
     faulty: Map
+    as_if_large: Map
 
     @property
     def fault(self) -> Map:
@@ -63,11 +90,7 @@ class Trial:
 
     @property
     def is_unharmed(self) -> bool:
-        """No flow ended later, or delivered less, by more than a hundredth."""
-        return is_whole(self.faulty) and all(
-            after["finish_us"] - before["start_us"] <= UNHARMED * (before["finish_us"] - before["start_us"])
-            and UNHARMED * after["goodput_gbps"] >= before["goodput_gbps"]
-            for before, after in zip(self.healthy["flows"], self.faulty["flows"], strict=True))
+        return did_no_harm(self.healthy, self.faulty)
 
 
 def healthy_case(dice: Dice, seed: int) -> Case:
@@ -123,9 +146,8 @@ def trials_of(weft: Path, seed: int) -> Iterator[Trial]:
         return
     healthy = result_of(weft, case)
     for _ in range(TRIES if is_whole(healthy) else 0):
-        faults = [random_fault(dice, TURNS[seed % len(TURNS)], case, healthy)]
-        faulty = replace(case, faults=faults, lab=case.lab | {"faults": faults})
-        trial = Trial(faulty, healthy, result_of(weft, faulty))
+        faulty = with_faults(case, [random_fault(dice, TURNS[seed % len(TURNS)], case, healthy)])
+        trial = Trial(faulty, healthy, result_of(weft, faulty), result_of(weft, faulty, *AS_IF_LARGE))
         yield trial
         if trial.is_slowed:
             return

@@ -130,12 +130,10 @@ void lay_out_trees(SwitchPlan& plan) {
   }
 }
 
-bool has_evpn(const SwitchConfig& config) { return config.bgp && config.bgp->has_evpn(); }
-
 void lay_out_vlans(SwitchPlan& plan) {
   Layout& layout = plan.layout;
   layout.accepts_any_vtep = plan.config.accepts_any_vtep;
-  if (layout.accepts_any_vtep && has_evpn(plan.config))
+  if (layout.accepts_any_vtep && plan.config.has_evpn())
     plan.config.overlay_origin.fail("under EVPN, routes say which VTEPs may send; remove accept: any");
   layout.vlan_of_vni = FlatTable<Vni, VlanId>{plan.config.vlans.size()};
   for (const auto& [id, config] : plan.config.vlans) {
@@ -143,7 +141,7 @@ void lay_out_vlans(SwitchPlan& plan) {
     layout.vlan_slots[id] = static_cast<std::uint16_t>(layout.vlans.size());
     layout.vlans.push_back({id, config.vni, std::nullopt, config.ports});
     if (config.vni) layout.vlan_of_vni.set(*config.vni, id);
-    layout.vlans.back().evpn = config.vni && has_evpn(plan.config);
+    layout.vlans.back().evpn = config.vni && plan.config.has_evpn();
     std::ranges::copy(config.vteps(), std::back_inserter(layout.vlans.back().vteps));
     for (const PortId port : config.ports) layout.ports[port].in_evpn |= layout.vlans.back().evpn;
   }
@@ -187,14 +185,14 @@ Duration default_flowlet_gap(const QosPlan& qos) {
 
 void lay_out_overlay(SwitchPlan& plan, const Deployment& deployment) {
   if (!plan.config.overlay) return;
-  if (plan.config.overlay->peers.empty() && !has_evpn(plan.config)) {
+  if (plan.config.overlay->peers.empty() && !plan.config.has_evpn()) {
     plan.warnings.push_back(plan.config.overlay_origin.describe(
         "no VTEP is named as speaking uet, so all get plain VXLAN; list those that do under peers"));
     return;
   }
   Overlay& overlay = plan.layout.overlay.emplace(*plan.config.overlay);
   constexpr std::size_t most_learned = 1024;
-  overlay.most_peers = std::min(overlay.peers.size() + (has_evpn(plan.config) ? most_learned : 0), most_vteps);
+  overlay.most_peers = std::min(overlay.peers.size() + (plan.config.has_evpn() ? most_learned : 0), most_vteps);
   overlay.incarnation = static_cast<std::uint32_t>(mix(plan.layout.qos.seed, deployment.incarnation));
   // Workers poll in bursts and sleep, so a live round trip is often far longer than the least one.
   overlay.least_rtt = 5 * deployment.slack.idle_credit;

@@ -52,7 +52,7 @@ void read_vrfs(const Setting& vrfs, SwitchConfig& config, SwitchIndex& index) {
     carrier.targets = read_targets(entry, vni != nullptr);
     if (const Setting* routes = entry.find("routes")) read_routes(*routes, id, config, index);
     if (vni == nullptr) continue;
-    if (!config.bgp || !config.bgp->has_evpn()) vni->fail("only EVPN gives a VRF routes over its VNI; add a bgp peer");
+    if (!config.has_evpn()) vni->fail("only EVPN gives a VRF routes over its VNI; add a bgp peer");
     carrier.vni = read_vni(*vni, vlan_of_vrf(id), config, index);
     config.vlans[vlan_of_vrf(id)] = std::move(carrier);
     Interface interface;

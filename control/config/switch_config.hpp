@@ -99,6 +99,8 @@ struct SwitchConfig {
   std::optional<bgp::Settings> bgp;
   Origin bgp_origin;
   std::vector<AggregationTree> trees;  // a lab's, since no file can give them
+
+  bool has_evpn() const { return bgp && bgp->has_evpn(); }
 };
 
 /// Such as 0x8001. Throws InputError.

@@ -10,27 +10,13 @@
 namespace weft::lab::check {
 namespace {
 
-/// The VTEPs that one VLAN names, in order.
-struct Named {
-  std::vector<IpAddress> all;
-  std::vector<IpAddress> flood;
-
-  bool floods_to(const Member& other) const {
-    return std::ranges::any_of(other.plan->layout.loopbacks,
-                               [&](const IpAddress& address) { return std::ranges::binary_search(flood, address); });
-  }
-};
-
 class StaticVteps {
  public:
   StaticVteps(std::span<const Member> members, Findings& findings) : findings_{findings} {
     for (const Member& member : members) {
       for (const IpAddress& address : member.plan->layout.loopbacks) owners_.emplace(address, &member);
-      for (const Segment& segment : segments_of(member)) {
-        const std::set<IpAddress> all = segment.config().vteps();
-        Named& named = named_[segment.vlan] = {{all.begin(), all.end()}, segment.config().flood};
-        std::ranges::sort(named.flood);
-      }
+      for (const Segment& segment : segments_of(member))
+        std::ranges::sort(floods_[segment.vlan] = segment.config().flood);
       if (!member.plan->config.overlay) continue;
       std::ranges::sort(uet_peers_[&member] = member.plan->config.overlay->peers);
     }
@@ -39,7 +25,7 @@ class StaticVteps {
   void check(const Member& member) {
     std::set<IpAddress> all;
     for (const Segment& segment : segments_of(member)) {
-      for (const IpAddress& address : named_.at(segment.vlan).all) {
+      for (const IpAddress& address : segment.vlan->vteps) {
         all.insert(address);
         if (const Member* other = owner_of(address)) check_pair(segment, address, *other);
       }
@@ -62,10 +48,10 @@ class StaticVteps {
     return *first_of(vtep.family(), member.plan->layout.loopbacks);
   }
 
-  /// Whether the receiver takes tunnelled frames in its VNI from this address of the sender's.
-  bool accepts(const Segment& receiver, const Segment& sender, const IpAddress& source) const {
-    return receiver.member->plan->config.accepts_any_vtep || (receiver.vlan->evpn && sender.vlan->evpn) ||
-           std::ranges::binary_search(named_.at(receiver.vlan).all, source);
+  bool floods_to(const Segment& sender, const Member& receiver) const {
+    return std::ranges::any_of(receiver.plan->layout.loopbacks, [&](const IpAddress& address) {
+      return std::ranges::binary_search(floods_.at(sender.vlan), address);
+    });
   }
 
   void check_pair(const Segment& own, const IpAddress& address, const Member& other) {
@@ -83,9 +69,9 @@ class StaticVteps {
     }
     const Segment theirs{&other, &other.plan->layout.vlan(*id)};
     const IpAddress source = source_towards(*own.member, address);
-    const bool is_accepted = accepts(theirs, own, source);
-    const bool is_one_way = named_.at(own.vlan).floods_to(other) && !named_.at(theirs.vlan).floods_to(*own.member) &&
-                            !(own.vlan->evpn && theirs.vlan->evpn);
+    if (own.vlan->evpn && theirs.vlan->evpn) return;
+    const bool is_accepted = other.plan->layout.accepts(source, *id);
+    const bool is_one_way = floods_to(own, other) && !floods_to(theirs, *own.member);
     if (is_accepted && !is_one_way) return;
     const std::string fix = fmt::format("Add {} to vlans.{}.flood on {}.", to_text(source), *id, other.name);
     if (is_one_way) {
@@ -115,11 +101,9 @@ class StaticVteps {
 
   void check_transport(const Member& member, const IpAddress& address, const Member& other) {
     const IpAddress source = source_towards(member, address);
-    const auto has_evpn = [](const Member& any) { return any.plan->config.bgp && any.plan->config.bgp->has_evpn(); };
+    const bool both_have_evpn = member.plan->config.has_evpn() && other.plan->config.has_evpn();
     const auto theirs = uet_peers_.find(&other);
-    if (theirs != uet_peers_.end() &&
-        (std::ranges::binary_search(theirs->second, source) || (has_evpn(member) && has_evpn(other))))
-      return;
+    if (theirs != uet_peers_.end() && (std::ranges::binary_search(theirs->second, source) || both_have_evpn)) return;
     findings_.push_back(
         {"transport_mismatch",
          {member.name, other.name},
@@ -133,7 +117,7 @@ class StaticVteps {
 
   Findings& findings_;
   std::map<IpAddress, const Member*> owners_;
-  std::map<const Vlan*, Named> named_;
+  std::map<const Vlan*, std::vector<IpAddress>> floods_;       // in order
   std::map<const Member*, std::vector<IpAddress>> uet_peers_;  // in order
 };
 

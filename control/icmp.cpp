@@ -58,6 +58,15 @@ bool deserves_error(const Punt& dropped, IpView ip) {
   return !is_icmp_error(ip);
 }
 
+/// Its payload is all zeros, for the caller to fill.
+Octets ip_frame(MacAddress to, MacAddress from, const IpEnvelope& envelope, std::size_t payload_size) {
+  const Family family = envelope.source.family();
+  Octets frame(ethernet_size + ip_header_size(family) + payload_size);
+  store(frame.data(), EthernetHeader{to, from, ether_type::of(family)});
+  write_ip_header(ByteSpan{frame}.subspan(ethernet_size), envelope);
+  return frame;
+}
+
 /// RFC 9293 §3.10.7.1.
 std::optional<Octets> tcp_reset(const EthernetHeader& ethernet, IpView ip) {
   const auto sum_of = [](IpView of) {
@@ -77,10 +86,9 @@ std::optional<Octets> tcp_reset(const EthernetHeader& ethernet, IpView ip) {
     reset.acknowledgement = static_cast<std::uint32_t>(tcp->sequence + length);
     reset.flags |= TcpHeader::ack;
   }
-  Octets frame(ethernet_size + ip_header_size(ip.family()) + sizeof reset);
-  store(frame.data(), EthernetHeader{ethernet.source, ethernet.destination, ethernet.type});
-  const IpView answer =
-      write_ip_header(ByteSpan{frame}.subspan(ethernet_size), {ip.destination(), ip.source(), ip_protocol::tcp});
+  Octets frame =
+      ip_frame(ethernet.source, ethernet.destination, {ip.destination(), ip.source(), ip_protocol::tcp}, sizeof reset);
+  const IpView answer = IpView::in_untagged(frame);
   store(answer.payload().data(), reset);
   header<TcpHeader>(answer.payload().data()).checksum = sum_of(answer).field();
   return frame;
@@ -89,11 +97,9 @@ std::optional<Octets> tcp_reset(const EthernetHeader& ethernet, IpView ip) {
 }  // namespace
 
 Octets icmp_frame(MacAddress to, MacAddress from, IpEnvelope envelope, const IcmpHeader& icmp, ByteView body) {
-  const Family family = envelope.source.family();
-  envelope.protocol = icmp_protocol(family);
-  Octets frame(ethernet_size + ip_header_size(family) + sizeof icmp + body.size());
-  store(frame.data(), EthernetHeader{to, from, ether_type::of(family)});
-  const IpView ip = write_ip_header(ByteSpan{frame}.subspan(ethernet_size), envelope);
+  envelope.protocol = icmp_protocol(envelope.source.family());
+  Octets frame = ip_frame(to, from, envelope, sizeof icmp + body.size());
+  const IpView ip = IpView::in_untagged(frame);
   store(ip.payload().data(), icmp);
   std::ranges::copy(body, ip.payload().subspan(sizeof icmp).begin());
   header<IcmpHeader>(ip.payload().data()).checksum = icmp_sum(ip).field();

@@ -6,6 +6,12 @@
 #include "net/trimming.hpp"
 
 namespace weft {
+namespace {
+
+/// The switch's own packets get the priority that the port would give them on their way in.
+Priority priority_at(const PortProfile& port, Octets& frame) { return port.classify(IpView::in_untagged(frame), 0); }
+
+}  // namespace
 
 bool is_outdated(const Punt& punt, const Layout& layout) {
   switch (punt.cause) {
@@ -85,7 +91,7 @@ void Responder::explain_drop(const Punt& punt) {
 
 /// What came out of a tunnel is answered into that tunnel, since a router MAC does not tell one VTEP from another.
 void Responder::reply(Octets frame, const Punt& to) {
-  const Priority priority = layout_.qos.ports[to.port].classify(IpView::in_untagged(frame), 0);
+  const Priority priority = priority_at(layout_.qos.ports[to.port], frame);
   const bool from_vtep = to.source.kind == Location::Kind::vtep && layout_.vni_of(to.vlan);
   inject(frame, {{}, to.port, to.vlan, priority, false, from_vtep ? std::optional{to.source.index} : std::nullopt});
 }
@@ -134,7 +140,7 @@ std::optional<IpAddress> Responder::source_for(const Interface& interface, const
 
 void Responder::send(Octets frame, PortId port, VlanId vlan) {
   if (is_address_resolution(frame)) return send_first(frame, port, vlan);
-  inject(frame, {{}, port, vlan, layout_.qos.ports[port].classify(IpView::in_untagged(frame), 0)});
+  inject(frame, {{}, port, vlan, priority_at(layout_.qos.ports[port], frame)});
 }
 
 void Responder::send_first(ByteView frame, PortId port, VlanId vlan) {

@@ -129,7 +129,7 @@ void MacRegistry::share_sighting(const MacSeen& event) {
   const auto known = records_.find(event.key);
   if (known == records_.end() || !known->second.sticky) return;
   MacEntry entry = entry_for(known->second);
-  entry.seen_at = MacEntry::sighting_of(event.location) & 0x3fffU;
+  entry.see_at(event.location);
   shards_.send_to_all(layout_.qos.shards, SetMac{event.key, entry});
 }
 

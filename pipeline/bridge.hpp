@@ -80,9 +80,9 @@ class Bridge {
 
   /// The control side must know where a frozen address was seen last, since it may say no more once it is free to move.
   void report_sticky(MacKey key, MacEntry& entry, const Frame& frame) {
-    const unsigned place = MacEntry::sighting_of(frame.source);
-    if (place == entry.seen_at || (events_.is_crowded() && !policer_.allows(PuntClass::learning, frame, now_))) return;
-    if (events_.post(MacSeen{key, frame.source, {}})) entry.seen_at = place & 0x3fffU;
+    if (MacEntry::sighting_of(frame.source) == entry.seen_at) return;
+    if (events_.is_crowded() && !policer_.allows(PuntClass::learning, frame, now_)) return;
+    if (events_.post(MacSeen{key, frame.source, {}})) entry.see_at(frame.source);
   }
 
   MacTable table_;

@@ -51,6 +51,7 @@ struct MacEntry {
   std::uint16_t seen_at : 14 = 0;  // of a sticky one: the sighting_of() its last frame, if there has been one
 
   static unsigned sighting_of(Location source) { return source.is_remote() ? 1 : source.index + 2U; }
+  void see_at(Location source) { seen_at = sighting_of(source) & 0x3fffU; }
 };
 
 using MacTable = FlatTable<MacKey, MacEntry>;

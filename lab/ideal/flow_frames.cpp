@@ -14,43 +14,45 @@ double on_wire(Family family, uet::PdsType type, uet::NextHeader next, std::int6
   return static_cast<double>(wire_size(packet.frame_size(family)).count);
 }
 
+/// Cuts a message into frames with at most `mtu` bytes of it. `size_of(payload, is_first, is_last)` is a frame's size.
+FlowFrames cut_into_frames(std::int64_t size, std::int64_t mtu, auto size_of) {
+  if (size <= mtu) {
+    const double alone = size_of(size, true, true);
+    return {alone, alone, alone};
+  }
+  const std::int64_t before_last = (size - 1) / mtu;
+  const double first = size_of(mtu, true, false);
+  const double last = size_of(size - before_last * mtu, false, true);
+  return {first + static_cast<double>(before_last - 1) * size_of(mtu, false, false) + last, first, last,
+          static_cast<double>(before_last + 1)};
+}
+
 FlowFrames frames_of_uet_message(Family family, roce::Operation operation, std::int64_t size, std::int64_t mtu) {
   const uet::NextHeader next =
       operation == roce::Operation::read ? uet::NextHeader::data_response : uet::NextHeader::request;
-  const auto before_last = std::max<std::int64_t>(size - 1, 0) / mtu;
-  const double first = on_wire(family, uet::PdsType::rud, next, std::min(size, mtu));
-  const double last = on_wire(family, uet::PdsType::rud, next, size - before_last * mtu);
-  return {static_cast<double>(before_last) * first + last, first, last, static_cast<double>(before_last + 1)};
+  return cut_into_frames(size, mtu, [&](std::int64_t payload, bool /*is_first*/, bool /*is_last*/) {
+    return on_wire(family, uet::PdsType::rud, next, payload);
+  });
 }
 
 FlowFrames frames_of_roce_message(Family family, roce::Operation operation, std::int64_t size, std::int64_t mtu) {
   using enum roce::Opcode;
-  const auto [first, middle, last, only] =
-      operation == roce::Operation::write ? std::array{write_first, write_middle, write_last, write_only}
+  const std::array opcodes =
+      operation == roce::Operation::write ? std::array{write_middle, write_first, write_last, write_only}
       : operation == roce::Operation::send
-          ? std::array{send_first, send_middle, send_last, send_only}
-          : std::array{read_response_first, read_response_middle, read_response_last, read_response_only};
-  if (size <= mtu) {
-    const double alone = on_wire(family, only, size);
-    return {alone, alone, alone};
-  }
-  const std::int64_t before_last = (size - 1) / mtu;
-  FlowFrames frames{0, on_wire(family, first, mtu), on_wire(family, last, size - before_last * mtu),
-                    static_cast<double>(before_last + 1)};
-  frames.total = frames.first + static_cast<double>(before_last - 1) * on_wire(family, middle, mtu) + frames.last;
-  return frames;
+          ? std::array{send_middle, send_first, send_last, send_only}
+          : std::array{read_response_middle, read_response_first, read_response_last, read_response_only};
+  return cut_into_frames(size, mtu, [&](std::int64_t payload, bool is_first, bool is_last) {
+    return on_wire(family, opcodes[(is_first ? 1 : 0) + (is_last ? 2 : 0)], payload);
+  });
 }
 
 FlowFrames frames_of_reduction(const Lab& lab, const Flow& flow, Bytes size) {
-  const auto frame = [&](std::int64_t payload) {
+  const auto size_of = [&](std::int64_t payload, bool /*is_first*/, bool /*is_last*/) {
     return static_cast<double>(
         wire_size(reduction::frame_size(lab.addressing.family(), static_cast<std::size_t>(payload))).count);
   };
-  const std::int64_t segment = lab.trees[*flow.tree].segment_size;
-  const std::int64_t before_last = std::max<std::int64_t>(size.count - 1, 0) / segment;
-  const double last = frame(size.count - before_last * segment);
-  return {static_cast<double>(before_last) * frame(segment) + last, frame(std::min(size.count, segment)), last,
-          static_cast<double>(before_last + 1)};
+  return cut_into_frames(size.count, lab.trees[*flow.tree].segment_size, size_of);
 }
 
 }  // namespace

@@ -66,7 +66,7 @@ void Sender::launch(Slot& slot, Outgoing& packet, Time now) {
       slot.timeouts > 0 && context_.can_change_path() ? context_.proven_path() : std::nullopt;
   if (proven && mode_ == Mode::rod) ordered_entropy_ = *proven;
   slot.entropy = keeps_one_path() ? ordered_entropy_ : proven ? *proven : context_.paths().next(now);
-  slot.sends += slot.sends < 0xff ? 1 : 0;
+  count_up(slot.sends);
   flying_.push_back(slot);
   in_flight_ += Bytes{slot.size};
   context_.on_sent(Bytes{slot.size});

@@ -2,6 +2,7 @@
 
 #include <boost/intrusive/list.hpp>
 #include <cstdint>
+#include <limits>
 
 #include "transport/uet/congestion_context.hpp"
 #include "transport/uet/paged_window.hpp"
@@ -133,6 +134,11 @@ class Sender {
     Time first_sent_at;
   };
   using List = boost::intrusive::list<Slot, boost::intrusive::constant_time_size<false>>;
+
+  template <typename Count>
+  static void count_up(Count& count) {
+    count += count < std::numeric_limits<Count>::max() ? 1 : 0;
+  }
 
   Slot* slot_of(Psn psn) const { return psn >= oldest_ && psn < next_ ? slots_.find(psn) : nullptr; }
   /// One that was sent before the receiver told its window may lie beyond it.

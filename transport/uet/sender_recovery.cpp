@@ -1,7 +1,6 @@
 // What a sender does about a packet that is refused or gets no answer. Each of its loops ends in progress or a failure.
 
 #include <algorithm>
-#include <limits>
 
 #include "transport/uet/sender.hpp"
 
@@ -13,11 +12,6 @@ constexpr unsigned most_losses = 100;
 /// Its last refusal then comes after millions of round trips, which even a very slow receiver's queue does not take.
 constexpr unsigned refusals_per_doubling = 256;
 constexpr Bytes one_packet{1};
-
-template <typename Count>
-void count_up(Count& count) {
-  count += count < std::numeric_limits<Count>::max() ? 1 : 0;
-}
 
 enum class Remedy : std::uint8_t { ignore, resend, pause, close };
 

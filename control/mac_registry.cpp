@@ -52,7 +52,7 @@ void MacRegistry::leave(MacKey key, Location from, Location to) {
     return at.is_remote() ? Move::Place{*vteps_.address_of(at.index)} : Move::Place{at.index};
   };
   if (from != to) ++moves_;
-  if (from != to && layout_.qos.keeps_events && recent_moves_.size() < most_told)
+  if (from != to && layout_.qos.operated && recent_moves_.size() < most_told)
     recent_moves_.push_back({key, place(from), place(to)});
   release(from);
 }

@@ -113,10 +113,10 @@ Duration NeighborCache::note_silence(const Neighbor& neighbor, Entry& entry) {
   }
   // With no address known, frames are waiting, and must find another next hop before their patience ends.
   if (entry.unanswered >= (entry.mac ? 3 : 2)) set_standing(neighbor, entry.mac ? Standing::stale : Standing::silent);
-  // A live switch must soon notice its return. A replay may have to cross years between two frames.
+  // A switch in operation must soon notice its return. A replay may have to cross years between two frames.
   const std::int64_t slower = entry.unanswered++ / quick_requests;
-  return layout_.qos.keeps_events ? std::min(watch_interval, (1 + slower) * request_interval)
-                                  : (std::int64_t{1} << std::min<std::int64_t>(slower, 24)) * request_interval;
+  return layout_.qos.operated ? std::min(watch_interval, (1 + slower) * request_interval)
+                              : (std::int64_t{1} << std::min<std::int64_t>(slower, 24)) * request_interval;
 }
 
 void NeighborCache::unpin_all() {

@@ -22,8 +22,10 @@ struct Quota {
 /// What each tenant holds of one table. A tenant is a VLAN or an interface, by its number.
 class Holdings {
  public:
-  /// It touches only the counts that it needs, and on the packet path never allocates again.
-  explicit Holdings(Quota quota) : quota_{quota} { held_.reserve(beyond_every_vlan); }
+  static constexpr std::size_t beyond_every_vlan = 8192;  // those of VRFs too
+
+  /// It touches only the counts that it needs, and never allocates again for a tenant whose number is below `room`.
+  explicit Holdings(Quota quota, std::size_t room = beyond_every_vlan) : quota_{quota} { held_.reserve(room); }
 
   bool is_common_part_gone() const { return in_all_ >= quota_.common; }
   bool admits(std::uint16_t tenant, std::size_t tenants) const {
@@ -41,8 +43,6 @@ class Holdings {
   }
 
  private:
-  static constexpr std::size_t beyond_every_vlan = 8192;  // those of VRFs too
-
   Quota quota_;
   std::vector<std::uint32_t> held_;
   std::size_t in_all_ = 0;

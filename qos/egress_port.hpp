@@ -145,7 +145,7 @@ class EgressPort {
   };
 
   static Bytes burst_threshold_of(const QosPlan& plan) {
-    return plan.keeps_events ? plan.burst_threshold : Bytes{std::numeric_limits<std::int64_t>::max()};
+    return plan.operated ? plan.burst_threshold : Bytes{std::numeric_limits<std::int64_t>::max()};
   }
 
   Duration time_for(Bytes size) const {

@@ -36,8 +36,7 @@ void count_in(BurstRecord& burst, const Packet& packet, Bytes weight) {
 
 }  // namespace
 
-Journal::Journal(const QosPlan& plan, ShardExchange& exchange)
-    : on_{plan.keeps_events}, plan_{plan}, exchange_{exchange} {
+Journal::Journal(const QosPlan& plan, ShardExchange& exchange) : on_{plan.operated}, plan_{plan}, exchange_{exchange} {
   if (!on_) return;
   records_.reserve();
   latest_drops_.resize(2 * Records::most_of_a_kind);
@@ -51,7 +50,7 @@ void Journal::reconfigure() {
   for (std::size_t id = 0; id < ports_.size(); ++id) {
     const PortProfile& port = plan_.ports[id];
     ports_[id].most_excess = link_headroom(port);
-    if (plan_.slack.reaction > Duration{}) ports_[id].most_excess += reaction_headroom(port, plan_.slack.reaction);
+    if (plan_.is_live()) ports_[id].most_excess += reaction_headroom(port, plan_.slack.reaction);
   }
 }
 

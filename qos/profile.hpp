@@ -121,9 +121,11 @@ struct QosPlan {
   TimingSlack slack;
   std::uint64_t seed = 0;
   std::size_t room_for_ports = 0;  // what is kept by port does not move while there are no more than this
-  bool keeps_events = false;
-  Bytes burst_threshold;  // the depth past which a queue is worth an event
+  bool operated = false;           // people watch it as it runs, under weft run or in a live lab
+  Bytes burst_threshold;           // the depth past which a queue is worth an event
 
+  /// Whether workers drive it by the CPU's clock. A live lab's switches are on the virtual one.
+  bool is_live() const { return slack.reaction > Duration{}; }
   std::size_t shards_with_ports() const { return std::clamp<std::size_t>(ports.size(), 1, shards); }
 };
 

@@ -11,7 +11,7 @@ ShardExchange::ShardExchange(const QosPlan& plan) : ledgers_(plan.shards), rings
 }
 
 void ShardExchange::reconfigure(const QosPlan& plan) {
-  if (plan.keeps_events) queue_depths_.resize(plan.ports.size());
+  if (plan.operated) queue_depths_.resize(plan.ports.size());
   if (plan.shards == 1) return;
   for (Ledger& ledger : ledgers_) {
     ledger.released.resize(plan.shards * plan.ports.size());

@@ -257,7 +257,7 @@ SwitchPlan lay_out(SwitchConfig config, const Deployment& deployment, const Swit
   layout.qos.shards = deployment.shards;
   layout.qos.slack = deployment.slack;
   layout.qos.seed = mix(switch_hash(plan.config), deployment.seed);
-  layout.qos.keeps_events = deployment.operated;
+  layout.qos.operated = deployment.operated;
   layout.qos.burst_threshold = plan.config.burst_threshold;
   lay_out_ports(plan, deployment, running);
   layout.qos.balance = plan.config.balance;

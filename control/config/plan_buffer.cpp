@@ -83,7 +83,7 @@ Bytes default_tunnel_space(const Overlay& overlay, const QosPlan& qos) {
   for (const PortProfile& port : qos.ports) {
     if (!port.vacant) sum += port.nominal_speed * (round_trips * overlay.expected_rtt);
   }
-  const bool live = qos.slack.reaction > Duration{};
+  const bool live = qos.is_live();
   return std::clamp(sum, megabytes(2), live ? megabytes(16) : megabytes(2'000));
 }
 

@@ -12,17 +12,12 @@ namespace weft::edge {
 /// need at birth. A lab has thousands of them, nearly empty, so on the virtual clock they grow as they fill.
 class Room {
  public:
-  explicit Room(const QosPlan& plan) : is_reserved_{plan.slack.reaction > Duration{}} {}
+  explicit Room(const QosPlan& plan) : is_reserved_{plan.is_live()} {}
 
   /// How many of a table's entries to reserve at birth.
   std::size_t at_birth(std::size_t most) const { return is_reserved_ ? most : 0; }
 
-  Holdings holdings(Quota quota) const {
-    if (is_reserved_) return Holdings{quota};
-    // A copy has none of the room that the original reserved.
-    const Holdings original{quota};
-    return Holdings{original};
-  }
+  Holdings holdings(Quota quota) const { return Holdings{quota, at_birth(Holdings::beyond_every_vlan)}; }
 
  private:
   bool is_reserved_;

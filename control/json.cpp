@@ -9,7 +9,7 @@ namespace {
 /// new key, which takes minutes for a large table.
 class JsonBuilder final : public Json::json_sax_t {
  public:
-  explicit JsonBuilder(Json& root) : root_{root} {}
+  JsonBuilder(Json& root, const JsonCheck& check) : root_{root}, check_{check} {}
 
   bool null() override { return add(nullptr); }
   bool boolean(bool value) override { return add(value); }
@@ -24,6 +24,7 @@ class JsonBuilder final : public Json::json_sax_t {
   bool end_array() override { return close(); }
   bool key(string_t& name) override {
     key_ = name;
+    if (check_) check_({depth(), false, &key_});
     return true;
   }
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& /*error*/) override {
@@ -31,10 +32,14 @@ class JsonBuilder final : public Json::json_sax_t {
   }
 
  private:
+  int depth() const { return static_cast<int>(open_.size()); }
   Json& place(Json value) {
+    if (check_) check_({depth(), value.is_object()});
     if (open_.empty()) return root_ = std::move(value);
     Json& parent = *open_.back();
-    return parent.is_array() ? parent.emplace_back(std::move(value)) : append(parent, key_, std::move(value));
+    if (parent.is_array()) return parent.emplace_back(std::move(value));
+    // Text that needs a check may repeat a key without end, and so must not get a place for each.
+    return check_ ? parent[key_] = std::move(value) : append(parent, key_, std::move(value));
   }
   bool add(Json value) {
     place(std::move(value));
@@ -51,6 +56,7 @@ class JsonBuilder final : public Json::json_sax_t {
   }
 
   Json& root_;
+  const JsonCheck& check_;
   std::vector<Json*> open_;
   std::string key_;
 };
@@ -79,18 +85,10 @@ std::optional<std::string> json_string(const std::string& text) {
   }
 }
 
-Json parse_json(std::string_view text, const std::function<void(const JsonPart&)>& check) {
-  if (!check) {
-    Json value;
-    JsonBuilder builder{value};
-    return Json::sax_parse(text, &builder) ? std::move(value) : Json(Json::value_t::discarded);
-  }
-  const auto on_part = [&](int depth, Json::parse_event_t event, Json& value) {
-    check({depth, event == Json::parse_event_t::object_start,
-           event == Json::parse_event_t::key ? value.get_ptr<const std::string*>() : nullptr});
-    return true;
-  };
-  return Json::parse(text, on_part, false);
+Json parse_json(std::string_view text, const JsonCheck& check) {
+  Json value;
+  JsonBuilder builder{value, check};
+  return Json::sax_parse(text, &builder) ? std::move(value) : Json(Json::value_t::discarded);
 }
 
 }  // namespace weft

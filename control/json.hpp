@@ -27,9 +27,10 @@ struct JsonPart {
   bool opens_object = false;
   const std::string* key = nullptr;  // if it is one
 };
+using JsonCheck = std::function<void(const JsonPart&)>;
 
 /// Text that is not JSON gives a value that is_discarded(). `check` sees each part, and throws to refuse it.
-/// Without one, a key that is repeated keeps its first value.
-Json parse_json(std::string_view text, const std::function<void(const JsonPart&)>& check = {});
+/// A key that is repeated keeps its last value with a check, and its first without one.
+Json parse_json(std::string_view text, const JsonCheck& check = {});
 
 }  // namespace weft

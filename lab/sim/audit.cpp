@@ -39,7 +39,9 @@ void Auditor::settle(FaultSchedule& faults, Duration patience, const std::functi
   fabric_.resume_unwatched();
   watch_hosts();
   for (const Fault& fault : lab_.faults) {
-    if (fault.at <= fabric_.now()) faults.lift(fault.wires, fabric_);
+    if (fault.at > fabric_.now()) continue;
+    faults.lift(fault.wires, fabric_);
+    fabric_.reroute();
   }
   const Time start = fabric_.now();
   for (Duration waited = std::chrono::microseconds{1};; waited *= 2) {

@@ -21,14 +21,12 @@ void FaultSchedule::add(const Fault& fault) {
 void FaultSchedule::impose(const Fault& fault, Fabric& fabric) {
   // A link that is down must not come up in between.
   if (!std::holds_alternative<LinkDown>(fault.effect)) take_off(fault.wires, fault.effect.index(), fabric);
-  add(fault);
   apply(fabric);
+  add(fault);
+  make_due_changes(fabric);
 }
 
-void FaultSchedule::lift(const std::vector<WireId>& wires, Fabric& fabric) {
-  take_off(wires, {}, fabric);
-  fabric.reroute();
-}
+void FaultSchedule::lift(const std::vector<WireId>& wires, Fabric& fabric) { take_off(wires, {}, fabric); }
 
 void FaultSchedule::take_off(const std::vector<WireId>& wires, std::optional<std::size_t> kind, Fabric& fabric) {
   apply(fabric);
@@ -52,13 +50,18 @@ bool FaultSchedule::may_bring_relief() const {
 }
 
 bool FaultSchedule::apply(Fabric& fabric) {
+  const bool links_changed = make_due_changes(fabric);
+  if (links_changed) fabric.reroute();
+  return links_changed;
+}
+
+bool FaultSchedule::make_due_changes(Fabric& fabric) {
   bool links_changed = false;
   for (; next_change() <= fabric.now(); changes_.erase(changes_.begin())) {
     const Fault& fault = *changes_.begin()->second;
     for (const WireId wire : fault.wires) refresh(wire, fabric);
     links_changed |= std::holds_alternative<LinkDown>(fault.effect);
   }
-  if (links_changed) fabric.reroute();
   return links_changed;
 }
 

@@ -20,6 +20,7 @@ class FaultSchedule {
   /// Makes the changes that are due. Returns whether routes changed.
   bool apply(Fabric& fabric);
 
+  // These two leave it to their caller to reroute.
   /// Adds a fault that takes the place of those of its kind that are now on its wires.
   void impose(const Fault& fault, Fabric& fabric);
   /// Takes the faults that have begun off the wires.
@@ -34,6 +35,8 @@ class FaultSchedule {
   };
 
   void add(const Fault& fault);
+  /// Returns whether any of them took a link down or up.
+  bool make_due_changes(Fabric& fabric);
   /// Of one kind, or of all.
   void take_off(const std::vector<WireId>& wires, std::optional<std::size_t> kind, Fabric& fabric);
   void refresh(WireId wire, Fabric& fabric);

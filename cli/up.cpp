@@ -13,9 +13,8 @@
 #include "cli/launch.hpp"
 #include "cli/render.hpp"
 #include "cli/stop_signal.hpp"
-#include "lab/live/answers.hpp"
 #include "lab/live/describe.hpp"
-#include "lab/live/lab_operator.hpp"
+#include "lab/live/lab_api.hpp"
 #include "node/process.hpp"
 #include "node/sockets.hpp"
 #include "verbs/hub/local_socket.hpp"
@@ -81,29 +80,6 @@ class Script {
   Process process_;
 };
 
-/// Has the lab's own thread answer each request.
-class LabApi {
- public:
-  LabApi(lab::LiveLab& live, const lab::LivePlan& plan, ConfigKeeper& config, const api::Doors& doors)
-      : live_{live},
-        operator_{live, plan, config},
-        server_{doors, lab::lab_routes(), [this](const api::Request& request, const api::Server::Reply& reply) {
-                  api::Answer answer = api::Answer::refusal(api::Status::unavailable, "the lab is ending");
-                  live_.visit([&] { answer = api::Answer::from([&] { return operator_.answer(request); }); });
-                  reply(std::move(answer));
-                }} {}
-  LabApi(const LabApi&) = delete;
-  LabApi& operator=(const LabApi&) = delete;
-  ~LabApi() { live_.refuse_visits(); }
-
-  void start() { server_.start(); }
-
- private:
-  lab::LiveLab& live_;
-  lab::LabOperator operator_;
-  api::Server server_;
-};
-
 /// Calls `on_ready` once programs can be run on the hosts.
 int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigKeeper& config,
             const std::function<void()>& on_ready) {
@@ -124,11 +100,10 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigKeeper& c
   for (const int ended : {stop.fd(), keeper.fd()}) live.stop_on(ended);
   std::optional<Script> script;
   {
-    LabApi api{live, plan, config, doors};
+    lab::LabApi api{live, plan, config, doors};
     on_ready();
     if (!options.script.empty()) live.stop_on(script.emplace(options.script, fs::absolute(socket), descriptors).fd());
-    api.start();
-    live.run();
+    api.run_lab();
   }
   const int status = script ? script->finish() : exit_done;
   captures.finish();

@@ -32,8 +32,8 @@ cold_units += {
     'lab/sim/fault_schedule.cpp', 'lab/sim/gates.cpp', 'lab/sim/job_results.cpp', 'lab/sim/recorder.cpp',
     'lab/sim/roce_carrier.cpp', 'lab/sim/simulation.cpp', 'lab/sim/timeline.cpp'],
   'live-lab': ['lab/live/answers.cpp', 'lab/live/describe.cpp', 'lab/live/enter_host.cpp', 'lab/live/fault_command.cpp',
-    'lab/live/keeper.cpp', 'lab/live/lab_operator.cpp', 'lab/live/plan_live.cpp', 'lab/live/privilege.cpp',
-    'lab/live/trace.cpp'],
+    'lab/live/keeper.cpp', 'lab/live/lab_api.cpp', 'lab/live/lab_operator.cpp', 'lab/live/lab_turns.cpp',
+    'lab/live/plan_live.cpp', 'lab/live/privilege.cpp', 'lab/live/trace.cpp'],
   'reports': ['lab/export.cpp', 'lab/page/detail.cpp', 'lab/page/page.cpp', 'lab/report_csv.cpp', 'lab/report_hpcc.cpp',
     'lab/report_json.cpp'],
 }

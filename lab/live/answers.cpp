@@ -15,7 +15,8 @@ namespace {
 
 api::Answer ask_one_switch(const api::Request& request, LiveLab& live) {
   const NodeId node = switch_named(request.node, live.lab().topology);
-  return api::answer_about(request, live.fabric().switch_at(node).controller(), report_of(live, node, request.route));
+  const SwitchReport report = live.turns().fetch([&] { return report_of(live, node, request.route); });
+  return api::answer_about(request, live.fabric().switch_at(node).controller(), report, live.turns());
 }
 
 /// The route `switch` has a switch's name, a topic and a match as the lines of its body. It was released before
@@ -42,10 +43,9 @@ std::string fault_words(const std::string& body) {
 
 api::Answer all_metrics(LiveLab& live) {
   api::Metrics metrics;
-  for (NodeId node = live.lab().topology.host_count(); node < live.lab().topology.node_count(); ++node) {
-    VirtualSwitch& asked = live.fabric().switch_at(node);
-    metrics.add_switch(asked.controller(), asked.report(live.fabric().now()));
-  }
+  NodeId node = live.lab().topology.host_count();
+  for (const SwitchReport& report : all_reports(live, "metrics"))
+    metrics.add_switch(live.fabric().switch_at(node++).controller(), report, live.turns());
   return metrics.answer();
 }
 
@@ -62,13 +62,13 @@ std::vector<api::Route> lab_routes() { return {{"hosts"}, {"clock"}, {"switch"},
 api::Answer answer_about(const api::Request& request, LiveLab& live) {
   using api::Answer;
   if (request.route == "hosts") return Answer::of(describe_hosts(live));
-  if (request.route == "clock") return Answer::of(describe_clock(live));
+  if (request.route == "clock") return Answer::of(live.turns().fetch([&] { return describe_clock(live); }));
   if (request.route == "fault") return Answer::of(apply_fault(live, fault_words(request.body)));
   if (request.route == "switch") return ask_one_switch(from_lines(request.body), live);
   if (!request.node.empty()) return ask_one_switch(request, live);
   if (request.route == "metrics") return all_metrics(live);
   if (request.route == "trace") return Answer::of(trace_across(request.body, live));
-  return Answer::of(describe_switches(live, request.route, RouteMatch::parse(request.match)));
+  return {.body = switches_text(live, request.route, RouteMatch::parse(request.match))};
 }
 
 }  // namespace weft::lab

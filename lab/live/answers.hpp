@@ -15,7 +15,7 @@ NodeId switch_named(const std::string& name, const Topology& topology);
 /// Those that a lab has and a switch has not.
 std::vector<api::Route> lab_routes();
 
-/// For the lab's own thread. Throws InputError.
+/// For the requests' thread. Throws InputError.
 api::Answer answer_about(const api::Request& request, LiveLab& live);
 
 }  // namespace weft::lab

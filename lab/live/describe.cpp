@@ -9,65 +9,96 @@
 namespace weft::lab {
 namespace {
 
-Json ask(LiveLab& live, NodeId node, const std::string& topic, const RouteMatch& match) {
-  return describe_topic(topic, live.fabric().switch_at(node).controller(), report_of(live, node, topic), match);
-}
-
-NamedDrops drops_at(LiveLab& live, NodeId host) {
-  NamedDrops drops = live.host(host).drops();
-  add_drops(drops, live.fabric().host(host).drops());
-  return drops;
-}
-
-/// Calls `visit(place, drops)` for each wire and each host.
-void each_loss_outside_switches(LiveLab& live, auto visit) {
-  const Topology& topology = live.lab().topology;
-  for (WireId wire = 0; wire < topology.wire_count(); ++wire)
-    visit(topology.wire_name(wire), live.fabric().drops_on(wire));
-  for (NodeId host = 0; host < topology.host_count(); ++host) visit(topology.node_name(host), drops_at(live, host));
-}
-
-/// Under the names that a simulation's result has.
-Json totals_of(LiveLab& live, const Json& switches) {
-  const std::map<std::string, std::string> sums{
-      {"pauses", "pauses_sent"}, {"ecn_marked", "ecn_marked"}, {"cnps", "cnps_sent"}, {"trims", "trims"}};
-  std::map<std::string, std::uint64_t> counts{{"edge_retransmits", 0}};
+/// What the fabric's thread copies of a host.
+struct HostReport {
+  verbs::HostCounters counters;
   NamedDrops drops;
-  for (const Json& counters : switches) {
-    add_drops(drops, counters.at("drops").get<NamedDrops>());
+  Duration paused{};
+  bool link_up = false;
+};
+
+std::vector<HostReport> host_reports(LiveLab& live) {
+  const Lab& lab = live.lab();
+  std::vector<HostReport> reports(lab.topology.host_count());
+  live.turns().spread(reports.size(), [&](std::size_t index) {
+    const auto node = static_cast<NodeId>(index);
+    verbs::Hub& hub = live.host(node).hub();
+    reports[node] = {hub.counters(), live.host(node).drops(),
+                     hub.time_paused(lab.priority_of(node), live.fabric().now()),
+                     live.fabric().is_up(lab.topology.uplink_of(node))};
+    add_drops(reports[node].drops, live.fabric().host(node).drops());
+  });
+  for (NodeId node = 0; node < reports.size(); ++node) {
+    if (const std::uint64_t frames = live.host(node).kernel_drops(); frames > 0)
+      reports[node].drops["host_kernel_dropped"] = frames;
+  }
+  return reports;
+}
+
+/// Calls `visit(place, drops)` for each wire that has lost frames, and each host.
+void each_loss_outside_switches(LiveLab& live, const std::vector<HostReport>& hosts, auto visit) {
+  constexpr std::size_t wires_per_turn = 16'384;
+  const Topology& topology = live.lab().topology;
+  std::map<WireId, NamedDrops> by_wire;
+  live.turns().for_each_index(topology.wire_count(), wires_per_turn, [&](std::size_t index) {
+    const auto wire = static_cast<WireId>(index);
+    if (NamedDrops drops = live.fabric().drops_on(wire); !drops.empty()) by_wire.emplace(wire, std::move(drops));
+  });
+  for (const auto& [wire, drops] : by_wire) visit(topology.wire_name(wire), drops);
+  for (NodeId host = 0; host < hosts.size(); ++host) visit(topology.node_name(host), hosts[host].drops);
+}
+
+/// The sums of a lab's counters, under the names that a simulation's result has.
+class LabTotals {
+ public:
+  void add_switch(const Json& counters) {
+    const std::map<std::string, std::string> sums{
+        {"pauses", "pauses_sent"}, {"ecn_marked", "ecn_marked"}, {"cnps", "cnps_sent"}, {"trims", "trims"}};
+    add_drops(drops_, counters.at("drops").get<NamedDrops>());
     if (counters.contains("overlay")) {
-      counts["edge_retransmits"] += counters["overlay"].at("retransmits").get<std::uint64_t>();
-      counts["ecn_marked"] += counters["overlay"].at("ecn_marked").get<std::uint64_t>();
+      counts_["edge_retransmits"] += counters["overlay"].at("retransmits").get<std::uint64_t>();
+      counts_["ecn_marked"] += counters["overlay"].at("ecn_marked").get<std::uint64_t>();
     }
     for (const Json& port : counters.at("ports")) {
       for (const Json& priority : port.at("priorities")) {
-        for (const auto& [total, part] : sums) counts[total] += priority.at(part).get<std::uint64_t>();
+        for (const auto& [total, part] : sums) counts_[total] += priority.at(part).get<std::uint64_t>();
       }
     }
   }
-  for (NodeId host = 0; host < live.lab().topology.host_count(); ++host) {
-    const verbs::HostCounters& counters = live.host(host).hub().counters();
-    counts["cnps"] += counters.cnps_sent;
-    counts["retransmits"] += counters.retransmits;
-  }
-  each_loss_outside_switches(live,
-                             [&](const std::string& /*place*/, const NamedDrops& more) { add_drops(drops, more); });
-  Json totals = describe_clock(live);
-  totals.update(Json(counts));
-  totals["drops"] = drops;
-  return totals;
-}
 
-void add_other_drops(LiveLab& live, Json& rows) {
-  for (Json& row : rows) row["place"] = row.at("switch");
-  each_loss_outside_switches(live, [&](const std::string& place, const NamedDrops& drops) {
+  /// Adds the hosts, the links and the clock.
+  Json finish(LiveLab& live) {
+    const std::vector<HostReport> hosts = host_reports(live);
+    for (const HostReport& host : hosts) {
+      counts_["cnps"] += host.counters.cnps_sent;
+      counts_["retransmits"] += host.counters.retransmits;
+    }
+    each_loss_outside_switches(live, hosts,
+                               [&](const std::string& /*place*/, const NamedDrops& more) { add_drops(drops_, more); });
+    Json totals = live.turns().fetch([&] { return describe_clock(live); });
+    totals.update(Json(counts_));
+    totals["drops"] = drops_;
+    return totals;
+  }
+
+ private:
+  std::map<std::string, std::uint64_t> counts_{{"edge_retransmits", 0}};
+  NamedDrops drops_;
+};
+
+/// Adds an item to the inside of a JSON list or object. As JSON's values, a large lab's would take ten times the
+/// memory.
+void add_item(std::string& items, std::string_view item) { items.append(items.empty() ? "" : ",").append(item); }
+
+void add_other_drops(LiveLab& live, std::string& rows) {
+  each_loss_outside_switches(live, host_reports(live), [&](const std::string& place, const NamedDrops& drops) {
     for (const auto& [reason, frames] : drops) {
-      rows.push_back({{"switch", nullptr},
-                      {"reason", reason},
-                      {"port", nullptr},
-                      {"frames", frames},
-                      {"explanation", why_dropped(reason)},
-                      {"place", place}});
+      add_item(rows, json_text({{"switch", nullptr},
+                                {"reason", reason},
+                                {"port", nullptr},
+                                {"frames", frames},
+                                {"explanation", why_dropped(reason)},
+                                {"place", place}}));
     }
   });
 }
@@ -84,44 +115,67 @@ SwitchReport report_of(LiveLab& live, NodeId node, std::string_view topic) {
   return report;
 }
 
-Json describe_switches(LiveLab& live, const std::string& topic, const RouteMatch& match) {
+std::vector<SwitchReport> all_reports(LiveLab& live, std::string_view topic) {
   const Topology& topology = live.lab().topology;
-  Json rows = Json::array();
-  Json by_name = Json::object();
-  for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    Json own = ask(live, node, topic, match);
+  std::vector<SwitchReport> reports;
+  reports.reserve(live.lab().switches.size());
+  live.turns().spread(live.lab().switches.size(), [&](std::size_t index) {
+    reports.push_back(report_of(live, static_cast<NodeId>(topology.host_count() + index), topic));
+  });
+  return reports;
+}
+
+std::string switches_text(LiveLab& live, const std::string& topic, const RouteMatch& match) {
+  std::string rows;
+  std::string by_name;
+  std::multimap<double, std::string> events;
+  LabTotals totals;
+  NodeId node = live.lab().topology.host_count();
+  for (const SwitchReport& report : all_reports(live, topic)) {
+    const std::string name = live.lab().topology.node_name(node);
+    const Controller& controller = live.fabric().switch_at(node++).controller();
+    const std::string opening = R"({"switch":)" + json_text(name) + ",";
+    const auto add_row = [&](Json row) {
+      if (topic == "drops") row["place"] = name;
+      std::string text = opening + json_text(row).substr(1);
+      if (topic != "events") return add_item(rows, text);
+      events.emplace(row.at("at_us").get<double>(), std::move(text));
+    };
+    if (list_table(topic, controller, live.turns(), add_row)) continue;
+    Json own = describe_topic(topic, controller, report, match, live.turns());
     if (own.is_array()) {
-      for (const Json& row : own) rows.emplace_back(Json{{"switch", topology.node_name(node)}}).update(row);
+      for (Json& row : own) add_row(std::move(row));
     } else {
-      by_name[topology.node_name(node)] = std::move(own);
+      if (topic == "counters") totals.add_switch(own);
+      add_item(by_name, json_text(name) + ":" + json_text(own));
     }
   }
   if (topic == "drops") add_other_drops(live, rows);
-  if (topic == "events") {
-    std::ranges::stable_sort(rows.get_ref<Json::array_t&>(), {},
-                             [](const Json& row) { return row.at("at_us").get<double>(); });
+  for (const auto& [time, text] : events) add_item(rows, text);
+  if (by_name.empty()) return "[" + std::move(rows) + "]";
+
+  std::string opening = "{";
+  if (topic == "counters") {
+    opening = json_text(totals.finish(live));
+    opening.back() = ',';
   }
-  if (by_name.empty()) return rows;
-  Json whole = topic == "counters" ? totals_of(live, by_name) : Json::object();
-  whole["switches"] = std::move(by_name);
-  return whole;
+  return opening + R"("switches":{)" + std::move(by_name) + "}}";
 }
 
 Json describe_hosts(LiveLab& live) {
   const Lab& lab = live.lab();
+  const std::vector<HostReport> reports = host_reports(live);
   Json rows = Json::array();
-  for (NodeId node = 0; node < lab.topology.host_count(); ++node) {
-    LiveHost& host = live.host(node);
+  for (NodeId node = 0; node < reports.size(); ++node) {
+    const LiveHost& host = live.host(node);
     const WireId uplink = lab.topology.uplink_of(node);
-    const NamedDrops drops = drops_at(live, node);
-    const std::uint64_t dropped = total_of(drops);
-    const verbs::HostCounters& counters = host.hub().counters();
+    const auto& [counters, drops, paused, link_up] = reports[node];
     rows.push_back({{"name", lab.topology.node_name(node)},
                     {"address", to_text(lab.addressing.address_of(uplink))},
                     {"mac", to_text(Addressing::mac_of(uplink))},
                     {"leaf", lab.topology.node_name(lab.topology.leaf_of(node))},
                     {"tenant", lab.tenant_of[node] ? Json(lab.tenants[*lab.tenant_of[node]].name) : Json()},
-                    {"link", live.fabric().is_up(uplink) ? "up" : "down"},
+                    {"link", link_up ? "up" : "down"},
                     {"programs", counters.programs},
                     {"tx_frames", counters.frames_sent},
                     {"rx_frames", counters.frames_received},
@@ -131,8 +185,8 @@ Json describe_hosts(LiveLab& live) {
                     {"cnps_sent", counters.cnps_sent},
                     {"cnps_received", counters.cnps_received},
                     {"pauses_received", counters.pauses_received},
-                    {"paused_us", to_microseconds(host.hub().time_paused(lab.priority_of(node), live.fabric().now()))},
-                    {"dropped", dropped},
+                    {"paused_us", to_microseconds(paused)},
+                    {"dropped", total_of(drops)},
                     {"drops", drops},
                     {"user_namespace", host.entrance().user_namespace},
                     {"network_namespace", host.entrance().network_namespace}});

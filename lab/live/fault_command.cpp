@@ -5,6 +5,8 @@
 #include "control/config/document.hpp"
 #include "lab/config/read_faults.hpp"
 #include "lab/live/live_lab.hpp"
+#include "lab/routing.hpp"
+#include "node/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {
@@ -38,6 +40,33 @@ Setting entry_for(std::string_view target, bool is_host, std::span<const std::st
   return entry;
 }
 
+/// Calls `change` in a turn, which leaves the link up or down, and gives the switches the static routes that follow.
+/// Those are worked out beforehand, since that takes long in a large lab.
+void change_link(LiveLab& live, WireId wire, bool leaves_it_up, const std::function<void()>& change) {
+  Fabric& fabric = live.fabric();
+  const Lab& lab = live.lab();
+  std::vector<bool> up;
+  const std::uint64_t reroutes_before = live.turns().fetch([&] {
+    up = fabric.wires_up();
+    return live.reroutes();
+  });
+  const bool needs_routes = !lab.runs_bgp && up[wire] != leaves_it_up;
+  up[wire] = up[reverse_of(wire)] = leaves_it_up;
+  std::vector<NextHops> routes = needs_routes ? compute_routes(lab, up) : std::vector<NextHops>{};
+
+  live.turns().spread(1 + routes.size(), [&](std::size_t step) {
+    // The routes are outdated once a fault of the lab's file has taken a link down or up.
+    const bool is_outdated = live.reroutes() != reroutes_before;
+    if (step == 0) {
+      change();
+      if (is_outdated) fabric.reroute();
+    } else if (!is_outdated) {
+      const auto node = static_cast<NodeId>(lab.topology.host_count() + step - 1);
+      fabric.switch_at(node).install_routes(std::move(routes[step - 1]), fabric.now());
+    }
+  });
+}
+
 }  // namespace
 
 Json apply_fault(LiveLab& live, const std::string& words) {
@@ -57,14 +86,24 @@ Json apply_fault(LiveLab& live, const std::string& words) {
     faults =
         read_faults(entry_for(is_own ? std::string{lines[0]} : topology.wire_name(wire), is_own, effects), topology);
   }
-  if (clears) live.faults().lift({wire, reverse_of(wire)}, live.fabric());
-  for (Fault& fault : faults) {
-    fault.at = live.fabric().now();
-    live.faults().impose(fault, live.fabric());
+  Json answer{{"link", topology.wire_name(wire)}};
+  const auto change = [&] {
+    if (clears) live.faults().lift({wire, reverse_of(wire)}, live.fabric());
+    for (Fault& fault : faults) {
+      fault.at = live.fabric().now();
+      live.faults().impose(fault, live.fabric());
+    }
+    answer["at_us"] = to_microseconds(live.fabric().now().time_since_epoch());
+    answer["up"] = live.fabric().is_up(wire);
+  };
+  const bool cuts =
+      std::ranges::any_of(faults, [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); });
+  if (cuts || clears) {
+    change_link(live, wire, !cuts, change);
+  } else {
+    live.turns().take(change);
   }
-  return {{"link", topology.wire_name(wire)},
-          {"at_us", to_microseconds(live.fabric().now().time_since_epoch())},
-          {"up", live.fabric().is_up(wire)}};
+  return answer;
 }
 
 }  // namespace weft::lab

@@ -13,8 +13,10 @@ std::vector<CaptureDesk::Switch> switches_of(LiveLab& live) {
   std::vector<CaptureDesk::Switch> switches;
   for (NodeId id = live.lab().topology.host_count(); id < live.lab().topology.node_count(); ++id) {
     VirtualSwitch& node = live.fabric().switch_at(id);
-    switches.push_back(
-        {&node.plan(), [&](ShardId shard, Taps taps) { node.set_taps(shard, std::move(taps), live.fabric().now()); }});
+    const auto give_taps = [&](ShardId shard, Taps taps) {
+      live.turns().take([&] { node.set_taps(shard, std::move(taps), live.fabric().now()); });
+    };
+    switches.push_back({&node.plan(), give_taps});
   }
   return switches;
 }
@@ -44,10 +46,11 @@ bool would_start_alike(const HostSetup& one, const HostSetup& other) {
 LabOperator::LabOperator(LiveLab& live, const LivePlan& plan, ConfigKeeper& keeper)
     : live_{live}, plan_{plan}, keeper_{keeper}, captures_{switches_of(live)} {
   keeper.start(*this);
-  live.on_tick([this] {
-    keeper_.advance();
-    captures_.tidy();
-  });
+}
+
+void LabOperator::advance() {
+  keeper_.advance();
+  captures_.tidy();
 }
 
 api::Answer LabOperator::answer(const api::Request& request) {
@@ -76,7 +79,7 @@ api::Answer LabOperator::capture(const api::Request& request) {
     question.port = topology.node_name(topology.wires()[wire].to);
   }
   return captures_.open(question, node ? std::optional<std::size_t>{*node - topology.host_count()} : std::nullopt,
-                        calendar_of(live_));
+                        live_.turns().fetch([&] { return calendar_of(live_); }));
 }
 
 LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
@@ -98,27 +101,39 @@ LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
     SwitchConfig& config = next.lab.plan_of(node).config;
     const VirtualSwitch& running = live_.fabric().switch_at(node);
     keep_numbers(config, running.plan().config);
-    check_room_for_vteps(config, running.controller().vteps().ids());
+    check_room_for_vteps(config, live_.turns().fetch([&] { return running.controller().vteps().ids(); }));
     change.switches.push_back(plan_change(std::move(config), running.plan()));
   }
   return change;
 }
 
-/// It takes no time on the lab's clock.
+/// A switch takes it in no time on the lab's clock, and a large lab's switches take it a few at a time.
 ConfigKeeper::Outcome LabOperator::apply(const ConfigSource& source, const std::function<void()>& store) {
   Change change = plan_for(source);
   store();
-  NodeId node = plan_.lab.topology.host_count();
-  for (SwitchPlan& plan : change.switches) live_.fabric().reconfigure(node++, std::move(plan));
+  live_.turns().spread(change.switches.size(), [&](std::size_t index) {
+    const auto node = static_cast<NodeId>(plan_.lab.topology.host_count() + index);
+    SwitchPlan& plan = change.switches[index];
+    try {
+      // The switch may have learned more VTEPs since the change was planned.
+      check_room_for_vteps(plan.config, live_.fabric().switch_at(node).controller().vteps().ids());
+    } catch (const InputError& error) {
+      change.warnings.push_back(plan.config.name + " keeps its settings: " + error.what());
+      return;
+    }
+    live_.fabric().reconfigure(node, std::move(plan));
+  });
   return {std::move(change.warnings)};
 }
 
 /// The first switch keeps the lab's own events.
 void LabOperator::announce(const std::string& news) {
   log_info("{}", news);
-  Chronicle& chronicle = live_.fabric().switch_at(plan_.lab.topology.host_count()).chronicle();
-  chronicle.record("config", news);
-  chronicle.stamp(live_.fabric().now());
+  live_.turns().take([&] {
+    Chronicle& chronicle = live_.fabric().switch_at(plan_.lab.topology.host_count()).chronicle();
+    chronicle.record("config", news);
+    chronicle.stamp(live_.fabric().now());
+  });
 }
 
 }  // namespace weft::lab

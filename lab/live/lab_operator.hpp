@@ -6,7 +6,7 @@
 
 namespace weft::lab {
 
-/// Answers a live lab's API on the lab's own thread, and so changes and taps its switches. Its hosts and links are
+/// Answers a live lab's API on the requests' thread, and so changes and taps its switches. Its hosts and links are
 /// real namespaces and interfaces, and stay as they started.
 class LabOperator final : private ConfigKeeper::Target {
  public:
@@ -15,6 +15,8 @@ class LabOperator final : private ConfigKeeper::Target {
 
   /// Throws InputError.
   api::Answer answer(const api::Request& request);
+  /// Call it often. It ends captures whose readers have gone, and takes back a change that was not confirmed.
+  void advance();
 
  private:
   struct Change {

@@ -51,9 +51,12 @@ void LiveHost::set_carrier(bool up) {
 NamedDrops LiveHost::drops() {
   NamedDrops drops = hub_.counters().drops;
   if (refused_by_kernel_ > 0) drops["host_interface_down"] = refused_by_kernel_;
-  const std::optional<verbs::Netlink::Link> link = kernel_.link(interface_);
-  if (link && link->frames_dropped > 0) drops["host_kernel_dropped"] = link->frames_dropped;
   return drops;
+}
+
+std::uint64_t LiveHost::kernel_drops() {
+  const std::optional<verbs::Netlink::Link> link = kernel_.link(interface_);
+  return link ? link->frames_dropped : 0;
 }
 
 }  // namespace weft::lab

@@ -21,8 +21,10 @@ class LiveHost final : public Station {
   const HostEntrance& entrance() const { return entrance_; }
   /// Tells the kernel and the programs when that has changed.
   void set_carrier(bool up);
-  /// Those of the hub, the programs and the kernel's interface.
+  /// Those of the hub and the programs, and what the kernel would not take.
   NamedDrops drops();
+  /// What the kernel's interface dropped. It is for the requests' thread, since the kernel may take long to say.
+  std::uint64_t kernel_drops();
 
  private:
   void read_tap();

@@ -34,7 +34,7 @@ LiveLab::LiveLab(const LivePlan& plan, Keeper& keeper)
       faults_{lab_} {}
 
 void LiveLab::stop_on(int fd) {
-  poller_.watch(fd, [this] { stopping_ = true; });
+  poller_.watch(fd, [this] { stop(); });
 }
 
 void LiveLab::run() {
@@ -46,7 +46,7 @@ void LiveLab::run() {
     look_at_hosts();
     const bool held_up = is_held_up(wall);
     if (!held_up) advance_to(target);
-    if (has_visits_) admit_visitors();
+    turns_.serve();
     report_lateness(wall);
     look_at_hosts();
     const Time next = held_up ? fabric_.now() : next_work();
@@ -77,10 +77,9 @@ bool LiveLab::is_held_up(Time wall) {
 void LiveLab::advance_to(Time target) {
   fabric_.run(std::min({target, faults_.next_change(), fabric_.next_bgp_event()}), events_at_once);
   fabric_.run_bgp();
-  faults_.apply(fabric_);
+  if (faults_.apply(fabric_)) ++reroutes_;
   if (fabric_.now() < next_timers_) return;
   fabric_.run_switch_timers();
-  tick_();
   next_timers_ = fabric_.now() + clock_.in_lab(timer_interval);
 }
 
@@ -105,32 +104,6 @@ void LiveLab::report_lateness(Time wall) {
               more / 1ms, clock_.dilation());
   lateness_reported_ += more;
   next_report_ = wall + report_interval;
-}
-
-void LiveLab::visit(std::function<void()> call) {
-  std::future<void> done;
-  {
-    const std::lock_guard lock{visits_mutex_};
-    if (refuses_visits_) return;
-    done = visits_.emplace_back(std::move(call)).get_future();
-    has_visits_ = true;
-  }
-  verbs::Poller::ring(poller_.doorbell());
-  done.get();
-}
-
-void LiveLab::admit_visitors() {
-  const std::lock_guard lock{visits_mutex_};
-  for (std::packaged_task<void()>& task : std::exchange(visits_, {})) task();
-  has_visits_ = false;
-}
-
-void LiveLab::refuse_visits() {
-  {
-    const std::lock_guard lock{visits_mutex_};
-    refuses_visits_ = true;
-  }
-  admit_visitors();
 }
 
 }  // namespace weft::lab

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <deque>
-#include <future>
-#include <mutex>
 
+#include "lab/live/lab_turns.hpp"
 #include "lab/live/live_host.hpp"
 #include "lab/sim/fault_schedule.hpp"
 
@@ -18,24 +16,22 @@ class LiveLab {
 
   /// run() returns once the descriptor is readable.
   void stop_on(int fd);
-  /// Has its own thread make the call about every 25 ms.
-  void on_tick(std::function<void()> call) { tick_ = std::move(call); }
+  void stop() { stopping_ = true; }
   void run();
 
-  /// From another thread: has the lab's own thread make the call, and passes on what that throws. After
-  /// refuse_visits() the call is not made.
-  void visit(std::function<void()> call);
-  void refuse_visits();
-
-  // For the lab's own thread.
+  // Any thread may use these two. All else is for the fabric's thread, but for the switches' plans, which only
+  // requests change.
   const Lab& lab() const { return lab_; }
+  LabTurns& turns() { return turns_; }
+
   Fabric& fabric() { return fabric_; }
   FaultSchedule& faults() { return faults_; }
   LiveHost& host(NodeId node) { return hosts_[node]; }
   const LiveClock& clock() const { return clock_; }
+  /// How often the faults of the lab's file have taken links down or up.
+  std::uint64_t reroutes() const { return reroutes_; }
 
  private:
-  void admit_visitors();
   void look_at_hosts();
   bool is_held_up(Time wall);
   void advance_to(Time target);
@@ -50,17 +46,13 @@ class LiveLab {
   Fabric fabric_;
   FaultSchedule faults_;
   std::vector<LiveHost*> busy_;
-  std::function<void()> tick_ = [] {};
+  LabTurns turns_{[this] { verbs::Poller::ring(poller_.doorbell()); }};
   bool stopping_ = false;
+  std::uint64_t reroutes_ = 0;
   Time next_timers_{};
   Time spins_until_{};  // on the wall, as is the next
   Time next_report_{};
   Duration lateness_reported_{};
-
-  std::mutex visits_mutex_;
-  std::vector<std::packaged_task<void()>> visits_;
-  std::atomic<bool> has_visits_ = false;
-  bool refuses_visits_ = false;
 };
 
 }  // namespace weft::lab

@@ -48,10 +48,11 @@ Json trace_across(const std::string& body, LiveLab& live) {
   for (std::vector<std::uint8_t> frame; !topology.is_host(topology.wires()[wire].to);) {
     const Wire& back = topology.wires()[reverse_of(wire)];
     VirtualSwitch& node = live.fabric().switch_at(back.from);
-    if (hops.empty()) frame = frame_for(question, node.controller(), back.port);
-    Trace trace = node.controller().link_up(back.port)
-                      ? trace_frame(node.controller(), node.report(live.fabric().now()), back.port, frame)
-                      : lost_on_the_way();
+    Trace trace = live.turns().fetch([&] {
+      if (hops.empty()) frame = frame_for(question, node.controller(), back.port);
+      if (!node.controller().link_up(back.port)) return lost_on_the_way();
+      return trace_frame(node.controller(), node.report(live.fabric().now()), back.port, frame);
+    });
     hops.push_back(describe_trace(node.controller(), back.port, trace));
     if (!trace.exit) break;
     wire = topology.nodes()[back.from].wires[*trace.exit];

@@ -1,0 +1,60 @@
+#include "lab/live/lab_api.hpp"
+
+#include <malloc.h>
+
+#include "lab/live/answers.hpp"
+
+namespace weft::lab {
+
+LabApi::LabApi(LiveLab& live, const LivePlan& plan, ConfigKeeper& config, const api::Doors& doors)
+    : live_{live},
+      operator_{live, plan, config},
+      server_{doors, lab_routes(), [this](const api::Request& request, const api::Server::Reply& reply) {
+                requests_.post([this, request, reply] { reply(answer(request)); });
+              }} {}
+
+void LabApi::run_lab() {
+  std::future<void> requests = std::async(std::launch::async, [this] { serve_requests(); });
+  const auto end_requests = [this] {
+    live_.turns().close();
+    requests_.stop();
+  };
+  try {
+    server_.start();
+    live_.run();
+  } catch (...) {
+    end_requests();
+    throw;
+  }
+  end_requests();
+  requests.get();
+}
+
+void LabApi::serve_requests() {
+  pthread_setname_np(pthread_self(), "weft-requests");
+  try {
+    requests_.every(std::chrono::milliseconds{25}, [this] { operator_.advance(); });
+    requests_.run();
+  } catch (const LabEnded&) {
+    return;
+  } catch (...) {
+    live_.turns().take([this] { live_.stop(); });
+    throw;
+  }
+}
+
+api::Answer LabApi::answer(const api::Request& request) {
+  api::Answer answer = api::Answer::from([&] {
+    try {
+      return operator_.answer(request);
+    } catch (const LabEnded& ended) {
+      return api::Answer::refusal(api::Status::unavailable, ended.what());
+    }
+  });
+  // What a large request has freed would otherwise stay resident. The wait lets its answer go first.
+  if (ConfigKeeper::serves(request) || std::ssize(answer.body) > megabytes(1).count)
+    requests_.set_alarm(std::chrono::seconds{1}, [] { malloc_trim(0); });
+  return answer;
+}
+
+}  // namespace weft::lab

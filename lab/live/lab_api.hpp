@@ -1,0 +1,28 @@
+#pragma once
+
+#include "control/api/server.hpp"
+#include "control/event_loop.hpp"
+#include "lab/live/lab_operator.hpp"
+
+namespace weft::lab {
+
+/// Serves a live lab's API. Requests have a thread of their own, so that none stops the lab's clock or its traffic.
+class LabApi {
+ public:
+  /// All but the doors must outlive it. Throws InputError if a socket cannot be made.
+  LabApi(LiveLab& live, const LivePlan& plan, ConfigKeeper& config, const api::Doors& doors);
+
+  /// Runs the lab on the caller's thread, and answers requests, until the lab stops.
+  void run_lab();
+
+ private:
+  void serve_requests();
+  api::Answer answer(const api::Request& request);
+
+  LiveLab& live_;
+  EventLoop requests_;
+  LabOperator operator_;
+  api::Server server_;
+};
+
+}  // namespace weft::lab

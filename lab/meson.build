@@ -31,9 +31,10 @@ cold_units += {
   'simulation': ['lab/sim/audit.cpp', 'lab/sim/bgp_mesh.cpp', 'lab/sim/control_runs.cpp', 'lab/sim/fabric_control.cpp',
     'lab/sim/fault_schedule.cpp', 'lab/sim/gates.cpp', 'lab/sim/job_results.cpp', 'lab/sim/recorder.cpp',
     'lab/sim/roce_carrier.cpp', 'lab/sim/simulation.cpp', 'lab/sim/timeline.cpp'],
-  'live-lab': ['lab/live/answers.cpp', 'lab/live/describe.cpp', 'lab/live/enter_host.cpp', 'lab/live/fault_command.cpp',
-    'lab/live/keeper.cpp', 'lab/live/lab_api.cpp', 'lab/live/lab_operator.cpp', 'lab/live/lab_turns.cpp',
-    'lab/live/plan_live.cpp', 'lab/live/privilege.cpp', 'lab/live/trace.cpp'],
+  'live-lab': ['lab/live/answers.cpp', 'lab/live/controller_loan.cpp', 'lab/live/describe.cpp',
+    'lab/live/enter_host.cpp', 'lab/live/fault_command.cpp', 'lab/live/keeper.cpp', 'lab/live/lab_api.cpp',
+    'lab/live/lab_operator.cpp', 'lab/live/lab_turns.cpp', 'lab/live/plan_live.cpp', 'lab/live/privilege.cpp',
+    'lab/live/trace.cpp'],
   'reports': ['lab/export.cpp', 'lab/page/detail.cpp', 'lab/page/page.cpp', 'lab/report_csv.cpp', 'lab/report_hpcc.cpp',
     'lab/report_json.cpp'],
 }

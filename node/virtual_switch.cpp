@@ -1,17 +1,32 @@
 #include "node/virtual_switch.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include "net/flow_hash.hpp"
 #include "net/prefetch.hpp"
 
 namespace weft {
+namespace {
+
+std::unique_ptr<Layout> own_layout_for(const SwitchPlan& plan) {
+  if (!plan.deployment.operated) return {};
+  auto layout = std::make_unique<Layout>();
+  layout->become(plan.layout);
+  return layout;
+}
+
+}  // namespace
 
 VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start, bgp::Network* network)
-    : plan_{std::move(plan)}, exchange_{plan_.layout.qos}, controller_{plan_, pool, *this, network} {
+    : plan_{std::move(plan)},
+      own_layout_{own_layout_for(plan_)},
+      layout_{own_layout_ ? *own_layout_ : plan_.layout},
+      exchange_{layout_.qos},
+      controller_{plan_, pool, *this, network} {
   EventSink& events = *this;
-  for (std::size_t id = 0; id < plan_.layout.qos.shards; ++id) {
-    shards_.push_back(std::make_unique<Shard>(plan_.layout, static_cast<ShardId>(id), exchange_, pool, events));
+  for (std::size_t id = 0; id < layout_.qos.shards; ++id) {
+    shards_.push_back(std::make_unique<Shard>(layout_, static_cast<ShardId>(id), exchange_, pool, events));
   }
   settle(start);
 }
@@ -21,11 +36,13 @@ bool VirtualSwitch::post(Event event) {
   return true;
 }
 
-void VirtualSwitch::send(ShardId shard, Update update) { updates_.emplace_back(shard, std::move(update)); }
+void VirtualSwitch::send(ShardId shard, Update update) {
+  (is_lent_ ? lent_updates_ : updates_).emplace_back(shard, std::move(update));
+}
 
 /// Until none is left.
 void VirtualSwitch::deliver_messages(Time now) {
-  while (!events_.empty() || !updates_.empty()) {
+  while (!is_lent_ && (!events_.empty() || !updates_.empty())) {
     if (!events_.empty()) {
       for (const Event& event : std::exchange(events_, {})) controller_.on_event(event, now);
       controller_.advance(now);
@@ -53,7 +70,7 @@ void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
 
 /// Stands in for a device's RSS.
 void VirtualSwitch::spread(PortId port, Burst& burst, Time now) {
-  const PortProfile& profile = plan_.layout.qos.ports[port];
+  const PortProfile& profile = layout_.qos.ports[port];
   std::vector<Burst> queues(profile.rx_queues());
   burst.drain([&](Packet packet) {
     const ByteSpan head = packet.head();
@@ -71,12 +88,11 @@ void VirtualSwitch::transmit(PortId port, Time now, Burst& out) {
 }
 
 void VirtualSwitch::prefetch(PrioritySet priorities) const {
-  const Layout& layout = plan_.layout;
-  for (const Interface& interface : layout.interfaces) prefetch_all(interface.mac, interface.mtu, interface.port);
+  for (const Interface& interface : layout_.interfaces) prefetch_all(interface.mac, interface.mtu, interface.port);
   shards_.front()->prefetch_tables();
-  for (std::size_t index = 0; index < layout.ports.size(); ++index) {
+  for (std::size_t index = 0; index < layout_.ports.size(); ++index) {
     const auto port = static_cast<PortId>(index);
-    prefetch_all(layout.ports[port].untagged);
+    prefetch_all(layout_.ports[port].untagged);
     owner_of(port).traffic().prefetch(port, priorities);
   }
 }
@@ -99,8 +115,27 @@ bool VirtualSwitch::has_held_frames() const {
 
 void VirtualSwitch::reconfigure(SwitchPlan next, Time now) {
   controller_.reconfigure(std::move(next), now);
-  exchange_.reconfigure(plan_.layout.qos);
-  for (auto& [shard, update] : std::exchange(updates_, {})) shards_[shard]->apply(update, now);
+  Updates updates = std::exchange(updates_, {});
+  take_changes(updates, now);
+}
+
+Controller& VirtualSwitch::lend_controller() {
+  assert(own_layout_ && lent_updates_.empty());
+  is_lent_ = true;
+  return controller_;
+}
+
+void VirtualSwitch::take_back_controller(Time now) {
+  is_lent_ = false;
+  take_changes(lent_updates_, now);
+}
+
+void VirtualSwitch::take_changes(Updates& updates, Time now) {
+  if (std::ranges::any_of(updates, [](const auto& sent) { return std::holds_alternative<Replan>(sent.second); })) {
+    if (own_layout_) own_layout_->become(plan_.layout);
+    exchange_.reconfigure(layout_.qos);
+  }
+  for (auto& [shard, update] : updates) shards_[shard]->apply(update, now);
   settle(now);
 }
 
@@ -120,7 +155,7 @@ void VirtualSwitch::install_routes(NextHops routes, Time now) {
 }
 
 void VirtualSwitch::inject(PortId port, Packet packet, Priority priority, Time now) {
-  send(plan_.layout.qos.ports[port].shard, Inject{.packet = std::move(packet), .port = port, .priority = priority});
+  send(layout_.qos.ports[port].shard, Inject{.packet = std::move(packet), .port = port, .priority = priority});
   settle(now);
 }
 
@@ -139,7 +174,7 @@ PriorityState VirtualSwitch::queue_state(PortId port, Priority priority, Time no
 SwitchReport VirtualSwitch::report(Time now, ReportExtras extras) {
   std::vector<std::shared_ptr<ShardReport>> reports;
   for (const auto& shard : shards_) {
-    Update collect = Collect{reports.emplace_back(std::make_shared<ShardReport>(plan_.layout.ports.size(), extras))};
+    Update collect = Collect{reports.emplace_back(std::make_shared<ShardReport>(layout_.ports.size(), extras))};
     shard->apply(collect, now);
   }
   return {controller_, reports};

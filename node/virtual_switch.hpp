@@ -42,6 +42,15 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   void set_taps(ShardId shard, Taps taps, Time now);
   Chronicle& chronicle() { return controller_.chronicle(); }
 
+  /// Gives the controller to another thread, for a change that takes long. The shards go on by the tables that they
+  /// have, and their events wait. Until it is taken back, run no timers and ask for no report. The switch must be
+  /// operated.
+  Controller& lend_controller();
+  /// The shards then get all that the controller has sent them.
+  void take_back_controller(Time now);
+  /// For the borrower, afterwards: frees the tables that the shards gave up.
+  void free_old_tables() { lent_updates_.clear(); }
+
   void set_link(PortId port, bool up, Time now);
   void set_speed(PortId port, Rate speed) { owner_of(port).set_speed(port, speed); }
   void install_routes(NextHops routes, Time now);
@@ -65,20 +74,28 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   SwitchReport report(Time now, ReportExtras extras = {});
 
  private:
+  using Updates = std::vector<std::pair<ShardId, Update>>;
+
   bool post(Event event) override;
   void send(ShardId shard, Update update) override;
-  Shard& owner_of(PortId port) const { return *shards_[shards_.size() == 1 ? 0 : plan_.layout.qos.ports[port].shard]; }
+  Shard& owner_of(PortId port) const { return *shards_[shards_.size() == 1 ? 0 : layout_.qos.ports[port].shard]; }
   void spread(PortId port, Burst& burst, Time now);
   void settle(Time now) {
     if (!events_.empty() || !updates_.empty() || shards_.size() > 1) deliver_messages(now);
   }
   void deliver_messages(Time now);
+  void take_changes(Updates& updates, Time now);
 
   SwitchPlan plan_;
+  std::unique_ptr<Layout>
+      own_layout_;        // of an operated switch, whose controller may change the plan's while it is lent
+  const Layout& layout_;  // the shards'
   ShardExchange exchange_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::vector<Event> events_;
-  std::vector<std::pair<ShardId, Update>> updates_;
+  Updates updates_;
+  Updates lent_updates_;
+  bool is_lent_ = false;
   Controller controller_;
 };
 

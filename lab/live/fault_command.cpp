@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "control/config/document.hpp"
+#include "control/controller.hpp"
 #include "lab/config/read_faults.hpp"
-#include "lab/live/live_lab.hpp"
+#include "lab/live/controller_loan.hpp"
 #include "lab/routing.hpp"
-#include "node/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {
@@ -40,31 +40,22 @@ Setting entry_for(std::string_view target, bool is_host, std::span<const std::st
   return entry;
 }
 
-/// Calls `change` in a turn, which leaves the link up or down, and gives the switches the static routes that follow.
-/// Those are worked out beforehand, since that takes long in a large lab.
-void change_link(LiveLab& live, WireId wire, bool leaves_it_up, const std::function<void()>& change) {
-  Fabric& fabric = live.fabric();
-  const Lab& lab = live.lab();
-  std::vector<bool> up;
-  const std::uint64_t reroutes_before = live.turns().fetch([&] {
-    up = fabric.wires_up();
-    return live.reroutes();
-  });
-  const bool needs_routes = !lab.runs_bgp && up[wire] != leaves_it_up;
-  up[wire] = up[reverse_of(wire)] = leaves_it_up;
-  std::vector<NextHops> routes = needs_routes ? compute_routes(lab, up) : std::vector<NextHops>{};
-
-  live.turns().spread(1 + routes.size(), [&](std::size_t step) {
-    // The routes are outdated once a fault of the lab's file has taken a link down or up.
-    const bool is_outdated = live.reroutes() != reroutes_before;
-    if (step == 0) {
-      change();
-      if (is_outdated) fabric.reroute();
-    } else if (!is_outdated) {
-      const auto node = static_cast<NodeId>(lab.topology.host_count() + step - 1);
-      fabric.switch_at(node).install_routes(std::move(routes[step - 1]), fabric.now());
+/// Gives the switches the static routes for a link that `change` is about to leave up or down.
+void reroute_for(LiveLab& live, WireId wire, bool is_up, const std::function<void()>& change) {
+  const Topology& topology = live.lab().topology;
+  const auto make_tables = [&](std::span<Controller* const> controllers, Time now) {
+    std::vector<bool> up = live.turns().fetch([&] { return live.fabric().wires_up(); });
+    for (const WireId direction : {wire, reverse_of(wire)}) {
+      up[direction] = is_up;
+      const Wire& end = topology.wires()[direction];
+      if (topology.is_host(end.from)) continue;
+      controllers[end.from - topology.host_count()]->on_links(std::array{LinkChange{end.port, is_up}}, now);
     }
-  });
+    std::vector<NextHops> routes = compute_routes(live.lab(), up);
+    for (std::size_t index = 0; index < routes.size(); ++index)
+      controllers[index]->install_routes(std::move(routes[index]), now);
+  };
+  change_controllers(live, {make_tables, change});
 }
 
 }  // namespace
@@ -98,8 +89,8 @@ Json apply_fault(LiveLab& live, const std::string& words) {
   };
   const bool cuts =
       std::ranges::any_of(faults, [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); });
-  if (cuts || clears) {
-    change_link(live, wire, !cuts, change);
+  if ((cuts || clears) && !live.lab().runs_bgp) {
+    reroute_for(live, wire, !cuts, change);
   } else {
     live.turns().take(change);
   }

@@ -3,6 +3,7 @@
 #include "control/config/numbering.hpp"
 #include "dataplane/log.hpp"
 #include "lab/live/answers.hpp"
+#include "lab/live/controller_loan.hpp"
 #include "lab/live/describe.hpp"
 #include "node/virtual_switch.hpp"
 
@@ -107,22 +108,23 @@ LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
   return change;
 }
 
-/// A switch takes it in no time on the lab's clock, and a large lab's switches take it a few at a time.
 ConfigKeeper::Outcome LabOperator::apply(const ConfigSource& source, const std::function<void()>& store) {
   Change change = plan_for(source);
   store();
-  live_.turns().spread(change.switches.size(), [&](std::size_t index) {
-    const auto node = static_cast<NodeId>(plan_.lab.topology.host_count() + index);
-    SwitchPlan& plan = change.switches[index];
-    try {
-      // The switch may have learned more VTEPs since the change was planned.
-      check_room_for_vteps(plan.config, live_.fabric().switch_at(node).controller().vteps().ids());
-    } catch (const InputError& error) {
-      change.warnings.push_back(plan.config.name + " keeps its settings: " + error.what());
-      return;
+  const auto reconfigure = [&](std::span<Controller* const> controllers, Time now) {
+    for (std::size_t index = 0; index < controllers.size(); ++index) {
+      SwitchPlan& plan = change.switches[index];
+      try {
+        // The switch may have learned more VTEPs since the change was planned.
+        check_room_for_vteps(plan.config, controllers[index]->vteps().ids());
+      } catch (const InputError& error) {
+        change.warnings.push_back(plan.config.name + " keeps its settings: " + error.what());
+        continue;
+      }
+      controllers[index]->reconfigure(std::move(plan), now);
     }
-    live_.fabric().reconfigure(node, std::move(plan));
-  });
+  };
+  change_controllers(live_, {reconfigure});
   return {std::move(change.warnings)};
 }
 

@@ -9,6 +9,8 @@ using namespace std::chrono_literals;
 
 /// Few enough that what they deliver fits in the free half of a program's ring.
 constexpr std::size_t events_at_once = 128;
+/// A third of BGP's shortest hold time, and of the wait for ARP.
+constexpr Duration longest_loan = 1s;
 
 // These are on the wall.
 constexpr Duration timer_interval = 25ms;
@@ -44,7 +46,7 @@ void LiveLab::run() {
     const Time wall = verbs::wall_time();
     const Time target = clock_.read(wall);
     look_at_hosts();
-    const bool held_up = is_held_up(wall);
+    const bool held_up = is_held_up(wall) || fabric_.now() >= loan_due_.value_or(never);
     if (!held_up) advance_to(target);
     turns_.serve();
     report_lateness(wall);
@@ -53,6 +55,11 @@ void LiveLab::run() {
     clock_.reach(next);
     sleep_until(next, held_up);
   }
+}
+
+std::vector<Controller*> LiveLab::lend_controllers() {
+  loan_due_ = std::min(fabric_.now() + longest_loan, faults_.next_change() - 1ns);
+  return fabric_.lend_controllers();
 }
 
 void LiveLab::look_at_hosts() {
@@ -75,15 +82,17 @@ bool LiveLab::is_held_up(Time wall) {
 }
 
 void LiveLab::advance_to(Time target) {
+  if (loan_due_) return fabric_.run(std::min(target, *loan_due_), events_at_once);
   fabric_.run(std::min({target, faults_.next_change(), fabric_.next_bgp_event()}), events_at_once);
   fabric_.run_bgp();
-  if (faults_.apply(fabric_)) ++reroutes_;
+  faults_.apply(fabric_);
   if (fabric_.now() < next_timers_) return;
   fabric_.run_switch_timers();
   next_timers_ = fabric_.now() + clock_.in_lab(timer_interval);
 }
 
 Time LiveLab::next_work() {
+  if (loan_due_) return std::min(fabric_.next_event(), *loan_due_);
   return std::min({fabric_.next_event(), faults_.next_change(), fabric_.next_bgp_event(), next_timers_});
 }
 

@@ -28,8 +28,11 @@ class LiveLab {
   FaultSchedule& faults() { return faults_; }
   LiveHost& host(NodeId node) { return hosts_[node]; }
   const LiveClock& clock() const { return clock_; }
-  /// How often the faults of the lab's file have taken links down or up.
-  std::uint64_t reroutes() const { return reroutes_; }
+
+  /// Frames go on moving while the requests' thread has the controllers, but only for so long that no session or wait
+  /// for ARP can time out, and not past a fault of the file's. The lab's clock then stands still until end_loan().
+  std::vector<Controller*> lend_controllers();
+  void end_loan() { loan_due_.reset(); }
 
  private:
   void look_at_hosts();
@@ -48,7 +51,7 @@ class LiveLab {
   std::vector<LiveHost*> busy_;
   LabTurns turns_{[this] { verbs::Poller::ring(poller_.doorbell()); }};
   bool stopping_ = false;
-  std::uint64_t reroutes_ = 0;
+  std::optional<Time> loan_due_;  // while the controllers are lent
   Time next_timers_{};
   Time spins_until_{};  // on the wall, as is the next
   Time next_report_{};

@@ -117,8 +117,9 @@ void BgpMesh::arrive(const Event& event) {
 }
 
 std::optional<NodeId> BgpMesh::step() {
-  now_ = next_event();
-  if (!events_.empty() && events_.begin()->first == now_) {
+  const Time due = next_event();
+  now_ = std::max(due, resumed_at_);
+  if (!events_.empty() && events_.begin()->first == due) {
     arrive(events_.extract(events_.begin()).mapped());
     return {};
   }

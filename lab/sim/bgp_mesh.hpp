@@ -34,6 +34,8 @@ class BgpMesh {
   void set_link(WireId wire, bool up, Time now);
   /// A switch is about to take a changed configuration.
   void expect_change(NodeId node, Time now);
+  /// It has not been stepped for a while. The events that are overdue will run at this time.
+  void resume(Time now) { resumed_at_ = now_ = now; }
   Time next_event() const;
   /// Runs the first event. Returns the switch that it advanced, if it did.
   std::optional<NodeId> step();
@@ -94,6 +96,7 @@ class BgpMesh {
   std::vector<Convergence> episodes_;
   Time start_;
   Time now_;
+  Time resumed_at_ = long_ago;
 };
 
 }  // namespace weft::lab

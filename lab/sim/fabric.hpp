@@ -14,6 +14,7 @@
 #include "qos/shaper.hpp"
 
 namespace weft {
+class Controller;
 class VirtualSwitch;
 }  // namespace weft
 
@@ -75,8 +76,10 @@ class Fabric {
   void reroute();
   /// Brings every link up, and gives the switches the routes that follow. Only trace() may be used afterwards.
   void restore_routes();
-  /// Gives a switch a plan from plan_change(), with the same ports.
-  void reconfigure(NodeId node, SwitchPlan plan);
+  /// Gives every switch's controller to another thread, in order. Until all are taken back, only frames may move: BGP,
+  /// timers and faults must wait.
+  std::vector<Controller*> lend_controllers();
+  void take_back_controller(NodeId node);
   Time next_bgp_event() const;
   /// Runs those that are due. Returns whether BGP has just converged.
   bool run_bgp();

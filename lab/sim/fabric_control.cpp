@@ -173,9 +173,18 @@ void Fabric::restore_routes() {
   while (mesh_ && mesh_->is_converging()) mesh_->step();
 }
 
-void Fabric::reconfigure(NodeId node, SwitchPlan plan) {
-  if (mesh_) mesh_->expect_change(node, now());
-  switch_at(node).reconfigure(std::move(plan), now());
+std::vector<Controller*> Fabric::lend_controllers() {
+  std::vector<Controller*> controllers;
+  for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node) {
+    if (mesh_) mesh_->expect_change(node, now());
+    controllers.push_back(&switch_at(node).lend_controller());
+  }
+  return controllers;
+}
+
+void Fabric::take_back_controller(NodeId node) {
+  if (mesh_) mesh_->resume(now());
+  switch_at(node).take_back_controller(now());
   serve_woken(lines_[lab_.topology.nodes()[node].wires.front()]);
 }
 

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "control/config/numbering.hpp"
 #include "control/topics.hpp"
 #include "tests/pipeline/edge_pair.hpp"
 #include "tests/support/star.hpp"
@@ -200,6 +201,30 @@ Octets random_port_frame(Random& random, unsigned port) {
     case 2: return tagged(Link{station(port), everyone}.carrying(packet), 20);
     default: return Link{station(port), station(host)}.carrying(packet);
   }
+}
+
+TEST_P(Change, ALentControllersChangeTakesEffectOnlyOnceItIsBack) {
+  const std::string yaml = star(2, "speed: 10G, lldp: false");
+  HeapPool pool;
+  VirtualSwitch node{plan_of(yaml, {}, {.shards = GetParam(), .operated = true}), pool};
+  const auto frames_through = [&](Time now) {
+    node.receive(0, pool.copy_of(frame_of({.from = 9, .to = 2, .size = 1000})), now);
+    Burst leaving;
+    node.transmit(1, now, leaving);
+    return leaving.size();
+  };
+  SwitchConfig config = plan_of(yaml, {"ports.p2.mtu=576"}).config;
+  keep_numbers(config, node.plan().config);
+
+  Controller& controller = node.lend_controller();
+  controller.reconfigure(plan_change(std::move(config), node.plan()), Time{});
+  EXPECT_EQ(frames_through(Time{1ms}), 1);
+  EXPECT_THAT(controller.macs().records(), SizeIs(2));  // the file's, and not yet the sender's
+
+  node.take_back_controller(Time{1ms});
+  node.free_old_tables();
+  EXPECT_THAT(controller.macs().records(), SizeIs(3));
+  EXPECT_EQ(frames_through(Time{2ms}), 0);
 }
 
 /// With no regard to the order of its ports.

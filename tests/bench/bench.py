@@ -16,6 +16,7 @@ import file_commands
 import forwarding
 import idle_cost
 import large_tables
+import lab_requests
 import latency
 import operating
 import port_speed
@@ -36,6 +37,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], Report]] = {
     "dcqcn": lambda given: edge_dcqcn.measure(given.rounds, given.paced_flows),
     "operating": lambda given: operating.measure(given.rounds),
     "requests": lambda _: request_costs.measure(),
+    "lab-requests": lambda _: lab_requests.measure(),
     "tables": lambda given: large_tables.measure(given.rounds),
     "tcp": lambda given: veth_tcp.measure(given.rounds),
     "latency": lambda given: latency.measure(given.rounds),

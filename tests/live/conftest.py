@@ -78,6 +78,14 @@ def up(request):
                 print(f"stderr of {process}:\n{process.stderr}")
 
 
+@pytest.fixture
+def ignoring_sigio():
+    """For a test that holds a lease on a file."""
+    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    yield
+    signal.signal(signal.SIGIO, before)
+
+
 @pytest.fixture(params=[1, pytest.param(2, marks=pytest.mark.multiworker)], ids=["one_worker", "two_workers"])
 def workers(request):
     """Options for `weft run`."""

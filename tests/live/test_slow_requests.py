@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import signal
 import time
 from pathlib import Path
 
@@ -11,13 +10,6 @@ from evpn_fabrics import frr_spine, peers, router, uplink, wait_for_sessions
 from testbed import WEFT, wait_until
 
 GATEWAY = "192.168.0.254"
-
-
-@pytest.fixture
-def ignoring_sigio():
-    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
-    yield
-    signal.signal(signal.SIGIO, before)
 
 
 @pytest.mark.usefixtures("ignoring_sigio")

@@ -40,7 +40,7 @@ class Underlay {
 
   const SwitchPlan& plan_;
   Liveness liveness_;
-  std::map<NextHop, bool> answers_;                     // that the speaker was given, for paths that may have gone since
+  std::map<NextHop, bool> answers_;  // that the speaker was given, for paths that may have gone since
   std::map<IpAddress, std::vector<Neighbor>> farther_;  // the next hops that are reached through another
   LearnedRoutes<NextHop> learned_;
 };

@@ -89,9 +89,7 @@ void Speaker::sweep_a_while() {
     Sweep& sweep = sweeps_.front();
     const std::vector<Entry*> slice = sweep.walk.next_slice(table_of(sweep.afi), budget);
     switch (sweep.purpose) {
-      case Sweep::Purpose::advertise:
-        advertise(slice, sweep.afi, sessions_[sweep.peer]);
-        break;
+      case Sweep::Purpose::advertise: advertise(slice, sweep.afi, sessions_[sweep.peer]); break;
       case Sweep::Purpose::withdraw:
         for (Entry* entry : slice) withdraw(*entry, sweep.peer);
         break;

@@ -103,7 +103,7 @@ class Speaker final : private Session::Listener {
     bool listens = false;  // it is up, and no mark of its last session is left
     bool owed_end_of_rib = false;
     SharedAttributes latest{};  // for its next routes to share
-    std::size_t sweeps = 0;   // that are under way for it
+    std::size_t sweeps = 0;     // that are under way for it
   };
 
   struct Sweep {

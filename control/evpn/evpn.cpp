@@ -223,7 +223,8 @@ Time Evpn::next_deadline() const {
 }
 
 bool Evpn::has_backlog() const {
-  return stations_.has_backlog() || std::ranges::any_of(vrfs_, [](const auto& vrf) { return vrf.second.has_backlog(); });
+  return stations_.has_backlog() ||
+         std::ranges::any_of(vrfs_, [](const auto& vrf) { return vrf.second.has_backlog(); });
 }
 
 const RemoteRoutes& Evpn::next_hops(VrfId vrf) const {

@@ -105,7 +105,7 @@ def inject(site: Site, count: int, are_installed: Callable[[], bool], *options: 
 
 def mac_routes(site: Site, count: int) -> Switch:
     weft = site.start(rest="    vni: 100")
-    inject(site, count, lambda: held(weft, "bgp_routes_received") > count)
+    inject(site, count - 1, lambda: held(weft, "bgp_routes_received") == count)  # one more route is for flooding
     return weft
 
 
@@ -143,7 +143,7 @@ def ports_with_peers(site: Site, count: int) -> Switch:
 Maker = Callable[[Site, int], Switch]
 TABLES: dict[str, tuple[Maker, int]] = {
     "learned MAC addresses": (learned_macs, 100_000), "learned neighbours": (learned_neighbors, 1_600),
-    "EVPN MAC routes": (mac_routes, 399_999), "unicast routes": (unicast_routes, 400_000),
+    "EVPN MAC routes": (mac_routes, 400_000), "unicast routes": (unicast_routes, 400_000),
     "EVPN prefix routes": (prefix_routes, 400_000), "static entries": (static_entries, 45_000),
     "gateways": (gateways, 400), "ports with BGP peers": (ports_with_peers, 100)}
 

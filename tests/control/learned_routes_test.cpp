@@ -16,7 +16,8 @@ TEST(LearnedRoutes, HoldWhatAMapHoldsWithEachSetOfNextHopsOnce) {
   for (int round = 0; round < 300; ++round) {
     const Model before = model;
     for (auto changes = random() % 6; changes > 0; --changes) {
-      const IpPrefix network{Ipv4Octets{static_cast<std::uint8_t>(random() % 4), 0, 0, 0}, random() % 2 == 0 ? 8U : 16U};
+      const IpPrefix network{Ipv4Octets{static_cast<std::uint8_t>(random() % 4), 0, 0, 0},
+                             random() % 2 == 0 ? 8U : 16U};
       const std::vector<unsigned> hops(random() % 3, static_cast<unsigned>(random() % 2));
       routes.set(network, hops);
       model[network] = hops;

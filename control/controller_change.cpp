@@ -31,7 +31,7 @@ void Controller::reconfigure(SwitchPlan next, Time now) {
   add_fixed_entries();
   fit_ports(*before);
   if (plan_.config.bgp && !protocols_) protocols_ = std::make_unique<Protocols>(parts(), network_);
-  if (protocols_) protocols_->reconfigure(legacy, now);
+  if (protocols_) protocols_->reconfigure(legacy, installed_routes_, now);
   if (lldp_) lldp_->reconfigure(now);
   // A request tells its hearer the asker's MAC address (RFC 826, RFC 4861 §7.2.3).
   for (const auto& [neighbor, entry] : neighbors_.entries()) {

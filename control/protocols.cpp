@@ -84,12 +84,14 @@ evpn::Evpn::Legacy Protocols::prepare_for(const SwitchPlan& next, Time now) {
   return evpn_->retire();
 }
 
-void Protocols::reconfigure(const evpn::Evpn::Legacy& legacy, Time now) {
+void Protocols::reconfigure(const evpn::Evpn::Legacy& legacy, const NextHops& installed, Time now) {
   const std::size_t known = speaker_.sessions().size();
   speaker_.add_sessions();
   for (const bgp::Session& session : speaker_.sessions()) {
     if (session.id() >= known || session.is_shut_down()) start_session(session.id(), now);
   }
+  underlay_.check_next_hops(speaker_, installed);
+  speaker_.finish_sweeps();
   evpn_.emplace(parts_);
   for (const auto& [key, destination] : speaker_.evpn()) {
     const bgp::Path* best = destination.best();

@@ -16,7 +16,7 @@ class Protocols final : private bgp::Speaker::Listener {
   /// Before the plan becomes `next`: ends the sessions that it changes or removes.
   evpn::Evpn::Legacy prepare_for(const SwitchPlan& next, Time now);
   /// After it has, or for new protocols on a switch that was running. Peers are told only what differs.
-  void reconfigure(const evpn::Evpn::Legacy& legacy, Time now);
+  void reconfigure(const evpn::Evpn::Legacy& legacy, const NextHops& installed, Time now);
 
   /// Returns whether the frame was BGP's or a peer's router advertisement, and so is dealt with.
   bool takes(const Punt& punt, Time now);

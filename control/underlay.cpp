@@ -93,7 +93,7 @@ void Underlay::find_farther(const bgp::Speaker& speaker, const NextHops& install
   }
 }
 
-Routes Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
+void Underlay::check_next_hops(bgp::Speaker& speaker, const NextHops& installed) {
   constexpr std::size_t spare_answers = 1024;
   find_farther(speaker, installed);
   bool any_changed = false;
@@ -108,6 +108,10 @@ Routes Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
     speaker.recheck_next_hops();
     speaker.finish_sweeps();
   }
+}
+
+Routes Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
+  check_next_hops(speaker, installed);
   learned_.commit();
 
   RouteCollector collector{plan_, default_vrf, liveness_};

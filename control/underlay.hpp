@@ -12,11 +12,13 @@ class Underlay {
   /// The arguments must outlive it.
   Underlay(const SwitchPlan& plan, Liveness liveness) : plan_{plan}, liveness_{liveness} {}
 
-  /// The answer for a next hop stands until the next build().
+  /// The answer for a next hop stands until the next check.
   bool reaches(const bgp::Path& path);
   void on_change(const IpPrefix& prefix, const bgp::Destination& destination);
 
-  /// The default VRF's whole table. If a next hop has come within reach or left it, the speaker chooses again.
+  /// If a next hop has come within reach or left it, has the speaker start to choose again.
+  void check_next_hops(bgp::Speaker& speaker, const NextHops& installed);
+  /// Does that, and makes the default VRF's whole table.
   Routes build(bgp::Speaker& speaker, const NextHops& installed);
 
  private:

@@ -66,18 +66,24 @@ void Speaker::on_down(Session& session) {
 
 void Speaker::recheck_next_hops() { start({Sweep::Purpose::recheck, Afi::ipv4}); }
 
-/// A small table is swept at once. A sweep that is asked for again starts over.
+/// A small table is swept at once. A sweep that is asked for again is repeated once it ends, so that it does end.
 void Speaker::start(const Sweep& sweep) {
   const auto same = std::ranges::find_if(sweeps_, [&](const Sweep& other) {
     return std::tie(other.purpose, other.afi, other.peer) == std::tie(sweep.purpose, sweep.afi, sweep.peer);
   });
   if (same != sweeps_.end()) {
-    same->walk = {};
+    same->is_wanted_again |= !same->walk.is_at_start(table_of(sweep.afi));
     return;
   }
-  if (sweep.peer != own_peer) ++peers_[sweep.peer].sweeps;
-  sweeps_.push_back(sweep);
+  queue(sweep);
   if (sweeps_.size() == 1) sweep_a_while();
+}
+
+void Speaker::queue(const Sweep& sweep) {
+  if (sweep.peer != own_peer) ++peers_[sweep.peer].sweeps;
+  // Routes that lead nowhere lose traffic, so they go before any peer is told of the rest.
+  const auto is_advertising = [](const Sweep& other) { return other.purpose == Sweep::Purpose::advertise; };
+  sweeps_.insert(is_advertising(sweep) ? sweeps_.end() : std::ranges::find_if(sweeps_, is_advertising), sweep);
 }
 
 void Speaker::finish_sweeps() {
@@ -98,8 +104,10 @@ void Speaker::sweep_a_while() {
         break;
     }
     if (!sweep.walk.is_over()) return;
-    if (sweep.peer != own_peer) --peers_[sweep.peer].sweeps;
+    const Sweep ended = sweep;
     sweeps_.pop_front();
+    if (ended.peer != own_peer) --peers_[ended.peer].sweeps;
+    if (ended.is_wanted_again) queue({ended.purpose, ended.afi, ended.peer});
   }
 }
 

@@ -113,6 +113,7 @@ class Speaker final : private Session::Listener {
     Afi afi;  // names the table, and only `advertise` keeps to the family
     PeerId peer = own_peer;
     TableWalk walk{};
+    bool is_wanted_again = false;
   };
 
   void on_up(Session& session) override;
@@ -123,6 +124,7 @@ class Speaker final : private Session::Listener {
 
   Table& table_of(Afi afi) { return afi == Afi::evpn ? evpn_ : unicast_; }
   void start(const Sweep& sweep);
+  void queue(const Sweep& sweep);
   void sweep_a_while();
   void advertise(std::span<Entry* const> entries, Afi afi, const Session& to);
   void withdraw(Entry& entry, PeerId peer);

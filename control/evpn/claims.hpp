@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
-#include <deque>
 
 #include "control/bgp/best_path.hpp"
 #include "control/evpn/instances.hpp"
@@ -28,16 +27,6 @@ void set_claim(Map& claims_by_subject, const typename Map::key_type& subject, Cl
   claims.erase(std::ranges::remove(claims, claim.key, &Claim::key).begin(), claims.end());
   if (claim.attributes) claims.push_back(std::move(claim));
   if (claims.empty()) claims_by_subject.erase(entry);
-}
-
-/// The oldest of the subjects whose claims have changed, as many as one turn of the control thread should settle.
-template <typename Subject>
-std::vector<Subject> take_batch(std::deque<Subject>& unsettled) {
-  constexpr std::ptrdiff_t max_per_turn = 16'384;
-  const auto end = unsettled.begin() + std::min(std::ssize(unsettled), max_per_turn);
-  std::vector<Subject> batch(unsettled.begin(), end);
-  unsettled.erase(unsettled.begin(), end);
-  return batch;
 }
 
 /// A gateway's address never moves (RFC 7432 §10.1).

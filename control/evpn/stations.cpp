@@ -61,7 +61,7 @@ void Stations::thaw(MacKey key, History& history) {
 void Stations::on_forgotten(MacKey key) {
   if (local_.erase(key) == 0) return;
   listener_.on_local(key, {});
-  unsettled_.push_back(key);
+  unsettled_.add(key);
 }
 
 void Stations::outbid(MacKey key, const Claim& other, Time now) {
@@ -73,11 +73,7 @@ void Stations::outbid(MacKey key, const Claim& other, Time now) {
 
 void Stations::set_claim(MacKey key, Claim claim) {
   evpn::set_claim(remote_, key, std::move(claim));
-  unsettled_.push_back(key);
-}
-
-void Stations::reconsider_all() {
-  for (const auto& [key, claims] : remote_) unsettled_.push_back(key);
+  unsettled_.add(key);
 }
 
 void Stations::settle(MacKey key, Time now) {
@@ -136,9 +132,9 @@ void Stations::advance(Time now) {
     const auto history = histories_.find(key);
     if (history != histories_.end() && history->second.frozen_until <= now) thaw(key, history->second);
     if (history != histories_.end() && history->second.forgotten_at <= now) histories_.erase(history);
-    unsettled_.push_back(key);
+    unsettled_.add(key);
   }
-  for (const MacKey key : take_batch(unsettled_)) settle(key, now);
+  for (const MacKey key : unsettled_.take_batch(remote_)) settle(key, now);
 }
 
 Time Stations::next_deadline() const {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "control/evpn/backlog.hpp"
 #include "control/evpn/claims.hpp"
 #include "control/evpn/segments.hpp"
 #include "control/mac_registry.hpp"
@@ -55,7 +56,7 @@ class Stations {
 
   void set_claim(MacKey key, Claim claim);
   /// What can be reached has changed.
-  void reconsider_all();
+  void reconsider_all() { unsettled_.add_all(); }
 
   /// Writes what has changed to the MAC table. The shards must already have the tunnels.
   void advance(Time now);
@@ -81,7 +82,7 @@ class Stations {
   Listener& listener_;
   ByMac<bgp::Mobility> local_;
   ByMac<Claims> remote_;
-  std::deque<MacKey> unsettled_;
+  Backlog<MacKey> unsettled_;
   std::vector<MacSeen> thawed_;
   std::set<MacKey> misplaced_;  // sticky elsewhere, and already told of
   std::map<MacKey, History> histories_;

@@ -15,18 +15,14 @@ auto routing_cost(const Claim& claim) {
 
 void VrfRoutes::set_claim(const IpPrefix& prefix, Claim claim) {
   evpn::set_claim(claims_, prefix, std::move(claim));
-  unsettled_.push_back(prefix);
+  unsettled_.add(prefix);
 }
 
 void VrfRoutes::set_local(const IpAddress& address, bool is_local) {
   const IpPrefix host = IpPrefix::host(address);
   if (is_local) local_.insert(host);
   if (!is_local) local_.erase(host);
-  if (claims_.contains(host)) unsettled_.push_back(host);
-}
-
-void VrfRoutes::reconsider_all() {
-  for (const auto& [prefix, claims] : claims_) unsettled_.push_back(prefix);
+  if (claims_.contains(host)) unsettled_.add(host);
 }
 
 std::vector<const Claim*> VrfRoutes::choose(const Claims& claims) const {
@@ -52,9 +48,9 @@ void VrfRoutes::settle(const IpPrefix& prefix) {
 }
 
 bool VrfRoutes::advance(Time now) {
-  for (const IpPrefix& prefix : take_batch(unsettled_)) settle(prefix);
+  for (const IpPrefix& prefix : unsettled_.take_batch(claims_)) settle(prefix);
   // A choice that is yet to be undone may name a VTEP that has gone.
-  if (has_backlog() || pace_.due() > now) return false;
+  if (unsettled_.has_changes() || pace_.due() > now) return false;
   pace_.note_rebuilt(claims_.size(), now);
   if (!next_hops_.commit()) return false;
   std::set<IpAddress> in_use;

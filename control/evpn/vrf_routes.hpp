@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/evpn/backlog.hpp"
 #include "control/evpn/claims.hpp"
 #include "control/evpn/remote_vteps.hpp"
 #include "control/rebuild_pace.hpp"
@@ -19,7 +20,7 @@ class VrfRoutes {
   /// A host that is here must not be routed to where it was.
   void set_local(const IpAddress& address, bool is_local);
   /// What can be reached has changed.
-  void reconsider_all();
+  void reconsider_all() { unsettled_.add_all(); }
 
   /// Returns whether next_hops() has changed. The shards must already have the tunnels.
   bool advance(Time now);
@@ -42,7 +43,7 @@ class VrfRoutes {
   RemoteVteps& vteps_;
   LargeMap<IpPrefix, Claims, PrefixHash> claims_;
   std::set<IpPrefix> local_;
-  std::deque<IpPrefix> unsettled_;
+  Backlog<IpPrefix> unsettled_;
   RemoteRoutes next_hops_;
   std::vector<Location> held_;
   RebuildPace pace_;

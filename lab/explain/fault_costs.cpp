@@ -191,7 +191,7 @@ FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns,
   }
   share_excess(breakdowns, claims, costs);
   for (Culprit& culprit : costs.culprits) culprit.estimate = culprit.cost.time;
-  costs.group = measure_costs(evidence, breakdowns, control_run, costs.culprits);
+  costs.groups = measure_costs(evidence, breakdowns, control_run, costs.culprits);
   // The time that a cleared fault had claimed goes to the other causes.
   const auto was_cleared = [](const auto& claim) { return claim.first->is_suspected() && claim.first->is_cleared(); };
   std::size_t withdrawn = 0;

@@ -49,7 +49,7 @@ struct FaultGroup {
 
 struct FaultCosts {
   std::vector<Culprit> culprits;
-  FaultGroup group;
+  std::vector<FaultGroup> groups;
   // By breakdown, the part of its excess:
   std::vector<Duration> direct;  // that faults took themselves
   std::vector<Duration> in_all;  // and with what they set off

@@ -143,9 +143,7 @@ Finding describe_suspect(const Analysis& evidence, const Culprit& culprit) {
   return evidence.with_cost(std::move(finding), culprit.cost, "It may be harmless, or may have cost");
 }
 
-void explain_group(const Analysis& evidence, Findings& findings) {
-  const FaultGroup& group = evidence.fault_costs.group;
-  if (group.members.empty()) return;
+Finding describe_group(const Analysis& evidence, const FaultGroup& group) {
   Finding finding{"joint_faults", {}};
   std::string likeliest;
   for (const Culprit* member : group.members) {
@@ -159,13 +157,13 @@ void explain_group(const Analysis& evidence, Findings& findings) {
                                     : ". Some may be harmless, and a higher --control-runs can tell them apart.",
                   group.members.size() > most_of_a_kind ? "The likeliest are" : "They are", likeliest);
   finding.is_fault = true;
-  findings.push_back(evidence.with_cost(std::move(finding), group.cost, "Together they cost"));
+  return evidence.with_cost(std::move(finding), group.cost, "Together they cost");
 }
 
 }  // namespace
 
 void explain_faults(const Analysis& evidence, Findings& findings) {
-  explain_group(evidence, findings);
+  for (const FaultGroup& group : evidence.fault_costs.groups) findings.push_back(describe_group(evidence, group));
   std::map<std::pair<bool, std::size_t>, std::vector<const Culprit*>> by_kind;
   for (const Culprit& culprit : evidence.fault_costs.culprits) {
     if (culprit.cost && (culprit.cost.is_measured || (culprit.is_suspected() && !culprit.is_in_group)))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "lab/explain/time_lost.hpp"
 
@@ -9,6 +10,8 @@ namespace weft::lab {
 namespace {
 
 using Culprits = std::vector<Culprit*>;
+/// The flows and jobs whose lost time is to be explained.
+using Victims = std::set<const Breakdown*>;
 
 /// The lab's faults, less those of some culprits.
 std::vector<Fault> faults_without(const Lab& lab, const Culprits& mended) {
@@ -71,12 +74,14 @@ class CostMeter {
     return sum;
   }
 
-  /// A measurement's cost to the flows and jobs that lost noticeably more than `explained`, which is by breakdown.
-  Cost unexplained(const Measurement& measurement, const std::vector<Duration>& explained) const {
+  /// A measurement's cost to the victims that lost noticeably more than `explained`, which is by breakdown.
+  Cost unexplained(const Measurement& measurement, const std::vector<Duration>& explained,
+                   const Victims& victims) const {
     Cost cost{.is_measured = true};
     for (const Breakdown* breakdown : measurement.cost.all) {
       const auto id = static_cast<std::size_t>(breakdown - breakdowns_.all.data());
-      if (time_share(measurement.lost[id] - explained[id], breakdown->taken) >= least_cost)
+      if (victims.contains(breakdown) &&
+          time_share(measurement.lost[id] - explained[id], breakdown->taken) >= least_cost)
         cost.add(*breakdown, measurement.lost[id]);
     }
     return cost;
@@ -131,14 +136,14 @@ class CostMeter {
 };
 
 /// Leaves out the members of a costly group that need not be mended to gain as much, while there are runs for that.
-FaultGroup narrow_down(CostMeter& meter, Culprits members, const Measurement& whole) {
+FaultGroup narrow_down(CostMeter& meter, Culprits members, const Measurement& whole, const Victims& victims) {
   const Measurement* latest = &whole;
   // Returns whether a control run could tell.
   const auto try_without = [&](const auto& is_left_out) {
     Culprits rest = members;
     if (std::erase_if(rest, is_left_out) == 0 || rest.empty()) return true;
     const Measurement* part = meter.measure(rest, Purpose::group);
-    if (part != nullptr && part->cost && !meter.unexplained(whole, part->lost)) {
+    if (part != nullptr && part->cost && !meter.unexplained(whole, part->lost, victims)) {
       members = std::move(rest);
       latest = part;
     }
@@ -149,21 +154,22 @@ FaultGroup narrow_down(CostMeter& meter, Culprits members, const Measurement& wh
   const bool each_was_tried = std::ranges::all_of(likeliest_last, [&](const Culprit* member) {
     return try_without([&](const Culprit* culprit) { return culprit == member; });
   });
-  return {members, meter.unexplained(*latest, meter.lost_to_each(members)), each_was_tried};
+  return {members, meter.unexplained(*latest, meter.lost_to_each(members), victims), each_was_tried};
 }
 
-/// Returns the culprits that cost more together than one by one, and clears those of the rest that had no run.
-FaultGroup measure_together(CostMeter& meter, const Culprits& culprits) {
-  const Measurement* whole = meter.measure(culprits, Purpose::group);
-  if (whole == nullptr) return {};
-  FaultGroup group;
-  if (meter.unexplained(*whole, meter.lost_to_each(culprits))) group = narrow_down(meter, culprits, *whole);
-  if (!group.cost) group = {};
-  for (Culprit* culprit : group.members) culprit->is_in_group = true;
+/// Adds to `groups` the culprits that cost the victims more together than one by one, and clears those of the rest
+/// that had no run.
+void find_group(CostMeter& meter, const Culprits& culprits, const Measurement& whole, const Victims& victims,
+                std::vector<FaultGroup>& groups) {
+  if (meter.unexplained(whole, meter.lost_to_each(culprits), victims)) {
+    if (FaultGroup group = narrow_down(meter, culprits, whole, victims); group.cost) {
+      for (Culprit* culprit : group.members) culprit->is_in_group = true;
+      groups.push_back(std::move(group));
+    }
+  }
   for (Culprit* culprit : culprits) {
     if (!culprit->is_in_group && !culprit->cost.is_measured) culprit->cost = {.is_measured = true};
   }
-  return group;
 }
 
 /// Faults can hide one another, as two slow links on one path do. So a control run that gained far less than the
@@ -172,33 +178,61 @@ bool is_confirmed(const Culprit* culprit) {
   return culprit->cost.is_measured && 2 * culprit->cost.time > culprit->estimate;
 }
 
+using Estimates = std::map<Culprit*, Cost>;
+
+/// A suspect's victim may still be unexplained, since mending the suspect only bared another fault on its way: one that
+/// no frame had reached, or one that is blamed for others. A run with no faults at all shows that.
+void look_behind_suspects(CostMeter& meter, const Culprits& all, const Estimates& estimates,
+                          std::vector<FaultGroup>& groups) {
+  Victims explained;
+  for (const Culprit* culprit : all) {
+    if (is_confirmed(culprit)) explained.insert(culprit->cost.all.begin(), culprit->cost.all.end());
+  }
+  for (const FaultGroup& group : groups) explained.insert(group.cost.all.begin(), group.cost.all.end());
+  Victims victims;
+  std::set<Culprit*> doubted;
+  for (const auto& [culprit, estimate] : estimates) {
+    for (const Breakdown* victim : estimate.all) {
+      if (is_confirmed(culprit) || culprit->is_in_group || explained.contains(victim)) continue;
+      victims.insert(victim);
+      doubted.insert(culprit);
+    }
+  }
+  if (victims.empty()) return;
+  if (const Measurement* whole = meter.measure(all, Purpose::group))
+    return find_group(meter, all, *whole, victims, groups);
+  for (Culprit* culprit : doubted) {
+    if (culprit->is_cleared()) culprit->cost = estimates.at(culprit);
+  }
+}
+
 }  // namespace
 
-FaultGroup measure_costs(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run,
-                         std::vector<Culprit>& culprits) {
+std::vector<FaultGroup> measure_costs(const Evidence& evidence, const Breakdowns& breakdowns,
+                                      const ControlRun& control_run, std::vector<Culprit>& culprits) {
   CostMeter meter{evidence, breakdowns, control_run};
   const auto is_likely = [&](const Culprit* culprit) { return meter.needs_measuring(*culprit); };
-  Culprits open;
-  open.reserve(culprits.size());
-  for (Culprit& culprit : culprits) open.push_back(&culprit);
-  std::ranges::stable_sort(open, std::greater{}, [&](const Culprit* culprit) {
+  Culprits all;
+  all.reserve(culprits.size());
+  Estimates estimates;
+  for (Culprit& culprit : culprits) estimates.emplace(all.emplace_back(&culprit), culprit.cost);
+  std::ranges::stable_sort(all, std::greater{}, [&](const Culprit* culprit) {
     const FaultLedger::Counts& met = culprit->crossed;
     return std::tuple{culprit->estimate, is_likely(culprit), met.lost + met.duplicated + met.overtaken, met.frames};
   });
-  for (Culprit* culprit : open) meter.measure({culprit}, is_likely(culprit) ? Purpose::suspect : Purpose::check);
+  for (Culprit* culprit : all) meter.measure({culprit}, is_likely(culprit) ? Purpose::suspect : Purpose::check);
 
-  std::erase_if(open, is_confirmed);
-  const Culprits likely{open.begin(), std::ranges::partition_point(open, is_likely)};
+  Culprits likely{all.begin(), std::ranges::partition_point(all, is_likely)};
+  std::erase_if(likely, is_confirmed);
   const auto is_in_question = [](const Culprit* culprit) {
     return culprit->is_suspected() || !culprit->cost.is_measured;
   };
-  if (std::ranges::none_of(likely, is_in_question)) return {};
-  if (FaultGroup group = measure_together(meter, likely); group.cost) return group;
-
-  // A suspect may also hide a fault that nothing points at, as a dead link does the next one on its path.
-  std::erase_if(open, is_confirmed);
-  const bool may_hide = std::ranges::any_of(open, &Culprit::is_suspected) && !std::ranges::all_of(open, is_likely);
-  return may_hide ? measure_together(meter, open) : FaultGroup{};
+  std::vector<FaultGroup> groups;
+  if (std::ranges::none_of(likely, is_in_question)) return groups;
+  if (const Measurement* whole = meter.measure(likely, Purpose::group))
+    find_group(meter, likely, *whole, {whole->cost.all.begin(), whole->cost.all.end()}, groups);
+  look_behind_suspects(meter, all, estimates, groups);
+  return groups;
 }
 
 }  // namespace weft::lab

@@ -83,7 +83,9 @@ bool LiveLab::is_held_up(Time wall) {
 
 void LiveLab::advance_to(Time target) {
   if (loan_due_) return fabric_.run(std::min(target, *loan_due_), events_at_once);
-  fabric_.run(std::min({target, faults_.next_change(), fabric_.next_bgp_event()}), events_at_once);
+  // BGP is overdue once the controllers come back from a loan, and the clock must not go back for it.
+  const Time next_bgp = std::max(fabric_.now(), fabric_.next_bgp_event());
+  fabric_.run(std::min({target, faults_.next_change(), next_bgp}), events_at_once);
   fabric_.run_bgp();
   faults_.apply(fabric_);
   if (fabric_.now() < next_timers_) return;

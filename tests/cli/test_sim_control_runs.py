@@ -13,6 +13,7 @@ from labs import finding, findings, flow, leaf_spine, permutation, run_varied, s
 
 PLAIN = {"hosts": {"congestion": "none"}}
 AS_IF_LARGE = ["--control-runs", "4"]
+LOSSY_PAIR = [{"link": link, "loss": "100%"} for link in ("h0-leaf0", "h1-leaf0")]
 
 
 def run(weft, topology, *workload, **more):
@@ -64,9 +65,24 @@ def test_a_suspect_is_cleared_from_among_faults_that_hide_one_another(weft):
 
 
 def test_a_fault_that_no_frame_reached_is_found_behind_the_one_that_hid_it(weft):
-    faults = [{"link": link, "loss": "100%"} for link in ("h0-leaf0", "h1-leaf0")]
-    result = run(weft, star(2), flow("h0", "h1", "100KB"), faults=faults, flags=AS_IF_LARGE, status=1)
+    result = run(weft, star(2), flow("h0", "h1", "100KB"), faults=LOSSY_PAIR, flags=AS_IF_LARGE, status=1)
     assert result["faults"][1]["estimated_cost_us"] == 0 and blamed(result) == ["h0-leaf0 h1-leaf0"]
+
+
+def test_two_sets_of_faults_that_hide_one_another_are_both_found(weft):
+    result = run(weft, star(4), flow("h0", "h1", "100KB"), flow("h2", "h3", "100KB"), status=1,
+                 faults=[*LOSSY_PAIR, slow("h2-leaf0", "10G"), slow("h3-leaf0", "10G")])
+    assert blamed(result) == ["h0-leaf0 h1-leaf0", "h2-leaf0 leaf0-h3"]
+
+
+def test_a_fault_is_found_before_one_that_is_blamed_for_another_flow(weft):
+    result = run(weft, star(3), flow("h0", "h1", "100KB"), flow("h2", "h1", "100KB"), faults=LOSSY_PAIR, status=1)
+    assert sorted(finding(result, "joint_faults")["links"]) == ["h0-leaf0", "leaf0-h1"] and "leaf0-h1" in blamed(result)
+
+
+def test_a_suspect_that_may_hide_another_fault_is_not_cleared_for_want_of_runs(weft):
+    result = run(weft, star(2), flow("h0", "h1", "100KB"), faults=LOSSY_PAIR, flags=["--control-runs=1"], status=1)
+    assert_only_suspected(result, "h0-leaf0", "--control-runs")
 
 
 def test_suspects_beyond_the_budget_are_cleared_together(weft):

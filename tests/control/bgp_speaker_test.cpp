@@ -280,6 +280,36 @@ TEST(BgpSweeps, APeerThatIsBackBeforeItsRoutesHaveGoneStartsAfresh) {
   EXPECT_THAT(rig.next_hops("21.0.0.2"), IsEmpty());
 }
 
+TEST(BgpSweeps, APeerThatKeepsAskingForTheTableHoldsUpNoWithdrawal) {
+  BgpRig rig{bgp_router};
+  establish_all(rig);
+  for (const std::uint8_t network : {20, 21}) rig.announce_all(0, many_hosts(network), by(0, {65001}));
+  bgp::Speaker& speaker = rig.node().protocols()->speaker();
+  const auto ask_again = [&] {
+    rig.session(1).on_bytes(*rig.peers[1].connection, bgp_message(5, {0, 1, 0, 1}), rig.now);
+    speaker.advance(rig.now);
+  };
+  ask_again();
+  ASSERT_TRUE(speaker.is_sweeping());
+  rig.session(0).on_closed(*rig.peers[0].connection, "it went", rig.now);
+  for (int turn = 0; turn < 6; ++turn) ask_again();
+  EXPECT_EQ(speaker.tally(0).total_received(), 0U);
+}
+
+TEST(BgpSweeps, AChangeThatCutsOffANextHopPutsEveryRouteOnItsBackupAtOnce) {
+  BgpRig rig{bgp_router, {"routes[10.7.0.0/16]=10.0.3.1"}};
+  establish_all(rig);
+  const std::vector<bgp::RouteKey> hosts = many_hosts(20);
+  rig.announce_all(2, hosts, {.details = {IpAddress::parse("10.7.0.9")}});
+  rig.announce_all(0, hosts, by(0, {65001}));
+  rig.run_for(100ms);
+  ASSERT_THAT(rig.next_hops("20.0.9.9"), ElementsAre("10.0.3.1"));
+  const std::size_t routes = rig.node().controller().routes().prefixes.size();
+  reconfigure(rig.node(), bgp_router, {}, rig.now);
+  EXPECT_EQ(rig.node().controller().routes().prefixes.size(), routes - 1);
+  EXPECT_THAT(rig.next_hops("20.0.9.9"), ElementsAre("10.0.1.1"));
+}
+
 TEST(BgpSession, StoppingTellsEachPeerAndWithdrawsNothing) {
   BgpRig rig{bgp_router};
   establish_all(rig);

@@ -5,6 +5,8 @@
 #include <random>
 #include <set>
 
+#include "control/evpn/backlog.hpp"
+
 namespace weft::test {
 namespace {
 
@@ -34,6 +36,20 @@ TEST(LearnedRoutes, HoldWhatAMapHoldsWithEachSetOfNextHopsOnce) {
     }
     ASSERT_EQ(routes.hop_sets().size(), distinct.size()) << round;
   }
+}
+
+TEST(Backlog, ManyCallsForAPassDuringOneAddOnlyOneMore) {
+  std::map<int, int> claims;
+  for (int subject = 0; subject < 40'000; ++subject) claims[subject] = 0;
+  evpn::Backlog<int> backlog;
+  backlog.add_all();
+  std::size_t taken = backlog.take_batch(claims).size();
+  for (int call = 0; call < 64; ++call) backlog.add_all();
+  backlog.add(-1);
+  const std::vector<int> next = backlog.take_batch(claims);
+  EXPECT_EQ(next.front(), -1) << "a change does not wait for the pass";
+  for (taken += next.size(); !backlog.empty();) taken += backlog.take_batch(claims).size();
+  EXPECT_EQ(taken, 2 * claims.size() + 1);
 }
 
 }  // namespace

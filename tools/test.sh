@@ -74,7 +74,7 @@ test_release() {
 test_sanitised() {
   built sanitised weft tests/weft-tests || return 0
   gtest_suite sanitised
-  pytest_suite cli sanitised -n auto -m "not large"
+  pytest_suite cli sanitised -n auto -m "not large and not heavy"
 }
 
 # The further live tests here run one at a time, since sanitised switches and large labs need the cores.
@@ -86,7 +86,10 @@ test_full() {
     label=large pytest_suite live release -m large
     pytest_suite interop release
   fi
-  if built sanitised weft tests/verbs-tests; then pytest_suite live sanitised -m "not large"; fi
+  if built sanitised weft tests/verbs-tests; then
+    label=heavy pytest_suite cli sanitised -n auto -m heavy
+    pytest_suite live sanitised -m "not large"
+  fi
   if built tsan weft tests/weft-tests tests/verbs-tests; then
     gtest_suite tsan
     pytest_suite live tsan -m "multiworker and not large"

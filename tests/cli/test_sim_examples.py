@@ -19,6 +19,7 @@ def test_every_example_has_a_command():
     assert len(COMMANDS) >= 5
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("command", [each for each in COMMANDS if each != WHOLE_SHOOTOUT], ids=" ".join)
 def test_each_command_in_an_example_runs(weft, command):
     stuck = "deadlock" in command[1] and "switches.qos.watchdog=off" in command

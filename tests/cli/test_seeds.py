@@ -135,6 +135,7 @@ def tally_of(trials, change=lambda findings: findings):
     return tally
 
 
+@pytest.mark.heavy
 def test_the_first_finding_names_the_fault_and_the_check_can_fail(trials):
     tally = tally_of(trials)
     assert tally.named == tally.slowed and tally.spared == tally.tempted, "\n".join(tally.mistakes)
@@ -151,6 +152,7 @@ def test_the_first_finding_names_the_fault_and_the_check_can_fail(trials):
     assert tally.shortfalls() == ["harmless, large"]
 
 
+@pytest.mark.heavy
 def test_only_costly_faults_are_blamed_among_several_and_the_check_can_fail(trials):
     slowed = [trial for trial in trials if trial.is_slowed][:6]
     crowds = [crowd for trial in slowed for crowd in crowds_of(WEFT, trial)]

@@ -156,6 +156,7 @@ def test_a_control_run_plans_its_reduction_trees_again(weft):
     assert costs(harmless) == [0] and not blamed(harmless)
 
 
+@pytest.mark.heavy
 def test_a_control_run_with_far_more_to_send_is_judged_by_its_beginning(weft):
     result = run(weft, star(2), flow("h0", "h1", "1000GB"), faults=[{"link": "h0-leaf0", "loss": "100%"}], status=1)
     assert blamed(result) == ["h0-leaf0"] and costs(result) == [pytest.approx(result["finish_us"], rel=0.01)]

@@ -41,8 +41,7 @@ struct Cut {
 class Bounds {
  public:
   explicit Bounds(const Lab& lab) : lab_{lab}, topology_{lab.topology}, fabric_speeds_(topology_.node_count()) {
-    const auto is_down = [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); };
-    keeps_one_path_ = std::ranges::none_of(lab.faults, is_down) && !lab.sprays();
+    keeps_one_path_ = !has_dead_link(lab.faults) && !lab.sprays();
     const auto reorders = [](const Fault& fault) {
       return std::holds_alternative<LinkReordering>(fault.effect) || std::holds_alternative<LinkLoss>(fault.effect) ||
              std::holds_alternative<ChosenDrop>(fault.effect);

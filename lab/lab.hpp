@@ -101,6 +101,10 @@ struct Fault {
   bool stands_at(Time time) const { return at <= time && time < until; }
 };
 
+inline bool has_dead_link(const std::vector<Fault>& faults) {
+  return std::ranges::any_of(faults, [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); });
+}
+
 struct Recording {
   Duration every{};
   std::vector<FlowId> flows;

@@ -1,6 +1,5 @@
 #include "node/live_switch.hpp"
 
-#include <malloc.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
@@ -199,7 +198,7 @@ void LiveSwitch::ask(const api::Request& request, const api::Server::Reply& repl
     return reply(api::Answer::from([&] {
       api::check_switch_named(request, controller_);
       if (ConfigKeeper::serves(request)) {
-        trim_soon();
+        api::trim_soon(requests_);
         return keeper_.answer(request);
       }
       const CaptureQuestion question = CaptureQuestion::parse(request.body);
@@ -238,13 +237,8 @@ void LiveSwitch::answer(const Query& query) {
     report.pool = PoolReport{pool.size(), pool.in_use(), pool.refusals()};
     return api::answer_about(query.request, controller_, report, turns_);
   });
-  if (std::ssize(answer.body) > megabytes(1).count) trim_soon();
+  api::trim_after(answer, requests_);
   query.reply(std::move(answer));
-}
-
-/// What a large request has freed would otherwise stay resident. The wait lets its answer go first.
-void LiveSwitch::trim_soon() {
-  requests_.set_alarm(std::chrono::seconds{1}, [] { malloc_trim(0); });
 }
 
 void LiveSwitch::check_links() {

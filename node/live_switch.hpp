@@ -70,7 +70,6 @@ class LiveSwitch final : private UpdateSink, private ConfigKeeper::Target {
   void serve_requests(int stop_fd, int reload_fd, const std::function<void()>& reload);
   void ask(const api::Request& request, const api::Server::Reply& reply);
   void answer(const Query& query);
-  void trim_soon();
 
   // On that too, in live_switch_change.cpp.
   std::vector<std::string> check(const ConfigSource& source) override;

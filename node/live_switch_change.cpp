@@ -1,5 +1,6 @@
 // How a live switch takes a change of configuration. All that can fail comes first. All that is slow happens on the
 // requests' thread, while the workers still forward by the old layout and a stand-in answers for the controller.
+#include "control/api/answers.hpp"
 #include "control/config/numbering.hpp"
 #include "control/config/read_switch.hpp"
 #include "dataplane/log.hpp"
@@ -63,7 +64,7 @@ ConfigKeeper::Outcome LiveSwitch::apply(const ConfigSource& source, const std::f
   }
   try {
     const Duration standstill = switch_over(change);
-    trim_soon();
+    api::trim_soon(requests_);
     return {hardware_.plan().warnings, standstill};
   } catch (...) {
     // Only a want of memory leads here, and a controller that is half changed cannot go on.

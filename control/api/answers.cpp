@@ -1,5 +1,7 @@
 #include "control/api/answers.hpp"
 
+#include <malloc.h>
+
 #include <nlohmann/json.hpp>
 
 #include "control/api/metrics.hpp"
@@ -29,6 +31,14 @@ Answer answer_about(const Request& request, const Controller& controller, const 
     return Answer::of(Json::array({describe_trace(controller, port, trace)}));
   }
   return {.body = topic_text(request.route, controller, report, RouteMatch::parse(request.match), turns)};
+}
+
+void trim_soon(EventLoop& requests) {
+  requests.set_alarm(std::chrono::seconds{1}, [] { malloc_trim(0); });
+}
+
+void trim_after(const Answer& answer, EventLoop& requests) {
+  if (std::ssize(answer.body) > megabytes(1).count) trim_soon(requests);
 }
 
 }  // namespace weft::api

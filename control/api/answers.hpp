@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/api/request.hpp"
+#include "control/event_loop.hpp"
 #include "control/switch_report.hpp"
 #include "control/turns.hpp"
 
@@ -12,5 +13,11 @@ void check_switch_named(const Request& request, const Controller& controller);
 /// One switch's answer on a topic, its metrics or a trace. Throws InputError.
 Answer answer_about(const Request& request, const Controller& controller, const SwitchReport& report,
                     const Turns& turns = {});
+
+/// Gives back the memory that a request has freed, which would otherwise stay resident. It waits a second on the
+/// requests' loop, so that the answer goes first.
+void trim_soon(EventLoop& requests);
+/// The same, if the answer is large enough for that to matter.
+void trim_after(const Answer& answer, EventLoop& requests);
 
 }  // namespace weft::api

@@ -47,6 +47,12 @@ void Bottlenecks::add_group(const std::vector<NodeId>& switches, Level& level) {
   cuts_.push_back(std::move(inward));
 }
 
+Rate Bottlenecks::speed_of(BottleneckId id) const {
+  Rate speed;
+  for (const WireId wire : wires_of(id)) speed.bits_per_second += topology_.wires()[wire].speed.bits_per_second;
+  return speed;
+}
+
 std::vector<BottleneckId> Bottlenecks::cuts_between(NodeId from, NodeId to) const {
   std::vector<BottleneckId> cuts;
   for (const Level& level : levels_) {

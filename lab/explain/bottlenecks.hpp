@@ -28,6 +28,8 @@ class Bottlenecks {
   std::vector<WireId> wires_of(BottleneckId id) const {
     return cut_at(id) != nullptr ? cut_at(id)->wires : std::vector<WireId>{id};
   }
+  /// Of all its wires together.
+  Rate speed_of(BottleneckId id) const;
   /// Those that every path between two hosts crosses.
   std::vector<BottleneckId> cuts_between(NodeId from, NodeId to) const;
 

@@ -189,8 +189,7 @@ class LoadSurvey {
 
   void survey(BottleneckId place) {
     std::vector<WireId> wires = bottlenecks_.wires_of(place);
-    Rate speed;
-    for (const WireId wire : wires) speed.bits_per_second += topology_.wires()[wire].speed.bits_per_second;
+    const Rate speed = bottlenecks_.speed_of(place);
     std::erase_if(wires, [&](WireId wire) { return !outages_.contains(wire); });
     const std::vector<User>& users = users_[place];
     const std::vector<LoadCurve::Load> loads = loads_on(place);
@@ -335,7 +334,7 @@ Breakdowns break_down(const Evidence& evidence, const Bottlenecks& bottlenecks) 
   const auto survey = [&](bool as_if_healthy) { return LoadSurvey{evidence, bottlenecks, found, as_if_healthy}.run(); };
   const std::vector<LoadSurvey::Worst> healthy = survey(true);
   const std::vector<LoadSurvey::Worst> actual =
-      has_dead_link(evidence.lab) ? survey(false) : std::vector<LoadSurvey::Worst>{};
+      has_dead_link(evidence.lab.faults) ? survey(false) : std::vector<LoadSurvey::Worst>{};
   for (std::size_t id = 0; id < found.all.size(); ++id)
     share_out(evidence, healthy[id], actual.empty() ? healthy[id] : actual[id], found.all[id]);
   for (const WireId wire : longest_wires(evidence)) charge_long_wire(evidence, wire, found);

@@ -52,6 +52,8 @@ struct Breakdown {
 struct Breakdowns {
   std::vector<Breakdown> all;
   std::vector<std::uint32_t> of_flow;  // an index in `all`, or no_id for a flow that never started
+
+  std::size_t index_of(const Breakdown& breakdown) const { return static_cast<std::size_t>(&breakdown - all.data()); }
 };
 
 Breakdowns break_down(const Evidence& evidence, const Bottlenecks& bottlenecks);

@@ -49,7 +49,7 @@ void explain_control_cost(const Analysis& evidence, Findings& findings) {
   for (const Breakdown& breakdown : evidence.breakdowns.all) {
     if (breakdown.gave_up || !was_throttled(evidence, breakdown)) continue;
     const bool paused_to_pace = evidence.lab.paced_at_edge[evidence.lab.flows[breakdown.first_flow].from];
-    const Duration explained = evidence.fault_costs.direct[evidence.index_of(breakdown)] +
+    const Duration explained = evidence.fault_costs.direct[evidence.breakdowns.index_of(breakdown)] +
                                (paused_to_pace ? Duration{} : beyond(breakdown.held, breakdown.sharing())) +
                                breakdown.recovery + breakdown.reordering + breakdown.distance.time;
     cost.add(breakdown, std::min(beyond(breakdown.excess, explained), part_of(breakdown.taken, 1 - sprayed_load)),

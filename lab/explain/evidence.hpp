@@ -31,11 +31,6 @@ inline Duration part_of(Duration span, double share) {
 /// By how much one span is longer than another, if it is.
 inline Duration beyond(Duration span, Duration other) { return std::max(span - other, Duration{}); }
 
-inline bool has_dead_link(const Lab& lab) {
-  return std::ranges::any_of(lab.faults,
-                             [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); });
-}
-
 std::vector<bool> hosts_on_edge_transport(const Lab& lab);
 
 /// The frames that were dropped for want of room.

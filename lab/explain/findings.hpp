@@ -31,9 +31,6 @@ struct Analysis : Evidence {
   FaultCosts fault_costs;
   std::map<WireId, Cost> sharing_costs;  // of incasts and of ECMP's collisions
 
-  std::size_t index_of(const Breakdown& breakdown) const {
-    return static_cast<std::size_t>(&breakdown - breakdowns.all.data());
-  }
   std::optional<Duration> cost_of_sharing(WireId wire) const;
   /// Whether a fault or the topology, and so no healthy link, accounts for most of a flow's lateness.
   bool has_deeper_cause(FlowId flow) const;

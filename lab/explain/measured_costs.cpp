@@ -79,7 +79,7 @@ class CostMeter {
                    const Victims& victims) const {
     Cost cost{.is_measured = true};
     for (const Breakdown* breakdown : measurement.cost.all) {
-      const auto id = static_cast<std::size_t>(breakdown - breakdowns_.all.data());
+      const std::size_t id = breakdowns_.index_of(*breakdown);
       if (victims.contains(breakdown) &&
           time_share(measurement.lost[id] - explained[id], breakdown->taken) >= least_cost)
         cost.add(*breakdown, measurement.lost[id]);

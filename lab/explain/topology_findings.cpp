@@ -11,13 +11,6 @@
 namespace weft::lab {
 namespace {
 
-Rate speed_of(const Analysis& evidence, BottleneckId place) {
-  Rate speed;
-  for (const WireId wire : evidence.bottlenecks.wires_of(place))
-    speed.bits_per_second += evidence.lab.topology.wires()[wire].speed.bits_per_second;
-  return speed;
-}
-
 /// For each of these bottlenecks, the speed of the hosts' links that fed it, or that it fed, whichever is less.
 std::map<BottleneckId, Rate> offered_to(const Analysis& evidence, const std::map<BottleneckId, Cost>& places) {
   struct Ends {
@@ -48,7 +41,7 @@ std::map<BottleneckId, Rate> offered_to(const Analysis& evidence, const std::map
 Finding describe_oversubscription(const Analysis& evidence, BottleneckId place, Rate offered) {
   const Topology& topology = evidence.lab.topology;
   Finding finding{"oversubscription", {}};
-  const Rate speed = speed_of(evidence, place);
+  const Rate speed = evidence.bottlenecks.speed_of(place);
   for (const WireId wire : evidence.bottlenecks.wires_of(place)) finding.links.push_back(evidence.name_of(wire));
   std::string subject = finding.links.front() + " is";
   if (finding.links.size() > 1) {
@@ -71,7 +64,8 @@ void explain_oversubscription(const Analysis& evidence, Findings& findings) {
     const Duration without = breakdown.demand + breakdown.incast.time;
     if (time_share(without + own, without) < noticeably) continue;
     // A collision costs more on a narrow link, and the congestion has a cost of its own, in cut rates and lost frames.
-    const Duration rest = beyond(breakdown.excess, evidence.fault_costs.in_all[evidence.index_of(breakdown)]);
+    const Duration rest =
+        beyond(breakdown.excess, evidence.fault_costs.in_all[evidence.breakdowns.index_of(breakdown)]);
     const Duration widened = part_of(breakdown.collision.time, time_share(own, without + own));
     costs[breakdown.topology.place].add(breakdown,
                                         own + widened + part_of(rest, time_share(own + widened, breakdown.sharing())));
@@ -79,7 +73,8 @@ void explain_oversubscription(const Analysis& evidence, Findings& findings) {
   std::erase_if(costs, [](const auto& entry) { return !entry.second; });
   if (costs.empty()) return;
   std::map<BottleneckId, Rate> offered = offered_to(evidence, costs);
-  std::erase_if(costs, [&](const auto& entry) { return offered[entry.first] <= speed_of(evidence, entry.first); });
+  std::erase_if(costs,
+                [&](const auto& entry) { return offered[entry.first] <= evidence.bottlenecks.speed_of(entry.first); });
   if (costs.empty()) return;
   const auto& [place, cost] = *std::ranges::max_element(costs, {}, [](const auto& entry) { return entry.second.time; });
   Finding& finding =
@@ -92,7 +87,8 @@ void explain_long_links(const Analysis& evidence, Findings& findings) {
   std::map<WireId, Cost> costs;  // by the first of each link's two wires
   for (const Breakdown& breakdown : evidence.breakdowns.all) {
     const auto [time, wire] = breakdown.distance;
-    const Duration left = beyond(breakdown.excess, evidence.fault_costs.in_all[evidence.index_of(breakdown)]);
+    const Duration left =
+        beyond(breakdown.excess, evidence.fault_costs.in_all[evidence.breakdowns.index_of(breakdown)]);
     if (time > Duration{}) costs[std::min(wire, reverse_of(wire))].add(breakdown, std::min(time, left));
   }
   std::erase_if(costs, [](const auto& entry) { return !entry.second; });

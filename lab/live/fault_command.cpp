@@ -87,8 +87,7 @@ Json apply_fault(LiveLab& live, const std::string& words) {
     answer["at_us"] = to_microseconds(live.fabric().now().time_since_epoch());
     answer["up"] = live.fabric().is_up(wire);
   };
-  const bool cuts =
-      std::ranges::any_of(faults, [](const Fault& fault) { return std::holds_alternative<LinkDown>(fault.effect); });
+  const bool cuts = has_dead_link(faults);
   if ((cuts || clears) && !live.lab().runs_bgp) {
     reroute_for(live, wire, !cuts, change);
   } else {

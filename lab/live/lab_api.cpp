@@ -1,7 +1,6 @@
 #include "lab/live/lab_api.hpp"
 
-#include <malloc.h>
-
+#include "control/api/answers.hpp"
 #include "lab/live/answers.hpp"
 
 namespace weft::lab {
@@ -51,9 +50,8 @@ api::Answer LabApi::answer(const api::Request& request) {
       return api::Answer::refusal(api::Status::unavailable, ended.what());
     }
   });
-  // What a large request has freed would otherwise stay resident. The wait lets its answer go first.
-  if (ConfigKeeper::serves(request) || std::ssize(answer.body) > megabytes(1).count)
-    requests_.set_alarm(std::chrono::seconds{1}, [] { malloc_trim(0); });
+  if (ConfigKeeper::serves(request)) api::trim_soon(requests_);
+  api::trim_after(answer, requests_);
   return answer;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <fstream>
 
-#include "lab/explain/evidence.hpp"
 #include "lab/sim/simulation.hpp"
 #include "lab/workload/reduction_trees.hpp"
 
@@ -59,7 +58,7 @@ class ControlRuns {
     Lab mended = lab_;
     mended.faults = faults();
     try {
-      if (!lab_.trees.empty() && has_dead_link(lab_)) replan_trees(mended, terms_);
+      if (!lab_.trees.empty() && has_dead_link(lab_.faults)) replan_trees(mended, terms_);
     } catch (const InputError&) {
       return Unmeasured::no_tree;
     }

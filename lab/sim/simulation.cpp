@@ -68,7 +68,7 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
               [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); }},
       faults_{lab},
       recorder_{lab, keeping.samples},
-      courses_(has_dead_link(lab) ? lab.flows.size() : 0),
+      courses_(has_dead_link(lab.faults) ? lab.flows.size() : 0),
       inspection_interval_{std::max<Duration>(100us, pause_time(PfcFrame::xoff_quanta, fastest_link(lab)) / 2)},
       patience_{patience_for(lab)} {
   traffic_.attach(fabric_);

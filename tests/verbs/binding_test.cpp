@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstring>
 #include <optional>
@@ -295,6 +296,32 @@ TEST_F(Gids, AnAddressCanBeUsedFromWhenItIsAddedUntilItIsRemoved) {
   EXPECT_EQ(Event { bound.channel } -> event, RDMA_CM_EVENT_ADDR_ERROR);
   EXPECT_EQ(rdma_connect(routed.id, nullptr), -1);
   EXPECT_EQ(errno, EADDRNOTAVAIL);
+}
+
+TEST(Binding, ADisconnectDoesNotOvertakeTheCompletionsOfAProgramThatPolls) {
+  using namespace std::chrono_literals;
+  const Id listener;
+  const Id client;
+  ASSERT_EQ(listener.bind({.address = first_address, .listens = true}, shared_port), 0);
+  client.find_route(first_address, shared_port);
+  add_queue_pair(client.id);
+  must(rdma_connect(client.id, nullptr));
+  rdma_cm_id* const server = Event { listener.channel } -> id;
+  add_queue_pair(server);
+  must(post_receive(server->qp, {}));
+  must(rdma_accept(server, nullptr));
+  ASSERT_EQ(Event { client.channel } -> event, RDMA_CM_EVENT_ESTABLISHED);
+
+  const auto before_poll = std::chrono::steady_clock::now();
+  ibv_wc unused{};
+  ASSERT_EQ(ibv_poll_cq(server->recv_cq, 1, &unused), 0);
+  ASSERT_EQ(perform(client.id->qp, {}), IBV_WC_SUCCESS);
+  must(rdma_disconnect(client.id));
+  ASSERT_EQ(Event { listener.channel } -> event, RDMA_CM_EVENT_ESTABLISHED);
+  ASSERT_EQ(Event { listener.channel } -> event, RDMA_CM_EVENT_DISCONNECTED);
+  EXPECT_GE(std::chrono::steady_clock::now() - before_poll, 100ms) << "the receive has still not been polled";
+  rdma_destroy_ep(server);
+  rdma_destroy_qp(client.id);
 }
 
 // The peer was already listening when it was given 192.0.2.2.

@@ -10,15 +10,18 @@ namespace {
 
 /// Gives up to `most` entries to `take`, and returns how many, or minus an errno.
 int poll(CompletionQueue& queue, int most, auto take) {
+  // Programs spin on this, and what they wait for needs a core. Yielding after the look would make its answer old.
+  constinit thread_local bool found_nothing = false;
+  if (found_nothing) sched_yield();
   int taken = 0;
   const int error = error_of(locking(queue.context, [&](Context& own) {
     if (queue.empty()) own.device.progress();
     for (; taken < most && !queue.empty(); ++taken) take(queue.take(), taken);
     own.device.on_poll(taken == 0 && !queue.is_armed());
+    if (taken == 0) queue.note_empty_poll(wall_time());
     require(taken > 0 || !queue.has_overrun(), EOVERFLOW);
   }));
-  // Programs spin on this, and what they wait for needs a core.
-  if (taken == 0) sched_yield();
+  found_nothing = taken == 0;
   return error != 0 ? -error : taken;
 }
 

@@ -13,6 +13,9 @@ using News = cm::Handshake::News;
 constexpr std::uint8_t most_retries = 7;
 constexpr std::uint8_t rnr_timer = 0;  // 655 ms, as in Linux, so that a few retries outlast a late receiver
 constexpr std::uint32_t largest_backlog = 1024;
+/// How long a program that was polling may wait for a core, and how often a disconnect that waits for it looks.
+constexpr Duration longest_gap_between_polls = std::chrono::milliseconds{100};
+constexpr Duration completion_check_interval = std::chrono::milliseconds{1};
 
 std::uint8_t depth_of(std::uint8_t asked, std::uint8_t otherwise) {
   require(asked <= most_reads || asked == RDMA_MAX_RESP_RES);
@@ -357,6 +360,17 @@ void Connection::on_data() { act_on({handshake_.on_data()}, nullptr); }
 void Connection::run_timer(Time wall) {
   if (search_ && search_->next_look() <= wall) look_for_next_hop();
   if (handshake_.deadline() <= wall) act_on(handshake_.on_deadline(wall), nullptr);
+  if (next_look_at_completions_ <= wall) tell_of_disconnect(wall);
+}
+
+/// A card's completions come well before the kernel's events, and programs count on it: libfabric finds its queue
+/// empty, reads a disconnect, and destroys the queue pair with what has completed since. Here both can come while the
+/// program waits for a core, so the event waits for its next poll.
+void Connection::tell_of_disconnect(Time wall) {
+  const QueuePair* const own = device_.find(own_queue_pair());
+  const bool waits = own != nullptr && own->has_news(wall - longest_gap_between_polls);
+  next_look_at_completions_ = waits ? wall + completion_check_interval : never;
+  waits ? device_.manager().wake_by(next_look_at_completions_) : raise(RDMA_CM_EVENT_DISCONNECTED);
 }
 
 void Connection::act_on(const cm::Handshake::Step& step, const cm::Message* cause) {
@@ -371,7 +385,11 @@ void Connection::act_on(const cm::Handshake::Step& step, const cm::Message* caus
       return events_->push(event_of(RDMA_CM_EVENT_REJECTED, cause->reason, cause));
     case News::unreachable:
       return events_->push(event_of(RDMA_CM_EVENT_UNREACHABLE, cause != nullptr ? cause->reason : -ETIMEDOUT, cause));
-    case News::disconnected: return raise(RDMA_CM_EVENT_DISCONNECTED, cause != nullptr ? 0 : -ETIMEDOUT);
+    case News::disconnected:
+      if (cause == nullptr || cause->type != cm::Type::disconnect_request) {
+        return raise(RDMA_CM_EVENT_DISCONNECTED, cause != nullptr ? 0 : -ETIMEDOUT);
+      }
+      return tell_of_disconnect(wall_time());
     default: break;
   }
 }

@@ -79,7 +79,9 @@ class Connection : public rdma_cm_id, public Eventful {
   void claim_request();
   void receive(const cm::Message& message);
   void on_data();
-  Time deadline() const { return search_ ? search_->next_look() : handshake_.deadline(); }
+  Time deadline() const {
+    return search_ ? search_->next_look() : std::min(handshake_.deadline(), next_look_at_completions_);
+  }
   void run_timer(Time wall);
   void close_inherited();
   void raise(rdma_cm_event_type type, int status = 0) { events_->push(event_of(type, status)); }
@@ -99,6 +101,7 @@ class Connection : public rdma_cm_id, public Eventful {
   void send(const cm::Message& message);
   void on_changed();
   void act_on(const cm::Handshake::Step& step, const cm::Message* cause);
+  void tell_of_disconnect(Time wall);
   void on_reply(const cm::Message& reply);
   std::unique_ptr<CmEvent> event_of(rdma_cm_event_type type, int status, const cm::Message* cause = nullptr);
 
@@ -117,6 +120,7 @@ class Connection : public rdma_cm_id, public Eventful {
   MacAddress next_hop_{};
   ibv_sa_path_rec path_record_{};
   roce::QpNumber queue_pair_ = 0;  // by number, since the program may destroy it behind its back
+  Time next_look_at_completions_ = never;
   bool passive_ = false;
   cm::Message sent_;                  // its own request or reply
   cm::Message heard_;                 // and its peer's

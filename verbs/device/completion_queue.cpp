@@ -47,6 +47,14 @@ void CompletionQueue::add(const Entry& entry, bool solicited) {
   static_cast<Channel*>(channel)->events->push(this);
 }
 
+bool CompletionQueue::has_news_of(std::uint32_t qp_number, Time since) const {
+  if (last_empty_poll_ < since) return false;
+  for (std::uint32_t place = 0; place < entries_.size(); ++place) {
+    if (entries_[place].completion.qp_num == qp_number) return true;
+  }
+  return false;
+}
+
 CompletionQueue::Entry CompletionQueue::take() {
   const Entry entry = entries_.front();
   entries_.pop();

@@ -31,6 +31,9 @@ class CompletionQueue : public ibv_cq_ex, public Shared, public Eventful {
   void add(const Entry& entry, bool solicited);
   bool empty() const { return entries_.empty(); }
   bool has_overrun() const { return overrun_; }
+  void note_empty_poll(Time wall) { last_empty_poll_ = wall; }
+  /// Whether it has a completion of that queue pair's, and a poll has found it empty since that time on the wall.
+  bool has_news_of(std::uint32_t qp_number, Time since) const;
   Entry take();
   /// Takes out the entries of a queue pair that is reset or destroyed.
   void purge(std::uint32_t qp_number);
@@ -44,6 +47,7 @@ class CompletionQueue : public ibv_cq_ex, public Shared, public Eventful {
 
   Use channel_use_;
   roce::Fifo<Entry> entries_;
+  Time last_empty_poll_ = long_ago;
   Armed armed_ = Armed::no;
   bool ignores_overrun_;
   bool overrun_ = false;

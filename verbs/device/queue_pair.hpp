@@ -53,6 +53,11 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
   /// Whether that packet was the first since it became ready.
   bool take_first_arrival() { return std::exchange(first_arrival_, false); }
   void on_completion(const roce::Completion& completion, Time now);
+  /// Whether it has completions in a queue that a poll has found empty since that time on the wall.
+  bool has_news(Time since) const {
+    return CompletionQueue::of(qp_base.send_cq).has_news_of(number(), since) ||
+           CompletionQueue::of(qp_base.recv_cq).has_news_of(number(), since);
+  }
   void on_error(roce::Status cause);
   /// Tells the hub what it has repeated since the last call.
   void report_repeats();

@@ -49,6 +49,8 @@ void QueuePair::fail() {
 void QueuePair::post_send(roce::SendRequest request) {
   require(!datagrams_, "a datagram needs an address");
   require(request.operation < roce::Operation::receive, "a receive cannot be posted as a send");
+  require(context_.settings.acknowledged || (request.operation <= roce::Operation::write && !request.invalidates),
+          "UC has only sends and writes");
   requester_.post(context_, std::move(request));
   flush_if_failed();
 }
@@ -84,12 +86,18 @@ Fate QueuePair::receive(const roce::Received& packet, const CongestionRole& role
     headers.opcode == roce::Opcode::probe ? prober().echo(packet) : throttle_.on_echo(packet, now);
     return Fate::accepted;
   }
-  if (roce::service_of(headers.opcode) != roce::Service::rc) return Fate::wrong_peer;
+  const bool acknowledged = context_.settings.acknowledged;
+  if (roce::service_of(headers.opcode) != (acknowledged ? roce::Service::rc : roce::Service::uc))
+    return Fate::wrong_peer;
 
   const roce::Traits& traits = headers.traits();
   // Slowing the peer would do nothing about its ACKs, which are not paced.
   if (is_marked(packet) && traits.kind != roce::Kind::acknowledge) on_mark(role, now);
-  context_.settings.reorder_wait > Duration{} ? execute_in_order(packet, now) : execute(packet, now);
+  if (acknowledged && context_.settings.reorder_wait > Duration{}) {
+    execute_in_order(packet, now);
+  } else {
+    execute(packet, now);
+  }
   flush_if_failed();
   return Fate::accepted;
 }

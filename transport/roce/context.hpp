@@ -19,6 +19,8 @@ struct QpCounters {
   std::uint32_t marks_received = 0;
   std::uint32_t cnps_sent = 0;
   std::uint32_t cnps_received = 0;
+
+  bool operator==(const QpCounters&) const = default;
 };
 
 /// News for a queue pair's owner. It waits until the state machines are at rest, so that the owner may call back.

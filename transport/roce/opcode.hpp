@@ -44,6 +44,10 @@ enum class Opcode : std::uint8_t {
 
 constexpr Service service_of(Opcode opcode) { return static_cast<Service>(static_cast<unsigned>(opcode) & 0xe0); }
 
+constexpr Opcode in_service(Service service, Opcode reliable) {
+  return static_cast<Opcode>(static_cast<unsigned>(service) | static_cast<unsigned>(reliable));
+}
+
 enum class Kind : std::uint8_t { unknown, send, write, read_request, atomic, read_response, acknowledge, cnp, probe };
 
 /// What an opcode says about its packet.
@@ -82,7 +86,7 @@ inline constexpr std::array<Traits, 256> opcode_traits = [] {
     const Traits traits{kind, static_cast<std::uint8_t>(size), static_cast<std::uint16_t>(flags)};
     const auto code = static_cast<unsigned>(opcode);
     table[code] = traits;
-    if (opcode <= write_only_immediate) table[code | static_cast<unsigned>(Service::uc)] = traits;
+    if (opcode <= write_only_immediate) table[static_cast<unsigned>(in_service(Service::uc, opcode))] = traits;
   };
   define(send_first, Kind::send, payload | first);
   define(send_middle, Kind::send, payload);

@@ -33,12 +33,14 @@ class ReceiveQueue {
   /// The next buffer has taken a message of `length` bytes, whose last packet had these headers.
   void complete(Context& context, const Headers& last, std::uint32_t length) {
     const Traits& traits = last.traits();
+    const bool has_word = traits.has(Traits::immediate) || traits.has(Traits::invalidate);
     context.complete({.id = requests_.front().id,
                       .operation = traits.kind == Kind::write ? Operation::receive_write : Operation::receive,
                       .length = length,
-                      .immediate = traits.has(Traits::immediate) ? std::optional{last.immediate} : std::nullopt,
+                      .immediate = has_word ? std::optional{last.immediate} : std::nullopt,
                       .source_qp = traits.has(Traits::deth) ? last.deth.source_qp() : 0,
-                      .solicited = last.solicited});
+                      .solicited = last.solicited,
+                      .invalidated = traits.has(Traits::invalidate)});
     requests_.pop();
   }
 

@@ -24,6 +24,7 @@ struct Reliability {
   std::uint16_t partition = default_partition;
   Duration reorder_wait{};  // how long a gap may stay before it is taken for a loss. Zero keeps nothing out of order
   std::uint32_t most_early = 8192;  // packets that it keeps meanwhile
+  bool acknowledged = true;         // false for UC, which repeats nothing and has no reads or atomics
 
   /// An empty message still takes a packet.
   constexpr std::uint32_t packets_for(std::uint32_t length) const { return length == 0 ? 1 : (length - 1) / mtu + 1; }

@@ -21,6 +21,7 @@ Opcode opcode_for(const SendRequest& request, bool first, bool last) {
   const bool send = request.operation == Operation::send;
   if (!last) return send ? (first ? send_first : send_middle) : (first ? write_first : write_middle);
   if (!request.immediate) return send ? (first ? send_only : send_last) : (first ? write_only : write_last);
+  if (request.invalidates) return first ? send_only_invalidate : send_last_invalidate;
   if (send) return first ? send_only_immediate : send_last_immediate;
   return first ? write_only_immediate : write_last_immediate;
 }
@@ -82,6 +83,10 @@ Outgoing Requester::next_packet(const Context& context, Bytes window) const {
     headers.solicited = last && request.solicited && (request.operation == Operation::send || request.immediate);
     const bool fills_window = in_flight_ + Bytes{packet.payload_size + settings.mtu} > window;
     headers.ack_request = last || fills_window || next_ + 1 - asked_end_ >= settings.ack_every;
+    if (!settings.acknowledged) {
+      headers.opcode = in_service(Service::uc, headers.opcode);
+      headers.ack_request = false;
+    }
   }
   return packet;
 }
@@ -97,6 +102,7 @@ void Requester::on_sent(Context& context, const Outgoing& packet, Time now) {
     asked_end_ = next_;
   }
   if (next_ == work.end) ++cursor_;
+  if (!context.settings.acknowledged) advance_to(context, next_, now);
   if (!has_unsent() && !packet.repeat) context.report_drained();
 }
 

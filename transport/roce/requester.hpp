@@ -8,7 +8,8 @@
 
 namespace weft::roce {
 
-/// The half of a reliable connection that sends requests, repeats them by go-back-N, and completes them in order.
+/// The half of a connection that sends requests, repeats them by go-back-N, and completes them in order. Under UC a
+/// packet counts as acknowledged once it is sent.
 class Requester {
  public:
   void start_at(Psn first) { first_psn_ = first; }

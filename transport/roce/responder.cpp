@@ -30,9 +30,14 @@ Opcode read_response_opcode(bool first, bool last) {
 
 void Responder::on_request(Context& context, ReceiveQueue& receives, const Received& packet) {
   const Headers& headers = packet.headers;
+  if (!context.settings.acknowledged) {
+    // A lost packet costs its whole message, and the next one starts afresh (§9.8.2.1).
+    if (headers.psn != expected_ || headers.traits().has(Traits::first)) abandon_message();
+    expected_ = headers.psn;
+  }
   if (headers.psn < expected_) return on_duplicate(context, headers);
   if (headers.psn != expected_) {
-    if (!silent_) nak(syndrome::sequence_error);
+    if (!silent_) nak(context, syndrome::sequence_error);
     return;
   }
   if (!is_in_order(context, packet)) return refuse(context, Status::remote_invalid_request);
@@ -48,18 +53,22 @@ void Responder::on_request(Context& context, ReceiveQueue& receives, const Recei
 bool Responder::is_in_order(const Context& context, const Received& packet) const {
   const Traits& traits = packet.headers.traits();
   const bool first = traits.has(Traits::first);
-  if (in_progress_ != (first ? Kind::unknown : traits.kind) || traits.has(Traits::invalidate)) return false;
+  if (in_progress_ != (first ? Kind::unknown : traits.kind)) return false;
   if (!traits.has(Traits::payload)) return packet.payload_size == 0;
   if (!traits.has(Traits::last)) return packet.payload_size == context.settings.mtu;
   return packet.payload_size <= context.settings.mtu && (first || packet.payload_size > 0);
 }
 
 void Responder::take_send(Context& context, ReceiveQueue& receives, const Received& packet) {
-  if (!receives.has_buffer(context)) return nak(not_ready(context));
+  if (!receives.has_buffer(context)) return nak(context, not_ready(context));
   const std::uint64_t length = std::uint64_t{placed_} + packet.payload_size;
   Status status = length <= longest_message ? receives.check(context, length) : Status::local_length_error;
   if (status == Status::success && !place_payload(context.memory, receives.buffer(), placed_, packet)) {
     status = Status::local_protection_error;
+  }
+  const bool invalidates = packet.headers.traits().has(Traits::invalidate);
+  if (status == Status::success && invalidates && !context.memory.invalidate(packet.headers.immediate)) {
+    status = Status::remote_invalid_request;
   }
   if (status != Status::success) {
     receives.reject(context, status);
@@ -80,7 +89,7 @@ void Responder::take_write(Context& context, ReceiveQueue& receives, const Recei
   if (traits.has(Traits::first) && !allows(context, target_, Access::remote_write)) {
     return refuse(context, Status::remote_access_error);
   }
-  if (traits.has(Traits::immediate) && !receives.has_buffer(context)) return nak(not_ready(context));
+  if (traits.has(Traits::immediate) && !receives.has_buffer(context)) return nak(context, not_ready(context));
   if (!place_payload(context.memory, {&target_, 1}, placed_, packet)) {
     return refuse(context, Status::remote_access_error);
   }
@@ -96,7 +105,7 @@ void Responder::accept_payload(Context& context, const Received& packet) {
   in_progress_ = last ? Kind::unknown : traits.kind;
   if (last) ++msn_;
   advance(1);
-  if (packet.headers.ack_request) syndrome_ = syndrome::ack;
+  if (packet.headers.ack_request && context.settings.acknowledged) syndrome_ = syndrome::ack;
 }
 
 void Responder::take_read(Context& context, const Headers& headers) {
@@ -234,13 +243,21 @@ void Responder::skip_sent_replies() {
   while (owes_reply() && !replies_[sending_].owed) ++sending_;
 }
 
-void Responder::nak(std::uint8_t code) {
+void Responder::abandon_message() {
+  placed_ = 0;
+  in_progress_ = Kind::unknown;
+}
+
+void Responder::nak(const Context& context, std::uint8_t code) {
+  if (!context.settings.acknowledged) return abandon_message();
   syndrome_ = code;
   silent_ = true;
 }
 
 void Responder::refuse(Context& context, Status cause) {
-  nak(syndrome_for(cause));
+  nak(context, syndrome_for(cause));
+  const bool is_peers_fault = cause == Status::remote_invalid_request || cause == Status::remote_access_error;
+  if (is_peers_fault && !context.settings.acknowledged) return;
   refused_ = true;
   context.fail(cause);
 }

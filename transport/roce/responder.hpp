@@ -8,7 +8,8 @@
 
 namespace weft::roce {
 
-/// The half of a reliable connection that executes requests, once each and in order, and answers them.
+/// The half of a connection that executes requests, once each and in order, and answers them. Under UC it answers
+/// nothing, and drops the message where RC would send a NAK.
 class Responder {
  public:
   void start_at(Psn first) { expected_ = first; }
@@ -57,7 +58,8 @@ class Responder {
   void advance(std::uint32_t psns);
   void on_duplicate(Context& context, const Headers& headers);
   void skip_sent_replies();
-  void nak(std::uint8_t code);
+  void abandon_message();
+  void nak(const Context& context, std::uint8_t code);
   void refuse(Context& context, Status cause);
 
   Fifo<Reply> replies_;

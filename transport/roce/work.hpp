@@ -35,6 +35,9 @@ class Memory {
   virtual bool read(std::uint32_t key, std::uint64_t address, ByteSpan into) = 0;
   virtual bool write(std::uint32_t key, std::uint64_t address, ByteView from) = 0;
 
+  /// Makes a memory window's key invalid, as a peer's send asks. Returns false when the peer may not.
+  virtual bool invalidate(std::uint32_t /*key*/) { return false; }
+
   /// A buffer from a shared receive queue, for a queue pair that has none of its own.
   virtual std::optional<ReceiveRequest> take_shared_buffer() { return {}; }
 };
@@ -60,7 +63,8 @@ struct SendRequest {
   std::uint64_t swap_or_add = 0;
   std::uint64_t compare = 0;
   bool solicited = false;
-  bool fenced = false;  // waits until the reads and atomics before it are complete
+  bool invalidates = false;  // `immediate` is then the key that the peer is to invalidate
+  bool fenced = false;       // waits until the reads and atomics before it are complete
 };
 
 enum class Status : std::uint8_t {
@@ -87,6 +91,7 @@ struct Completion {
   std::optional<std::uint32_t> immediate{};
   QpNumber source_qp = 0;  // of a datagram
   bool solicited = false;
+  bool invalidated = false;  // `immediate` is then the key that the send invalidated
 };
 
 }  // namespace weft::roce

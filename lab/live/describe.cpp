@@ -70,7 +70,7 @@ class LabTotals {
   Json finish(LiveLab& live) {
     const std::vector<HostReport> hosts = host_reports(live);
     for (const HostReport& host : hosts) {
-      counts_["cnps"] += host.counters.cnps_sent;
+      counts_["cnps"] += host.counters.roce_sent.cnps;
       counts_["retransmits"] += host.counters.retransmits;
     }
     each_loss_outside_switches(live, hosts,
@@ -182,8 +182,8 @@ Json describe_hosts(LiveLab& live) {
                     {"unclaimed_frames", counters.frames_unclaimed},
                     {"retransmits", counters.retransmits},
                     {"timeouts", counters.timeouts},
-                    {"cnps_sent", counters.cnps_sent},
-                    {"cnps_received", counters.cnps_received},
+                    {"cnps_sent", counters.roce_sent.cnps},
+                    {"cnps_received", counters.roce_received.cnps},
                     {"pauses_received", counters.pauses_received},
                     {"paused_us", to_microseconds(paused)},
                     {"dropped", total_of(drops)},

@@ -75,11 +75,20 @@ Device* Device::of_process() {
     std::unique_ptr<Device> made{new Device{hub}};
     made->start_thread();
     watch_forks();
+    std::atexit(report_at_exit);
     return own_device = made.release();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "weft: there is no weft0: %s\n", error.what());
     return nullptr;
   }
+}
+
+/// The thread that exits may hold a lock already, as in a signal's handler.
+void Device::report_at_exit() {
+  const std::unique_lock made{making, std::try_to_lock};
+  if (!made || own_device == nullptr) return;
+  const std::unique_lock held{own_device->mutex_, std::try_to_lock};
+  if (held) own_device->report_queue_pairs();
 }
 
 /// A child cannot use its parent's objects, as with a card. It may open a device of its own.
@@ -159,10 +168,22 @@ void Device::keep_house(Time wall) {
     tell_all(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
   }
   manager_->run_timers();
-  if (wall < next_report_) return;
-  for (const auto& [number, qp] : queue_pairs_) qp->report_repeats();
+  if (wall < next_report()) return;
+  report_queue_pairs();
   current_addresses();
-  next_report_ = wall + longest_sleep;
+  last_report_ = wall;
+}
+
+/// A program may end with no word, so its hub hears of traffic soon. Many queue pairs take longer to go through.
+Time Device::next_report() const {
+  const Duration after_traffic = std::max<Duration>(5ms, 5us * std::ssize(queue_pairs_));
+  return last_report_ + (has_unreported_traffic_ ? after_traffic : std::max(after_traffic, longest_sleep));
+}
+
+void Device::report_queue_pairs() {
+  has_unreported_traffic_ = !link_.send_reports();
+  if (has_unreported_traffic_) return;
+  for (const auto& [number, qp] : queue_pairs_) qp->report();
 }
 
 const Addresses& Device::current_addresses() {
@@ -198,8 +219,7 @@ Duration Device::time_to_next_work() {
   const Time link_now = link_.now();
   const Time due = std::min(nic_.next_deadline(link_.full()), link_now + longest_sleep / dilation);
   const Duration for_nic = (due - link_now) * dilation - lookahead / 2;
-  const Time for_manager = manager_->next_deadline();
-  return for_manager == never ? for_nic : std::min(for_nic, for_manager - wall_time());
+  return std::min(for_nic, std::min(manager_->next_deadline(), next_report()) - wall_time());
 }
 
 Time Device::now() { return now_ = std::max(now_, link_.now()); }
@@ -215,6 +235,7 @@ void Device::receive(const StampedFrame& frame) {
   const IpView ip = IpView::in_untagged({const_cast<std::uint8_t*>(frame.bytes.data()), frame.bytes.size()});
   const roce::Bth* const bth = roce::bth_in(ip);
   if (bth == nullptr) return;
+  has_unreported_traffic_ = true;
   if (bth->dest_qp() == cm::management_qp) return manager_->receive(frame.bytes, roce::parse(ip));
   QueuePair* const qp = find(bth->dest_qp());
   if (qp == nullptr || !qp->admits_packet())
@@ -232,7 +253,9 @@ void Device::transmit() {
     now_ = std::max(now_, link_now);
     for (Time due; (due = nic_.next_deadline(link_.full())) <= std::max(horizon, now_);) {
       now_ = std::max(now_, due);
-      if (nic_.transmit(now_, link_, link_.full())) link_.send_claimed(now_);
+      if (!nic_.transmit(now_, link_, link_.full())) continue;
+      link_.send_claimed(now_);
+      has_unreported_traffic_ = true;
     }
     link_.flush();
   } while (link_.look());
@@ -267,7 +290,7 @@ void Device::close(Context& context) {
 roce::QpNumber Device::enrol(QueuePair& qp) {
   require(queue_pairs_.size() < most_queue_pairs, ENOMEM);
   while (true) {
-    const roce::QpNumber number = roce::QpNumber{link_.slot()} << 16 | ++last_number_;
+    const roce::QpNumber number = first_qp_of(link_.slot()) | ++last_number_;
     if (queue_pairs_.emplace(number, &qp).second) return number;
   }
 }

@@ -80,10 +80,13 @@ class Device final : public ibv_device, private nic::Observer {
 
   explicit Device(const std::string& hub);
   static void watch_forks();
+  static void report_at_exit();
   void start_thread();
   [[noreturn]] void serve();
   void wake_thread();
   void keep_house(Time wall);
+  Time next_report() const;
+  void report_queue_pairs();
   Duration time_to_next_work();
   void receive(const StampedFrame& frame);
   void on_hub_gone();
@@ -108,7 +111,8 @@ class Device final : public ibv_device, private nic::Observer {
   Time now_{};
   Time thread_wakes_at_ = long_ago;  // on the wall, as are the next two
   Time last_empty_poll_ = long_ago;
-  Time next_report_ = long_ago;
+  Time last_report_ = wall_time();
+  bool has_unreported_traffic_ = false;
   bool addresses_are_stale_ = false;
   bool program_spins_ = false;
   bool up_ = link_.is_up();

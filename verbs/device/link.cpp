@@ -19,7 +19,9 @@ Link::Link(const std::string& hub) : socket_{connect_at(hub)} {
   }
   if (slot_claim_.get() < 0) throw std::runtime_error{"254 programs on this host have it open already"};
 
-  send_message(socket_, bytes_of(Hello{.slot = slot_}));
+  Hello hello{.slot = slot_};
+  std::string_view{program_invocation_short_name}.copy(hello.program.data(), hello.program.size());
+  send_message(socket_, bytes_of(hello));
   LocalMessage welcome = receive_message(socket_);
   if (welcome.descriptors.size() != 3) {
     throw std::runtime_error{
@@ -41,6 +43,18 @@ void Link::on_room_made() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (!port_->hub_awaits_room || port_->incoming.used() > SharedPort::incoming_capacity / 4) return;
   if (port_->hub_awaits_room.exchange(false)) Poller::ring(hub_doorbell_.get());
+}
+
+void Link::report(const QpReport& report) {
+  unsent_reports_.push_back(report);
+  send_reports();
+}
+
+bool Link::send_reports() {
+  auto& ring = port_->qp_reports;
+  while (!unsent_reports_.empty() && ring.push({{}, bytes_of(unsent_reports_.front())})) unsent_reports_.pop_front();
+  if (ring.used() > SharedPort::report_capacity / 2) Poller::ring(hub_doorbell_.get());
+  return unsent_reports_.empty();
 }
 
 void Link::send(StampedFrame frame) {

@@ -37,10 +37,10 @@ class Link final : public nic::FrameSink {
   void count_drop(nic::Fate fate) {
     port_->drops[static_cast<std::size_t>(fate)].fetch_add(1, std::memory_order_relaxed);
   }
-  void count_repeats(std::uint64_t retransmits, std::uint64_t timeouts) {
-    port_->retransmits += retransmits;
-    port_->timeouts += timeouts;
-  }
+  /// A report that finds the ring full waits in the process for send_reports().
+  void report(const QpReport& report);
+  /// Returns whether all have gone.
+  bool send_reports();
 
   ByteSpan claim(std::size_t size) override { return claimed_ = ByteSpan{scratch_}.first(size); }
   /// Queues the claimed frame to leave at that time.
@@ -75,6 +75,7 @@ class Link final : public nic::FrameSink {
   std::size_t limit_ = 0;
   PrioritySet full_;
   PrioritySet unannounced_;
+  std::deque<QpReport> unsent_reports_;
   std::array<std::uint8_t, decltype(SharedPort::incoming)::longest> scratch_{};
   ByteSpan claimed_;
 };

@@ -118,15 +118,19 @@ void QueuePair::post_send(const ibv_send_wr& request) {
   check_send(request);
   roce::SendRequest work = send_request_of(request);
   work.local = is_inline(request) ? std::vector{keep_inline(request)} : extents_of(request);
+  const Time now = device_.now();
+  count_busy_time(now);
+  report_.first_post = std::min(report_.first_post, now);
+  report_.last_busy = now;
   ++sends_outstanding_;
   signalled_.push(signals_all_ || (request.send_flags & IBV_SEND_SIGNALED) != 0);
-  if (is_reliable()) return device_.nic().post_send(number(), std::move(work), device_.now());
+  if (is_reliable()) return device_.nic().post_send(number(), std::move(work), now);
 
   const auto& target = request.wr.ud;
   roce::DatagramAddress address{static_cast<const AddressHandle*>(target.ah)->path, target.remote_qpn & roce::Psn::mask,
                                 target.remote_qkey};
   if (address.path.source_port == 0) address.path.source_port = roce::source_port_for(number(), address.qp);
-  device_.nic().post_datagram(number(), std::move(work), address, device_.now());
+  device_.nic().post_datagram(number(), std::move(work), address, now);
 }
 
 roce::Extent QueuePair::keep_inline(const ibv_send_wr& request) {
@@ -176,6 +180,7 @@ void QueuePair::on_completion(const roce::Completion& completion, Time now) {
     return CompletionQueue::of(qp_base.recv_cq).add(entry, completion.solicited);
   }
   const bool wanted = signalled_.front() || failed;
+  count_busy_time(now);
   signalled_.pop();
   ++sends_unreported_;
   if (!wanted) return;

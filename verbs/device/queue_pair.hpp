@@ -4,6 +4,7 @@
 
 #include "transport/nic/interface.hpp"
 #include "verbs/device/completion_queue.hpp"
+#include "verbs/hub/qp_report.hpp"
 
 namespace weft::verbs {
 
@@ -59,12 +60,13 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
            CompletionQueue::of(qp_base.recv_cq).has_news_of(number(), since);
   }
   void on_error(roce::Status cause);
-  /// Tells the hub what it has repeated since the last call.
-  void report_repeats();
+  /// Tells the hub about itself, if anything has changed.
+  void report();
 
  private:
   bool is_reliable() const { return qp_base.qp_type == IBV_QPT_RC; }
   void drop_work();
+  void count_busy_time(Time now);
   void start_afresh();
   void check_values(const ibv_qp_attr& wanted, int mask) const;
   void take_values(const ibv_qp_attr& wanted, int mask);
@@ -92,7 +94,8 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
   bool has_had_packet_ = false;
   bool first_arrival_ = false;
   bool failure_reported_ = false;  // in a completion
-  nic::QpCounters reported_;
+  QpReport report_;
+  bool report_is_due_ = true;
   Batch batch_;
 };
 

@@ -76,6 +76,22 @@ ibv_qp_cap limits_for(const ibv_qp_init_attr_ex& wanted) {
   return limits;
 }
 
+QpState state_to_report(ibv_qp_state state) {
+  switch (state) {
+    case IBV_QPS_RESET: return QpState::reset;
+    case IBV_QPS_INIT: return QpState::init;
+    case IBV_QPS_RTR: return QpState::rtr;
+    case IBV_QPS_RTS: return QpState::rts;
+    case IBV_QPS_ERR: return QpState::error;
+    default: return QpState::destroyed;
+  }
+}
+
+roce::Service service_of(ibv_qp_type type) {
+  if (type == IBV_QPT_UD) return roce::Service::ud;
+  return type == IBV_QPT_UC ? roce::Service::uc : roce::Service::rc;
+}
+
 CompletionQueue* queue_of(ibv_cq* queue) {
   require(queue != nullptr);
   return &CompletionQueue::of(queue);
@@ -108,21 +124,39 @@ QueuePair::~QueuePair() {
 }
 
 void QueuePair::drop_work() {
-  report_repeats();
+  attributes_.qp_state = IBV_QPS_UNKNOWN;
+  report();
   device_.nic().destroy(number());
   for (ibv_cq* queue : {qp_base.send_cq, qp_base.recv_cq}) CompletionQueue::of(queue).purge(number());
 }
 
-void QueuePair::report_repeats() {
-  const nic::QpCounters before = std::exchange(reported_, device_.nic().counters(number()));
-  device_.link().count_repeats(reported_.retransmits - before.retransmits, reported_.timeouts - before.timeouts);
+void QueuePair::report() {
+  const Time now = device_.now();
+  const QpState state = state_to_report(attributes_.qp_state);
+  const Rate rate = device_.nic().rate(number(), now);
+  const nic::QpCounters& counters = device_.nic().counters(number());
+  const bool is_unchanged = state == report_.state && rate == report_.rate && counters == report_.counters;
+  if (is_unchanged && signalled_.empty() && !report_is_due_) return;
+  count_busy_time(now);
+  report_.state = state;
+  report_.rate = rate;
+  report_.counters = counters;
+  report_is_due_ = false;
+  device_.link().report(report_);
+}
+
+/// Call it before the send queue gains or loses a request.
+void QueuePair::count_busy_time(Time now) {
+  if (signalled_.empty()) return;
+  report_.busy += now - std::exchange(report_.last_busy, now);
+  report_is_due_ = true;
 }
 
 void QueuePair::start_afresh() {
   const PortSettings& port = device_.settings();
   reliability_ = port.reliability;
   attributes_ = {};
-  reported_ = {};
+  report_ = {.number = number(), .service = service_of(qp_base.qp_type)};
   attributes_.cap = limits_;
   attributes_.path_mtu = mtu_code_for(reliability_.mtu);
   signalled_.clear();
@@ -201,16 +235,23 @@ void QueuePair::take_values(const ibv_qp_attr& wanted, int mask) {
 void QueuePair::connect(MacAddress next_hop) {
   roce::Path path = device_.addresses().path_for(attributes_.ah_attr, next_hop);
   if (path.source_port == 0) path.source_port = roce::source_port_for(number(), attributes_.dest_qp_num);
+  report_.remote_number = attributes_.dest_qp_num;
+  report_.source = path.source;
+  report_.destination = path.destination;
+  report_.source_port = path.source_port;
+  report_.traffic_class = path.traffic_class;
+  report_.priority = device_.settings().by_dscp[path.traffic_class.dscp()];
   device_.nic().connect(number(), {.path = path,
                                    .remote_qp = attributes_.dest_qp_num,
                                    .first_expected = roce::Psn{attributes_.rq_psn},
-                                   .priority = device_.settings().by_dscp[path.traffic_class.dscp()]});
+                                   .priority = report_.priority});
 }
 
 void QueuePair::fail() { device_.nic().fail(number(), device_.now()); }
 
 void QueuePair::on_error(roce::Status cause) {
   attributes_.qp_state = attributes_.cur_qp_state = IBV_QPS_ERR;
+  report_.failure = cause;
   // What a peer did wrong has no completion on this side to be told in.
   if (cause != roce::Status::flushed && !failure_reported_) {
     raise(cause == roce::Status::remote_access_error ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR);

@@ -15,11 +15,6 @@ constexpr std::size_t most_farewells = 1 << 16;
 
 IpView ip_in(ByteView frame) { return IpView::in_untagged({const_cast<std::uint8_t*>(frame.data()), frame.size()}); }
 
-bool is_cnp(ByteView frame) {
-  const roce::Bth* bth = roce::bth_in(ip_in(frame));
-  return bth != nullptr && bth->opcode == roce::Opcode::cnp;
-}
-
 /// Whether a program on this host, of this hub or another, will answer the message.
 bool has_taker(const FileDescriptor& probe, const cm::Message& message, IpView ip) {
   if (!message.opens()) return is_claimed(probe, slot_claim(slot_of_connection(message.remote_id)));
@@ -28,10 +23,11 @@ bool has_taker(const FileDescriptor& probe, const cm::Message& message, IpView i
          is_claimed(probe, request_claim(ip.source(), message.local_id));
 }
 
-bool is_own_user(const FileDescriptor& socket) {
-  ucred peer{};
+ucred peer_of(const FileDescriptor& socket) {
+  ucred peer{0, static_cast<uid_t>(-1), 0};
   socklen_t size = sizeof peer;
-  return getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
 }
 
 }  // namespace
@@ -50,8 +46,9 @@ Hub::~Hub() {
 
 void Hub::accept_visitor() {
   FileDescriptor socket{accept4(sockets_.listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
-  if (socket.get() < 0 || (place_ == Place::machine && !is_own_user(socket))) return;
-  Visitor& visitor = visitors_.emplace_back(std::move(socket));
+  const ucred peer = peer_of(socket);
+  if (socket.get() < 0 || (place_ == Place::machine && peer.uid != geteuid())) return;
+  Visitor& visitor = visitors_.emplace_back(std::move(socket), peer.pid);
   poller_.watch(visitor.socket.get(), [this, &visitor] { listen_to(visitor); });
 }
 
@@ -81,14 +78,29 @@ bool Hub::welcome(Visitor& visitor, ByteView hello) {
   } catch (const std::system_error&) {
     return false;  // the program reports that it was turned away
   }
-  visitor.slot = static_cast<Slot>(load<Hello>(hello.data()).slot);
+  const auto given = load<Hello>(hello.data());
+  visitor.slot = static_cast<Slot>(given.slot);
+  visitor.process_name.assign(given.program.begin(), std::ranges::find(given.program, '\0'));
   by_slot_[visitor.slot] = visitor.program.get();
   sources_.push_back(visitor.program.get());
   counters_.programs = by_slot_.size();
   return true;
 }
 
+void Hub::take_reports(Visitor& visitor) {
+  if (!visitor.program || visitor.socket.get() < 0) return;
+  // A program that writes reports without end must not hold the hub.
+  for (std::size_t left = SharedPort::report_capacity / sizeof(QpReport); left > 0; --left) {
+    const std::optional<QpReport> report = visitor.program->take_report();
+    if (!report) return;
+    if (slot_of_qp(report->number) == visitor.slot && report->number <= roce::Psn::mask)
+      queue_pairs_.update(visitor.process_id, visitor.process_name, *report);
+  }
+}
+
 void Hub::see_off(Visitor& visitor) {
+  take_reports(visitor);
+  if (visitor.program) queue_pairs_.end_range(first_qp_of(visitor.slot), first_qp_of(visitor.slot) + 0xffff);
   poller_.forget(visitor.socket.get());
   visitor.socket = FileDescriptor{};
   std::erase_if(by_slot_, [&](const auto& entry) { return entry.second == visitor.program.get(); });
@@ -122,7 +134,12 @@ bool Hub::receive(ByteView frame, Time now) {
     return true;
   }
   const IpView ip = ip_in(frame);
-  if (ethernet.destination != settings_.mac || roce::bth_in(ip) == nullptr) return false;
+  const roce::Bth* const bth = roce::bth_in(ip);
+  if (ethernet.destination != settings_.mac || bth == nullptr) {
+    counters_.kernel_bytes_received += Bytes{std::ssize(frame)};
+    return false;
+  }
+  counters_.roce_received.count(frame, ip, *bth);
   deliver(frame, ip, now);
   return true;
 }
@@ -130,7 +147,6 @@ bool Hub::receive(ByteView frame, Time now) {
 void Hub::deliver(ByteView frame, IpView ip, Time now) {
   const roce::Bth& bth = *roce::bth_in(ip);
   if (bth.dest_qp() == cm::management_qp) return deliver_management(frame, ip, now);
-  counters_.cnps_received += bth.opcode == roce::Opcode::cnp;
   const auto owner = by_slot_.find(slot_of_qp(bth.dest_qp()));
   if (owner != by_slot_.end()) return give(*owner->second, {now, frame});
   ++counters_.frames_unclaimed;
@@ -188,7 +204,8 @@ bool Hub::transmit_from(Source& source, Time now, nic::FrameSink& sink, bool& se
     std::ranges::copy(frame->bytes, room.begin());
     source.pop(*priority, *frame);
     ++counters_.frames_sent;
-    counters_.cnps_sent += is_cnp(room);
+    const IpView ip = ip_in(room);
+    if (const roce::Bth* const bth = roce::bth_in(ip)) counters_.roce_sent.count(room, ip, *bth);
     return true;
   }
   const std::vector<std::uint8_t> copy{frame->bytes.begin(), frame->bytes.end()};
@@ -213,12 +230,20 @@ bool Hub::is_backed_up(Time wall) {
 
 void Hub::attend() {
   forget_departed();
+  for (Visitor& visitor : visitors_) take_reports(visitor);
   for (const auto& [slot, program] : by_slot_) program->attend(clock_, link_up_);
 }
 
 const HostCounters& Hub::counters() {
   for (const auto& [slot, program] : by_slot_) program->collect(counters_);
+  counters_.retransmits = queue_pairs().retransmits();
+  counters_.timeouts = queue_pairs_.timeouts();
   return counters_;
+}
+
+const QpTable& Hub::queue_pairs() {
+  for (Visitor& visitor : visitors_) take_reports(visitor);
+  return queue_pairs_;
 }
 
 bool Hub::prepare_to_sleep() {

@@ -56,11 +56,14 @@ class Hub {
   bool prepare_to_sleep();
 
   const HostCounters& counters();
+  const QpTable& queue_pairs();
   Duration time_paused(Priority priority, Time now) const { return pauses_.time_paused(priority, now); }
 
  private:
   struct Visitor {
     FileDescriptor socket;  // closed when it has gone, though its frames may still wait
+    int process_id = 0;
+    std::string process_name{};
     Slot slot = 0;
     std::unique_ptr<Program> program{};  // null until its Hello
   };
@@ -70,6 +73,7 @@ class Hub {
   bool welcome(Visitor& visitor, ByteView hello);
   void see_off(Visitor& visitor);
   void forget_departed();
+  void take_reports(Visitor& visitor);
   void deliver(ByteView frame, IpView ip, Time now);
   void deliver_management(ByteView frame, IpView ip, Time now);
   void give(Program& program, StampedFrame frame);
@@ -89,6 +93,7 @@ class Hub {
   Time last_seen_{};
   bool link_up_ = true;
   HostCounters counters_;
+  QpTable queue_pairs_;
 };
 
 }  // namespace weft::verbs

@@ -10,6 +10,7 @@
 #include "transport/nic/interface.hpp"
 #include "verbs/hub/frame_ring.hpp"
 #include "verbs/hub/poller.hpp"
+#include "verbs/hub/qp_report.hpp"
 
 // What a program's verbs library and its host's hub agree on.
 //
@@ -24,6 +25,7 @@ inline constexpr const char* hub_variable = "WEFT_HUB";
 /// The programs of one host each have a slot, from 1 up. It is the top byte of their queue pairs' numbers and of their
 /// connections' ids.
 using Slot = std::uint8_t;
+constexpr roce::QpNumber first_qp_of(Slot slot) { return roce::QpNumber{slot} << 16; }
 constexpr Slot slot_of_qp(roce::QpNumber number) { return static_cast<Slot>(number >> 16); }
 constexpr Slot slot_of_connection(std::uint32_t id) { return static_cast<Slot>(id >> 24); }
 
@@ -77,6 +79,7 @@ struct LinkClock {
 struct SharedPort {
   static constexpr std::size_t outgoing_capacity = std::size_t{512} * 1024;
   static constexpr std::size_t incoming_capacity = std::size_t{2048} * 1024;
+  static constexpr std::size_t report_capacity = std::size_t{256} * 1024;
 
   PortSettings settings;
   std::atomic<Time> origin;
@@ -84,8 +87,6 @@ struct SharedPort {
   std::atomic<bool> link_up;
   /// The frames that the program's NIC refused, by their nic::Fate.
   std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(nic::Fate::qp_in_error) + 1> drops;
-  std::atomic<std::uint64_t> retransmits;
-  std::atomic<std::uint64_t> timeouts;
 
   // Whoever is about to sleep says what it waits for, and the other rings its doorbell once for that.
   alignas(64) std::atomic<std::uint8_t> hub_awaits_frames;  // of these priorities
@@ -95,6 +96,7 @@ struct SharedPort {
 
   PerPriority<FrameRing<outgoing_capacity>> outgoing;
   FrameRing<incoming_capacity> incoming;
+  FrameRing<report_capacity> qp_reports;  // each record is a QpReport
 };
 
 static_assert(std::atomic<Time>::is_always_lock_free);
@@ -109,6 +111,7 @@ constexpr std::size_t outgoing_limit(const PortSettings& settings) {
 struct Hello {
   std::uint32_t layout = sizeof(SharedPort) + sizeof(PortSettings);  // tells a library from another build
   std::uint32_t slot = 0;
+  std::array<char, 64> program{};  // its name, padded with zeros
 };
 
 struct Unmap {

@@ -90,8 +90,6 @@ void Program::attend(const LinkClock& clock, bool link_up) {
 }
 
 void Program::collect(HostCounters& counters) {
-  counters.retransmits += port_->retransmits.exchange(0);
-  counters.timeouts += port_->timeouts.exchange(0);
   for (std::size_t index = 0; index < port_->drops.size(); ++index) {
     const auto fate = static_cast<nic::Fate>(index);
     const std::uint64_t frames = port_->drops[index].exchange(0);
@@ -99,6 +97,14 @@ void Program::collect(HostCounters& counters) {
     const bool unclaimed = fate == nic::Fate::unknown_qp || fate == nic::Fate::qp_in_error;
     (unclaimed ? counters.frames_unclaimed : counters.drops["host_" + to_text(fate)]) += frames;
   }
+}
+
+std::optional<QpReport> Program::take_report() {
+  const std::optional<StampedFrame> record = port_->qp_reports.front();
+  if (!record) return {};
+  const auto report = load<QpReport>(record->bytes.data());
+  port_->qp_reports.pop(*record);
+  return report;
 }
 
 bool Program::prepare_to_sleep() {

@@ -4,24 +4,11 @@
 #include <map>
 #include <vector>
 
+#include "verbs/hub/host_counters.hpp"
 #include "verbs/hub/shared_port.hpp"
 
 // Those who send on a host's link.
 namespace weft::verbs {
-
-struct HostCounters {
-  std::uint64_t programs = 0;  // now
-  std::uint64_t frames_sent = 0;
-  std::uint64_t frames_received = 0;
-  /// For a queue pair that is not there or has failed, as when a program ends with work under way.
-  std::uint64_t frames_unclaimed = 0;
-  std::uint64_t retransmits = 0;
-  std::uint64_t timeouts = 0;
-  std::uint64_t cnps_sent = 0;
-  std::uint64_t cnps_received = 0;
-  std::uint64_t pauses_received = 0;
-  std::map<std::string, std::uint64_t> drops;
-};
 
 class Source {
  public:
@@ -87,8 +74,10 @@ class Program final : public Source {
   /// Asks to be woken for its next frames. Returns false when there are some that were not there at attend().
   bool prepare_to_sleep();
 
-  /// Moves its counts into the host's.
+  /// Moves its counts of refused frames into the host's.
   void collect(HostCounters& counters);
+  /// The oldest of its reports that has not been taken.
+  std::optional<QpReport> take_report();
   /// The frames to send when it has gone, by connection.
   std::map<std::uint32_t, std::vector<std::uint8_t>>& farewells() { return farewells_; }
 

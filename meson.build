@@ -68,15 +68,17 @@ endforeach
 portable_needs = [boost, isal, mnl]
 portable_dep = declare_dependency(include_directories: root, dependencies: portable_needs,
   link_with: static_library('portable', sources['portable'], dependencies: portable_needs,
-    pic: true, gnu_symbol_visibility: 'hidden'))
+    cpp_args: version_flag, pic: true, gnu_symbol_visibility: 'hidden'))
 
 # A program may bring a C++ runtime of its own, so the library keeps a private one. The sanitisers need the shared one.
 verbs_link = ['-Wl,--version-script=' + meson.project_source_root() / 'verbs/exports.map', '-Wl,-z,nodelete']
 if get_option('b_sanitize') == 'none'
   verbs_link += ['-static-libstdc++']
 endif
+verbs_loader = static_library('verbs-loader', verbs_loader_files, pic: true, override_options: ['optimization=2'],
+  cpp_args: ['-fno-sanitize=all', '-fno-builtin'])
 verbs_library = shared_module('weft-verbs', sources['verbs'], dependencies: [portable_dep, rdma_headers, threads],
-  cpp_args: version_flag, link_args: verbs_link, link_depends: 'verbs/exports.map',
+  cpp_args: version_flag, link_whole: verbs_loader, link_args: verbs_link, link_depends: 'verbs/exports.map',
   install: true, install_dir: get_option('libdir') / 'weft')
 
 # Cold code runs too seldom to be worth the time that the same optimisation takes to compile.

@@ -113,7 +113,8 @@ void InterfaceHub::run(const Process& owner) {
     hub_.attend();
     if (has_owner || hub_.has_programs()) last_in_use = now;
     if (last_in_use != now && (hub_.is_idle() || now - last_in_use > last_frames_patience)) return;
-    const Time next = std::min(std::max(hub_.next_deadline(), link_free_at_), next_link_check);
+    const Time next =
+        std::min({std::max(hub_.next_deadline(), link_free_at_), next_link_check, hub_.update_sysfs(now)});
     poller_.wait(hub_.prepare_to_sleep() ? std::max(next, next > now ? now + shortest_sleep : now) : now);
   }
 }

@@ -37,12 +37,6 @@ KNOWN_FAILURES = {
     # Importing is unsupported. Before it could learn that, the test duplicates the kernel's descriptor for the device.
     "test_shared_pd.SharedPDTestCase.test_imported_rc_ex_rdma_write": "Bad file descriptor",
 }
-# The rdma_cm tests look in sysfs for the device's interface, and skip themselves if it is not there.
-WITH_SYSFS_ENTRY = ("unshare", "--mount", "sh", "-ec", """
-    mount -t tmpfs none /sys/class
-    mkdir -p /sys/class/infiniband/weft0/device/net/eth0
-    exec "$@"
-    """, "sh")
 # One that does not exist, so that the dma-buf tests do the same on every machine.
 NO_GPU = ("--gpu", 1000)
 
@@ -73,7 +67,7 @@ def unpack_suite(folder):
 @pytest.fixture(scope="module")
 def outcomes(lab):
     suite, report = unpack_suite(lab.folder / "tests"), lab.folder / "report.json"
-    runner = lab.start("h0", *WITH_SYSFS_ENTRY, sys.executable, "-X", "faulthandler", RUNNER, suite, report,
+    runner = lab.start("h0", sys.executable, "-X", "faulthandler", RUNNER, suite, report,
                        "--dev", "weft0", *NO_GPU)
     try:
         runner.output(timeout=120)

@@ -49,6 +49,7 @@ int destroy(ibv_context* context, Owned<Object> Context::* owned, Object& object
   return error_of([&] {
     Device::Lock lock{own.device};
     if constexpr (std::is_base_of_v<Eventful, Object>) lock.await_acknowledgement(object);
+    if constexpr (std::is_same_v<Object, Region>) require(!own.device.windows().has_bound_to(object.lkey), EBUSY);
     (own.*owned).destroy(object);
   });
 }
@@ -80,9 +81,16 @@ inline ibv_qp_init_attr_ex extended(const ibv_qp_init_attr& plain, ibv_pd* domai
   return wanted;
 }
 
+/// A window of type 1 is bound only by ibv_bind_mw().
+inline void require_type_2(const ibv_send_wr& request) {
+  require(request.opcode != IBV_WR_BIND_MW ||
+          (request.bind_mw.mw != nullptr && request.bind_mw.mw->type == IBV_MW_TYPE_2));
+}
+
 // The calls that programs reach through a context's or a queue pair's tables.
 void add_completion_calls(Context& context);
 void add_queue_calls(Context& context);
+void add_window_calls(Context& context);
 void add_builder_calls(ibv_qp_ex& qp);
 
 /// The device must be locked.

@@ -4,6 +4,7 @@
 
 #include "verbs/abi/calls.hpp"
 #include "verbs/device/queue_pair.hpp"
+#include "verbs/hub/identity.hpp"
 
 #undef ibv_query_port
 
@@ -16,17 +17,19 @@ constexpr std::uint32_t vendor_id = 0x02'7766;
 ibv_device_attr describe(const Device& device) {
   ibv_device_attr attributes{};
   std::snprintf(attributes.fw_ver, sizeof attributes.fw_ver, "%s", WEFT_VERSION);
-  attributes.node_guid = attributes.sys_image_guid = htobe64(device.guid());
+  attributes.node_guid = attributes.sys_image_guid = htobe64(guid_for(device.settings().mac));
   attributes.max_mr_size = UINT64_MAX;
   attributes.page_size_cap = ~std::uint64_t{0xfff};
   attributes.vendor_id = vendor_id;
   attributes.vendor_part_id = 1;
   attributes.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
-                                IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE;
+                                IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE |
+                                IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
   attributes.max_qp = most_queue_pairs;
   attributes.max_qp_wr = attributes.max_srq_wr = most_requests;
   attributes.max_sge = attributes.max_sge_rd = attributes.max_srq_sge = most_extents;
   attributes.max_cq = attributes.max_mr = attributes.max_pd = attributes.max_ah = attributes.max_srq = most_objects;
+  attributes.max_mw = most_objects;
   attributes.max_cqe = most_completions;
   attributes.max_qp_rd_atom = attributes.max_qp_init_rd_atom = most_reads;
   attributes.max_res_rd_atom = most_reads * most_queue_pairs;
@@ -35,29 +38,6 @@ ibv_device_attr describe(const Device& device) {
   attributes.local_ca_ack_delay = 12;
   attributes.phys_port_cnt = 1;
   return attributes;
-}
-
-/// The verbs know only InfiniBand's widths and speeds, so this gives the nearest at or below.
-void describe_speed(Rate speed, ibv_port_attr& port) {
-  struct Code {
-    std::int64_t gigabits;
-    std::uint8_t width;
-    std::uint8_t speed;
-  };
-  constexpr std::array<Code, 9> codes{{{0, 1, 1},
-                                       {10, 1, 4},
-                                       {25, 1, 32},
-                                       {40, 2, 4},
-                                       {50, 1, 64},
-                                       {100, 2, 32},
-                                       {200, 2, 64},
-                                       {400, 2, 128},
-                                       {800, 4, 128}}};
-  for (const Code& code : codes) {
-    if (speed < gbps(code.gigabits)) return;
-    port.active_width = code.width;
-    port.active_speed = code.speed;
-  }
 }
 
 int query_port(ibv_context* context, std::uint8_t number, ibv_port_attr* result, std::size_t size) {
@@ -70,14 +50,16 @@ int query_port(ibv_context* context, std::uint8_t number, ibv_port_attr* result,
     port.phys_state = own.device.is_up() ? link_up : disabled;
     port.max_mtu = IBV_MTU_4096;
     port.active_mtu = mtu_code_for(own.device.settings().reliability.mtu);
-    port.gid_tbl_len = most_gids;
-    port.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
+    port.gid_tbl_len = max_gids;
+    port.port_cap_flags = port_capabilities;
     port.max_msg_sz = roce::longest_message;
     port.pkey_tbl_len = 1;
     port.max_vl_num = 1;
     port.link_layer = IBV_LINK_LAYER_ETHERNET;
     port.flags = IBV_QPF_GRH_REQUIRED;
-    describe_speed(own.device.settings().speed, port);
+    const SpeedCode& code = speed_code_for(own.device.settings().speed);
+    port.active_width = code.width;
+    port.active_speed = code.speed;
     std::memset(result, 0, size);
     std::memcpy(result, &port, std::min(size, sizeof port));
   }));
@@ -104,7 +86,7 @@ int query_clock(ibv_context* context, ibv_values_ex* values) {
 }
 
 std::optional<ibv_gid_entry> gid_entry(const Addresses& addresses, std::uint32_t port, std::uint32_t index) {
-  require(port == the_port && index < most_gids);
+  require(port == the_port && index < max_gids);
   const std::optional<IpAddress>& address = addresses.table()[index];
   if (!address) return {};
   return ibv_gid_entry{std::bit_cast<ibv_gid>(gid_of(*address)), index, the_port, IBV_GID_TYPE_ROCE_V2,
@@ -132,6 +114,7 @@ Context& open_context(Device& device) {
   context.query_rt_values = query_clock;
   add_completion_calls(context);
   add_queue_calls(context);
+  add_window_calls(context);
   return context;
 }
 
@@ -152,7 +135,8 @@ ibv_device** ibv_get_device_list(int* num_devices) {
 
 void ibv_free_device_list(ibv_device** list) { std::free(static_cast<void*>(list)); }
 const char* ibv_get_device_name(ibv_device* device) { return device->name; }
-int ibv_get_device_index(ibv_device* /*device*/) { return 0; }
+/// The kernel does not know the device. With an index, UCX would ask it about another card, or log that it cannot.
+int ibv_get_device_index(ibv_device* /*device*/) { return -1; }
 __be64 ibv_get_device_guid(ibv_device* device) { return describe(*static_cast<Device*>(device)).node_guid; }
 
 /// A child process may name its parent's device, and gets its own.
@@ -201,7 +185,7 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::
   const int error = error_of([&] {
     require(flags == 0 && entry_size >= sizeof *entries && max_entries > 0);
     const Addresses addresses = addresses_of(context);
-    for (std::uint32_t index = 0; index < most_gids; ++index) {
+    for (std::uint32_t index = 0; index < max_gids; ++index) {
       const std::optional<ibv_gid_entry> found = gid_entry(addresses, the_port, index);
       if (!found) continue;
       require(count < max_entries);

@@ -56,8 +56,9 @@ ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, std::size_t length, int access) {
 }
 
 int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t length, int access) {
-  const int error = error_of(locking(mr->context, [&](Context& /*own*/) {
+  const int error = error_of(locking(mr->context, [&](Context& own) {
     auto& region = *static_cast<Region*>(mr);
+    require(!own.device.windows().has_bound_to(mr->lkey), EBUSY);
     require(flags != 0 && (flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0);
     ibv_pd* const domain = (flags & IBV_REREG_MR_CHANGE_PD) != 0 ? pd : mr->pd;
     require(domain != nullptr && domain->context == mr->context);

@@ -22,8 +22,10 @@ int post_list(ibv_context* context, Request* list, Request** refused, auto post)
 }
 
 int post_send(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
-  return post_list(qp->context, list, refused,
-                   [&](const ibv_send_wr& request) { QueuePair::of(qp).post_send(request); });
+  return post_list(qp->context, list, refused, [&](const ibv_send_wr& request) {
+    require_type_2(request);
+    QueuePair::of(qp).post_send(request);
+  });
 }
 
 int post_receive(ibv_qp* qp, ibv_recv_wr* list, ibv_recv_wr** refused) {
@@ -42,13 +44,15 @@ int post_shared(ibv_srq* srq, ibv_recv_wr* list, ibv_recv_wr** refused) {
 void check_supported(const ibv_qp_init_attr_ex& wanted) {
   constexpr std::uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   constexpr std::uint64_t sends = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
-  constexpr std::uint64_t remote = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
-                                   IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
-                                   IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD;
-  require((wanted.qp_type == IBV_QPT_RC || wanted.qp_type == IBV_QPT_UD) && (wanted.comp_mask & ~known) == 0,
+  constexpr std::uint64_t unreliable = sends | IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM |
+                                       IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV;
+  constexpr std::uint64_t reliable = unreliable | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+                                     IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | IBV_QP_EX_WITH_SEND_WITH_INV;
+  const ibv_qp_type type = wanted.qp_type;
+  require((type == IBV_QPT_RC || type == IBV_QPT_UC || type == IBV_QPT_UD) && (wanted.comp_mask & ~known) == 0,
           EOPNOTSUPP);
   require((wanted.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) == 0 || wanted.create_flags == 0, EOPNOTSUPP);
-  const std::uint64_t operations = wanted.qp_type == IBV_QPT_RC ? sends | remote : sends;
+  const std::uint64_t operations = type == IBV_QPT_RC ? reliable : type == IBV_QPT_UC ? unreliable : sends;
   require((wanted.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) == 0 || (wanted.send_ops_flags & ~operations) == 0,
           EOPNOTSUPP);
   require((wanted.comp_mask & IBV_QP_INIT_ATTR_PD) != 0 && wanted.pd != nullptr);

@@ -1,44 +1,86 @@
-// The one call of libc's that the library stands in front of.
+// libc's calls that take memory away. A card would keep the pages, and here a region must not reach what is mapped in
+// their place. These say so beforehand, and also for memory that device/unmap_watch.hpp cannot watch.
+//
+// Each goes on to libc's own, which the registration caches of UCX, libfabric and Open MPI patch.
 
-#include <dlfcn.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/shm.h>
 
-#include <atomic>
+#include <cstdarg>
 
+#include "verbs/abi/next_definition.hpp"
 #include "verbs/device/regions.hpp"
 
 namespace weft::verbs {
 namespace {
 
-using Munmap = int (*)(void*, std::size_t);
+constinit NextDefinition<void*(void*, std::size_t, int, int, int, off_t)> next_mmap{"mmap"};
+constinit NextDefinition<int(void*, std::size_t)> next_munmap{"munmap"};
+constinit NextDefinition<void*(void*, std::size_t, std::size_t, int, ...)> next_mremap{"mremap"};
+constinit NextDefinition<void*(int, const void*, int)> next_shmat{"shmat"};
+constinit NextDefinition<int(const void*)> next_shmdt{"shmdt"};
 
-int munmap_by_system_call(void* start, std::size_t length) {
-  return static_cast<int>(syscall(SYS_munmap, start, length));
+PageRange pages_at(const void* start, std::size_t length) {
+  return PageRange::covering(reinterpret_cast<std::uintptr_t>(start), length);
 }
 
-/// Registration caches, such as libfabric's and Open MPI's, hear of an unmapping by patching libc's munmap().
-Munmap next_munmap() {
-  static constinit std::atomic<Munmap> found = nullptr;
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local volatile bool is_looking = false;
-  if (const Munmap next = found.load(std::memory_order_relaxed)) return next;
-  // dlsym() may use the program's allocator, which may unmap.
-  if (is_looking) return munmap_by_system_call;
-  is_looking = true;
-  const auto next = reinterpret_cast<Munmap>(dlsym(RTLD_NEXT, "munmap"));
-  is_looking = false;
-  return found = next != nullptr ? next : munmap_by_system_call;
+/// The kernel refuses a start within a page, and then unmaps nothing.
+void tell_regions(const void* start, std::size_t length) {
+  const PageRange pages = pages_at(start, length);
+  if (pages.start == reinterpret_cast<std::uintptr_t>(start)) Regions::of_process().on_unmap(pages);
 }
-
-/// At load, since dlsym() takes the loader's lock, which a caller of munmap() may not be able to wait for.
-[[gnu::constructor]] void find_next_munmap() { next_munmap(); }
 
 }  // namespace
 }  // namespace weft::verbs
 
-/// A card would keep the pages. Here the region must not reach what is mapped in their place.
-extern "C" int munmap(void* addr, std::size_t len) noexcept {
-  weft::verbs::Regions::of_process().on_unmap(reinterpret_cast<std::uintptr_t>(addr), len);
-  return weft::verbs::next_munmap()(addr, len);
+using namespace weft::verbs;
+
+extern "C" {
+
+int munmap(void* addr, std::size_t len) noexcept {
+  tell_regions(addr, len);
+  return next_munmap.get()(addr, len);
+}
+
+// Under names of their own, since <sys/mman.h> may give both the second.
+void* map_memory(void* addr, std::size_t len, int prot, int flags, int fd, off_t offset) asm("mmap");
+[[gnu::alias("mmap")]] decltype(map_memory) map_memory_64 asm("mmap64");
+
+void* map_memory(void* addr, std::size_t len, int prot, int flags, int fd, off_t offset) {
+  if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == MAP_FIXED) tell_regions(addr, len);
+  return next_mmap.get()(addr, len, prot, flags, fd, offset);
+}
+
+void* mremap(void* addr, std::size_t old_len, std::size_t new_len, int flags, ...) noexcept {
+  std::va_list rest;
+  va_start(rest, flags);
+  void* const target = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  if ((flags & MREMAP_FIXED) != 0) tell_regions(target, new_len);
+
+  const PageRange before = pages_at(addr, old_len);
+  void* moved = next_mremap.get()(addr, old_len, new_len, flags, target);
+  if (moved == MAP_FAILED && errno == EFAULT) {
+    unmap_watch::release(before);
+    moved = next_mremap.get()(addr, old_len, new_len, flags, target);
+  }
+  if (moved == MAP_FAILED) return moved;
+  Regions::of_process().on_unmap({moved == addr ? pages_at(addr, new_len).end : before.start, before.end});
+  return moved;
+}
+
+// The kernel reports neither of these two.
+
+void* shmat(int shmid, const void* shmaddr, int shmflg) noexcept {
+  shmid_ds segment{};
+  if ((shmflg & SHM_REMAP) != 0 && shmctl(shmid, IPC_STAT, &segment) == 0)
+    tell_regions(reinterpret_cast<void*>(pages_at(shmaddr, 0).start), segment.shm_segsz);
+  return next_shmat.get()(shmid, shmaddr, shmflg);
+}
+
+int shmdt(const void* shmaddr) noexcept {
+  const int result = next_shmdt.get()(shmaddr);
+  if (result == 0) Regions::of_process().on_detach(reinterpret_cast<std::uintptr_t>(shmaddr));
+  return result;
+}
 }

@@ -1,49 +1,49 @@
 // Calls that weft0 does not have. Left out, they would reach the real libraries with structures that are not theirs.
-
-#include <rdma/rdma_cma.h>
+// None reads its arguments, so each is another name for one of three ways to fail.
 
 #include <cerrno>
-#include <cstdint>
 
-namespace {
+extern "C" {
 
-int as_errno() { return errno = EOPNOTSUPP; }
+static int as_errno() { return errno = EOPNOTSUPP; }
 
-int as_minus_one() {
+static int as_minus_one() {
   errno = EOPNOTSUPP;
   return -1;
 }
 
-std::nullptr_t as_null() {
+static void* as_null() {
   errno = EOPNOTSUPP;
   return nullptr;
 }
 
-}  // namespace
+// NOLINTBEGIN(readability-identifier-naming): rdma-core's names
 
-extern "C" {
+// Multicast and rsockets.
+[[gnu::alias("as_errno")]] int ibv_attach_mcast(), ibv_detach_mcast();
+[[gnu::alias("as_minus_one")]] int rdma_join_multicast(), rdma_join_multicast_ex(), rdma_leave_multicast(), rsocket();
 
-int ibv_attach_mcast(ibv_qp*, const ibv_gid*, std::uint16_t) { return as_errno(); }
-int ibv_detach_mcast(ibv_qp*, const ibv_gid*, std::uint16_t) { return as_errno(); }
-int rdma_join_multicast(rdma_cm_id*, sockaddr*, void*) { return as_minus_one(); }
-int rdma_join_multicast_ex(rdma_cm_id*, rdma_cm_join_mc_attr_ex*, void*) { return as_minus_one(); }
-int rdma_leave_multicast(rdma_cm_id*, sockaddr*) { return as_minus_one(); }
+// Enhanced connection establishment.
+[[gnu::alias("as_errno")]] int ibv_set_ece(), ibv_query_ece();
+[[gnu::alias("as_minus_one")]] int rdma_set_local_ece(), rdma_get_remote_ece(), rdma_reject_ece();
 
-int rsocket(int, int, int) { return as_minus_one(); }
+// dma-buf and DMA handles.
+[[gnu::alias("as_null")]] void *ibv_reg_dmabuf_mr(), *ibv_alloc_dmah();
+[[gnu::alias("as_errno")]] int ibv_dealloc_dmah();
+[[gnu::alias("as_minus_one")]] int ibv_dm_export_dmabuf_fd(), ibv_export_buf_dmabuf_fd();
 
-int ibv_set_ece(ibv_qp*, ibv_ece*) { return as_errno(); }
-int ibv_query_ece(ibv_qp*, ibv_ece*) { return as_errno(); }
-int rdma_set_local_ece(rdma_cm_id*, ibv_ece*) { return as_minus_one(); }
-int rdma_get_remote_ece(rdma_cm_id*, ibv_ece*) { return as_minus_one(); }
-int rdma_reject_ece(rdma_cm_id*, const void*, std::uint8_t) { return as_minus_one(); }
+// Another process's objects.
+[[gnu::alias("as_null")]] void *ibv_import_device(), *ibv_import_pd(), *ibv_import_mr(), *ibv_import_dm();
+[[gnu::alias("as_errno")]] int ibv_unimport_pd(), ibv_unimport_mr(), ibv_unimport_dm();
 
-ibv_mr* ibv_reg_dmabuf_mr(ibv_pd*, std::uint64_t, std::size_t, std::uint64_t, int, int) { return as_null(); }
+// Completion counters.
+[[gnu::alias("as_null")]] void* ibv_create_comp_cntr();
+[[gnu::alias("as_errno")]] int _ibv_query_comp_cntr_caps(), ibv_destroy_comp_cntr(), ibv_set_comp_cntr(),
+    ibv_set_err_comp_cntr(), ibv_inc_comp_cntr(), ibv_inc_err_comp_cntr(), ibv_read_comp_cntr(),
+    ibv_read_err_comp_cntr(), ibv_qp_attach_comp_cntr();
 
-ibv_context* ibv_import_device(int) { return as_null(); }
-ibv_pd* ibv_import_pd(ibv_context*, std::uint32_t) { return as_null(); }
-ibv_mr* ibv_import_mr(ibv_pd*, std::uint32_t) { return as_null(); }
-ibv_dm* ibv_import_dm(ibv_context*, std::uint32_t) { return as_null(); }
-void ibv_unimport_pd(ibv_pd*) { as_errno(); }
-void ibv_unimport_mr(ibv_mr*) { as_errno(); }
-void ibv_unimport_dm(ibv_dm*) { as_errno(); }
+// Look-ups through a subnet administrator, and events of the program's own.
+[[gnu::alias("as_minus_one")]] int rdma_resolve_addrinfo(), rdma_query_addrinfo(), rdma_write_cm_event();
+
+// NOLINTEND(readability-identifier-naming)
 }

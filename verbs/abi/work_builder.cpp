@@ -67,6 +67,7 @@ int complete_batch(ibv_qp_ex* extended) {
       for (std::uint32_t before = 0; Batch::Draft & draft : batch.drafts) {
         draft.request.sg_list = draft.extents.data();
         draft.request.num_sge = static_cast<int>(draft.extents.size());
+        require_type_2(draft.request);
         qp.check_send(draft.request, before++);
       }
       for (const Batch::Draft& draft : batch.drafts) qp.post_send(draft.request);
@@ -105,6 +106,14 @@ void add_builder_calls(ibv_qp_ex& qp) {
     begin(own, IBV_WR_ATOMIC_FETCH_AND_ADD, 0, {.atomic = {address, add, 0, key}});
   };
 
+  // A request keeps the key to invalidate where it would have its immediate.
+  qp.wr_send_inv = [](ibv_qp_ex* own, Key key) { begin(own, IBV_WR_SEND_WITH_INV, key); };
+  qp.wr_local_inv = [](ibv_qp_ex* own, Key key) { begin(own, IBV_WR_LOCAL_INV, key); };
+  qp.wr_bind_mw = [](ibv_qp_ex* own, ibv_mw* window, Key key, const ibv_mw_bind_info* binding) {
+    begin(own, IBV_WR_BIND_MW);
+    amend(own, [&](Batch::Draft& draft) { draft.request.bind_mw = {window, key, *binding}; });
+  };
+
   qp.wr_set_ud_addr = [](ibv_qp_ex* own, ibv_ah* address, roce::QpNumber number, Key key) {
     amend(own, [&](Batch::Draft& draft) { draft.request.wr.ud = {address, number, key}; });
   };
@@ -123,9 +132,6 @@ void add_builder_calls(ibv_qp_ex& qp) {
   constexpr auto unsupported = [](ibv_qp_ex* own, auto... /*arguments*/) {
     attempt(own, [](Batch& /*batch*/) { refuse(EOPNOTSUPP); });
   };
-  qp.wr_bind_mw = unsupported;
-  qp.wr_local_inv = unsupported;
-  qp.wr_send_inv = unsupported;
   qp.wr_send_tso = unsupported;
   qp.wr_set_xrc_srqn = unsupported;
   qp.wr_atomic_write = unsupported;

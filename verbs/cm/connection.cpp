@@ -3,6 +3,7 @@
 #include "verbs/cm/manager.hpp"
 #include "verbs/device/device.hpp"
 #include "verbs/device/queue_pair.hpp"
+#include "verbs/hub/identity.hpp"
 
 namespace weft::verbs {
 namespace {
@@ -156,7 +157,7 @@ void Connection::show_route() {
 ibv_ah_attr Connection::address_attributes() const {
   ibv_ah_attr address{};
   // An address that has been removed gets an index past the table, which no queue pair or address handle accepts.
-  const std::uint8_t index = device_.addresses().index_of(local_.address).value_or(most_gids);
+  const std::uint8_t index = device_.addresses().index_of(local_.address).value_or(max_gids);
   address.grh = {path_record_.dgid, be32toh(path_record_.flow_label), index, path_record_.hop_limit,
                  path_record_.traffic_class};
   address.is_global = 1;
@@ -176,7 +177,7 @@ cm::Message Connection::offer(cm::Type type, const rdma_conn_param* given, std::
   require(reserved + asked.private_data_len <= cm::private_size(type));
   cm::Message message{
       .type = type,
-      .guid = device_.guid(),
+      .guid = guid_for(device_.settings().mac),
       .qp = own != nullptr ? own->number() : asked.qp_num,
       .psn = own_psn_,
       .queue_key = is_reliable() ? 0U : RDMA_UDP_QKEY,

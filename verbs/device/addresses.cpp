@@ -6,23 +6,6 @@
 #include "verbs/hub/netlink.hpp"
 
 namespace weft::verbs {
-namespace {
-
-constexpr Ipv6Octets mapped_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-constexpr std::size_t ipv4_at = 12;
-
-}  // namespace
-
-Ipv6Octets gid_of(const IpAddress& address) {
-  Ipv6Octets gid = mapped_prefix;
-  std::ranges::copy_backward(address.octets(), gid.end());
-  return gid;
-}
-
-IpAddress address_of(const Ipv6Octets& gid) {
-  if (!std::equal(gid.begin(), gid.begin() + ipv4_at, mapped_prefix.begin())) return gid;
-  return load<Ipv4Octets>(&gid[ipv4_at]);
-}
 
 SocketAddress SocketAddress::read(const sockaddr& address) {
   if (address.sa_family == AF_INET) {
@@ -44,21 +27,6 @@ socklen_t SocketAddress::write(sockaddr_storage& place) const {
   return sizeof(sockaddr_in6);
 }
 
-bool Addresses::update(std::vector<IpAddress> present) {
-  const Table before = table_;
-  for (std::optional<IpAddress>& entry : table_) {
-    if (entry && std::ranges::count(present, *entry) == 0) entry.reset();
-  }
-  std::ranges::stable_sort(present, {},
-                           [](const IpAddress& own) { return std::pair{own.is_ipv6_link_local(), own.family()}; });
-  for (const IpAddress& address : present) {
-    const auto empty = std::find(table_.begin() + 1, table_.end(), std::nullopt);
-    if (empty != table_.end() && !index_of(address)) *empty = address;
-  }
-  table_[0] = table_[1];
-  return table_ != before;
-}
-
 std::optional<IpAddress> Addresses::first() const {
   const auto found = std::ranges::find_if(table_, [](const auto& entry) { return entry.has_value(); });
   return found != table_.end() ? *found : std::nullopt;
@@ -69,8 +37,6 @@ std::optional<std::uint8_t> Addresses::index_of(const IpAddress& address) const 
   if (found == table_.end()) return {};
   return static_cast<std::uint8_t>(found - table_.begin());
 }
-
-std::uint64_t Addresses::guid() const { return load<Be64>(&IpAddress::link_local_for(settings_.mac).ipv6()[8]); }
 
 IpAddress Addresses::source_for(const IpAddress& destination) const {
   if (index_of(destination)) return destination;

@@ -13,9 +13,6 @@
 
 namespace weft::verbs {
 
-/// A GID is an IPv6 address, or an IPv4 address mapped into one.
-Ipv6Octets gid_of(const IpAddress& address);
-IpAddress address_of(const Ipv6Octets& gid);
 inline IpAddress address_of(const ibv_gid& gid) { return address_of(load<Ipv6Octets>(gid.raw)); }
 
 struct SocketAddress {
@@ -31,19 +28,14 @@ struct SocketAddress {
 /// The port's GIDs, and the ways to other hosts. A copy can be used without the device's lock.
 class Addresses {
  public:
-  using Table = std::array<std::optional<IpAddress>, most_gids>;
+  explicit Addresses(const PortSettings& settings) : settings_{settings}, table_{settings.gids} {}
 
-  explicit Addresses(const PortSettings& settings) : settings_{settings} {}
+  /// Returns whether the table has changed.
+  bool update(AddressWatch& watch) { return watch.update(table_); }
 
-  /// Takes all of the interface's addresses. One that stays keeps its index, and a new one gets the first that is
-  /// empty. Returns whether the table has changed.
-  bool update(std::vector<IpAddress> present);
-
-  /// The first two are the same, so that either of the indexes that programs assume is the one that routes.
-  const Table& table() const { return table_; }
+  const GidTable& table() const { return table_; }
   std::optional<IpAddress> first() const;
   std::optional<std::uint8_t> index_of(const IpAddress& address) const;
-  std::uint64_t guid() const;
   const PortSettings& settings() const { return settings_; }
 
   /// The address that the kernel would send from.
@@ -59,7 +51,7 @@ class Addresses {
 
  private:
   const PortSettings& settings_;
-  Table table_{};
+  GidTable table_;
 };
 
 }  // namespace weft::verbs

@@ -1,12 +1,13 @@
 #include "verbs/device/device.hpp"
 
-#include <csignal>
 #include <cstdio>
+#include <fstream>
 #include <random>
-#include <thread>
 
 #include "verbs/cm/manager.hpp"
+#include "verbs/device/background_thread.hpp"
 #include "verbs/device/queue_pair.hpp"
+#include "verbs/hub/identity.hpp"
 
 namespace weft::verbs {
 namespace {
@@ -23,6 +24,13 @@ constexpr Duration spin_check_interval = 1ms;
 
 constinit std::mutex making;
 constinit Device* own_device = nullptr;
+
+std::string find_hub() {
+  if (const char* const given = std::getenv(hub_variable)) return given;
+  std::string name;
+  if (std::ifstream{std::string{device_folder} + "/" + hub_file} >> name) return name;
+  throw std::runtime_error{"run the program under weft exec or weft rdma, and keep its environment"};
+}
 
 std::optional<dcqcn::Scheme> scheme_for(const PortSettings& settings) {
   if (!settings.dcqcn) return {};
@@ -67,13 +75,10 @@ void Device::Lock::await_acknowledgement(const Eventful& object) {
 
 Device* Device::of_process() {
   const std::lock_guard lock{making};
-  const char* const hub = std::getenv(hub_variable);
   if (own_device != nullptr) return own_device;
   try {
-    if (hub == nullptr)
-      throw std::runtime_error{"run the program under weft exec or weft rdma, and keep its environment"};
-    std::unique_ptr<Device> made{new Device{hub}};
-    made->start_thread();
+    std::unique_ptr<Device> made{new Device{find_hub()}};
+    start_background_thread(device_name, [device = made.get()] { device->serve(); });
     watch_forks();
     std::atexit(report_at_exit);
     return own_device = made.release();
@@ -107,6 +112,7 @@ void Device::watch_forks() {
   const auto in_child = [] {
     after();
     if (own_device == nullptr) return;
+    Regions::of_process().forget_in_child();
     parents_device = std::exchange(own_device, nullptr);
     parents_device->inherited_ = true;
     parents_device->link_.close_inherited();
@@ -116,36 +122,26 @@ void Device::watch_forks() {
 }
 
 Device::Device(const std::string& hub)
-    : ibv_device{{}, IBV_NODE_CA, IBV_TRANSPORT_IB, "weft0", "weft0", "", ""},
+    : ibv_device{{}, IBV_NODE_CA, IBV_TRANSPORT_IB, {}, {}, {}, {}},
       link_{hub},
       poller_{link_.take_doorbell()},
+      address_watch_{link_.settings().interface, Netlink{}, Netlink{}},
       addresses_{link_.settings()},
       congestion_{scheme_for(link_.settings())},
       nic_{profile_for(link_.settings(), congestion_), no_memory_, *this},
       manager_{std::make_unique<Manager>(*this)},
       last_number_{static_cast<std::uint16_t>(std::random_device{}())} {
   poller_.watch(link_.socket(), [this] { on_hub_gone(); });
-  address_changes_.subscribe_to_addresses();
-  addresses_.update(kernel_.addresses(settings().interface));
+  addresses_.update(address_watch_);
+  std::string_view{device_name}.copy(name, sizeof name);
+  std::string_view{device_name}.copy(dev_name, sizeof dev_name);
+  std::string_view{device_folder}.copy(dev_path, sizeof dev_path);
+  std::string_view{device_folder}.copy(ibdev_path, sizeof ibdev_path);
 }
 
 Device::~Device() = default;
 
-void Device::start_thread() {
-  // The program's signals are for its own threads.
-  sigset_t blocked;
-  sigset_t before;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore{
-      &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); }};
-  std::thread{[this] { serve(); }}.detach();
-}
-
 void Device::serve() {
-  pthread_setname_np(pthread_self(), "weft0");
-  ask_for_prompt_wakeups();
   while (true) {
     Time wake;
     {
@@ -187,14 +183,7 @@ void Device::report_queue_pairs() {
 }
 
 const Addresses& Device::current_addresses() {
-  addresses_are_stale_ |= address_changes_.drain();
-  if (!addresses_are_stale_) return addresses_;
-  try {
-    if (addresses_.update(kernel_.addresses(settings().interface))) tell_all(IBV_EVENT_GID_CHANGE);
-    addresses_are_stale_ = false;
-  } catch (const std::system_error&) {
-    addresses_are_stale_ = true;  // the next call asks again
-  }
+  if (addresses_.update(address_watch_)) tell_all(IBV_EVENT_GID_CHANGE);
   return addresses_;
 }
 
@@ -225,6 +214,7 @@ Duration Device::time_to_next_work() {
 Time Device::now() { return now_ = std::max(now_, link_.now()); }
 
 bool Device::progress() {
+  if (link_.has_incoming()) unmap_watch::await_reports();
   const bool more = link_.receive(frames_at_once, [&](const StampedFrame& frame) { receive(frame); });
   transmit();
   return more;
@@ -238,7 +228,7 @@ void Device::receive(const StampedFrame& frame) {
   has_unreported_traffic_ = true;
   if (bth->dest_qp() == cm::management_qp) return manager_->receive(frame.bytes, roce::parse(ip));
   QueuePair* const qp = find(bth->dest_qp());
-  if (qp == nullptr || !qp->admits_packet())
+  if (qp == nullptr || !qp->admits_packet(ip.family()))
     return link_.count_drop(qp == nullptr ? nic::Fate::unknown_qp : nic::Fate::wrong_peer);
   const nic::Fate fate = nic_.receive(frame.bytes, frame.bytes.size(), now_);
   if (fate != nic::Fate::accepted) return link_.count_drop(fate);

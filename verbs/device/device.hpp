@@ -8,7 +8,6 @@
 #include "verbs/device/addresses.hpp"
 #include "verbs/device/link.hpp"
 #include "verbs/device/objects.hpp"
-#include "verbs/hub/netlink.hpp"
 #include "verbs/hub/poller.hpp"
 
 namespace weft::verbs {
@@ -42,13 +41,13 @@ class Device final : public ibv_device, private nic::Observer {
 
   // These need no lock.
   const PortSettings& settings() const { return link_.settings(); }
-  std::uint64_t guid() const { return addresses_.guid(); }
   bool is_inherited() const { return inherited_; }
 
   const Addresses& addresses() const { return addresses_; }
   /// First takes in what the kernel has announced, so that a program can use an address as soon as it has added it.
   const Addresses& current_addresses();
   nic::Nic& nic() { return nic_; }
+  Windows& windows() { return windows_; }
   Link& link() { return link_; }
   Manager& manager() { return *manager_; }
   bool is_up() const { return up_; }
@@ -81,7 +80,6 @@ class Device final : public ibv_device, private nic::Observer {
   explicit Device(const std::string& hub);
   static void watch_forks();
   static void report_at_exit();
-  void start_thread();
   [[noreturn]] void serve();
   void wake_thread();
   void keep_house(Time wall);
@@ -98,12 +96,12 @@ class Device final : public ibv_device, private nic::Observer {
   std::condition_variable acknowledged_;
   Link link_;
   Poller poller_;
-  Netlink address_changes_;
-  Netlink kernel_;  // kept open, so that it stays in the interface's namespace
+  AddressWatch address_watch_;
   Addresses addresses_;
   std::optional<dcqcn::Scheme> congestion_;
   NoMemory no_memory_;
   nic::Nic nic_;
+  Windows windows_;
   boost::unordered_flat_map<roce::QpNumber, QueuePair*> queue_pairs_;
   std::vector<std::unique_ptr<Context>> contexts_;
   std::unique_ptr<Manager> manager_;
@@ -113,7 +111,6 @@ class Device final : public ibv_device, private nic::Observer {
   Time last_empty_poll_ = long_ago;
   Time last_report_ = wall_time();
   bool has_unreported_traffic_ = false;
-  bool addresses_are_stale_ = false;
   bool program_spins_ = false;
   bool up_ = link_.is_up();
   bool has_hub_ = true;

@@ -14,7 +14,6 @@ inline constexpr std::uint32_t most_extents = 32;
 inline constexpr std::uint32_t most_inline = 1024;
 inline constexpr std::uint32_t most_completions = (1 << 22) - 1;
 inline constexpr std::uint8_t most_reads = 128;
-inline constexpr std::uint8_t most_gids = 32;
 inline constexpr std::uint8_t the_port = 1;
 
 [[noreturn]] inline void refuse(int error) { throw std::system_error{error, std::generic_category()}; }

@@ -19,6 +19,7 @@ class Link final : public nic::FrameSink {
   bool is_up() const { return port_->link_up; }
   Time now() const;
 
+  bool has_incoming() const { return port_->incoming.used() > 0; }
   /// Shows `take(StampedFrame)` up to `most` frames, and returns whether more wait.
   bool receive(std::size_t most, auto take) {
     auto& ring = port_->incoming;

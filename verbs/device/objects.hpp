@@ -8,6 +8,7 @@
 
 #include "verbs/device/event_queue.hpp"
 #include "verbs/device/regions.hpp"
+#include "verbs/device/windows.hpp"
 
 // The smaller things that a program makes. Each begins as the structure that the program sees.
 namespace weft::verbs {
@@ -72,6 +73,19 @@ struct Region : ibv_mr {
 
   Use use;
   Regions::Grant grant;
+};
+
+struct Window : ibv_mw {
+  Window(Domain& domain, ibv_mw_type wanted, Windows& all)
+      : ibv_mw{domain.context, &domain, all.add(&domain, wanted), 0, wanted},
+        use{&domain},
+        windows{all},
+        first_key{rkey} {}
+  ~Window() { windows.remove(first_key); }
+
+  Use use;
+  Windows& windows;
+  std::uint32_t first_key;  // the program may write to rkey
 };
 
 struct AddressHandle : ibv_ah {
@@ -142,6 +156,7 @@ struct Context : verbs_context {
   // Each before those that depend on it.
   Owned<Domain> domains;
   Owned<Region> regions;
+  Owned<Window> windows;
   Owned<AddressHandle> address_handles;
   Owned<Channel> channels;
   Owned<CompletionQueue> completion_queues;

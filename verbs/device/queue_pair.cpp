@@ -9,26 +9,16 @@ namespace {
 
 using roce::Operation;
 
-/// Inline data is read through a key of its own. The high half of an address says which request's.
-constexpr std::uint32_t inline_key = 0;
-constexpr unsigned inline_shift = 32;
-
 std::span<const ibv_sge> extents_in(const auto& request) {
   return {request.sg_list, static_cast<std::size_t>(request.num_sge)};
 }
 
-std::vector<roce::Extent> extents_of(const auto& request) {
-  std::vector<roce::Extent> extents;
-  extents.reserve(extents_in(request).size());
-  for (const ibv_sge& given : extents_in(request)) {
-    extents.push_back({given.addr, given.length, std::max(given.lkey, inline_key + 1)});
-  }
-  return extents;
-}
+bool is_for_window(ibv_wr_opcode opcode) { return opcode == IBV_WR_BIND_MW || opcode == IBV_WR_LOCAL_INV; }
 
 Operation operation_of(ibv_wr_opcode opcode) {
   switch (opcode) {
     case IBV_WR_SEND:
+    case IBV_WR_SEND_WITH_INV:
     case IBV_WR_SEND_WITH_IMM: return Operation::send;
     case IBV_WR_RDMA_WRITE:
     case IBV_WR_RDMA_WRITE_WITH_IMM: return Operation::write;
@@ -52,6 +42,8 @@ roce::SendRequest send_request_of(const ibv_send_wr& given) {
   if (given.opcode == IBV_WR_SEND_WITH_IMM || given.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
     request.immediate = be32toh(given.imm_data);
   }
+  request.invalidates = given.opcode == IBV_WR_SEND_WITH_INV;
+  if (request.invalidates) request.immediate = given.invalidate_rkey;
   if (request.operation == Operation::write || request.operation == Operation::read) {
     request.remote_address = given.wr.rdma.remote_addr;
     request.remote_key = given.wr.rdma.rkey;
@@ -63,6 +55,14 @@ roce::SendRequest send_request_of(const ibv_send_wr& given) {
     request.swap_or_add = request.operation == Operation::fetch_add ? atomic.compare_add : atomic.swap;
   }
   return request;
+}
+
+Windows::Binding binding_of(const ibv_send_wr& request) {
+  if (request.opcode == IBV_WR_LOCAL_INV) return {.key = request.invalidate_rkey};
+  constexpr std::uint32_t tag = 0xff;
+  const auto& [window, key, wanted] = request.bind_mw;
+  return {(static_cast<const Window*>(window)->first_key & ~tag) | (key & tag),
+          wanted.mr != nullptr ? wanted.mr->lkey : 0, wanted.addr, wanted.length, wanted.mw_access_flags};
 }
 
 ibv_wc_status status_of(roce::Status status) {
@@ -99,15 +99,17 @@ ibv_wc_opcode opcode_of(Operation operation) {
 
 roce::ReceiveRequest receive_request_of(const ibv_recv_wr& request, std::uint32_t extents_allowed) {
   require(static_cast<std::uint32_t>(request.num_sge) <= extents_allowed);
-  return {request.wr_id, extents_of(request)};
+  return {request.wr_id, QpMemory::extents_of(extents_in(request))};
 }
 
 void QueuePair::check_send(const ibv_send_wr& request, std::uint32_t others) const {
   require(attributes_.qp_state == IBV_QPS_RTS || attributes_.qp_state == IBV_QPS_ERR);
   require(sends_outstanding_ + others < limits_.max_send_wr, ENOMEM);
+  if (is_for_window(request.opcode)) return require(is_connected_type());
   require(static_cast<std::uint32_t>(request.num_sge) <= limits_.max_send_sge);
   const Operation operation = operation_of(request.opcode);
-  if (!is_reliable()) require(operation == Operation::send && request.wr.ud.ah != nullptr);
+  if (qp_base.qp_type != IBV_QPT_RC) require(operation <= Operation::write && request.opcode != IBV_WR_SEND_WITH_INV);
+  if (!is_connected_type()) require(operation == Operation::send && request.wr.ud.ah != nullptr);
   if (!is_inline(request)) return;
   std::uint64_t length = 0;
   for (const ibv_sge& extent : extents_in(request)) length += extent.length;
@@ -116,15 +118,23 @@ void QueuePair::check_send(const ibv_send_wr& request, std::uint32_t others) con
 
 void QueuePair::post_send(const ibv_send_wr& request) {
   check_send(request);
-  roce::SendRequest work = send_request_of(request);
-  work.local = is_inline(request) ? std::vector{keep_inline(request)} : extents_of(request);
+  const bool is_local = is_for_window(request.opcode);
+  roce::SendRequest work = is_local ? roce::SendRequest{.id = request.wr_id} : send_request_of(request);
+  if (!is_local) {
+    const std::span<const ibv_sge> list = extents_in(request);
+    work.local = is_inline(request) ? std::vector{memory_.keep_inline(list)} : QpMemory::extents_of(list);
+  }
   const Time now = device_.now();
   count_busy_time(now);
   report_.first_post = std::min(report_.first_post, now);
   report_.last_busy = now;
   ++sends_outstanding_;
   signalled_.push(signals_all_ || (request.send_flags & IBV_SEND_SIGNALED) != 0);
-  if (is_reliable()) return device_.nic().post_send(number(), std::move(work), now);
+  if (is_local || !held_.empty()) {
+    held_.push({request.opcode, std::move(work), is_local ? binding_of(request) : Windows::Binding{}});
+    return release_held();
+  }
+  if (is_connected_type()) return device_.nic().post_send(number(), std::move(work), now);
 
   const auto& target = request.wr.ud;
   roce::DatagramAddress address{static_cast<const AddressHandle*>(target.ah)->path, target.remote_qpn & roce::Psn::mask,
@@ -133,16 +143,33 @@ void QueuePair::post_send(const ibv_send_wr& request) {
   device_.nic().post_datagram(number(), std::move(work), address, now);
 }
 
-roce::Extent QueuePair::keep_inline(const ibv_send_wr& request) {
-  const std::uint32_t index = std::exchange(next_inline_, (next_inline_ + 1) % limits_.max_send_wr);
-  inline_data_.resize(std::max<std::size_t>(inline_data_.size(), index + 1));
-  std::vector<std::uint8_t>& kept = inline_data_[index];
-  kept.clear();
-  for (const ibv_sge& extent : extents_in(request)) {
-    const auto* const start = reinterpret_cast<const std::uint8_t*>(extent.addr);
-    kept.insert(kept.end(), start, start + extent.length);
+void QueuePair::release_held() {
+  while (!held_.empty()) {
+    const bool is_local = is_for_window(held_.front().opcode);
+    if (is_local && signalled_.size() > held_.size()) return;
+    Held request = std::move(held_.front());
+    held_.pop();
+    if (is_local) {
+      perform_locally(request);
+    } else {
+      device_.nic().post_send(number(), std::move(request.work), device_.now());
+    }
   }
-  return {std::uint64_t{index} << inline_shift, static_cast<std::uint32_t>(kept.size()), inline_key};
+}
+
+void QueuePair::perform_locally(const Held& request) {
+  const bool binds = request.opcode == IBV_WR_BIND_MW;
+  const bool is_flushed = has_failed_send_ || attributes_.qp_state == IBV_QPS_ERR;
+  Windows& windows = device_.windows();
+  const bool is_done = !is_flushed && (binds ? windows.bind(request.binding, memory_.window_user())
+                                             : windows.invalidate_locally(request.binding.key, memory_.window_user()));
+  CompletionQueue::Entry entry{.time = device_.now()};
+  entry.completion.wr_id = request.work.id;
+  entry.completion.status = is_done ? IBV_WC_SUCCESS : is_flushed ? IBV_WC_WR_FLUSH_ERR : IBV_WC_MW_BIND_ERR;
+  entry.completion.opcode = binds ? IBV_WC_BIND_MW : IBV_WC_LOCAL_INV;
+  entry.completion.qp_num = number();
+  complete_send(entry);
+  if (!is_done && !is_flushed) fail();
 }
 
 void QueuePair::post_receive(const ibv_recv_wr& request) {
@@ -153,9 +180,10 @@ void QueuePair::post_receive(const ibv_recv_wr& request) {
   device_.nic().post_receive(number(), std::move(work), device_.now());
 }
 
-bool QueuePair::admits_packet() {
+bool QueuePair::admits_packet(Family family) {
+  last_arrival_ = family;
   if (attributes_.qp_state < IBV_QPS_RTR) return false;
-  if (std::exchange(has_had_packet_, true) || !is_reliable()) return true;
+  if (std::exchange(has_had_packet_, true) || !is_connected_type()) return true;
   first_arrival_ = true;
   if (attributes_.qp_state == IBV_QPS_RTR) raise(IBV_EVENT_COMM_EST);
   return true;
@@ -169,61 +197,36 @@ void QueuePair::on_completion(const roce::Completion& completion, Time now) {
   report.opcode = opcode_of(completion.operation);
   report.byte_len = completion.length;
   report.qp_num = number();
-  const bool failed = completion.status != roce::Status::success;
-  failure_reported_ |= failed && completion.status != roce::Status::flushed;
-
-  if (completion.operation >= Operation::receive) {
-    if (qp_base.srq == nullptr) --receives_outstanding_;
-    report.imm_data = htobe32(completion.immediate.value_or(0));
-    report.src_qp = is_reliable() ? attributes_.dest_qp_num : completion.source_qp;
-    report.wc_flags = (completion.immediate ? IBV_WC_WITH_IMM : 0) | (is_reliable() ? 0 : IBV_WC_GRH);
-    return CompletionQueue::of(qp_base.recv_cq).add(entry, completion.solicited);
+  failure_reported_ |= completion.status != roce::Status::success && completion.status != roce::Status::flushed;
+  if (completion.operation < Operation::receive) {
+    complete_send(entry);
+    return release_held();
   }
-  const bool wanted = signalled_.front() || failed;
-  count_busy_time(now);
+
+  if (qp_base.srq == nullptr) --receives_outstanding_;
+  if (completion.immediate) {
+    report.imm_data = completion.invalidated ? *completion.immediate : htobe32(*completion.immediate);
+    report.wc_flags = completion.invalidated ? IBV_WC_WITH_INV : IBV_WC_WITH_IMM;
+  }
+  report.src_qp = is_connected_type() ? attributes_.dest_qp_num : completion.source_qp;
+  if (!is_connected_type()) {
+    report.wc_flags |= IBV_WC_GRH;
+    // RoCE has no service level. mlx5 gives the packet's type in its place, which UCX 1.13 relies on.
+    report.sl = last_arrival_ == Family::ipv4 ? 2 : 1;
+  }
+  CompletionQueue::of(qp_base.recv_cq).add(entry, completion.solicited);
+}
+
+void QueuePair::complete_send(CompletionQueue::Entry entry) {
+  has_failed_send_ |= entry.completion.status != IBV_WC_SUCCESS;
+  const bool wanted = signalled_.front() || entry.completion.status != IBV_WC_SUCCESS;
+  count_busy_time(entry.time);
   signalled_.pop();
   ++sends_unreported_;
   if (!wanted) return;
   entry.sends_outstanding = &sends_outstanding_;
   entry.sends = std::exchange(sends_unreported_, 0);
   CompletionQueue::of(qp_base.send_cq).add(entry, false);
-}
-
-bool QueuePair::allows(const roce::Extent& extent, roce::Access access) const {
-  using enum roce::Access;
-  if (extent.key == inline_key) return access == local_read;
-  const unsigned needed = access == remote_read     ? IBV_ACCESS_REMOTE_READ
-                          : access == remote_write  ? IBV_ACCESS_REMOTE_WRITE
-                          : access == remote_atomic ? IBV_ACCESS_REMOTE_ATOMIC
-                                                    : 0;
-  if ((needed & ~attributes_.qp_access_flags) != 0) return false;
-  const Regions& regions = Regions::of_process();
-  // A shared queue's buffers are in its own domain.
-  return regions.allows(qp_base.pd, extent, access) ||
-         (access == local_write && qp_base.srq != nullptr && regions.allows(qp_base.srq->pd, extent, access));
-}
-
-bool QueuePair::read(std::uint32_t key, std::uint64_t address, ByteSpan into) {
-  if (key != inline_key) return Regions::of_process().read(key, address, into);
-  std::copy_n(inline_data_[address >> inline_shift].begin() + static_cast<std::uint32_t>(address), into.size(),
-              into.begin());
-  return true;
-}
-
-bool QueuePair::write(std::uint32_t key, std::uint64_t address, ByteView from) {
-  return Regions::of_process().write(key, address, from);
-}
-
-std::optional<roce::ReceiveRequest> QueuePair::take_shared_buffer() {
-  auto* const shared = static_cast<SharedQueue*>(qp_base.srq);
-  if (shared == nullptr || shared->requests.empty()) return {};
-  roce::ReceiveRequest request = std::move(shared->requests.front());
-  shared->requests.pop_front();
-  if (shared->requests.size() < shared->limits.srq_limit) {
-    shared->limits.srq_limit = 0;
-    Context::of(shared->context).raise(IBV_EVENT_SRQ_LIMIT_REACHED, {.srq = shared}, shared);
-  }
-  return request;
 }
 
 }  // namespace weft::verbs

@@ -4,6 +4,7 @@
 
 #include "transport/nic/interface.hpp"
 #include "verbs/device/completion_queue.hpp"
+#include "verbs/device/qp_memory.hpp"
 #include "verbs/hub/qp_report.hpp"
 
 namespace weft::verbs {
@@ -13,8 +14,8 @@ constexpr ibv_mtu mtu_code_for(std::uint32_t bytes) { return static_cast<ibv_mtu
 
 roce::ReceiveRequest receive_request_of(const ibv_recv_wr& request, std::uint32_t extents_allowed);
 
-/// A program's queue pair: its states and limits, and the memory that the NIC's queue pair of the same number may use.
-class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory {
+/// A program's queue pair: its states, its limits and its completions. The NIC has one of the same number.
+class QueuePair final : public ibv_qp_ex, public Eventful {
  public:
   /// What the ibv_wr_* calls have built since ibv_wr_start(), which holds the mutex.
   struct Batch {
@@ -30,7 +31,7 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
   };
 
   QueuePair(Domain& domain, const ibv_qp_init_attr_ex& wanted);
-  ~QueuePair() override;
+  ~QueuePair();
 
   static QueuePair& of(ibv_qp* qp) { return of(reinterpret_cast<ibv_qp_ex*>(qp)); }
   static QueuePair& of(ibv_qp_ex* qp) { return *static_cast<QueuePair*>(qp); }
@@ -50,7 +51,7 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
   void post_receive(const ibv_recv_wr& request);
 
   /// Called for each packet that is addressed to it. Returns whether it is ready for one.
-  bool admits_packet();
+  bool admits_packet(Family family);
   /// Whether that packet was the first since it became ready.
   bool take_first_arrival() { return std::exchange(first_arrival_, false); }
   void on_completion(const roce::Completion& completion, Time now);
@@ -64,7 +65,18 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
   void report();
 
  private:
-  bool is_reliable() const { return qp_base.qp_type == IBV_QPT_RC; }
+  /// A request that waits in the library. Binding or invalidating a window waits for the requests before it, and holds
+  /// those after it.
+  struct Held {
+    ibv_wr_opcode opcode = IBV_WR_SEND;
+    roce::SendRequest work{};
+    Windows::Binding binding{};
+  };
+
+  bool is_connected_type() const { return qp_base.qp_type != IBV_QPT_UD; }
+  void release_held();
+  void perform_locally(const Held& request);
+  void complete_send(CompletionQueue::Entry entry);
   void drop_work();
   void count_busy_time(Time now);
   void start_afresh();
@@ -72,25 +84,21 @@ class QueuePair final : public ibv_qp_ex, public Eventful, private roce::Memory 
   void take_values(const ibv_qp_attr& wanted, int mask);
   void connect(MacAddress next_hop);
   void raise(ibv_event_type type);
-  roce::Extent keep_inline(const ibv_send_wr& request);
-
-  bool allows(const roce::Extent& extent, roce::Access access) const override;
-  bool read(std::uint32_t key, std::uint64_t address, ByteSpan into) override;
-  bool write(std::uint32_t key, std::uint64_t address, ByteView from) override;
-  std::optional<roce::ReceiveRequest> take_shared_buffer() override;
 
   Device& device_;
   std::array<Use, 4> uses_;
   ibv_qp_cap limits_;
   bool signals_all_;
   ibv_qp_attr attributes_{};
+  QpMemory memory_;
   roce::Reliability reliability_;
   roce::Fifo<bool> signalled_;  // for each send that is not complete
   std::uint32_t sends_outstanding_ = 0;
   std::uint32_t sends_unreported_ = 0;
   std::uint32_t receives_outstanding_ = 0;
-  std::vector<std::vector<std::uint8_t>> inline_data_;  // taken in turn
-  std::uint32_t next_inline_ = 0;
+  roce::Fifo<Held> held_;
+  Family last_arrival_ = Family::ipv4;
+  bool has_failed_send_ = false;
   bool has_had_packet_ = false;
   bool first_arrival_ = false;
   bool failure_reported_ = false;  // in a completion

@@ -18,36 +18,52 @@ struct Transition {
   ibv_qp_state from;
   ibv_qp_state to;
   Attributes reliable;
+  Attributes unreliable;
   Attributes datagram;
 };
 
 constexpr int placing = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
-constexpr int while_sending = IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_MIN_RNR_TIMER | IBV_QP_PATH_MIG_STATE;
+constexpr int connecting = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+constexpr int while_sending = IBV_QP_CUR_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PATH_MIG_STATE;
 
 // Table 91, as Linux has it.
 constexpr std::array<Transition, 5> transitions{{
-    {IBV_QPS_RESET, IBV_QPS_INIT, {placing | IBV_QP_ACCESS_FLAGS, 0}, {placing | IBV_QP_QKEY, 0}},
-    {IBV_QPS_INIT, IBV_QPS_INIT, {0, placing | IBV_QP_ACCESS_FLAGS}, {0, placing | IBV_QP_QKEY}},
+    {IBV_QPS_RESET,
+     IBV_QPS_INIT,
+     {placing | IBV_QP_ACCESS_FLAGS, 0},
+     {placing | IBV_QP_ACCESS_FLAGS, 0},
+     {placing | IBV_QP_QKEY, 0}},
+    {IBV_QPS_INIT,
+     IBV_QPS_INIT,
+     {0, placing | IBV_QP_ACCESS_FLAGS},
+     {0, placing | IBV_QP_ACCESS_FLAGS},
+     {0, placing | IBV_QP_QKEY}},
     {IBV_QPS_INIT,
      IBV_QPS_RTR,
-     {IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-      IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX},
+     {connecting | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER, IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX},
+     {connecting, IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX},
      {0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY}},
     {IBV_QPS_RTR,
      IBV_QPS_RTS,
-     {IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC, while_sending},
+     {IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC,
+      while_sending | IBV_QP_MIN_RNR_TIMER},
+     {IBV_QP_SQ_PSN, while_sending},
      {IBV_QP_SQ_PSN, IBV_QP_CUR_STATE | IBV_QP_QKEY}},
-    {IBV_QPS_RTS, IBV_QPS_RTS, {0, while_sending}, {0, IBV_QP_CUR_STATE | IBV_QP_QKEY}},
+    {IBV_QPS_RTS,
+     IBV_QPS_RTS,
+     {0, while_sending | IBV_QP_MIN_RNR_TIMER},
+     {0, while_sending},
+     {0, IBV_QP_CUR_STATE | IBV_QP_QKEY}},
 }};
 
-void check_transition(ibv_qp_state from, ibv_qp_state to, int mask, bool reliable) {
+void check_transition(ibv_qp_state from, ibv_qp_state to, int mask, ibv_qp_type type) {
   require(to != IBV_QPS_SQD && (mask & (IBV_QP_ALT_PATH | IBV_QP_RATE_LIMIT | IBV_QP_CAP)) == 0, EOPNOTSUPP);
   Attributes allowed{0, IBV_QP_CUR_STATE};
   if (to != IBV_QPS_RESET && (to != IBV_QPS_ERR || from == IBV_QPS_RESET)) {
     const auto* found =
         std::ranges::find_if(transitions, [&](const Transition& each) { return each.from == from && each.to == to; });
     require(found != transitions.end());
-    allowed = reliable ? found->reliable : found->datagram;
+    allowed = type == IBV_QPT_RC ? found->reliable : type == IBV_QPT_UC ? found->unreliable : found->datagram;
   }
   require((mask & allowed.required) == allowed.required);
   require((mask & ~(allowed.required | allowed.optional | IBV_QP_STATE)) == 0);
@@ -105,7 +121,8 @@ QueuePair::QueuePair(Domain& domain, const ibv_qp_init_attr_ex& wanted)
       uses_{Use{&domain}, Use{queue_of(wanted.send_cq)}, Use{queue_of(wanted.recv_cq)},
             Use{static_cast<SharedQueue*>(wanted.srq)}},
       limits_{limits_for(wanted)},
-      signals_all_{wanted.sq_sig_all != 0} {
+      signals_all_{wanted.sq_sig_all != 0},
+      memory_{qp_base, attributes_, device_.windows()} {
   qp_base.context = domain.context;
   qp_base.qp_context = wanted.qp_context;
   qp_base.pd = &domain;
@@ -155,24 +172,26 @@ void QueuePair::count_busy_time(Time now) {
 void QueuePair::start_afresh() {
   const PortSettings& port = device_.settings();
   reliability_ = port.reliability;
+  reliability_.acknowledged = qp_base.qp_type == IBV_QPT_RC;
   attributes_ = {};
   report_ = {.number = number(), .service = service_of(qp_base.qp_type)};
   attributes_.cap = limits_;
   attributes_.path_mtu = mtu_code_for(reliability_.mtu);
   signalled_.clear();
+  held_.clear();
   sends_outstanding_ = sends_unreported_ = receives_outstanding_ = 0;
-  has_had_packet_ = first_arrival_ = failure_reported_ = false;
-  if (is_reliable()) {
-    device_.nic().create_reliable(reliability_, number(), this);
+  has_had_packet_ = first_arrival_ = has_failed_send_ = failure_reported_ = false;
+  if (is_connected_type()) {
+    device_.nic().create_reliable(reliability_, number(), &memory_);
   } else {
-    device_.nic().create_datagram(0, reliability_, port.by_dscp[port.traffic_class.dscp()], number(), this);
+    device_.nic().create_datagram(0, reliability_, port.by_dscp[port.traffic_class.dscp()], number(), &memory_);
   }
 }
 
 void QueuePair::modify(const ibv_qp_attr& wanted, int mask, MacAddress next_hop) {
   const ibv_qp_state from = attributes_.qp_state;
   const ibv_qp_state to = (mask & IBV_QP_STATE) != 0 ? wanted.qp_state : from;
-  check_transition(from, to, mask, is_reliable());
+  check_transition(from, to, mask, qp_base.qp_type);
   check_values(wanted, mask);
   take_values(wanted, mask);
   if (to == IBV_QPS_RESET) {
@@ -180,7 +199,7 @@ void QueuePair::modify(const ibv_qp_attr& wanted, int mask, MacAddress next_hop)
     start_afresh();
   }
   if (to == IBV_QPS_ERR) fail();
-  if (to == IBV_QPS_RTR && is_reliable()) connect(next_hop);
+  if (to == IBV_QPS_RTR && is_connected_type()) connect(next_hop);
   if ((mask & IBV_QP_SQ_PSN) != 0) device_.nic().send_from(number(), roce::Psn{wanted.sq_psn});
   if ((mask & IBV_QP_QKEY) != 0) device_.nic().set_queue_key(number(), wanted.qkey);
   attributes_.qp_state = attributes_.cur_qp_state = qp_base.state = to;

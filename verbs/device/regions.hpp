@@ -2,15 +2,17 @@
 
 #include <array>
 #include <atomic>
+#include <mutex>
 
 #include "transport/roce/work.hpp"
 #include "verbs/device/limits.hpp"
+#include "verbs/device/unmap_watch.hpp"
 
 struct ibv_pd;  // NOLINT(readability-identifier-naming): rdma-core's name
 
 namespace weft::verbs {
 
-/// A process's registered memory. All but on_unmap() need the device's lock.
+/// A process's registered memory. Its calls need the device's lock, but for those that say otherwise.
 class Regions {
  public:
   struct Grant {
@@ -26,16 +28,30 @@ class Regions {
 
   /// Refuses memory that is not mapped with the rights that the grant needs.
   std::uint32_t add(const Grant& grant);
+  /// Sets aside, for a memory window, the keys that differ from the one returned only in their lowest byte.
+  std::uint32_t reserve_keys();
   /// The key stays.
   void replace(std::uint32_t key, const Grant& grant);
   void remove(std::uint32_t key);
 
-  bool allows(const ibv_pd* domain, const roce::Extent& extent, roce::Access access) const;
+  bool allows(const ibv_pd* domain, std::uint32_t key, std::uint64_t address, std::uint64_t length,
+              unsigned access) const;
   bool read(std::uint32_t key, std::uint64_t address, ByteSpan into) const;
   bool write(std::uint32_t key, std::uint64_t address, ByteView from) const;
 
-  /// Whatever is mapped there later is not what was registered. Any thread may call this, with any lock.
-  void on_unmap(std::uintptr_t start, std::size_t length);
+  // Any thread may call the next four, with any lock.
+
+  /// While a thread has this, no other copies to or from a region.
+  using CopyLock = std::unique_lock<std::mutex>;
+  CopyLock stop_copies() const { return CopyLock{copying_}; }
+  /// Whatever is mapped there later is not what was registered.
+  void on_unmap(PageRange pages);
+  void on_unmap(PageRange pages, const CopyLock& held);
+  /// The same for a System V segment that began there, whose size the kernel no longer tells.
+  void on_detach(std::uintptr_t start);
+
+  /// For a child process, in which the parent's regions are of no use.
+  void forget_in_child();
 
  private:
   struct Span {
@@ -53,13 +69,17 @@ class Regions {
     std::array<Span, 4> gone;  // the last grows to cover any more
   };
 
-  static void fill(Entry& entry, const Grant& grant);
+  Entry& take_entry();
+  void fill(Entry& entry, const Grant& grant);
+  static void add_hole(Entry& entry, PageRange pages);
+  std::span<Entry> entries_in_use() { return std::span{entries_}.subspan(1, highest_); }
   /// Null unless the key is in use and its memory covers the range.
   std::uint8_t* locate(std::uint32_t key, std::uint64_t address, std::uint64_t length) const;
 
   std::array<Entry, most_objects + 1> entries_{};
   std::atomic<std::uint32_t> highest_{};
   std::uint32_t first_free_ = 0;
+  mutable std::mutex copying_;
 };
 
 }  // namespace weft::verbs

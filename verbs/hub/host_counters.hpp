@@ -33,6 +33,7 @@ struct HostCounters {
   std::uint64_t retransmits = 0;
   std::uint64_t timeouts = 0;
   std::uint64_t pauses_received = 0;
+  std::uint64_t times_link_went_down = 0;
   RoceCounters roce_sent;
   RoceCounters roce_received;
   Bytes kernel_bytes_received;  // of the frames that are neither RoCE nor pauses, such as TCP's

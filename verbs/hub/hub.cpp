@@ -4,7 +4,7 @@
 
 #include "transport/cm/message.hpp"
 #include "transport/roce/icrc.hpp"
-#include "verbs/hub/local_socket.hpp"
+#include "verbs/hub/sysfs_updater.hpp"
 
 namespace weft::verbs {
 namespace {
@@ -32,7 +32,7 @@ ucred peer_of(const FileDescriptor& socket) {
 
 }  // namespace
 
-Hub::Sockets Hub::Sockets::open(const std::string& name) { return {listen_at(name), open_probe()}; }
+Hub::Sockets Hub::Sockets::open(const std::string& name) { return {name, listen_at(name), open_probe()}; }
 
 Hub::Hub(Sockets sockets, Place place, const PortSettings& settings, Poller& poller, const LinkClock& clock)
     : sockets_{std::move(sockets)}, place_{place}, settings_{settings}, poller_{poller}, clock_{clock} {
@@ -48,13 +48,17 @@ void Hub::accept_visitor() {
   FileDescriptor socket{accept4(sockets_.listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
   const ucred peer = peer_of(socket);
   if (socket.get() < 0 || (place_ == Place::machine && peer.uid != geteuid())) return;
-  Visitor& visitor = visitors_.emplace_back(std::move(socket), peer.pid);
+  Visitor& visitor = visitors_.emplace_back(std::move(socket), peer.pid, peer.uid == geteuid());
   poller_.watch(visitor.socket.get(), [this, &visitor] { listen_to(visitor); });
 }
 
 void Hub::listen_to(Visitor& visitor) {
   while (true) {
-    const LocalMessage message = receive_message(visitor.socket);
+    LocalMessage message = receive_message(visitor.socket);
+    if (SysfsUpdater::is_request(message)) {
+      if (visitor.is_own_user) serve_sysfs(visitor, message);
+      return see_off(visitor);
+    }
     if (message.bytes.empty() && !message.closed) return;
     if (message.bytes.size() < sizeof(std::uint32_t)) return see_off(visitor);
     if (!visitor.program) {
@@ -73,6 +77,7 @@ void Hub::listen_to(Visitor& visitor) {
 
 bool Hub::welcome(Visitor& visitor, ByteView hello) {
   if (hello.size() != sizeof(Hello) || load<Hello>(hello.data()).layout != Hello{}.layout) return false;
+  if (sysfs_) sysfs_->update_gids();
   try {
     visitor.program = std::make_unique<Program>(visitor.socket, settings_, clock_, link_up_, poller_.doorbell());
   } catch (const std::system_error&) {
@@ -87,12 +92,39 @@ bool Hub::welcome(Visitor& visitor, ByteView hello) {
   return true;
 }
 
+void Hub::serve_sysfs(const Visitor& visitor, LocalMessage& request) {
+  try {
+    if (!sysfs_) sysfs_ = std::make_unique<SysfsUpdater>(request, sockets_.name, settings_, poller_);
+    sysfs_->update_at_once(counters(), link_up_);
+    send_text(visitor.socket, "");
+  } catch (const std::system_error& error) {
+    send_text(visitor.socket, error.what());
+  }
+}
+
+void Hub::note_change() {
+  if (sysfs_) sysfs_->note_change();
+}
+
+Time Hub::update_sysfs(Time wall) {
+  if (!sysfs_) return never;
+  if (wall >= sysfs_->deadline()) sysfs_->update(counters(), link_up_);
+  return sysfs_->deadline();
+}
+
+void Hub::set_link(bool up) {
+  if (std::exchange(link_up_, up) == up) return;
+  counters_.times_link_went_down += up ? 0 : 1;
+  if (sysfs_) sysfs_->update_at_once(counters(), link_up_);
+}
+
 void Hub::take_reports(Visitor& visitor) {
   if (!visitor.program || visitor.socket.get() < 0) return;
   // A program that writes reports without end must not hold the hub.
   for (std::size_t left = SharedPort::report_capacity / sizeof(QpReport); left > 0; --left) {
     const std::optional<QpReport> report = visitor.program->take_report();
     if (!report) return;
+    note_change();
     if (slot_of_qp(report->number) == visitor.slot && report->number <= roce::Psn::mask)
       queue_pairs_.update(visitor.process_id, visitor.process_name, *report);
   }
@@ -140,6 +172,7 @@ bool Hub::receive(ByteView frame, Time now) {
     return false;
   }
   counters_.roce_received.count(frame, ip, *bth);
+  note_change();
   deliver(frame, ip, now);
   return true;
 }
@@ -205,7 +238,10 @@ bool Hub::transmit_from(Source& source, Time now, nic::FrameSink& sink, bool& se
     source.pop(*priority, *frame);
     ++counters_.frames_sent;
     const IpView ip = ip_in(room);
-    if (const roce::Bth* const bth = roce::bth_in(ip)) counters_.roce_sent.count(room, ip, *bth);
+    if (const roce::Bth* const bth = roce::bth_in(ip)) {
+      counters_.roce_sent.count(room, ip, *bth);
+      note_change();
+    }
     return true;
   }
   const std::vector<std::uint8_t> copy{frame->bytes.begin(), frame->bytes.end()};

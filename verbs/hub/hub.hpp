@@ -10,6 +10,9 @@
 
 namespace weft::verbs {
 
+class SysfsUpdater;
+struct LocalMessage;
+
 /// What the programs of one host share, as they would share a card and its driver: the link, the pauses on it, and a
 /// connection manager that speaks for a program that is not there.
 ///
@@ -21,6 +24,7 @@ class Hub {
   struct Sockets {
     static Sockets open(const std::string& name);
 
+    std::string name;
     FileDescriptor listener;
     FileDescriptor probe;
   };
@@ -50,8 +54,10 @@ class Hub {
   /// Whether there is neither a program nor a frame to send.
   bool is_idle() const { return visitors_.empty() && own_.waiting().empty(); }
   bool is_backed_up(Time wall);
-  void set_link(bool up) { link_up_ = up; }
+  void set_link(bool up);
   void attend();
+  /// Brings the files in /sys up to date, if that is due. Returns when to call it next, on the wall.
+  Time update_sysfs(Time wall);
   /// Returns false when there is more to send already.
   bool prepare_to_sleep();
 
@@ -63,6 +69,7 @@ class Hub {
   struct Visitor {
     FileDescriptor socket;  // closed when it has gone, though its frames may still wait
     int process_id = 0;
+    bool is_own_user = false;
     std::string process_name{};
     Slot slot = 0;
     std::unique_ptr<Program> program{};  // null until its Hello
@@ -71,6 +78,8 @@ class Hub {
   void accept_visitor();
   void listen_to(Visitor& visitor);
   bool welcome(Visitor& visitor, ByteView hello);
+  void serve_sysfs(const Visitor& visitor, LocalMessage& request);
+  void note_change();
   void see_off(Visitor& visitor);
   void forget_departed();
   void take_reports(Visitor& visitor);
@@ -94,6 +103,7 @@ class Hub {
   bool link_up_ = true;
   HostCounters counters_;
   QpTable queue_pairs_;
+  std::unique_ptr<SysfsUpdater> sysfs_;  // null until a command is run on the host
 };
 
 }  // namespace weft::verbs

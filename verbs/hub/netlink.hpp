@@ -31,6 +31,7 @@ class Netlink {
   /// In the caller's namespace, unless it is given a socket from another.
   explicit Netlink(FileDescriptor socket = open_socket()) : socket_{std::move(socket)} {}
   static FileDescriptor open_socket();
+  int fd() const { return socket_.get(); }
 
   std::optional<Link> link(unsigned interface);
   /// Throws std::system_error rather than give part of the list.

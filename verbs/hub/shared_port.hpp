@@ -9,6 +9,7 @@
 #include "transport/dcqcn/parameters.hpp"
 #include "transport/nic/interface.hpp"
 #include "verbs/hub/frame_ring.hpp"
+#include "verbs/hub/gid_table.hpp"
 #include "verbs/hub/poller.hpp"
 #include "verbs/hub/qp_report.hpp"
 
@@ -19,7 +20,7 @@
 // send for it if the program dies, or the id alone when there is none any more.
 namespace weft::verbs {
 
-/// The variable that gives a program its hub's name.
+/// The variable that gives a program its hub's name, which /sys has too unless the machine forbade that.
 inline constexpr const char* hub_variable = "WEFT_HUB";
 
 /// The programs of one host each have a slot, from 1 up. It is the top byte of their queue pairs' numbers and of their
@@ -58,6 +59,7 @@ struct PortSettings {
   bool obeys_pause = true;
   std::array<Priority, dscp_count> by_dscp{};
   std::optional<dcqcn::Parameters> dcqcn{};
+  GidTable gids{};  // as the hub last saw them
 
   /// A scheme other than DCQCN is taken for none.
   void use(const CongestionScheme& scheme);

@@ -150,8 +150,9 @@ void add_down(CLI::App& app, Action& chosen) {
 
 void add_exec(CLI::App& app, Action& chosen, const Words& program) {
   const auto [command, options] = add_command(
-      app, "exec", "Run the program after -- on a live lab's host, with the RDMA device weft0", exec_command, chosen);
-  command->add_option("HOST", options->host, "Such as h0")->required();
+      app, "exec", "Run the program after -- on a live lab's hosts, with the RDMA device weft0", exec_command, chosen);
+  command->add_option("HOST", options->host, "Such as h0, or a set for one rank on each: h0-h3, h0,h2, leaf0 or all")
+      ->required();
   add_lab_socket(*command, options->socket);
   options->command = program;
   command->add_option("CMD", options->command, "The program and its arguments, after --");

@@ -1,13 +1,16 @@
 #include "cli/launch.hpp"
 
 #include <dlfcn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <iostream>
 
 #include "cli/installation.hpp"
+#include "cli/presets.hpp"
 #include "net/text.hpp"
+#include "node/mounts.hpp"
 #include "verbs/hub/shared_port.hpp"
 
 namespace weft {
@@ -24,20 +27,29 @@ void append_to(const char* variable, const std::string& item) {
 
 }  // namespace
 
-void preload_verbs(const std::string& hub) {
+CardView preload_verbs(const std::string& hub) {
+  CardView view;
   // A library that was built with a sanitiser needs its runtime in front of it.
   for (const char* symbol : {"__asan_init", "__tsan_init"}) {
     Dl_info runtime{};
     if (void* address = dlsym(RTLD_DEFAULT, symbol); address != nullptr && dladdr(address, &runtime) != 0) {
-      append_to("LD_PRELOAD", runtime.dli_fname);
+      append_to("LD_PRELOAD", view.preloads.emplace_back(runtime.dli_fname));
     }
   }
-  const fs::path library = find_verbs_library();
+  const fs::path library = view.preloads.emplace_back(find_verbs_library());
   // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
   const bool has_space = library.native().find(' ') != std::string::npos;
   if (has_space) append_to("LD_LIBRARY_PATH", library.parent_path());
   append_to("LD_PRELOAD", has_space ? library.filename() : library);
   setenv(verbs::hub_variable, hub.c_str(), 1);
+  // A login, as by su -, reads this file. Its later lines win, and those are the machine's.
+  view.etc_files["environment"] = apply_presets(device_presets()) + text_of_file("/etc/environment");
+  return view;
+}
+
+int shell_status(int wait_status) {
+  constexpr int by_signal = 128;
+  return WIFSIGNALED(wait_status) ? by_signal + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
 int become(const std::vector<std::string>& command) {

@@ -3,11 +3,17 @@
 #include <string>
 #include <vector>
 
+#include "node/card_view.hpp"
+
 // Turning this process into a user's program.
 namespace weft {
 
-/// Makes the programs that follow load the verbs library, and look for this hub.
-void preload_verbs(const std::string& hub);
+/// Makes the programs that follow load the verbs library, look for this hub, and use the device by default. Returns
+/// what does the same for a program that loses its environment.
+CardView preload_verbs(const std::string& hub);
+
+/// A shell's status for one from wait().
+int shell_status(int wait_status);
 
 /// Returns only if it cannot, with a shell's status for that, having said why.
 int become(const std::vector<std::string>& command);

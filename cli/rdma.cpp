@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/wait.h>
 
@@ -9,7 +10,10 @@
 #include "control/config/read_congestion.hpp"
 #include "control/config/read_qos.hpp"
 #include "node/interface_hub.hpp"
+#include "node/mounts.hpp"
+#include "verbs/hub/identity.hpp"
 #include "verbs/hub/local_socket.hpp"
+#include "verbs/hub/sysfs.hpp"
 
 namespace weft {
 namespace {
@@ -43,6 +47,14 @@ verbs::PortSettings settings_from(const RdmaOptions& options) {
   _exit(exit_done);
 }
 
+/// Without CAP_SYS_ADMIN, a program has only what its environment gives it.
+void show_card(const CardView& view, const std::string& hub, const std::string& interface) {
+  if (!take_own_mounts()) return;
+  view.show_files();
+  CardView::show_device();
+  verbs::request_sysfs(hub, FileDescriptor{open(verbs::device_folder, O_PATH | O_CLOEXEC)}, interface);
+}
+
 }  // namespace
 
 /// This process becomes the program, so that signals and status need no passing on. The hub is no child of it.
@@ -51,7 +63,7 @@ int rdma_command(const RdmaOptions& options) {
     throw InputError{"name a program to run, as in: weft rdma --interface eth0 -- ibv_devinfo"};
   const verbs::PortSettings settings = settings_from(options);
   const std::string name = fmt::format("weft/hub/{:08x}", std::random_device{}());
-  preload_verbs(name);
+  const CardView view = preload_verbs(name);
   const Process self{getpid()};
   auto [ours, hubs] = verbs::socket_pair();
   const pid_t middle = checked(fork(), "start the hub");
@@ -63,6 +75,7 @@ int rdma_command(const RdmaOptions& options) {
   waitpid(middle, nullptr, 0);
   const std::string problem = verbs::text_in(verbs::receive_message(ours)).value_or("the hub did not start");
   if (!problem.empty()) throw InputError{problem};
+  show_card(view, name, options.interface);
   return become(options.command);
 }
 

@@ -8,5 +8,6 @@ cold_units += {
     'node/process.cpp', 'node/sockets.cpp'],
   # Alone, since Boost.Asio takes as long as a unit may.
   'bgp-sockets': ['node/bgp_sockets.cpp'],
-  'config-history': ['node/config_history.cpp', 'node/config_keeper.cpp', 'node/draft_file.cpp', 'node/litter.cpp'],
+  'config-history': ['node/card_view.cpp', 'node/config_history.cpp', 'node/config_keeper.cpp', 'node/draft_file.cpp',
+    'node/litter.cpp', 'node/mounts.cpp'],
 }

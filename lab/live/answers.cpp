@@ -4,6 +4,8 @@
 
 #include "control/api/answers.hpp"
 #include "control/api/metrics.hpp"
+#include "control/config/document.hpp"
+#include "lab/config/read_hosts.hpp"
 #include "lab/live/describe.hpp"
 #include "lab/live/fault_command.hpp"
 #include "lab/live/live_lab.hpp"
@@ -41,6 +43,16 @@ std::string fault_words(const std::string& body) {
   }
 }
 
+/// A set as a lab's file would name it, in the set's order.
+Json hosts_matching(const std::string& set, LiveLab& live) {
+  if (set.empty()) return describe_hosts(live);
+  const std::vector<NodeId> chosen = read_host_set(Setting::argument("hosts", set), live.lab().topology);
+  Json all = describe_hosts(live);
+  Json rows = Json::array();
+  for (const NodeId host : chosen) rows.push_back(std::move(all[host]));
+  return rows;
+}
+
 api::Answer all_metrics(LiveLab& live) {
   api::Metrics metrics;
   NodeId node = live.lab().topology.host_count();
@@ -61,7 +73,7 @@ std::vector<api::Route> lab_routes() { return {{"hosts"}, {"clock"}, {"switch"},
 
 api::Answer answer_about(const api::Request& request, LiveLab& live) {
   using api::Answer;
-  if (request.route == "hosts") return Answer::of(describe_hosts(live));
+  if (request.route == "hosts") return Answer::of(hosts_matching(request.match, live));
   if (request.route == "clock") return Answer::of(live.turns().fetch([&] { return describe_clock(live); }));
   if (request.route == "fault") return Answer::of(apply_fault(live, fault_words(request.body)));
   if (request.route == "switch") return ask_one_switch(from_lines(request.body), live);

@@ -189,7 +189,8 @@ Json describe_hosts(LiveLab& live) {
                     {"dropped", total_of(drops)},
                     {"drops", drops},
                     {"user_namespace", host.entrance().user_namespace},
-                    {"network_namespace", host.entrance().network_namespace}});
+                    {"network_namespace", host.entrance().network_namespace},
+                    {"ipc_namespace", host.entrance().ipc_namespace}});
   }
   return rows;
 }

@@ -3,20 +3,23 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <array>
 #include <filesystem>
-#include <fstream>
-#include <iostream>
-#include <sstream>
+#include <future>
 
-#include "net/descriptor.hpp"
+#include "node/mounts.hpp"
+#include "verbs/hub/identity.hpp"
+#include "verbs/hub/sysfs.hpp"
 
 namespace weft::lab {
 namespace {
+
+namespace fs = std::filesystem;
 
 /// They hold only for the lab's namespaces. Programs such as ip and tcpdump need them there.
 void keep_capabilities_through_exec() {
@@ -29,43 +32,94 @@ void keep_capabilities_through_exec() {
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0);
 }
 
-/// The file is made in a tmpfs that only its bind mount keeps, so nothing is left of it.
-void cover_name_files(const std::string& addresses) {
-  std::ostringstream machines;
-  machines << std::ifstream{"/etc/hosts"}.rdbuf();
-  checked(mount("weft", "/sys", "tmpfs", 0, nullptr), "make a hosts file");
-  std::ofstream{"/sys/hosts"} << addresses << machines.str();
-  std::filesystem::permissions("/sys/hosts", static_cast<std::filesystem::perms>(0644));
-  if (mount("/sys/hosts", "/etc/hosts", nullptr, MS_BIND, nullptr) != 0) {
-    std::cerr << "weft: warning: /etc/hosts cannot be covered, so use addresses from weft show hosts\n";
-  }
-  // No name server can be reached, and in a tenant finding that out takes seconds.
-  mount("/dev/null", "/etc/resolv.conf", nullptr, MS_BIND, nullptr);
-  checked(umount2("/sys", MNT_DETACH), "make a hosts file");
+FileDescriptor open_path(const fs::path& path, int flags) {
+  return FileDescriptor{checked(open(path.c_str(), flags | O_CLOEXEC), "open " + path.string())};
 }
 
-}  // namespace
-
-void enter_host(const HostEntrance& entrance, const std::string& addresses) {
+void join_namespaces(const HostEntrance& entrance) {
   const std::string action = "enter " + entrance.name;
-  const auto open_namespace = [&](const std::string& path) {
-    return FileDescriptor{checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), action)};
-  };
-  const FileDescriptor users = open_namespace(entrance.user_namespace);
-  const FileDescriptor network = open_namespace(entrance.network_namespace);
-  if (!std::filesystem::equivalent(entrance.user_namespace, "/proc/self/ns/user")) {
+  const FileDescriptor users = open_path(entrance.user_namespace, O_RDONLY);
+  const FileDescriptor network = open_path(entrance.network_namespace, O_RDONLY);
+  const FileDescriptor ipc = open_path(entrance.ipc_namespace, O_RDONLY);
+  if (!fs::equivalent(entrance.user_namespace, "/proc/self/ns/user")) {
     checked(setns(users.get(), CLONE_NEWUSER), action);
     keep_capabilities_through_exec();
   }
   checked(setns(network.get(), CLONE_NEWNET), action);
-  checked(unshare(CLONE_NEWNS | CLONE_NEWUTS), action);
+  checked(setns(ipc.get(), CLONE_NEWIPC), action);
+  checked(unshare(CLONE_NEWUTS), action);
   checked(sethostname(entrance.name.data(), entrance.name.size()), action);
-  checked(mount(nullptr, "/", nullptr, MS_SLAVE | MS_REC, nullptr), action);
-  cover_name_files(addresses);
-  // A container may forbid it, and then /sys/class/net shows the machine's interfaces.
-  if (mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0) {
-    mount("sysfs", "/sys", "sysfs", MS_NOSUID | MS_NODEV | MS_NOEXEC | MS_RDONLY, nullptr);
+  checked(take_own_mounts() ? 0 : -1, action);
+}
+
+/// What the commands on one host share, as mounts that are in no namespace yet.
+struct SharedFiles {
+  FileDescriptor boot_id;
+  FileDescriptor shared_memory;
+  FileDescriptor device;
+  FileDescriptor device_folder;  // for the hub to write in
+};
+
+/// The first command on a host makes them. Joining the keeper's namespace moves the caller's root and directory, so
+/// this is for a thread of its own.
+SharedFiles fetch_shared_files(const HostEntrance& entrance) {
+  const std::string fresh_id = text_of_file("/proc/sys/kernel/random/uuid");
+  const FileDescriptor store = open_path(entrance.store_namespace(), O_RDONLY);
+  checked(unshare(CLONE_FS), "enter " + entrance.name);
+  checked(setns(store.get(), CLONE_NEWNS), "enter " + entrance.name);
+
+  const fs::path host = fs::path{keepers_store} / entrance.name;
+  make_public_folder(host);
+  const FileDescriptor lock = open_path(host, O_RDONLY);
+  checked(flock(lock.get(), LOCK_EX), "enter " + entrance.name);
+  if (text_of_file(host / "boot_id").empty()) {
+    make_public_folder(host / "device");
+    make_public_folder(host / "shm");
+    fs::permissions(host / "shm", fs::perms::all | fs::perms::sticky_bit);
+    write_public_file(host / "boot_id", fresh_id);
   }
+  return {copy_mount(host / "boot_id"), copy_mount(host / "shm"), copy_mount(host / "device"),
+          open_path(host / "device", O_PATH)};
+}
+
+/// The kernel lets a user namespace mount /proc or /sys only while a whole one is mounted. So that a container can
+/// still start on the host, one of each stays under the new /sys.
+void mount_own_sysfs() {
+  constexpr unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+  const FileDescriptor machines = copy_mount("/sys");
+  // Runtimes learn there how many cores and how much memory they may use.
+  const fs::path cgroups = "/sys/fs/cgroup";
+  const FileDescriptor limits = fs::is_directory(cgroups) ? copy_mount(cgroups) : FileDescriptor{};
+  const auto mount_sysfs = [](const char* folder) {
+    return mount("sysfs", folder, "sysfs", flags, nullptr) == 0 ||
+           mount("sysfs", folder, "sysfs", flags | MS_RDONLY, nullptr) == 0;
+  };
+  mount_tmpfs("/sys");
+  attach_mount(copy_mount("/proc"), "/sys/proc");
+  fs::create_directory("/sys/sys");
+  // A container may forbid it, and then /sys/class/net shows the machine's interfaces.
+  if (!mount_sysfs("/sys/sys") || !mount_sysfs("/sys")) return attach_mount(machines, "/sys");
+  if (limits.get() >= 0) attach_mount(limits, cgroups);
+}
+
+}  // namespace
+
+void enter_host(const HostEntrance& entrance, const std::string& addresses, CardView view) {
+  join_namespaces(entrance);
+  const SharedFiles shared = std::async(std::launch::async, fetch_shared_files, entrance).get();
+  view.etc_files["hostname"] = entrance.name + '\n';
+  view.etc_files["hosts"] = addresses + text_of_file("/etc/hosts");
+  view.etc_files["resolv.conf"] = "";  // no name server can be reached, and in a tenant finding that out takes seconds
+  view.show_files();
+  mount_own_sysfs();
+  CardView::show_device();
+  attach_mount(shared.device, verbs::device_folder);
+  make_read_only(verbs::device_folder);
+  // UCX and NCCL take two hosts with one boot id for one machine, and would use its memory and not the fabric.
+  attach_mount(shared.boot_id, "/proc/sys/kernel/random/boot_id");
+  attach_mount(shared.shared_memory, "/dev/shm");
+  if (fs::is_directory("/dev/mqueue")) mount("mqueue", "/dev/mqueue", "mqueue", MS_NOSUID | MS_NODEV, nullptr);
+  verbs::request_sysfs(hub_name, shared.device_folder, host_interface);
 }
 
 }  // namespace weft::lab

@@ -2,20 +2,32 @@
 
 #include <string>
 
+#include "node/card_view.hpp"
+
 namespace weft::lab {
 
 /// Each host's hub has this name, in the host's own network namespace.
 inline constexpr const char* hub_name = "weft/hub";
+inline constexpr const char* host_interface = "eth0";
+/// A tmpfs in the keeper's mount namespace, with a folder for each host that has been entered.
+inline constexpr const char* keepers_store = "/sys";
 
 /// A live host's namespaces, as paths.
 struct HostEntrance {
   std::string name;
   std::string user_namespace;
   std::string network_namespace;
+  std::string ipc_namespace;
+
+  /// The keeper's, which lies beside its user namespace.
+  std::filesystem::path store_namespace() const {
+    return std::filesystem::path{user_namespace}.replace_filename("mnt");
+  }
 };
 
 /// Moves this process, which must have one thread, to a host. It keeps its user and its files, but gets the host's
-/// name, the host's /sys, and an /etc/hosts that begins with `addresses`. Throws std::system_error.
-void enter_host(const HostEntrance& entrance, const std::string& addresses);
+/// name, boot id, IPC, /dev/shm, /sys and RDMA device, and an /etc/hosts that begins with `addresses`. Throws
+/// std::runtime_error.
+void enter_host(const HostEntrance& entrance, const std::string& addresses, CardView view);
 
 }  // namespace weft::lab

@@ -8,12 +8,15 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 // After the C library's headers.
+#include <linux/ethtool.h>
 #include <linux/if_tun.h>
+#include <linux/sockios.h>
 
 #include <csignal>
 
 #include "dataplane/unix_socket.hpp"
 #include "lab/live/privilege.hpp"
+#include "node/mounts.hpp"
 #include "node/process.hpp"
 #include "verbs/hub/local_socket.hpp"
 #include "verbs/hub/netlink.hpp"
@@ -23,20 +26,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* interface_name = "eth0";
 constexpr std::uint32_t tap_queue_length = 4096;
 
 /// Sent with a host's descriptors.
 struct Made {
   unsigned interface;
-  int network_namespace;  // the keeper's descriptor
+  int network_namespace;  // the keeper's descriptors
+  int ipc_namespace;
   ino_t identity;
 };
 
 FileDescriptor open_tap() {
   FileDescriptor tap = open_tun_device();
   ifreq request{};
-  std::string_view{interface_name}.copy(request.ifr_name, IFNAMSIZ - 1);
+  std::string_view{host_interface}.copy(request.ifr_name, IFNAMSIZ - 1);
   request.ifr_flags = IFF_TAP | IFF_NO_PI;
   checked(ioctl(tap.get(), TUNSETIFF, &request), "make a host's interface");
   // It then goes with its namespace, with many others at once. Closing each would take 20 ms.
@@ -44,14 +47,30 @@ FileDescriptor open_tap() {
   return tap;
 }
 
-/// Returns the inode of the new namespace, whose descriptor stays open for as long as the keeper lives.
+/// A tap says 10G unless it is told otherwise, and UCX chooses between TCP and RDMA by that.
+void set_speed(const FileDescriptor& any_socket, Rate speed) {
+  ethtool_cmd settings{};
+  settings.cmd = ETHTOOL_GSET;
+  ifreq request{};
+  std::string_view{host_interface}.copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_data = reinterpret_cast<char*>(&settings);
+  checked(ioctl(any_socket.get(), SIOCETHTOOL, &request), "read a host's speed");
+  settings.cmd = ETHTOOL_SSET;
+  const std::int64_t megabits = std::max<std::int64_t>(speed.bits_per_second / mbps(1).bits_per_second, 1);
+  ethtool_cmd_speed_set(&settings, static_cast<std::uint32_t>(megabits));
+  checked(ioctl(any_socket.get(), SIOCETHTOOL, &request), "set a host's speed");
+}
+
+/// Returns the inode of the new network namespace, whose descriptor stays open for as long as the keeper lives.
 ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
   enter_new_network();
   const int held = checked(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC), "keep a namespace");
+  checked(unshare(CLONE_NEWIPC), "make a host's IPC namespace");
+  const int ipc = checked(open("/proc/self/ns/ipc", O_RDONLY | O_CLOEXEC), "keep a namespace");
   struct stat identity{};
   checked(fstat(held, &identity), "keep a namespace");
   const FileDescriptor tap = open_tap();
-  const unsigned interface = if_nametoindex(interface_name);
+  const unsigned interface = if_nametoindex(host_interface);
   verbs::Netlink kernel;
   kernel.set_up(if_nametoindex("lo"));
   kernel.configure(interface, setup.port.mac, setup.mtu, tap_queue_length);
@@ -62,8 +81,9 @@ ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
   if (setup.gateway) kernel.add_default_route(*setup.gateway);
 
   const FileDescriptor netlink = verbs::Netlink::open_socket();
+  set_speed(netlink, setup.port.speed);
   const verbs::Hub::Sockets hub = verbs::Hub::Sockets::open(hub_name);
-  verbs::send_message(lab, bytes_of(Made{interface, held, identity.st_ino}),
+  verbs::send_message(lab, bytes_of(Made{interface, held, ipc, identity.st_ino}),
                       std::array{tap.get(), netlink.get(), hub.listener.get(), hub.probe.get()});
   return identity.st_ino;
 }
@@ -101,6 +121,8 @@ void kill_residents(const std::set<ino_t>& namespaces) {
     let_go_of_terminal();
     close_all_but({lab.get()});
     gain_privilege();
+    checked(take_own_mounts() ? 0 : -1, "make the hosts' files");
+    mount_tmpfs(keepers_store);
     for (const HostSetup& setup : plan.hosts) namespaces.insert(make_host(setup, lab));
   } catch (const std::exception& error) {
     verbs::send_text(lab, error.what());
@@ -145,11 +167,12 @@ HostHandles Keeper::take_host(const std::string& name) {
   const auto made = load<Made>(message.bytes.data());
   namespaces_.insert(made.identity);
   const std::string folder = "/proc/" + std::to_string(process_);
-  return {{name, folder + "/ns/user", folder + "/fd/" + std::to_string(made.network_namespace)},
+  const auto path_of = [&](int descriptor) { return folder + "/fd/" + std::to_string(descriptor); };
+  return {{name, folder + "/ns/user", path_of(made.network_namespace), path_of(made.ipc_namespace)},
           made.interface,
           std::move(given[0]),
           std::move(given[1]),
-          {std::move(given[2]), std::move(given[3])}};
+          {hub_name, std::move(given[2]), std::move(given[3])}};
 }
 
 }  // namespace weft::lab

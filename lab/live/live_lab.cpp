@@ -50,6 +50,7 @@ void LiveLab::run() {
     if (!held_up) advance_to(target);
     turns_.serve();
     report_lateness(wall);
+    update_sysfs(wall);
     look_at_hosts();
     const Time next = held_up ? fabric_.now() : next_work();
     clock_.reach(next);
@@ -72,6 +73,11 @@ void LiveLab::look_at_hosts() {
     host.hub().attend();
     fabric_.expect_host(node);
   }
+}
+
+void LiveLab::update_sysfs(Time wall) {
+  next_sysfs_update_ = never;
+  for (LiveHost& host : hosts_) next_sysfs_update_ = std::min(next_sysfs_update_, host.hub().update_sysfs(wall));
 }
 
 /// A program that waits for a core is not a slow receiver, so the lab waits with it.
@@ -101,7 +107,7 @@ Time LiveLab::next_work() {
 void LiveLab::sleep_until(Time time, bool held_up) {
   const Time wall = verbs::wall_time();
   // An event runs only once the clock has passed it.
-  const Time wake = held_up ? wall + 1ms : clock_.on_wall(time + 1ns);
+  const Time wake = std::min(held_up ? wall + 1ms : clock_.on_wall(time + 1ns), next_sysfs_update_);
   const auto may_sleep = [](LiveHost* host) { return host->hub().prepare_to_sleep(); };
   const bool sleeps = wake > std::max(wall, spins_until_) && std::ranges::all_of(busy_, may_sleep);
   if (poller_.wait(sleeps ? std::max(wake, wall + shortest_sleep) : long_ago) && sleeps)

@@ -36,6 +36,7 @@ class LiveLab {
 
  private:
   void look_at_hosts();
+  void update_sysfs(Time wall);
   bool is_held_up(Time wall);
   void advance_to(Time target);
   Time next_work();
@@ -53,7 +54,8 @@ class LiveLab {
   bool stopping_ = false;
   std::optional<Time> loan_due_;  // while the controllers are lent
   Time next_timers_{};
-  Time spins_until_{};  // on the wall, as is the next
+  Time spins_until_{};  // on the wall, as are the next two
+  Time next_sysfs_update_ = never;
   Time next_report_{};
   Duration lateness_reported_{};
 };

@@ -135,6 +135,9 @@ void add_up(CLI::App& app, Action& chosen, const Words& program) {
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000));
   add_link_captures(*command, options->captures);
+  command->add_option("--report", options->report, "When it ends, write one HTML page of charts and findings")
+      ->type_name("FILE.html");
+  command->add_flag("--require-rdma", options->require_rdma, "Exit with 1 if no RDMA payload crossed a link");
   command->add_option("--socket", options->socket, "Where to serve weft exec, show, fault and down");
   add_listen(*command, options->listen);
   add_state(*command, options->state);
@@ -206,7 +209,7 @@ void add_show(CLI::App& app, Action& chosen) {
   command
       ->add_option("TOPIC", options->topic,
                    "counters, ports, queues, flows, drops, macs, routes, neighbors, bgp, evpn, lldp, events, config, "
-                   "or a lab's hosts")
+                   "or a lab's hosts, qps, faults, findings")
       ->required();
   command->add_option(
       "--match", options->match,

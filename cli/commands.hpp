@@ -77,6 +77,8 @@ struct UpOptions {
   std::filesystem::path socket;
   ListenOptions listen;
   StateOptions state;
+  std::filesystem::path report;
+  bool require_rdma = false;
   bool detach = false;
   std::vector<std::string> script;
 };

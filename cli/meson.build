@@ -4,7 +4,7 @@ cold_units += {
     'cli/decode/uet.cpp'],
   'render': ['cli/render.cpp', 'cli/render_yaml.cpp', 'cli/table.cpp', 'cli/show.cpp', 'cli/top.cpp'],
   'sim-command': ['cli/captures.cpp', 'cli/child_pool.cpp', 'cli/sim.cpp', 'cli/sim_run.cpp', 'cli/sim_summary.cpp',
-    'cli/sim_table.cpp', 'cli/sim_vary.cpp'],
+    'cli/sim_table.cpp', 'cli/sim_vary.cpp', 'cli/lab_ending.cpp'],
   'client-commands': ['cli/api_client.cpp', 'cli/capture.cpp', 'cli/config.cpp', 'cli/down.cpp',
     'cli/fault.cpp', 'cli/trace.cpp'],
   'switch-commands': ['cli/api_options.cpp', 'cli/run.cpp', 'cli/service_manager.cpp',

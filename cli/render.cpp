@@ -6,6 +6,7 @@
 
 #include "cli/table.hpp"
 #include "control/json.hpp"
+#include "lab/explain/words.hpp"
 #include "net/text.hpp"
 #include "packet/drop.hpp"
 
@@ -30,7 +31,7 @@ std::string cell(const Json& value) {
   return text;
 }
 
-std::string tabulate(const Json& rows, std::initializer_list<Column> columns, const std::string& when_empty) {
+std::string tabulate(const Json& rows, const std::vector<Column>& columns, const std::string& when_empty) {
   Table::Row headings;
   for (const Column& column : columns) headings.emplace_back(column.heading);
   Table table{headings};
@@ -38,7 +39,8 @@ std::string tabulate(const Json& rows, std::initializer_list<Column> columns, co
     Table::Row cells;
     for (const auto& [heading, key] : columns) {
       const Json value = row.value(key, Json{});
-      constexpr std::array<std::string_view, 6> identifiers{"vlan", "mtu", "vni", "l3_vni", "dest_qp", "asn"};
+      constexpr std::array<std::string_view, 9> identifiers{"qp",  "peer_qp", "pid",     "vlan", "mtu",
+                                                            "vni", "l3_vni",  "dest_qp", "asn"};
       const bool is_identifier = value.is_number() && std::ranges::count(identifiers, key) > 0;
       cells.push_back(is_identifier ? json_text(value) : cell(value));
     }
@@ -318,6 +320,60 @@ std::string render_lldp(Json neighbors) {
          (differences.empty() ? "" : "\n") + differences;
 }
 
+std::string render_queue_pairs(Json rows) {
+  for (Json& row : rows) {
+    if (!row.at("error").is_null()) row["state"] = cell(row.at("state")) + " (" + cell(row.at("error")) + ")";
+    for (const char* key : {"rate_bps", "goodput_bps"})
+      row[key] = row.at(key) == 0 ? "-" : lab::in_words(Rate{row.at(key).get<std::int64_t>()});
+  }
+  return tabulate(rows,
+                  {{"HOST", "host"},
+                   {"QP", "qp"},
+                   {"PID", "pid"},
+                   {"PROCESS", "process"},
+                   {"TYPE", "type"},
+                   {"STATE", "state"},
+                   {"PEER", "peer"},
+                   {"PEER QP", "peer_qp"},
+                   {"RATE", "rate_bps"},
+                   {"GOODPUT", "goodput_bps"},
+                   {"COMPLETED (B)", "bytes_completed"},
+                   {"RECEIVED (B)", "bytes_received"},
+                   {"CNPS", "cnps_received"},
+                   {"RESENT", "retransmits"},
+                   {"TIMEOUTS", "timeouts"}},
+                  "No program has a queue pair.\n");
+}
+
+std::string render_faults(const Json& rows) {
+  return tabulate(rows,
+                  {{"LINK", "link"},
+                   {"HOST", "host"},
+                   {"FAULT", "setting"},
+                   {"SINCE (us)", "at_us"},
+                   {"UNTIL (us)", "until_us"},
+                   {"FRAMES", "frames"},
+                   {"LOST", "lost"},
+                   {"MET", "met"}},
+                  "No fault is in force.\n");
+}
+
+std::string render_findings(const Json& findings) {
+  std::string text;
+  for (const Json& finding : findings) text += lab::as_bullet(finding.at("text").get<std::string>());
+  return text.empty() ? "Nothing stood out.\n" : text;
+}
+
+std::string render_ports(const Json& ports) {
+  std::vector<Column> columns{
+      {"PORT", "name"}, {"ATTACH", "attach"}, {"LINK", "link"},         {"SPEED", "speed"},
+      {"MTU", "mtu"},   {"VLAN", "vlan"},     {"TRUNK", "trunk"},       {"ADDRESSES", "addresses"},
+      {"MAC", "mac"},   {"WORKER", "worker"}, {"PAUSE BY", "pause_by"}, {"OFFLOADS", "offloads"}};
+  const auto has_faults = [](const Json& port) { return !port.value("faults", Json::array()).empty(); };
+  if (std::any_of(ports.begin(), ports.end(), has_faults)) columns.push_back({"FAULTS", "faults"});
+  return tabulate(ports, columns, "");
+}
+
 }  // namespace
 
 std::string render_topic(std::string_view topic, const Json& value) {
@@ -329,6 +385,10 @@ std::string render_topic(std::string_view topic, const Json& value) {
   if (topic == "evpn") return render_evpn(value);
   if (topic == "events") return render_events(value);
   if (topic == "lldp") return render_lldp(value);
+  if (topic == "ports") return render_ports(value);
+  if (topic == "qps") return render_queue_pairs(value);
+  if (topic == "faults") return render_faults(value);
+  if (topic == "findings") return render_findings(value);
   if (topic == "hosts") {
     return tabulate(value,
                     {{"HOST", "name"},
@@ -345,22 +405,6 @@ std::string render_topic(std::string_view topic, const Json& value) {
                      {"PAUSES", "pauses_received"},
                      {"PAUSED (us)", "paused_us"},
                      {"DROPPED", "dropped"}},
-                    "");
-  }
-  if (topic == "ports") {
-    return tabulate(value,
-                    {{"PORT", "name"},
-                     {"ATTACH", "attach"},
-                     {"LINK", "link"},
-                     {"SPEED", "speed"},
-                     {"MTU", "mtu"},
-                     {"VLAN", "vlan"},
-                     {"TRUNK", "trunk"},
-                     {"ADDRESSES", "addresses"},
-                     {"MAC", "mac"},
-                     {"WORKER", "worker"},
-                     {"PAUSE BY", "pause_by"},
-                     {"OFFLOADS", "offloads"}},
                     "");
   }
   if (topic == "macs") {

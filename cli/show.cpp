@@ -9,10 +9,12 @@
 namespace weft {
 namespace {
 
+constexpr std::array<std::string_view, 4> lab_topics{"hosts", "qps", "faults", "findings"};
+
 std::string known_topic(const std::string& word) {
   std::string topic = word == "neighbours" ? "neighbors" : lower_case(word);
   std::vector<std::string> choices{topics.begin(), topics.end()};
-  choices.emplace_back("hosts");
+  choices.insert(choices.end(), lab_topics.begin(), lab_topics.end());
   if (std::ranges::count(choices, topic) > 0) return topic;
   throw InputError{"unknown topic " + quote(word) + "; " + suggest(word, choices)};
 }
@@ -31,9 +33,14 @@ int show_command(const ShowOptions& options) {
     throw InputError{"--match is for bgp, evpn and events; remove it"};
   const std::string route_match = picks_events ? "" : options.match;
   RouteMatch::parse(route_match);
-  const bool needs_lab = topic == "hosts" || !options.node.empty();
-  if (topic == "hosts" && !options.node.empty()) throw InputError{"--switch is for a switch's topics; remove it"};
+  const bool is_labs_own = std::ranges::count(lab_topics, topic) > 0;
+  const bool needs_lab = is_labs_own || !options.node.empty();
+  if (is_labs_own && !options.node.empty()) throw InputError{"--switch is for a switch's topics; remove it"};
   const ApiClient client{options.socket, needs_lab ? ApiClient::Wanted::lab : ApiClient::Wanted::any};
+  if (is_labs_own && !client.is_lab()) {
+    throw InputError{topic + " is a topic of a lab that weft up runs, and " + quote(client.socket().string()) +
+                     " is a switch's socket"};
+  }
   Json value = client.get(ApiClient::route_to(topic, options.node, route_match));
   if (picks_events) {
     std::erase_if(value.get_ref<Json::array_t&>(), [wanted = lower_case(options.match)](const Json& event) {

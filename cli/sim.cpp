@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -21,25 +20,6 @@ using WallClock = std::chrono::steady_clock;
 
 double seconds_since(WallClock::time_point began) {
   return std::chrono::duration<double>(WallClock::now() - began).count();
-}
-
-/// Before the run, which may be long.
-void check_output_files(const SimOptions& options) {
-  std::vector<fs::path> taken{real_path(options.file)};
-  for (const auto& [flag, file] : {std::pair{"--report ", options.report}, {"--fct ", options.fct}}) {
-    if (file.empty()) continue;
-    const Origin origin{flag + quote(file.string()), {}};
-    std::error_code error;
-    const fs::path real = real_path(file);
-    if (fs::is_directory(file, error)) origin.fail("that is a folder; name a file");
-    if (std::ranges::count(taken, real) > 0)
-      origin.fail("that is the lab's file or another output's; choose another name");
-    const bool is_device = fs::exists(file, error) && !fs::is_regular_file(file, error);
-    if (!is_device && !(fs::is_directory(real.parent_path(), error) && access(real.parent_path().c_str(), W_OK) == 0)) {
-      origin.fail("its folder is missing or cannot be written in");
-    }
-    taken.push_back(real);
-  }
 }
 
 std::string progress_of(const lab::Simulation& simulation) {
@@ -82,7 +62,8 @@ int run_alone(const SimOptions& options, const Setting& document, WallClock::tim
   }
   if (!options.fct.empty())
     write_file(options.fct, [&](std::ostream& out) { lab::write_hpcc_results(out, lab, result); });
-  if (!options.report.empty()) write_report(options, {}, Json::array({record_of(simulation, result, options)}));
+  if (!options.report.empty())
+    write_report(options.report, options.file, {}, Json::array({record_of(simulation, result, options)}));
   std::cerr << fmt::format("weft: simulated {} and {} in {:.2f} s\n", lab::in_words(result.end),
                            counted(result.packet_hops, "packet-hop"), seconds_since(began));
   return status_of(result);
@@ -99,7 +80,7 @@ int sim_command(const SimOptions& options) {
     if (access(options.csv.c_str(), W_OK) != 0)
       throw InputError{"--csv " + quote(options.csv.string()) + ": cannot write in this folder"};
   }
-  check_output_files(options);
+  check_output_files(options.file, {{"--report", options.report}, {"--fct", options.fct}});
   if (variations.axes().empty()) return run_alone(options, variations.document_of(0), began);
   catch_interrupts(true);
   const int status = run_variations(options, variations);

@@ -1,10 +1,13 @@
 #include "cli/sim_run.hpp"
 
+#include <unistd.h>
+
 #include <csignal>
 #include <deque>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "cli/captures.hpp"
 #include "cli/sim_summary.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/explain/words.hpp"
@@ -13,6 +16,8 @@
 
 namespace weft {
 namespace {
+
+namespace fs = std::filesystem;
 
 volatile std::sig_atomic_t interrupted = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
@@ -49,6 +54,24 @@ lab::Allowance allowance_for(const SimOptions& options, std::size_t runs_at_once
           .folder = options.file.parent_path()};
 }
 
+void check_output_files(const fs::path& lab_file, const std::vector<std::pair<std::string, fs::path>>& outputs) {
+  std::vector<fs::path> taken{real_path(lab_file)};
+  for (const auto& [flag, file] : outputs) {
+    if (file.empty()) continue;
+    const Origin origin{flag + " " + quote(file.string()), {}};
+    std::error_code error;
+    const fs::path real = real_path(file);
+    if (fs::is_directory(file, error)) origin.fail("that is a folder; name a file");
+    if (std::ranges::count(taken, real) > 0)
+      origin.fail("that is the lab's file or another output's; choose another name");
+    const bool is_device = fs::exists(file, error) && !fs::is_regular_file(file, error);
+    if (!is_device && !(fs::is_directory(real.parent_path(), error) && access(real.parent_path().c_str(), W_OK) == 0)) {
+      origin.fail("its folder is missing or cannot be written in");
+    }
+    taken.push_back(real);
+  }
+}
+
 void write_file(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write) {
   const DraftFile draft{file};
   fill(draft, write);
@@ -75,19 +98,18 @@ Json record_of(const lab::Simulation& simulation, const lab::Result& result, con
               {"warnings", lab.warnings},
               {"description", describe_run(lab)},
               {"totals", lab::describe_totals(lab, result, options.verify)},
-              {"findings", Json::array()}};
-  for (const lab::Finding& finding : result.findings) record["findings"].push_back(lab::describe_finding(finding));
-  if (!options.report.empty()) record["detail"] = lab::describe_detail(simulation, result);
+              {"findings", lab::describe_findings(result)}};
+  if (!options.report.empty()) record["detail"] = lab::describe_detail(lab, simulation.timeline(), result);
   return record;
 }
 
-void write_report(const SimOptions& options, const std::vector<std::string>& axes, Json records) {
+void write_report(const fs::path& file, const fs::path& lab_file, const std::vector<std::string>& axes, Json records) {
   const auto named = std::find_if(records.begin(), records.end(), [](const Json& record) {
     return record.contains("totals") && record["totals"].contains("name");
   });
   const std::string name =
-      named != records.end() ? (*named)["totals"]["name"].get<std::string>() : options.file.filename().string();
-  write_file(options.report, [&](std::ostream& out) { lab::write_page(out, name, axes, std::move(records)); });
+      named != records.end() ? (*named)["totals"]["name"].get<std::string>() : lab_file.filename().string();
+  write_file(file, [&](std::ostream& out) { lab::write_page(out, name, axes, std::move(records)); });
 }
 
 }  // namespace weft

@@ -143,21 +143,6 @@ std::string flow_table(const Lab& lab, const Result& result) {
          table.text();
 }
 
-std::string as_bullet(std::string_view text) {
-  constexpr std::size_t width = 100;
-  std::string lines = "-";
-  std::size_t column = 1;
-  for (const std::string_view word : split(text, ' ')) {
-    if (column + 1 + word.size() > width) {
-      lines += "\n ";
-      column = 1;
-    }
-    (lines += ' ') += word;
-    column += 1 + word.size();
-  }
-  return lines + '\n';
-}
-
 }  // namespace
 }  // namespace lab
 

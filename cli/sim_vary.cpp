@@ -109,7 +109,7 @@ class Runs {
     std::cout.flush();
     if (!options_.csv.empty())
       write_file(options_.csv / "runs.csv", [&](std::ostream& out) { write_runs_csv(out, axes_, records_); });
-    if (!options_.report.empty()) write_report(options_, axes_, std::move(records_));
+    if (!options_.report.empty()) write_report(options_.report, options_.file, axes_, std::move(records_));
     return status;
   }
 

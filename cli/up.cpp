@@ -10,8 +10,10 @@
 #include "cli/api_options.hpp"
 #include "cli/captures.hpp"
 #include "cli/commands.hpp"
+#include "cli/lab_ending.hpp"
 #include "cli/launch.hpp"
 #include "cli/render.hpp"
+#include "cli/sim_run.hpp"
 #include "cli/stop_signal.hpp"
 #include "lab/live/describe.hpp"
 #include "lab/live/lab_api.hpp"
@@ -26,10 +28,9 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 int status_of(pid_t child) {
-  constexpr int by_signal = 128;
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  return WIFSIGNALED(status) ? by_signal + WTERMSIG(status) : WEXITSTATUS(status);
+  return shell_status(status);
 }
 
 /// What follows --: a program, a shell script's file, or one word of shell commands.
@@ -89,13 +90,14 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigKeeper& c
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   raise_descriptor_limit();
-  Captures captures{options.captures, {options.file}, plan.lab.topology, DraftFile::Naming::hidden};
+  Captures captures{options.captures, {options.file, options.report}, plan.lab.topology, DraftFile::Naming::hidden};
   std::vector<fs::path> litter = captures.drafts();
   litter.push_back(socket);
 
   lab::Keeper keeper{plan, litter};
   const StopSignal stop{socket, "the lab cannot finish; has the reader of a capture stopped?", true};
   lab::LiveLab live{plan, keeper};
+  if (!options.report.empty()) live.log().keep_timeline();
   captures.attach(live.fabric(), Captures::Failure::ends_capture);
   for (const int ended : {stop.fd(), keeper.fd()}) live.stop_on(ended);
   std::optional<Script> script;
@@ -105,9 +107,10 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigKeeper& c
     if (!options.script.empty()) live.stop_on(script.emplace(options.script, fs::absolute(socket), descriptors).fd());
     api.run_lab();
   }
-  const int status = script ? script->finish() : exit_done;
-  captures.finish();
+  const int script_status = script ? script->finish() : exit_done;
   if (live.clock().stalls() > 0) std::cerr << "weft: " << render_lab_clock(lab::describe_clock(live));
+  const int status = conclude_lab(options, live, script_status);
+  captures.finish();
   if (!keeper.stand_in_if_killed()) throw std::runtime_error{"the lab's keeper was killed, and its hosts with it"};
   return status;
 }
@@ -137,6 +140,10 @@ int run_detached(const UpOptions& options, const lab::LivePlan& plan, ConfigKeep
 int up_command(const UpOptions& options) {
   if (options.detach && !options.script.empty())
     throw InputError{"a lab with a script ends when that does; remove --detach"};
+  if (options.detach && options.require_rdma)
+    throw InputError{
+        "nobody sees the status of a detached lab; remove --detach, and give --require-rdma a script after --"};
+  check_output_files(options.file, {{"--report", options.report}});
   ConfigKeeper config{{options.file, options.overrides, options.state.folder, options.state.fresh}};
   const lab::LivePlan plan = lab::plan_live(config.running().document, config.running().folder, options.dilation);
   for (const std::string& warning : plan.lab.warnings) std::cerr << "weft: warning: " << warning << '\n';

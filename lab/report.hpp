@@ -24,6 +24,7 @@ void write_json(std::ostream& out, const Simulation& simulation, const Result& r
 Json describe_totals(const Lab& lab, const Result& result, bool verified);
 /// All of a finding but its flows.
 Json describe_finding(const Finding& finding);
+Json describe_findings(const Result& result);
 
 struct CsvFile {
   std::string name;

@@ -202,6 +202,12 @@ Json describe_finding(const Finding& finding) {
           {"links", finding.links}};
 }
 
+Json describe_findings(const Result& result) {
+  Json rows = Json::array();
+  for (const Finding& finding : result.findings) rows.push_back(describe_finding(finding));
+  return rows;
+}
+
 std::string tuning_of(const CongestionScheme& scheme) {
   using namespace std::chrono_literals;
   const auto* control = dynamic_cast<const dcqcn::Scheme*>(&scheme);

@@ -23,7 +23,7 @@ test_units = {
   'qos': ['qos/credit_test.cpp', 'qos/lossless_test.cpp', 'qos/partitions_test.cpp', 'qos/progress_test.cpp',
     'qos/queueing_test.cpp', 'qos/rx_queues_test.cpp', 'qos/trim_test.cpp'],
   'roce': ['transport/delivery_test.cpp', 'transport/every_opcode_test.cpp', 'transport/operations_test.cpp',
-    'transport/recovery_test.cpp', 'transport/soft_roce_test.cpp'],
+    'transport/recovery_test.cpp', 'transport/soft_roce_test.cpp', 'transport/unreliable_test.cpp'],
   'nic': ['transport/cm_test.cpp', 'transport/dcqcn_test.cpp', 'transport/hpcc_test.cpp',
     'transport/scheduling_test.cpp'],
   'uet': ['transport/uet_congestion_test.cpp', 'transport/uet_delivery_test.cpp', 'transport/uet_progress_test.cpp',
@@ -31,7 +31,8 @@ test_units = {
 }
 verbs_test_units = {
   'verbs': ['verbs/binding_test.cpp', 'verbs/connection_test.cpp', 'verbs/operations_test.cpp', 'verbs/peer.cpp',
-    'verbs/process_test.cpp', 'verbs/rig.cpp', 'verbs/states_test.cpp'],
+    'verbs/process_test.cpp', 'verbs/rig.cpp', 'verbs/states_test.cpp', 'verbs/loader_test.cpp',
+    'verbs/memory_test.cpp'],
 }
 
 sources = {}

@@ -108,7 +108,10 @@ test_full() {
 run_tests() {
   local results=build/test-results/$1 label=
   install_missing "${build_packages[@]}" "${unit_test_packages[@]}" "${host_packages[@]}" "${pytest_packages[@]}"
-  if [[ $1 == full ]]; then install_missing "${interop_packages[@]}" "${arm_packages[@]}"; fi
+  if [[ $1 == full ]]; then
+    install_missing "${interop_packages[@]}" "${arm_packages[@]}"
+    install_conda_programs
+  fi
   rm -rf "$results"
   mkdir -p "$results"
   export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="suppressions='$PWD/tests/tsan.supp'"

@@ -5,6 +5,7 @@
 #include "control/config/read_qos.hpp"
 #include "lab/config/entries.hpp"
 #include "lab/config/read_hosts.hpp"
+#include "lab/fault_text.hpp"
 
 namespace weft::lab {
 namespace {
@@ -35,8 +36,7 @@ ChosenDrop read_chosen_drop(const Setting& setting) {
   setting.allow_keys({"match", "nth"});
   ChosenDrop drop;
   if (const Setting* match = setting.find("match")) {
-    drop.match = static_cast<ChosenDrop::Match>(
-        match->choice({"any", "data", "last", "ack", "nak", "read_request", "cnp", "pause", "credit"}));
+    drop.match = static_cast<ChosenDrop::Match>(match->choice_among(drop_match_names));
   }
   const Setting& nth = required(setting, "nth", "10");
   for (const Setting& item : nth.items()) drop.places.push_back(item.integer(1, std::int64_t{1} << 60));

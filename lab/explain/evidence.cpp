@@ -6,11 +6,32 @@ namespace weft::lab {
 
 std::string Evidence::name_of_flow(FlowId flow) const {
   const Flow& ends = lab.flows[flow];
-  return fmt::format("flow {} ({} to {})", flow, lab.topology.node_name(ends.from), lab.receiver_name(ends));
+  const std::string name = live != nullptr ? live->senders[flow].name : fmt::format("flow {}", flow);
+  return fmt::format("{} ({} to {})", name, lab.topology.node_name(ends.from), lab.receiver_name(ends));
+}
+
+Interval Evidence::peak_period_of(WireId wire) const {
+  return live != nullptr && live->contention[wire] ? live->contention[wire].span : Interval{Time{}, result.end};
+}
+
+std::vector<FlowId> Evidence::rivals_on(WireId wire, WireId crowded) const {
+  if (live == nullptr) return flows_over(wire);
+  constexpr std::int64_t sliver = 50;
+  const Interval period = peak_period_of(crowded);
+  // Each flow is taken to have sent at an even pace.
+  const auto sent_in_period = [&](FlowId id) {
+    const Interval life{result.flows[id].start, result.flows[id].end};
+    return time_share((life & period).length(), life.length()) * static_cast<double>(result.flows[id].delivered.count);
+  };
+  double largest = 0;
+  for (const FlowId flow : flows_over(crowded)) largest = std::max(largest, sent_in_period(flow));
+  std::vector<FlowId> flows = flows_over(wire);
+  std::erase_if(flows, [&](FlowId flow) { return sent_in_period(flow) * sliver <= largest; });
+  return flows;
 }
 
 Rate Evidence::usual_speed_of(WireId wire) const {
-  const Interval run{Time{}, result.end};
+  const Interval run = peak_period_of(wire);
   Rate speed = lab.topology.wires()[wire].speed;
   for (const Fault& fault : lab.faults) {
     const auto* slow = std::get_if<LinkSpeed>(&fault.effect);
@@ -21,6 +42,8 @@ Rate Evidence::usual_speed_of(WireId wire) const {
 }
 
 double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const {
+  if (live != nullptr && live->contention[wire])
+    return std::min(1.0, time_share(live->contention[wire].busy, live->contention[wire].span.length()));
   Time first = flows.empty() ? Time{} : result.end;
   Time last = flows.empty() ? result.end : Time{};
   for (const FlowId flow : flows) {

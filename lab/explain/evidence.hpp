@@ -4,20 +4,12 @@
 #include <vector>
 
 #include "lab/explain/fault_ledger.hpp"
+#include "lab/explain/observations.hpp"
 #include "lab/explain/pause_ledger.hpp"
 #include "lab/ideal.hpp"
 #include "lab/result.hpp"
 
 namespace weft::lab {
-
-/// A stretch of time.
-struct Interval {
-  Time from{};
-  Time until{};
-
-  Duration length() const { return until > from ? until - from : Duration{}; }
-  Interval operator&(const Interval& other) const { return {std::max(from, other.from), std::min(until, other.until)}; }
-};
 
 inline double time_share(Duration part, Duration whole) {
   return static_cast<double>(part.count()) / static_cast<double>(std::max<std::int64_t>(whole.count(), 1));
@@ -36,7 +28,7 @@ std::vector<bool> hosts_on_edge_transport(const Lab& lab);
 /// The frames that were dropped for want of room.
 std::uint64_t overflows_among(const NamedDrops& drops);
 
-/// All that is known about a finished run.
+/// All that is known about a finished simulation, or about a live run so far.
 struct Evidence {
   const Lab& lab;
   const Result& result;
@@ -44,6 +36,7 @@ struct Evidence {
   const PathLedger& paths;
   const PauseLedger& pauses;
   const FaultLedger& faults;
+  const Observations* live = nullptr;  // null for a simulation
   // Asking the lab takes a pass over its hosts or switches.
   bool sprays = lab.sprays();
   bool has_credits = lab.has_credits();
@@ -57,10 +50,14 @@ struct Evidence {
   std::string name_of_flow(FlowId flow) const;
   const std::vector<FlowId>& flows_over(WireId wire) const { return flows_by_wire[wire]; }
   bool is_on_edge_transport(NodeId host) const { return on_edge_transport[host]; }
-  /// What a fault slowed it to for most of the run, or else its own.
+  /// When the wire was at its busiest: in a live run, its longest contention if it had any; otherwise the whole run.
+  Interval peak_period_of(WireId wire) const;
+  /// The flows that shared a wire in that period of `crowded`. A live run leaves out those that sent next to nothing.
+  std::vector<FlowId> rivals_on(WireId wire, WireId crowded) const;
+  /// What a fault slowed it to for most of its peak period, or else its own.
   Rate usual_speed_of(WireId wire) const;
   /// The share of the time from the first of these flows' starts to the last of their ends, or with none, of
-  /// the run.
+  /// the run. In a live run it is the share of the wire's longest contention, if it had any.
   double busy_share(WireId wire, const std::vector<FlowId>& flows) const;
 };
 

@@ -34,6 +34,7 @@ struct Culprit {
   Duration estimate{};  // of its cost, from the one run
   Unmeasured why_unmeasured = Unmeasured::out_of_runs;
   bool is_in_group = false;
+  bool crowded_others = false;  // in a live run, flows were seen to queue for the links beside this dead one
 
   bool is_suspected() const { return estimate > Duration{}; }
   /// Whether control runs showed that it cost nothing.

@@ -1,12 +1,12 @@
-// The faults that cost time.
+// The faults that cost time, or that a live run's traffic met.
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "lab/explain/findings.hpp"
 #include "lab/explain/words.hpp"
+#include "lab/fault_text.hpp"
 
 namespace weft::lab {
 namespace {
@@ -82,8 +82,9 @@ std::string describe_outage(const Evidence& evidence, const Culprit& culprit) {
     const NamedDrops& drops = evidence.result.wires[wire].drops;
     if (drops.contains("link_down")) lost += drops.at("link_down");
   }
+  const bool crowded = culprit.cost ? culprit.cost.worst->detour > Duration{} : culprit.crowded_others;
   return (lost > 0 ? fmt::format(" {} lost on it.", counted(lost, "frame was", "frames were")) : "") +
-         (culprit.cost.worst->detour > Duration{} ? " Its traffic had to share the links that were left." : "");
+         (crowded ? " Its traffic had to share the links that were left." : "");
 }
 
 /// Such as "h0-leaf0 was down from 5 us".
@@ -160,7 +161,51 @@ Finding describe_group(const Analysis& evidence, const FaultGroup& group) {
   return evidence.with_cost(std::move(finding), group.cost, "Together they cost");
 }
 
+/// The flows that were sending over the culprit's link, in either direction, while one of its faults stood.
+std::vector<FlowId> flows_that_met(const Evidence& evidence, const Culprit& culprit) {
+  std::vector<FlowId> flows;
+  std::ranges::merge(evidence.flows_over(culprit.wire), evidence.flows_over(reverse_of(culprit.wire)),
+                     std::back_inserter(flows));
+  std::erase_if(flows, [&](FlowId id) {
+    return std::ranges::none_of(culprit.faults, [&flow = evidence.result.flows[id]](const Fault* fault) {
+      return fault->at <= flow.end && flow.start < fault->until;
+    });
+  });
+  return flows;
+}
+
+Finding describe_met_fault(const Evidence& evidence, const Culprit& culprit) {
+  Finding finding = describe_fault(evidence, culprit);
+  finding.is_fault = true;
+  finding.flows = flows_that_met(evidence, culprit);
+  if (finding.flows.empty()) return finding;
+  const FlowId largest =
+      std::ranges::max(finding.flows, {}, [&](FlowId id) { return evidence.result.flows[id].delivered; });
+  const FlowResult& flow = evidence.result.flows[largest];
+  finding.text += fmt::format(
+      " {} {} ran at {} and sent {} again.",
+      finding.flows.size() == 1 ? "On that link,"
+                                : fmt::format("Of the {} on that link,", counted(finding.flows.size(), "flow")),
+      evidence.name_of_flow(largest), in_words(flow.goodput()), counted(flow.retransmits, "packet"));
+  return finding;
+}
+
 }  // namespace
+
+void explain_met_faults(const Analysis& evidence, Findings& findings) {
+  constexpr std::size_t max_told = 16;
+  std::vector<const Culprit*> culprits;
+  for (const Culprit& culprit : evidence.fault_costs.culprits) culprits.push_back(&culprit);
+  // Those in force come first, and among them those that harmed the most.
+  std::ranges::stable_sort(culprits, std::greater{}, [&](const Culprit* culprit) {
+    return std::tuple{std::min(culprit->faults.back()->until, evidence.result.end), culprit->crossed.lost,
+                      culprit->crossed.bytes};
+  });
+  for (const Culprit* culprit : std::span{culprits}.first(std::min(culprits.size(), max_told)))
+    findings.push_back(describe_met_fault(evidence, *culprit));
+  if (culprits.size() > max_told)
+    findings.back().text += fmt::format(" Traffic met {} too.", counted(culprits.size() - max_told, "more fault"));
+}
 
 void explain_faults(const Analysis& evidence, Findings& findings) {
   for (const FaultGroup& group : evidence.fault_costs.groups) findings.push_back(describe_group(evidence, group));
@@ -187,12 +232,10 @@ void explain_faults(const Analysis& evidence, Findings& findings) {
 }
 
 std::vector<FaultResult> list_faults(const Analysis& evidence) {
-  constexpr std::array<const char*, std::variant_size_v<Fault::Effect>> kinds{
-      "down", "speed", "loss", "duplicate", "delay", "reorder", "drop", "receive_rate", "pause_storm"};
   std::vector<FaultResult> faults;
   faults.reserve(evidence.fault_costs.culprits.size());
   for (const Culprit& culprit : evidence.fault_costs.culprits) {
-    faults.push_back({culprit.wire, kinds.at(culprit.faults.front()->effect.index()), culprit.estimate,
+    faults.push_back({culprit.wire, kind_of(culprit.faults.front()->effect), culprit.estimate,
                       culprit.cost.is_measured ? std::optional{culprit.cost.time} : std::nullopt});
   }
   return faults;

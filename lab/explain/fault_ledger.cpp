@@ -4,6 +4,15 @@
 
 namespace weft::lab {
 
+FaultLedger::Counts FaultLedger::Counts::of(const Packet& packet, const Harm& harm) {
+  return {.frames = 1,
+          .bytes = wire_size(packet.size()),
+          .lost = harm.lost ? 1U : 0U,
+          .lost_tails = harm.lost && class_of(packet) == FrameClass::last_data ? 1U : 0U,
+          .duplicated = harm.duplicated ? 1U : 0U,
+          .overtaken = harm.held > Duration{} ? 1U : 0U};
+}
+
 FaultLedger::Counts& FaultLedger::Counts::operator+=(const Counts& other) {
   frames += other.frames;
   bytes += other.bytes;
@@ -23,7 +32,6 @@ FaultLedger::Crossings& FaultLedger::Crossings::operator+=(const Crossings& othe
 }
 
 FaultLedger::FaultLedger(const Lab& lab) {
-  if (lab.faults.empty()) return;
   for (NodeId host = 0; host < lab.topology.host_count(); ++host)
     nodes_.emplace(lab.addressing.address_of(lab.topology.uplink_of(host)), host);
   for (const auto& [leaf, speaks_uet] : lab.vteps) nodes_.emplace(lab.addressing.loopback_of(leaf), leaf);
@@ -39,12 +47,7 @@ FaultLedger::Ends FaultLedger::ends_of(const Packet& packet) const {
 }
 
 void FaultLedger::note(WireId wire, const Packet& packet, const Harm& harm, Time now) {
-  const Counts one{.frames = 1,
-                   .bytes = wire_size(packet.size()),
-                   .lost = harm.lost ? 1U : 0U,
-                   .lost_tails = harm.lost && class_of(packet) == FrameClass::last_data ? 1U : 0U,
-                   .duplicated = harm.duplicated ? 1U : 0U,
-                   .overtaken = harm.held > Duration{} ? 1U : 0U};
+  const Counts one = Counts::of(packet, harm);
   const Ends ends = ends_of(packet);
   crossings_[wire][ends] += {one, ends.is_data ? one : Counts{}, now, now};
 }

@@ -20,6 +20,7 @@ class FaultLedger {
     std::uint64_t duplicated = 0;
     std::uint64_t overtaken = 0;
 
+    static Counts of(const Packet& packet, const Harm& harm);
     Counts& operator+=(const Counts& other);
   };
 
@@ -44,6 +45,7 @@ class FaultLedger {
 
   explicit FaultLedger(const Lab& lab);
 
+  Ends ends_of(const Packet& packet) const;
   void note(WireId wire, const Packet& packet, const Harm& harm, Time now);
   const std::map<Ends, Crossings>& crossings_of(WireId wire) const;
 
@@ -51,8 +53,6 @@ class FaultLedger {
   struct Hash {
     std::size_t operator()(const IpAddress& address) const { return address.hash(); }
   };
-
-  Ends ends_of(const Packet& packet) const;
 
   std::unordered_map<IpAddress, NodeId, Hash> nodes_;
   std::map<WireId, std::map<Ends, Crossings>> crossings_;

@@ -25,7 +25,10 @@ Rank rank_of(const Finding& finding, const Result& result) {
 }  // namespace
 
 Analysis::Analysis(const Evidence& evidence, const ControlRun& control_run)
-    : Evidence{evidence}, fault_costs{charge_faults(*this, breakdowns, control_run)} {
+    : Evidence{evidence},
+      fault_costs{live != nullptr ? observed_faults(*this, breakdowns)
+                                  : charge_faults(*this, breakdowns, control_run)} {
+  if (live != nullptr) return;
   for (const Breakdown& breakdown : breakdowns.all) {
     for (const Breakdown::Part& part : {breakdown.incast, breakdown.collision}) {
       if (part.time > Duration{}) sharing_costs[part.place].add(breakdown, part.time);
@@ -49,6 +52,7 @@ Finding Analysis::with_cost(Finding finding, const Cost& cost, std::string_view 
   for (const Breakdown* breakdown : cost.all) {
     for (FlowId flow = breakdown->first_flow; flow < breakdown->end_flow; ++flow) finding.flows.push_back(flow);
   }
+  if (live != nullptr) return finding;
   finding.cost = cost.time;
   finding.is_measured = cost.is_measured;
   finding.text += fmt::format(" {} {} {}{} of its {}", lead, lab::name_of(*this, *cost.worst),
@@ -77,6 +81,20 @@ Explanation explain(const Evidence& evidence, const ControlRun& control_run) {
     return std::pair{rank_of(finding, evidence.result), -finding.cost.value_or(Duration{})};
   });
   return {std::move(findings), list_faults(analysis)};
+}
+
+Findings explain_observed(const Evidence& evidence) {
+  const Analysis analysis{evidence, {}};
+  Findings findings;
+  for (const auto part :
+       {explain_met_faults, explain_deadlocks, explain_unfinished, explain_oversubscription, explain_collisions,
+        explain_congestion, explain_victims, explain_unready_receivers, explain_trims, explain_drops}) {
+    part(analysis, findings);
+  }
+  if (evidence.lab.flows.empty()) return findings;
+  for (const auto part : {explain_edge_transport, explain_no_pauses, explain_no_marks, explain_no_cnps})
+    part(analysis, findings);
+  return findings;
 }
 
 }  // namespace weft::lab

@@ -20,6 +20,10 @@ struct Explanation {
 /// and last what was merely seen. Each kind is limited to its worst few.
 Explanation explain(const Evidence& evidence, const ControlRun& control_run);
 
+/// For a live run, whose evidence has observations. Its findings say what was seen, and none has a cost. The kinds that
+/// rest on a flow's lateness alone are left out. Faults come first, then failures, then the rest.
+Findings explain_observed(const Evidence& evidence);
+
 /// The evidence, with what it shows of where the time went.
 struct Analysis : Evidence {
   Analysis(const Evidence& evidence, const ControlRun& control_run);
@@ -34,7 +38,7 @@ struct Analysis : Evidence {
   std::optional<Duration> cost_of_sharing(WireId wire) const;
   /// Whether a fault or the topology, and so no healthy link, accounts for most of a flow's lateness.
   bool has_deeper_cause(FlowId flow) const;
-  /// A finding that ends by saying what the cause cost, and whom.
+  /// A finding that ends by saying what the cause cost, and whom. In a live run it only gains the flows.
   Finding with_cost(Finding finding, const Cost& cost, std::string_view lead = "That cost") const;
 };
 
@@ -44,6 +48,7 @@ inline constexpr double noticeably = 1.2;
 
 // The kinds, by the file that makes them.
 void explain_faults(const Analysis& evidence, Findings& findings);
+void explain_met_faults(const Analysis& evidence, Findings& findings);
 std::vector<FaultResult> list_faults(const Analysis& evidence);
 
 void explain_oversubscription(const Analysis& evidence, Findings& findings);
@@ -73,6 +78,12 @@ void explain_collisions(const Analysis& evidence, Findings& findings);
 
 void explain_trims(const Analysis& evidence, Findings& findings);
 void explain_edge_transport(const Analysis& evidence, Findings& findings);
+
+/// The culprits of a live run, whose lab has only the faults that traffic met.
+FaultCosts observed_faults(const Evidence& evidence, const Breakdowns& breakdowns);
+void explain_unready_receivers(const Analysis& evidence, Findings& findings);
+/// The end of a sentence that has said how many packets were sent again.
+std::string explain_live_repeats(const Analysis& evidence, std::uint64_t timeouts);
 
 void explain_no_pauses(const Analysis& evidence, Findings& findings);
 void explain_no_marks(const Analysis& evidence, Findings& findings);

@@ -44,6 +44,9 @@ NamedDrops drops_that_matter(const Analysis& evidence) {
 /// What stood in a flow's way when it ended.
 std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   const Topology& topology = evidence.lab.topology;
+  const bool failed_live = evidence.live != nullptr && evidence.result.flows[flow].gave_up();
+  if (failed_live && !evidence.live->senders[flow].timed_out)
+    return "that is the programs' doing, and not the fabric's";
   const auto on_path = [&](WireId wire) {
     return evidence.paths.crosses(flow, wire) || evidence.paths.crosses(flow, reverse_of(wire));
   };
@@ -84,6 +87,7 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
     }
     return fmt::format("{} {} down, and no other path is left", listed(cut), cut.size() == 1 ? "is" : "are");
   }
+  if (failed_live && evidence.live->senders[flow].lost_peer) return "its peer's queue pair had gone or failed";
   std::pair<std::uint64_t, WireId> lossiest;
   for (const PathLedger::Hop& hop : evidence.paths.path_of(flow)) {
     for (const WireId wire : {hop.wire, reverse_of(hop.wire)}) {
@@ -108,6 +112,7 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   const auto commonest = std::ranges::max_element(causes, {}, [](const auto& drops) { return drops.second; });
   if (const std::uint64_t trims = trims_on_way(evidence, flow); trims > (causes.empty() ? 0 : commonest->second))
     return "full queues on its way trimmed " + counted(trims, "packet");
+  if (causes.empty() && evidence.live != nullptr) return "the fabric lost nothing, so its peer did not answer in time";
   if (causes.empty()) {
     return fmt::format("no frame {}was dropped, so hosts.timeout is shorter than its round trip",
                        evidence.result.drops.contains("fault_loss") ? "that mattered " : "");
@@ -121,6 +126,13 @@ std::vector<FlowId> flows_that_are(const Evidence& evidence, FlowState state) {
     if (evidence.result.flows[flow].state == state) flows.push_back(flow);
   }
   return flows;
+}
+
+/// Real hosts' kernels send strays, such as DNS queries, which a healthy fabric drops.
+bool is_worth_telling(const Evidence& evidence, const std::string& reason) {
+  const Result& result = evidence.result;
+  return evidence.live == nullptr || overflows_among({{reason, 1}}) > 0 || !evidence.lab.faults.empty() ||
+         result.retransmits + result.edge.retransmits > 0 || result.failed();
 }
 
 Finding describe_drops(const Evidence& evidence, const std::string& reason, std::uint64_t count) {
@@ -172,7 +184,8 @@ void explain_unfinished(const Analysis& evidence, Findings& findings) {
   });
   if (!starved.empty()) {
     findings.push_back({"no_path",
-                        fmt::format("{} had no path when the run ended. For {}, {}.", counted(starved.size(), "flow"),
+                        fmt::format("{} had no path {}. For {}, {}.", counted(starved.size(), "flow"),
+                                    evidence.live != nullptr ? "at the last look" : "when the run ended",
                                     evidence.name_of_flow(starved[0]), obstacle_of(evidence, starved[0])),
                         {},
                         starved});
@@ -210,7 +223,9 @@ void explain_reordering_wait(const Analysis& evidence, Findings& findings) {
 }
 
 void explain_drops(const Analysis& evidence, Findings& findings) {
-  for (const auto& [reason, count] : evidence.result.drops) findings.push_back(describe_drops(evidence, reason, count));
+  for (const auto& [reason, count] : evidence.result.drops) {
+    if (is_worth_telling(evidence, reason)) findings.push_back(describe_drops(evidence, reason, count));
+  }
   if (evidence.result.retransmits == 0) return;
   std::vector<FlowId> flows;
   std::uint64_t timeouts = 0;
@@ -224,6 +239,8 @@ void explain_drops(const Analysis& evidence, Findings& findings) {
   const Lab& lab = evidence.lab;
   std::string text =
       fmt::format("{} sent {} again", counted(flows.size(), "flow"), counted(evidence.result.retransmits, "packet"));
+  if (evidence.live != nullptr)
+    return findings.push_back({"retransmits", text + explain_live_repeats(evidence, timeouts), {}, flows});
   if (lab.flows[flows[0]].tree) {
     text += ", since every host of a tree repeats a segment whose result does not come.";
     return findings.push_back({"retransmits", text, {}, flows, time});

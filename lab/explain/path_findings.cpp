@@ -25,7 +25,13 @@ std::string pace_of(const Evidence& evidence, const std::vector<FlowId>& flows) 
 }
 
 WireId busiest_on_path(const Evidence& evidence, FlowId flow) {
-  const auto busy = [&](const PathLedger::Hop& hop) { return evidence.result.wires[hop.wire].use.busy; };
+  const auto busy = [&](const PathLedger::Hop& hop) {
+    if (evidence.live == nullptr) return evidence.result.wires[hop.wire].use.busy;
+    // Only contention in the flow's own time counts, since a live lab runs one job after another.
+    const Observations::Contention& contention = evidence.live->contention[hop.wire];
+    const Interval life{evidence.result.flows[flow].start, evidence.result.flows[flow].end};
+    return part_of(contention.time, time_share((contention.span & life).length(), contention.span.length()));
+  };
   return std::ranges::max_element(evidence.paths.path_of(flow), {}, busy)->wire;
 }
 
@@ -92,39 +98,50 @@ void explain_collisions(const Analysis& evidence, Findings& findings) {
     const auto& path = evidence.paths.path_of(flow);
     if (path.empty()) continue;
     const WireId wire = busiest_on_path(evidence, flow);
+    if (evidence.live != nullptr && !evidence.live->contention[wire]) continue;
     if (topology.joins_switches(wire) && std::ranges::find(path, wire, &PathLedger::Hop::wire)->after_choice)
       limited[wire].push_back(flow);
   }
   const std::vector<std::uint32_t> tiers = topology.tiers();
-  const auto load = [&](WireId wire) { return evidence.paths.load_of(wire).ever; };
-  std::vector<bool> went_down(topology.wire_count());
+  const auto load = [&](WireId wire, WireId crowded) -> std::size_t {
+    return evidence.live != nullptr ? evidence.rivals_on(wire, crowded).size() : evidence.paths.load_of(wire).ever;
+  };
+  std::multimap<WireId, Interval> outages;
   for (const Fault& fault : evidence.lab.faults) {
-    for (const WireId wire : fault.wires)
-      went_down[wire] = went_down[wire] || std::holds_alternative<LinkDown>(fault.effect);
+    if (!std::holds_alternative<LinkDown>(fault.effect)) continue;
+    for (const WireId wire : fault.wires) outages.emplace(wire, Interval{fault.at, fault.until});
   }
+  const auto was_down = [&](WireId wire, WireId crowded) {
+    const auto [first, last] = outages.equal_range(wire);
+    return std::any_of(first, last, [&](const auto& outage) {
+      return evidence.live == nullptr || (outage.second & evidence.peak_period_of(crowded)).length() > Duration{};
+    });
+  };
   const auto emptiest_beside = [&](WireId wire) {
     std::vector<WireId> alternatives = alternatives_to(topology, wire, tiers);
-    std::erase_if(alternatives, [&](WireId other) { return other != wire && went_down[other]; });
-    return std::ranges::min(alternatives, {}, load);
+    std::erase_if(alternatives, [&](WireId other) { return other != wire && was_down(other, wire); });
+    return std::ranges::min(alternatives, {}, [&](WireId other) { return load(other, wire); });
   };
 
   std::vector<WireId> collisions;
   for (const auto& [wire, flows] : limited) {
-    if (evidence.paths.load_of(wire).peak < 2 || load(wire) < load(emptiest_beside(wire)) + 2) continue;
-    if (evidence.busy_share(wire, flows) >= saturated && mean_slowdown(evidence, flows) >= noticeably)
+    const bool took_turns = evidence.live == nullptr && evidence.paths.load_of(wire).peak < 2;
+    if (took_turns || load(wire, wire) < load(emptiest_beside(wire), wire) + 2) continue;
+    const std::vector<FlowId> judged = evidence.live != nullptr ? evidence.rivals_on(wire, wire) : flows;
+    if (evidence.busy_share(wire, judged) >= saturated && mean_slowdown(evidence, judged) >= noticeably)
       collisions.push_back(wire);
   }
   std::ranges::stable_sort(collisions, std::greater{},
-                           [&](WireId wire) { return std::pair{evidence.cost_of_sharing(wire), load(wire)}; });
+                           [&](WireId wire) { return std::pair{evidence.cost_of_sharing(wire), load(wire, wire)}; });
   for (const WireId wire : std::span{collisions}.first(std::min(collisions.size(), most_of_a_kind))) {
-    const std::vector<FlowId>& flows = evidence.flows_over(wire);
+    const std::vector<FlowId> flows = evidence.rivals_on(wire, wire);
     const WireId spare = emptiest_beside(wire);
     findings.push_back(
         {"ecmp_collision",
          fmt::format("ECMP collision: {} hashed onto {} ({}), while {} carried {}. They averaged {}, and took {:.1f} "
                      "times as long as each would alone.",
                      counted(flows.size(), "flow"), evidence.name_of(wire), to_text(topology.wires()[wire].speed),
-                     evidence.name_of(spare), load(spare) == 0 ? "none" : std::to_string(load(spare)),
+                     evidence.name_of(spare), load(spare, wire) == 0 ? "none" : std::to_string(load(spare, wire)),
                      pace_of(evidence, flows), mean_slowdown(evidence, flows)),
          {evidence.name_of(wire), evidence.name_of(spare)},
          flows,

@@ -17,6 +17,7 @@ std::vector<PathLedger::Hop> hops_of(const std::vector<PathStep>& steps) {
 }  // namespace
 
 void PathLedger::enter(FlowId flow, const std::vector<PathStep>& steps) {
+  if (flow >= paths_.size()) paths_.resize(flow + 1);
   paths_[flow] = hops_of(steps);
   if (arrives(steps)) ends_[steps.front().wire].insert(steps.back().wire);
   const Hop* previous = nullptr;
@@ -38,6 +39,11 @@ void PathLedger::leave(FlowId flow) {
     --loads_[hop.wire].now;
     previous = &hop;
   }
+}
+
+void PathLedger::restore(FlowId flow, const std::vector<PathStep>& steps, const std::vector<Duration>& paused) {
+  paths_[flow] = hops_of(steps);
+  for (std::size_t hop = 0; hop < steps.size(); ++hop) paths_[flow][hop].paused = paused[hop];
 }
 
 void PathLedger::move(FlowId flow, const std::vector<PathStep>& steps) {

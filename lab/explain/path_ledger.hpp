@@ -35,8 +35,11 @@ class PathLedger {
         paths_(lab.flows.size()),
         loads_(lab.topology.wire_count()) {}
 
+  /// A live lab, which has no flows of its own, may give any id that is not in use.
   void enter(FlowId flow, const std::vector<PathStep>& steps);
   void leave(FlowId flow);
+  /// Records a flow that has left already, with the time for which each of its wires paused it.
+  void restore(FlowId flow, const std::vector<PathStep>& steps, const std::vector<Duration>& paused);
   /// A flow that has moved is remembered by its last path.
   void move(FlowId flow, const std::vector<PathStep>& steps);
   /// Notes the path that a flow would have had with every link up.

@@ -64,11 +64,12 @@ void explain_ignored_pauses(const Evidence& evidence, Findings& findings) {
 
 Finding describe_queue_root(const Analysis& evidence, WireId wire, const PauseLedger::Root* root) {
   const WireResult& port = evidence.result.wires[wire];
-  const std::vector<FlowId>& flows = evidence.flows_over(wire);
+  const std::vector<FlowId> flows = evidence.rivals_on(wire, wire);
+  const char* const untraced = evidence.live != nullptr && !evidence.sprays ? "TCP or datagrams" : "sprayed traffic";
   return {"congestion_root",
           fmt::format("{} was the root of congestion: {} kept its {} link busy {} of the time, its queue peaked at {}, "
                       "and it marked {}. {}",
-                      evidence.name_of(wire), flows.empty() ? "sprayed traffic" : counted(flows.size(), "flow"),
+                      evidence.name_of(wire), flows.empty() ? untraced : counted(flows.size(), "flow"),
                       to_text(evidence.usual_speed_of(wire)), percent(evidence.busy_share(wire, flows)),
                       in_words(port.peak_queue), counted(port.marks, "frame"),
                       root != nullptr        ? describe_spread(evidence, *root)
@@ -95,9 +96,20 @@ void explain_edge_pauses(const Analysis& evidence, Findings& findings) {
                                                  counted(evidence.result.pauses_between_switches, "pause"))});
 }
 
+/// The ports of a live run where a queue stood, the longest first. A burst that came and went is not among them.
+std::vector<WireId> rank_contended(const Observations& seen) {
+  std::vector<WireId> roots;
+  for (WireId wire = 0; wire < seen.contention.size(); ++wire) {
+    if (seen.contention[wire]) roots.push_back(wire);
+  }
+  std::ranges::stable_sort(roots, std::greater{}, [&](WireId wire) { return seen.contention[wire].time; });
+  return roots;
+}
+
 /// The ports where traffic met, with the costliest first, and then the most pauses, the most marks and the longest
 /// queue.
 std::vector<WireId> rank_roots(const Analysis& evidence) {
+  if (evidence.live != nullptr) return rank_contended(*evidence.live);
   const auto pauses_from = [&](WireId wire) {
     const auto root = evidence.pauses.roots().find(wire);
     return root == evidence.pauses.roots().end() ? 0 : root->second.pauses;
@@ -227,7 +239,7 @@ void explain_congestion(const Analysis& evidence, Findings& findings) {
   std::vector<WireId> roots = rank_roots(evidence);
   std::erase_if(roots, [&](WireId wire) {
     const auto root = evidence.pauses.roots().find(wire);
-    if (root != evidence.pauses.roots().end() && root->second.sent_by_host > 0) return true;
+    if (evidence.live == nullptr && root != evidence.pauses.roots().end() && root->second.sent_by_host > 0) return true;
     return std::ranges::any_of(evidence.pauses.deadlocks(),
                                [&](const auto& deadlock) { return std::ranges::count(deadlock.cycle, wire) > 0; });
   });
@@ -239,7 +251,7 @@ void explain_congestion(const Analysis& evidence, Findings& findings) {
   if (roots.size() > most_of_a_kind)
     findings.back().text +=
         fmt::format(" {} congested too.", counted(roots.size() - most_of_a_kind, "more port was", "more ports were"));
-  explain_ignored_pauses(evidence, findings);
+  if (evidence.live == nullptr) explain_ignored_pauses(evidence, findings);
   explain_edge_pauses(evidence, findings);
 }
 

@@ -119,6 +119,14 @@ void PauseLedger::note_deadlock(std::vector<WireId> cycle, Priority priority, co
   }
 }
 
+void PauseLedger::keep_latest_deadlocks(std::size_t count) {
+  while (deadlocks_.size() > count) {
+    const auto ended = std::ranges::find(deadlocks_, false, &Deadlock::standing);
+    if (ended == deadlocks_.end()) return;
+    deadlocks_.erase(ended);
+  }
+}
+
 Duration PauseLedger::time_paused(WireId wire, Priority priority, Time now) const {
   const auto found = pauses_.find({wire, priority});
   return found == pauses_.end() ? Duration{} : found->second.total(now);

@@ -42,6 +42,8 @@ class PauseLedger {
   /// `wire` is the one that the frame is to pause or resume.
   void on_pause_frame(WireId wire, const PfcFrame& frame, const Fabric& fabric);
   void look_for_deadlocks(const Fabric& fabric);
+  /// Forgets the oldest deadlocks that have ended, beyond this many in all.
+  void keep_latest_deadlocks(std::size_t count);
 
   Duration time_paused(WireId wire, Priority priority, Time now) const;
   WireTotals totals_of(WireId wire, Time now) const;

@@ -71,6 +71,12 @@ void explain_oversubscription(const Analysis& evidence, Findings& findings) {
                                         own + widened + part_of(rest, time_share(own + widened, breakdown.sharing())));
   }
   std::erase_if(costs, [](const auto& entry) { return !entry.second; });
+  if (evidence.live != nullptr) {
+    const auto was_contended = [&](WireId wire) { return static_cast<bool>(evidence.live->contention[wire]); };
+    std::erase_if(costs, [&](const auto& entry) {
+      return !std::ranges::all_of(evidence.bottlenecks.wires_of(entry.first), was_contended);
+    });
+  }
   if (costs.empty()) return;
   std::map<BottleneckId, Rate> offered = offered_to(evidence, costs);
   std::erase_if(costs,

@@ -42,6 +42,21 @@ std::string listed(const std::vector<std::string>& items) {
   return shown == items.size() ? text : fmt::format("{} and {} more", text, items.size() - shown);
 }
 
+std::string as_bullet(std::string_view text) {
+  constexpr std::size_t width = 100;
+  std::string lines = "-";
+  std::size_t column = 1;
+  for (const std::string_view word : split(text, ' ')) {
+    if (column + 1 + word.size() > width) {
+      lines += "\n ";
+      column = 1;
+    }
+    (lines += ' ') += word;
+    column += 1 + word.size();
+  }
+  return lines + '\n';
+}
+
 std::string why_dropped(const std::string& reason) {
   static const std::map<std::string, std::string> explanations{
       {"fault_loss", "a fault on the link lost it"},

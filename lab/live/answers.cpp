@@ -7,9 +7,11 @@
 #include "control/config/document.hpp"
 #include "lab/config/read_hosts.hpp"
 #include "lab/live/describe.hpp"
+#include "lab/live/describe_run.hpp"
 #include "lab/live/fault_command.hpp"
 #include "lab/live/live_lab.hpp"
 #include "lab/live/trace.hpp"
+#include "lab/report.hpp"
 #include "node/virtual_switch.hpp"
 
 namespace weft::lab {
@@ -18,7 +20,12 @@ namespace {
 api::Answer ask_one_switch(const api::Request& request, LiveLab& live) {
   const NodeId node = switch_named(request.node, live.lab().topology);
   const SwitchReport report = live.turns().fetch([&] { return report_of(live, node, request.route); });
-  return api::answer_about(request, live.fabric().switch_at(node).controller(), report, live.turns());
+  const Controller& controller = live.fabric().switch_at(node).controller();
+  if (request.route != "ports") return api::answer_about(request, controller, report, live.turns());
+  Json ports = describe_topic(request.route, controller, report, RouteMatch::parse(request.match), live.turns());
+  const PortFaults faults{live, live.turns()};
+  for (Json& port : ports) faults.add_to(port, node);
+  return api::Answer::of(ports);
 }
 
 /// The route `switch` has a switch's name, a topic and a match as the lines of its body. It was released before
@@ -69,11 +76,16 @@ NodeId switch_named(const std::string& name, const Topology& topology) {
   return node;
 }
 
-std::vector<api::Route> lab_routes() { return {{"hosts"}, {"clock"}, {"switch"}, {"fault", true}}; }
+std::vector<api::Route> lab_routes() {
+  return {{"hosts"}, {"qps"}, {"faults"}, {"findings"}, {"clock"}, {"switch"}, {"fault", true}};
+}
 
 api::Answer answer_about(const api::Request& request, LiveLab& live) {
   using api::Answer;
   if (request.route == "hosts") return Answer::of(hosts_matching(request.match, live));
+  if (request.route == "qps") return Answer::of(describe_queue_pairs(live, live.turns()));
+  if (request.route == "faults") return Answer::of(describe_faults(live, live.turns()));
+  if (request.route == "findings") return Answer::of(describe_findings(explain_live(live, live.turns()).result));
   if (request.route == "clock") return Answer::of(live.turns().fetch([&] { return describe_clock(live); }));
   if (request.route == "fault") return Answer::of(apply_fault(live, fault_words(request.body)));
   if (request.route == "switch") return ask_one_switch(from_lines(request.body), live);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "lab/explain/words.hpp"
+#include "lab/live/describe_run.hpp"
 #include "lab/live/live_lab.hpp"
 #include "node/virtual_switch.hpp"
 
@@ -130,13 +131,17 @@ std::string switches_text(LiveLab& live, const std::string& topic, const RouteMa
   std::string by_name;
   std::multimap<double, std::string> events;
   LabTotals totals;
-  NodeId node = live.lab().topology.host_count();
+  std::optional<PortFaults> faults;
+  if (topic == "ports") faults.emplace(live, live.turns());
+  NodeId next = live.lab().topology.host_count();
   for (const SwitchReport& report : all_reports(live, topic)) {
+    const NodeId node = next++;
     const std::string name = live.lab().topology.node_name(node);
-    const Controller& controller = live.fabric().switch_at(node++).controller();
+    const Controller& controller = live.fabric().switch_at(node).controller();
     const std::string opening = R"({"switch":)" + json_text(name) + ",";
     const auto add_row = [&](Json row) {
       if (topic == "drops") row["place"] = name;
+      if (faults) faults->add_to(row, node);
       std::string text = opening + json_text(row).substr(1);
       if (topic != "events") return add_item(rows, text);
       events.emplace(row.at("at_us").get<double>(), std::move(text));

@@ -84,6 +84,7 @@ Json apply_fault(LiveLab& live, const std::string& words) {
       fault.at = live.fabric().now();
       live.faults().impose(fault, live.fabric());
     }
+    live.log().on_faults_changed();
     answer["at_us"] = to_microseconds(live.fabric().now().time_since_epoch());
     answer["up"] = live.fabric().is_up(wire);
   };

@@ -32,8 +32,9 @@ LiveLab::LiveLab(const LivePlan& plan, Keeper& keeper)
                 LiveHost& host = hosts_.emplace_back(std::move(handles), plan.hosts[node].port, poller_, clock_);
                 return std::make_unique<Host>(lab_, node, frames, host);
               },
-              [](WireId /*paused*/, const PfcFrame& /*frame*/) {}},
-      faults_{lab_} {}
+              [this](WireId paused, const PfcFrame& frame) { log_.on_pause_frame(paused, frame); }},
+      faults_{lab_},
+      log_{lab_, fabric_, faults_, clock_, [this](NodeId node) -> auto& { return hosts_[node].hub().queue_pairs(); }} {}
 
 void LiveLab::stop_on(int fd) {
   poller_.watch(fd, [this] { stop(); });
@@ -92,8 +93,12 @@ void LiveLab::advance_to(Time target) {
   // BGP is overdue once the controllers come back from a loan, and the clock must not go back for it.
   const Time next_bgp = std::max(fabric_.now(), fabric_.next_bgp_event());
   fabric_.run(std::min({target, faults_.next_change(), next_bgp}), events_at_once);
-  fabric_.run_bgp();
-  faults_.apply(fabric_);
+  if (fabric_.run_bgp()) log_.on_routes_changed();
+  if (faults_.next_change() <= fabric_.now()) {
+    faults_.apply(fabric_);
+    log_.on_faults_changed();
+  }
+  log_.look_if_due();
   if (fabric_.now() < next_timers_) return;
   fabric_.run_switch_timers();
   next_timers_ = fabric_.now() + clock_.in_lab(timer_interval);

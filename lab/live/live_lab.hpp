@@ -4,7 +4,7 @@
 
 #include "lab/live/lab_turns.hpp"
 #include "lab/live/live_host.hpp"
-#include "lab/sim/fault_schedule.hpp"
+#include "lab/live/run_log.hpp"
 
 namespace weft::lab {
 
@@ -26,13 +26,17 @@ class LiveLab {
 
   Fabric& fabric() { return fabric_; }
   FaultSchedule& faults() { return faults_; }
+  RunLog& log() { return log_; }
   LiveHost& host(NodeId node) { return hosts_[node]; }
   const LiveClock& clock() const { return clock_; }
 
   /// Frames go on moving while the requests' thread has the controllers, but only for so long that no session or wait
   /// for ARP can time out, and not past a fault of the file's. The lab's clock then stands still until end_loan().
   std::vector<Controller*> lend_controllers();
-  void end_loan() { loan_due_.reset(); }
+  void end_loan() {
+    loan_due_.reset();
+    log_.on_routes_changed();
+  }
 
  private:
   void look_at_hosts();
@@ -49,6 +53,7 @@ class LiveLab {
   std::deque<LiveHost> hosts_;
   Fabric fabric_;
   FaultSchedule faults_;
+  RunLog log_;
   std::vector<LiveHost*> busy_;
   LabTurns turns_{[this] { verbs::Poller::ring(poller_.doorbell()); }};
   bool stopping_ = false;

@@ -22,19 +22,24 @@ function stateOf(run) {
 const wentWrong = (run) => ["error", "failed", "stuck"].includes(stateOf(run));
 
 // Those with a title can be charted. A run that stopped early would win by time, so it has no bar for that.
+// A real program's flow is idle for much of its life, so a live run has no figures of flows' times.
 const measures = [
   {heading: "time", title: "Time", show: asTime, of: timeOf, needsAllDone: true},
-  {heading: "× ideal", title: "Time as a multiple of the ideal", show: asFactor, isFactor: true,
+  {heading: "× ideal", title: "Time as a multiple of the ideal", show: asFactor, isFactor: true, simulatedOnly: true,
    of: (run) => (allDone(run) ? timeOf(run) / Math.max(1e-3, run.totals.ideal_us - run.totals.start_us) : null)},
   {heading: "delivered", title: "Mean rate into all hosts", show: asRate, of: meanDeliveredRate, higherIsBetter: true,
-   onlyIfCut: true},
-  {heading: "flow p50", title: "Median flow completion time", show: asTime, of: (run) => whenAnyDone(run, "p50")},
-  {heading: "flow p99", title: "99th percentile flow completion time", show: asTime, of: (run) => whenAnyDone(run, "p99")},
-  {heading: "slowdown p99", title: "99th percentile slowdown", show: asFactor, isFactor: true,
+   onlyIfCut: true, simulatedOnly: true},
+  {heading: "flow p50", title: "Median flow completion time", show: asTime, of: (run) => whenAnyDone(run, "p50"),
+   simulatedOnly: true},
+  {heading: "flow p99", title: "99th percentile flow completion time", show: asTime, of: (run) => whenAnyDone(run, "p99"),
+   simulatedOnly: true},
+  {heading: "slowdown p99", title: "99th percentile slowdown", show: asFactor, isFactor: true, simulatedOnly: true,
    of: ({totals}) => totals.slowdown.p99},
   {heading: "bus GB/s", title: "Bus bandwidth in GB/s", show: asNumber, higherIsBetter: true,
    of: (run) => ofAJob(run, (job) => job.collectives[0]?.busbw_gbytes)},
   {heading: "step", title: "Mean step time", show: asTime, of: (run) => ofAJob(run, (job) => job.step_us?.mean)},
+  {heading: "as RDMA", show: asBytes, of: ({live}) => live?.rdma_bytes, evenIfZero: true},
+  {heading: "otherwise", show: asBytes, of: ({live}) => live?.other_bytes, evenIfZero: true},
   {heading: "pauses", show: asCount, of: ({totals}) => totals.pauses},
   {heading: "credit wait", show: asTime, of: ({totals}) => totals.credit_wait_us},
   {heading: "ECN marks", show: asCount, of: ({totals}) => totals.ecn_marked},
@@ -52,7 +57,9 @@ function scoreOf(measure, runs) {
 
 function measuresOf(runs) {
   const anyCut = runs.some((run) => run.totals && !allDone(run));
-  return measures.filter((measure) => (anyCut || !measure.onlyIfCut) && runs.some((run) => figureOf(measure, run) > 0));
+  const shows = (measure, run) => !(run.live && measure.simulatedOnly)
+    && (measure.evenIfZero ? isFigure(figureOf(measure, run)) : figureOf(measure, run) > 0);
+  return measures.filter((measure) => (anyCut || !measure.onlyIfCut) && runs.some((run) => shows(measure, run)));
 }
 
 // The last axis other than the seed is what is compared. The other axes make scenarios.

@@ -45,11 +45,9 @@ Json slopes(const Timeline& timeline, auto total) {
   });
 }
 
-Json describe_timeline(const Simulation& simulation, const Result& result) {
+Json describe_timeline(const Lab& lab, const Timeline& timeline, const Result& result) {
   using Sample = Timeline::Sample;
-  const Lab& lab = simulation.lab();
   const Topology& topology = lab.topology;
-  const Timeline& timeline = simulation.timeline();
   const auto bits_into_hosts = [&](const Sample& sample) {
     Bytes sum;
     for (NodeId host = 0; host < topology.host_count(); ++host)
@@ -113,10 +111,10 @@ Json describe_wires(const Result& result) {
 
 }  // namespace
 
-Json describe_detail(const Simulation& simulation, const Result& result) {
-  Json detail{{"completion", describe_completion(result)}, {"timeline", describe_timeline(simulation, result)}};
-  if (simulation.lab().topology.wire_count() > most_wires_drawn) return detail;
-  detail["topology"] = describe_topology(simulation.lab().topology);
+Json describe_detail(const Lab& lab, const Timeline& timeline, const Result& result) {
+  Json detail{{"completion", describe_completion(result)}, {"timeline", describe_timeline(lab, timeline, result)}};
+  if (lab.topology.wire_count() > most_wires_drawn) return detail;
+  detail["topology"] = describe_topology(lab.topology);
   detail["wires"] = describe_wires(result);
   return detail;
 }

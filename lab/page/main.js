@@ -2,6 +2,10 @@ function showHeader({name, version, axes, runs}) {
   const varied = axes.map((axis, index) => `${axis} (${distinct(runs.map((run) => run.labels[index])).length})`);
   byId("name").textContent = name;
   byId("summary").textContent = runs.length > 1 ? `${counted(runs.length, "run")}: ${varied.join(" × ")}` : runs[0]?.description ?? "";
+  const isLive = runs.some((run) => run.live);
+  if (isLive) byId("brand").textContent = "weft live report";
+  byId("caveat").hidden = isLive;
+  byId("live-caveat").hidden = !isLive;
   byId("model-caveat").hidden = !runs.some((run) => run.totals?.transport === "infiniband");
   byId("version").textContent = `Written by weft ${version}. Charts by Chart.js ${Chart.version}, under the MIT licence.`;
 }

@@ -6,6 +6,7 @@ const endings = new Map([
   ["failed", "Flows failed"],
 ]);
 const mostJobRows = 500;
+const maxQueuePairRows = 16;
 
 function showNotices(run) {
   const notices = (run.warnings ?? []).map((text) => ["warning", text]);
@@ -14,7 +15,8 @@ function showNotices(run) {
   } else {
     const {flows_done: done, flows_total: total, verified} = run.totals;
     if (verified?.errors > 0) notices.unshift(["problem", `Verification found ${counted(verified.errors, "error")}.`]);
-    if (!allDone(run)) {
+    if (run.live && wentWrong(run)) notices.unshift(["problem", `${counted(run.totals.flows_failed, "queue pair")} failed.`]);
+    if (!run.live && !allDone(run)) {
       const ending = endings.get(stateOf(run)) ?? "The run ended";
       notices.unshift([wentWrong(run) ? "problem" : "warning", `${ending}: ${asCount(done)} of ${counted(total, "flow")} finished.`]);
     }
@@ -47,17 +49,36 @@ const jobColumns = [
   {heading: "bus GB/s", show: asNumber, of: ({collective}) => collective?.busbw_gbytes},
 ];
 
-function showJobs(jobs) {
-  const all = jobs.flatMap((job) => [{job, collective: job.collectives[0]}, ...job.collectives.slice(1).map((collective) => ({collective}))]);
-  const rows = all.slice(0, mostJobRows);
-  const columns = jobColumns.filter((column) => rows.some(column.text ?? column.of));
+const queuePairColumns = [
+  {heading: "host", text: (pair) => pair.host},
+  {heading: "process", text: (pair) => `${pair.process} (${pair.pid})`},
+  {heading: "queue pair", text: (pair) => `${pair.type} ${pair.qp}`},
+  {heading: "peer", text: (pair) => pair.peer},
+  {heading: "error", text: (pair) => pair.error},
+  {heading: "completed", show: asBytes, of: (pair) => pair.bytes_completed},
+  {heading: "received", show: asBytes, of: (pair) => pair.bytes_received},
+  {heading: "goodput", show: asRate, of: (pair) => pair.goodput_bps / 1e9},
+  {heading: "CNPs", show: asCount, of: (pair) => pair.cnps_received},
+  {heading: "resent", show: asCount, of: (pair) => pair.retransmits},
+  {heading: "timeouts", show: asCount, of: (pair) => pair.timeouts},
+];
+
+// A column with nothing in it is left out, and so is the card of a table with no rows.
+function showTable(id, allColumns, all, maxRows) {
+  const rows = all.slice(0, maxRows);
+  const columns = allColumns.filter((column) => rows.some(column.text ?? column.of));
   const cell = (column, row) => (column.text ? html("td", {}, column.text(row) ?? "") : figureCell(column.of(row), column.show));
   const rest = all.length > rows.length
     ? html("tr", {}, html("td", {class: "note", colspan: columns.length}, `and ${asCount(all.length - rows.length)} more`)) : [];
-  byId("jobs-card").hidden = rows.length === 0;
-  byId("jobs").replaceChildren(
+  byId(`${id}-card`).hidden = rows.length === 0;
+  byId(id).replaceChildren(
     html("thead", {}, html("tr", {}, columns.map((column) => html("th", {class: column.text ? "" : "number"}, column.heading)))),
     html("tbody", {}, rows.map((row) => html("tr", {}, columns.map((column) => cell(column, row)))), rest));
+}
+
+function showJobs(jobs) {
+  const all = jobs.flatMap((job) => [{job, collective: job.collectives[0]}, ...job.collectives.slice(1).map((collective) => ({collective}))]);
+  showTable("jobs", jobColumns, all, mostJobRows);
 }
 
 // The runs that differ from this one only in what is compared: its nearest, if they are too many to tell apart.
@@ -108,17 +129,22 @@ function showFabric(topologies, {detail, findings}) {
 }
 
 function showRun(study, topologies, run) {
-  const {totals, detail} = run;
+  const {totals, detail, live} = run;
   byId("run-title").textContent = run.labels.map((label, axis) => study.named(axis, label)).join(" · ") || "Result";
   byId("run-description").textContent = !totals ? ""
     : study.runs.length > 1 ? run.description : `${transportNames.get(totals.transport)} · seed ${totals.seed}`;
+  if (live?.dilation > 1) byId("run-description").append(` · dilated ${asCount(live.dilation)} times`);
   showNotices(run);
   showHeadlines(run);
   showJobs(totals?.jobs ?? []);
-  byId("distributions").hidden = byId("fabric").hidden = !totals;
+  showTable("queue-pairs", queuePairColumns, live?.queue_pairs ?? [], maxQueuePairRows);
+  byId("fabric").hidden = !totals;
+  byId("distributions").hidden = !totals || Boolean(live);
+  byId("flow-figure").hidden = Boolean(live);
+  byId("held-figure").classList.toggle("wide", !live);
   byId("timelines").hidden = !detail;
   if (!totals) return;
-  showDistributions(study, run);
+  if (!live) showDistributions(study, run);
   if (detail) showTimelines(detail.timeline);
   showFabric(topologies, run);
 }

@@ -49,6 +49,14 @@ bool FaultSchedule::may_bring_relief() const {
   });
 }
 
+std::vector<Fault> FaultSchedule::in_force(Time now) const {
+  std::vector<Fault> faults;
+  for (const Entry& entry : entries_) {
+    if (entry.fault.stands_at(now)) faults.push_back(entry.fault);
+  }
+  return faults;
+}
+
 bool FaultSchedule::apply(Fabric& fabric) {
   const bool links_changed = make_due_changes(fabric);
   if (links_changed) fabric.reroute();

@@ -5,6 +5,7 @@
 #include "lab/explain/findings.hpp"
 #include "lab/sim/host.hpp"
 #include "lab/sim/job_results.hpp"
+#include "lab/sim/wire_results.hpp"
 #include "lab/workload/reduction_trees.hpp"
 #include "node/virtual_switch.hpp"
 #include "pipeline/edge/uet_link.hpp"
@@ -74,7 +75,7 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
   traffic_.attach(fabric_);
   fabric_.listen_to_harm(
       [this](WireId wire, const Packet& packet, const Harm& harm) { harms_.note(wire, packet, harm, fabric_.now()); });
-  if (keeping.timeline) timeline_.emplace(lab, fabric_, traffic_, pauses_);
+  if (keeping.timeline) timeline_.emplace(lab, fabric_, pauses_, Timeline::flows_to_show(lab, traffic_), 1us);
   if (keeping.audit) auditor_.emplace(lab, fabric_);
 }
 
@@ -193,7 +194,9 @@ Result Simulation::run_flows_only(const std::function<bool()>& carry_on) {
 Result Simulation::run(const std::function<bool()>& carry_on, const ControlTerms& terms) {
   Result result = run_flows_only(carry_on);
   const Ideal ideal = collect_ideal(result);
-  collect_wires(result);
+  for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node)
+    reports_.push_back(fabric_.switch_at(node).report(fabric_.now()));
+  collect_wires(lab_, fabric_, pauses_, reports_, result);
   if (auditor_) result.audit = audit(result.ending, carry_on);
   result.verification = memory_.verification();
   for (const char* reason : {"host_bad_icrc", "host_bad_crc", "uet_bad_crc"}) {
@@ -250,51 +253,6 @@ Ideal Simulation::collect_ideal(Result& result) {
   result.ideal = ideal.finish;
   for (FlowId id = 0; id < lab_.flows.size(); ++id) result.flows[id].ideal = ideal.flows[id].time;
   return ideal;
-}
-
-void Simulation::collect_wires(Result& result) {
-  const Topology& topology = lab_.topology;
-  for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    const SwitchReport& report = reports_.emplace_back(fabric_.switch_at(node).report(fabric_.now()));
-    add_drops(result.drops, report.local_drops);
-    const Bytes peak = std::max(result.edge.peak_buffer_use, report.transport.peak_buffer_use);
-    (result.edge += report.transport).peak_buffer_use = peak;
-    result.marks += report.transport.ecn_marked;
-  }
-  for (WireId id = 0; id < topology.wire_count(); ++id) {
-    const Wire& ends = topology.wires()[id];
-    const PauseLedger::WireTotals paused = pauses_.totals_of(id, result.end);
-    WireResult& wire = result.wires.emplace_back(WireResult{fabric_.use_of(id),
-                                                            paused.pauses,
-                                                            paused.paused,
-                                                            fabric_.time_starved(id, result.end),
-                                                            0,
-                                                            0,
-                                                            0,
-                                                            {},
-                                                            {},
-                                                            fabric_.drops_on(id)});
-    if (topology.is_host(ends.from)) {
-      add_drops(wire.drops, fabric_.host(ends.from).drops());
-    } else {
-      const PortCounters& port = report_of(ends.from).ports[ends.port].counters;
-      add_drops(wire.drops, port.drops);
-      wire.priorities = port.priorities;
-      for (const PriorityCounters& queue : port.priorities) {
-        wire.marks += queue.ecn_marked;
-        wire.trims += queue.trims;
-        wire.watchdog_trips += queue.watchdog_trips;
-        wire.peak_queue = std::max(wire.peak_queue, queue.peak_queue);
-        result.cnps += queue.cnps_sent;
-      }
-    }
-    result.pauses += wire.pauses;
-    result.starved += wire.starved;
-    result.pauses_between_switches += topology.joins_switches(id) ? wire.pauses : 0;
-    result.marks += wire.marks;
-    result.trims += wire.trims;
-    add_drops(result.drops, wire.drops);
-  }
 }
 
 }  // namespace weft::lab

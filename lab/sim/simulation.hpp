@@ -65,7 +65,6 @@ class Simulation final : private FlowListener {
   void collect_flows(Result& result);
   Ideal collect_ideal(Result& result);
   void trace_healthy_paths();
-  void collect_wires(Result& result);
   Audit audit(Ending ending, const std::function<bool()>& carry_on);
 
   const Lab& lab_;

@@ -10,12 +10,11 @@ constexpr std::size_t most_wire_samples = 10'000'000;
 
 }  // namespace
 
-Timeline::Timeline(const Lab& lab, Fabric& fabric, const Traffic& traffic, const PauseLedger& pauses)
-    : lab_{lab},
-      fabric_{fabric},
-      traffic_{traffic},
-      pauses_{pauses},
-      most_samples_{std::clamp<std::size_t>(most_wire_samples / lab.topology.wire_count(), 16, 256) | 1} {
+Timeline::Flows Timeline::flows_to_show(const Lab& lab, const Traffic& traffic) {
+  Flows flows{{}, [&traffic](FlowId flow) {
+                const FlowCounters counters = traffic.counters(flow);
+                return std::max(counters.arrived, counters.delivered);
+              }};
   // The largest flows last long enough to show, and among equals an even spread is fairest.
   const auto size_of = [&](FlowId flow) { return lab.flows[flow].size.value_or(Bytes{std::int64_t{1} << 60}); };
   const std::size_t count = std::min(most_flows, lab.flows.size());
@@ -24,8 +23,18 @@ Timeline::Timeline(const Lab& lab, Fabric& fabric, const Traffic& traffic, const
     for (FlowId flow = largest; flow < (part + 1) * lab.flows.size() / count; ++flow) {
       if (size_of(flow) > size_of(largest)) largest = flow;
     }
-    flows_.push_back(largest);
+    flows.ids.push_back(largest);
   }
+  return flows;
+}
+
+Timeline::Timeline(const Lab& lab, Fabric& fabric, const PauseLedger& pauses, Flows flows, Duration first_interval)
+    : lab_{lab},
+      fabric_{fabric},
+      pauses_{pauses},
+      most_samples_{std::clamp<std::size_t>(most_wire_samples / lab.topology.wire_count(), 16, 256) | 1},
+      interval_{first_interval},
+      flows_{std::move(flows)} {
   fabric.watch(lab.first_start(), [this](Time now) { return look(now); });
 }
 
@@ -59,10 +68,7 @@ Timeline::Sample Timeline::sample_at(Time now) const {
     (topology.joins_switches(wire) ? sample.fabric_links_held : sample.host_links_held) +=
         std::max(pauses_.totals_of(wire, now).paused, fabric_.time_starved(wire, now));
   }
-  for (const FlowId flow : flows_) {
-    const FlowCounters counters = traffic_.counters(flow);
-    sample.delivered.push_back(std::max(counters.arrived, counters.delivered));
-  }
+  for (const FlowId flow : flows_.ids) sample.delivered.push_back(flows_.delivered(flow));
   return sample;
 }
 

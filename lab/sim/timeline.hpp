@@ -21,15 +21,23 @@ class Timeline {
     Duration fabric_links_held{};
   };
 
-  /// The arguments must outlive it.
-  Timeline(const Lab& lab, Fabric& fabric, const Traffic& traffic, const PauseLedger& pauses);
+  struct Flows {
+    std::vector<FlowId> ids;
+    std::function<Bytes(FlowId)> delivered;
+  };
+
+  /// A few of a simulation's flows. The traffic must outlive them.
+  static Flows flows_to_show(const Lab& lab, const Traffic& traffic);
+
+  /// The references must outlive it.
+  Timeline(const Lab& lab, Fabric& fabric, const PauseLedger& pauses, Flows flows, Duration first_interval);
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
 
   void finish(Time now);
 
   const std::vector<Sample>& samples() const { return samples_; }
-  const std::vector<FlowId>& flows() const { return flows_; }
+  const std::vector<FlowId>& flows() const { return flows_.ids; }
 
  private:
   Time look(Time now);
@@ -37,11 +45,10 @@ class Timeline {
 
   const Lab& lab_;
   const Fabric& fabric_;
-  const Traffic& traffic_;
   const PauseLedger& pauses_;
   std::size_t most_samples_;
-  Duration interval_ = std::chrono::microseconds{1};
-  std::vector<FlowId> flows_;
+  Duration interval_;
+  Flows flows_;
   std::vector<Sample> samples_;
 };
 

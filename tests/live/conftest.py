@@ -3,16 +3,19 @@
 import contextlib
 import shlex
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
 from testbed import WEFT, Lab, Testbed, TestbedError, isolate, wait_until
+from testbed.lab import as_user
 from testbed.quota import run_under_quota
 
-pytest.register_assert_rewrite("api", "labs", "traffic", "wire")
+pytest.register_assert_rewrite("ai_jobs", "api", "labs", "traffic", "wire")
 ISOLATION_FAILURE = pytest.StashKey[str]()
+NOBODY = 65534
 ISOLATED = Path(__file__).parents[2] / "tools" / "isolated.py"
 
 
@@ -62,8 +65,8 @@ def up(request):
     require_testbed(request.config)
     labs = []
     with contextlib.ExitStack() as stack:
-        def start(config, *options):
-            labs.append(stack.enter_context(Lab(config, *options)))
+        def start(config, *options, user=None):
+            labs.append(stack.enter_context(Lab(config, *options, user=user)))
             return labs[-1]
 
         yield start
@@ -76,6 +79,22 @@ def up(request):
         finally:
             for process in (process for lab in labs for process in lab.processes):
                 print(f"stderr of {process}:\n{process.stderr}")
+
+
+@pytest.fixture(scope="session")
+def ordinary_user():
+    """The id of a user with no privilege, or None where the tests cannot become one. They then run as one already."""
+    trial = subprocess.run([*as_user(NOBODY), "unshare", "-rn", "sh", "-c", ": <> /dev/net/tun"], capture_output=True)
+    if trial.returncode == 0:
+        return NOBODY
+    if Path("/proc/self/uid_map").read_text().split()[1] == "0":
+        pytest.skip(f"cannot be another user, with user namespaces and /dev/net/tun: {trial.stderr.decode().strip()}")
+    return None
+
+
+@pytest.fixture
+def up_as_user(up, ordinary_user):
+    return lambda config: up(config, user=ordinary_user)
 
 
 @pytest.fixture

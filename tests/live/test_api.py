@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import pytest
 from api import ROOT, SPEC, ask, assert_as_specified, connect
-from labs import FABRIC
+from labs import FABRIC, assert_perftest
 from testbed import WEFT, wait_until
 from topologies import ALICE, BOB, bridged
 
@@ -57,6 +57,8 @@ def test_a_switch_answers_as_specified(bed, workers):
 def test_a_lab_answers_as_specified(up):
     lab = up(EVPN)
     lab.run("h0", "ping", "-c", 1, "-w", 25, "h3")
+    lab.fault("h2", "delay=1us")
+    assert_perftest(lab, "ib_write_bw", iterations=5)
     for path, methods in SPEC["paths"].items():
         for query in ["", "?switch=leaf0"][:1 + ("parameters" in methods["get"])] if "get" in methods else []:
             assert_as_specified(lab.socket, path, query=query)

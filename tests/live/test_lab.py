@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 from labs import FABRIC, decode, living_processes, start_resident, wait_for_no_process_but
 from testbed import WEFT, TestbedError, wait_until
+from testbed.lab import as_user
 from testbed.process import PATIENCE
 from traffic import LOSSLESS_TOS, PORT, assert_both_ways, udp_receiver, udp_sender
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
 SWITCHES = {"leaf0", "leaf1", "spine0"}
 LIBRARY = "libweft-verbs.so"
-NOBODY = 65534
 # The programs that a script runs are not ours, and leak.
 EXEC = "ASAN_OPTIONS=detect_leaks=0 weft exec"
 
@@ -224,18 +224,16 @@ def test_a_script_does_not_outlive_a_killed_lab(weft, config):
     wait_for_no_process_but(before)
 
 
-def test_an_unprivileged_user_runs_rdma_programs(bed):
-    as_nobody = "setpriv", "--reuid", str(NOBODY), "--regid", str(NOBODY), "--clear-groups"
-    trial = subprocess.run([*as_nobody, "unshare", "-rn", "sh", "-c", ": <> /dev/net/tun"], capture_output=True)
-    if trial.returncode != 0:
-        pytest.skip(f"cannot be another user, with user namespaces and /dev/net/tun: {trial.stderr.decode().strip()}")
+def test_an_unprivileged_user_runs_rdma_programs(bed, ordinary_user):
+    if ordinary_user is None:
+        pytest.skip("every other test already runs with no privilege")
     home = bed.folder / "a home"  # LD_PRELOAD cannot hold a space
     home.mkdir()
     bed.folder.chmod(0o755)
     for file in (WEFT, WEFT.with_name(LIBRARY)):
         shutil.copy(file, home)
     (home / "lab.yaml").write_text(FABRIC)
-    os.chown(home, NOBODY, NOBODY)
+    os.chown(home, ordinary_user, ordinary_user)
     script = f"""
         set -e
         {EXEC} h0 -- id -u
@@ -244,9 +242,9 @@ def test_an_unprivileged_user_runs_rdma_programs(bed):
         until {EXEC} h0 -- rping -c -a h2 -C 1 -V -v; do kill -0 $!; done
         wait $!
         """
-    printed = bed.start(bed.box(), *as_nobody, "env", f"WEFT_RUNTIME_DIR={home}/run", home / WEFT.name, "up",
-                        home / "lab.yaml", "--", script).output()
-    assert printed.startswith(f"ready\n{NOBODY}\nping data: rdma-ping-0")
+    printed = bed.start(bed.box(), *as_user(ordinary_user), "env", f"WEFT_RUNTIME_DIR={home}/run", home / WEFT.name,
+                        "up", home / "lab.yaml", "--", script).output()
+    assert printed.startswith(f"ready\n{ordinary_user}\nping data: rdma-ping-0")
 
 
 def test_the_fix_is_printed_where_user_namespaces_are_denied(bed, config):

@@ -25,10 +25,10 @@ PASSES = {
     "test_cqex": 4,
     "test_device": 13,
     "test_fork": 1,
-    "test_mr": 5,
+    "test_mr": 12,
     "test_pd": 4,
-    "test_qp": 16,
-    "test_qpex": 16,
+    "test_qp": 21,
+    "test_qpex": 17,
     "test_rdmacm": 7,
     "test_relaxed_ordering": 2,
 }

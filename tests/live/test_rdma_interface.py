@@ -99,6 +99,17 @@ def host(bed):
     return bed.host(bed.box(), "alice", f"{ALICE}/24")
 
 
+def test_the_card_is_in_dev_and_sys_with_its_counters(bed):
+    net = bridged(bed)
+    server = serve(bed, net.bob, "ibv_uc_pingpong", "-g", 3, "-n", 50, "-s", 1000)
+    script = f"""
+        test -c /dev/infiniband/weft0 && ibv_uc_pingpong -g 3 -n 50 -s 1000 {BOB} || exit
+        until [ $(cat /sys/class/infiniband/weft0/ports/1/counters/port_rcv_packets) = 50 ]; do sleep 0.02; done
+        ibstat"""
+    assert "State: Active" in rdma(bed, net.alice, "sh", "-c", script).output()
+    server.output()
+
+
 def test_the_hub_ends_with_its_program(bed, host):
     before = living_processes()
     assert "weft0" in rdma(bed, host, "ibv_devices").output()

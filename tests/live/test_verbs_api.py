@@ -29,7 +29,7 @@ def passes_against_the_peer(lab, tests):
     return passes(lab, tests) and passes(lab, "Finish.*") and peer.output() == ""
 
 
-@pytest.mark.parametrize("group", ["Operations", "States", "Process", "Gids"])
+@pytest.mark.parametrize("group", ["Operations", "States", "Process", "Memory", "Windows", "Loader", "Gids"])
 def test_the_verbs_on_one_host(fabric, group):
     assert passes(fabric, f"{group}.*")
 

@@ -263,8 +263,9 @@ TEST_F(Gids, EachChangeRaisesAnEventAndMovesNoOtherEntry) {
 
   early.reset();
   EXPECT_EQ(await_async_event(), IBV_EVENT_GID_CHANGE);
-  EXPECT_EQ((std::vector{gid(0), gid(1), gid(2), gid(3)}), (std::vector<std::string>{own, own, "::", "2001:db8::1"}));
-  EXPECT_EQ(indexes_in_use(), (std::vector<std::uint32_t>{0, 1, 3}));
+  EXPECT_EQ((std::vector{gid(0), gid(1), gid(2), gid(3), gid(4)}),
+            (std::vector<std::string>{own, own, "::", own, "2001:db8::1"}));
+  EXPECT_EQ(indexes_in_use(), (std::vector<std::uint32_t>{0, 1, 3, 4}));
   ibv_gid_entry entry{};
   EXPECT_EQ(ibv_query_gid_ex(context, 1, 2, &entry, 0), ENODATA);
   EXPECT_EQ(ibv_query_gid_ex(context, 1, 32, &entry, 0), EINVAL);
@@ -278,7 +279,7 @@ TEST_F(Gids, EachChangeRaisesAnEventAndMovesNoOtherEntry) {
   EXPECT_EQ(gid(2), "::ffff:192.0.2.2");
   EXPECT_EQ(await_async_event(), IBV_EVENT_GID_CHANGE);
   const Added same{"192.0.2.2/31"};
-  EXPECT_EQ(indexes_in_use(), (std::vector<std::uint32_t>{0, 1, 2, 3}));
+  EXPECT_EQ(indexes_in_use(), (std::vector<std::uint32_t>{0, 1, 2, 3, 4}));
   EXPECT_FALSE(is_readable(context->async_fd));
 }
 

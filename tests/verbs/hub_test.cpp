@@ -109,6 +109,26 @@ TEST_F(HubTest, RefusesARequestThatNoProgramIsThereFor) {
   EXPECT_EQ(hub.counters().drops.at("host_bad_icrc"), 1U);
 }
 
+TEST(QpTable, KeepsWhatMovedDataAfterItsProcessHasGoneAndSumsEachRetransmitOnce) {
+  verbs::QpTable table;
+  const auto report = [&](roce::QpNumber number, std::uint32_t sent, std::uint32_t repeated) {
+    verbs::QpReport latest{.number = number};
+    latest.counters.packets_sent = sent;
+    latest.counters.retransmits = repeated;
+    table.update(77, "job", latest);
+  };
+  report(0x1'0002, 10, 1);
+  report(0x1'0002, 20, 3);
+  report(0x1'0003, 0, 0);
+  report(0x2'0002, 5, 4);
+  table.end_range(0x1'0000, 0x1'ffff);
+  ASSERT_EQ(table.ended().size(), 1);
+  EXPECT_EQ(table.ended()[0].report.counters.packets_sent, 20);
+  EXPECT_EQ(table.ended()[0].report.state, verbs::QpState::destroyed);
+  EXPECT_EQ(table.living().size(), 1);
+  EXPECT_EQ(table.retransmits(), 7);
+}
+
 TEST(LiveClock, DividesTheWallsTimeAndLeavesAStallOut) {
   lab::LiveClock clock{10};
   const Time start{100s};

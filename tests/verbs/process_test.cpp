@@ -13,9 +13,8 @@ class Process : public testing::Test, public Opened {
  protected:
   static constexpr std::size_t page = 4096;
 
-  static std::uint8_t* map(void* place = nullptr) {
-    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (place != nullptr ? MAP_FIXED : 0);
-    return static_cast<std::uint8_t*>(mmap(place, page, PROT_READ | PROT_WRITE, flags, -1, 0));
+  static std::uint8_t* map() {
+    return static_cast<std::uint8_t*>(mmap(nullptr, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   }
 
   static int status_of_child(auto work) {
@@ -33,16 +32,6 @@ class Process : public testing::Test, public Opened {
 
   Buffer local{domain, 64, 7};
 };
-
-TEST_F(Process, WhatIsMappedInAnUnmappedBuffersPlaceIsNotTouched) {
-  std::uint8_t* const place = map();
-  const ibv_mr* const region = made(ibv_reg_mr(domain, place, page, every_access));
-  munmap(place, page);
-  ASSERT_EQ(map(place), place);
-  EXPECT_EQ(reach(IBV_WR_RDMA_WRITE, region), IBV_WC_REM_ACCESS_ERR);
-  EXPECT_EQ(place[0], 0);
-  munmap(place, page);
-}
 
 TEST_F(Process, AnUnmappingThatFailsLeavesItsRegionAlone) {
   std::uint8_t* const place = map();

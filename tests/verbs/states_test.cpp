@@ -80,18 +80,17 @@ TEST_F(States, WhatIsInUseIsNotDestroyed) {
 TEST_F(States, WhatIsUnsupportedSaysSo) {
   const auto errno_of = [](const void* object) { return object == nullptr ? errno : 0; };
   const auto [client, server] = make_connection({});
-  for (const ibv_qp_type type : {IBV_QPT_UC, IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND}) {
+  for (const ibv_qp_type type : {IBV_QPT_RAW_PACKET, IBV_QPT_XRC_SEND}) {
     ibv_qp_init_attr wanted{nullptr, client->send_cq, client->send_cq, nullptr, {1, 1, 1, 1, 0}, type, 0};
     EXPECT_EQ(errno_of(ibv_create_qp(domain, &wanted)), EOPNOTSUPP);
   }
   int word = 0;
   const ibv_gid group{};
-  EXPECT_EQ(errno_of(ibv_alloc_mw(domain, IBV_MW_TYPE_1)), EOPNOTSUPP);
   EXPECT_EQ(errno_of(ibv_reg_mr(domain, &word, sizeof word, IBV_ACCESS_ON_DEMAND)), EOPNOTSUPP);
   EXPECT_EQ(errno_of(ibv_reg_mr(domain, &word, sizeof word, IBV_ACCESS_REMOTE_WRITE)), EINVAL);
   EXPECT_EQ(errno_of(ibv_reg_mr(domain, nullptr, 4096, 0)), EFAULT);
   EXPECT_EQ(ibv_attach_mcast(client, &group, 0), EOPNOTSUPP);
-  EXPECT_EQ(post(client, {.opcode = IBV_WR_SEND_WITH_INV}), EOPNOTSUPP);
+  EXPECT_EQ(post(client, {.opcode = IBV_WR_TSO}), EOPNOTSUPP);
 }
 
 }  // namespace

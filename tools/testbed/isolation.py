@@ -16,8 +16,9 @@ MS_NOSUID_NODEV_NOEXEC = 0xe
 MS_REC_PRIVATE = 0x4_4000
 PR_SET_PDEATHSIG = 1
 
-# A private tmpfs covers this folder. Covering /tmp would hide a checkout that lives there.
-SCRATCH = Path("/dev/shm")
+# A private tmpfs covers this folder. Covering /tmp would hide a checkout there, and a lab's hosts cannot see
+# the machine's /dev/shm.
+SCRATCH = Path("/run/lock")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 

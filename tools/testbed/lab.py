@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import tempfile
 import textwrap
@@ -16,15 +17,20 @@ EXCHANGE_PORT = 18515  # where perftest and the pingpong programs meet
 
 
 class Lab(contextlib.ExitStack):
-    """Runs `weft up` on a file, or on the text of one, until the `with` block ends."""
+    """Runs `weft up` on a file, or on the text of one, until the `with` block ends.
 
-    def __init__(self, config: str | Path, *options: object) -> None:
+    `program` is the weft to run. With `user`, the lab and all that runs on it belong to that user id.
+    """
+
+    def __init__(self, config: str | Path, *options: object, program: Path = WEFT, user: int | None = None) -> None:
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="weft-lab-")))
         self.socket = self.folder / "lab.sock"
         self.environment = {**os.environ, "LC_ALL": "C", "WEFT_SOCKET": str(self.socket),
                             "WEFT_STATE_DIR": str(self.folder / "state")}
         self.processes: list[Process] = []
+        self.user = user
+        self._command: list[object] = [program] if user is None else self._hand_over(program, user)
         if isinstance(config, str):
             text, config = config, self.folder / "lab.yaml"
             config.write_text(textwrap.dedent(text))
@@ -38,8 +44,15 @@ class Lab(contextlib.ExitStack):
         # Programs that are not ours leak.
         self.environment["ASAN_OPTIONS"] = "detect_leaks=0"
 
+    def _hand_over(self, program: Path, user: int) -> list[object]:
+        """Gives the user the lab's folder and a copy of weft there, and returns the command that runs it."""
+        for file in (program, program.with_name("libweft-verbs.so")):
+            shutil.copy(file, self.folder)
+        os.chown(self.folder, user, user)
+        return [*as_user(user), "env", "-C", self.folder, f"HOME={self.folder}", self.folder / program.name]
+
     def weft(self, *arguments: object) -> Process:
-        process = Process([WEFT, *arguments], Path(tempfile.mkdtemp(dir=self.folder)), self.environment)
+        process = Process([*self._command, *arguments], Path(tempfile.mkdtemp(dir=self.folder)), self.environment)
         self.callback(process.stop, signal.SIGKILL)
         self.processes.append(process)
         return process
@@ -76,6 +89,10 @@ class Lab(contextlib.ExitStack):
         """Ends it as a user would, which is when its captures are finished and sanitisers report."""
         self.weft("down").output()
         self.process.output()
+
+
+def as_user(user: int) -> list[str]:
+    return ["setpriv", "--reuid", str(user), "--regid", str(user), "--clear-groups"]
 
 
 def has_port(server: Process, port: int) -> bool:

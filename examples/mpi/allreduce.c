@@ -1,6 +1,8 @@
-// usage: mpi_allreduce BYTES ROUNDS [STOP_FILE]
-// Sums integers across the ranks and checks every sum. With STOP_FILE it goes on until that file exists, and then does
-// ROUNDS more. Rank 0 prints the median time of a round.
+// Sums integers across MPI's ranks, and checks every element of every sum. Rank 0 prints the median time of a round.
+//
+// usage: allreduce BYTES ROUNDS [STOP_FILE]
+// With STOP_FILE it first runs until that file exists, which leaves time to give the fabric a fault.
+
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,6 +31,10 @@ static double reduce(int* own, int* sums, int count, int round) {
 }
 
 int main(int argc, char** argv) {
+  if (argc < 3 || atoi(argv[1]) < (int)sizeof(int) || atoi(argv[2]) < 1) {
+    fprintf(stderr, "usage: %s BYTES ROUNDS [STOP_FILE]\n", argv[0]);
+    return 2;
+  }
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);

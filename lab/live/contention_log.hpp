@@ -1,0 +1,46 @@
+#pragma once
+
+#include "lab/explain/observations.hpp"
+#include "lab/explain/pause_ledger.hpp"
+#include "lab/sim/fabric.hpp"
+
+namespace weft::lab {
+
+/// Finds when each wire of a live lab had more to send than it could, from looks at its counters and its queues. Totals
+/// would not show that, since a lab may be idle for most of its life.
+class ContentionLog {
+ public:
+  /// The references must outlive it. `step` is the shortest time between two looks.
+  ContentionLog(const Lab& lab, const Fabric& fabric, const PauseLedger& pauses, Duration step)
+      : lab_{lab}, fabric_{fabric}, pauses_{pauses}, step_{step}, wires_(lab.topology.wire_count()) {}
+
+  void look();
+
+  /// Whether it was so at the last look.
+  bool is_contended(WireId wire) const { return wires_[wire].latest && wires_[wire].latest.span.until == last_look_; }
+  /// Whether it has carried more than neighbours' chatter since the look before the last.
+  bool is_in_use(WireId wire) const;
+  /// The longest stretch of each wire.
+  std::vector<Observations::Contention> longest() const;
+
+ private:
+  struct History {
+    WireUse use;  // at the last look, as is the next
+    Duration paused{};
+    Bytes sent_before{};       // at the look before that
+    Duration busy_at_start{};  // of the latest stretch
+    Observations::Contention latest;
+    Observations::Contention longest;
+  };
+
+  bool has_standing_queue(WireId wire) const;
+
+  const Lab& lab_;
+  const Fabric& fabric_;
+  const PauseLedger& pauses_;
+  Duration step_;
+  std::vector<History> wires_;
+  Time last_look_{};
+};
+
+}  // namespace weft::lab

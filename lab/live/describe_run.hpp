@@ -1,0 +1,29 @@
+#pragma once
+
+#include "control/json.hpp"
+#include "control/turns.hpp"
+#include "lab/live/live_result.hpp"
+
+// What a live lab tells about its programs and its faults, as JSON.
+namespace weft::lab {
+
+/// Each host's queue pairs that live, and then the last few that moved data and have gone.
+Json describe_queue_pairs(LiveLab& live, const Turns& turns);
+/// The faults in force.
+Json describe_faults(LiveLab& live, const Turns& turns);
+
+/// For the rows of `ports`: the settings of the faults in force, by the wire that leaves each port.
+class PortFaults {
+ public:
+  PortFaults(LiveLab& live, const Turns& turns);
+  void add_to(Json& row, NodeId node) const;
+
+ private:
+  const Topology& topology_;
+  std::map<WireId, std::vector<std::string>> settings_;
+};
+
+/// The record of a lab that has stopped, for write_page(), less its description. The lab must have kept its timeline.
+Json describe_for_page(LiveLab& live, const LiveResult& run);
+
+}  // namespace weft::lab

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+
+#include "lab/explain/observations.hpp"
+#include "lab/live/contention_log.hpp"
+#include "lab/live/flow_log.hpp"
+
+namespace weft::lab {
+
+/// The faults of a live lab, from its file and from weft fault, and what each did to programs' traffic.
+class FaultLog {
+ public:
+  /// One fault on one link or host.
+  struct Entry {
+    Fault fault;
+    Observations::Impact impact{};
+  };
+
+  /// Of the faults that have ended, it keeps this many of the latest that traffic met.
+  static constexpr std::size_t max_ended = 1024;
+
+  /// The arguments must outlive it.
+  FaultLog(const Lab& lab, Fabric& fabric, const FlowLog& flows, const ContentionLog& contention);
+  FaultLog(const FaultLog&) = delete;
+  FaultLog& operator=(const FaultLog&) = delete;
+
+  /// Call it after each change of faults, before flows' paths are traced again. It also tells the switches' event logs.
+  void update(const std::vector<Fault>& in_force);
+  /// Looks for the harm that no frame on a link shows: that of dead links and pause storms.
+  void look();
+
+  std::vector<Entry> in_force() const;
+  /// Those that traffic met, the ended ones first.
+  std::vector<Entry> met() const;
+
+ private:
+  /// Frames that follow one another with no gap at some rate, and so had to wait for it.
+  struct Backlog {
+    Time clears_at = long_ago;
+    Bytes size{};
+  };
+
+  struct Standing : Entry {
+    std::array<FaultLedger::Counts, 2> crossed{};  // by direction, as is the next
+    std::array<Backlog, 2> backlogs{};
+    // For a dead link: its drops before it went down, and how many hops each node is from each of its ends.
+    std::uint64_t earlier_drops = 0;
+    std::array<std::vector<std::uint32_t>, 2> hops{};
+  };
+
+  void begin(Fault fault);
+  void note_frame(WireId wire, const Packet& packet, const Harm& harm);
+  void look_at_dead_link(Standing& standing) const;
+  bool holds_traffic_back(const Standing& storm) const;
+  std::uint64_t drops_while_down(WireId wire) const;
+  void record_event(const Fault& fault, std::string_view verb) const;
+
+  const Lab& lab_;
+  Fabric& fabric_;
+  const FlowLog& flows_;
+  const ContentionLog& contention_;
+  FaultLedger addresses_;
+  std::multimap<WireId, Standing> standing_;  // by the first wire of the link
+  std::deque<Entry> ended_;
+};
+
+/// The host that has the fault, or its link.
+std::string target_of(const Fault& fault, const Topology& topology);
+/// The fault as weft fault would be given it, with its direction as seen from `wire`.
+std::string setting_from(WireId wire, const Fault& fault);
+
+}  // namespace weft::lab

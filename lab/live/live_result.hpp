@@ -1,0 +1,33 @@
+#pragma once
+
+#include "control/turns.hpp"
+#include "lab/result.hpp"
+
+namespace weft::lab {
+
+class LiveLab;
+
+/// What has reached a live lab's hosts over their links.
+struct Crossed {
+  Bytes rdma;   // the payload of RoCE packets, repeats included
+  Bytes other;  // whole frames for the hosts' kernels, such as TCP's
+};
+
+/// For the fabric's thread.
+Crossed bytes_crossed(LiveLab& live);
+/// Such as "8,388,608 bytes crossed the fabric as RDMA, and 9,120 bytes otherwise".
+std::string describe_crossed(const Crossed& crossed);
+/// A warning if the other bytes dwarf those of RDMA.
+std::optional<std::string> fallback_warning(const Crossed& crossed);
+
+/// A live run so far, in a simulation's terms.
+struct LiveResult {
+  Lab lab;  // with programs' flows, and the faults that they met
+  Result result;
+  Crossed crossed;
+};
+
+/// The analysis runs on the caller's thread. Once the lab has stopped, give it turns that do their work at once.
+LiveResult explain_live(LiveLab& live, const Turns& turns);
+
+}  // namespace weft::lab

@@ -1,0 +1,49 @@
+#include "lab/live/run_log.hpp"
+
+namespace weft::lab {
+namespace {
+
+// These two are on the wall.
+/// As often as a busy program reports its queue pairs.
+constexpr Duration shortest_step = std::chrono::milliseconds{5};
+/// Several reports, so that a flow does not seem to stop between two.
+constexpr Duration linger = std::chrono::milliseconds{50};
+
+/// A larger lab looks less often, so that looking takes the same small share of the fabric's thread.
+constexpr std::size_t items_per_step = 500;
+constexpr std::size_t max_deadlocks = 256;
+
+}  // namespace
+
+RunLog::RunLog(const Lab& lab, Fabric& fabric, const FaultSchedule& schedule, const LiveClock& clock,
+               FlowLog::Tables tables)
+    : lab_{lab},
+      fabric_{fabric},
+      schedule_{schedule},
+      step_{clock.in_lab(shortest_step)},
+      paths_{lab, [](WireId /*wire*/, FlowId /*flow*/) { return Duration{}; }},
+      pauses_{lab, paths_},
+      flows_{lab, fabric, std::move(tables), paths_, pauses_, clock.in_lab(linger)},
+      contention_{lab, fabric, pauses_, step_},
+      faults_{lab, fabric, flows_, contention_} {}
+
+void RunLog::on_faults_changed() {
+  faults_.update(schedule_.in_force(fabric_.now()));
+  flows_.expect_new_routes();
+}
+
+void RunLog::look() {
+  const std::size_t items = flows_.look() + lab_.topology.wire_count();
+  contention_.look();
+  faults_.look();
+  pauses_.look_for_deadlocks(fabric_);
+  pauses_.keep_latest_deadlocks(max_deadlocks);
+  next_look_ = fabric_.now() + static_cast<std::int64_t>(1 + items / items_per_step) * step_;
+}
+
+const Timeline& RunLog::finish_timeline() {
+  timeline_.value().finish(fabric_.now());
+  return *timeline_;
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "lab/live/fault_log.hpp"
+#include "lab/live/live_clock.hpp"
+#include "lab/sim/fault_schedule.hpp"
+#include "lab/sim/timeline.hpp"
+
+namespace weft::lab {
+
+/// What a live lab remembers for its findings and its report. It looks every few milliseconds. The only frames that it
+/// sees are pauses, and those on a link with a fault. It belongs to the fabric's thread.
+class RunLog {
+ public:
+  /// The references must outlive it.
+  RunLog(const Lab& lab, Fabric& fabric, const FaultSchedule& schedule, const LiveClock& clock, FlowLog::Tables tables);
+
+  /// Call it before the lab runs, if there is to be a report.
+  void keep_timeline() { timeline_.emplace(lab_, fabric_, pauses_, Timeline::Flows{}, step_); }
+
+  void on_pause_frame(WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); }
+  void on_faults_changed();
+  void on_routes_changed() { flows_.expect_new_routes(); }
+  void look_if_due() {
+    if (fabric_.now() >= next_look_) look();
+  }
+  /// Takes in what programs have reported since the last look.
+  void catch_up() { flows_.look(); }
+
+  const PauseLedger& pauses() const { return pauses_; }
+  const FlowLog& flows() const { return flows_; }
+  const ContentionLog& contention() const { return contention_; }
+  const FaultLog& faults() const { return faults_; }
+  /// Ends the timeline that keep_timeline() began.
+  const Timeline& finish_timeline();
+
+ private:
+  void look();
+
+  const Lab& lab_;
+  Fabric& fabric_;
+  const FaultSchedule& schedule_;
+  Duration step_;     // the shortest time between two looks
+  PathLedger paths_;  // of the flows that are sending
+  PauseLedger pauses_;
+  FlowLog flows_;
+  ContentionLog contention_;
+  FaultLog faults_;
+  std::optional<Timeline> timeline_;
+  Time next_look_{};
+};
+
+}  // namespace weft::lab

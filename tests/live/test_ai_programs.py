@@ -1,0 +1,44 @@
+"""Debian's UCX and Open MPI, unmodified, in the labs of an ordinary user."""
+
+import sysconfig
+from pathlib import Path
+
+import pytest
+from ai_jobs import (HARDSHIPS, MEBIBYTE, PROGRAMS, TWO_SPINES, assert_allreduce_survives, assert_every_verb_is_wefts,
+                     assert_ucx_perftest, rdma_bytes, unsanitised)
+from testbed import mpi
+from testbed.mpi import OPEN_MPI
+
+pytestmark = unsanitised
+WAYS = {"ucx": mpi.OVER_UCX, "libfabric": mpi.OVER_LIBFABRIC}
+
+
+def test_no_verb_is_left_to_the_real_libraries():
+    assert_every_verb_is_wefts(Path("/usr/lib") / sysconfig.get_config_var("MULTIARCH"))
+
+
+@pytest.mark.parametrize("hardship, settings", [("healthy", []), ("loss", ["UCX_TLS=rc_v"]), ("uet", [])],
+                         ids=["defaults", "rc_with_loss", "uet"])
+def test_ucx_uses_the_device(up_as_user, hardship, settings):
+    assert_ucx_perftest(up_as_user(TWO_SPINES + HARDSHIPS[hardship]), "ucx_perftest", *settings)
+
+
+def test_plain_mpirun_uses_the_device(up_as_user):
+    lab = up_as_user(TWO_SPINES)
+    assert lab.run("h0", "id", "-u") != "0\n" or lab.user is None
+    assert_allreduce_survives(lab, "healthy", OPEN_MPI)
+
+
+@pytest.mark.parametrize("hardship", ["loss", "cut", "uet"])
+@pytest.mark.parametrize("way", WAYS)
+def test_open_mpi_sums_rightly(up_as_user, way, hardship):
+    assert_allreduce_survives(up_as_user(TWO_SPINES + HARDSHIPS[hardship]), hardship, OPEN_MPI, *WAYS[way])
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_buffer_that_is_mapped_again_is_registered_again(up_as_user, way):
+    lab = up_as_user(TWO_SPINES)
+    program = OPEN_MPI.build(PROGRAMS / "mpi_remap.c", lab.folder)
+    printed = OPEN_MPI.start(lab, ["h0", "h1"], *WAYS[way], program).output(120)
+    assert "rank 0: ok" in printed and "rank 1: ok" in printed
+    assert rdma_bytes(lab) >= 4 * MEBIBYTE

@@ -12,10 +12,12 @@ Presets device_presets() {
       {"OMPI_MCA_pml", ""},
       {"OMPI_MCA_mtl", ""},
       {"OMPI_MCA_osc", ""},
+      // Open MPI then loads both, and UCX's patch of munmap() replaces the one that keeps libfabric's cache true.
+      {"FI_MR_CACHE_MAX_COUNT", "0"},
       // Open MPI prefers UCX only on devices that are named mlx*.
       {"OMPI_MCA_opal_common_ucx_devices", "any"},
-      // UCX takes the device and TCP on its interface for two rails, and sends half of a large message on each.
-      {"UCX_MAX_RNDV_RAILS", "1"},
+      // UCX takes TCP on the device's interface for a second rail, or a faster one, and writes large messages by it.
+      {"UCX_TCP_PUT_ENABLE", "n"},
   };
 }
 

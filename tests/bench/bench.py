@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import build_time
 import congested_port
@@ -46,7 +47,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], Report]] = {
     "idle": lambda _: idle_cost.measure(),
     "edge": lambda given: edge_transport.measure(given.rounds),
     "evpn": lambda given: evpn_routes.measure(given.rounds),
-    "rdma": lambda given: rdma.measure(given.rounds),
+    "rdma": lambda given: rdma.measure(given.rounds, given.baseline),
     "sim": lambda given: sim_speed.measure(given.rounds),
     "sim-scale": lambda given: sim_scale.measure(given.rounds),
     "files": lambda given: file_commands.measure(given.rounds),
@@ -71,6 +72,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="default: 64x1 64x10000 1500x1 4160x1")
     parser.add_argument("--paced-flows", type=int, default=edge_dcqcn.FLOWS, metavar="N",
                         help="for dcqcn; default: %(default)s")
+    parser.add_argument("--baseline", type=Path, metavar="WEFT",
+                        help="for rdma, another build to compare with; default: release 0.1.0, built from git's history")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     arguments = parser.parse_args()

@@ -1,13 +1,21 @@
-"""perftest on a live lab: beside kernel TCP on links too fast to limit either, and in an incast."""
+"""perftest and MPI on a live lab: beside kernel TCP and an earlier weft on links too fast to limit any, and in an
+incast."""
 
+import contextlib
 import json
 import os
 import re
 import statistics
+import subprocess
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
-from report import Report, progress, spread, verdict
-from testbed import Lab, TestbedError, perftest
+from report import Report, add_targets, progress, spread, verdict
+from testbed import WEFT, Lab, TestbedError, mpi, perftest
 
+ROOT = Path(__file__).parents[2]
+RELEASE = "00f201d"
 FABRIC = "topology: {shape: leaf-spine, leaves: 2, spines: 1, hosts_per_leaf: 3, speed: %s, host_speed: %s}"
 SECONDS = 4
 PORT_MEGABITS = 300
@@ -45,19 +53,88 @@ def tcp_microseconds(lab: Lab) -> float:
     return float(median[1])
 
 
-def compare_with_tcp(report: Report, rounds: int) -> None:
-    cases = (("ib_write_bw", "Gb/s", write_gigabits, tcp_gigabits, True),
-             ("ib_write_lat", "us", write_microseconds, tcp_microseconds, False))
-    for label, unit, ours, theirs, more_is_better in cases:
-        progress(f"rdma: {label} beside TCP")
-        with Lab(FABRIC % ("800G", "800G"), "--dilation", 1, "--set", "topology.delay=10ns") as lab:
-            pairs = [(ours(lab), theirs(lab)) for _ in range(rounds)]
-        speeds = [own / tcp if more_is_better else tcp / own for own, tcp in pairs]
-        met = statistics.median(speeds) >= 1
-        report.records.append({"measure": label, "unit": unit, "rounds": pairs, "met": met})
-        report.rows.append({"Measure": f"{label}, {unit}", "weft": spread([own for own, _ in pairs], 1),
-                            "Kernel TCP": spread([tcp for _, tcp in pairs], 1), "Times as fast": spread(speeds),
-                            "Target": f"1: {verdict(met)}"})
+def allreduce(size: int, rounds: int, options: tuple[str, ...]) -> Callable[[Lab], float]:
+    def microseconds(lab: Lab) -> float:
+        program = mpi.OPEN_MPI.build(mpi.ALLREDUCE, lab.folder)
+        # Two ranks and the lab share two cores, and Open MPI over TCP would spin through its whole time slice.
+        yielding = "--mca", "mpi_yield_when_idle", 1
+        job = mpi.OPEN_MPI.start(lab, ["h0", "h3"], *options, *yielding, program, size, rounds)
+        return mpi.allreduce_microseconds(job)
+    return microseconds
+
+
+@dataclass
+class Case:
+    label: str
+    unit: str
+    over_rdma: Callable[[Lab], float]
+    over_tcp: Callable[[Lab], float]
+    gain_on_baseline: float | None = None  # the target, where the baseline can run it and there is one
+    has_busy_core: bool = False
+
+    def speed(self, own: float, other: float) -> float:
+        return own / other if self.unit == "Gb/s" else other / own
+
+
+CASES = (
+    Case("ib_write_bw", "Gb/s", write_gigabits, tcp_gigabits, gain_on_baseline=2),
+    Case("ib_write_lat", "us", write_microseconds, tcp_microseconds, gain_on_baseline=2),
+    Case("ib_write_bw, one core busy", "Gb/s", write_gigabits, tcp_gigabits, has_busy_core=True),
+    Case("ib_write_lat, one core busy", "us", write_microseconds, tcp_microseconds, has_busy_core=True),
+    Case("MPI all-reduce of 8 B", "us", allreduce(8, 20_000, mpi.OVER_UCX), allreduce(8, 20_000, mpi.OVER_TCP)),
+    Case("MPI all-reduce of 16 MB", "us", allreduce(16_000_000, 30, mpi.OVER_UCX),
+         allreduce(16_000_000, 30, mpi.OVER_TCP)),
+)
+
+
+@contextlib.contextmanager
+def busy_core() -> Iterator[None]:
+    with subprocess.Popen(["taskset", "-c", "1", "sh", "-c", "while :; do :; done"]) as spinner:
+        try:
+            yield
+        finally:
+            spinner.kill()
+
+
+def build_release() -> Path:
+    folder = ROOT / "build" / "baseline"
+    if not (program := folder / "build" / "weft").exists():
+        progress(f"rdma: building {RELEASE}")
+        folder.mkdir(exist_ok=True)
+        archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], stdout=subprocess.PIPE)
+        if archive.returncode != 0:
+            raise TestbedError(f"git cannot give commit {RELEASE}; fetch the whole history, or give --baseline")
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        subprocess.run([folder / "dev", "build"], check=True)
+    return program
+
+
+def on_fast_lab(program: Path, run: Callable[[Lab], float]) -> float:
+    with Lab(FABRIC % ("800G", "800G"), "--dilation", 1, "--set", "topology.delay=10ns", program=program) as lab:
+        return run(lab)
+
+
+def compare(report: Report, case: Case, rounds: int, baseline: Path) -> None:
+    progress(f"rdma: {case.label}")
+    runs = {"weft": (WEFT, case.over_rdma), "Kernel TCP": (WEFT, case.over_tcp)}
+    targets: dict[str, float] = {"Kernel TCP": 1}
+    if case.gain_on_baseline:
+        runs["Baseline"], targets["Baseline"] = (baseline, case.over_rdma), case.gain_on_baseline
+    figures: dict[str, list[float]] = {name: [] for name in runs}
+    with busy_core() if case.has_busy_core else contextlib.nullcontext():
+        for _ in range(rounds):
+            for name, run in runs.items():
+                figures[name].append(on_fast_lab(*run))
+    record = {"measure": case.label, "unit": case.unit, "rounds": figures}
+    row = {"Measure": f"{case.label}, {case.unit}", "weft": spread(figures["weft"], 1)}
+    verdicts = {}
+    for name, target in targets.items():
+        speeds = list(map(case.speed, figures["weft"], figures[name]))
+        row |= {name: spread(figures[name], 1), f"Times as fast as {name}": spread(speeds)}
+        verdicts[f"{target:g} x {name}"] = statistics.median(speeds) >= target
+    add_targets(record, row, verdicts)
+    report.records.append(record)
+    report.rows.append(row)
 
 
 def fill_port(report: Report, rounds: int) -> None:
@@ -73,15 +150,17 @@ def fill_port(report: Report, rounds: int) -> None:
         report.records.append({"measure": f"incast_{congestion}", "fills": fills, "drops": drops, "met": met})
         report.rows.append({"Measure": f"3:1 incast into {PORT_MEGABITS}M, {congestion}: % of the port",
                             "weft": spread([100 * fill for fill in fills], 1),
-                            "Target": f"{LEAST_FILL:.0%} and no drop: {verdict(met)}"})
+                            "Targets": f"{LEAST_FILL:.0%} and no drop: {verdict(met)}"})
 
 
-def measure(rounds: int) -> Report:
+def measure(rounds: int, baseline: Path | None) -> Report:
     report = Report(f"RDMA across two leaves and a spine: median (least-most) of {rounds} rounds.")
     pinned = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {0, 1})  # a lab and its programs share two cores, as they would a small laptop's
     try:
-        compare_with_tcp(report, rounds)
+        baseline = (baseline or build_release()).resolve()
+        for case in CASES:
+            compare(report, case, rounds, baseline)
         fill_port(report, rounds)
     finally:
         os.sched_setaffinity(0, pinned)

@@ -53,21 +53,21 @@ def assert_survives(lab, hardship, start_job, least_bytes):
     printed = job.output(120)
     assert rdma_bytes(lab) >= least_bytes > 4 * other_bytes(lab)
     if hardship == "uet":
-        assert lab.show("counters", "--switch", "leaf0")["transport"]["packets_sent"] >= least_bytes // 4096
+        assert lab.show("counters", "--switch", "leaf0")["overlay"]["frames_sent"] >= least_bytes // 4096
     return printed
 
 
 def assert_allreduce_survives(lab, hardship, installation, *options):
-    rounds = 4
+    size, rounds = 2 * MEBIBYTE, 2
     program = installation.build(mpi.ALLREDUCE, lab.folder)
     printed = assert_survives(
-        lab, hardship, lambda stop: installation.start(lab, ["h0", "h1"], *options, program, MEBIBYTE, rounds, stop),
-        rounds * MEBIBYTE)
+        lab, hardship, lambda stop: installation.start(lab, ["h0", "h1"], *options, program, size, rounds, stop),
+        rounds * size)
     assert "right sums on 2 ranks" in printed
 
 
 def assert_ucx_perftest(lab, program, *settings):
-    messages, size = 50, 65536
+    messages, size = 6, MEBIBYTE
     server = lab.serve("h1", "env", *settings, program, port=UCX_PORT)
     printed = lab.run("h0", "env", *settings, program, "h1", "-t", "tag_bw", "-s", size, "-n", messages, "-w", 2)
     server.output()
@@ -87,7 +87,7 @@ def assert_every_verb_is_wefts(folder):
         .*@IBVERBS_PRIVATE_\d+                          # for providers, which get no device of weft's
         | (.*_str | ibv_rate_to_.* | .*_to_ibv_rate | ibv_copy_.* | ibv_do(nt)?fork_range
            | ibv_get_sysfs_path | ibv_read_sysfs_file | ibv_register_driver
-           | r(?!dma_|socket)[a-z]+                     # take an rsocket, which cannot be made
+           | r(?!dma_|socket)[a-z_]+                    # take an rsocket, which cannot be made
           )@.*""", re.VERBOSE)
     theirs = exports_of(folder / "libibverbs.so.1") | exports_of(folder / "librdmacm.so.1")
     needed = {name.partition("@")[0] for name in theirs if not harmless.fullmatch(name.replace("@@", "@"))}

@@ -11,6 +11,7 @@ from testbed.mpi import OPEN_MPI
 
 pytestmark = unsanitised
 WAYS = {"ucx": mpi.OVER_UCX, "libfabric": mpi.OVER_LIBFABRIC}
+WITH_LIBFABRICS_CACHE = "-x", "FI_MR_CACHE_MAX_COUNT=1024", "--mca", "osc", "^ucx"
 
 
 def test_no_verb_is_left_to_the_real_libraries():
@@ -35,10 +36,11 @@ def test_open_mpi_sums_rightly(up_as_user, way, hardship):
     assert_allreduce_survives(up_as_user(TWO_SPINES + HARDSHIPS[hardship]), hardship, OPEN_MPI, *WAYS[way])
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_a_buffer_that_is_mapped_again_is_registered_again(up_as_user, way):
+@pytest.mark.parametrize("options", [(), mpi.OVER_LIBFABRIC, (*mpi.OVER_LIBFABRIC, *WITH_LIBFABRICS_CACHE)],
+                         ids=["plain", "libfabric", "libfabric_cached"])
+def test_a_buffer_that_is_mapped_again_is_registered_again(up_as_user, options):
     lab = up_as_user(TWO_SPINES)
     program = OPEN_MPI.build(PROGRAMS / "mpi_remap.c", lab.folder)
-    printed = OPEN_MPI.start(lab, ["h0", "h1"], *WAYS[way], program).output(120)
+    printed = OPEN_MPI.start(lab, ["h0", "h1"], *options, program).output(120)
     assert "rank 0: ok" in printed and "rank 1: ok" in printed
     assert rdma_bytes(lab) >= 4 * MEBIBYTE

@@ -28,8 +28,10 @@ class Mpi:
 
     def build(self, source: Path, folder: Path) -> Path:
         program = folder / source.stem
-        # conda-forge's wrappers would call its own compiler.
-        subprocess.run([self.compiler, "-O2", "-o", program, source], check=True,
+        # conda-forge's wrappers expect its own compiler, which also tells a program where its libraries are.
+        libraries = Path(self.compiler).parent.parent / "lib"
+        search = [f"-Wl,-rpath,{libraries}"] if libraries.is_absolute() else []
+        subprocess.run([self.compiler, "-O2", *search, "-o", program, source], check=True,
                        env={**os.environ, "OMPI_CC": "gcc", "MPICH_CC": "gcc"})
         return program
 

@@ -1,5 +1,6 @@
 #include "packet/heap_pool.hpp"
 
+#include <array>
 #include <new>
 
 namespace weft {
@@ -10,36 +11,58 @@ constexpr std::align_val_t mbuf_alignment{alignof(rte_mbuf)};
 /// A heap mbuf has no mempool and never an external buffer, so that buffer's pointer names its HeapPool instead.
 HeapPool* owner_of(const rte_mbuf& mbuf) { return reinterpret_cast<HeapPool*>(mbuf.shinfo); }
 
-/// Keeps the buffers of small frames for the next ones, which then find them in the cache. AddressSanitizer must see
-/// each buffer's true size and life, so under it nothing is small.
+/// Keeps buffers for the next frames of about their size, which then find them in the cache. AddressSanitizer must see
+/// each buffer's true size and life, so under it none is kept.
 class SpareBuffers {
  public:
-#ifdef __SANITIZE_ADDRESS__
-  static constexpr std::size_t small = 0;
-#else
-  static constexpr std::size_t small = Packet::headroom + Packet::private_size;
-#endif
-
   SpareBuffers() = default;
   SpareBuffers(const SpareBuffers&) = delete;
   SpareBuffers& operator=(const SpareBuffers&) = delete;
   ~SpareBuffers() {
-    while (first_ != nullptr) ::operator delete(std::exchange(first_, first_->next), mbuf_alignment);
+    for (Shelf& shelf : shelves_) {
+      while (shelf.count > 0) ::operator delete(shelf.take(), mbuf_alignment);
+    }
   }
 
   void* take(std::size_t length) {
-    if (length <= small && first_ != nullptr) return std::exchange(first_, first_->next);
-    return ::operator new(sizeof(rte_mbuf) + std::max(length, small), mbuf_alignment);
+    const std::size_t index = shelf_for(length);
+    if (index >= shelves_.size()) return ::operator new(sizeof(rte_mbuf) + length, mbuf_alignment);
+    if (shelves_[index].count > 0) return shelves_[index].take();
+    return ::operator new(sizeof(rte_mbuf) + small + index * step, mbuf_alignment);
   }
 
   void give(rte_mbuf* mbuf) {
+    const std::size_t index = shelf_for(mbuf->buf_len);
     // An mbuf that was attached to another tells that one's length.
-    if (mbuf->buf_len > small || RTE_MBUF_CLONED(mbuf)) return ::operator delete(mbuf, mbuf_alignment);
-    mbuf->next = std::exchange(first_, mbuf);
+    if (index >= shelves_.size() || RTE_MBUF_CLONED(mbuf) || (index > 0 && shelves_[index].count >= most_large))
+      return ::operator delete(mbuf, mbuf_alignment);
+    mbuf->next = std::exchange(shelves_[index].first, mbuf);
+    ++shelves_[index].count;
   }
 
  private:
-  rte_mbuf* first_ = nullptr;
+  static constexpr std::size_t small = Packet::headroom + Packet::private_size;
+  static constexpr std::size_t step = 256;
+  static constexpr std::size_t most_large = 128;  // on each shelf but the first
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr std::size_t shelf_count = 0;
+#else
+  static constexpr std::size_t shelf_count = 1 + longest_frame / step;
+#endif
+
+  struct Shelf {
+    rte_mbuf* first = nullptr;
+    std::size_t count = 0;
+
+    rte_mbuf* take() {
+      --count;
+      return std::exchange(first, first->next);
+    }
+  };
+
+  static std::size_t shelf_for(std::size_t length) { return length <= small ? 0 : (length - small + step - 1) / step; }
+
+  std::array<Shelf, shelf_count> shelves_{};
 };
 
 SpareBuffers& spare_buffers() {

@@ -1,5 +1,7 @@
 #include "lab/live/live_lab.hpp"
 
+#include <sched.h>
+
 #include "dataplane/log.hpp"
 
 namespace weft::lab {
@@ -9,13 +11,19 @@ using namespace std::chrono_literals;
 
 /// Few enough that what they deliver fits in the free half of a program's ring.
 constexpr std::size_t events_at_once = 128;
+/// Between two looks at the programs, while the lab is behind. Waking a program costs as much as a batch.
+constexpr int batches_at_once = 8;
 /// A third of BGP's shortest hold time, and of the wait for ARP.
 constexpr Duration longest_loan = 1s;
 
 // These are on the wall.
 constexpr Duration timer_interval = 25ms;
-/// A frame that has just come is seen through the fabric without a sleep, which would take longer.
+/// A frame that has just come is seen through the fabric, and its answer awaited, without a sleep, which takes longer.
 constexpr Duration spin_after_input = 30us;
+/// A thread that does not yield in turn keeps the core for its whole slice, which a waking would have cut short. After
+/// such a yield the lab sleeps instead, for a while.
+constexpr Duration slow_yield = 500us;
+constexpr Duration rest_from_yielding = 50ms;
 /// So that a busy link is served in batches.
 constexpr Duration shortest_sleep = 50us;
 constexpr Duration report_interval = 5s;
@@ -34,7 +42,9 @@ LiveLab::LiveLab(const LivePlan& plan, Keeper& keeper)
               },
               [this](WireId paused, const PfcFrame& frame) { log_.on_pause_frame(paused, frame); }},
       faults_{lab_},
-      log_{lab_, fabric_, faults_, clock_, [this](NodeId node) -> auto& { return hosts_[node].hub().queue_pairs(); }} {}
+      log_{lab_, fabric_, faults_, clock_, [this](NodeId node) -> auto& { return hosts_[node].hub().queue_pairs(); }} {
+  fabric_.keep_strict_order();
+}
 
 void LiveLab::stop_on(int fd) {
   poller_.watch(fd, [this] { stop(); });
@@ -47,8 +57,7 @@ void LiveLab::run() {
     const Time wall = verbs::wall_time();
     const Time target = clock_.read(wall);
     look_at_hosts();
-    const bool held_up = is_held_up(wall) || fabric_.now() >= loan_due_.value_or(never);
-    if (!held_up) advance_to(target);
+    const bool held_up = !advance_in_batches(target, wall);
     turns_.serve();
     report_lateness(wall);
     update_sysfs(wall);
@@ -71,7 +80,7 @@ void LiveLab::look_at_hosts() {
     host.set_carrier(fabric_.is_up(lab_.topology.uplink_of(node)));
     if (host.hub().is_idle()) continue;
     busy_.push_back(&host);
-    host.hub().attend();
+    if (host.hub().attend()) spins_until_ = verbs::wall_time() + spin_after_input;
     fabric_.expect_host(node);
   }
 }
@@ -79,6 +88,16 @@ void LiveLab::look_at_hosts() {
 void LiveLab::update_sysfs(Time wall) {
   next_sysfs_update_ = never;
   for (LiveHost& host : hosts_) next_sysfs_update_ = std::min(next_sysfs_update_, host.hub().update_sysfs(wall));
+}
+
+/// Returns false when the lab is held up.
+bool LiveLab::advance_in_batches(Time target, Time wall) {
+  for (int batch = 0; batch < batches_at_once; ++batch) {
+    if (is_held_up(wall) || fabric_.now() >= loan_due_.value_or(never)) return false;
+    advance_to(target);
+    if (fabric_.now() >= target) break;
+  }
+  return true;
 }
 
 /// A program that waits for a core is not a slow receiver, so the lab waits with it.
@@ -114,7 +133,15 @@ void LiveLab::sleep_until(Time time, bool held_up) {
   // An event runs only once the clock has passed it.
   const Time wake = std::min(held_up ? wall + 1ms : clock_.on_wall(time + 1ns), next_sysfs_update_);
   const auto may_sleep = [](LiveHost* host) { return host->hub().prepare_to_sleep(); };
-  const bool sleeps = wake > std::max(wall, spins_until_) && std::ranges::all_of(busy_, may_sleep);
+  // What the lab waits for comes from programs, which may need this core to make it.
+  const bool awaits_input = wake > std::max(wall, spins_until_);
+  if (awaits_input && wall < spins_until_ && wall >= yields_from_) {
+    sched_yield();
+    if (const Time back = verbs::wall_time(); back - wall > slow_yield) yields_from_ = back + rest_from_yielding;
+    poller_.wait(long_ago);
+    return;
+  }
+  const bool sleeps = awaits_input && std::ranges::all_of(busy_, may_sleep);
   if (poller_.wait(sleeps ? std::max(wake, wall + shortest_sleep) : long_ago) && sleeps)
     spins_until_ = verbs::wall_time() + spin_after_input;
 }

@@ -40,6 +40,7 @@ class LiveLab {
 
  private:
   void look_at_hosts();
+  bool advance_in_batches(Time target, Time wall);
   void update_sysfs(Time wall);
   bool is_held_up(Time wall);
   void advance_to(Time target);
@@ -59,7 +60,8 @@ class LiveLab {
   bool stopping_ = false;
   std::optional<Time> loan_due_;  // while the controllers are lent
   Time next_timers_{};
-  Time spins_until_{};  // on the wall, as are the next two
+  Time spins_until_{};  // on the wall, as are the next three
+  Time yields_from_{};
   Time next_sysfs_update_ = never;
   Time next_report_{};
   Duration lateness_reported_{};

@@ -1,5 +1,7 @@
 #include "lab/sim/event_queue.hpp"
 
+#include "net/prefetch.hpp"
+
 namespace weft::lab {
 
 EventQueue::~EventQueue() {
@@ -7,6 +9,20 @@ EventQueue::~EventQueue() {
     for (const Entry& entry : box.unsorted) const Packet freed{entry.mbuf};
     for (const Entry& entry : box.heap) const Packet freed{entry.mbuf};
   }
+}
+
+void EventQueue::merge_nodes() {
+  std::vector<Entry> all;
+  for (Box& box : boxes_) {
+    for (const std::vector<Entry>* entries : {&box.unsorted, &box.heap})
+      all.insert(all.end(), entries->begin(), entries->end());
+  }
+  std::ranges::make_heap(all, Later{});
+  boxes_ = std::vector<Box>(1);
+  boxes_[0].heap = std::move(all);
+  node_mask_ = 0;
+  due_ = {};
+  end_turn(0);
 }
 
 void EventQueue::announce(NodeId node, Time time) {
@@ -34,8 +50,10 @@ EventQueue::Box& EventQueue::begin_turn(NodeId node) {
   Box& box = boxes_[node];
   in_turn_ = node;
   if (node + 1 < boxes_.size()) {
-    __builtin_prefetch(boxes_[node + 1].unsorted.data());
-    __builtin_prefetch(boxes_[node + 1].heap.data());
+    // An idle node's vectors have no memory, and fetching from a null pointer walks the page tables every time.
+    for (const Entry* entries : {boxes_[node + 1].unsorted.data(), boxes_[node + 1].heap.data()}) {
+      if (entries != nullptr) prefetch_line(entries);
+    }
   }
   for (const Entry& entry : box.unsorted) push(box, entry);
   box.unsorted.clear();
@@ -59,7 +77,7 @@ void EventQueue::end_turn(NodeId node) {
 
 std::size_t EventQueue::discard(NodeId node, WireId wire) {
   const auto freed = [&](const Entry& entry) { return entry.wire() == wire && Packet{entry.mbuf}; };
-  Box& box = boxes_[node];
+  Box& box = boxes_[node & node_mask_];
   const std::size_t count = std::erase_if(box.unsorted, freed) + std::erase_if(box.heap, freed);
   std::ranges::make_heap(box.heap, Later{});
   return count;

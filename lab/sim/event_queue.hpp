@@ -30,7 +30,11 @@ class EventQueue {
   EventQueue& operator=(const EventQueue&) = delete;
   ~EventQueue();
 
-  void add(NodeId node, Time time, WireId wire, Packet packet = {}) {
+  /// From now on all events count as node 0's. They then run in strict order, and a window may have any length.
+  void merge_nodes();
+
+  void add(NodeId owner, Time time, WireId wire, Packet packet = {}) {
+    const NodeId node = owner & node_mask_;
     const std::uint64_t kind = packet ? 0 : wake_bit;
     const Entry entry{time, kind | std::uint64_t{wire} << count_bits | (added_++ & count_mask), packet.release()};
     Box& box = boxes_[node];
@@ -111,6 +115,7 @@ class EventQueue {
   std::vector<Box> boxes_;
   std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;  // an entry counts while its box agrees
   std::vector<NodeId> due_now_;
+  NodeId node_mask_ = ~NodeId{};
   NodeId in_turn_ = nobody;
   std::uint64_t added_ = 0;
 };

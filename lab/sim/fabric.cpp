@@ -91,12 +91,13 @@ void Fabric::arrive(WireId wire, Packet packet) {
 [[gnu::flatten, gnu::noinline]] void Fabric::serve_host(WireId wire) {
   const Line& line = lines_[wire];
   Host& host = *hosts_[line.from];
-  while (host.next_deadline(line.shaper.free_at()) <= now()) {
+  Time deadline = host.next_deadline(line.shaper.free_at());
+  for (bool has_sent = true; has_sent && deadline <= now(); deadline = host.next_deadline(line.shaper.free_at())) {
     Packet packet = host.transmit(now(), line.shaper.free_at());
-    if (!packet) break;
-    launch(wire, std::move(packet));
+    has_sent = static_cast<bool>(packet);
+    if (has_sent) launch(wire, std::move(packet));
   }
-  schedule(wire, std::max(host.next_deadline(line.shaper.free_at()), now() + Duration{1}));
+  schedule(wire, std::max(deadline, now() + Duration{1}));
 }
 
 [[gnu::flatten, gnu::noinline]] void Fabric::serve_port(WireId wire) {

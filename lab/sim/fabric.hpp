@@ -44,6 +44,8 @@ class Fabric {
 
   /// During an event it is that of the node in turn, and others may be a window ahead or behind.
   Time now() const { return now_; }
+  /// For a fabric with few events in a window, where giving each node its turn costs more than it saves.
+  void keep_strict_order();
   /// Runs the events before `limit`. It stops early at the end of a window, after halt() or `most` events.
   void run(Time limit, std::size_t most);
   Time next_event() { return events_.first_time(); }

@@ -70,6 +70,12 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, const HostMaker& make_host, Pa
   if (now_ < Time{}) exchange_credits();
 }
 
+void Fabric::keep_strict_order() {
+  events_.merge_nodes();
+  window_ = std::max(window_, longest_window / 4);
+  busy_priorities_ = {};
+}
+
 /// Links are up before the workload begins.
 void Fabric::exchange_credits() {
   for (WireId wire = 0; wire < lines_.size(); ++wire) wake(wire);

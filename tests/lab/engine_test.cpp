@@ -42,6 +42,28 @@ TEST(EventQueue, GivesEachNodeItsEventsInOrderWhateverTheWindows) {
   }
 }
 
+TEST(EventQueue, KeepsStrictOrderInOneWindowOnceItsNodesAreMerged) {
+  constexpr NodeId nodes = 5;
+  Random random{1};
+  EventQueue queue{nodes};
+  std::set<std::pair<Time, WireId>> expected;
+  WireId added = 0;
+  const auto add_after = [&](Time time) {
+    time += Duration{1 + pick(random.next(), 50)};
+    queue.add(static_cast<NodeId>(pick(random.next(), nodes)), time, added);
+    expected.emplace(time, added++);
+  };
+  while (added < 20) add_after({});
+  queue.merge_nodes();
+  const std::size_t handled = queue.run_window(
+      never, [](NodeId, std::size_t) {},
+      [&](const WireEvent& event) {
+        EXPECT_EQ(std::pair(event.time, event.wire), expected.extract(expected.begin()).value());
+        if (added < 1000) add_after(event.time);
+      });
+  EXPECT_EQ(handled, 1000);
+}
+
 TEST(EventQueue, FreesTheFramesOfOneWireOrAllThatAreLeft) {
   HeapPool pool;
   {

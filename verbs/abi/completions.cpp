@@ -1,27 +1,43 @@
 // Completion queues and their channels.
 
-#include <sched.h>
-
 #include "verbs/abi/calls.hpp"
 #include "verbs/device/completion_queue.hpp"
+#include "verbs/device/polling_thread.hpp"
 
 namespace weft::verbs {
 namespace {
 
+void await_reply(Device& device) {
+  const Time deadline = wall_time() + ReplyWatch::patience;
+  for (bool waits = true; waits;) {
+    sched_yield();
+    const Device::Lock lock{device};
+    device.progress();
+    if (device.reply_watch().expects_reply() && wall_time() > deadline) device.reply_watch().give_up();
+    waits = device.reply_watch().expects_reply();
+    device.on_poll(waits);
+  }
+}
+
 /// Gives up to `most` entries to `take`, and returns how many, or minus an errno.
 int poll(CompletionQueue& queue, int most, auto take) {
-  // Programs spin on this, and what they wait for needs a core. Yielding after the look would make its answer old.
-  constinit thread_local bool found_nothing = false;
-  if (found_nothing) sched_yield();
+  constinit thread_local PollingThread thread;
+  thread.give_way();  // after the look, it would make the answer old
+  bool has_backlog = false;
+  bool awaits_reply = false;
   int taken = 0;
   const int error = error_of(locking(queue.context, [&](Context& own) {
     if (queue.empty()) own.device.progress();
     for (; taken < most && !queue.empty(); ++taken) take(queue.take(), taken);
-    own.device.on_poll(taken == 0 && !queue.is_armed());
+    own.device.reply_watch().on_poll(taken > 0);
+    awaits_reply = taken > 0 && queue.empty() && own.device.reply_watch().expects_reply();
+    own.device.on_poll(awaits_reply || (taken == 0 && !queue.is_armed()));
+    has_backlog = !own.device.link().full().empty();
     if (taken == 0) queue.note_empty_poll(wall_time());
     require(taken > 0 || !queue.has_overrun(), EOVERFLOW);
   }));
-  found_nothing = taken == 0;
+  if (awaits_reply) error_of([&] { await_reply(Context::of(queue.context).device); });
+  thread.note_poll(taken > 0, has_backlog);
   return error != 0 ? -error : taken;
 }
 

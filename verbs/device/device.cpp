@@ -232,6 +232,7 @@ void Device::receive(const StampedFrame& frame) {
     return link_.count_drop(qp == nullptr ? nic::Fate::unknown_qp : nic::Fate::wrong_peer);
   const nic::Fate fate = nic_.receive(frame.bytes, frame.bytes.size(), now_);
   if (fate != nic::Fate::accepted) return link_.count_drop(fate);
+  if (roce::traits_of(bth->opcode).kind == roce::Kind::write) reply_watch_.on_peers_write();
   if (qp->take_first_arrival()) manager_->on_data(qp->number());
 }
 

@@ -8,6 +8,7 @@
 #include "verbs/device/addresses.hpp"
 #include "verbs/device/link.hpp"
 #include "verbs/device/objects.hpp"
+#include "verbs/device/reply_watch.hpp"
 #include "verbs/hub/poller.hpp"
 
 namespace weft::verbs {
@@ -48,6 +49,7 @@ class Device final : public ibv_device, private nic::Observer {
   const Addresses& current_addresses();
   nic::Nic& nic() { return nic_; }
   Windows& windows() { return windows_; }
+  ReplyWatch& reply_watch() { return reply_watch_; }
   Link& link() { return link_; }
   Manager& manager() { return *manager_; }
   bool is_up() const { return up_; }
@@ -102,6 +104,7 @@ class Device final : public ibv_device, private nic::Observer {
   NoMemory no_memory_;
   nic::Nic nic_;
   Windows windows_;
+  ReplyWatch reply_watch_;
   boost::unordered_flat_map<roce::QpNumber, QueuePair*> queue_pairs_;
   std::vector<std::unique_ptr<Context>> contexts_;
   std::unique_ptr<Manager> manager_;

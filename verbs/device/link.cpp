@@ -41,7 +41,7 @@ Time Link::now() const {
 
 void Link::on_room_made() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (!port_->hub_awaits_room || port_->incoming.used() > SharedPort::incoming_capacity / 4) return;
+  if (!port_->hub_awaits_room || port_->incoming.used() > incoming_limit(settings_) / 2) return;
   if (port_->hub_awaits_room.exchange(false)) Poller::ring(hub_doorbell_.get());
 }
 
@@ -63,7 +63,7 @@ void Link::send(StampedFrame frame) {
   // Only the connection manager sends into a full ring, and it repeats what is lost.
   ring.push(frame);
   unannounced_.add(priority);
-  full_.set(priority, ring.used() >= limit_);
+  full_.set(priority, ring.holds_at_least(limit_));
 }
 
 void Link::flush() {

@@ -125,6 +125,7 @@ void QueuePair::post_send(const ibv_send_wr& request) {
     work.local = is_inline(request) ? std::vector{memory_.keep_inline(list)} : QpMemory::extents_of(list);
   }
   const Time now = device_.now();
+  device_.reply_watch().on_post(request.opcode == IBV_WR_RDMA_WRITE);
   count_busy_time(now);
   report_.first_post = std::min(report_.first_post, now);
   report_.last_busy = now;

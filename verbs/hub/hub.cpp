@@ -144,7 +144,7 @@ void Hub::forget_departed() {
   visitors_.remove_if([&](const Visitor& visitor) {
     if (visitor.socket.get() >= 0) return false;
     if (!visitor.program) return true;
-    if (!visitor.program->waiting().empty()) return false;
+    if (!visitor.program->waiting_now().empty()) return false;
     for (int copy = 0; copy < farewell_copies; ++copy) {
       for (const auto& [id, frame] : visitor.program->farewells()) send({last_seen_, frame});
     }
@@ -234,7 +234,7 @@ bool Hub::transmit_from(Source& source, Time now, nic::FrameSink& sink, bool& se
   sent = place_ == Place::machine || header<EthernetHeader>(frame->bytes.data()).destination != settings_.mac;
   if (sent) {
     const ByteSpan room = sink.claim(frame->bytes.size());
-    std::ranges::copy(frame->bytes, room.begin());
+    std::memcpy(room.data(), frame->bytes.data(), frame->bytes.size());  // GCC 12's ranges::copy is far slower
     source.pop(*priority, *frame);
     ++counters_.frames_sent;
     const IpView ip = ip_in(room);
@@ -264,10 +264,12 @@ bool Hub::is_backed_up(Time wall) {
   return backed_up;
 }
 
-void Hub::attend() {
+bool Hub::attend() {
   forget_departed();
   for (Visitor& visitor : visitors_) take_reports(visitor);
-  for (const auto& [slot, program] : by_slot_) program->attend(clock_, link_up_);
+  bool has_begun = false;
+  for (const auto& [slot, program] : by_slot_) has_begun |= program->attend(clock_, link_up_);
+  return has_begun;
 }
 
 const HostCounters& Hub::counters() {

@@ -55,7 +55,8 @@ class Hub {
   bool is_idle() const { return visitors_.empty() && own_.waiting().empty(); }
   bool is_backed_up(Time wall);
   void set_link(bool up);
-  void attend();
+  /// Returns whether a program has begun to send.
+  bool attend();
   /// Brings the files in /sys up to date, if that is due. Returns when to call it next, on the wall.
   Time update_sysfs(Time wall);
   /// Returns false when there is more to send already.

@@ -79,8 +79,8 @@ struct LinkClock {
 };
 
 struct SharedPort {
-  static constexpr std::size_t outgoing_capacity = std::size_t{512} * 1024;
-  static constexpr std::size_t incoming_capacity = std::size_t{2048} * 1024;
+  static constexpr std::size_t outgoing_capacity = std::size_t{2048} * 1024;
+  static constexpr std::size_t incoming_capacity = std::size_t{4096} * 1024;
   static constexpr std::size_t report_capacity = std::size_t{256} * 1024;
 
   PortSettings settings;
@@ -108,6 +108,12 @@ constexpr std::size_t outgoing_limit(const PortSettings& settings) {
   const auto bytes = static_cast<std::size_t>((settings.speed * (2 * lookahead / settings.dilation)).count);
   constexpr std::size_t frame = decltype(SharedPort::incoming)::longest;
   return std::clamp(bytes, 4 * frame, SharedPort::outgoing_capacity - 2 * frame);
+}
+
+/// With this much in a program's incoming ring, the hub waits until half has gone. The rest of the ring is for frames
+/// that come before the hub looks.
+constexpr std::size_t incoming_limit(const PortSettings& settings) {
+  return std::max(outgoing_limit(settings), SharedPort::incoming_capacity / 4);
 }
 
 struct Hello {

@@ -51,7 +51,9 @@ void HostQueues::pop(Priority priority, const StampedFrame& front) {
 
 Program::Program(const FileDescriptor& socket, const PortSettings& settings, const LinkClock& clock, bool link_up,
                  int hub_doorbell)
-    : doorbell_{Poller::make_doorbell()}, refill_below_{outgoing_limit(settings) / 2} {
+    : doorbell_{Poller::make_doorbell()},
+      refill_below_{outgoing_limit(settings) / 2},
+      incoming_limit_{incoming_limit(settings)} {
   const FileDescriptor memory = make_port_memory();
   port_ = map_port(memory);
   port_->settings = settings;
@@ -59,14 +61,14 @@ Program::Program(const FileDescriptor& socket, const PortSettings& settings, con
   send_message(socket, bytes_of(Hello{}), std::array{memory.get(), hub_doorbell, doorbell_.get()});
 }
 
-PrioritySet Program::waiting() const {
+PrioritySet Program::waiting_now() const {
   PrioritySet waiting;
   for (const Priority priority : PrioritySet::all()) waiting.set(priority, port_->outgoing[priority].used() > 0);
   return waiting;
 }
 
 bool Program::is_backed_up(Time wall) {
-  const auto is_full = [&] { return port_->incoming.used() > SharedPort::incoming_capacity / 2; };
+  const auto is_full = [&] { return port_->incoming.holds_at_least(incoming_limit_); };
   if (is_full()) {
     port_->hub_awaits_room = true;
     std::atomic_thread_fence(std::memory_order_seq_cst);  // pairs with Link::on_room_made's
@@ -75,7 +77,7 @@ bool Program::is_backed_up(Time wall) {
   return backed_up_since_ != never && wall - backed_up_since_ < patience;
 }
 
-void Program::attend(const LinkClock& clock, bool link_up) {
+bool Program::attend(const LinkClock& clock, bool link_up) {
   // In this order the program's time never goes back.
   port_->origin.store(clock.origin, std::memory_order_relaxed);
   port_->limit.store(clock.limit, std::memory_order_release);
@@ -86,7 +88,8 @@ void Program::attend(const LinkClock& clock, bool link_up) {
     if (port_->outgoing[priority].used() < refill_below_) wakes |= port_->program_awaits_room.exchange(0) != 0;
   }
   if (wakes) Poller::ring(doorbell_.get());
-  seen_ = waiting();
+  const PrioritySet before = std::exchange(seen_, waiting_now());
+  return !(seen_ - before).empty();
 }
 
 void Program::collect(HostCounters& counters) {
@@ -110,7 +113,7 @@ std::optional<QpReport> Program::take_report() {
 bool Program::prepare_to_sleep() {
   port_->hub_awaits_frames = (PrioritySet::all() - seen_).bits();
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  return (waiting() - seen_).empty();
+  return (waiting_now() - seen_).empty();
 }
 
 }  // namespace weft::verbs

@@ -63,14 +63,17 @@ class Program final : public Source {
 
   std::optional<StampedFrame> front(Priority priority) const override { return port_->outgoing[priority].front(); }
   void pop(Priority priority, const StampedFrame& front) override { port_->outgoing[priority].pop(front); }
-  PrioritySet waiting() const override;
+  /// As of the last attend().
+  PrioritySet waiting() const override { return seen_; }
+  PrioritySet waiting_now() const;
 
   /// Returns false when there is no room.
   bool deliver(StampedFrame frame) { return port_->incoming.push(frame); }
   /// Whether it must be given time before more is delivered.
   bool is_backed_up(Time wall);
-  /// Tells it the time and the link's state, and wakes it if what it waits for has come.
-  void attend(const LinkClock& clock, bool link_up);
+  /// Tells it the time and the link's state, and wakes it if what it waits for has come. Returns whether
+  /// it has begun to send in a priority.
+  bool attend(const LinkClock& clock, bool link_up);
   /// Asks to be woken for its next frames. Returns false when there are some that were not there at attend().
   bool prepare_to_sleep();
 
@@ -85,6 +88,7 @@ class Program final : public Source {
   MappedPort port_;
   FileDescriptor doorbell_;
   std::size_t refill_below_;
+  std::size_t incoming_limit_;
   PrioritySet seen_;
   Time backed_up_since_ = never;
   std::map<std::uint32_t, std::vector<std::uint8_t>> farewells_;

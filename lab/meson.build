@@ -3,7 +3,8 @@ hot_units += {
   'fabric': ['lab/sim/fabric.cpp'],
   'sim-hosts': ['lab/sim/event_queue.cpp', 'lab/sim/frame_class.cpp', 'lab/sim/host.cpp', 'lab/sim/impairment.cpp',
     'lab/sim/pattern_memory.cpp', 'lab/sim/placements.cpp', 'lab/sim/reduction_carrier.cpp', 'lab/sim/traffic.cpp',
-    'lab/sim/uet_carrier.cpp', 'lab/sim/vector_memory.cpp', 'lab/live/live_host.cpp', 'lab/live/live_lab.cpp'],
+    'lab/sim/uet_carrier.cpp', 'lab/sim/vector_memory.cpp', 'lab/live/live_host.cpp', 'lab/live/live_lab.cpp',
+    'lab/live/idler.cpp'],
 }
 cold_units += {
   'lab-config': ['lab/config/entries.cpp', 'lab/config/memory_budget.cpp', 'lab/config/plan_bgp.cpp',

@@ -1,7 +1,5 @@
 #include "lab/live/live_lab.hpp"
 
-#include <sched.h>
-
 #include "dataplane/log.hpp"
 
 namespace weft::lab {
@@ -18,14 +16,6 @@ constexpr Duration longest_loan = 1s;
 
 // These are on the wall.
 constexpr Duration timer_interval = 25ms;
-/// A frame that has just come is seen through the fabric, and its answer awaited, without a sleep, which takes longer.
-constexpr Duration spin_after_input = 30us;
-/// A thread that does not yield in turn keeps the core for its whole slice, which a waking would have cut short. After
-/// such a yield the lab sleeps instead, for a while.
-constexpr Duration slow_yield = 500us;
-constexpr Duration rest_from_yielding = 50ms;
-/// So that a busy link is served in batches.
-constexpr Duration shortest_sleep = 50us;
 constexpr Duration report_interval = 5s;
 constexpr Duration lateness_worth_reporting = 100ms;
 
@@ -51,7 +41,6 @@ void LiveLab::stop_on(int fd) {
 }
 
 void LiveLab::run() {
-  verbs::ask_for_prompt_wakeups();
   clock_.start(verbs::wall_time());
   while (!stopping_) {
     const Time wall = verbs::wall_time();
@@ -80,7 +69,7 @@ void LiveLab::look_at_hosts() {
     host.set_carrier(fabric_.is_up(lab_.topology.uplink_of(node)));
     if (host.hub().is_idle()) continue;
     busy_.push_back(&host);
-    if (host.hub().attend()) spins_until_ = verbs::wall_time() + spin_after_input;
+    if (host.hub().attend()) idler_.note_input();
     fabric_.expect_host(node);
   }
 }
@@ -129,21 +118,11 @@ Time LiveLab::next_work() {
 }
 
 void LiveLab::sleep_until(Time time, bool held_up) {
-  const Time wall = verbs::wall_time();
   // An event runs only once the clock has passed it.
-  const Time wake = std::min(held_up ? wall + 1ms : clock_.on_wall(time + 1ns), next_sysfs_update_);
-  const auto may_sleep = [](LiveHost* host) { return host->hub().prepare_to_sleep(); };
-  // What the lab waits for comes from programs, which may need this core to make it.
-  const bool awaits_input = wake > std::max(wall, spins_until_);
-  if (awaits_input && wall < spins_until_ && wall >= yields_from_) {
-    sched_yield();
-    if (const Time back = verbs::wall_time(); back - wall > slow_yield) yields_from_ = back + rest_from_yielding;
-    poller_.wait(long_ago);
-    return;
-  }
-  const bool sleeps = awaits_input && std::ranges::all_of(busy_, may_sleep);
-  if (poller_.wait(sleeps ? std::max(wake, wall + shortest_sleep) : long_ago) && sleeps)
-    spins_until_ = verbs::wall_time() + spin_after_input;
+  const Time wake = std::min(held_up ? verbs::wall_time() + 1ms : clock_.on_wall(time + 1ns), next_sysfs_update_);
+  idler_.wait_until(wake, [this] {
+    return std::ranges::all_of(busy_, [](LiveHost* host) { return host->hub().prepare_to_sleep(); });
+  });
 }
 
 void LiveLab::report_lateness(Time wall) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "lab/live/idler.hpp"
 #include "lab/live/lab_turns.hpp"
 #include "lab/live/live_host.hpp"
 #include "lab/live/run_log.hpp"
@@ -50,6 +51,7 @@ class LiveLab {
 
   const Lab& lab_;
   verbs::Poller poller_;
+  Idler idler_{poller_};
   LiveClock clock_;
   std::deque<LiveHost> hosts_;
   Fabric fabric_;
@@ -60,9 +62,7 @@ class LiveLab {
   bool stopping_ = false;
   std::optional<Time> loan_due_;  // while the controllers are lent
   Time next_timers_{};
-  Time spins_until_{};  // on the wall, as are the next three
-  Time yields_from_{};
-  Time next_sysfs_update_ = never;
+  Time next_sysfs_update_ = never;  // on the wall, as is the next
   Time next_report_{};
   Duration lateness_reported_{};
 };

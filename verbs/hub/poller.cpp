@@ -80,10 +80,10 @@ void Poller::set_alarm(Time wall) {
 }
 
 /// From Linux 6.12 a thread with a shorter slice may preempt one with a longer. Earlier kernels favour sleepers anyway.
-void ask_for_prompt_wakeups() {
+void ask_for_prompt_wakeups(bool wanted) {
   SchedulerAttributes attributes;
   if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != 0) return;
-  attributes.slice_ns = Duration{100us}.count();
+  attributes.slice_ns = wanted ? Duration{100us}.count() : 0;
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

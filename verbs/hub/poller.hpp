@@ -38,7 +38,8 @@ class Poller {
   std::unordered_map<int, std::function<void()>> callbacks_;
 };
 
-/// Asks the scheduler to run this thread soon after it wakes, even while programs spin on every core.
-void ask_for_prompt_wakeups();
+/// Asks the scheduler to run this thread soon after it wakes, even while programs spin on every core. Such a
+/// thread's yield seldom lets another run, so it takes that back while it spins.
+void ask_for_prompt_wakeups(bool wanted = true);
 
 }  // namespace weft::verbs

@@ -1,0 +1,48 @@
+#include "lab/live/idler.hpp"
+
+#include <sched.h>
+
+#include <utility>
+
+namespace weft::lab {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration spin_after_input = 30us;
+/// So that a busy link is served in batches.
+constexpr Duration shortest_sleep = 50us;
+/// A thread that does not yield in turn keeps the core for its whole slice, which a waking would have cut short. After
+/// such a yield the lab sleeps instead, for a while.
+constexpr Duration slow_yield = 500us;
+constexpr Duration rest_from_yielding = 50ms;
+
+}  // namespace
+
+void Idler::note_input() { spins_until_ = verbs::wall_time() + spin_after_input; }
+
+void Idler::wait_until(Time wake, const std::function<bool()>& prepare_to_sleep) {
+  const Time wall = verbs::wall_time();
+  const bool awaits_input = wake > std::max(wall, spins_until_);
+  const bool yields = awaits_input && wall < spins_until_ && wall >= yields_from_;
+  if (yields) yield(wall);
+  if (yields || !awaits_input || !prepare_to_sleep()) {
+    poller_.wait(long_ago);
+    return;
+  }
+  want_prompt_wakeups(true);
+  if (poller_.wait(std::max(wake, wall + shortest_sleep))) note_input();
+}
+
+/// What the lab waits for comes from programs, which may need this core to make it.
+void Idler::yield(Time wall) {
+  want_prompt_wakeups(false);
+  sched_yield();
+  if (const Time back = verbs::wall_time(); back - wall > slow_yield) yields_from_ = back + rest_from_yielding;
+}
+
+void Idler::want_prompt_wakeups(bool wanted) {
+  if (std::exchange(has_prompt_wakeups_, wanted) != wanted) verbs::ask_for_prompt_wakeups(wanted);
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "verbs/hub/poller.hpp"
+
+namespace weft::lab {
+
+/// How a live lab's thread waits. Times are on the wall. For a moment after a frame has come it spins, since seeing the
+/// frame through and taking its answer is quicker than a sleep.
+class Idler {
+ public:
+  explicit Idler(verbs::Poller& poller) : poller_{poller} {}
+
+  void note_input();
+  /// Returns at `wake`, or sooner. `prepare_to_sleep` gives false if there is work already.
+  void wait_until(Time wake, const std::function<bool()>& prepare_to_sleep);
+
+ private:
+  void yield(Time wall);
+  void want_prompt_wakeups(bool wanted);
+
+  verbs::Poller& poller_;
+  Time spins_until_{};
+  Time yields_from_{};
+  bool has_prompt_wakeups_ = false;
+};
+
+}  // namespace weft::lab

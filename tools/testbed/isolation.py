@@ -17,8 +17,8 @@ MS_REC_PRIVATE = 0x4_4000
 PR_SET_PDEATHSIG = 1
 
 # A private tmpfs covers this folder. Covering /tmp would hide a checkout there, and a lab's hosts cannot see
-# the machine's /dev/shm.
-SCRATCH = Path("/run/lock")
+# the machine's /dev/shm, nor FRR its /run.
+SCRATCH = Path("/var/opt")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 

@@ -19,50 +19,64 @@ class SpareBuffers {
   SpareBuffers(const SpareBuffers&) = delete;
   SpareBuffers& operator=(const SpareBuffers&) = delete;
   ~SpareBuffers() {
-    for (Shelf& shelf : shelves_) {
-      while (shelf.count > 0) ::operator delete(shelf.take(), mbuf_alignment);
-    }
+    small_.clear();
+    for (Shelf& shelf : large_) shelf.clear();
   }
 
   void* take(std::size_t length) {
-    const std::size_t index = shelf_for(length);
-    if (index >= shelves_.size()) return ::operator new(sizeof(rte_mbuf) + length, mbuf_alignment);
-    if (shelves_[index].count > 0) return shelves_[index].take();
-    return ::operator new(sizeof(rte_mbuf) + small + index * step, mbuf_alignment);
+    if (length > small) return take_large(length);
+    return small_.first != nullptr ? small_.take() : make(small);
   }
 
   void give(rte_mbuf* mbuf) {
-    const std::size_t index = shelf_for(mbuf->buf_len);
     // An mbuf that was attached to another tells that one's length.
-    if (index >= shelves_.size() || RTE_MBUF_CLONED(mbuf) || (index > 0 && shelves_[index].count >= most_large))
-      return ::operator delete(mbuf, mbuf_alignment);
-    mbuf->next = std::exchange(shelves_[index].first, mbuf);
-    ++shelves_[index].count;
+    if (RTE_MBUF_CLONED(mbuf)) return ::operator delete(mbuf, mbuf_alignment);
+    if (mbuf->buf_len > small) return give_large(mbuf);
+    small_.put(mbuf);
   }
 
  private:
-  static constexpr std::size_t small = Packet::headroom + Packet::private_size;
-  static constexpr std::size_t step = 256;
-  static constexpr std::size_t most_large = 128;  // on each shelf but the first
 #ifdef __SANITIZE_ADDRESS__
-  static constexpr std::size_t shelf_count = 0;
+  static constexpr std::size_t small = 0;
+  static constexpr std::size_t most_on_large_shelf = 0;
+  static constexpr std::size_t step = 1;
 #else
-  static constexpr std::size_t shelf_count = 1 + longest_frame / step;
+  static constexpr std::size_t small = Packet::headroom + Packet::private_size;
+  static constexpr std::size_t most_on_large_shelf = 128;
+  static constexpr std::size_t step = 256;
 #endif
+  static constexpr std::size_t large_shelves = 40;  // with that step, enough for a jumbo frame
 
   struct Shelf {
     rte_mbuf* first = nullptr;
-    std::size_t count = 0;
 
-    rte_mbuf* take() {
-      --count;
-      return std::exchange(first, first->next);
+    rte_mbuf* take() { return std::exchange(first, first->next); }
+    void put(rte_mbuf* mbuf) { mbuf->next = std::exchange(first, mbuf); }
+    void clear() {
+      while (first != nullptr) ::operator delete(take(), mbuf_alignment);
     }
   };
 
-  static std::size_t shelf_for(std::size_t length) { return length <= small ? 0 : (length - small + step - 1) / step; }
+  static void* make(std::size_t length) { return ::operator new(sizeof(rte_mbuf) + length, mbuf_alignment); }
+  static std::size_t shelf_for(std::size_t length) { return (length - small - 1) / step; }
 
-  std::array<Shelf, shelf_count> shelves_{};
+  void* take_large(std::size_t length) {
+    const std::size_t index = shelf_for(length);
+    if (index >= large_shelves || counts_[index] == 0) return make(small + (index + 1) * step);
+    --counts_[index];
+    return large_[index].take();
+  }
+
+  void give_large(rte_mbuf* mbuf) {
+    const std::size_t index = shelf_for(mbuf->buf_len);
+    if (index >= large_shelves || counts_[index] == most_on_large_shelf) return ::operator delete(mbuf, mbuf_alignment);
+    ++counts_[index];
+    large_[index].put(mbuf);
+  }
+
+  Shelf small_;
+  std::array<Shelf, large_shelves> large_{};
+  std::array<std::size_t, large_shelves> counts_{};
 };
 
 SpareBuffers& spare_buffers() {

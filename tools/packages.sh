@@ -11,7 +11,7 @@ unit_test_packages=(libgtest-dev libgmock-dev)
 pytest_packages=(python3-pytest python3-pytest-xdist python3-scapy tshark tcpdump ethtool dpdk-dev frr gobgpd
   ibverbs-utils rdmacm-utils python3-pyverbs libfabric-bin valgrind chromium chromium-driver python3-selenium
   prometheus python3-jsonschema python3-yaml python3-markdown-it curl lldpd groff-base zsh fish
-  openmpi-bin libopenmpi-dev ucx-utils infiniband-diags)
+  openmpi-bin libopenmpi-dev ucx-utils infiniband-diags bubblewrap)
 interop_packages=(qemu-system-x86 busybox-static cpio ibverbs-providers debootstrap e2fsprogs)
 arm_packages=(g++-aarch64-linux-gnu qemu-user)
 packaging_packages=(build-essential debhelper lintian)

@@ -35,7 +35,7 @@ std::string fix_for(int error) {
   const std::string apparmor = apparmor_fix();
   std::string elsewhere = "On Ubuntu 24.04 and later, " + apparmor +
                           "\nIn a container: start it with --privileged, or with --cap-add SYS_ADMIN --cap-add "
-                          "NET_ADMIN --device /dev/net/tun";
+                          "NET_ADMIN --cap-add SYS_PTRACE --device /dev/net/tun";
   if (setting_in("/proc/sys/kernel/unprivileged_userns_clone") == "0")
     return "Allow them: sudo sysctl kernel.unprivileged_userns_clone=1";
   if (error == ENOSPC)

@@ -66,10 +66,11 @@ def assert_allreduce_survives(lab, hardship, installation, *options):
     assert "right sums on 2 ranks" in printed
 
 
-def assert_ucx_perftest(lab, program, *settings):
+def assert_ucx_perftest(lab, program, *prefix):
+    """The prefix is for env: variables, or a program that starts it."""
     messages, size = 6, MEBIBYTE
-    server = lab.serve("h1", "env", *settings, program, port=UCX_PORT)
-    printed = lab.run("h0", "env", *settings, program, "h1", "-t", "tag_bw", "-s", size, "-n", messages, "-w", 2)
+    server = lab.serve("h1", "env", *prefix, program, port=UCX_PORT)
+    printed = lab.run("h0", "env", *prefix, program, "h1", "-t", "tag_bw", "-s", size, "-n", messages, "-w", 2)
     server.output()
     assert re.search(rf"^Final: +{messages} ", printed, re.MULTILINE)
     assert rdma_bytes(lab) >= messages * size > 4 * other_bytes(lab)

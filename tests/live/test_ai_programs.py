@@ -1,11 +1,13 @@
 """Debian's UCX and Open MPI, unmodified, in the labs of an ordinary user."""
 
+import re
 import sysconfig
 from pathlib import Path
 
 import pytest
 from ai_jobs import (HARDSHIPS, MEBIBYTE, PROGRAMS, TWO_SPINES, assert_allreduce_survives, assert_every_verb_is_wefts,
                      assert_ucx_perftest, rdma_bytes, unsanitised)
+from documentation import block_starting
 from testbed import mpi
 from testbed.mpi import OPEN_MPI
 
@@ -22,6 +24,17 @@ def test_no_verb_is_left_to_the_real_libraries():
                          ids=["defaults", "rc_with_loss", "uet"])
 def test_ucx_uses_the_device(up_as_user, hardship, settings):
     assert_ucx_perftest(up_as_user(TWO_SPINES + HARDSHIPS[hardship]), "ucx_perftest", *settings)
+
+
+def test_the_manuals_mounts_bring_the_device_into_a_container(up):
+    """Its root has the machine's /usr, and nothing else but those mounts."""
+    [recipe] = block_starting("docs/verbs.md", "weft exec h0 -- podman").commands
+    container = ["bwrap", "--unsetenv", "LD_PRELOAD", "--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
+    for folder in ("bin", "lib", "lib64"):
+        container += ["--symlink", f"usr/{folder}", f"/{folder}"]
+    for path in ("/etc/hosts", *re.findall(r"-v (\S+?):", recipe)):  # Podman brings the first by itself
+        container += ["--dev-bind", path, path]
+    assert_ucx_perftest(up(TWO_SPINES), "ucx_perftest", *container)
 
 
 def test_plain_mpirun_uses_the_device(up_as_user):

@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+from documentation import block_starting
 from labs import FABRIC, IS_SANITISED, assert_perftest
 from testbed import WEFT
 from topologies import bridged
@@ -87,7 +88,8 @@ def test_a_switch_is_not_asked_for_a_labs_topics(bed, weft):
 @pytest.mark.skipif(IS_SANITISED, reason="MPI's memory hooks bypass a sanitiser's own")
 def test_the_mpi_example_has_right_sums_and_its_bad_link_is_named(weft, tmp_path):
     assert weft("example", "mpi").stdout.split() == ["lab.yaml", "allreduce.c", "job.sh"]
-    done = weft("up", "lab.yaml", "--require-rdma", "--report", "report.html", "--", "job.sh")
+    [command] = block_starting("README.md", "build/weft up examples/mpi").commands
+    done = weft(*command.replace("examples/mpi/", "").split()[1:])
     assert done.returncode == 0, done.stdout + done.stderr
     assert "right sums on 2 ranks" in done.stdout
     assert re.search(r"^- (leaf1-spine0|spine0-leaf1) lost \d+ of", done.stdout, re.MULTILINE)

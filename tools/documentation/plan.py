@@ -43,7 +43,9 @@ HTSIM = Elsewhere("tests/cli/test_manual.py::test_htsims_files_are_shown_as_they
 BLOCKS: dict[tuple[str, str], Treatment] = {
     ("README.md", "h0 h1 h2"):
         Elsewhere("tests/live/test_demo.py::test_the_demo_shows_pauses_then_cnps_then_neither_in_the_fabric"),
-    ("README.md", "build/weft up"): Live("interfaces"),
+    ("README.md", "build/weft up examples/demo"): Live("interfaces"),
+    ("README.md", "build/weft up examples/mpi"):
+        Elsewhere("tests/live/test_lab_ending.py::test_the_mpi_example_has_right_sums_and_its_bad_link_is_named"),
     ("README.md", "sudo build/weft run"): Live("interfaces"),
     ("docs/api.md", "curl"): Live("switch"),
     ("docs/api.md", "scrape_configs"): Elsewhere("tests/cli/test_manual.py::test_prometheus_takes_its_job"),
@@ -79,6 +81,8 @@ BLOCKS: dict[tuple[str, str], Treatment] = {
     ("docs/troubleshooting.md", "weft trace h0"): Live("lab"),
     ("docs/uet.md", "Ethernet |"): DIAGRAM,
     ("docs/verbs.md", "runs-on"): Live("interfaces"),
+    ("docs/verbs.md", "weft exec h0 -- podman"):
+        Elsewhere("tests/live/test_ai_programs.py::test_the_manuals_mounts_bring_the_device_into_a_container"),
 }
 
 # Single commands that are left out of a block that runs.

@@ -4,6 +4,7 @@
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
+#include <fstream>
 #include <functional>
 
 #include "tests/verbs/rig.hpp"
@@ -97,14 +98,43 @@ TEST_F(Memory, IsGoneOnceTheHeapHasShrunk) {
   EXPECT_EQ(*static_cast<std::uint8_t*>(place), 0);
 }
 
-TEST_F(Memory, IsGoneOnceASharedSegmentIsDetached) {
-  const int segment = shmget(IPC_PRIVATE, mapping_size, 0600);
-  void* const place = shmat(segment, nullptr, 0);
-  shmctl(segment, IPC_RMID, nullptr);
+TEST_F(Memory, IsGoneOnceASharedSegmentIsDetachedOrAttachedOverIt) {
+  for (const bool is_bare : {false, true}) {
+    const int segment = shmget(IPC_PRIVATE, mapping_size, 0600);
+    void* const kept = shmat(segment, nullptr, 0);
+    shmctl(segment, IPC_RMID, nullptr);
+    void* const place = shmat(segment, nullptr, 0);
+    expect_old_key_refused(place, [&] {
+      must(is_bare ? static_cast<int>(syscall(SYS_shmdt, place)) : shmdt(place));
+      map_fresh(place, MAP_FIXED_NOREPLACE);
+    });
+    expect_old_key_refused(place, [&] {
+      EXPECT_EQ(is_bare ? reinterpret_cast<void*>(syscall(SYS_shmat, segment, place, SHM_REMAP))
+                        : shmat(segment, place, SHM_REMAP),
+                place);
+    });
+    shmdt(kept);
+  }
+}
+
+TEST_F(Memory, InManyScatteredRegionsLeavesTheProgramItsMappingsAndIsStillWatched) {
+  constexpr std::size_t count = 12'000;
+  const auto page = static_cast<std::size_t>(getpagesize());
+  auto* const pages =
+      static_cast<std::uint8_t*>(mmap(nullptr, 2 * count * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  std::vector<ibv_mr*> regions;
+  regions.reserve(count);
+  for (std::size_t index = 0; index < count; ++index)
+    regions.push_back(made(ibv_reg_mr(domain, pages + 2 * index * page, page, 0)));
+  std::ifstream maps{"/proc/self/maps"};
+  EXPECT_LT(std::count(std::istreambuf_iterator<char>{maps}, {}, '\n'), 10'000);
+
+  std::uint8_t* const place = map_fresh();
   expect_old_key_refused(place, [&] {
-    shmdt(place);
-    map_fresh(place, MAP_FIXED_NOREPLACE);
+    syscall(SYS_mmap, place, mapping_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
   });
+  for (ibv_mr* region : regions) must(ibv_dereg_mr(region));
+  munmap(pages, 2 * count * page);
 }
 
 TEST_F(Memory, IsGoneOnceAFilesPagesAreMappedOver) {

@@ -5,7 +5,10 @@
 
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstdarg>
 
 #include "verbs/abi/next_definition.hpp"
@@ -19,6 +22,7 @@ constinit NextDefinition<int(void*, std::size_t)> next_munmap{"munmap"};
 constinit NextDefinition<void*(void*, std::size_t, std::size_t, int, ...)> next_mremap{"mremap"};
 constinit NextDefinition<void*(int, const void*, int)> next_shmat{"shmat"};
 constinit NextDefinition<int(const void*)> next_shmdt{"shmdt"};
+constinit NextDefinition<long(long, ...)> next_syscall{"syscall"};
 
 PageRange pages_at(const void* start, std::size_t length) {
   return PageRange::covering(reinterpret_cast<std::uintptr_t>(start), length);
@@ -28,6 +32,12 @@ PageRange pages_at(const void* start, std::size_t length) {
 void tell_regions(const void* start, std::size_t length) {
   const PageRange pages = pages_at(start, length);
   if (pages.start == reinterpret_cast<std::uintptr_t>(start)) Regions::of_process().on_unmap(pages);
+}
+
+void before_attach(int id, const void* address, int flags) {
+  shmid_ds segment{};
+  if ((flags & SHM_REMAP) != 0 && shmctl(id, IPC_STAT, &segment) == 0)
+    tell_regions(reinterpret_cast<void*>(pages_at(address, 0).start), segment.shm_segsz);
 }
 
 }  // namespace
@@ -69,18 +79,30 @@ void* mremap(void* addr, std::size_t old_len, std::size_t new_len, int flags, ..
   return moved;
 }
 
-// The kernel reports neither of these two.
+// The kernel reports neither of these two, so syscall() looks for them as well.
 
 void* shmat(int shmid, const void* shmaddr, int shmflg) noexcept {
-  shmid_ds segment{};
-  if ((shmflg & SHM_REMAP) != 0 && shmctl(shmid, IPC_STAT, &segment) == 0)
-    tell_regions(reinterpret_cast<void*>(pages_at(shmaddr, 0).start), segment.shm_segsz);
+  before_attach(shmid, shmaddr, shmflg);
   return next_shmat.get()(shmid, shmaddr, shmflg);
 }
 
 int shmdt(const void* shmaddr) noexcept {
   const int result = next_shmdt.get()(shmaddr);
   if (result == 0) Regions::of_process().on_detach(reinterpret_cast<std::uintptr_t>(shmaddr));
+  return result;
+}
+
+/// Like libc's own, it takes six arguments whatever the caller gave.
+[[gnu::no_sanitize_address]] long syscall(long sysno, ...) noexcept {
+  std::va_list rest;
+  va_start(rest, sysno);
+  std::array<long, 6> given{};
+  for (long& argument : given) argument = va_arg(rest, long);
+  va_end(rest);
+  if (sysno == SYS_shmat)
+    before_attach(static_cast<int>(given[0]), reinterpret_cast<void*>(given[1]), static_cast<int>(given[2]));
+  const long result = next_syscall.get()(sysno, given[0], given[1], given[2], given[3], given[4], given[5]);
+  if (sysno == SYS_shmdt && result == 0) Regions::of_process().on_detach(static_cast<std::uintptr_t>(given[0]));
   return result;
 }
 }

@@ -6,6 +6,8 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/icl/interval_map.hpp>
 #include <cstdio>
 
@@ -26,11 +28,15 @@ namespace {
 /// UFFD_FEATURE_WP_ASYNC, from Linux 6.7. With it a file's pages can be watched too.
 constexpr std::uint64_t any_memory_feature = 1 << 15;
 
+/// Each watched run of pages can split a mapping in three, and a process may have only 65,530 mappings.
+constexpr std::size_t max_exact_runs = 4096;
+
 using Users = boost::icl::interval_map<std::uintptr_t, int>;
 
 constinit std::atomic<int> reports = -1;
 constinit bool has_started = false;
-constinit Users* users = nullptr;  // never destroyed, since other threads may still deregister at exit
+constinit bool is_crowded = false;  // pages are then watched in large blocks, and for good
+constinit Users* users = nullptr;   // never destroyed, since other threads may still deregister at exit
 
 /// Leaves the features that the kernel has in `api`. The kernel answers that only once on a descriptor.
 FileDescriptor open_userfaultfd(uffdio_api& api) {
@@ -75,21 +81,34 @@ void start() {
 
 Users::interval_type interval_of(PageRange pages) { return Users::interval_type::right_open(pages.start, pages.end); }
 
+/// The kernel refuses pages that the program watches itself. The calls in abi/unmap.cpp still see those go.
+bool watch(PageRange pages) {
+  uffdio_register wanted{{pages.start, pages.end - pages.start}, UFFDIO_REGISTER_MODE_WP, 0};
+  return ioctl(reports, UFFDIO_REGISTER, &wanted) == 0;
+}
+
+/// A block may have gaps, but one mapping in it that cannot be watched makes the kernel refuse it all.
+bool watch_block_around(PageRange pages) {
+  return std::ranges::any_of(std::array{30, 26, 22, 18}, [&](int bits) {
+    const std::uintptr_t within = (std::uintptr_t{1} << bits) - 1;
+    return watch({pages.start & ~within, (pages.end + within) & ~within});
+  });
+}
+
 }  // namespace
 
 void add(PageRange pages) {
   if (!std::exchange(has_started, true)) start();
   if (reports < 0) return;
   users->add({interval_of(pages), 1});
-  // The kernel refuses pages that the program watches itself. The calls in abi/unmap.cpp still see those go.
-  uffdio_register wanted{{pages.start, pages.end - pages.start}, UFFDIO_REGISTER_MODE_WP, 0};
-  ioctl(reports, UFFDIO_REGISTER, &wanted);
+  is_crowded |= users->iterative_size() > max_exact_runs;
+  if (!is_crowded || !watch_block_around(pages)) watch(pages);
 }
 
 void remove(PageRange pages) {
   if (reports < 0) return;
   for (auto [part, end] = users->equal_range(interval_of(pages)); part != end; ++part) {
-    if (part->second > 1) continue;
+    if (part->second > 1 || is_crowded) continue;
     release({std::max(part->first.lower(), pages.start), std::min(part->first.upper(), pages.end)});
   }
   users->subtract({interval_of(pages), 1});
@@ -109,7 +128,7 @@ void release(PageRange pages) {
 void forget_in_child() {
   if (reports < 0) return;
   close(reports.exchange(-1));
-  has_started = false;
+  has_started = is_crowded = false;
   users->clear();
 }
 

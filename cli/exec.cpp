@@ -17,7 +17,7 @@ namespace {
 
 /// Stands in for ssh. MPI's launchers give it ssh's options, a host, and the words of a shell command.
 constexpr const char* remote_shell = R"(#!/bin/sh
-while case $1 in -*) true ;; *) false ;; esac; do shift; done
+while case $1 in -[bcDEeFIiJLlmOopQRSWw]) shift ;; -*) true ;; *) false ;; esac; do shift; done
 host=$1
 shift
 exec "${0%/*}/weft" exec --socket "${0%/*}/lab.sock" "$host" -- sh -c "$*"
@@ -47,8 +47,9 @@ int exec_command(const ExecOptions& options) {
   std::string addresses;
   for (const Json& host : client.get("hosts")) {
     const std::string name = host.at("name");
-    addresses += host.at("address").get<std::string>() + " " + name + "\n";
-    if (lower_case(name) == lower_case(options.host)) named = entrance_of(host);
+    const std::string address = host.at("address");
+    addresses.append(address).append(" ").append(name).append("\n");
+    if (lower_case(name) == lower_case(options.host) || address == lower_case(options.host)) named = entrance_of(host);
   }
   const CardView view = view_of_host(std::filesystem::absolute(client.socket()));
   if (named) {

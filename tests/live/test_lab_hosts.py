@@ -91,6 +91,11 @@ def test_exec_numbers_the_ranks_of_a_set(lab, hosts, names):
                                             for rank, name in enumerate(names)]
 
 
+def test_the_launchers_shell_takes_sshs_options_and_an_address(lab):
+    address = lab.host("h2")["address"]
+    assert lab.run("h0", "/etc/weft-host/rsh", "-x", "-o", "BatchMode=yes", address, "hostname") == "h2\n"
+
+
 def test_a_set_fails_with_its_first_failure_and_ends_the_ranks_that_wait(lab):
     before = living_processes()
     ranks = lab.start("all", "sh", "-c", "[ $RANK = 2 ] && exit 9; exec sleep 1000")

@@ -15,7 +15,6 @@
 namespace weft {
 namespace {
 
-namespace fs = std::filesystem;
 using WallClock = std::chrono::steady_clock;
 
 double seconds_since(WallClock::time_point began) {

@@ -15,9 +15,10 @@
 #include "node/draft_file.hpp"
 
 namespace weft {
-namespace {
 
 namespace fs = std::filesystem;
+
+namespace {
 
 volatile std::sig_atomic_t interrupted = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 

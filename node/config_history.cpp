@@ -13,9 +13,10 @@
 #include "node/draft_file.hpp"
 
 namespace weft {
-namespace {
 
 namespace fs = std::filesystem;
+
+namespace {
 
 constexpr std::size_t most_versions = 50;
 constexpr std::size_t most_bytes = 16'000'000;

@@ -25,6 +25,8 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft
 TIDY = "clang-tidy-22"  # the first that does not search system headers, which halves its time
 # Most of the libraries' templates are never used, and so need not be parsed.
 QUICKLY = ("-w", "-fdelayed-template-parsing")
+# The verbs library makes its table of regions at compile time.
+ROOMY = "-fconstexpr-steps=100000000"
 # Goes before each file of a unit. A macro makes readability-duplicate-include forget what has been included so far.
 SEPARATOR = "#define WEFT_NEXT_FILE\n#undef WEFT_NEXT_FILE\n"
 
@@ -108,8 +110,8 @@ def run_tidy(unit: Unit) -> tuple[bool, str]:
         joined.write_text("".join(texts))
         overlay.write_text(json.dumps({"version": 0, "use-external-names": False, "roots": [
             {"type": "file", "name": str(first), "external-contents": str(joined)}]}))
-        result = subprocess.run([TIDY, "--quiet", f"--vfsoverlay={overlay}", first, "--", *unit.flags, *QUICKLY],
-                                cwd=unit.directory, capture_output=True, text=True)
+        result = subprocess.run([TIDY, "--quiet", f"--vfsoverlay={overlay}", first, "--", *unit.flags, *QUICKLY,
+                                 ROOMY], cwd=unit.directory, capture_output=True, text=True)
     findings = re.sub(rf"{re.escape(str(first))}:(\d+):", true_place, result.stdout or result.stderr)
     return result.returncode == 0, findings
 

@@ -19,14 +19,24 @@ std::vector<FlowId> Evidence::rivals_on(WireId wire, WireId crowded) const {
   constexpr std::int64_t sliver = 50;
   const Interval period = peak_period_of(crowded);
   // Each flow is taken to have sent at an even pace.
-  const auto sent_in_period = [&](FlowId id) {
-    const Interval life{result.flows[id].start, result.flows[id].end};
-    return time_share((life & period).length(), life.length()) * static_cast<double>(result.flows[id].delivered.count);
+  const auto sent_in_period = [&](WireId way) {
+    const auto moved = live->stays.find(way);
+    std::map<FlowId, Interval> stays = moved != live->stays.end() ? moved->second : std::map<FlowId, Interval>{};
+    for (const FlowId id : flows_over(way)) stays.emplace(id, period);
+    std::map<FlowId, double> bytes;
+    for (const auto& [id, stay] : stays) {
+      const Interval life{result.flows[id].start, result.flows[id].end};
+      bytes[id] = time_share((life & stay & period).length(), life.length()) *
+                  static_cast<double>(result.flows[id].delivered.count);
+    }
+    return bytes;
   };
   double largest = 0;
-  for (const FlowId flow : flows_over(crowded)) largest = std::max(largest, sent_in_period(flow));
-  std::vector<FlowId> flows = flows_over(wire);
-  std::erase_if(flows, [&](FlowId flow) { return sent_in_period(flow) * sliver <= largest; });
+  for (const auto& [id, bytes] : sent_in_period(crowded)) largest = std::max(largest, bytes);
+  std::vector<FlowId> flows;
+  for (const auto& [id, bytes] : sent_in_period(wire)) {
+    if (bytes * sliver > largest) flows.push_back(id);
+  }
   return flows;
 }
 

@@ -195,6 +195,7 @@ Finding describe_met_fault(const Evidence& evidence, const Culprit& culprit) {
 void explain_met_faults(const Analysis& evidence, Findings& findings) {
   constexpr std::size_t max_told = 16;
   std::vector<const Culprit*> culprits;
+  culprits.reserve(evidence.fault_costs.culprits.size());
   for (const Culprit& culprit : evidence.fault_costs.culprits) culprits.push_back(&culprit);
   // Those in force come first, and among them those that harmed the most.
   std::ranges::stable_sort(culprits, std::greater{}, [&](const Culprit* culprit) {

@@ -86,9 +86,9 @@ Explanation explain(const Evidence& evidence, const ControlRun& control_run) {
 Findings explain_observed(const Evidence& evidence) {
   const Analysis analysis{evidence, {}};
   Findings findings;
-  for (const auto part :
-       {explain_met_faults, explain_deadlocks, explain_unfinished, explain_oversubscription, explain_collisions,
-        explain_congestion, explain_victims, explain_unready_receivers, explain_trims, explain_drops}) {
+  for (const auto part : {explain_met_faults, explain_cut, explain_deadlocks, explain_unfinished,
+                          explain_oversubscription, explain_collisions, explain_congestion, explain_victims,
+                          explain_unready_receivers, explain_trims, explain_drops}) {
     part(analysis, findings);
   }
   if (evidence.lab.flows.empty()) return findings;

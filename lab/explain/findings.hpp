@@ -81,6 +81,8 @@ void explain_edge_transport(const Analysis& evidence, Findings& findings);
 
 /// The culprits of a live run, whose lab has only the faults that traffic met.
 FaultCosts observed_faults(const Evidence& evidence, const Breakdowns& breakdowns);
+/// Hosts that dead links part. A job that cannot connect has no flow to show it.
+void explain_cut(const Analysis& evidence, Findings& findings);
 void explain_unready_receivers(const Analysis& evidence, Findings& findings);
 /// The end of a sentence that has said how many packets were sent again.
 std::string explain_live_repeats(const Analysis& evidence, std::uint64_t timeouts);

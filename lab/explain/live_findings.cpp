@@ -1,4 +1,4 @@
-// What only real programs do: they may be slow to answer, or not ready to receive.
+// What only a live run has: programs that are slow to answer, not ready to receive, or unable even to connect.
 
 #include <fmt/core.h>
 
@@ -23,6 +23,41 @@ FaultCosts observed_faults(const Evidence& evidence, const Breakdowns& breakdown
   FaultCosts costs{{}, {}, nothing, nothing};
   for (auto& [key, culprit] : by_link_and_setting) costs.culprits.push_back(std::move(culprit));
   return costs;
+}
+
+void explain_cut(const Analysis& evidence, Findings& findings) {
+  const Topology& topology = evidence.lab.topology;
+  const std::vector<bool>& is_up = evidence.live->is_up;
+  // Each node's island goes by its lowest host. A switch that no host reaches has none.
+  std::vector<NodeId> island(topology.nodes().size(), no_id);
+  std::vector<std::size_t> sizes(topology.host_count());
+  for (NodeId host = 0; host < topology.host_count(); ++host) {
+    if (island[host] == no_id) {
+      const std::vector<std::uint32_t> hops = topology.hops_from({host}, is_up);
+      for (NodeId node = 0; node < hops.size(); ++node) {
+        if (hops[node] != Topology::unreachable) island[node] = host;
+      }
+    }
+    ++sizes[island[host]];
+  }
+  const auto mainland = static_cast<NodeId>(std::ranges::max_element(sizes) - sizes.begin());
+  const auto is_cut_off = [&](NodeId node) { return island[node] != no_id && island[node] != mainland; };
+  std::vector<std::string> hosts;
+  for (NodeId host = 0; host < topology.host_count(); ++host) {
+    if (is_cut_off(host)) hosts.push_back(topology.node_name(host));
+  }
+  std::vector<std::string> links;
+  for (WireId wire = 0; wire < topology.wire_count(); wire += 2) {
+    const Wire& ends = topology.wires()[wire];
+    if (island[ends.from] != island[ends.to] && (is_cut_off(ends.from) || is_cut_off(ends.to)))
+      links.push_back(evidence.name_of(wire));
+  }
+  if (links.empty()) return;
+  findings.push_back(
+      {"cut_off",
+       fmt::format("{} {} down, so {} cannot reach {}.", listed(links), links.size() == 1 ? "is" : "are", listed(hosts),
+                   sizes[mainland] > 1 ? "the other hosts" : topology.node_name(mainland)),
+       links});
 }
 
 void explain_unready_receivers(const Analysis& evidence, Findings& findings) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,9 @@ struct Observations {
   std::vector<Impact> impacts;          // by fault
   std::vector<QueuePair> senders;       // by flow
   std::vector<std::uint64_t> rnr_naks;  // that each host sent
+  std::vector<bool> is_up;              // by wire, now
+  /// When a flow was on a wire, for the flows that have changed their path.
+  std::map<WireId, std::map<FlowId, Interval>> stays;
 };
 
 }  // namespace weft::lab

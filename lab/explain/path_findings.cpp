@@ -128,8 +128,9 @@ void explain_collisions(const Analysis& evidence, Findings& findings) {
     const bool took_turns = evidence.live == nullptr && evidence.paths.load_of(wire).peak < 2;
     if (took_turns || load(wire, wire) < load(emptiest_beside(wire), wire) + 2) continue;
     const std::vector<FlowId> judged = evidence.live != nullptr ? evidence.rivals_on(wire, wire) : flows;
-    if (evidence.busy_share(wire, judged) >= saturated && mean_slowdown(evidence, judged) >= noticeably)
-      collisions.push_back(wire);
+    // A real job sends in bursts, and its link was contended during those.
+    const bool was_full = evidence.live != nullptr || evidence.busy_share(wire, judged) >= saturated;
+    if (was_full && !judged.empty() && mean_slowdown(evidence, judged) >= noticeably) collisions.push_back(wire);
   }
   std::ranges::stable_sort(collisions, std::greater{},
                            [&](WireId wire) { return std::pair{evidence.cost_of_sharing(wire), load(wire, wire)}; });

@@ -20,23 +20,38 @@ bool is_same(const QpRecord& one, const QpRecord& other) {
          one.report.first_post == other.report.first_post && one.report.counters == other.report.counters;
 }
 
+/// The bytes of the sender's own sends and writes.
+std::uint64_t bytes_pushed(const QpReport& sender) {
+  return sender.counters.bytes_acknowledged - std::min(sender.counters.bytes_acknowledged, sender.counters.bytes_read);
+}
+
+bool is_mostly_read(const QpReport& sender, const QpReport& receiver) {
+  return receiver.counters.bytes_read > bytes_pushed(sender);
+}
+
 /// A report is a program's word, so its figures are kept within what could be true.
 FlowResult result_of(const QpReport& sender, const QpReport& receiver, Time first_seen, Time now) {
   constexpr std::uint64_t max_bytes = std::uint64_t{1} << 50;
   const roce::QpCounters& sent = sender.counters;
-  // What a queue pair has had acknowledged includes what it has read.
-  const std::uint64_t acknowledged = sent.bytes_acknowledged - std::min(sent.bytes_acknowledged, sent.bytes_received);
+  const std::uint64_t acknowledged = sender.service == roce::Service::rc ? bytes_pushed(sender) : 0;
   FlowResult result;
   result.size = result.delivered = {
       static_cast<std::int64_t>(std::min(std::max(acknowledged, receiver.counters.bytes_received), max_bytes))};
   // The data of a read flows while its receiver has a request outstanding.
   result.start = std::clamp(std::min({sender.first_post, receiver.first_post, first_seen}), Time{}, now);
   result.end = std::clamp(std::max(sender.last_busy, receiver.last_busy), result.start, now);
-  result.elapsed = std::clamp(std::max(sender.busy, receiver.busy), Duration{}, result.end - result.start);
+  result.elapsed =
+      std::clamp((is_mostly_read(sender, receiver) ? receiver : sender).busy, Duration{}, result.end - result.start);
   result.retransmits = sent.retransmits;
   result.timeouts = sent.timeouts;
   result.cnps = sent.cnps_received;
   return result;
+}
+
+void note_move(LiveFlow& flow, const std::vector<PathStep>& new_path, Time now) {
+  for (const PathStep& step : flow.path) flow.stays[step.wire].until = now;
+  for (const PathStep& step : new_path)
+    flow.stays.try_emplace(step.wire, Interval{now, never}).first->second.until = never;
 }
 
 }  // namespace
@@ -150,6 +165,7 @@ void FlowLog::trace(End& end) {
   const bool has_moved = !std::ranges::equal(path, flow.path, {}, &PathStep::wire, &PathStep::wire);
   if (end.slot && !has_moved) return;
   if (has_moved) flow.paused.assign(path.size(), {});
+  if (has_moved && !flow.path.empty()) note_move(flow, path, fabric_.now());
   flow.path = std::move(path);
   end.paused_marks.clear();
   for (const PathStep& step : flow.path)
@@ -194,12 +210,15 @@ void FlowLog::list_flows(const Connection& connection, const std::function<void(
   for (std::size_t side = 0; side < connection.size(); ++side) {
     const End& end = connection.at(side);
     if (end.flow.path.empty()) continue;
-    FlowResult result = result_of(end.report, connection.at(1 - side).report, end.first_seen, fabric_.now());
+    const End& peer = connection.at(1 - side);
+    FlowResult result = result_of(end.report, peer.report, end.first_seen, fabric_.now());
     if (result.delivered == Bytes{} && result.retransmits == 0 && !has_failed(end.report)) continue;
     result.state = has_failed(end.report) ? FlowState::failed : end.slot ? FlowState::running : FlowState::done;
     result.error = failure_text(end.report);
     LiveFlow flow = end.flow;
     flow.result = std::move(result);
+    if (is_mostly_read(end.report, peer.report) && !has_failed(end.report))
+      flow.sender.name = "the reads of " + peer.flow.sender.name;
     take(std::move(flow));
   }
 }

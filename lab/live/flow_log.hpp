@@ -17,8 +17,9 @@ struct LiveFlow {
   NodeId from = 0;
   NodeId to = 0;
   Priority priority = 0;
-  std::vector<PathStep> path{};    // the last that it took
-  std::vector<Duration> paused{};  // on each wire of that, while it had requests outstanding
+  std::vector<PathStep> path{};        // the last that it took
+  std::vector<Duration> paused{};      // on each wire of that, while it had requests outstanding
+  std::map<WireId, Interval> stays{};  // once it has changed its path: from first to last on each wire that it took
   Observations::QueuePair sender{};
   FlowResult result{};
 };

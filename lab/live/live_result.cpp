@@ -35,6 +35,7 @@ LogCopy copy_log(LiveLab& live, std::span<const SwitchReport> reports, LiveResul
     add_drops(run.result.wires[run.lab.topology.uplink_of(host)].drops, drops);
     add_drops(run.result.drops, drops);
   }
+  for (WireId wire = 0; wire < run.lab.topology.wire_count(); ++wire) seen.is_up.push_back(live.fabric().is_up(wire));
   run.crossed = bytes_crossed(live);
   seen.contention = log.contention().longest();
   return {log.pauses(), log.flows().all(), log.faults().met()};
@@ -48,7 +49,9 @@ void forget_harmless_losses(const std::vector<FaultLog::Entry>& met, Result& res
     if (links.contains(wire / 2)) continue;
     for (const char* reason : {"fault_loss", "link_down"}) {
       const auto lost = result.wires[wire].drops.extract(reason);
-      if (lost && (result.drops[reason] -= lost.mapped()) == 0) result.drops.erase(reason);
+      if (!lost) continue;
+      result.drops[reason] -= lost.mapped();
+      if (result.drops[reason] == 0) result.drops.erase(reason);
     }
   }
 }
@@ -122,7 +125,10 @@ LiveResult explain_live(LiveLab& live, const Turns& turns) {
     run.lab.faults.push_back(fault);
     seen.impacts.push_back(impact);
   }
-  for (const LiveFlow& flow : log.flows) seen.senders.push_back(flow.sender);
+  for (FlowId id = 0; id < log.flows.size(); ++id) {
+    seen.senders.push_back(log.flows[id].sender);
+    for (const auto& [wire, stay] : log.flows[id].stays) seen.stays[wire][id] = stay;
+  }
   const Ideal ideal = add_flows(log.flows, run);
   const PathLedger paths = paths_of(log.flows, run.lab);
   const FaultLedger no_crossings{run.lab};

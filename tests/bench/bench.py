@@ -73,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--paced-flows", type=int, default=edge_dcqcn.FLOWS, metavar="N",
                         help="for dcqcn; default: %(default)s")
     parser.add_argument("--baseline", type=Path, metavar="WEFT",
-                        help="for rdma, another build to compare with; default: release 0.1.0, built from git's history")
+                        help="for rdma, another build to compare with; default: release 0.1.0, built from git")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     arguments = parser.parse_args()

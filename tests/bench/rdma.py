@@ -111,7 +111,8 @@ def build_release() -> Path:
 
 def on_fast_lab(program: Path, run: Callable[[Lab], float]) -> float:
     with Lab(FABRIC % ("800G", "800G"), "--dilation", 1, "--set", "topology.delay=10ns", program=program) as lab:
-        return run(lab)
+        figure = run(lab)
+    return figure
 
 
 def compare(report: Report, case: Case, rounds: int, baseline: Path) -> None:

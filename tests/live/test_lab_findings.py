@@ -1,5 +1,6 @@
 """What a live lab says of real programs' traffic: its findings, its queue pairs and its faults."""
 
+import re
 import signal
 
 import pytest
@@ -47,8 +48,40 @@ def test_a_healthy_lab_and_faults_that_no_traffic_met_are_not_blamed(up):
     lab.fault("h1", "pause_storm")
     lab.fault("h3", "down")
     write(lab)
-    assert blamed(lab) == []
+    [cut] = blamed(lab)
+    assert (cut["text"], cut["fault"]) == ("leaf1-h3 is down, so h3 cannot reach the other hosts.", False)
     assert [fault["met"] for fault in lab.show("faults")] == [False] * 3
+
+
+def test_links_that_part_the_hosts_are_named_though_no_job_could_start(up):
+    lab = up(SLOW)
+    lab.fault("leaf0-spine0", "down")
+    assert blamed(lab) == []
+    lab.fault("leaf0-spine1", "down")
+    [cut] = blamed(lab)
+    assert (cut["kind"], cut["links"]) == ("cut_off", ["leaf0-spine0", "leaf0-spine1"])
+    assert "h3, h4 and h5 cannot reach" in cut["text"]
+
+
+@pytest.mark.parametrize("program, name", [("ib_write_bw", "link, queue"), ("ib_read_bw", "the reads of queue")])
+def test_a_finding_names_the_queue_pair_that_asked_with_the_rate_in_its_row(up, program, name):
+    lab = up(SLOW + "faults: [{link: leaf0-h0, delay: 1ms}]")
+    perftest.start(lab, "h3", ["h0"], program, "-n", 10, "-u", 20)[0].figures()
+    asker = lab.show("qps")[0]
+    megabits = re.search(rf"{name} pair {asker['qp']} of .* ran at ([\d.]+) Mbps", blamed(lab)[0]["text"])[1]
+    assert float(megabits) * 1e6 == pytest.approx(asker["goodput_bps"], rel=0.01)
+
+
+def test_flows_that_have_moved_are_still_known_where_they_congested(up):
+    lab = up(SLOW)
+    runs = [perftest.start(lab, f"h{3 + client}", [f"h{client}"], "ib_write_bw", "--run_infinitely", "-u", 20)[0]
+            for client in range(3)]
+    [link] = wait_for_finding(lab, "congestion_root")["links"]
+    lab.fault(link, "down")
+    for client, run in enumerate(runs):
+        wait_for_frames(lab, run.client, f"h{3 + client}", lab.host(f"h{3 + client}")["rx_frames"] + 100)
+    [root] = [each for each in blamed(lab) if (each["kind"], each["links"]) == ("congestion_root", [link])]
+    assert re.search("congestion: [23] flows kept", root["text"])
 
 
 def test_each_fault_that_traffic_met_is_named_even_once_it_is_cleared(up):
@@ -136,6 +169,9 @@ def test_queue_pairs_have_their_process_their_peer_and_their_bytes(up):
     assert (sender["packets_sent"], sender["retransmits"], sender["cnps_received"]) == (20 * MESSAGE // 4096, 0, 0)
     assert 0 < sender["goodput_bps"] < sender["rate_bps"] == 10**9
 
+    perftest.start(lab, "h3", ["h1"], "ib_send_bw", "-c", "UD", "-s", 1000, "-n", 20)[0].figures()
+    assert [pair["bytes_completed"] for pair in lab.show("qps") if pair["host"] == "h1"] == [20 * 1000]
+
     endless = start_endless_writes(lab)
     living = lab.show("qps")[0]
     assert (living["pid"], living["state"]) == (endless.client.pid, "RTS")
@@ -158,6 +194,7 @@ def test_faults_in_force_show_in_faults_ports_and_events(up):
     lab.fault("leaf0-spine0", "clear")
     lab.fault("h2", "clear")
     assert lab.table("faults") == "No fault is in force.\n"
-    assert [(event["port"], event["text"]) for event in lab.show("events", "--switch", "leaf1", "--match", "fault")] == [
+    events = lab.show("events", "--switch", "leaf1", "--match", "fault")
+    assert [(event["port"], event["text"]) for event in events] == [
         ("h2", "receive_rate=10M began on h2"), ("h2", "receive_rate=10M ended on h2")]
     assert "delay=5us ended on leaf0-spine0" in lab.table("events")

@@ -13,8 +13,9 @@ namespace weft::roce {
 struct QpCounters {
   std::uint64_t packets_sent = 0;        // requests, read responses and datagrams, with their repeats
   std::uint64_t retransmits = 0;         // those repeats
-  std::uint64_t bytes_acknowledged = 0;  // of this side's requests: payload acknowledged, or read
+  std::uint64_t bytes_acknowledged = 0;  // of this side's requests: payload acknowledged or read, or for UC and UD sent
   std::uint64_t bytes_received = 0;      // payload placed in order, that of read responses too
+  std::uint64_t bytes_read = 0;          // the part of both that read responses brought
   std::uint32_t timeouts = 0;
   std::uint32_t marks_received = 0;
   std::uint32_t cnps_sent = 0;

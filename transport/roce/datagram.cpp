@@ -66,6 +66,7 @@ void DatagramService::check_oldest(Context& context) {
 void DatagramService::complete_oldest(Context& context, Status status) {
   const SendRequest& request = queue_.front().request;
   const std::uint64_t length = status == Status::success ? length_of(request.local) : 0;
+  context.counters.bytes_acknowledged += length;
   context.complete({request.id, status, Operation::send, static_cast<std::uint32_t>(length)});
   queue_.pop();
 }

@@ -198,6 +198,7 @@ void Requester::take_result(Context& context, const Received& packet, Time now) 
   }
   if (!placed) return fail(context, Status::local_protection_error);
   context.counters.bytes_received += packet.payload_size;
+  context.counters.bytes_read += packet.payload_size;
   advance_to(context, oldest_ + 1, now);
 }
 

@@ -29,6 +29,9 @@ Presets launcher_presets(const std::string& remote_shell) {
       // The hosts share the machine's cores, and Open MPI would bind each host's first rank to the same one.
       {"OMPI_MCA_hwloc_base_binding_policy", "none"},
       {"PRTE_MCA_hwloc_default_binding_policy", "none"},
+      // Open MPI names its folder in /tmp for the host and the user, which another lab on the machine may share.
+      {"OMPI_MCA_orte_tmpdir_base", "/dev/shm"},
+      {"PRTE_MCA_prte_tmpdir_base", "/dev/shm"},
   };
 }
 

@@ -281,7 +281,7 @@ def test_exec_from_one_host_reaches_another(lab):
 
 def test_execs_own_failures_have_statuses_that_programs_do_not_use(lab):
     assert_refused(lab.start("h9", "true"), 125, "there is no host 'h9'; the lab has 4")
-    assert_refused(lab.start("leaf0", "true"), 125, "the lab has no host 'leaf0'")
+    assert_refused(lab.start("spine0", "true"), 125, "'spine0' is a switch with no hosts")
     assert_refused(lab.weft("exec", "h0"), 125, "name a program")
     assert_refused(lab.weft("exec"), 125, "HOST")
     assert_refused(lab.start("h0", lab.folder), 126, "Permission denied")

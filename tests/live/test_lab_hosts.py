@@ -84,7 +84,8 @@ def test_a_preset_gives_way_to_the_user_and_the_manual_lists_each(lab):
     assert {chosen[name] for name in presets} == {"mine"}
 
 
-@pytest.mark.parametrize("hosts, names", [("all", ["h0", "h1", "h2", "h3"]), ("h1-h2", ["h1", "h2"])])
+@pytest.mark.parametrize("hosts, names", [("all", ["h0", "h1", "h2", "h3"]), ("h1-h2", ["h1", "h2"]),
+                                          ("leaf1", ["h2", "h3"])])
 def test_exec_numbers_the_ranks_of_a_set(lab, hosts, names):
     printed = lab.run(hosts, "sh", "-c", "echo $(hostname) $RANK $WORLD_SIZE $MASTER_ADDR $MASTER_PORT $LOCAL_RANK")
     assert sorted(printed.splitlines()) == [f"{name} {rank} {len(names)} {names[0]} 29500 0"

@@ -60,7 +60,7 @@ def test_a_buffer_that_is_mapped_again_is_registered_again(up_as_user, options):
 
 
 def test_a_job_keeps_its_files_on_its_host(up_as_user):
-    """Open MPI names its folder for the host and the user, which in every lab on a machine may be h0 and root."""
+    """Open MPI names its folder for the host and the user, and every lab on a machine may have the same two."""
     lab = up_as_user(TWO_SPINES)
     printed = OPEN_MPI.start(lab, ["h0", "h1"], "sh", "-c", "ls -d /dev/shm/ompi.*").output()
-    assert sorted(printed.split()) == ["/dev/shm/ompi.h0.0", "/dev/shm/ompi.h1.0"]
+    assert sorted(folder.rpartition(".")[0] for folder in printed.split()) == ["/dev/shm/ompi.h0", "/dev/shm/ompi.h1"]

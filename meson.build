@@ -49,7 +49,8 @@ portable_units = {}
 verbs_units = {}
 hot_units = {}
 cold_units = {}
-foreach folder : ['net', 'packet', 'transport', 'qos', 'vtep', 'verbs', 'pipeline', 'control', 'dataplane', 'node', 'lab', 'cli']
+foreach folder : ['base', 'net', 'os', 'packet', 'transport', 'qos', 'vtep', 'verbs', 'pipeline', 'config', 'control',
+                  'dataplane', 'mgmt', 'switch', 'lab', 'cli']
   subdir(folder)
 endforeach
 

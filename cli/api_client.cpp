@@ -6,11 +6,11 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "control/api/request.hpp"
-#include "control/json.hpp"
-#include "net/text.hpp"
-#include "net/unit_text.hpp"
-#include "node/sockets.hpp"
+#include "base/text.hpp"
+#include "base/unit_text.hpp"
+#include "config/json.hpp"
+#include "mgmt/api/request.hpp"
+#include "mgmt/api/sockets.hpp"
 
 namespace weft {
 namespace {

@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "control/json.hpp"
-#include "net/descriptor.hpp"
+#include "config/json.hpp"
+#include "os/descriptor.hpp"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "control/config/document.hpp"
+#include "config/document.hpp"
 
 namespace weft {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/commands.hpp"
-#include "control/api/server.hpp"
+#include "mgmt/api/server.hpp"
 
 namespace weft {
 

@@ -1,7 +1,7 @@
 #include "cli/captures.hpp"
 
-#include "dataplane/log.hpp"
 #include "lab/sim/fabric.hpp"
+#include "os/log.hpp"
 
 namespace weft {
 

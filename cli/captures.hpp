@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "lab/topology.hpp"
-#include "node/capture.hpp"
+#include "lab/model/topology.hpp"
+#include "mgmt/capture/capture.hpp"
 
 namespace weft {
 

@@ -15,7 +15,7 @@ void add_set(CLI::App& command, std::vector<std::string>& overrides) {
 }
 
 CLI::Option* add_workers(CLI::App& command, std::size_t& workers, const std::string& description) {
-  return command.add_option("--workers", workers, description)->check(CLI::Range(1, static_cast<int>(most_shards)));
+  return command.add_option("--workers", workers, description)->check(CLI::Range(1, static_cast<int>(max_shards)));
 }
 
 /// Adds a command whose options live as long as its action.

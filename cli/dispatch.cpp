@@ -3,10 +3,10 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
+#include "base/text.hpp"
 #include "cli/command_line.hpp"
 #include "cli/commands.hpp"
-#include "dataplane/log.hpp"
-#include "net/text.hpp"
+#include "os/log.hpp"
 
 namespace weft {
 namespace {

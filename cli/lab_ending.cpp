@@ -3,8 +3,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "cli/sim_run.hpp"
-#include "cli/sim_summary.hpp"
+#include "cli/commands/sim_run.hpp"
+#include "cli/render/sim_summary.hpp"
 #include "lab/live/describe_run.hpp"
 
 namespace weft {

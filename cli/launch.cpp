@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <iostream>
 
+#include "base/text.hpp"
 #include "cli/installation.hpp"
 #include "cli/presets.hpp"
-#include "net/text.hpp"
-#include "node/mounts.hpp"
+#include "os/mounts.hpp"
 #include "verbs/hub/shared_port.hpp"
 
 namespace weft {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "node/card_view.hpp"
+#include "lab/live/card_view.hpp"
 
 // Turning this process into a user's program.
 namespace weft {

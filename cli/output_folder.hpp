@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "net/text.hpp"
-#include "node/litter.hpp"
+#include "base/text.hpp"
+#include "os/litter.hpp"
 
 namespace weft {
 

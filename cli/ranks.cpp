@@ -8,9 +8,9 @@
 #include <iostream>
 #include <map>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/launch.hpp"
-#include "net/text.hpp"
 
 namespace weft {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdlib>
 
-#include "dataplane/log.hpp"
-#include "dataplane/system.hpp"
+#include "os/clock.hpp"
+#include "os/log.hpp"
 
 namespace weft {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "net/descriptor.hpp"
-#include "net/units.hpp"
+#include "base/units.hpp"
+#include "os/descriptor.hpp"
 
 namespace weft {
 

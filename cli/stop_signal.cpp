@@ -8,7 +8,7 @@
 #include <csignal>
 
 #include "cli/commands.hpp"
-#include "dataplane/log.hpp"
+#include "os/log.hpp"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "dataplane/system.hpp"
+#include "os/clock.hpp"
 
 namespace weft {
 

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "control/chronicle.hpp"
-#include "control/config/plan.hpp"
-#include "control/mac_registry.hpp"
+#include "config/plan.hpp"
+#include "control/event_log.hpp"
+#include "control/fdb.hpp"
 #include "control/neighbor_cache.hpp"
 #include "control/resolution.hpp"
 #include "control/responder.hpp"
@@ -16,11 +16,11 @@ struct ControlParts {
   const SwitchPlan& plan;
   const SharedTables& tables;
   const std::vector<bool>& link_up;
-  MacRegistry& macs;
+  Fdb& macs;
   VtepRegistry& vteps;
   NeighborCache& neighbors;
   Responder& responder;
-  Chronicle& chronicle;
+  EventLog& event_log;
 };
 
 }  // namespace weft

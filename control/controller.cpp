@@ -15,7 +15,7 @@ Controller::Controller(SwitchPlan& plan, PacketPool& pool, UpdateSink& shards, b
       neighbors_{plan.layout, tables_},
       responder_{plan.layout, neighbors_, vteps_, pool, shards_},
       link_up_(plan.layout.ports.size(), true),
-      chronicle_{plan.deployment.operated} {
+      event_log_{plan.deployment.operated} {
   add_fixed_entries();
   if (plan.config.bgp) protocols_ = std::make_unique<Protocols>(parts(), network);
   if (plan.deployment.operated) lldp_ = std::make_unique<lldp::Agent>(parts());
@@ -29,7 +29,7 @@ void Controller::add_fixed_entries() {
   tables_.vrf_routes.resize(plan_.config.vrfs.size());
   for (const auto& [neighbor, mac] : plan_.config.neighbors) neighbors_.pin(neighbor, mac);
   if (plan_.layout.overlay) {
-    for (const IpAddress& peer : plan_.layout.overlay->peers) vteps_.enlist(peer, plan_.layout.overlay->most_peers);
+    for (const IpAddress& peer : plan_.layout.overlay->peers) vteps_.enlist(peer, plan_.layout.overlay->max_peers);
   }
   for (const auto& [id, vlan] : plan_.config.vlans) {
     for (const IpAddress& vtep : vlan.flood) vteps_.acquire(vtep);
@@ -96,12 +96,12 @@ void Controller::on_links(std::span<const LinkChange> changes, Time now) {
     all_routes_stale_ = true;
     if (!up) any_fallen = fallen[port] = true;
     const std::string& name = plan_.layout.ports[port].name;
-    chronicle_.record("link", name + (up ? " is up" : " is down"), name);
+    event_log_.record("link", name + (up ? " is up" : " is down"), name);
     if (lldp_) lldp_->on_link(port, now);
     if (protocols_) protocols_->on_link(port, up, now);
     shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, up});
   }
-  chronicle_.stamp(now);
+  event_log_.stamp(now);
   if (any_fallen) {
     // What comes back may be another machine with the same IP address.
     neighbors_.forget_if(
@@ -164,18 +164,18 @@ void Controller::advance(Time now) {
   if (lldp_) lldp_->advance(now);
   record_moves();
   for (const auto& [vtep, mtu] : vteps_.take_narrowed())
-    chronicle_.announce("path_mtu", "the underlay takes " + std::to_string(mtu) + " bytes to VTEP " + to_text(vtep));
-  chronicle_.stamp(now);
+    event_log_.announce("path_mtu", "the underlay takes " + std::to_string(mtu) + " bytes to VTEP " + to_text(vtep));
+  event_log_.stamp(now);
 }
 
 void Controller::record_moves() {
-  const auto name_of = [&](const MacRegistry::Move::Place& place) {
+  const auto name_of = [&](const Fdb::Move::Place& place) {
     const auto* port = std::get_if<PortId>(&place);
     return port != nullptr ? plan_.layout.ports[*port].name : "VTEP " + to_text(std::get<IpAddress>(place));
   };
   for (const auto& [key, from, to] : macs_.take_moves()) {
     if (key.vlan() > highest_vlan) continue;
-    chronicle_.record("mac_move",
+    event_log_.record("mac_move",
                       to_text(key.mac()) + " in VLAN " + std::to_string(key.vlan()) + " moved from " + name_of(from) +
                           " to " + name_of(to),
                       std::holds_alternative<PortId>(to) ? name_of(to) : "");
@@ -189,7 +189,7 @@ void Controller::note_standings() {
     if (known == neighbors_.entries().end()) continue;
     const bool answers = neighbors_.standing_of(next_hop) == NeighborCache::Standing::answers;
     const Interface& link = plan_.layout.interfaces[next_hop.interface];
-    chronicle_.announce("next_hop",
+    event_log_.announce("next_hop",
                         to_text(next_hop.address) + " on " + link.name +
                             (answers ? " answers again" : " does not answer, so routes that have another avoid it"),
                         link.is_port() ? link.name : "");

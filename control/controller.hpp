@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "control/config/plan.hpp"
+#include "config/plan.hpp"
 #include "control/control_parts.hpp"
-#include "control/mac_registry.hpp"
+#include "control/fdb.hpp"
 #include "control/neighbor_cache.hpp"
 #include "control/rebuild_pace.hpp"
 #include "control/responder.hpp"
@@ -48,13 +48,13 @@ class Controller {
   /// Null unless it has BGP. Advance it after telling them anything.
   Protocols* protocols() { return protocols_.get(); }
   const Protocols* protocols() const { return protocols_.get(); }
-  Chronicle& chronicle() { return chronicle_; }
-  const Chronicle& chronicle() const { return chronicle_; }
+  EventLog& event_log() { return event_log_; }
+  const EventLog& event_log() const { return event_log_; }
   /// Null unless the switch is operated.
   const lldp::Agent* lldp() const { return lldp_.get(); }
 
   const SwitchPlan& plan() const { return plan_; }
-  const MacRegistry& macs() const { return macs_; }
+  const Fdb& macs() const { return macs_; }
   const VtepRegistry& vteps() const { return vteps_; }
   const NeighborCache& neighbors() const { return neighbors_; }
   const Routes& routes() const { return *tables_.routes; }
@@ -63,7 +63,7 @@ class Controller {
   const std::vector<bool>& links_up() const { return link_up_; }
 
  private:
-  ControlParts parts() { return {plan_, tables_, link_up_, macs_, vteps_, neighbors_, responder_, chronicle_}; }
+  ControlParts parts() { return {plan_, tables_, link_up_, macs_, vteps_, neighbors_, responder_, event_log_}; }
   void add_fixed_entries();
   void record_moves();
   void note_standings();
@@ -85,7 +85,7 @@ class Controller {
   UpdateRelay shards_;
   bgp::Network* network_;
   VtepRegistry vteps_;
-  MacRegistry macs_;
+  Fdb macs_;
   NeighborCache neighbors_;
   Responder responder_;
   SharedTables tables_;
@@ -94,7 +94,7 @@ class Controller {
   bool all_routes_stale_ = true;
   RebuildPace neighbor_pace_;
   std::vector<VrfId> changed_vrfs_;
-  Chronicle chronicle_;
+  EventLog event_log_;
   std::unique_ptr<Protocols> protocols_;
   std::unique_ptr<lldp::Agent> lldp_;
 };

@@ -6,7 +6,7 @@
 namespace weft {
 
 void OwnPackets::send(std::optional<InterfaceId> link, ByteView packet, Time now) {
-  constexpr std::size_t most_waiting = 1024;
+  constexpr std::size_t max_waiting = 1024;
   // A socket may still be saying goodbye by a link that was removed.
   if (packet.empty() || (link && layout_.interfaces[*link].is_vacant())) return;
   Waiting own{Octets(ethernet_size + packet.size()), {}, now + HeldFrames::patience};
@@ -20,7 +20,7 @@ void OwnPackets::send(std::optional<InterfaceId> link, ByteView packet, Time now
                       : route->next_hop_to(ip.destination(), pick(path_hash(ip, 0), route->next_hops.size()));
   if (try_to_send(own)) return;
   neighbors_.need(own.next_hop, now);
-  if (waiting_.size() == most_waiting) {
+  if (waiting_.size() == max_waiting) {
     responder_.discard_own(waiting_.front().frame, Drop::neighbor_queue_full);
     waiting_.pop_front();
   }

@@ -53,7 +53,7 @@ class Protocols final : private bgp::Speaker::Listener {
                       const bgp::SharedAttributes& after) override {
     evpn_->on_route(key, before, after);
   }
-  void on_news(std::string text) override { parts_.chronicle.announce("session", std::move(text)); }
+  void on_news(std::string text) override { parts_.event_log.announce("session", std::move(text)); }
 
   std::vector<bgp::RouteKey> originate_networks();
   void start_session(bgp::PeerId peer, Time now);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 
 namespace weft {
 

@@ -103,9 +103,9 @@ Octets router_advertisement(MacAddress own_mac, const IpAddress& link_local) {
 
 /// RFC 4861 §6.1.2.
 std::optional<IpAddress> parse_router_advertisement(ByteSpan frame) {
-  constexpr std::size_t least_size = 16;
+  constexpr std::size_t min_size = 16;
   const IpView ip = IpView::in_untagged(frame);
-  const bool is_valid = ip.well_formed() && ip.payload().size() >= least_size && icmp_is_valid(ip) &&
+  const bool is_valid = ip.well_formed() && ip.payload().size() >= min_size && icmp_is_valid(ip) &&
                         ip.hop_limit() == NeighborMessage::hop_limit && ip.source().is_ipv6_link_local();
   return is_valid ? std::optional{ip.source()} : std::nullopt;
 }

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "control/config/plan.hpp"
+#include "config/plan.hpp"
 #include "control/learned_routes.hpp"
 #include "control/neighbor_cache.hpp"
 #include "pipeline/tables.hpp"

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "control/config/plan.hpp"
+#include "config/plan.hpp"
 #include "control/route_collector.hpp"
 #include "control/vtep_registry.hpp"
 #include "pipeline/tables.hpp"

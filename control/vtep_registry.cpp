@@ -11,7 +11,7 @@ std::optional<VtepId> VtepRegistry::acquire(const IpAddress& address) {
   }
   // An event or a held frame may still name an id that was just freed, so ids are reused as late as they can be.
   auto id = static_cast<VtepId>(slots_.size());
-  if (slots_.size() < most_vteps) {
+  if (slots_.size() < max_vteps) {
     slots_.emplace_back();
   } else if (!free_.empty()) {
     id = free_.front();

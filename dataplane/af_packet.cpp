@@ -13,12 +13,12 @@
 #include <atomic>
 #include <bit>
 
+#include "base/text.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
 #include "dataplane/kernel_filter.hpp"
-#include "dataplane/log.hpp"
 #include "net/address.hpp"
-#include "net/text.hpp"
+#include "os/log.hpp"
 
 namespace weft {
 namespace {

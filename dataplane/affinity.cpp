@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "dataplane/system.hpp"
-#include "net/text.hpp"
+#include "base/text.hpp"
+#include "os/clock.hpp"
 #include "qos/profile.hpp"
 
 namespace weft {
@@ -49,7 +49,7 @@ std::vector<unsigned> parse_cores(std::string_view text) {
       cores.push_back(core);
     }
   }
-  if (cores.size() > most_shards) throw refuse(fmt::format("a switch has at most {} workers", most_shards));
+  if (cores.size() > max_shards) throw refuse(fmt::format("a switch has at most {} workers", max_shards));
   return cores;
 }
 

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "dataplane/device.hpp"
-#include "dataplane/doorbell.hpp"
 #include "net/attachment.hpp"
+#include "os/doorbell.hpp"
 
 // Opens each kind of port. What the user can mend is an InputError.
 namespace weft {

@@ -11,10 +11,10 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "dataplane/affinity.hpp"
-#include "dataplane/log.hpp"
-#include "dataplane/system.hpp"
-#include "net/text.hpp"
+#include "os/clock.hpp"
+#include "os/log.hpp"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 
 namespace weft {
 

@@ -9,18 +9,18 @@
 #include <map>
 #include <mutex>
 
+#include "base/text.hpp"
 #include "dataplane/devargs.hpp"
 #include "dataplane/device_gate.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/eal.hpp"
 #include "dataplane/kernel_device.hpp"
 #include "dataplane/kernel_filter.hpp"
-#include "dataplane/log.hpp"
 #include "dataplane/mbuf_pool.hpp"
 #include "dataplane/memif_guard.hpp"
 #include "dataplane/nic_offloads.hpp"
-#include "dataplane/unix_socket.hpp"
-#include "net/text.hpp"
+#include "os/log.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft {
 namespace {
@@ -72,7 +72,7 @@ class EthDevice final : public Device {
       if (rte_eth_macaddr_get(*id_, &own) == 0) facts.mac = load<MacAddress>(&own);
     }
     note_offloads(info_, facts);
-    if (memif_guard_) facts.most_rx_queues = 1;  // it would read rings that its peer never made
+    if (memif_guard_) facts.max_rx_queues = 1;  // it would read rings that its peer never made
     facts.takes_pauses = takes_pauses();
     return facts;
   }

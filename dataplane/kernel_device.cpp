@@ -4,7 +4,7 @@
 #include <linux/if_packet.h>
 #include <sys/socket.h>
 
-#include "net/text.hpp"
+#include "base/text.hpp"
 
 #include <cerrno>
 #include <cstring>

@@ -11,8 +11,8 @@
 
 #include "dataplane/device.hpp"
 #include "net/coalescer.hpp"
-#include "net/descriptor.hpp"
 #include "net/offload.hpp"
+#include "os/descriptor.hpp"
 
 namespace weft {
 

@@ -13,8 +13,8 @@
 #include <mutex>
 #include <random>
 
-#include "net/descriptor.hpp"
-#include "net/text.hpp"
+#include "base/text.hpp"
+#include "os/descriptor.hpp"
 
 namespace weft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dataplane/doorbell.hpp"
+#include "os/doorbell.hpp"
 #include "packet/channel.hpp"
 #include "pipeline/messages.hpp"
 

@@ -15,7 +15,7 @@ namespace {
 struct SizeClass {
   const char* name;
   std::uint16_t room;
-  Bytes least_charge;  // of a frame that needs this class
+  Bytes min_charge;  // of a frame that needs this class
 };
 
 constexpr std::array<SizeClass, 3> size_classes{
@@ -36,8 +36,8 @@ unsigned count_for(const SizeClass& size_class, const QosPlan& plan) {
     waiting += DelayLine::capacity(port);
     queues += port.rx_queues();
   }
-  return static_cast<unsigned>(static_cast<std::size_t>(waiting.count / size_class.least_charge.count) +
-                               queues * spare_for_queue + crossing + plan.most_own_frames +
+  return static_cast<unsigned>(static_cast<std::size_t>(waiting.count / size_class.min_charge.count) +
+                               queues * spare_for_queue + crossing + plan.max_own_frames +
                                (plan.shards + 1) * spare_for_thread);
 }
 

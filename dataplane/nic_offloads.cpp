@@ -28,7 +28,7 @@ bool fills_checksums(const rte_eth_dev_info& device) {
 }  // namespace
 
 void note_offloads(const rte_eth_dev_info& device, DeviceFacts& facts) {
-  facts.most_rx_queues = device.max_rx_queues;
+  facts.max_rx_queues = device.max_rx_queues;
   facts.has_rss = hashed_by(device) != 0;
   facts.checks_udp_checksums = rx_offloads_of(device) != 0;
   facts.fills_udp_checksums = fills_checksums(device);

@@ -8,11 +8,11 @@
 #include <atomic>
 #include <thread>
 
+#include "base/text.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
-#include "dataplane/log.hpp"
-#include "net/text.hpp"
-#include "verbs/hub/netlink.hpp"
+#include "os/log.hpp"
+#include "os/netlink.hpp"
 
 namespace weft {
 namespace {

@@ -9,11 +9,11 @@
 #include <map>
 #include <mutex>
 
+#include "base/text.hpp"
 #include "dataplane/device_gate.hpp"
 #include "dataplane/devices.hpp"
-#include "dataplane/log.hpp"
 #include "dataplane/mbuf_pool.hpp"
-#include "net/text.hpp"
+#include "os/log.hpp"
 
 namespace weft {
 namespace {
@@ -97,7 +97,7 @@ class VhostDevice final : public Device {
 
  private:
   static constexpr std::uint16_t to_guest = 0;
-  static constexpr unsigned most_pairs = 64;
+  static constexpr unsigned max_pairs = 64;
   static constexpr std::uint64_t mergeable_buffers = 1 << 15;
   static constexpr std::uint64_t packed_rings = 1ULL << 34;
 
@@ -107,7 +107,7 @@ class VhostDevice final : public Device {
   class Queue final : public RxQueue {
    public:
     Queue(VhostDevice& device, std::size_t index, std::size_t count) : device_{device}, index_{index} {
-      for (std::size_t pair = index; pair < most_pairs; pair += count) own_pairs_ |= std::uint64_t{1} << pair;
+      for (std::size_t pair = index; pair < max_pairs; pair += count) own_pairs_ |= std::uint64_t{1} << pair;
       epoll_event on_change{EPOLLIN | EPOLLET, {}};
       checked(epoll_ctl(kicks_.get(), EPOLL_CTL_ADD, changed_.get(), &on_change), "watch an eventfd");
     }
@@ -116,7 +116,7 @@ class VhostDevice final : public Device {
       const DeviceGate::Pass pass{device_.gate_, index_};
       if (!pass) return;
       for (std::uint64_t untried = pairs(); untried != 0 && burst.empty(); untried &= ~(std::uint64_t{1} << last_)) {
-        last_ = (last_ + 1 + std::countr_zero(std::rotr(untried, static_cast<int>(last_ + 1)))) % most_pairs;
+        last_ = (last_ + 1 + std::countr_zero(std::rotr(untried, static_cast<int>(last_ + 1)))) % max_pairs;
         burst.adopt(rte_vhost_dequeue_burst(device_.vid_, from_guest(last_), device_.pool_, burst.end(), most));
       }
     }
@@ -135,7 +135,7 @@ class VhostDevice final : public Device {
     }
 
     void wake(short events) override {
-      if (std::array<epoll_event, most_pairs> kicks; (events & POLLIN) != 0)
+      if (std::array<epoll_event, max_pairs> kicks; (events & POLLIN) != 0)
         epoll_wait(kicks_.get(), kicks.data(), kicks.size(), 0);
       for_each_ring([&](std::uint16_t id) { rte_vhost_enable_guest_notification(device_.vid_, id, 0); });
     }
@@ -210,8 +210,8 @@ class VhostDevice final : public Device {
   void on_ring(int vid, std::uint16_t ring, bool enabled) {
     const unsigned pair = ring / 2U;
     if (pair == 0 || ring != from_guest(pair)) return;
-    if (pair >= most_pairs) {
-      if (enabled) log_warning("{}: only the first {} of the guest's queue pairs are read", path_, most_pairs);
+    if (pair >= max_pairs) {
+      if (enabled) log_warning("{}: only the first {} of the guest's queue pairs are read", path_, max_pairs);
       return;
     }
     std::uint64_t& pairs = enabled_pairs_[vid];

@@ -92,8 +92,8 @@ void Worker::stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Worker::summon(Interlude& interlude) {
-  summons_ = &interlude;
+void Worker::summon(WorkerBarrier& barrier) {
+  summons_ = &barrier;
   mailbox_.worker_bell.ring();
 }
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "dataplane/device.hpp"
-#include "dataplane/interlude.hpp"
 #include "dataplane/mailbox.hpp"
+#include "dataplane/worker_barrier.hpp"
 #include "pipeline/shard.hpp"
 
 namespace weft {
@@ -42,9 +42,9 @@ class Worker final : private EventSink {
   void start(std::optional<unsigned> core);
   void stop();
   /// Has it attend, between two polls.
-  void summon(Interlude& interlude);
+  void summon(WorkerBarrier& barrier);
 
-  // For an interlude's job.
+  // For an barrier's job.
   /// Applies all that is in its mailbox.
   void catch_up(Time now);
   void apply(Update& update, Time now);
@@ -92,7 +92,7 @@ class Worker final : private EventSink {
   bool control_has_work_ = false;
   bool must_poll_ = false;
   std::atomic<bool> stopping_ = false;
-  std::atomic<Interlude*> summons_ = nullptr;
+  std::atomic<WorkerBarrier*> summons_ = nullptr;
   std::thread thread_;
 };
 

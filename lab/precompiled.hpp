@@ -9,4 +9,4 @@
 #include <nlohmann/json.hpp>
 #include <set>
 #include "control/controller.hpp"
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"

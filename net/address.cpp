@@ -6,8 +6,8 @@
 #include <charconv>
 #include <tuple>
 
-#include "net/text.hpp"
-#include "net/wire.hpp"
+#include "base/text.hpp"
+#include "base/wire.hpp"
 
 namespace weft {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "net/hash.hpp"
-#include "net/wire.hpp"
+#include "base/hash.hpp"
+#include "base/wire.hpp"
 
 namespace weft {
 

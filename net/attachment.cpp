@@ -5,7 +5,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "net/text.hpp"
+#include "base/text.hpp"
 
 namespace weft {
 namespace {

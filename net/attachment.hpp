@@ -38,7 +38,7 @@ std::string to_text(const Attachment& attachment);
 struct DeviceFacts {
   std::optional<std::size_t> mtu;
   std::optional<MacAddress> mac;
-  std::optional<std::size_t> most_rx_queues{};
+  std::optional<std::size_t> max_rx_queues{};
   bool takes_pauses = false;          // it has a MAC that acts on PFC frames, and does not pass them on
   bool has_rss = false;               // or else whoever sends to it chooses the queue
   bool checks_udp_checksums = false;  // as it receives

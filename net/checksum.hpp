@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "net/wire.hpp"
+#include "base/wire.hpp"
 
 namespace weft {
 

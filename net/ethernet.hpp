@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
+#include "base/units.hpp"
+#include "base/wire.hpp"
 #include "net/address.hpp"
-#include "net/units.hpp"
-#include "net/wire.hpp"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "net/hash.hpp"
+#include "base/hash.hpp"
 #include "net/ip.hpp"
 
 namespace weft {

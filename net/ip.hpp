@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
+#include "base/wire.hpp"
 #include "net/address.hpp"
 #include "net/checksum.hpp"
 #include "net/ethernet.hpp"
-#include "net/wire.hpp"
 
 namespace weft {
 

@@ -1,4 +1,4 @@
 portable_units += {
   'net': ['net/address.cpp', 'net/attachment.cpp', 'net/checksum.cpp', 'net/coalescer.cpp', 'net/offload.cpp',
-    'net/prefix_table.cpp', 'net/table_allocator.cpp', 'net/text.cpp', 'net/unit_text.cpp'],
+    'net/prefix_table.cpp', 'net/bgp_route.cpp'],
 }

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/wire.hpp"
 #include "net/ip.hpp"
-#include "net/wire.hpp"
 
 // The work that a Linux sender leaves to its network card, and that a veth or tap passes on undone.
 namespace weft {

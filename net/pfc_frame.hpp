@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
+#include "base/units.hpp"
 #include "net/ethernet.hpp"
 #include "net/priority.hpp"
-#include "net/units.hpp"
 
 namespace weft {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "net/prefetch.hpp"
+#include "base/prefetch.hpp"
 
 namespace weft {
 
@@ -17,7 +17,7 @@ void PrefixTable::prefetch(std::span<const IpAddress> addresses) const {
     const std::uint8_t* octet;
     const std::uint32_t* link;
   };
-  std::array<Walk, most_prefetched> walks;
+  std::array<Walk, max_prefetched> walks;
   std::size_t walking = 0;
   for (const IpAddress& address : addresses) {
     const std::uint8_t* first = address.octets().data();

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "base/table_allocator.hpp"
 #include "net/address.hpp"
-#include "net/table_allocator.hpp"
 
 namespace weft {
 
@@ -35,9 +35,9 @@ class PrefixTable {
   /// Whether it has outgrown the cache, so that prefetch() is worth its cost.
   bool is_large() const { return nodes_.size() > 512; }
 
-  /// Walks down for all of these addresses in step, so that their cache misses overlap. At most `most_prefetched`.
+  /// Walks down for all of these addresses in step, so that their cache misses overlap. At most `max_prefetched`.
   void prefetch(std::span<const IpAddress> addresses) const;
-  static constexpr std::size_t most_prefetched = 32;
+  static constexpr std::size_t max_prefetched = 32;
 
  private:
   /// A link is 0 for no match, a value plus one, or a child's index under this flag.

@@ -38,11 +38,11 @@ class SpareBuffers {
  private:
 #ifdef __SANITIZE_ADDRESS__
   static constexpr std::size_t small = 0;
-  static constexpr std::size_t most_on_large_shelf = 0;
+  static constexpr std::size_t max_on_large_shelf = 0;
   static constexpr std::size_t step = 1;
 #else
   static constexpr std::size_t small = Packet::headroom + Packet::private_size;
-  static constexpr std::size_t most_on_large_shelf = 128;
+  static constexpr std::size_t max_on_large_shelf = 128;
   static constexpr std::size_t step = 256;
 #endif
   static constexpr std::size_t large_shelves = 40;  // with that step, enough for a jumbo frame
@@ -69,7 +69,7 @@ class SpareBuffers {
 
   void give_large(rte_mbuf* mbuf) {
     const std::size_t index = shelf_for(mbuf->buf_len);
-    if (index >= large_shelves || counts_[index] == most_on_large_shelf) return ::operator delete(mbuf, mbuf_alignment);
+    if (index >= large_shelves || counts_[index] == max_on_large_shelf) return ::operator delete(mbuf, mbuf_alignment);
     ++counts_[index];
     large_[index].put(mbuf);
   }

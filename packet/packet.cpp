@@ -59,7 +59,7 @@ bool Packet::extend(PacketPool& pool, std::size_t count) {
     std::memmove(start, start + count, size() - count);
     return true;
   }
-  assert(mbuf_->nb_segs < most_pieces);
+  assert(mbuf_->nb_segs < max_pieces);
   Packet piece = pool.allocate(count);
   if (!piece) return false;
   last_mbuf().next = piece.release();
@@ -95,11 +95,11 @@ Packet Packet::share(PacketPool& pool) const {
   result.mbuf_->next = tail.release();
   result.mbuf_->nb_segs = 2;
   result.mbuf_->pkt_len = mbuf_->pkt_len;
-  if (mbuf_->nb_segs < most_pieces) return result;
+  if (mbuf_->nb_segs < max_pieces) return result;
   Packet trailer = pool.copy_of(last_piece());
   if (!trailer) return {};
   result.mbuf_->next->next = trailer.release();
-  result.mbuf_->nb_segs = most_pieces;
+  result.mbuf_->nb_segs = max_pieces;
   return result;
 }
 

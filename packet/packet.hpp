@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <utility>
 
-#include "net/prefetch.hpp"
+#include "base/prefetch.hpp"
+#include "base/units.hpp"
+#include "base/wire.hpp"
 #include "net/priority.hpp"
-#include "net/units.hpp"
-#include "net/wire.hpp"
 
 namespace weft {
 
@@ -19,7 +19,7 @@ class PacketPool;
 using PortId = std::uint16_t;
 
 /// What the switch remembers about a frame while it waits. It lives in the mbuf's spare bytes.
-struct [[gnu::may_alias, gnu::packed]] PacketNotes {
+struct [[gnu::may_alias, gnu::packed]] PacketMetadata {
   rte_mbuf* behind;  // the next frame in its PacketQueue
   std::int64_t due_ns;
   std::uint16_t charge;  // bytes of buffer that it holds
@@ -30,7 +30,7 @@ struct [[gnu::may_alias, gnu::packed]] PacketNotes {
   std::uint8_t charged_by;  // the shard that received it
 };
 
-static_assert(sizeof(PacketNotes) <= sizeof(rte_mbuf::dynfield1));
+static_assert(sizeof(PacketMetadata) <= sizeof(rte_mbuf::dynfield1));
 
 /// One frame, owned by whoever holds the handle. Its bytes are in an mbuf from DPDK's pools or from the heap.
 ///
@@ -40,7 +40,7 @@ class Packet {
  public:
   static constexpr std::size_t headroom = RTE_PKTMBUF_HEADROOM;
   static constexpr std::size_t private_size = 128;
-  static constexpr std::size_t most_pieces = 3;
+  static constexpr std::size_t max_pieces = 3;
 
   Packet() = default;
   explicit Packet(rte_mbuf* mbuf) noexcept : mbuf_{mbuf} {}
@@ -74,7 +74,7 @@ class Packet {
   bool is_one_piece() const { return mbuf_->data_len == mbuf_->pkt_len; }
   /// As long as the whole frame, so that lengths can be checked against it. Only what lies in head() may be touched.
   ByteSpan extent() const { return {data(), size()}; }
-  PacketNotes& notes() const { return *reinterpret_cast<PacketNotes*>(mbuf_->dynfield1); }
+  PacketMetadata& notes() const { return *reinterpret_cast<PacketMetadata*>(mbuf_->dynfield1); }
 
   /// Whether a device found the checksum of the outermost UDP header good.
   bool udp_checksum_is_verified() const {

@@ -22,7 +22,7 @@ class PacketQueue {
 
   bool empty() const { return size_ == 0; }
   std::size_t size() const { return size_; }
-  const PacketNotes& front() const { return notes_of(first_); }
+  const PacketMetadata& front() const { return notes_of(first_); }
 
   void push(Packet packet) {
     rte_mbuf* added = packet.release();
@@ -58,7 +58,7 @@ class PacketQueue {
   void prefetch_front() const { Packet::prefetch(first_); }
 
  private:
-  static PacketNotes& notes_of(rte_mbuf* mbuf) { return *reinterpret_cast<PacketNotes*>(mbuf->dynfield1); }
+  static PacketMetadata& notes_of(rte_mbuf* mbuf) { return *reinterpret_cast<PacketMetadata*>(mbuf->dynfield1); }
 
   void swap(PacketQueue& other) noexcept {
     std::swap(first_, other.first_);

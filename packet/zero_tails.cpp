@@ -6,7 +6,7 @@ namespace weft {
 namespace {
 
 /// An mbuf counts its references in 16 bits, and flooding may add more.
-constexpr std::uint16_t most_sharers = 30'000;
+constexpr std::uint16_t max_sharers = 30'000;
 
 }  // namespace
 
@@ -14,7 +14,7 @@ Packet ZeroTails::allocate(std::size_t size) {
   if (size <= Packet::private_size) return pool_.allocate(size);
   if (size >= by_size_.size()) by_size_.resize(size + 1);
   Packet& tail = by_size_[size];
-  if (!tail || tail.mbuf()->refcnt >= most_sharers) {
+  if (!tail || tail.mbuf()->refcnt >= max_sharers) {
     tail = pool_.allocate(size - Packet::private_size);
     std::ranges::fill(tail.head(), 0);
   }

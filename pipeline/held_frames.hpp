@@ -12,7 +12,7 @@ namespace weft {
 class HeldFrames {
  public:
   static constexpr Quota quota{256, 64};  // among the interfaces that the neighbours are on
-  static constexpr std::size_t most_for_one_neighbor = 32;
+  static constexpr std::size_t max_for_one_neighbor = 32;
   /// As long as the three requests take.
   static constexpr Duration patience = std::chrono::seconds{3};
 

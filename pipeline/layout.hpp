@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "base/flat_table.hpp"
 #include "net/arp_icmp.hpp"
 #include "net/bgp_port.hpp"
-#include "net/flat_table.hpp"
 #include "packet/packet.hpp"
-#include "pipeline/aggregation_tree.hpp"
+#include "pipeline/features/aggregation/aggregation_tree.hpp"
 #include "pipeline/overlay.hpp"
 #include "qos/profile.hpp"
 #include "transport/dcqcn/parameters.hpp"

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "packet/packet.hpp"
-#include "pipeline/edge/flow_report.hpp"
-#include "pipeline/edge/uet_report.hpp"
+#include "pipeline/features/edge_dcqcn/flow_report.hpp"
+#include "pipeline/features/edge_uet/uet_report.hpp"
 #include "pipeline/tables.hpp"
 #include "qos/traffic_manager.hpp"
 
@@ -102,15 +102,15 @@ struct FrameTotals {
 
 /// What a report holds beside counters.
 struct ReportExtras {
-  std::size_t most_flows = 0;
+  std::size_t max_flows = 0;
   bool records = false;
 };
 
 struct ShardReport {
   /// A shard cannot allocate, so it lists no more than there is room for.
   explicit ShardReport(std::size_t ports, ReportExtras extras = {}) {
-    flows.reserve(extras.most_flows);
-    lanes.reserve(extras.most_flows);
+    flows.reserve(extras.max_flows);
+    lanes.reserve(extras.max_flows);
     if (extras.records) records.emplace().reserve();
     traffic.counters.resize(ports);
     traffic.states.resize(ports);

@@ -14,12 +14,12 @@ struct Overlay {
   static constexpr std::size_t beyond_vxlan = 28;
 
   std::vector<IpAddress> peers;           // that the file lists
-  std::size_t most_peers = 0;             // with those that EVPN may add, and those below
+  std::size_t max_peers = 0;              // with those that EVPN may add, and those below
   std::vector<IpAddress> former_peers{};  // that it listed earlier, and that keep their places
   uet::Spraying spraying = uet::Spraying::reps;
   std::optional<Duration> base_rtt;  // it is otherwise measured
   std::optional<Bytes> buffer;
-  Duration least_rtt{};           // of a measured one
+  Duration min_rtt{};             // of a measured one
   Duration expected_rtt{};        // for sizes that must be fixed before one is measured
   std::uint32_t incarnation = 0;  // a change of configuration that gives it another starts the transport again
 };

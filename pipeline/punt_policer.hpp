@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "net/token_bucket.hpp"
+#include "base/token_bucket.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/layout.hpp"
 

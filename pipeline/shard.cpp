@@ -2,8 +2,8 @@
 
 #include "pipeline/shard.hpp"
 
-#include "pipeline/aggregator.hpp"
-#include "pipeline/edge/uet_edge.hpp"
+#include "pipeline/features/aggregation/aggregator.hpp"
+#include "pipeline/features/edge_uet/uet_edge.hpp"
 #include "pipeline/shard_dispatch.hpp"
 
 namespace weft {

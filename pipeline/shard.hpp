@@ -5,19 +5,19 @@
 #include <vector>
 
 #include "packet/burst.hpp"
-#include "pipeline/balancer.hpp"
-#include "pipeline/bridge.hpp"
-#include "pipeline/edge/dcqcn_port.hpp"
+#include "pipeline/features/edge_dcqcn/dcqcn_port.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/held_frames.hpp"
 #include "pipeline/messages.hpp"
 #include "pipeline/punt_policer.hpp"
+#include "pipeline/stages/balancer.hpp"
+#include "pipeline/stages/bridge.hpp"
 #include "qos/traffic_manager.hpp"
 
 namespace weft {
 
 class Aggregator;
-class LastTunnel;
+class DecapCache;
 
 namespace edge {
 class UetEdge;
@@ -119,7 +119,7 @@ class Shard final : private FrameOutlet {
   template <bool Routed, bool AtEdge>
   bool admit(Frame& frame, const Ingress& ingress, Time now);
   template <bool AtEdge>
-  bool route_arrival(Frame& frame, const Ingress& ingress, LastTunnel& last, Time now);
+  bool route_arrival(Frame& frame, const Ingress& ingress, DecapCache& last, Time now);
   void prefetch_routes_of(PortId port, Burst& burst) const;
   void bridge_burst(std::size_t count, bool overhears, Time now);
   void transmit_with_extras(PortId port, Time now, Burst& out);

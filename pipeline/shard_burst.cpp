@@ -1,9 +1,9 @@
 // How a shard takes a burst through the stages. The frames that need more go on in shard_forwarding.cpp.
 
-#include "pipeline/last_tunnel.hpp"
-#include "pipeline/route.hpp"
+#include "pipeline/decap_cache.hpp"
+#include "pipeline/flow_cache.hpp"
 #include "pipeline/shard_dispatch.hpp"
-#include "pipeline/train.hpp"
+#include "pipeline/stages/route.hpp"
 
 namespace weft {
 
@@ -27,7 +27,7 @@ bool Shard::admit(Frame& frame, const Ingress& ingress, Time now) {
 
 /// Returns whether the frame is now to be bridged.
 template <bool AtEdge>
-[[gnu::flatten, gnu::noinline]] bool Shard::route_arrival(Frame& frame, const Ingress& ingress, LastTunnel& last,
+[[gnu::flatten, gnu::noinline]] bool Shard::route_arrival(Frame& frame, const Ingress& ingress, DecapCache& last,
                                                           Time now) {
   const std::uint8_t* outer = frame.packet.data();
   if (!admit<true, AtEdge>(frame, ingress, now)) return false;
@@ -47,8 +47,8 @@ template <bool Routed, bool AtEdge>
 [[gnu::flatten, gnu::noinline]] std::size_t Shard::take_burst(PortId port, Burst& burst, Time now) {
   const Ingress ingress{layout_.ports[port], layout_.qos.ports[port], traffic_.stormed(port)};
   if (AtEdge) edges_[port]->prefetch(burst);
-  LastTunnel last;
-  Train train{ingress.profile.mtu};
+  DecapCache last;
+  FlowCache train{ingress.profile.mtu};
   const auto is_bridged = [&](Frame& frame) {
     if (!Routed) return admit<false, AtEdge>(frame, ingress, now);
     if (!last.leads(frame, ingress.profile.mtu)) return route_arrival<AtEdge>(frame, ingress, last, now);
@@ -105,7 +105,7 @@ void Shard::prefetch_routes_of(PortId port, Burst& burst) const {
   if (!layout_.interface_at(port, ingress.untagged)) return;
   const PrefixTable& table = tables_.routes_of(layout_.vrf_at(port, ingress.untagged)).index;
   if (!table.is_large()) return;
-  static_assert(Burst::capacity <= PrefixTable::most_prefetched);
+  static_assert(Burst::capacity <= PrefixTable::max_prefetched);
   std::array<IpAddress, Burst::capacity> destinations;
   std::size_t count = 0;
   burst.for_each([&](const Packet& packet) {

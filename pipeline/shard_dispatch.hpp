@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/shard.hpp"
-#include "pipeline/tunnel.hpp"
+#include "pipeline/stages/tunnel.hpp"
 
 namespace weft {
 

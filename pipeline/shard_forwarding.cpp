@@ -2,8 +2,8 @@
 
 #include "packet/scarcity.hpp"
 #include "pipeline/local.hpp"
-#include "pipeline/route.hpp"
 #include "pipeline/shard_dispatch.hpp"
+#include "pipeline/stages/route.hpp"
 
 namespace weft {
 
@@ -152,7 +152,7 @@ bool Shard::passes_storm_control(const Frame& frame, Time now) {
 }
 
 void Shard::hold(Frame& frame, Verdict stage, Time now) {
-  if (held_.waiting_for(frame.peer) < HeldFrames::most_for_one_neighbor) {
+  if (held_.waiting_for(frame.peer) < HeldFrames::max_for_one_neighbor) {
     if (!events_.is_crowded() || policer_.allows(PuntClass::learning, frame, now))
       events_.post(NeighborNeeded{frame.peer});
     if (held_.add(frame, stage, layout_.interfaces.size(), now)) return;

@@ -1,6 +1,6 @@
 // How a shard fits itself to its layout, at its start and after each change.
 
-#include "pipeline/edge/uet_edge.hpp"
+#include "pipeline/features/edge_uet/uet_edge.hpp"
 #include "pipeline/shard.hpp"
 
 namespace weft {

@@ -1,8 +1,8 @@
 // Where a frame would go, for those who explain a run.
 
-#include "pipeline/route.hpp"
 #include "pipeline/shard.hpp"
-#include "pipeline/tunnel.hpp"
+#include "pipeline/stages/route.hpp"
+#include "pipeline/stages/tunnel.hpp"
 
 namespace weft {
 

@@ -1,7 +1,7 @@
 // What a port with credits, partition keys or an aggregation tree does with a burst, ahead of the stages. Other ports
 // never come here.
 
-#include "pipeline/aggregator.hpp"
+#include "pipeline/features/aggregation/aggregator.hpp"
 #include "pipeline/shard.hpp"
 #include "qos/partitions.hpp"
 

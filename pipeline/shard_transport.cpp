@@ -1,8 +1,8 @@
 // Where a shard's frames enter and leave the edge transport.
 
-#include "pipeline/edge/uet_edge.hpp"
+#include "pipeline/features/edge_uet/uet_edge.hpp"
 #include "pipeline/shard.hpp"
-#include "pipeline/tunnel.hpp"
+#include "pipeline/stages/tunnel.hpp"
 
 namespace weft {
 

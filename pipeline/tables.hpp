@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "net/flat_table.hpp"
+#include "base/flat_table.hpp"
 #include "net/prefix_table.hpp"
 #include "pipeline/layout.hpp"
 #include "vtep/tunnels.hpp"

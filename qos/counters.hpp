@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "base/units.hpp"
 #include "net/priority.hpp"
-#include "net/units.hpp"
 #include "packet/drop.hpp"
 
 namespace weft {

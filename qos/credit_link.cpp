@@ -10,9 +10,9 @@ namespace {
 
 /// Freed credit goes back in this many steps a window, which keeps its frames under 1% of the link.
 constexpr std::int32_t steps_in_window = 8;
-constexpr unsigned most_doublings = 3;
+constexpr unsigned max_doublings = 3;
 /// A neighbour that starts later speaks first, so there is no need to ask for ever.
-constexpr unsigned most_unanswered = 16;
+constexpr unsigned max_unanswered = 16;
 
 std::int32_t cells_in(Bytes size) { return static_cast<std::int32_t>(size.count / cell_size.count); }
 
@@ -121,8 +121,8 @@ void CreditLink::book_probe(Time now) {
   if (starved_.empty()) {
     probes_ = 0;
     next_probe_ = never;
-  } else if (next_probe_ == never && unanswered_ < most_unanswered) {
-    next_probe_ = now + probe_interval_ * (1U << std::min(probes_, most_doublings));
+  } else if (next_probe_ == never && unanswered_ < max_unanswered) {
+    next_probe_ = now + probe_interval_ * (1U << std::min(probes_, max_doublings));
   }
 }
 

@@ -1,6 +1,6 @@
 #include "qos/egress_port.hpp"
 
-#include "net/prefetch.hpp"
+#include "base/prefetch.hpp"
 #include "qos/trim.hpp"
 
 namespace weft {
@@ -31,7 +31,7 @@ EgressPort::EgressPort(const QosPlan& plan, PortId id, SharedBuffer& buffer, Pac
       gate_{profile_, counters},
       burst_threshold_{burst_threshold_of(plan)},
       journal_{journal},
-      most_local_frames_{plan.most_own_frames},
+      max_local_frames_{plan.max_own_frames},
       speed_{profile_.nominal_speed},
       nanoseconds_per_byte_{nanoseconds_per_byte(speed_)} {
   review(long_ago);

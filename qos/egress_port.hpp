@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "packet/burst.hpp"
 #include "packet/packet_queue.hpp"
 #include "packet/pool.hpp"
@@ -58,10 +58,10 @@ class EgressPort {
   }
 
   /// Why the queue would refuse a frame now, if it would.
-  Fault refusal(const PacketNotes& frame) const {
+  Fault refusal(const PacketMetadata& frame) const {
     if (!link_up_) return Drop::link_down;
     if (gate_.stormed().has(frame.priority)) return Drop::pfc_watchdog;
-    if (frame.ingress == local_origin) return local_frames_ < most_local_frames_ ? Fault{} : Drop::queue_full;
+    if (frame.ingress == local_origin) return local_frames_ < max_local_frames_ ? Fault{} : Drop::queue_full;
     // A lossless queue has no limit of its own, or it would drop before its senders were paused.
     // Nor has the edge transport's share of any queue: it holds back its own senders.
     if (profile_.flow_controlled().has(frame.priority) || frame.ingress >= tunnel_origin) return {};
@@ -224,7 +224,7 @@ class EgressPort {
   Bytes burst_threshold_;
   Journal& journal_;
   std::size_t local_frames_ = 0;
-  std::size_t most_local_frames_;
+  std::size_t max_local_frames_;
   std::uint64_t lost_on_link_ = 0;
   std::uint64_t consumed_ = 0;
   Rate speed_;

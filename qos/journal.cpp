@@ -39,7 +39,7 @@ void count_in(BurstRecord& burst, const Packet& packet, Bytes weight) {
 Journal::Journal(const QosPlan& plan, ShardExchange& exchange) : on_{plan.operated}, plan_{plan}, exchange_{exchange} {
   if (!on_) return;
   records_.reserve();
-  latest_drops_.resize(2 * Records::most_of_a_kind);
+  latest_drops_.resize(2 * Records::max_per_kind);
   reconfigure();
 }
 
@@ -49,8 +49,8 @@ void Journal::reconfigure() {
   ports_.resize(plan_.ports.size());
   for (std::size_t id = 0; id < ports_.size(); ++id) {
     const PortProfile& port = plan_.ports[id];
-    ports_[id].most_excess = link_headroom(port);
-    if (plan_.is_live()) ports_[id].most_excess += reaction_headroom(port, plan_.slack.reaction);
+    ports_[id].max_excess = link_headroom(port);
+    if (plan_.is_live()) ports_[id].max_excess += reaction_headroom(port, plan_.slack.reaction);
   }
 }
 
@@ -165,7 +165,7 @@ void Journal::end_pause(std::uint64_t serial, Time now) {
 void Journal::on_excess(PortId port, Priority priority, Bytes charge) {
   Watch& watch = watches_[port][priority];
   watch.excess += charge;
-  if (watch.excess <= ports_[port].most_excess || !ports_[port].pausing.has(priority)) return;
+  if (watch.excess <= ports_[port].max_excess || !ports_[port].pausing.has(priority)) return;
   if (PauseRecord* episode = records_.pauses.find(watch.sent)) {
     episode->ignored_at = std::min(episode->ignored_at, now_);
     episode->ignored = std::max(episode->ignored, watch.excess);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "packet/packet_queue.hpp"
 #include "qos/records.hpp"
 #include "qos/shard_exchange.hpp"
@@ -84,7 +84,7 @@ class Journal {
     PrioritySet pausing;
     PrioritySet paused;
     PrioritySet stormed;
-    Bytes most_excess;  // that a neighbour which obeys can send
+    Bytes max_excess;  // that a neighbour which obeys can send
   };
 
   /// Ports 64 apart share one.

@@ -7,15 +7,15 @@
 #include <optional>
 #include <vector>
 
+#include "base/units.hpp"
 #include "net/ip.hpp"
 #include "net/priority.hpp"
-#include "net/units.hpp"
 
 // The QoS values in effect, with every default worked out.
 namespace weft {
 
 using ShardId = std::uint8_t;
-inline constexpr std::size_t most_shards = 64;
+inline constexpr std::size_t max_shards = 64;
 
 constexpr std::uint64_t shard_bit(ShardId shard) { return std::uint64_t{1} << shard; }
 
@@ -113,9 +113,9 @@ enum class Balance : std::uint8_t { ecmp, flowlet, adaptive };
 struct QosPlan {
   std::vector<PortProfile> ports;
   Bytes buffer;
-  Bytes shared;                       // what is left of the buffer after every reserve and headroom
-  Bytes tunnel_space;                 // and after this, which is the edge transport's
-  std::size_t most_own_frames = 256;  // that the switch made, waiting on one port
+  Bytes shared;                      // what is left of the buffer after every reserve and headroom
+  Bytes tunnel_space;                // and after this, which is the edge transport's
+  std::size_t max_own_frames = 256;  // that the switch made, waiting on one port
   std::size_t shards = 1;
   Balance balance = Balance::ecmp;
   TimingSlack slack;

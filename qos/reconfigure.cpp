@@ -31,7 +31,7 @@ void SharedBuffer::reconfigure(std::span<PortCounters> counters) {
     for (const Priority priority : PrioritySet::all())
       shared_use_ += shared_part(groups_[port][priority].use, plan_.ports[port].priorities[priority]);
   }
-  least_free_ = free();
+  min_free_ = free();
   for (std::size_t index = 0; index < groups_.size(); ++index) {
     const auto port = static_cast<PortId>(index);
     for (const Priority priority : pauses_[port].full - plan_.ports[port].lossless) {
@@ -59,7 +59,7 @@ void EgressPort::reconfigure(const QosPlan& plan, const PortProfile& before, Tim
     credits_ = starved_.empty() ? nullptr : std::make_unique<CreditLink>(profile_);
   }
   inspects_ = profile_.inspects_departures();
-  most_local_frames_ = plan.most_own_frames;
+  max_local_frames_ = plan.max_own_frames;
   burst_threshold_ = burst_threshold_of(plan);
   scheduler_.configure(profile_);
   pause_sender_.configure(profile_);

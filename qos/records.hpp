@@ -84,14 +84,14 @@ template <typename Record>
 class Recent {
  public:
   /// It allocates only here, and for a copy that has less room.
-  void reserve(std::size_t most) { records_.reserve(most_ = most); }
+  void reserve(std::size_t most) { records_.reserve(max_ = most); }
 
   std::uint64_t add(const Record& record) {
-    records_.size() < most_ ? records_.push_back(record) : void(records_[added_ % most_] = record);
+    records_.size() < max_ ? records_.push_back(record) : void(records_[added_ % max_] = record);
     return ++added_;
   }
   Record* find(std::uint64_t serial) {
-    return serial == 0 || serial + most_ <= added_ ? nullptr : &records_[(serial - 1) % most_];
+    return serial == 0 || serial + max_ <= added_ ? nullptr : &records_[(serial - 1) % max_];
   }
 
   /// In no order.
@@ -100,19 +100,19 @@ class Recent {
 
  private:
   std::vector<Record> records_;
-  std::size_t most_ = 0;
+  std::size_t max_ = 0;
   std::uint64_t added_ = 0;
 };
 
 /// Each kind has room of its own, so that a flood of one does not hide the others.
 struct Records {
-  static constexpr std::size_t most_of_a_kind = 128;
+  static constexpr std::size_t max_per_kind = 128;
 
   void reserve() {
-    bursts.reserve(most_of_a_kind);
-    pauses.reserve(most_of_a_kind);
-    trips.reserve(most_of_a_kind);
-    drops.reserve(most_of_a_kind);
+    bursts.reserve(max_per_kind);
+    pauses.reserve(max_per_kind);
+    trips.reserve(max_per_kind);
+    drops.reserve(max_per_kind);
   }
 
   Recent<BurstRecord> bursts;

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <optional>
 
+#include "base/units.hpp"
 #include "net/ethernet.hpp"
-#include "net/units.hpp"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "net/prefetch.hpp"
+#include "base/prefetch.hpp"
 
 namespace weft {
 namespace {
@@ -20,7 +20,7 @@ SharedBuffer::SharedBuffer(const QosPlan& plan, ShardId shard, ShardExchange& ex
       counters_{counters},
       woken_{woken},
       journal_{journal},
-      least_free_{plan.shared},
+      min_free_{plan.shared},
       progress_read_(plan.shards) {
   make_room();
 }
@@ -61,7 +61,7 @@ Bytes SharedBuffer::admit_to_headroom(PortId port, Priority priority, Bytes char
   return charge;
 }
 
-void SharedBuffer::admit_tunnelled(PacketNotes& frame, Bytes charge) {
+void SharedBuffer::admit_tunnelled(PacketMetadata& frame, Bytes charge) {
   frame.ingress = tunnel_origin + shard_;
   frame.charge = static_cast<std::uint16_t>(charge.count);
   tunnel_.enqueue({frame.egress, frame.priority}, charge);
@@ -112,8 +112,8 @@ void SharedBuffer::review_pauses(PortId port) {
 
 /// As the pool drains, thresholds rise, and a group can fall under its own without sending anything.
 void SharedBuffer::recheck_paused_groups() {
-  if (paused_groups_ == 0 || free() < least_free_ + xon_offset) return;
-  least_free_ = free();
+  if (paused_groups_ == 0 || free() < min_free_ + xon_offset) return;
+  min_free_ = free();
   for (std::size_t port = 0; port < pauses_.size(); ++port) {
     for (const Priority priority : pauses_[port].full) resume_if_drained(static_cast<PortId>(port), priority);
   }

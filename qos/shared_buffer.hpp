@@ -44,7 +44,7 @@ class SharedBuffer {
     Group& group = groups_[port][priority];
     shared_use_ += shared_part(group.use + charge, profile) - shared_part(group.use, profile);
     group.use += charge;
-    least_free_ = std::min(least_free_, free());
+    min_free_ = std::min(min_free_, free());
     note_peak(port, priority);
     return charge;
   }
@@ -58,11 +58,11 @@ class SharedBuffer {
   }
 
   /// Charges a frame, whose notes have its egress port and priority, to this shard's tunnel account.
-  void admit_tunnelled(PacketNotes& frame, Bytes charge);
+  void admit_tunnelled(PacketMetadata& frame, Bytes charge);
   TunnelAccount& tunnel() { return tunnel_; }
 
   /// Refunds a frame, whichever shard admitted it.
-  void release(const PacketNotes& frame) {
+  void release(const PacketMetadata& frame) {
     if (frame.ingress >= tunnel_origin || frame.charged_by != shard_) return release_elsewhere(frame);
     refund(frame.ingress, frame.priority, Bytes{frame.charge});
     if (paused_groups_ > 0) recheck_paused_groups();
@@ -157,7 +157,7 @@ class SharedBuffer {
   void recheck_paused_groups();
 
   // With other shards, in shared_buffer_ledger.cpp.
-  void release_elsewhere(const PacketNotes& frame);
+  void release_elsewhere(const PacketMetadata& frame);
   void read_refunds();
   void read_tunnel_refunds();
   void read_progress();
@@ -176,7 +176,7 @@ class SharedBuffer {
   std::size_t paused_groups_ = 0;
   Bytes shared_use_;
   Bytes others_shared_use_;
-  Bytes least_free_;  // since paused groups were last rechecked
+  Bytes min_free_;  // since paused groups were last rechecked
   std::uint64_t shards_with_news_ = 0;
   std::uint64_t editions_read_ = 0;
   std::vector<PerPriority<std::uint64_t>> progress_read_;  // from each shard

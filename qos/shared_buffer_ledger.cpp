@@ -16,7 +16,7 @@ std::uint64_t next_news(std::uint64_t last, std::uint8_t hops) { return ((last >
 
 }  // namespace
 
-void SharedBuffer::release_elsewhere(const PacketNotes& frame) {
+void SharedBuffer::release_elsewhere(const PacketMetadata& frame) {
   const bool tunnelled = frame.ingress >= tunnel_origin;
   const auto owner = static_cast<ShardId>(tunnelled ? frame.ingress - tunnel_origin : frame.charged_by);
   if (owner == shard_) return tunnel_.dequeue({frame.egress, frame.priority}, Bytes{frame.charge});
@@ -37,7 +37,7 @@ std::uint64_t SharedBuffer::settle() {
     editions += ledger.edition.load(std::memory_order_acquire);
     others_shared_use_ += Bytes{ledger.shared_use.load(std::memory_order_relaxed)};
   }
-  least_free_ = std::min(least_free_, free());
+  min_free_ = std::min(min_free_, free());
   if (std::exchange(editions_read_, editions) != editions) {
     read_refunds();
     read_tunnel_refunds();

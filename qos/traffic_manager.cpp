@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "net/prefetch.hpp"
+#include "base/prefetch.hpp"
 
 namespace weft {
 namespace {
@@ -55,7 +55,7 @@ bool TrafficManager::charge(const Packet& packet, const Arrival& arrival, PortId
                                                : Drop::buffer_full);
     return false;
   }
-  PacketNotes& notes = packet.notes();
+  PacketMetadata& notes = packet.notes();
   notes.ingress = arrival.port;
   notes.priority = arrival.priority;
   notes.charge = static_cast<std::uint16_t>(charged.count);
@@ -65,7 +65,7 @@ bool TrafficManager::charge(const Packet& packet, const Arrival& arrival, PortId
 
 [[gnu::flatten, gnu::noinline]] void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& arrival,
                                                                   Time now) {
-  PacketNotes& notes = packet.notes();
+  PacketMetadata& notes = packet.notes();
   notes.ingress = arrival.tunnelled ? tunnel_origin : arrival.port;
   notes.egress = egress;
   notes.priority = arrival.priority;
@@ -94,7 +94,7 @@ void TrafficManager::hand_over(Packet packet, ShardId shard) {
 
 /// Returns whether it trimmed the frame, and took it.
 [[gnu::noinline]] bool TrafficManager::buffer_trimmed(Packet& packet, const Arrival& arrival, Time now) {
-  const PacketNotes notes = packet.notes();
+  const PacketMetadata notes = packet.notes();
   EgressPort& port = *ports_[notes.egress];
   const bool is_lossy_group =
       notes.ingress < tunnel_origin && !plan_.ports[arrival.port].flow_controlled().has(arrival.priority);
@@ -130,7 +130,7 @@ void TrafficManager::pass_to_transport(Packet packet, ShardId shard, const Arriv
 }
 
 void TrafficManager::accept_handed_over(Packet packet, Time now) {
-  const PacketNotes notes = packet.notes();
+  const PacketMetadata notes = packet.notes();
   --handed_over_;
   if (notes.egress == to_transport) [[unlikely]] {
     if (plan_.tunnel_space == Bytes{}) {
@@ -147,7 +147,7 @@ void TrafficManager::accept_handed_over(Packet packet, Time now) {
   EgressPort& port = *ports_[notes.egress];
   woken_.add(notes.egress);
   // Only the shard that charged a frame can charge it again, so one that is trimmed here keeps its charge.
-  PacketNotes queued = notes;
+  PacketMetadata queued = notes;
   if (port.trims(notes.priority)) {
     const bool full = port.refusal(notes) == Drop::queue_full;
     queued.priority = port.trim_if_congested(packet, notes.priority, full).value_or(notes.priority);

@@ -1,6 +1,6 @@
 """Checks the architecture's rules on the C++ files named, which are relative to the repository's root.
 
-A folder includes only itself and folders on lower floors. The core, floors 0 to 3, reads no clock and does not log.
+A folder includes only itself and folders on lower floors. The core reads no clock, does no I/O and does not log.
 """
 
 import re
@@ -9,18 +9,21 @@ from collections.abc import Iterator
 from pathlib import Path
 
 FLOORS = {
-    "net": 0,
-    "packet": 1, "transport": 1,
-    "qos": 2, "vtep": 2, "verbs": 2,
-    "pipeline": 3,
-    "dataplane": 4, "control": 4,
-    "node": 5,
-    "lab": 6,
-    "cli": 7,
+    "base": 0,
+    "net": 1,
+    "os": 2, "packet": 2, "transport": 2,
+    "qos": 3, "vtep": 3, "verbs": 3,
+    "pipeline": 4,
+    "config": 5,
+    "dataplane": 6, "control": 6,
+    "mgmt": 7,
+    "switch": 8,
+    "lab": 9,
+    "cli": 10,
 }
-CORE = {folder for folder, floor in FLOORS.items() if floor <= 3} - {"verbs"}
-WITHOUT_DPDK = {"net", "verbs"}
-VERBS_MAY_INCLUDE = {"verbs", "net", "transport"}
+CORE = {"base", "net", "packet", "transport", "qos", "vtep", "pipeline", "control"}
+WITHOUT_DPDK = {"base", "net", "os", "verbs"}
+VERBS_MAY_INCLUDE = {"verbs", "base", "net", "os", "transport"}
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 COMMENT_OR_STRING = re.compile(r'''//[^\n]*|/\*.*?\*/|'\\?"'|"(?:\\.|[^"\\\n])*"''', re.DOTALL)
@@ -38,11 +41,13 @@ def include_problem(folder: str, header: str, quoted: bool) -> str | None:
     if not quoted and not (target in FLOORS and header.endswith(".hpp")):  # <net/if.h> is the system's
         return None
     if target not in FLOORS or ".." in header:
-        return f'name "{header}" from the root, like "net/units.hpp", or use <> for a library'
+        return f'name "{header}" from the root, like "base/units.hpp", or use <> for a library'
     if target != folder and FLOORS[target] >= FLOORS[folder]:
         return f"{folder}/ (floor {FLOORS[folder]}) may not include {target}/ (floor {FLOORS[target]})"
     if folder == "verbs" and target not in VERBS_MAY_INCLUDE:
-        return "verbs/ may include only net/ and transport/"
+        return "verbs/ may include only base/, net/, os/ and transport/"
+    if folder in CORE and target == "os":
+        return f"{folder}/ may not include os/; its driver does the I/O"
     return None
 
 

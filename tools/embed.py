@@ -1,6 +1,6 @@
 """usage: embed.py OUTPUT.cpp MARKUP STYLE LIBRARY SCRIPT...
 
-Writes the definitions that lab/page/assets.hpp declares.
+Writes the definitions that lab/report/page/assets.hpp declares.
 """
 
 import sys
@@ -18,7 +18,7 @@ def definition(name: str, files: list[str]) -> str:
 
 def main(output: str, markup: str, style: str, library: str, *scripts: str) -> None:
     parts = {"markup": [markup], "style": [style], "library": [library], "script": list(scripts)}
-    Path(output).write_text('#include "lab/page/assets.hpp"\n' + "".join(definition(*part) for part in parts.items()))
+    Path(output).write_text('#include "lab/report/page/assets.hpp"\n' + "".join(definition(*part) for part in parts.items()))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 #include "transport/serial_number.hpp"
 #include "transport/telemetry.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 
 namespace weft {
 

@@ -4,15 +4,15 @@
 #include <cstdint>
 #include <span>
 
-#include "net/units.hpp"
-#include "net/wire.hpp"
+#include "base/units.hpp"
+#include "base/wire.hpp"
 
 // Per-hop telemetry, weft's extension. A probe follows a flow's data, each switch port that it leaves by fills in a
 // record, and the receiver sends it back.
 namespace weft::telemetry {
 
 /// So that a probe fits in 256 bytes, over IPv6 too.
-inline constexpr std::size_t most_hops = 10;
+inline constexpr std::size_t max_hops = 10;
 
 /// One port, as the probe left it. The time and the bytes wrap.
 struct [[gnu::may_alias]] Hop {

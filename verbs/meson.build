@@ -1,7 +1,6 @@
 portable_units += {
-  'hub': ['verbs/hub/gid_table.cpp', 'verbs/hub/host_counters.cpp', 'verbs/hub/hub.cpp', 'verbs/hub/local_socket.cpp',
-    'verbs/hub/netlink.cpp', 'verbs/hub/poller.cpp', 'verbs/hub/qp_report.cpp', 'verbs/hub/shared_port.cpp',
-    'verbs/hub/sources.cpp', 'verbs/hub/sysfs.cpp', 'verbs/hub/sysfs_updater.cpp'],
+  'hub': ['verbs/hub/gid_table.cpp', 'verbs/hub/host_counters.cpp', 'verbs/hub/hub.cpp', 'verbs/hub/qp_report.cpp',
+    'verbs/hub/shared_port.cpp', 'verbs/hub/sources.cpp', 'verbs/hub/sysfs.cpp', 'verbs/hub/sysfs_updater.cpp'],
 }
 verbs_units += {
   'verbs-abi': ['verbs/abi/cm.cpp', 'verbs/abi/cm_addresses.cpp', 'verbs/abi/cm_endpoints.cpp',

@@ -4,13 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "net/flat_table.hpp"
+#include "base/flat_table.hpp"
 #include "vtep/encap.hpp"
 
 namespace weft {
 
 using VtepId = std::uint16_t;
-inline constexpr std::size_t most_vteps = 4096;
+inline constexpr std::size_t max_vteps = 4096;
 
 /// One way through the underlay to a remote VTEP.
 struct TunnelPath {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.hpp"
 #include "net/byte_fields.hpp"
-#include "net/text.hpp"
 
 namespace weft::bgp {
 namespace {

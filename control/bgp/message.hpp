@@ -3,15 +3,13 @@
 #include <stdexcept>
 #include <string>
 
-#include "control/bgp/route.hpp"
+#include "net/bgp_route.hpp"
 
 // BGP's messages (RFC 4271 §4), but for UPDATE.
 namespace weft::bgp {
 
 inline constexpr std::size_t header_size = 19;
 inline constexpr std::size_t largest_message = 4096;
-/// Stands for an AS that does not fit in two bytes (RFC 6793).
-inline constexpr Asn as_trans = 23456;
 
 enum class MessageType : std::uint8_t { open = 1, update, notification, keepalive, route_refresh };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/bgp/route.hpp"
+#include "net/bgp_route.hpp"
 #include "pipeline/layout.hpp"
 
 namespace weft::bgp {

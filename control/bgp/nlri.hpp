@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/bgp/route.hpp"
+#include "net/bgp_route.hpp"
 #include "net/byte_fields.hpp"
 
 // One route of an UPDATE's lists.

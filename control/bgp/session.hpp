@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/random.hpp"
+#include "config/bgp_settings.hpp"
 #include "control/bgp/network.hpp"
-#include "control/bgp/settings.hpp"
 #include "control/bgp/update.hpp"
-#include "net/random.hpp"
 
 namespace weft::bgp {
 

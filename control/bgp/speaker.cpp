@@ -1,8 +1,8 @@
 #include "control/bgp/speaker.hpp"
 
+#include "base/text.hpp"
 #include "control/bgp/policy.hpp"
 #include "net/byte_fields.hpp"
-#include "net/text.hpp"
 
 namespace weft::bgp {
 namespace {

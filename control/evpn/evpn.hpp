@@ -1,22 +1,22 @@
 #pragma once
 
 #include "control/control_parts.hpp"
-#include "control/evpn/bindings.hpp"
+#include "control/evpn/mac_ip_table.hpp"
+#include "control/evpn/mac_table.hpp"
 #include "control/evpn/outbox.hpp"
-#include "control/evpn/stations.hpp"
 #include "control/evpn/vrf_routes.hpp"
 
 namespace weft::evpn {
 
 /// A single-homed VTEP's EVPN (RFC 7432, 8365, 9135 and 9136): turns the best routes into table entries, and what the
 /// switch learns into routes.
-class Evpn final : private Stations::Listener, private Bindings::Listener {
+class Evpn final : private MacTable::Listener, private MacIpTable::Listener {
  public:
   /// What it has learned on the switch's own ports, which no peer could tell it again.
   struct Legacy {
     ByMac<bgp::Mobility> stations;
-    std::vector<Bindings::Heard> bindings;
-    std::map<MacKey, Stations::History> histories;
+    std::vector<MacIpTable::Heard> bindings;
+    std::map<MacKey, MacTable::History> histories;
   };
 
   explicit Evpn(const ControlParts& parts);
@@ -55,7 +55,7 @@ class Evpn final : private Stations::Listener, private Bindings::Listener {
   Refusal refusal_of(const bgp::RouteKey& key, const bgp::Attributes& attributes) const;
   const RemoteRoutes& next_hops(VrfId vrf) const;
   const Instances& instances() const { return instances_; }
-  const Stations& stations() const { return stations_; }
+  const MacTable& stations() const { return stations_; }
   RemoteVteps& vteps() { return vteps_; }
   const RemoteVteps& vteps() const { return vteps_; }
 
@@ -74,7 +74,7 @@ class Evpn final : private Stations::Listener, private Bindings::Listener {
   bool is_installed(const bgp::RouteKey& key, const IpAddress& vtep, const Placing& placing) const;
 
   void on_local(MacKey key, std::optional<bgp::Mobility> mobility) override;
-  void on_news(std::string text) override { parts_.chronicle.announce("evpn", std::move(text)); }
+  void on_news(std::string text) override { parts_.event_log.announce("evpn", std::move(text)); }
   void on_bound(const Host& host, const Binding& binding, bool bound) override;
   void on_refused() override { parts_.neighbors.count_refusal(); }
   void probe(const Host& host, MacAddress mac) override;
@@ -84,8 +84,8 @@ class Evpn final : private Stations::Listener, private Bindings::Listener {
   Outbox outbox_;
   RemoteVteps vteps_;
   Segments segments_;
-  Stations stations_;
-  Bindings bindings_;
+  MacTable stations_;
+  MacIpTable bindings_;
   std::map<VrfId, VrfRoutes> vrfs_;
   std::vector<Host> rebound_;  // of VLANs that have gateways
   bool segments_changed_ = false;

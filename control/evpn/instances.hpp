@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "control/config/plan.hpp"
+#include "config/plan.hpp"
 
 namespace weft::evpn {
 

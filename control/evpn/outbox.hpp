@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "control/bgp/route.hpp"
+#include "net/bgp_route.hpp"
 
 namespace weft::evpn {
 

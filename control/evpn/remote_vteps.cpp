@@ -73,7 +73,7 @@ void RemoteVteps::complete(Tunnels& tunnels) {
 void RemoteVteps::add_transport_peers(Tunnels& tunnels) {
   for (const auto& [address, vtep] : vteps_) {
     if (vtep.reachable && vtep.speaking_routes > 0 && !tunnels.uet_peers[*vtep.id])
-      registry_.enlist(address, plan_.layout.overlay->most_peers);
+      registry_.enlist(address, plan_.layout.overlay->max_peers);
   }
   list_transport_peers(tunnels, plan_.layout, registry_, [&](const IpAddress& address) {
     const auto vtep = vteps_.find(address);

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "base/large_map.hpp"
 #include "control/evpn/backlog.hpp"
 #include "control/evpn/claims.hpp"
 #include "control/evpn/remote_vteps.hpp"
 #include "control/rebuild_pace.hpp"
 #include "control/table_builder.hpp"
-#include "net/large_map.hpp"
 
 namespace weft::evpn {
 

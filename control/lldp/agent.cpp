@@ -13,9 +13,9 @@ constexpr Duration quick_interval = 1s;
 constexpr unsigned frames_for_new_neighbor = 4;
 constexpr std::uint16_t seconds_to_live = 120;
 /// So that a neighbour which keeps changing cannot have the switch flood the link.
-constexpr Duration least_gap = 100ms;
+constexpr Duration min_gap = 100ms;
 /// Nor the log. What it leaves out is still among the events.
-constexpr Duration least_gap_in_log = 10s;
+constexpr Duration min_gap_in_log = 10s;
 
 }  // namespace
 
@@ -47,7 +47,7 @@ bool Agent::take(PortId port, ByteView frame, Time now) {
   const Time expires = now + *message.seconds_to_live * 1s;
   next_ = std::min(next_, expires);
   if (known == neighbors.end()) {
-    if (expires == now || neighbors.size() == most_on_a_port) return true;
+    if (expires == now || neighbors.size() == max_on_a_port) return true;
     known = neighbors.insert(known, {message, expires});
     note(port, *known, "is a neighbour");
     ports_[port].quick_repeats = frames_for_new_neighbor - 1;
@@ -65,7 +65,7 @@ void Agent::compare(PortId port, Neighbor& neighbor, Time now) {
       std::exchange(neighbor.disagreements, disagreements(neighbor.message, parts_.plan.layout.qos.ports[port]));
   if (earlier == neighbor.disagreements) return;
   const bool is_news = now >= ports_[port].quiet_until;
-  if (is_news) ports_[port].quiet_until = now + least_gap_in_log;
+  if (is_news) ports_[port].quiet_until = now + min_gap_in_log;
   for (const std::string& text : neighbor.disagreements) {
     if (std::ranges::count(earlier, text) == 0) note(port, neighbor, "disagrees: " + text, is_news);
   }
@@ -76,7 +76,7 @@ void Agent::note(PortId port, const Neighbor& neighbor, const std::string& what,
   const std::string& name = parts_.plan.layout.ports[port].name;
   const Message& message = neighbor.message;
   const std::string text = name + ": " + quote(message.name.empty() ? message.chassis : message.name) + " " + what;
-  is_news ? parts_.chronicle.announce("lldp", text, name) : parts_.chronicle.record("lldp", text, name);
+  is_news ? parts_.event_log.announce("lldp", text, name) : parts_.event_log.record("lldp", text, name);
 }
 
 Message Agent::own_message(PortId port) const {
@@ -96,7 +96,7 @@ bool Agent::speaks(PortId port) const {
 
 void Agent::tell_soon(PortId port, Time now) {
   Port& own = ports_[port];
-  own.tell_at = std::min(own.tell_at, std::max(now, own.told_at + least_gap));
+  own.tell_at = std::min(own.tell_at, std::max(now, own.told_at + min_gap));
   next_ = std::min(next_, own.tell_at);
 }
 

@@ -8,7 +8,7 @@ namespace weft::lldp {
 /// Tells each port's neighbours who the switch is and how the port is set up, and keeps what they say of themselves.
 class Agent {
  public:
-  static constexpr std::size_t most_on_a_port = 8;
+  static constexpr std::size_t max_on_a_port = 8;
 
   struct Neighbor {
     Message message;

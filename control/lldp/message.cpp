@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "control/json.hpp"
+#include "config/json.hpp"
 #include "net/byte_fields.hpp"
 #include "net/ethernet.hpp"
 

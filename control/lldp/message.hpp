@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "control/json.hpp"
+#include "config/json.hpp"
 #include "net/address.hpp"
 #include "net/priority.hpp"
 

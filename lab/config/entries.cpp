@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "control/json.hpp"
+#include "config/json.hpp"
 
 namespace weft::lab {
 

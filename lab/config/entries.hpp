@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "control/config/setting.hpp"
+#include "config/setting.hpp"
 
 // What the readers of a lab's file share. All of it throws InputError.
 namespace weft::lab {

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <limits>
 
-#include "pipeline/edge/uet_link.hpp"
+#include "pipeline/features/edge_uet/uet_link.hpp"
 
 namespace weft::lab {
 namespace {
@@ -61,7 +61,7 @@ void MemoryBudget::add_fabric(const Topology& topology, const Origin& origin) {
 void MemoryBudget::add_common_settings(const Setting& switches, const Topology& topology) {
   const double tables = values_in(switches.find("routes")) + values_in(switches.find("neighbors"));
   // One switch at a time is written out, with a copy of this on each port.
-  const double of_ports = values_in(switches.find("dcqcn")) * Topology::most_ports;
+  const double of_ports = values_in(switches.find("dcqcn")) * Topology::max_ports;
   add(bytes_per_value * (tables * (topology.node_count() - topology.host_count()) + of_ports),
       "these settings in each switch", "put them under nodes, for the switches that need them", switches.origin);
 }
@@ -103,11 +103,11 @@ void MemoryBudget::add_flows(std::int64_t count, Transport transport, const Orig
 }
 
 void MemoryBudget::add_transfers(double count, const Origin& origin) {
-  constexpr double most_transfers = 1e9;  // a memory key has 31 bits for one
+  constexpr double max_transfers = 1e9;  // a memory key has 31 bits for one
   const char* const fix = "use fewer hosts, steps or queue pairs, or a larger slice";
   add(bytes_per_transfer * count, "all these messages", fix, origin);
   transfers_ += count;
-  if (transfers_ > most_transfers) origin.fail(std::string{"a lab has at most a billion messages; "} + fix);
+  if (transfers_ > max_transfers) origin.fail(std::string{"a lab has at most a billion messages; "} + fix);
 }
 
 void MemoryBudget::add_vectors(const Collective& collective, bool repeats, const Origin& origin) {
@@ -136,8 +136,8 @@ void MemoryBudget::add_edge_tables(const Lab& lab, const Origin& origin) {
   const auto flows = static_cast<double>(lab.flows.size());
   double bytes = ports > 0 ? ports * bytes_per_dcqcn_port + flows * bytes_per_dcqcn_flow : 0;
   if (lab.has_edge_transport()) {
-    const auto most_lanes = static_cast<double>(lab.vteps.size() * edge::LaneId::most_each_way(1));
-    bytes += bytes_per_edge_flow * std::min(flows, most_lanes);
+    const auto max_lanes = static_cast<double>(lab.vteps.size() * edge::LaneId::max_each_way(1));
+    bytes += bytes_per_edge_flow * std::min(flows, max_lanes);
   }
   add(bytes, "its flows in the edge's tables", "use fewer hosts or flows", origin);
 }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 
 namespace weft::lab {
 

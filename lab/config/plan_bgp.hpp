@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 
 namespace weft::lab {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "control/config/read_qos.hpp"
+#include "config/read_qos.hpp"
 #include "lab/config/entries.hpp"
 #include "lab/config/read_hosts.hpp"
-#include "lab/fault_text.hpp"
+#include "lab/model/fault_text.hpp"
 
 namespace weft::lab {
 namespace {

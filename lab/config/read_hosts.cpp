@@ -5,8 +5,8 @@
 #include <map>
 #include <numeric>
 
-#include "control/config/read_congestion.hpp"
-#include "control/config/read_overlay.hpp"
+#include "config/read_congestion.hpp"
+#include "config/read_overlay.hpp"
 #include "lab/config/entries.hpp"
 #include "transport/uet/scheme.hpp"
 
@@ -128,7 +128,7 @@ void read_roce_host(const Setting& setting, HostProfile& profile) {
 /// Its NIC places packets as they come, so only a gap that is about to time out is taken for a loss.
 void read_infiniband_host(const Setting& setting, HostProfile& profile) {
   profile.reliability.reorder_wait = profile.reliability.timeout / 2;
-  profile.reliability.most_early = 1U << 22;
+  profile.reliability.max_early = 1U << 22;
   const Duration usual_wait = profile.reliability.reorder_wait;
   read_roce_host(setting, profile);
   if (const Setting* reorder = setting.find("out_of_order"); reorder != nullptr && says(*reorder, "true")) {

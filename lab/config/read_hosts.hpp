@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 
 // Everything here throws InputError.
 namespace weft::lab {

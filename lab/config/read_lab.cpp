@@ -10,7 +10,7 @@
 #include "lab/config/read_tenants.hpp"
 #include "lab/config/read_topology.hpp"
 #include "lab/config/read_workload.hpp"
-#include "lab/round_trip.hpp"
+#include "lab/model/round_trip.hpp"
 #include "lab/workload/reduction_trees.hpp"
 
 namespace weft::lab {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 
 namespace weft::lab {
 

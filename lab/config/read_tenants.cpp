@@ -94,7 +94,7 @@ void read_tenants(const Setting& document, Lab& lab) {
   for (NodeId host = 0; host < topology.host_count(); ++host) {
     if (lab.tenant_of[host]) lab.vteps.emplace(topology.leaf_of(host), asks[topology.leaf_of(host)]);
   }
-  if (lab.vteps.size() > most_vteps) document.fail("the tenants are on more than 4096 switches; use fewer");
+  if (lab.vteps.size() > max_vteps) document.fail("the tenants are on more than 4096 switches; use fewer");
   for (const auto& [leaf, speaks] : lab.vteps) lab.addressing.add_loopback(leaf);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/config/setting.hpp"
-#include "lab/lab.hpp"
+#include "config/setting.hpp"
+#include "lab/model/lab.hpp"
 
 namespace weft::lab {
 

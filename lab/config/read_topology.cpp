@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "control/config/read_qos.hpp"
-#include "lab/clos.hpp"
+#include "config/read_qos.hpp"
 #include "lab/config/entries.hpp"
-#include "lab/formats/readers.hpp"
+#include "lab/config/formats/readers.hpp"
+#include "lab/model/clos.hpp"
 
 namespace weft::lab {
 namespace {
@@ -26,7 +26,7 @@ Rate speed_or(const Setting& map, const std::string& key, Rate otherwise) {
 
 std::int64_t read_count(const Setting& map, const std::string& key, std::optional<std::int64_t> otherwise = {}) {
   if (otherwise && map.find(key) == nullptr) return *otherwise;
-  return required(map, key, "4").integer(1, Topology::most_hosts);
+  return required(map, key, "4").integer(1, Topology::max_hosts);
 }
 
 void allow_shape_keys(const Setting& setting, std::vector<std::string> keys) {
@@ -49,7 +49,7 @@ Clos read_leaf_spine(const Setting& setting) {
 Clos read_fat_tree(const Setting& setting) {
   allow_shape_keys(setting, {"k", "hosts_per_leaf", "core_speed", "oversubscription"});
   const Setting& radix = required(setting, "k", "4");
-  const std::int64_t k = radix.integer(2, Topology::most_ports);
+  const std::int64_t k = radix.integer(2, Topology::max_ports);
   if (k % 2 != 0) radix.fail("half of a switch's ports face each way; use an even number");
   return {.pods = k,
           .leaves = k / 2,
@@ -117,8 +117,8 @@ void add_named_nodes(const Setting& links, Topology& topology) {
     }
   }
   if (hosts.empty()) links.fail("no link has a host; hosts are named h0, h1 and so on, and any other name is a switch");
-  if (std::ssize(hosts) > Topology::most_hosts)
-    links.fail("a lab has at most " + std::to_string(Topology::most_hosts) + " hosts");
+  if (std::ssize(hosts) > Topology::max_hosts)
+    links.fail("a lab has at most " + std::to_string(Topology::max_hosts) + " hosts");
   for (const auto& [order, end] : hosts) topology.add_host(order.second);
   for (const Setting& link : links.items()) {
     for (const Setting& end : read_ends(link)) {

@@ -1,7 +1,7 @@
 #include "lab/config/read_workload.hpp"
 
 #include "lab/config/entries.hpp"
-#include "lab/formats/readers.hpp"
+#include "lab/config/formats/readers.hpp"
 #include "lab/workload/patterns.hpp"
 #include "lab/workload/reduction_trees.hpp"
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "lab/config/memory_budget.hpp"
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 
 namespace weft::lab {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "control/config/document.hpp"
+#include "config/document.hpp"
 #include "lab/config/entries.hpp"
 
 namespace weft::lab {
@@ -12,9 +12,9 @@ namespace {
 using Axis = Variations::Axis;
 using Value = Variations::Value;
 
-constexpr std::size_t most_axes = 64;
+constexpr std::size_t max_axes = 64;
 constexpr const char* too_many_axes = "a lab varies at most 64 keys; put those that change together in named cases";
-constexpr std::size_t most_keys_in_case = 1000;
+constexpr std::size_t max_keys_in_case = 1000;
 
 /// A value as it would be typed.
 std::string text_of(const Setting& setting) {
@@ -35,7 +35,7 @@ void add_values(const Setting& item, Axis& axis) {
   const auto last = dots != std::string::npos ? parse_unsigned(item.scalar.substr(dots + 2)) : std::nullopt;
   if (!first || !last) return axis.values.push_back({printable(text_of(item)), item});
   if (*last < *first) item.fail(quote(item.scalar) + " runs backwards; put the lower number first");
-  if (*last - *first + axis.values.size() >= Variations::most_runs || *last - *first >= Variations::most_runs) {
+  if (*last - *first + axis.values.size() >= Variations::max_runs || *last - *first >= Variations::max_runs) {
     item.fail("this makes more than 10000 runs; vary less");
   }
   for (std::uint64_t step = 0; step <= *last - *first; ++step) {
@@ -47,7 +47,7 @@ void add_values(const Setting& item, Axis& axis) {
 Axis read_axis(const std::string& key, const Setting& given) {
   Axis axis{read_label(Setting::argument(given.origin.place, key)), given.kind == Setting::Kind::map};
   for (const Setting& item : axis.has_cases ? given.entries() : given.items()) {
-    if (axis.has_cases && item.children.size() > most_keys_in_case) item.fail("a case sets at most 1000 keys");
+    if (axis.has_cases && item.children.size() > max_keys_in_case) item.fail("a case sets at most 1000 keys");
     if (!axis.has_cases) {
       add_values(item, axis);
     } else if (item.kind == Setting::Kind::map || item.kind == Setting::Kind::nothing) {
@@ -92,7 +92,7 @@ Variations::Variations(Setting document, const Flags& flags) : document_{std::mo
     if (changes_vary(assignment)) apply_override(document_, assignment);
   }
   if (const Setting* listed = document_.kind == Setting::Kind::map ? document_.find("vary") : nullptr) {
-    if (listed->entries().size() > most_axes) listed->fail(too_many_axes);
+    if (listed->entries().size() > max_axes) listed->fail(too_many_axes);
     for (const Setting& entry : listed->entries()) {
       if (entry.kind != Setting::Kind::nothing) axes_.push_back(read_axis(entry.key, entry));
     }
@@ -105,7 +105,7 @@ Variations::Variations(Setting document, const Flags& flags) : document_{std::mo
   for (const std::string& argument : flags.varied) vary(argument);
   for (const Axis& axis : axes_) {
     runs_ *= axis.values.size();
-    if (runs_ > most_runs) axis.values.front().setting.fail("this makes more than 10000 runs; vary less");
+    if (runs_ > max_runs) axis.values.front().setting.fail("this makes more than 10000 runs; vary less");
   }
 }
 
@@ -132,7 +132,7 @@ void Variations::vary(const std::string& argument) {
   const Setting values = parse_value("[" + argument.substr(equals + 1) + "]", origin);
   Axis axis = read_axis(key, values);
   const auto known = std::ranges::find_if(axes_, is_axis(key));
-  if (known == axes_.end() && axes_.size() == most_axes) origin.fail(too_many_axes);
+  if (known == axes_.end() && axes_.size() == max_axes) origin.fail(too_many_axes);
   if (known == axes_.end()) return axes_.push_back(std::move(axis));
   if (known->has_cases) {
     axis = {known->key, true};

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "control/config/setting.hpp"
+#include "config/setting.hpp"
 
 namespace weft::lab {
 
@@ -12,7 +12,7 @@ namespace weft::lab {
 /// fastest. Everything here throws InputError.
 class Variations {
  public:
-  static constexpr std::size_t most_runs = 10'000;
+  static constexpr std::size_t max_runs = 10'000;
 
   struct Value {
     std::string label;

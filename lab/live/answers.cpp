@@ -2,17 +2,17 @@
 
 #include <nlohmann/json.hpp>
 
-#include "control/api/answers.hpp"
-#include "control/api/metrics.hpp"
-#include "control/config/document.hpp"
+#include "config/document.hpp"
 #include "lab/config/read_hosts.hpp"
 #include "lab/live/describe.hpp"
 #include "lab/live/describe_run.hpp"
 #include "lab/live/fault_command.hpp"
 #include "lab/live/live_lab.hpp"
 #include "lab/live/trace.hpp"
-#include "lab/report.hpp"
-#include "node/virtual_switch.hpp"
+#include "lab/report/report.hpp"
+#include "mgmt/api/answers.hpp"
+#include "mgmt/api/metrics.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {

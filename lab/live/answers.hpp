@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "control/api/server.hpp"
-#include "lab/topology.hpp"
+#include "lab/model/topology.hpp"
+#include "mgmt/api/server.hpp"
 
 namespace weft::lab {
 

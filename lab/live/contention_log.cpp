@@ -1,6 +1,6 @@
 #include "lab/live/contention_log.hpp"
 
-#include "lab/explain/evidence.hpp"
+#include "lab/report/explain/evidence.hpp"
 
 namespace weft::lab {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lab/explain/observations.hpp"
-#include "lab/explain/pause_ledger.hpp"
+#include "lab/report/explain/observations.hpp"
+#include "lab/report/explain/pause_ledger.hpp"
 #include "lab/sim/fabric.hpp"
 
 namespace weft::lab {

@@ -1,6 +1,6 @@
 #include "lab/live/controller_loan.hpp"
 
-#include "node/virtual_switch.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 

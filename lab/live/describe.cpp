@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "lab/explain/words.hpp"
 #include "lab/live/describe_run.hpp"
 #include "lab/live/live_lab.hpp"
-#include "node/virtual_switch.hpp"
+#include "lab/report/explain/words.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/topics.hpp"
-#include "lab/topology.hpp"
+#include "lab/model/topology.hpp"
+#include "mgmt/show/topics.hpp"
 
 // What a live lab tells about itself, as JSON.
 namespace weft::lab {

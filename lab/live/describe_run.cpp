@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "lab/explain/fault_costs.hpp"
-#include "lab/fault_text.hpp"
 #include "lab/live/live_lab.hpp"
-#include "lab/page/page.hpp"
+#include "lab/model/fault_text.hpp"
+#include "lab/report/explain/fault_costs.hpp"
+#include "lab/report/page/page.hpp"
 
 namespace weft::lab {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "control/json.hpp"
-#include "control/turns.hpp"
+#include "config/json.hpp"
 #include "lab/live/live_result.hpp"
+#include "mgmt/turns.hpp"
 
 // What a live lab tells about its programs and its faults, as JSON.
 namespace weft::lab {

@@ -12,7 +12,7 @@
 #include <filesystem>
 #include <future>
 
-#include "node/mounts.hpp"
+#include "os/mounts.hpp"
 #include "verbs/hub/identity.hpp"
 #include "verbs/hub/sysfs.hpp"
 

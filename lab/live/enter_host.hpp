@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "node/card_view.hpp"
+#include "lab/live/card_view.hpp"
 
 namespace weft::lab {
 

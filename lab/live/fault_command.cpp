@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "control/config/document.hpp"
+#include "config/document.hpp"
 #include "control/controller.hpp"
 #include "lab/config/read_faults.hpp"
 #include "lab/live/controller_loan.hpp"
-#include "lab/routing.hpp"
+#include "lab/model/routing.hpp"
 
 namespace weft::lab {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/topics.hpp"
+#include "mgmt/show/topics.hpp"
 
 namespace weft::lab {
 

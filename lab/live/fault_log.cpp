@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "lab/explain/fault_costs.hpp"
-#include "lab/fault_text.hpp"
-#include "node/virtual_switch.hpp"
+#include "lab/model/fault_text.hpp"
+#include "lab/report/explain/fault_costs.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {
@@ -189,7 +189,7 @@ void FaultLog::record_event(const Fault& fault, std::string_view verb) const {
   for (const WireId way : {wire, reverse_of(wire)}) {
     const Wire& ends = topology.wires()[way];
     if (topology.is_host(ends.from)) continue;
-    Chronicle& events = fabric_.switch_at(ends.from).chronicle();
+    EventLog& events = fabric_.switch_at(ends.from).event_log();
     events.record("fault", fmt::format("{} {} on {}", setting_from(wire, fault), verb, target_of(fault, topology)),
                   topology.node_name(ends.to));
     events.stamp(fabric_.now());

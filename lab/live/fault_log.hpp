@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "lab/explain/observations.hpp"
 #include "lab/live/contention_log.hpp"
 #include "lab/live/flow_log.hpp"
+#include "lab/report/explain/observations.hpp"
 
 namespace weft::lab {
 

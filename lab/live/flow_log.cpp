@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "lab/sim/carrier.hpp"
-#include "net/text.hpp"
 
 namespace weft::lab {
 namespace {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <map>
 
-#include "lab/explain/observations.hpp"
-#include "lab/explain/pause_ledger.hpp"
-#include "lab/result.hpp"
+#include "lab/report/explain/observations.hpp"
+#include "lab/report/explain/pause_ledger.hpp"
+#include "lab/report/result.hpp"
 #include "lab/sim/fabric.hpp"
 #include "verbs/hub/qp_report.hpp"
 

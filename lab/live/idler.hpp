@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verbs/hub/poller.hpp"
+#include "os/poller.hpp"
 
 namespace weft::lab {
 

@@ -14,12 +14,12 @@
 
 #include <csignal>
 
-#include "dataplane/unix_socket.hpp"
 #include "lab/live/privilege.hpp"
-#include "node/mounts.hpp"
-#include "node/process.hpp"
-#include "verbs/hub/local_socket.hpp"
-#include "verbs/hub/netlink.hpp"
+#include "os/local_socket.hpp"
+#include "os/mounts.hpp"
+#include "os/netlink.hpp"
+#include "os/process.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft::lab {
 namespace {

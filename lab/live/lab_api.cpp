@@ -1,11 +1,11 @@
 #include "lab/live/lab_api.hpp"
 
-#include "control/api/answers.hpp"
 #include "lab/live/answers.hpp"
+#include "mgmt/api/answers.hpp"
 
 namespace weft::lab {
 
-LabApi::LabApi(LiveLab& live, const LivePlan& plan, ConfigKeeper& config, const api::Doors& doors)
+LabApi::LabApi(LiveLab& live, const LivePlan& plan, ConfigManager& config, const api::Doors& doors)
     : live_{live},
       operator_{live, plan, config},
       server_{doors, lab_routes(), [this](const api::Request& request, const api::Server::Reply& reply) {
@@ -50,7 +50,7 @@ api::Answer LabApi::answer(const api::Request& request) {
       return api::Answer::refusal(api::Status::unavailable, ended.what());
     }
   });
-  if (ConfigKeeper::serves(request)) api::trim_soon(requests_);
+  if (ConfigManager::serves(request)) api::trim_soon(requests_);
   api::trim_after(answer, requests_);
   return answer;
 }

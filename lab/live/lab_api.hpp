@@ -1,8 +1,8 @@
 #pragma once
 
-#include "control/api/server.hpp"
-#include "control/event_loop.hpp"
 #include "lab/live/lab_operator.hpp"
+#include "mgmt/api/server.hpp"
+#include "os/event_loop.hpp"
 
 namespace weft::lab {
 
@@ -10,7 +10,7 @@ namespace weft::lab {
 class LabApi {
  public:
   /// All but the doors must outlive it. Throws InputError if a socket cannot be made.
-  LabApi(LiveLab& live, const LivePlan& plan, ConfigKeeper& config, const api::Doors& doors);
+  LabApi(LiveLab& live, const LivePlan& plan, ConfigManager& config, const api::Doors& doors);
 
   /// Runs the lab on the caller's thread, and answers requests, until the lab stops.
   void run_lab();

@@ -1,17 +1,17 @@
 #include "lab/live/lab_operator.hpp"
 
-#include "control/config/numbering.hpp"
-#include "dataplane/log.hpp"
+#include "config/numbering.hpp"
 #include "lab/live/answers.hpp"
 #include "lab/live/controller_loan.hpp"
 #include "lab/live/describe.hpp"
-#include "node/virtual_switch.hpp"
+#include "os/log.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {
 
-std::vector<CaptureDesk::Switch> switches_of(LiveLab& live) {
-  std::vector<CaptureDesk::Switch> switches;
+std::vector<CaptureManager::Switch> switches_of(LiveLab& live) {
+  std::vector<CaptureManager::Switch> switches;
   for (NodeId id = live.lab().topology.host_count(); id < live.lab().topology.node_count(); ++id) {
     VirtualSwitch& node = live.fabric().switch_at(id);
     const auto give_taps = [&](ShardId shard, Taps taps) {
@@ -44,7 +44,7 @@ bool would_start_alike(const HostSetup& one, const HostSetup& other) {
 
 }  // namespace
 
-LabOperator::LabOperator(LiveLab& live, const LivePlan& plan, ConfigKeeper& keeper)
+LabOperator::LabOperator(LiveLab& live, const LivePlan& plan, ConfigManager& keeper)
     : live_{live}, plan_{plan}, keeper_{keeper}, captures_{switches_of(live)} {
   keeper.start(*this);
 }
@@ -56,7 +56,7 @@ void LabOperator::advance() {
 
 api::Answer LabOperator::answer(const api::Request& request) {
   if (request.route == "capture") return capture(request);
-  if (!ConfigKeeper::serves(request)) return answer_about(request, live_);
+  if (!ConfigManager::serves(request)) return answer_about(request, live_);
   if (!request.node.empty())
     throw InputError{"a lab has one configuration for all its switches; change one under nodes, like nodes.leaf0.qos"};
   return keeper_.answer(request);
@@ -65,7 +65,7 @@ api::Answer LabOperator::answer(const api::Request& request) {
 /// Without a switch, the port is a link, which is tapped at the switch that it names first, or a host's link.
 api::Answer LabOperator::capture(const api::Request& request) {
   const Topology& topology = plan_.lab.topology;
-  CaptureQuestion question = CaptureQuestion::parse(request.body);
+  CaptureRequest question = CaptureRequest::parse(request.body);
   std::optional<NodeId> node;
   if (!request.node.empty()) {
     node = switch_named(request.node, topology);
@@ -108,7 +108,7 @@ LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
   return change;
 }
 
-ConfigKeeper::Outcome LabOperator::apply(const ConfigSource& source, const std::function<void()>& store) {
+ConfigManager::Outcome LabOperator::apply(const ConfigSource& source, const std::function<void()>& store) {
   Change change = plan_for(source);
   store();
   const auto reconfigure = [&](std::span<Controller* const> controllers, Time now) {
@@ -132,9 +132,9 @@ ConfigKeeper::Outcome LabOperator::apply(const ConfigSource& source, const std::
 void LabOperator::announce(const std::string& news) {
   log_info("{}", news);
   live_.turns().take([&] {
-    Chronicle& chronicle = live_.fabric().switch_at(plan_.lab.topology.host_count()).chronicle();
-    chronicle.record("config", news);
-    chronicle.stamp(live_.fabric().now());
+    EventLog& event_log = live_.fabric().switch_at(plan_.lab.topology.host_count()).event_log();
+    event_log.record("config", news);
+    event_log.stamp(live_.fabric().now());
   });
 }
 

@@ -1,17 +1,17 @@
 #pragma once
 
 #include "lab/live/live_lab.hpp"
-#include "node/capture_desk.hpp"
-#include "node/config_keeper.hpp"
+#include "mgmt/capture/capture_manager.hpp"
+#include "mgmt/history/config_manager.hpp"
 
 namespace weft::lab {
 
 /// Answers a live lab's API on the requests' thread, and so changes and taps its switches. Its hosts and links are
 /// real namespaces and interfaces, and stay as they started.
-class LabOperator final : private ConfigKeeper::Target {
+class LabOperator final : private ConfigManager::Target {
  public:
   /// The arguments must outlive it. The plan is that of the keeper's running source.
-  LabOperator(LiveLab& live, const LivePlan& plan, ConfigKeeper& keeper);
+  LabOperator(LiveLab& live, const LivePlan& plan, ConfigManager& keeper);
 
   /// Throws InputError.
   api::Answer answer(const api::Request& request);
@@ -25,7 +25,7 @@ class LabOperator final : private ConfigKeeper::Target {
   };
 
   std::vector<std::string> check(const ConfigSource& source) override { return plan_for(source).warnings; }
-  ConfigKeeper::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override;
+  ConfigManager::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override;
   void announce(const std::string& news) override;
 
   Change plan_for(const ConfigSource& source) const;
@@ -33,8 +33,8 @@ class LabOperator final : private ConfigKeeper::Target {
 
   LiveLab& live_;
   const LivePlan& plan_;
-  ConfigKeeper& keeper_;
-  CaptureDesk captures_;
+  ConfigManager& keeper_;
+  CaptureManager captures_;
 };
 
 }  // namespace weft::lab

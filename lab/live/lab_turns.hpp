@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "control/turns.hpp"
-#include "net/units.hpp"
+#include "base/units.hpp"
+#include "mgmt/turns.hpp"
 
 namespace weft::lab {
 

@@ -3,7 +3,7 @@
 #include "lab/live/keeper.hpp"
 #include "lab/live/live_clock.hpp"
 #include "lab/sim/host.hpp"
-#include "verbs/hub/netlink.hpp"
+#include "os/netlink.hpp"
 
 namespace weft::lab {
 

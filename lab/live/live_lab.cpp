@@ -1,6 +1,6 @@
 #include "lab/live/live_lab.hpp"
 
-#include "dataplane/log.hpp"
+#include "os/log.hpp"
 
 namespace weft::lab {
 namespace {

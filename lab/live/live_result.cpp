@@ -4,11 +4,11 @@
 
 #include <set>
 
-#include "lab/explain/findings.hpp"
-#include "lab/explain/words.hpp"
 #include "lab/live/live_lab.hpp"
+#include "lab/report/explain/findings.hpp"
+#include "lab/report/explain/words.hpp"
 #include "lab/sim/wire_results.hpp"
-#include "node/virtual_switch.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {

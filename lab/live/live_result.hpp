@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/turns.hpp"
-#include "lab/result.hpp"
+#include "lab/report/result.hpp"
+#include "mgmt/turns.hpp"
 
 namespace weft::lab {
 

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "control/config/document.hpp"
-#include "control/config/read_overlay.hpp"
+#include "config/document.hpp"
+#include "config/read_overlay.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/config/read_lab.hpp"
 
@@ -141,7 +141,7 @@ LivePlan plan_live(Setting document, const std::filesystem::path& folder, std::o
       .memory = available_memory(), .whole_frames = true, .needs_workload = false, .folder = folder};
   plan.lab = read_lab(document, allowance);
   refuse_models(document, plan.lab);
-  if (plan.lab.topology.host_count() > LivePlan::most_hosts) {
+  if (plan.lab.topology.host_count() > LivePlan::max_hosts) {
     document.find("topology")->fail("a live lab has at most 4,096 hosts; use fewer, or weft sim");
   }
   if (plan.lab.transport == Transport::uet) {

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <optional>
 
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 #include "verbs/hub/shared_port.hpp"
 
 namespace weft::lab {
@@ -19,7 +19,7 @@ struct HostSetup {
 
 /// A lab as it is to run live.
 struct LivePlan {
-  static constexpr NodeId most_hosts = 4096;
+  static constexpr NodeId max_hosts = 4096;
 
   Setting document;  // that the lab was read from
   Lab lab;

@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "net/descriptor.hpp"
+#include "os/descriptor.hpp"
 
 // What a live lab needs of the machine. `weft doctor` tries the same steps.
 namespace weft::lab {

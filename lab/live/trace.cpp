@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "control/trace.hpp"
-#include "node/virtual_switch.hpp"
+#include "mgmt/trace/trace.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/topics.hpp"
 #include "lab/live/live_lab.hpp"
+#include "mgmt/show/topics.hpp"
 
 namespace weft::lab {
 

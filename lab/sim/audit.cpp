@@ -1,7 +1,7 @@
 #include "lab/sim/audit.hpp"
 
 #include "lab/sim/fault_schedule.hpp"
-#include "node/virtual_switch.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {

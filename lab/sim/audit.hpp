@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "lab/result.hpp"
+#include "lab/report/result.hpp"
 
 namespace weft::lab {
 

@@ -1,7 +1,7 @@
 #include "lab/sim/bgp_mesh.hpp"
 
 #include "control/protocols.hpp"
-#include "node/virtual_switch.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 

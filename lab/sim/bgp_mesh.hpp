@@ -6,7 +6,7 @@
 #include <set>
 
 #include "control/bgp/network.hpp"
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 #include "lab/sim/records.hpp"
 
 namespace weft {

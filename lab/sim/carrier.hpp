@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 #include "lab/sim/records.hpp"
 
 namespace weft::lab {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "lab/explain/control_run.hpp"
+#include "lab/report/explain/control_run.hpp"
 
 namespace weft::lab {
 

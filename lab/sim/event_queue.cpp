@@ -1,6 +1,6 @@
 #include "lab/sim/event_queue.hpp"
 
-#include "net/prefetch.hpp"
+#include "base/prefetch.hpp"
 
 namespace weft::lab {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "lab/topology.hpp"
+#include "lab/model/topology.hpp"
 #include "packet/packet.hpp"
 
 namespace weft::lab {

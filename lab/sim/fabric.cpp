@@ -2,11 +2,11 @@
 
 #include "lab/sim/fabric.hpp"
 
-#include "lab/infiniband/subnet_manager.hpp"
+#include "base/prefetch.hpp"
+#include "lab/model/infiniband/subnet_manager.hpp"
 #include "lab/sim/frame_class.hpp"
 #include "lab/sim/host.hpp"
-#include "net/prefetch.hpp"
-#include "node/virtual_switch.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "lab/infiniband/subnet_manager.hpp"
-#include "lab/routing.hpp"
+#include "lab/model/infiniband/subnet_manager.hpp"
+#include "lab/model/routing.hpp"
 #include "lab/sim/bgp_mesh.hpp"
 #include "lab/sim/fabric.hpp"
 #include "lab/sim/host.hpp"
 #include "net/trimming.hpp"
-#include "node/virtual_switch.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 constexpr Duration longest_window = std::chrono::microseconds{4};
 
 /// Past this, ports' state outgrows a core's own cache.
-constexpr std::size_t most_cached_wires = 512;
+constexpr std::size_t max_cached_wires = 512;
 
 /// Where one host waits for another with no frame to tell it, every node must keep in step with the rest.
 Duration window_for(const Lab& lab) {
@@ -44,7 +44,7 @@ Fabric::Fabric(const Lab& lab, bool whole_frames, const HostMaker& make_host, Pa
   for (NodeId node = 0; node < topology.host_count(); ++node) {
     hosts_.push_back(make_host(node, frames_));
     if (!lab.port_facing(node).credited.empty()) hosts_.back()->use_credits();
-    if (topology.wire_count() <= most_cached_wires) continue;
+    if (topology.wire_count() <= max_cached_wires) continue;
     busy_priorities_.add(lab.priority_of(node));
     if (lab.transport == Transport::uet) busy_priorities_.add(lab.priority_at(node, uet::dscp::control));
   }

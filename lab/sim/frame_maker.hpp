@@ -27,7 +27,7 @@ class FrameMaker final : public nic::FrameSink {
 
  private:
   static constexpr std::size_t longest_probe =
-      roce::frame_size(Family::ipv6, roce::Opcode::probe, telemetry::payload_size(telemetry::most_hops));
+      roce::frame_size(Family::ipv6, roce::Opcode::probe, telemetry::payload_size(telemetry::max_hops));
 
   HeapPool& pool_;
   ZeroTails zero_tails_;

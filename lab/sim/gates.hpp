@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 
 namespace weft::lab {
 

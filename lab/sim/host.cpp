@@ -169,7 +169,7 @@ void Host::hold_back_uet() {
   if (!uet_) return;
   const Bytes headroom = link_headroom(lab_.port_facing(id_));
   const std::int64_t excess = std::max(intake_->depth - headroom, Bytes{}).count;
-  uet_->hold_back(intake_->rate, static_cast<std::uint8_t>(uet::most_back_pressure * excess / (2 * headroom.count)));
+  uet_->hold_back(intake_->rate, static_cast<std::uint8_t>(uet::max_back_pressure * excess / (2 * headroom.count)));
 }
 
 void Host::set_storm(PrioritySet priorities) { intake().storm = priorities; }

@@ -3,7 +3,7 @@
 #include <deque>
 #include <memory>
 
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 #include "lab/sim/frame_maker.hpp"
 #include "lab/sim/records.hpp"
 #include "qos/credit_link.hpp"

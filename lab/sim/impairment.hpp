@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lab/lab.hpp"
-#include "net/random.hpp"
+#include "base/random.hpp"
+#include "lab/model/lab.hpp"
 
 namespace weft::lab {
 

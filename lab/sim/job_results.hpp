@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "lab/result.hpp"
+#include "lab/report/result.hpp"
 
 namespace weft::lab {
 

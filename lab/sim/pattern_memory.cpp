@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "net/hash.hpp"
+#include "base/hash.hpp"
 
 namespace weft::lab {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <map>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 
 namespace weft::lab {
 

@@ -41,7 +41,7 @@ void Recorder::sample(Fabric& fabric, const Traffic& traffic) {
     }
     queues_.push_back(sample);
   }
-  if (flows_.size() + queues_.size() >= most_samples) full_at_ = now;
+  if (flows_.size() + queues_.size() >= max_samples) full_at_ = now;
 }
 
 }  // namespace weft::lab

@@ -9,7 +9,7 @@ namespace weft::lab {
 /// Samples what a lab's `record` names. Looking changes nothing.
 class Recorder {
  public:
-  static constexpr std::size_t most_samples = 10'000'000;
+  static constexpr std::size_t max_samples = 10'000'000;
 
   struct FlowSample {
     Time time;

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "lab/topology.hpp"
+#include "lab/model/topology.hpp"
 #include "packet/drop.hpp"
 #include "transport/roce/frame.hpp"
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "lab/explain/findings.hpp"
+#include "lab/report/explain/findings.hpp"
 #include "lab/sim/host.hpp"
 #include "lab/sim/job_results.hpp"
 #include "lab/sim/wire_results.hpp"
 #include "lab/workload/reduction_trees.hpp"
-#include "node/virtual_switch.hpp"
-#include "pipeline/edge/uet_link.hpp"
+#include "pipeline/features/edge_uet/uet_link.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "lab/explain/fault_ledger.hpp"
-#include "lab/explain/pause_ledger.hpp"
-#include "lab/ideal.hpp"
-#include "lab/result.hpp"
+#include "lab/model/ideal/ideal.hpp"
+#include "lab/report/explain/fault_ledger.hpp"
+#include "lab/report/explain/pause_ledger.hpp"
+#include "lab/report/result.hpp"
 #include "lab/sim/audit.hpp"
 #include "lab/sim/control_runs.hpp"
 #include "lab/sim/fault_schedule.hpp"

@@ -5,8 +5,8 @@
 namespace weft::lab {
 namespace {
 
-constexpr std::size_t most_flows = 8;
-constexpr std::size_t most_wire_samples = 10'000'000;
+constexpr std::size_t max_flows = 8;
+constexpr std::size_t max_wire_samples = 10'000'000;
 
 }  // namespace
 
@@ -17,7 +17,7 @@ Timeline::Flows Timeline::flows_to_show(const Lab& lab, const Traffic& traffic) 
               }};
   // The largest flows last long enough to show, and among equals an even spread is fairest.
   const auto size_of = [&](FlowId flow) { return lab.flows[flow].size.value_or(Bytes{std::int64_t{1} << 60}); };
-  const std::size_t count = std::min(most_flows, lab.flows.size());
+  const std::size_t count = std::min(max_flows, lab.flows.size());
   for (std::size_t part = 0; part < count; ++part) {
     auto largest = static_cast<FlowId>(part * lab.flows.size() / count);
     for (FlowId flow = largest; flow < (part + 1) * lab.flows.size() / count; ++flow) {
@@ -32,7 +32,7 @@ Timeline::Timeline(const Lab& lab, Fabric& fabric, const PauseLedger& pauses, Fl
     : lab_{lab},
       fabric_{fabric},
       pauses_{pauses},
-      most_samples_{std::clamp<std::size_t>(most_wire_samples / lab.topology.wire_count(), 16, 256) | 1},
+      max_samples_{std::clamp<std::size_t>(max_wire_samples / lab.topology.wire_count(), 16, 256) | 1},
       interval_{first_interval},
       flows_{std::move(flows)} {
   fabric.watch(lab.first_start(), [this](Time now) { return look(now); });
@@ -44,7 +44,7 @@ void Timeline::finish(Time now) {
 
 Time Timeline::look(Time now) {
   samples_.push_back(sample_at(now));
-  if (samples_.size() == most_samples_) {
+  if (samples_.size() == max_samples_) {
     for (std::size_t kept = 2; kept < samples_.size(); kept += 2) {
       std::vector<Bytes>& queues = samples_[kept].queues;
       std::ranges::transform(queues, samples_[kept - 1].queues, queues.begin(), std::ranges::max);

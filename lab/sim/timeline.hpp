@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "lab/explain/pause_ledger.hpp"
+#include "lab/report/explain/pause_ledger.hpp"
 #include "lab/sim/traffic.hpp"
 
 namespace weft::lab {
@@ -46,7 +46,7 @@ class Timeline {
   const Lab& lab_;
   const Fabric& fabric_;
   const PauseLedger& pauses_;
-  std::size_t most_samples_;
+  std::size_t max_samples_;
   Duration interval_;
   Flows flows_;
   std::vector<Sample> samples_;

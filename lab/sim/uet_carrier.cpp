@@ -20,7 +20,7 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
                  // An ordered connection keeps to one path by itself, but must be free to leave one that falls silent.
                  .spraying = host.in_order ? uet::Spraying::reps : host.spraying,
                  .recycles_every_path = host.recycles_every_path,
-                 .least_timeout = host.reliability.timeout,
+                 .min_timeout = host.reliability.timeout,
                  .retries = host.reliability.retries},
       .mtu = host.reliability.mtu,
       .data_priority = lab.priority_of(node),

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/hash.hpp"
 #include "lab/workload/algorithms.hpp"
-#include "net/hash.hpp"
 
 namespace weft::lab {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "lab/result.hpp"
+#include "lab/report/result.hpp"
 #include "lab/sim/pattern_memory.hpp"
 #include "lab/sim/placements.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "control/switch_report.hpp"
-#include "lab/explain/pause_ledger.hpp"
-#include "lab/result.hpp"
+#include "lab/report/explain/pause_ledger.hpp"
+#include "lab/report/result.hpp"
+#include "mgmt/show/switch_report.hpp"
 
 namespace weft::lab {
 

@@ -229,7 +229,7 @@ void schedule_round(const Collective& collective, RoundId id, Round& round, cons
   }
 }
 
-double most_transfers_in(const Collective& collective) {
+double max_transfers_in(const Collective& collective) {
   const auto ranks = static_cast<double>(collective.ranks());
   const double slices = static_cast<double>(collective.size.count) / static_cast<double>(collective.slice.count);
   double by_each = 1;

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "lab/job.hpp"
+#include "lab/model/job.hpp"
 
 // Who sends what to whom in a collective, and after what.
 namespace weft::lab {
@@ -25,6 +25,6 @@ void schedule_round(const Collective& collective, RoundId id, Round& round, cons
                     const Topology& topology, const Connections& connections, Schedule& schedule);
 
 /// No fewer than the transfers of one round.
-double most_transfers_in(const Collective& collective);
+double max_transfers_in(const Collective& collective);
 
 }  // namespace weft::lab

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "lab/config/entries.hpp"
-#include "lab/formats/size_distribution.hpp"
-#include "lab/formats/text_file.hpp"
+#include "lab/config/formats/size_distribution.hpp"
+#include "lab/config/formats/text_file.hpp"
 #include "lab/workload/patterns.hpp"
 
 namespace weft::lab {

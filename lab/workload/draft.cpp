@@ -33,7 +33,7 @@ void WorkloadDraft::begin_job(std::string name, std::string pattern) {
 
 void WorkloadDraft::expect_flows(std::int64_t count, const Origin& origin) {
   budget.add_flows(count, lab.transport, origin);
-  if (count + std::ssize(lab.flows) > most_flows) origin.fail("a lab has at most 16000000 flows; use fewer");
+  if (count + std::ssize(lab.flows) > max_flows) origin.fail("a lab has at most 16000000 flows; use fewer");
 }
 
 FlowId WorkloadDraft::add(const Flow& flow, const Origin& origin) {
@@ -71,9 +71,9 @@ void WorkloadDraft::check_reach(const Flow& flow, const Origin& origin) {
 }
 
 void WorkloadDraft::count_uet_connection(NodeId host, const Origin& origin) {
-  constexpr std::int64_t most_connections = 0xffff;
+  constexpr std::int64_t max_connections = 0xffff;
   connections_.resize(lab.topology.host_count());
-  if (++connections_[host] <= most_connections) return;
+  if (++connections_[host] <= max_connections) return;
   origin.fail(lab.topology.node_name(host) +
               " would have more than the 65535 connections that UET can number; use fewer flows");
 }

@@ -2,16 +2,16 @@
 
 #include <filesystem>
 
+#include "base/random.hpp"
 #include "lab/config/memory_budget.hpp"
-#include "lab/lab.hpp"
-#include "net/random.hpp"
+#include "lab/model/lab.hpp"
 
 namespace weft::lab {
 
 /// A lab's workload while its entries are being read. Everything here throws InputError.
 class WorkloadDraft {
  public:
-  static constexpr std::int64_t most_flows = 16'000'000;  // a queue pair's number has 24 bits
+  static constexpr std::int64_t max_flows = 16'000'000;  // a queue pair's number has 24 bits
   static constexpr Bytes largest_flow = megabytes(1'000'000);
   static constexpr Bytes largest_message{std::int64_t{1} << 30};
 

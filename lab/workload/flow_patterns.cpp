@@ -36,7 +36,7 @@ class Pairs {
     keys.insert(keys.end(), {"pattern", "name", "size", "start", "stop", "rate", "flows", "op", "message"});
     entry.allow_keys_among(keys);
     common_ = read_common(entry, draft.lab);
-    if (const Setting* flows = entry.find("flows")) copies_ = flows->integer(1, WorkloadDraft::most_flows);
+    if (const Setting* flows = entry.find("flows")) copies_ = flows->integer(1, WorkloadDraft::max_flows);
   }
 
   void expect(std::size_t pairs) { draft_.expect_flows(static_cast<std::int64_t>(pairs) * copies_, entry_.origin); }

@@ -15,7 +15,7 @@ using Groups = std::vector<std::vector<NodeId>>;
 constexpr Bytes usual_slice{std::int64_t{512} * 1024};
 
 Groups split_evenly(const Setting& entry, const Setting& given, const std::vector<NodeId>& hosts) {
-  const auto count = static_cast<std::size_t>(given.integer(1, WorkloadDraft::most_flows));
+  const auto count = static_cast<std::size_t>(given.integer(1, WorkloadDraft::max_flows));
   if (hosts.size() % count != 0 || hosts.size() == count) {
     given.fail(std::to_string(hosts.size()) + " hosts do not make " + std::to_string(count) +
                " groups of one size, with at least two in each");

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lab/config/memory_budget.hpp"
-#include "lab/lab.hpp"
+#include "lab/model/lab.hpp"
 
 // What SHARP's aggregation manager does: it lays trees over the switches, and shares out their memory.
 namespace weft::lab {

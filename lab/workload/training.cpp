@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::int64_t most_steps = 100'000;
+constexpr std::int64_t max_steps = 100'000;
 
 Duration read_span(const Setting& map, const char* key) {
   const Setting* span = map.find(key);
@@ -74,10 +74,10 @@ class Loop {
 
   void schedule() {
     const Setting* given = entry_.find("steps");
-    const std::int64_t steps = given != nullptr ? given->integer(1, most_steps) : 1;
+    const std::int64_t steps = given != nullptr ? given->integer(1, max_steps) : 1;
     for (const Collective& collective : job().collectives) {
       const auto rounds = static_cast<double>(steps * std::ssize(collective.groups));
-      draft_.budget.add_transfers(rounds * most_transfers_in(collective), entry_.origin);
+      draft_.budget.add_transfers(rounds * max_transfers_in(collective), entry_.origin);
       draft_.budget.add_vectors(collective, steps > 1, entry_.origin);
     }
     for (std::int64_t step = 0; step < steps; ++step) add_step();

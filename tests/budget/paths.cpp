@@ -2,9 +2,9 @@
 #include <cstdio>
 #include <map>
 
-#include "control/config/read_switch.hpp"
-#include "node/virtual_switch.hpp"
+#include "config/read_switch.hpp"
 #include "packet/heap_pool.hpp"
+#include "switch/virtual_switch.hpp"
 #include "tests/support/frames.hpp"
 
 namespace weft::test {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "control/topics.hpp"
+#include "mgmt/show/topics.hpp"
 
 namespace weft::test {
 

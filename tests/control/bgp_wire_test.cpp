@@ -1,6 +1,6 @@
 // BGP's messages: real ones, weft's own, and broken ones.
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "tests/control/bgp_rig.hpp"
 
 namespace weft::test {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "control/trace.hpp"
+#include "mgmt/trace/trace.hpp"
 #include "tests/control/bgp_rig.hpp"
 
 namespace weft::test {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "control/api/answers.hpp"
-#include "control/config/numbering.hpp"
-#include "control/config/read_switch.hpp"
-#include "control/topics.hpp"
-#include "node/config_keeper.hpp"
+#include "config/numbering.hpp"
+#include "config/read_switch.hpp"
+#include "mgmt/api/answers.hpp"
+#include "mgmt/history/config_manager.hpp"
+#include "mgmt/show/topics.hpp"
 #include "tests/fuzz/switches.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/bench.hpp"
@@ -15,7 +15,7 @@
 namespace weft::test::fuzz {
 namespace {
 
-class Served final : private ConfigKeeper::Target {
+class Served final : private ConfigManager::Target {
  public:
   Served()
       : keeper_{{scratch_.write("leaf.yaml", busy_leaf), {}, scratch_.folder()}},
@@ -27,10 +27,10 @@ class Served final : private ConfigKeeper::Target {
   api::Answer answer(std::string_view target, std::string_view body) {
     api::Request request = api::Request::from_target(target);
     request.body = body;
-    if (ConfigKeeper::serves(request)) return keeper_.answer(request);
+    if (ConfigManager::serves(request)) return keeper_.answer(request);
     if (request.route != "metrics" && request.route != "trace" && std::ranges::count(topics, request.route) == 0)
       throw InputError{"the server refuses any other route"};
-    return api::answer_about(request, node_.controller(), node_.report({}, {.most_flows = 16, .records = true}));
+    return api::answer_about(request, node_.controller(), node_.report({}, {.max_flows = 16, .records = true}));
   }
 
  private:
@@ -42,7 +42,7 @@ class Served final : private ConfigKeeper::Target {
   }
 
   std::vector<std::string> check(const ConfigSource& source) override { return plan_for(source).warnings; }
-  ConfigKeeper::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override {
+  ConfigManager::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override {
     SwitchPlan next = plan_for(source);
     store();
     node_.reconfigure(std::move(next), {});
@@ -52,7 +52,7 @@ class Served final : private ConfigKeeper::Target {
 
   Scratch scratch_;
   HeapPool pool_;
-  ConfigKeeper keeper_;
+  ConfigManager keeper_;
   VirtualSwitch node_;
 };
 

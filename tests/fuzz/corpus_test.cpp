@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "control/config/document.hpp"
+#include "config/document.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/bench.hpp"
 

@@ -3,14 +3,14 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "cli/decode/layers.hpp"
-#include "control/api/request.hpp"
-#include "control/config/document.hpp"
-#include "control/config/read_switch.hpp"
+#include "cli/render/decode/layers.hpp"
+#include "config/document.hpp"
+#include "config/read_switch.hpp"
 #include "lab/config/read_lab.hpp"
 #include "lab/config/variations.hpp"
-#include "lab/report.hpp"
-#include "node/config_history.hpp"
+#include "lab/report/report.hpp"
+#include "mgmt/api/request.hpp"
+#include "mgmt/history/config_history.hpp"
 #include "tests/fuzz/switches.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/bench.hpp"

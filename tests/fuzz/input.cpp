@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "net/arp_icmp.hpp"
-#include "net/descriptor.hpp"
+#include "os/descriptor.hpp"
 #include "transport/roce/headers.hpp"
 #include "transport/roce/icrc.hpp"
 #include "transport/uet/frame.hpp"

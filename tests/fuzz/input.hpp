@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 #include "tests/support/frames.hpp"
 
 namespace weft::test::fuzz {

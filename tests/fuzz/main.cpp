@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "dataplane/log.hpp"
+#include "os/log.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace weft::test::fuzz {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "node/virtual_switch.hpp"
+#include "switch/virtual_switch.hpp"
 
 namespace weft::test::fuzz {
 

@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "base/random.hpp"
 #include "lab/sim/event_queue.hpp"
 #include "lab/sim/pattern_memory.hpp"
 #include "lab/sim/vector_memory.hpp"
-#include "net/random.hpp"
 #include "packet/zero_tails.hpp"
 
 namespace weft::lab {

@@ -1,11 +1,11 @@
-#include "lab/infiniband/up_down.hpp"
+#include "lab/model/infiniband/up_down.hpp"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "lab/clos.hpp"
-#include "net/random.hpp"
+#include "base/random.hpp"
+#include "lab/model/clos.hpp"
 
 namespace weft::lab {
 namespace {

@@ -1,4 +1,4 @@
-#include "pipeline/edge/dcqcn_port.hpp"
+#include "pipeline/features/edge_dcqcn/dcqcn_port.hpp"
 #include "tests/support/bench.hpp"
 #include "tests/support/star.hpp"
 #include "transport/roce/icrc.hpp"

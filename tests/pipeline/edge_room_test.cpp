@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 #include <malloc.h>
 
-#include "pipeline/edge/flow_table.hpp"
-#include "pipeline/edge/slab.hpp"
+#include "pipeline/features/edge_dcqcn/flow_table.hpp"
+#include "pipeline/features/slab.hpp"
 #include "transport/uet/paged_window.hpp"
 
 namespace weft::test {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "control/trace.hpp"
+#include "mgmt/trace/trace.hpp"
 #include "tests/support/bench.hpp"
 
 namespace weft::test {

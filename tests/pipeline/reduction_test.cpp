@@ -1,7 +1,7 @@
 #include <bit>
 #include <deque>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "tests/support/bench.hpp"
 #include "tests/support/star.hpp"
 #include "tests/transport/nic_rig.hpp"

@@ -1,7 +1,7 @@
 #include <deque>
 #include <variant>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "qos/credit_link.hpp"
 #include "tests/support/bench.hpp"
 #include "tests/support/star.hpp"

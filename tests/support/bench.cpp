@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "control/config/document.hpp"
-#include "control/config/numbering.hpp"
-#include "control/config/read_switch.hpp"
-#include "node/capture.hpp"
+#include "config/document.hpp"
+#include "config/numbering.hpp"
+#include "config/read_switch.hpp"
+#include "mgmt/capture/capture.hpp"
 
 namespace weft {
 

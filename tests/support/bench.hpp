@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "control/config/plan.hpp"
-#include "node/replay.hpp"
+#include "config/plan.hpp"
 #include "packet/heap_pool.hpp"
+#include "switch/replay.hpp"
 #include "tests/support/frames.hpp"
 
 namespace weft {

@@ -6,7 +6,7 @@ from check_floors import problems
 
 @pytest.mark.parametrize("path, line", [
     ("qos/queue.hpp", '#include "qos/shaper.hpp"'),
-    ("qos/queue.hpp", '#include "net/units.hpp"'),
+    ("qos/queue.hpp", '#include "base/units.hpp"'),
     ("packet/pool.cpp", "#include <rte_mbuf.h>"),
     ("net/address.cpp", "#include <net/if.h>"),
     ("dataplane/worker.cpp", "#include <spdlog/spdlog.h>"),
@@ -20,12 +20,13 @@ def test_allowed(path, line):
 
 
 @pytest.mark.parametrize("path, line, complaint", [
-    ("net/units.hpp", '#include "qos/queue.hpp"', "may not include qos/"),
-    ("net/units.hpp", "#include <qos/queue.hpp>", "may not include qos/"),
+    ("base/units.hpp", '#include "qos/queue.hpp"', "may not include qos/"),
+    ("base/units.hpp", "#include <qos/queue.hpp>", "may not include qos/"),
     ("qos/queue.hpp", '#include "vtep/vni.hpp"', "may not include vtep/"),
     ("qos/queue.hpp", '#include "net/../cli/run.hpp"', "from the root"),
     ("qos/queue.hpp", '#include "shaper.hpp"', "from the root"),
-    ("verbs/device.cpp", '#include "packet/pool.hpp"', "only net/ and transport/"),
+    ("verbs/device.cpp", '#include "packet/pool.hpp"', "only base/, net/, os/ and transport/"),
+    ("pipeline/shard.cpp", '#include "os/clock.hpp"', "may not include os/"),
     ("net/checksum.cpp", "#include <rte_ip.h>", "DPDK"),
     ("pipeline/bridge.cpp", "#include <spdlog/spdlog.h>", "may not log"),
     ("pipeline/bridge.cpp", "auto now = std::chrono::steady_clock::now();", "clock"),

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "net/random.hpp"
-#include "node/capture.hpp"
+#include "base/random.hpp"
+#include "mgmt/capture/capture.hpp"
 #include "tests/support/bench.hpp"
 #include "transport/cm/handshake.hpp"
 
@@ -185,7 +185,7 @@ TEST(Handshake, NoPeerCanPutOffTheEndOfARequestForEver) {
     const Message request = client.ask({}, {});
     Time now{};
     while (client.state() == State::request_sent) {
-      ASSERT_LT(now, Time{(Handshake::most_repeats + 1) * 2 * cm::timeout_of(patience)}) << seed;
+      ASSERT_LT(now, Time{(Handshake::max_repeats + 1) * 2 * cm::timeout_of(patience)}) << seed;
       now = std::min(client.deadline(),
                      now + Duration{random.next() % cm::timeout_of(Handshake::answer_timeout).count()});
       if (now == client.deadline()) {

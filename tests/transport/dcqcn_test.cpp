@@ -4,9 +4,9 @@
 #include <cmath>
 #include <utility>
 
-#include "control/config/document.hpp"
-#include "control/config/read_congestion.hpp"
-#include "net/random.hpp"
+#include "base/random.hpp"
+#include "config/document.hpp"
+#include "config/read_congestion.hpp"
 #include "transport/dcqcn/scheme.hpp"
 #include "transport/pacer.hpp"
 

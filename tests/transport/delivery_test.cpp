@@ -1,7 +1,7 @@
 // Whatever the cable does, each message arrives once, whole and in order, or its queue pair says why not.
 #include <gtest/gtest.h>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "tests/transport/nic_rig.hpp"
 #include "transport/dcqcn/scheme.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <set>
 
-#include "node/capture.hpp"
+#include "mgmt/capture/capture.hpp"
 #include "tests/transport/nic_rig.hpp"
 #include "transport/dcqcn/scheme.hpp"
 

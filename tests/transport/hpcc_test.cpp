@@ -78,7 +78,7 @@ TEST_F(Hpcc, ComparesAHopOnlyWithAnEarlierReportOfTheSamePort) {
   EXPECT_EQ(window_after(probe(), {}, full, full), 128'000);
   port = 3;
   EXPECT_EQ(round(full, full), 128'000);
-  const std::vector<Hop> blank(telemetry::most_hops + 5);
+  const std::vector<Hop> blank(telemetry::max_hops + 5);
   for (int count = 0; count < 2; ++count) control->on_telemetry(probe(), blank, now);
   control->on_telemetry(probe(), {}, now);
   EXPECT_EQ(control->window().count, 128'000);

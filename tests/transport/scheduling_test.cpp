@@ -389,7 +389,7 @@ void expect_same_headers_and_times(const Station& one, const Station& other) {
 TEST(NicHeadersOnly, GivesTheSameHeadersAtTheSameTimesAndMovesNoPayload) {
   NicPair whole{&paper};
   NicPair heads{&paper};
-  heads.client.room = heads.server.room = nic::FrameSink::least_room;
+  heads.client.room = heads.server.room = nic::FrameSink::min_room;
   exercise(whole, false);
   exercise(heads, false);
   expect_same_headers_and_times(whole.client, heads.client);

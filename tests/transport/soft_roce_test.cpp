@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "node/capture.hpp"
+#include "mgmt/capture/capture.hpp"
 #include "tests/support/bench.hpp"
 #include "tests/transport/nic_rig.hpp"
 

@@ -232,7 +232,7 @@ TEST(UetDelivery, ARestartedTargetEndsTheConnectionAndTakesTheNext) {
 
 TEST(UetDelivery, AFullTargetMakesOthersWaitAndAsksTheIdleToClose) {
   uet::EndpointProfile small = uet_profile();
-  small.most_connections = 1;
+  small.max_connections = 1;
   small.idle_limit = 1ms;
   UetRig rig;
   rig.bob.restart(small);

@@ -126,7 +126,7 @@ TEST(UetProgress, EveryKindOfRefusalThatNeverEndsFailsTheConnection) {
     rig.post(rig.open(), uet::Opcode::write, 10);
     rig.run(60s);
     EXPECT_THAT(rig.alice.codes(), testing::ElementsAre(ReturnCode::undeliverable));
-    EXPECT_LE(rig.alice.sent.size(), uet::Sender::most_refusals + 1);
+    EXPECT_LE(rig.alice.sent.size(), uet::Sender::max_refusals + 1);
   }
 }
 

@@ -108,7 +108,7 @@ TEST(UetWire, AnEndpointSurvivesAnyBytes) {
   std::vector<Octets> samples = frames_of("write-with-trim");
   for (const char* name : {"xdp2-pds", "xdp2-ses"}) std::ranges::copy(frames_of(name), std::back_inserter(samples));
   uet::EndpointProfile profile = uet_profile();
-  profile.most_connections = 16;
+  profile.max_connections = 16;
   UetRig rig{profile};
   Random random{3};
   std::map<uet::Fate, int> fates;
@@ -121,7 +121,7 @@ TEST(UetWire, AnEndpointSurvivesAnyBytes) {
     if (round % 32 == 1) frame = frame.slice(0, random.next() % frame.size());
     ++fates[rig.give_bob({frame})];
     rig.run(std::chrono::microseconds{2});
-    ASSERT_LE(rig.bob.endpoint->connection_count(), profile.most_connections);
+    ASSERT_LE(rig.bob.endpoint->connection_count(), profile.max_connections);
   }
   for (const uet::Fate fate :
        {uet::Fate::accepted, uet::Fate::malformed, uet::Fate::unsupported, uet::Fate::bad_crc,

@@ -1,7 +1,7 @@
 // UC: nothing is answered or repeated, and a message arrives whole or not at all.
 #include <gtest/gtest.h>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "tests/transport/nic_rig.hpp"
 
 namespace weft::test {

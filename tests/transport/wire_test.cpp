@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "transport/roce/frame.hpp"
 #include "transport/roce/icrc.hpp"
 

@@ -5,8 +5,8 @@
 
 #include <random>
 
+#include "base/random.hpp"
 #include "lab/live/live_clock.hpp"
-#include "net/random.hpp"
 #include "transport/cm/message.hpp"
 
 namespace weft::test {

@@ -13,7 +13,7 @@ constexpr std::uint8_t service_timeout = 24;
 Message Handshake::ask(Message request, Time now) {
   request.transaction = std::uint64_t{id_} << 32;
   request.answer_timeout = answer_timeout;
-  request.cm_retries = most_repeats;
+  request.cm_retries = max_repeats;
   request_ = request;
   return send_until_answered(addressed(std::move(request)), State::request_sent, now);
 }
@@ -152,7 +152,7 @@ Message Handshake::disconnect_request() const {
 
 Message Handshake::send_until_answered(Message message, State next, Time now) {
   message = send_last(std::move(message), next);
-  repeats_left_ = most_repeats;
+  repeats_left_ = max_repeats;
   deadline_ = now + timeout_of(answer_timeout);
   return message;
 }

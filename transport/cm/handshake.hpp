@@ -32,7 +32,7 @@ class Handshake {
 
   /// About a second, where Linux waits four.
   static constexpr std::uint8_t answer_timeout = 18;
-  static constexpr std::uint8_t most_repeats = 15;
+  static constexpr std::uint8_t max_repeats = 15;
   /// weft's extension: a request that finds no listener is made again after each of these. perftest connects before its
   /// server listens, and wins that race only on a network slower than its processes.
   static constexpr std::array<std::chrono::milliseconds, 3> listener_waits{

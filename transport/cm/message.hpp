@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 #include "transport/roce/frame.hpp"
 
 // The connection manager's messages (InfiniBand volume 1, chapter 12), as rdma_cm uses them (annex A11).

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "net/text.hpp"
-#include "net/unit_text.hpp"
+#include "base/text.hpp"
+#include "base/unit_text.hpp"
 
 namespace weft::dcqcn {
 namespace {

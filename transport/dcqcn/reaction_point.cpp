@@ -14,7 +14,7 @@ double power(double base, std::int64_t exponent) {
 }
 
 /// Counting further would change nothing but a hyper increase that is long past any link's speed.
-constexpr std::int32_t most_steps = 100'000;
+constexpr std::int32_t max_steps = 100'000;
 
 }  // namespace
 
@@ -75,7 +75,7 @@ void ReactionPoint::run_timers(Time now) {
       cut(due);
     } else {
       next_increase_ += parameters_->rate_timer;
-      timer_steps_ = std::min(timer_steps_ + 1, most_steps);
+      timer_steps_ = std::min(timer_steps_ + 1, max_steps);
       increase();
     }
   }
@@ -84,7 +84,7 @@ void ReactionPoint::run_timers(Time now) {
 void ReactionPoint::count_bytes() {
   while (counted_ >= parameters_->byte_counter && next_increase_ != never) {
     counted_ -= parameters_->byte_counter;
-    byte_steps_ = std::min(byte_steps_ + 1, most_steps);
+    byte_steps_ = std::min(byte_steps_ + 1, max_steps);
     increase();
   }
 }

@@ -71,7 +71,7 @@ class Control final : public CongestionControl {
   Time next_probe_ = long_ago;
   Probe::Number last_number_;
   Probe::Number last_before_reference_;
-  std::array<telemetry::Hop, telemetry::most_hops> last_{};
+  std::array<telemetry::Hop, telemetry::max_hops> last_{};
 };
 
 }  // namespace
@@ -93,7 +93,7 @@ std::vector<CongestionKey> Scheme::keys() {
 
 void Scheme::fit(const LongestPath& path) {
   if (parameters_.base_rtt == Duration{}) parameters_.base_rtt = path.round_trip;
-  parameters_.hops = std::min(path.switches, telemetry::most_hops);
+  parameters_.hops = std::min(path.switches, telemetry::max_hops);
 }
 
 std::unique_ptr<CongestionControl> Scheme::make_control() const { return std::make_unique<Control>(parameters_); }

@@ -14,7 +14,7 @@ struct Parameters {
   Rate increase;               // W_AI / T
   Rate min_rate;
   std::int64_t probes_per_rtt = 4;
-  std::size_t hops = telemetry::most_hops;
+  std::size_t hops = telemetry::max_hops;
 };
 
 class Scheme final : public CongestionScheme {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 
 namespace weft::nic {
 

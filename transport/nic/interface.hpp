@@ -17,10 +17,10 @@ using roce::Reliability;
 
 class FrameSink {
  public:
-  static constexpr std::size_t least_room = 128;
+  static constexpr std::size_t min_room = 128;
 
   virtual ~FrameSink() = default;
-  /// Room for one frame. Given less than `size`, but at least least_room, the NIC writes only the headers: it reads no
+  /// Room for one frame. Given less than `size`, but at least min_room, the NIC writes only the headers: it reads no
   /// memory and makes no ICRC.
   virtual ByteSpan claim(std::size_t size) = 0;
 };

@@ -45,7 +45,7 @@ class Prober {
   std::optional<Probe> probe_;
   std::optional<roce::Psn> echo_;
   std::size_t echo_size_ = 0;
-  std::array<std::uint8_t, telemetry::payload_size(telemetry::most_hops)> records_{};
+  std::array<std::uint8_t, telemetry::payload_size(telemetry::max_hops)> records_{};
 };
 
 }  // namespace weft::nic

@@ -123,7 +123,7 @@ void QueuePair::execute_in_order(const roce::Received& packet, Time now) {
   const std::size_t stream = packet.headers.traits().is_response() ? 1 : 0;
   if (is_early(packet.headers)) {
     if (!early_) early_ = std::make_unique<std::array<Resequencer, 2>>();
-    if ((*early_)[stream].keep(packet, context_.settings.most_early, now)) return;
+    if ((*early_)[stream].keep(packet, context_.settings.max_early, now)) return;
   }
   execute(packet, now);
   if (!early_) return;

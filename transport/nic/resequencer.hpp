@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 #include "transport/roce/frame.hpp"
 
 namespace weft::nic {
@@ -17,8 +17,8 @@ class Resequencer {
   Time waiting_since() const { return waiting_since_; }
 
   /// Returns false when there is no room.
-  bool keep(const roce::Received& packet, std::size_t most_packets, Time now) {
-    if (early_.size() >= most_packets) return false;
+  bool keep(const roce::Received& packet, std::size_t max_packets, Time now) {
+    if (early_.size() >= max_packets) return false;
     if (early_.empty()) waiting_since_ = now;
     Early& early = early_[packet.headers.psn] = {packet, {}};
     early.packet.ip = {};

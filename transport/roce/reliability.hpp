@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 #include "transport/roce/headers.hpp"
 
 namespace weft::roce {
@@ -23,8 +23,8 @@ struct Reliability {
   std::uint8_t reads_served = 16;     // and that its peer may
   std::uint16_t partition = default_partition;
   Duration reorder_wait{};  // how long a gap may stay before it is taken for a loss. Zero keeps nothing out of order
-  std::uint32_t most_early = 8192;  // packets that it keeps meanwhile
-  bool acknowledged = true;         // false for UC, which repeats nothing and has no reads or atomics
+  std::uint32_t max_early = 8192;  // packets that it keeps meanwhile
+  bool acknowledged = true;        // false for UC, which repeats nothing and has no reads or atomics
 
   /// An empty message still takes a packet.
   constexpr std::uint32_t packets_for(std::uint32_t length) const { return length == 0 ? 1 : (length - 1) / mtu + 1; }

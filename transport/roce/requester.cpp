@@ -7,7 +7,7 @@ namespace weft::roce {
 namespace {
 
 /// With more unacknowledged, the responder could not tell a repeat from a packet that is ahead.
-constexpr std::int64_t most_psns_in_flight = 1 << 23;
+constexpr std::int64_t max_psns_in_flight = 1 << 23;
 
 Status fault_of(const Memory& memory, const SendRequest& request, std::uint64_t length, bool fetches) {
   const bool atomic = fetches && request.operation != Operation::read;
@@ -51,7 +51,7 @@ bool Requester::has_packet(const Context& context, Bytes window) const {
   if (!has_unsent() || waits_for_receiver_) return false;
   const Work& work = queue_[cursor_];
   if (work.fault != Status::success || (work.request.fenced && fetches_in_flight_ > 0)) return false;
-  if (work.end - oldest_ > most_psns_in_flight) return false;
+  if (work.end - oldest_ > max_psns_in_flight) return false;
   if (work.fetches()) return fetches_in_flight_ < context.settings.reads_in_flight;
   // Only an answer opens a full window, so one packet may overstep it to ask for one.
   return !awaits_answer() || in_flight_ + Bytes{work.size_of(next_, context.settings.mtu)} <= window;

@@ -27,7 +27,7 @@ CongestionContext::CongestionContext(const Network& network, const SenderSetting
       paths_{settings.spraying, seed,
              settings.recycles_every_path ? PathChooser::longest_ring : PathChooser::usual_ring},
       latest_round_trip_{network.base_rtt},
-      spread_{least_spread()},
+      spread_{min_spread()},
       quick_enquiries_{quick_enquiries_for(settings)} {
   if (settings.nscc) nscc_.emplace(network, *settings.nscc);
   if (settings.credit) credit_.emplace(network);
@@ -35,9 +35,9 @@ CongestionContext::CongestionContext(const Network& network, const SenderSetting
 
 void CongestionContext::rescale(const Network& network) {
   if (network == network_) return;
-  spread_ -= least_spread();
+  spread_ -= min_spread();
   network_ = network;
-  spread_ += least_spread();
+  spread_ += min_spread();
   if (!has_round_trip_) latest_round_trip_ = network.base_rtt;
   if (nscc_) nscc_->rescale(network);
 }
@@ -74,7 +74,7 @@ void CongestionContext::on_loss(Bytes size) {
 
 Duration CongestionContext::timeout() const {
   return std::max(
-      {settings_.least_timeout, 8 * network_.base_rtt, latest_round_trip_ + reordering_limit(), 2 * late_round_trip_});
+      {settings_.min_timeout, 8 * network_.base_rtt, latest_round_trip_ + reordering_limit(), 2 * late_round_trip_});
 }
 
 Duration CongestionContext::wait_after_enquiries(unsigned count) const {
@@ -96,9 +96,9 @@ void CongestionContext::on_timeout(Entropy entropy, Time now) {
 void CongestionContext::on_needless_resend(Duration round_trip) {
   constexpr int widest = 16;
   late_round_trip_ = round_trip;
-  spread_ = std::max(spread_, std::min(5 * (round_trip - latest_round_trip_) / 4, widest * least_spread()));
+  spread_ = std::max(spread_, std::min(5 * (round_trip - latest_round_trip_) / 4, widest * min_spread()));
 }
 
-void CongestionContext::on_needed_resend() { spread_ -= (spread_ - least_spread()) / 16; }
+void CongestionContext::on_needed_resend() { spread_ -= (spread_ - min_spread()) / 16; }
 
 }  // namespace weft::uet

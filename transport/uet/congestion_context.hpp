@@ -14,7 +14,7 @@ struct SenderSettings {
   bool credit = false;
   Spraying spraying = Spraying::reps;
   bool recycles_every_path = false;  // REPS hears of each packet acknowledged, not only of the one that an ACK names
-  Duration least_timeout{};          // it is otherwise 8 base round trips
+  Duration min_timeout{};            // it is otherwise 8 base round trips
   unsigned retries = 5;              // a silence fails a connection once it outlasts this many doublings of the timeout
   Duration patience{};               // and this time
   Duration refusal_limit =
@@ -23,8 +23,8 @@ struct SenderSettings {
 };
 
 constexpr Duration doubled(Duration span, unsigned times) {
-  constexpr unsigned most_doublings = 6;
-  return span * (1 << std::min(times, most_doublings));
+  constexpr unsigned max_doublings = 6;
+  return span * (1 << std::min(times, max_doublings));
 }
 
 /// A CCC: what all the connections to one peer share. Sizes are nominal.
@@ -72,7 +72,7 @@ class CongestionContext {
   std::optional<Entropy> proven_path() const { return proven_; }
 
  private:
-  Duration least_spread() const { return 2 * network_.base_rtt + ack_delay(network_.base_rtt); }
+  Duration min_spread() const { return 2 * network_.base_rtt + ack_delay(network_.base_rtt); }
 
   const SenderSettings& settings_;
   Network network_;

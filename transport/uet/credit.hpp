@@ -14,7 +14,7 @@ namespace weft::uet {
 /// The sender's side.
 class Credit {
  public:
-  explicit Credit(const Network& network) : unspent_{network.max_window()}, most_{network.max_window()} {}
+  explicit Credit(const Network& network) : unspent_{network.max_window()}, max_{network.max_window()} {}
 
   Bytes unspent() const { return unspent_; }
   void spend(Bytes size) { unspent_ -= size; }
@@ -27,19 +27,19 @@ class Credit {
   void on_grant(Units granted) {
     on_feedback();
     if (granted <= granted_) return;
-    unspent_ = std::min(unspent_ + (granted - granted_) * unit_size, most_);
+    unspent_ = std::min(unspent_ + (granted - granted_) * unit_size, max_);
     granted_ = granted;
   }
 
   /// The total that would let it send `wanted` more.
   Units target(Bytes wanted) const {
     const Bytes held = speculating_ ? std::min(unspent_, Bytes{}) : unspent_;
-    return granted_ + units_for(std::max(std::min(wanted, most_) - held, Bytes{}));
+    return granted_ + units_for(std::max(std::min(wanted, max_) - held, Bytes{}));
   }
 
  private:
   Bytes unspent_;
-  Bytes most_;
+  Bytes max_;
   Units granted_;
   bool speculating_ = true;
 };

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "net/prefetch.hpp"
+#include "base/prefetch.hpp"
 
 namespace weft::uet {
 namespace {
@@ -62,7 +62,7 @@ Endpoint::Entry& Endpoint::add_connection(Peer& peer, PdcId remote, Psn start, M
 }
 
 PdcId Endpoint::open(const Destination& destination) {
-  if (connection_count_ >= station_.profile.most_connections) throw std::length_error{"every connection is in use"};
+  if (connection_count_ >= station_.profile.max_connections) throw std::length_error{"every connection is in use"};
   Peer& peer = peer_at(destination.envelope);
   Network network = station_.profile.network;
   network.speed = std::min(network.speed, destination.speed.value_or(network.speed));
@@ -224,8 +224,8 @@ void Endpoint::schedule(Peer& peer) {
 
 /// News is worth a request each round trip. With none, only a lost packet would be.
 void Endpoint::ask_for_credit(Peer& peer) {
-  constexpr unsigned most_unanswered = 3;
-  constexpr unsigned most_fruitless = 1024;
+  constexpr unsigned max_unanswered = 3;
+  constexpr unsigned max_fruitless = 1024;
   Credit& credit = *peer.context.credit();
   const auto has_news = [&] { return credit.target(peer.wanted()) > peer.target_told; };
   const auto due = [&] {
@@ -233,7 +233,7 @@ void Endpoint::ask_for_credit(Peer& peer) {
            (has_news() ? peer.context.network().base_rtt : doubled(peer.context.timeout(), peer.unanswered));
   };
   if (due() <= now_) {
-    if (!has_news() && peer.unanswered < most_unanswered && ++peer.fruitless < most_fruitless) {
+    if (!has_news() && peer.unanswered < max_unanswered && ++peer.fruitless < max_fruitless) {
       ++peer.unanswered;
     } else if (!has_news()) {
       // Only a packet that is never acknowledged fails a connection, so a peer that is silent, or never gives

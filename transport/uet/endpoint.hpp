@@ -37,7 +37,7 @@ class Endpoint {
   void post_datagram(const Envelope& envelope, const Extent& source);
 
   /// For an owner that takes frames more slowly than its link brings them: the most that credit is given at, and how
-  /// hard windows are to shrink, up to most_back_pressure.
+  /// hard windows are to shrink, up to max_back_pressure.
   void hold_back(std::optional<Rate> rate, std::uint8_t back_pressure) {
     credit_pacer_.set_rate(std::min(rate.value_or(station_.profile.network.speed), station_.profile.network.speed));
     station_.back_pressure = back_pressure;

@@ -29,7 +29,7 @@ Fate Endpoint::receive(ByteView head, std::size_t size, Time now) {
     return Fate::pause;
   }
   const bool whole = head.size() >= size;
-  if (type == 0 || (!whole && head.size() < nic::FrameSink::least_room)) return Fate::malformed;
+  if (type == 0 || (!whole && head.size() < nic::FrameSink::min_room)) return Fate::malformed;
   // The view spans the whole frame so that its lengths can be checked. Nothing writes to it, or reads beyond the head.
   const IpView ip = IpView::at({const_cast<std::uint8_t*>(head.data()) + offset, size - offset}, type);
   if (!whole && ip && ip.header_size() != ip_header_size(ip.family())) return Fate::malformed;
@@ -82,7 +82,7 @@ Fate Endpoint::receive_syn(const Received& packet, const Envelope& back, const s
     const bool excused = pds.psn_offset < window_until_told;
     return excused ? Fate::beyond_window : refuse(packet, back, NackCode::invalid_syn, Fate::beyond_window);
   }
-  const std::size_t most = station_.profile.most_connections;
+  const std::size_t most = station_.profile.max_connections;
   if (connection_count_ >= most || (peers_.size() >= most && !peers_.contains(back.destination))) {
     return refuse(packet, back, NackCode::no_connection, Fate::too_many_connections);
   }
@@ -100,7 +100,7 @@ Fate Endpoint::receive_syn(const Received& packet, const Envelope& back, const s
 
 Fate Endpoint::receive_credit(const Received& packet, const Envelope& back) {
   const bool is_grant = packet.pds.control == ControlType::credit;
-  if (!peers_.contains(back.destination) && (is_grant || peers_.size() >= station_.profile.most_connections)) {
+  if (!peers_.contains(back.destination) && (is_grant || peers_.size() >= station_.profile.max_connections)) {
     return Fate::stale_connection;
   }
   Peer& peer = peer_at(back);

@@ -28,7 +28,7 @@ inline constexpr std::int32_t window_until_told = 8 * window_step;
 inline constexpr std::int32_t sack_span = 64;
 inline constexpr Duration service_time_unit{128};
 inline constexpr std::uint16_t service_time_too_long = 0xffff;
-inline constexpr std::uint8_t most_back_pressure = 127;
+inline constexpr std::uint8_t max_back_pressure = 127;
 
 /// The longest that a receiver keeps news to itself. UET has no such timer, but without one a slow flow's packets would
 /// seem lost.

@@ -5,7 +5,7 @@
 namespace weft::uet {
 namespace {
 
-constexpr std::size_t most_messages = 2 * Receiver::widest_window;
+constexpr std::size_t max_messages = 2 * Receiver::widest_window;
 
 Response refusal(const Ses& request, ReturnCode code) {
   Response response = default_response(request);
@@ -35,8 +35,8 @@ Response default_response(const Ses& request) {
 }
 
 bool Inbox::has_room_for(const Received& packet, const Outbox& outbox) const {
-  if (packet.ses.opcode == Opcode::read) return outbox.size() < most_messages;
-  return unfinished_.size() < most_messages || unfinished_.contains(packet.ses.message_id);
+  if (packet.ses.opcode == Opcode::read) return outbox.size() < max_messages;
+  return unfinished_.size() < max_messages || unfinished_.contains(packet.ses.message_id);
 }
 
 std::optional<Response> Inbox::take(const Received& packet, const std::uint8_t* data, Outbox& outbox) {

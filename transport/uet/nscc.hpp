@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 
 namespace weft::uet {
 

@@ -24,7 +24,7 @@ class PagePool {
 
   PagePool() = default;
   /// It touches the reserved pages only as it fills, and allocates only past them.
-  PagePool(std::size_t most_pages, std::size_t reserved_pages) : unmade_{most_pages} {
+  PagePool(std::size_t max_pages, std::size_t reserved_pages) : unmade_{max_pages} {
     reserved_.reserve(reserved_pages);
   }
   PagePool(const PagePool&) = delete;

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "transport/uet/headers.hpp"
 
 namespace weft::uet {

@@ -6,7 +6,7 @@ namespace weft::uet {
 namespace {
 
 constexpr Bytes bytes_per_ack{16 * 1024};
-constexpr Bytes least_counted{1024};
+constexpr Bytes min_counted{1024};
 
 }  // namespace
 
@@ -21,7 +21,7 @@ void Receiver::accept(const Received& packet, Time now, Duration delay) {
   if (fresh) {
     record(pds.psn);
     received_ += nominal_size(packet.udp_length);
-    unacknowledged_ += std::max(nominal_size(packet.udp_length), least_counted);
+    unacknowledged_ += std::max(nominal_size(packet.udp_length), min_counted);
   }
   name(packet, now);
   const bool filled = awaited_ && *awaited_ < first_missing_;

@@ -57,7 +57,7 @@ class Sender {
   using Pool = PagePool<Slot>;
 
   /// A connection fails when one packet has been trimmed or refused more often than this.
-  static constexpr unsigned most_refusals = 4096;
+  static constexpr unsigned max_refusals = 4096;
 
   class Listener {
    public:

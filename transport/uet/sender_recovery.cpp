@@ -7,7 +7,7 @@
 namespace weft::uet {
 namespace {
 
-constexpr unsigned most_losses = 100;
+constexpr unsigned max_losses = 100;
 /// A packet that has been refused this often waits a base RTT before each try, and twice as long after as many again.
 /// Its last refusal then comes after millions of round trips, which even a very slow receiver's queue does not take.
 constexpr unsigned refusals_per_doubling = 256;
@@ -95,7 +95,7 @@ void Sender::count_refusal(Slot& slot, Time now) {
   // What follows an ordered packet is of no use until that arrives, and may be what keeps it out of a full queue.
   if (mode_ == Mode::rod && slot.refusals > 1) flight_limit_ = one_packet;
   if (slot.refusals < refusals_per_doubling) return;
-  if (slot.refusals > most_refusals || now - slot.first_sent_at > context_.settings().refusal_limit) return give_up();
+  if (slot.refusals > max_refusals || now - slot.first_sent_at > context_.settings().refusal_limit) return give_up();
   const Duration wait = context_.network().base_rtt * (1 << (slot.refusals / refusals_per_doubling - 1));
   paused_until_ = std::max(paused_until_, now + wait);
 }
@@ -186,7 +186,7 @@ void Sender::presume_lost(Slot& slot, Time now) {
   const Duration longest_silence = doubled(context_.timeout(), settings.retries + 1);
   const bool was_answered = told_missing_at_ > std::min(slot.sent_at, now - longest_silence);
   const bool is_silent = slot.timeouts > settings.retries && !was_answered;
-  failed_ = (is_silent || slot.losses > most_losses) && now - slot.refused_at > settings.patience;
+  failed_ = (is_silent || slot.losses > max_losses) && now - slot.refused_at > settings.patience;
   context_.on_loss(recall(slot));
   if (mode_ == Mode::rod) go_back_to(slot.psn);
 }

@@ -33,8 +33,8 @@ struct Station {
   };
 
   void reply(const Reply& added) {
-    constexpr std::uint32_t most_waiting = 1 << 16;
-    if (replies.size() < most_waiting) replies.push(added);
+    constexpr std::uint32_t max_waiting = 1 << 16;
+    if (replies.size() < max_waiting) replies.push(added);
   }
 
   const EndpointProfile profile;

@@ -58,7 +58,7 @@ struct EndpointProfile {
   SenderSettings sender{};
   std::uint32_t mtu = 4096;  // of payload. Both ends of a read must agree on it
   std::int32_t window = window_until_told;
-  std::size_t most_connections = 0xffff;
+  std::size_t max_connections = 0xffff;
   Duration linger = std::chrono::milliseconds{100};  // longer than any packet lives
   Duration idle_limit = std::chrono::seconds{10};    // after which a target asks for a close
   Bytes low_water{};                                 // a backlog under this counts as drained

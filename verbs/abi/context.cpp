@@ -25,14 +25,14 @@ ibv_device_attr describe(const Device& device) {
   attributes.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_PORT_ACTIVE_EVENT |
                                 IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE |
                                 IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
-  attributes.max_qp = most_queue_pairs;
-  attributes.max_qp_wr = attributes.max_srq_wr = most_requests;
-  attributes.max_sge = attributes.max_sge_rd = attributes.max_srq_sge = most_extents;
-  attributes.max_cq = attributes.max_mr = attributes.max_pd = attributes.max_ah = attributes.max_srq = most_objects;
-  attributes.max_mw = most_objects;
-  attributes.max_cqe = most_completions;
-  attributes.max_qp_rd_atom = attributes.max_qp_init_rd_atom = most_reads;
-  attributes.max_res_rd_atom = most_reads * most_queue_pairs;
+  attributes.max_qp = max_queue_pairs;
+  attributes.max_qp_wr = attributes.max_srq_wr = max_requests;
+  attributes.max_sge = attributes.max_sge_rd = attributes.max_srq_sge = max_extents;
+  attributes.max_cq = attributes.max_mr = attributes.max_pd = attributes.max_ah = attributes.max_srq = max_objects;
+  attributes.max_mw = max_objects;
+  attributes.max_cqe = max_completions;
+  attributes.max_qp_rd_atom = attributes.max_qp_init_rd_atom = max_reads;
+  attributes.max_res_rd_atom = max_reads * max_queue_pairs;
   attributes.atomic_cap = IBV_ATOMIC_HCA;
   attributes.max_pkeys = 1;
   attributes.local_ca_ack_delay = 12;

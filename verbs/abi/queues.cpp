@@ -123,7 +123,7 @@ int ibv_destroy_qp(ibv_qp* qp) { return destroy(qp->context, &Context::queue_pai
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
   return null_on_error(locking(pd->context, [&](Context& own) {
     ibv_srq_attr& limits = srq_init_attr->attr;
-    require(limits.max_wr > 0 && limits.max_wr <= most_requests && limits.max_sge <= most_extents);
+    require(limits.max_wr > 0 && limits.max_wr <= max_requests && limits.max_sge <= max_extents);
     limits.max_sge = std::max(limits.max_sge, 1U);
     return own.shared_queues.make(*static_cast<Domain*>(pd), *srq_init_attr);
   }));
@@ -135,7 +135,7 @@ int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
     ibv_srq_attr limits = queue.limits;
     if ((srq_attr_mask & IBV_SRQ_MAX_WR) != 0) limits.max_wr = srq_attr->max_wr;
     if ((srq_attr_mask & IBV_SRQ_LIMIT) != 0) limits.srq_limit = srq_attr->srq_limit;
-    require(limits.max_wr > 0 && limits.max_wr <= most_requests);
+    require(limits.max_wr > 0 && limits.max_wr <= max_requests);
     require(limits.max_wr >= queue.requests.size() && limits.srq_limit <= limits.max_wr);
     queue.limits = limits;
   }));

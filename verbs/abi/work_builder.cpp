@@ -35,7 +35,7 @@ void begin(ibv_qp_ex* qp, ibv_wr_opcode opcode, __be32 immediate = 0, const decl
 
 void set_extents(ibv_qp_ex* qp, std::size_t count, const ibv_sge* extents) {
   amend(qp, [&](Batch::Draft& draft) {
-    require(count <= most_extents);
+    require(count <= max_extents);
     draft.extents.assign(extents, extents + count);
   });
 }
@@ -44,7 +44,7 @@ void set_inline(ibv_qp_ex* qp, std::size_t count, const ibv_data_buf* pieces) {
   amend(qp, [&](Batch::Draft& draft) {
     std::vector<std::uint8_t>& data = draft.inline_data;
     for (const ibv_data_buf& piece : std::span{pieces, count}) {
-      require(piece.length <= most_inline - data.size());
+      require(piece.length <= max_inline - data.size());
       const auto* const start = static_cast<const std::uint8_t*>(piece.addr);
       data.insert(data.end(), start, start + piece.length);
     }

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <thread>
 
-#include "verbs/hub/local_socket.hpp"
-#include "verbs/hub/poller.hpp"
+#include "os/local_socket.hpp"
+#include "os/poller.hpp"
 
 namespace weft::verbs {
 namespace {

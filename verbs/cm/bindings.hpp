@@ -4,7 +4,7 @@
 #include <map>
 
 #include "net/address.hpp"
-#include "net/descriptor.hpp"
+#include "os/descriptor.hpp"
 
 namespace weft::verbs {
 

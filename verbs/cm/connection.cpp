@@ -11,7 +11,7 @@ namespace {
 using State = cm::Handshake::State;
 using News = cm::Handshake::News;
 
-constexpr std::uint8_t most_retries = 7;
+constexpr std::uint8_t max_retries = 7;
 constexpr std::uint8_t rnr_timer = 0;  // 655 ms, as in Linux, so that a few retries outlast a late receiver
 constexpr std::uint32_t largest_backlog = 1024;
 /// How long a program that was polling may wait for a core, and how often a disconnect that waits for it looks.
@@ -19,8 +19,8 @@ constexpr Duration longest_gap_between_polls = std::chrono::milliseconds{100};
 constexpr Duration completion_check_interval = std::chrono::milliseconds{1};
 
 std::uint8_t depth_of(std::uint8_t asked, std::uint8_t otherwise) {
-  require(asked <= most_reads || asked == RDMA_MAX_RESP_RES);
-  return asked == RDMA_MAX_RESP_RES ? std::min(otherwise, most_reads) : asked;
+  require(asked <= max_reads || asked == RDMA_MAX_RESP_RES);
+  return asked == RDMA_MAX_RESP_RES ? std::min(otherwise, max_reads) : asked;
 }
 
 }  // namespace
@@ -171,7 +171,7 @@ roce::Path Connection::path() const {
 
 /// What a request and a reply have in common. The first `reserved` bytes of private data are not the program's.
 cm::Message Connection::offer(cm::Type type, const rdma_conn_param* given, std::size_t reserved) const {
-  const rdma_conn_param usual{nullptr, 0, RDMA_MAX_RESP_RES, RDMA_MAX_INIT_DEPTH, 0, most_retries, most_retries, 0, 0};
+  const rdma_conn_param usual{nullptr, 0, RDMA_MAX_RESP_RES, RDMA_MAX_INIT_DEPTH, 0, max_retries, max_retries, 0, 0};
   const rdma_conn_param& asked = given != nullptr ? *given : usual;
   const QueuePair* const own = device_.find(queue_pair_);
   require(reserved + asked.private_data_len <= cm::private_size(type));
@@ -181,10 +181,10 @@ cm::Message Connection::offer(cm::Type type, const rdma_conn_param* given, std::
       .qp = own != nullptr ? own->number() : asked.qp_num,
       .psn = own_psn_,
       .queue_key = is_reliable() ? 0U : RDMA_UDP_QKEY,
-      .responder_resources = depth_of(asked.responder_resources, passive_ ? heard_.initiator_depth : most_reads),
-      .initiator_depth = depth_of(asked.initiator_depth, passive_ ? heard_.responder_resources : most_reads),
-      .retries = std::min(asked.retry_count, most_retries),
-      .rnr_retries = std::min(asked.rnr_retry_count, most_retries),
+      .responder_resources = depth_of(asked.responder_resources, passive_ ? heard_.initiator_depth : max_reads),
+      .initiator_depth = depth_of(asked.initiator_depth, passive_ ? heard_.responder_resources : max_reads),
+      .retries = std::min(asked.retry_count, max_retries),
+      .rnr_retries = std::min(asked.rnr_retry_count, max_retries),
       .flow_control = asked.flow_control != 0,
       .shared_receives = own != nullptr ? own->qp_base.srq != nullptr : asked.srq != 0,
       .private_data = std::vector<std::uint8_t>(reserved)};
@@ -302,7 +302,7 @@ int Connection::attributes_for(ibv_qp_attr& attributes) const {
   if (!is_reliable()) return IBV_QP_STATE | (state == IBV_QPS_RTS ? IBV_QP_SQ_PSN : 0);
   require(handshake_.state() >= State::request_received);
   // A program that moves its own queue pair does so before it accepts, and so before its own depth is known.
-  const std::uint8_t peer_serves = std::min(heard_.responder_resources, most_reads);
+  const std::uint8_t peer_serves = std::min(heard_.responder_resources, max_reads);
   if (state == IBV_QPS_RTS) {
     attributes.timeout = options_.ack_timeout;
     attributes.retry_cnt = (passive_ ? heard_ : sent_).retries;
@@ -315,7 +315,7 @@ int Connection::attributes_for(ibv_qp_attr& attributes) const {
   attributes.path_mtu = static_cast<ibv_mtu>(path_record_.mtu);
   attributes.dest_qp_num = heard_.qp;
   attributes.rq_psn = own_psn_;
-  attributes.max_dest_rd_atomic = std::min(heard_.initiator_depth, most_reads);
+  attributes.max_dest_rd_atomic = std::min(heard_.initiator_depth, max_reads);
   attributes.min_rnr_timer = rnr_timer;
   return IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
          IBV_QP_MIN_RNR_TIMER;

@@ -1,8 +1,8 @@
 #include "verbs/cm/local_port.hpp"
 
+#include "os/local_socket.hpp"
 #include "transport/cm/message.hpp"
 #include "verbs/device/limits.hpp"
-#include "verbs/hub/local_socket.hpp"
 
 namespace weft::verbs {
 namespace {

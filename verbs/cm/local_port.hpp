@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "verbs/cm/bindings.hpp"
 #include "verbs/device/addresses.hpp"
 

@@ -42,7 +42,7 @@ void Manager::destroy(CmChannel& channel) {
 Connection& Manager::make(CmChannel& channel, void* program_context, rdma_port_space space) {
   require(space == RDMA_PS_TCP || space == RDMA_PS_UDP, EOPNOTSUPP);
   require(channel.events != nullptr, EBADF);
-  require(connections_.size() < most_objects, ENOMEM);
+  require(connections_.size() < max_objects, ENOMEM);
   while (true) {
     const std::uint32_t id = std::uint32_t{device_.link().slot()} << 24 | (++last_id_ & 0xff'ffff);
     if (connections_.contains(id)) continue;
@@ -132,8 +132,7 @@ void Manager::on_request(const cm::Message& request, const roce::Path& way_back)
   }
   // The peer will ask again.
   const auto is_waiting = [&](const auto& event) { return event->about == listener; };
-  if (listener->events().count(is_waiting) >= listener->options().backlog || connections_.size() >= most_objects)
-    return;
+  if (listener->events().count(is_waiting) >= listener->options().backlog || connections_.size() >= max_objects) return;
   auto& channel = *static_cast<CmChannel*>(listener->channel);
   if (!channels_.contains(&channel)) return;
   Connection& connection = make(channel, listener->context, listener->ps);

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "net/random.hpp"
+#include "base/random.hpp"
 #include "verbs/cm/connection.hpp"
 
 namespace weft::verbs {

@@ -2,8 +2,8 @@
 
 #include <netinet/in.h>
 
+#include "os/netlink.hpp"
 #include "verbs/device/limits.hpp"
-#include "verbs/hub/netlink.hpp"
 
 namespace weft::verbs {
 

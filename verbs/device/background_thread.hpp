@@ -4,7 +4,7 @@
 #include <memory>
 #include <thread>
 
-#include "verbs/hub/poller.hpp"
+#include "os/poller.hpp"
 
 namespace weft::verbs {
 

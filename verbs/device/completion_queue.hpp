@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 #include "transport/roce/fifo.hpp"
 #include "verbs/device/objects.hpp"
 

@@ -279,7 +279,7 @@ void Device::close(Context& context) {
 
 /// A number is used again as late as can be, so that a late packet finds no new owner.
 roce::QpNumber Device::enrol(QueuePair& qp) {
-  require(queue_pairs_.size() < most_queue_pairs, ENOMEM);
+  require(queue_pairs_.size() < max_queue_pairs, ENOMEM);
   while (true) {
     const roce::QpNumber number = first_qp_of(link_.slot()) | ++last_number_;
     if (queue_pairs_.emplace(number, &qp).second) return number;

@@ -3,13 +3,13 @@
 #include <condition_variable>
 #include <mutex>
 
+#include "os/poller.hpp"
 #include "transport/dcqcn/scheme.hpp"
 #include "transport/nic/nic.hpp"
 #include "verbs/device/addresses.hpp"
 #include "verbs/device/link.hpp"
 #include "verbs/device/objects.hpp"
 #include "verbs/device/reply_watch.hpp"
-#include "verbs/hub/poller.hpp"
 
 namespace weft::verbs {
 

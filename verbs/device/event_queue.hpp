@@ -6,7 +6,7 @@
 #include <deque>
 #include <tuple>
 
-#include "verbs/hub/local_socket.hpp"
+#include "os/local_socket.hpp"
 
 namespace weft::verbs {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/wire.hpp"
+#include "base/wire.hpp"
 
 namespace weft::verbs {
 

@@ -7,13 +7,13 @@
 // What the device allows, and how it says no.
 namespace weft::verbs {
 
-inline constexpr std::uint32_t most_queue_pairs = 16'384;
-inline constexpr std::uint32_t most_objects = 65'535;  // of each other kind
-inline constexpr std::uint32_t most_requests = 32'768;
-inline constexpr std::uint32_t most_extents = 32;
-inline constexpr std::uint32_t most_inline = 1024;
-inline constexpr std::uint32_t most_completions = (1 << 22) - 1;
-inline constexpr std::uint8_t most_reads = 128;
+inline constexpr std::uint32_t max_queue_pairs = 16'384;
+inline constexpr std::uint32_t max_objects = 65'535;  // of each other kind
+inline constexpr std::uint32_t max_requests = 32'768;
+inline constexpr std::uint32_t max_extents = 32;
+inline constexpr std::uint32_t max_inline = 1024;
+inline constexpr std::uint32_t max_completions = (1 << 22) - 1;
+inline constexpr std::uint8_t max_reads = 128;
 inline constexpr std::uint8_t the_port = 1;
 
 [[noreturn]] inline void refuse(int error) { throw std::system_error{error, std::generic_category()}; }

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "verbs/hub/local_socket.hpp"
-#include "verbs/hub/poller.hpp"
+#include "os/local_socket.hpp"
+#include "os/poller.hpp"
 
 namespace weft::verbs {
 

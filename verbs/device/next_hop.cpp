@@ -2,8 +2,8 @@
 
 #include <thread>
 
+#include "os/netlink.hpp"
 #include "verbs/device/limits.hpp"
-#include "verbs/hub/netlink.hpp"
 
 namespace weft::verbs {
 

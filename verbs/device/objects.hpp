@@ -121,7 +121,7 @@ class Owned {
  public:
   template <typename... Arguments>
   Object* make(Arguments&&... arguments) {
-    require(objects_.size() < most_objects, ENOMEM);
+    require(objects_.size() < max_objects, ENOMEM);
     auto object = std::make_unique<Object>(std::forward<Arguments>(arguments)...);
     Object* const made = object.get();
     objects_.emplace(made, std::move(object));

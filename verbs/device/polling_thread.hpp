@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <sys/syscall.h>
 
-#include "verbs/hub/poller.hpp"
+#include "os/poller.hpp"
 
 namespace weft::verbs {
 

@@ -79,9 +79,9 @@ Duration ack_timeout(std::uint8_t code, std::int64_t dilation) {
 ibv_qp_cap limits_for(const ibv_qp_init_attr_ex& wanted) {
   ibv_qp_cap limits = wanted.cap;
   if (wanted.srq != nullptr) limits.max_recv_wr = limits.max_recv_sge = 0;
-  require(limits.max_send_wr <= most_requests && limits.max_recv_wr <= most_requests);
-  require(limits.max_send_sge <= most_extents && limits.max_recv_sge <= most_extents);
-  require(limits.max_inline_data <= most_inline);
+  require(limits.max_send_wr <= max_requests && limits.max_recv_wr <= max_requests);
+  require(limits.max_send_sge <= max_extents && limits.max_recv_sge <= max_extents);
+  require(limits.max_inline_data <= max_inline);
   // Cards round these up, and some programs count on it.
   limits.max_send_wr = std::bit_ceil(limits.max_send_wr);
   limits.max_send_sge = std::max(limits.max_send_sge, 1U);
@@ -218,8 +218,8 @@ void QueuePair::check_values(const ibv_qp_attr& wanted, int mask) const {
   check(IBV_QP_MIN_RNR_TIMER, wanted.min_rnr_timer <= roce::Reliability::rnr_timer_mask);
   check(IBV_QP_RETRY_CNT, wanted.retry_cnt <= 7);
   check(IBV_QP_RNR_RETRY, wanted.rnr_retry <= 7);
-  check(IBV_QP_MAX_QP_RD_ATOMIC, wanted.max_rd_atomic <= most_reads);
-  check(IBV_QP_MAX_DEST_RD_ATOMIC, wanted.max_dest_rd_atomic <= most_reads);
+  check(IBV_QP_MAX_QP_RD_ATOMIC, wanted.max_rd_atomic <= max_reads);
+  check(IBV_QP_MAX_DEST_RD_ATOMIC, wanted.max_dest_rd_atomic <= max_reads);
   if ((mask & IBV_QP_AV) != 0) device_.addresses().check(wanted.ah_attr);
 }
 

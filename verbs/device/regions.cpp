@@ -41,7 +41,7 @@ void check(const Regions::Grant& grant) {
 Regions& Regions::of_process() { return regions; }
 
 Regions::Entry& Regions::take_entry() {
-  require(first_free_ != 0 || highest_ < most_objects, ENOMEM);
+  require(first_free_ != 0 || highest_ < max_objects, ENOMEM);
   const std::uint32_t index = first_free_ != 0 ? first_free_ : ++highest_;
   Entry& entry = entries_[index];
   first_free_ = std::exchange(entry.next_free, 0);

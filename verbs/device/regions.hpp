@@ -76,7 +76,7 @@ class Regions {
   /// Null unless the key is in use and its memory covers the range.
   std::uint8_t* locate(std::uint32_t key, std::uint64_t address, std::uint64_t length) const;
 
-  std::array<Entry, most_objects + 1> entries_{};
+  std::array<Entry, max_objects + 1> entries_{};
   std::atomic<std::uint32_t> highest_{};
   std::uint32_t first_free_ = 0;
   mutable std::mutex copying_;

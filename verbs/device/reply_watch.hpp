@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "verbs/hub/poller.hpp"
+#include "os/poller.hpp"
 
 namespace weft::verbs {
 

@@ -11,7 +11,7 @@
 #include <boost/icl/interval_map.hpp>
 #include <cstdio>
 
-#include "net/descriptor.hpp"
+#include "os/descriptor.hpp"
 #include "verbs/device/background_thread.hpp"
 #include "verbs/device/regions.hpp"
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "verbs/hub/netlink.hpp"
+#include "os/netlink.hpp"
 
 namespace weft::verbs {
 

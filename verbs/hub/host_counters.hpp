@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "net/units.hpp"
+#include "base/units.hpp"
 #include "transport/roce/headers.hpp"
 
 namespace weft::verbs {

@@ -11,7 +11,7 @@ namespace {
 
 /// Nobody is left to repeat a farewell, so it goes several times.
 constexpr int farewell_copies = 3;
-constexpr std::size_t most_farewells = 1 << 16;
+constexpr std::size_t max_farewells = 1 << 16;
 
 IpView ip_in(ByteView frame) { return IpView::in_untagged({const_cast<std::uint8_t*>(frame.data()), frame.size()}); }
 
@@ -69,7 +69,7 @@ void Hub::listen_to(Visitor& visitor) {
     const auto id = load<std::uint32_t>(message.bytes.data());
     const ByteView frame = ByteView{message.bytes}.subspan(sizeof id);
     farewells.erase(id);
-    if (frame.size() >= shortest_frame && farewells.size() < most_farewells) {
+    if (frame.size() >= shortest_frame && farewells.size() < max_farewells) {
       farewells[id].assign(frame.begin(), frame.end());
     }
   }

@@ -3,9 +3,9 @@
 #include <list>
 #include <map>
 
+#include "os/poller.hpp"
 #include "transport/nic/interface.hpp"
 #include "transport/nic/pause_state.hpp"
-#include "verbs/hub/poller.hpp"
 #include "verbs/hub/sources.hpp"
 
 namespace weft::verbs {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/units.hpp"
 #include "net/address.hpp"
-#include "net/units.hpp"
 
 // What the device says of itself, through the verbs and in /sys alike.
 namespace weft::verbs {

@@ -4,13 +4,13 @@
 #include <memory>
 #include <string>
 
-#include "net/descriptor.hpp"
 #include "net/priority.hpp"
+#include "os/descriptor.hpp"
+#include "os/poller.hpp"
 #include "transport/dcqcn/parameters.hpp"
 #include "transport/nic/interface.hpp"
 #include "verbs/hub/frame_ring.hpp"
 #include "verbs/hub/gid_table.hpp"
-#include "verbs/hub/poller.hpp"
 #include "verbs/hub/qp_report.hpp"
 
 // What a program's verbs library and its host's hub agree on.

@@ -1,7 +1,7 @@
 #include "verbs/hub/sources.hpp"
 
-#include "verbs/hub/local_socket.hpp"
-#include "verbs/hub/poller.hpp"
+#include "os/local_socket.hpp"
+#include "os/poller.hpp"
 
 namespace weft::verbs {
 

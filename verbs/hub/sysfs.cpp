@@ -5,8 +5,8 @@
 
 #include <cstdio>
 
+#include "os/local_socket.hpp"
 #include "verbs/hub/identity.hpp"
-#include "verbs/hub/local_socket.hpp"
 
 namespace weft::verbs {
 namespace {

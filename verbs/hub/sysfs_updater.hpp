@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verbs/hub/local_socket.hpp"
+#include "os/local_socket.hpp"
 #include "verbs/hub/sysfs.hpp"
 
 namespace weft::verbs {

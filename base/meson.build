@@ -1,0 +1,3 @@
+portable_units += {
+  'base': ['base/table_allocator.cpp', 'base/text.cpp', 'base/unit_text.cpp'],
+}

@@ -1,0 +1,82 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <random>
+
+#include "cli/commands.hpp"
+#include "cli/launch.hpp"
+#include "config/document.hpp"
+#include "config/read_congestion.hpp"
+#include "config/read_qos.hpp"
+#include "lab/live/interface_hub.hpp"
+#include "os/local_socket.hpp"
+#include "os/mounts.hpp"
+#include "verbs/hub/identity.hpp"
+#include "verbs/hub/sysfs.hpp"
+
+namespace weft {
+namespace {
+
+verbs::PortSettings settings_from(const RdmaOptions& options) {
+  verbs::PortSettings settings;
+  settings.speed = read_speed(Setting::argument("--speed", options.speed));
+  Setting given;
+  apply_override(given, "congestion=" + options.congestion);
+  const std::unique_ptr<CongestionScheme> scheme = read_congestion(given.children.at(0), settings.speed);
+  if (scheme->name() != "dcqcn" && scheme->name() != "none") throw InputError{"--congestion: RoCE has dcqcn or none"};
+  settings.use(*scheme);
+  settings.traffic_class = TrafficClass::of(options.dscp, settings.dcqcn ? Ecn::ect0 : Ecn::not_ect);
+  // A card's default, which agrees with the roce preset on DSCP 24 to 31 and on 48.
+  for (unsigned dscp = 0; dscp < dscp_count; ++dscp) settings.by_dscp[dscp] = static_cast<Priority>(dscp / 8);
+  return settings;
+}
+
+/// Tells the program's process that it is ready with an empty message, or else why it is not.
+[[noreturn]] void serve(const RdmaOptions& options, const verbs::PortSettings& settings, const std::string& name,
+                        const Process& program, const FileDescriptor& report) {
+  try {
+    let_go_of_terminal();
+    close_all_but({program.fd(), report.get()});
+    InterfaceHub hub{options.interface, settings, name};
+    verbs::send_text(report, "");
+    hub.run(program);
+  } catch (const std::exception& error) {
+    verbs::send_text(report, error.what());
+  }
+  _exit(exit_done);
+}
+
+/// Without CAP_SYS_ADMIN, a program has only what its environment gives it.
+void show_card(const CardView& view, const std::string& hub, const std::string& interface) {
+  if (!take_own_mounts()) return;
+  view.show_files();
+  CardView::show_device();
+  verbs::request_sysfs(hub, FileDescriptor{open(verbs::device_folder, O_PATH | O_CLOEXEC)}, interface);
+}
+
+}  // namespace
+
+/// This process becomes the program, so that signals and status need no passing on. The hub is no child of it.
+int rdma_command(const RdmaOptions& options) {
+  if (options.command.empty())
+    throw InputError{"name a program to run, as in: weft rdma --interface eth0 -- ibv_devinfo"};
+  const verbs::PortSettings settings = settings_from(options);
+  const std::string name = fmt::format("weft/hub/{:08x}", std::random_device{}());
+  const CardView view = preload_verbs(name);
+  const Process self{getpid()};
+  auto [ours, hubs] = verbs::socket_pair();
+  const pid_t middle = checked(fork(), "start the hub");
+  if (middle == 0) {
+    if (fork() == 0) serve(options, settings, name, self, hubs);
+    _exit(exit_done);
+  }
+  hubs = FileDescriptor{};
+  waitpid(middle, nullptr, 0);
+  const std::string problem = verbs::text_in(verbs::receive_message(ours)).value_or("the hub did not start");
+  if (!problem.empty()) throw InputError{problem};
+  show_card(view, name, options.interface);
+  return become(options.command);
+}
+
+}  // namespace weft

@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "cli/api_client.hpp"
+#include "cli/commands.hpp"
+#include "cli/render/render.hpp"
+#include "config/read_switch.hpp"
+#include "mgmt/api/answers.hpp"
+#include "mgmt/capture/capture.hpp"
+#include "mgmt/show/topics.hpp"
+#include "packet/heap_pool.hpp"
+#include "switch/virtual_switch.hpp"
+
+namespace weft {
+namespace {
+
+std::string frame_in_capture(const TraceOptions& options) {
+  CaptureReader capture{options.capture};
+  for (std::size_t number = 1; std::optional<CapturedFrame> frame = capture.next_as_captured(); ++number) {
+    if (number < options.number) continue;
+    if (frame->other_link_type)
+      throw InputError{fmt::format("frame {} of {} is not Ethernet; choose another", number, options.capture.string())};
+    // No decision rests on what a snap length cuts off, but for a tunnel's checksum.
+    frame->bytes.resize(std::min(frame->length, longest_frame + 1));
+    return fmt::format("{:02x}", fmt::join(frame->bytes, ""));
+  }
+  throw InputError{fmt::format("{} has no frame {}; weft decode lists them", options.capture.string(), options.number)};
+}
+
+/// With the tables that its file gives it, and idle queues.
+Json ask_switch_file(const TraceOptions& options, const std::string& question) {
+  HeapPool pool;
+  VirtualSwitch node{plan_switch(load_switch_config(options.file, options.overrides)), pool};
+  return parse_json(api::answer_about({"trace", {}, {}, question}, node.controller(), node.report({})).body);
+}
+
+}  // namespace
+
+int trace_command(const TraceOptions& options) {
+  Json question{{"port", options.port}};
+  for (const auto& [key, value] : options.fields) {
+    if (!value.empty()) question[key] = value;
+  }
+  if (!options.capture.empty()) question["frame"] = frame_in_capture(options);
+  const std::string body = json_text(question);
+  const Json hops = !options.file.empty() ? ask_switch_file(options, body)
+                                          : ApiClient{options.socket, ApiClient::Wanted::any}.post(
+                                                ApiClient::route_to("trace", options.node), body);
+  if (options.json) {
+    std::cout << render_json(hops);
+    return exit_done;
+  }
+  for (const Json& hop : hops) {
+    std::cout << hop.at("switch").get<std::string>() << '\n';
+    for (const Json& decision : hop.at("decisions")) {
+      std::cout << fmt::format("  {:<12}{}\n", decision.at("stage").get<std::string>(),
+                               decision.at("text").get<std::string>());
+    }
+  }
+  return exit_done;
+}
+
+}  // namespace weft

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "config/bgp_settings.hpp"
+#include "config/setting.hpp"
+#include "net/attachment.hpp"
+#include "pipeline/layout.hpp"
+#include "pipeline/tables.hpp"
+
+namespace weft {
+
+/// A port's QoS with its preset and every layer of settings applied, but for the sizes that depend on its MTU.
+struct PortQos {
+  struct Sizes {
+    std::optional<Bytes> reserved;
+    std::optional<Bytes> headroom;
+    Origin headroom_origin;
+    std::optional<Bytes> credits;
+    Origin credits_origin;
+  };
+
+  std::string preset;
+  std::optional<Duration> base_rtt;
+  PortProfile profile;
+  PerPriority<Sizes> sizes;
+};
+
+struct PortConfig {
+  std::string name;
+  Origin origin;
+  std::optional<Attachment> attach;
+  Origin attach_origin;
+  std::optional<std::size_t> mtu;
+  std::size_t rx_queues = 1;
+  std::optional<MacAddress> mac;
+  VlanId vlan = no_vlan;
+  std::vector<VlanId> trunk;
+  std::optional<Rate> storm_control;
+  std::optional<dcqcn::Parameters> dcqcn;
+  std::optional<Lldp> lldp;  // none: auto
+  PortQos qos;
+
+  bool is_routed() const { return vlan == no_vlan && trunk.empty(); }
+  bool is_vacant() const { return qos.profile.vacant; }
+};
+
+struct VlanConfig {
+  std::vector<PortId> ports;
+  std::optional<Vni> vni;
+  std::vector<IpAddress> flood;
+  std::map<MacAddress, std::variant<PortId, IpAddress>> macs;
+  std::optional<MacAddress> gateway_mac;
+  bgp::Targets targets;
+  Origin origin;
+
+  /// Those that it floods to, or has a static address at.
+  std::set<IpAddress> vteps() const;
+};
+
+using NextHops = std::map<IpPrefix, std::vector<Neighbor>>;
+
+struct VrfConfig {
+  std::string name;
+  NextHops routes;
+
+  bool is_vacant() const { return name.empty(); }
+};
+
+inline const std::array<std::string, 3> balance_names{"ecmp", "flowlet", "adaptive"};
+
+/// A switch file, checked. It is a value: once keep_numbers() has ordered it, nothing changes it.
+struct SwitchConfig {
+  static constexpr std::size_t max_ports = 1024;
+
+  std::string name;
+  std::vector<IpAddress> loopbacks;
+  std::vector<PortConfig> ports;
+  std::map<VlanId, VlanConfig> vlans;  // with those that carry VRFs' VNIs
+  /// Routed ports and gateways. Their MAC addresses and MTUs are left for the layout to settle.
+  std::vector<Interface> interfaces;
+  std::vector<VrfConfig> vrfs{{"default", {}}};  // by VrfId
+  std::map<Neighbor, MacAddress> neighbors;
+  Duration ageing = std::chrono::seconds{300};
+  Balance balance = Balance::ecmp;
+  std::optional<Duration> flowlet_gap;
+  static constexpr Bytes usual_burst_threshold = kilobytes(16);
+  Bytes burst_threshold = usual_burst_threshold;
+  std::optional<Bytes> buffer;
+  Origin buffer_origin;
+  bool accepts_any_vtep = false;
+  std::optional<Overlay> overlay;
+  Origin overlay_origin;
+  std::optional<bgp::Settings> bgp;
+  Origin bgp_origin;
+  std::vector<AggregationTree> trees;  // a lab's, since no file can give them
+
+  bool has_evpn() const { return bgp && bgp->has_evpn(); }
+};
+
+/// Such as 0x8001. Throws InputError.
+std::uint16_t read_partition_key(const Setting& setting);
+
+/// Names become file names and appear in tables, so they are kept plain. Throws InputError.
+std::string read_name(const Setting& setting);
+
+/// The port with this name, in any letter case. Throws InputError.
+PortId find_port(const SwitchConfig& config, std::string_view name);
+
+}  // namespace weft

@@ -1,0 +1,146 @@
+#include "lab/live/interface_hub.hpp"
+
+#include <linux/filter.h>
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <pcap/pcap.h>
+
+#include "base/text.hpp"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+
+verbs::PortSettings settings_on(const std::string& name, verbs::PortSettings settings, verbs::Netlink& kernel) {
+  settings.interface = if_nametoindex(name.c_str());
+  const auto link = settings.interface != 0 ? kernel.link(settings.interface) : std::nullopt;
+  if (!link) throw InputError{"there is no interface " + quote(name) + "; see ip link"};
+  if (!link->is_ethernet) throw InputError{quote(name) + " is not an Ethernet interface"};
+  if (kernel.addresses(settings.interface).empty()) {
+    throw InputError{quote(name) + " has no address for a GID; add one with ip address add, and set it up"};
+  }
+  settings.mac = link->mac;
+  settings.reliability.mtu = verbs::rdma_mtu_within(link->mtu);
+  if (settings.reliability.mtu == 0) throw InputError{"the MTU of " + quote(name) + " is too small for RoCE; raise it"};
+  return settings;
+}
+
+/// It hears nothing until it is bound to a protocol.
+FileDescriptor open_packet_socket(unsigned interface, std::uint16_t protocol, const std::string& filter) {
+  FileDescriptor opened{socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0)};
+  if (opened.get() < 0) {
+    throw InputError{
+        "RoCE needs whole frames, and so CAP_NET_RAW; use sudo, a namespace of your own (unshare -rn), or weft up"};
+  }
+  const std::unique_ptr<pcap_t, decltype(&pcap_close)> compiler{pcap_open_dead(DLT_EN10MB, longest_frame), pcap_close};
+  bpf_program program{};
+  checked(pcap_compile(compiler.get(), &program, filter.c_str(), 1, PCAP_NETMASK_UNKNOWN), "compile a filter");
+  const sock_fprog code{static_cast<std::uint16_t>(program.bf_len), reinterpret_cast<sock_filter*>(program.bf_insns)};
+  const int attached = setsockopt(opened.get(), SOL_SOCKET, SO_ATTACH_FILTER, &code, sizeof code);
+  pcap_freecode(&program);
+  checked(attached, "filter a socket");
+
+  constexpr int queue_bytes = 16 << 20;
+  for (const auto& [forced, capped] : {std::pair{SO_RCVBUFFORCE, SO_RCVBUF}, {SO_SNDBUFFORCE, SO_SNDBUF}}) {
+    for (const int option : {capped, forced})
+      setsockopt(opened.get(), SOL_SOCKET, option, &queue_bytes, sizeof queue_bytes);
+  }
+  const sockaddr_ll address{AF_PACKET, htons(protocol), static_cast<int>(interface), 0, 0, 0, {}};
+  checked(bind(opened.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind to the interface");
+  // A real card passes up only the group addresses that it is asked for.
+  packet_mreq pauses{static_cast<int>(interface), PACKET_MR_MULTICAST, sizeof(MacAddress), {}};
+  store(pauses.mr_address, PfcFrame::destination);
+  setsockopt(opened.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &pauses, sizeof pauses);
+  return opened;
+}
+
+/// The kernel sees RoCE packets too. With the port taken, it does not answer them with ICMP errors.
+std::vector<FileDescriptor> hold_roce_port(unsigned interface) {
+  std::vector<FileDescriptor> holders;
+  for (const int domain : {AF_INET, AF_INET6}) {
+    const int holder = holders.emplace_back(socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get();
+    const int on = 1;
+    sock_filter nothing{BPF_RET | BPF_K, 0, 0, 0};
+    const sock_fprog code{1, &nothing};
+    setsockopt(holder, SOL_SOCKET, SO_ATTACH_FILTER, &code, sizeof code);
+    setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    setsockopt(holder, SOL_SOCKET, SO_BINDTOIFINDEX, &interface, sizeof interface);
+    // The port lies at the same place in both families, and the rest is the wildcard.
+    const sockaddr_in6 address{static_cast<sa_family_t>(domain), htons(roce::udp_port), 0, {}, 0};
+    // If it fails, another has the port, which serves as well.
+    if (bind(holder, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) holders.pop_back();
+  }
+  return holders;
+}
+
+}  // namespace
+
+InterfaceHub::InterfaceHub(const std::string& interface, const verbs::PortSettings& settings,
+                           const std::string& hub_name)
+    : settings_{settings_on(interface, settings, kernel_)},
+      // Apart, so that a frame from one program of this host to another is seen on its way out.
+      sender_{open_packet_socket(settings_.interface, 0, "")},
+      receiver_{
+          open_packet_socket(settings_.interface, ETH_P_ALL,
+                             "ether proto 0x8808 or (udp dst port 4791 and ether dst " + to_text(settings_.mac) + ")")},
+      port_holders_{hold_roce_port(settings_.interface)},
+      hub_{verbs::Hub::Sockets::open(hub_name), verbs::Hub::Place::machine, settings_, poller_, clock_} {}
+
+void InterfaceHub::run(const Process& owner) {
+  constexpr Duration link_check_interval = 200ms;
+  constexpr Duration shortest_sleep = 50us;
+  // Frames that a pause holds are not worth waiting longer for.
+  constexpr Duration last_frames_patience = 2s;
+  bool has_owner = true;
+  Time next_link_check{};
+  Time last_in_use{};
+  verbs::ask_for_prompt_wakeups();
+  poller_.watch(receiver_.get(), [this] { receive(); });
+  poller_.watch(owner.fd(), [&] {
+    has_owner = false;
+    poller_.forget(owner.fd());
+  });
+  while (true) {
+    const Time now = verbs::wall_time();
+    if (now >= next_link_check) {
+      hub_.set_link(kernel_.link(settings_.interface).value_or(verbs::Netlink::Link{}).is_running);
+      next_link_check = now + link_check_interval;
+    }
+    transmit(now);
+    hub_.attend();
+    if (has_owner || hub_.has_programs()) last_in_use = now;
+    if (last_in_use != now && (hub_.is_idle() || now - last_in_use > last_frames_patience)) return;
+    const Time next =
+        std::min({std::max(hub_.next_deadline(), link_free_at_), next_link_check, hub_.update_sysfs(now)});
+    poller_.wait(hub_.prepare_to_sleep() ? std::max(next, next > now ? now + shortest_sleep : now) : now);
+  }
+}
+
+void InterfaceHub::receive() {
+  constexpr int frames_at_once = 64;
+  // Meanwhile the socket's own queue holds them.
+  if (hub_.is_backed_up(verbs::wall_time())) return static_cast<void>(sched_yield());
+  for (int taken = 0; taken < frames_at_once; ++taken) {
+    const ssize_t size = recv(receiver_.get(), frame_.data(), frame_.size(), MSG_DONTWAIT);
+    if (size < static_cast<ssize_t>(ethernet_size)) return;
+    // A virtual link does not pad.
+    const auto end = static_cast<std::size_t>(size);
+    std::ranges::fill(ByteSpan{frame_}.first(std::max(end, shortest_frame)).subspan(end), 0);
+    hub_.receive(ByteView{frame_}.first(std::max(end, shortest_frame)), verbs::wall_time());
+  }
+}
+
+void InterfaceHub::transmit(Time now) {
+  // It makes up for a late waking, but never with a long burst.
+  link_free_at_ = std::max(link_free_at_, now - verbs::lookahead / 4);
+  while (link_free_at_ <= now && hub_.transmit(now, *this)) {
+    // What the kernel refuses is lost, as on a wire.
+    send(sender_.get(), claimed_.data(), claimed_.size(), MSG_DONTWAIT);
+    link_free_at_ += wire_size(claimed_.size()) / settings_.speed;
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+
+#include "lab/model/infiniband/up_down.hpp"
+#include "lab/sim/records.hpp"
+#include "packet/pool.hpp"
+
+namespace weft::lab {
+
+class Fabric;
+
+/// A model of InfiniBand's subnet manager, and of its agent in each switch. When a link changes, the switches at its
+/// ends send traps, and the manager works out new tables and sends those that differ. Both cross the fabric as frames
+/// in the management lane that carry their own route. No replies are modelled: what has not arrived is sent again.
+class SubnetManager {
+ public:
+  static constexpr std::uint16_t ether_type = 0x88b5;  // IEEE's for local experiments
+
+  /// The arguments must outlive it.
+  SubnetManager(const Lab& lab, Fabric& fabric, PacketPool& pool);
+
+  /// Gives every switch its table at once, as if before the run.
+  void configure();
+  void on_link(WireId wire, bool up);
+  /// For a frame of its EtherType that has reached a switch.
+  void receive(NodeId node, Packet packet);
+
+  /// Whether tables have changed since this was last asked.
+  bool take_news() { return std::exchange(has_news_, false); }
+  const std::vector<Convergence>& episodes() const { return episodes_; }
+
+ private:
+  enum class Method : std::uint8_t { trap, set_table };
+  struct Message;
+  using Route = std::vector<PortId>;
+
+  /// A table on its way.
+  struct Delivery {
+    Route route;
+    std::set<std::uint32_t> blocks_missing{};
+  };
+
+  std::optional<Route> route_between(NodeId from, NodeId to) const;
+  void send(NodeId from, const Route& route, Method method, std::uint32_t serial, std::uint32_t block);
+  void forward(NodeId node, Packet packet);
+  void send_trap(NodeId node, std::uint32_t change);
+  void on_trap(std::uint32_t change);
+  void sweep();
+  void send_next_block(std::uint32_t edition);
+  void on_block(NodeId node, std::uint32_t edition, std::uint32_t block);
+  void install(NodeId node);
+  void end_episode_if_settled();
+
+  const Lab& lab_;
+  Fabric& fabric_;
+  PacketPool& pool_;
+  NodeId home_;
+  ForwardingTables wanted_;
+  ForwardingTables installed_;
+  std::uint32_t changes_ = 0;  // of links, so far
+  std::uint32_t changes_swept_ = 0;
+  std::uint32_t edition_ = 0;  // of the tables
+  Time last_install_{};
+  bool sweep_is_booked_ = false;
+  bool has_news_ = false;
+  std::map<NodeId, Delivery> deliveries_;
+  std::deque<std::pair<NodeId, std::uint32_t>> unsent_;
+  std::vector<Convergence> episodes_;
+};
+
+}  // namespace weft::lab

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "lab/model/lab.hpp"
+
+namespace weft::lab {
+
+/// Its round trip is that of a full packet and its ACK.
+LongestPath longest_path(const Lab& lab);
+
+}  // namespace weft::lab

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lab/model/ideal/ideal.hpp"
+#include "lab/report/explain/fault_ledger.hpp"
+#include "lab/report/explain/observations.hpp"
+#include "lab/report/explain/pause_ledger.hpp"
+#include "lab/report/result.hpp"
+
+namespace weft::lab {
+
+inline double time_share(Duration part, Duration whole) {
+  return static_cast<double>(part.count()) / static_cast<double>(std::max<std::int64_t>(whole.count(), 1));
+}
+inline double share_of(std::uint64_t part, std::uint64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(std::max<std::uint64_t>(whole, 1));
+}
+inline Duration part_of(Duration span, double share) {
+  return Duration{static_cast<std::int64_t>(static_cast<double>(span.count()) * share)};
+}
+/// By how much one span is longer than another, if it is.
+inline Duration beyond(Duration span, Duration other) { return std::max(span - other, Duration{}); }
+
+std::vector<bool> hosts_on_edge_transport(const Lab& lab);
+
+/// The frames that were dropped for want of room.
+std::uint64_t overflows_among(const NamedDrops& drops);
+
+/// All that is known about a finished simulation, or about a live run so far.
+struct Evidence {
+  const Lab& lab;
+  const Result& result;
+  const Ideal& ideal;
+  const PathLedger& paths;
+  const PauseLedger& pauses;
+  const FaultLedger& faults;
+  const Observations* live = nullptr;  // null for a simulation
+  // Asking the lab takes a pass over its hosts or switches.
+  bool sprays = lab.sprays();
+  bool has_credits = lab.has_credits();
+  bool has_edge_transport = lab.has_edge_transport();
+  std::vector<bool> on_edge_transport = hosts_on_edge_transport(lab);
+  std::uint64_t overflows = overflows_among(result.drops);
+  std::vector<std::vector<FlowId>> flows_by_wire = paths.flows_by_wire();
+
+  std::string name_of(WireId wire) const { return lab.topology.wire_name(wire); }
+  /// Such as "flow 3 (h0 to h4)".
+  std::string name_of_flow(FlowId flow) const;
+  const std::vector<FlowId>& flows_over(WireId wire) const { return flows_by_wire[wire]; }
+  bool is_on_edge_transport(NodeId host) const { return on_edge_transport[host]; }
+  /// When the wire was at its busiest: in a live run, its longest contention if it had any; otherwise the whole run.
+  Interval peak_period_of(WireId wire) const;
+  /// The flows that shared a wire in that period of `crowded`. A live run leaves out those that sent next to nothing.
+  std::vector<FlowId> rivals_on(WireId wire, WireId crowded) const;
+  /// What a fault slowed it to for most of its peak period, or else its own.
+  Rate usual_speed_of(WireId wire) const;
+  /// The share of the time from the first of these flows' starts to the last of their ends, or with none, of
+  /// the run. In a live run it is the share of the wire's longest contention, if it had any.
+  double busy_share(WireId wire, const std::vector<FlowId>& flows) const;
+};
+
+}  // namespace weft::lab

@@ -1,0 +1,202 @@
+#include "lab/report/explain/fault_costs.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "lab/report/explain/fault_claims.hpp"
+#include "lab/report/explain/measured_costs.hpp"
+
+namespace weft::lab {
+namespace {
+
+/// A detour is measured, whereas the rest of a claim is an upper bound, and must be larger to be believed.
+constexpr double min_claim = 2 * min_cost;
+
+std::vector<Culprit> gather_culprits(const Evidence& evidence) {
+  std::map<std::pair<WireId, std::size_t>, Culprit> by_link_and_kind;
+  for (const Fault& fault : evidence.lab.faults) {
+    if (fault.at >= evidence.result.end) continue;
+    for (const WireId wire : fault.wires) {
+      const auto [entry, is_new] = by_link_and_kind.try_emplace({wire / 2, fault.effect.index()},
+                                                                Culprit{is_on_host(fault) ? reverse_of(wire) : wire});
+      if (is_new || entry->second.faults.back() != &fault) entry->second.faults.push_back(&fault);
+    }
+  }
+  std::vector<Culprit> culprits;
+  culprits.reserve(by_link_and_kind.size());
+  for (auto& [key, culprit] : by_link_and_kind) culprits.push_back(std::move(culprit));
+  return culprits;
+}
+
+/// Finds the flows and jobs that met a fault.
+class Encounters {
+ public:
+  using ByBreakdown = std::map<std::uint32_t, Encounter>;
+
+  Encounters(const Evidence& evidence, const Breakdowns& breakdowns)
+      : evidence_{evidence}, topology_{evidence.lab.topology}, breakdowns_{breakdowns} {
+    for (FlowId id = 0; id < evidence.lab.flows.size(); ++id) {
+      const Flow& flow = evidence.lab.flows[id];
+      by_ends_[{flow.from, flow.to}].push_back(id);
+      if (evidence.is_on_edge_transport(flow.from))
+        by_ends_[{topology_.leaf_of(flow.from), topology_.leaf_of(flow.to)}].push_back(id);
+    }
+  }
+
+  /// Also notes what crossed the culprit's link, and in which direction.
+  ByBreakdown with(Culprit& culprit) const {
+    const Fault& first = *culprit.faults.front();
+    if (std::holds_alternative<LinkDown>(first.effect)) return needing(culprit.wire);
+    ByBreakdown found;
+    if (is_on_host(first)) {
+      add_crossings(culprit, culprit.wire, found);
+      // What a storm held back did not cross.
+      for (const WireId wire : {culprit.wire, reverse_of(culprit.wire)}) {
+        for (const FlowId flow : evidence_.flows_over(wire)) found.try_emplace(breakdowns_.of_flow[flow]);
+      }
+      return found;
+    }
+    std::tuple<std::uint64_t, Bytes> most;
+    for (const WireId wire : {culprit.wire, reverse_of(culprit.wire)}) {
+      const auto is_on_it = [&](const Fault* fault) { return std::ranges::count(fault->wires, wire) > 0; };
+      if (std::ranges::none_of(culprit.faults, is_on_it)) continue;
+      const FaultLedger::Counts all = add_crossings(culprit, wire, found);
+      culprit.crossed += all;
+      const std::tuple harm{all.lost, all.bytes};
+      if (harm <= most) continue;
+      most = harm;
+      culprit.wire = wire;
+    }
+    return found;
+  }
+
+ private:
+  std::vector<FlowId> flows_between(FaultLedger::Ends ends, WireId wire) const {
+    if (ends.from != no_id) {
+      const auto between = [&](NodeId from, NodeId to) {
+        return by_ends_.contains({from, to}) ? by_ends_.at({from, to}) : std::vector<FlowId>{};
+      };
+      if (ends.is_data) return between(ends.from, ends.to);
+      std::vector<FlowId> flows;
+      std::ranges::merge(between(ends.from, ends.to), between(ends.to, ends.from), std::back_inserter(flows));
+      return flows;
+    }
+    // Pauses and credits are for the traffic that goes the other way.
+    std::vector<FlowId> flows = evidence_.flows_over(reverse_of(wire));
+    if (!evidence_.sprays || !topology_.joins_switches(wire)) return flows;
+    for (const auto& [id, encounter] : needing(wire)) flows.push_back(breakdowns_.all[id].first_flow);
+    std::ranges::sort(flows);
+    return flows;
+  }
+
+  FaultLedger::Counts add_crossings(const Culprit& culprit, WireId wire, ByBreakdown& found) const {
+    FaultLedger::Counts all;
+    for (const auto& [ends, crossings] : evidence_.faults.crossings_of(wire)) {
+      all += crossings.all;
+      const bool is_flow_control = ends == FaultLedger::Ends{};
+      if (is_flow_control && crossings.all.lost == 0 &&
+          !std::holds_alternative<LinkDelay>(culprit.faults.front()->effect))
+        continue;
+      std::uint32_t previous = no_id;
+      for (const FlowId flow : flows_between(ends, wire)) {
+        const std::uint32_t id = breakdowns_.of_flow[flow];
+        if (id == no_id || std::exchange(previous, id) == id) continue;
+        const Interval& life = breakdowns_.all[id].life;
+        if (crossings.last >= life.from && crossings.first <= life.until) found[id].crossings.at(wire % 2) += crossings;
+      }
+    }
+    return all;
+  }
+
+  /// A flow has use for a link if each of its ends is nearer to a different end of the link.
+  ByBreakdown needing(WireId wire) const {
+    const std::vector<std::uint32_t> near = topology_.hops_from({topology_.wires()[wire].from});
+    const std::vector<std::uint32_t> far = topology_.hops_from({topology_.wires()[wire].to});
+    const auto side_of = [&](NodeId node) { return near[node] <=> far[node]; };
+    ByBreakdown found;
+    for (FlowId id = 0; id < evidence_.lab.flows.size(); ++id) {
+      const Flow& flow = evidence_.lab.flows[id];
+      if (breakdowns_.of_flow[id] == no_id) continue;
+      const bool is_on_path = evidence_.paths.crosses(id, wire) || evidence_.paths.crosses(id, reverse_of(wire));
+      if (!is_on_path && side_of(flow.from) == side_of(flow.to) && !evidence_.paths.was_diverted(id)) continue;
+      found[breakdowns_.of_flow[id]].went_further |=
+          evidence_.paths.path_of(id).size() > evidence_.paths.healthy_path_of(id).size();
+    }
+    return found;
+  }
+
+  const Evidence& evidence_;
+  const Topology& topology_;
+  const Breakdowns& breakdowns_;
+  std::map<std::pair<NodeId, NodeId>, std::vector<FlowId>> by_ends_;
+};
+
+using ClaimsByBreakdown = std::vector<std::vector<std::pair<Culprit*, Claim>>>;
+
+/// Estimates the costs that have not been measured. Where several faults claim more than a flow lost, each gets its
+/// share.
+void share_excess(const Breakdowns& breakdowns, const ClaimsByBreakdown& claims, FaultCosts& costs) {
+  for (Culprit& culprit : costs.culprits) {
+    if (!culprit.cost.is_measured) culprit.cost = {};
+  }
+  for (std::size_t id = 0; id < claims.size(); ++id) {
+    const Breakdown& breakdown = breakdowns.all[id];
+    Claim sum;
+    for (const auto& [culprit, claim] : claims[id]) {
+      sum = {sum.direct + std::min(claim.direct, breakdown.excess), sum.detour + claim.detour,
+             sum.knock_on + claim.knock_on};
+    }
+    costs.in_all[id] = {};
+    costs.direct[id] = std::min(sum.direct, breakdown.excess);
+    for (const auto& [culprit, claim] : claims[id]) {
+      const Duration lost =
+          part_of(costs.direct[id], time_share(std::min(claim.direct, breakdown.excess), sum.direct)) +
+          part_of(breakdown.excess - costs.direct[id], claim.knock_on / std::max(1.0, sum.knock_on));
+      costs.in_all[id] += lost;
+      const Duration detour = part_of(breakdown.detour, time_share(claim.detour, sum.detour));
+      if (!culprit->cost.is_measured) culprit->cost.add(breakdown, lost + detour, detour > lost ? min_cost : min_claim);
+    }
+  }
+}
+
+}  // namespace
+
+void Cost::add(const Breakdown& breakdown, Duration lost, double min_share) {
+  if (lost <= Duration{} || time_share(lost, breakdown.taken) < min_share) return;
+  all.push_back(&breakdown);
+  if (lost <= time) return;
+  time = lost;
+  worst = &breakdown;
+}
+
+FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run) {
+  FaultCosts costs{gather_culprits(evidence),
+                   {},
+                   std::vector<Duration>(breakdowns.all.size()),
+                   std::vector<Duration>(breakdowns.all.size())};
+  if (costs.culprits.empty()) return costs;
+  const Encounters encounters{evidence, breakdowns};
+  ClaimsByBreakdown claims(breakdowns.all.size());
+  for (Culprit& culprit : costs.culprits) {
+    Encounters::ByBreakdown met = encounters.with(culprit);
+    const Claimant claimant{evidence, culprit};
+    for (const auto& [wire, size] : claimant.copies()) {
+      for (const FlowId flow : evidence.flows_over(wire)) met.try_emplace(breakdowns.of_flow[flow]);
+    }
+    for (const auto& [id, encounter] : met) {
+      const Claim claim = claimant.claim_on(breakdowns.all[id], encounter);
+      if (claim != Claim{}) claims[id].emplace_back(&culprit, claim);
+    }
+  }
+  share_excess(breakdowns, claims, costs);
+  for (Culprit& culprit : costs.culprits) culprit.estimate = culprit.cost.time;
+  costs.groups = measure_costs(evidence, breakdowns, control_run, costs.culprits);
+  // The time that a cleared fault had claimed goes to the other causes.
+  const auto was_cleared = [](const auto& claim) { return claim.first->is_suspected() && claim.first->is_cleared(); };
+  std::size_t withdrawn = 0;
+  for (auto& on_one : claims) withdrawn += std::erase_if(on_one, was_cleared);
+  if (withdrawn > 0) share_excess(breakdowns, claims, costs);
+  return costs;
+}
+
+}  // namespace weft::lab

@@ -1,0 +1,237 @@
+#include "lab/report/explain/measured_costs.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "lab/report/explain/time_lost.hpp"
+
+namespace weft::lab {
+namespace {
+
+using Culprits = std::vector<Culprit*>;
+/// The flows and jobs whose lost time is to be explained.
+using Victims = std::set<const Breakdown*>;
+
+/// The lab's faults, less those of some culprits.
+std::vector<Fault> faults_without(const Lab& lab, const Culprits& mended) {
+  std::vector<Fault> faults = lab.faults;
+  for (const Culprit* culprit : mended) {
+    for (const Fault* fault : culprit->faults) {
+      std::erase_if(faults[static_cast<std::size_t>(fault - lab.faults.data())].wires,
+                    [&](WireId wire) { return wire / 2 == culprit->wire / 2; });
+    }
+  }
+  // A fault's random draws follow from its place among those of its wire. Where faults are left, one that never stands
+  // keeps the place of each that is gone, so that they draw as before.
+  std::vector<bool> is_faulty(lab.topology.wire_count());
+  for (const Fault& fault : faults) {
+    for (const WireId wire : fault.wires) is_faulty[wire] = true;
+  }
+  for (std::size_t id = 0; id < faults.size(); ++id) {
+    const std::vector<WireId>& wires = lab.faults[id].wires;
+    if (faults[id].wires.empty() && std::ranges::any_of(wires, [&](WireId wire) { return is_faulty[wire]; }))
+      faults[id] = {.until = Time{}, .wires = wires, .effect = LinkDelay{}};
+  }
+  std::erase_if(faults, [](const Fault& fault) { return fault.wires.empty(); });
+  return faults;
+}
+
+/// What a control run showed of the culprits that it mended.
+struct Measurement {
+  Cost cost{.is_measured = true};
+  std::vector<Duration> lost;  // by breakdown; zero for a gain
+};
+
+/// Makes a control run for each set of culprits at most once.
+class CostMeter {
+ public:
+  CostMeter(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run)
+      : evidence_{evidence}, breakdowns_{breakdowns}, control_run_{control_run} {}
+
+  /// A lone culprit is given its cost. If there is no measurement, each culprit is given the reason.
+  const Measurement* measure(const Culprits& culprits, Purpose purpose) {
+    auto known = outcomes_.find(culprits);
+    if (known == outcomes_.end() || is_out_of_runs(known->second))
+      known = outcomes_.insert_or_assign(culprits, run_without(culprits, purpose)).first;
+    const auto* measurement = std::get_if<Measurement>(&known->second);
+    if (measurement == nullptr) {
+      for (Culprit* culprit : culprits) culprit->why_unmeasured = std::get<Unmeasured>(known->second);
+    } else if (culprits.size() == 1) {
+      culprits.front()->cost = measurement->cost;
+    }
+    return measurement;
+  }
+
+  /// By breakdown, the sum of what the culprits were measured to cost one by one.
+  std::vector<Duration> lost_to_each(const Culprits& culprits) const {
+    std::vector<Duration> sum(breakdowns_.all.size());
+    for (Culprit* culprit : culprits) {
+      const auto known = outcomes_.find({culprit});
+      if (const auto* alone = known != outcomes_.end() ? std::get_if<Measurement>(&known->second) : nullptr)
+        std::ranges::transform(sum, alone->lost, sum.begin(), std::plus{});
+    }
+    return sum;
+  }
+
+  /// A measurement's cost to the victims that lost noticeably more than `explained`, which is by breakdown.
+  Cost unexplained(const Measurement& measurement, const std::vector<Duration>& explained,
+                   const Victims& victims) const {
+    Cost cost{.is_measured = true};
+    for (const Breakdown* breakdown : measurement.cost.all) {
+      const std::size_t id = breakdowns_.index_of(*breakdown);
+      if (victims.contains(breakdown) && time_share(measurement.lost[id] - explained[id], breakdown->taken) >= min_cost)
+        cost.add(*breakdown, measurement.lost[id]);
+    }
+    return cost;
+  }
+
+  /// Where full queues also lost frames, one run cannot tell which loss was the fault's, so an estimate clears nothing.
+  bool needs_measuring(const Culprit& culprit) const {
+    return culprit.is_suspected() || (evidence_.overflows + evidence_.result.trims > 0 && culprit.crossed.frames > 0);
+  }
+
+ private:
+  using Outcome = std::variant<Measurement, Unmeasured>;
+
+  static bool is_out_of_runs(const Outcome& outcome) {
+    const auto* reason = std::get_if<Unmeasured>(&outcome);
+    return reason != nullptr && *reason == Unmeasured::out_of_runs;
+  }
+
+  Outcome run_without(const Culprits& culprits, Purpose purpose) const {
+    const auto run = control_run_([&] { return faults_without(evidence_.lab, culprits); }, purpose);
+    if (const auto* reason = std::get_if<Unmeasured>(&run)) return *reason;
+    const Result& result = evidence_.result;
+    const auto& control = std::get<Result>(run);
+    Measurement found;
+    Duration losses{};
+    Duration gains{};
+    bool tells_of_all = true;
+    for (const Breakdown& breakdown : breakdowns_.all) {
+      const std::optional<Duration> told = time_lost(result, breakdown, control);
+      tells_of_all &= told.has_value();
+      const Duration lost = told.value_or(Duration{});
+      found.cost.add(breakdown, lost);
+      losses += found.lost.emplace_back(beyond(lost, {}));
+      gains += beyond({}, lost);
+    }
+    // Any change moves time from some flows to others. That alone is no cost, unless the evidence too points at a
+    // fault.
+    const bool ended_sooner = control.ending != Ending::interrupted &&
+                              time_share(result.end - control.end, result.end - result.start) >= min_cost;
+    const bool is_borne_out = losses > 2 * gains || ended_sooner ||
+                              std::ranges::any_of(found.cost.all, &Breakdown::gave_up) ||
+                              std::ranges::any_of(culprits, &Culprit::is_suspected);
+    if (!is_borne_out) found.cost = {.is_measured = true};
+    if (!found.cost && !tells_of_all) return Unmeasured::too_long;
+    return found;
+  }
+
+  const Evidence& evidence_;
+  const Breakdowns& breakdowns_;
+  const ControlRun& control_run_;
+  std::map<Culprits, Outcome> outcomes_;
+};
+
+/// Leaves out the members of a costly group that need not be mended to gain as much, while there are runs for that.
+FaultGroup narrow_down(CostMeter& meter, Culprits members, const Measurement& whole, const Victims& victims) {
+  const Measurement* latest = &whole;
+  // Returns whether a control run could tell.
+  const auto try_without = [&](const auto& is_left_out) {
+    Culprits rest = members;
+    if (std::erase_if(rest, is_left_out) == 0 || rest.empty()) return true;
+    const Measurement* part = meter.measure(rest, Purpose::group);
+    if (part != nullptr && part->cost && !meter.unexplained(whole, part->lost, victims)) {
+      members = std::move(rest);
+      latest = part;
+    }
+    return part != nullptr;
+  };
+  try_without([](const Culprit* culprit) { return culprit->cost.is_measured; });
+  const Culprits likeliest_last{members.rbegin(), members.rend()};
+  const bool each_was_tried = std::ranges::all_of(likeliest_last, [&](const Culprit* member) {
+    return try_without([&](const Culprit* culprit) { return culprit == member; });
+  });
+  return {members, meter.unexplained(*latest, meter.lost_to_each(members), victims), each_was_tried};
+}
+
+/// Adds to `groups` the culprits that cost the victims more together than one by one, and clears those of the rest
+/// that had no run.
+void find_group(CostMeter& meter, const Culprits& culprits, const Measurement& whole, const Victims& victims,
+                std::vector<FaultGroup>& groups) {
+  if (meter.unexplained(whole, meter.lost_to_each(culprits), victims)) {
+    if (FaultGroup group = narrow_down(meter, culprits, whole, victims); group.cost) {
+      for (Culprit* culprit : group.members) culprit->is_in_group = true;
+      groups.push_back(std::move(group));
+    }
+  }
+  for (Culprit* culprit : culprits) {
+    if (!culprit->is_in_group && !culprit->cost.is_measured) culprit->cost = {.is_measured = true};
+  }
+}
+
+/// Faults can hide one another, as two slow links on one path do. So a control run that gained far less than the
+/// estimate does not settle what a fault cost.
+bool is_confirmed(const Culprit* culprit) {
+  return culprit->cost.is_measured && 2 * culprit->cost.time > culprit->estimate;
+}
+
+using Estimates = std::map<Culprit*, Cost>;
+
+/// A suspect's victim may still be unexplained, since mending the suspect only bared another fault on its way: one that
+/// no frame had reached, or one that is blamed for others. A run with no faults at all shows that.
+void look_behind_suspects(CostMeter& meter, const Culprits& all, const Estimates& estimates,
+                          std::vector<FaultGroup>& groups) {
+  Victims explained;
+  for (const Culprit* culprit : all) {
+    if (is_confirmed(culprit)) explained.insert(culprit->cost.all.begin(), culprit->cost.all.end());
+  }
+  for (const FaultGroup& group : groups) explained.insert(group.cost.all.begin(), group.cost.all.end());
+  Victims victims;
+  std::set<Culprit*> doubted;
+  for (const auto& [culprit, estimate] : estimates) {
+    for (const Breakdown* victim : estimate.all) {
+      if (is_confirmed(culprit) || culprit->is_in_group || explained.contains(victim)) continue;
+      victims.insert(victim);
+      doubted.insert(culprit);
+    }
+  }
+  if (victims.empty()) return;
+  if (const Measurement* whole = meter.measure(all, Purpose::group))
+    return find_group(meter, all, *whole, victims, groups);
+  for (Culprit* culprit : doubted) {
+    if (culprit->is_cleared()) culprit->cost = estimates.at(culprit);
+  }
+}
+
+}  // namespace
+
+std::vector<FaultGroup> measure_costs(const Evidence& evidence, const Breakdowns& breakdowns,
+                                      const ControlRun& control_run, std::vector<Culprit>& culprits) {
+  CostMeter meter{evidence, breakdowns, control_run};
+  const auto is_likely = [&](const Culprit* culprit) { return meter.needs_measuring(*culprit); };
+  Culprits all;
+  all.reserve(culprits.size());
+  Estimates estimates;
+  for (Culprit& culprit : culprits) estimates.emplace(all.emplace_back(&culprit), culprit.cost);
+  std::ranges::stable_sort(all, std::greater{}, [&](const Culprit* culprit) {
+    const FaultLedger::Counts& met = culprit->crossed;
+    return std::tuple{culprit->estimate, is_likely(culprit), met.lost + met.duplicated + met.overtaken, met.frames};
+  });
+  for (Culprit* culprit : all) meter.measure({culprit}, is_likely(culprit) ? Purpose::suspect : Purpose::check);
+
+  Culprits likely{all.begin(), std::ranges::partition_point(all, is_likely)};
+  std::erase_if(likely, is_confirmed);
+  const auto is_in_question = [](const Culprit* culprit) {
+    return culprit->is_suspected() || !culprit->cost.is_measured;
+  };
+  std::vector<FaultGroup> groups;
+  if (std::ranges::none_of(likely, is_in_question)) return groups;
+  if (const Measurement* whole = meter.measure(likely, Purpose::group))
+    find_group(meter, likely, *whole, {whole->cost.all.begin(), whole->cost.all.end()}, groups);
+  look_behind_suspects(meter, all, estimates, groups);
+  return groups;
+}
+
+}  // namespace weft::lab

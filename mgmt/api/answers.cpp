@@ -1,0 +1,44 @@
+#include "mgmt/api/answers.hpp"
+
+#include <malloc.h>
+
+#include <nlohmann/json.hpp>
+
+#include "mgmt/api/metrics.hpp"
+#include "mgmt/trace/trace.hpp"
+
+namespace weft::api {
+
+void check_switch_named(const Request& request, const Controller& controller) {
+  const std::string& name = controller.plan().config.name;
+  if (!request.node.empty() && lower_case(request.node) != lower_case(name))
+    throw InputError{"this is the switch " + name + ", and no lab that has " + quote(request.node)};
+}
+
+Answer answer_about(const Request& request, const Controller& controller, const SwitchReport& report,
+                    const Turns& turns) {
+  check_switch_named(request, controller);
+  if (request.route == "metrics") {
+    Metrics metrics;
+    metrics.add_switch(controller, report, turns);
+    return metrics.answer();
+  }
+  if (request.route == "trace") {
+    const Json question = read_trace_question(request.body);
+    const PortId port = find_port(controller.plan().config, question.at("port").get<std::string>());
+    const Trace trace =
+        turns.fetch([&] { return trace_frame(controller, report, port, frame_for(question, controller, port)); });
+    return Answer::of(Json::array({describe_trace(controller, port, trace)}));
+  }
+  return {.body = topic_text(request.route, controller, report, RouteMatch::parse(request.match), turns)};
+}
+
+void trim_soon(EventLoop& requests) {
+  requests.set_alarm(std::chrono::seconds{1}, [] { malloc_trim(0); });
+}
+
+void trim_after(const Answer& answer, EventLoop& requests) {
+  if (std::ssize(answer.body) > megabytes(1).count) trim_soon(requests);
+}
+
+}  // namespace weft::api

@@ -1,0 +1,90 @@
+#include "mgmt/api/request.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+#include "config/json.hpp"
+
+namespace weft::api {
+namespace {
+
+std::string percent_decoded(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    auto letter = static_cast<unsigned char>(text[at]);
+    if (letter == '%') {
+      const std::string_view digits = text.substr(at + 1, 2);
+      if (std::from_chars(digits.begin(), digits.end(), letter, 16).ptr != digits.begin() + 2)
+        throw InputError{"a % in the address must have two hex digits after it"};
+      at += 2;
+    }
+    plain += static_cast<char>(letter);
+  }
+  return plain;
+}
+
+}  // namespace
+
+Request Request::from_target(std::string_view target) {
+  constexpr std::string_view prefix = "/v1/";
+  const std::string_view path = target.substr(0, target.find('?'));
+  Request request;
+  // Prometheus looks for this one at the top.
+  if (path == "/metrics") request.route = "metrics";
+  if (path.starts_with(prefix)) request.route = path.substr(prefix.size());
+  for (const std::string_view parameter : split(target.substr(std::min(path.size() + 1, target.size())), '&')) {
+    if (parameter.empty()) continue;
+    const std::string_view key = parameter.substr(0, parameter.find('='));
+    if (key != "switch" && key != "match")
+      throw InputError{"unknown parameter " + quote(key) + "; use switch or match"};
+    (key == "switch" ? request.node : request.match) =
+        percent_decoded(parameter.substr(std::min(key.size() + 1, parameter.size())));
+  }
+  return request;
+}
+
+Answer Answer::of(const Json& value) { return {Status::ok, json_text(value)}; }
+
+Answer Answer::refusal(Status status, const std::string& cause) { return {status, json_text({{"error", cause}})}; }
+
+Answer Answer::from(const std::function<Answer()>& make) {
+  try {
+    return make();
+  } catch (const InputError& error) {
+    return refusal(Status::bad_request, error.what());
+  } catch (const Json::type_error& error) {
+    return refusal(Status::bad_request, std::string{"a value of the body is of the wrong type: "} + error.what());
+  } catch (const std::exception& error) {
+    return refusal(Status::failed, error.what());
+  }
+}
+
+Json read_body(const std::string& body, std::span<const std::string> keys) {
+  constexpr std::size_t max_values = 10'000;
+  std::size_t values = 0;
+  const auto check = [&](const JsonPart& part) {
+    if (part.depth > 2 || (part.depth > 0 && part.opens_object))
+      throw InputError{"the body's values are texts, numbers and lists of them"};
+    if (part.depth == 2 && ++values > max_values) throw InputError{"the body's lists have at most 10000 items in all"};
+    if (part.key != nullptr && std::ranges::count(keys, *part.key) == 0)
+      throw InputError{"unknown key " + quote(*part.key) + "; " + suggest(*part.key, keys)};
+  };
+  Json object = trimmed(body).empty() ? Json::object() : parse_json(body, check);
+  if (!object.is_object()) throw InputError{"the body must be a JSON object"};
+  return object;
+}
+
+std::string percent_encoded(std::string_view text) {
+  std::string encoded;
+  for (const unsigned char letter : text) {
+    encoded += std::isalnum(letter) != 0 || letter == '.' || letter == ':' ? std::string(1, static_cast<char>(letter))
+                                                                           : fmt::format("%{:02X}", letter);
+  }
+  return encoded;
+}
+
+}  // namespace weft::api

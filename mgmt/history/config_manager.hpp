@@ -1,0 +1,90 @@
+#pragma once
+
+#include "config/json.hpp"
+#include "mgmt/api/request.hpp"
+#include "mgmt/history/config_history.hpp"
+
+namespace weft {
+
+struct ConfigSource {
+  Setting document;
+  std::filesystem::path folder;  // where its relative paths start
+};
+
+/// Decides which configuration a running switch or lab has: at its start, and at each change, confirmation and
+/// rollback. A change is stored before it takes effect, and after all else that could fail.
+class ConfigManager {
+ public:
+  struct Options {
+    std::filesystem::path file;
+    std::vector<std::string> overrides;
+    std::filesystem::path state_folder;  // empty: the default one
+    bool fresh = false;                  // the history is not read, and the next change replaces it
+  };
+
+  struct Outcome {
+    std::vector<std::string> warnings;
+    Duration standstill{};  // of forwarding
+  };
+
+  /// What the configuration is of.
+  class Target {
+   public:
+    virtual ~Target() = default;
+    /// Returns the warnings that it would earn. Throws InputError.
+    virtual std::vector<std::string> check(const ConfigSource& source) = 0;
+    /// Calls `store` last before it changes anything. If anything throws, all is as it was.
+    virtual Outcome apply(const ConfigSource& source, const std::function<void()>& store) = 0;
+    virtual void announce(const std::string& news) = 0;
+  };
+
+  /// Reads the file and any history, and logs which is in effect. It writes nothing. Throws InputError.
+  explicit ConfigManager(Options options);
+
+  const ConfigSource& running() const { return running_; }
+  /// Once the target runs with that. It must outlive every later call.
+  void start(Target& target);
+
+  static bool serves(const api::Request& request) { return request.route.starts_with("config/"); }
+  /// Throws what the target or the disk does.
+  api::Answer answer(const api::Request& request);
+  /// Applies the file as it is now, and announces what came of that.
+  void reload();
+  /// Call it often. It takes back a change that was not confirmed in time.
+  void advance();
+
+ private:
+  enum class Storing : std::uint8_t { required, if_possible };
+
+  ConfigSource source_in(const std::string& text, const std::filesystem::path& file) const;
+  ConfigSource own_file() const;
+  bool own_file_says(const ConfigSource& source) const;
+  ConfigSource source_of(const ConfigVersion& version) const;
+  ConfigSource source_asked_for(const Json& question) const;
+  const ConfigVersion& version_named(const Json& number) const;
+  const ConfigVersion& last_that_differs() const;
+  void resume(ConfigHistory stored);
+  ConfigHistory history_with(const ConfigSource& next, const std::string& how,
+                             std::span<const Difference> changes) const;
+  void store(const ConfigHistory& history, Storing storing);
+
+  Json diff(const Json& question);
+  Json apply(const Json& question);
+  Json confirm();
+  Json roll_back(const Json& question);
+  Json change(ConfigSource next, const std::string& how, std::optional<Duration> trial = {},
+              Storing storing = Storing::required);
+  void refuse_if_on_trial() const;
+  Json standing() const;
+
+  Options options_;
+  ConfigSource running_;
+  ConfigHistory history_;
+  std::optional<HistoryFile> file_;  // none when the switch's file is a pipe, and so has no lasting name
+  bool has_unstored_start_ = false;
+  Time roll_back_at_ = never;
+  std::string last_failure_;
+  Target* target_ = nullptr;
+};
+
+}  // namespace weft

@@ -1,0 +1,150 @@
+// Turns what a user says of a frame into its bytes.
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "config/json.hpp"
+#include "control/protocols.hpp"
+#include "mgmt/trace/trace.hpp"
+#include "transport/roce/frame.hpp"
+
+namespace weft {
+namespace {
+
+/// Numbers may come as JSON's or as text.
+std::optional<Setting> value_of(const Json& question, const std::string& key) {
+  if (!question.contains(key)) return {};
+  const Json& value = question.at(key);
+  return Setting::argument(key, value.is_string() ? value.get<std::string>() : json_text(value));
+}
+
+std::int64_t number_of(const Json& question, const std::string& key, std::int64_t usual, std::int64_t most) {
+  const std::optional<Setting> value = value_of(question, key);
+  return value ? value->integer(0, most) : usual;
+}
+
+IpAddress address_of(const Json& question, const std::string& key) {
+  const std::optional<Setting> value = value_of(question, key);
+  if (!value) throw InputError{key + " is missing; give source and destination addresses, or a whole frame"};
+  return value->parse(IpAddress::parse);
+}
+
+Octets from_hex(std::string text) {
+  std::erase_if(text, [](unsigned char letter) { return std::isspace(letter) != 0 || letter == ':'; });
+  Octets bytes(text.size() / 2);
+  for (std::size_t at = 0; at < text.size(); at += 2) {
+    if (at + 2 > text.size() || std::from_chars(&text[at], &text[at + 2], bytes[at / 2], 16).ptr != &text[at + 2])
+      throw InputError{"a frame is pairs of hex digits, and " + quote(text.substr(at, 2)) + " is not one"};
+  }
+  if (bytes.empty() || bytes.size() > longest_frame)
+    throw InputError{"a frame has from 1 to " + std::to_string(longest_frame) + " bytes"};
+  return bytes;
+}
+
+/// By ARP, ND, the file or EVPN.
+std::optional<MacAddress> known_mac(const IpAddress& host, const Controller& controller, PortId ingress, VlanId vlan) {
+  const Layout& layout = controller.plan().layout;
+  if (layout.routes_from(ingress, vlan)) {
+    if (const MacAddress* mac =
+            controller.tables().neighbors->find(Neighbor{host, *layout.interface_at(ingress, vlan)}))
+      return *mac;
+  }
+  return controller.protocols() != nullptr ? controller.protocols()->evpn().mac_of({host, vlan}) : std::nullopt;
+}
+
+/// The tag that a host behind a trunk with no native VLAN must use, if the switch can tell.
+VlanId likely_tag(const IpAddress& host, const Controller& controller, PortId ingress) {
+  const Layout& layout = controller.plan().layout;
+  const std::vector<VlanId>& trunk = controller.plan().config.ports[ingress].trunk;
+  if (layout.ports[ingress].untagged != no_vlan) return no_vlan;
+  if (trunk.size() == 1) return trunk.front();
+  std::vector<VlanId> fitting;
+  std::ranges::copy_if(trunk, std::back_inserter(fitting), [&](VlanId vlan) {
+    const std::optional<InterfaceId> gateway = layout.vlan(vlan).gateway;
+    return (gateway && layout.interfaces[*gateway].is_beside(host)) || known_mac(host, controller, ingress, vlan);
+  });
+  return fitting.size() == 1 ? fitting.front() : no_vlan;
+}
+
+/// The one that a host on the port would send to.
+MacAddress first_hop(const IpAddress& destination, const Controller& controller, PortId ingress, VlanId vlan) {
+  const Layout& layout = controller.plan().layout;
+  if (layout.ports[ingress].interface) return layout.qos.ports[ingress].mac;
+  if (!controller.plan().config.vlans.contains(vlan)) return broadcast_mac;  // it gets no further than the port
+  if (const std::optional<InterfaceId> id = layout.vlan(vlan).gateway) {
+    const Interface& gateway = layout.interfaces[*id];
+    const auto has_host = [&](const IpPrefix& own) { return own.contains(destination) && own.address != destination; };
+    if (std::ranges::none_of(gateway.addresses, has_host)) return gateway.mac;
+  }
+  if (const std::optional<MacAddress> known = known_mac(destination, controller, ingress, vlan)) return *known;
+  throw InputError{"the switch bridges this frame, and does not know the MAC address of " + to_text(destination) +
+                   "; give destination_mac (--dst-mac)"};
+}
+
+}  // namespace
+
+Json read_trace_question(const std::string& body) {
+  static const std::vector<std::string> keys{"port",
+                                             "frame",
+                                             "source",
+                                             "destination",
+                                             "dscp",
+                                             "vlan",
+                                             "size",
+                                             "source_port",
+                                             "destination_port",
+                                             "source_mac",
+                                             "destination_mac",
+                                             "pcp"};
+  const auto refuse_nesting = [](const JsonPart& part) {
+    if (part.depth > 1) throw InputError{"a trace's values are texts and numbers"};
+  };
+  Json question = parse_json(body, refuse_nesting);
+  if (!question.is_object() || !question.contains("port") || !question.at("port").is_string())
+    throw InputError{R"(a trace is asked for like {"port": "swp1", "source": "10.0.0.1", "destination": "10.0.1.1"})"};
+  for (const auto& [key, value] : question.items()) {
+    if (std::ranges::count(keys, key) == 0) throw InputError{"unknown key " + quote(key) + "; " + suggest(key, keys)};
+  }
+  if (question.contains("frame") && question.size() > 2)
+    throw InputError{"a whole frame says all; remove it, or the addresses and other fields"};
+  return question;
+}
+
+Octets frame_for(const Json& question, const Controller& controller, PortId ingress) {
+  if (const std::optional<Setting> whole = value_of(question, "frame")) return from_hex(whole->scalar);
+  const IpAddress source = address_of(question, "source");
+  const IpAddress destination = address_of(question, "destination");
+  if (source.family() != destination.family()) throw InputError{"the source and destination are of different families"};
+  const auto tag =
+      static_cast<VlanId>(number_of(question, "vlan", likely_tag(source, controller, ingress), highest_vlan));
+  const VlanId vlan = tag != no_vlan ? tag : controller.plan().layout.ports[ingress].untagged;
+  const std::optional<Setting> from = value_of(question, "source_mac");
+  const std::optional<Setting> to = value_of(question, "destination_mac");
+
+  const roce::Headers headers;
+  const std::size_t least = roce::frame_size(source.family(), headers.opcode, 0) - ethernet_size;
+  const auto size = static_cast<std::size_t>(number_of(question, "size", 1024, largest_mtu));
+  Octets bytes(sizeof(VlanTag) + ethernet_size + std::max(size, least));
+  const ByteSpan frame = ByteSpan{bytes}.subspan(sizeof(VlanTag));
+  const auto dscp = static_cast<unsigned>(number_of(question, "dscp", roce::usual_dscp, dscp_count - 1));
+  roce::write_headers(
+      frame.data(),
+      {.source_mac = from ? from->parse(MacAddress::parse)
+                          : known_mac(source, controller, ingress, vlan).value_or(made_up_sender),
+       .destination_mac = to ? to->parse(MacAddress::parse) : first_hop(destination, controller, ingress, vlan),
+       .source = source,
+       .destination = destination,
+       .source_port = static_cast<std::uint16_t>(number_of(question, "source_port", 0xc000, 0xffff)),
+       .traffic_class = TrafficClass::of(dscp, Ecn::ect0)},
+      headers, 0);
+  const IpView ip = IpView::in_untagged(frame);
+  ip.set_total_size(frame.size() - ethernet_size);
+  auto& udp = header<UdpHeader>(ip.payload().data());
+  udp.length = static_cast<std::uint16_t>(ip.payload().size());
+  udp.destination_port = static_cast<std::uint16_t>(number_of(question, "destination_port", roce::udp_port, 0xffff));
+  if (tag == no_vlan && !question.contains("pcp")) return {frame.begin(), frame.end()};
+  insert_tag(bytes.data(), ether_type::vlan, static_cast<std::uint16_t>(number_of(question, "pcp", 0, 7) << 13 | tag));
+  return bytes;
+}
+
+}  // namespace weft

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "pipeline/features/edge_uet/uet_egress.hpp"
+#include "pipeline/features/edge_uet/uet_ingress.hpp"
+
+namespace weft::edge {
+
+/// One shard's end of the edge transport: tenant frames from VTEP to VTEP over UET. Spraying scatters a connection's
+/// packets over every uplink, so each goes on to the shard that owns its connection.
+class UetEdge {
+ public:
+  /// All that the link and the outlet refer to must outlive it.
+  UetEdge(const UetLink& link, FrameOutlet& outlet) : link_{link}, ingress_{link_}, egress_{link_, outlet} {}
+
+  /// The first time that it is given counts as that of its birth.
+  void note_time(Time now) { awake_since_ = std::min(awake_since_, now); }
+
+  /// Takes a tenant's frame for a peer, unless it gives a reason to drop it.
+  std::optional<Drop> enter(Frame& frame, PeerId peer, Time now);
+  /// Takes an untagged UET packet for this switch, whose IP header has been checked.
+  void receive(Packet packet, const Arrival& arrival, Time now);
+
+  /// Its timers run with the transmit() of its shard's first port.
+  Time deadline() const {
+    return link_.traffic.transport_inbox().empty() ? std::min(ingress_.deadline(), egress_.deadline()) : long_ago;
+  }
+  void run(Time now);
+
+  /// Makes room for as many as the overlay now has.
+  void add_peers() { ingress_.add_peers(); }
+  /// Drops every frame that it holds, and returns what it has counted. It is of no further use.
+  TransportCounters abandon();
+
+  void report(ShardReport& report) const;
+
+ private:
+  ShardId owner_of(PeerId peer, const uet::Received& headers) const;
+  std::optional<Drop> take(PeerId peer, const uet::Received& headers, Packet& packet, PortId port, Time now);
+  void wake_if_sooner();
+
+  UetLink link_;
+  UetIngress ingress_;
+  UetEgress egress_;
+  Time awake_since_ = never;
+  Time told_ = never;  // the deadline that the driver last saw
+};
+
+}  // namespace weft::edge

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "pipeline/features/edge_uet/uet_report.hpp"
+#include "pipeline/features/room.hpp"
+#include "pipeline/frame.hpp"
+#include "pipeline/messages.hpp"
+#include "transport/uet/frame.hpp"
+
+namespace weft::edge {
+
+/// A VTEP's place in the tunnels' list of those that speak the edge transport.
+using PeerId = std::uint16_t;
+
+/// weft's use of a small request's buffer_offset.
+struct Stamp {
+  std::uint32_t incarnation = 0;  // of the receiver. A later one cannot know what this one delivered, so it refuses
+  Duration base_rtt{};
+
+  static Stamp from_bits(std::uint64_t bits) {
+    return {static_cast<std::uint32_t>(bits >> 32), static_cast<std::uint32_t>(bits) * uet::service_time_unit};
+  }
+  std::uint64_t bits() const {
+    return std::uint64_t{incarnation} << 32 | static_cast<std::uint32_t>(base_rtt / uet::service_time_unit);
+  }
+};
+
+/// A connection's id says which shard has it, and whether it sends.
+struct LaneId {
+  ShardId shard = 0;
+  bool sends = false;
+  std::size_t number = 0;
+
+  static constexpr std::size_t max_each_way(std::size_t shards) { return std::min<std::size_t>(8192, 0x7fff / shards); }
+  static LaneId of(uet::PdcId id, std::size_t shards) {
+    const std::size_t place = static_cast<std::uint16_t>(id - 1);
+    return {static_cast<ShardId>(place / 2 % shards), place % 2 == 0, place / 2 / shards};
+  }
+  uet::PdcId on_wire(std::size_t shards) const {
+    return static_cast<uet::PdcId>(1 + 2 * (number * shards + shard) + (sends ? 0 : 1));
+  }
+};
+
+/// How long a peer may say nothing before what waits for it is given up. No packet may live this long.
+constexpr Duration patience_for(Duration base_rtt) {
+  return std::max<Duration>(std::chrono::seconds{1}, 64 * base_rtt);
+}
+
+/// The underlay, as both halves of one shard's edge transport use it, and their account of frames.
+class UetLink {
+ public:
+  /// All the arguments must outlive it.
+  UetLink(const Layout& switch_layout, ShardId id, const SharedTables& tables, TrafficManager& manager,
+          PacketPool& packets, EventSink& events, FrameTotals& totals)
+      : layout{switch_layout},
+        shard{id},
+        traffic{manager},
+        pool{packets},
+        tables_{tables},
+        events_{events},
+        totals_{totals} {}
+
+  const Overlay& overlay() const { return *layout.overlay; }
+  Room room() const { return Room{layout.qos}; }
+  std::size_t shards() const { return layout.qos.shards_with_ports(); }
+  const UetVtep& ends_of(PeerId peer) const { return tables_.tunnels->uet_vteps[peer]; }
+  VtepId vtep_of(PeerId peer) const { return ends_of(peer).id; }
+  const std::vector<TunnelPath>& paths_to(PeerId peer) const { return tables_.tunnels->paths[vtep_of(peer)]; }
+  std::optional<PeerId> peer_at(const IpAddress& address) const;
+
+  /// How long the uplinks to a peer need to get back down to half the depth at which they begin to mark.
+  Duration time_until_room(PeerId peer) const;
+
+  /// Sends a packet that has only headers.
+  void send(PeerId peer, const uet::Outgoing& headers, Time now);
+  /// Sends a frame behind these headers, and leaves it as it is.
+  void send(PeerId peer, const uet::Outgoing& headers, const Packet& frame, Time now);
+
+  // The ends of a frame that the transport has taken.
+  void consume() { ++totals_.consumed; }
+  void drop(const Packet& packet, PortId port, Drop reason) { traffic.drop(packet, port, reason); }
+
+  const Layout& layout;
+  const ShardId shard;
+  TrafficManager& traffic;
+  PacketPool& pool;
+  TransportCounters counters;
+  Drop reason_for_loss = Drop::uet_peer_lost;  // of the frames that a lane holds when it ends
+
+ private:
+  const TunnelPath* choose_path(PeerId peer, uet::Entropy entropy);
+  void launch(PeerId peer, const TunnelPath& path, const uet::Outgoing& headers, Packet packet, Time now);
+
+  const SharedTables& tables_;
+  EventSink& events_;
+  FrameTotals& totals_;
+};
+
+/// For an untagged UET packet that was not trimmed, in any number of pieces.
+bool crc_is_valid(const Packet& packet, IpView ip);
+
+}  // namespace weft::edge

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+
+#include "pipeline/frame.hpp"
+
+namespace weft {
+
+/// A run of frames in one burst with the same addresses, type and traffic class, as a sender's message makes. All that
+/// parse() and the bridge found out about the first holds for the rest.
+class FlowCache {
+ public:
+  explicit FlowCache(std::size_t mtu) : longest_{mtu + ethernet_size} {}
+
+  /// Whether a frame, as it arrived, belongs to it. If not, the frame is to lead the next train or end it.
+  bool takes(const Packet& packet) {
+    if (packet.size() < shortest_frame || packet.size() > longest_) [[unlikely]] {
+      leader_ = nullptr;
+      return false;
+    }
+    const auto start = load<Start>(packet.data());
+    if (leader_ != nullptr && start[0] == start_[0] && start[1] == start_[1]) return true;
+    start_ = start;
+    leader_ = nullptr;
+    return false;
+  }
+
+  /// For the frame that takes() last refused, once it is bound for the bridge. It must stay where it is.
+  void start_with(const Frame& frame) {
+    // A tag pushes the traffic class out of the bytes that are compared.
+    if (frame.packet.size() == frame.arrival.size && frame.arrival.size >= shortest_frame) leader_ = &frame;
+  }
+
+  /// Stands for parse().
+  void follow(Frame& frame) const {
+    frame.arrival.priority = leader_->arrival.priority;
+    frame.vlan = leader_->vlan;
+    frame.tag_bits = leader_->tag_bits;
+  }
+
+ private:
+  /// The Ethernet header, and the two bytes that hold either IP version's traffic class.
+  using Start = std::array<std::uint64_t, 2>;
+
+  std::size_t longest_;
+  Start start_{};
+  const Frame* leader_ = nullptr;
+};
+
+/// Whether the bridge would learn the same from both frames, and send them the same way.
+inline bool bridges_alike(const Frame& first, const Frame& second) {
+  return std::memcmp(first.packet.data(), second.packet.data(), mac_pair_size) == 0 && first.vlan == second.vlan &&
+         first.source == second.source && first.source.kind != Location::Kind::unknown_vtep;
+}
+
+}  // namespace weft

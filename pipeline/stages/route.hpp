@@ -1,0 +1,92 @@
+#pragma once
+
+#include "net/arp_icmp.hpp"
+#include "net/flow_hash.hpp"
+#include "net/trimming.hpp"
+#include "pipeline/frame.hpp"
+#include "pipeline/stages/balancer.hpp"
+#include "vtep/decap.hpp"
+
+// The router's stage. It changes a frame only when it forwards it, so that a held frame can come through again and a
+// dropped one can be quoted in an ICMP error.
+namespace weft {
+
+inline std::size_t choose_next_hop(const Frame& frame, IpView ip, const Forwarding& route, const Layout& layout,
+                                   Balancer* balancer) {
+  const std::size_t choices = route.next_hops.size();
+  if (choices == 1) return 0;
+  const std::uint64_t flow = path_hash(ip, layout.qos.seed);
+  if (balancer == nullptr) [[likely]]
+    return pick(flow, choices);
+  return balancer->choose(frame, {flow, ip.destination().hash()}, choices, [&](std::size_t choice) {
+    const Interface& exit = layout.interfaces[route.next_hops[choice].interface];
+    return exit.is_port() ? std::optional{exit.port} : std::nullopt;
+  });
+}
+
+inline Verdict forward_packet(Frame& frame, IpView ip, const Forwarding& route, const Layout& layout,
+                              const SharedTables& tables, Balancer* balancer) {
+  const IpAddress source = ip.source();
+  if (!source.is_host() || source.is_ipv6_link_local()) return Drop::ip_not_routable;
+  if (ip.hop_limit() <= 1) return Drop::ttl_expired;
+  const std::size_t choice = choose_next_hop(frame, ip, route, layout, balancer);
+  const Neighbor next_hop = route.next_hop_to(ip.destination(), choice);
+  const Interface& exit = layout.interfaces[next_hop.interface];
+  // The way out of a VLAN is not known yet, so the port or the tunnel that takes the frame has the last word.
+  if (ip.total_size() > exit.mtu && exit.is_port() && !ip.may_be_fragmented()) [[unlikely]] {
+    frame.mtu = static_cast<std::uint16_t>(exit.mtu);
+    return Drop::mtu_exceeded;
+  }
+
+  Verdict next = exit.is_port() ? Verdict{Step::port, exit.port} : Verdict{Step::bridge};
+  const MacAddress* mac = nullptr;
+  if (route.kind == Forwarding::Kind::evpn) {
+    const VtepId* vtep = tables.tunnels->ids.find(next_hop.address);
+    if (vtep == nullptr) return Drop::vxlan_no_route;
+    mac = &route.router_macs[choice];
+    next = {Step::tunnel, *vtep};
+  } else if (mac = tables.neighbors->find(next_hop); mac == nullptr) {
+    frame.peer = next_hop;
+    return Step::hold;
+  }
+
+  frame.sender = {frame.ethernet().source, frame.vlan, frame.source};
+  frame.packet.truncate(ethernet_size + ip.total_size());
+  frame.ethernet().destination = *mac;
+  frame.ethernet().source = exit.mac;
+  ip.decrement_hop_limit();
+  frame.vlan = exit.vlan;
+  frame.source = Location::router();
+  return next;
+}
+
+/// With no balancer, a hash of the flow chooses among next hops.
+inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tables, Balancer* balancer = nullptr) {
+  const IpView ip = frame.ip();
+  if (!ip) [[unlikely]] {
+    const std::uint16_t type = frame.ethernet().type;
+    if (type == ether_type::arp) return Step::local;
+    return type == ether_type::ipv4 || type == ether_type::ipv6 ? Drop::ip_malformed : Drop::not_ip;
+  }
+  if (!ip.well_formed()) [[unlikely]]
+    return Drop::ip_malformed;
+  if (!ip.checksum_is_valid()) [[unlikely]]
+    return Drop::ip_bad_checksum;
+
+  const IpAddress destination = ip.destination();
+  if (!destination.is_host() || destination.is_ipv6_link_local()) [[unlikely]] {
+    const Interface& entry = layout.interfaces[*layout.interface_at(frame.arrival.port, frame.vlan)];
+    const bool ours = destination == entry.link_local || is_address_resolution(frame.packet.head());
+    return ours ? Verdict{Step::local} : Verdict{Drop::ip_not_routable};
+  }
+  const VrfId vrf = layout.vrf_at(frame.arrival.port, frame.vlan);
+  const Forwarding* found = tables.routes_of(vrf).find(destination);
+  if (found == nullptr) return Drop::no_route;
+  if (found->kind != Forwarding::Kind::local) return forward_packet(frame, ip, *found, layout, tables, balancer);
+  // Tunnels end only on the underlay's routed ports, so that a tenant's host cannot wrap a frame into another tenant.
+  if (frame.vlan != no_vlan || vrf != default_vrf) return Step::local;
+  if (VxlanView::matches(ip)) return Step::decapsulate;
+  return layout.overlay && uet::pds_in(ip) != nullptr ? Step::transport : Step::local;
+}
+
+}  // namespace weft

@@ -1,0 +1,438 @@
+#include "switch/bgp_sockets.hpp"
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <deque>
+
+#include "control/controller.hpp"
+#include "control/protocols.hpp"
+#include "control/stand_in.hpp"
+#include "os/log.hpp"
+#include "switch/own_stack.hpp"
+
+namespace weft {
+namespace {
+
+namespace asio = boost::asio;
+using Tcp = asio::ip::tcp;
+using ErrorCode = boost::system::error_code;
+
+/// Beyond what the kernel holds.
+constexpr std::size_t max_unsent = 64 * 1024;
+constexpr std::size_t per_turn = 64;  // sockets or devices
+
+Tcp::endpoint endpoint_of(const IpAddress& address, std::uint16_t port, unsigned scope = 0) {
+  if (address.is_ipv4()) return {asio::ip::address_v4{address.ipv4()}, port};
+  return {asio::ip::address_v6{address.ipv6(), address.is_ipv6_link_local() ? scope : 0}, port};
+}
+
+IpAddress address_of(const Tcp::endpoint& endpoint) {
+  const asio::ip::address address = endpoint.address();
+  return address.is_v4() ? IpAddress{address.to_v4().to_bytes()} : IpAddress{address.to_v6().to_bytes()};
+}
+
+IpAddress any_address(Family family) { return family == Family::ipv4 ? IpAddress{} : IpAddress{Ipv6Octets{}}; }
+Tcp protocol_of(Family family) { return family == Family::ipv4 ? Tcp::v4() : Tcp::v6(); }
+Family family_of(const bgp::PeerSettings& peer) { return peer.address ? peer.address->family() : Family::ipv6; }
+
+void set_option(int socket, int level, int name, int value) { setsockopt(socket, level, name, &value, sizeof value); }
+
+void set_hop_limit(int socket, Family family, int hops) {
+  family == Family::ipv4 ? set_option(socket, IPPROTO_IP, IP_TTL, hops)
+                         : set_option(socket, IPPROTO_IPV6, IPV6_UNICAST_HOPS, hops);
+}
+
+/// RFC 2385. An unnumbered peer's key is for any link-local address.
+void set_password(int socket, const bgp::PeerSettings& peer) {
+  if (peer.password.empty()) return;
+  tcp_md5sig key{};
+  const Tcp::endpoint endpoint = endpoint_of(peer.address.value_or(IpAddress::parse("fe80::")), 0);
+  std::memcpy(&key.tcpm_addr, endpoint.data(), endpoint.size());
+  key.tcpm_flags = TCP_MD5SIG_FLAG_PREFIX;
+  key.tcpm_prefixlen = static_cast<std::uint8_t>(peer.address ? peer.address->bit_count() : 10);
+  key.tcpm_keylen = static_cast<std::uint16_t>(peer.password.size());
+  std::ranges::copy(peer.password, std::begin(key.tcpm_key));
+  if (setsockopt(socket, IPPROTO_TCP, TCP_MD5SIG_EXT, &key, sizeof key) != 0) {
+    throw InputError{"peer " + peer.name +
+                     " has a password, but this kernel refuses TCP MD5: " + std::generic_category().message(errno)};
+  }
+}
+
+}  // namespace
+
+class BgpSockets::State {
+ public:
+  /// Where a peer's sockets are.
+  struct Place {
+    bool is_own = false;              // the switch's stack, not the machine's
+    std::optional<InterfaceId> link;  // of a link-local peer
+    IpAddress local;                  // to listen at
+    auto operator<=>(const Place&) const = default;
+  };
+
+  struct Stream {
+    Stream(asio::io_context& context, bgp::ConnectionId name) : socket{context}, linger{context}, id{name} {}
+
+    Tcp::socket socket;
+    asio::steady_timer linger;
+    bgp::ConnectionId id;
+    Octets unsent;
+    bool awaits_room = false;
+    bool closed = false;
+  };
+  using SharedStream = std::shared_ptr<Stream>;
+
+  State(EventLoop& loop, const SwitchPlan& plan) : loop_{loop}, plan_{plan} { configure(plan, {}); }
+
+  void configure(const SwitchPlan& plan, const Turns& turns) {
+    const std::vector<bgp::PeerSettings> peers =
+        plan.config.bgp ? plan.config.bgp->peers : std::vector<bgp::PeerSettings>{};
+    std::vector<InterfaceId> links;
+    own_addresses_ = own_addresses(plan.layout);
+    const std::vector<IpPrefix> beside_machine = peers.empty() ? std::vector<IpPrefix>{} : machine_subnets();
+    places_.clear();
+    for (const bgp::PeerSettings& peer : peers) {
+      places_.push_back(peer.is_vacant() ? Place{} : place_of(peer, beside_machine));
+      if (places_.back().link) links.push_back(*places_.back().link);
+    }
+    // Each has its peers' passwords. A peer whose call is lost in between dials again.
+    turns.for_each_entry(std::exchange(listeners_, {}), per_turn, [](const auto& entry) { entry.second->close(); });
+    try {
+      if (!own_ && std::ranges::any_of(places_, &Place::is_own)) own_.emplace();
+      if (own_) own_->configure(plan.layout, links);
+      for (std::size_t peer = 0; peer < peers.size(); ++peer) {
+        if (!peers[peer].is_vacant()) listen_for(peers[peer], places_[peer]);
+      }
+    } catch (const InputError& error) {
+      plan.config.bgp_origin.fail(error.what());
+    }
+    if (controller_ != nullptr) serve(turns);
+  }
+
+  void start(Controller& controller, EventLoop::Callback advance) {
+    controller_ = &controller;
+    advance_ = std::move(advance);
+    serve({});
+  }
+
+  void shut_down() {
+    protocols()->speaker().stop(monotonic_now());
+    advance_();
+  }
+
+  void suspend(StandIn& stand_in) {
+    const Time now = monotonic_now();
+    suspension_ = {&stand_in, now, now + std::chrono::milliseconds{250}};
+    if (protocols() == nullptr) return;
+    for (const bgp::Session& each : protocols()->speaker().sessions()) {
+      if (each.is_up()) suspension_->established.push_back(streams_.at(each.connection()));
+    }
+  }
+
+  /// Once a second suits the shortest hold time, and is the most that RFC 4271 §4.4 allows.
+  void keep_sessions_alive() {
+    if (monotonic_now() < suspension_->keepalive_at) return;
+    suspension_->keepalive_at = monotonic_now() + std::chrono::seconds{1};
+    for (const SharedStream& stream : suspension_->established) {
+      if (stream->awaits_room) continue;
+      bgp::write_message(stream->unsent, bgp::MessageType::keepalive);
+      write(stream);
+    }
+  }
+
+  void allow_for_silence(Time now) {
+    const Duration absence = now - std::exchange(suspension_->since, now);
+    for (std::size_t peer = 0; protocols() != nullptr && peer < protocols()->speaker().sessions().size(); ++peer)
+      session(static_cast<bgp::PeerId>(peer)).allow_for(absence);
+  }
+
+  void resume() {
+    allow_for_silence(monotonic_now());
+    const Suspension ended = *std::exchange(suspension_, {});
+    for (const EventLoop::Callback& order : ended.orders) order();
+    for (const EventLoop::Callback& news : ended.news) loop_.post([this, news] { when_present(news); });
+  }
+
+  /// Does what the controller asks, which while it is away is asked on another thread.
+  void obey(EventLoop::Callback order) { suspension_ ? suspension_->orders.push_back(std::move(order)) : order(); }
+
+  void dial(bgp::ConnectionId id, const IpAddress& address) {
+    to_dial_.emplace_back(streams_[id] = std::make_shared<Stream>(loop_.context(), id), address);
+    if (to_dial_.size() == 1) dial_soon();
+  }
+
+  bool has_room(bgp::ConnectionId id) const { return !suspension_ && streams_.at(id)->unsent.size() < max_unsent; }
+
+  void send(bgp::ConnectionId id, ByteView bytes) {
+    const SharedStream& stream = streams_.at(id);
+    stream->unsent.insert(stream->unsent.end(), bytes.begin(), bytes.end());
+    if (!stream->awaits_room) write(stream);
+  }
+
+  /// Closing a socket that has unread bytes resets it, and the peer might then never read the NOTIFICATION.
+  void close(bgp::ConnectionId id) {
+    const SharedStream stream = streams_.extract(id).mapped();
+    stream->closed = true;
+    ErrorCode ignored;
+    if (stream->unsent.empty() && stream->socket.shutdown(Tcp::socket::shutdown_send, ignored)) {
+      std::ignore = stream->socket.close(ignored);
+      return;
+    }
+    stream->linger.expires_after(std::chrono::seconds{2});
+    stream->linger.async_wait([stream](ErrorCode error) { std::ignore = stream->socket.close(error); });
+  }
+
+  void deliver(InterfaceId interface, ByteView packet) {
+    const bool is_link_local =
+        packet[0] >> 4 == 6 && IpAddress{header<Ipv6Header>(packet.data()).destination}.is_ipv6_link_local();
+    const auto tun = tuns_.find(is_link_local ? std::optional{interface} : std::nullopt);
+    // TCP sends again what the kernel has no room for.
+    if (tun != tuns_.end()) std::ignore = ::write(tun->second, packet.data(), packet.size());
+  }
+
+ private:
+  using Listener = std::shared_ptr<Tcp::acceptor>;
+
+  struct Suspension {
+    StandIn* stand_in;
+    Time since;
+    Time keepalive_at;
+    std::vector<SharedStream> established{};
+    std::vector<EventLoop::Callback> orders{};  // only the controller's thread touches these
+    std::vector<EventLoop::Callback> news{};
+  };
+
+  /// For whatever tells the controller something.
+  void when_present(EventLoop::Callback news) { suspension_ ? suspension_->news.push_back(std::move(news)) : news(); }
+
+  /// One at a time, since a socket takes a fraction of a millisecond to open, and a thousand may be wanted at once.
+  void dial_soon() {
+    loop_.post([this] {
+      when_present([this] {
+        if (const auto& [stream, address] = to_dial_.front(); !stream->closed) connect(stream, address);
+        to_dial_.pop_front();
+        if (!to_dial_.empty()) dial_soon();
+      });
+    });
+  }
+
+  void connect(const SharedStream& stream, const IpAddress& address) {
+    const bgp::PeerSettings& peer = plan_.config.bgp->peers[stream->id.peer];
+    const Place& place = places_[stream->id.peer];
+    try {
+      stream->socket.assign(protocol_of(address.family()), open_socket(place).release());
+      set_hop_limit(stream->socket.native_handle(), address.family(), peer.hop_limit);
+      set_password(stream->socket.native_handle(), peer);
+      if (const std::optional<IpAddress> source = source_for(peer, place)) {
+        stream->socket.bind(endpoint_of(*source, 0, scope_of(place)));
+      }
+    } catch (const std::runtime_error& error) {
+      return lose(*stream, error.what());
+    }
+    stream->socket.async_connect(endpoint_of(address, bgp_port, scope_of(place)), [this, stream](ErrorCode error) {
+      when_present([this, stream, error] { error ? lose(*stream, lower_case(error.message())) : begin(stream); });
+    });
+  }
+
+  void serve(const Turns& turns) {
+    turns.for_each_entry(listeners_, per_turn, [this](const auto& entry) { accept(entry.first, entry.second); });
+    if (!own_) return;
+    turns.for_each_entry(own_->devices(), per_turn, [this](const auto& entry) {
+      const int fd = entry.second.file.get();
+      if (tuns_.emplace(entry.first, fd).second)
+        loop_.watch(fd, [this, from = entry.first, fd] { take_packets(from, fd); });
+    });
+  }
+
+  Protocols* protocols() const { return controller_->protocols(); }
+  bgp::Session& session(bgp::PeerId peer) { return protocols()->speaker().session(peer); }
+  unsigned scope_of(const Place& place) const { return place.link ? own_->devices().at(place.link).index : 0; }
+
+  Place place_of(const bgp::PeerSettings& peer, const std::vector<IpPrefix>& beside_machine) const {
+    const IpAddress anywhere = any_address(family_of(peer));
+    if (peer.is_link_local()) return {true, peer.interface, anywhere};
+    const auto has_peer = [&](const IpPrefix& subnet) { return subnet.contains(*peer.address); };
+    const bool is_own =
+        peer.source ? std::ranges::count(own_addresses_, *peer.source) > 0
+                    : peer.interface || (peer.address->is_host() && std::ranges::none_of(beside_machine, has_peer));
+    return {is_own, {}, is_own ? anywhere : peer.source.value_or(anywhere)};
+  }
+
+  std::optional<IpAddress> source_for(const bgp::PeerSettings& peer, const Place& place) const {
+    if (peer.source || !place.is_own) return peer.source;
+    if (place.link) return plan_.layout.interfaces[*place.link].link_local;
+    for (const IpPrefix& subnet :
+         peer.interface ? plan_.layout.interfaces[*peer.interface].addresses : std::vector<IpPrefix>{}) {
+      if (subnet.contains(*peer.address)) return subnet.address;
+    }
+    return first_of(family_of(peer), own_addresses_);
+  }
+
+  FileDescriptor open_socket(const Place& place) const {
+    constexpr int network_control = 48 << 2;
+    const Family family = place.local.family();
+    FileDescriptor socket = place.is_own ? own_->open_socket(family) : open_tcp_socket(family);
+    set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+    set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(socket.get(), IPPROTO_IP, IP_TOS, network_control);
+    if (family == Family::ipv6) set_option(socket.get(), IPPROTO_IPV6, IPV6_TCLASS, network_control);
+    if (family == Family::ipv6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
+    if (!place.is_own) return socket;
+    // A new IPv6 address is tentative for a moment.
+    set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
+    set_option(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, static_cast<int>(own_->devices().at(place.link).index));
+    return socket;
+  }
+
+  void listen_for(const bgp::PeerSettings& peer, const Place& place) {
+    const auto [entry, is_new] = listeners_.try_emplace(place, std::make_shared<Tcp::acceptor>(loop_.context()));
+    Tcp::acceptor& listener = *entry->second;
+    if (is_new) {
+      listener.assign(protocol_of(place.local.family()), open_socket(place).release());
+      if (ErrorCode error;
+          listener.bind(endpoint_of(place.local, bgp_port), error) || listener.listen(SOMAXCONN, error)) {
+        log_warning("cannot listen for BGP at {}: {}; its peers will only be dialled", to_text(place.local),
+                    error.message());
+        listener.close();
+      }
+    }
+    if (listener.is_open()) return set_password(listener.native_handle(), peer);
+    if (peer.passive) throw InputError{"peer " + peer.name + " is passive, but weft cannot listen on port 179"};
+    set_password(open_socket(place).get(), peer);
+  }
+
+  void accept(const Place& place, const Listener& listener) {
+    if (!listener->is_open()) return;
+    listener->async_accept([this, place, listener](ErrorCode error, Tcp::socket socket) {
+      if (!error) {
+        return when_present([this, place, listener, caller = std::make_shared<Tcp::socket>(std::move(socket))] {
+          if (listener->is_open()) admit(place, std::move(*caller));
+          accept(place, listener);
+        });
+      }
+      if (!listener->is_open()) return;
+      // With no descriptors left, accepting again at once would spin.
+      const auto timer = std::make_shared<asio::steady_timer>(loop_.context(), std::chrono::milliseconds{100});
+      timer->async_wait([this, timer, place, listener](ErrorCode /*error*/) { accept(place, listener); });
+    });
+  }
+
+  void admit(const Place& place, Tcp::socket socket) {
+    ErrorCode error;
+    const IpAddress remote = address_of(socket.remote_endpoint(error));
+    const std::optional<bgp::PeerId> peer =
+        error ? std::nullopt : protocols()->peer_at(remote, place.link, monotonic_now());
+    const auto id = peer && places_[*peer] == place ? session(*peer).accept(monotonic_now()) : std::nullopt;
+    if (!id) return;
+    const auto stream = streams_[*id] = std::make_shared<Stream>(loop_.context(), *id);
+    stream->socket = std::move(socket);
+    set_hop_limit(stream->socket.native_handle(), remote.family(), plan_.config.bgp->peers[*peer].hop_limit);
+    begin(stream);
+  }
+
+  void begin(const SharedStream& stream) {
+    if (stream->closed) return;
+    ErrorCode error;
+    const IpAddress local = address_of(stream->socket.local_endpoint(error));
+    if (error || stream->socket.non_blocking(true, error)) return lose(*stream, lower_case(error.message()));
+    session(stream->id.peer).on_connected(stream->id, local, monotonic_now());
+    read(stream);
+    advance_();
+  }
+
+  /// One block at a time, so that timers, other peers and the workers' events have their turns.
+  void read(const SharedStream& stream) {
+    stream->socket.async_wait(Tcp::socket::wait_read, [this, stream](ErrorCode error) {
+      if (suspension_) return when_present([this, stream] { read(stream); });
+      const std::size_t size = error ? 0 : stream->socket.read_some(asio::buffer(block_), error);
+      if (error && error != asio::error::would_block) {
+        return lose(*stream,
+                    error == asio::error::eof ? "the peer closed the connection" : lower_case(error.message()));
+      }
+      read(stream);
+      if (stream->closed) return;
+      session(stream->id.peer).on_bytes(stream->id, ByteView{block_}.first(size), monotonic_now());
+      advance_();
+    });
+  }
+
+  /// The reader hears of any error.
+  void write(const SharedStream& stream) {
+    ErrorCode error;
+    const std::size_t size = stream->socket.write_some(asio::buffer(stream->unsent), error);
+    stream->unsent.erase(stream->unsent.begin(), stream->unsent.begin() + static_cast<std::ptrdiff_t>(size));
+    stream->awaits_room = !stream->unsent.empty();
+    if (!stream->awaits_room || (error && error != asio::error::would_block)) return;
+    stream->socket.async_wait(Tcp::socket::wait_write, [this, stream](ErrorCode failure) {
+      if (failure) return;
+      write(stream);
+      advance_();
+    });
+  }
+
+  void lose(Stream& stream, const std::string& cause) {
+    if (stream.closed) {
+      stream.linger.cancel();
+      return;
+    }
+    session(stream.id.peer).on_closed(stream.id, cause, monotonic_now());
+    advance_();
+  }
+
+  void take_packets(std::optional<InterfaceId> link, int fd) {
+    for (ssize_t size = 0; (size = ::read(fd, block_.data(), block_.size())) > 0;) {
+      const ByteView packet = ByteView{block_}.first(static_cast<std::size_t>(size));
+      if (suspension_) {
+        suspension_->stand_in->send_packet(link, packet, monotonic_now());
+      } else if (protocols() != nullptr) {
+        protocols()->send_packet(link, packet, monotonic_now());
+      }
+    }
+    advance_();
+  }
+
+  EventLoop& loop_;
+  const SwitchPlan& plan_;
+  std::vector<Place> places_;
+  std::optional<OwnStack> own_;
+  std::vector<IpAddress> own_addresses_;
+  std::map<std::optional<InterfaceId>, int> tuns_;  // the control thread's view of the stack's devices
+  std::deque<std::pair<SharedStream, IpAddress>> to_dial_;
+  std::map<Place, Listener> listeners_;
+  std::map<bgp::ConnectionId, SharedStream> streams_;
+  Octets block_ = Octets(64 * 1024);
+  std::optional<Suspension> suspension_;
+  Controller* controller_ = nullptr;
+  EventLoop::Callback advance_;
+};
+
+BgpSockets::BgpSockets(EventLoop& loop, const SwitchPlan& plan) : state_{std::make_unique<State>(loop, plan)} {}
+BgpSockets::~BgpSockets() = default;
+
+void BgpSockets::start(Controller& controller, EventLoop::Callback advance) {
+  state_->start(controller, std::move(advance));
+}
+void BgpSockets::configure(const SwitchPlan& plan, const Turns& turns) { state_->configure(plan, turns); }
+void BgpSockets::shut_down() { state_->shut_down(); }
+void BgpSockets::suspend(StandIn& stand_in) { state_->suspend(stand_in); }
+void BgpSockets::keep_sessions_alive() { state_->keep_sessions_alive(); }
+void BgpSockets::allow_for_silence(Time now) { state_->allow_for_silence(now); }
+void BgpSockets::resume() { state_->resume(); }
+
+void BgpSockets::dial(bgp::ConnectionId connection, const IpAddress& address) {
+  state_->obey([=, this] { state_->dial(connection, address); });
+}
+
+bool BgpSockets::has_room(bgp::ConnectionId connection) const { return state_->has_room(connection); }
+void BgpSockets::send(bgp::ConnectionId connection, ByteView bytes) {
+  state_->obey([=, this, copy = Octets(bytes.begin(), bytes.end())] { state_->send(connection, copy); });
+}
+
+void BgpSockets::close(bgp::ConnectionId connection) {
+  state_->obey([=, this] { state_->close(connection); });
+}
+
+void BgpSockets::deliver(InterfaceId interface, ByteView packet) { state_->deliver(interface, packet); }
+
+}  // namespace weft

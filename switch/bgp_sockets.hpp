@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+
+#include "config/plan.hpp"
+#include "control/bgp/network.hpp"
+#include "mgmt/turns.hpp"
+#include "os/event_loop.hpp"
+
+namespace weft {
+
+class Controller;
+class StandIn;
+
+/// Carries a live switch's BGP sessions on the kernel's TCP: by the switch's own ports and addresses, or for a peer
+/// that is beside the machine, by the machine's.
+class BgpSockets final : public bgp::Network {
+ public:
+  /// The arguments must outlive it. Throws InputError.
+  BgpSockets(EventLoop& loop, const SwitchPlan& plan);
+  ~BgpSockets() override;
+
+  /// `advance` is called after the protocols have been told anything.
+  void start(Controller& controller, EventLoop::Callback advance);
+  /// Makes ready for a plan that is about to be the running one, or that still is. Established connections are left
+  /// alone. It is for the thread that has the controller while the sockets are suspended. Throws InputError.
+  void configure(const SwitchPlan& plan, const Turns& turns);
+  void shut_down();
+
+  /// From now until resume() another thread has the controller. What that asks for waits, as does what the peers say.
+  void suspend(StandIn& stand_in);
+  /// Call it often meanwhile.
+  void keep_sessions_alive();
+  /// For that other thread, before it lets the sessions look at their timers: no peer has been listened to.
+  void allow_for_silence(Time now);
+  void resume();
+
+  void dial(bgp::ConnectionId connection, const IpAddress& address) override;
+  bool has_room(bgp::ConnectionId connection) const override;
+  void send(bgp::ConnectionId connection, ByteView bytes) override;
+  void close(bgp::ConnectionId connection) override;
+  void deliver(InterfaceId interface, ByteView packet) override;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "config/plan.hpp"
+#include "dataplane/device.hpp"
+#include "dataplane/eal.hpp"
+#include "dataplane/mbuf_pool.hpp"
+#include "os/doorbell.hpp"
+
+namespace weft {
+
+/// What keeps a port from being opened yet, if anything does: an interface, device or socket that is not there.
+/// Throws InputError for a port that could never be.
+std::optional<std::string> missing_device(const PortConfig& port);
+
+/// Devices that are closed side by side when it goes, but for those that something else still holds.
+struct OpenDevices : Devices {
+  explicit OpenDevices(std::size_t ports) : Devices(ports) {}
+  OpenDevices(OpenDevices&&) = default;
+  ~OpenDevices();
+};
+
+/// All that a live switch takes from its machine, opened in the one order that works: the kernel's devices give their
+/// MTUs, those size the buffer, that sizes the EAL's memory, and only then can DPDK's devices be asked.
+class LiveHardware {
+ public:
+  /// `link_changed` is rung by devices that notice it themselves.
+  LiveHardware(const SwitchConfig& config, std::size_t workers, Eal::Options eal, Doorbell& link_changed);
+
+  /// All that a change needs, open and ready. If it is let go, what it opened is closed again.
+  struct Change {
+    SwitchPlan plan;
+    OpenDevices devices;
+  };
+
+  /// What a change would come to, without opening anything. These two throw InputError.
+  SwitchPlan preview(SwitchConfig config) const;
+  Change prepare(SwitchConfig config);
+  /// While no worker runs, once the plan has been replaced. It leaves the old ones in `devices`.
+  void exchange_devices(Devices& devices);
+
+  SwitchPlan& plan() { return plan_; }
+  MbufPool& pool() { return *pool_; }
+  const Devices& devices() const { return devices_; }
+
+ private:
+  SwitchPlan first_plan(const SwitchConfig& config, std::size_t workers) const;
+  std::optional<PortId> holder_of(const PortConfig& port) const;
+  void check_new(const PortConfig& port) const;
+  SwitchPlan plan_with(SwitchConfig config, const Devices& devices) const;
+  std::shared_ptr<Device> open_with_dpdk(const PortConfig& port);
+
+  Doorbell& link_changed_;
+  PacketReach reach_ = PacketReach::process;
+  std::set<std::string> pci_devices_;  // that the EAL was given
+  PortId drivers_opened_ = 0;
+  std::optional<Eal> eal_;
+  std::optional<MbufPool> pool_;
+  OpenDevices devices_;
+  SwitchPlan plan_;
+};
+
+}  // namespace weft

@@ -1,0 +1,183 @@
+#include "switch/virtual_switch.hpp"
+
+#include <algorithm>
+#include <cassert>
+
+#include "base/prefetch.hpp"
+#include "net/flow_hash.hpp"
+
+namespace weft {
+namespace {
+
+std::unique_ptr<Layout> own_layout_for(const SwitchPlan& plan) {
+  if (!plan.deployment.operated) return {};
+  auto layout = std::make_unique<Layout>();
+  layout->become(plan.layout);
+  return layout;
+}
+
+}  // namespace
+
+VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start, bgp::Network* network)
+    : plan_{std::move(plan)},
+      own_layout_{own_layout_for(plan_)},
+      layout_{own_layout_ ? *own_layout_ : plan_.layout},
+      exchange_{layout_.qos},
+      controller_{plan_, pool, *this, network} {
+  EventSink& events = *this;
+  for (std::size_t id = 0; id < layout_.qos.shards; ++id) {
+    shards_.push_back(std::make_unique<Shard>(layout_, static_cast<ShardId>(id), exchange_, pool, events));
+  }
+  settle(start);
+}
+
+bool VirtualSwitch::post(Event event) {
+  events_.push_back(std::move(event));
+  return true;
+}
+
+void VirtualSwitch::send(ShardId shard, Update update) {
+  (is_lent_ ? lent_updates_ : updates_).emplace_back(shard, std::move(update));
+}
+
+/// Until none is left.
+void VirtualSwitch::deliver_messages(Time now) {
+  while (!is_lent_ && (!events_.empty() || !updates_.empty())) {
+    if (!events_.empty()) {
+      for (const Event& event : std::exchange(events_, {})) controller_.on_event(event, now);
+      controller_.advance(now);
+    }
+    for (auto& [shard, update] : std::exchange(updates_, {})) shards_[shard]->apply(update, now);
+  }
+  // A quiet round may still have published a change in the pool's use, so it takes two.
+  for (int quiet_rounds = 0; shards_.size() > 1 && quiet_rounds < 2;) {
+    std::uint64_t work = 0;
+    for (const auto& shard : shards_) work |= shard->traffic().exchange(now);
+    quiet_rounds = work == 0 ? quiet_rounds + 1 : 0;
+  }
+}
+
+void VirtualSwitch::receive(PortId port, Packet packet, Time now) {
+  Burst burst;
+  burst.push(std::move(packet));
+  receive(port, burst, now);
+}
+
+void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
+  shards_.size() == 1 ? shards_.front()->receive(port, burst, now) : spread(port, burst, now);
+  settle(now);
+}
+
+/// Stands in for a device's RSS.
+void VirtualSwitch::spread(PortId port, Burst& burst, Time now) {
+  const PortProfile& profile = layout_.qos.ports[port];
+  std::vector<Burst> queues(profile.rx_queues());
+  burst.drain([&](Packet packet) {
+    const ByteSpan head = packet.head();
+    const std::uint64_t hash = head.size() < ethernet_size ? 0 : flow_hash(head, IpView::in_frame(head));
+    queues[pick(mix(hash, 0), queues.size())].push(std::move(packet));
+  });
+  for (std::size_t queue = 0; queue < queues.size(); ++queue) {
+    if (!queues[queue].empty()) shards_[profile.reader_of(queue)]->receive(port, queues[queue], now);
+  }
+}
+
+void VirtualSwitch::transmit(PortId port, Time now, Burst& out) {
+  owner_of(port).transmit(port, now, out);
+  settle(now);
+}
+
+void VirtualSwitch::prefetch(PrioritySet priorities) const {
+  for (const Interface& interface : layout_.interfaces) prefetch_all(interface.mac, interface.mtu, interface.port);
+  shards_.front()->prefetch_tables();
+  for (std::size_t index = 0; index < layout_.ports.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    prefetch_all(layout_.ports[port].untagged);
+    owner_of(port).traffic().prefetch(port, priorities);
+  }
+}
+
+void VirtualSwitch::run_timers(Time now) {
+  for (const auto& shard : shards_) shard->expire_held(now);
+  controller_.advance(now);
+  settle(now);
+}
+
+Time VirtualSwitch::next_timer() const {
+  Time next = controller_.next_deadline();
+  for (const auto& shard : shards_) next = std::min(next, shard->held_deadline());
+  return next;
+}
+
+bool VirtualSwitch::has_held_frames() const {
+  return std::ranges::any_of(shards_, [](const auto& shard) { return shard->held_deadline() != never; });
+}
+
+void VirtualSwitch::reconfigure(SwitchPlan next, Time now) {
+  controller_.reconfigure(std::move(next), now);
+  Updates updates = std::exchange(updates_, {});
+  take_changes(updates, now);
+}
+
+Controller& VirtualSwitch::lend_controller() {
+  assert(own_layout_ && lent_updates_.empty());
+  is_lent_ = true;
+  return controller_;
+}
+
+void VirtualSwitch::take_back_controller(Time now) {
+  is_lent_ = false;
+  take_changes(lent_updates_, now);
+}
+
+void VirtualSwitch::take_changes(Updates& updates, Time now) {
+  if (std::ranges::any_of(updates, [](const auto& sent) { return std::holds_alternative<Replan>(sent.second); })) {
+    if (own_layout_) own_layout_->become(plan_.layout);
+    exchange_.reconfigure(layout_.qos);
+  }
+  for (auto& [shard, update] : updates) shards_[shard]->apply(update, now);
+  settle(now);
+}
+
+void VirtualSwitch::set_taps(ShardId shard, Taps taps, Time now) {
+  send(shard, std::move(taps));
+  settle(now);
+}
+
+void VirtualSwitch::set_link(PortId port, bool up, Time now) {
+  controller_.on_links(std::array{LinkChange{port, up}}, now);
+  settle(now);
+}
+
+void VirtualSwitch::install_routes(NextHops routes, Time now) {
+  controller_.install_routes(std::move(routes), now);
+  settle(now);
+}
+
+void VirtualSwitch::inject(PortId port, Packet packet, Priority priority, Time now) {
+  send(layout_.qos.ports[port].shard, Inject{.packet = std::move(packet), .port = port, .priority = priority});
+  settle(now);
+}
+
+Duration VirtualSwitch::time_starved(PortId port, Time now) const {
+  const CreditLink* credits = owner_of(port).traffic().port(port).credits();
+  return credits != nullptr ? credits->time_starved(now) : Duration{};
+}
+
+PriorityState VirtualSwitch::queue_state(PortId port, Priority priority, Time now) const {
+  PriorityState state;
+  PriorityCounters unused;
+  owner_of(port).traffic().port(port).describe(priority, now, state, unused);
+  return state;
+}
+
+SwitchReport VirtualSwitch::report(Time now, ReportExtras extras) {
+  std::vector<std::shared_ptr<ShardReport>> reports;
+  for (const auto& shard : shards_) {
+    Update collect = Collect{reports.emplace_back(std::make_shared<ShardReport>(layout_.ports.size(), extras))};
+    shard->apply(collect, now);
+  }
+  return {controller_, reports};
+}
+
+}  // namespace weft

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "control/controller.hpp"
+#include "mgmt/show/switch_report.hpp"
+#include "pipeline/shard.hpp"
+
+namespace weft {
+
+/// A whole switch on the virtual clock: the same shards and control logic as a live one, stepped by one thread.
+/// Messages between them take no time. The caller's time never goes back.
+class VirtualSwitch final : private EventSink, private UpdateSink {
+ public:
+  /// The pool and the network must outlive it.
+  VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start = {}, bgp::Network* network = nullptr);
+
+  void receive(PortId port, Packet packet, Time now);
+  void receive(PortId port, Burst& burst, Time now);
+
+  /// Adds to `out` the frames that start to leave the port at `now`. Call it at each of the port's deadlines.
+  void transmit(PortId port, Time now, Burst& out);
+  Time next_deadline(PortId port) const { return owner_of(port).next_deadline(port); }
+
+  /// Calls `visit(PortId)` for each port whose deadline may have moved for a reason other than its own transmit().
+  template <typename Visitor>
+  void drain_woken(Visitor visit) {
+    for (const auto& shard : shards_) shard->traffic().woken().drain(visit);
+  }
+
+  /// Starts to fetch every port's state for these priorities. Many switches on one thread push each other's out.
+  void prefetch(PrioritySet priorities) const;
+
+  /// Runs what belongs to no port: ageing, BGP, ARP's retries, and frames that wait for it.
+  void run_timers(Time now);
+  Time next_timer() const;
+  bool has_held_frames() const;
+
+  /// Takes a plan from plan_change(). It may have more ports only if the first plan's deployment allowed for that.
+  void reconfigure(SwitchPlan next, Time now);
+  void set_taps(ShardId shard, Taps taps, Time now);
+  EventLog& event_log() { return controller_.event_log(); }
+
+  /// Gives the controller to another thread, for a change that takes long. The shards go on by the tables that they
+  /// have, and their events wait. Until it is taken back, run no timers and ask for no report. The switch must be
+  /// operated.
+  Controller& lend_controller();
+  /// The shards then get all that the controller has sent them.
+  void take_back_controller(Time now);
+  /// For the borrower, afterwards: frees the tables that the shards gave up.
+  void free_old_tables() { lent_updates_.clear(); }
+
+  void set_link(PortId port, bool up, Time now);
+  void set_speed(PortId port, Rate speed) { owner_of(port).set_speed(port, speed); }
+  void install_routes(NextHops routes, Time now);
+  /// Queues a frame of the switch's own on a routed port.
+  void inject(PortId port, Packet packet, Priority priority, Time now);
+
+  std::optional<Shard::Exit> probe(PortId ingress, Packet& packet) const {
+    return owner_of(ingress).probe(ingress, packet);
+  }
+  PriorityState queue_state(PortId port, Priority priority, Time now) const;
+  /// The longest that any of the port's lanes has lacked credit, in all.
+  Duration time_starved(PortId port, Time now) const;
+
+  /// Whether DCQCN at the edge is holding frames that came in by this port.
+  bool is_pacing(PortId port) const { return owner_of(port).is_pacing(port); }
+
+  const SwitchPlan& plan() const { return plan_; }
+  const Controller& controller() const { return controller_; }
+  /// Null unless it has BGP. Call run_timers() after telling them anything.
+  Protocols* protocols() { return controller_.protocols(); }
+  SwitchReport report(Time now, ReportExtras extras = {});
+
+ private:
+  using Updates = std::vector<std::pair<ShardId, Update>>;
+
+  bool post(Event event) override;
+  void send(ShardId shard, Update update) override;
+  Shard& owner_of(PortId port) const { return *shards_[shards_.size() == 1 ? 0 : layout_.qos.ports[port].shard]; }
+  void spread(PortId port, Burst& burst, Time now);
+  void settle(Time now) {
+    if (!events_.empty() || !updates_.empty() || shards_.size() > 1) deliver_messages(now);
+  }
+  void deliver_messages(Time now);
+  void take_changes(Updates& updates, Time now);
+
+  SwitchPlan plan_;
+  std::unique_ptr<Layout>
+      own_layout_;        // of an operated switch, whose controller may change the plan's while it is lent
+  const Layout& layout_;  // the shards'
+  ShardExchange exchange_;
+  std::vector<std::unique_ptr<Shard>> shards_;
+  std::vector<Event> events_;
+  Updates updates_;
+  Updates lent_updates_;
+  bool is_lent_ = false;
+  Controller controller_;
+};
+
+}  // namespace weft

@@ -209,8 +209,8 @@ bool Controller::rebuild_routes(Time now) {
   const bool underlay = all || (protocols_ && protocols_->has_new_routes(now));
   if (underlay) {
     tables_.routes = tables_.vrf_routes[default_vrf] =
-        std::make_shared<Routes>(protocols_ ? protocols_->build_underlay(installed_routes_, now)
-                                            : build_static_underlay(plan_, installed_routes_, liveness));
+        std::make_shared<Fib>(protocols_ ? protocols_->build_underlay(installed_routes_, now)
+                                         : build_static_underlay(plan_, installed_routes_, liveness));
     neighbors_.watch_hops_of(*tables_.routes, now);
     if (protocols_) protocols_->evpn().on_underlay_change();
   }
@@ -220,7 +220,7 @@ bool Controller::rebuild_routes(Time now) {
   const RemoteRoutes none;
   for (const VrfId vrf : vrfs) {
     const RemoteRoutes& learned = protocols_ ? protocols_->evpn().next_hops(vrf) : none;
-    tables_.vrf_routes[vrf] = std::make_shared<Routes>(build_vrf_routes(plan_, vrf, learned, liveness));
+    tables_.vrf_routes[vrf] = std::make_shared<Fib>(build_vrf_routes(plan_, vrf, learned, liveness));
     neighbors_.watch_hops_of(*tables_.vrf_routes[vrf], now);
   }
   return underlay || !vrfs.empty();

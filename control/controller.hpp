@@ -57,7 +57,7 @@ class Controller {
   const Fdb& macs() const { return macs_; }
   const VtepRegistry& vteps() const { return vteps_; }
   const NeighborCache& neighbors() const { return neighbors_; }
-  const Routes& routes() const { return *tables_.routes; }
+  const Fib& routes() const { return *tables_.routes; }
   const SharedTables& tables() const { return tables_; }
   bool link_up(PortId port) const { return link_up_[port]; }
   const std::vector<bool>& links_up() const { return link_up_; }

@@ -22,9 +22,9 @@ void Fdb::add_fixed(MacKey key, Location location) {
   holdings_.add(key.vlan());
 }
 
-MacTable Fdb::make_table() {
+FdbTable Fdb::make_table() {
   constexpr std::size_t smallest_table = 64;
-  MacTable table{std::max(smallest_table, records_.size() * 3 / 2)};
+  FdbTable table{std::max(smallest_table, records_.size() * 3 / 2)};
   for (const auto& [key, record] : records_) table.set(key, entry_for(record));
   shard_capacity_ = table.capacity();
   return table;

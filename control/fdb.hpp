@@ -43,7 +43,7 @@ class Fdb {
   /// A location at a VTEP brings one use of it, here and in learn(), which the registry gives back in time.
   void add_fixed(MacKey key, Location location);
   /// A shard's table: all the entries, and room to learn more.
-  MacTable make_table();
+  FdbTable make_table();
   void publish_table() { shards_.send_to_all(layout_.qos.shards, make_table()); }
   /// After the layout has changed, keeps only what was learned and still holds. The shards are not told.
   void keep_learned(const Layout& before);

@@ -83,11 +83,11 @@ void NeighborCache::pin(const Neighbor& neighbor, MacAddress mac) {
 
 bool NeighborCache::is_watched(const Neighbor& neighbor) const {
   const VrfId vrf = layout_.interfaces[neighbor.interface].vrf;
-  const Routes* routes = vrf < tables_.vrf_routes.size() ? tables_.vrf_routes[vrf].get() : nullptr;
+  const Fib* routes = vrf < tables_.vrf_routes.size() ? tables_.vrf_routes[vrf].get() : nullptr;
   return routes != nullptr && std::ranges::binary_search(routes->ecmp_hops, neighbor);
 }
 
-void NeighborCache::watch_hops_of(const Routes& routes, Time now) {
+void NeighborCache::watch_hops_of(const Fib& routes, Time now) {
   for (const Neighbor& neighbor : routes.ecmp_hops) {
     const auto known = entries_.find(neighbor);
     if (known != entries_.end() && !known->second.fixed && known->second.next_request > now + watch_interval)

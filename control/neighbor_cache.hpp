@@ -46,7 +46,7 @@ class NeighborCache {
   void pin(const Neighbor& neighbor, MacAddress mac);
   void unpin_all();
   /// After these routes have replaced others.
-  void watch_hops_of(const Routes& routes, Time now);
+  void watch_hops_of(const Fib& routes, Time now);
   void forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone);
 
   /// The neighbours to send a request to now.

@@ -177,8 +177,8 @@ void Protocols::on_link(PortId port, bool up, Time now) {
   evpn_->on_link(port);
 }
 
-Routes Protocols::build_underlay(const NextHops& installed, Time now) {
-  Routes routes = underlay_.build(speaker_, installed);
+Fib Protocols::build_underlay(const NextHops& installed, Time now) {
+  Fib routes = underlay_.build(speaker_, installed);
   pace_.note_rebuilt(routes.prefixes.size(), now);
   return routes;
 }

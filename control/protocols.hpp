@@ -28,7 +28,7 @@ class Protocols final : private bgp::Speaker::Listener {
   void send_packet(std::optional<InterfaceId> link, ByteView packet, Time now) { own_packets_.send(link, packet, now); }
 
   bool has_new_routes(Time now) const { return pace_.due() <= now; }
-  Routes build_underlay(const NextHops& installed, Time now);
+  Fib build_underlay(const NextHops& installed, Time now);
 
   /// The shards must have the latest tunnels. Returns the VRFs whose routes have changed.
   std::vector<VrfId> advance(Time now);

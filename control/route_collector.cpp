@@ -71,7 +71,7 @@ void RouteCollector::add_translated(const PrefixList& prefixes, const std::vecto
   prefixes_.insert(prefixes_.end(), next, earlier.end());
 }
 
-Routes RouteCollector::finish() && {
+Fib RouteCollector::finish() && {
   PrefixTable index{prefixes_};
   return {std::move(forwardings_), std::move(prefixes_), std::move(index), {ecmp_hops_.begin(), ecmp_hops_.end()}};
 }

@@ -35,7 +35,7 @@ class RouteCollector {
     add_translated(routes.prefixes(), ids);
   }
 
-  Routes finish() &&;
+  Fib finish() &&;
 
  private:
   std::optional<std::uint32_t> id_of(Forwarding forwarding);

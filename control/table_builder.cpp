@@ -6,8 +6,8 @@
 namespace weft {
 namespace {
 
-std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, const Layout& layout,
-                                 const Routes& routes, const NeighborTable& neighbors) {
+std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, const Layout& layout, const Fib& routes,
+                                 const NeighborTable& neighbors) {
   const auto local = first_of(vtep.family(), layout.loopbacks);
   const Forwarding* route = routes.find(vtep);
   if (!local || route == nullptr) return {};
@@ -29,17 +29,17 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
 
 }  // namespace
 
-bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Routes& routes) {
+bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Fib& routes) {
   return !paths_to(vtep, largest_mtu, layout, routes, {}).empty();
 }
 
-Routes build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness) {
+Fib build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness) {
   RouteCollector routes{plan, default_vrf, liveness};
   routes.add_all(installed, Forwarding::Kind::configured);
   return std::move(routes).finish();
 }
 
-Routes build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness) {
+Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness) {
   RouteCollector routes{plan, vrf, liveness};
   routes.add_learned(learned, [&](const std::vector<RemoteRouter>& routers) {
     Forwarding forwarding{Forwarding::Kind::evpn, {}};
@@ -52,7 +52,7 @@ Routes build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& l
   return std::move(routes).finish();
 }
 
-Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Routes& routes,
+Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Fib& routes,
                       const NeighborTable& neighbors) {
   Tunnels tunnels;
   tunnels.paths.resize(vteps.id_limit());

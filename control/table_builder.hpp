@@ -22,14 +22,14 @@ struct RemoteRouter {
 using RemoteRoutes = LearnedRoutes<RemoteRouter>;
 
 /// The default VRF of a switch with no BGP. Its file's routes win over the `installed` ones.
-Routes build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness);
+Fib build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness);
 /// A tenant's VRF, which learns from EVPN.
-Routes build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness);
+Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness);
 
-bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Routes& routes);
+bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Fib& routes);
 
 /// Resolves each VTEP through the routes and neighbours, down to finished headers.
-Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Routes& routes,
+Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Fib& routes,
                       const NeighborTable& neighbors);
 
 /// For a layout that has an overlay. Of the enlisted VTEPs, those that it lists speak the edge transport in any case.

@@ -86,7 +86,7 @@ void Underlay::find_farther(const bgp::Speaker& speaker, const NextHops& install
   RouteCollector collector{plan_, default_vrf, liveness_};
   collector.add_all(installed, Forwarding::Kind::configured);
   collector.add_all(covering, Forwarding::Kind::bgp);
-  const Routes near = std::move(collector).finish();
+  const Fib near = std::move(collector).finish();
   for (const IpAddress& address : wanted) {
     const Forwarding* route = near.find(address);
     if (route != nullptr && route->has_gateways()) farther_.emplace(address, route->next_hops);
@@ -110,7 +110,7 @@ void Underlay::check_next_hops(bgp::Speaker& speaker, const NextHops& installed)
   }
 }
 
-Routes Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
+Fib Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
   check_next_hops(speaker, installed);
   learned_.commit();
 

@@ -19,7 +19,7 @@ class Underlay {
   /// If a next hop has come within reach or left it, has the speaker start to choose again.
   void check_next_hops(bgp::Speaker& speaker, const NextHops& installed);
   /// Does that, and makes the default VRF's whole table.
-  Routes build(bgp::Speaker& speaker, const NextHops& installed);
+  Fib build(bgp::Speaker& speaker, const NextHops& installed);
 
  private:
   /// A path's next hop, as its peer gave it.

@@ -111,7 +111,7 @@ std::size_t MbufPool::in_use() const {
     } else {
       packet.copy_to(smaller.data());
     }
-    smaller.notes() = packet.notes();
+    smaller.metadata() = packet.metadata();
     smaller.mbuf()->ol_flags |= packet.mbuf()->ol_flags & RTE_MBUF_F_TX_UDP_CKSUM;
     packet = std::move(smaller);
   }

@@ -29,7 +29,7 @@ constexpr std::size_t updates_per_poll = 64;
 constexpr std::size_t handovers_per_poll = 8;
 
 bool holds_memory(const Update& update) {
-  return std::holds_alternative<MacTable>(update) || std::holds_alternative<SharedTables>(update) ||
+  return std::holds_alternative<FdbTable>(update) || std::holds_alternative<SharedTables>(update) ||
          std::holds_alternative<Collect>(update) || std::holds_alternative<Taps>(update);
 }
 

@@ -77,14 +77,14 @@ enum class Drop : std::uint8_t {
 };
 
 /// A reason to drop a frame, or none. It stays in one register, which GCC does not manage for a std::optional.
-class Fault {
+class MaybeDrop {
  public:
-  constexpr Fault() = default;
-  constexpr Fault(Drop reason) : code_{static_cast<unsigned>(reason) + 1} {}
+  constexpr MaybeDrop() = default;
+  constexpr MaybeDrop(Drop reason) : code_{static_cast<unsigned>(reason) + 1} {}
 
   constexpr explicit operator bool() const { return code_ != 0; }
   constexpr Drop operator*() const { return static_cast<Drop>(code_ - 1); }
-  constexpr bool operator==(const Fault&) const = default;
+  constexpr bool operator==(const MaybeDrop&) const = default;
 
  private:
   unsigned code_ = 0;

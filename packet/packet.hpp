@@ -74,7 +74,7 @@ class Packet {
   bool is_one_piece() const { return mbuf_->data_len == mbuf_->pkt_len; }
   /// As long as the whole frame, so that lengths can be checked against it. Only what lies in head() may be touched.
   ByteSpan extent() const { return {data(), size()}; }
-  PacketMetadata& notes() const { return *reinterpret_cast<PacketMetadata*>(mbuf_->dynfield1); }
+  PacketMetadata& metadata() const { return *reinterpret_cast<PacketMetadata*>(mbuf_->dynfield1); }
 
   /// Whether a device found the checksum of the outermost UDP header good.
   bool udp_checksum_is_verified() const {

@@ -38,7 +38,7 @@ class PacketQueue {
     assert(!empty());
     Packet packet{first_};
     if (--size_ > 0) {
-      first_ = packet.notes().behind;
+      first_ = packet.metadata().behind;
       prefetch_front();
     }
     return packet;

@@ -8,7 +8,7 @@ namespace weft {
 /// What the switch makes of a frame that is addressed to it.
 struct LocalService {
   PuntClass limit = PuntClass::service;
-  Fault fault{};
+  MaybeDrop fault{};
 };
 
 inline LocalService local_service_for(const Frame& frame, const Layout& layout) {
@@ -21,7 +21,7 @@ inline LocalService local_service_for(const Frame& frame, const Layout& layout) 
   if (layout.is_from_bgp_peer(ip, interface)) return {PuntClass::bgp};
   if (ip.is_ipv4() ? ip.is_fragment() : ip.protocol() == ip_protocol::ipv6_fragment)
     return {.fault = Drop::ip_fragment};
-  return {.fault = ip.protocol() == icmp_protocol(ip.family()) ? Fault{} : Drop::control_unsupported};
+  return {.fault = ip.protocol() == icmp_protocol(ip.family()) ? MaybeDrop{} : Drop::control_unsupported};
 }
 
 }  // namespace weft

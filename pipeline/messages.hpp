@@ -139,13 +139,13 @@ struct Replan {
   struct Parts {
     std::shared_ptr<const Layout> before;
     SharedTables tables;
-    MacTable macs;
+    FdbTable macs;
   };
   std::unique_ptr<Parts> parts;
 };
 
 /// A shard swaps a table for the one in an update, so that whoever sent the update frees the old one.
 using Update =
-    std::variant<SetMac, ForgetMac, MacTable, SharedTables, LinkChange, Inject, Discard, Collect, Taps, Replan>;
+    std::variant<SetMac, ForgetMac, FdbTable, SharedTables, LinkChange, Inject, Discard, Collect, Taps, Replan>;
 
 }  // namespace weft

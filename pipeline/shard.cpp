@@ -33,7 +33,7 @@ void Shard::take(const SetMac& update, Time /*now*/) { bridge_.table().set(updat
 
 void Shard::take(const ForgetMac& update, Time /*now*/) { bridge_.table().erase(update.key); }
 
-void Shard::take(MacTable& update, Time /*now*/) { std::swap(bridge_.table(), update); }
+void Shard::take(FdbTable& update, Time /*now*/) { std::swap(bridge_.table(), update); }
 
 void Shard::take(SharedTables& update, Time now) {
   std::swap(tables_, update);

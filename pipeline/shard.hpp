@@ -146,14 +146,14 @@ class Shard final : private FrameOutlet {
   void hold(Frame& frame, Verdict stage, Time now);
   void deliver_locally(Frame& frame, Time now);
   void hand_over(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
-  Fault punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
+  MaybeDrop punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
   void drop(Frame& frame, Drop reason);
   void consume(Frame& frame);
   void drop_and_explain(Frame& frame, Drop reason, Punt::Cause cause, Time now);
 
   void take(const SetMac& update, Time now);
   void take(const ForgetMac& update, Time now);
-  void take(MacTable& update, Time now);
+  void take(FdbTable& update, Time now);
   void take(SharedTables& update, Time now);
   void take(const LinkChange& update, Time now);
   void take(Inject& update, Time now);

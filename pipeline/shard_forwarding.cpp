@@ -180,11 +180,11 @@ void Shard::deliver_locally(Frame& frame, Time now) {
 }
 
 void Shard::hand_over(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
-  const Fault fault = punt(frame, cause, limit, now);
+  const MaybeDrop fault = punt(frame, cause, limit, now);
   fault ? drop(frame, *fault) : consume(frame);
 }
 
-Fault Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
+MaybeDrop Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
   if (!policer_.allows(limit, frame, now)) return Drop::control_rate_limit;
   // The control side wants the bytes in one piece, and to itself.
   const bool shared = frame.arrival.copies > 1 || !frame.packet.is_one_piece();
@@ -192,7 +192,7 @@ Fault Shard::punt(Frame& frame, Punt::Cause cause, PuntClass limit, Time now) {
   if (!packet) return Drop::no_packet_memory;
   const bool taken =
       events_.post(Punt{std::move(packet), cause, frame.arrival.port, frame.vlan, frame.mtu, frame.source});
-  return taken ? Fault{} : Drop::control_rate_limit;
+  return taken ? MaybeDrop{} : Drop::control_rate_limit;
 }
 
 void Shard::drop(Frame& frame, Drop reason) {

@@ -31,7 +31,7 @@ void Shard::screen(PortId port, Burst& burst, Time now) {
 /// Counts a frame that ends here as consumed or dropped.
 bool Shard::ends_at_screen(PortId port, const Packet& packet, Time now) {
   const PortProfile& profile = layout_.qos.ports[port];
-  const auto end = [&](Fault fault) {
+  const auto end = [&](MaybeDrop fault) {
     fault ? traffic_.drop(packet, port, *fault) : void(++totals_.consumed);
     return true;
   };
@@ -47,7 +47,7 @@ bool Shard::ends_at_screen(PortId port, const Packet& packet, Time now) {
   if (!aggregator_ || packet.size() > profile.mtu + ethernet_size) return false;
   const reduction::Segment segment = reduction::segment_in(packet.head(), packet.size());
   if (segment.header == nullptr || header<EthernetHeader>(packet.data()).destination != profile.mac) return false;
-  return end(aggregator_->take(packet, segment, port, now) ? Fault{} : Drop::aggregation_refused);
+  return end(aggregator_->take(packet, segment, port, now) ? MaybeDrop{} : Drop::aggregation_refused);
 }
 
 }  // namespace weft

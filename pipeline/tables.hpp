@@ -54,7 +54,7 @@ struct MacEntry {
   void see_at(Location source) { seen_at = sighting_of(source) & 0x3fffU; }
 };
 
-using MacTable = FlatTable<MacKey, MacEntry>;
+using FdbTable = FlatTable<MacKey, MacEntry>;
 
 /// An address on the link behind one interface.
 struct Neighbor {
@@ -84,7 +84,7 @@ struct Forwarding {
   auto operator<=>(const Forwarding&) const = default;
 };
 
-struct Routes {
+struct Fib {
   std::vector<Forwarding> forwardings;  // each once, so that a large table keeps few of them in the cache
   PrefixList prefixes;                  // in order, each with its place in `forwardings`
   PrefixTable index;                    // the same, for look-ups
@@ -102,12 +102,12 @@ struct Routes {
 
 /// The tables that are replaced whole, and that all shards read.
 struct SharedTables {
-  std::shared_ptr<const Routes> routes;                   // the underlay's
-  std::vector<std::shared_ptr<const Routes>> vrf_routes;  // by VrfId, so the first is the same
+  std::shared_ptr<const Fib> routes;                   // the underlay's
+  std::vector<std::shared_ptr<const Fib>> vrf_routes;  // by VrfId, so the first is the same
   std::shared_ptr<const NeighborTable> neighbors;
   std::shared_ptr<const Tunnels> tunnels;
 
-  const Routes& routes_of(VrfId vrf) const { return *(vrf == default_vrf ? routes : vrf_routes[vrf]); }
+  const Fib& routes_of(VrfId vrf) const { return *(vrf == default_vrf ? routes : vrf_routes[vrf]); }
 };
 
 }  // namespace weft

@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "base/serial_number.hpp"
 #include "net/credit_frame.hpp"
 #include "qos/profile.hpp"
-#include "transport/serial_number.hpp"
 
 namespace weft {
 

@@ -31,7 +31,7 @@ class DelayLine {
   Time deadline() const { return frames_.empty() ? never : Time{Duration{frames_.front().due_ns}}; }
 
   void push(Packet packet, Time now) {
-    packet.notes().due_ns = (now + delay_).time_since_epoch().count();
+    packet.metadata().due_ns = (now + delay_).time_since_epoch().count();
     held_ += charge_for(packet.size());
     frames_.push(std::move(packet));
   }

@@ -140,10 +140,10 @@ Packet EgressPort::dequeue(Priority priority) {
   Packet packet = queue.frames.pop();
   queue.depth -= packet.bytes();
   if (queue.frames.empty()) backlogged_.remove(priority);
-  if (packet.notes().ingress == local_origin) {
+  if (packet.metadata().ingress == local_origin) {
     --local_frames_;
   } else {
-    buffer_.release(packet.notes());
+    buffer_.release(packet.metadata());
   }
   return packet;
 }

@@ -58,15 +58,15 @@ class EgressPort {
   }
 
   /// Why the queue would refuse a frame now, if it would.
-  Fault refusal(const PacketMetadata& frame) const {
+  MaybeDrop refusal(const PacketMetadata& frame) const {
     if (!link_up_) return Drop::link_down;
     if (gate_.stormed().has(frame.priority)) return Drop::pfc_watchdog;
-    if (frame.ingress == local_origin) return local_frames_ < max_local_frames_ ? Fault{} : Drop::queue_full;
+    if (frame.ingress == local_origin) return local_frames_ < max_local_frames_ ? MaybeDrop{} : Drop::queue_full;
     // A lossless queue has no limit of its own, or it would drop before its senders were paused.
     // Nor has the edge transport's share of any queue: it holds back its own senders.
     if (profile_.flow_controlled().has(frame.priority) || frame.ingress >= tunnel_origin) return {};
     const Bytes limit = buffer_.threshold(profile_.priorities[frame.priority]);
-    return queues_[frame.priority].depth > limit ? Drop::queue_full : Fault{};
+    return queues_[frame.priority].depth > limit ? Drop::queue_full : MaybeDrop{};
   }
 
   bool trims(Priority priority) const { return profile_.priorities[priority].trim.has_value(); }
@@ -78,7 +78,7 @@ class EgressPort {
   void enqueue(Packet packet, Priority priority, Time now) {
     Queue& queue = queues_[priority];
     if (queue.frames.size() >= compact_beyond) pool_.compact(packet);
-    if (packet.notes().ingress == local_origin) ++local_frames_;
+    if (packet.metadata().ingress == local_origin) ++local_frames_;
     queue.depth += packet.bytes();
     if (queue.depth > burst_threshold_) {
       bursting_.add(priority);

@@ -55,7 +55,7 @@ bool TrafficManager::charge(const Packet& packet, const Arrival& arrival, PortId
                                                : Drop::buffer_full);
     return false;
   }
-  PacketMetadata& notes = packet.notes();
+  PacketMetadata& notes = packet.metadata();
   notes.ingress = arrival.port;
   notes.priority = arrival.priority;
   notes.charge = static_cast<std::uint16_t>(charged.count);
@@ -65,13 +65,14 @@ bool TrafficManager::charge(const Packet& packet, const Arrival& arrival, PortId
 
 [[gnu::flatten, gnu::noinline]] void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& arrival,
                                                                   Time now) {
-  PacketMetadata& notes = packet.notes();
+  PacketMetadata& notes = packet.metadata();
   notes.ingress = arrival.tunnelled ? tunnel_origin : arrival.port;
   notes.egress = egress;
   notes.priority = arrival.priority;
   EgressPort* port = ports_[egress].get();
   if (port != nullptr && port->trims(arrival.priority) && buffer_trimmed(packet, arrival, now)) return;
-  if (const Fault refusal = port != nullptr ? port->refusal(notes) : Fault{}) return drop(packet, egress, *refusal);
+  if (const MaybeDrop refusal = port != nullptr ? port->refusal(notes) : MaybeDrop{})
+    return drop(packet, egress, *refusal);
   if (arrival.tunnelled) [[unlikely]] {
     buffer_.admit_tunnelled(notes, charge_for(arrival.size));
   } else if (arrival.port != local_origin && !charge(packet, arrival, egress)) {
@@ -94,7 +95,7 @@ void TrafficManager::hand_over(Packet packet, ShardId shard) {
 
 /// Returns whether it trimmed the frame, and took it.
 [[gnu::noinline]] bool TrafficManager::buffer_trimmed(Packet& packet, const Arrival& arrival, Time now) {
-  const PacketMetadata notes = packet.notes();
+  const PacketMetadata notes = packet.metadata();
   EgressPort& port = *ports_[notes.egress];
   const bool is_lossy_group =
       notes.ingress < tunnel_origin && !plan_.ports[arrival.port].flow_controlled().has(arrival.priority);
@@ -117,20 +118,20 @@ bool TrafficManager::take_pause(Packet packet, PortId port, Time now) {
   // A full buffer must not lose a pause, so these are bounded by their number instead of being charged.
   PacketQueue& unsent = outboxes_[plan_.ports[port].shard].pauses;
   if (unsent.size() == Burst::capacity) return false;
-  packet.notes().ingress = port;
-  packet.notes().egress = to_pause_gate;
+  packet.metadata().ingress = port;
+  packet.metadata().egress = to_pause_gate;
   unsent.push(std::move(packet));
   ++handed_over_;
   return true;
 }
 
 void TrafficManager::pass_to_transport(Packet packet, ShardId shard, const Arrival& arrival) {
-  packet.notes().egress = to_transport;
+  packet.metadata().egress = to_transport;
   if (charge(packet, arrival, waits_for_transport)) hand_over(std::move(packet), shard);
 }
 
 void TrafficManager::accept_handed_over(Packet packet, Time now) {
-  const PacketMetadata notes = packet.notes();
+  const PacketMetadata notes = packet.metadata();
   --handed_over_;
   if (notes.egress == to_transport) [[unlikely]] {
     if (plan_.tunnel_space == Bytes{}) {

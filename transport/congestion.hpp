@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/serial_number.hpp"
 #include "base/units.hpp"
-#include "transport/serial_number.hpp"
 #include "transport/telemetry.hpp"
 
 // What every congestion control has in common.

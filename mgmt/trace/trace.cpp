@@ -95,7 +95,7 @@ class Tracer final : private EventSink, private UpdateSink {
   }
 
   Verdict deliver_locally() {
-    if (const Fault fault = local_service_for(frame_, layout_).fault) return *fault;
+    if (const MaybeDrop fault = local_service_for(frame_, layout_).fault) return *fault;
     const Punt punt{std::move(frame_.packet), Punt::Cause::addressed, frame_.arrival.port, frame_.vlan};
     const bool is_unnumbered = frame_.vlan == no_vlan && layout_.ports[punt.port].unnumbered;
     if (packet_for_bgp(punt, layout_) || (is_unnumbered && is_router_advertisement(punt.packet.head())))
@@ -153,7 +153,7 @@ class Tracer final : private EventSink, private UpdateSink {
     const MacKey key{frame_.vlan, frame_.ethernet().destination};
     PuntPolicer policer{layout_};
     Bridge bridge{layout_, *this, policer};
-    bridge.table() = MacTable{1};
+    bridge.table() = FdbTable{1};
     // The bridge learns before it looks.
     const MacKey sender{frame_.vlan, frame_.ethernet().source};
     if (frame_.source.kind == Location::Kind::port ||
@@ -295,7 +295,7 @@ class Tracer final : private EventSink, private UpdateSink {
   Verdict spray(VtepId vtep) {
     const std::vector<TunnelPath>& paths = tables_.tunnels->paths[vtep];
     say("encapsulate", "VNI {} to {}, by the edge transport", layout_.vlan(frame_.vlan).vni->value, vtep_text(vtep));
-    const Fault fault = edge::check_entry(frame_, paths);
+    const MaybeDrop fault = edge::check_entry(frame_, paths);
     if (fault == Drop::mtu_exceeded)
       return exceed_mtu({Step::tunnel, vtep},
                         tunnel_text(vtep, std::ranges::min(paths, {}, &TunnelPath::largest_inner)));

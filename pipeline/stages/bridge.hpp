@@ -13,7 +13,7 @@ class Bridge {
   Bridge(const Layout& layout, EventSink& events, PuntPolicer& policer)
       : layout_{layout}, events_{events}, policer_{policer} {}
 
-  MacTable& table() { return table_; }
+  FdbTable& table() { return table_; }
 
   /// The epochs may have another length.
   void reconfigure() { epoch_end_ = long_ago; }
@@ -27,8 +27,8 @@ class Bridge {
   }
 
   struct Searches {
-    MacTable::Search source;
-    MacTable::Search destination;
+    FdbTable::Search source;
+    FdbTable::Search destination;
   };
 
   Searches search_for(const Frame& frame) const {
@@ -37,7 +37,7 @@ class Bridge {
   }
 
   void learn(const Frame& frame) { learn(frame, table_.search_for({frame.vlan, frame.ethernet().source})); }
-  void learn(const Frame& frame, const MacTable::Search& source) {
+  void learn(const Frame& frame, const FdbTable::Search& source) {
     const MacEntry* entry = table_.find(source);
     if (entry != nullptr && entry->location == frame.source && entry->epoch == epoch_) [[likely]]
       return;
@@ -47,7 +47,7 @@ class Bridge {
   Verdict forward(const Frame& frame) const {
     return forward(frame, table_.search_for({frame.vlan, frame.ethernet().destination}));
   }
-  Verdict forward(const Frame& frame, const MacTable::Search& destination) const {
+  Verdict forward(const Frame& frame, const FdbTable::Search& destination) const {
     const MacEntry* entry = table_.find(destination);
     if (entry == nullptr) [[unlikely]]
       return Step::flood;
@@ -85,7 +85,7 @@ class Bridge {
     if (events_.post(MacSeen{key, frame.source, {}})) entry.see_at(frame.source);
   }
 
-  MacTable table_;
+  FdbTable table_;
   std::uint16_t epoch_ = 0;
   Time epoch_end_ = long_ago;
   Time now_;

@@ -11,14 +11,14 @@
 namespace weft {
 
 /// What is wrong with the addresses or type of a frame that is to be bridged or routed.
-inline Fault link_layer_fault(const EthernetHeader& ethernet) {
+inline MaybeDrop link_layer_fault(const EthernetHeader& ethernet) {
   if (ethernet.type == ether_type::mac_control) [[unlikely]]
     return Drop::unsupported_mac_control;
   if (!ethernet.source.is_station()) [[unlikely]]
     return Drop::bad_source_mac;
   // A bridge with no spanning tree passes BPDUs on, as Linux's does, so that its neighbours can see a loop through it.
   if (ethernet.destination.is_link_local()) [[unlikely]]
-    return is_bpdu(ethernet) ? Fault{} : Drop::link_local_protocol;
+    return is_bpdu(ethernet) ? MaybeDrop{} : Drop::link_local_protocol;
   return {};
 }
 
@@ -32,7 +32,7 @@ inline Verdict parse_mac_control(ByteView frame) {
 }
 
 /// Moves a frame's tag into its metadata.
-inline Fault take_tag(Frame& frame, const PortLayout& port) {
+inline MaybeDrop take_tag(Frame& frame, const PortLayout& port) {
   const auto* found = header_at<VlanTag>(frame.packet.head(), ethernet_size);
   if (found == nullptr) return Drop::truncated;
   const VlanTag tag = *found;
@@ -57,7 +57,7 @@ Verdict parse_untagged(Frame& frame, const PortLayout& port, const PortProfile& 
                        std::optional<std::uint16_t> tag_bits) {
   const ByteSpan bytes = frame.packet.extent();
   const auto& ethernet = header<EthernetHeader>(bytes.data());
-  if (const Fault fault = link_layer_fault(ethernet)) [[unlikely]]
+  if (const MaybeDrop fault = link_layer_fault(ethernet)) [[unlikely]]
     return *fault;
   if (bytes.size() > profile.mtu + ethernet_size) [[unlikely]]
     return Drop::oversize;
@@ -112,7 +112,7 @@ Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& profile) 
     return parse_mac_control(frame.packet.head());
   if (type != ether_type::vlan) [[likely]]
     return parse_untagged<Routed>(frame, port, profile, std::nullopt);
-  if (const Fault fault = take_tag(frame, port)) return *fault;
+  if (const MaybeDrop fault = take_tag(frame, port)) return *fault;
   return parse_untagged<Routed>(frame, port, profile, frame.tag_bits);
 }
 

@@ -12,9 +12,9 @@
 namespace weft {
 
 /// What is wrong with a frame that has come out of a tunnel.
-inline Fault inner_fault(const EthernetHeader& ethernet) {
+inline MaybeDrop inner_fault(const EthernetHeader& ethernet) {
   if (const auto fault = link_layer_fault(ethernet)) return fault;
-  return ethernet.type == ether_type::vlan ? Drop::vxlan_inner_vlan : Fault{};
+  return ethernet.type == ether_type::vlan ? Drop::vxlan_inner_vlan : MaybeDrop{};
 }
 
 /// A frame that was shared after it was wrapped has its inner headers partly in the tail. False if the pool is empty.
@@ -46,12 +46,12 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
                            std::uint64_t& ecn_unexpected) {
   const IpView outer = frame.ip();
   const VxlanView tunnel{outer};
-  if (const Fault fault = tunnel.fault(frame.packet)) [[unlikely]]
+  if (const MaybeDrop fault = tunnel.fault(frame.packet)) [[unlikely]]
     return *fault;
   const VlanId* vlan = layout.vlan_of_vni.find(tunnel.vni());
   if (vlan == nullptr) [[unlikely]]
     return Drop::vxlan_unknown_vni;
-  if (const Fault fault = inner_fault(header<EthernetHeader>(tunnel.inner().data()))) [[unlikely]]
+  if (const MaybeDrop fault = inner_fault(header<EthernetHeader>(tunnel.inner().data()))) [[unlikely]]
     return *fault;
 
   const IpAddress remote = outer.source();

@@ -129,7 +129,7 @@ TEST(Tenants, AControlSideThatIsBehindStillHearsOfEachOnesAddresses) {
   HeapPool pool;
   PuntPolicer policer{plan.layout};
   Bridge bridge{plan.layout, events, policer};
-  bridge.table() = MacTable{4096};
+  bridge.table() = FdbTable{4096};
   Frame frame;
   frame.packet = pool.copy_of(arp_request(station(1), {"10.1.0.2", "10.1.0.1"}));
   for (std::uint32_t number = 1; number <= 100'000; ++number) {

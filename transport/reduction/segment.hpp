@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/serial_number.hpp"
 #include "transport/roce/frame.hpp"
-#include "transport/serial_number.hpp"
 
 // The frames of in-network reduction, weft's extension. Each goes over one link of a tree, as UDP, and holds one
 // segment of a vector: a contribution on its way up, or a result on its way down.

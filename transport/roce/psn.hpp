@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transport/serial_number.hpp"
+#include "base/serial_number.hpp"
 
 namespace weft::roce {
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "base/serial_number.hpp"
 #include "net/trimming.hpp"
-#include "transport/serial_number.hpp"
 
 // The headers of Ultra Ethernet Transport 1.0, as values. layout.hpp says where each field lies.
 namespace weft::uet {

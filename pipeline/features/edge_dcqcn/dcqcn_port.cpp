@@ -29,7 +29,7 @@ unsigned dscp_for(Priority priority, unsigned given, const PortProfile& port) {
 
 }  // namespace
 
-DcqcnPort::DcqcnPort(const Layout& layout, PortId id, const MacTable& macs, TrafficManager& traffic, PacketPool& pool)
+DcqcnPort::DcqcnPort(const Layout& layout, PortId id, const FdbTable& macs, TrafficManager& traffic, PacketPool& pool)
     : id_{id},
       layout_{layout.ports[id]},
       profile_{layout.qos.ports[id]},
@@ -159,7 +159,7 @@ void DcqcnPort::answer_mark(const Packet& packet, Priority priority, const Peers
                                                  : roce::cnp_for(roce.headers.dest_qp, echo_partition);
   roce::write_headers(cnp.data(), back, headers, 0);
   roce::seal(cnp.head());
-  cnp.notes().tag = peers.vlan;
+  cnp.metadata().tag = peers.vlan;
   cnps_.push(std::move(cnp));
   ++counters_.priorities[priority].cnps_sent;
   if (echo) ++counters_.edge.cnps_echoed;
@@ -171,7 +171,7 @@ bool DcqcnPort::take_cnp(Frame& frame) {
   const Priority priority = profile_.by_dscp[static_cast<std::size_t>(notification_.dscp)];
   frame.arrival = {id_, priority, false, static_cast<std::uint16_t>(frame.packet.size())};
   frame.source = Location::port(id_);
-  frame.vlan = frame.packet.notes().tag;
+  frame.vlan = frame.packet.metadata().tag;
   frame.tag_bits = priority << VlanTag::pcp_shift;
   return true;
 }

@@ -17,7 +17,7 @@ inline constexpr std::uint16_t echo_partition = 0;
 class DcqcnPort final : public DepartureHook {
  public:
   /// All the arguments must outlive it. It is to be the hook of its port.
-  DcqcnPort(const Layout& layout, PortId id, const MacTable& macs, TrafficManager& traffic, PacketPool& pool);
+  DcqcnPort(const Layout& layout, PortId id, const FdbTable& macs, TrafficManager& traffic, PacketPool& pool);
 
   /// Starts to fetch the flows of frames that are about to arrive.
   void prefetch(Burst& burst) const;
@@ -52,7 +52,7 @@ class DcqcnPort final : public DepartureHook {
   const PortLayout& layout_;
   const PortProfile& profile_;
   const Notification& notification_;
-  const MacTable& macs_;
+  const FdbTable& macs_;
   SharedBuffer& buffer_;
   PortCounters& counters_;
   PacketPool& pool_;

@@ -71,9 +71,9 @@ void FlowPacer::count_sent(Flow& flow, const Packet& packet, Time now) const {
 void FlowPacer::keep(Flow& flow, Frame& frame, roce::Opcode opcode) {
   Packet packet = std::move(frame.packet);
   if (!traffic_.charge(packet, frame.arrival, waits_for_pacer)) return;
-  packet.notes().tag = frame.tag_bits | frame.vlan;
+  packet.metadata().tag = frame.tag_bits | frame.vlan;
   if (frames_waiting_ >= compact_beyond) pool_.compact(packet);
-  add_backlog(frame.arrival.priority, Bytes{packet.notes().charge});
+  add_backlog(frame.arrival.priority, Bytes{packet.metadata().charge});
   ++frames_waiting_;
   ++counters_.frames_paced;
   if (carries_result(opcode)) ++flow.results_waiting;
@@ -133,7 +133,7 @@ bool FlowPacer::surrender(Frame& frame) {
 void FlowPacer::hand_back(Flow& flow, Frame& frame) {
   if (carries_result(roce::bth_in(frame.ip())->opcode)) --flow.results_waiting;
   --frames_waiting_;
-  const PacketMetadata notes = frame.packet.notes();
+  const PacketMetadata notes = frame.packet.metadata();
   add_backlog(notes.priority, Bytes{-notes.charge});
   traffic_.buffer().release(notes);
   frame.arrival = {port_, notes.priority, false, static_cast<std::uint16_t>(frame.packet.size())};

@@ -75,7 +75,7 @@ void UetEdge::run(Time now) {
   PacketQueue& inbox = link_.traffic.transport_inbox();
   while (!inbox.empty()) {
     Packet packet = inbox.pop();
-    const PacketMetadata notes = packet.notes();
+    const PacketMetadata notes = packet.metadata();
     link_.traffic.buffer().release(notes);
     receive(std::move(packet), {notes.ingress, notes.priority}, now);
   }
@@ -88,8 +88,8 @@ TransportCounters UetEdge::abandon() {
   link_.reason_for_loss = Drop::reconfigured;
   for (PacketQueue& inbox = link_.traffic.transport_inbox(); !inbox.empty();) {
     const Packet packet = inbox.pop();
-    link_.traffic.buffer().release(packet.notes());
-    link_.drop(packet, packet.notes().ingress, Drop::reconfigured);
+    link_.traffic.buffer().release(packet.metadata());
+    link_.drop(packet, packet.metadata().ingress, Drop::reconfigured);
   }
   ingress_.remove_all();
   egress_.remove_all();

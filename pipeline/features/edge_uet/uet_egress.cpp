@@ -135,7 +135,7 @@ std::optional<Drop> UetEgress::accept(Lane& lane, const uet::Received& headers, 
 
 /// Leaves the packet holding the tenant's frame, with all that is known of it in its notes.
 void UetEgress::unwrap(Lane& lane, const uet::Received& headers, Packet& packet, PortId port) const {
-  PacketMetadata& notes = packet.notes();
+  PacketMetadata& notes = packet.metadata();
   notes.ingress = port;
   notes.tag = lane.vlan = vlan_of(headers);
   notes.priority = lane.priority = headers.ses.generation % priority_count;
@@ -183,7 +183,7 @@ Packet UetEgress::unhold(Lane& lane, Packet& slot) {
 
 void UetEgress::release(Lane& lane, Packet packet, Time now) {
   if (packet.size() == 0) return link_.consume();  // it stood in for a frame that did not fit
-  const PacketMetadata notes = packet.notes();
+  const PacketMetadata notes = packet.metadata();
   Frame frame;
   frame.arrival = {notes.ingress, notes.priority, true, static_cast<std::uint16_t>(packet.size())};
   frame.packet = std::move(packet);
@@ -221,7 +221,7 @@ void UetEgress::remove(Lane& lane) {
   lane.held.for_each([&](Packet& slot) {
     if (!slot) return;
     const Packet lost = unhold(lane, slot);
-    link_.drop(lost, lost.notes().ingress, link_.reason_for_loss);
+    link_.drop(lost, lost.metadata().ingress, link_.reason_for_loss);
   });
   by_syn_.erase(lane.key);
   holdings_.remove(lane.opened_by);

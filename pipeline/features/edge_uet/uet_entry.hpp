@@ -15,7 +15,7 @@ inline std::size_t largest_over(std::span<const TunnelPath> paths) {
   return std::max(room, Overlay::beyond_vxlan + ethernet_size) - Overlay::beyond_vxlan;
 }
 
-inline Fault check_entry(Frame& frame, std::span<const TunnelPath> paths) {
+inline MaybeDrop check_entry(Frame& frame, std::span<const TunnelPath> paths) {
   if (paths.empty()) return Drop::vxlan_no_route;
   if (frame.ethernet().type == ether_type::vlan) return Drop::vxlan_inner_vlan;
   const std::size_t largest = largest_over(paths);

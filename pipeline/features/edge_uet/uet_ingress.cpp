@@ -7,7 +7,7 @@
 namespace weft::edge {
 
 std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
-  if (const Fault fault = check_entry(frame, link_.paths_to(peer_id))) return *fault;
+  if (const MaybeDrop fault = check_entry(frame, link_.paths_to(peer_id))) return *fault;
   Peer& peer = peer_at(peer_id);
   if (now >= peer.greeter.next_round()) peer.greeter.greet(link_, peer_id, peer.context.paths(), now);
   if (now < peer.shunned_until) {
@@ -25,7 +25,7 @@ std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
   }
 
   Packet packet = std::move(frame.packet);
-  PacketMetadata& notes = packet.notes();
+  PacketMetadata& notes = packet.metadata();
   notes.ingress = arrival.port;
   notes.tag = frame.vlan;
   if (!is_own && !link_.traffic.charge(packet, arrival, waits_for_transport)) return {};
@@ -119,7 +119,7 @@ void UetIngress::send_next(Peer& peer, Lane& lane, Time now) {
               .last = true,
               .first = true,
               .generation = lane.key.priority,
-              .job = link_.layout.vni_of(frame.notes().tag).value_or(Vni{}).value,  // the far edge refuses 0
+              .job = link_.layout.vni_of(frame.metadata().tag).value_or(Vni{}).value,  // the far edge refuses 0
               .buffer_offset = Stamp{peer.greeter.incarnation(), peer.context.network().base_rtt}.bits(),
               .length = size},
       .payload_size = size};
@@ -152,9 +152,9 @@ void UetIngress::mark_for_backlog(const Packet& packet, const Lane& lane) {
 void UetIngress::on_arrived(uet::Cargo cargo) {
   if (cargo == 0) return;
   const Packet frame{reinterpret_cast<rte_mbuf*>(cargo)};
-  if (frame.notes().ingress != local_origin) link_.traffic.buffer().release(frame.notes());
+  if (frame.metadata().ingress != local_origin) link_.traffic.buffer().release(frame.metadata());
   --frames_held_;
-  frame.size() > 0 ? link_.consume() : link_.drop({}, frame.notes().ingress, Drop::mtu_exceeded);
+  frame.size() > 0 ? link_.consume() : link_.drop({}, frame.metadata().ingress, Drop::mtu_exceeded);
 }
 
 bool UetIngress::on_reply(PeerId peer_id, const uet::Received& packet, Time now) {

@@ -138,7 +138,7 @@ void UetIngress::restart(Lane& lane, Time sent_after) {
 }
 
 void UetIngress::discard(Packet packet) {
-  const PacketMetadata& notes = packet.notes();
+  const PacketMetadata& notes = packet.metadata();
   if (notes.ingress != local_origin) link_.traffic.buffer().release(notes);
   link_.drop(packet, notes.ingress, link_.reason_for_loss);
   --frames_held_;

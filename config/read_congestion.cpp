@@ -23,18 +23,18 @@ struct KeyReader {
 
   template <typename Quantity>
   void within(Quantity (*parser)(std::string_view), const Bounded<Quantity>& key) const {
-    const bool off = key.least == Quantity{} && trimmed(setting.text()) == "0";
-    *key.value = off ? Quantity{} : setting.parse_within(parser, key.least, key.most);
+    const bool off = key.min == Quantity{} && trimmed(setting.text()) == "0";
+    *key.value = off ? Quantity{} : setting.parse_within(parser, key.min, key.max);
   }
   void operator()(const Bounded<Duration>& key) const { within(parse_duration, key); }
   void operator()(const Bounded<Rate>& key) const { within(parse_rate, key); }
   void operator()(const Bounded<Bytes>& key) const { within(parse_bytes, key); }
-  void operator()(const Bounded<std::int64_t>& key) const { *key.value = setting.integer(key.least, key.most); }
+  void operator()(const Bounded<std::int64_t>& key) const { *key.value = setting.integer(key.min, key.max); }
   void operator()(bool* value) const { *value = setting.boolean(); }
   void operator()(const Bounded<double>& key) const {
     *key.value = setting.parse(parse_share);
-    if (*key.value < key.least || *key.value > key.most) {
-      setting.fail(fmt::format("{} is out of range; use {} to {}", quote(setting.scalar), key.least, key.most));
+    if (*key.value < key.min || *key.value > key.max) {
+      setting.fail(fmt::format("{} is out of range; use {} to {}", quote(setting.scalar), key.min, key.max));
     }
   }
 };

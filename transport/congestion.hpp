@@ -59,16 +59,18 @@ class CongestionControl {
   virtual Bytes window() const { return no_window; }
 };
 
+/// A parameter's variable, and the range that users may set it in.
 template <typename Quantity>
 struct Bounded {
   Quantity* value;
-  Quantity least;
-  Quantity most;
+  Quantity min;
+  Quantity max;
 };
 
 /// A parameter that users may set, and where it is kept.
 struct CongestionKey {
   std::string name;
+  std::string help;  // one line, for the JSON Schema and the manual's reference
   std::variant<Bounded<Duration>, Bounded<Rate>, Bounded<Bytes>, Bounded<double>, Bounded<std::int64_t>, bool*> target;
 };
 

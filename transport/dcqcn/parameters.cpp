@@ -70,30 +70,37 @@ Parameters Parameters::defaults(Variant variant, Rate line_rate) {
 }
 
 std::vector<CongestionKey> Parameters::keys() {
-  const auto timer = [](Duration& value, Duration least) { return Bounded<Duration>{&value, least, 1000s}; };
-  const auto rate = [](Rate& value, std::int64_t least) { return Bounded<Rate>{&value, {least}, gbps(10'000)}; };
+  const auto timer = [](Duration& value, Duration min) { return Bounded<Duration>{&value, min, 1000s}; };
+  const auto rate = [](Rate& value, std::int64_t min) { return Bounded<Rate>{&value, {min}, gbps(10'000)}; };
   const auto share = [](double& value) { return Bounded<double>{&value, 0, 1}; };
   std::vector<CongestionKey> keys{
-      {"g", share(g)},
-      {"initial_alpha", share(initial_alpha)},
-      {"alpha_timer", timer(alpha_timer, 100ns)},
-      {"rate_timer", timer(rate_timer, 1us)},
-      {"byte_counter", Bounded<Bytes>{&byte_counter, kilobytes(1), megabytes(1'000'000)}},
-      {"fast_recovery_steps", Bounded<std::int64_t>{&fast_recovery_steps, 0, 1000}},
-      {"additive_increase", rate(additive_increase, 1)},
-      {"hyper_increase", rate(hyper_increase, 1)},
-      {"min_rate", rate(min_rate, 1000)},
-      {"max_rate", rate(max_rate, 1000)},
-      {"cnp_interval", timer(notification.interval, 0ns)},
-      {"cnp_dscp", Bounded<std::int64_t>{&notification.dscp, 0, 63}},
+      {"g", "The gain of alpha's moving average", share(g)},
+      {"initial_alpha", "Alpha at a flow's first CNP", share(initial_alpha)},
+      {"alpha_timer", "The time between decays of alpha", timer(alpha_timer, 100ns)},
+      {"rate_timer", "The time between rate increases", timer(rate_timer, 1us)},
+      {"byte_counter", "The bytes sent between rate increases",
+       Bounded<Bytes>{&byte_counter, kilobytes(1), megabytes(1'000'000)}},
+      {"fast_recovery_steps", "The increases of fast recovery, before additive increase starts",
+       Bounded<std::int64_t>{&fast_recovery_steps, 0, 1000}},
+      {"additive_increase", "The small step by which the target rate rises", rate(additive_increase, 1)},
+      {"hyper_increase", "The large step by which the target rate rises", rate(hyper_increase, 1)},
+      {"min_rate", "The lowest rate that a cut leaves", rate(min_rate, 1000)},
+      {"max_rate", "A cap on a flow's rate, below the link's speed", rate(max_rate, 1000)},
+      {"cnp_interval", "The shortest time between two CNPs for one flow; 0 answers every mark",
+       timer(notification.interval, 0ns)},
+      {"cnp_dscp", "The DSCP of CNPs", Bounded<std::int64_t>{&notification.dscp, 0, 63}},
   };
   if (variant == Variant::nvidia) {
-    keys.insert(keys.end(), {{"cut_interval", timer(cut_interval, 0ns)},
-                             {"cut_per_alpha", share(cut_per_alpha)},
-                             {"least_kept", share(least_kept)},
-                             {"first_cnp_rate", rate(first_cnp_rate, 0)},
-                             {"clamp_target", &clamp_target},
-                             {"clamp_after_timer", &clamp_after_timer}});
+    keys.insert(
+        keys.end(),
+        {{"cut_interval", "The shortest time between two rate cuts", timer(cut_interval, 0ns)},
+         {"cut_per_alpha", "The share of the rate that a cut takes, for each unit of alpha", share(cut_per_alpha)},
+         {"least_kept", "The share of the rate that one cut must leave", share(least_kept)},
+         {"first_cnp_rate", "The rate and target after a flow's first CNP; 0 makes the usual cut",
+          rate(first_cnp_rate, 0)},
+         {"clamp_target", "Whether every cut lowers the target rate", &clamp_target},
+         {"clamp_after_timer", "Whether an increase by the timer makes the next cut lower the target rate",
+          &clamp_after_timer}});
   }
   return keys;
 }

@@ -83,12 +83,15 @@ Scheme::Scheme(Rate line_rate)
                   .min_rate = {line_rate.bits_per_second / 1000}} {}
 
 std::vector<CongestionKey> Scheme::keys() {
-  return {{"base_rtt", Bounded<Duration>{&parameters_.base_rtt, {}, std::chrono::seconds{1}}},
-          {"target", Bounded<double>{&parameters_.target, 0.1, 1}},
-          {"max_stage", Bounded<std::int64_t>{&parameters_.max_stage, 0, 1000}},
-          {"increase", Bounded<Rate>{&parameters_.increase, {1}, parameters_.line_rate}},
-          {"min_rate", Bounded<Rate>{&parameters_.min_rate, {1}, parameters_.line_rate}},
-          {"probes_per_rtt", Bounded<std::int64_t>{&parameters_.probes_per_rtt, 1, 1000}}};
+  return {{"base_rtt", "The round trip that turns a rate into a window; 0 takes the fabric's longest",
+           Bounded<Duration>{&parameters_.base_rtt, {}, std::chrono::seconds{1}}},
+          {"target", "The load to aim for on the path's busiest link", Bounded<double>{&parameters_.target, 0.1, 1}},
+          {"max_stage", "The additive steps before a multiplicative one",
+           Bounded<std::int64_t>{&parameters_.max_stage, 0, 1000}},
+          {"increase", "The additive step", Bounded<Rate>{&parameters_.increase, {1}, parameters_.line_rate}},
+          {"min_rate", "The lowest rate of a flow", Bounded<Rate>{&parameters_.min_rate, {1}, parameters_.line_rate}},
+          {"probes_per_rtt", "The most probes that a flow sends in one base_rtt",
+           Bounded<std::int64_t>{&parameters_.probes_per_rtt, 1, 1000}}};
 }
 
 void Scheme::fit(const LongestPath& path) {

@@ -20,12 +20,18 @@ class Scheme final : public CongestionScheme {
 
   std::vector<CongestionKey> keys() override {
     const auto span = [](Duration& value) { return Bounded<Duration>{&value, {}, std::chrono::seconds{10}}; };
-    if (!window_) return {{"base_rtt", span(base_rtt_)}};
-    return {{"base_rtt", span(base_rtt_)},
-            {"target", span(tuning_.target)},
-            {"max_window", Bounded<Bytes>{&tuning_.max_window, {}, megabytes(16'000)}},
-            {"gamma", Bounded<double>{&tuning_.gamma, 0, 1}},
-            {"quick_adapt", &tuning_.quick_adapt}};
+    if (!window_)
+      return {{"base_rtt", "The round trip that windows and timers are scaled from; 0 takes the fabric's longest",
+               span(base_rtt_)}};
+    return {
+        {"base_rtt", "The round trip that windows and timers are scaled from; 0 takes the fabric's longest",
+         span(base_rtt_)},
+        {"target", "The queueing delay to aim for; 0 takes 0.75 base_rtt, or base_rtt where switches do not trim",
+         span(tuning_.target)},
+        {"max_window", "The largest window; 0 takes 1.5 times the bandwidth-delay product",
+         Bounded<Bytes>{&tuning_.max_window, {}, megabytes(16'000)}},
+        {"gamma", "How hard a mark with a long delay cuts the window", Bounded<double>{&tuning_.gamma, 0, 1}},
+        {"quick_adapt", "Whether heavy trimming sets the window at once to what was delivered", &tuning_.quick_adapt}};
   }
 
   void apply(Network& network, SenderSettings& settings) const {

@@ -3,7 +3,7 @@ hot_units += {
     'config/yaml_parser.cpp', 'config/yaml_spelling.cpp', 'config/json.cpp'],
 }
 cold_units += {
-  'switch-config': ['config/difference.cpp', 'config/numbering.cpp', 'config/plan.cpp', 'config/plan_buffer.cpp',
-    'config/read_bgp.cpp', 'config/read_congestion.cpp', 'config/read_overlay.cpp', 'config/read_qos.cpp',
-    'config/read_routing.cpp', 'config/read_vrfs.cpp', 'config/switch_config.cpp'],
+  'switch-config': ['config/describe_config.cpp', 'config/difference.cpp', 'config/numbering.cpp', 'config/plan.cpp',
+    'config/plan_buffer.cpp', 'config/sections/bgp.cpp', 'config/sections/congestion.cpp', 'config/sections/overlay.cpp',
+    'config/sections/qos.cpp', 'config/sections/routing.cpp', 'config/sections/vrfs.cpp', 'config/switch_config.cpp'],
 }

@@ -6,13 +6,13 @@
 #include <set>
 
 #include "config/document.hpp"
-#include "config/read_bgp.hpp"
-#include "config/read_congestion.hpp"
-#include "config/read_overlay.hpp"
-#include "config/read_qos.hpp"
-#include "config/read_routing.hpp"
-#include "config/read_switch.hpp"
-#include "config/read_vrfs.hpp"
+#include "config/sections/bgp.hpp"
+#include "config/sections/congestion.hpp"
+#include "config/sections/overlay.hpp"
+#include "config/sections/qos.hpp"
+#include "config/sections/routing.hpp"
+#include "config/sections/vrfs.hpp"
+#include "config/switch_file.hpp"
 #include "transport/roce/headers.hpp"
 
 namespace weft {

@@ -4,7 +4,7 @@ hot_units += {
 }
 cold_units += {
   'api-server': ['mgmt/api/server.cpp'],
-  'topics': ['mgmt/show/describe_bgp.cpp', 'mgmt/show/describe_config.cpp', 'mgmt/show/describe_events.cpp',
+  'topics': ['mgmt/show/describe_bgp.cpp', 'mgmt/show/describe_events.cpp',
     'mgmt/show/describe_tables.cpp', 'mgmt/show/topics.cpp'],
   'api': ['mgmt/api/answers.cpp', 'mgmt/api/metrics.cpp', 'mgmt/api/request.cpp', 'mgmt/trace/trace.cpp',
     'mgmt/trace/trace_request.cpp'],

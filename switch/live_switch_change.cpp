@@ -1,7 +1,7 @@
 // How a live switch takes a change of configuration. All that can fail comes first. All that is slow happens on the
 // requests' thread, while the workers still forward by the old layout and a stand-in answers for the controller.
 #include "config/numbering.hpp"
-#include "config/read_switch.hpp"
+#include "config/switch_file.hpp"
 #include "mgmt/api/answers.hpp"
 #include "os/log.hpp"
 #include "switch/live_switch.hpp"

@@ -10,7 +10,7 @@
 #include "cli/commands.hpp"
 #include "cli/output_folder.hpp"
 #include "cli/render/render.hpp"
-#include "config/read_switch.hpp"
+#include "config/switch_file.hpp"
 #include "mgmt/show/topics.hpp"
 #include "os/process.hpp"
 #include "packet/heap_pool.hpp"

@@ -8,7 +8,7 @@
 #include "cli/api_options.hpp"
 #include "cli/service_manager.hpp"
 #include "cli/stop_signal.hpp"
-#include "config/read_switch.hpp"
+#include "config/switch_file.hpp"
 #include "dataplane/affinity.hpp"
 #include "mgmt/api/sockets.hpp"
 #include "os/log.hpp"

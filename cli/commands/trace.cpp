@@ -6,7 +6,7 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/render/render.hpp"
-#include "config/read_switch.hpp"
+#include "config/switch_file.hpp"
 #include "mgmt/api/answers.hpp"
 #include "mgmt/capture/capture.hpp"
 #include "mgmt/show/topics.hpp"

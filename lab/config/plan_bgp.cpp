@@ -1,6 +1,6 @@
 #include "lab/config/plan_bgp.hpp"
 
-#include "config/read_bgp.hpp"
+#include "config/sections/bgp.hpp"
 
 namespace weft::lab {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "config/read_overlay.hpp"
-#include "config/read_qos.hpp"
-#include "config/read_switch.hpp"
+#include "config/sections/overlay.hpp"
+#include "config/sections/qos.hpp"
+#include "config/switch_file.hpp"
 #include "lab/config/plan_bgp.hpp"
 #include "lab/workload/reduction_trees.hpp"
 #include "transport/uet/scheme.hpp"

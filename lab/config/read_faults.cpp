@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/read_qos.hpp"
+#include "config/sections/qos.hpp"
 #include "lab/config/entries.hpp"
 #include "lab/config/read_hosts.hpp"
 #include "lab/model/fault_text.hpp"

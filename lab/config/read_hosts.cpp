@@ -5,8 +5,8 @@
 #include <map>
 #include <numeric>
 
-#include "config/read_congestion.hpp"
-#include "config/read_overlay.hpp"
+#include "config/sections/congestion.hpp"
+#include "config/sections/overlay.hpp"
 #include "lab/config/entries.hpp"
 #include "transport/uet/scheme.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "config/read_qos.hpp"
+#include "config/sections/qos.hpp"
 #include "lab/config/entries.hpp"
 #include "lab/config/formats/readers.hpp"
 #include "lab/model/clos.hpp"

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "config/document.hpp"
-#include "config/read_overlay.hpp"
+#include "config/sections/overlay.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/config/read_lab.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "config/switch_file.hpp"
 #include "lab/config/plan_switches.hpp"
 #include "lab/model/routing.hpp"
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "config/json.hpp"
+#include "config/switch_file.hpp"
 #include "control/lldp/agent.hpp"
 
 namespace weft {

@@ -47,7 +47,4 @@ std::string calendar_text(Duration since_1970);
 std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
                        const RouteMatch& match = {}, const Turns& turns = {});
 
-/// The values in effect, under the keys of a switch file, so that it reads back as one.
-Json describe_config(const SwitchPlan& plan);
-
 }  // namespace weft

@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <map>
 
-#include "config/read_switch.hpp"
+#include "config/switch_file.hpp"
 #include "packet/heap_pool.hpp"
 #include "switch/virtual_switch.hpp"
 #include "tests/support/frames.hpp"

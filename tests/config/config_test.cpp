@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "config/switch_file.hpp"
 #include "mgmt/show/topics.hpp"
 #include "tests/support/bench.hpp"
 

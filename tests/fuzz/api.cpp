@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/numbering.hpp"
-#include "config/read_switch.hpp"
+#include "config/switch_file.hpp"
 #include "mgmt/api/answers.hpp"
 #include "mgmt/history/config_manager.hpp"
 #include "mgmt/show/topics.hpp"

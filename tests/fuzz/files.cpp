@@ -5,7 +5,7 @@
 
 #include "cli/render/decode/layers.hpp"
 #include "config/document.hpp"
-#include "config/read_switch.hpp"
+#include "config/switch_file.hpp"
 #include "lab/config/read_lab.hpp"
 #include "lab/config/variations.hpp"
 #include "lab/report/report.hpp"

@@ -4,7 +4,7 @@
 
 #include "config/document.hpp"
 #include "config/numbering.hpp"
-#include "config/read_switch.hpp"
+#include "config/switch_file.hpp"
 #include "mgmt/capture/capture.hpp"
 
 namespace weft {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/numbering.hpp"
+#include "config/switch_file.hpp"
 #include "mgmt/show/topics.hpp"
 #include "tests/pipeline/edge_pair.hpp"
 #include "tests/support/star.hpp"

@@ -6,7 +6,7 @@
 
 #include "base/random.hpp"
 #include "config/document.hpp"
-#include "config/read_congestion.hpp"
+#include "config/sections/congestion.hpp"
 #include "transport/dcqcn/scheme.hpp"
 #include "transport/pacer.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "config/read_qos.hpp"
+#include "config/sections/qos.hpp"
 #include "lab/config/check/fabric_check.hpp"
 
 namespace weft::lab::check {

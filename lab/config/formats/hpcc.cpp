@@ -6,7 +6,7 @@
 #include <deque>
 #include <set>
 
-#include "config/read_qos.hpp"
+#include "config/sections/qos.hpp"
 #include "lab/config/formats/readers.hpp"
 
 namespace weft::lab {

@@ -1,6 +1,6 @@
 #include "lab/model/infiniband/subnet_manager.hpp"
 
-#include "config/read_qos.hpp"
+#include "config/sections/qos.hpp"
 #include "lab/model/routing.hpp"
 #include "lab/sim/fabric.hpp"
 #include "switch/virtual_switch.hpp"

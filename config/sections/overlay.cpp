@@ -1,8 +1,8 @@
-#include "config/read_overlay.hpp"
+#include "config/sections/overlay.hpp"
 
 #include <algorithm>
 
-#include "config/read_routing.hpp"
+#include "config/sections/routing.hpp"
 
 namespace weft {
 namespace {

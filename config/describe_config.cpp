@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "config/read_congestion.hpp"
-#include "config/read_overlay.hpp"
-#include "mgmt/show/topics.hpp"
+#include "config/sections/congestion.hpp"
+#include "config/sections/overlay.hpp"
+#include "config/switch_file.hpp"
 #include "transport/dcqcn/scheme.hpp"
 
 namespace weft {

@@ -4,7 +4,8 @@
 #include <span>
 #include <string>
 
-#include "config/switch_config.hpp"
+#include "config/json.hpp"
+#include "config/plan.hpp"
 
 namespace weft {
 
@@ -13,5 +14,8 @@ SwitchConfig read_switch_config(const Setting& document, const std::filesystem::
 
 /// Reads a file and applies --set arguments to it. Throws InputError.
 SwitchConfig load_switch_config(const std::filesystem::path& file, std::span<const std::string> overrides = {});
+
+/// The values in effect, under the keys of a switch file, so that it reads back as one.
+Json describe_config(const SwitchPlan& plan);
 
 }  // namespace weft

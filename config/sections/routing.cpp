@@ -1,4 +1,4 @@
-#include "config/read_routing.hpp"
+#include "config/sections/routing.hpp"
 
 #include <algorithm>
 

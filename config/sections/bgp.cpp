@@ -1,8 +1,8 @@
-#include "config/read_bgp.hpp"
+#include "config/sections/bgp.hpp"
 
 #include <algorithm>
 
-#include "config/read_routing.hpp"
+#include "config/sections/routing.hpp"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/read_congestion.hpp"
+#include "config/sections/congestion.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "config/read_qos.hpp"
+#include "config/sections/qos.hpp"
 
 #include <algorithm>
 #include <cctype>

@@ -1,9 +1,9 @@
-#include "config/read_vrfs.hpp"
+#include "config/sections/vrfs.hpp"
 
 #include <algorithm>
 
-#include "config/read_bgp.hpp"
-#include "config/read_routing.hpp"
+#include "config/sections/bgp.hpp"
+#include "config/sections/routing.hpp"
 
 namespace weft {
 

@@ -28,7 +28,7 @@ void EgressPort::fill_in_probe(const Packet& packet, Priority priority, Time now
   if (bth == nullptr || bth->opcode != roce::Opcode::probe || !packet.is_one_piece()) return;
   const roce::Received probe = roce::parse(ip);
   // A new ICRC must not hide that the old one was wrong.
-  if (probe.verdict != roce::Verdict::valid || !roce::icrc_is_valid(ip)) return;
+  if (probe.status != roce::ParseStatus::valid || !roce::icrc_is_valid(ip)) return;
   Bytes sent;
   for (const PriorityCounters& queue : counters_.priorities) {
     sent +=

@@ -6,7 +6,7 @@ portable_units += {
     'transport/nic/nic.cpp', 'transport/nic/queue_pair.cpp', 'transport/reduction/member.cpp',
     'transport/reduction/segment.cpp', 'transport/schemes.cpp'],
   'uet': ['transport/uet/congestion_context.cpp', 'transport/uet/connection.cpp', 'transport/uet/endpoint.cpp',
-    'transport/uet/endpoint_input.cpp', 'transport/uet/frame.cpp', 'transport/uet/inbox.cpp', 'transport/uet/names.cpp',
-    'transport/uet/nscc.cpp', 'transport/uet/outbox.cpp', 'transport/uet/paths.cpp', 'transport/uet/receiver.cpp',
+    'transport/uet/endpoint_input.cpp', 'transport/uet/frame.cpp', 'transport/uet/ses_target.cpp', 'transport/uet/names.cpp',
+    'transport/uet/nscc.cpp', 'transport/uet/ses_initiator.cpp', 'transport/uet/paths.cpp', 'transport/uet/receiver.cpp',
     'transport/uet/sender.cpp', 'transport/uet/sender_recovery.cpp'],
 }

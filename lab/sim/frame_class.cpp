@@ -30,10 +30,10 @@ ByteSpan innermost(ByteSpan frame) {
   if (!ip) return frame;
   if (VxlanView::matches(ip) && ip.payload().size() >= sizeof(UdpHeader) + sizeof(VxlanHeader))
     return innermost(VxlanView{ip}.inner());
-  const std::optional<uet::Glance> seen = uet::glance_at(ip);
+  const std::optional<uet::PacketKind> seen = uet::classify(ip);
   if (!seen || !seen->is_whole_request || seen->opcode != uet::Opcode::tunnel_frame) return frame;
   const uet::Received packet = uet::parse(ip, uet::Trailer::crc);
-  return packet.verdict == uet::Verdict::valid ? innermost(packet.payload) : frame;
+  return packet.status == uet::ParseStatus::valid ? innermost(packet.payload) : frame;
 }
 
 FrameClass class_of_frame(ByteSpan frame) {
@@ -44,7 +44,7 @@ FrameClass class_of_frame(ByteSpan frame) {
 
   const uet::Received packet = uet::parse(ip, uet::Trailer::crc);
   const uet::Ses& ses = packet.ses;
-  if (packet.verdict != uet::Verdict::valid || packet.is_trimmed()) return FrameClass::other;
+  if (packet.status != uet::ParseStatus::valid || packet.is_trimmed()) return FrameClass::other;
   if (packet.pds.is_ack()) return FrameClass::ack;
   if (packet.pds.is_nack()) return FrameClass::nak;
   if (!packet.pds.is_request()) return FrameClass::other;
@@ -63,7 +63,8 @@ IpView innermost_ip(const Packet& packet) { return ip_in(innermost(packet.extent
 bool is_data(const Packet& packet) {
   const IpView ip = IpView::in_untagged(packet.head());
   if (const roce::Bth* bth = roce::bth_in(ip)) return roce::traits_of(bth->opcode).has(roce::Traits::payload);
-  if (const std::optional<uet::Glance> seen = uet::glance_at(ip); seen && seen->opcode != uet::Opcode::tunnel_frame) {
+  if (const std::optional<uet::PacketKind> seen = uet::classify(ip);
+      seen && seen->opcode != uet::Opcode::tunnel_frame) {
     return seen->is_whole_request && seen->opcode != uet::Opcode::read;
   }
   const FrameClass found = class_of(packet);

@@ -55,13 +55,14 @@ void Host::deliver(const Packet& packet, Time now) {
   }
   // What is not of its transport is a switch's ICMP error, which the host takes and ignores.
   if (uet_) {
-    const uet::Fate fate = uet_->receive(packet.head(), packet.size(), now);
-    if (fate > uet::Fate::not_uet) ++drops_["host_" + to_text(fate)];
+    const uet::RxStatus status = uet_->receive(packet.head(), packet.size(), now);
+    if (status > uet::RxStatus::not_uet) ++drops_["host_" + to_text(status)];
     return;
   }
-  const nic::Fate fate = nic_->receive(packet.head(), packet.size(), now);
-  if (fate != nic::Fate::accepted && fate != nic::Fate::pause && fate != nic::Fate::not_roce) [[unlikely]]
-    ++drops_["host_" + to_text(fate)];
+  const nic::RxStatus status = nic_->receive(packet.head(), packet.size(), now);
+  if (status != nic::RxStatus::accepted && status != nic::RxStatus::pause && status != nic::RxStatus::not_roce)
+      [[unlikely]]
+    ++drops_["host_" + to_text(status)];
 }
 
 Packet Host::transmit(Time now, Time link_free_at) {

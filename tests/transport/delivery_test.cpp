@@ -23,7 +23,7 @@ constexpr std::uint64_t counter = 0x3'0000;
 /// The messages from one end of a connection to the other.
 class Stream {
  public:
-  Stream(Station& from, Station& to, nic::QpNumber qp, Random& random) : from_{from}, to_{to}, qp_{qp} {
+  Stream(RoceHost& from, RoceHost& to, nic::QpNumber qp, Random& random) : from_{from}, to_{to}, qp_{qp} {
     for (std::uint64_t place = 0; place < message_count * slot_size; place += 8) {
       store(&from.ram.bytes[originals + place], random.next());
     }
@@ -105,8 +105,8 @@ class Stream {
     EXPECT_EQ(from_.ram.at(work.local), to_.ram.bytes.slice(work.remote_address, work.local[0].length)) << work.id;
   }
 
-  Station& from_;
-  Station& to_;
+  RoceHost& from_;
+  RoceHost& to_;
   nic::QpNumber qp_;
   std::vector<roce::SendRequest> messages_;
   std::vector<std::uint64_t> buffers_;  // the ids of the messages that take one

@@ -9,7 +9,7 @@ namespace weft {
 void roce::PrintTo(Status status, std::ostream* out) { *out << to_text(status); }
 void roce::PrintTo(Opcode opcode, std::ostream* out) { *out << to_text(opcode); }
 void PrintTo(roce::Psn psn, std::ostream* out) { *out << psn.value(); }
-void nic::PrintTo(Fate fate, std::ostream* out) { *out << to_text(fate); }
+void nic::PrintTo(RxStatus status, std::ostream* out) { *out << to_text(status); }
 
 }  // namespace weft
 
@@ -20,7 +20,7 @@ void decode(RoceFrame& frame) {
   Octets whole = frame.head;
   whole.resize(frame.size);
   const roce::Received packet = roce::parse(IpView::in_frame(whole));
-  if (packet.verdict != roce::Verdict::valid) throw std::logic_error{"a frame is not valid RoCE"};
+  if (packet.status != roce::ParseStatus::valid) throw std::logic_error{"a frame is not valid RoCE"};
   frame.headers = packet.headers;
   frame.payload_size = packet.payload_size;
   frame.traffic_class = packet.ip.traffic_class();
@@ -85,13 +85,13 @@ RoceFrame RoceFrame::make(const roce::Path& path, const roce::Headers& headers, 
 
 void RoceFrame::mark() { IpView::in_frame(head).set_ecn(Ecn::ce); }
 
-ByteSpan Station::claim(std::size_t size) {
+ByteSpan RoceHost::claim(std::size_t size) {
   // Not zeros, so that a byte which the NIC fails to write shows.
   sent.push_back({{}, Octets(std::min(size, room), 0xa5), size});
   return sent.back().head;
 }
 
-bool Station::transmit(Time now) {
+bool RoceHost::transmit(Time now) {
   if (!nic.transmit(now, *this)) {
     if (nic.next_deadline() <= now) throw std::logic_error{"an idle NIC's deadline is not in the future"};
     return false;
@@ -101,33 +101,33 @@ bool Station::transmit(Time now) {
   return true;
 }
 
-std::vector<RoceFrame> Station::drain(Time now) {
+std::vector<RoceFrame> RoceHost::drain(Time now) {
   std::vector<RoceFrame> frames;
   while (transmit(now)) frames.push_back(sent.back());
   return frames;
 }
 
-void Station::on_completion(nic::QpNumber qp, const roce::Completion& completion, Time now) {
+void RoceHost::on_completion(nic::QpNumber qp, const roce::Completion& completion, Time now) {
   completions.push_back(completion);
   last_completion = now;
   if (when_complete) when_complete(qp);
 }
 
-void Station::on_drained(nic::QpNumber qp, Time /*now*/) {
+void RoceHost::on_drained(nic::QpNumber qp, Time /*now*/) {
   if (when_drained) when_drained(qp);
 }
 
-void Station::on_error(nic::QpNumber /*qp*/, roce::Status cause, Time /*now*/) { errors.push_back(cause); }
+void RoceHost::on_error(nic::QpNumber /*qp*/, roce::Status cause, Time /*now*/) { errors.push_back(cause); }
 
-std::vector<roce::Status> Station::statuses() const {
+std::vector<roce::Status> RoceHost::statuses() const {
   return each(completions, [](const roce::Completion& completion) { return completion.status; });
 }
 
-std::vector<roce::Opcode> Station::opcodes() const {
+std::vector<roce::Opcode> RoceHost::opcodes() const {
   return each(sent, [](const RoceFrame& frame) { return frame.headers.opcode; });
 }
 
-std::vector<std::uint32_t> Station::psns() const {
+std::vector<std::uint32_t> RoceHost::psns() const {
   return each(sent, [](const RoceFrame& frame) { return frame.headers.psn.value(); });
 }
 
@@ -188,7 +188,7 @@ void NicPair::run_until(Time end) {
   }
 }
 
-void NicPair::serve(Station& from, Station& to, const Meddler& meddler, Time& link_free) {
+void NicPair::serve(RoceHost& from, RoceHost& to, const Meddler& meddler, Time& link_free) {
   if (now < link_free || now < from.nic.next_deadline() || !from.transmit(now)) return;
   RoceFrame frame = from.sent.back();
   link_free = now + wire_size(frame.size) / speed;

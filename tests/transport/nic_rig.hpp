@@ -19,7 +19,7 @@ void PrintTo(roce::Psn psn, std::ostream* out);
 }
 
 namespace weft::nic {
-void PrintTo(Fate fate, std::ostream* out);
+void PrintTo(RxStatus status, std::ostream* out);
 }
 
 namespace weft::test {
@@ -66,16 +66,16 @@ struct RoceFrame {
 };
 
 /// A NIC, and a record of all that it does.
-class Station final : public nic::Observer, private nic::FrameSink {
+class RoceHost final : public nic::Observer, private nic::FrameSink {
  public:
-  explicit Station(const nic::NicProfile& profile, roce::Memory* other_memory = nullptr)
+  explicit RoceHost(const nic::NicProfile& profile, roce::Memory* other_memory = nullptr)
       : nic{profile, other_memory != nullptr ? *other_memory : ram, *this} {}
 
   /// Whether a frame was added to `sent`.
   bool transmit(Time now);
   /// What can be sent with no time passing.
   std::vector<RoceFrame> drain(Time now = {});
-  nic::Fate receive(const RoceFrame& frame, Time now = {}) { return nic.receive(frame.head, frame.size, now); }
+  nic::RxStatus receive(const RoceFrame& frame, Time now = {}) { return nic.receive(frame.head, frame.size, now); }
 
   std::vector<roce::Status> statuses() const;
   std::vector<roce::Opcode> opcodes() const;
@@ -127,17 +127,17 @@ class NicPair {
 
   nic::Reliability settings{.mtu = 1024};
   Family family = Family::ipv4;
-  Station client;
-  Station server;
+  RoceHost client;
+  RoceHost server;
   Meddler to_server;
   Meddler to_client;
   Time now;
 
  private:
   void run_until(Time end);
-  void serve(Station& from, Station& to, const Meddler& meddler, Time& link_free);
+  void serve(RoceHost& from, RoceHost& to, const Meddler& meddler, Time& link_free);
 
-  std::multimap<Time, std::pair<Station*, RoceFrame>> on_cable_;
+  std::multimap<Time, std::pair<RoceHost*, RoceFrame>> on_cable_;
   Time client_link_free_;
   Time server_link_free_;
 };

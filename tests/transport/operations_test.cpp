@@ -39,8 +39,8 @@ class EveryPath : public testing::TestWithParam<std::tuple<std::uint32_t, bool>>
     const std::vector local{extent(50'000, length / 3), extent(0, 0, Ram::wrong_key), extent(7, length - length / 3)};
     std::vector remote{extent(101, length)};
     if (operation == Operation::send) remote = {extent(30'000, length / 2), extent(3, length - length / 2)};
-    Station& source = reads ? server : client;
-    Station& target = reads ? client : server;
+    RoceHost& source = reads ? server : client;
+    RoceHost& target = reads ? client : server;
     source.ram.fill(0, filler(60'000));
     target.ram.fill(0, Octets(60'000));
     target.ram.bytes_moved = 0;

@@ -8,7 +8,7 @@ namespace weft::test {
 namespace {
 
 using namespace std::chrono_literals;
-using nic::Fate;
+using nic::RxStatus;
 using roce::Opcode;
 using roce::Operation;
 using roce::Psn;
@@ -30,7 +30,7 @@ class RoceRecovery : public testing::Test, public NicPair {
     return codes;
   }
 
-  Fate tell_server(const roce::Headers& headers, std::size_t payload_size = 0) {
+  RxStatus tell_server(const roce::Headers& headers, std::size_t payload_size = 0) {
     return server.receive(RoceFrame::make(client_path(), headers, payload_size), now);
   }
 
@@ -138,7 +138,7 @@ TEST_F(RoceRecovery, RetriesRunOutAndAllOtherWorkIsFlushed) {
   client.nic.post_receive(qp, {}, now);
   EXPECT_THAT(client.statuses(), ElementsAre(Status::flushed, Status::flushed));
   EXPECT_THAT(client.errors, ElementsAre(Status::retry_exceeded));
-  EXPECT_EQ(client.receive(RoceFrame::make(reversed(client_path()), {.dest_qp = qp}), now), Fate::qp_in_error);
+  EXPECT_EQ(client.receive(RoceFrame::make(reversed(client_path()), {.dest_qp = qp}), now), RxStatus::qp_in_error);
   EXPECT_EQ(client.nic.next_deadline(), never);
 }
 
@@ -289,7 +289,7 @@ TEST_F(RoceRecovery, AMessageHasALongestLength) {
 TEST_F(RoceRecovery, APacketWhoseMemoryHasGoneIsNotAccepted) {
   client.ram.gone = true;
   expect_failure(request(Operation::write, 10), Status::local_protection_error);
-  EXPECT_EQ(server.receive(client.sent.at(1), now), Fate::bad_icrc);
+  EXPECT_EQ(server.receive(client.sent.at(1), now), RxStatus::bad_icrc);
 }
 
 TEST_F(RoceRecovery, RemoteMemoryThatHasGoneIsAnAccessError) {
@@ -364,18 +364,18 @@ TEST_F(RoceRecovery, AResponseToWhatWasNeverSentIsIgnored) {
 
 TEST_F(RoceRecovery, PartitionsMustMatchAndOneSideBeAFullMember) {
   settings.partition = 0x0005;
-  EXPECT_EQ(tell_server({.partition = 0x8006, .dest_qp = qp}), Fate::bad_partition);
-  EXPECT_EQ(tell_server({.partition = 0x0005, .dest_qp = qp}), Fate::bad_partition);
+  EXPECT_EQ(tell_server({.partition = 0x8006, .dest_qp = qp}), RxStatus::bad_partition);
+  EXPECT_EQ(tell_server({.partition = 0x0005, .dest_qp = qp}), RxStatus::bad_partition);
   EXPECT_THAT(server.drain(), IsEmpty());
-  EXPECT_EQ(tell_server({.partition = 0x8005, .dest_qp = qp}), Fate::accepted);
+  EXPECT_EQ(tell_server({.partition = 0x8005, .dest_qp = qp}), RxStatus::accepted);
   EXPECT_EQ(server.drain().at(0).headers.partition, 0x0005);
 }
 
 TEST_F(RoceRecovery, StrayFramesAreDroppedForANamedReason) {
-  EXPECT_EQ(tell_server({.dest_qp = 99}), Fate::unknown_qp);
-  EXPECT_EQ(tell_server({.dest_qp = server.nic.create_reliable(settings)}), Fate::wrong_peer);
-  EXPECT_EQ(tell_server({.opcode = Opcode::ud_send, .dest_qp = qp}), Fate::wrong_peer);
-  EXPECT_EQ(server.receive(RoceFrame::make(client_path(Family::ipv6), {.dest_qp = qp})), Fate::wrong_peer);
+  EXPECT_EQ(tell_server({.dest_qp = 99}), RxStatus::unknown_qp);
+  EXPECT_EQ(tell_server({.dest_qp = server.nic.create_reliable(settings)}), RxStatus::wrong_peer);
+  EXPECT_EQ(tell_server({.opcode = Opcode::ud_send, .dest_qp = qp}), RxStatus::wrong_peer);
+  EXPECT_EQ(server.receive(RoceFrame::make(client_path(Family::ipv6), {.dest_qp = qp})), RxStatus::wrong_peer);
 
   const Octets good = RoceFrame::make(client_path(), {.dest_qp = qp}, 100).head;
   const auto with_flipped = [&](std::size_t place) {
@@ -383,15 +383,16 @@ TEST_F(RoceRecovery, StrayFramesAreDroppedForANamedReason) {
     frame[place] ^= 0x08;
     return server.nic.receive(frame, frame.size(), now);
   };
-  EXPECT_EQ(with_flipped(13), Fate::not_roce);   // the EtherType
-  EXPECT_EQ(with_flipped(24), Fate::malformed);  // the IP checksum
-  EXPECT_EQ(with_flipped(37), Fate::not_roce);   // the UDP port
-  EXPECT_EQ(with_flipped(39), Fate::malformed);  // the UDP length
-  EXPECT_EQ(with_flipped(43), Fate::malformed);  // the BTH's version
-  EXPECT_EQ(with_flipped(60), Fate::bad_icrc);
+  EXPECT_EQ(with_flipped(13), RxStatus::not_roce);   // the EtherType
+  EXPECT_EQ(with_flipped(24), RxStatus::malformed);  // the IP checksum
+  EXPECT_EQ(with_flipped(37), RxStatus::not_roce);   // the UDP port
+  EXPECT_EQ(with_flipped(39), RxStatus::malformed);  // the UDP length
+  EXPECT_EQ(with_flipped(43), RxStatus::malformed);  // the BTH's version
+  EXPECT_EQ(with_flipped(60), RxStatus::bad_icrc);
   for (std::size_t size = 0; size < good.size(); ++size) {
-    EXPECT_NE(server.nic.receive(good.slice(0, size), size, now), Fate::accepted);
-    EXPECT_NE(server.nic.receive(good.slice(0, size % 54), good.size(), now), Fate::accepted) << "part of the headers";
+    EXPECT_NE(server.nic.receive(good.slice(0, size), size, now), RxStatus::accepted);
+    EXPECT_NE(server.nic.receive(good.slice(0, size % 54), good.size(), now), RxStatus::accepted)
+        << "part of the headers";
   }
   EXPECT_EQ(server.nic.next_deadline(), never);
 }
@@ -399,12 +400,12 @@ TEST_F(RoceRecovery, StrayFramesAreDroppedForANamedReason) {
 TEST_F(RoceRecovery, ADatagramNeedsItsKeyAndABufferThatFits) {
   const nic::QpNumber to = server.nic.create_datagram(5, settings);
   const roce::Headers good{.opcode = Opcode::ud_send, .dest_qp = to, .deth = {5, 2}};
-  EXPECT_EQ(tell_server(good), Fate::no_receive);
+  EXPECT_EQ(tell_server(good), RxStatus::no_receive);
   post_buffer(to, {extent(0, 49)});
   post_buffer(to, {extent(0, 50)});
-  EXPECT_EQ(tell_server({.opcode = Opcode::ud_send, .dest_qp = to, .deth = {6, 2}}), Fate::bad_queue_key);
-  EXPECT_EQ(tell_server({.dest_qp = to}), Fate::wrong_peer);
-  EXPECT_EQ(tell_server(good, 1028), Fate::malformed);
+  EXPECT_EQ(tell_server({.opcode = Opcode::ud_send, .dest_qp = to, .deth = {6, 2}}), RxStatus::bad_queue_key);
+  EXPECT_EQ(tell_server({.dest_qp = to}), RxStatus::wrong_peer);
+  EXPECT_EQ(tell_server(good, 1028), RxStatus::malformed);
   tell_server(good, 10);
   tell_server(good, 10);
   EXPECT_THAT(server.statuses(), ElementsAre(Status::local_length_error, Status::success));

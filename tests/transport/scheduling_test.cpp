@@ -17,7 +17,7 @@ using testing::ElementsAre;
 /// A write's Middle packet over IPv4.
 constexpr Bytes full_packet = wire_size(1082);
 
-nic::Fate pause(Station& station, PrioritySet xoff, PrioritySet xon, Time now) {
+nic::RxStatus pause(RoceHost& station, PrioritySet xoff, PrioritySet xon, Time now) {
   const PfcFrame frame = PfcFrame::make(client_path().destination_mac, xoff, xon);
   return station.nic.receive(bytes_of(frame), shortest_frame, now);
 }
@@ -136,7 +136,7 @@ TEST_F(NicScheduling, APauseHoldsOnlyItsPriorityAndRunsOut) {
   const nic::QpNumber held = connect();
   post(held, request(Operation::write, 5000));
   run_for(100ns);
-  EXPECT_EQ(pause(client, PrioritySet{1 << 3}, {}, now), nic::Fate::pause);
+  EXPECT_EQ(pause(client, PrioritySet{1 << 3}, {}, now), nic::RxStatus::pause);
   post(connect({.path = {}, .priority = 0}), request(Operation::write, 10));
   run_for(100us);
   EXPECT_THAT(destinations(client.sent), ElementsAre(2, 2, 3));
@@ -154,7 +154,7 @@ TEST_F(NicScheduling, APauseHoldsOnlyItsPriorityAndRunsOut) {
 }
 
 TEST_F(NicScheduling, ANicMayIgnorePauses) {
-  Station deaf{{.speed = speed, .obeys_pause = PrioritySet{1 << 3}}};
+  RoceHost deaf{{.speed = speed, .obeys_pause = PrioritySet{1 << 3}}};
   pause(deaf, PrioritySet::all(), {}, now);
   EXPECT_TRUE(deaf.nic.is_paused(3, now));
   EXPECT_FALSE(deaf.nic.is_paused(4, now));
@@ -168,12 +168,12 @@ TEST_P(NicPausing, AllEightPrioritiesStopAndResume) {
     post(connect({.path = {}, .priority = static_cast<Priority>(i % 8)}), request(Operation::write, 5000));
   }
   for (int round = 0; round < 5; ++round) {
-    for (Station* station : {&client, &server}) pause(*station, PrioritySet::all(), {}, now);
+    for (RoceHost* station : {&client, &server}) pause(*station, PrioritySet::all(), {}, now);
     const std::size_t before = client.sent.size() + server.sent.size();
     run_for(10us);
     EXPECT_EQ(client.sent.size() + server.sent.size(), before);
     for (const Priority priority : PrioritySet::all()) {
-      for (Station* station : {&client, &server}) pause(*station, {}, PrioritySet{1U << priority}, now);
+      for (RoceHost* station : {&client, &server}) pause(*station, {}, PrioritySet{1U << priority}, now);
       run_for(20ns);
     }
   }
@@ -374,7 +374,7 @@ void exercise(NicPair& pair, bool asks_for_rates) {
   EXPECT_EQ(pair.client.statuses(), std::vector(8, Status::success));
 }
 
-void expect_same_headers_and_times(const Station& one, const Station& other) {
+void expect_same_headers_and_times(const RoceHost& one, const RoceHost& other) {
   ASSERT_EQ(one.sent.size(), other.sent.size());
   for (std::size_t i = 0; i < one.sent.size(); ++i) {
     const RoceFrame& frame = one.sent[i];

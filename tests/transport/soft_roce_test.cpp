@@ -11,7 +11,7 @@ namespace weft::test {
 namespace {
 
 using namespace std::chrono_literals;
-using nic::Fate;
+using nic::RxStatus;
 using roce::Opcode;
 using roce::Operation;
 using roce::Status;
@@ -96,7 +96,7 @@ class SoftRoce : public testing::Test {
         station.nic.post_receive(qp, {i, {extent(0, replay.buffer_size)}}, frame.time);
       }
       if (i == replay.lost_request) continue;
-      EXPECT_EQ(station.receive(frame, frame.time), Fate::accepted);
+      EXPECT_EQ(station.receive(frame, frame.time), RxStatus::accepted);
       station.drain(frame.time);
     }
     RoceFrames frames = std::exchange(station.sent, {});
@@ -126,7 +126,7 @@ class SoftRoce : public testing::Test {
     station.drain();
     for (const RoceFrame& frame : end.responses_in) {
       station.drain(frame.time);
-      EXPECT_EQ(station.receive(frame, frame.time), Fate::accepted);
+      EXPECT_EQ(station.receive(frame, frame.time), RxStatus::accepted);
       station.drain(frame.time);
     }
     EXPECT_EQ(station.statuses(), std::vector(work.size(), Status::success));
@@ -135,7 +135,7 @@ class SoftRoce : public testing::Test {
 
   nic::Reliability settings{.mtu = 1024, .timeout = Duration{4096 << 15}, .rnr_timer = 24};
   SparseMemory memory;
-  Station station{{gbps(10)}, &memory};
+  RoceHost station{{gbps(10)}, &memory};
 };
 
 TEST_F(SoftRoce, TheResponderGivesTheSameAnswers) {
@@ -188,7 +188,7 @@ TEST_F(SoftRoce, ABadIcrcGetsNoAnswer) {
   const End end{"bad-icrc-ip-id", 2};
   end.connect(station.nic, settings);
   ASSERT_EQ(end.requests_in.size(), 4);
-  for (const RoceFrame& frame : end.requests_in) EXPECT_EQ(station.receive(frame), Fate::bad_icrc);
+  for (const RoceFrame& frame : end.requests_in) EXPECT_EQ(station.receive(frame), RxStatus::bad_icrc);
   EXPECT_TRUE(station.drain().empty());
 }
 
@@ -199,7 +199,7 @@ TEST_F(SoftRoce, DatagramsAreDelivered) {
     const nic::QpNumber qp = station.nic.create_datagram(first.deth.queue_key, settings, 3, first.dest_qp);
     for (const RoceFrame& frame : frames) {
       station.nic.post_receive(qp, {0, {extent(0, 1064)}}, {});
-      ASSERT_EQ(station.receive(frame), Fate::accepted);
+      ASSERT_EQ(station.receive(frame), RxStatus::accepted);
       Octets payload(capture == "ud-pingpong" ? 301 : 256);
       memory.read(0, 40, payload);
       EXPECT_EQ(payload, frame.head.slice(62, payload.size()));

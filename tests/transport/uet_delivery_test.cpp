@@ -132,7 +132,7 @@ TEST(UetDelivery, NoPsnGoesPastTheWindowWhileAHoleStays) {
 
   UetFrame beyond = rig.alice.sent[5];
   beyond.rewrite([&](uet::Pds& pds, uet::Ses& /*ses*/) { pds.psn = hole + 128; });
-  EXPECT_EQ(rig.give_bob(beyond), uet::Fate::beyond_window);
+  EXPECT_EQ(rig.give_bob(beyond), uet::RxStatus::beyond_window);
 }
 
 TEST(UetDelivery, OrderedModeKeepsOnePathAndGoesBack) {
@@ -227,7 +227,7 @@ TEST(UetDelivery, ARestartedTargetEndsTheConnectionAndTakesTheNext) {
     rig.run();
   }
   EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::ok, ReturnCode::undeliverable, ReturnCode::ok));
-  EXPECT_EQ(rig.bob.fates[uet::Fate::stale_connection], 1);
+  EXPECT_EQ(rig.bob.rx_statuses[uet::RxStatus::stale_connection], 1);
 }
 
 TEST(UetDelivery, AFullTargetMakesOthersWaitAndAsksTheIdleToClose) {
@@ -240,7 +240,7 @@ TEST(UetDelivery, AFullTargetMakesOthersWaitAndAsksTheIdleToClose) {
   rig.post(rig.open(), uet::Opcode::write, 10);
   rig.run();
   EXPECT_THAT(rig.alice.codes(), ElementsAre(ReturnCode::ok, ReturnCode::ok));
-  EXPECT_GT(rig.bob.fates[uet::Fate::too_many_connections], 0);
+  EXPECT_GT(rig.bob.rx_statuses[uet::RxStatus::too_many_connections], 0);
   EXPECT_EQ(count_of(rig.bob, ControlType::close_request), 2);
   EXPECT_EQ(rig.bob.endpoint->connection_count(), 0);
 }

@@ -63,7 +63,7 @@ TEST(UetProgress, NoMessageFailsWhileOneOfTwoUplinksLosesAll) {
   }
 }
 
-TEST(UetProgress, ResendsBackOffAndEnquiriesTryOtherPathsBetweenThem) {
+TEST(UetProgress, ResendsBackOffAndPollsTryOtherPathsBetweenThem) {
   UetRig rig;
   rig.toward_bob = &UetFrame::lose;
   rig.post(rig.open(), uet::Opcode::write, 10);
@@ -101,7 +101,7 @@ TEST(UetProgress, ATargetThatReadsNoClearPastItsWindowIsSentOne) {
       cumulative = std::max(cumulative, frame.pds().psn);
       frame.rewrite([](uet::Pds& pds, uet::Ses& /*ses*/) {
         pds.window_steps = 0;
-        pds.plea = uet::Plea::none;
+        pds.request = uet::TargetRequest::none;
       });
       if (std::exchange(to_lose, false)) frame.lose();
     };

@@ -8,7 +8,7 @@
 namespace weft {
 
 void uet::PrintTo(ReturnCode code, std::ostream* out) { *out << to_text(code); }
-void uet::PrintTo(Fate fate, std::ostream* out) { *out << to_text(fate); }
+void uet::PrintTo(RxStatus status, std::ostream* out) { *out << to_text(status); }
 
 }  // namespace weft
 
@@ -105,7 +105,7 @@ void UetRig::run(Duration span) {
     now = std::max(now, next);
     for (; !on_cable_.empty() && on_cable_.begin()->first <= now; on_cable_.erase(on_cable_.begin())) {
       auto& [host, bytes] = on_cable_.begin()->second;
-      ++host->fates[host->endpoint->receive(bytes, bytes.size(), now)];
+      ++host->rx_statuses[host->endpoint->receive(bytes, bytes.size(), now)];
     }
     serve(alice, bob, toward_bob);
     serve(bob, alice, toward_alice);

@@ -10,7 +10,7 @@
 
 namespace weft::uet {
 void PrintTo(ReturnCode code, std::ostream* out);
-void PrintTo(Fate fate, std::ostream* out);
+void PrintTo(RxStatus status, std::ostream* out);
 }  // namespace weft::uet
 
 namespace weft::test {
@@ -46,7 +46,7 @@ class UetHost final : public uet::Observer, private nic::FrameSink {
   std::vector<uet::Completion> completions;
   std::vector<uet::Arrival> arrivals;
   std::vector<UetFrame> sent;  // as it sent them
-  std::map<uet::Fate, int> fates;
+  std::map<uet::RxStatus, int> rx_statuses;
   std::uint32_t buffer_size = 1 << 16;  // at the address that a send names; zero is none
   Time link_free_at{};
 
@@ -71,7 +71,7 @@ class UetRig {
             std::uint32_t key = Ram::open_key);
   /// Until nothing is left to do within the span.
   void run(Duration span = std::chrono::milliseconds{50});
-  uet::Fate give_bob(const UetFrame& frame) { return bob.endpoint->receive(frame.bytes, frame.bytes.size(), now); }
+  uet::RxStatus give_bob(const UetFrame& frame) { return bob.endpoint->receive(frame.bytes, frame.bytes.size(), now); }
 
   /// Puts a packet with no payload on the cable, as if Bob had sent it.
   void send_to_alice(const uet::Outgoing& packet);

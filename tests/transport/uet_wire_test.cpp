@@ -15,7 +15,7 @@ std::vector<Octets> frames_of(const std::string& name) { return frames_in(fixtur
 void expect_same_headers(Octets frame, Trailer trailer) {
   const IpView ip = IpView::in_frame(frame);
   const uet::Received packet = uet::parse(ip, trailer);
-  ASSERT_EQ(packet.verdict, uet::Verdict::valid);
+  ASSERT_EQ(packet.status, uet::ParseStatus::valid);
   const std::size_t pds_size = size_of(packet.pds.type);
   Octets made(pds_size + (packet.is_trimmed() ? 0 : size_of(packet.pds.next)));
   encode(packet.pds, made.data());
@@ -41,13 +41,13 @@ TEST(UetWire, AGlanceAgreesWithAFullReading) {
   std::size_t requests = 0;
   for (Octets& frame : frames_of("write-with-trim")) {
     const uet::Received packet = uet::parse(IpView::in_frame(frame), Trailer::crc);
-    const uet::Glance seen = uet::glance_at(IpView::in_frame(frame)).value();
+    const uet::PacketKind seen = uet::classify(IpView::in_frame(frame)).value();
     EXPECT_EQ(seen.is_whole_request, packet.pds.is_request() && !packet.is_trimmed());
     if (!seen.is_whole_request) continue;
     ++requests;
     EXPECT_EQ(seen.opcode, uet::Opcode::write);
     Octets cut = frame.slice(0, 55);
-    EXPECT_FALSE(uet::glance_at(IpView::in_frame(cut)).value().is_whole_request);
+    EXPECT_FALSE(uet::classify(IpView::in_frame(cut)).value().is_whole_request);
   }
   EXPECT_GT(requests, 0U);
 }
@@ -82,7 +82,7 @@ TEST(UetWire, ATargetAnswersTheCapturedRequestsAsTheCaptureDoes) {
         ses.match_bits = Ram::open_key;
       });
     }
-    EXPECT_EQ(rig.give_bob(frame), uet::Fate::accepted);
+    EXPECT_EQ(rig.give_bob(frame), uet::RxStatus::accepted);
     rig.run(std::chrono::microseconds{1});
     const uet::Received ours = rig.bob.sent.back().read();
     const UetFrame captured{story[answer - 1]};
@@ -111,7 +111,7 @@ TEST(UetWire, AnEndpointSurvivesAnyBytes) {
   profile.max_connections = 16;
   UetRig rig{profile};
   Random random{3};
-  std::map<uet::Fate, int> fates;
+  std::map<uet::RxStatus, int> rx_statuses;
   for (int round = 0; round < 20'000; ++round) {
     Octets frame = samples[random.next() % samples.size()];
     for (int flips = 0; flips < 2; ++flips)
@@ -119,14 +119,14 @@ TEST(UetWire, AnEndpointSurvivesAnyBytes) {
     const IpView ip = IpView::in_frame(frame);
     if (round % 16 != 0) uet::seal(ip);
     if (round % 32 == 1) frame = frame.slice(0, random.next() % frame.size());
-    ++fates[rig.give_bob({frame})];
+    ++rx_statuses[rig.give_bob({frame})];
     rig.run(std::chrono::microseconds{2});
     ASSERT_LE(rig.bob.endpoint->connection_count(), profile.max_connections);
   }
-  for (const uet::Fate fate :
-       {uet::Fate::accepted, uet::Fate::malformed, uet::Fate::unsupported, uet::Fate::bad_crc,
-        uet::Fate::stale_connection, uet::Fate::beyond_window, uet::Fate::too_many_connections}) {
-    EXPECT_GT(fates[fate], 0) << to_text(fate);
+  for (const uet::RxStatus status :
+       {uet::RxStatus::accepted, uet::RxStatus::malformed, uet::RxStatus::unsupported, uet::RxStatus::bad_crc,
+        uet::RxStatus::stale_connection, uet::RxStatus::beyond_window, uet::RxStatus::too_many_connections}) {
+    EXPECT_GT(rx_statuses[status], 0) << to_text(status);
   }
 }
 

@@ -140,7 +140,7 @@ TEST(RoceFrame, ReadsASendOfSoftRoces) {
       "456a0034 d6324000 4011e018 c0000201 c0000202 c28a12b7 00200000"
       "0430ffff 00000019 80fffffd 00010203 04000000 9eaff5f7");
   const Received packet = parse(IpView::at(bytes, ether_type::ipv4));
-  ASSERT_EQ(packet.verdict, Verdict::valid);
+  ASSERT_EQ(packet.status, ParseStatus::valid);
   EXPECT_EQ(packet.headers.opcode, Opcode::send_only);
   EXPECT_EQ(packet.headers.psn, Psn{0xff'fffd});
   EXPECT_EQ(Octets(packet.payload, packet.payload + packet.payload_size), payload_of_size(5));
@@ -163,7 +163,7 @@ TEST_P(RoceFamily, WhatIsWrittenReadsBackForEveryOpcode) {
       SCOPED_TRACE(to_text(opcode) + " of " + std::to_string(size));
       Octets frame = written(path, headers_for(opcode), size);
       const Received packet = parse(IpView::in_frame(frame));
-      ASSERT_EQ(packet.verdict, Verdict::valid);
+      ASSERT_EQ(packet.status, ParseStatus::valid);
       EXPECT_TRUE(packet.ip.checksum_is_valid() && icrc_is_valid(packet.ip));
       EXPECT_EQ(packet.source_port, path.source_port);
       EXPECT_EQ(Octets(packet.payload, packet.payload + packet.payload_size), payload_of_size(size));
@@ -211,25 +211,25 @@ TEST_P(RoceFamily, TheIcrcCoversEveryOtherBit) {
 TEST_P(RoceFamily, HeadersAloneGiveTheSizeButNoPayload) {
   const std::size_t headers_size = payload_offset(GetParam(), Opcode::write_only) - ethernet_size;
   const Received packet = parse(sample_ip, headers_size);
-  EXPECT_EQ(packet.verdict, Verdict::valid);
+  EXPECT_EQ(packet.status, ParseStatus::valid);
   EXPECT_EQ(packet.payload_size, 5U);
   EXPECT_EQ(packet.payload, nullptr);
-  EXPECT_EQ(parse(sample_ip, headers_size - 1).verdict, Verdict::bad_length);
+  EXPECT_EQ(parse(sample_ip, headers_size - 1).status, ParseStatus::bad_length);
 }
 
-TEST_P(RoceFamily, EachFaultHasItsVerdict) {
-  const auto verdict_with = [&](std::size_t offset_in_udp, std::uint8_t value) {
+TEST_P(RoceFamily, EachDefectHasItsStatus) {
+  const auto status_with = [&](std::size_t offset_in_udp, std::uint8_t value) {
     Octets frame = sample;
     IpView::in_frame(frame).payload()[offset_in_udp] = value;
-    return parse(IpView::in_frame(frame)).verdict;
+    return parse(IpView::in_frame(frame)).status;
   };
-  EXPECT_EQ(verdict_with(3, 0xb8), Verdict::not_roce);
-  EXPECT_EQ(verdict_with(5, 24), Verdict::bad_length);
-  EXPECT_EQ(verdict_with(8, 0x13), Verdict::bad_length);  // an atomic's header does not fit
-  EXPECT_EQ(verdict_with(8, 0x15), Verdict::unknown_opcode);
-  EXPECT_EQ(verdict_with(9, 0x01), Verdict::unknown_version);
-  EXPECT_EQ(parse(IpView::in_frame(ByteSpan{sample}.first(sample.size() - 1))).verdict, Verdict::bad_length);
-  EXPECT_EQ(parse(IpView{}).verdict, Verdict::not_roce);
+  EXPECT_EQ(status_with(3, 0xb8), ParseStatus::not_roce);
+  EXPECT_EQ(status_with(5, 24), ParseStatus::bad_length);
+  EXPECT_EQ(status_with(8, 0x13), ParseStatus::bad_length);  // an atomic's header does not fit
+  EXPECT_EQ(status_with(8, 0x15), ParseStatus::unknown_opcode);
+  EXPECT_EQ(status_with(9, 0x01), ParseStatus::unknown_version);
+  EXPECT_EQ(parse(IpView::in_frame(ByteSpan{sample}.first(sample.size() - 1))).status, ParseStatus::bad_length);
+  EXPECT_EQ(parse(IpView{}).status, ParseStatus::not_roce);
 }
 
 /// A frame with a few bytes changed, or with noise from some point on, and now and then cut short.
@@ -245,12 +245,12 @@ Octets damaged(Octets frame, Random& random) {
 TEST_P(RoceFamily, NoBytesLeadTheParserOutsideTheFrame) {
   Random random{1};
   const std::vector<Opcode> opcodes = known_opcodes();
-  std::set<Verdict> seen;
+  std::set<ParseStatus> seen;
   for (std::size_t round = 0; round < 20'000; ++round) {
     Octets frame = damaged(written(path, headers_for(opcodes[round % opcodes.size()]), random.next() % 9), random);
     const Received packet = parse(IpView::in_frame(frame));
-    seen.insert(packet.verdict);
-    if (packet.verdict != Verdict::valid) continue;
+    seen.insert(packet.status);
+    if (packet.status != ParseStatus::valid) continue;
     ASSERT_GE(packet.payload, frame.data());
     ASSERT_LE(packet.payload + packet.payload_size + icrc_size, frame.data() + frame.size());
     seal(frame);

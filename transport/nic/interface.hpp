@@ -47,7 +47,7 @@ struct Connection {
 };
 
 /// What became of a frame that a NIC received.
-enum class Fate : std::uint8_t {
+enum class RxStatus : std::uint8_t {
   accepted,  // by a queue pair, which may still find it a duplicate or out of order
   pause,
   not_roce,
@@ -62,7 +62,7 @@ enum class Fate : std::uint8_t {
 };
 
 /// Such as "bad_icrc".
-std::string to_text(Fate fate);
+std::string to_text(RxStatus status);
 
 struct NicProfile {
   Rate speed;

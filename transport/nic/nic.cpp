@@ -25,19 +25,19 @@ void check(const Reliability& settings) {
 
 }  // namespace
 
-std::string to_text(Fate fate) {
-  switch (fate) {
-    case Fate::accepted: return "accepted";
-    case Fate::pause: return "pause";
-    case Fate::not_roce: return "not_roce";
-    case Fate::malformed: return "malformed";
-    case Fate::bad_icrc: return "bad_icrc";
-    case Fate::unknown_qp: return "unknown_qp";
-    case Fate::wrong_peer: return "wrong_peer";
-    case Fate::bad_partition: return "bad_partition";
-    case Fate::bad_queue_key: return "bad_queue_key";
-    case Fate::no_receive: return "no_receive";
-    case Fate::qp_in_error: return "qp_in_error";
+std::string to_text(RxStatus status) {
+  switch (status) {
+    case RxStatus::accepted: return "accepted";
+    case RxStatus::pause: return "pause";
+    case RxStatus::not_roce: return "not_roce";
+    case RxStatus::malformed: return "malformed";
+    case RxStatus::bad_icrc: return "bad_icrc";
+    case RxStatus::unknown_qp: return "unknown_qp";
+    case RxStatus::wrong_peer: return "wrong_peer";
+    case RxStatus::bad_partition: return "bad_partition";
+    case RxStatus::bad_queue_key: return "bad_queue_key";
+    case RxStatus::no_receive: return "no_receive";
+    case RxStatus::qp_in_error: return "qp_in_error";
   }
   return "unknown";
 }
@@ -103,7 +103,7 @@ void Nic::fail(QpNumber number, Time now) {
 
 void Nic::destroy(QpNumber number) {
   QueuePair& qp = queue_pair(number);
-  alarms_.cancel(qp);
+  timers_.cancel(qp);
   data_.set_waiting(qp, qp.priority(), false);
   acknowledgements_.set_waiting(qp, qp.priority(), false);
   cnps_.set_waiting(qp, profile_.cnp_priority, false);
@@ -131,52 +131,52 @@ void Nic::post_receive(QpNumber number, roce::ReceiveRequest request, Time now) 
   finish(qp, now);
 }
 
-Fate Nic::receive(ByteView head, std::size_t size, Time now) {
+RxStatus Nic::receive(ByteView head, std::size_t size, Time now) {
   now_ = now;
   head = head.first(std::min(head.size(), size));
   const auto [offset, type] = payload_of(head);
   if (type == ether_type::mac_control && offset == ethernet_size) return receive_pause(head);
-  if (type != ether_type::ipv4 && type != ether_type::ipv6) return Fate::not_roce;
+  if (type != ether_type::ipv4 && type != ether_type::ipv6) return RxStatus::not_roce;
 
   // The view spans the whole frame so that its lengths can be checked. Nothing writes to it, or reads beyond the head.
   constexpr std::size_t up_to_extended_headers = sizeof(UdpHeader) + sizeof(roce::Bth);
   const std::size_t at_hand = head.size() - offset;
-  const Fate when_short = head.size() < size ? Fate::malformed : Fate::not_roce;
+  const RxStatus when_short = head.size() < size ? RxStatus::malformed : RxStatus::not_roce;
   if (at_hand < sizeof(Ipv4Header) + up_to_extended_headers) return when_short;
   const IpView ip = IpView::at({const_cast<std::uint8_t*>(head.data()) + offset, size - offset}, type);
-  if (!ip) return Fate::malformed;
+  if (!ip) return RxStatus::malformed;
   return at_hand < ip.header_size() + up_to_extended_headers ? when_short : receive_roce(ip, at_hand);
 }
 
-Fate Nic::receive_pause(ByteView frame) {
+RxStatus Nic::receive_pause(ByteView frame) {
   const auto* pause = header_in<PfcFrame>(frame);
-  if (pause == nullptr) return Fate::malformed;
-  if (pause->opcode != PfcFrame::pfc_opcode) return Fate::not_roce;
+  if (pause == nullptr) return RxStatus::malformed;
+  if (pause->opcode != PfcFrame::pfc_opcode) return RxStatus::not_roce;
   pause_.on_frame(*pause, profile_.obeys_pause, profile_.speed, now_);
-  return Fate::pause;
+  return RxStatus::pause;
 }
 
-Fate Nic::receive_roce(IpView ip, std::size_t at_hand) {
+RxStatus Nic::receive_roce(IpView ip, std::size_t at_hand) {
   const roce::Received packet = roce::parse(ip, at_hand);
-  if (packet.verdict == roce::Verdict::not_roce) return Fate::not_roce;
-  if (packet.verdict != roce::Verdict::valid) return Fate::malformed;
+  if (packet.status == roce::ParseStatus::not_roce) return RxStatus::not_roce;
+  if (packet.status != roce::ParseStatus::valid) return RxStatus::malformed;
   if (packet.payload != nullptr) {
-    if (!ip.checksum_is_valid()) return Fate::malformed;
-    if (!roce::icrc_is_valid(ip)) return Fate::bad_icrc;
+    if (!ip.checksum_is_valid()) return RxStatus::malformed;
+    if (!roce::icrc_is_valid(ip)) return RxStatus::bad_icrc;
   }
   const auto found = queue_pairs_.find(packet.headers.dest_qp);
-  if (found == queue_pairs_.end()) return Fate::unknown_qp;
+  if (found == queue_pairs_.end()) return RxStatus::unknown_qp;
   QueuePair& qp = *found->second;
-  const Fate fate = qp.receive(packet, role_, now_);
+  const RxStatus status = qp.receive(packet, role_, now_);
   finish(qp, now_);
-  return fate;
+  return status;
 }
 
 bool Nic::transmit(Time now, FrameSink& sink, PrioritySet held) {
   now_ = now;
   pause_.advance(now);
-  while (alarms_.first_time() <= now) {
-    auto& qp = static_cast<QueuePair&>(alarms_.take_first());
+  while (timers_.next_expiry() <= now) {
+    auto& qp = static_cast<QueuePair&>(timers_.pop_next());
     qp.run_timers(now);
     finish(qp, now);
   }
@@ -212,7 +212,7 @@ void Nic::schedule(QueuePair& qp) {
   data_.set_waiting(qp, qp.priority(), outlook.has_data);
   acknowledgements_.set_waiting(qp, qp.priority(), qp.has_acknowledgement());
   cnps_.set_waiting(qp, profile_.cnp_priority, qp.has_cnp());
-  alarms_.wake_by(qp, outlook.wake);
+  timers_.arm_by(qp, outlook.wake);
 }
 
 /// The observer may destroy the queue pair.

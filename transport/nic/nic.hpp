@@ -39,7 +39,7 @@ class Nic {
 
   /// Takes a frame of `size` bytes, PFC frames too. When `head` is all of it, the ICRC is checked and the payload
   /// placed. When it is only the headers, the frame is taken on trust and memory is not written.
-  Fate receive(ByteView head, std::size_t size, Time now);
+  RxStatus receive(ByteView head, std::size_t size, Time now);
   /// Runs the timers that are due and writes at most one frame. Call it only while the link is free. Priorities
   /// that are `held` wait as if paused.
   bool transmit(Time now, FrameSink& sink, PrioritySet held = {});
@@ -48,7 +48,7 @@ class Nic {
   Time next_deadline(PrioritySet held = {}) const {
     const PrioritySet priorities = waiting() - held;
     if (!(priorities - pause_.paused()).empty()) return now_;
-    return std::min(alarms_.first_time(), pause_.first_to_resume(priorities));
+    return std::min(timers_.next_expiry(), pause_.first_to_resume(priorities));
   }
 
   const QpCounters& counters(QpNumber number) const { return queue_pair(number).counters(); }
@@ -61,8 +61,8 @@ class Nic {
   PrioritySet waiting() const { return cnps_.waiting() | acknowledgements_.waiting() | data_.waiting(); }
   QueuePair& queue_pair(QpNumber number) const;
   QpNumber free_number();
-  Fate receive_pause(ByteView frame);
-  Fate receive_roce(IpView ip, std::size_t at_hand);
+  RxStatus receive_pause(ByteView frame);
+  RxStatus receive_roce(IpView ip, std::size_t at_hand);
   void send_next(Priority priority, FrameSink& sink);
   void schedule(QueuePair& qp);
   void finish(QueuePair& qp, Time now);
@@ -77,13 +77,13 @@ class Nic {
   Time now_{};
   bool telling_ = false;
   QpNumber last_number_ = 0;
-  // Before the lanes, which must let go of them first.
+  // Before the round robins, which must let go of them first.
   boost::unordered_flat_map<QpNumber, std::unique_ptr<QueuePair>> queue_pairs_;
-  Alarms alarms_;
+  TimerHeap timers_;
   PauseState pause_;
-  Lane<QueuePair, DataTraffic> data_;
-  Lane<QueuePair, AckTraffic> acknowledgements_;
-  Lane<QueuePair, CnpTraffic> cnps_;
+  RoundRobin<QueuePair, DataTraffic> data_;
+  RoundRobin<QueuePair, AckTraffic> acknowledgements_;
+  RoundRobin<QueuePair, CnpTraffic> cnps_;
 };
 
 }  // namespace weft::nic

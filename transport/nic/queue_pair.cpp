@@ -68,27 +68,27 @@ void QueuePair::post_receive(roce::ReceiveRequest request) {
   flush_if_failed();
 }
 
-Fate QueuePair::receive(const roce::Received& packet, const CongestionRole& role, Time now) {
+RxStatus QueuePair::receive(const roce::Received& packet, const CongestionRole& role, Time now) {
   const roce::Headers& headers = packet.headers;
-  if (!roce::partitions_match(headers.partition, context_.settings.partition)) return Fate::bad_partition;
-  if (context_.failed()) return Fate::qp_in_error;
+  if (!roce::partitions_match(headers.partition, context_.settings.partition)) return RxStatus::bad_partition;
+  if (context_.failed()) return RxStatus::qp_in_error;
   if (datagrams_) return receive_datagram(packet);
   if (!connected_ || packet.ip.source() != path_.destination || packet.ip.destination() != path_.source) {
-    return Fate::wrong_peer;
+    return RxStatus::wrong_peer;
   }
   if (headers.opcode == roce::Opcode::cnp) {
     ++context_.counters.cnps_received;
     throttle_.start_control(role.scheme);
     throttle_.on_cnp(now);
-    return Fate::accepted;
+    return RxStatus::accepted;
   }
   if (headers.traits().kind == roce::Kind::probe) {
     headers.opcode == roce::Opcode::probe ? prober().echo(packet) : throttle_.on_echo(packet, now);
-    return Fate::accepted;
+    return RxStatus::accepted;
   }
   const bool acknowledged = context_.settings.acknowledged;
   if (roce::service_of(headers.opcode) != (acknowledged ? roce::Service::rc : roce::Service::uc))
-    return Fate::wrong_peer;
+    return RxStatus::wrong_peer;
 
   const roce::Traits& traits = headers.traits();
   // Slowing the peer would do nothing about its ACKs, which are not paced.
@@ -99,7 +99,7 @@ Fate QueuePair::receive(const roce::Received& packet, const CongestionRole& role
     execute(packet, now);
   }
   flush_if_failed();
-  return Fate::accepted;
+  return RxStatus::accepted;
 }
 
 Prober& QueuePair::prober() {
@@ -138,14 +138,14 @@ Time QueuePair::reorder_deadline() const {
   return since == never ? never : since + context_.settings.reorder_wait;
 }
 
-Fate QueuePair::receive_datagram(const roce::Received& packet) {
-  if (roce::service_of(packet.headers.opcode) != roce::Service::ud) return Fate::wrong_peer;
-  if (packet.payload_size > context_.settings.mtu) return Fate::malformed;
-  if (packet.headers.deth.queue_key != datagrams_->queue_key()) return Fate::bad_queue_key;
+RxStatus QueuePair::receive_datagram(const roce::Received& packet) {
+  if (roce::service_of(packet.headers.opcode) != roce::Service::ud) return RxStatus::wrong_peer;
+  if (packet.payload_size > context_.settings.mtu) return RxStatus::malformed;
+  if (packet.headers.deth.queue_key != datagrams_->queue_key()) return RxStatus::bad_queue_key;
   if (is_marked(packet)) ++context_.counters.marks_received;
-  if (!receives_.has_buffer(context_)) return Fate::no_receive;
+  if (!receives_.has_buffer(context_)) return RxStatus::no_receive;
   roce::DatagramService::deliver(context_, receives_, packet);
-  return Fate::accepted;
+  return RxStatus::accepted;
 }
 
 void QueuePair::on_mark(const CongestionRole& role, Time now) {

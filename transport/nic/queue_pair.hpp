@@ -3,15 +3,15 @@
 #include <memory>
 
 #include "transport/dcqcn/reaction_point.hpp"
-#include "transport/nic/alarms.hpp"
 #include "transport/nic/interface.hpp"
-#include "transport/nic/lane.hpp"
 #include "transport/nic/prober.hpp"
 #include "transport/nic/resequencer.hpp"
+#include "transport/nic/round_robin.hpp"
 #include "transport/nic/throttle.hpp"
 #include "transport/roce/datagram.hpp"
 #include "transport/roce/requester.hpp"
 #include "transport/roce/responder.hpp"
+#include "transport/timer_heap.hpp"
 
 namespace weft::nic {
 
@@ -27,7 +27,10 @@ struct CongestionRole {
 
 /// Joins one queue pair's state machines to its path and its throttle. It says what it has to send, and the NIC says
 /// when.
-class QueuePair : public Sleeper, public Ticket<DataTraffic>, public Ticket<AckTraffic>, public Ticket<CnpTraffic> {
+class QueuePair : public Timer,
+                  public RoundRobinHook<DataTraffic>,
+                  public RoundRobinHook<AckTraffic>,
+                  public RoundRobinHook<CnpTraffic> {
  public:
   QueuePair(const roce::Context& context, Rate line_rate) : context_{context}, throttle_{line_rate} {}
 
@@ -41,7 +44,7 @@ class QueuePair : public Sleeper, public Ticket<DataTraffic>, public Ticket<AckT
   void post_datagram(roce::SendRequest request, const roce::DatagramAddress& address);
   void post_receive(roce::ReceiveRequest request);
 
-  Fate receive(const roce::Received& packet, const CongestionRole& role, Time now);
+  RxStatus receive(const roce::Received& packet, const CongestionRole& role, Time now);
   void run_timers(Time now);
 
   struct Outlook {
@@ -62,7 +65,7 @@ class QueuePair : public Sleeper, public Ticket<DataTraffic>, public Ticket<AckT
   Throttle& throttle() { return throttle_; }
 
  private:
-  Fate receive_datagram(const roce::Received& packet);
+  RxStatus receive_datagram(const roce::Received& packet);
   Prober& prober();
   bool is_early(const roce::Headers& headers) const;
   void execute(const roce::Received& packet, Time now);

@@ -48,7 +48,7 @@ void write_extended(std::uint8_t* place, const Headers& headers) {
   const Bth* bth = bth_in(ip);
   if (bth == nullptr) return packet;
   packet.ip = ip;
-  packet.verdict = Verdict::bad_length;
+  packet.status = ParseStatus::bad_length;
   if (!ip.well_formed() || ip.payload().size() < sizeof(UdpHeader) + sizeof(Bth) + icrc_size) return packet;
   const ByteSpan datagram = ip.payload();
   const auto& udp = header<UdpHeader>(datagram.data());
@@ -64,7 +64,7 @@ void write_extended(std::uint8_t* place, const Headers& headers) {
   headers.psn = bth->psn();
   const Traits& traits = headers.traits();
   if ((bth->flags & Bth::version_mask) != 0 || traits.kind == Kind::unknown) {
-    packet.verdict = traits.kind == Kind::unknown ? Verdict::unknown_opcode : Verdict::unknown_version;
+    packet.status = traits.kind == Kind::unknown ? ParseStatus::unknown_opcode : ParseStatus::unknown_version;
     return packet;
   }
 
@@ -74,7 +74,7 @@ void write_extended(std::uint8_t* place, const Headers& headers) {
   if (traits.extended_size > 0) read_extended(&datagram[sizeof(UdpHeader) + sizeof(Bth)], headers);
   packet.payload_size = static_cast<std::uint32_t>(datagram.size() - overhead);
   if (at_hand >= ip.total_size()) packet.payload = &datagram[payload_at];
-  packet.verdict = Verdict::valid;
+  packet.status = ParseStatus::valid;
   return packet;
 }
 

@@ -25,7 +25,7 @@ struct Headers {
   const Traits& traits() const { return traits_of(opcode); }
 };
 
-enum class Verdict : std::uint8_t {
+enum class ParseStatus : std::uint8_t {
   valid,
   not_roce,
   bad_length,       // the lengths of IP, UDP, the headers and the padding disagree
@@ -34,7 +34,7 @@ enum class Verdict : std::uint8_t {
 };
 
 struct Received {
-  Verdict verdict = Verdict::not_roce;
+  ParseStatus status = ParseStatus::not_roce;
   Headers headers;
   IpView ip;
   std::uint16_t source_port = 0;

@@ -12,7 +12,7 @@ constexpr int round_trips_frozen = 1000;
 
 /// A silence on one path says little about the others: when one of two uplinks loses all, three round trips in four
 /// fail. So a sender that has others asks on one at each timeout, for as long as a doubling timer would have run.
-unsigned quick_enquiries_for(const SenderSettings& settings) {
+unsigned quick_polls_for(const SenderSettings& settings) {
   if (settings.spraying == Spraying::single) return 0;
   Duration timeouts{};
   for (unsigned retry = 0; retry <= settings.retries; ++retry) timeouts += doubled(Duration{1}, retry);
@@ -28,7 +28,7 @@ CongestionContext::CongestionContext(const Network& network, const SenderSetting
              settings.recycles_every_path ? PathChooser::longest_ring : PathChooser::usual_ring},
       latest_round_trip_{network.base_rtt},
       spread_{min_spread()},
-      quick_enquiries_{quick_enquiries_for(settings)} {
+      quick_polls_{quick_polls_for(settings)} {
   if (settings.nscc) nscc_.emplace(network, *settings.nscc);
   if (settings.credit) credit_.emplace(network);
 }
@@ -77,8 +77,8 @@ Duration CongestionContext::timeout() const {
       {settings_.min_timeout, 8 * network_.base_rtt, latest_round_trip_ + reordering_limit(), 2 * late_round_trip_});
 }
 
-Duration CongestionContext::wait_after_enquiries(unsigned count) const {
-  return doubled(timeout(), count - std::min(count, quick_enquiries_));
+Duration CongestionContext::wait_after_polls(unsigned count) const {
+  return doubled(timeout(), count - std::min(count, quick_polls_));
 }
 
 void CongestionContext::on_proven(Entropy entropy) {

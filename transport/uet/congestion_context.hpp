@@ -61,9 +61,9 @@ class CongestionContext {
   void on_needless_resend(Duration round_trip);
   void on_needed_resend();
 
-  /// An enquiry is a control packet that asks for an answer. These take how many in a row have brought nothing.
-  Duration wait_after_enquiries(unsigned count) const;
-  bool are_enquiries_spent(unsigned count) const { return count > std::max(settings_.retries, quick_enquiries_); }
+  /// A poll is a control packet that asks for an answer. These take how many in a row have brought nothing.
+  Duration wait_after_polls(unsigned count) const;
+  bool are_polls_spent(unsigned count) const { return count > std::max(settings_.retries, quick_polls_); }
 
   /// A packet with this entropy was answered in time, and with no mark. A reply echoes it, so it works both ways.
   void on_proven(Entropy entropy);
@@ -83,7 +83,7 @@ class CongestionContext {
   Duration latest_round_trip_;
   Duration spread_;             // how much slower than another a path can be
   Duration late_round_trip_{};  // of a packet that was given up too soon, until one is next measured in time
-  unsigned quick_enquiries_;
+  unsigned quick_polls_;
   std::optional<Entropy> proven_;
   bool has_round_trip_ = false;
   bool has_timed_out_ = false;  // since a path was last proven

@@ -13,23 +13,23 @@ bool is_numbered(const Pds& pds) {
 
 }  // namespace
 
-Connection::Connection(Station& station, const Envelope& envelope, CongestionContext& context, PdcIds ids, Psn start,
-                       Mode mode)
-    : station_{station},
+Connection::Connection(EndpointContext& endpoint, const Envelope& envelope, CongestionContext& context, PdcIds ids,
+                       Psn start, Mode mode)
+    : endpoint_{endpoint},
       envelope_{envelope},
       context_{context},
-      sender_{std::in_place, station.slots, context, counters_, ids, start, mode},
-      outbox_{station, ids.local},
-      inbox_{station, envelope.destination},
+      sender_{std::in_place, endpoint.slots, context, counters_, ids, start, mode},
+      initiator_{endpoint, ids.local},
+      target_{endpoint, envelope.destination},
       cleared_{start - 1},
       is_initiator_{ids.remote == 0} {}
 
 Receiver& Connection::receiver() {
-  if (!receiver_) receiver_ = std::make_unique<Receiver>(start(), station_.profile.window);
+  if (!receiver_) receiver_ = std::make_unique<Receiver>(start(), endpoint_.profile.window);
   return *receiver_;
 }
 
-void Connection::post(const Request& request) { closing_ ? deferred_.push_back(request) : outbox_.post(request); }
+void Connection::post(const Request& request) { closing_ ? deferred_.push_back(request) : initiator_.post(request); }
 
 void Connection::release() {
   released_ = close_wanted_ = true;
@@ -38,50 +38,50 @@ void Connection::release() {
 
 /// Starts a close, or acts on its end or on a failure.
 void Connection::review() {
-  outbox_.reap();
+  initiator_.reap();
   const bool failed = sender_->has_failed();
-  if (failed) outbox_.fail_all();
+  if (failed) initiator_.fail_all();
   if (!is_initiator_) {
-    if (failed) gone_at_ = std::min(gone_at_, heard_at_ + station_.profile.linger);
+    if (failed) gone_at_ = std::min(gone_at_, heard_at_ + endpoint_.profile.linger);
     return;
   }
-  if (failed || (closing_ && outbox_.is_empty())) reopen();
-  if (!close_wanted_ || closing_ || !outbox_.is_empty()) return;
+  if (failed || (closing_ && initiator_.is_empty())) reopen();
+  if (!close_wanted_ || closing_ || !initiator_.is_empty()) return;
   if (ids().remote == 0) {
     finished_ = released_;
   } else {
     closing_ = true;
-    outbox_.post_control(ControlType::close);
+    initiator_.post_control(ControlType::close);
   }
 }
 
 void Connection::restart_sender(PdcIds ids, Psn start) {
   const Mode mode = sender_->mode();
-  sender_.emplace(station_.slots, context_, counters_, ids, start, mode);
+  sender_.emplace(endpoint_.slots, context_, counters_, ids, start, mode);
 }
 
 void Connection::reopen() {
   // Far from every PSN that may still be on its way.
   constexpr std::int64_t min_jump = 1 << 16;
-  const Psn start = sender_->clear_psn() + 2 * min_jump + static_cast<std::int64_t>(station_.random.next() >> 34);
+  const Psn start = sender_->clear_psn() + 2 * min_jump + static_cast<std::int64_t>(endpoint_.random.next() >> 34);
   restart_sender({ids().local, 0}, start);
   receiver_.reset();
   kept_.clear();
   cleared_ = start - 1;
   closing_ = false;
   close_wanted_ = released_;
-  for (const Request& request : std::exchange(deferred_, {})) outbox_.post(request);
+  for (const Request& request : std::exchange(deferred_, {})) initiator_.post(request);
 }
 
-Fate Connection::receive(const Received& packet, const std::uint8_t* data, Time now) {
+RxStatus Connection::receive(const Received& packet, const std::uint8_t* data, Time now) {
   const Pds& pds = packet.pds;
-  Fate fate = Fate::accepted;
+  RxStatus status = RxStatus::accepted;
   if (pds.is_ack()) {
-    fate = receive_ack(packet, data, now);
+    status = receive_ack(packet, data, now);
   } else if (pds.is_nack()) {
-    fate = receive_nack(packet, now);
+    status = receive_nack(packet, now);
   } else if (is_numbered(pds)) {
-    fate = receive_numbered(packet, data, now);
+    status = receive_numbered(packet, data, now);
   } else {
     receive_unnumbered(packet, now);
   }
@@ -92,69 +92,70 @@ Fate Connection::receive(const Received& packet, const std::uint8_t* data, Time 
   }
   if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
   review();
-  return fate;
+  return status;
 }
 
-Fate Connection::receive_ack(const Received& packet, const std::uint8_t* data, Time now) {
+RxStatus Connection::receive_ack(const Received& packet, const std::uint8_t* data, Time now) {
   const Pds& ack = packet.pds;
-  const std::optional<Cargo> named = ack.probe ? std::nullopt : sender_->unanswered(ack.psn + ack.offset);
-  if (!sender_->on_ack(ack, packet.entropy, now, outbox_)) return Fate::stale_connection;
-  if (named && ack.next != NextHeader::none && !is_request(ack.next)) outbox_.on_response(*named, packet, data);
+  const std::optional<Cookie> named = ack.probe ? std::nullopt : sender_->unanswered(ack.psn + ack.offset);
+  if (!sender_->on_ack(ack, packet.entropy, now, initiator_)) return RxStatus::stale_connection;
+  if (named && ack.next != NextHeader::none && !is_request(ack.next)) initiator_.on_response(*named, packet, data);
   if (ack.cc_type == CcType::credit && context_.credit() != nullptr) context_.credit()->on_grant(ack.credit);
-  if (ack.plea == Plea::close) close_wanted_ = true;
-  if (ack.plea == Plea::clear && sender_->clear_psn() != cleared_ && !is_ready(now)) send_clear(now);
-  return Fate::accepted;
+  if (ack.request == TargetRequest::close) close_wanted_ = true;
+  if (ack.request == TargetRequest::clear && sender_->clear_psn() != cleared_ && !is_ready(now)) send_clear(now);
+  return RxStatus::accepted;
 }
 
-Fate Connection::receive_nack(const Received& packet, Time now) {
-  if (!sender_->on_nack(packet.pds, packet.entropy, now)) return Fate::stale_connection;
+RxStatus Connection::receive_nack(const Received& packet, Time now) {
+  if (!sender_->on_nack(packet.pds, packet.entropy, now)) return RxStatus::stale_connection;
   // A target's window stays shut while it keeps responses, and it may not read the clear in a request that it refuses.
   if (packet.pds.nack_code == NackCode::beyond_window && ids().remote != 0) {
     send_clear(now);
     if (sender_->awaits_response()) reply(sender_->ack_request(now));
   }
-  return Fate::accepted;
+  return RxStatus::accepted;
 }
 
-Fate Connection::receive_numbered(const Received& packet, const std::uint8_t* data, Time now) {
+RxStatus Connection::receive_numbered(const Received& packet, const std::uint8_t* data, Time now) {
   const Pds& pds = packet.pds;
-  const Receiver::Standing standing = receiver().standing_of(pds.psn);
-  if (standing == Receiver::Standing::beyond_window) return Fate::beyond_window;
+  const Receiver::PsnStatus psn_status = receiver().status_of(pds.psn);
+  if (psn_status == Receiver::PsnStatus::beyond_window) return RxStatus::beyond_window;
   sender_->on_named(pds.source);
   const auto refuse = [&](NackCode code) {
     Outgoing nack = packet.is_trimmed() ? nack_of_trimmed(packet, ids().local) : nack_of(packet, code, ids().local);
     if (nack.pds.nack_code == NackCode::out_of_order) nack.pds.payload = receiver().first_missing().value();
     reply(nack);
-    return Fate::accepted;
+    return RxStatus::accepted;
   };
-  if (standing == Receiver::Standing::fresh) {
+  if (psn_status == Receiver::PsnStatus::fresh) {
     if (packet.is_trimmed()) return refuse(NackCode::trimmed);
     if (gone_at_ != never) return refuse(NackCode::closing);
     if (pds.is_request() && pds.is_ordered() != (sender_->mode() == Mode::rod)) return refuse(NackCode::wrong_mode);
     if (pds.is_ordered() && pds.psn != receiver().first_missing()) return refuse(NackCode::out_of_order);
-    if (is_request(pds.next) && !inbox_.has_room_for(packet, outbox_)) return refuse(NackCode::no_message_state);
+    if (is_request(pds.next) && !target_.has_room_for(packet, initiator_)) return refuse(NackCode::no_message_state);
     deliver(packet, data, now);
   }
   if (pds.is_request()) clear_up_to(pds.psn + pds.offset);
   usual_response_ = is_request(pds.next) && !packet.is_trimmed() ? default_response(packet.ses) : Response{};
   const bool prompt = kept_.contains(pds.psn);
   receiver().accept(packet, now, prompt ? Duration{} : ack_delay(context_.network().base_rtt));
-  return Fate::accepted;
+  return RxStatus::accepted;
 }
 
 void Connection::deliver(const Received& packet, const std::uint8_t* data, Time now) {
   const Pds& pds = packet.pds;
   if (pds.is_control(ControlType::close) && !is_initiator_) {
     kept_.clear();
-    outbox_.fail_all();
+    initiator_.fail_all();
     restart_sender(ids(), start());
-    gone_at_ = now + station_.profile.linger;
+    gone_at_ = now + endpoint_.profile.linger;
   } else if (pds.is_control(ControlType::close_request)) {
     close_wanted_ = true;
   } else if (pds.next == NextHeader::data_response) {
-    outbox_.on_read_data(packet, data);
+    initiator_.on_read_data(packet, data);
   } else if (is_request(pds.next)) {
-    if (const std::optional<Response> response = inbox_.take(packet, data, outbox_)) kept_.emplace(pds.psn, *response);
+    if (const std::optional<Response> response = target_.take(packet, data, initiator_))
+      kept_.emplace(pds.psn, *response);
   }
   hold_for_kept();
 }
@@ -169,7 +170,7 @@ void Connection::receive_unnumbered(const Received& packet, Time now) {
     clear_up_to(about.pds.psn);
   }
   usual_response_ = {};
-  if (pds.control == ControlType::probe || receiver().standing_of(about.pds.psn) == Receiver::Standing::duplicate) {
+  if (pds.control == ControlType::probe || receiver().status_of(about.pds.psn) == Receiver::PsnStatus::duplicate) {
     receiver().answer(about, now);
   } else if (pds.control == ControlType::ack_request) {
     reply(nack_of(packet, NackCode::never_arrived, ids().local));
@@ -190,11 +191,11 @@ void Connection::send_ack(Time now) {
   Outgoing ack = receiver_->make_ack(ids(), now);
   const auto kept = ack.pds.probe ? kept_.end() : kept_.find(ack.pds.psn + ack.pds.offset);
   const Response& response = kept != kept_.end() ? kept->second : usual_response_;
-  ack.pds.back_pressure = station_.back_pressure;
+  ack.pds.back_pressure = endpoint_.back_pressure;
   ack.pds.next = response.next;
   ack.ses = response.ses;
   ack.payload_size = response.ses.payload_length;
-  station_.reply({envelope_, ack, response.data});
+  endpoint_.reply({envelope_, ack, response.data});
 }
 
 void Connection::send_clear(Time now) {
@@ -204,32 +205,32 @@ void Connection::send_clear(Time now) {
 
 bool Connection::is_ready(Time now) const {
   if (sender_->has_failed() || (rate_limit_ && pacer_.next_at(*rate_limit_) > now)) return false;
-  return sender_->may_resend(now) || (outbox_.has_new() && sender_->may_send_new(now));
+  return sender_->may_resend(now) || (initiator_.has_new() && sender_->may_send_new(now));
 }
 
-Piece Connection::take_piece(Time now) {
+Segment Connection::take_segment(Time now) {
   constexpr Bytes small_window{16 * 1024};
   const bool again = sender_->may_resend(now);
-  const Cargo cargo = again ? sender_->next_to_resend() : outbox_.take_new();
-  Piece piece = outbox_.piece_for(cargo, sender_->request_type());
-  again ? sender_->resend(piece.packet, now) : sender_->send_new(piece.packet, cargo, now);
-  if (rate_limit_) pacer_.on_sent(wire_size(piece.packet.frame_size(envelope_.source.family())), *rate_limit_, now);
-  Pds& pds = piece.packet.pds;
+  const Cookie cookie = again ? sender_->next_to_resend() : initiator_.take_new();
+  Segment segment = initiator_.segment_for(cookie, sender_->request_type());
+  again ? sender_->resend(segment.packet, now) : sender_->send_new(segment.packet, cookie, now);
+  if (rate_limit_) pacer_.on_sent(wire_size(segment.packet.frame_size(envelope_.source.family())), *rate_limit_, now);
+  Pds& pds = segment.packet.pds;
   pds.is_rod = sender_->mode() == Mode::rod && pds.syn;
   pds.ack_request = again || !is_ready(now) || !context_.may_send() || context_.window() < small_window;
-  return piece;
+  return segment;
 }
 
 /// A read whose request has been acknowledged has no timer of its own, and its target may give up in silence.
 Time Connection::probe_due() const {
-  if (!outbox_.awaits_data() || !sender_->is_idle()) return never;
-  return probed_at_ + 2 * context_.wait_after_enquiries(probes_);
+  if (!initiator_.awaits_data() || !sender_->is_idle()) return never;
+  return probed_at_ + 2 * context_.wait_after_polls(probes_);
 }
 
 Time Connection::deadline(Time now) const {
   Time next = std::min({sender_->deadline(), probe_due(), gone_at_, receiver_ ? receiver_->ack_due() : never});
-  if (!is_initiator_ && gone_at_ == never && outbox_.is_empty()) {
-    next = std::min(next, heard_at_ + station_.profile.idle_limit);
+  if (!is_initiator_ && gone_at_ == never && initiator_.is_empty()) {
+    next = std::min(next, heard_at_ + endpoint_.profile.idle_limit);
   }
   if (rate_limit_ && pacer_.next_at(*rate_limit_) > now) next = std::min(next, pacer_.next_at(*rate_limit_));
   return next;
@@ -245,15 +246,15 @@ void Connection::run_timers(Time now) {
   }
   if (probe_due() <= now) {
     probed_at_ = now;
-    if (context_.are_enquiries_spent(++probes_)) {
+    if (context_.are_polls_spent(++probes_)) {
       sender_->give_up();
     } else {
       reply(sender_->control_packet(ControlType::probe, now));
     }
   }
   if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
-  if (!is_initiator_ && gone_at_ == never && outbox_.is_empty() && now - heard_at_ >= station_.profile.idle_limit) {
-    outbox_.post_control(ControlType::close_request);
+  if (!is_initiator_ && gone_at_ == never && initiator_.is_empty() && now - heard_at_ >= endpoint_.profile.idle_limit) {
+    initiator_.post_control(ControlType::close_request);
   }
   review();
   finished_ = finished_ || gone_at_ <= now;

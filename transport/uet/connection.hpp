@@ -3,27 +3,28 @@
 #include <map>
 #include <memory>
 
-#include "transport/nic/alarms.hpp"
-#include "transport/uet/inbox.hpp"
+#include "transport/timer_heap.hpp"
+#include "transport/uet/ses_target.hpp"
 
 namespace weft::uet {
 
 /// One PDC of an endpoint, with the messages on it. An initiator's outlives the PDC: after a close or a failure, its
 /// next message opens another.
-class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<> {
+class Connection : public Timer, public boost::intrusive::list_base_hook<> {
  public:
   /// An initiator has no remote id. The references must outlive it.
-  Connection(Station& station, const Envelope& envelope, CongestionContext& context, PdcIds ids, Psn start, Mode mode);
+  Connection(EndpointContext& endpoint, const Envelope& envelope, CongestionContext& context, PdcIds ids, Psn start,
+             Mode mode);
 
   PdcIds ids() const { return sender_->ids(); }
   Psn start() const { return sender_->start(); }
   Entropy fixed_entropy() const { return sender_->fixed_entropy(); }
   bool is_initiator() const { return is_initiator_; }
   const SenderCounters& counters() const { return counters_; }
-  Bytes delivered() const { return outbox_.delivered(); }
-  Bytes received() const { return inbox_.received(); }
+  Bytes delivered() const { return initiator_.delivered(); }
+  Bytes received() const { return target_.received(); }
   /// With what must be sent again.
-  Bytes backlog() const { return outbox_.backlog() + sender_->to_resend(); }
+  Bytes backlog() const { return initiator_.backlog() + sender_->to_resend(); }
 
   void limit_rate(Rate rate) { rate_limit_ = rate; }
   void post(const Request& request);
@@ -33,11 +34,11 @@ class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<
   bool is_finished() const { return finished_; }
 
   /// Takes a packet from its peer that names it. Null data has not been kept.
-  Fate receive(const Received& packet, const std::uint8_t* data, Time now);
+  RxStatus receive(const Received& packet, const std::uint8_t* data, Time now);
 
   bool is_ready(Time now) const;
   /// Needs is_ready(), and the congestion context's leave.
-  Piece take_piece(Time now);
+  Segment take_segment(Time now);
 
   /// When run_timers() has something to do, or is_ready() may change by itself.
   Time deadline(Time now) const;
@@ -46,28 +47,28 @@ class Connection : public nic::Sleeper, public boost::intrusive::list_base_hook<
  private:
   void restart_sender(PdcIds ids, Psn start);
   void reopen();
-  Fate receive_ack(const Received& packet, const std::uint8_t* data, Time now);
-  Fate receive_nack(const Received& packet, Time now);
-  Fate receive_numbered(const Received& packet, const std::uint8_t* data, Time now);
+  RxStatus receive_ack(const Received& packet, const std::uint8_t* data, Time now);
+  RxStatus receive_nack(const Received& packet, Time now);
+  RxStatus receive_numbered(const Received& packet, const std::uint8_t* data, Time now);
   void receive_unnumbered(const Received& packet, Time now);
   void deliver(const Received& packet, const std::uint8_t* data, Time now);
   void clear_up_to(Psn psn);
   void hold_for_kept();
   void send_ack(Time now);
   void send_clear(Time now);
-  void reply(const Outgoing& packet) { station_.reply({envelope_, packet}); }
+  void reply(const Outgoing& packet) { endpoint_.reply({envelope_, packet}); }
   void review();
   Time probe_due() const;
   Receiver& receiver();
 
-  Station& station_;
+  EndpointContext& endpoint_;
   const Envelope& envelope_;
   CongestionContext& context_;
   SenderCounters counters_;
   std::optional<Sender> sender_;
   std::unique_ptr<Receiver> receiver_;  // an initiator needs one only to read
-  Outbox outbox_;
-  Inbox inbox_;
+  SesInitiator initiator_;
+  SesTarget target_;
   std::map<Psn, Response> kept_;   // until the initiator clears them
   Response usual_response_;        // to the packet that the next ACK names
   std::vector<Request> deferred_;  // until the PDC has closed

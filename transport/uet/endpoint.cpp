@@ -17,7 +17,7 @@ void set_member(auto& list, auto& member, bool linked, bool wanted) {
 }  // namespace
 
 Endpoint::Endpoint(const EndpointProfile& profile, Memory& memory, Observer& observer)
-    : station_{profile, memory, observer}, entries_(1), credit_pacer_{profile.network} {}
+    : endpoint_{profile, memory, observer}, entries_(1), credit_pacer_{profile.network} {}
 
 Endpoint::~Endpoint() {
   for (auto& [address, peer] : peers_) peer.ready.clear();
@@ -46,7 +46,7 @@ SenderCounters Endpoint::totals() const {
 }
 
 Endpoint::Peer& Endpoint::peer_at(const Envelope& envelope) {
-  return peers_.try_emplace(envelope.destination, envelope, station_).first->second;
+  return peers_.try_emplace(envelope.destination, envelope, endpoint_).first->second;
 }
 
 Endpoint::Entry& Endpoint::add_connection(Peer& peer, PdcId remote, Psn start, Mode mode) {
@@ -58,16 +58,16 @@ Endpoint::Entry& Endpoint::add_connection(Peer& peer, PdcId remote, Psn start, M
   free_ids_.pop();
   ++connection_count_;
   return entries_[ids.local] = {
-             std::make_unique<Connection>(station_, peer.envelope, peer.context, ids, start, mode), &peer, {}};
+             std::make_unique<Connection>(endpoint_, peer.envelope, peer.context, ids, start, mode), &peer, {}};
 }
 
 PdcId Endpoint::open(const Destination& destination) {
-  if (connection_count_ >= station_.profile.max_connections) throw std::length_error{"every connection is in use"};
+  if (connection_count_ >= endpoint_.profile.max_connections) throw std::length_error{"every connection is in use"};
   Peer& peer = peer_at(destination.envelope);
-  Network network = station_.profile.network;
+  Network network = endpoint_.profile.network;
   network.speed = std::min(network.speed, destination.speed.value_or(network.speed));
   peer.context.rescale(network);
-  const Psn start{static_cast<std::uint32_t>(station_.random.next())};
+  const Psn start{static_cast<std::uint32_t>(endpoint_.random.next())};
   Connection& added = *add_connection(peer, 0, start, destination.mode).connection;
   if (destination.rate_limit) added.limit_rate(*destination.rate_limit);
   return added.ids().local;
@@ -75,7 +75,7 @@ PdcId Endpoint::open(const Destination& destination) {
 
 void Endpoint::post(PdcId id, const Request& request, Time now) {
   const roce::Access access = request.opcode == Opcode::read ? roce::Access::local_write : roce::Access::local_read;
-  if (request.local.length > 0 && !station_.memory.allows(request.local, access)) {
+  if (request.local.length > 0 && !endpoint_.memory.allows(request.local, access)) {
     throw std::invalid_argument{"a request names local memory that it may not use"};
   }
   now_ = now;
@@ -90,16 +90,16 @@ void Endpoint::close(PdcId id, Time now) {
 }
 
 void Endpoint::post_datagram(const Envelope& envelope, const Extent& source) {
-  if (source.length > station_.profile.mtu) throw std::invalid_argument{"a datagram must fit one packet"};
+  if (source.length > endpoint_.profile.mtu) throw std::invalid_argument{"a datagram must fit one packet"};
   datagrams_.push({envelope, source});
 }
 
 Time Endpoint::next_deadline() const {
   PrioritySet waiting;
-  if (!station_.replies.empty()) waiting.add(station_.profile.control_priority);
-  if (!turns_.empty() || !datagrams_.empty()) waiting.add(station_.profile.data_priority);
+  if (!endpoint_.replies.empty()) waiting.add(endpoint_.profile.control_priority);
+  if (!turns_.empty() || !datagrams_.empty()) waiting.add(endpoint_.profile.data_priority);
   if (!(waiting - pause_.paused()).empty()) return now_;
-  return std::min({connection_alarms_.first_time(), credit_alarms_.first_time(), credit_pacer_.deadline(),
+  return std::min({connection_timers_.next_expiry(), credit_timers_.next_expiry(), credit_pacer_.deadline(),
                    pause_.first_to_resume(waiting)});
 }
 
@@ -108,26 +108,26 @@ bool Endpoint::transmit(Time now, nic::FrameSink& sink) {
   pause_.advance(now);
   run_timers();
   tell_observer();
-  if (!station_.replies.empty() && !pause_.paused().has(station_.profile.control_priority)) {
-    const Station::Reply& reply = station_.replies.front();
-    Piece piece{reply.packet};
-    write_frame(sink, reply.envelope, piece, reply.data.data());
-    station_.replies.pop();
+  if (!endpoint_.replies.empty() && !pause_.paused().has(endpoint_.profile.control_priority)) {
+    const EndpointContext::Reply& reply = endpoint_.replies.front();
+    Segment segment{reply.packet};
+    write_frame(sink, reply.envelope, segment, reply.data.data());
+    endpoint_.replies.pop();
     return true;
   }
-  if (pause_.paused().has(station_.profile.data_priority) || (turns_.empty() && datagrams_.empty())) return false;
+  if (pause_.paused().has(endpoint_.profile.data_priority) || (turns_.empty() && datagrams_.empty())) return false;
   send_data(sink);
   tell_observer();
   return true;
 }
 
 void Endpoint::run_timers() {
-  while (connection_alarms_.first_time() <= now_) {
-    auto& connection = static_cast<Connection&>(connection_alarms_.take_first());
+  while (connection_timers_.next_expiry() <= now_) {
+    auto& connection = static_cast<Connection&>(connection_timers_.pop_next());
     connection.run_timers(now_);
     schedule(entries_[connection.ids().local]);
   }
-  while (credit_alarms_.first_time() <= now_) schedule(static_cast<Peer&>(credit_alarms_.take_first()));
+  while (credit_timers_.next_expiry() <= now_) schedule(static_cast<Peer&>(credit_timers_.pop_next()));
   while (credit_pacer_.deadline() <= now_) {
     auto& peer = static_cast<Peer&>(credit_pacer_.grant(now_));
     send_credit(peer, ControlType::credit, peer.granted);
@@ -137,12 +137,12 @@ void Endpoint::run_timers() {
 void Endpoint::send_data(nic::FrameSink& sink) {
   if (!datagrams_.empty()) {
     const auto& [envelope, source] = datagrams_.front();
-    Piece piece{{.pds = {.type = PdsType::uud, .next = NextHeader::request},
-                 .ses = {.opcode = Opcode::datagram, .last = true, .first = true, .length = source.length},
-                 .entropy = static_cast<Entropy>(0xc000 | envelope.destination.hash(envelope.source.hash())),
-                 .payload_size = source.length},
-                source};
-    write_frame(sink, envelope, piece);
+    Segment segment{{.pds = {.type = PdsType::uud, .next = NextHeader::request},
+                     .ses = {.opcode = Opcode::datagram, .last = true, .first = true, .length = source.length},
+                     .entropy = static_cast<Entropy>(0xc000 | envelope.destination.hash(envelope.source.hash())),
+                     .payload_size = source.length},
+                    source};
+    write_frame(sink, envelope, segment);
     datagrams_.pop();
     return;
   }
@@ -150,40 +150,40 @@ void Endpoint::send_data(nic::FrameSink& sink) {
   turns_.pop_front();
   Connection& connection = peer.ready.front();
   peer.ready.pop_front();
-  Piece piece = connection.take_piece(now_);
+  Segment segment = connection.take_segment(now_);
   Entry& entry = entries_[connection.ids().local];
   peer.backlog += connection.backlog() - std::exchange(entry.backlog, connection.backlog());
-  if (piece.packet.pds.asks_for_credit()) piece.packet.pds.credit = tell_target(peer);
-  write_frame(sink, peer.envelope, piece);
+  if (segment.packet.pds.asks_for_credit()) segment.packet.pds.credit = tell_target(peer);
+  write_frame(sink, peer.envelope, segment);
   schedule(entry);
 }
 
-void Endpoint::write_frame(nic::FrameSink& sink, const Envelope& envelope, Piece& piece, const std::uint8_t* data) {
+void Endpoint::write_frame(nic::FrameSink& sink, const Envelope& envelope, Segment& segment, const std::uint8_t* data) {
   const Family family = envelope.source.family();
-  const std::size_t size = std::max(piece.packet.frame_size(family), shortest_frame);
+  const std::size_t size = std::max(segment.packet.frame_size(family), shortest_frame);
   const ByteSpan frame = sink.claim(size);
-  if (frame.size() < size) return write_headers(frame.data(), envelope, piece.packet);
+  if (frame.size() < size) return write_headers(frame.data(), envelope, segment.packet);
 
-  const std::size_t offset = piece.packet.payload_offset(family);
-  const ByteSpan payload = frame.subspan(offset, piece.packet.payload_size);
+  const std::size_t offset = segment.packet.payload_offset(family);
+  const ByteSpan payload = frame.subspan(offset, segment.packet.payload_size);
   std::ranges::fill(frame.subspan(offset + payload.size()), 0);
   if (data != nullptr) {
     std::copy_n(data, payload.size(), payload.data());
-  } else if (!payload.empty() && !station_.memory.read(piece.source.key, piece.source.address, payload)) {
+  } else if (!payload.empty() && !endpoint_.memory.read(segment.source.key, segment.source.address, payload)) {
     std::ranges::fill(payload, 0);
-    piece.packet.ses.initiator_error = true;
-    piece.packet.ses.code = ReturnCode::not_permitted;
+    segment.packet.ses.initiator_error = true;
+    segment.packet.ses.code = ReturnCode::not_permitted;
   }
-  write_headers(frame.data(), envelope, piece.packet);
+  write_headers(frame.data(), envelope, segment.packet);
   seal(IpView::in_untagged(frame));
 }
 
 /// The value goes in the top 24 bits of a grant's payload, and in the bottom 24 of a request's.
 void Endpoint::send_credit(Peer& peer, ControlType type, Units value) {
   const std::uint32_t payload = type == ControlType::credit ? value.value() << 8 : value.value();
-  station_.reply({peer.envelope,
-                  {.pds = {.type = PdsType::control, .control = type, .payload = payload},
-                   .entropy = peer.context.paths().next(now_)}});
+  endpoint_.reply({peer.envelope,
+                   {.pds = {.type = PdsType::control, .control = type, .payload = payload},
+                    .entropy = peer.context.paths().next(now_)}});
 }
 
 Units Endpoint::tell_target(Peer& peer) const {
@@ -198,7 +198,7 @@ void Endpoint::schedule(Entry& entry) {
   const Bytes backlog = finished ? Bytes{} : connection.backlog();
   peer.backlog += backlog - std::exchange(entry.backlog, backlog);
   set_member(peer.ready, connection, connection.is_linked(), !finished && connection.is_ready(now_));
-  connection_alarms_.wake_by(connection, finished ? never : connection.deadline(now_));
+  connection_timers_.arm_by(connection, finished ? never : connection.deadline(now_));
   if (finished) {
     const PdcIds ids = connection.ids();
     if (!connection.is_initiator()) by_syn_.erase({peer.envelope.destination, ids.remote, connection.start().value()});
@@ -214,7 +214,7 @@ void Endpoint::schedule(Peer& peer) {
   if (const Credit* credit = peer.context.credit()) {
     if (peer.ready.empty() || credit->unspent() > Bytes{}) {
       peer.fruitless = 0;
-      credit_alarms_.cancel(peer);
+      credit_timers_.cancel(peer);
     } else {
       ask_for_credit(peer);
     }
@@ -243,20 +243,20 @@ void Endpoint::ask_for_credit(Peer& peer) {
     }
     send_credit(peer, ControlType::credit_request, tell_target(peer));
   }
-  credit_alarms_.wake_by(peer, due());
+  credit_timers_.arm_by(peer, due());
 }
 
 void Endpoint::tell_observer() {
-  if (station_.notices.empty() || std::exchange(telling_, true)) return;
-  Observer& observer = station_.observer;
+  if (endpoint_.notices.empty() || std::exchange(telling_, true)) return;
+  Observer& observer = endpoint_.observer;
   // By index and by copy, since the observer's calls may add more.
-  for (std::size_t told = 0; told < station_.notices.size();) {
-    const auto [id, news] = Station::Notice{station_.notices[told++]};
+  for (std::size_t told = 0; told < endpoint_.notices.size();) {
+    const auto [id, news] = EndpointContext::Notice{endpoint_.notices[told++]};
     if (const auto* completion = std::get_if<Completion>(&news)) observer.on_completion(id, *completion, now_);
     if (const auto* arrival = std::get_if<Arrival>(&news)) observer.on_arrival(*arrival, now_);
-    if (std::holds_alternative<Station::Drained>(news)) observer.on_drained(id, now_);
+    if (std::holds_alternative<EndpointContext::Drained>(news)) observer.on_drained(id, now_);
   }
-  station_.notices.clear();
+  endpoint_.notices.clear();
   telling_ = false;
 }
 

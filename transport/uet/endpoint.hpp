@@ -39,12 +39,12 @@ class Endpoint {
   /// For an owner that takes frames more slowly than its link brings them: the most that credit is given at, and how
   /// hard windows are to shrink, up to max_back_pressure.
   void hold_back(std::optional<Rate> rate, std::uint8_t back_pressure) {
-    credit_pacer_.set_rate(std::min(rate.value_or(station_.profile.network.speed), station_.profile.network.speed));
-    station_.back_pressure = back_pressure;
+    credit_pacer_.set_rate(std::min(rate.value_or(endpoint_.profile.network.speed), endpoint_.profile.network.speed));
+    endpoint_.back_pressure = back_pressure;
   }
 
   // These three behave as those of nic::Nic do, with the CRC in place of the ICRC.
-  Fate receive(ByteView head, std::size_t size, Time now);
+  RxStatus receive(ByteView head, std::size_t size, Time now);
   bool transmit(Time now, nic::FrameSink& sink);
   Time next_deadline() const;
 
@@ -68,9 +68,9 @@ class Endpoint {
   struct Turn {};
   using TurnHook = boost::intrusive::list_base_hook<boost::intrusive::tag<Turn>>;
 
-  struct Peer : nic::Sleeper, CreditAccount, TurnHook {
-    Peer(const Envelope& way, Station& station)
-        : envelope{way}, context{station.profile.network, station.profile.sender, station.random.next()} {}
+  struct Peer : Timer, CreditAccount, TurnHook {
+    Peer(const Envelope& way, EndpointContext& endpoint)
+        : envelope{way}, context{endpoint.profile.network, endpoint.profile.sender, endpoint.random.next()} {}
 
     Bytes wanted() const { return std::min(backlog, context.window() + context.network().mtu); }
 
@@ -96,14 +96,15 @@ class Endpoint {
   const Entry& entry_of(PdcId id) const;
   Peer& peer_at(const Envelope& envelope);
   Entry& add_connection(Peer& peer, PdcId remote, Psn start, Mode mode);
-  Fate receive_uet(const Received& packet, const Envelope& back, const std::uint8_t* data);
-  Fate receive_syn(const Received& packet, const Envelope& back, const std::uint8_t* data);
-  Fate receive_credit(const Received& packet, const Envelope& back);
-  Fate pass_to(Entry& entry, const Received& packet, const std::uint8_t* data);
-  Fate refuse(const Received& packet, const Envelope& back, NackCode code, Fate fate);
+  RxStatus receive_uet(const Received& packet, const Envelope& back, const std::uint8_t* data);
+  RxStatus receive_syn(const Received& packet, const Envelope& back, const std::uint8_t* data);
+  RxStatus receive_credit(const Received& packet, const Envelope& back);
+  RxStatus pass_to(Entry& entry, const Received& packet, const std::uint8_t* data);
+  RxStatus refuse(const Received& packet, const Envelope& back, NackCode code, RxStatus status);
   void run_timers();
   void send_data(nic::FrameSink& sink);
-  void write_frame(nic::FrameSink& sink, const Envelope& envelope, Piece& piece, const std::uint8_t* data = nullptr);
+  void write_frame(nic::FrameSink& sink, const Envelope& envelope, Segment& segment,
+                   const std::uint8_t* data = nullptr);
   void send_credit(Peer& peer, ControlType type, Units value);
   Units tell_target(Peer& peer) const;
   void schedule(Entry& entry);
@@ -111,7 +112,7 @@ class Endpoint {
   void ask_for_credit(Peer& peer);
   void tell_observer();
 
-  Station station_;
+  EndpointContext endpoint_;
   Time now_{};
   bool telling_ = false;
   std::map<IpAddress, Peer> peers_;
@@ -122,8 +123,8 @@ class Endpoint {
   SenderCounters past_;
   roce::Fifo<std::pair<Envelope, Extent>> datagrams_;
   boost::intrusive::list<Peer, boost::intrusive::base_hook<TurnHook>> turns_;
-  nic::Alarms connection_alarms_;
-  nic::Alarms credit_alarms_;  // of peers that wait for credit
+  TimerHeap connection_timers_;
+  TimerHeap credit_timers_;  // of peers that wait for credit
   CreditPacer credit_pacer_;
   nic::PauseState pause_;
 };

@@ -59,7 +59,7 @@ std::uint32_t crc_of(IpView ip) {
   Received packet;
   const std::uint8_t* start = pds_in(ip);
   if (start == nullptr) return packet;
-  packet.verdict = Verdict::bad_length;
+  packet.status = ParseStatus::bad_length;
   if (!ip.well_formed() || ip.payload().size() <= sizeof(UdpHeader)) return packet;
   const auto& udp = header<UdpHeader>(ip.payload().data());
   packet.entropy = udp.source_port;
@@ -72,7 +72,7 @@ std::uint32_t crc_of(IpView ip) {
   if (rest.size() < size_of(pds.type)) return packet;
   if (size_of(pds.type) > 0) each_pds_field(pds, FieldReader{start});
   if (size_of(pds.type) == 0 || pds.control > ControlType::negotiation || pds.next > NextHeader::small_data_response) {
-    packet.verdict = Verdict::unknown_type;
+    packet.status = ParseStatus::unknown_type;
     return packet;
   }
   // A switch that trims leaves the UDP length as it was, and the CRC is gone.
@@ -83,23 +83,23 @@ std::uint32_t crc_of(IpView ip) {
     each_ses_field(pds.next, packet.ses, FieldReader{rest.data()});
     packet.payload = rest.subspan(size_of(pds.next), rest.size() - others);
   }
-  packet.verdict = Verdict::valid;
+  packet.status = ParseStatus::valid;
   return packet;
 }
 
-[[gnu::flatten]] std::optional<Glance> glance_at(IpView ip) {
+[[gnu::flatten]] std::optional<PacketKind> classify(IpView ip) {
   const std::uint8_t* start = pds_in(ip);
   if (start == nullptr) return {};
   Pds pds{.type = static_cast<PdsType>(*start >> 3)};
   const auto at_hand = static_cast<std::size_t>(ip.available().data() + ip.available().size() - start);
   const bool is_whole =
       !dscp::is_trimmed(ip.traffic_class().dscp()) && at_hand >= size_of(pds.type) + size_of(NextHeader::small_request);
-  if (!pds.is_request() || !is_whole) return Glance{};
+  if (!pds.is_request() || !is_whole) return PacketKind{};
   // Of the fields that these read, the compiler keeps only the two that are used.
   each_pds_field(pds, FieldReader{start});
   Ses ses;
   if (is_request(pds.next)) each_ses_field(NextHeader::small_request, ses, FieldReader{start + size_of(pds.type)});
-  return Glance{true, ses.opcode};
+  return PacketKind{true, ses.opcode};
 }
 
 TrafficClass Outgoing::traffic_class() const {

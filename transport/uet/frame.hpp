@@ -8,7 +8,7 @@
 // Reads and writes UET packets over UDP.
 namespace weft::uet {
 
-enum class Verdict : std::uint8_t {
+enum class ParseStatus : std::uint8_t {
   valid,
   not_uet,
   bad_length,    // the lengths of IP, UDP and the headers disagree
@@ -16,7 +16,7 @@ enum class Verdict : std::uint8_t {
 };
 
 struct Received {
-  Verdict verdict = Verdict::not_uet;
+  ParseStatus status = ParseStatus::not_uet;
   Pds pds;
   Ses ses;  // unless it was trimmed
   Entropy entropy = 0;
@@ -37,13 +37,13 @@ enum class Trailer : std::uint8_t { none = 0, crc = crc_size };
 /// Only the headers of `ip` need be in memory. The CRC is not checked.
 Received parse(IpView ip, Trailer trailer);
 
-struct Glance {
+struct PacketKind {
   bool is_whole_request = false;  // on a connection, and not trimmed
   Opcode opcode = Opcode::no_op;  // of such a packet
 };
 
 /// What kind of packet it is, with no check of the rest. Nothing if it is not UET.
-std::optional<Glance> glance_at(IpView ip);
+std::optional<PacketKind> classify(IpView ip);
 
 /// What goes in front of the PDS header.
 struct Envelope {

@@ -75,7 +75,7 @@ enum class ControlType : std::uint8_t {
 };
 
 /// What an ACK asks of the sender.
-enum class Plea : std::uint8_t { none, clear, close };
+enum class TargetRequest : std::uint8_t { none, clear, close };
 enum class CcType : std::uint8_t { nscc, credit };
 
 enum class NackCode : std::uint8_t {
@@ -119,7 +119,7 @@ struct Pds {
   bool for_rudi = false;
   bool is_rod = false;  // of a control packet
   bool reserved_pool = false;
-  Plea plea = Plea::none;
+  TargetRequest request = TargetRequest::none;
   NackCode nack_code{};
   std::uint8_t vendor_code = 0;
   Psn psn{};                // an ACK's is cumulative, and RUDI's is a packet id

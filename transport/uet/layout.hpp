@@ -31,7 +31,7 @@ void each_ack_field(auto& pds, auto field) {
   field("m", Bits<10, 1>{}, pds.marked);
   field("retx", Bits<11, 1>{}, pds.resent);
   field("p", Bits<12, 1>{}, pds.probe);
-  field("req", Bits<13, 2>{}, pds.plea);
+  field("req", Bits<13, 2>{}, pds.request);
   field("ack_psn_offset", Bits<16, 16>{}, pds.offset);
   field("cack_psn", Bits<32, 32>{}, pds.psn);
   field("spdcid", Bits<64, 16>{}, pds.source);

@@ -10,14 +10,14 @@ constexpr Bytes min_counted{1024};
 
 }  // namespace
 
-Receiver::Standing Receiver::standing_of(Psn psn) const {
-  if (psn - cumulative() > window_ || cumulative() - psn > 2 * widest_window) return Standing::beyond_window;
-  return psn < first_missing_ || (word_of(psn) & bit_of(psn)) != 0 ? Standing::duplicate : Standing::fresh;
+Receiver::PsnStatus Receiver::status_of(Psn psn) const {
+  if (psn - cumulative() > window_ || cumulative() - psn > 2 * widest_window) return PsnStatus::beyond_window;
+  return psn < first_missing_ || (word_of(psn) & bit_of(psn)) != 0 ? PsnStatus::duplicate : PsnStatus::fresh;
 }
 
 void Receiver::accept(const Received& packet, Time now, Duration delay) {
   const Pds& pds = packet.pds;
-  const bool fresh = standing_of(pds.psn) == Standing::fresh;
+  const bool fresh = status_of(pds.psn) == PsnStatus::fresh;
   if (fresh) {
     record(pds.psn);
     received_ += nominal_size(packet.udp_length);
@@ -93,7 +93,7 @@ Outgoing Receiver::make_ack(PdcIds ids, Time now) {
   pds.marked = latest_.marked;
   pds.resent = latest_.resent;
   pds.probe = latest_.probe;
-  pds.plea = held_ ? Plea::clear : Plea::none;
+  pds.request = held_ ? TargetRequest::clear : TargetRequest::none;
   pds.psn = cack;
   pds.offset = static_cast<std::int16_t>(latest_.probe ? latest_.probe_opaque : latest_.psn - cack);
   pds.source = ids.local;

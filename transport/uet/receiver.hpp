@@ -18,12 +18,12 @@ class Receiver {
  public:
   static constexpr std::int32_t widest_window = 4096;
 
-  enum class Standing : std::uint8_t { fresh, duplicate, beyond_window };
+  enum class PsnStatus : std::uint8_t { fresh, duplicate, beyond_window };
 
   /// The window is a multiple of window_step.
   Receiver(Psn start, std::int32_t window) : first_missing_{start}, window_{window} {}
 
-  Standing standing_of(Psn psn) const;
+  PsnStatus status_of(Psn psn) const;
   Psn first_missing() const { return first_missing_; }
 
   /// Takes a packet that is fresh or a duplicate. Its ACK may wait for `delay`, unless it asks not to.

@@ -38,10 +38,10 @@ void Sender::address(Pds& pds) const {
   pds.destination = ids_.remote;
 }
 
-void Sender::send_new(Outgoing& packet, Cargo cargo, Time now) {
+void Sender::send_new(Outgoing& packet, Cookie cookie, Time now) {
   Slot& slot = slots_.obtain(next_);
   slot.first_sent_at = slot.refused_at = now;
-  slot.cargo = cargo;
+  slot.cookie = cookie;
   slot.psn = next_;
   slot.size = static_cast<std::uint16_t>(nominal_size(packet.udp_length()).count);
   slot.refusals = slot.timeouts = slot.losses = slot.sends = 0;
@@ -96,13 +96,13 @@ Outgoing Sender::ack_request(Time now) {
   pds.ack_request = true;
   pds.syn = ids_.remote == 0;
   pds.psn_offset = pds.syn ? static_cast<std::uint16_t>(oldest_ - start_) : 0;
-  enquired_on_ = packet.entropy;
+  polled_on_ = packet.entropy;
   return packet;
 }
 
-std::optional<Cargo> Sender::unanswered(Psn psn) const {
+std::optional<Cookie> Sender::unanswered(Psn psn) const {
   const Slot* slot = slot_of(psn);
-  return slot != nullptr && slot->state != State::answered ? std::optional{slot->cargo} : std::nullopt;
+  return slot != nullptr && slot->state != State::answered ? std::optional{slot->cookie} : std::nullopt;
 }
 
 bool Sender::on_ack(const Pds& ack, Entropy echoed, Time now, Listener& listener) {
@@ -122,11 +122,11 @@ bool Sender::on_ack(const Pds& ack, Entropy echoed, Time now, Listener& listener
 
   AckSample sample{{}, {}, ack.marked, ack.back_pressure, ack.restore_window};
   if (Slot* slot = ack.probe ? nullptr : slot_of(named)) {
-    const bool answers_enquiry = enquiries_ > 0 && echoed == enquired_on_;
-    if (!answers_enquiry) sample.round_trip = round_trip_of(*slot, ack, now);
+    const bool answers_poll = polls_ > 0 && echoed == polled_on_;
+    if (!answers_poll) sample.round_trip = round_trip_of(*slot, ack, now);
     // A path whose answer came after its packet was given up is too slow to trust.
     const bool is_in_time = slot->state == State::in_flight && slot->entropy == echoed;
-    if (answers_enquiry || (is_in_time && !ack.marked)) context_.on_proven(echoed);
+    if (answers_poll || (is_in_time && !ack.marked)) context_.on_proven(echoed);
     const bool told_in_settling = context_.settings().recycles_every_path && slot->state < State::arrived;
     if (ack.marked) slot->entropy = 0;
     if (!ack.marked && !told_in_settling && sample.round_trip) context_.paths().on_good(slot->entropy);
@@ -144,7 +144,7 @@ bool Sender::on_ack(const Pds& ack, Entropy echoed, Time now, Listener& listener
   is_idle() ? slots_.clear() : slots_.forget_before(oldest_);
   if (sample.size > Bytes{}) pauses_ = 0;
   if (has_moved || oldest_ != was_oldest || sample.size > Bytes{}) {
-    enquiries_ = 0;
+    polls_ = 0;
     progress_at_ = now;
   }
   return true;
@@ -181,9 +181,9 @@ void Sender::settle(Slot& slot, State state, AckSample& sample, Listener& listen
   }
   if (std::exchange(slot.state, state) != State::arrived) {
     flight_limit_ += Bytes{slot.size};
-    listener.on_arrived(slot.cargo);
+    listener.on_arrived(slot.cookie);
   }
-  if (state == State::answered) listener.on_answered(slot.cargo);
+  if (state == State::answered) listener.on_answered(slot.cookie);
 }
 
 }  // namespace weft::uet

@@ -13,7 +13,7 @@ namespace weft::uet {
 enum class Mode : std::uint8_t { rud, rod };
 
 /// Whatever lets a packet's owner make it again.
-using Cargo = std::uint64_t;
+using Cookie = std::uint64_t;
 
 struct SenderCounters {
   std::uint64_t packets = 0;  // with their repeats
@@ -43,7 +43,7 @@ class Sender {
     Time sent_at;
     Time first_sent_at;
     Time refused_at;  // or first sent
-    Cargo cargo = 0;
+    Cookie cookie = 0;
     Psn psn;
     std::uint16_t size = 0;
     Entropy entropy = 0;
@@ -63,9 +63,9 @@ class Sender {
    public:
     virtual ~Listener() = default;
     /// It will not be sent again.
-    virtual void on_arrived(Cargo /*cargo*/) {}
+    virtual void on_arrived(Cookie /*cookie*/) {}
     /// Any response that the receiver had for it has come. Follows on_arrived().
-    virtual void on_answered(Cargo /*cargo*/) {}
+    virtual void on_answered(Cookie /*cookie*/) {}
   };
 
   /// The references must outlive it. An initiator's remote id is zero.
@@ -91,8 +91,8 @@ class Sender {
   bool may_send_new(Time now) const {
     return resends_.empty() && next_ - cumulative_ <= window_ && may_send(now) && slots_.can_hold(next_);
   }
-  Cargo next_to_resend() const { return resends_.front().cargo; }
-  std::optional<Cargo> unanswered(Psn psn) const;
+  Cookie next_to_resend() const { return resends_.front().cookie; }
+  std::optional<Cookie> unanswered(Psn psn) const;
   /// Whether the oldest packet has arrived, and its response has not come.
   bool awaits_response() const { return !is_idle() && slots_.find(oldest_)->state == Slot::State::arrived; }
   /// Every answer up to this one has been seen.
@@ -101,7 +101,7 @@ class Sender {
   /// The PDS type of this connection's requests.
   PdsType request_type() const;
   /// These number a request or a control packet whose type, SES header and size are filled in, and choose its path.
-  void send_new(Outgoing& packet, Cargo cargo, Time now);
+  void send_new(Outgoing& packet, Cookie cookie, Time now);
   void resend(Outgoing& packet, Time now);
   /// A control packet that takes no PSN and is not resent.
   Outgoing control_packet(ControlType type, Time now);
@@ -157,7 +157,7 @@ class Sender {
   void pause(Time now);
   bool was_overtaken(const Slot& slot) const { return slot.sent_at < latest_arrived_sent_at_; }
   Time loss_due() const;
-  Time enquiry_due() const;
+  Time poll_due() const;
   void presume_lost(Slot& slot, Time now);
 
   CongestionContext& context_;
@@ -173,16 +173,16 @@ class Sender {
   std::int32_t window_;
   Mode mode_;
   Entropy ordered_entropy_;
-  Entropy enquired_on_ = 0;
+  Entropy polled_on_ = 0;
   bool failed_ = false;
-  std::uint8_t pauses_ = 0;      // in a row
-  std::uint16_t enquiries_ = 0;  // in a row
+  std::uint8_t pauses_ = 0;  // in a row
+  std::uint16_t polls_ = 0;  // in a row
   Bytes in_flight_;
   Bytes flight_limit_;  // one packet after ROD goes back in vain, and then it grows by all that arrives
   Bytes to_resend_;
   std::optional<Suspect> suspect_;
   Time latest_arrived_sent_at_ = long_ago;
-  Time progress_at_ = long_ago;  // or the latest enquiry
+  Time progress_at_ = long_ago;  // or the latest poll
   Time told_missing_at_ = long_ago;
   Time paused_until_ = long_ago;
 };

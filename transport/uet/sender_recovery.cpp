@@ -75,15 +75,15 @@ void Sender::on_gap(const Slot& early, Psn expected, Time now) {
   go_back_to(first->psn);
 }
 
-/// An enquiry has found a path that works, which the next resends take. Enquiries overtake data, so a missing packet
-/// may only be queued, and is left to its timer. But no queue explains an earlier enquiry that got no answer: then all
+/// A poll has found a path that works, which the next resends take. Polls overtake data, so a missing packet
+/// may only be queued, and is left to its timer. But no queue explains an earlier poll that got no answer: then all
 /// that has timed out goes again at once.
 void Sender::on_missing(Entropy echoed, Time now) {
-  const bool lost_an_enquiry = enquiries_ > 1 && echoed == enquired_on_ && context_.can_change_path();
+  const bool lost_a_poll = polls_ > 1 && echoed == polled_on_ && context_.can_change_path();
   told_missing_at_ = now;
-  enquiries_ = 0;
+  polls_ = 0;
   context_.on_proven(echoed);
-  if (!lost_an_enquiry) return;
+  if (!lost_a_poll) return;
   for (auto next = flying_.begin(); next != flying_.end();) {
     if (Slot& each = *next++; each.timeouts > 0) context_.forget(recall(each));
   }
@@ -151,25 +151,25 @@ Time Sender::loss_due() const {
          (was_overtaken(slot) ? context_.reordering_limit() : doubled(context_.timeout(), slot.timeouts));
 }
 
-/// Resends back off, since the silence may be a queue's. Enquiries are small, and try other paths between them until
+/// Resends back off, since the silence may be a queue's. Polls are small, and try other paths between them until
 /// one is answered. More would only take a slow link from the data, so the next waits for the resend whose timer would
 /// fail the connection. It then tells a long queue from a dead peer, which is of use on a single path too.
-Time Sender::enquiry_due() const {
+Time Sender::poll_due() const {
   if (flying_.empty()) {
     const bool awaits_answer = !has_resend() && (!is_idle() || next_ - cumulative_ > window_);
-    return awaits_answer ? progress_at_ + context_.wait_after_enquiries(enquiries_) : never;
+    return awaits_answer ? progress_at_ + context_.wait_after_polls(polls_) : never;
   }
   const Slot& slot = flying_.front();
   const bool is_last_try = slot.timeouts >= context_.settings().retries;
   const bool has_heard_peer = ids_.remote != 0 || slot.refusals > 0;
   if (slot.timeouts == 0 || !(context_.can_change_path() || (is_last_try && has_heard_peer))) return never;
   if (told_missing_at_ > (is_last_try ? slot.sent_at : slot.first_sent_at)) return never;
-  return std::max(progress_at_, flying_.back().sent_at) + context_.wait_after_enquiries(enquiries_);
+  return std::max(progress_at_, flying_.back().sent_at) + context_.wait_after_polls(polls_);
 }
 
 Time Sender::deadline() const {
   if (failed_) return never;
-  return std::min({loss_due(), enquiry_due(), paused_until_ == long_ago ? never : paused_until_});
+  return std::min({loss_due(), poll_due(), paused_until_ == long_ago ? never : paused_until_});
 }
 
 void Sender::presume_lost(Slot& slot, Time now) {
@@ -180,7 +180,7 @@ void Sender::presume_lost(Slot& slot, Time now) {
   }
   count_up(slot.losses);
   slot.presumed_lost = true;
-  // While later packets get through or enquiries are answered, the peer is there, and only a packet that can never
+  // While later packets get through or polls are answered, the peer is there, and only a packet that can never
   // arrive is worth failing for.
   const SenderSettings& settings = context_.settings();
   const Duration longest_silence = doubled(context_.timeout(), settings.retries + 1);
@@ -194,10 +194,10 @@ void Sender::presume_lost(Slot& slot, Time now) {
 bool Sender::run_timers(Time now) {
   if (paused_until_ <= now) paused_until_ = long_ago;
   while (!failed_ && loss_due() <= now) presume_lost(flying_.front(), now);
-  if (failed_ || enquiry_due() > now) return false;
+  if (failed_ || poll_due() > now) return false;
   progress_at_ = now;
-  count_up(enquiries_);
-  failed_ = flying_.empty() && context_.are_enquiries_spent(enquiries_);
+  count_up(polls_);
+  failed_ = flying_.empty() && context_.are_polls_spent(polls_);
   return !failed_;
 }
 

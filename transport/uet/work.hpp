@@ -74,7 +74,7 @@ constexpr Bytes nominal_mtu(std::uint32_t payload) {
 }
 
 /// What became of a frame that an endpoint received.
-enum class Fate : std::uint8_t {
+enum class RxStatus : std::uint8_t {
   accepted,  // by a connection, which may still find it a duplicate, or refuse it for now
   pause,
   not_uet,
@@ -88,6 +88,6 @@ enum class Fate : std::uint8_t {
 };
 
 /// Such as "bad_crc".
-std::string to_text(Fate fate);
+std::string to_text(RxStatus status);
 
 }  // namespace weft::uet

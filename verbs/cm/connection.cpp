@@ -116,7 +116,7 @@ void Connection::resolve_address(SocketAddress destination, Duration timeout) {
 void Connection::look_for_next_hop() {
   try {
     const std::optional<MacAddress> found = search_->look();
-    if (!found) return device_.manager().wake_by(search_->next_look());
+    if (!found) return device_.manager().arm_by(search_->next_look());
     next_hop_ = *found;
     if (!local_.address.is_host()) {
       port_.narrow_to(source_);
@@ -345,7 +345,7 @@ void Connection::send(const cm::Message& message) {
 }
 
 void Connection::on_changed() {
-  device_.manager().wake_by(handshake_.deadline());
+  device_.manager().arm_by(handshake_.deadline());
   if (!is_answering()) request_claim_ = FileDescriptor{};
   const std::optional<cm::Message> farewell = handshake_.farewell();
   const std::optional<cm::Type> type = farewell ? std::optional{farewell->type} : std::nullopt;
@@ -371,7 +371,7 @@ void Connection::tell_of_disconnect(Time wall) {
   const QueuePair* const own = device_.find(own_queue_pair());
   const bool waits = own != nullptr && own->has_news(wall - longest_gap_between_polls);
   next_look_at_completions_ = waits ? wall + completion_check_interval : never;
-  waits ? device_.manager().wake_by(next_look_at_completions_) : raise(RDMA_CM_EVENT_DISCONNECTED);
+  waits ? device_.manager().arm_by(next_look_at_completions_) : raise(RDMA_CM_EVENT_DISCONNECTED);
 }
 
 void Connection::act_on(const cm::Handshake::Step& step, const cm::Message* cause) {

@@ -157,7 +157,7 @@ void Manager::run_timers() {
   next_deadline_ = never;
   for (const auto& [id, connection] : connections_) {
     connection->run_timer(wall_time());
-    wake_by(connection->deadline());
+    arm_by(connection->deadline());
   }
 }
 

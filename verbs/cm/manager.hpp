@@ -35,7 +35,7 @@ class Manager {
   void receive(ByteView frame, const roce::Received& packet);
   /// The first packet has reached a queue pair.
   void on_data(roce::QpNumber number);
-  void wake_by(Time wall) { next_deadline_ = std::min(next_deadline_, wall); }
+  void arm_by(Time wall) { next_deadline_ = std::min(next_deadline_, wall); }
   Time next_deadline() const { return next_deadline_; }
   void run_timers();
   void on_device_gone();

@@ -229,9 +229,9 @@ void Device::receive(const StampedFrame& frame) {
   if (bth->dest_qp() == cm::management_qp) return manager_->receive(frame.bytes, roce::parse(ip));
   QueuePair* const qp = find(bth->dest_qp());
   if (qp == nullptr || !qp->admits_packet(ip.family()))
-    return link_.count_drop(qp == nullptr ? nic::Fate::unknown_qp : nic::Fate::wrong_peer);
-  const nic::Fate fate = nic_.receive(frame.bytes, frame.bytes.size(), now_);
-  if (fate != nic::Fate::accepted) return link_.count_drop(fate);
+    return link_.count_drop(qp == nullptr ? nic::RxStatus::unknown_qp : nic::RxStatus::wrong_peer);
+  const nic::RxStatus status = nic_.receive(frame.bytes, frame.bytes.size(), now_);
+  if (status != nic::RxStatus::accepted) return link_.count_drop(status);
   if (roce::traits_of(bth->opcode).kind == roce::Kind::write) reply_watch_.on_peers_write();
   if (qp->take_first_arrival()) manager_->on_data(qp->number());
 }

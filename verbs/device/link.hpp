@@ -35,8 +35,8 @@ class Link final : public nic::FrameSink {
   }
 
   /// For the hub to report.
-  void count_drop(nic::Fate fate) {
-    port_->drops[static_cast<std::size_t>(fate)].fetch_add(1, std::memory_order_relaxed);
+  void count_drop(nic::RxStatus status) {
+    port_->drops[static_cast<std::size_t>(status)].fetch_add(1, std::memory_order_relaxed);
   }
   /// A report that finds the ring full waits in the process for send_reports().
   void report(const QpReport& report);

@@ -87,8 +87,8 @@ struct SharedPort {
   std::atomic<Time> origin;
   std::atomic<Time> limit;
   std::atomic<bool> link_up;
-  /// The frames that the program's NIC refused, by their nic::Fate.
-  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(nic::Fate::qp_in_error) + 1> drops;
+  /// The frames that the program's NIC refused, by their nic::RxStatus.
+  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(nic::RxStatus::qp_in_error) + 1> drops;
 
   // Whoever is about to sleep says what it waits for, and the other rings its doorbell once for that.
   alignas(64) std::atomic<std::uint8_t> hub_awaits_frames;  // of these priorities

@@ -94,11 +94,11 @@ bool Program::attend(const LinkClock& clock, bool link_up) {
 
 void Program::collect(HostCounters& counters) {
   for (std::size_t index = 0; index < port_->drops.size(); ++index) {
-    const auto fate = static_cast<nic::Fate>(index);
+    const auto status = static_cast<nic::RxStatus>(index);
     const std::uint64_t frames = port_->drops[index].exchange(0);
     if (frames == 0) continue;
-    const bool unclaimed = fate == nic::Fate::unknown_qp || fate == nic::Fate::qp_in_error;
-    (unclaimed ? counters.frames_unclaimed : counters.drops["host_" + to_text(fate)]) += frames;
+    const bool unclaimed = status == nic::RxStatus::unknown_qp || status == nic::RxStatus::qp_in_error;
+    (unclaimed ? counters.frames_unclaimed : counters.drops["host_" + to_text(status)]) += frames;
   }
 }
 

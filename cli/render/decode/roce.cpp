@@ -95,7 +95,7 @@ void add_roce(Json& layers, IpView ip, std::size_t at_hand) {
 
   const roce::Received packet = roce::parse(ip);
   const std::size_t bth_end = ip.header_size() + sizeof(UdpHeader) + sizeof(roce::Bth);
-  if (packet.verdict == roce::Verdict::valid) {
+  if (packet.status == roce::ParseStatus::valid) {
     if (at_hand >= bth_end + packet.headers.traits().extended_size) add_extended_headers(fields, packet.headers);
     fields["payload_bytes"] = packet.payload_size;
     if (packet.headers.traits().kind == roce::Kind::probe && at_hand == ip.total_size())
@@ -107,9 +107,9 @@ void add_roce(Json& layers, IpView ip, std::size_t at_hand) {
   layers["roce"] = std::move(fields);
   add_connection_message(layers, roce::parse(ip, at_hand));
 
-  if (packet.verdict == roce::Verdict::bad_length) add_problem(layers, "bad_roce_length");
-  if (packet.verdict == roce::Verdict::unknown_version) add_problem(layers, "unknown_roce_version");
-  if (packet.verdict == roce::Verdict::unknown_opcode) add_problem(layers, "unknown_opcode");
+  if (packet.status == roce::ParseStatus::bad_length) add_problem(layers, "bad_roce_length");
+  if (packet.status == roce::ParseStatus::unknown_version) add_problem(layers, "unknown_roce_version");
+  if (packet.status == roce::ParseStatus::unknown_opcode) add_problem(layers, "unknown_opcode");
   if (checkable && !intact) add_problem(layers, "bad_icrc");
 }
 

@@ -58,13 +58,13 @@ Json pds_fields(const uet::Received& packet) {
 std::optional<ByteSpan> add_uet(Json& layers, IpView ip, std::size_t at_hand) {
   const uet::Received packet = uet::parse(ip, uet::Trailer::none);
   const std::size_t pds_end = ip.header_size() + sizeof(UdpHeader) + size_of(packet.pds.type);
-  if (packet.verdict == uet::Verdict::unknown_type) add_problem(layers, "unknown_uet_type");
-  if (packet.verdict == uet::Verdict::bad_length) add_problem(layers, "bad_uet_length");
+  if (packet.status == uet::ParseStatus::unknown_type) add_problem(layers, "unknown_uet_type");
+  if (packet.status == uet::ParseStatus::bad_length) add_problem(layers, "bad_uet_length");
   if (size_of(packet.pds.type) == 0 || at_hand < pds_end) return {};
   Json& fields = layers["uet"] = pds_fields(packet);
   fields["crc_ok"] = nullptr;
   const uet::NextHeader next = packet.pds.next;
-  if (packet.verdict != uet::Verdict::valid || packet.is_trimmed() || at_hand < pds_end + size_of(next)) return {};
+  if (packet.status != uet::ParseStatus::valid || packet.is_trimmed() || at_hand < pds_end + size_of(next)) return {};
 
   const bool whole = at_hand == ip.total_size();
   const bool intact = whole && packet.payload.size() >= uet::crc_size && uet::crc_is_valid(ip);

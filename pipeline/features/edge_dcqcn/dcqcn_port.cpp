@@ -11,7 +11,7 @@ roce::Received roce_in(const Packet& packet, IpView ip) {
 
 /// A transport that weft does not know, such as XRC, still has a flow to pace.
 bool is_usable(const roce::Received& roce) {
-  return roce.verdict == roce::Verdict::valid || roce.verdict == roce::Verdict::unknown_opcode;
+  return roce.status == roce::ParseStatus::valid || roce.status == roce::ParseStatus::unknown_opcode;
 }
 
 VlanId vlan_of(const Packet& packet, const PortLayout& port) {

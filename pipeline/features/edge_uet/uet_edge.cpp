@@ -23,7 +23,7 @@ void UetEdge::receive(Packet packet, const Arrival& arrival, Time now) {
   // With no IP options, every header is in the first piece.
   if (ip.header_size() != ip_header_size(ip.family())) return link_.drop(packet, arrival.port, Drop::uet_malformed);
   const uet::Received headers = uet::parse(ip, uet::Trailer::crc);
-  if (headers.verdict != uet::Verdict::valid) return link_.drop(packet, arrival.port, Drop::uet_malformed);
+  if (headers.status != uet::ParseStatus::valid) return link_.drop(packet, arrival.port, Drop::uet_malformed);
   if (const ShardId owner = owner_of(*peer, headers); owner != link_.shard) {
     return link_.traffic.pass_to_transport(std::move(packet), owner, arrival);
   }

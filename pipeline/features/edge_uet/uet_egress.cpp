@@ -3,7 +3,7 @@
 namespace weft::edge {
 namespace {
 
-using Standing = uet::Receiver::Standing;
+using PsnStatus = uet::Receiver::PsnStatus;
 
 std::size_t egress_pages_for(const QosPlan& plan) {
   return LaneId::max_each_way(plan.shards_with_ports()) +
@@ -23,7 +23,7 @@ UetEgress::UetEgress(UetLink& link, FrameOutlet& outlet)
       lanes_{LaneId::max_each_way(link.shards()), link.room()},
       by_syn_{link.room().at_birth(lanes_.room())},
       holdings_{link.room().holdings(quota_of(lanes_.room()))} {
-  alarms_.reserve(link.room().at_birth(lanes_.room()));
+  timers_.reserve(link.room().at_birth(lanes_.room()));
 }
 
 UetEgress::Lane* UetEgress::lane_named(PeerId peer, const uet::Pds& pds) {
@@ -78,13 +78,13 @@ std::optional<Drop> UetEgress::receive(PeerId peer, const uet::Received& headers
   }
   const std::optional<Drop> drop = accept(*lane, headers, packet, port, now);
   if (lane->receiver.ack_is_urgent()) send_ack(*lane, now);
-  alarms_.wake_by(*lane, std::min(lane->receiver.ack_due(), expiry(*lane)));
+  timers_.arm_by(*lane, std::min(lane->receiver.ack_due(), expiry(*lane)));
   return drop;
 }
 
 void UetEgress::answer(PeerId peer, const uet::Received& request, Time now) {
   Lane* lane = lane_named(peer, request.pds);
-  if (lane == nullptr || lane->receiver.standing_of(request.pds.psn) != Standing::duplicate) {
+  if (lane == nullptr || lane->receiver.status_of(request.pds.psn) != PsnStatus::duplicate) {
     return link_.send(peer, nack_of(request, uet::NackCode::never_arrived), now);
   }
   lane->receiver.answer(request, now);
@@ -93,10 +93,10 @@ void UetEgress::answer(PeerId peer, const uet::Received& request, Time now) {
 
 std::optional<Drop> UetEgress::accept(Lane& lane, const uet::Received& headers, Packet& packet, PortId port, Time now) {
   const uet::Psn psn = headers.pds.psn;
-  const Standing standing = lane.receiver.standing_of(psn);
-  if (standing == Standing::beyond_window) return Drop::uet_outside_window;
+  const PsnStatus psn_status = lane.receiver.status_of(psn);
+  if (psn_status == PsnStatus::beyond_window) return Drop::uet_outside_window;
   lane.heard_at = now;
-  if (standing == Standing::duplicate) {
+  if (psn_status == PsnStatus::duplicate) {
     lane.receiver.accept(headers, now, {});
     return Drop::uet_duplicate;
   }
@@ -209,10 +209,10 @@ Time UetEgress::expiry(const Lane& lane) const {
 }
 
 void UetEgress::run_timers(Time now) {
-  while (alarms_.first_time() <= now) {
-    auto& lane = static_cast<Lane&>(alarms_.take_first());
+  while (timers_.next_expiry() <= now) {
+    auto& lane = static_cast<Lane&>(timers_.pop_next());
     if (lane.receiver.ack_due() <= now) send_ack(lane, now);
-    expiry(lane) <= now ? remove(lane) : alarms_.wake_by(lane, std::min(lane.receiver.ack_due(), expiry(lane)));
+    expiry(lane) <= now ? remove(lane) : timers_.arm_by(lane, std::min(lane.receiver.ack_due(), expiry(lane)));
   }
 }
 
@@ -230,7 +230,7 @@ void UetEgress::remove(Lane& lane) {
 
 void UetEgress::remove_all() {
   lanes_.for_each([&](Lane& lane) {
-    alarms_.cancel(lane);
+    timers_.cancel(lane);
     remove(lane);
   });
 }

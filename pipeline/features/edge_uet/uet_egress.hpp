@@ -3,7 +3,7 @@
 #include "pipeline/features/edge_uet/uet_link.hpp"
 #include "pipeline/features/slab.hpp"
 #include "pipeline/quota.hpp"
-#include "transport/nic/alarms.hpp"
+#include "transport/timer_heap.hpp"
 #include "transport/uet/paged_window.hpp"
 #include "transport/uet/receiver.hpp"
 
@@ -21,7 +21,7 @@ class UetEgress {
   /// Tells the sender of an ACK request whether that packet has arrived.
   void answer(PeerId peer, const uet::Received& request, Time now);
 
-  Time deadline() const { return alarms_.first_time(); }
+  Time deadline() const { return timers_.next_expiry(); }
   void run_timers(Time now);
   void remove_all();
 
@@ -40,7 +40,7 @@ class UetEgress {
     bool operator==(const SynKey&) const = default;
   };
 
-  struct Lane : nic::Sleeper {
+  struct Lane : Timer {
     Lane(const SynKey& name, uet::PdcId local, uet::PagePool<Packet>& pages)
         : key{name}, id{local}, held{pages}, receiver{uet::Psn{name.start}, uet::Receiver::widest_window} {}
 
@@ -83,7 +83,7 @@ class UetEgress {
   Slab<Lane> lanes_;
   FlatTable<SynKey, Lane*> by_syn_;
   Holdings holdings_;
-  nic::Alarms alarms_;
+  TimerHeap timers_;
   std::size_t frames_held_ = 0;
 };
 

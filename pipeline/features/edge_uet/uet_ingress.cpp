@@ -127,7 +127,7 @@ void UetIngress::send_next(Peer& peer, Lane& lane, Time now) {
     sender.resend(headers, now);
   } else {
     if (size > 0 && !lane.waiting.empty()) mark_for_backlog(frame, lane);
-    sender.send_new(headers, reinterpret_cast<uet::Cargo>(frame.mbuf()), now);
+    sender.send_new(headers, reinterpret_cast<uet::Cookie>(frame.mbuf()), now);
     ++link_.counters.frames_sent;
     headers.pds.ack_request = !peer.context.may_send() || (lane.allowance && sender.in_flight() >= *lane.allowance);
   }
@@ -149,9 +149,9 @@ void UetIngress::mark_for_backlog(const Packet& packet, const Lane& lane) {
   ++link_.counters.ecn_marked;
 }
 
-void UetIngress::on_arrived(uet::Cargo cargo) {
-  if (cargo == 0) return;
-  const Packet frame{reinterpret_cast<rte_mbuf*>(cargo)};
+void UetIngress::on_arrived(uet::Cookie cookie) {
+  if (cookie == 0) return;
+  const Packet frame{reinterpret_cast<rte_mbuf*>(cookie)};
   if (frame.metadata().ingress != local_origin) link_.traffic.buffer().release(frame.metadata());
   --frames_held_;
   frame.size() > 0 ? link_.consume() : link_.drop({}, frame.metadata().ingress, Drop::mtu_exceeded);
@@ -175,7 +175,7 @@ bool UetIngress::on_reply(PeerId peer_id, const uet::Received& packet, Time now)
     if (reply.nack_code == uet::NackCode::no_buffer) lane->allowance = peers_[peer_id].context.network().mtu;
   }
   peers_[peer_id].heard_at = now;
-  // An answer to an enquiry does not show that the lane's frames can get through.
+  // An answer to a poll does not show that the lane's frames can get through.
   if (!reply.is_nack() || reply.nack_code != uet::NackCode::never_arrived) lane->heard_at = now;
   if (lane->state == Lane::State::open) lane->active_at = now;
   if (lane->state == Lane::State::closing && sender.is_idle() && lane->close_sent) {

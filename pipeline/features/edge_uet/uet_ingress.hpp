@@ -4,7 +4,7 @@
 
 #include "pipeline/features/edge_uet/hello_protocol.hpp"
 #include "pipeline/features/slab.hpp"
-#include "transport/nic/alarms.hpp"
+#include "transport/timer_heap.hpp"
 #include "transport/uet/sender.hpp"
 
 namespace weft::edge {
@@ -25,7 +25,7 @@ class UetIngress final : private uet::Sender::Listener {
   bool on_reply(PeerId peer, const uet::Received& packet, Time now);
   bool on_welcome(PeerId peer, const uet::Ses& welcome, Time now);
 
-  Time deadline() const { return std::min({lane_alarms_.first_time(), peer_alarms_.first_time(), next_turn_}); }
+  Time deadline() const { return std::min({lane_timers_.next_expiry(), peer_timers_.next_expiry(), next_turn_}); }
   void run_timers(Time now);
 
   void add_peers();
@@ -43,7 +43,7 @@ class UetIngress final : private uet::Sender::Listener {
   using TurnHook = Hook<struct Turn>;
   using MemberHook = Hook<struct Member>;
 
-  struct Lane : nic::Sleeper, TurnHook, MemberHook {
+  struct Lane : Timer, TurnHook, MemberHook {
     enum class State : std::uint8_t { open, suspended, closing };
 
     LaneKey key;
@@ -67,7 +67,7 @@ class UetIngress final : private uet::Sender::Listener {
   using List =
       boost::intrusive::list<Item, boost::intrusive::base_hook<Base>, boost::intrusive::constant_time_size<false>>;
 
-  struct Peer : nic::Sleeper, TurnHook {
+  struct Peer : Timer, TurnHook {
     Peer(PeerId number, const uet::SenderSettings& common, std::uint64_t seed);
 
     bool may_send() const { return !ready.empty() && context.may_send() && greeter.has_met(); }
@@ -86,7 +86,7 @@ class UetIngress final : private uet::Sender::Listener {
     Time shunned_until = long_ago;  // it did not answer, so frames do not wait for it
   };
 
-  void on_arrived(uet::Cargo cargo) override;
+  void on_arrived(uet::Cookie cookie) override;
   Peer& peer_at(PeerId id);
   void add_peers_up_to(std::size_t count);
   Lane* lane_for(LaneKey key, Time now);
@@ -119,8 +119,8 @@ class UetIngress final : private uet::Sender::Listener {
   std::int64_t round_ = 0;  // the most turns that any peer has had
   Slab<Lane> lanes_;
   FlatTable<LaneKey, Lane*> by_key_;
-  nic::Alarms lane_alarms_;
-  nic::Alarms peer_alarms_;
+  TimerHeap lane_timers_;
+  TimerHeap peer_timers_;
   uet::SenderCounters past_;
   std::size_t frames_held_ = 0;
 };

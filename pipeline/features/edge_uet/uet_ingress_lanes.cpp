@@ -43,14 +43,14 @@ UetIngress::UetIngress(UetLink& link)
       slots_{ingress_pages_for(link.layout), link.room().at_birth(ingress_pages_for(link.layout))},
       lanes_{LaneId::max_each_way(link.shards()), link.room()},
       by_key_{link.room().at_birth(lanes_.room())} {
-  lane_alarms_.reserve(link.room().at_birth(lanes_.room()));
+  lane_timers_.reserve(link.room().at_birth(lanes_.room()));
   add_peers();
 }
 
 void UetIngress::add_peers() {
   const Overlay& overlay = link_.overlay();
   const std::size_t reserved = link_.room().at_birth(overlay.max_peers);
-  peer_alarms_.reserve(reserved);
+  peer_timers_.reserve(reserved);
   add_peers_up_to(std::max(reserved, overlay.peers.size()));
 }
 
@@ -80,7 +80,7 @@ void UetIngress::remove_all() {
 UetIngress::~UetIngress() {
   lanes_.for_each([](const Lane& lane) {
     lane.sender->for_each_unarrived(
-        [](const uet::Sender::Slot& slot) { const Packet freed{reinterpret_cast<rte_mbuf*>(slot.cargo)}; });
+        [](const uet::Sender::Slot& slot) { const Packet freed{reinterpret_cast<rte_mbuf*>(slot.cookie)}; });
   });
 }
 
@@ -122,7 +122,7 @@ void UetIngress::restart(Lane& lane, Time sent_after) {
   PacketQueue frames;
   if (lane.sender) {
     lane.sender->for_each_unarrived([&](const uet::Sender::Slot& slot) {
-      Packet frame{reinterpret_cast<rte_mbuf*>(slot.cargo)};
+      Packet frame{reinterpret_cast<rte_mbuf*>(slot.cookie)};
       if (!frame) return;
       if (slot.first_sent_at < sent_after) return discard(std::move(frame));
       lane.backlog += Bytes{static_cast<std::int64_t>(frame.size())};
@@ -150,7 +150,7 @@ void UetIngress::remove(Lane& lane) {
   while (!lane.waiting.empty()) discard(lane.waiting.pop());
   if (lane.is_heavy) weigh(lane, false);
   past_ += lane.counters;
-  lane_alarms_.cancel(lane);
+  lane_timers_.cancel(lane);
   lanes_.remove(lane.number);
 }
 
@@ -181,7 +181,7 @@ void UetIngress::review(Lane& lane, Time now) {
   const bool ready = is_ready(lane, now);
   if (ready != lane.TurnHook::is_linked()) ready ? peer.ready.push_back(lane) : lane.TurnHook::unlink();
 
-  if (lane.state == Lane::State::suspended) return lane_alarms_.cancel(lane);
+  if (lane.state == Lane::State::suspended) return lane_timers_.cancel(lane);
   Time wake = std::min(sender.deadline(), doubted_at(lane) > now ? doubted_at(lane) : given_up_at(lane));
   if (lane.state == Lane::State::open && !ready) {
     if (lane.resume_at > now) wake = std::min(wake, lane.resume_at);
@@ -191,7 +191,7 @@ void UetIngress::review(Lane& lane, Time now) {
           wake, lane.waiting.empty() ? lane.active_at + peer.settings.patience : now + peer.context.network().base_rtt);
     }
   }
-  lane_alarms_.wake_by(lane, wake);
+  lane_timers_.arm_by(lane, wake);
 }
 
 /// An idle lane has had everything released at the far end, so a new one for its key may start at once.
@@ -204,8 +204,8 @@ void UetIngress::close(Lane& lane, Time now) {
 
 void UetIngress::run_timers(Time now) {
   give_turns(now);
-  while (lane_alarms_.first_time() <= now) {
-    auto& lane = static_cast<Lane&>(lane_alarms_.take_first());
+  while (lane_timers_.next_expiry() <= now) {
+    auto& lane = static_cast<Lane&>(lane_timers_.pop_next());
     Peer& peer = peers_[lane.key.peer];
     if (lane.sender->run_timers(now)) link_.send(peer.id, lane.sender->ack_request(now), now);
     const bool idle = lane.state == Lane::State::open && lane.sender->is_idle() && lane.waiting.empty();
@@ -213,8 +213,8 @@ void UetIngress::run_timers(Time now) {
     (idle && unused) ? close(lane, now) : review(lane, now);
     pump(peer, now);
   }
-  while (peer_alarms_.first_time() <= now) {
-    auto& peer = static_cast<Peer&>(peer_alarms_.take_first());
+  while (peer_timers_.next_expiry() <= now) {
+    auto& peer = static_cast<Peer&>(peer_timers_.pop_next());
     if (now - std::max(peer.asking_since, peer.heard_at) < peer.settings.patience) {
       ask(peer, now, now);
       continue;
@@ -234,7 +234,7 @@ void UetIngress::ask(Peer& peer, Time silent_since, Time now) {
   }
   if (now >= peer.greeter.next_round()) peer.greeter.greet(link_, peer.id, peer.context.paths(), now);
   const Time lost_at = std::max(peer.asking_since, peer.heard_at) + peer.settings.patience;
-  peer_alarms_.wake_by(peer, std::min(peer.greeter.next_round(), lost_at));
+  peer_timers_.arm_by(peer, std::min(peer.greeter.next_round(), lost_at));
 }
 
 bool UetIngress::on_welcome(PeerId peer_id, const uet::Ses& welcome, Time now) {
@@ -264,7 +264,7 @@ bool UetIngress::on_welcome(PeerId peer_id, const uet::Ses& welcome, Time now) {
     review(lane, now);
   }
   peer.asking_since = still_asking ? now : never;
-  if (!still_asking) peer_alarms_.cancel(peer);
+  if (!still_asking) peer_timers_.cancel(peer);
   pump(peer, now);
   return true;
 }

@@ -8,11 +8,11 @@ namespace weft::nic {
 
 /// A place in line for one kind of traffic.
 template <typename Traffic>
-using Ticket = boost::intrusive::list_base_hook<boost::intrusive::tag<Traffic>>;
+using RoundRobinHook = boost::intrusive::list_base_hook<boost::intrusive::tag<Traffic>>;
 
 /// For each priority, those who have one kind of traffic to send, in the order of their turns.
 template <typename Member, typename Traffic>
-class Lane {
+class RoundRobin {
  public:
   PrioritySet waiting() const { return waiting_; }
 
@@ -24,7 +24,7 @@ class Lane {
 
   /// One who is already waiting keeps its place.
   void set_waiting(Member& member, Priority priority, bool waits) {
-    if (waits == static_cast<Ticket<Traffic>&>(member).is_linked()) return;
+    if (waits == static_cast<RoundRobinHook<Traffic>&>(member).is_linked()) return;
     Line& line = lines_[priority];
     if (waits) {
       line.push_back(member);
@@ -35,7 +35,7 @@ class Lane {
   }
 
  private:
-  using Line = boost::intrusive::list<Member, boost::intrusive::base_hook<Ticket<Traffic>>,
+  using Line = boost::intrusive::list<Member, boost::intrusive::base_hook<RoundRobinHook<Traffic>>,
                                       boost::intrusive::constant_time_size<false>>;
 
   PrioritySet waiting_;

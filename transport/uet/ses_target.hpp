@@ -2,21 +2,21 @@
 
 #include <map>
 
-#include "transport/uet/outbox.hpp"
+#include "transport/uet/ses_initiator.hpp"
 
 namespace weft::uet {
 
 /// The target's side of SES: places each packet of one connection as it arrives, in whatever order.
-class Inbox {
+class SesTarget {
  public:
-  Inbox(Station& station, const IpAddress& peer) : station_{station}, peer_{peer} {}
+  SesTarget(EndpointContext& endpoint, const IpAddress& peer) : endpoint_{endpoint}, peer_{peer} {}
 
   /// Whether there is room for the state that this request needs.
-  bool has_room_for(const Received& packet, const Outbox& outbox) const;
+  bool has_room_for(const Received& packet, const SesInitiator& initiator) const;
 
   /// Takes a request that is not a duplicate. Null data has not been kept, and is taken on trust. Returns a response
-  /// when it is not the default one. Read data goes into the outbox.
-  std::optional<Response> take(const Received& packet, const std::uint8_t* data, Outbox& outbox);
+  /// when it is not the default one. Read data goes into the initiator.
+  std::optional<Response> take(const Received& packet, const std::uint8_t* data, SesInitiator& initiator);
 
   /// Payload placed.
   Bytes received() const { return received_; }
@@ -30,9 +30,9 @@ class Inbox {
 
   Message begin(const Ses& request) const;
   ReturnCode place(const Received& packet, const std::uint8_t* data);
-  std::optional<Response> read(const Ses& request, Outbox& outbox);
+  std::optional<Response> read(const Ses& request, SesInitiator& initiator);
 
-  Station& station_;
+  EndpointContext& endpoint_;
   IpAddress peer_;
   std::map<std::uint16_t, Message> unfinished_;  // by id
   Bytes received_;

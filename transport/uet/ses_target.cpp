@@ -1,4 +1,4 @@
-#include "transport/uet/inbox.hpp"
+#include "transport/uet/ses_target.hpp"
 
 #include <limits>
 
@@ -34,12 +34,12 @@ Response default_response(const Ses& request) {
            .code = ReturnCode::ok}};
 }
 
-bool Inbox::has_room_for(const Received& packet, const Outbox& outbox) const {
-  if (packet.ses.opcode == Opcode::read) return outbox.size() < max_messages;
+bool SesTarget::has_room_for(const Received& packet, const SesInitiator& initiator) const {
+  if (packet.ses.opcode == Opcode::read) return initiator.size() < max_messages;
   return unfinished_.size() < max_messages || unfinished_.contains(packet.ses.message_id);
 }
 
-std::optional<Response> Inbox::take(const Received& packet, const std::uint8_t* data, Outbox& outbox) {
+std::optional<Response> SesTarget::take(const Received& packet, const std::uint8_t* data, SesInitiator& initiator) {
   const Ses& request = packet.ses;
   if (request.opcode == Opcode::no_op) return {};
   const bool is_datagram = packet.pds.type == PdsType::uud;
@@ -49,31 +49,31 @@ std::optional<Response> Inbox::take(const Received& packet, const std::uint8_t* 
   if (!supported || request.version != 0 || packet.pds.next != NextHeader::request) {
     return refusal(request, ReturnCode::unsupported_operation);
   }
-  if (request.opcode == Opcode::read) return read(request, outbox);
+  if (request.opcode == Opcode::read) return read(request, initiator);
   const ReturnCode code = place(packet, data);
   return code == ReturnCode::ok ? std::nullopt : std::optional{refusal(request, code)};
 }
 
-Inbox::Message Inbox::begin(const Ses& request) const {
+SesTarget::Message SesTarget::begin(const Ses& request) const {
   Message message{{peer_, request.opcode, {}, {}}, ReturnCode::ok, request.length};
   if (request.opcode == Opcode::write) {
     message.arrival.place = {request.buffer_offset, request.length, static_cast<std::uint32_t>(request.match_bits)};
-    message.code = check_access(station_.memory, request, roce::Access::remote_write);
+    message.code = check_access(endpoint_.memory, request, roce::Access::remote_write);
     return message;
   }
-  const std::optional<Extent> buffer = station_.observer.buffer_for(request);
+  const std::optional<Extent> buffer = endpoint_.observer.buffer_for(request);
   message.code = !buffer                           ? ReturnCode::no_match
                  : buffer->length < request.length ? ReturnCode::too_long
                                                    : ReturnCode::ok;
   if (message.code != ReturnCode::ok) return message;
   message.arrival.place = {buffer->address, request.length, buffer->key};
   // The owner may have chosen it by what the sender said.
-  if (request.length > 0 && !station_.memory.allows(message.arrival.place, roce::Access::local_write))
+  if (request.length > 0 && !endpoint_.memory.allows(message.arrival.place, roce::Access::local_write))
     message.code = ReturnCode::not_permitted;
   return message;
 }
 
-ReturnCode Inbox::place(const Received& packet, const std::uint8_t* data) {
+ReturnCode SesTarget::place(const Received& packet, const std::uint8_t* data) {
   const Ses& request = packet.ses;
   const std::size_t size = packet.payload.size();
   const std::uint64_t offset = request.first ? 0 : request.message_offset;
@@ -90,7 +90,7 @@ ReturnCode Inbox::place(const Received& packet, const std::uint8_t* data) {
   }
   if (message.code == ReturnCode::ok &&
       (request.initiator_error ||
-       (data != nullptr && size > 0 && !station_.memory.write(place.key, place.address + offset, {data, size})))) {
+       (data != nullptr && size > 0 && !endpoint_.memory.write(place.key, place.address + offset, {data, size})))) {
     message.code = ReturnCode::not_permitted;
   }
   const ReturnCode code = message.code;
@@ -98,17 +98,17 @@ ReturnCode Inbox::place(const Received& packet, const std::uint8_t* data) {
   if (request.first && request.has_header_data) message.arrival.immediate = request.header_data;
   message.missing -= std::min<std::uint32_t>(message.missing, size);
   if (message.missing > 0) return code;
-  if (code == ReturnCode::ok) station_.notices.push_back({0, message.arrival});
+  if (code == ReturnCode::ok) endpoint_.notices.push_back({0, message.arrival});
   if (!whole) unfinished_.erase(entry);
   return code;
 }
 
-std::optional<Response> Inbox::read(const Ses& request, Outbox& outbox) {
+std::optional<Response> SesTarget::read(const Ses& request, SesInitiator& initiator) {
   const std::uint32_t offset = request.first ? 0 : request.message_offset;
-  const std::uint32_t size = request.first ? std::min(request.length, station_.profile.mtu) : request.payload_length;
-  if (size > station_.profile.mtu) return refusal(request, ReturnCode::unsupported_size);
+  const std::uint32_t size = request.first ? std::min(request.length, endpoint_.profile.mtu) : request.payload_length;
+  if (size > endpoint_.profile.mtu) return refusal(request, ReturnCode::unsupported_size);
   if (std::uint64_t{offset} + size > request.length) return refusal(request, ReturnCode::too_long);
-  if (const ReturnCode code = check_access(station_.memory, request, roce::Access::remote_read);
+  if (const ReturnCode code = check_access(endpoint_.memory, request, roce::Access::remote_read);
       code != ReturnCode::ok) {
     return refusal(request, code);
   }
@@ -120,11 +120,11 @@ std::optional<Response> Inbox::read(const Ses& request, Outbox& outbox) {
   response.ses.payload_length = static_cast<std::uint16_t>(size);
   response.ses.message_offset = offset;
   if (request.length > longest_inline_read) {
-    outbox.post_read_data(response.ses, source);
+    initiator.post_read_data(response.ses, source);
     return {};
   }
   const bool fetched =
-      size == 0 || station_.memory.read(source.key, source.address, ByteSpan{response.data}.first(size));
+      size == 0 || endpoint_.memory.read(source.key, source.address, ByteSpan{response.data}.first(size));
   return fetched ? response : refusal(request, ReturnCode::not_permitted);
 }
 

@@ -19,7 +19,7 @@ struct Response {
 };
 
 /// What the parts of one endpoint share.
-struct Station {
+struct EndpointContext {
   struct Reply {
     Envelope envelope;
     Outgoing packet;

@@ -1,19 +1,19 @@
 #pragma once
 
-#include "transport/uet/station.hpp"
+#include "transport/uet/endpoint_context.hpp"
 
 namespace weft::uet {
 
 /// A packet to send, and where its payload is.
-struct Piece {
+struct Segment {
   Outgoing packet;
   Extent source{};
 };
 
 /// The initiator's side of SES: cuts one connection's messages into packets, and completes them.
-class Outbox final : public Sender::Listener {
+class SesInitiator final : public Sender::Listener {
  public:
-  Outbox(Station& station, PdcId connection) : station_{station}, connection_{connection} {}
+  SesInitiator(EndpointContext& endpoint, PdcId connection) : endpoint_{endpoint}, connection_{connection} {}
 
   void post(const Request& request);
   /// One packet of the answer to a peer's read.
@@ -24,17 +24,17 @@ class Outbox final : public Sender::Listener {
   std::size_t size() const { return messages_.size(); }
   bool has_new() const;
   bool awaits_data() const { return data_awaited_ > 0; }
-  Cargo take_new();
-  Piece piece_for(Cargo cargo, PdsType request_type) const;
+  Cookie take_new();
+  Segment segment_for(Cookie cookie, PdsType request_type) const;
   /// The nominal size of what is yet to be sent once.
   Bytes backlog() const { return backlog_; }
   /// Payload that is known to have arrived, or was read.
   Bytes delivered() const { return delivered_; }
 
-  void on_arrived(Cargo cargo) override;
-  void on_answered(Cargo cargo) override { ++message_of(cargo).answered; }
+  void on_arrived(Cookie cookie) override;
+  void on_answered(Cookie cookie) override { ++message_of(cookie).answered; }
   /// The response in the ACK of a packet. Null data has not been kept, and is taken on trust.
-  void on_response(Cargo cargo, const Received& ack, const std::uint8_t* data);
+  void on_response(Cookie cookie, const Received& ack, const std::uint8_t* data);
   void on_read_data(const Received& packet, const std::uint8_t* data);
 
   /// Completes the messages at the front that are done.
@@ -61,14 +61,14 @@ class Outbox final : public Sender::Listener {
 
   void add(const Message& message);
   void tell_drained();
-  Message& message_of(Cargo cargo) { return messages_[static_cast<std::uint32_t>(cargo >> 32) - first_number_]; }
-  const Message& message_of(Cargo cargo) const { return const_cast<Outbox*>(this)->message_of(cargo); }
+  Message& message_of(Cookie cookie) { return messages_[static_cast<std::uint32_t>(cookie >> 32) - first_number_]; }
+  const Message& message_of(Cookie cookie) const { return const_cast<SesInitiator*>(this)->message_of(cookie); }
   Extent part_of(const Message& message, std::uint32_t packet) const;
   Bytes cost_of(const Message& message, std::uint32_t packets, std::uint32_t bytes) const;
   void take_data(Message& read, const Received& packet, const std::uint8_t* data);
   void complete_first();
 
-  Station& station_;
+  EndpointContext& endpoint_;
   PdcId connection_;
   roce::Fifo<Message> messages_;
   std::uint32_t first_number_ = 0;

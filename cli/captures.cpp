@@ -61,8 +61,8 @@ void Captures::attach(lab::Fabric& fabric, Failure failure) {
         writer.reset();
       }
     };
-    fabric.add_tap(wire, tap);
-    fabric.add_tap(lab::reverse_of(wire), tap);
+    fabric.links().add_tap(wire, tap);
+    fabric.links().add_tap(lab::reverse_of(wire), tap);
   }
 }
 

@@ -1,10 +1,12 @@
 hot_units += {
-  'sim-hosts': ['lab/live/interface_hub.cpp', 'lab/sim/event_queue.cpp', 'lab/sim/frame_class.cpp', 'lab/sim/host.cpp',
+  'sim-hosts': ['lab/live/interface_hub.cpp', 'lab/sim/event_queue.cpp', 'lab/sim/frame_class.cpp', 'lab/sim/links.cpp', 'lab/sim/observers.cpp',
+    'lab/sim/nic/nic_port.cpp', 'lab/sim/nic/receive_buffer.cpp', 'lab/sim/nic/roce_endpoint.cpp',
+    'lab/sim/nic/uet_endpoint.cpp',
     'lab/sim/impairment.cpp', 'lab/sim/pattern_memory.cpp', 'lab/sim/placements.cpp', 'lab/sim/reduction_carrier.cpp',
     'lab/sim/traffic.cpp', 'lab/sim/uet_carrier.cpp', 'lab/sim/vector_memory.cpp', 'lab/live/live_host.cpp',
     'lab/live/live_lab.cpp', 'lab/live/idler.cpp'],
   # Alone, since gnu::flatten would inline the rest of its unit into the event loop.
-  'fabric': ['lab/sim/fabric.cpp'],
+  'engine': ['lab/sim/engine.cpp'],
 }
 cold_units += {
   'live-lab': ['lab/live/card_view.cpp', 'lab/live/controller_loan.cpp', 'lab/live/describe.cpp',
@@ -17,8 +19,8 @@ cold_units += {
     'lab/config/read_workload.cpp', 'lab/config/variations.cpp'],
   'lab-model': ['lab/model/addressing.cpp', 'lab/model/clos.cpp', 'lab/model/ideal/ideal.cpp',
     'lab/model/ideal/chain.cpp', 'lab/model/ideal/flow_frames.cpp', 'lab/model/ideal/spans.cpp',
-    'lab/model/infiniband/subnet_manager.cpp', 'lab/model/infiniband/up_down.cpp', 'lab/report/measures.cpp',
-    'lab/model/round_trip.cpp', 'lab/model/routing.cpp', 'lab/model/topology.cpp'],
+    'lab/model/up_down.cpp', 'lab/report/measures.cpp',
+    'lab/model/round_trip.cpp', 'lab/model/shortest_paths.cpp', 'lab/model/topology.cpp'],
   'lab-check': ['lab/config/check/bgp_checks.cpp', 'lab/config/check/fabric_check.cpp',
     'lab/config/check/link_checks.cpp', 'lab/config/check/overlay_checks.cpp', 'lab/config/check/priority_checks.cpp',
     'lab/config/check/static_vtep_checks.cpp', 'lab/config/formats/hpcc.cpp', 'lab/config/formats/htsim_matrix.cpp',
@@ -37,7 +39,9 @@ cold_units += {
   'workload': ['lab/workload/algorithms.cpp', 'lab/workload/arrivals.cpp', 'lab/workload/draft.cpp',
     'lab/workload/flow_patterns.cpp', 'lab/workload/read_collective.cpp', 'lab/workload/reduction_trees.cpp',
     'lab/workload/training.cpp'],
-  'simulation': ['lab/sim/audit.cpp', 'lab/sim/bgp_mesh.cpp', 'lab/sim/control_runs.cpp', 'lab/sim/fabric_control.cpp',
+  'simulation': ['lab/sim/audit.cpp', 'lab/sim/control_runs.cpp', 'lab/sim/fabric.cpp', 'lab/sim/nodes.cpp',
+    'lab/sim/path_lookup.cpp', 'lab/sim/routing/bgp_mesh.cpp', 'lab/sim/routing/static_routing.cpp',
+    'lab/sim/routing/subnet_manager.cpp',
     'lab/sim/fault_schedule.cpp', 'lab/sim/gates.cpp', 'lab/sim/job_results.cpp', 'lab/sim/recorder.cpp',
     'lab/sim/roce_carrier.cpp', 'lab/sim/simulation.cpp', 'lab/sim/timeline.cpp', 'lab/sim/wire_results.cpp'],
   'live-findings': ['lab/model/fault_text.cpp', 'lab/live/contention_log.cpp', 'lab/live/describe_run.cpp',

@@ -12,7 +12,7 @@ test_units = {
     'mgmt/turns_test.cpp'],
   'control': ['config/config_test.cpp', 'mgmt/events_test.cpp', 'control/lldp_test.cpp',
     'dataplane/devargs_test.cpp', 'dataplane/nic_offloads_test.cpp', 'fuzz/corpus_test.cpp', 'lab/engine_test.cpp',
-    'lab/up_down_test.cpp'],
+    'lab/nics_and_links_test.cpp', 'lab/up_down_test.cpp'],
   'net': ['net/coalescer_test.cpp', 'net/offload_test.cpp', 'base/tables_test.cpp', 'base/text_test.cpp',
     'packet/packet_test.cpp', 'verbs/hub_test.cpp', 'vtep/vxlan_test.cpp'],
   'switch': ['switch/change_test.cpp', 'switch/conservation_test.cpp', 'switch/empty_pool_test.cpp', 'switch/fairness_test.cpp'],

@@ -17,7 +17,7 @@ namespace {
 
 std::string describe_controls(const Lab& lab) {
   std::set<std::string> names;
-  for (const auto& host : lab.hosts) {
+  for (const auto& host : lab.profiles) {
     const std::string tuning = tuning_of(*host->congestion);
     names.insert(host->congestion->name() + (tuning.empty() ? "" : " (" + tuning + " tuning)"));
   }
@@ -135,7 +135,7 @@ std::string flow_table(const Lab& lab, const Result& result) {
   Table table{{"flow", "from", "to", "delivered", idles ? "sending" : "time", "alone", "goodput", "state"}};
   for (const FlowId id : shown) {
     const FlowResult& flow = result.flows[id];
-    table.add({std::to_string(id), lab.topology.node_name(lab.flows[id].from), lab.receiver_name(lab.flows[id]),
+    table.add({std::to_string(id), lab.topology.node_name(lab.flows[id].from.host), lab.receiver_name(lab.flows[id]),
                in_words(flow.delivered), in_words(flow.elapsed), in_words(flow.ideal), in_words(flow.goodput()),
                to_text(flow.state)});
   }
@@ -147,8 +147,8 @@ std::string flow_table(const Lab& lab, const Result& result) {
 }  // namespace lab
 
 std::string describe_lab(const lab::Lab& lab) {
-  return fmt::format("{}, {}, {}, {}", counted(lab.hosts.size(), "host"),
-                     counted(lab.switches.size(), "switch", "switches"), counted(lab.topology.wire_count() / 2, "link"),
+  return fmt::format("{}, {}, {}, {}", counted(lab.topology.host_count(), "host"),
+                     counted(lab.switches.size(), "switch", "switches"), counted(lab.topology.link_count(), "link"),
                      counted(lab.flows.size(), "flow"));
 }
 

@@ -9,17 +9,15 @@ BgpPlanner::BgpPlanner(const Lab& lab) : lab_{lab}, asns_(lab.topology.node_coun
   constexpr bgp::Asn first_private = 4'200'000'000;
   const Topology& topology = lab.topology;
   const std::vector<std::uint32_t> tiers = topology.tiers();
-  std::map<std::vector<NodeId>, bgp::Asn> by_those_below;
+  std::map<std::set<NodeId>, bgp::Asn> by_those_below;
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    std::vector<NodeId> below;
-    bool has_equal = false;
+    std::set<NodeId> below;
     for (const WireId wire : topology.nodes()[node].wires) {
       const NodeId other = topology.wires()[wire].to;
-      if (tiers[other] < tiers[node]) below.push_back(other);
-      has_equal |= tiers[other] == tiers[node];
-    }
-    std::ranges::sort(below);
-    if (has_equal) below.push_back(node);
+      if (tiers[other] < tiers[node]) below.insert(other);
+// A leaf, or a switch with a link within its tier, must learn the routes of the switches beside it.
+if (topology.is_host(other) || tiers[other] == tiers[node]) below.insert(node);
+}
     asns_[node] = by_those_below.try_emplace(below, first_private + node - topology.host_count()).first->second;
   }
 }
@@ -44,7 +42,7 @@ bgp::Settings BgpPlanner::plan(NodeId node, const SwitchConfig& config, const Se
   for (std::size_t id = 0; id < config.interfaces.size(); ++id) {
     const WireId wire = topology.nodes()[node].wires[config.interfaces[id].port];
     if (!topology.joins_switches(wire)) continue;
-    peer.name = topology.node_name(topology.wires()[wire].to);
+    peer.name = topology.port_name(wire);
     peer.address = lab_.addressing.address_of(reverse_of(wire));
     peer.interface = static_cast<InterfaceId>(id);
     peer.asn = asns_[topology.wires()[wire].to];

@@ -9,6 +9,7 @@
 #include "lab/config/plan_bgp.hpp"
 #include "lab/workload/reduction_trees.hpp"
 #include "transport/uet/scheme.hpp"
+#include "lab/model/nic_choice.hpp"
 
 namespace weft::lab {
 namespace {
@@ -130,7 +131,7 @@ class SwitchWriter {
   Setting write_port(WireId id) const {
     const Wire& wire = lab_.topology.wires()[id];
     const Length cable{wire.delay.count() * 200};
-    Setting port = empty_map(lab_.topology.node_name(wire.to), origin_);
+    Setting port = empty_map(lab_.topology.port_name(id), origin_);
     port.children = {scalar("speed", to_text(wire.speed), origin_), scalar("cable", to_text(cable), origin_),
                      scalar("mac", to_text(Addressing::mac_of(id)), origin_)};
     const std::optional<TenantId> tenant = lab_.topology.is_host(wire.to) ? lab_.tenant_of[wire.to] : std::nullopt;
@@ -140,7 +141,7 @@ class SwitchWriter {
       port.children.push_back(scalar("pkeys", std::to_string(lab_.partition_of[wire.to]), origin_));
     }
     // A receiver's credit looks after the last hop, and marks there would only shrink the senders' windows.
-    if (lab_.topology.is_host(wire.to) && gives_credit(*lab_.hosts[wire.to])) {
+    if (lab_.topology.is_host(wire.to) && gives_credit(*lab_.profiles[lab_.topology.nic_on(id)])) {
       set_in_priority(port.children.emplace_back(empty_map("qos", origin_)), uet_priority, "ecn", "false");
     }
     return port;
@@ -157,7 +158,7 @@ class SwitchWriter {
     const Topology& topology = lab_.topology;
     if (is_host_name(route.key)) {
       const NodeId host = route.key_as_value().parse([&](std::string_view name) { return topology.node_named(name); });
-      route.key = to_text(lab_.addressing.address_of(topology.uplink_of(host)));
+      route.key = to_text(lab_.address_of(default_nic_of(host)));
     }
     for (Setting& hop : route.kind == Setting::Kind::list ? std::span{route.children} : std::span{&route, 1}) {
       if (!topology.find_node(hop.text()) && hop.scalar.find_first_of(".:") != std::string::npos) continue;
@@ -205,14 +206,14 @@ void add_tenant_tables(const Lab& lab, NodeId node, SwitchConfig& config) {
     std::set<IpAddress> vteps;
     vlan.vni = tenant.vni;
     for (const NodeId host : tenant.hosts) {
-      if (lab.runs_bgp && topology.leaf_of(host) != node) continue;
-      auto& place = vlan.macs[Addressing::mac_of(topology.uplink_of(host))];
-      if (topology.leaf_of(host) == node) {
-        place = topology.wires()[reverse_of(topology.uplink_of(host))].port;
-      } else {
-        place = *vteps.insert(lab.addressing.loopback_of(topology.leaf_of(host))).first;
-      }
-    }
+for (const NicId nic : topology.nics_of(host)) {
+if (topology.leaf_of(nic) == node) {
+vlan.macs[lab.mac_of(nic)] = topology.wires()[topology.downlink_of(nic)].port;
+} else if (!lab.runs_bgp) {
+vlan.macs[lab.mac_of(nic)] = *vteps.insert(lab.addressing.loopback_of(topology.leaf_of(nic))).first;
+}
+}
+}
     vlan.flood.assign(vteps.begin(), vteps.end());
   }
 }
@@ -255,7 +256,7 @@ void plan_switches(const Setting& document, Lab& lab) {
   if (lab.runs_bgp) planner.emplace(lab);
   const bool telemetry = lab.needs_telemetry();
   std::set<std::string> warned;
-  lab.paced_at_edge.resize(topology.host_count());
+  lab.paced_at_edge = PerNic<bool>{topology};
   lab.switches.reserve(topology.node_count() - topology.host_count());
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
     Setting given = settings_for(document, topology, node);
@@ -271,7 +272,7 @@ void plan_switches(const Setting& document, Lab& lab) {
     const Setting& ports = *file.find("ports");
     for (const WireId id : topology.nodes()[node].wires) {
       const Wire& wire = topology.wires()[id];
-      if (topology.is_host(wire.to)) lab.paced_at_edge[wire.to] = is_on(ports.children[wire.port].find("dcqcn"));
+      if (topology.is_host(wire.to)) lab.paced_at_edge[topology.nic_on(id)] = is_on(ports.children[wire.port].find("dcqcn"));
     }
     for (const std::string& warning :
          lab.switches.emplace_back(plan_switch(std::move(config), {.seed = lab.seed})).warnings) {

@@ -50,7 +50,9 @@ std::vector<NodeId> hosts_named(std::string_view text, const Topology& topology)
   }
   const NodeId node = topology.node_named(text);
   if (topology.is_host(node)) return {node};
-  std::vector<NodeId> attached = hosts_where(topology, [&](NodeId host) { return topology.leaf_of(host) == node; });
+  std::vector<NodeId> attached = hosts_where(topology, [&](NodeId host) {
+return std::ranges::any_of(topology.nics_of(host), [&](NicId nic) { return topology.leaf_of(nic) == node; });
+});
   if (attached.empty()) throw InputError{quote(text) + " is a switch with no hosts; name hosts, like h0 or h0-h14"};
   return attached;
 }
@@ -179,7 +181,7 @@ std::vector<NodeId> read_host_set(const Setting& setting, const Topology& topolo
   return hosts;
 }
 
-std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting* common, const Setting* nodes,
+PerNic<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting* common, const Setting* nodes,
                                                                    const Lab& lab) {
   const Topology& topology = lab.topology;
   if (const Setting* name = common != nullptr ? common->find("name") : nullptr) {
@@ -203,9 +205,10 @@ std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting
   }
 
   std::map<std::pair<Overrides, Rate>, std::shared_ptr<const HostProfile>> distinct;
-  std::vector<std::shared_ptr<const HostProfile>> profiles;
-  for (NodeId host = 0; host < topology.host_count(); ++host) {
-    const Rate speed = topology.speed_of(host);
+  PerNic<std::shared_ptr<const HostProfile>> profiles{topology};
+for (const NicId nic : topology.nics()) {
+const NodeId host = nic.host;
+const Rate speed = topology.speed_of(nic);
     std::shared_ptr<const HostProfile>& profile = distinct[{overrides[host], speed}];
     if (!profile) {
       Setting merged = common != nullptr ? *common : Setting{};
@@ -213,7 +216,7 @@ std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting
       for (const Setting* entry : overrides[host]) merged.merge(*entry);
       profile = std::make_shared<HostProfile>(read_host_profile(merged, lab.transport, speed));
     }
-    profiles.push_back(profile);
+    profiles[nic] = profile;
   }
   return profiles;
 }

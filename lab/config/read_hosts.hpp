@@ -11,8 +11,8 @@ namespace weft::lab {
 std::vector<NodeId> read_host_set(const Setting& setting, const Topology& topology);
 
 /// Reads `hosts` and the hosts' entries of `nodes`, either of which may be null.
-std::vector<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting* common, const Setting* nodes,
-                                                                   const Lab& lab);
+PerNic<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting* common, const Setting* nodes,
+                                                              const Lab& lab);
 
 /// Gives hosts the names that `nodes` has for them, once nothing more is to be read.
 void name_hosts(const Setting& nodes, Topology& topology);

@@ -104,7 +104,7 @@ void fit_to_longest_path(const Setting& document, Lab& lab) {
   }
   const LongestPath longest = longest_path(lab);
   if (speaks_uet) lab.base_rtt = longest.round_trip;
-  for (const auto& host : lab.hosts) host->congestion->fit(longest);
+  for (const auto& profile : lab.profiles) profile->congestion->fit(longest);
 }
 
 }  // namespace
@@ -114,6 +114,10 @@ bool is_lab(const Setting& document) {
 }
 
 Lab read_lab(const Setting& document, const Allowance& allowance) {
+  return read_lab(document, allowance, read_topology);
+}
+
+Lab read_lab(const Setting& document, const Allowance& allowance, const TopologyMaker& make_topology) {
   if (!is_lab(document) && document.find("ports") != nullptr) {
     document.fail("this is a switch's file, not a lab's; give it to weft run or weft replay");
   }
@@ -128,14 +132,14 @@ Lab read_lab(const Setting& document, const Allowance& allowance) {
   if (const Setting* duration = document.find("duration"))
     lab.end = Time{duration->parse_within(parse_duration, 1ns, 3600s)};
   const Setting& topology = required(document, "topology", "{shape: star, hosts: 4}");
-  read_topology(topology, allowance.folder, lab);
+  make_topology(topology, allowance.folder, lab);
   budget.add_fabric(lab.topology, topology.origin);
   const Setting* addressing = document.find("addressing");
   const bool ipv6 = addressing != nullptr && addressing->choice({"ipv4", "ipv6"}) == 1;
   lab.addressing = Addressing{lab.topology, ipv6 ? Family::ipv6 : Family::ipv4};
   if (topology.find("shape") == nullptr) budget.add_static_routes(lab, topology.origin);
   if (const Setting* switches = document.find("switches")) budget.add_common_settings(*switches, lab.topology);
-  lab.hosts = read_host_profiles(document.find("hosts"), document.find("nodes"), lab);
+  lab.profiles = read_host_profiles(document.find("hosts"), document.find("nodes"), lab);
   read_tenants(document, lab);
   if (const Setting* tenants = document.find("tenants"); !lab.vteps.empty()) {
     budget.add_tenants(lab, (tenants != nullptr ? *tenants : topology).origin);

@@ -16,6 +16,9 @@ struct Allowance {
 
 /// Takes a document whose `vary` has been settled. Throws InputError.
 Lab read_lab(const Setting& document, const Allowance& allowance);
+/// The same, with a topology from `make_topology`, which is given the document's `topology` and its folder.
+using TopologyMaker = std::function<void(const Setting&, const std::filesystem::path&, Lab&)>;
+Lab read_lab(const Setting& document, const Allowance& allowance, const TopologyMaker& make_topology);
 
 /// Whether a document is a lab's file, not a switch's.
 bool is_lab(const Setting& document);

@@ -91,8 +91,8 @@ void read_tenants(const Setting& document, Lab& lab) {
     add_tenant(lab, "all", Setting::argument(document.origin.place, "all"), nullptr);
   }
 
-  for (NodeId host = 0; host < topology.host_count(); ++host) {
-    if (lab.tenant_of[host]) lab.vteps.emplace(topology.leaf_of(host), asks[topology.leaf_of(host)]);
+  for (const NicId nic : topology.nics()) {
+    if (lab.tenant_of[nic.host]) lab.vteps.emplace(topology.leaf_of(nic), asks[topology.leaf_of(nic)]);
   }
   if (lab.vteps.size() > max_vteps) document.fail("the tenants are on more than 4096 switches; use fewer");
   for (const auto& [leaf, speaks] : lab.vteps) lab.addressing.add_loopback(leaf);

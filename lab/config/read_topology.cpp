@@ -104,7 +104,7 @@ void change_links(const Setting& setting, Topology& topology) {
     const WireId wire =
         ends[0].parse([&](const std::string& from) { return topology.wire_named(from + "-" + ends[1].text()); });
     const LinkKind kind = read_link_kind(link, {topology.wires()[wire].speed, topology.wires()[wire].delay});
-    topology.set_link(wire, kind.speed, kind.delay);
+    topology.set_link(link_of(wire), kind.speed, kind.delay);
   }
 }
 

@@ -23,7 +23,7 @@ void ContentionLog::look() {
   const Interval since{std::exchange(last_look_, fabric_.now()), fabric_.now()};
   for (WireId wire = 0; wire < wires_.size(); ++wire) {
     History& history = wires_[wire];
-    const WireUse before = std::exchange(history.use, fabric_.use_of(wire));
+    const WireUse before = std::exchange(history.use, fabric_.links().use_of(wire));
     history.sent_before = before.bytes;
     if (lab_.topology.is_host(lab_.topology.wires()[wire].from) ||
         time_share(history.use.busy - before.busy, since.length()) < min_busy_share)
@@ -51,7 +51,7 @@ bool ContentionLog::has_standing_queue(WireId wire) const {
 }
 
 bool ContentionLog::is_in_use(WireId wire) const {
-  return fabric_.use_of(wire).bytes - wires_[wire].sent_before > chatter;
+  return fabric_.links().use_of(wire).bytes - wires_[wire].sent_before > chatter;
 }
 
 std::vector<Observations::Contention> ContentionLog::longest() const {

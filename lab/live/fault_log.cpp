@@ -12,14 +12,12 @@ namespace {
 /// A shorter run of frames with no gap may be chance, or a message too small for the speed to matter.
 constexpr Bytes harmful_backlog = kilobytes(48);
 
-WireId first_wire_of_link(WireId wire) { return std::min(wire, reverse_of(wire)); }
-
 /// A fault on a set of hosts becomes one for each.
-std::multimap<WireId, Fault> by_link(const std::vector<Fault>& faults) {
-  std::multimap<WireId, Fault> found;
+std::multimap<LinkId, Fault> by_link(const std::vector<Fault>& faults) {
+  std::multimap<LinkId, Fault> found;
   for (const Fault& fault : faults) {
-    std::map<WireId, std::vector<WireId>> links;
-    for (const WireId wire : fault.wires) links[first_wire_of_link(wire)].push_back(wire);
+    std::map<LinkId, std::vector<WireId>> links;
+    for (const WireId wire : fault.wires) links[link_of(wire)].push_back(wire);
     for (auto& [link, wires] : links) found.emplace(link, Fault{fault.at, fault.until, std::move(wires), fault.effect});
   }
   return found;
@@ -40,11 +38,12 @@ std::optional<Rate> rate_limit_of(const Fault::Effect& effect) {
 }
 
 /// The part of a frame's harm that an effect of this kind can have done.
-Harm share_of_harm(const Fault::Effect& effect, const Harm& harm) {
-  return {.lost = harm.lost && (std::holds_alternative<LinkLoss>(effect) || std::holds_alternative<ChosenDrop>(effect)),
-          .duplicated = harm.duplicated && std::holds_alternative<LinkDuplication>(effect),
-          .delayed = std::holds_alternative<LinkDelay>(effect) ? harm.delayed : Duration{},
-          .held = std::holds_alternative<LinkReordering>(effect) ? harm.held : Duration{}};
+Damage share_of_damage(const Fault::Effect& effect, const Damage& damage) {
+  return {
+      .lost = damage.lost && (std::holds_alternative<LinkLoss>(effect) || std::holds_alternative<ChosenDrop>(effect)),
+      .duplicated = damage.duplicated && std::holds_alternative<LinkDuplication>(effect),
+      .delayed = std::holds_alternative<LinkDelay>(effect) ? damage.delayed : Duration{},
+      .held = std::holds_alternative<LinkReordering>(effect) ? damage.held : Duration{}};
 }
 
 }  // namespace
@@ -61,12 +60,12 @@ std::string setting_from(WireId wire, const Fault& fault) {
 
 FaultLog::FaultLog(const Lab& lab, Fabric& fabric, const FlowLog& flows, const ContentionLog& contention)
     : lab_{lab}, fabric_{fabric}, flows_{flows}, contention_{contention}, addresses_{lab} {
-  fabric.listen_to_harm(
-      [this](WireId wire, const Packet& packet, const Harm& harm) { note_frame(wire, packet, harm); });
+  fabric.observers().listen_to_damage(
+      [this](WireId wire, const Packet& packet, const Damage& damage) { note_frame(wire, packet, damage); });
 }
 
 void FaultLog::update(const std::vector<Fault>& in_force) {
-  std::multimap<WireId, Fault> fresh = by_link(in_force);
+  std::multimap<LinkId, Fault> fresh = by_link(in_force);
   for (auto entry = standing_.begin(); entry != standing_.end();) {
     Standing& standing = entry->second;
     const auto [first, last] = fresh.equal_range(entry->first);
@@ -89,31 +88,30 @@ void FaultLog::update(const std::vector<Fault>& in_force) {
 void FaultLog::begin(Fault fault) {
   const WireId wire = fault.wires.front();
   record_event(fault, "began");
-  Standing& standing = standing_.emplace(first_wire_of_link(wire), Standing{})->second;
+  Standing& standing = standing_.emplace(link_of(wire), Standing{})->second;
   standing.impact.wire = is_on_host(fault) ? reverse_of(wire) : wire;
   standing.fault = std::move(fault);
   if (!std::holds_alternative<LinkDown>(standing.fault.effect)) return;
-  const Wire& ends = lab_.topology.wires()[wire];
-  standing.hops = {lab_.topology.hops_from({ends.from}), lab_.topology.hops_from({ends.to})};
+  standing.sides.emplace(lab_.topology, wire);
   standing.earlier_drops = drops_while_down(wire);
   standing.impact.is_met = contention_.is_in_use(wire) || contention_.is_in_use(reverse_of(wire));
   look_at_dead_link(standing);
 }
 
-void FaultLog::note_frame(WireId wire, const Packet& packet, const Harm& harm) {
+void FaultLog::note_frame(WireId wire, const Packet& packet, const Damage& damage) {
   // What switches say to their neighbours, such as LLDP, is no program's traffic.
-  if (addresses_.ends_of(packet).from == no_id) return;
+  if (!addresses_.ends_of(packet).are_known()) return;
   const Time now = fabric_.now();
-  for (auto [entry, end] = standing_.equal_range(first_wire_of_link(wire)); entry != end; ++entry) {
+  for (auto [entry, end] = standing_.equal_range(link_of(wire)); entry != end; ++entry) {
     Standing& standing = entry->second;
     if (!acts_on(standing.fault, wire)) continue;
-    const Harm own = share_of_harm(standing.fault.effect, harm);
+    const Damage own = share_of_damage(standing.fault.effect, damage);
     const FaultLedger::Counts one = FaultLedger::Counts::of(packet, own);
     Observations::Impact& impact = standing.impact;
     impact.crossed += one;
-    standing.crossed.at(wire % 2) += one;
+    standing.crossed.at(direction_of(wire)) += one;
     const auto weight = [&](WireId way) {
-      const FaultLedger::Counts& counts = standing.crossed.at(way % 2);
+      const FaultLedger::Counts& counts = standing.crossed.at(direction_of(way));
       return std::pair{counts.lost > 0, counts.bytes};
     };
     if (weight(wire) > weight(impact.wire)) impact.wire = wire;
@@ -121,7 +119,7 @@ void FaultLog::note_frame(WireId wire, const Packet& packet, const Harm& harm) {
 
     const std::optional<Rate> limit = rate_limit_of(standing.fault.effect);
     if (!limit || *limit >= lab_.topology.wires()[wire].speed) continue;
-    Backlog& backlog = standing.backlogs.at(wire % 2);
+    Backlog& backlog = standing.backlogs.at(direction_of(wire));
     // A shaper carries fractions of a nanosecond from frame to frame.
     if (now > backlog.clears_at + Duration{2}) backlog.size = {};
     backlog = {std::max(now, backlog.clears_at) + one.bytes / *limit, backlog.size + one.bytes};
@@ -141,36 +139,34 @@ void FaultLog::look() {
 void FaultLog::look_at_dead_link(Standing& standing) const {
   const Topology& topology = lab_.topology;
   Observations::Impact& impact = standing.impact;
-  const WireId link = first_wire_of_link(impact.wire);
-  const auto is_at_an_end = [&](NodeId node) { return standing.hops[0][node] == 0 || standing.hops[1][node] == 0; };
-  const auto side_of = [&](NodeId node) { return standing.hops[0][node] <=> standing.hops[1][node]; };
-  const auto is_plugged_in = [&](NodeId host) { return fabric_.is_up(topology.uplink_of(host)); };
-  impact.is_met |= drops_while_down(link) > standing.earlier_drops;
+  const Wire& dead = topology.wires()[impact.wire];
+  const auto is_at_an_end = [&](NodeId node) { return node == dead.from || node == dead.to; };
+  const auto is_plugged_in = [&](NicId nic) { return fabric_.links().is_up(topology.uplink_of(nic)); };
+  impact.is_met |= drops_while_down(impact.wire) > standing.earlier_drops;
   std::map<WireId, std::size_t> sharers;
   for (const LiveFlow* flow : flows_.active()) {
-    // A flow has use for a link if each of its ends is nearer to a different end of the link.
-    const bool has_use = side_of(flow->from) != side_of(flow->to);
+    const bool has_use = standing.sides->separates(flow->from, flow->to);
     for (const PathStep& step : flow->path) {
-      impact.is_met |= first_wire_of_link(step.wire) == link;
+      impact.is_met |= link_of(step.wire) == link_of(impact.wire);
       const Wire& ends = topology.wires()[step.wire];
       const bool is_beside = topology.joins_switches(step.wire) && (is_at_an_end(ends.from) || is_at_an_end(ends.to));
       if (has_use && is_beside && contention_.is_contended(step.wire) && ++sharers[step.wire] > 1)
         impact.is_met = impact.crowded_others = true;
     }
-    const bool is_stranded = topology.wires()[flow->path.back().wire].to != flow->to;
+    const bool is_stranded = flow->path.back().wire != topology.downlink_of(flow->to);
     const bool may_be_the_cause =
-        !topology.joins_switches(link) || (is_plugged_in(flow->from) && is_plugged_in(flow->to));
+        !topology.joins_switches(impact.wire) || (is_plugged_in(flow->from) && is_plugged_in(flow->to));
     impact.is_met |= has_use && is_stranded && may_be_the_cause;
   }
 }
 
 bool FaultLog::holds_traffic_back(const Standing& storm) const {
   const WireId wire = storm.impact.wire;
-  const NodeId host = lab_.topology.wires()[wire].to;
+  const NicId nic = lab_.topology.nic_on(wire);
   for (const Priority priority : PrioritySet::all()) {
     const PriorityState state = fabric_.queue_state(wire, priority);
     const auto needs_it = [&](const LiveFlow* flow) {
-      return flow->priority == priority && (flow->from == host || flow->to == host);
+      return flow->priority == priority && (flow->from == nic || flow->to == nic);
     };
     // Once the watchdog has tripped, frames are dropped and do not wait.
     if ((state.paused && state.queue > Bytes{}) || (state.stormed && std::ranges::any_of(flows_.active(), needs_it)))
@@ -180,7 +176,7 @@ bool FaultLog::holds_traffic_back(const Standing& storm) const {
 }
 
 std::uint64_t FaultLog::drops_while_down(WireId wire) const {
-  return fabric_.drops_on(wire)["link_down"] + fabric_.drops_on(reverse_of(wire))["link_down"];
+  return fabric_.links().drops_on(wire)["link_down"] + fabric_.links().drops_on(reverse_of(wire))["link_down"];
 }
 
 void FaultLog::record_event(const Fault& fault, std::string_view verb) const {
@@ -189,9 +185,9 @@ void FaultLog::record_event(const Fault& fault, std::string_view verb) const {
   for (const WireId way : {wire, reverse_of(wire)}) {
     const Wire& ends = topology.wires()[way];
     if (topology.is_host(ends.from)) continue;
-    EventLog& events = fabric_.switch_at(ends.from).event_log();
+    EventLog& events = fabric_.nodes().switch_at(ends.from).event_log();
     events.record("fault", fmt::format("{} {} on {}", setting_from(wire, fault), verb, target_of(fault, topology)),
-                  topology.node_name(ends.to));
+                  topology.port_name(way));
     events.stamp(fabric_.now());
   }
 }

@@ -4,6 +4,7 @@
 
 #include "lab/live/contention_log.hpp"
 #include "lab/live/flow_log.hpp"
+#include "lab/model/link_sides.hpp"
 #include "lab/report/explain/observations.hpp"
 
 namespace weft::lab {
@@ -44,13 +45,13 @@ class FaultLog {
   struct Standing : Entry {
     std::array<FaultLedger::Counts, 2> crossed{};  // by direction, as is the next
     std::array<Backlog, 2> backlogs{};
-    // For a dead link: its drops before it went down, and how many hops each node is from each of its ends.
-    std::uint64_t earlier_drops = 0;
-    std::array<std::vector<std::uint32_t>, 2> hops{};
+    // These two are for a dead link.
+    std::uint64_t earlier_drops = 0;  // from before it went down
+    std::optional<LinkSides> sides{};
   };
 
   void begin(Fault fault);
-  void note_frame(WireId wire, const Packet& packet, const Harm& harm);
+  void note_frame(WireId wire, const Packet& packet, const Damage& damage);
   void look_at_dead_link(Standing& standing) const;
   bool holds_traffic_back(const Standing& storm) const;
   std::uint64_t drops_while_down(WireId wire) const;
@@ -61,7 +62,7 @@ class FaultLog {
   const FlowLog& flows_;
   const ContentionLog& contention_;
   FaultLedger addresses_;
-  std::multimap<WireId, Standing> standing_;  // by the first wire of the link
+  std::multimap<LinkId, Standing> standing_;
   std::deque<Entry> ended_;
 };
 

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "lab/sim/carrier.hpp"
+#include "lab/sim/path_lookup.hpp"
 
 namespace weft::lab {
 namespace {
@@ -56,13 +58,6 @@ void note_move(LiveFlow& flow, const std::vector<PathStep>& new_path, Time now) 
 
 }  // namespace
 
-std::map<IpAddress, NodeId> hosts_by_address(const Lab& lab) {
-  std::map<IpAddress, NodeId> hosts;
-  for (NodeId host = 0; host < lab.topology.host_count(); ++host)
-    hosts.emplace(lab.addressing.address_of(lab.topology.uplink_of(host)), host);
-  return hosts;
-}
-
 FlowLog::FlowLog(const Lab& lab, Fabric& fabric, Tables tables, PathLedger& paths, const PauseLedger& pauses,
                  Duration linger)
     : lab_{lab},
@@ -71,7 +66,7 @@ FlowLog::FlowLog(const Lab& lab, Fabric& fabric, Tables tables, PathLedger& path
       paths_{paths},
       pauses_{pauses},
       linger_{linger},
-      hosts_{hosts_by_address(lab)},
+      nics_{lab},
       last_ended_(lab.topology.host_count()) {}
 
 std::size_t FlowLog::look() {
@@ -112,10 +107,10 @@ void FlowLog::take_ended(NodeId host, const std::deque<QpRecord>& ended) {
 void FlowLog::take_report(NodeId host, const QpRecord& record) {
   const QpReport& report = record.report;
   if (report.counters.packets_sent == 0 && report.counters.bytes_received == 0) return;
-  const auto peer = hosts_.find(report.destination);
-  if (peer == hosts_.end() || peer->second == host) return;
+  const std::optional<NicId> peer = nics_.find(report.destination);
+  if (!peer || peer->host == host) return;
   const QpAddress near{host, report.number};
-  const QpAddress far{peer->second, report.remote_number};
+  const QpAddress far{peer->host, report.remote_number};
   Connection& connection = connections_[std::minmax(near, far)];
   End& end = connection.at(near < far ? 0 : 1);
   // A later process, or a reset, may join the same two numbers again.
@@ -123,7 +118,8 @@ void FlowLog::take_report(NodeId host, const QpRecord& record) {
 
   const QpReport before = std::exchange(end.report, report);
   if (!std::exchange(end.has_reported, true)) {
-    end.flow = {.from = host, .to = far.first, .priority = static_cast<Priority>(report.priority % priority_count)};
+    end.flow = {
+        .from = default_nic_of(host), .to = *peer, .priority = static_cast<Priority>(report.priority % priority_count)};
     end.flow.sender.name = fmt::format("queue pair {} of {}", report.number, printable(record.process_name));
     end.first_seen = fabric_.now();
   }
@@ -159,9 +155,9 @@ void FlowLog::note_progress(End& end, Duration busy_since_last) {
 
 void FlowLog::trace(End& end) {
   LiveFlow& flow = end.flow;
-  Course course{path_between(lab_, flow.from, flow.to, end.report.source_port), roce::udp_port, false};
-  course.path.traffic_class = end.report.traffic_class;
-  std::vector<PathStep> path = fabric_.trace(flow.from, course);
+  FlowHeaders headers{path_between(lab_, flow.from, flow.to, end.report.source_port), roce::udp_port, false};
+  headers.path.traffic_class = end.report.traffic_class;
+  std::vector<PathStep> path = look_up_path(fabric_, flow.from, headers);
   const bool has_moved = !std::ranges::equal(path, flow.path, {}, &PathStep::wire, &PathStep::wire);
   if (end.slot && !has_moved) return;
   if (has_moved) flow.paused.assign(path.size(), {});
@@ -186,7 +182,7 @@ void FlowLog::follow(End& end) {
   const bool is_quiet =
       fabric_.now() - end.last_progress > linger_ && std::ranges::none_of(std::span{flow.path}.subspan(1), is_paused);
   if (is_quiet || end.is_gone) return stop_following(end);
-  if (has_new_routes_ || lab_.topology.wires()[flow.path.back().wire].to != flow.to) trace(end);
+  if (has_new_routes_ || flow.path.back().wire != lab_.topology.downlink_of(flow.to)) trace(end);
   active_.push_back(&flow);
 }
 

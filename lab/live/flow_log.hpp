@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "lab/model/nics_by_address.hpp"
 #include "lab/report/explain/observations.hpp"
 #include "lab/report/explain/pause_ledger.hpp"
 #include "lab/report/result.hpp"
@@ -14,8 +15,8 @@ namespace weft::lab {
 
 /// The data that one connected queue pair sends to its peer.
 struct LiveFlow {
-  NodeId from = 0;
-  NodeId to = 0;
+  NicId from{};
+  NicId to{};
   Priority priority = 0;
   std::vector<PathStep> path{};        // the last that it took
   std::vector<Duration> paused{};      // on each wire of that, while it had requests outstanding
@@ -79,7 +80,7 @@ class FlowLog {
   PathLedger& paths_;
   const PauseLedger& pauses_;
   Duration linger_;
-  std::map<IpAddress, NodeId> hosts_;
+  NicsByAddress nics_;
   std::map<std::pair<QpAddress, QpAddress>, Connection> connections_;  // the lower end first
   std::vector<std::optional<verbs::QpRecord>> last_ended_;             // that each host's table had at the last look
   std::vector<const LiveFlow*> active_;
@@ -90,8 +91,6 @@ class FlowLog {
   bool has_new_routes_ = false;
 };
 
-/// Each host by the address that the lab gave it.
-std::map<IpAddress, NodeId> hosts_by_address(const Lab& lab);
 /// The error that a queue pair failed with. Empty if it has not failed, or was only told to stop.
 std::string failure_text(const verbs::QpReport& report);
 

@@ -31,8 +31,8 @@ Addressing::Addressing(const Topology& topology, Family family)
     next_host = first + size;
   }
   std::uint32_t next_fabric = first_fabric_number;
-  for (WireId wire = 0; wire < topology.wire_count(); wire += 2) {
-    if (topology.joins_switches(wire)) number_link(wire, next_fabric);
+  for (const LinkId link : topology.links()) {
+    if (topology.joins_switches(forward_wire_of(link))) number_link(forward_wire_of(link), next_fabric);
   }
 }
 

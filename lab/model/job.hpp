@@ -63,7 +63,7 @@ struct Job {
 
 /// The switches and links that reduce one group's vectors.
 struct ReductionTree {
-  std::vector<NodeId> hosts;
+  std::vector<NicId> members;  // one NIC of each host
   Time start;
   NodeId root = 0;
   std::map<NodeId, WireId> up{};  // from each host and switch but the root

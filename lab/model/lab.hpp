@@ -12,7 +12,7 @@
 #include "config/plan.hpp"
 #include "lab/model/addressing.hpp"
 #include "lab/model/job.hpp"
-#include "lab/model/topology.hpp"
+#include "lab/model/per_nic.hpp"
 #include "transport/nic/interface.hpp"
 
 // A lab file, checked, with every pattern turned into flows and every default worked out.
@@ -43,10 +43,10 @@ struct Tenant {
   std::vector<NodeId> hosts;
 };
 
-/// Data that goes from one host to another, on a connection of its own.
+/// Data that goes from one NIC to another, on a connection of its own.
 struct Flow {
-  NodeId from = 0;
-  NodeId to = 0;
+  NicId from{};
+  NicId to{};
   std::optional<Bytes> size;  // none: unlimited
   Bytes message;              // the most in one work request
   Time start{};
@@ -95,7 +95,7 @@ struct Fault {
 
   Time at{};
   Time until = never;
-  std::vector<WireId> wires;  // for a host's fault, the one that leaves it
+  std::vector<WireId> wires;  // for a host's fault, the uplinks of the NICs that have it
   Effect effect;
 
   bool stands_at(Time time) const { return at <= time && time < until; }
@@ -123,9 +123,9 @@ struct Lab {
   bool runs_bgp = false;
   Topology topology;
   Addressing addressing;
-  std::vector<std::shared_ptr<const HostProfile>> hosts;
-  std::vector<SwitchPlan> switches;  // in the order of their nodes
-  std::vector<bool> paced_at_edge;   // for each host
+  PerNic<std::shared_ptr<const HostProfile>> profiles;  // per NIC, since a congestion control is tuned to a speed
+  std::vector<SwitchPlan> switches;                     // in the order of their nodes
+  PerNic<bool> paced_at_edge;                           // whether the NIC's switch port runs DCQCN for it
   std::vector<Tenant> tenants;
   std::vector<std::optional<TenantId>> tenant_of;  // for each host
   std::map<NodeId, bool> vteps;                    // and whether each speaks the edge transport
@@ -152,7 +152,7 @@ struct Lab {
     return (partition_of[one] | roce::full_member) == (partition_of[other] | roce::full_member);
   }
   bool needs_telemetry() const {
-    return std::ranges::any_of(hosts, [](const auto& host) { return host->congestion->needs_telemetry(); });
+    return std::ranges::any_of(profiles, [](const auto& profile) { return profile->congestion->needs_telemetry(); });
   }
   bool has_credits() const {
     return std::ranges::any_of(switches, [](const SwitchPlan& plan) {
@@ -162,8 +162,8 @@ struct Lab {
   bool has_edge_transport() const {
     return std::ranges::count(vteps, true, [](const auto& vtep) { return vtep.second; }) > 1;
   }
-  bool is_on_edge_transport(NodeId host) const {
-    return tenant_of[host] && vteps.at(topology.leaf_of(host)) && has_edge_transport();
+  bool is_on_edge_transport(NicId nic) const {
+    return tenant_of[nic.host] && vteps.at(topology.leaf_of(nic)) && has_edge_transport();
   }
   bool is_all_on_edge_transport() const {
     return std::ranges::count(tenant_of, std::optional<TenantId>{}) == 0 &&
@@ -172,35 +172,41 @@ struct Lab {
   /// Whether one flow's frames may take many paths.
   bool sprays() const {
     return has_edge_transport() ||
-           std::ranges::any_of(hosts, [](const auto& host) { return host->spraying != uet::Spraying::single; }) ||
+           std::ranges::any_of(profiles,
+                               [](const auto& profile) { return profile->spraying != uet::Spraying::single; }) ||
            std::ranges::any_of(switches, [](const SwitchPlan& plan) { return plan.config.balance != Balance::ecmp; });
   }
 
   SwitchPlan& plan_of(NodeId node) { return switches[node - topology.host_count()]; }
   const SwitchPlan& plan_of(NodeId node) const { return switches[node - topology.host_count()]; }
-  std::string receiver_name(const Flow& flow) const { return flow.tree ? "its tree" : topology.node_name(flow.to); }
+  std::string receiver_name(const Flow& flow) const {
+    return flow.tree ? "its tree" : topology.node_name(flow.to.host);
+  }
+
+  IpAddress address_of(NicId nic) const { return addressing.address_of(topology.uplink_of(nic)); }
+  MacAddress mac_of(NicId nic) const { return Addressing::mac_of(topology.uplink_of(nic)); }
 
   /// The QoS of the switch port that a wire leaves by.
   const PortProfile& port_of(WireId wire) const {
     const Wire& ends = topology.wires()[wire];
     return plan_of(ends.from).layout.qos.ports[ends.port];
   }
-  const PortProfile& port_facing(NodeId host) const { return port_of(reverse_of(topology.uplink_of(host))); }
+  const PortProfile& port_facing(NicId nic) const { return port_of(topology.downlink_of(nic)); }
 
   /// A host puts a DSCP in the priority that its switch does, as if told by DCBX.
-  Priority priority_at(NodeId host, unsigned dscp) const { return port_facing(host).by_dscp[dscp]; }
-  Priority priority_of(NodeId host) const { return priority_at(host, hosts[host]->traffic_class.dscp()); }
+  Priority priority_at(NicId nic, unsigned dscp) const { return port_facing(nic).by_dscp[dscp]; }
+  Priority priority_of(NicId nic) const { return priority_at(nic, profiles[nic]->traffic_class.dscp()); }
 
   /// Whether the sender on a wire stops when it is told to.
   bool obeys_pause(WireId wire, Priority priority) const {
-    const NodeId sender = topology.wires()[wire].from;
-    return topology.is_host(sender) ? hosts[sender]->obeys_pause : port_of(wire).lossless.has(priority);
+    if (topology.is_host(topology.wires()[wire].from)) return profiles[topology.nic_on(wire)]->obeys_pause;
+    return port_of(wire).lossless.has(priority);
   }
 
   /// Under RoCE the two ends agree on the smaller MTU.
   std::uint32_t mtu_of(const Flow& flow) const {
-    if (transport == Transport::uet) return hosts[flow.from]->reliability.mtu;
-    return std::min(hosts[flow.from]->reliability.mtu, hosts[flow.to]->reliability.mtu);
+    if (transport == Transport::uet) return profiles[flow.from]->reliability.mtu;
+    return std::min(profiles[flow.from]->reliability.mtu, profiles[flow.to]->reliability.mtu);
   }
 };
 

@@ -11,15 +11,15 @@ LongestPath longest_path(const Lab& lab) {
   const Topology& topology = lab.topology;
   const Family family = lab.addressing.family();
   uet::Outgoing data{.pds = {.type = uet::PdsType::rud, .next = uet::NextHeader::request}};
-  for (const auto& host : lab.hosts) data.payload_size = std::max(data.payload_size, host->reliability.mtu);
+  for (const auto& profile : lab.profiles) data.payload_size = std::max(data.payload_size, profile->reliability.mtu);
   const uet::Outgoing ack{.pds = {.type = uet::PdsType::ack_cc, .next = uet::NextHeader::response}};
   const Bytes both = wire_size(data.frame_size(family)) + wire_size(ack.frame_size(family));
   const auto over = [&](WireId wire) { return 2 * topology.wires()[wire].delay + both / topology.wires()[wire].speed; };
 
   std::map<NodeId, Duration> to_hosts;  // of each leaf, the longest
-  for (NodeId host = 0; host < topology.host_count(); ++host) {
-    Duration& longest = to_hosts[topology.leaf_of(host)];
-    longest = std::max(longest, over(topology.uplink_of(host)));
+  for (const NicId nic : topology.nics()) {
+    Duration& longest = to_hosts[topology.leaf_of(nic)];
+    longest = std::max(longest, over(topology.uplink_of(nic)));
   }
   LongestPath longest{Duration{1}, 1};
   for (const auto& [leaf, first] : to_hosts) {
@@ -38,6 +38,7 @@ LongestPath longest_path(const Lab& lab) {
       }
     }
     for (const auto& [other, last] : to_hosts) {
+      if (hops[other] == Topology::unreachable) continue;  // it is in another plane
       longest.round_trip = std::max(longest.round_trip, first + times[other] + last);
       longest.switches = std::max<std::size_t>(longest.switches, hops[other] + 1);
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -10,16 +9,10 @@
 #include <vector>
 
 #include "config/setting.hpp"
+#include "lab/model/ids.hpp"
 #include "packet/packet.hpp"
 
 namespace weft::lab {
-
-/// Hosts come first, so a host's id is also its position among the hosts.
-using NodeId = std::uint32_t;
-
-/// One direction of a link. The two directions of a link are neighbours, the first one even.
-using WireId = std::uint32_t;
-constexpr WireId reverse_of(WireId wire) { return wire ^ 1U; }
 
 struct Node {
   /// A host's place in a rail-optimised fabric.
@@ -29,7 +22,7 @@ struct Node {
   };
 
   std::string name;
-  std::vector<WireId> wires{};  // that leave it, by port
+  std::vector<WireId> wires{};  // the wires that leave the node: a switch's by port, and a host's by NIC
   std::optional<Seat> seat{};
   std::string label{};  // any text, which results show in place of the name
 };
@@ -37,72 +30,104 @@ struct Node {
 struct Wire {
   NodeId from = 0;
   NodeId to = 0;
-  PortId port = 0;  // of `from`
+  PortId port = 0;            // the sender's port, or its NIC's index
+  std::uint16_t ordinal = 0;  // the link's place among the parallel links between the two nodes, from 0
   Rate speed;
   Duration delay{};
 };
 
-/// Hosts, switches and the links between them. A host has one link, to a switch.
+/// Hosts, switches and the links between them. A host has a NIC for each of its links, and forwards nothing.
 class Topology {
  public:
   static constexpr std::int64_t max_hosts = 65'536;
   static constexpr std::int64_t max_links = 400'000;
   static constexpr std::int64_t max_ports = 1024;
   static constexpr Duration longest_delay = std::chrono::milliseconds{100};
+  static constexpr std::uint32_t unreachable = 0xffff'ffff;
 
   /// All hosts must be added before any switch.
   NodeId add_host(std::string name, std::optional<Node::Seat> seat = {});
   NodeId add_switch(std::string name);
-  WireId add_link(NodeId from, NodeId to, Rate speed, Duration delay);
-  void set_link(WireId wire, Rate speed, Duration delay);
+  /// Gives each end a new port, or a new NIC if it is a host. At least one end must be a switch.
+  LinkId add_link(NodeId from, NodeId to, Rate speed, Duration delay);
+  void set_link(LinkId link, Rate speed, Duration delay);
 
-  // For a fabric that a user lists. These throw InputError.
-  WireId add_checked_link(NodeId from, NodeId to, Rate speed, Duration delay, const Origin& origin);
+  // These three check a fabric that a user has listed, and throw InputError.
+  /// A file cannot ask for parallel links or a second NIC, so this refuses them.
+  LinkId add_checked_link(NodeId from, NodeId to, Rate speed, Duration delay, const Origin& origin);
   void check_connected(const std::function<Origin(std::size_t link)>& origin_of) const;
   void set_label(NodeId node, const std::string& label, const Origin& origin);
 
   const std::vector<Node>& nodes() const { return nodes_; }
   const std::vector<Wire>& wires() const { return wires_; }
+  std::vector<LinkId> links() const;
   NodeId host_count() const { return host_count_; }
   NodeId node_count() const { return static_cast<NodeId>(nodes_.size()); }
   WireId wire_count() const { return static_cast<WireId>(wires_.size()); }
+  std::uint32_t link_count() const { return wire_count() / 2; }
+  std::uint32_t nic_count() const { return nic_count_; }
+  std::uint32_t nic_count(NodeId host) const { return static_cast<std::uint32_t>(nodes_[host].wires.size()); }
 
   bool is_host(NodeId node) const { return node < host_count_; }
   bool joins_switches(WireId wire) const { return !is_host(wires_[wire].from) && !is_host(wires_[wire].to); }
-  WireId uplink_of(NodeId host) const { return nodes_[host].wires.front(); }
-  Rate speed_of(NodeId host) const { return wires_[uplink_of(host)].speed; }
-  NodeId leaf_of(NodeId host) const { return wires_[uplink_of(host)].to; }
-
-  /// Such hosts talk inside it, not over the fabric.
+  /// Hosts in one server talk inside it, not over the fabric.
   bool share_a_server(NodeId one, NodeId other) const {
     return nodes_[one].seat && nodes_[other].seat && nodes_[one].seat->server == nodes_[other].seat->server;
   }
 
+  /// Every NIC of the lab, host by host.
+  std::vector<NicId> nics() const;
+  std::vector<NicId> nics_of(NodeId host) const;
+  /// The NIC at one end of a wire that does not join two switches.
+  NicId nic_on(WireId wire) const {
+    const Wire& up = wires_[is_host(wires_[wire].from) ? wire : reverse_of(wire)];
+    return {up.from, up.port};
+  }
+  WireId uplink_of(NicId nic) const { return nodes_[nic.host].wires[nic.index]; }
+  WireId downlink_of(NicId nic) const { return reverse_of(uplink_of(nic)); }
+  Rate speed_of(NicId nic) const { return wires_[uplink_of(nic)].speed; }
+  NodeId leaf_of(NicId nic) const { return wires_[uplink_of(nic)].to; }
+  /// The sum of the speeds of a host's NICs.
+  Rate total_speed_of(NodeId host) const;
+
   const std::string& node_name(NodeId node) const {
     return nodes_[node].label.empty() ? nodes_[node].name : nodes_[node].label;
   }
-  /// Such as "leaf0-spine1", the sender first.
-  std::string wire_name(WireId wire) const;
+  /// The name of the port that a wire leaves by, which is that of the node that it leads to. Parallel links after the
+  /// first add their ordinal: "spine0", "spine0_1".
+  std::string port_name(WireId wire) const;
+  /// The sender's name and its port's, such as "leaf0-spine1". No two wires share one.
+  std::string wire_name(WireId wire) const { return node_name(wires_[wire].from) + "-" + port_name(wire); }
 
-  /// Names are compared without regard to case.
+  // These turn what a user wrote into ids, without regard to case.
   std::optional<NodeId> find_node(std::string_view name) const;
-  std::optional<WireId> find_wire(NodeId from, NodeId to) const;
-  // These throw InputError, with the nearest name.
+  /// The wire that leaves the node by the port of that name.
+  std::optional<WireId> find_port(NodeId node, std::string_view name) const;
+  /// Throws InputError, with the nearest name.
   NodeId node_named(std::string_view name) const;
+  /// Throws InputError, with the nearest name.
   WireId wire_named(std::string_view name) const;
 
-  /// How many links each node is from the nearest of `starts`, over the wires that `usable` marks, or all if it is
-  /// empty.
+  /// How many links each node is from the nearest of `starts`. Paths take only the wires that `usable` marks, or any if
+  /// it is empty, and never pass through a host.
   std::vector<std::uint32_t> hops_from(std::vector<NodeId> starts, const std::vector<bool>& usable = {}) const;
+  /// Whether a wire leads to a switch that is nearer to where `hops` are counted from.
+  bool leads_nearer(WireId wire, const std::vector<std::uint32_t>& hops) const {
+    return !is_host(wires_[wire].to) && hops[wires_[wire].to] < hops[wires_[wire].from];
+  }
+  /// Whether any path over the wires that are `up` joins two NICs.
+  bool connects(NicId from, NicId to, const std::vector<bool>& up) const;
   /// How many links each node is from the nearest host.
   std::vector<std::uint32_t> tiers() const;
-  static constexpr std::uint32_t unreachable = 0xffff'ffff;
 
  private:
+  std::uint16_t count_links_between(NodeId from, NodeId to) const;
+
   std::vector<Node> nodes_;
   std::vector<Wire> wires_;
   std::map<std::string, NodeId> by_name_;
   NodeId host_count_ = 0;
+  std::uint32_t nic_count_ = 0;
 };
 
 /// Whether a name is h and a number, which is what makes a node a host.

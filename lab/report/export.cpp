@@ -4,7 +4,7 @@
 
 #include "config/switch_file.hpp"
 #include "lab/config/plan_switches.hpp"
-#include "lab/model/routing.hpp"
+#include "lab/model/shortest_paths.hpp"
 
 namespace weft::lab {
 namespace {
@@ -97,8 +97,10 @@ Json export_containerlab(const LivePlan& plan, const std::string& name, const st
   const auto end_of = [&](WireId wire) {
     return topology.node_name(topology.wires()[wire].from) + ":" + interface_of(topology.wires()[wire]);
   };
-  for (WireId wire = 0; wire < topology.wire_count(); wire += 2)
-    links.push_back({{"endpoints", Json::array({end_of(wire), end_of(reverse_of(wire))})}});
+  for (const LinkId link : topology.links()) {
+const auto [forward, reverse] = wires_of(link);
+links.push_back({{"endpoints", Json::array({end_of(forward), end_of(reverse)})}});
+}
   return {{"name", name},
           {"topology", {{"defaults", {{"kind", "linux"}, {"image", image}}}, {"nodes", nodes}, {"links", links}}}};
 }

@@ -16,8 +16,8 @@ void write_flows(std::ostream& out, const Simulation& simulation, const Result& 
   for (FlowId id = 0; id < result.flows.size(); ++id) {
     const FlowResult& flow = result.flows[id];
     out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}\n", id,
-                       csv_text(lab.topology.node_name(lab.flows[id].from)),
-                       csv_text(lab.topology.node_name(lab.flows[id].to)), flow.size.count, cell(flow.start),
+                       csv_text(lab.topology.node_name(lab.flows[id].from.host)),
+                       csv_text(lab.topology.node_name(lab.flows[id].to.host)), flow.size.count, cell(flow.start),
                        flow.state == FlowState::done ? cell(flow.end) : "", cell(flow.ideal), to_text(flow.state),
                        flow.delivered.count, cell(flow.goodput()), flow.retransmits, flow.cnps);
   }

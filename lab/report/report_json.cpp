@@ -32,8 +32,8 @@ Json describe_flow(const Simulation& simulation, const Result& result, FlowId id
     }
   }
   Json row{{"id", id},
-           {"from", topology.node_name(given.from)},
-           {"to", topology.node_name(given.to)},
+           {"from", topology.node_name(given.from.host)},
+           {"to", topology.node_name(given.to.host)},
            {"bytes", flow.size.count},
            {"start_us", microseconds(flow.start)},
            {"finish_us", flow.state == FlowState::done ? Json(microseconds(flow.end)) : Json()},
@@ -50,9 +50,9 @@ Json describe_flow(const Simulation& simulation, const Result& result, FlowId id
 
 Json describe_congestion_controls(const Lab& lab) {
   Json names = Json::array();
-  for (const auto& host : lab.hosts) {
-    Json name{{"name", host->congestion->name()}};
-    if (const std::string tuning = tuning_of(*host->congestion); !tuning.empty()) name["variant"] = tuning;
+  for (const auto& profile : lab.profiles) {
+    Json name{{"name", profile->congestion->name()}};
+    if (const std::string tuning = tuning_of(*profile->congestion); !tuning.empty()) name["variant"] = tuning;
     if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(std::move(name));
   }
   return names;
@@ -252,7 +252,7 @@ void write_json(std::ostream& out, const Simulation& simulation, const Result& r
   out << ",\n";
   write_lines(out, "switches", "{}", simulation.lab().switches.size(), [&](std::size_t index) {
     const auto node = static_cast<NodeId>(topology.host_count() + index);
-    const Controller& controller = simulation.fabric().switch_at(node).controller();
+    const Controller& controller = simulation.fabric().nodes().switch_at(node).controller();
     return json_text(topology.node_name(node)) + ": " + topic_text("counters", controller, simulation.report_of(node));
   });
   out << "\n}\n";

@@ -13,41 +13,38 @@ bool may_talk(const Lab& lab, NodeId one, NodeId other) {
 
 }  // namespace
 
-Auditor::Auditor(const Lab& lab, Fabric& fabric) : lab_{lab}, fabric_{fabric} {
-  for (NodeId host = 0; host < lab.topology.host_count(); ++host)
-    hosts_.emplace(lab.addressing.address_of(lab.topology.uplink_of(host)), host);
-  watch_hosts();
-}
+Auditor::Auditor(const Lab& lab, Fabric& fabric) : lab_{lab}, fabric_{fabric}, nics_{lab} { watch_hosts(); }
 
 void Auditor::watch_hosts() {
-  for (NodeId host = 0; host < lab_.topology.host_count(); ++host) {
-    fabric_.add_tap(reverse_of(lab_.topology.uplink_of(host)),
-                    [this, host](Time /*now*/, ByteView frame) { check_frame(host, frame); });
+  for (const NicId nic : lab_.topology.nics()) {
+    fabric_.links().add_tap(lab_.topology.downlink_of(nic),
+                            [this, nic](Time /*now*/, ByteView frame) { check_frame(nic.host, frame); });
   }
 }
 
 void Auditor::check_frame(NodeId receiver, ByteView frame) {
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the view is only read
   const IpView ip = IpView::in_frame({const_cast<std::uint8_t*>(frame.data()), frame.size()});
-  const auto sender = ip ? hosts_.find(ip.source()) : hosts_.end();
-  if (sender == hosts_.end()) return;
+  const std::optional<NicId> sender = ip ? nics_.find(ip.source()) : std::nullopt;
+  if (!sender) return;
   ++audit_.frames_between_hosts;
-  if (!may_talk(lab_, sender->second, receiver)) ++audit_.foreign_frames;
+  if (!may_talk(lab_, sender->host, receiver)) ++audit_.foreign_frames;
 }
 
 void Auditor::settle(FaultSchedule& faults, Duration patience, const std::function<bool()>& carry_on) {
-  fabric_.resume_unwatched();
+  fabric_.observers().clear();
+  fabric_.engine().set_halted(false);
   watch_hosts();
   for (const Fault& fault : lab_.faults) {
     if (fault.at > fabric_.now()) continue;
     faults.lift(fault.wires, fabric_);
-    fabric_.reroute();
+    fabric_.routing().on_links_settled();
   }
   const Time start = fabric_.now();
   for (Duration waited = std::chrono::microseconds{1};; waited *= 2) {
     if (!run_until(start + waited, carry_on)) return;
     // Asking every switch costs far more than asking the pool.
-    if (waited < patience && fabric_.packet_buffers() > 0) continue;
+    if (waited < patience && fabric_.pool().outstanding() > 0) continue;
     if (const Leftovers left = count_leftovers(); left == Leftovers{} || waited >= patience) {
       audit_.leftovers = left;
       return;
@@ -58,17 +55,17 @@ void Auditor::settle(FaultSchedule& faults, Duration patience, const std::functi
 bool Auditor::run_until(Time limit, const std::function<bool()>& carry_on) {
   while (fabric_.now() < limit) {
     if (!carry_on()) return false;
-    fabric_.run_bgp();
-    fabric_.run(std::min(limit, fabric_.next_bgp_event()), Fabric::events_between_calls);
+    fabric_.routing().run_due();
+    fabric_.engine().run(std::min(limit, fabric_.routing().next_event()), Engine::events_between_calls);
   }
   fabric_.run_switch_timers();
   return true;
 }
 
 Leftovers Auditor::count_leftovers() const {
-  Leftovers left{.packet_buffers = fabric_.packet_buffers()};
+  Leftovers left{.packet_buffers = fabric_.pool().outstanding()};
   for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node) {
-    const SwitchReport report = fabric_.switch_at(node).report(fabric_.now());
+    const SwitchReport report = fabric_.nodes().switch_at(node).report(fabric_.now());
     left.charged += report.transport.buffer_use;
     for (const PortReport& port : report.ports) {
       for (const PriorityState& state : port.states) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
+#include "lab/model/nics_by_address.hpp"
 #include "lab/report/result.hpp"
 
 namespace weft::lab {
@@ -31,7 +31,7 @@ class Auditor {
 
   const Lab& lab_;
   Fabric& fabric_;
-  std::map<IpAddress, NodeId> hosts_;
+  NicsByAddress nics_;
   Audit audit_;
 };
 

@@ -8,8 +8,7 @@
 
 namespace weft::lab {
 
-class FrameMaker;
-class Host;
+class Endpoint;
 
 struct FlowCounters {
   Bytes delivered;  // payload that the requester knows to have arrived
@@ -37,11 +36,11 @@ class Carrier {
 
   virtual ~Carrier() = default;
 
-  /// Called once for each host, in order. The host must outlive the carrier's use of it.
-  virtual std::unique_ptr<Host> make_host(NodeId node, FrameMaker& frames) = 0;
+  /// The carrier owns an endpoint for each NIC.
+  virtual Endpoint& endpoint_of(NicId nic) = 0;
 
   /// Returns the way that the flow's data takes.
-  virtual Course open(FlowId flow, Time now) = 0;
+  virtual FlowHeaders open(FlowId flow, Time now) = 0;
   /// The extent's address is its offset in the flow or the transfer that its key names.
   virtual void post(FlowId flow, const roce::Extent& message, Time now) = 0;
   virtual void close(FlowId flow, Time now) = 0;
@@ -59,7 +58,7 @@ std::unique_ptr<Carrier> make_uet_carrier(const Lab& lab, roce::Memory& memory, 
 std::unique_ptr<Carrier> add_reduction(std::unique_ptr<Carrier> inner, const Lab& lab, roce::Memory& memory,
                                        Carrier::Listener& listener);
 
-/// The addresses of a host's frames to another: by way of its router, or straight there within a tenant.
-roce::Path path_between(const Lab& lab, NodeId from, NodeId to, std::uint16_t source_port);
+/// The addresses of a NIC's frames to another: by way of its router, or straight there within a tenant.
+roce::Path path_between(const Lab& lab, NicId from, NicId to, std::uint16_t source_port);
 
 }  // namespace weft::lab

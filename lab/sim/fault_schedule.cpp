@@ -2,10 +2,7 @@
 
 #include <algorithm>
 
-#include "lab/sim/host.hpp"
-
 namespace weft::lab {
-
 FaultSchedule::FaultSchedule(const Lab& lab) : lab_{lab} {
   for (const Fault& fault : lab.faults) add(fault);
 }
@@ -59,7 +56,7 @@ std::vector<Fault> FaultSchedule::in_force(Time now) const {
 
 bool FaultSchedule::apply(Fabric& fabric) {
   const bool links_changed = make_due_changes(fabric);
-  if (links_changed) fabric.reroute();
+  if (links_changed) fabric.routing().on_links_settled();
   return links_changed;
 }
 
@@ -74,7 +71,6 @@ bool FaultSchedule::make_due_changes(Fabric& fabric) {
 }
 
 void FaultSchedule::refresh(WireId wire, Fabric& fabric) {
-  const NodeId sender = lab_.topology.wires()[wire].from;
   std::vector<Impairment*> active = by_wire_[wire];
   std::erase_if(active, [&](const Impairment* impairment) { return !impairment->fault().stands_at(fabric.now()); });
 
@@ -90,16 +86,15 @@ void FaultSchedule::refresh(WireId wire, Fabric& fabric) {
       receive_rate = std::min(receive_rate.value_or(slow->rate), slow->rate);
     if (const auto* given = std::get_if<PauseStorm>(&effect)) {
       storm = storm | given->priorities;
-      if (given->priorities.empty()) storm.add(lab_.priority_of(sender));
+      if (given->priorities.empty()) storm.add(lab_.priority_of(lab_.topology.nic_on(wire)));
     }
   }
   fabric.set_speed(wire, speed);
-  fabric.set_impairments(wire, std::move(active));
+  fabric.links().set_impairments(wire, std::move(active));
   fabric.set_link(wire, up);
-  if (!lab_.topology.is_host(sender)) return;
-  fabric.host(sender).set_receive_rate(receive_rate);
-  fabric.host(sender).set_storm(storm);
-  fabric.wake_host(sender);
+  if (!lab_.topology.is_host(lab_.topology.wires()[wire].from)) return;
+  fabric.nodes().nic_port(lab_.topology.nic_on(wire)).set_faults(receive_rate, storm);
+  fabric.engine().wake(wire);
 }
 
 }  // namespace weft::lab

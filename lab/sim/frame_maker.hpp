@@ -17,8 +17,15 @@ class FrameMaker final : public nic::FrameSink {
   }
   Packet take() { return std::move(made_); }
 
+  /// A frame of the shortest size, with these fields and then zeros.
+  Packet padded(ByteView fields) {
+    const ByteSpan frame = claim(shortest_frame);
+    std::fill(std::ranges::copy(fields, frame.begin()).out, frame.end(), 0);
+    return take();
+  }
+
   /// A copy that has a payload only if the original does.
-  Packet twin_of(const Packet& packet) { return packet.is_one_piece() ? packet.copy(pool_) : packet.share(pool_); }
+  Packet duplicate(const Packet& packet) { return packet.is_one_piece() ? packet.copy(pool_) : packet.share(pool_); }
 
   /// A host checks only a frame that is in one piece, and a switch may have shared a whole one.
   void make_checkable(Packet& packet) {

@@ -37,7 +37,7 @@ void Gates::count_firing(GateId id, NodeId at, Time now) {
 void Gates::open_later(GateId id, Time time) {
   const NodeId host = lab_.schedule.gates[id].host;
   ++delayed_;
-  fabric_->set_alarm(host, time, [this, id, host] {
+  fabric_->engine().set_alarm(host, time, [this, id, host] {
     --delayed_;
     ready_.push_back(id);
     open_ready(host, fabric_->now());
@@ -59,9 +59,10 @@ void Gates::open_ready(NodeId at, Time now) {
 
 /// Another host hears of it a nanosecond later, which is as soon as its turn can come.
 void Gates::release(TransferId transfer, NodeId at, Time now) {
-  const NodeId sender = lab_.flows[lab_.schedule.transfers[transfer].flow].from;
+  const NodeId sender = lab_.flows[lab_.schedule.transfers[transfer].flow].from.host;
   if (sender == at) return listener_.on_released(transfer, now);
-  fabric_->set_alarm(sender, now + Duration{1}, [this, transfer] { listener_.on_released(transfer, fabric_->now()); });
+  fabric_->engine().set_alarm(sender, now + Duration{1},
+                              [this, transfer] { listener_.on_released(transfer, fabric_->now()); });
 }
 
 }  // namespace weft::lab

@@ -27,19 +27,19 @@ bool matches(ChosenDrop::Match match, const Packet& packet) {
 
 }  // namespace
 
-void Impairment::apply(const Packet& packet, Harm& harm) {
+void Impairment::apply(const Packet& packet, Damage& damage) {
   const Fault::Effect& effect = fault_->effect;
-  if (const auto* delay = std::get_if<LinkDelay>(&effect)) harm.delayed += delay->added;
+  if (const auto* delay = std::get_if<LinkDelay>(&effect)) damage.delayed += delay->added;
   if (const auto* drop = std::get_if<ChosenDrop>(&effect); drop != nullptr && matches(drop->match, packet)) {
-    harm.lost |= std::ranges::binary_search(drop->places, ++matched_);
+    damage.lost |= std::ranges::binary_search(drop->places, ++matched_);
   }
   // Chance spares pause and credit frames, so that a lossy link is not also an overflowing one.
   if (is_flow_control(packet)) return;
-  if (const auto* loss = std::get_if<LinkLoss>(&effect)) harm.lost |= random_.chance(loss->chance);
-  if (const auto* copy = std::get_if<LinkDuplication>(&effect)) harm.duplicated |= random_.chance(copy->chance);
+  if (const auto* loss = std::get_if<LinkLoss>(&effect)) damage.lost |= random_.chance(loss->chance);
+  if (const auto* copy = std::get_if<LinkDuplication>(&effect)) damage.duplicated |= random_.chance(copy->chance);
   if (const auto* reorder = std::get_if<LinkReordering>(&effect);
       reorder != nullptr && random_.chance(reorder->chance)) {
-    harm.held += reorder->held;
+    damage.held += reorder->held;
   }
 }
 

@@ -6,7 +6,7 @@
 namespace weft::lab {
 
 /// What faults do to one frame on a link.
-struct Harm {
+struct Damage {
   bool lost = false;
   bool duplicated = false;
   Duration delayed{};  // with those behind it
@@ -20,7 +20,7 @@ class Impairment {
   Impairment(const Fault& fault, std::uint64_t seed) : fault_{&fault}, random_{seed} {}
 
   const Fault& fault() const { return *fault_; }
-  void apply(const Packet& packet, Harm& harm);
+  void apply(const Packet& packet, Damage& damage);
 
  private:
   const Fault* fault_;

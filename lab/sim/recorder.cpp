@@ -33,7 +33,7 @@ void Recorder::sample(Fabric& fabric, const Traffic& traffic) {
   }
   for (std::size_t index = 0; index < recording.queues.size(); ++index) {
     const WireId wire = recording.queues[index];
-    QueueSample sample{now, wire, false, {}, rate_since(last_sent_[index], fabric.use_of(wire).bytes)};
+    QueueSample sample{now, wire, false, {}, rate_since(last_sent_[index], fabric.links().use_of(wire).bytes)};
     for (const Priority priority : PrioritySet::all()) {
       const PriorityState state = fabric.queue_state(wire, priority);
       sample.depth += state.queue;

@@ -38,7 +38,7 @@ struct WireUse {
 };
 
 /// What decides the path of a flow's frames.
-struct Course {
+struct FlowHeaders {
   roce::Path path;
   std::uint16_t destination_port = 0;
   bool sprayed = false;  // by its host

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "lab/sim/carrier.hpp"
-#include "lab/sim/host.hpp"
+#include "lab/sim/nic/roce_endpoint.hpp"
 
 namespace weft::lab {
 namespace {
@@ -39,16 +39,16 @@ class WithEndlessReceives final : public roce::Memory {
 class RoceCarrier final : public Carrier {
  public:
   RoceCarrier(const Lab& lab, roce::Memory& memory, Listener& listener)
-      : lab_{lab}, memory_{memory}, transfer_memory_{memory}, listener_{listener}, pairs_(lab.flows.size()) {}
+      : lab_{lab},
+        memory_{memory},
+        transfer_memory_{memory},
+        listener_{listener},
+        programs_{lab.topology, [this](NicId nic) { return std::make_unique<Program>(*this, nic); }},
+        pairs_(lab.flows.size()) {}
 
-  std::unique_ptr<Host> make_host(NodeId node, FrameMaker& frames) override {
-    Program& program = programs_.emplace_back(*this);
-    auto host = std::make_unique<Host>(lab_, node, frames, memory_, program);
-    program.nic = &host->nic();
-    return host;
-  }
+  Endpoint& endpoint_of(NicId nic) override { return programs_[nic]->endpoint; }
 
-  Course open(FlowId id, Time /*now*/) override {
+  FlowHeaders open(FlowId id, Time /*now*/) override {
     const Flow& flow = lab_.flows[id];
     const Pair pair = pairs_[id] = {create_queue_pair(flow.from, id), create_queue_pair(flow.to, id)};
     Random random{mix(hash_text("psn", lab_.seed), id)};
@@ -101,7 +101,7 @@ class RoceCarrier final : public Carrier {
   };
 
   struct Program final : nic::Observer {
-    explicit Program(RoceCarrier& owner) : carrier{owner} {}
+    Program(RoceCarrier& owner, NicId nic) : carrier{owner}, endpoint{owner.lab_, nic, owner.memory_, *this} {}
 
     void on_completion(nic::QpNumber qp, const roce::Completion& completion, Time now) override {
       // An error is told to on_error() as well.
@@ -116,32 +116,32 @@ class RoceCarrier final : public Carrier {
     }
 
     RoceCarrier& carrier;
-    nic::Nic* nic = nullptr;
+    RoceEndpoint endpoint;
     std::vector<FlowId> flow_of;
   };
 
-  nic::Nic& nic_of(NodeId host) const { return *programs_[host].nic; }
+  nic::Nic& nic_of(NicId nic) const { return programs_[nic]->endpoint.nic(); }
 
-  nic::QpNumber create_queue_pair(NodeId host, FlowId id) {
-    const HostProfile& profile = *lab_.hosts[host];
+  nic::QpNumber create_queue_pair(NicId nic, FlowId id) {
+    const HostProfile& profile = *lab_.profiles[nic];
     const std::uint32_t mtu = lab_.mtu_of(lab_.flows[id]);
     const std::uint16_t partition =
-        profile.partition.value_or(lab_.partition_of.empty() ? roce::default_partition : lab_.partition_of[host]);
+        profile.partition.value_or(lab_.partition_of.empty() ? roce::default_partition : lab_.partition_of[nic.host]);
     nic::Reliability& reliability =
         settings_.try_emplace({&profile, mtu, partition}, profile.reliability).first->second;
     reliability.mtu = mtu;
     reliability.partition = partition;
-    const nic::QpNumber qp = nic_of(host).create_reliable(reliability, {}, receives_for(host, id));
-    std::vector<FlowId>& flow_of = programs_[host].flow_of;
+    const nic::QpNumber qp = nic_of(nic).create_reliable(reliability, {}, receives_for(nic, id));
+    std::vector<FlowId>& flow_of = programs_[nic]->flow_of;
     flow_of.resize(std::max<std::size_t>(flow_of.size(), qp + 1));
     flow_of[qp] = id;
     return qp;
   }
 
-  roce::Memory* receives_for(NodeId host, FlowId id) {
+  roce::Memory* receives_for(NicId nic, FlowId id) {
     const Flow& flow = lab_.flows[id];
     if (flow.transfers > 0) return &transfer_memory_;
-    if (flow.operation != roce::Operation::send || host != flow.to) return nullptr;
+    if (flow.operation != roce::Operation::send || nic != flow.to) return nullptr;
     return &send_memories_.emplace_back(memory_, roce::Extent{0, static_cast<std::uint32_t>(flow.message.count), id});
   }
 
@@ -150,7 +150,7 @@ class RoceCarrier final : public Carrier {
   WithEndlessReceives transfer_memory_;
   std::deque<WithEndlessReceives> send_memories_;
   Listener& listener_;
-  std::deque<Program> programs_;
+  PerNic<std::unique_ptr<Program>> programs_;
   std::map<std::tuple<const HostProfile*, std::uint32_t, std::uint16_t>, nic::Reliability> settings_;
   std::vector<Pair> pairs_;
 };

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "lab/report/explain/findings.hpp"
-#include "lab/sim/host.hpp"
+
 #include "lab/sim/job_results.hpp"
+#include "lab/sim/path_lookup.hpp"
 #include "lab/sim/wire_results.hpp"
 #include "lab/workload/reduction_trees.hpp"
 #include "pipeline/features/edge_uet/uet_link.hpp"
@@ -21,12 +22,12 @@ Rate fastest_link(const Lab& lab) { return std::ranges::max(lab.topology.wires()
 /// round trip.
 Duration patience_for(const Lab& lab) {
   Duration retries{};
-  for (const auto& host : lab.hosts) {
+  for (const auto& profile : lab.profiles) {
     // UET's timer follows the round trip, and doubles up to 64 times that.
     const Duration timeout = lab.transport == Transport::uet
-                                 ? 64 * std::max(host->reliability.timeout, 64 * lab.base_rtt)
-                                 : host->reliability.timeout;
-    retries = std::max(retries, timeout * (host->reliability.retries + 2));
+                                 ? 64 * std::max(profile->reliability.timeout, 64 * lab.base_rtt)
+                                 : profile->reliability.timeout;
+    retries = std::max(retries, timeout * (profile->reliability.retries + 2));
   }
   Duration watchdog{};
   Duration delay{};
@@ -59,22 +60,23 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
       paths_{lab,
              [this](WireId wire, FlowId flow) {
                return pauses_.time_paused(wire, lab_.priority_of(lab_.flows[flow].from), fabric_.now()) +
-                      fabric_.time_starved(wire, fabric_.now());
+                      fabric_.nodes().time_starved(wire, fabric_.now());
              }},
       pauses_{lab, paths_},
-      harms_{lab},
+      fault_ledger_{lab},
       traffic_{lab, memory_, *this},
-      fabric_{lab, keeping.whole_frames,
-              [this](NodeId node, FrameMaker& frames) { return traffic_.carrier().make_host(node, frames); },
-              [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); }},
+      fabric_{lab, keeping.whole_frames, [this](NicId nic) -> auto& { return traffic_.carrier().endpoint_of(nic); }},
       faults_{lab},
       recorder_{lab, keeping.samples},
-      courses_(has_dead_link(lab.faults) ? lab.flows.size() : 0),
+      flow_headers_(has_dead_link(lab.faults) ? lab.flows.size() : 0),
       inspection_interval_{std::max<Duration>(100us, pause_time(PfcFrame::xoff_quanta, fastest_link(lab)) / 2)},
       patience_{patience_for(lab)} {
   traffic_.attach(fabric_);
-  fabric_.listen_to_harm(
-      [this](WireId wire, const Packet& packet, const Harm& harm) { harms_.note(wire, packet, harm, fabric_.now()); });
+  fabric_.observers().listen_to_pauses(
+      [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); });
+  fabric_.observers().listen_to_damage([this](WireId wire, const Packet& packet, const Damage& damage) {
+    fault_ledger_.note(wire, packet, damage, fabric_.now());
+  });
   if (keeping.timeline) timeline_.emplace(lab, fabric_, pauses_, Timeline::flows_to_show(lab, traffic_), 1us);
   if (keeping.audit) auditor_.emplace(lab, fabric_);
 }
@@ -83,9 +85,9 @@ Simulation::~Simulation() = default;
 
 const SwitchReport& Simulation::report_of(NodeId node) const { return reports_.at(node - lab_.topology.host_count()); }
 
-std::vector<PathStep> Simulation::path_of(FlowId id, const Course& course) {
+std::vector<PathStep> Simulation::path_of(FlowId id, const FlowHeaders& headers) {
   const Flow& flow = lab_.flows[id];
-  if (!flow.tree) return fabric_.trace(flow.from, course);
+  if (!flow.tree) return look_up_path(fabric_, flow.from, headers);
   const std::vector<WireId> up = way_up(lab_.topology, lab_.trees[*flow.tree], flow.from);
   std::vector<PathStep> steps(2 * up.size());
   for (std::size_t hop = 0; hop < up.size(); ++hop) {
@@ -95,10 +97,10 @@ std::vector<PathStep> Simulation::path_of(FlowId id, const Course& course) {
   return steps;
 }
 
-void Simulation::on_flow_start(FlowId flow, const Course& course) {
-  running_.emplace(flow, course);
-  if (!courses_.empty()) courses_[flow] = course;
-  paths_.enter(flow, path_of(flow, course));
+void Simulation::on_flow_start(FlowId flow, const FlowHeaders& headers) {
+  running_.emplace(flow, headers);
+  if (!flow_headers_.empty()) flow_headers_[flow] = headers;
+  paths_.enter(flow, path_of(flow, headers));
   last_change_ = std::max(last_change_, fabric_.now());
 }
 
@@ -116,21 +118,22 @@ Ending Simulation::run_to_end(const std::function<bool()>& carry_on) {
     do_what_is_due();
     if (stalled_) return Ending::stuck;
     if (!carry_on()) return Ending::interrupted;
-    fabric_.run(std::min({lab_.end, faults_.next_change(), fabric_.next_bgp_event(), traffic_.next_start(),
-                          recorder_.next_sample(), traffic_.open() == 0 ? never : next_inspection_}),
-                Fabric::events_between_calls);
+    fabric_.engine().run(
+        std::min({lab_.end, faults_.next_change(), fabric_.routing().next_event(), traffic_.next_start(),
+                  recorder_.next_sample(), traffic_.open() == 0 ? never : next_inspection_}),
+        Engine::events_between_calls);
   }
 }
 
 void Simulation::do_what_is_due() {
-  bool rerouted = fabric_.run_bgp() || fabric_.take_new_routes();
+  bool rerouted = fabric_.routing().run_due();
   if (faults_.next_change() <= fabric_.now()) {
     last_change_ = fabric_.now();
     rerouted |= faults_.apply(fabric_);
   }
   if (rerouted) {
     last_change_ = fabric_.now();
-    for (const auto& [flow, course] : running_) paths_.move(flow, path_of(flow, course));
+    for (const auto& [flow, headers] : running_) paths_.move(flow, path_of(flow, headers));
   }
   traffic_.start_due();
   if (traffic_.open() > 0 && next_inspection_ <= fabric_.now()) inspect();
@@ -144,12 +147,12 @@ void Simulation::inspect() {
   next_inspection_ = on_grid + inspection_interval_;
   // Asking a great many flows must not cost more than moving their frames, so while frames move it can wait.
   constexpr std::size_t few_flows = 256;
-  const std::uint64_t hops = fabric_.packet_hops();
+  const std::uint64_t hops = fabric_.links().packet_hops();
   const bool frames_move = std::exchange(hops_at_inspection_, hops) != hops;
   if (frames_move && running_.size() > few_flows + (hops - hops_at_count_)) return;
   hops_at_count_ = hops;
   std::uint64_t progress = 0;
-  for (const auto& [flow, course] : running_) {
+  for (const auto& [flow, headers] : running_) {
     const FlowCounters counters = traffic_.counters(flow);
     progress += (counters.arrived + counters.delivered).count;
   }
@@ -182,10 +185,10 @@ Result Simulation::run_flows_only(const std::function<bool()>& carry_on) {
   }
   result.start = std::min(lab_.first_start(), result.end);
   if (timeline_) timeline_->finish(fabric_.now());
-  result.packet_hops = fabric_.packet_hops();
-  result.convergence = fabric_.convergence();
+  result.packet_hops = fabric_.links().packet_hops();
+  result.convergence = fabric_.routing().episodes();
   if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
-  for (const auto& [flow, course] : running_) paths_.leave(flow);
+  for (const auto& [flow, headers] : running_) paths_.leave(flow);
   collect_flows(result);
   result.jobs = measure_jobs(lab_, result.flows, traffic_.gates().openings());
   return result;
@@ -195,17 +198,17 @@ Result Simulation::run(const std::function<bool()>& carry_on, const ControlTerms
   Result result = run_flows_only(carry_on);
   const Ideal ideal = collect_ideal(result);
   for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node)
-    reports_.push_back(fabric_.switch_at(node).report(fabric_.now()));
+    reports_.push_back(fabric_.nodes().switch_at(node).report(fabric_.now()));
   collect_wires(lab_, fabric_, pauses_, reports_, result);
   if (auditor_) result.audit = audit(result.ending, carry_on);
   result.verification = memory_.verification();
   for (const char* reason : {"host_bad_icrc", "host_bad_crc", "uet_bad_crc"}) {
     if (result.drops.contains(reason)) result.verification.wrong_packets += result.drops.at(reason);
   }
-  if (!courses_.empty()) trace_healthy_paths();
+  if (!flow_headers_.empty()) trace_healthy_paths();
   is_explaining_ = true;
-  Explanation explanation =
-      explain({lab_, result, ideal, paths_, pauses_, harms_}, budgeted_control_runs(lab_, result, terms, carry_on));
+  Explanation explanation = explain({lab_, result, ideal, paths_, pauses_, fault_ledger_},
+                                    budgeted_control_runs(lab_, result, terms, carry_on));
   result.findings = std::move(explanation.findings);
   result.faults = std::move(explanation.faults);
   return result;
@@ -214,8 +217,8 @@ Result Simulation::run(const std::function<bool()>& carry_on, const ControlTerms
 /// A dead link shows in the flows that had to go another way.
 void Simulation::trace_healthy_paths() {
   fabric_.restore_routes();
-  for (FlowId flow = 0; flow < courses_.size(); ++flow) {
-    if (!paths_.path_of(flow).empty()) paths_.compare_with_healthy(flow, path_of(flow, courses_[flow]));
+  for (FlowId flow = 0; flow < flow_headers_.size(); ++flow) {
+    if (!paths_.path_of(flow).empty()) paths_.compare_with_healthy(flow, path_of(flow, flow_headers_[flow]));
   }
 }
 

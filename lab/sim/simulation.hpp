@@ -54,10 +54,10 @@ class Simulation final : private FlowListener {
   const SwitchReport& report_of(NodeId node) const;
 
  private:
-  void on_flow_start(FlowId flow, const Course& course) override;
+  void on_flow_start(FlowId flow, const FlowHeaders& headers) override;
   void on_flow_end(FlowId flow) override;
 
-  std::vector<PathStep> path_of(FlowId id, const Course& course);
+  std::vector<PathStep> path_of(FlowId id, const FlowHeaders& headers);
   Ending run_to_end(const std::function<bool()>& carry_on);
   void do_what_is_due();
   void inspect();
@@ -71,7 +71,7 @@ class Simulation final : private FlowListener {
   VectorMemory memory_;
   PathLedger paths_;
   PauseLedger pauses_;
-  FaultLedger harms_;
+  FaultLedger fault_ledger_;
   Traffic traffic_;
   Fabric fabric_;
   FaultSchedule faults_;
@@ -79,8 +79,8 @@ class Simulation final : private FlowListener {
   std::optional<Timeline> timeline_;
   std::optional<Auditor> auditor_;
   std::vector<SwitchReport> reports_;
-  std::map<FlowId, Course> running_;
-  std::vector<Course> courses_;  // by flow, if a link goes down
+  std::map<FlowId, FlowHeaders> running_;
+  std::vector<FlowHeaders> flow_headers_;  // by flow, if a link goes down
   Duration inspection_interval_;
   Duration patience_;
   Time next_inspection_{};

@@ -35,7 +35,7 @@ Timeline::Timeline(const Lab& lab, Fabric& fabric, const PauseLedger& pauses, Fl
       max_samples_{std::clamp<std::size_t>(max_wire_samples / lab.topology.wire_count(), 16, 256) | 1},
       interval_{first_interval},
       flows_{std::move(flows)} {
-  fabric.watch(lab.first_start(), [this](Time now) { return look(now); });
+  fabric.observers().sample_from(lab.first_start(), [this](Time now) { return look(now); });
 }
 
 void Timeline::finish(Time now) {
@@ -64,9 +64,9 @@ Timeline::Sample Timeline::sample_at(Time now) const {
     for (const Priority priority : topology.is_host(topology.wires()[wire].from) ? PrioritySet{} : PrioritySet::all()) {
       sample.queues[wire] += fabric_.queue_state(wire, priority).queue;
     }
-    sample.sent.push_back(fabric_.use_of(wire).bytes);
+    sample.sent.push_back(fabric_.links().use_of(wire).bytes);
     (topology.joins_switches(wire) ? sample.fabric_links_held : sample.host_links_held) +=
-        std::max(pauses_.totals_of(wire, now).paused, fabric_.time_starved(wire, now));
+        std::max(pauses_.totals_of(wire, now).paused, fabric_.nodes().time_starved(wire, now));
   }
   for (const FlowId flow : flows_.ids) sample.delivered.push_back(flows_.delivered(flow));
   return sample;

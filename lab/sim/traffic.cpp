@@ -8,14 +8,14 @@
 
 namespace weft::lab {
 
-roce::Path path_between(const Lab& lab, NodeId from, NodeId to, std::uint16_t source_port) {
-  const WireId uplink = lab.topology.uplink_of(from);
-  return {.source_mac = Addressing::mac_of(uplink),
-          .destination_mac = Addressing::mac_of(lab.tenant_of[from] ? lab.topology.uplink_of(to) : reverse_of(uplink)),
-          .source = lab.addressing.address_of(uplink),
-          .destination = lab.addressing.address_of(lab.topology.uplink_of(to)),
+roce::Path path_between(const Lab& lab, NicId from, NicId to, std::uint16_t source_port) {
+  const MacAddress router = Addressing::mac_of(lab.topology.downlink_of(from));
+  return {.source_mac = lab.mac_of(from),
+          .destination_mac = lab.tenant_of[from.host] ? lab.mac_of(to) : router,
+          .source = lab.address_of(from),
+          .destination = lab.address_of(to),
           .source_port = source_port,
-          .traffic_class = lab.hosts[from]->traffic_class};
+          .traffic_class = lab.profiles[from]->traffic_class};
 }
 
 Traffic::Traffic(const Lab& lab, VectorMemory& memory, FlowListener& listener)
@@ -44,20 +44,20 @@ void Traffic::start_due() {
 /// A connection touches both its hosts, so it is made between their turns, even if its first message comes much later.
 void Traffic::open(FlowId id) {
   const Flow& flow = lab_.flows[id];
-  const Course course = carrier_->open(id, fabric_->now());
+  const FlowHeaders headers = carrier_->open(id, fabric_->now());
   if (flow.transfers > 0) {
-    unstarted_.emplace(id, course);
+    unstarted_.emplace(id, headers);
     return;
   }
-  start(id, course, fabric_->now());
+  start(id, headers, fabric_->now());
   post(id, id, {}, std::min(flow.message, flow.size.value_or(flow.message)), fabric_->now());
-  fabric_->wake_host(flow.operation == roce::Operation::read ? flow.to : flow.from);
+  fabric_->engine().wake(lab_.topology.uplink_of(flow.operation == roce::Operation::read ? flow.to : flow.from));
 }
 
-void Traffic::start(FlowId id, const Course& course, Time now) {
+void Traffic::start(FlowId id, const FlowHeaders& headers, Time now) {
   flows_[id].state = FlowState::running;
   flows_[id].start = now;
-  listener_.on_flow_start(id, course);
+  listener_.on_flow_start(id, headers);
 }
 
 void Traffic::on_released(TransferId id, Time now) {
@@ -70,6 +70,9 @@ void Traffic::on_released(TransferId id, Time now) {
   for (std::int64_t index = 0; index < count; ++index) {
     post(transfer.flow, key_of(id), index * longest, std::min(longest, transfer.size - index * longest), now);
   }
+  // The engine serves a NIC after each of its own events, but this event may be another NIC's.
+  const NicId sender = lab_.flows[transfer.flow].from;
+  if (lab_.topology.nic_count(sender.host) > 1) fabric_->engine().wake(lab_.topology.uplink_of(sender));
 }
 
 void Traffic::on_round_ended(RoundId round, NodeId host) { memory_.check(round, host); }
@@ -84,7 +87,7 @@ void Traffic::on_message_done(FlowId id, std::uint32_t key, Time now) {
   if (flow.transfers == 0) {
     if (progress.unfinished_messages == 0 && !post_next(id, now)) end(id, {}, now);
   } else if (--transfers_[transfer_of(key)].unacknowledged == 0) {
-    gates_.fire(lab_.schedule.transfers[transfer_of(key)].sent, flow.from, now);
+    gates_.fire(lab_.schedule.transfers[transfer_of(key)].sent, flow.from.host, now);
     if (++progress.transfers_done == flow.transfers) end(id, {}, now);
   }
 }
@@ -92,7 +95,7 @@ void Traffic::on_message_done(FlowId id, std::uint32_t key, Time now) {
 void Traffic::on_message_arrived(std::uint32_t key, Time now) {
   const Transfer& transfer = lab_.schedule.transfers[transfer_of(key)];
   if (--transfers_[transfer_of(key)].on_their_way == 0)
-    gates_.fire(transfer.received, lab_.flows[transfer.flow].to, now);
+    gates_.fire(transfer.received, lab_.flows[transfer.flow].to.host, now);
 }
 
 bool Traffic::post_next(FlowId id, Time now) {
@@ -119,7 +122,7 @@ void Traffic::end(FlowId id, const std::string& error, Time now) {
   if (progress.state == FlowState::done) memory_.check_flow(id, progress.posted);
   carrier_->close(id, now);
   listener_.on_flow_end(id);
-  if (++ended_ == flows_.size()) fabric_->halt();
+  if (++ended_ == flows_.size()) fabric_->engine().set_halted(true);
 }
 
 }  // namespace weft::lab

@@ -16,8 +16,8 @@ class VectorMemory;
 class FlowListener {
  public:
   virtual ~FlowListener() = default;
-  /// `course` is that of its data.
-  virtual void on_flow_start(FlowId flow, const Course& course) = 0;
+  /// `headers` are those of the flow's data frames.
+  virtual void on_flow_start(FlowId flow, const FlowHeaders& headers) = 0;
   virtual void on_flow_end(FlowId flow) = 0;
 };
 
@@ -74,7 +74,7 @@ class Traffic final : private Carrier::Listener, private Gates::Listener {
   void on_round_ended(RoundId round, NodeId host) override;
 
   void open(FlowId id);
-  void start(FlowId id, const Course& course, Time now);
+  void start(FlowId id, const FlowHeaders& headers, Time now);
   bool post_next(FlowId id, Time now);
   void post(FlowId id, std::uint32_t key, Bytes offset, Bytes size, Time now);
   void end(FlowId id, const std::string& error, Time now);
@@ -87,7 +87,7 @@ class Traffic final : private Carrier::Listener, private Gates::Listener {
   Gates gates_;
   std::vector<Progress> flows_;
   std::vector<Messages> transfers_;
-  std::map<FlowId, Course> unstarted_;
+  std::map<FlowId, FlowHeaders> unstarted_;
   std::vector<FlowId> by_start_;
   std::size_t opened_ = 0;
   std::size_t ended_ = 0;

@@ -1,21 +1,19 @@
 // Gives each flow a PDC of its own, since messages do not interleave on one.
 
-#include <deque>
-
 #include "lab/sim/carrier.hpp"
-#include "lab/sim/host.hpp"
+#include "lab/sim/nic/uet_endpoint.hpp"
 #include "transport/uet/names.hpp"
 #include "transport/uet/scheme.hpp"
 
 namespace weft::lab {
 namespace {
 
-uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
-  const HostProfile& host = *lab.hosts[node];
-  const PortProfile& port = lab.port_facing(node);
+uet::EndpointProfile endpoint_profile(const Lab& lab, NicId nic) {
+  const HostProfile& host = *lab.profiles[nic];
+  const PortProfile& port = lab.port_facing(nic);
   uet::EndpointProfile profile{
-      .network = {lab.topology.speed_of(node), lab.base_rtt, uet::nominal_mtu(host.reliability.mtu),
-                  port.priorities[lab.priority_of(node)].trim.has_value()},
+      .network = {lab.topology.speed_of(nic), lab.base_rtt, uet::nominal_mtu(host.reliability.mtu),
+                  port.priorities[lab.priority_of(nic)].trim.has_value()},
       .sender = {.nscc = {},
                  // An ordered connection keeps to one path by itself, but must be free to leave one that falls silent.
                  .spraying = host.in_order ? uet::Spraying::reps : host.spraying,
@@ -23,10 +21,10 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
                  .min_timeout = host.reliability.timeout,
                  .retries = host.reliability.retries},
       .mtu = host.reliability.mtu,
-      .data_priority = lab.priority_of(node),
-      .control_priority = lab.priority_at(node, uet::dscp::control),
+      .data_priority = lab.priority_of(nic),
+      .control_priority = lab.priority_at(nic, uet::dscp::control),
       .obeys_pause = host.obeys_pause ? PrioritySet::all() : PrioritySet{},
-      .seed = mix(hash_text("uet", lab.seed), node)};
+      .seed = mix(hash_text("uet", lab.seed), std::uint64_t{nic.index} << 32 | nic.host)};
   if (const auto* scheme = dynamic_cast<const uet::Scheme*>(host.congestion.get())) {
     scheme->apply(profile.network, profile.sender);
   }
@@ -44,31 +42,29 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NodeId node) {
 class UetCarrier final : public Carrier {
  public:
   UetCarrier(const Lab& lab, roce::Memory& memory, Listener& listener)
-      : lab_{lab}, memory_{memory}, listener_{listener}, flows_(lab.flows.size()) {}
+      : lab_{lab},
+        programs_{lab.topology,
+                  [&](NicId nic) { return std::make_unique<Program>(endpoint_profile(lab, nic), memory, listener); }},
+        flows_(lab.flows.size()) {}
 
-  std::unique_ptr<Host> make_host(NodeId node, FrameMaker& frames) override {
-    Program& program = programs_.emplace_back(listener_);
-    auto endpoint = std::make_unique<uet::Endpoint>(endpoint_profile(lab_, node), memory_, program);
-    program.endpoint = endpoint.get();
-    return std::make_unique<Host>(lab_, node, frames, std::move(endpoint));
-  }
+  Endpoint& endpoint_of(NicId nic) override { return programs_[nic]->endpoint; }
 
-  Course open(FlowId id, Time /*now*/) override {
+  FlowHeaders open(FlowId id, Time /*now*/) override {
     const Flow& flow = lab_.flows[id];
     const auto [initiator, target] = ends_of(id);
-    const HostProfile& host = *lab_.hosts[initiator];
+    const HostProfile& host = *lab_.profiles[initiator];
     const roce::Path way = path_between(lab_, initiator, target, 0);
-    Program& program = programs_[initiator];
+    Program& program = *programs_[initiator];
     const uet::PdcId connection = flows_[id].connection =
-        program.endpoint->open({{way.source_mac, way.destination_mac, way.source, way.destination},
-                                host.in_order ? uet::Mode::rod : uet::Mode::rud,
-                                lab_.topology.speed_of(target),
-                                flow.rate});
+        endpoint_at(initiator).open({{way.source_mac, way.destination_mac, way.source, way.destination},
+                                     host.in_order ? uet::Mode::rod : uet::Mode::rud,
+                                     lab_.topology.speed_of(target),
+                                     flow.rate});
     program.flow_of.resize(std::max<std::size_t>(program.flow_of.size(), connection + 1));
     program.flow_of[connection] = id;
     // The target chooses the path of a read's data, and only once it has the request.
     const bool one_path = (host.in_order || host.spraying == uet::Spraying::single) && initiator == flow.from;
-    const uet::Entropy entropy = program.endpoint->connection(connection).fixed_entropy();
+    const uet::Entropy entropy = endpoint_at(initiator).connection(connection).fixed_entropy();
     return {path_between(lab_, flow.from, flow.to, entropy), uet::udp_port, !one_path};
   }
 
@@ -91,7 +87,7 @@ class UetCarrier final : public Carrier {
     const uet::Connection& connection = initiator_of(id).connection(flows_[id].connection);
     uet::SenderCounters sent = connection.counters();
     Bytes arrived = connection.delivered();
-    const uet::Connection* target = programs_[ends_of(id).second].endpoint->find(connection.ids().remote);
+    const uet::Connection* target = endpoint_at(ends_of(id).second).find(connection.ids().remote);
     if (target != nullptr && target->start() == connection.start()) {
       sent += target->counters();
       arrived = std::max(arrived, target->received());
@@ -103,8 +99,8 @@ class UetCarrier final : public Carrier {
     const Flow& flow = lab_.flows[id];
     const Rate limit =
         std::min(lab_.topology.speed_of(flow.from), flow.rate.value_or(lab_.topology.speed_of(flow.from)));
-    const IpAddress peer = lab_.addressing.address_of(lab_.topology.uplink_of(flow.to));
-    const uet::CongestionContext* context = programs_[flow.from].endpoint->congestion(peer);
+    const IpAddress peer = lab_.address_of(flow.to);
+    const uet::CongestionContext* context = endpoint_at(flow.from).congestion(peer);
     if (context == nullptr || !context->settings().nscc) return limit;
     return std::min(limit, context->window() / context->latest_round_trip());
   }
@@ -116,7 +112,8 @@ class UetCarrier final : public Carrier {
   };
 
   struct Program final : uet::Observer {
-    explicit Program(Listener& owner) : listener{owner} {}
+    Program(const uet::EndpointProfile& profile, roce::Memory& memory, Listener& owner)
+        : listener{owner}, endpoint{profile, memory, *this} {}
 
     std::optional<uet::Extent> buffer_for(const uet::Ses& send) override {
       return uet::Extent{send.buffer_offset, send.length, static_cast<std::uint32_t>(send.match_bits)};
@@ -133,21 +130,20 @@ class UetCarrier final : public Carrier {
     void on_drained(uet::PdcId connection, Time now) override { listener.on_drained(flow_of[connection], now); }
 
     Listener& listener;
-    uet::Endpoint* endpoint = nullptr;
+    UetEndpoint endpoint;
     std::vector<FlowId> flow_of;
   };
 
   /// The initiator and the target.
-  std::pair<NodeId, NodeId> ends_of(FlowId id) const {
+  std::pair<NicId, NicId> ends_of(FlowId id) const {
     const Flow& flow = lab_.flows[id];
     return flow.operation == roce::Operation::read ? std::pair{flow.to, flow.from} : std::pair{flow.from, flow.to};
   }
-  uet::Endpoint& initiator_of(FlowId id) const { return *programs_[ends_of(id).first].endpoint; }
+  uet::Endpoint& endpoint_at(NicId nic) const { return programs_[nic]->endpoint.transport(); }
+  uet::Endpoint& initiator_of(FlowId id) const { return endpoint_at(ends_of(id).first); }
 
   const Lab& lab_;
-  roce::Memory& memory_;
-  Listener& listener_;
-  std::deque<Program> programs_;
+  PerNic<std::unique_ptr<Program>> programs_;
   std::vector<Carried> flows_;
 };
 

@@ -47,7 +47,7 @@ bool VectorMemory::read(std::uint32_t key, std::uint64_t address, ByteSpan into)
     std::ranges::fill(into, 0);
     return true;
   }
-  const ByteView vector = vector_of(transfer->round, lab_.flows[transfer->flow].from);
+  const ByteView vector = vector_of(transfer->round, lab_.flows[transfer->flow].from.host);
   std::ranges::copy(vector.subspan(size_of(transfer->offset) + address, into.size()), into.begin());
   return true;
 }
@@ -65,7 +65,7 @@ bool VectorMemory::write(std::uint32_t key, std::uint64_t address, ByteView from
   const Transfer* transfer = transfer_with_vector(key);
   if (transfer == nullptr) return patterns_.write(key, address, from);
   if (!are_real_) return true;
-  const ByteSpan vector = vector_of(transfer->round, lab_.flows[transfer->flow].to);
+  const ByteSpan vector = vector_of(transfer->round, lab_.flows[transfer->flow].to.host);
   const ByteSpan into = vector.subspan(size_of(transfer->offset) + address, from.size());
   if (transfer->combines) {
     combine(lab_.collective_of(transfer->round).arithmetic, into, from);

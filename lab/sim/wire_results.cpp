@@ -1,7 +1,6 @@
 #include "lab/sim/wire_results.hpp"
 
 #include "lab/sim/fabric.hpp"
-#include "lab/sim/host.hpp"
 
 namespace weft::lab {
 
@@ -17,18 +16,18 @@ void collect_wires(const Lab& lab, const Fabric& fabric, const PauseLedger& paus
   for (WireId id = 0; id < topology.wire_count(); ++id) {
     const Wire& ends = topology.wires()[id];
     const PauseLedger::WireTotals paused = pauses.totals_of(id, result.end);
-    WireResult& wire = result.wires.emplace_back(WireResult{fabric.use_of(id),
+    WireResult& wire = result.wires.emplace_back(WireResult{fabric.links().use_of(id),
                                                             paused.pauses,
                                                             paused.paused,
-                                                            fabric.time_starved(id, result.end),
+                                                            fabric.nodes().time_starved(id, result.end),
                                                             0,
                                                             0,
                                                             0,
                                                             {},
                                                             {},
-                                                            fabric.drops_on(id)});
+                                                            fabric.links().drops_on(id)});
     if (topology.is_host(ends.from)) {
-      add_drops(wire.drops, fabric.host(ends.from).drops());
+      add_drops(wire.drops, fabric.nodes().nic_port(topology.nic_on(id)).drops());
     } else {
       const PortCounters& port = reports[ends.from - topology.host_count()].ports[ends.port].counters;
       add_drops(wire.drops, port.drops);

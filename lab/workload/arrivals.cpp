@@ -30,7 +30,8 @@ double read_load(const Setting& load) {
 }
 
 double bytes_per_nanosecond(const Topology& topology, NodeId host) {
-  return static_cast<double>(topology.speed_of(host).bits_per_second) / static_cast<double>(bit_nanoseconds_per_byte);
+  return static_cast<double>(topology.total_speed_of(host).bits_per_second) /
+         static_cast<double>(bit_nanoseconds_per_byte);
 }
 
 /// Calls `arrive(Time)` at each moment of a Poisson process.
@@ -44,8 +45,8 @@ void for_each_arrival(const Period& period, double mean_gap, Random& random, aut
 
 std::int64_t at_most_flows(double count) { return std::llround(std::min(count, 1e15)); }
 
-Flow flow_of(NodeId from, NodeId to, Bytes size, Time start) {
-  return {.from = from, .to = to, .size = size, .message = WorkloadDraft::largest_message, .start = start};
+Flow flow_of(const WorkloadDraft& draft, NodeId from, NodeId to, Bytes size, Time start) {
+  return draft.between(from, to, {.size = size, .message = WorkloadDraft::largest_message, .start = start});
 }
 
 Bytes read_size(const Setting& size) { return size.parse_within(parse_bytes, Bytes{1}, WorkloadDraft::largest_flow); }
@@ -82,7 +83,7 @@ void read_poisson(const Setting& entry, WorkloadDraft& draft) {
   for (std::size_t sender = 0; sender < hosts.size(); ++sender) {
     for_each_arrival(period, mean_gap(hosts[sender]), draft.job_random, [&](Time time) {
       const NodeId receiver = hosts[(sender + 1 + pick(draft.job_random.next(), hosts.size() - 1)) % hosts.size()];
-      flows.push_back(flow_of(hosts[sender], receiver, sizes.at(draft.job_random.uniform()), time));
+      flows.push_back(flow_of(draft, hosts[sender], receiver, sizes.at(draft.job_random.uniform()), time));
     });
   }
   std::ranges::stable_sort(flows, {}, &Flow::start);
@@ -108,7 +109,7 @@ void read_recurring_incast(const Setting& entry, WorkloadDraft& draft) {
     std::erase(left, receiver);
     for (std::int64_t count = 0; count < senders; ++count, left.pop_back()) {
       std::swap(left.back(), left[pick(draft.job_random.next(), left.size())]);
-      draft.add(flow_of(left.back(), receiver, size, time), entry.origin);
+      draft.add(flow_of(draft, left.back(), receiver, size, time), entry.origin);
     }
   };
   const auto expect = [&](double incasts) {

@@ -1,6 +1,7 @@
 #include "lab/workload/draft.hpp"
 
 #include "lab/config/read_hosts.hpp"
+#include "lab/model/nic_choice.hpp"
 
 namespace weft::lab {
 
@@ -25,6 +26,12 @@ NodeId WorkloadDraft::host_numbered(std::uint64_t number, const Origin& origin) 
   });
 }
 
+Flow WorkloadDraft::between(NodeId from, NodeId to, Flow flow, std::uint32_t connection) const {
+  flow.from = nic_for_connection(lab.topology, from, connection);
+  flow.to = nic_for_connection(lab.topology, to, connection);
+  return flow;
+}
+
 void WorkloadDraft::begin_job(std::string name, std::string pattern) {
   const auto next = static_cast<FlowId>(lab.flows.size());
   job_random = Random{mix(hash_text("job", lab.seed), lab.jobs.size())};
@@ -40,7 +47,7 @@ FlowId WorkloadDraft::add(const Flow& flow, const Origin& origin) {
   if (!flow.tree) {
     check_reach(flow, origin);
     if (lab.transport == Transport::uet) {
-      for (const NodeId host : {flow.from, flow.to}) count_uet_connection(host, origin);
+      for (const NicId nic : {flow.from, flow.to}) count_uet_connection(nic, origin);
     }
   }
   lab.flows.push_back(flow);
@@ -55,26 +62,26 @@ void WorkloadDraft::warn(const Origin& origin, const std::string& text) {
 
 void WorkloadDraft::check_reach(const Flow& flow, const Origin& origin) {
   const Topology& topology = lab.topology;
-  if (flow.from == flow.to)
-    origin.fail(topology.node_name(flow.from) + " would send to itself; take it out of from or to");
+  const NodeId from = flow.from.host;
+  const NodeId to = flow.to.host;
+  if (from == to) origin.fail(topology.node_name(from) + " would send to itself; take it out of from or to");
   // Such a flow is let run, since it is the way to see a port refuse it.
-  if (!lab.partition_of.empty() && !roce::partitions_match(lab.partition_of[flow.from], lab.partition_of[flow.to])) {
+  if (!lab.partition_of.empty() && !roce::partitions_match(lab.partition_of[from], lab.partition_of[to])) {
     warn(origin, "a flow's ends are in different partitions, or are both limited members, so a port will drop it");
   }
-  if (lab.tenant_of[flow.from] == lab.tenant_of[flow.to]) return;
+  if (lab.tenant_of[from] == lab.tenant_of[to]) return;
   const auto place = [&](NodeId host) {
     const std::optional<TenantId> tenant = lab.tenant_of[host];
     return topology.node_name(host) + (tenant ? " (tenant " + lab.tenants[*tenant].name + ")" : " (no tenant)");
   };
-  origin.fail(place(flow.from) + " cannot reach " + place(flow.to) + "; name the hosts of one tenant, as in hosts: " +
-              lab.tenants[lab.tenant_of[flow.from].value_or(lab.tenant_of[flow.to].value_or(0))].name);
+  origin.fail(place(from) + " cannot reach " + place(to) + "; name the hosts of one tenant, as in hosts: " +
+              lab.tenants[lab.tenant_of[from].value_or(lab.tenant_of[to].value_or(0))].name);
 }
 
-void WorkloadDraft::count_uet_connection(NodeId host, const Origin& origin) {
+void WorkloadDraft::count_uet_connection(NicId nic, const Origin& origin) {
   constexpr std::int64_t max_connections = 0xffff;
-  connections_.resize(lab.topology.host_count());
-  if (++connections_[host] <= max_connections) return;
-  origin.fail(lab.topology.node_name(host) +
+  if (++connections_[nic] <= max_connections) return;
+  origin.fail(lab.topology.node_name(nic.host) +
               " would have more than the 65535 connections that UET can number; use fewer flows");
 }
 

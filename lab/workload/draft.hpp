@@ -26,6 +26,9 @@ class WorkloadDraft {
   /// The host that another tool's file knows by this number.
   NodeId host_numbered(std::uint64_t number, const Origin& origin) const;
 
+  /// Gives a flow its NICs on two hosts. `connection` counts an entry's connections between these hosts, from 0.
+  Flow between(NodeId from, NodeId to, Flow flow, std::uint32_t connection = 0) const;
+
   /// The flows from here on are this job's.
   void begin_job(std::string name, std::string pattern);
   /// Call it before adding them.
@@ -42,9 +45,9 @@ class WorkloadDraft {
 
  private:
   void check_reach(const Flow& flow, const Origin& origin);
-  void count_uet_connection(NodeId host, const Origin& origin);
+  void count_uet_connection(NicId nic, const Origin& origin);
 
-  std::vector<std::int64_t> connections_;  // of each UET host
+  PerNic<std::int64_t> connections_{lab.topology};  // how many each UET endpoint has
   std::vector<std::string> warned_;
 };
 

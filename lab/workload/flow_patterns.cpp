@@ -42,12 +42,12 @@ class Pairs {
   void expect(std::size_t pairs) { draft_.expect_flows(static_cast<std::int64_t>(pairs) * copies_, entry_.origin); }
 
   void add(NodeId from, NodeId to) {
-    common_.from = from;
-    common_.to = to;
-    for (std::int64_t copy = 0; copy < copies_; ++copy) draft_.add(common_, entry_.origin);
+    for (std::uint32_t copy = 0; copy < copies_; ++copy)
+      draft_.add(draft_.between(from, to, common_, copy), entry_.origin);
     if (draft_.lab.transport != Transport::uet || common_.operation != roce::Operation::read) return;
     if (common_.rate) entry_.find("rate")->fail("a UET target does not pace the data of a read; remove this, or write");
-    if (draft_.lab.hosts[from]->reliability.mtu != draft_.lab.hosts[to]->reliability.mtu) {
+    const Flow& flow = draft_.lab.flows.back();
+    if (draft_.lab.profiles[flow.from]->reliability.mtu != draft_.lab.profiles[flow.to]->reliability.mtu) {
       entry_.fail("the two ends of a UET read need the same rdma_mtu");
     }
   }

@@ -28,11 +28,11 @@ void count_in(TreeCounts& counts, const ReductionTree& tree) {
   for (const auto& [node, wire] : tree.up) ++counts[node];
 }
 
-NodeId choose_root(const Lab& lab, const std::vector<NodeId>& hosts, const std::vector<bool>& up,
+NodeId choose_root(const Lab& lab, const std::vector<NicId>& members, const std::vector<bool>& up,
                    const TreeCounts& counts) {
   const Topology& topology = lab.topology;
   std::set<NodeId> leaves;
-  for (const NodeId host : hosts) leaves.insert(topology.leaf_of(host));
+  for (const NicId nic : members) leaves.insert(topology.leaf_of(nic));
   std::vector<std::uint32_t> depths(topology.node_count());
   for (const NodeId leaf : leaves) {
     std::ranges::transform(depths, topology.hops_from({leaf}, up), depths.begin(), std::ranges::max);
@@ -55,13 +55,12 @@ Bytes memory_of(const Setting& document, const std::string& node) {
 std::int64_t window_wanted(const Topology& topology, const ReductionTree& tree) {
   const Bytes frame = wire_size(reduction::frame_size(Family::ipv6, tree.segment_size));
   Bytes most;
-  for (const auto& [node, first] : tree.up) {
-    if (!topology.is_host(node)) continue;
+  for (const NicId nic : tree.members) {
     Duration one_way{};
-    for (const WireId wire : way_up(topology, tree, node)) {
+    for (const WireId wire : way_up(topology, tree, nic)) {
       one_way += topology.wires()[wire].delay + frame / topology.wires()[wire].speed;
     }
-    most = std::max(most, topology.wires()[first].speed * (2 * one_way));
+    most = std::max(most, topology.speed_of(nic) * (2 * one_way));
   }
   return round_trips_in_window * (most.count / frame.count + 1);
 }
@@ -69,21 +68,25 @@ std::int64_t window_wanted(const Topology& topology, const ReductionTree& tree) 
 void grow(ReductionTree& tree, const Lab& lab, const TreeCounts& counts) {
   const Topology& topology = lab.topology;
   const std::vector<bool> up = wires_up_at(lab, tree.start);
-  tree.root = choose_root(lab, tree.hosts, up, counts);
+  tree.root = choose_root(lab, tree.members, up, counts);
   tree.segment_size = 4096;
   const std::vector<std::uint32_t> hops = topology.hops_from({tree.root}, up);
-  for (const NodeId host : tree.hosts) {
-    if (hops[host] == Topology::unreachable) {
+  for (const NicId nic : tree.members) {
+    const NodeId host = nic.host;
+    if (!up[topology.uplink_of(nic)] || hops[topology.leaf_of(nic)] == Topology::unreachable) {
       tree.origin.fail("links that are down cut " + topology.node_name(host) + " off, so no tree can reach it");
     }
-    if (!lab.share_a_tenant(host, tree.hosts.front())) tree.origin.fail("a tree's hosts must all be of one tenant");
+    if (!lab.share_a_tenant(host, tree.members.front().host))
+      tree.origin.fail("a tree's hosts must all be of one tenant");
     if (!lab.partition_of.empty() && !roce::partitions_match(lab.partition_of[host], lab.partition_of[host])) {
       tree.origin.fail(topology.node_name(host) + " is a limited member, and a tree's hosts must be full members");
     }
-    tree.segment_size = std::min(tree.segment_size, lab.hosts[host]->reliability.mtu);
-    for (NodeId node = host; node != tree.root && !tree.up.contains(node); node = topology.wires()[tree.up[node]].to) {
+    tree.segment_size = std::min(tree.segment_size, lab.profiles[nic]->reliability.mtu);
+    tree.up[host] = topology.uplink_of(nic);
+    for (NodeId node = topology.leaf_of(nic); node != tree.root && !tree.up.contains(node);
+         node = topology.wires()[tree.up[node]].to) {
       std::vector<WireId> nearer = topology.nodes()[node].wires;
-      std::erase_if(nearer, [&](WireId wire) { return !up[wire] || hops[topology.wires()[wire].to] >= hops[node]; });
+      std::erase_if(nearer, [&](WireId wire) { return !up[wire] || !topology.leads_nearer(wire, hops); });
       tree.up[node] = std::ranges::min(nearer, {}, [&](WireId wire) {
         const NodeId next = topology.wires()[wire].to;
         return std::pair{!tree.up.contains(next), counts[next]};
@@ -128,9 +131,9 @@ void share_aggregation_memory(const Setting& document, Lab& lab, MemoryBudget& b
   }
 }
 
-std::vector<WireId> way_up(const Topology& topology, const ReductionTree& tree, NodeId host) {
+std::vector<WireId> way_up(const Topology& topology, const ReductionTree& tree, NicId member) {
   std::vector<WireId> wires;
-  for (NodeId node = host; node != tree.root; node = topology.wires()[wires.back()].to)
+  for (NodeId node = member.host; node != tree.root; node = topology.wires()[wires.back()].to)
     wires.push_back(tree.up.at(node));
   return wires;
 }
@@ -141,7 +144,7 @@ roce::Path path_on(const Lab& lab, const ReductionTree& tree, WireId wire) {
           .destination_mac = Addressing::mac_of(reverse_of(wire)),
           .source = lab.addressing.address_of(wire),
           .destination = lab.addressing.address_of(reverse_of(wire)),
-          .traffic_class = lab.hosts[tree.up.begin()->first]->traffic_class.with(Ecn::ect0),
+          .traffic_class = lab.profiles[std::ranges::min(tree.members)]->traffic_class.with(Ecn::ect0),
           .hop_limit = 1};
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "lab/config/entries.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "lab/workload/algorithms.hpp"
 #include "lab/workload/patterns.hpp"
 #include "lab/workload/read_collective.hpp"
@@ -135,12 +136,12 @@ class Loop {
     std::optional<reduction::TreeId> tree;
     if (collective.algorithm == Collective::Algorithm::in_network) {
       const auto [known, is_new] = trees_.try_emplace(hosts, static_cast<reduction::TreeId>(lab_.trees.size()));
-      if (is_new) lab_.trees.push_back({.hosts = hosts, .start = start_, .origin = entry_.origin});
+      if (is_new) add_tree(hosts);
       tree = known->second;
     }
     const auto connection = [&](NodeId from, NodeId to, std::uint32_t queue_pair) {
       const auto [known, is_new] = connections_.try_emplace({from, to, tree.value_or(queue_pair)});
-      if (is_new) known->second = add_flow(from, to, tree);
+      if (is_new) known->second = add_flow(from, to, queue_pair, tree);
       return known->second;
     };
     std::vector<GateId> entries;
@@ -152,25 +153,27 @@ class Loop {
     for (std::size_t rank = 0; rank < hosts.size(); ++rank) workers_[hosts[rank]].latest = round.exits[rank];
   }
 
-  FlowId add_flow(NodeId from, NodeId to, std::optional<reduction::TreeId> tree) {
-    draft_.expect_flows(1, entry_.origin);
-    return draft_.add({.from = from,
-                       .to = to,
-                       .size = Bytes{},
-                       .message = WorkloadDraft::largest_message,
-                       .start = start_,
-                       .tree = tree},
-                      entry_.origin);
+  void add_tree(const std::vector<NodeId>& hosts) {
+    std::vector<NicId> members(hosts.size());
+    std::ranges::transform(hosts, members.begin(),
+                           [&](NodeId host) { return nic_for_connection(lab_.topology, host); });
+    lab_.trees.push_back({.members = std::move(members), .start = start_, .origin = entry_.origin});
   }
 
-  /// A host neither sends while it computes, nor faster than its link.
+  FlowId add_flow(NodeId from, NodeId to, std::uint32_t queue_pair, std::optional<reduction::TreeId> tree) {
+    draft_.expect_flows(1, entry_.origin);
+    const Flow flow{.size = Bytes{}, .message = WorkloadDraft::largest_message, .start = start_, .tree = tree};
+    return draft_.add(draft_.between(from, to, flow, queue_pair), entry_.origin);
+  }
+
+  /// A host neither sends while it computes, nor faster than its links.
   void bound_end() {
     std::map<NodeId, Bytes> sent;
     for (const Transfer& transfer : std::span{schedule_.transfers}.subspan(first_transfer_)) {
-      sent[lab_.flows[transfer.flow].from] += transfer.size;
+      sent[lab_.flows[transfer.flow].from.host] += transfer.size;
     }
     for (const auto& [host, size] : sent) {
-      const Rate speed = lab_.topology.speed_of(host);
+      const Rate speed = lab_.topology.total_speed_of(host);
       job().earliest_end = std::max(job().earliest_end, start_ + workers_[host].computed + size / speed);
     }
   }
@@ -191,7 +194,7 @@ class Loop {
         const NodeId host = schedule_.gates[ended].host;
         const std::size_t place = turn++;
         const NodeId store = stores[(place + (stores[place % stores.size()] == host ? 1 : 0)) % stores.size()];
-        if (store != host) schedule_.add_transfer(ended, {add_flow(host, store, {}), size});
+        if (store != host) schedule_.add_transfer(ended, {add_flow(host, store, 0, {}), size});
       }
     }
   }

@@ -1,4 +1,4 @@
-#include "lab/model/infiniband/up_down.hpp"
+#include "lab/model/up_down.hpp"
 
 #include <gtest/gtest.h>
 
@@ -28,7 +28,8 @@ Topology random_topology(Random& random) {
   const NodeId switches = 2 + below(10);
   Topology topology;
   const auto link = [&](NodeId from, NodeId to) {
-    if (from != to && !topology.find_wire(from, to)) topology.add_link(from, to, gbps(100), Duration{1000});
+    if (from != to && !topology.find_port(from, topology.node_name(to)))
+      topology.add_link(from, to, gbps(100), Duration{1000});
   };
   for (NodeId host = 0; host < hosts; ++host) topology.add_host("h" + std::to_string(host));
   for (NodeId node = 0; node < switches; ++node) topology.add_switch("s" + std::to_string(node));
@@ -44,13 +45,13 @@ Topology random_topology(Random& random) {
 /// Follows every way that the tables allow from one host to another.
 struct Walk {
   /// Whether all of them arrive, over wires that are up.
-  bool arrives(WireId by, NodeId to, NodeId hops = 0) {
+  bool arrives(WireId by, NicId to, NodeId hops = 0) {
     const Topology& topology = lab.topology;
     const NodeId node = topology.wires()[by].to;
     ++uses[by];
     if (!up[by] || topology.is_host(node) || hops > topology.node_count()) return false;
     if (node == topology.leaf_of(to)) return true;
-    const IpAddress address = lab.addressing.address_of(topology.uplink_of(to));
+    const IpAddress address = lab.address_of(to);
     const auto& table = tables.by_switch[node - topology.host_count()];
     const auto entry =
         std::ranges::find_if(table, [&](const auto& each) { return each.destination.contains(address); });
@@ -93,11 +94,11 @@ TEST(UpDown, JoinsAllThatIsLinkedWithNoCycleOfWaits) {
     }
 
     Walk walk{lab, up};
-    for (NodeId from = 0; from < topology.host_count(); ++from) {
-      const std::vector<std::uint32_t> hops = topology.hops_from({from}, up);
-      for (NodeId to = 0; to < topology.host_count(); ++to) {
-        ASSERT_EQ(walk.arrives(topology.uplink_of(from), to), hops[to] != Topology::unreachable)
-            << "seed " << seed << ": h" << from << " to h" << to;
+    for (const NicId from : topology.nics()) {
+      const std::vector<std::uint32_t> hops = topology.hops_from({from.host}, up);
+      for (const NicId to : topology.nics()) {
+        ASSERT_EQ(walk.arrives(topology.uplink_of(from), to), hops[to.host] != Topology::unreachable)
+            << "seed " << seed << ": h" << from.host << " to h" << to.host;
       }
     }
     ASSERT_FALSE(has_cycle(walk.waits)) << "seed " << seed;
@@ -111,8 +112,8 @@ TEST(UpDown, SpreadsFixedRoutesEvenlyOverALeafSpine) {
     const Lab lab = lab_on(clos.build({}));
     const Topology& topology = lab.topology;
     Walk walk{lab, std::vector<bool>(topology.wire_count(), true)};
-    for (NodeId from = 0; from < topology.host_count(); ++from) {
-      for (NodeId to = 0; to < topology.host_count(); ++to) ASSERT_TRUE(walk.arrives(topology.uplink_of(from), to));
+    for (const NicId from : topology.nics()) {
+      for (const NicId to : topology.nics()) ASSERT_TRUE(walk.arrives(topology.uplink_of(from), to));
     }
     const std::int64_t share = clos.hosts_per_leaf * (clos.hosts() - clos.hosts_per_leaf) / clos.spines;
     for (WireId wire = 0; wire < topology.wire_count(); ++wire) {

@@ -108,9 +108,8 @@ void read_hpcc_topology(TextFile& file, Lab& lab) {
     if (linked.contains(node)) ids[node] = topology.add_switch("s" + std::to_string(node));
   }
   for (const Link& link : links) {
-    const WireId wire =
-        topology.add_checked_link(ids[link.ends[0]], ids[link.ends[1]], link.speed, link.delay, link.place.origin());
-    if (link.loss.value > 0) lab.faults.push_back({.wires = {wire, reverse_of(wire)}, .effect = LinkLoss{link.loss}});
+    const auto [wire, back] = wires_of(topology.add_checked_link(ids[link.ends[0]], ids[link.ends[1]], link.speed, link.delay, link.place.origin()));
+    if (link.loss.value > 0) lab.faults.push_back({.wires = {wire, back}, .effect = LinkLoss{link.loss}});
   }
   topology.check_connected([&](std::size_t link) { return links[link].place.origin(); });
 }
@@ -129,13 +128,13 @@ void read_hpcc_flows(TextFile& file, WorkloadDraft& draft) {
     if (row[2].integer("the priority", 0, priority_count - 1) != roce_priority) {
       draft.warn(origin, "a flow's priority is that of its host's dscp, so this column is not used");
     }
-    draft.add({.from = host(row[0]),
-               .to = host(row[1]),
-               .size = Bytes{row[4].integer("the size", 0, WorkloadDraft::largest_flow.count)},
+    const NodeId from = host(row[0]);
+const NodeId to = host(row[1]);
+const Flow flow{.size = Bytes{row[4].integer("the size", 0, WorkloadDraft::largest_flow.count)},
                .message = WorkloadDraft::largest_message,
                .start = Time{Duration{std::llround(row[5].number("the start", 3600) * 1e9)}},
-               .port = static_cast<std::uint16_t>(row[3].integer("the port", 0, 0xffff))},
-              origin);
+               .port = static_cast<std::uint16_t>(row[3].integer("the port", 0, 0xffff))};
+draft.add(draft.between(from, to, flow), origin);
   }
 }
 

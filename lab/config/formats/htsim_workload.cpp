@@ -23,8 +23,8 @@ class MatrixReader {
       gate.one_at_a_time = trigger.multishot;
     }
     for (const Transfer& transfer : std::span{schedule_.transfers}.subspan(first_transfer)) {
-      note_firing(transfer.sent, draft_.lab.flows[transfer.flow].from);
-      note_firing(transfer.received, draft_.lab.flows[transfer.flow].to);
+      note_firing(transfer.sent, draft_.lab.flows[transfer.flow].from.host);
+      note_firing(transfer.received, draft_.lab.flows[transfer.flow].to.host);
     }
     const std::vector<std::uint32_t> tiers = draft_.lab.topology.tiers();
     for (const htsim::Failure& failure : matrix_.failures) add(failure, tiers);
@@ -50,20 +50,20 @@ class MatrixReader {
     const Time start = start_of(connection, origin);
     const bool is_plain =
         !connection.is_message && (connection.trigger | connection.send_done | connection.receive_done) == 0;
-    const Flow flow{.from = draft_.host_numbered(static_cast<std::uint64_t>(connection.from), origin),
-                    .to = draft_.host_numbered(static_cast<std::uint64_t>(connection.to), origin),
-                    .size = is_plain ? connection.size : Bytes{},
-                    .message = WorkloadDraft::largest_message,
-                    .start = start};
+    const NodeId from = draft_.host_numbered(static_cast<std::uint64_t>(connection.from), origin);
+    const NodeId to = draft_.host_numbered(static_cast<std::uint64_t>(connection.to), origin);
+    const Flow flow = draft_.between(
+        from, to,
+        {.size = is_plain ? connection.size : Bytes{}, .message = WorkloadDraft::largest_message, .start = start});
     const FlowId id =
         connection.is_message && connection.id != 0 ? shared_flow(connection.id, flow, origin) : new_flow(flow, origin);
     if (is_plain) return;
     draft_.budget.add_transfers(1, origin);
     const GateId when =
-        connection.trigger != 0 ? gates_[connection.trigger] : schedule_.add_gate(flow.from, start.time_since_epoch());
+        connection.trigger != 0 ? gates_[connection.trigger] : schedule_.add_gate(from, start.time_since_epoch());
     Gate& gate = schedule_.gates[when];
-    if (gate.transfers.empty()) gate.host = flow.from;
-    schedule_.crosses_hosts |= gate.host != flow.from;
+    if (gate.transfers.empty()) gate.host = from;
+    schedule_.crosses_hosts |= gate.host != from;
     schedule_.add_transfer(when,
                            {id, connection.size, gate_of(connection.send_done), gate_of(connection.receive_done)});
   }

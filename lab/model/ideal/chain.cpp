@@ -11,8 +11,8 @@
 namespace weft::lab {
 namespace {
 
-/// The transfers that one gate waits for, on one direction of its host's link. They are added in the order in which
-/// they are posted, and no other order ends sooner.
+/// The transfers that one gate waits for, on one direction of its host's links together. They are added in the order in
+/// which they are posted, and no other order ends sooner.
 struct Backlog {
   double free_at = 0;
   double after = std::numeric_limits<double>::infinity();  // the least from the link to the gate
@@ -118,10 +118,10 @@ class Chain {
     if (flow.tree) return reduce(id, trip, now);
     const auto backlog = [&](GateId gate, NodeId host, Backlog Wait::* direction, double then) {
       if (gate == no_id || schedule_.gates[gate].host != host) return;
-      (waits_[gate].*direction).add(now, trip.bytes * byte_time(lab_.topology.speed_of(host)), then);
+      (waits_[gate].*direction).add(now, trip.bytes * byte_time(lab_.topology.total_speed_of(host)), then);
     };
-    backlog(transfer.sent, flow.from, &Wait::sending, trip.flight + trip.done - trip.arrived);
-    backlog(transfer.received, flow.to, &Wait::receiving, trip.flight);
+    backlog(transfer.sent, flow.from.host, &Wait::sending, trip.flight + trip.done - trip.arrived);
+    backlog(transfer.received, flow.to.host, &Wait::receiving, trip.flight);
     fire(transfer.received, now + std::max(0.0, trip.arrived));
     finish(transfer, now + std::max(0.0, trip.done));
   }
@@ -145,7 +145,7 @@ class Chain {
     reduction.posted.push_back(id);
     reduction.at_root =
         std::max(reduction.at_root, now + trip.bytes * byte_time(lab_.topology.speed_of(flow.from)) + climb(flow));
-    if (reduction.posted.size() < lab_.trees[*flow.tree].hosts.size()) return;
+    if (reduction.posted.size() < lab_.trees[*flow.tree].members.size()) return;
     for (const TransferId member : reduction.posted) {
       const Transfer& part = schedule_.transfers[member];
       finish(part, std::max(now, reduction.at_root + climb(lab_.flows[part.flow])));

@@ -91,7 +91,7 @@ double control_size(const Lab& lab, bool is_read) {
 }
 
 double tunnel_size(const Lab& lab, const Flow& flow) {
-  if (!lab.tenant_of[flow.from]) return 0;
+  if (!lab.tenant_of[flow.from.host]) return 0;
   const bool over_uet = lab.vteps.at(lab.topology.leaf_of(flow.from)) && lab.vteps.at(lab.topology.leaf_of(flow.to));
   return static_cast<double>(vxlan_overhead(lab.addressing.family()) + (over_uet ? Overlay::beyond_vxlan : 0));
 }

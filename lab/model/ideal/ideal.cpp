@@ -75,12 +75,14 @@ class Bounds {
   }
 
  private:
-  enum Direction : std::uint8_t { outward, inward };
-  using Place = std::pair<NodeId, Direction>;
+  /// What a flow cannot avoid: a NIC's wire, named by its id, or all the wires out of a leaf or into it, named by the
+  /// leaf.
+  enum class Kind : std::uint8_t { wire, out_of_leaf, into_leaf };
+  using Place = std::pair<Kind, std::uint32_t>;
 
   Trip travel(const Flow& flow, const FlowFrames& frames, const Span& span, auto on_passage) const {
     const Wire& up = topology_.wires()[topology_.uplink_of(flow.from)];
-    const Wire& down = topology_.wires()[reverse_of(topology_.uplink_of(flow.to))];
+    const Wire& down = topology_.wires()[topology_.downlink_of(flow.to)];
     const auto over = [](const Wire& wire, double bytes) { return delay_of(wire) - 1 + bytes * byte_time(wire.speed); };
     const auto across = [&](double bytes) { return span.delay + bytes * span.byte_time; };
     const auto end_to_end = [&](double bytes) { return over(up, bytes) + across(bytes) + over(down, bytes); };
@@ -105,12 +107,16 @@ class Bounds {
     const auto to_near_leaf = [&](double bytes) { return over(up, bytes); };
     const auto to_far_leaf = [&](double bytes) { return over(up, bytes) + across(bytes); };
     const double last_down = over(down, last) + ends;
-    pass({flow.from, outward}, byte_time(up.speed), at_once, frames.total, over(up, 0) + across(last) + last_down);
-    pass({flow.to, inward}, byte_time(down.speed), to_far_leaf, frames.total, over(down, 0) + ends);
+    pass({Kind::wire, topology_.uplink_of(flow.from)}, byte_time(up.speed), at_once, frames.total,
+         over(up, 0) + across(last) + last_down);
+    pass({Kind::wire, topology_.downlink_of(flow.to)}, byte_time(down.speed), to_far_leaf, frames.total,
+         over(down, 0) + ends);
     if (up.to != down.from) {
       const double tunnelled = frames.total + frames.count * tunnel_size(lab_, flow);
-      pass({up.to, outward}, byte_time(fabric_speeds_[up.to]), to_near_leaf, tunnelled, span.delay + last_down);
-      pass({down.from, inward}, byte_time(fabric_speeds_[down.from]), to_near_leaf, tunnelled, span.delay + last_down);
+      pass({Kind::out_of_leaf, up.to}, byte_time(fabric_speeds_[up.to]), to_near_leaf, tunnelled,
+           span.delay + last_down);
+      pass({Kind::into_leaf, down.from}, byte_time(fabric_speeds_[down.from]), to_near_leaf, tunnelled,
+           span.delay + last_down);
     }
     // All but its last frame go through the narrowest place, and then that frame makes the whole journey.
     double pace = keeps_one_path_ ? span.slowest_byte_time : 0;

@@ -52,7 +52,7 @@ std::vector<Span> spans_from(const Topology& topology, NodeId leaf) {
 /// Leaves with like links to the same switches see the same fabric but for each other, so one search serves them all.
 void for_each_leaf(const Topology& topology, const std::function<void(NodeId, const std::vector<Span>&)>& visit) {
   std::set<NodeId> leaves;
-  for (NodeId host = 0; host < topology.host_count(); ++host) leaves.insert(topology.leaf_of(host));
+  for (const NicId nic : topology.nics()) leaves.insert(topology.leaf_of(nic));
   using Uplinks = std::vector<std::tuple<NodeId, Rate, Duration>>;
   std::map<Uplinks, std::vector<NodeId>> by_uplinks;
   for (const NodeId leaf : leaves) {

@@ -53,7 +53,7 @@ Rate Bottlenecks::speed_of(BottleneckId id) const {
   return speed;
 }
 
-std::vector<BottleneckId> Bottlenecks::cuts_between(NodeId from, NodeId to) const {
+std::vector<BottleneckId> Bottlenecks::cuts_between(NicId from, NicId to) const {
   std::vector<BottleneckId> cuts;
   for (const Level& level : levels_) {
     const BottleneckId near = level[topology_.leaf_of(from)];

@@ -30,8 +30,8 @@ class Bottlenecks {
   }
   /// Of all its wires together.
   Rate speed_of(BottleneckId id) const;
-  /// Those that every path between two hosts crosses.
-  std::vector<BottleneckId> cuts_between(NodeId from, NodeId to) const;
+  /// Those that every path between two NICs crosses.
+  std::vector<BottleneckId> cuts_between(NicId from, NicId to) const;
 
  private:
   /// For each switch of a group, the cut that leads out of the group. The one that leads in is next.

@@ -3,6 +3,7 @@
 #include <array>
 #include <numeric>
 #include <set>
+#include "lab/model/link_sides.hpp"
 
 namespace weft::lab {
 namespace {
@@ -15,7 +16,7 @@ double delivered_share(Bytes delivered, Bytes size) {
 Duration ack_lag_of(const Evidence& evidence, FlowId id) {
   const Ideal::Alone& alone = evidence.ideal.flows[id];
   const std::int64_t unasked =
-      std::min<std::int64_t>(evidence.lab.hosts[evidence.lab.flows[id].from]->reliability.ack_every, alone.frames);
+      std::min<std::int64_t>(evidence.lab.profiles[evidence.lab.flows[id].from]->reliability.ack_every, alone.frames);
   return alone.round_trip + part_of(beyond(alone.time, alone.round_trip), share_of(unasked, alone.frames));
 }
 
@@ -152,7 +153,7 @@ class LoadSurvey {
   void add_user(FlowId id, const std::vector<PathLedger::Hop>& path) {
     const Flow& flow = evidence_.lab.flows[id];
     users_[topology_.uplink_of(flow.from)].push_back({id, sender});
-    users_[reverse_of(topology_.uplink_of(flow.to))].push_back({id, receiver});
+    users_[topology_.downlink_of(flow.to)].push_back({id, receiver});
     for (const BottleneckId cut : bottlenecks_.cuts_between(flow.from, flow.to))
       users_[cut].push_back({id, unavoidable});
     for (const PathLedger::Hop& hop : path) {
@@ -227,10 +228,10 @@ Duration reordering_wait(const Evidence& evidence, const Breakdown& breakdown) {
   for (FlowId id = breakdown.first_flow; id < breakdown.end_flow; ++id) {
     const FlowResult& flow = evidence.result.flows[id];
     const Flow& given = evidence.lab.flows[id];
-    const Duration wait = evidence.lab.hosts[given.to]->reliability.reorder_wait;
+    const Duration wait = evidence.lab.profiles[given.to]->reliability.reorder_wait;
     if (wait == Duration{} || flow.retransmits == 0 || given.tree) continue;
     const Duration timed_out =
-        static_cast<std::int64_t>(flow.timeouts) * evidence.lab.hosts[given.from]->reliability.timeout;
+        static_cast<std::int64_t>(flow.timeouts) * evidence.lab.profiles[given.from]->reliability.timeout;
     longest = std::max(longest, beyond(flow.elapsed, timed_out) / wait * wait);
   }
   return std::min(longest, breakdown.excess);
@@ -239,7 +240,7 @@ Duration reordering_wait(const Evidence& evidence, const Breakdown& breakdown) {
 Duration recovery_time(const Evidence& evidence, const Breakdown& breakdown) {
   // UET's timer follows the round trip, and doubles with each try.
   const Duration timeout =
-      std::max(evidence.lab.hosts[evidence.lab.flows[breakdown.first_flow].from]->reliability.timeout,
+      std::max(evidence.lab.profiles[evidence.lab.flows[breakdown.first_flow].from]->reliability.timeout,
                evidence.lab.transport == Transport::uet ? 8 * evidence.lab.base_rtt : Duration{});
   const double waiting = static_cast<double>(breakdown.timeouts) * time_share(timeout, breakdown.taken);
   const double repeating = share_of(breakdown.retransmits, breakdown.retransmits + breakdown.frames);
@@ -250,7 +251,7 @@ Duration recovery_time(const Evidence& evidence, const Breakdown& breakdown) {
 Duration wait_for_reads(const Evidence& evidence, FlowId id) {
   const Flow& flow = evidence.lab.flows[id];
   if (flow.operation != roce::Operation::read || evidence.lab.transport == Transport::uet) return {};
-  const std::int64_t at_once = flow.message.count * evidence.lab.hosts[flow.to]->reliability.reads_in_flight;
+  const std::int64_t at_once = flow.message.count * evidence.lab.profiles[flow.to]->reliability.reads_in_flight;
   return (evidence.result.flows[id].delivered.count - 1) / at_once * evidence.ideal.flows[id].round_trip;
 }
 
@@ -277,16 +278,15 @@ std::vector<WireId> longest_wires(const Evidence& evidence) {
 void charge_long_wire(const Evidence& evidence, WireId wire, Breakdowns& breakdowns) {
   const Topology& topology = evidence.lab.topology;
   const Wire& ends = topology.wires()[wire];
-  const std::vector<std::uint32_t> near = topology.hops_from({ends.from});
-  const std::vector<std::uint32_t> far = topology.hops_from({ends.to});
-  const auto leads = [&](NodeId from, NodeId to) { return near[from] < far[from] && far[to] < near[to]; };
+  const LinkSides sides{topology, wire};
   for (FlowId id = 0; id < evidence.lab.flows.size(); ++id) {
     const Flow& flow = evidence.lab.flows[id];
     const Duration added = ends.delay - evidence.ideal.flows[id].round_trip / 2;
     if (breakdowns.of_flow[id] == no_id || added <= Duration{}) continue;
     Breakdown& breakdown = breakdowns.all[breakdowns.of_flow[id]];
     const Duration late = beyond(breakdown.taken - breakdown.demand, breakdown.recovery);
-    const bool may_have_crossed = leads(flow.to, flow.from) || (evidence.sprays && leads(flow.from, flow.to));
+    const bool may_have_crossed =
+        sides.leads(flow.to, flow.from) || (evidence.sprays && sides.leads(flow.from, flow.to));
     if (!evidence.paths.crosses(id, wire) && !(may_have_crossed && late >= added)) continue;
     const std::int64_t crossings = 2 * std::max<std::int64_t>(breakdown.transfers, 1);
     const Duration time = std::min(beyond(breakdown.excess, breakdown.recovery), crossings * ends.delay);

@@ -15,11 +15,11 @@ constexpr double min_idleness = 0.15;
 /// Of the senders' time spent paused, or of their packets sent again.
 constexpr double out_of_hand = 0.25;
 
-/// Empty if nothing paces the host.
-std::string control_of(const Evidence& evidence, NodeId host) {
-  std::string name = evidence.lab.hosts[host]->congestion->name();
+/// Empty if nothing paces the NIC.
+std::string control_of(const Evidence& evidence, NicId nic) {
+  std::string name = evidence.lab.profiles[nic]->congestion->name();
   if (name != "none") return name;
-  return evidence.lab.paced_at_edge[host] ? "dcqcn at the edge" : "";
+  return evidence.lab.paced_at_edge[nic] ? "dcqcn at the edge" : "";
 }
 
 /// DCQCN acts only on CNPs, whereas a window or a credit always limits its sender.
@@ -27,7 +27,7 @@ bool was_throttled(const Evidence& evidence, const Breakdown& breakdown) {
   const Flow& flow = evidence.lab.flows[breakdown.first_flow];
   if (flow.tree || control_of(evidence, flow.from).empty()) return false;
   if (evidence.lab.paced_at_edge[flow.from]) return evidence.result.cnps > 0;
-  const CongestionScheme& scheme = *evidence.lab.hosts[flow.from]->congestion;
+  const CongestionScheme& scheme = *evidence.lab.profiles[flow.from]->congestion;
   if (scheme.notification()) return breakdown.cnps > 0;
   return scheme.needs_telemetry() || evidence.result.marks + evidence.result.trims > 0;
 }

@@ -7,7 +7,7 @@ namespace weft::lab {
 std::string Evidence::name_of_flow(FlowId flow) const {
   const Flow& ends = lab.flows[flow];
   const std::string name = live != nullptr ? live->senders[flow].name : fmt::format("flow {}", flow);
-  return fmt::format("{} ({} to {})", name, lab.topology.node_name(ends.from), lab.receiver_name(ends));
+  return fmt::format("{} ({} to {})", name, lab.topology.node_name(ends.from.host), lab.receiver_name(ends));
 }
 
 Interval Evidence::peak_period_of(WireId wire) const {
@@ -65,16 +65,16 @@ double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const
       1.0, static_cast<double>(result.wires[wire].use.busy.count()) / static_cast<double>((last - first).count()));
 }
 
-std::vector<bool> hosts_on_edge_transport(const Lab& lab) {
-  std::vector<bool> hosts(lab.topology.host_count());
-  std::map<NodeId, bool> by_leaf;
-  for (NodeId host = 0; host < hosts.size(); ++host) {
-    if (!lab.tenant_of[host]) continue;
-    const auto [leaf, is_new] = by_leaf.try_emplace(lab.topology.leaf_of(host));
-    if (is_new) leaf->second = lab.is_on_edge_transport(host);
-    hosts[host] = leaf->second;
+PerNic<bool> nics_on_edge_transport(const Lab& lab) {
+  PerNic<bool> found{lab.topology};
+  std::map<NodeId, bool> by_leaf;  // since asking the lab takes a pass over its VTEPs
+  for (const NicId nic : lab.topology.nics()) {
+    if (!lab.tenant_of[nic.host]) continue;
+    const auto [leaf, is_new] = by_leaf.try_emplace(lab.topology.leaf_of(nic));
+    if (is_new) leaf->second = lab.is_on_edge_transport(nic);
+    found[nic] = leaf->second;
   }
-  return hosts;
+  return found;
 }
 
 std::uint64_t overflows_among(const NamedDrops& drops) {

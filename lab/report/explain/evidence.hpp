@@ -23,7 +23,7 @@ inline Duration part_of(Duration span, double share) {
 /// By how much one span is longer than another, if it is.
 inline Duration beyond(Duration span, Duration other) { return std::max(span - other, Duration{}); }
 
-std::vector<bool> hosts_on_edge_transport(const Lab& lab);
+PerNic<bool> nics_on_edge_transport(const Lab& lab);
 
 /// The frames that were dropped for want of room.
 std::uint64_t overflows_among(const NamedDrops& drops);
@@ -41,7 +41,7 @@ struct Evidence {
   bool sprays = lab.sprays();
   bool has_credits = lab.has_credits();
   bool has_edge_transport = lab.has_edge_transport();
-  std::vector<bool> on_edge_transport = hosts_on_edge_transport(lab);
+  PerNic<bool> on_edge_transport = nics_on_edge_transport(lab);
   std::uint64_t overflows = overflows_among(result.drops);
   std::vector<std::vector<FlowId>> flows_by_wire = paths.flows_by_wire();
 
@@ -49,7 +49,7 @@ struct Evidence {
   /// Such as "flow 3 (h0 to h4)".
   std::string name_of_flow(FlowId flow) const;
   const std::vector<FlowId>& flows_over(WireId wire) const { return flows_by_wire[wire]; }
-  bool is_on_edge_transport(NodeId host) const { return on_edge_transport[host]; }
+  bool is_on_edge_transport(NicId nic) const { return on_edge_transport[nic]; }
   /// When the wire was at its busiest: in a live run, its longest contention if it had any; otherwise the whole run.
   Interval peak_period_of(WireId wire) const;
   /// The flows that shared a wire in that period of `crowded`. A live run leaves out those that sent next to nothing.

@@ -59,7 +59,7 @@ class Claimant::Assessment {
     // A sender with a window is slowed by late acknowledgements alone.
     const bool waits_for_answers = evidence_.lab.transport == Transport::uet ||
                                    flow_.operation == roce::Operation::read ||
-                                   evidence_.lab.hosts[flow_.from]->congestion->needs_telemetry();
+                                   evidence_.lab.profiles[flow_.from]->congestion->needs_telemetry();
     const bool pushed_back = port.held() > Duration{} || waits_for_answers ||
                              evidence_.result.wires[reverse_of(culprit_.wire)].drops.contains("host_buffer_full");
     if (pushed_back) return claim;
@@ -167,9 +167,9 @@ class Claimant::Assessment {
     if (outlasts_window) claim.direct += static_cast<std::int64_t>(late) * effect.held;
     const bool uet_sees_it =
         evidence_.lab.transport == Transport::uet || (speaks_uet() && topology_.joins_switches(culprit_.wire));
-    const Duration tolerated = uet_sees_it && !evidence_.lab.hosts[flow_.from]->in_order
+    const Duration tolerated = uet_sees_it && !evidence_.lab.profiles[flow_.from]->in_order
                                    ? round_trip_allowed_for() / 2
-                                   : evidence_.lab.hosts[flow_.to]->reliability.reorder_wait;
+                                   : evidence_.lab.profiles[flow_.to]->reliability.reorder_wait;
     if (!was_resent() || (effect.held <= tolerated && breakdown_.timeouts == 0)) return claim;
     const double ours = share_of(late, late + evidence_.overflows);
     claim.direct += part_of(breakdown_.recovery, ours);
@@ -186,7 +186,7 @@ class Claimant::Assessment {
     const Duration direct = standing_in(breakdown_.life);
     if (was_stalled()) return {.direct = direct, .knock_on = 1};
     // A host's own flows go on without their acknowledgements, and have only to wait for them to end.
-    const bool could_go_on = !breakdown_.job && flow_.to != topology_.wires()[culprit_.wire].to &&
+    const bool could_go_on = !breakdown_.job && flow_.to != topology_.nic_on(culprit_.wire) &&
                              (!has_window() || 32 * own_.on(culprit_.wire).all.frames > breakdown_.frames);
     const auto was_awaited = [&](const Fault* fault) {
       if (fault->until > breakdown_.life.until) return false;
@@ -252,7 +252,7 @@ class Claimant::Assessment {
   /// HPCC needs no queue to see that a link is full.
   bool was_congested(WireId wire) const {
     const WireResult& port = evidence_.result.wires[wire];
-    const bool is_watched = evidence_.lab.hosts[flow_.from]->congestion->needs_telemetry() &&
+    const bool is_watched = evidence_.lab.profiles[flow_.from]->congestion->needs_telemetry() &&
                             port.peak_queue / topology_.wires()[wire].speed > breakdown_.round_trip / 4;
     return port.marks + port.trims + overflows_among(port.drops) > 0 || port.starved > Duration{} ||
            evidence_.pauses.roots().contains(wire) || is_watched;
@@ -270,7 +270,7 @@ class Claimant::Assessment {
   /// Whether its sender waits for answers, so that a longer round trip slows it throughout.
   bool has_window() const {
     return speaks_uet() || evidence_.has_credits || flow_.tree || flow_.operation == roce::Operation::read ||
-           evidence_.lab.hosts[flow_.from]->congestion->needs_telemetry();
+           evidence_.lab.profiles[flow_.from]->congestion->needs_telemetry();
   }
   Duration round_trip_allowed_for() const {
     return std::max(breakdown_.round_trip, speaks_uet() ? evidence_.lab.base_rtt : Duration{});
@@ -309,7 +309,7 @@ Claimant::Claimant(const Evidence& evidence, const Culprit& culprit) : evidence_
   const Topology& topology = evidence.lab.topology;
   for (const WireId wire : {culprit.wire, reverse_of(culprit.wire)}) {
     for (const auto& [ends, crossings] : evidence.faults.crossings_of(wire))
-      everyone_.crossings.at(wire % 2) += crossings;
+      everyone_.crossings.at(direction_of(wire)) += crossings;
     for (const WireId port : topology.nodes()[topology.wires()[wire].from].wires)
       overflows_beside_ += overflows_among(evidence.result.wires[port].drops);
     if (std::holds_alternative<LinkDuplication>(culprit.faults.front()->effect)) follow_copies(wire);
@@ -326,9 +326,9 @@ void Claimant::follow_copies(WireId wire) {
                        (crossings.data.bytes / static_cast<std::int64_t>(crossings.data.frames));
     all += size;
     // The edge transport takes out the copies that the fabric makes.
-    const bool arrive =
-        ends.to < topology.host_count() && !(evidence_.is_on_edge_transport(ends.to) && topology.joins_switches(wire));
-    if (arrive) copies_[reverse_of(topology.uplink_of(ends.to))] += size;
+    const NicId* nic = std::get_if<NicId>(&ends.to);
+    if (nic != nullptr && !(evidence_.is_on_edge_transport(*nic) && topology.joins_switches(wire)))
+      copies_[topology.downlink_of(*nic)] += size;
   }
   if (all == Bytes{}) return;
   for (const WireId onward : topology.nodes()[next].wires) {

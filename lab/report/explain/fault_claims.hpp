@@ -12,7 +12,7 @@ struct Encounter {
   std::array<FaultLedger::Crossings, 2> crossings{};  // its frames, on the link's even wire and on its odd one
   bool went_further = false;                          // than it would in a healthy fabric
 
-  const FaultLedger::Crossings& on(WireId wire) const { return crossings.at(wire % 2); }
+  const FaultLedger::Crossings& on(WireId wire) const { return crossings.at(direction_of(wire)); }
   FaultLedger::Crossings both_ways() const { return FaultLedger::Crossings{crossings[0]} += crossings[1]; }
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "lab/model/link_sides.hpp"
 #include "lab/report/explain/fault_claims.hpp"
 #include "lab/report/explain/measured_costs.hpp"
 
@@ -13,11 +14,11 @@ namespace {
 constexpr double min_claim = 2 * min_cost;
 
 std::vector<Culprit> gather_culprits(const Evidence& evidence) {
-  std::map<std::pair<WireId, std::size_t>, Culprit> by_link_and_kind;
+  std::map<std::pair<LinkId, std::size_t>, Culprit> by_link_and_kind;
   for (const Fault& fault : evidence.lab.faults) {
     if (fault.at >= evidence.result.end) continue;
     for (const WireId wire : fault.wires) {
-      const auto [entry, is_new] = by_link_and_kind.try_emplace({wire / 2, fault.effect.index()},
+      const auto [entry, is_new] = by_link_and_kind.try_emplace({link_of(wire), fault.effect.index()},
                                                                 Culprit{is_on_host(fault) ? reverse_of(wire) : wire});
       if (is_new || entry->second.faults.back() != &fault) entry->second.faults.push_back(&fault);
     }
@@ -72,8 +73,8 @@ class Encounters {
 
  private:
   std::vector<FlowId> flows_between(FaultLedger::Ends ends, WireId wire) const {
-    if (ends.from != no_id) {
-      const auto between = [&](NodeId from, NodeId to) {
+    if (ends.are_known()) {
+      const auto between = [&](const FaultLedger::End& from, const FaultLedger::End& to) {
         return by_ends_.contains({from, to}) ? by_ends_.at({from, to}) : std::vector<FlowId>{};
       };
       if (ends.is_data) return between(ends.from, ends.to);
@@ -102,23 +103,22 @@ class Encounters {
         const std::uint32_t id = breakdowns_.of_flow[flow];
         if (id == no_id || std::exchange(previous, id) == id) continue;
         const Interval& life = breakdowns_.all[id].life;
-        if (crossings.last >= life.from && crossings.first <= life.until) found[id].crossings.at(wire % 2) += crossings;
+        if (crossings.last >= life.from && crossings.first <= life.until)
+          found[id].crossings.at(direction_of(wire)) += crossings;
       }
     }
     return all;
   }
 
-  /// A flow has use for a link if each of its ends is nearer to a different end of the link.
+  /// The flows and jobs that took the wire's link, or would have had a use for it.
   ByBreakdown needing(WireId wire) const {
-    const std::vector<std::uint32_t> near = topology_.hops_from({topology_.wires()[wire].from});
-    const std::vector<std::uint32_t> far = topology_.hops_from({topology_.wires()[wire].to});
-    const auto side_of = [&](NodeId node) { return near[node] <=> far[node]; };
+    const LinkSides sides{topology_, wire};
     ByBreakdown found;
     for (FlowId id = 0; id < evidence_.lab.flows.size(); ++id) {
       const Flow& flow = evidence_.lab.flows[id];
       if (breakdowns_.of_flow[id] == no_id) continue;
       const bool is_on_path = evidence_.paths.crosses(id, wire) || evidence_.paths.crosses(id, reverse_of(wire));
-      if (!is_on_path && side_of(flow.from) == side_of(flow.to) && !evidence_.paths.was_diverted(id)) continue;
+      if (!is_on_path && !sides.separates(flow.from, flow.to) && !evidence_.paths.was_diverted(id)) continue;
       found[breakdowns_.of_flow[id]].went_further |=
           evidence_.paths.path_of(id).size() > evidence_.paths.healthy_path_of(id).size();
     }
@@ -128,7 +128,7 @@ class Encounters {
   const Evidence& evidence_;
   const Topology& topology_;
   const Breakdowns& breakdowns_;
-  std::map<std::pair<NodeId, NodeId>, std::vector<FlowId>> by_ends_;
+  std::map<std::pair<FaultLedger::End, FaultLedger::End>, std::vector<FlowId>> by_ends_;
 };
 
 using ClaimsByBreakdown = std::vector<std::vector<std::pair<Culprit*, Claim>>>;

@@ -4,13 +4,13 @@
 
 namespace weft::lab {
 
-FaultLedger::Counts FaultLedger::Counts::of(const Packet& packet, const Harm& harm) {
+FaultLedger::Counts FaultLedger::Counts::of(const Packet& packet, const Damage& damage) {
   return {.frames = 1,
           .bytes = wire_size(packet.size()),
-          .lost = harm.lost ? 1U : 0U,
-          .lost_tails = harm.lost && class_of(packet) == FrameClass::last_data ? 1U : 0U,
-          .duplicated = harm.duplicated ? 1U : 0U,
-          .overtaken = harm.held > Duration{} ? 1U : 0U};
+          .lost = damage.lost ? 1U : 0U,
+          .lost_tails = damage.lost && class_of(packet) == FrameClass::last_data ? 1U : 0U,
+          .duplicated = damage.duplicated ? 1U : 0U,
+          .overtaken = damage.held > Duration{} ? 1U : 0U};
 }
 
 FaultLedger::Counts& FaultLedger::Counts::operator+=(const Counts& other) {
@@ -31,23 +31,27 @@ FaultLedger::Crossings& FaultLedger::Crossings::operator+=(const Crossings& othe
   return *this;
 }
 
-FaultLedger::FaultLedger(const Lab& lab) {
-  for (NodeId host = 0; host < lab.topology.host_count(); ++host)
-    nodes_.emplace(lab.addressing.address_of(lab.topology.uplink_of(host)), host);
-  for (const auto& [leaf, speaks_uet] : lab.vteps) nodes_.emplace(lab.addressing.loopback_of(leaf), leaf);
+FaultLedger::FaultLedger(const Lab& lab) : nics_{lab} {
+  for (const auto& [leaf, speaks_uet] : lab.vteps) vteps_.emplace(lab.addressing.loopback_of(leaf), leaf);
+}
+
+FaultLedger::End FaultLedger::end_at(const IpAddress& address) const {
+  if (const std::optional<NicId> nic = nics_.find(address)) return *nic;
+  const auto vtep = vteps_.find(address);
+  return vtep != vteps_.end() ? End{vtep->second} : End{};
 }
 
 FaultLedger::Ends FaultLedger::ends_of(const Packet& packet) const {
   const IpView ip = innermost_ip(packet);
   if (!ip) return {.is_data = is_data(packet)};
-  const auto source = nodes_.find(ip.source());
-  const auto destination = nodes_.find(ip.destination());
-  if (source == nodes_.end() || destination == nodes_.end()) return {.is_data = is_data(packet)};
-  return {source->second, destination->second, is_data(packet)};
+  const End from = end_at(ip.source());
+  const End to = end_at(ip.destination());
+  if (from == End{} || to == End{}) return {.is_data = is_data(packet)};
+  return {from, to, is_data(packet)};
 }
 
-void FaultLedger::note(WireId wire, const Packet& packet, const Harm& harm, Time now) {
-  const Counts one = Counts::of(packet, harm);
+void FaultLedger::note(WireId wire, const Packet& packet, const Damage& damage, Time now) {
+  const Counts one = Counts::of(packet, damage);
   const Ends ends = ends_of(packet);
   crossings_[wire][ends] += {one, ends.is_data ? one : Counts{}, now, now};
 }

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
+#include <variant>
 
 #include "lab/model/lab.hpp"
+#include "lab/model/nics_by_address.hpp"
 #include "lab/sim/impairment.hpp"
 
 namespace weft::lab {
@@ -20,7 +21,7 @@ class FaultLedger {
     std::uint64_t duplicated = 0;
     std::uint64_t overtaken = 0;
 
-    static Counts of(const Packet& packet, const Harm& harm);
+    static Counts of(const Packet& packet, const Damage& damage);
     Counts& operator+=(const Counts& other);
   };
 
@@ -33,12 +34,16 @@ class FaultLedger {
     Crossings& operator+=(const Crossings& other);
   };
 
-  /// Two hosts, or two VTEPs for what they say to each other. Frames that cross only one link have neither: pauses,
-  /// credits and a reduction's segments.
+  /// Whose address a frame has: a NIC's, or the VTEP's of a switch. Frames that cross only one link have neither:
+  /// pauses, credits and a reduction's segments.
+  using End = std::variant<std::monostate, NicId, NodeId>;
+
   struct Ends {
-    NodeId from = no_id;
-    NodeId to = no_id;
+    End from{};
+    End to{};
     bool is_data = false;
+
+    bool are_known() const { return !std::holds_alternative<std::monostate>(from); }
 
     auto operator<=>(const Ends&) const = default;
   };
@@ -46,15 +51,14 @@ class FaultLedger {
   explicit FaultLedger(const Lab& lab);
 
   Ends ends_of(const Packet& packet) const;
-  void note(WireId wire, const Packet& packet, const Harm& harm, Time now);
+  void note(WireId wire, const Packet& packet, const Damage& damage, Time now);
   const std::map<Ends, Crossings>& crossings_of(WireId wire) const;
 
  private:
-  struct Hash {
-    std::size_t operator()(const IpAddress& address) const { return address.hash(); }
-  };
+  End end_at(const IpAddress& address) const;
 
-  std::unordered_map<IpAddress, NodeId, Hash> nodes_;
+  NicsByAddress nics_;
+  std::map<IpAddress, NodeId> vteps_;
   std::map<WireId, std::map<Ends, Crossings>> crossings_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "lab/model/nic_choice.hpp"
 #include "lab/report/explain/findings.hpp"
 #include "lab/report/explain/words.hpp"
 #include "lab/report/measures.hpp"
@@ -81,7 +82,7 @@ void explain_slow_host(const Analysis& evidence, const Job& job, const JobResult
            "{} is the straggler of {}: it computed for {} longer than the median host, which is {} of a step of {}.",
            evidence.lab.topology.node_name(host), job.name, in_words(lateness),
            percent(time_share(lateness, mean_of(result.steps))), in_words(mean_of(result.steps))),
-       {evidence.name_of(evidence.lab.topology.uplink_of(host))},
+       {evidence.name_of(evidence.lab.topology.uplink_of(default_nic_of(host)))},
        {},
        sum});
 }

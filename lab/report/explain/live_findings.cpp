@@ -9,11 +9,11 @@
 namespace weft::lab {
 
 FaultCosts observed_faults(const Evidence& evidence, const Breakdowns& breakdowns) {
-  std::map<std::pair<WireId, std::string>, Culprit> by_link_and_setting;
+  std::map<std::pair<LinkId, std::string>, Culprit> by_link_and_setting;
   for (std::size_t index = 0; index < evidence.lab.faults.size(); ++index) {
     const Fault& fault = evidence.lab.faults[index];
     const Observations::Impact& impact = evidence.live->impacts[index];
-    Culprit& culprit = by_link_and_setting[{impact.wire / 2, setting_of(fault.effect)}];
+    Culprit& culprit = by_link_and_setting[{link_of(impact.wire), setting_of(fault.effect)}];
     culprit.wire = impact.wire;
     culprit.faults.push_back(&fault);
     culprit.crossed += impact.crossed;
@@ -47,7 +47,8 @@ void explain_cut(const Analysis& evidence, Findings& findings) {
     if (is_cut_off(host)) hosts.push_back(topology.node_name(host));
   }
   std::vector<std::string> links;
-  for (WireId wire = 0; wire < topology.wire_count(); wire += 2) {
+  for (const LinkId link : topology.links()) {
+    const WireId wire = forward_wire_of(link);
     const Wire& ends = topology.wires()[wire];
     if (island[ends.from] != island[ends.to] && (is_cut_off(ends.from) || is_cut_off(ends.to)))
       links.push_back(evidence.name_of(wire));

@@ -26,7 +26,7 @@ std::uint64_t trims_on_way(const Evidence& evidence, FlowId flow) {
 /// Whether control runs cleared all the faults of a link, so that a flow which failed would have without them too.
 bool is_harmless(const Analysis& evidence, WireId wire) {
   return std::ranges::all_of(evidence.fault_costs.culprits, [&](const Culprit& culprit) {
-    return culprit.wire / 2 != wire / 2 || culprit.is_cleared();
+    return link_of(culprit.wire) != link_of(wire) || culprit.is_cleared();
   });
 }
 
@@ -53,9 +53,8 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   for (const PauseLedger::Deadlock& deadlock : evidence.pauses.deadlocks()) {
     if (std::ranges::any_of(deadlock.cycle, on_path)) return "its path runs through the PFC deadlock";
   }
-  const NodeId reached = topology.wires()[evidence.paths.path_of(flow).back().wire].to;
-  const bool arrives = reached == evidence.lab.flows[flow].to;
   const Flow& ends = evidence.lab.flows[flow];
+  const WireId last_wire = evidence.paths.path_of(flow).back().wire;
   std::vector<bool> up(topology.wire_count(), true);
   std::vector<WireId> down;
   for (const Fault& fault : evidence.lab.faults) {
@@ -75,7 +74,7 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
     for (const WireId wire : fault.wires) up[wire] = false;
     down.push_back(fault.wires[0]);
   }
-  const auto connected = [&] { return topology.hops_from({ends.from}, up)[ends.to] != Topology::unreachable; };
+  const auto connected = [&] { return topology.connects(ends.from, ends.to, up); };
   if (!connected()) {
     // Those that can come back without joining the two are no part of the cut.
     std::vector<std::string> cut;
@@ -98,7 +97,8 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   }
   if (lossiest.first > 0)
     return fmt::format("a fault on {} lost {}", evidence.name_of(lossiest.second), counted(lossiest.first, "frame"));
-  if (!arrives) return "its route ends or loops at " + topology.node_name(reached);
+  if (last_wire != topology.downlink_of(ends.to))
+    return "its route ends or loops at " + topology.node_name(topology.wires()[last_wire].to);
   const auto& path = evidence.paths.path_of(flow);
   const PathLedger::Hop& most_paused = *std::ranges::max_element(path, {}, &PathLedger::Hop::paused);
   if (2 * most_paused.paused > evidence.result.flows[flow].elapsed) {
@@ -147,7 +147,7 @@ Finding describe_drops(const Evidence& evidence, const std::string& reason, std:
     const std::string place = reason == "fault_loss" || reason == "link_down"
                                   ? "on " + finding.links[0]
                                   : fmt::format("at {}'s port to {}", topology.node_name(topology.wires()[wire].from),
-                                                topology.node_name(topology.wires()[wire].to));
+                                                topology.port_name(wire));
     finding.text += fmt::format(", {} {}", count_at(*worst) == count ? "all" : percent(share), place);
   }
   finding.text += fmt::format(". The reason for each: {}.", why_dropped(reason));
@@ -179,7 +179,7 @@ void explain_unfinished(const Analysis& evidence, Findings& findings) {
   std::erase_if(starved, [&](FlowId flow) {
     const auto& path = evidence.paths.path_of(flow);
     const auto cut = [&](const auto& hop) { return evidence.result.wires[hop.wire].drops.contains("link_down"); };
-    const bool arrives = evidence.lab.topology.wires()[path.back().wire].to == evidence.lab.flows[flow].to;
+    const bool arrives = path.back().wire == evidence.lab.topology.downlink_of(evidence.lab.flows[flow].to);
     return arrives && (evidence.result.flows[flow].delivered > Bytes{} || std::ranges::none_of(path, cut));
   });
   if (!starved.empty()) {
@@ -214,11 +214,11 @@ void explain_reordering_wait(const Analysis& evidence, Findings& findings) {
   Cost cost;
   for (const Breakdown& breakdown : evidence.breakdowns.all) cost.add(breakdown, breakdown.reordering);
   if (!cost) return;
-  const NodeId receiver = evidence.lab.flows[cost.worst->first_flow].to;
+  const NicId receiver = evidence.lab.flows[cost.worst->first_flow].to;
   findings.push_back(evidence.with_cost(
       {"reordering_wait", fmt::format("Receivers took each gap for reordering, and waited {} (hosts.out_of_order) "
                                       "before they asked for the missing packet again.",
-                                      in_words(evidence.lab.hosts[receiver]->reliability.reorder_wait))},
+                                      in_words(evidence.lab.profiles[receiver]->reliability.reorder_wait))},
       cost));
 }
 
@@ -253,13 +253,13 @@ void explain_drops(const Analysis& evidence, Findings& findings) {
   }
   text += ", since go-back-N repeats all that follows a lost or late packet.";
   if (lab.switches.front().config.balance != Balance::ecmp &&
-      lab.hosts[lab.flows[flows[0]].to]->reliability.reorder_wait == Duration{}) {
+      lab.profiles[lab.flows[flows[0]].to]->reliability.reorder_wait == Duration{}) {
     text += " The switches spread each flow over many paths; give hosts out_of_order: true.";
   }
   if (timeouts > 0) {
     text += fmt::format(
         " Where no answer came in time, they waited out {} of {} (hosts.timeout{}).", counted(timeouts, "timeout"),
-        in_words(evidence.lab.hosts[evidence.lab.flows[flows[0]].from]->reliability.timeout),
+        in_words(evidence.lab.profiles[evidence.lab.flows[flows[0]].from]->reliability.timeout),
         evidence.result.drops.empty() && evidence.result.trims == 0 ? ", which is shorter than the round trip" : "");
   }
   findings.push_back({"retransmits", text, {}, flows, time});

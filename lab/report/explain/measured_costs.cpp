@@ -19,7 +19,7 @@ std::vector<Fault> faults_without(const Lab& lab, const Culprits& mended) {
   for (const Culprit* culprit : mended) {
     for (const Fault* fault : culprit->faults) {
       std::erase_if(faults[static_cast<std::size_t>(fault - lab.faults.data())].wires,
-                    [&](WireId wire) { return wire / 2 == culprit->wire / 2; });
+                    [&](WireId wire) { return link_of(wire) == link_of(culprit->wire); });
     }
   }
   // A fault's random draws follow from its place among those of its wire. Where faults are left, one that never stands

@@ -9,7 +9,7 @@
 namespace weft::lab {
 
 PauseLedger::PauseLedger(const Lab& lab, const PathLedger& paths)
-    : lab_{lab}, paths_{paths}, on_edge_transport_{hosts_on_edge_transport(lab)} {}
+    : lab_{lab}, paths_{paths}, on_edge_transport_{nics_on_edge_transport(lab)} {}
 
 void PauseLedger::on_pause_frame(WireId wire, const PfcFrame& frame, const Fabric& fabric) {
   const Time now = fabric.now();
@@ -39,7 +39,7 @@ PauseLedger::Cause PauseLedger::blame(WireId wire, Priority priority, const Fabr
   if (lab_.topology.is_host(ends.to)) return {wire, 0};
 
   // The edge transport brings a far port's congestion straight back to the host.
-  const bool tunnelled = lab_.topology.is_host(ends.from) && on_edge_transport_[ends.from];
+  const bool tunnelled = lab_.topology.is_host(ends.from) && on_edge_transport_[lab_.topology.nic_on(wire)];
   std::vector<WireId> fed = tunnelled ? paths_.ends_after(wire) : paths_.successors_of(wire);
   // Only acknowledgements use this wire, and their paths are not kept.
   if (fed.empty()) fed = lab_.topology.nodes()[ends.to].wires;
@@ -57,7 +57,7 @@ PauseLedger::Cause PauseLedger::blame(WireId wire, Priority priority, const Fabr
   if (onward != pauses_.end() && fabric.now() - onward->second.until < depth / lab_.topology.wires()[deepest].speed) {
     return {onward->second.cause.root, onward->second.cause.hops + 1};
   }
-  if (lab_.topology.is_host(ends.from) && fabric.is_paced(wire)) return {wire, 0};
+  if (lab_.topology.is_host(ends.from) && fabric.nodes().is_paced(wire)) return {wire, 0};
   // With no queue there to speak of, it is the window that is full.
   if (tunnelled && depth < kilobytes(50)) return {wire, 0};
   return {deepest, 1};

@@ -76,7 +76,7 @@ class PauseLedger {
 
   const Lab& lab_;
   const PathLedger& paths_;
-  std::vector<bool> on_edge_transport_;  // by host
+  PerNic<bool> on_edge_transport_;
   std::map<Key, Pause> pauses_;
   std::map<WireId, Root> roots_;
   std::vector<Deadlock> deadlocks_;

@@ -21,8 +21,8 @@ struct Place {
 /// Where a counter peaked highest. If it is zero everywhere, that is at the first flow's first switch.
 Place fullest(const Evidence& evidence, Bytes PriorityCounters::* counter) {
   const Topology& topology = evidence.lab.topology;
-  const NodeId first_sender = evidence.lab.flows[0].from;
-  Place place{reverse_of(topology.uplink_of(first_sender)), evidence.lab.priority_of(first_sender), {}};
+  const NicId first_sender = evidence.lab.flows[0].from;
+  Place place{topology.downlink_of(first_sender), evidence.lab.priority_of(first_sender), {}};
   for (WireId wire = 0; wire < topology.wire_count(); ++wire) {
     const WireResult& port = evidence.result.wires[wire];
     for (const Priority priority : PrioritySet::all()) {
@@ -68,8 +68,8 @@ std::string why_no_marks(const Evidence& evidence) {
   if (!curve) return fmt::format("{}, but ECN is off in its priority {}", longest, place.priority);
   if (place.peak <= curve->min) return fmt::format("{}, and marking begins at {}", longest, in_words(curve->min));
   const auto is_capable = [&](FlowId flow) {
-    const NodeId sender = evidence.lab.flows[flow].from;
-    return evidence.lab.paced_at_edge[sender] || evidence.lab.hosts[sender]->traffic_class.ecn() != Ecn::not_ect;
+    const NicId sender = evidence.lab.flows[flow].from;
+    return evidence.lab.paced_at_edge[sender] || evidence.lab.profiles[sender]->traffic_class.ecn() != Ecn::not_ect;
   };
   if (std::ranges::none_of(evidence.flows_over(place.wire), is_capable)) {
     if (evidence.lab.needs_telemetry()) return longest + ", but its senders go by telemetry, and do not set ECT";
@@ -92,8 +92,8 @@ void explain_no_marks(const Analysis& evidence, Findings& findings) {
 
 void explain_no_cnps(const Analysis& evidence, Findings& findings) {
   const Lab& lab = evidence.lab;
-  const auto takes_part = [&](NodeId host) {
-    return lab.paced_at_edge[host] || lab.hosts[host]->congestion->notification();
+  const auto takes_part = [&](NicId nic) {
+    return lab.paced_at_edge[nic] || lab.profiles[nic]->congestion->notification();
   };
   const auto marked = [&](const PathLedger::Hop& hop) { return evidence.result.wires[hop.wire].marks > 0; };
   Finding finding{"no_cnps", {}};

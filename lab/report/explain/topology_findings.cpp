@@ -14,8 +14,8 @@ namespace {
 /// For each of these bottlenecks, the speed of the hosts' links that fed it, or that it fed, whichever is less.
 std::map<BottleneckId, Rate> offered_to(const Analysis& evidence, const std::map<BottleneckId, Cost>& places) {
   struct Ends {
-    std::set<NodeId> senders;
-    std::set<NodeId> receivers;
+    std::set<NicId> senders;
+    std::set<NicId> receivers;
   };
   std::map<BottleneckId, Ends> ends;
   for (FlowId id = 0; id < evidence.lab.flows.size(); ++id) {
@@ -28,13 +28,13 @@ std::map<BottleneckId, Rate> offered_to(const Analysis& evidence, const std::map
       ends[place].receivers.insert(flow.to);
     }
   }
-  const auto sum = [&](const std::set<NodeId>& hosts) {
+  const auto sum = [&](const std::set<NicId>& nics) {
     Rate speed;
-    for (const NodeId host : hosts) speed.bits_per_second += evidence.lab.topology.speed_of(host).bits_per_second;
+    for (const NicId nic : nics) speed.bits_per_second += evidence.lab.topology.speed_of(nic).bits_per_second;
     return speed;
   };
   std::map<BottleneckId, Rate> offered;
-  for (const auto& [place, hosts] : ends) offered[place] = std::min(sum(hosts.senders), sum(hosts.receivers));
+  for (const auto& [place, nics] : ends) offered[place] = std::min(sum(nics.senders), sum(nics.receivers));
   return offered;
 }
 
@@ -90,19 +90,20 @@ void explain_oversubscription(const Analysis& evidence, Findings& findings) {
 }
 
 void explain_long_links(const Analysis& evidence, Findings& findings) {
-  std::map<WireId, Cost> costs;  // by the first of each link's two wires
+  std::map<LinkId, Cost> costs;
   for (const Breakdown& breakdown : evidence.breakdowns.all) {
     const auto [time, wire] = breakdown.distance;
     const Duration left =
         beyond(breakdown.excess, evidence.fault_costs.in_all[evidence.breakdowns.index_of(breakdown)]);
-    if (time > Duration{}) costs[std::min(wire, reverse_of(wire))].add(breakdown, std::min(time, left));
+    if (time > Duration{}) costs[link_of(wire)].add(breakdown, std::min(time, left));
   }
   std::erase_if(costs, [](const auto& entry) { return !entry.second; });
   for (std::size_t told = 0; told < max_per_kind && !costs.empty(); ++told) {
     const auto worst = std::ranges::max_element(costs, {}, [](const auto& entry) { return entry.second.time; });
-    const std::string link = evidence.name_of(worst->first);
+    const WireId wire = forward_wire_of(worst->first);
+    const std::string link = evidence.name_of(wire);
     const std::string text = fmt::format("{} is a long way round: its delay is {}, where a shorter path exists.", link,
-                                         in_words(evidence.lab.topology.wires()[worst->first].delay));
+                                         in_words(evidence.lab.topology.wires()[wire].delay));
     findings.push_back(evidence.with_cost({"long_link", text, {link}}, worst->second));
     costs.erase(worst);
   }

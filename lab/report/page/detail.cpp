@@ -48,10 +48,10 @@ Json slopes(const Timeline& timeline, auto total) {
 Json describe_timeline(const Lab& lab, const Timeline& timeline, const Result& result) {
   using Sample = Timeline::Sample;
   const Topology& topology = lab.topology;
+  const std::vector<NicId> nics = topology.nics();
   const auto bits_into_hosts = [&](const Sample& sample) {
     Bytes sum;
-    for (NodeId host = 0; host < topology.host_count(); ++host)
-      sum += sample.sent[reverse_of(topology.uplink_of(host))];
+    for (const NicId nic : nics) sum += sample.sent[topology.downlink_of(nic)];
     return 8 * sum.count;
   };
   Json all{
@@ -80,7 +80,7 @@ Json describe_timeline(const Lab& lab, const Timeline& timeline, const Result& r
   for (std::size_t index = 0; index < timeline.flows().size(); ++index) {
     const Flow& flow = lab.flows[timeline.flows()[index]];
     all["flows"].push_back(
-        {{"name", topology.node_name(flow.from) + " to " + lab.receiver_name(flow)},
+        {{"name", topology.node_name(flow.from.host) + " to " + lab.receiver_name(flow)},
          {"gbps", slopes(timeline, [&](const Sample& sample) { return 8 * sample.delivered[index].count; })}});
   }
   return all;

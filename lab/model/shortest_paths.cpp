@@ -1,4 +1,4 @@
-#include "lab/model/routing.hpp"
+#include "lab/model/shortest_paths.hpp"
 
 #include <algorithm>
 #include <map>
@@ -19,7 +19,7 @@ std::vector<BlocksByExit> find_exits(const Topology& topology, const Addressing&
       if (hops[node] == 0) continue;
       nearer.clear();
       for (const WireId wire : topology.nodes()[node].wires) {
-        if (up[wire] && hops[topology.wires()[wire].to] < hops[node]) nearer.push_back(wire);
+        if (up[wire] && topology.leads_nearer(wire, hops)) nearer.push_back(wire);
       }
       exits[node - topology.host_count()][nearer].push_back(block);
     }

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
-#include "lab/model/infiniband/up_down.hpp"
-#include "lab/sim/records.hpp"
-#include "packet/pool.hpp"
+#include "lab/model/up_down.hpp"
+#include "lab/sim/routing/routing.hpp"
+#include "packet/packet.hpp"
 
 namespace weft::lab {
 
@@ -15,22 +15,20 @@ class Fabric;
 /// A model of InfiniBand's subnet manager, and of its agent in each switch. When a link changes, the switches at its
 /// ends send traps, and the manager works out new tables and sends those that differ. Both cross the fabric as frames
 /// in the management lane that carry their own route. No replies are modelled: what has not arrived is sent again.
-class SubnetManager {
+class SubnetManager final : public Routing {
  public:
   static constexpr std::uint16_t ether_type = 0x88b5;  // IEEE's for local experiments
 
-  /// The arguments must outlive it.
-  SubnetManager(const Lab& lab, Fabric& fabric, PacketPool& pool);
+  /// The arguments must outlive the subnet manager.
+  SubnetManager(const Lab& lab, Fabric& fabric);
 
-  /// Gives every switch its table at once, as if before the run.
-  void configure();
-  void on_link(WireId wire, bool up);
-  /// For a frame of its EtherType that has reached a switch.
-  void receive(NodeId node, Packet packet);
-
-  /// Whether tables have changed since this was last asked.
-  bool take_news() { return std::exchange(has_news_, false); }
-  const std::vector<Convergence>& episodes() const { return episodes_; }
+  void start() override;
+  void converge() override;
+  void on_link(WireId wire, bool up) override;
+  void on_links_settled() override;
+  /// The subnet manager works by the engine's alarms, so this only reports.
+  bool run_due() override { return std::exchange(has_news_, false); }
+  std::vector<Convergence> episodes() const override { return episodes_; }
 
  private:
   enum class Method : std::uint8_t { trap, set_table };
@@ -45,6 +43,7 @@ class SubnetManager {
 
   std::optional<Route> route_between(NodeId from, NodeId to) const;
   void send(NodeId from, const Route& route, Method method, std::uint32_t serial, std::uint32_t block);
+  void receive(NodeId node, Packet packet);
   void forward(NodeId node, Packet packet);
   void send_trap(NodeId node, std::uint32_t change);
   void on_trap(std::uint32_t change);
@@ -56,7 +55,6 @@ class SubnetManager {
 
   const Lab& lab_;
   Fabric& fabric_;
-  PacketPool& pool_;
   NodeId home_;
   ForwardingTables wanted_;
   ForwardingTables installed_;

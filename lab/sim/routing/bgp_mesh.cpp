@@ -1,13 +1,14 @@
-#include "lab/sim/bgp_mesh.hpp"
+#include "lab/sim/routing/bgp_mesh.hpp"
 
 #include "control/protocols.hpp"
+#include "lab/sim/fabric.hpp"
 #include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 
-BgpMesh::BgpMesh(const Lab& lab, Switches switches)
+BgpMesh::BgpMesh(const Lab& lab, Fabric& fabric)
     : lab_{lab},
-      switches_{std::move(switches)},
+      fabric_{fabric},
       pipes_(lab.topology.wire_count()),
       start_{-std::chrono::seconds{1} - 256 * std::ranges::max(lab.topology.wires(), {}, &Wire::delay).delay},
       now_{start_} {
@@ -56,14 +57,30 @@ void BgpMesh::post(Event event) {
   events_.emplace(pipe.free_at + wire.delay, std::move(event));
 }
 
-void BgpMesh::set_link(WireId wire, bool up, Time now) {
+void BgpMesh::start() {
+  while (next_event() < fabric_.now()) step();
+}
+
+void BgpMesh::converge() {
+  while (is_converging()) step();
+}
+
+bool BgpMesh::run_due() {
+  const bool was_converging = is_converging();
+  while (next_event() <= fabric_.now()) {
+    if (const std::optional<NodeId> node = step()) fabric_.engine().serve(*node);
+  }
+  return was_converging && !is_converging();
+}
+
+void BgpMesh::on_link(WireId wire, bool up) {
   if (!lab_.topology.joins_switches(wire)) return;
-  now_ = now;
-  if (!is_converging()) episodes_.push_back({.at = now});
+  now_ = fabric_.now();
+  if (!is_converging()) episodes_.push_back({.at = now_});
   episodes_.back().changes.emplace_back(wire, up);
-  episodes_.back().last_change = now;
+  episodes_.back().last_change = now_;
   std::erase_if(events_, [&](const auto& entry) {
-    const bool is_on_link = entry.second.wire == wire || entry.second.wire == reverse_of(wire);
+    const bool is_on_link = link_of(entry.second.wire) == link_of(wire);
     news_on_way_ -= is_on_link && entry.second.is_news ? 1 : 0;
     return is_on_link;
   });
@@ -73,10 +90,14 @@ void BgpMesh::set_link(WireId wire, bool up, Time now) {
   }
 }
 
-void BgpMesh::expect_change(NodeId node, Time now) {
-  now_ = now;
+/// The switch is about to take a changed configuration.
+void BgpMesh::on_controller_lent(NodeId node) {
+  now_ = fabric_.now();
   stir(node);
 }
+
+/// The mesh has not run during the loan, so the events that are overdue run at this time.
+void BgpMesh::on_controller_returned() { resumed_at_ = now_ = fabric_.now(); }
 
 void BgpMesh::wake(NodeId node, Time time) {
   Time& booked = ends_[node - lab_.topology.host_count()].wake_at;
@@ -98,7 +119,7 @@ void BgpMesh::arrive(const Event& event) {
   const WireId back = reverse_of(event.wire);
   const NodeId node = lab_.topology.wires()[back].from;
   const IpAddress local = lab_.addressing.address_of(back);
-  bgp::Session& session = switches_(node).protocols()->speaker().session(pipes_[back].peer);
+  bgp::Session& session = fabric_.nodes().switch_at(node).protocols()->speaker().session(pipes_[back].peer);
   if (event.is_news) stir(node);
   news_on_way_ -= event.is_news ? 1 : 0;
   switch (event.kind) {
@@ -125,10 +146,14 @@ std::optional<NodeId> BgpMesh::step() {
   }
   const NodeId node = wakes_.extract(wakes_.begin()).value().second;
   ends_[node - lab_.topology.host_count()].wake_at = never;
-  switches_(node).run_timers(now_);
+  fabric_.nodes().switch_at(node).run_timers(now_);
   stirred_.erase(node);
-  const Time next = switches_(node).next_timer();
-  next <= now_ ? stir(node) : wake(node, next);
+  const Time next = fabric_.nodes().switch_at(node).next_timer();
+  if (next <= now_) {
+    stir(node);
+  } else {
+    wake(node, next);
+  }
   if (is_converging() && stirred_.empty() && news_on_way_ == 0) episodes_.back().took = now_ - episodes_.back().at;
   return node;
 }

@@ -1,4 +1,4 @@
-#include "lab/model/infiniband/up_down.hpp"
+#include "lab/model/up_down.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -90,8 +90,8 @@ Ranking choose_ranking(const Lab& lab, const std::vector<bool>& up) {
 class Balancer {
  public:
   explicit Balancer(const Topology& topology)
-      : topology_{topology}, loads_(topology.wire_count()), hosts_at_(topology.node_count()) {
-    for (NodeId host = 0; host < topology.host_count(); ++host) ++hosts_at_[topology.leaf_of(host)];
+      : topology_{topology}, loads_(topology.wire_count()), nics_at_(topology.node_count()) {
+    for (const NicId nic : topology.nics()) ++nics_at_[topology.leaf_of(nic)];
   }
 
   /// `nearest_first` has the switches that have exits. Returns a wire for each.
@@ -103,7 +103,7 @@ class Balancer {
       chosen[node] = std::ranges::min(ways.exits[node], {}, cost_by);
       costs[node] = cost_by(chosen[node]);
     }
-    std::vector<double> sources = hosts_at_;
+    std::vector<double> sources = nics_at_;
     std::for_each(nearest_first.rbegin(), nearest_first.rend(), [&](NodeId node) {
       const Wire& wire = topology_.wires()[chosen[node]];
       loads_[chosen[node]] += sources[node] / static_cast<double>(wire.speed.bits_per_second);
@@ -115,7 +115,7 @@ class Balancer {
  private:
   const Topology& topology_;
   std::vector<double> loads_;
-  std::vector<double> hosts_at_;
+  std::vector<double> nics_at_;
 };
 
 }  // namespace

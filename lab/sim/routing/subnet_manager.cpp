@@ -1,7 +1,12 @@
-#include "lab/model/infiniband/subnet_manager.hpp"
+#include "lab/sim/routing/subnet_manager.hpp"
 
+<<<<<<< HEAD:lab/model/infiniband/subnet_manager.cpp
 #include "config/sections/qos.hpp"
 #include "lab/model/routing.hpp"
+=======
+#include "config/read_qos.hpp"
+#include "lab/model/shortest_paths.hpp"
+>>>>>>> 6062413 (Give a lab's links ids and its hosts NICs, and split Fabric):lab/sim/routing/subnet_manager.cpp
 #include "lab/sim/fabric.hpp"
 #include "switch/virtual_switch.hpp"
 
@@ -13,7 +18,7 @@ using namespace std::chrono_literals;
 // These three are InfiniBand's.
 constexpr std::size_t datagram_size = 256;
 constexpr std::size_t max_hops = 64;
-constexpr std::uint32_t hosts_in_block = 64;
+constexpr std::uint32_t nics_in_block = 64;
 
 constexpr Duration min_block_gap = 1us;
 constexpr Duration min_retry = 1ms;
@@ -30,13 +35,23 @@ struct [[gnu::may_alias]] SubnetManager::Message {
   std::array<Be16, max_hops> ports;
 };
 
-SubnetManager::SubnetManager(const Lab& lab, Fabric& fabric, PacketPool& pool)
-    : lab_{lab}, fabric_{fabric}, pool_{pool}, home_{lab.subnet_manager->home} {
+SubnetManager::SubnetManager(const Lab& lab, Fabric& fabric)
+    : lab_{lab}, fabric_{fabric}, home_{lab.subnet_manager->home} {
   installed_.by_switch.resize(lab.switches.size());
 }
 
-void SubnetManager::configure() {
-  wanted_ = route_up_down(lab_, fabric_.wires_up());
+void SubnetManager::start() {
+  fabric_.engine().intercept(ether_type, [this](NodeId node, Packet packet) { receive(node, std::move(packet)); });
+  converge();
+}
+
+/// A link that is down from time 0 was down before the run, so the first tables already avoid it.
+void SubnetManager::on_links_settled() {
+  if (fabric_.now() <= Time{}) converge();
+}
+
+void SubnetManager::converge() {
+  wanted_ = route_up_down(lab_, fabric_.links().wires_up());
   for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node) install(node);
 }
 
@@ -46,29 +61,29 @@ void SubnetManager::install(NodeId node) {
   NextHops routes;
   for (const auto& [destination, wires] : wanted_.by_switch[index])
     routes.emplace(destination, next_hops_by(lab_, wires));
-  fabric_.switch_at(node).install_routes(std::move(routes), fabric_.now());
+  fabric_.nodes().switch_at(node).install_routes(std::move(routes), fabric_.now());
 }
 
 void SubnetManager::on_link(WireId wire, bool up) {
-  if (!lab_.topology.joins_switches(wire)) return;
+  if (!lab_.topology.joins_switches(wire) || fabric_.now() <= Time{}) return;
   if (episodes_.empty() || episodes_.back().took) episodes_.push_back({.at = fabric_.now()});
   episodes_.back().changes.emplace_back(wire, up);
   episodes_.back().last_change = fabric_.now();
   const std::uint32_t change = ++changes_;
   for (const NodeId node : {lab_.topology.wires()[wire].from, lab_.topology.wires()[wire].to}) {
-    fabric_.set_alarm(node, fabric_.now(), [this, node, change] { send_trap(node, change); });
+    fabric_.engine().set_alarm(node, fabric_.now(), [this, node, change] { send_trap(node, change); });
   }
 }
 
 /// A shortest one over the links that are up, if it is short enough.
 std::optional<SubnetManager::Route> SubnetManager::route_between(NodeId from, NodeId to) const {
   const Topology& topology = lab_.topology;
-  const std::vector<bool> up = fabric_.wires_up();
+  const std::vector<bool> up = fabric_.links().wires_up();
   const std::vector<std::uint32_t> hops = topology.hops_from({to}, up);
   if (hops[from] > max_hops) return {};
   Route route;
   for (NodeId node = from; node != to;) {
-    const auto leads_nearer = [&](WireId wire) { return up[wire] && hops[topology.wires()[wire].to] < hops[node]; };
+    const auto leads_nearer = [&](WireId wire) { return up[wire] && topology.leads_nearer(wire, hops); };
     const Wire& next = topology.wires()[*std::ranges::find_if(topology.nodes()[node].wires, leads_nearer)];
     route.push_back(next.port);
     node = next.to;
@@ -77,7 +92,7 @@ std::optional<SubnetManager::Route> SubnetManager::route_between(NodeId from, No
 }
 
 void SubnetManager::send(NodeId from, const Route& route, Method method, std::uint32_t serial, std::uint32_t block) {
-  Packet packet = pool_.allocate(ethernet_size + datagram_size);
+  Packet packet = fabric_.pool().allocate(ethernet_size + datagram_size);
   std::ranges::fill(packet.head(), 0);
   auto& message = header<Message>(packet.data());
   message = {{{}, {}, ether_type}, method, 0, static_cast<std::uint8_t>(route.size()), serial, block, {}};
@@ -89,7 +104,8 @@ void SubnetManager::send(NodeId from, const Route& route, Method method, std::ui
 void SubnetManager::receive(NodeId node, Packet packet) {
   const auto& message = header<Message>(packet.data());
   if (message.hops_taken < message.hops) return forward(node, std::move(packet));
-  message.method == Method::trap ? on_trap(message.serial) : on_block(node, message.serial, message.block);
+  if (message.method == Method::trap) return on_trap(message.serial);
+  on_block(node, message.serial, message.block);
 }
 
 void SubnetManager::forward(NodeId node, Packet packet) {
@@ -97,20 +113,20 @@ void SubnetManager::forward(NodeId node, Packet packet) {
   const PortId port = message.ports.at(message.hops_taken++);
   const WireId wire = lab_.topology.nodes()[node].wires[port];
   message.ethernet = {Addressing::mac_of(reverse_of(wire)), Addressing::mac_of(wire), ether_type};
-  fabric_.switch_at(node).inject(port, std::move(packet), control_priority, fabric_.now());
+  fabric_.nodes().switch_at(node).inject(port, std::move(packet), control_priority, fabric_.now());
 }
 
 void SubnetManager::send_trap(NodeId node, std::uint32_t change) {
   if (change <= changes_swept_ || sweep_is_booked_) return;
   const std::optional<Route> route = route_between(node, home_);
   if (!route) return;
-  fabric_.set_alarm(node, fabric_.now() + min_retry, [this, node, change] { send_trap(node, change); });
+  fabric_.engine().set_alarm(node, fabric_.now() + min_retry, [this, node, change] { send_trap(node, change); });
   send(node, *route, Method::trap, change, 0);
 }
 
 void SubnetManager::on_trap(std::uint32_t change) {
   if (change <= changes_swept_ || std::exchange(sweep_is_booked_, true)) return;
-  fabric_.set_alarm(home_, fabric_.now() + lab_.subnet_manager->delay, [this] {
+  fabric_.engine().set_alarm(home_, fabric_.now() + lab_.subnet_manager->delay, [this] {
     sweep_is_booked_ = false;
     sweep();
   });
@@ -120,7 +136,7 @@ void SubnetManager::on_trap(std::uint32_t change) {
 void SubnetManager::sweep() {
   const Topology& topology = lab_.topology;
   changes_swept_ = changes_;
-  wanted_ = route_up_down(lab_, fabric_.wires_up());
+  wanted_ = route_up_down(lab_, fabric_.links().wires_up());
   ++edition_;
   deliveries_.clear();
   episodes_.back().unreached.clear();
@@ -133,7 +149,7 @@ void SubnetManager::sweep() {
       continue;
     }
     Delivery& delivery = deliveries_[node] = {std::move(*route)};
-    for (std::uint32_t block = 0; block * hosts_in_block < topology.host_count(); ++block)
+    for (std::uint32_t block = 0; block * nics_in_block < topology.nic_count(); ++block)
       delivery.blocks_missing.insert(block);
   }
   unsent_.clear();
@@ -153,8 +169,8 @@ void SubnetManager::send_next_block(std::uint32_t edition) {
   unsent_.pop_front();
   const Rate speed = lab_.topology.wires()[lab_.topology.nodes()[home_].wires.back()].speed;
   const Duration gap = std::max(min_block_gap, 2 * (wire_size(ethernet_size + datagram_size) / speed));
-  fabric_.set_alarm(home_, fabric_.now() + (unsent_.empty() ? min_retry : gap),
-                    [this, edition] { send_next_block(edition); });
+  fabric_.engine().set_alarm(home_, fabric_.now() + (unsent_.empty() ? min_retry : gap),
+                             [this, edition] { send_next_block(edition); });
   if (const auto delivery = deliveries_.find(node); delivery != deliveries_.end()) {
     send(home_, delivery->second.route, Method::set_table, edition, block);
   }

@@ -1,48 +1,44 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <map>
 #include <set>
 
 #include "control/bgp/network.hpp"
 #include "lab/model/lab.hpp"
-#include "lab/sim/records.hpp"
-
-namespace weft {
-class VirtualSwitch;
-}  // namespace weft
+#include "lab/sim/routing/routing.hpp"
 
 namespace weft::lab {
 
+class Fabric;
+
 /// Carries a lab's BGP sessions on the virtual clock. Each link is a pipe of bytes with that link's speed and delay. It
 /// stands for TCP, so it loses nothing while the link is up, and does not meet the data.
-class BgpMesh {
+class BgpMesh final : public Routing {
  public:
   /// A switch acts on all that it has read this long after the first of it.
   static constexpr Duration reaction = std::chrono::microseconds{10};
 
-  using Switches = std::function<VirtualSwitch&(NodeId)>;
+  /// The arguments must outlive the mesh.
+  BgpMesh(const Lab& lab, Fabric& fabric);
 
-  /// The lab must outlive it.
-  BgpMesh(const Lab& lab, Switches switches);
+  /// The switches boot long enough before the workload to have converged.
+  Time boot_time(Time /*links_start*/) const override { return start_; }
+  bgp::Network* network_of(NodeId node) override { return &ends_[node - lab_.topology.host_count()]; }
 
-  bgp::Network& network_of(NodeId node) { return ends_[node - lab_.topology.host_count()]; }
-  /// When the switches start: long enough before the workload for them to have converged.
-  Time start() const { return start_; }
+  void start() override;
+  void converge() override;
+  void on_link(WireId wire, bool up) override;
 
-  void set_link(WireId wire, bool up, Time now);
-  /// A switch is about to take a changed configuration.
-  void expect_change(NodeId node, Time now);
-  /// It has not been stepped for a while. The events that are overdue will run at this time.
-  void resume(Time now) { resumed_at_ = now_ = now; }
-  Time next_event() const;
-  /// Runs the first event. Returns the switch that it advanced, if it did.
-  std::optional<NodeId> step();
+  Time next_event() const override;
+  bool run_due() override;
+  bool runs_switch_timers() const override { return true; }
 
-  bool is_converging() const { return !episodes_.back().took; }
-  /// The first is the start.
-  const std::vector<Convergence>& episodes() const { return episodes_; }
+  void on_controller_lent(NodeId node) override;
+  void on_controller_returned() override;
+
+  /// The first episode is the switches' boot.
+  std::vector<Convergence> episodes() const override { return episodes_; }
 
  private:
   enum class Kind : std::uint8_t { dial, answer, refusal, bytes, close };
@@ -80,13 +76,16 @@ class BgpMesh {
   };
 
   static bool is_routine(const Event& event);
+  bool is_converging() const { return !episodes_.back().took; }
+  /// Runs the first event. Returns the switch whose timers it ran, if any.
+  std::optional<NodeId> step();
   void post(Event event);
   void arrive(const Event& event);
   void wake(NodeId node, Time time);
   void stir(NodeId node);
 
   const Lab& lab_;
-  Switches switches_;
+  Fabric& fabric_;
   std::deque<End> ends_;
   std::vector<Pipe> pipes_;  // by wire
   std::multimap<Time, Event> events_;

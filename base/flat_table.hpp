@@ -10,13 +10,13 @@
 
 namespace weft {
 
-/// A hash table for the packet path: open addressing, and a size fixed at birth, so that it never allocates.
-/// A library's map cannot promise that, and cannot prefetch. A key has hash(), and its default value marks a free slot.
+/// A hash table for the packet path: open addressing, and a size fixed at construction, so that it never allocates. A
+/// library's map cannot promise that, and cannot prefetch. A key has hash(), and its default value marks a free slot.
 template <typename Key, typename Value>
 class FlatTable {
  public:
   FlatTable() : FlatTable{0} {}
-  /// Holds at least `entries`.
+  /// The table can hold at least `entries`.
   explicit FlatTable(std::size_t entries)
       : slots_(std::bit_ceil(std::max<std::size_t>(2 * entries, 2))), mask_{slots_.size() - 1} {}
 
@@ -90,7 +90,7 @@ class FlatTable {
     bool is_free() const { return key == Key{}; }
   };
 
-  /// The first of a pair of slots, which share a cache line if they are small.
+  /// Where the search for a key starts: the first of a pair of slots, which share a cache line if they are small.
   std::size_t home_of(const Key& key) const { return key.hash() & (mask_ - 1); }
 
   std::size_t position_of(const Key& key) const {

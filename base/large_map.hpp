@@ -6,7 +6,7 @@
 
 namespace weft {
 
-/// A hash map of the control side's that may grow to millions of entries, and so wants hugepages.
+/// A control-plane hash map that may grow to millions of entries, and so wants hugepages.
 template <typename Key, typename Value, typename Hash>
 using LargeMap =
     boost::unordered_flat_map<Key, Value, Hash, std::equal_to<>, TableAllocator<std::pair<const Key, Value>>>;

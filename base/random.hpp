@@ -17,7 +17,7 @@ class Random {
     return mix(state_, state_);
   }
 
-  /// From 0 up to, but not including, 1.
+  /// A number from 0 up to, but not including, 1.
   double uniform() { return static_cast<double>(next() >> 11) * 0x1p-53; }
   bool chance(Probability probability) { return uniform() < probability.value; }
 

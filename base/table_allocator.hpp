@@ -8,7 +8,8 @@ namespace weft {
 /// Asks the kernel for transparent hugepages, where the memory is large enough to hold some.
 void prefer_hugepages(void* start, std::size_t size);
 
-/// For tables that are read at random. In a large one with ordinary pages, every look-up would miss the TLB too.
+/// An allocator for tables that are read at random. In a large table with ordinary pages, every look-up would miss the
+/// TLB too.
 template <typename Value>
 struct TableAllocator {
   using value_type = Value;  // NOLINT(readability-identifier-naming): the standard's name

@@ -16,7 +16,7 @@ class TokenBucket {
     return true;
   }
 
-  /// For an event that goes ahead in any case. Later ones pay the debt.
+  /// Charges for an event that goes ahead in any case. Later events pay the debt.
   void overdraw(Duration cost, Duration depth, Time now) { empty_at_ = std::max(empty_at_, now - depth) + cost; }
 
  private:

@@ -73,7 +73,8 @@ std::string in_largest_unit(std::int64_t value, std::span<const Unit> units) {
   return std::to_string(value / unit.scale) + (fraction.empty() ? "" : "." + fraction) + std::string{unit.name};
 }
 
-/// Like 1.500, and unlike the 512.0, 333.33 and 512.000000 that scripts print.
+/// Whether the point might group thousands, as in 1.500, and unlike the 512.0, 333.33 and 512.000000 that scripts
+/// print.
 bool may_group_thousands(std::string_view text) {
   const std::size_t point = text.find('.');
   return point >= 1 && point <= 3 && text.size() == point + 4 && text[0] != '0' &&
@@ -95,7 +96,7 @@ Rate parse_rate(std::string_view text) {
     if (!value && folded.ends_with(suffix))
       value = quantity(folded.substr(0, folded.size() - suffix.size()), rate_units);
   }
-  // These mean bytes a second, which would be misread eightfold.
+  // B/s and Bps mean bytes a second, which would be misread eightfold.
   if (trimmed(text).ends_with("B/s") || trimmed(text).ends_with("Bps")) value.reset();
   return {required(value, text, "a rate in bits a second; write it like 100M, 25G or 400Gbps")};
 }

@@ -8,7 +8,8 @@ namespace weft {
 
 using Duration = std::chrono::nanoseconds;
 
-/// Has no now(): whoever drives a switch supplies the time, from the CPU or from a virtual clock.
+/// The clock that Time is measured on. It has no now(): whoever drives a switch supplies the time, from the CPU or from
+/// a virtual clock.
 struct DriverClock {};
 using Time = std::chrono::time_point<DriverClock, Duration>;
 

@@ -1,24 +1,24 @@
 #include "cli/api_client.hpp"
 
 #include <poll.h>
-#include <sys/socket.h>
 
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "base/unit_text.hpp"
 #include "config/json.hpp"
 #include "mgmt/api/request.hpp"
-#include "mgmt/api/sockets.hpp"
+#include "mgmt/api/runtime_folder.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view end_of_head = "\r\n\r\n";
-constexpr std::string_view success = "HTTP/1.1 200";
+using Progress = api::ClientConnection::Progress;
+
+constexpr auto http_ok = static_cast<unsigned>(api::Status::ok);
 
 fs::path find_socket(ApiClient::Wanted wanted) {
   if (const char* given = std::getenv(ApiClient::socket_variable); given != nullptr && *given != '\0') return given;
@@ -39,9 +39,13 @@ fs::path find_socket(ApiClient::Wanted wanted) {
 }
 
 FileDescriptor reach(const fs::path& socket) {
-  FileDescriptor connection = connect_to(socket);
+  FileDescriptor connection = connect_stream(socket);
   checked(connection.get(), "reach a switch at " + socket.string());
   return connection;
+}
+
+std::runtime_error not_a_switch(const fs::path& socket) {
+  return std::runtime_error{"what answers at " + socket.string() + " is not a weft switch"};
 }
 
 }  // namespace
@@ -66,76 +70,59 @@ bool ApiClient::is_lab() const {
   }
 }
 
-Json ApiClient::get(const std::string& route) const { return read_rest(ask("GET", route, {})); }
+Json ApiClient::get(const std::string& route) const { return read_response(*send(route, {})); }
+
 Json ApiClient::post(const std::string& route, const std::string& body) const {
-  return read_rest(ask("POST", route, body));
+  return read_response(*send(route, body));
 }
 
-ApiClient::Stream ApiClient::open_stream(const std::string& route, const std::string& body) const {
-  Stream stream{ask("POST", route, body), {}};
-  while (stream.start.find(end_of_head) == std::string::npos && read_more(stream.connection, stream.start)) {
+ApiClient::Connection ApiClient::open_stream(const std::string& route, const std::string& body) const {
+  Connection connection = send(route, body);
+  while (!connection->status() && read_more(*connection)) {
   }
-  if (!stream.start.starts_with(success)) read_rest(stream.connection, stream.start);
-  stream.start.erase(0, stream.start.find(end_of_head) + end_of_head.size());
-  return stream;
-}
-
-pid_t ApiClient::server() const {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  checked(getsockopt(reach(socket_).get(), SOL_SOCKET, SO_PEERCRED, &peer, &size),
-          "ask who serves " + socket_.string());
-  return peer.pid;
-}
-
-FileDescriptor ApiClient::ask(const std::string& method, const std::string& route, const std::string& body) const {
-  FileDescriptor connection = reach(socket_);
-  const std::string text =
-      method + " /v1/" + route + " HTTP/1.0\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
-  // One that refuses a request may hang up before it has all of it, and its answer says why.
-  for (std::string_view rest = text; !rest.empty();) {
-    const ssize_t size = send(connection.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (size < 0) break;
-    rest.remove_prefix(static_cast<std::size_t>(size));
-  }
+  if (connection->status() != http_ok) read_response(*connection);
   return connection;
+}
+
+pid_t ApiClient::server() const { return peer_credentials(reach(socket_)).pid; }
+
+ApiClient::Connection ApiClient::send(const std::string& route, const std::optional<std::string>& body) const {
+  return std::make_unique<api::ClientConnection>(reach(socket_), "/v1/" + route, body);
 }
 
 /// The server refuses an unknown route at once, however busy the switch is with a large request.
 bool ApiClient::is_awake() const {
-  constexpr int patience_ms = 1000;
-  const FileDescriptor connection = ask("GET", "", {});
-  pollfd answer{connection.get(), POLLIN, 0};
-  return poll(&answer, 1, patience_ms) > 0;
+  constexpr int timeout_ms = 1000;
+  const Connection probe = send("", {});
+  pollfd response{probe->fd(), POLLIN, 0};
+  return poll(&response, 1, timeout_ms) > 0;
 }
 
-/// Returns false at its end.
-bool ApiClient::read_more(const FileDescriptor& connection, std::string& answer) const {
-  std::array<char, 65536> block{};
-  const ssize_t size = recv(connection.get(), block.data(), block.size(), 0);
-  if (size < 0 && errno == EAGAIN) {
-    if (is_awake()) return true;
-    throw NoAnswer{"the switch at " + socket_.string() + " did not answer in " + to_text(socket_patience) +
-                   "; is it suspended?"};
+/// Returns false once the response is complete.
+bool ApiClient::read_more(api::ClientConnection& connection) const {
+  const Progress progress = connection.read_some();
+  if (progress == Progress::failed) checked(-1, "get an answer from " + socket_.string());
+  if (progress == Progress::malformed) throw not_a_switch(socket_);
+  if (progress == Progress::hung_up)
+    throw std::runtime_error{"what listens at " + socket_.string() + " hung up without an answer"};
+  if (progress == Progress::timed_out && !is_awake()) {
+    throw NoResponse{"the switch at " + socket_.string() + " did not answer in " + to_text(stream_timeout) +
+                     "; is it suspended?"};
   }
-  answer.append(block.data(), static_cast<std::size_t>(checked(size, "get an answer from " + socket_.string())));
-  return size > 0;
+  return progress != Progress::complete;
 }
 
-/// The server closes the connection after its answer, so the body is all that follows the header.
-Json ApiClient::read_rest(const FileDescriptor& connection, std::string answer) const {
-  while (read_more(connection, answer)) {
+/// Reads the rest of a response. Returns its body, or throws the error that it tells of.
+Json ApiClient::read_response(api::ClientConnection& connection) const {
+  while (read_more(connection)) {
   }
-  if (answer.empty()) throw std::runtime_error{"what listens at " + socket_.string() + " hung up without an answer"};
-  const std::size_t start = answer.find(end_of_head);
-  Json value = parse_json(start != std::string::npos ? std::string_view{answer}.substr(start) : "");
-  if (answer.starts_with(success) && !value.is_discarded()) return value;
-  if (!value.is_object() || !value["error"].is_string()) {
-    throw std::runtime_error{"what answers at " + socket_.string() + " is not a weft switch"};
-  }
-  if (answer.starts_with("HTTP/1.1 404"))
+  const unsigned status = *connection.status();
+  Json value = parse_json(connection.take_body());
+  if (status == http_ok && !value.is_discarded()) return value;
+  if (!value.is_object() || !value["error"].is_string()) throw not_a_switch(socket_);
+  if (status == static_cast<unsigned>(api::Status::not_found))
     throw InputError{"this needs a lab, and " + socket_.string() + " is one switch's"};
-  if (answer.starts_with("HTTP/1.1 5")) throw std::runtime_error{value["error"].get<std::string>()};
+  if (status >= static_cast<unsigned>(api::Status::failed)) throw std::runtime_error{value["error"].get<std::string>()};
   throw InputError{value["error"].get<std::string>()};
 }
 

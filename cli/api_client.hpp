@@ -7,16 +7,16 @@
 #include <string>
 
 #include "config/json.hpp"
-#include "os/descriptor.hpp"
+#include "mgmt/api/client_connection.hpp"
 
 namespace weft {
 
-/// It is there, but suspended or stuck.
-struct NoAnswer : std::runtime_error {
+/// The switch or lab is there, but suspended or stuck.
+struct NoResponse : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Asks a running switch or lab. What it refuses is thrown as an InputError.
+/// A client of a running switch's or lab's API. A request that is refused throws InputError.
 class ApiClient {
  public:
   enum class Wanted : std::uint8_t { any, lab };
@@ -24,29 +24,26 @@ class ApiClient {
   /// The variable by which a lab tells its script and its hosts' programs where it is.
   static constexpr const char* socket_variable = "WEFT_SOCKET";
 
-  /// With no socket, it takes that variable's, or else the only one that is running.
+  /// With an empty `socket`, it takes that variable's, or else that of the only switch or lab that is running.
   ApiClient(std::filesystem::path socket, Wanted wanted);
 
   const std::filesystem::path& socket() const { return socket_; }
-  /// With a lab's switch and a match, where those are not empty.
+  /// A topic's route, with a lab's switch and a match as its parameters where those are not empty.
   static std::string route_to(const std::string& topic, const std::string& node, const std::string& match = {});
   bool is_lab() const;
   Json get(const std::string& route) const;
   Json post(const std::string& route, const std::string& body) const;
-  /// An answer that goes on.
-  struct Stream {
-    FileDescriptor connection;
-    std::string start;  // what has been read of it
-  };
-  Stream open_stream(const std::string& route, const std::string& body) const;
-  /// The process that answers.
+  using Connection = std::unique_ptr<api::ClientConnection>;
+  /// Posts a request whose response goes on, and returns once its header has come.
+  Connection open_stream(const std::string& route, const std::string& body) const;
+  /// The id of the process that serves the socket.
   pid_t server() const;
 
  private:
-  FileDescriptor ask(const std::string& method, const std::string& route, const std::string& body) const;
+  Connection send(const std::string& route, const std::optional<std::string>& body) const;
   bool is_awake() const;
-  bool read_more(const FileDescriptor& connection, std::string& answer) const;
-  Json read_rest(const FileDescriptor& connection, std::string answer = {}) const;
+  bool read_more(api::ClientConnection& connection) const;
+  Json read_response(api::ClientConnection& connection) const;
 
   std::filesystem::path socket_;
 };

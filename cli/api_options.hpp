@@ -6,6 +6,6 @@
 namespace weft {
 
 /// Reads --listen and --token-file. Throws InputError.
-api::Doors doors_for(const ListenOptions& options, std::filesystem::path socket);
+api::Endpoints endpoints_for(const ListenOptions& options, std::filesystem::path socket);
 
 }  // namespace weft

@@ -11,7 +11,7 @@
 
 namespace weft {
 
-/// The same for two names of one file, which need not exist. A pipe, which has no such path, keeps its own.
+/// A path that is equal for two names of one file, which need not exist. A pipe, which has no such path, keeps its own.
 std::filesystem::path real_path(const std::filesystem::path& file);
 
 namespace lab {
@@ -35,7 +35,7 @@ class Captures {
 
  private:
   std::vector<lab::WireId> wires_;
-  std::deque<std::optional<CaptureWriter>> writers_;  // empty once it is given up
+  std::deque<std::optional<CaptureWriter>> writers_;  // each is empty once it has been given up
   std::exception_ptr given_up_;
 };
 

@@ -13,7 +13,7 @@ namespace weft {
 inline constexpr int exit_done = 0;
 inline constexpr int exit_failed = 1;
 inline constexpr int exit_bad_input = 2;
-/// For every failure of a command that passes on another program's status.
+/// The status of every failure of a command that passes on another program's status.
 inline constexpr int exit_could_not_run = 125;
 
 struct ListenOptions {

@@ -9,7 +9,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// `sign` is a file that must be there.
+/// The folder that holds the file `sign`: the build folder, or the installed one.
 fs::path folder_with(const fs::path& sign, const fs::path& installed) {
   const fs::path own = fs::read_symlink("/proc/self/exe").parent_path();
   const fs::path moved = (own / installed.lexically_relative(WEFT_PROGRAM_DIR)).lexically_normal();

@@ -1,7 +1,6 @@
 #include "cli/launch.hpp"
 
 #include <dlfcn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -10,7 +9,7 @@
 #include "base/text.hpp"
 #include "cli/installation.hpp"
 #include "cli/presets.hpp"
-#include "os/mounts.hpp"
+#include "os/files.hpp"
 #include "verbs/hub/shared_port.hpp"
 
 namespace weft {
@@ -43,13 +42,8 @@ CardView preload_verbs(const std::string& hub) {
   append_to("LD_PRELOAD", has_space ? library.filename() : library);
   setenv(verbs::hub_variable, hub.c_str(), 1);
   // A login, as by su -, reads this file. Its later lines win, and those are the machine's.
-  view.etc_files["environment"] = apply_presets(device_presets()) + text_of_file("/etc/environment");
+  view.etc_files["environment"] = apply_presets(device_presets()) + read_small_file("/etc/environment");
   return view;
-}
-
-int shell_status(int wait_status) {
-  constexpr int by_signal = 128;
-  return WIFSIGNALED(wait_status) ? by_signal + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
 int become(const std::vector<std::string>& command) {

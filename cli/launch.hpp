@@ -12,10 +12,8 @@ namespace weft {
 /// what does the same for a program that loses its environment.
 CardView preload_verbs(const std::string& hub);
 
-/// A shell's status for one from wait().
-int shell_status(int wait_status);
-
-/// Returns only if it cannot, with a shell's status for that, having said why.
+/// Runs a program in place of this process. It returns only if it cannot, with a shell's status for that, having said
+/// why.
 int become(const std::vector<std::string>& command);
 
 }  // namespace weft

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "os/litter.hpp"
+#include "os/temporary_path.hpp"
 
 namespace weft {
 
@@ -33,7 +33,7 @@ class OutputFolder {
   }
 
  private:
-  std::list<Litter> made_;  // the outermost first
+  std::list<TemporaryPath> made_;  // the outermost first
 };
 
 }  // namespace weft

@@ -8,14 +8,14 @@ namespace weft {
 
 using Presets = std::map<std::string, std::string>;
 
-/// Where a default would keep a library off the device, or crash it.
+/// The variables whose defaults would keep a library off the device, or crash it.
 Presets device_presets();
-/// For MPI's launchers on a lab's host, which start ranks through that remote shell.
+/// The variables for MPI's launchers on a lab's host, which start ranks through that remote shell.
 Presets launcher_presets(const std::string& remote_shell);
 /// What PyTorch's env:// rendezvous reads, for one rank on each host.
 Presets rank_presets(std::size_t rank, std::size_t ranks, const std::string& first_host);
 
-/// Sets those that are not set. Returns all as the lines of /etc/environment.
+/// Sets the variables that are not set. Returns all of them as the lines of /etc/environment.
 std::string apply_presets(const Presets& presets);
 
 }  // namespace weft

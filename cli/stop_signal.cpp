@@ -1,47 +1,33 @@
 #include "cli/stop_signal.hpp"
 
 #include <poll.h>
-#include <sys/eventfd.h>
-#include <sys/signalfd.h>
 
 #include <array>
-#include <csignal>
 
 #include "cli/commands.hpp"
+#include "os/eventfd.hpp"
 #include "os/log.hpp"
+#include "os/signals.hpp"
 
 namespace weft {
 namespace {
 
 FileDescriptor catch_signals(bool also_hangup) {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
-  struct sigaction hangup{};
-  sigaction(SIGHUP, nullptr, &hangup);
-  if (also_hangup && hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);  // unless under nohup
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  return FileDescriptor{checked(signalfd(-1, &signals, SFD_CLOEXEC), "catch signals")};
+  handle_signals({SIGPIPE}, SIG_IGN);
+  const bool is_under_nohup = handler_of(SIGHUP) == SIG_IGN;
+  return open_signalfd(also_hangup && !is_under_nohup ? signal_set({SIGINT, SIGTERM, SIGHUP})
+                                                      : signal_set({SIGINT, SIGTERM}));
 }
 
 }  // namespace
 
-FileDescriptor catch_hangup() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGHUP);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return FileDescriptor{checked(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "catch signals")};
-}
-
 StopSignal::StopSignal(std::filesystem::path socket, const char* complaint, bool also_hangup)
     : signals_{catch_signals(also_hangup)},
-      finished_{checked(eventfd(0, EFD_CLOEXEC), "make an eventfd")},
+      finished_{open_eventfd()},
       enforcer_{[this, path = std::move(socket), complaint] { enforce(path, complaint); }} {}
 
 StopSignal::~StopSignal() {
-  eventfd_write(finished_.get(), 1);
+  signal_eventfd(finished_.get());
   enforcer_.join();
 }
 

@@ -3,12 +3,9 @@
 #include <filesystem>
 #include <thread>
 
-#include "os/clock.hpp"
+#include "os/descriptor.hpp"
 
 namespace weft {
-
-/// A signalfd for SIGHUP, which does not block. Make it before any other thread too.
-FileDescriptor catch_hangup();
 
 /// Turns SIGINT and SIGTERM into a readable descriptor. Make it before any other thread, so that all inherit its mask.
 ///

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "net/bgp_route.hpp"
+#include "config/bgp_identifiers.hpp"
 #include "pipeline/layout.hpp"
 
 namespace weft::bgp {

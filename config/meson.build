@@ -5,5 +5,6 @@ hot_units += {
 cold_units += {
   'switch-config': ['config/describe_config.cpp', 'config/difference.cpp', 'config/numbering.cpp', 'config/plan.cpp',
     'config/plan_buffer.cpp', 'config/sections/bgp.cpp', 'config/sections/congestion.cpp', 'config/sections/overlay.cpp',
-    'config/sections/qos.cpp', 'config/sections/routing.cpp', 'config/sections/vrfs.cpp', 'config/switch_config.cpp'],
+    'config/sections/qos.cpp', 'config/sections/routing.cpp', 'config/sections/vrfs.cpp', 'config/switch_config.cpp',
+    'config/attachment.cpp', 'config/bgp_identifiers.cpp'],
 }

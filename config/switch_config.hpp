@@ -7,9 +7,9 @@
 #include <variant>
 #include <vector>
 
+#include "config/attachment.hpp"
 #include "config/bgp_settings.hpp"
 #include "config/setting.hpp"
-#include "net/attachment.hpp"
 #include "pipeline/layout.hpp"
 #include "pipeline/tables.hpp"
 

@@ -16,7 +16,7 @@ struct ControlParts {
   const SwitchPlan& plan;
   const SharedTables& tables;
   const std::vector<bool>& link_up;
-  Fdb& macs;
+  Fdb& fdb;
   VtepRegistry& vteps;
   NeighborCache& neighbors;
   Responder& responder;

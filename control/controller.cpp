@@ -4,69 +4,69 @@
 
 #include "control/lldp/agent.hpp"
 #include "control/protocols.hpp"
+#include "control/static_entries.hpp"
 
 namespace weft {
+namespace {
+
+/// Whether a shard posted the event under an earlier layout, and this one lacks what it names.
+bool is_event_outdated(const Event& event, const Layout& layout) {
+  if (const auto* seen = std::get_if<MacSeen>(&event)) {
+    const VlanId vlan = seen->key.vlan();
+    if (!layout.has_vlan(vlan)) return true;
+    if (seen->location.is_remote()) return !layout.vlan(vlan).vni;
+    return seen->location.kind == Location::Kind::port && !layout.ports[seen->location.index].carries(vlan);
+  }
+  if (const auto* needed = std::get_if<NeighborNeeded>(&event))
+    return layout.interfaces[needed->neighbor.interface].is_vacant();
+  return is_outdated(std::get<Punt>(event), layout);
+}
+
+}  // namespace
 
 Controller::Controller(SwitchPlan& plan, PacketPool& pool, UpdateSink& shards, bgp::Network* network)
     : plan_{plan},
       shards_{shards},
       network_{network},
-      macs_{plan.layout, vteps_, shards_},
+      fdb_{plan.layout, vteps_, shards_},
       neighbors_{plan.layout, tables_},
       responder_{plan.layout, neighbors_, vteps_, pool, shards_},
       link_up_(plan.layout.ports.size(), true),
-      event_log_{plan.deployment.operated} {
-  add_fixed_entries();
+      event_log_{plan.deployment.operated},
+      publisher_{parts(), tables_, shards_} {
+  publisher_.invalidate_all();
+  add_static_entries(parts());
   if (plan.config.bgp) protocols_ = std::make_unique<Protocols>(parts(), network);
   if (plan.deployment.operated) lldp_ = std::make_unique<lldp::Agent>(parts());
   publish_changes(long_ago);
-  macs_.publish_table();
+  fdb_.publish_table();
 }
 
 Controller::~Controller() = default;
 
-void Controller::add_fixed_entries() {
-  tables_.vrf_routes.resize(plan_.config.vrfs.size());
-  for (const auto& [neighbor, mac] : plan_.config.neighbors) neighbors_.pin(neighbor, mac);
-  if (plan_.layout.overlay) {
-    for (const IpAddress& peer : plan_.layout.overlay->peers) vteps_.enlist(peer, plan_.layout.overlay->max_peers);
-  }
-  for (const auto& [id, vlan] : plan_.config.vlans) {
-    for (const IpAddress& vtep : vlan.flood) vteps_.acquire(vtep);
-    for (const auto& [mac, place] : vlan.macs) {
-      const auto* vtep = std::get_if<IpAddress>(&place);
-      macs_.add_fixed({id, mac},
-                      vtep ? Location::vtep(*vteps_.acquire(*vtep)) : Location::port(std::get<PortId>(place)));
-    }
-  }
-  for (const Interface& interface : plan_.layout.interfaces) {
-    if (!interface.is_port()) macs_.add_fixed({interface.vlan, interface.mac}, Location::router());
-  }
-}
-
 void Controller::on_event(const Event& event, Time now) {
-  if (!is_outdated(event)) return std::visit([&](const auto& which) { handle(which, now); }, event);
+  if (!is_event_outdated(event, plan_.layout)) return std::visit([&](const auto& which) { handle(which, now); }, event);
   if (const auto* punt = std::get_if<Punt>(&event)) responder_.discard(*punt, Drop::reconfigured);
 }
 
 void Controller::handle(const MacSeen& event, Time now) {
-  if (plan_.layout.vlan(event.key.vlan()).evpn) macs_.share_sighting(event);
+  if (plan_.layout.vlan(event.key.vlan()).evpn) fdb_.share_sticky_location(event);
   Location location = event.location;
   if (location.is_remote()) {
     if (plan_.layout.vlan(event.key.vlan()).evpn) return protocols_->evpn().on_mac_seen_remotely(event.key);
     const auto address = location.kind == Location::Kind::vtep ? vteps_.address_of(location.index) : event.vtep;
     const std::optional<VtepId> vtep =
         address && plan_.layout.accepts(*address, event.key.vlan()) ? vteps_.acquire(*address) : std::nullopt;
-    if (!vtep) return macs_.refuse(event.key);
+    if (!vtep) return fdb_.refuse(event.key);
     location = Location::vtep(*vtep);
     // A shard must have the tunnel before an entry points to it.
     if (*vtep >= tables_.tunnels->paths.size() || tables_.tunnels->ids.find(*address) == nullptr) publish_changes(now);
-  } else if (!link_up_[location.index] || !macs_.has_room_for(event.key)) {
-    return macs_.refuse(event.key);
-  } else if (plan_.layout.vlan(event.key.vlan()).evpn && !macs_.is_fixed(event.key)) {
-    if (!protocols_->evpn().on_mac_seen(event.key, location.index, now)) return macs_.refuse(event.key);
+  } else if (!link_up_[location.index] || !fdb_.has_room_for(event.key)) {
+    return fdb_.refuse(event.key);
+  } else if (plan_.layout.vlan(event.key.vlan()).evpn && !fdb_.is_fixed(event.key)) {
+    if (!protocols_->evpn().on_mac_seen(event.key, location.index, now)) return fdb_.refuse(event.key);
   }
-  macs_.learn(event.key, location, now);
+  fdb_.learn(event.key, location, now);
 }
 
 void Controller::handle(const NeighborNeeded& event, Time now) { neighbors_.need(event.neighbor, now); }
@@ -83,7 +83,7 @@ std::optional<Drop> Controller::serve(const Punt& punt, Time now) {
 
   const bool is_copy = punt.cause == Punt::Cause::overheard || punt.cause == Punt::Cause::held_back;
   const bool in_evpn = punt.vlan != no_vlan && plan_.layout.vlan(punt.vlan).evpn;
-  if (in_evpn && announces_neighbor(punt.packet.head())) protocols_->evpn().on_resolution(punt, now);
+  if (in_evpn && announces_neighbor(punt.packet.head())) protocols_->evpn().arp_proxy().on_resolution(punt, now);
   return is_copy ? std::nullopt : responder_.on_punt(punt, now);
 }
 
@@ -93,7 +93,7 @@ void Controller::on_links(std::span<const LinkChange> changes, Time now) {
   for (const auto& [port, up] : changes) {
     if (link_up_[port] == up) continue;
     link_up_[port] = up;
-    all_routes_stale_ = true;
+    publisher_.invalidate_all_fibs();
     if (!up) any_fallen = fallen[port] = true;
     const std::string& name = plan_.layout.ports[port].name;
     event_log_.record("link", name + (up ? " is up" : " is down"), name);
@@ -103,18 +103,18 @@ void Controller::on_links(std::span<const LinkChange> changes, Time now) {
   }
   event_log_.stamp(now);
   if (any_fallen) {
-    // What comes back may be another machine with the same IP address.
+    // Forget the neighbours behind a link that fell, since what comes back may be another machine with the same IP
+    // address.
     neighbors_.forget_if(
         [&](const Neighbor& neighbor, const auto& entry) { return is_behind(fallen, neighbor, entry.mac); });
-    macs_.forget_ports(fallen);
+    fdb_.forget_ports(fallen);
   }
   publish_changes(now);
 }
 
 void Controller::install_routes(NextHops routes, Time now) {
-  if (routes == installed_routes_) return;
-  installed_routes_ = std::move(routes);
-  all_routes_stale_ = true;
+  if (routes == publisher_.installed_routes()) return;
+  publisher_.install_routes(std::move(routes));
   publish_changes(now);
 }
 
@@ -123,8 +123,8 @@ bool Controller::is_behind(const std::vector<bool>& ports, const Neighbor& neigh
   const Interface& interface = plan_.layout.interfaces[neighbor.interface];
   if (interface.is_port()) return ports[interface.port];
   if (!mac) return false;
-  const auto record = macs_.records().find({interface.vlan, *mac});
-  return record == macs_.records().end() || record->second.is_on(ports);
+  const auto record = fdb_.records().find({interface.vlan, *mac});
+  return record == fdb_.records().end() || record->second.is_on(ports);
 }
 
 void Controller::greet_neighbors(std::span<const PortId> ports) {
@@ -147,17 +147,19 @@ void Controller::greet_neighbors(std::span<const PortId> ports) {
 }
 
 void Controller::ask_for(const Neighbor& neighbor, Time now) {
-  const std::optional<MacAddress> told = protocols_ ? protocols_->evpn().remote_mac_of(neighbor) : std::nullopt;
-  told ? neighbors_.learn(neighbor, *told, now) : responder_.ask_for(neighbor);
+  const std::optional<MacAddress> told =
+      protocols_ ? protocols_->evpn().arp_proxy().remote_mac_of(neighbor) : std::nullopt;
+  if (told) return neighbors_.learn(neighbor, *told, now);
+  responder_.ask_for(neighbor);
 }
 
 void Controller::advance(Time now) {
-  macs_.advance(now);
+  fdb_.advance(now);
   vteps_.advance(now);
   for (const Neighbor& neighbor : neighbors_.advance(now)) ask_for(neighbor, now);
   publish_changes(now);
   if (protocols_) {
-    changed_vrfs_ = protocols_->advance(now);
+    publisher_.invalidate_fibs(protocols_->advance(now));
     for (const MacSeen& sighting : protocols_->evpn().take_thawed()) on_event(sighting, now);
     publish_changes(now);
   }
@@ -173,7 +175,7 @@ void Controller::record_moves() {
     const auto* port = std::get_if<PortId>(&place);
     return port != nullptr ? plan_.layout.ports[*port].name : "VTEP " + to_text(std::get<IpAddress>(place));
   };
-  for (const auto& [key, from, to] : macs_.take_moves()) {
+  for (const auto& [key, from, to] : fdb_.take_moves()) {
     if (key.vlan() > highest_vlan) continue;
     event_log_.record("mac_move",
                       to_text(key.mac()) + " in VLAN " + std::to_string(key.vlan()) + " moved from " + name_of(from) +
@@ -182,64 +184,63 @@ void Controller::record_moves() {
   }
 }
 
-void Controller::note_standings() {
-  for (const Neighbor& next_hop : neighbors_.take_changed_standings()) {
-    all_routes_stale_ = true;
-    const auto known = neighbors_.entries().find(next_hop);
-    if (known == neighbors_.entries().end()) continue;
-    const bool answers = neighbors_.standing_of(next_hop) == NeighborCache::Standing::answers;
-    const Interface& link = plan_.layout.interfaces[next_hop.interface];
-    event_log_.announce("next_hop",
-                        to_text(next_hop.address) + " on " + link.name +
-                            (answers ? " answers again" : " does not answer, so routes that have another avoid it"),
-                        link.is_port() ? link.name : "");
-  }
-}
-
 Time Controller::next_deadline() const {
-  return std::min({macs_.next_deadline(), neighbors_.next_deadline(), vteps_.next_deadline(), neighbor_pace_.due(),
+  return std::min({fdb_.next_deadline(), neighbors_.next_deadline(), vteps_.next_deadline(), publisher_.next_deadline(),
                    protocols_ ? protocols_->next_deadline() : never, lldp_ ? lldp_->next_deadline() : never});
 }
 
-/// Returns whether any table was made again.
-bool Controller::rebuild_routes(Time now) {
-  note_standings();
-  const Liveness liveness{link_up_, neighbors_};
-  const bool all = std::exchange(all_routes_stale_, false);
-  const bool underlay = all || (protocols_ && protocols_->has_new_routes(now));
-  if (underlay) {
-    tables_.routes = tables_.vrf_routes[default_vrf] =
-        std::make_shared<Fib>(protocols_ ? protocols_->build_underlay(installed_routes_, now)
-                                         : build_static_underlay(plan_, installed_routes_, liveness));
-    neighbors_.watch_hops_of(*tables_.routes, now);
-    if (protocols_) protocols_->evpn().on_underlay_change();
+/// The controller forgets all that followed from the old plan, keeps what it has learned where that still holds, and
+/// then goes on as it would at its start. The shards see only the outcome.
+void Controller::reconfigure(SwitchPlan next, Time now) {
+  record_moves();
+  shards_.hold();
+  // Hold every VTEP during the change, so that one which is still needed keeps its id.
+  const std::map<IpAddress, VtepId> known_vteps = vteps_.ids();
+  for (const auto& [address, id] : known_vteps) vteps_.acquire(address);
+  std::vector<LinkChange> removed;
+  for (std::size_t port = 0; port < link_up_.size(); ++port) {
+    if (next.config.ports[port].is_vacant()) removed.push_back({static_cast<PortId>(port), false});
   }
-  for (std::size_t vrf = 1; all && vrf < tables_.vrf_routes.size(); ++vrf)
-    changed_vrfs_.push_back(static_cast<VrfId>(vrf));
-  const std::vector<VrfId> vrfs = std::exchange(changed_vrfs_, {});
-  const RemoteRoutes none;
-  for (const VrfId vrf : vrfs) {
-    const RemoteRoutes& learned = protocols_ ? protocols_->evpn().next_hops(vrf) : none;
-    tables_.vrf_routes[vrf] = std::make_shared<Fib>(build_vrf_routes(plan_, vrf, learned, liveness));
-    neighbors_.watch_hops_of(*tables_.vrf_routes[vrf], now);
+  on_links(removed, now);
+  const evpn::Evpn::LocalState learned = protocols_ ? protocols_->prepare_for(next, now) : evpn::Evpn::LocalState{};
+  if (!next.config.bgp) protocols_.reset();
+
+  const auto before = std::make_shared<const Layout>(plan_.layout);
+  const SwitchConfig earlier = std::exchange(plan_.config, std::move(next.config));
+  plan_.layout.become(std::move(next.layout));
+  plan_.warnings = std::move(next.warnings);
+  plan_.deployment = std::move(next.deployment);
+
+  publisher_.invalidate_all();
+  remove_outdated_entries(parts(), earlier, *before);
+  add_static_entries(parts());
+  fit_ports(*before);
+  if (plan_.config.bgp && !protocols_) protocols_ = std::make_unique<Protocols>(parts(), network_);
+  if (protocols_) protocols_->reconfigure(learned, publisher_.installed_routes(), now);
+  if (lldp_) lldp_->reconfigure(now);
+  // Tell neighbours of an interface's new MAC address. A request gives its hearer the asker's (RFC 826, RFC 4861
+  // §7.2.3).
+  for (const auto& [neighbor, entry] : neighbors_.entries()) {
+    const InterfaceId id = neighbor.interface;
+    if (id < before->interfaces.size() && before->interfaces[id].mac != plan_.layout.interfaces[id].mac && !entry.fixed)
+      responder_.ask_for(neighbor);
   }
-  return underlay || !vrfs.empty();
+  advance(now);
+  while (protocols_ && protocols_->has_backlog()) advance(now);
+  for (const auto& [address, id] : known_vteps) vteps_.release(id);
+  publish_changes(now);
+  shards_.resume_with(plan_.layout.qos.shards, {before, tables_, fdb_.make_table()});
 }
 
-void Controller::publish_changes(Time now) {
-  const bool routes_changed = rebuild_routes(now);
-  if (neighbors_.take_changed()) neighbor_pace_.note_change();
-  const bool neighbors_changed = neighbor_pace_.due() <= now || !tables_.neighbors;
-  const bool vteps_changed = vteps_.take_changed() || (protocols_ && protocols_->evpn().vteps().has_changed());
-  if (!routes_changed && !neighbors_changed && !vteps_changed) return;
-  if (neighbors_changed) {
-    tables_.neighbors = std::make_shared<NeighborTable>(neighbors_.table());
-    neighbor_pace_.note_rebuilt(neighbors_.entries().size(), now);
+/// A new port's link starts as up, as every link does.
+void Controller::fit_ports(const Layout& before) {
+  link_up_.resize(plan_.layout.ports.size(), true);
+  for (std::size_t index = 0; index < before.ports.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    if (!before.qos.ports[port].vacant || plan_.layout.qos.ports[port].vacant) continue;
+    link_up_[port] = true;
+    shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, true});
   }
-  Tunnels tunnels = build_tunnels(plan_, vteps_, *tables_.routes, *tables_.neighbors);
-  if (protocols_ && plan_.config.bgp->has_evpn()) protocols_->evpn().vteps().complete(tunnels);
-  tables_.tunnels = std::make_shared<Tunnels>(std::move(tunnels));
-  shards_.send_to_all(plan_.layout.qos.shards, tables_);
 }
 
 }  // namespace weft

@@ -7,9 +7,9 @@
 #include "control/control_parts.hpp"
 #include "control/fdb.hpp"
 #include "control/neighbor_cache.hpp"
-#include "control/rebuild_pace.hpp"
 #include "control/responder.hpp"
 #include "control/table_builder.hpp"
+#include "control/table_publisher.hpp"
 #include "control/update_relay.hpp"
 #include "control/vtep_registry.hpp"
 
@@ -35,66 +35,57 @@ class Controller {
   void reconfigure(SwitchPlan next, Time now);
 
   void on_event(const Event& event, Time now);
-  /// Every link starts as up. Tables are searched and made again once, however many change.
+  /// Takes changes of links, each of which starts as up. Tables are searched and built again once, however many change.
   void on_links(std::span<const LinkChange> changes, Time now);
-  /// Replaces the routes that were worked out elsewhere. The switch's own file wins over them.
+  /// Replaces the routes that were computed outside the switch. The switch's own static routes win over them.
   void install_routes(NextHops routes, Time now);
-  /// Asks for the next hops that routes and tunnels use on these ports, ahead of the first frame that needs them.
+  /// Resolves the next hops that routes and tunnels use on these ports, ahead of the first frame that needs them.
   void greet_neighbors(std::span<const PortId> ports);
 
   void advance(Time now);
   Time next_deadline() const;
 
-  /// Null unless it has BGP. Advance it after telling them anything.
+  /// BGP and EVPN; null on a switch without `bgp`. Call advance() after telling them anything.
   Protocols* protocols() { return protocols_.get(); }
   const Protocols* protocols() const { return protocols_.get(); }
   EventLog& event_log() { return event_log_; }
   const EventLog& event_log() const { return event_log_; }
-  /// Null unless the switch is operated.
+  /// The LLDP agent; null unless the switch is operated, as a live one is.
   const lldp::Agent* lldp() const { return lldp_.get(); }
 
   const SwitchPlan& plan() const { return plan_; }
-  const Fdb& macs() const { return macs_; }
+  const Fdb& macs() const { return fdb_; }
   const VtepRegistry& vteps() const { return vteps_; }
   const NeighborCache& neighbors() const { return neighbors_; }
-  const Fib& routes() const { return *tables_.routes; }
+  const Fib& fib() const { return *tables_.routes; }
   const SharedTables& tables() const { return tables_; }
   bool link_up(PortId port) const { return link_up_[port]; }
   const std::vector<bool>& links_up() const { return link_up_; }
 
  private:
-  ControlParts parts() { return {plan_, tables_, link_up_, macs_, vteps_, neighbors_, responder_, event_log_}; }
-  void add_fixed_entries();
+  ControlParts parts() { return {plan_, tables_, link_up_, fdb_, vteps_, neighbors_, responder_, event_log_}; }
   void record_moves();
-  void note_standings();
   void handle(const MacSeen& event, Time now);
   void handle(const NeighborNeeded& event, Time now);
   void handle(const Punt& event, Time now);
   std::optional<Drop> serve(const Punt& punt, Time now);
   bool is_behind(const std::vector<bool>& ports, const Neighbor& neighbor, std::optional<MacAddress> mac) const;
   void ask_for(const Neighbor& neighbor, Time now);
-  void publish_changes(Time now);
-  bool rebuild_routes(Time now);
+  void publish_changes(Time now) { publisher_.publish(protocols_.get(), now); }
 
-  // In controller_change.cpp.
-  void forget_fixed_entries(const SwitchConfig& config, const Layout& before);
   void fit_ports(const Layout& before);
-  bool is_outdated(const Event& event) const;
 
   SwitchPlan& plan_;
   UpdateRelay shards_;
   bgp::Network* network_;
   VtepRegistry vteps_;
-  Fdb macs_;
+  Fdb fdb_;
   NeighborCache neighbors_;
   Responder responder_;
   SharedTables tables_;
   std::vector<bool> link_up_;
-  NextHops installed_routes_;
-  bool all_routes_stale_ = true;
-  RebuildPace neighbor_pace_;
-  std::vector<VrfId> changed_vrfs_;
   EventLog event_log_;
+  TablePublisher publisher_;
   std::unique_ptr<Protocols> protocols_;
   std::unique_ptr<lldp::Agent> lldp_;
 };

@@ -10,15 +10,15 @@
 
 namespace weft {
 
-/// What the control side has lately seen happen, for `show events` and for the log.
+/// What the control plane has lately seen happen, for `show events` and for the log.
 class EventLog {
  public:
   struct Entry {
     std::string text;
-    std::string port;   // if it is about one
-    Time time = never;  // until the next stamp()
+    std::string port;   // empty unless the event is about a port
+    Time time = never;  // `never` until the next stamp()
   };
-  /// Each kind has room of its own, so that a flood of one does not hide the others.
+  /// The entries by kind. Each kind has room of its own, so that a flood of one does not hide the others.
   using ByKind = std::map<std::string, std::deque<Entry>>;
 
   explicit EventLog(bool keeps_entries) : keeps_entries_{keeps_entries} {}
@@ -30,7 +30,7 @@ class EventLog {
     entries.push_back({std::move(text), std::move(port)});
   }
 
-  /// The same for what is also worth a line in the log. Lines that nobody takes in time are lost.
+  /// Records an event that is also worth a line in the log. Lines that nobody takes in time are lost.
   void announce(const std::string& kind, std::string text, std::string port = {}) {
     if (news_.size() < max_news) news_.push_back(text);
     record(kind, std::move(text), std::move(port));

@@ -5,7 +5,7 @@
 namespace weft {
 
 MacEntry Fdb::entry_for(const Record& record) const {
-  // A sticky one is of an earlier epoch, so that a shard looks at where each of its frames comes from.
+  // A sticky entry is given an earlier epoch, so that a shard looks at where each of its frames comes from.
   const auto epoch = static_cast<std::uint16_t>(layout_.mac_epoch_at(record.last_report) - (record.sticky ? 1 : 0));
   return {record.location, epoch, record.fixed, record.sticky};
 }
@@ -17,7 +17,7 @@ Time Fdb::expiry_of(const Record& record) const {
 }
 
 void Fdb::add_fixed(MacKey key, Location location) {
-  if (const auto known = records_.find(key); known != records_.end()) discharge(key, known->second);
+  if (const auto known = records_.find(key); known != records_.end()) release_record(key, known->second);
   records_[key] = {.location = location, .fixed = true};
   holdings_.add(key.vlan());
 }
@@ -39,20 +39,20 @@ void Fdb::keep_learned(const Layout& before) {
   };
   boost::unordered::erase_if(records_, [&](const Records::value_type& entry) {
     if (holds(entry.first.vlan(), entry.second)) return false;
-    discharge(entry.first, entry.second);
+    release_record(entry.first, entry.second);
     return true;
   });
   forgotten_.clear();
   next_expiry_ = long_ago;
 }
 
-void Fdb::leave(MacKey key, Location from, Location to) {
-  constexpr std::size_t max_told = 64;
+void Fdb::note_move(MacKey key, Location from, Location to) {
+  constexpr std::size_t max_moves_kept = 64;
   const auto place = [&](Location at) {
     return at.is_remote() ? Move::Place{*vteps_.address_of(at.index)} : Move::Place{at.index};
   };
   if (from != to) ++moves_;
-  if (from != to && layout_.qos.operated && recent_moves_.size() < max_told)
+  if (from != to && layout_.qos.operated && recent_moves_.size() < max_moves_kept)
     recent_moves_.push_back({key, place(from), place(to)});
   release(from);
 }
@@ -66,7 +66,11 @@ void Fdb::learn(MacKey key, Location location, Time now) {
     return;
   }
   Record& record = records_[key];
-  is_new ? holdings_.add(key.vlan()) : leave(key, record.location, location);
+  if (is_new) {
+    holdings_.add(key.vlan());
+  } else {
+    note_move(key, record.location, location);
+  }
   record = {.location = location, .last_report = now};
   next_expiry_ = std::min(next_expiry_, expiry_of(record));
   publish(key, record);
@@ -82,7 +86,11 @@ void Fdb::install(MacKey key, Location location, bool sticky, Time now) {
   if (record.fixed || (record.installed && record.location == location && record.sticky == sticky)) {
     return release(location);
   }
-  is_new ? holdings_.add(key.vlan()) : leave(key, record.location, location);
+  if (is_new) {
+    holdings_.add(key.vlan());
+  } else {
+    note_move(key, record.location, location);
+  }
   record = {location, false, true, sticky, now};
   publish(key, record);
 }
@@ -90,7 +98,7 @@ void Fdb::install(MacKey key, Location location, bool sticky, Time now) {
 void Fdb::remove(MacKey key) {
   const auto known = records_.find(key);
   if (known == records_.end() || known->second.fixed) return;
-  discharge(key, known->second);
+  release_record(key, known->second);
   records_.erase(known);
   shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
 }
@@ -108,7 +116,7 @@ void Fdb::publish(MacKey key, const Record& record) {
   if (records_.size() > shard_capacity_ * 3 / 4) {
     publish_table();
   } else {
-    // Also to the shard that saw it, whose table may have been full, or replaced since.
+    // The update also goes to the shard that saw the address, whose table may have been full, or replaced since.
     shards_.send_to_all(layout_.qos.shards, SetMac{key, entry_for(record)});
   }
 }
@@ -119,13 +127,13 @@ void Fdb::refuse(MacKey key) {
     if (known->second.fixed || known->second.sticky) return;
     if (known->second.installed) return publish(key, known->second);
     note_forgotten(key);
-    discharge(key, known->second);
+    release_record(key, known->second);
     records_.erase(known);
   }
   shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
 }
 
-void Fdb::share_sighting(const MacSeen& event) {
+void Fdb::share_sticky_location(const MacSeen& event) {
   const auto known = records_.find(event.key);
   if (known == records_.end() || !known->second.sticky) return;
   MacEntry entry = entry_for(known->second);
@@ -137,8 +145,8 @@ void Fdb::release(Location location) {
   if (location.kind == Location::Kind::vtep) vteps_.release(location.index);
 }
 
-/// For a record that is about to go.
-void Fdb::discharge(MacKey key, const Record& record) {
+/// Releases the VTEP and the quota of a record that is about to be erased.
+void Fdb::release_record(MacKey key, const Record& record) {
   release(record.location);
   holdings_.remove(key.vlan());
 }
@@ -150,7 +158,7 @@ void Fdb::forget_if(Predicate condition) {
     if (record.fixed || record.installed || !condition(record)) return false;
     note_forgotten(key);
     shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
-    discharge(key, record);
+    release_record(key, record);
     return true;
   });
 }

@@ -9,15 +9,16 @@
 
 namespace weft {
 
-/// The MAC table of record. It settles what the shards have seen, ages it, and grows their copies.
+/// The forwarding database (FDB) of record. It takes what the shards have learned, ages it, and keeps their copies up
+/// to date.
 class Fdb {
  public:
-  static constexpr Quota quota{1 << 20, 1 << 18};  // among the VLANs
+  static constexpr Quota quota{1 << 20, 1 << 18};  // entries, shared among the VLANs
 
   struct Record {
     Location location;
     bool fixed = false;
-    bool installed = false;  // by EVPN, so it does not age
+    bool installed = false;  // EVPN installed it, so it does not age
     bool sticky = false;
     Time last_report{};
 
@@ -40,9 +41,10 @@ class Fdb {
   Fdb(const Layout& layout, VtepRegistry& vteps, UpdateSink& shards)
       : layout_{layout}, vteps_{vteps}, shards_{shards} {}
 
-  /// A location at a VTEP brings one use of it, here and in learn(), which the registry gives back in time.
+  /// Adds a static entry. Here, in learn() and in install(), a location at a VTEP comes with one reference to that
+  /// VTEP, which the FDB releases in time.
   void add_fixed(MacKey key, Location location);
-  /// A shard's table: all the entries, and room to learn more.
+  /// Builds a shard's copy: all the entries, and room to learn more.
   FdbTable make_table();
   void publish_table() { shards_.send_to_all(layout_.qos.shards, make_table()); }
   /// After the layout has changed, keeps only what was learned and still holds. The shards are not told.
@@ -51,15 +53,15 @@ class Fdb {
   void learn(MacKey key, Location location, Time now);
   /// Undoes what a shard may have learned for itself.
   void refuse(MacKey key);
-  /// Tells every shard where one has seen a sticky address, so that each reports only what is news.
-  void share_sighting(const MacSeen& event);
+  /// Tells every shard where one of them has seen a sticky address, so that each reports only a change.
+  void share_sticky_location(const MacSeen& event);
   void forget_ports(const std::vector<bool>& ports);
 
-  /// These leave a fixed entry as it is. A location brings one use of its VTEP.
+  /// install() and remove() are for EVPN's entries. They leave a static entry as it is.
   void install(MacKey key, Location location, bool sticky, Time now);
   void remove(MacKey key);
   bool is_fixed(MacKey key) const;
-  /// Whether learn() would find room for it.
+  /// Whether learn() would find room for an address.
   bool has_room_for(MacKey key) const {
     return holdings_.admits(key.vlan(), layout_.vlans.size()) || records_.contains(key);
   }
@@ -72,7 +74,7 @@ class Fdb {
 
   const Records& records() const { return records_; }
   std::uint64_t moves() const { return moves_; }
-  /// The first few since the last call.
+  /// The first few moves since the last call, for the event log.
   std::vector<Move> take_moves() { return std::exchange(recent_moves_, {}); }
   std::uint64_t refused() const { return refused_; }
 
@@ -80,8 +82,8 @@ class Fdb {
   MacEntry entry_for(const Record& record) const;
   Time expiry_of(const Record& record) const;
   void release(Location location);
-  void discharge(MacKey key, const Record& record);
-  void leave(MacKey key, Location from, Location to);
+  void release_record(MacKey key, const Record& record);
+  void note_move(MacKey key, Location from, Location to);
   void publish(MacKey key, const Record& record);
   void note_forgotten(MacKey key);
   template <typename Predicate>

@@ -58,7 +58,7 @@ bool deserves_error(const Punt& dropped, IpView ip) {
   return !is_icmp_error(ip);
 }
 
-/// Its payload is all zeros, for the caller to fill.
+/// A frame with Ethernet and IP headers, and a payload of zeros for the caller to fill.
 Octets ip_frame(MacAddress to, MacAddress from, const IpEnvelope& envelope, std::size_t payload_size) {
   const Family family = envelope.source.family();
   Octets frame(ethernet_size + ip_header_size(family) + payload_size);
@@ -67,7 +67,7 @@ Octets ip_frame(MacAddress to, MacAddress from, const IpEnvelope& envelope, std:
   return frame;
 }
 
-/// RFC 9293 §3.10.7.1.
+/// The reset that answers a TCP segment for a closed port (RFC 9293 §3.10.7.1).
 std::optional<Octets> tcp_reset(const EthernetHeader& ethernet, IpView ip) {
   const auto sum_of = [](IpView of) {
     return of.pseudo_header(ip_protocol::tcp, of.payload().size()).add(of.payload());
@@ -144,7 +144,7 @@ std::optional<Octets> error_for(const Punt& dropped, const IpAddress& reporter) 
   const auto& ethernet = header<EthernetHeader>(dropped.packet.data());
   if (dropped.cause == Cause::not_served && ip.protocol() == ip_protocol::tcp) return tcp_reset(ethernet, ip);
 
-  // As much of the packet as fits the smallest size that every host must take.
+  // Quote as much of the packet as fits the smallest size that every host must take.
   const std::size_t room = (ip.is_ipv4() ? 576 : 1280) - ip_header_size(ip.family()) - sizeof(IcmpHeader);
   return icmp_frame(ethernet.source, ethernet.destination, {.source = reporter, .destination = ip.source()},
                     error_header(dropped, ip), ip.bytes().first(std::min(room, ip.total_size())));

@@ -14,21 +14,21 @@ Octets icmp_frame(MacAddress to, MacAddress from, IpEnvelope envelope, const Icm
 
 /// Whether a well-formed packet carries its own family's ICMP, whole.
 bool carries_icmp(IpView ip);
-/// For a packet that carries ICMP: whether that is long enough and has the right checksum.
+/// Whether a packet's ICMP message is long enough and has the right checksum. The packet must pass carries_icmp().
 bool icmp_is_valid(IpView ip);
 
 /// The answer to a valid message, if it is an echo request from a host.
 std::optional<Octets> echo_reply(ByteSpan request);
 
-/// For a valid message: the start of the packet that it is an error about, if it is one.
+/// The start of the packet that a valid message is an error about, if it is an error.
 IpView quoted_in(IpView ip);
 
 /// What a router on the way says of a packet that was too big for it.
 struct TooBig {
-  IpView packet;  // its start
+  IpView packet;  // as much of the packet as the router quoted
   std::size_t mtu = 0;
 };
-/// For a valid message.
+/// What a valid message says, if it is a too-big error.
 std::optional<TooBig> too_big_in(IpView ip);
 
 /// The ICMP error or TCP reset that a dropped frame earns, unless RFC 1812 §4.3.2.7 or RFC 4443 §2.4 forbids one.

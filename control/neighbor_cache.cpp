@@ -8,7 +8,7 @@ namespace {
 constexpr Duration request_interval = std::chrono::seconds{1};
 constexpr Duration answer_lifetime = std::chrono::minutes{5};
 constexpr Duration watch_interval = std::chrono::seconds{5};
-constexpr std::int64_t quick_requests = 16;  // before a watched neighbour is asked less often
+constexpr std::int64_t quick_requests = 16;  // requests before a watched neighbour is asked less often
 
 }  // namespace
 
@@ -30,7 +30,7 @@ NeighborCache::Entries::iterator NeighborCache::remove(Entries::iterator place) 
   changed_ = changed_ || entry.mac.has_value();
   timers_.erase({entry.next_request, neighbor});
   holdings_.remove(neighbor.interface);
-  set_standing(neighbor, Standing::answers);
+  set_reachability(neighbor, Reachability::reachable);
   return entries_.erase(place);
 }
 
@@ -46,7 +46,8 @@ void NeighborCache::schedule(const Neighbor& neighbor, Entry& entry, Time when) 
 }
 
 void NeighborCache::need(const Neighbor& neighbor, Time now) {
-  // Should it prove silent, its frames will have no time left to wait for another that is too.
+  // Resolve all the ECMP next hops at once. Should this one prove silent, its frames will have no time left to wait for
+  // another that is silent too.
   if (!entries_.contains(neighbor) && is_watched(neighbor)) {
     for (const Neighbor& other : tables_.vrf_routes[layout_.interfaces[neighbor.interface].vrf]->ecmp_hops)
       resolve(other, now);
@@ -69,7 +70,7 @@ void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
   entry->mac = mac;
   entry->give_up = now + answer_lifetime + HeldFrames::patience;
   entry->unanswered = 0;
-  set_standing(neighbor, Standing::answers);
+  set_reachability(neighbor, Reachability::reachable);
   schedule(neighbor, *entry, now + (is_watched(neighbor) ? watch_interval : answer_lifetime));
 }
 
@@ -78,7 +79,7 @@ void NeighborCache::pin(const Neighbor& neighbor, MacAddress mac) {
   timers_.erase({entry.next_request, neighbor});
   changed_ = changed_ || entry.mac != mac;
   entry = {mac, true, never, never};
-  set_standing(neighbor, Standing::answers);
+  set_reachability(neighbor, Reachability::reachable);
 }
 
 bool NeighborCache::is_watched(const Neighbor& neighbor) const {
@@ -95,25 +96,26 @@ void NeighborCache::watch_hops_of(const Fib& routes, Time now) {
   }
 }
 
-void NeighborCache::set_standing(const Neighbor& neighbor, Standing standing) {
-  if (standing == standing_of(neighbor)) return;
-  changed_standings_.insert(neighbor);
-  if (standing == Standing::answers) {
-    lapsed_.erase(neighbor);
+void NeighborCache::set_reachability(const Neighbor& neighbor, Reachability reachability) {
+  if (reachability == reachability_of(neighbor)) return;
+  reachability_changes_.insert(neighbor);
+  if (reachability == Reachability::reachable) {
+    unreachable_.erase(neighbor);
   } else {
-    lapsed_[neighbor] = standing;
+    unreachable_[neighbor] = reachability;
   }
 }
 
-/// For a watched neighbour that is about to be asked. Returns when to ask after that.
+/// Notes that a watched neighbour is about to be asked again. Returns how long to wait before the request after that.
 Duration NeighborCache::note_silence(const Neighbor& neighbor, Entry& entry) {
   if (entry.mac && entry.next_request >= entry.give_up) {
     entry.mac.reset();
     changed_ = true;
   }
   // With no address known, frames are waiting, and must find another next hop before their patience ends.
-  if (entry.unanswered >= (entry.mac ? 3 : 2)) set_standing(neighbor, entry.mac ? Standing::stale : Standing::silent);
-  // A switch in operation must soon notice its return. A replay may have to cross years between two frames.
+  if (entry.unanswered >= (entry.mac ? 3 : 2))
+    set_reachability(neighbor, entry.mac ? Reachability::stale : Reachability::silent);
+  // A live switch must soon notice the neighbour's return. A replay may have to cross years between two frames.
   const std::int64_t slower = entry.unanswered++ / quick_requests;
   return layout_.qos.operated ? std::min(watch_interval, (1 + slower) * request_interval)
                               : (std::int64_t{1} << std::min<std::int64_t>(slower, 24)) * request_interval;
@@ -136,7 +138,8 @@ std::vector<Neighbor> NeighborCache::advance(Time now) {
       to_ask.push_back(neighbor);
       schedule(neighbor, entry, now + note_silence(neighbor, entry));
     } else if (entry.next_request >= entry.give_up) {
-      // By the time it was due, not by the time now, so that a suspended machine asks before it gives up.
+      // The test is on the time that the request was due, and not on `now`, so that a suspended machine asks before it
+      // gives up.
       remove(entries_.find(neighbor));
     } else {
       to_ask.push_back(neighbor);

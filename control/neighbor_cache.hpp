@@ -20,20 +20,20 @@ namespace weft {
 /// long as it takes, so that routes can avoid it while it is silent.
 class NeighborCache {
  public:
-  static constexpr Quota quota{16'384, 16'384};  // among the interfaces
+  static constexpr Quota quota{16'384, 16'384};  // entries, shared among the interfaces
 
   struct Entry {
     std::optional<MacAddress> mac;
     bool fixed = false;
     Time next_request = never;
     Time give_up = never;
-    std::int64_t unanswered = 0;  // requests
+    std::int64_t unanswered = 0;  // requests since its last reply
   };
 
-  /// The better comes first.
-  enum class Standing : std::uint8_t {
-    answers,  // or has not been asked for long enough to tell
-    stale,    // it has stopped answering, and its last answer still holds
+  /// Whether a watched neighbour answers. A better state compares lower.
+  enum class Reachability : std::uint8_t {
+    reachable,  // it answers, or has not been asked for long enough to tell
+    stale,      // it has stopped answering, and its last answer still holds
     silent,
   };
 
@@ -42,10 +42,10 @@ class NeighborCache {
 
   void need(const Neighbor& neighbor, Time now);
   void learn(const Neighbor& neighbor, MacAddress mac, Time now);
-  /// For one that is never asked for, since the file has told of it.
+  /// Adds a static neighbour, which is never asked for.
   void pin(const Neighbor& neighbor, MacAddress mac);
   void unpin_all();
-  /// After these routes have replaced others.
+  /// Starts to watch the ECMP next hops of a FIB that has just been built.
   void watch_hops_of(const Fib& routes, Time now);
   void forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone);
 
@@ -55,14 +55,14 @@ class NeighborCache {
 
   const std::map<Neighbor, Entry>& entries() const { return entries_; }
   NeighborTable table() const;
-  Standing standing_of(const Neighbor& neighbor) const {
-    const auto found = lapsed_.find(neighbor);
-    return found != lapsed_.end() ? found->second : Standing::answers;
+  Reachability reachability_of(const Neighbor& neighbor) const {
+    const auto found = unreachable_.find(neighbor);
+    return found != unreachable_.end() ? found->second : Reachability::reachable;
   }
-  /// The watched neighbours whose standing has changed since the last call.
-  std::set<Neighbor> take_changed_standings() { return std::exchange(changed_standings_, {}); }
+  /// The watched neighbours whose reachability has changed since the last call.
+  std::set<Neighbor> take_reachability_changes() { return std::exchange(reachability_changes_, {}); }
   std::uint64_t refused() const { return refused_; }
-  /// For an address that EVPN's table of bindings had no room for.
+  /// Counts an address that EVPN's MAC/IP table had no room for.
   void count_refusal() { ++refused_; }
 
   /// Whether table() has changed since the last call.
@@ -79,14 +79,14 @@ class NeighborCache {
 
   void resolve(const Neighbor& neighbor, Time now);
   bool is_watched(const Neighbor& neighbor) const;
-  void set_standing(const Neighbor& neighbor, Standing standing);
+  void set_reachability(const Neighbor& neighbor, Reachability reachability);
   Duration note_silence(const Neighbor& neighbor, Entry& entry);
 
   const Layout& layout_;
   const SharedTables& tables_;
   Entries entries_;
-  std::map<Neighbor, Standing> lapsed_;  // those that do not answer
-  std::set<Neighbor> changed_standings_;
+  std::map<Neighbor, Reachability> unreachable_;  // the watched neighbours that do not answer
+  std::set<Neighbor> reachability_changes_;
   Holdings holdings_{quota};
   std::set<std::pair<Time, Neighbor>> timers_;
   std::uint64_t refused_ = 0;

@@ -13,9 +13,10 @@ class OwnPackets {
   OwnPackets(const Layout& layout, const SharedTables& tables, NeighborCache& neighbors, Responder& responder)
       : layout_{layout}, tables_{tables}, neighbors_{neighbors}, responder_{responder} {}
 
-  /// `link` is where a link-local destination is. A packet that has no route is dropped, which TCP repairs.
+  /// Sends a packet. `link` is the interface of a link-local destination. A packet that has no route is dropped, which
+  /// TCP repairs.
   void send(std::optional<InterfaceId> link, ByteView packet, Time now);
-  /// Sends those whose neighbour has since answered.
+  /// Sends the waiting packets whose next hop has since answered.
   void advance(Time now);
 
  private:

@@ -5,7 +5,7 @@
 namespace weft {
 namespace {
 
-/// Where nothing ever answers.
+/// The network of a switch that has no peers to reach, as in a replay.
 class NoNetwork final : public bgp::Network {
   void dial(bgp::ConnectionId /*connection*/, const IpAddress& /*address*/) override {}
   bool has_room(bgp::ConnectionId /*connection*/) const override { return false; }
@@ -20,7 +20,7 @@ bgp::Network& or_nowhere(bgp::Network* network) {
 }
 
 /// Whether all that a session rests on stays as it is.
-bool has_same_terms(bgp::PeerId peer, const SwitchPlan& before, const SwitchPlan& after) {
+bool has_same_session_settings(bgp::PeerId peer, const SwitchPlan& before, const SwitchPlan& after) {
   const auto speaker = [&](const SwitchPlan& plan) {
     const bgp::Settings& own = *plan.config.bgp;
     return std::tie(own.asn, own.id, own.cluster, own.peers[peer]);
@@ -72,19 +72,19 @@ void Protocols::start_session(bgp::PeerId peer, Time now) {
   if (!session.settings().address) advertise_at_[peer] = now;
 }
 
-evpn::Evpn::Legacy Protocols::prepare_for(const SwitchPlan& next, Time now) {
+evpn::Evpn::LocalState Protocols::prepare_for(const SwitchPlan& next, Time now) {
   for (const bgp::Session& session : speaker_.sessions()) {
     const bgp::PeerId peer = session.id();
     const bool is_removed = !next.config.bgp || next.config.bgp->peers[peer].is_vacant();
-    if (!is_removed && has_same_terms(peer, parts_.plan, next)) continue;
+    if (!is_removed && has_same_session_settings(peer, parts_.plan, next)) continue;
     speaker_.session(peer).shut_down(now, is_removed ? bgp::Error::deconfigured : bgp::Error::configuration_change);
     advertise_at_.erase(peer);
   }
   speaker_.finish_sweeps();
-  return evpn_->retire();
+  return evpn_->take_local_state();
 }
 
-void Protocols::reconfigure(const evpn::Evpn::Legacy& legacy, const NextHops& installed, Time now) {
+void Protocols::reconfigure(const evpn::Evpn::LocalState& learned, const NextHops& installed, Time now) {
   const std::size_t known = speaker_.sessions().size();
   speaker_.add_sessions();
   for (const bgp::Session& session : speaker_.sessions()) {
@@ -97,10 +97,10 @@ void Protocols::reconfigure(const evpn::Evpn::Legacy& legacy, const NextHops& in
     const bgp::Path* best = destination.best();
     if (best != nullptr && best->peer != bgp::own_peer) evpn_->on_route(key, nullptr, best->attributes);
   }
-  evpn_->inherit(legacy, now);
+  evpn_->restore(learned, now);
 
   boost::unordered_flat_set<bgp::RouteKey, bgp::Speaker::KeyHash> stale;
-  for (const bgp::Speaker::Table* table : {&speaker_.unicast(), &speaker_.evpn()}) {
+  for (const bgp::Speaker::Rib* table : {&speaker_.unicast(), &speaker_.evpn()}) {
     for (const auto& [key, destination] : *table) {
       if (std::ranges::count(destination.paths, bgp::own_peer, &bgp::Path::peer) > 0) stale.insert(key);
     }

@@ -10,19 +10,20 @@ namespace weft {
 /// All that a switch does only when its file has `bgp`: the speaker, and what feeds it and is fed by it.
 class Protocols final : private bgp::Speaker::Listener {
  public:
-  /// The network must outlive it. With none, it has no sessions and no timers for them.
+  /// The network must outlive it. With a null network, the speaker has no sessions.
   Protocols(const ControlParts& parts, bgp::Network* network);
 
-  /// Before the plan becomes `next`: ends the sessions that it changes or removes.
-  evpn::Evpn::Legacy prepare_for(const SwitchPlan& next, Time now);
-  /// After it has, or for new protocols on a switch that was running. Peers are told only what differs.
-  void reconfigure(const evpn::Evpn::Legacy& legacy, const NextHops& installed, Time now);
+  /// Ends the sessions that the plan `next` changes or removes. Call it before the plan is replaced.
+  evpn::Evpn::LocalState prepare_for(const SwitchPlan& next, Time now);
+  /// Takes the plan that has replaced the old one, or starts on a switch that was already running. Peers are sent only
+  /// what differs.
+  void reconfigure(const evpn::Evpn::LocalState& learned, const NextHops& installed, Time now);
 
   /// Returns whether the frame was BGP's or a peer's router advertisement, and so is dealt with.
   bool takes(const Punt& punt, Time now);
   void on_link(PortId port, bool up, Time now);
 
-  /// The peer that a connection from this address would be. `link` is that of a link-local one.
+  /// The peer that a connection from this address would be. `link` is the interface of a link-local address.
   std::optional<bgp::PeerId> peer_at(const IpAddress& address, std::optional<InterfaceId> link, Time now);
   /// Takes a packet from the stack that carries the sessions.
   void send_packet(std::optional<InterfaceId> link, ByteView packet, Time now) { own_packets_.send(link, packet, now); }
@@ -30,12 +31,12 @@ class Protocols final : private bgp::Speaker::Listener {
   bool has_new_routes(Time now) const { return pace_.due() <= now; }
   Fib build_underlay(const NextHops& installed, Time now);
 
-  /// The shards must have the latest tunnels. Returns the VRFs whose routes have changed.
+  /// Runs BGP and EVPN, and returns the VRFs whose routes have changed. The shards must have the latest tunnels.
   std::vector<VrfId> advance(Time now);
   Time next_deadline() const;
   /// Whether advance() has left routes for its next call.
   bool has_backlog() const { return speaker_.is_sweeping() || evpn_->has_backlog(); }
-  /// As of the last advance().
+  /// The time of the last advance().
   Time now() const { return now_; }
 
   bgp::Speaker& speaker() { return speaker_; }
@@ -69,7 +70,7 @@ class Protocols final : private bgp::Speaker::Listener {
   OwnPackets own_packets_;
   RebuildPace pace_;
   bgp::Speaker speaker_;
-  std::map<bgp::PeerId, Time> advertise_at_;  // for the unnumbered peers
+  std::map<bgp::PeerId, Time> advertise_at_;  // when each unnumbered peer is next sent a router advertisement
   Time now_{};
 };
 

@@ -16,7 +16,7 @@ std::optional<Resolution> parse_arp(ByteView frame) {
   return Resolution{arp->operation == ArpMessage::request, arp->sender, arp->sender_mac, arp->target, true};
 }
 
-/// The checks are those of RFC 4861 §7.1.
+/// Reads a neighbour solicitation or advertisement, with the checks of RFC 4861 §7.1.
 std::optional<Resolution> parse_discovery(IpView ip) {
   if (!ip.well_formed() || !icmp_is_valid(ip) || ip.hop_limit() != NeighborMessage::hop_limit) return std::nullopt;
   const auto* message = header_in<NeighborMessage>(ip.payload());
@@ -51,7 +51,7 @@ Octets arp_frame(MacAddress to, std::uint16_t operation, MacAddress own_mac, con
   return frame;
 }
 
-/// RFC 2464 §7.
+/// The MAC address of an IPv6 multicast group (RFC 2464 §7).
 MacAddress multicast_mac(const Ipv6Octets& group) { return {{0x33, 0x33, group[12], group[13], group[14], group[15]}}; }
 
 struct AdvertisementBody {
@@ -88,9 +88,9 @@ Octets resolution_request(MacAddress own_mac, const IpAddress& own_address, cons
                          {icmpv6::neighbor_solicitation, 0, 0, 0}, {wanted, {LinkLayerOption::source, 1, own_mac}});
 }
 
-Octets resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress station) {
-  if (target.is_ipv4()) return arp_frame(station, ArpMessage::request, own_mac, {}, target);
-  return discovery_frame(station, IpAddress::link_local_for(own_mac), target, {icmpv6::neighbor_solicitation, 0, 0, 0},
+Octets resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress host_mac) {
+  if (target.is_ipv4()) return arp_frame(host_mac, ArpMessage::request, own_mac, {}, target);
+  return discovery_frame(host_mac, IpAddress::link_local_for(own_mac), target, {icmpv6::neighbor_solicitation, 0, 0, 0},
                          {target.ipv6(), {LinkLayerOption::source, 1, own_mac}});
 }
 
@@ -101,7 +101,7 @@ Octets router_advertisement(MacAddress own_mac, const IpAddress& link_local) {
                     bytes_of(body));
 }
 
-/// RFC 4861 §6.1.2.
+/// The checks are those of RFC 4861 §6.1.2.
 std::optional<IpAddress> parse_router_advertisement(ByteSpan frame) {
   constexpr std::size_t min_size = 16;
   const IpView ip = IpView::in_untagged(frame);

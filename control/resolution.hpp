@@ -9,30 +9,31 @@ namespace weft {
 
 struct Resolution {
   bool is_request = false;
-  /// Who says that it has `mac`. A node that is still probing for its own address gives the unspecified one.
+  /// The address that the message says is at `mac`. A node that is still probing for its own address gives the
+  /// unspecified one.
   IpAddress sender;
   std::optional<MacAddress> mac;
   /// What a request asks about, or whom an answer is for.
   IpAddress target;
   /// Whether `mac` may replace a different one that is known.
   bool overrides = true;
-  std::optional<bool> from_router{};  // only ICMPv6's advertisements say
+  std::optional<bool> from_router{};  // whether the sender is a router; only ICMPv6's advertisements say
 };
 
-/// For an untagged frame that announces_neighbor(). Gives nothing when it is malformed.
+/// Reads an untagged frame that passes announces_neighbor(). Gives nothing if it is malformed.
 std::optional<Resolution> parse_resolution(ByteSpan frame);
 
 Octets resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target);
 
-/// `asker` is the MAC address that the request came from.
+/// The reply to a request. `asker` is the MAC address that the request came from.
 Octets resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router = true);
 
-/// Asks one station whether it still has an address. It needs no address of the asker's on that link.
-Octets resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress station);
+/// A unicast request that asks one host whether it still has an address. The asker needs no address on that link.
+Octets resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress host_mac);
 
-/// For a peer to find this switch by. It offers no default route.
+/// The router advertisement by which an unnumbered BGP peer finds this switch. It offers no default route.
 Octets router_advertisement(MacAddress own_mac, const IpAddress& link_local);
-/// For an untagged frame that is_router_advertisement(): its sender, unless it is malformed.
+/// The sender of an untagged frame that passes is_router_advertisement(), unless the frame is malformed.
 std::optional<IpAddress> parse_router_advertisement(ByteSpan frame);
 
 }  // namespace weft

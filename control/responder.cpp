@@ -147,7 +147,7 @@ void Responder::send_first(ByteView frame, PortId port, VlanId vlan) {
   inject(frame, {{}, port, vlan, control_priority});
 }
 
-/// It is a tenant's frame, and so must not get the control priority.
+/// The frame is a tenant's, and so must not get the control priority.
 void Responder::send_to_vteps(const Punt& punt) { inject(punt.packet.head(), {{}, punt.port, punt.vlan, 0, true}); }
 
 void Responder::inject(ByteView frame, Inject how) {

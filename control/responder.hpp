@@ -10,7 +10,7 @@
 
 namespace weft {
 
-/// Whether a shard posted it under an earlier layout, and this one lacks what it names.
+/// Whether a shard punted the frame under an earlier layout, and this one lacks what it names.
 bool is_outdated(const Punt& punt, const Layout& layout);
 
 /// The switch as a host: it answers ARP, neighbour discovery and ping, asks for neighbours, and sends ICMP errors.
@@ -26,13 +26,13 @@ class Responder {
 
   /// Sends a frame out of a routed port, or into a VLAN by way of one of its ports' shards.
   void send(Octets frame, PortId port, VlanId vlan);
-  /// The same, ahead of all data.
+  /// Sends a frame as send() does, but at the control priority.
   void send_first(ByteView frame, PortId port, VlanId vlan);
   /// Has a shard count a punted frame as dropped, and show it, unless it is a copy or has been dropped already.
   void discard(const Punt& punt, Drop reason);
-  /// The same for a frame of the switch's own.
+  /// Has a shard count and show the drop of a frame that the switch itself made.
   void discard_own(ByteView frame, Drop reason);
-  /// Floods what was held back from the VTEPs.
+  /// Floods to the VTEPs a request that ARP suppression kept from them.
   void send_to_vteps(const Punt& punt);
 
  private:

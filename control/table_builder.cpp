@@ -34,13 +34,13 @@ bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Fib& route
 }
 
 Fib build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness) {
-  RouteCollector routes{plan, default_vrf, liveness};
+  FibBuilder routes{plan, default_vrf, liveness};
   routes.add_all(installed, Forwarding::Kind::configured);
   return std::move(routes).finish();
 }
 
-Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness) {
-  RouteCollector routes{plan, vrf, liveness};
+Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const EvpnRib& learned, Liveness liveness) {
+  FibBuilder routes{plan, vrf, liveness};
   routes.add_learned(learned, [&](const std::vector<RemoteRouter>& routers) {
     Forwarding forwarding{Forwarding::Kind::evpn, {}};
     for (const auto& [vtep, mac] : routers) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "config/plan.hpp"
-#include "control/route_collector.hpp"
+#include "control/fib_builder.hpp"
 #include "control/vtep_registry.hpp"
 #include "pipeline/tables.hpp"
 
@@ -19,12 +19,12 @@ struct RemoteRouter {
   auto operator<=>(const RemoteRouter&) const = default;
 };
 
-using RemoteRoutes = LearnedRoutes<RemoteRouter>;
+using EvpnRib = Rib<RemoteRouter>;
 
-/// The default VRF of a switch with no BGP. Its file's routes win over the `installed` ones.
+/// The default VRF's FIB on a switch with no BGP. The file's routes win over the `installed` ones.
 Fib build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness);
-/// A tenant's VRF, which learns from EVPN.
-Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const RemoteRoutes& learned, Liveness liveness);
+/// The FIB of a tenant's VRF, with the routes that it has learned from EVPN.
+Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const EvpnRib& learned, Liveness liveness);
 
 bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Fib& routes);
 
@@ -32,7 +32,8 @@ bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Fib& route
 Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Fib& routes,
                       const NeighborTable& neighbors);
 
-/// For a layout that has an overlay. Of the enlisted VTEPs, those that it lists speak the edge transport in any case.
+/// Fills in the edge transport's peers, for a layout that has an overlay. Of the enlisted VTEPs, those that the layout
+/// lists are taken to speak it in any case.
 void list_transport_peers(Tunnels& tunnels, const Layout& layout, const VtepRegistry& vteps,
                           const std::function<bool(const IpAddress&)>& is_known_to_speak);
 

@@ -56,7 +56,7 @@ std::vector<Neighbor> Underlay::neighbors_for(const std::vector<NextHop>& hops) 
   return neighbors;
 }
 
-/// The prefix's best paths that are on a link, whether or not a farther one beats them.
+/// Adds the prefix's best paths whose next hops are on a link, whether or not a recursive one beats them.
 void Underlay::add_nearest_hops(const bgp::Speaker& speaker, const IpPrefix& prefix, NextHops& table) const {
   const auto entry = speaker.unicast().find(bgp::RouteKey::of(prefix));
   if (entry == speaker.unicast().end() || table.contains(prefix)) return;
@@ -83,7 +83,7 @@ void Underlay::find_farther(const bgp::Speaker& speaker, const NextHops& install
     for (unsigned length = 0; length <= address.bit_count(); ++length)
       add_nearest_hops(speaker, IpPrefix{address, length}.network(), covering);
   }
-  RouteCollector collector{plan_, default_vrf, liveness_};
+  FibBuilder collector{plan_, default_vrf, liveness_};
   collector.add_all(installed, Forwarding::Kind::configured);
   collector.add_all(covering, Forwarding::Kind::bgp);
   const Fib near = std::move(collector).finish();
@@ -114,7 +114,7 @@ Fib Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
   check_next_hops(speaker, installed);
   learned_.commit();
 
-  RouteCollector collector{plan_, default_vrf, liveness_};
+  FibBuilder collector{plan_, default_vrf, liveness_};
   collector.add_all(installed, Forwarding::Kind::configured);
   collector.add_learned(learned_, [&](const std::vector<NextHop>& hops) {
     return collector.working(Forwarding::Kind::bgp, neighbors_for(hops));

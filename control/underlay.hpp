@@ -12,13 +12,13 @@ class Underlay {
   /// The arguments must outlive it.
   Underlay(const SwitchPlan& plan, Liveness liveness) : plan_{plan}, liveness_{liveness} {}
 
-  /// The answer for a next hop stands until the next check.
+  /// Whether a path's next hop can be reached. The result stands until the next check_next_hops().
   bool reaches(const bgp::Path& path);
   void on_change(const IpPrefix& prefix, const bgp::Destination& destination);
 
   /// If a next hop has come within reach or left it, has the speaker start to choose again.
   void check_next_hops(bgp::Speaker& speaker, const NextHops& installed);
-  /// Does that, and makes the default VRF's whole table.
+  /// Checks the next hops, and builds the default VRF's whole FIB.
   Fib build(bgp::Speaker& speaker, const NextHops& installed);
 
  private:
@@ -42,9 +42,9 @@ class Underlay {
 
   const SwitchPlan& plan_;
   Liveness liveness_;
-  std::map<NextHop, bool> answers_;  // that the speaker was given, for paths that may have gone since
-  std::map<IpAddress, std::vector<Neighbor>> farther_;  // the next hops that are reached through another
-  LearnedRoutes<NextHop> learned_;
+  std::map<NextHop, bool> answers_;                     // what reaches() has told the speaker
+  std::map<IpAddress, std::vector<Neighbor>> farther_;  // the recursive next hops, and their ways out
+  Rib<NextHop> learned_;
 };
 
 }  // namespace weft

@@ -6,8 +6,8 @@
 
 namespace weft {
 
-/// Passes updates on, but for while a plan is changing. The shards are then about to get whole new tables, so what
-/// concerns tables is left out, and the rest waits to follow them.
+/// Passes updates on to the shards, except while a plan is changing. The shards are then about to get whole new tables,
+/// so updates to tables are left out, and the others wait to follow the new tables.
 class UpdateRelay final : public UpdateSink {
  public:
   explicit UpdateRelay(UpdateSink& shards) : shards_{shards} {}

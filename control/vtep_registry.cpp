@@ -32,8 +32,8 @@ void VtepRegistry::release(VtepId id) {
   changed_ = true;
 }
 
-void VtepRegistry::enlist(const IpAddress& address, std::size_t most) {
-  if (enlisted_.size() < most && std::ranges::count(enlisted_, address) == 0 && acquire(address))
+void VtepRegistry::enlist(const IpAddress& address, std::size_t max_peers) {
+  if (enlisted_.size() < max_peers && std::ranges::count(enlisted_, address) == 0 && acquire(address))
     enlisted_.push_back(address);
 }
 

@@ -13,25 +13,25 @@ namespace weft {
 /// Numbers the remote VTEPs, and forgets each when the last flood list or MAC address that uses it has gone.
 class VtepRegistry {
  public:
-  /// Adds a use. Gives nothing when the VTEP is new and there are too many.
+  /// Adds a reference to a VTEP. Gives nothing if the VTEP is new and there are too many.
   std::optional<VtepId> acquire(const IpAddress& address);
   void release(VtepId id);
 
-  /// Nothing for an id that is no longer in use.
+  /// A VTEP's address, or nothing for an id that is no longer in use.
   std::optional<IpAddress> address_of(VtepId id) const;
   const std::map<IpAddress, VtepId>& ids() const { return ids_; }
   /// One more than the highest id ever given.
   std::size_t id_limit() const { return slots_.size(); }
 
-  /// Gives a VTEP a place among those that speak the edge transport, if there are fewer than `most`. A shard may still
-  /// have lanes to one that has gone, so each keeps its place and its id until the transport starts again.
-  void enlist(const IpAddress& address, std::size_t most);
+  /// Gives a VTEP a place among the peers of the edge transport, if there are fewer than `max_peers`. A shard may still
+  /// have lanes to a peer that has gone, so each keeps its place and its id until the transport starts again.
+  void enlist(const IpAddress& address, std::size_t max_peers);
   const std::vector<IpAddress>& enlisted() const { return enlisted_; }
   void dismiss_enlisted();
 
-  /// Notes that some path to a VTEP takes no more than this, for ten minutes (RFC 1191 §6.3). False if it is no VTEP.
+  /// Lowers a VTEP's path MTU, for ten minutes (RFC 1191 §6.3). Returns false if the address is no VTEP's.
   bool narrow(const IpAddress& address, std::size_t mtu, Time now);
-  /// What narrow() has lowered since the last call.
+  /// The path MTUs that narrow() has lowered since the last call.
   std::map<IpAddress, std::size_t> take_narrowed() { return std::exchange(narrowed_, {}); }
   std::optional<std::size_t> path_mtu(VtepId id) const { return slots_[id].path_mtu; }
   void advance(Time now);

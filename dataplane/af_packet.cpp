@@ -18,6 +18,7 @@
 #include "dataplane/kernel_device.hpp"
 #include "dataplane/kernel_filter.hpp"
 #include "net/address.hpp"
+#include "os/interfaces.hpp"
 #include "os/log.hpp"
 
 namespace weft {
@@ -69,7 +70,7 @@ class AfPacketDevice final : public KernelDevice {
     ifreq request = interface_request(name_);
     checked(ioctl(socket_.get(), SIOCGIFMTU, &request), "read the MTU of " + name_);
     DeviceFacts facts{static_cast<std::size_t>(request.ifr_mtu), std::nullopt};
-    // Only an interface with a MAC behind it has these settings.
+    // Only an interface with Ethernet hardware behind it has pause settings.
     ethtool_pauseparam pause{ETHTOOL_GPAUSEPARAM, 0, 0, 0};
     request.ifr_data = reinterpret_cast<char*>(&pause);
     facts.takes_pauses = ioctl(socket_.get(), SIOCETHTOOL, &request) == 0;
@@ -137,7 +138,8 @@ class AfPacketDevice final : public KernelDevice {
   static constexpr unsigned block_size = 64 * 1024;
   static constexpr int queue_bytes = 8 << 20;
 
-  /// The ring is what keeps a lossless priority lossless while the worker is off its core: 4,096 slots are 50 ms at 1G.
+  /// How many slots the receive ring gets. The ring keeps a lossless priority lossless while the worker is off its
+  /// core: 4,096 slots are 50 ms at 1G.
   static unsigned slots_in(Bytes memory) {
     return std::clamp(std::bit_floor(static_cast<unsigned>(memory.count / slot_size)), 256U, 4096U);
   }
@@ -151,7 +153,8 @@ class AfPacketDevice final : public KernelDevice {
     return FileDescriptor{checked(fd, "open a packet socket")};
   }
 
-  /// A full qdisc and a veth that refuses a frame for good give the same error. Only the first holds earlier frames.
+  /// Whether the kernel still holds frames that were sent. A full qdisc and a veth that refuses a frame for good give
+  /// the same error, and only the qdisc holds earlier frames.
   bool has_frames_queued() const {
     int bytes = 0;
     return ioctl(socket_.get(), SIOCOUTQ, &bytes) == 0 && bytes > 0;
@@ -190,7 +193,7 @@ class AfPacketDevice final : public KernelDevice {
     checked(setsockopt(socket_.get(), level, option, &value, sizeof value), "set up the packet socket for " + name_);
   }
 
-  /// An interface that is made again needs a new filter.
+  /// Keeps the kernel's stack off the interface. One that has been made again needs a new filter.
   void keep_kernel_off(int index) {
     if (is_shared_ || index == filtered_index_) return;
     filter_.emplace(index);
@@ -254,10 +257,10 @@ class AfPacketDevice final : public KernelDevice {
   }
 
   std::string name_;
-  bool is_shared_;  // with the kernel
+  bool is_shared_;  // whether the kernel's stack may use the interface too
   std::optional<KernelFilter> filter_;
   int filtered_index_ = 0;
-  int refused_index_ = 0;  // of an interface that could not be filtered, and so stays unused
+  int refused_index_ = 0;  // the index of an interface that could not be filtered, and so stays unused
   FileDescriptor socket_;
   int mtu_ = 0;
   unsigned slot_count_;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "net/attachment.hpp"
+#include "config/attachment.hpp"
 #include "packet/packet.hpp"
 
 // How an attachment is named to DPDK.

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "net/attachment.hpp"
+#include "config/attachment.hpp"
 #include "packet/burst.hpp"
 #include "packet/drop.hpp"
 
@@ -18,7 +18,7 @@ class MbufPool;
 struct DeviceLosses {
   DropCounts before_receive;
   DropCounts after_transmit;
-  // From the kernel's or the device's own counters, which the control thread reads.
+  // These three come from the kernel's or the device's own counters, which the control thread reads.
   std::atomic<std::uint64_t> overruns = 0;
   std::atomic<std::uint64_t> errors = 0;
   std::atomic<std::uint64_t> tx_errors = 0;
@@ -32,11 +32,11 @@ class RxQueue {
   RxQueue& operator=(const RxQueue&) = delete;
   virtual ~RxQueue() = default;
 
-  /// Adds at most `most` frames to an empty burst.
-  virtual void receive(Burst& burst, std::size_t most) = 0;
+  /// Adds at most `max_frames` frames to an empty burst.
+  virtual void receive(Burst& burst, std::size_t max_frames) = 0;
   /// Gives a descriptor that is readable once a frame arrives after this call, or nothing if it has to be polled.
   virtual std::optional<int> prepare_to_sleep() { return std::nullopt; }
-  /// `events` are those that poll() reported for that descriptor.
+  /// Ends a sleep. `events` are those that poll() reported for the descriptor.
   virtual void wake(short /*events*/) {}
 };
 
@@ -48,24 +48,24 @@ class Device {
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
-  /// On the control thread, at any time.
+  /// What the device says of itself. The control thread may ask at any time.
   virtual DeviceFacts facts() const { return {}; }
-  /// Before its workers first use it.
+  /// Called once, before a worker first uses the device.
   virtual void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) = 0;
-  /// Then, and whenever they stand still for a change.
+  /// Called after start(), and whenever the workers are at a barrier for a change.
   virtual RxQueue& rx_queue(std::size_t index) = 0;
-  /// While its workers stand still, after the pool has grown or the port's MTU has changed.
+  /// Called while the workers are at a barrier, after the pool has grown or the port's MTU has changed.
   virtual void refit(MbufPool& /*pool*/, std::size_t /*mtu*/) {}
   /// Whether the sender waits, rather than loses frames, when the device is not polled.
   virtual bool pushes_back() const { return false; }
 
-  // On the worker that reads its first queue.
-  /// Leaves in the burst the frames that there is no room for yet.
+  // The worker that reads the first queue calls this.
+  /// Sends a burst, and leaves in it the frames that there is no room for yet.
   virtual void transmit(Burst& burst) = 0;
 
-  // On the control thread.
+  // The control thread calls these.
   enum class Link : std::uint8_t { down, up, replaced };  // replaced: up, but not the link that it was
-  /// Also takes a device back that went away and has returned.
+  /// Gives the link's state. It also takes back a device that went away and has returned.
   virtual Link check_link() = 0;
   virtual void read_statistics() {}
 
@@ -75,7 +75,7 @@ class Device {
   DeviceLosses losses_;
 };
 
-/// By port, and null for a vacancy.
+/// A switch's devices by port; null for a vacancy.
 using Devices = std::vector<std::shared_ptr<Device>>;
 
 }  // namespace weft

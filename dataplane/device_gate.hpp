@@ -9,12 +9,12 @@ namespace weft {
 /// Lets another thread take a device away from its workers, which never wait.
 class DeviceGate {
  public:
-  explicit DeviceGate(std::size_t rx_queues) : visitors_(rx_queues) {}
+  explicit DeviceGate(std::size_t rx_queues) : readers_(rx_queues) {}
 
   /// The worker that reads `queue` may use the device while a pass that is true lives.
   class Pass {
    public:
-    explicit Pass(DeviceGate& gate, std::size_t queue = 0) : inside_{gate.visitors_[queue].inside} {
+    explicit Pass(DeviceGate& gate, std::size_t queue = 0) : inside_{gate.readers_[queue].inside} {
       inside_.store(true);
       admitted_ = gate.open_.load();
     }
@@ -41,18 +41,18 @@ class DeviceGate {
   /// Returns once any pass that a worker held at the call has ended. Its next one sees what the caller wrote before.
   void await_exit() const {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    for (const Visitor& visitor : visitors_) {
-      while (visitor.inside.load()) std::this_thread::yield();
+    for (const Reader& reader : readers_) {
+      while (reader.inside.load()) std::this_thread::yield();
     }
   }
 
  private:
-  struct alignas(64) Visitor {
+  struct alignas(64) Reader {
     std::atomic<bool> inside = false;
   };
 
   std::atomic<bool> open_ = false;
-  std::vector<Visitor> visitors_;
+  std::vector<Reader> readers_;
 };
 
 }  // namespace weft

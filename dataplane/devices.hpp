@@ -4,14 +4,14 @@
 #include <optional>
 #include <string>
 
+#include "config/attachment.hpp"
 #include "dataplane/device.hpp"
-#include "net/attachment.hpp"
 #include "os/doorbell.hpp"
 
 // Opens each kind of port. What the user can mend is an InputError.
 namespace weft {
 
-// These two need no EAL.
+// af_packet and tap ports need no EAL.
 /// The receive ring takes what it can use of `ring_memory`, and at least 512 KiB.
 std::unique_ptr<Device> open_af_packet(const Attachment& attachment, Bytes ring_memory);
 std::unique_ptr<Device> open_tap(const Attachment& attachment, std::optional<std::size_t> mtu);

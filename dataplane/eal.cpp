@@ -14,6 +14,7 @@
 #include "base/text.hpp"
 #include "dataplane/affinity.hpp"
 #include "os/clock.hpp"
+#include "os/descriptor.hpp"
 #include "os/log.hpp"
 
 namespace weft {
@@ -32,7 +33,8 @@ FILE* open_log_stream() {
   return fopencookie(nullptr, "w", {nullptr, write, nullptr, nullptr});
 }
 
-/// The EAL cannot start a second time, so ask the kernel first. A mapping reserves its hugepages without using them.
+/// Whether there are enough hugepages. The EAL cannot start a second time, so the kernel is asked first: a mapping
+/// reserves its hugepages without using them.
 bool hugepages_suffice(std::size_t size) {
   void* trial = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
   if (trial == MAP_FAILED) return false;
@@ -66,7 +68,7 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
   if (user_chooses_pages) {
     arguments.emplace_back("--no-shconf");
   } else if (huge) {
-    // One file for all pages, since a vhost-user back end takes only a few.
+    // All pages are in one file, since a vhost-user back end takes only a few.
     arguments.insert(arguments.end(), {"--in-memory", "--single-file-segments"});
   } else {
     log_debug("{} MiB of hugepages are not free, so ordinary pages are used", in_mebibytes(1));

@@ -25,7 +25,7 @@ class Eal {
     Bytes packet_memory;
     PacketReach reach = PacketReach::process;
     std::vector<std::string> pci_devices;  // as devargs; no others are touched
-    std::vector<std::string> extra;        // the user's, which take the place of weft's where they overlap
+    std::vector<std::string> extra;        // the user's arguments, which replace weft's where they overlap
     bool verbose = false;
   };
 

@@ -19,6 +19,8 @@
 #include "dataplane/mbuf_pool.hpp"
 #include "dataplane/memif_guard.hpp"
 #include "dataplane/nic_offloads.hpp"
+#include "os/clock.hpp"
+#include "os/interfaces.hpp"
 #include "os/log.hpp"
 #include "os/unix_socket.hpp"
 
@@ -131,14 +133,14 @@ class EthDevice final : public Device {
    public:
     Queue(EthDevice& device, std::uint16_t index) : device_{device}, index_{index} {}
 
-    void receive(Burst& burst, std::size_t most) override {
+    void receive(Burst& burst, std::size_t max_frames) override {
       const DeviceGate::Pass pass{device_.gate_, index_};
       if (!pass) return;
-      burst.adopt(rte_eth_rx_burst(*device_.id_, index_, burst.end(), most));
+      burst.adopt(rte_eth_rx_burst(*device_.id_, index_, burst.end(), max_frames));
       for (rte_mbuf* frame : burst.mbufs()) {
         // A frame that cannot be joined is longer than the MTU, and the pipeline drops it as such.
         static_cast<void>(rte_pktmbuf_linearize(frame));
-        read_checksum_verdict(*frame);
+        read_checksum_status(*frame);
       }
     }
 
@@ -147,7 +149,7 @@ class EthDevice final : public Device {
     std::uint16_t index_;
   };
 
-  /// A real MAC ends MAC control frames, unless its driver reports that it passes them on.
+  /// Whether the hardware consumes PFC frames. A real NIC does, unless its driver reports that it passes them on.
   bool takes_pauses() const {
     const std::string_view driver = info_.driver_name;
     if (attachment_.kind != Kind::pci || driver == "net_virtio" || driver == "net_vmxnet3") return false;
@@ -155,7 +157,7 @@ class EthDevice final : public Device {
     return rte_eth_dev_flow_ctrl_get(*id_, &settings) != 0 || settings.mac_ctrl_frame_fwd == 0;
   }
 
-  /// mlx5's imissed is only for want of descriptors. Its port's own buffer overflows here.
+  /// The frames that overflowed the NIC's own port buffer. mlx5's imissed counts only those that found no descriptor.
   std::uint64_t discarded_by_mac() {
     std::uint64_t counter = 0;
     std::uint64_t frames = 0;
@@ -214,7 +216,7 @@ class EthDevice final : public Device {
     const auto rx_queues = static_cast<std::uint16_t>(queues_.size());
     std::uint16_t rx_ring = 1024;
     std::uint16_t tx_ring = 1024;
-    // Only the first is used, but some drivers insist on pairs.
+    // Only the first transmit queue is used, but some drivers insist on pairs.
     const std::uint16_t tx_queues = std::max<std::uint16_t>(1, std::min(rx_queues, info_.max_tx_queues));
     require_dpdk(rte_eth_dev_configure(*id_, rx_queues, tx_queues, &config), "configure " + name);
     require_dpdk(rte_eth_dev_adjust_nb_rx_tx_desc(*id_, &rx_ring, &tx_ring), "size the rings of " + name);
@@ -226,7 +228,11 @@ class EthDevice final : public Device {
     for (std::uint16_t queue = 0; queue < tx_queues; ++queue) {
       int status = 0;
       const auto set_up = [&] { status = rte_eth_tx_queue_setup(*id_, queue, tx_ring, socket, nullptr); };
-      memif_guard_ ? memif_guard_->set_up_queues(set_up) : set_up();
+      if (memif_guard_) {
+        memif_guard_->set_up_queues(set_up);
+      } else {
+        set_up();
+      }
       require_dpdk(status, "send on " + name);
     }
     if (const int status = rte_eth_dev_start(*id_); status != 0) {
@@ -272,7 +278,11 @@ class EthDevice final : public Device {
       rte_eth_dev_stop(id);
       rte_eth_dev_close(id);
     };
-    memif_guard_ ? memif_guard_->close_port(close_port) : close_port();
+    if (memif_guard_) {
+      memif_guard_->close_port(close_port);
+    } else {
+      close_port();
+    }
     // Other ports may share a PCI device, so it stays until the process ends.
     if (attachment_.kind != Kind::pci) rte_dev_remove(info_.device);
     id_.reset();
@@ -286,7 +296,7 @@ class EthDevice final : public Device {
     next_attempt_ = now + std::chrono::seconds{1};
     reconnecting_ = std::async(std::launch::async, [this] {
       std::error_code ignored;
-      if (!std::filesystem::is_socket(attachment_.target, ignored) || is_stale(attachment_.target)) return;
+      if (!std::filesystem::is_socket(attachment_.target, ignored) || is_stale_socket(attachment_.target)) return;
       const std::scoped_lock lock{hotplug_mutex};
       release();
       try {

@@ -1,14 +1,7 @@
 #include "dataplane/kernel_device.hpp"
 
-#include <fcntl.h>
-#include <linux/if_packet.h>
-#include <sys/socket.h>
-
-#include "base/text.hpp"
-
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
 
 #include "dataplane/mbuf_pool.hpp"
 
@@ -37,9 +30,9 @@ void KernelDevice::accept(ByteSpan message, std::optional<StrippedTag> tag) {
   tag_ = tag;
 }
 
-void KernelDevice::receive(Burst& burst, std::size_t most) {
+void KernelDevice::receive(Burst& burst, std::size_t max_frames) {
   // Lost frames count toward the limit too, so that a stream of them cannot hold the worker here.
-  for (std::size_t taken = 0; taken < most; ++taken) {
+  for (std::size_t taken = 0; taken < max_frames; ++taken) {
     if (segmenter_.done() && !fetch()) return;
     if (segmenter_.done()) continue;
     if (Packet packet = next_segment()) burst.push(std::move(packet));
@@ -83,37 +76,6 @@ void KernelDevice::drop_first(Burst& burst, int error) {
   if (error == EMSGSIZE) reason = Drop::mtu_exceeded;
   ++losses().after_transmit[reason];
   burst.free_front(1);
-}
-
-FileDescriptor open_tun() {
-  FileDescriptor file{open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)};
-  if (file.get() >= 0) return file;
-  throw InputError{"cannot open /dev/net/tun: " + std::generic_category().message(errno) +
-                   "; load the tun module, or pass the device into the container"};
-}
-
-ifreq interface_request(const std::string& name) {
-  ifreq request{};
-  name.copy(request.ifr_name, sizeof request.ifr_name - 1);
-  return request;
-}
-
-bool make_promiscuous(int packet_socket, int interface) {
-  const packet_mreq promiscuous{interface, PACKET_MR_PROMISC, 0, {}};
-  return setsockopt(packet_socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous, sizeof promiscuous) == 0;
-}
-
-std::vector<int> packet_sockets_on(unsigned interface) {
-  std::vector<int> sockets;
-  for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"}) {
-    const int fd = std::stoi(entry.path().filename());
-    sockaddr_ll address{};
-    socklen_t size = sizeof address;
-    if (getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size) == 0 && address.sll_family == AF_PACKET &&
-        address.sll_ifindex == static_cast<int>(interface))
-      sockets.push_back(fd);
-  }
-  return sockets;
 }
 
 }  // namespace weft

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <net/if.h>
 #include <sys/uio.h>
 
 #include <array>
 #include <memory>
 #include <optional>
-#include <string>
-#include <vector>
 
+#include "dataplane/coalescer.hpp"
 #include "dataplane/device.hpp"
-#include "net/coalescer.hpp"
-#include "net/offload.hpp"
+#include "dataplane/segmenter.hpp"
 #include "os/descriptor.hpp"
 
 namespace weft {
@@ -25,7 +22,7 @@ class KernelDevice : public Device, public RxQueue {
 
   void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override;
   RxQueue& rx_queue(std::size_t /*index*/) final { return *this; }
-  void receive(Burst& burst, std::size_t most) final;
+  void receive(Burst& burst, std::size_t max_frames) final;
 
  protected:
   /// A tag that the kernel took off a frame and reported beside it.
@@ -38,7 +35,7 @@ class KernelDevice : public Device, public RxQueue {
   /// The frame before it is finished with.
   virtual bool fetch() = 0;
 
-  /// `message` is a request and a frame, and stays as it is until the next fetch().
+  /// Takes an OffloadRequest and the frame behind it, which must stay as they are until the next fetch().
   void accept(ByteSpan message, std::optional<StrippedTag> tag = std::nullopt);
 
   /// Room for the largest super-frame.
@@ -69,14 +66,5 @@ class KernelDevice : public Device, public RxQueue {
   std::optional<StrippedTag> tag_;
   std::unique_ptr<std::uint8_t[]> scratch_ = std::make_unique_for_overwrite<std::uint8_t[]>(scratch_size);
 };
-
-/// What a tun or a tap is made from. It does not block. Throws InputError.
-FileDescriptor open_tun();
-/// An ioctl's argument, for this interface.
-ifreq interface_request(const std::string& name);
-/// For as long as the socket is open. Returns whether it could.
-bool make_promiscuous(int packet_socket, int interface);
-/// Those of this process, whoever opened them.
-std::vector<int> packet_sockets_on(unsigned interface);
 
 }  // namespace weft

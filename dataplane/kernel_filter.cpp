@@ -37,7 +37,7 @@ class TableTransaction {
 
   void delete_table() { begin_change(NFT_MSG_DELTABLE, NFTA_TABLE_NAME); }
 
-  /// It comes before every other chain of the hook.
+  /// Adds a chain that drops what no rule accepts. It comes before every other chain of the hook.
   void add_dropping_chain(const char* name, nf_dev_hooks hook, const std::string& interface) {
     begin_change(NFT_MSG_NEWCHAIN, NFTA_CHAIN_TABLE);
     mnl_attr_put_strz(message_, NFTA_CHAIN_NAME, name);
@@ -70,7 +70,7 @@ class TableTransaction {
     });
   }
 
-  /// Returns an errno, or 0.
+  /// Sends the changes. Returns an errno, or 0.
   int commit() {
     begin(NFNL_MSG_BATCH_END, 0);
     // The tables last as long as this socket. One serves all, since closing each would wait for the kernel's readers.
@@ -79,7 +79,7 @@ class TableTransaction {
     if (owner < 0) return EOPNOTSUPP;
     const std::scoped_lock lock{one_at_a_time};
     if (send(owner, bytes_.data(), size_ + message_->nlmsg_len, 0) < 0) return errno;
-    // The kernel has done it by now, and has answered only the changes that failed.
+    // The kernel has run the transaction by now, and has answered only the changes that failed.
     int first_error = 0;
     for (ssize_t size = 0; (size = recv(owner, bytes_.data(), bytes_.size(), 0)) > 0;) {
       const int result = mnl_cb_run(bytes_.data(), static_cast<std::size_t>(size), 0, 0, nullptr, nullptr);
@@ -120,7 +120,7 @@ class TableTransaction {
 
   const std::string& table_;
   alignas(nlmsghdr) std::array<char, 2048> bytes_{};
-  std::size_t size_ = 0;  // of the messages before this one
+  std::size_t size_ = 0;  // the size of the messages before the one being built
   nlmsghdr* message_ = nullptr;
 };
 

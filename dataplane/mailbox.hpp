@@ -11,9 +11,11 @@ struct Mailbox {
   static constexpr std::size_t depth = 4096;
 
   Channel<Update> updates{depth};
-  /// Deep enough for the addresses that a worker learns in one time slice, when the two share a core.
+  /// The worker's events. The queue is deep enough for the addresses that a worker learns in one time slice, when it
+  /// shares a core with the control thread.
   Channel<Event> events{10 * depth};
-  /// The last of it is rationed, so that a flood of new addresses leaves room for BGP and for other tenants.
+  /// Whether the event queue is 80% full. The worker then rate-limits MAC learning, so that BGP's packets and other
+  /// tenants' addresses still fit.
   bool are_events_crowded() const { return events.room() < 2 * depth; }
   /// Updates that hold memory come back once applied, so that the worker never frees any.
   Channel<Update> spent{depth};

@@ -15,7 +15,7 @@ namespace {
 struct SizeClass {
   const char* name;
   std::uint16_t room;
-  Bytes min_charge;  // of a frame that needs this class
+  Bytes min_charge;  // the least that a frame of this class is charged in the buffer
 };
 
 constexpr std::array<SizeClass, 3> size_classes{
@@ -23,9 +23,10 @@ constexpr std::array<SizeClass, 3> size_classes{
 constexpr unsigned cache_size = 256;
 
 unsigned count_for(const SizeClass& size_class, const QosPlan& plan) {
-  // Outside the buffer's account: a receive and a send ring, and the frames at the heads of queues.
+  // The mbufs of a queue that are outside the buffer's account: a receive and a send ring, and the frames at the heads
+  // of queues.
   constexpr std::size_t spare_for_queue = 2048 + 512;
-  // The thread's cache, held frames and punts.
+  // The mbufs that a thread holds: its cache, held frames and punts.
   constexpr std::size_t spare_for_thread = 2 * cache_size + 1024;
   // Frames cross to a worker in their receive buffers. A large switch does not fill every ring at once.
   const std::size_t crossing =

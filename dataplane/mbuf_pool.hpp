@@ -16,7 +16,7 @@ namespace weft {
 /// frames that use it, so the buffer's own thresholds always decide before the pool runs dry.
 class MbufPool final : public PacketPool {
  public:
-  /// Address space, that is. Without hugepages or DMA, only the mbufs that are used become resident.
+  /// The address space that the pools need. Without hugepages or DMA, only the mbufs that are used become resident.
   static Bytes memory_for(const QosPlan& plan);
 
   /// The EAL must be running. The mbufs last as long as the process.
@@ -32,7 +32,7 @@ class MbufPool final : public PacketPool {
   /// What a driver should receive into, so that any frame within `mtu` is in one piece.
   rte_mempool* for_mtu(std::size_t mtu) const;
 
-  // These count the old pools too, and are for the thread that calls make_room_for().
+  // size() and in_use() count the old pools too, and are for the thread that calls make_room_for().
   std::size_t size() const;
   std::size_t in_use() const;
   /// Times that allocate() had nothing to give.

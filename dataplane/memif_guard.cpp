@@ -20,7 +20,7 @@ struct Guarded {
   std::map<const rte_intr_handle*, rte_intr_callback_fn> listeners;
 };
 
-/// Never destroyed, since the interrupt thread outlives main().
+/// The state is never destroyed, since the interrupt thread outlives main().
 Guarded& guarded() {
   static auto* const instance = new Guarded;
   return *instance;
@@ -35,7 +35,8 @@ void watch_handles(std::set<rte_intr_handle*>& handles, const std::function<void
   watched_handles = nullptr;
 }
 
-/// The EAL's own. Its header forbids calls to those of interrupt handles, which are meant for drivers.
+/// Finds the EAL's own function of a name. Its header forbids calls to those of interrupt handles, which are meant for
+/// drivers.
 template <typename Function>
 Function* eal_function(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
@@ -109,7 +110,7 @@ void MemifGuard::close_port(const std::function<void()>& close) {
 
 // Each of these stands in front of the EAL's function of its name.
 
-/// It is the only call that the driver makes between marking a port as disconnected, which keeps new bursts out, and
+/// This is the only call that the driver makes between marking a port as disconnected, which keeps new bursts out, and
 /// unmapping the rings that an earlier burst may still be reading.
 extern "C" int rte_intr_callback_unregister(const rte_intr_handle* intr_handle, rte_intr_callback_fn cb, void* cb_arg) {
   static auto* const real = weft::eal_function<decltype(rte_intr_callback_unregister)>(__func__);

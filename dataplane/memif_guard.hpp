@@ -9,9 +9,9 @@ struct rte_intr_handle;  // NOLINT(readability-identifier-naming): DPDK's name
 
 namespace weft {
 
-/// Makes up for three faults of DPDK's memif driver. It takes a connection down on the EAL's interrupt thread, in step
-/// with no other thread; it never closes a socket that it listens at; and it never frees a transmit queue's interrupt
-/// handle. The guard learns of each by standing in front of the EAL's functions that the driver calls.
+/// Makes up for three bugs in DPDK's memif driver. The driver takes a connection down on the EAL's interrupt thread, in
+/// step with no other thread; it never closes a socket that it listens at; and it never frees a transmit queue's
+/// interrupt handle. The guard learns of each by interposing on the EAL's functions that the driver calls.
 ///
 /// While it lives, the driver unmaps a lost peer's memory only after the worker has left `gate`.
 class MemifGuard {

@@ -5,7 +5,8 @@
 namespace weft {
 namespace {
 
-/// A frame in pieces would otherwise be copied, which loses the request.
+/// The offloads needed to leave a checksum to the device. Without MULTI_SEGS, a frame in pieces would be copied, which
+/// loses the request.
 constexpr std::uint64_t needed_to_fill = RTE_ETH_TX_OFFLOAD_UDP_CKSUM | RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
 
 std::uint64_t rx_offloads_of(const rte_eth_dev_info& device) {
@@ -43,8 +44,8 @@ void ask_for_offloads(const rte_eth_dev_info& device, std::size_t rx_queues, rte
   config.rx_adv_conf.rss_conf.rss_hf = hashed_by(device);
 }
 
-void read_checksum_verdict(rte_mbuf& frame) {
-  // Of a packet that a NIC recognises as a tunnel, the plain verdict is on the inner checksum, and its type says so.
+void read_checksum_status(rte_mbuf& frame) {
+  // If a NIC recognises a packet as a tunnel, its type says so, and the plain status is that of the inner checksum.
   if ((frame.packet_type & RTE_PTYPE_TUNNEL_MASK) != 0) return;
   // ice and iavf call the outer checksum good in a packet in which they saw no tunnel.
   frame.ol_flags &= ~RTE_MBUF_F_RX_OUTER_L4_CKSUM_MASK;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "net/attachment.hpp"
+#include "config/attachment.hpp"
 
 // What weft asks a DPDK device to do for it. A NIC does the two things that cost most in software: spreading flows
 // over queues, and the checksum over a tunnel's whole payload.
@@ -15,8 +15,8 @@ void note_offloads(const rte_eth_dev_info& device, DeviceFacts& facts);
 
 void ask_for_offloads(const rte_eth_dev_info& device, std::size_t rx_queues, rte_eth_conf& config);
 
-/// Turns a driver's verdict on a frame's checksums into what Packet::udp_checksum_is_verified() reads.
-void read_checksum_verdict(rte_mbuf& frame);
+/// Turns a driver's status of a frame's checksums into what Packet::udp_checksum_is_verified() reads.
+void read_checksum_status(rte_mbuf& frame);
 
 /// Describes the headers of a frame whose checksum was left to the device. Returns whether it is one.
 bool describe_for_checksum(rte_mbuf& frame);

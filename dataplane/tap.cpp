@@ -1,29 +1,49 @@
-#include <fcntl.h>
 #include <linux/if_tun.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 
 #include <atomic>
-#include <thread>
 
 #include "base/text.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
+#include "os/interfaces.hpp"
 #include "os/log.hpp"
+#include "os/namespaces.hpp"
 #include "os/netlink.hpp"
+#include "os/tun.hpp"
 
 namespace weft {
 namespace {
 
-/// The frames that the kernel has dropped on their way out of an interface of this thread's network namespace.
-std::optional<std::uint64_t> transmit_drops(const std::string& name) {
+/// The frames that the kernel has dropped on their way out of a tap, whichever network namespace it is in.
+std::optional<std::uint64_t> transmit_drops(const FileDescriptor& tap) {
+  ifreq request{};
+  if (ioctl(tap.get(), TUNGETIFF, &request) != 0) return {};
+  std::optional<std::uint64_t> drops;
+  const auto read_drops = [&] {
+    if (const auto link = Netlink{}.link(if_nametoindex(request.ifr_name))) drops = link->frames_dropped;
+  };
   try {
-    const auto link = verbs::Netlink{}.link(if_nametoindex(name.c_str()));
-    return link ? std::optional{link->frames_dropped} : std::nullopt;
+    // Only with CAP_NET_ADMIN is a process told where its tap is.
+    if (FileDescriptor handle{ioctl(tap.get(), TUNGETDEVNETNS)}; handle.is_open()) {
+      NetworkNamespace{std::move(handle)}.run(read_drops);
+    } else {
+      read_drops();
+    }
   } catch (const std::system_error&) {
-    return std::nullopt;  // no descriptor is free
+    return {};  // no descriptor is free, or the namespace may not be entered
+  }
+  return drops;
+}
+
+FileDescriptor open_port_tap(const std::string& name) {
+  try {
+    return open_tun(name, TunKind::offloading_tap);
+  } catch (const std::system_error& error) {
+    throw InputError{error.code() == std::errc::operation_not_permitted
+                         ? "making a tap needs CAP_NET_ADMIN; use sudo, or a namespace of your own (unshare -rn)"
+                         : quote(name) + " exists, and is in use or not a tap; choose another name"};
   }
 }
 
@@ -32,26 +52,17 @@ std::optional<std::uint64_t> transmit_drops(const std::string& name) {
 class TapDevice final : public KernelDevice {
  public:
   TapDevice(const std::string& name, bool coalesces, std::optional<std::size_t> mtu)
-      : KernelDevice{coalesces}, name_{name}, file_{open_tun()} {
-    ifreq request = interface_request(name);
-    request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
-    if (ioctl(file_.get(), TUNSETIFF, &request) != 0) {
-      throw InputError{errno == EPERM
-                           ? "making a tap needs CAP_NET_ADMIN; use sudo, or a namespace of your own (unshare -rn)"
-                           : quote(name) + " exists, and is in use or not a tap; choose another name"};
+      : KernelDevice{coalesces}, name_{name}, file_{open_port_tap(name)} {
+    try {
+      Netlink kernel;
+      const unsigned interface = if_nametoindex(name.c_str());
+      if (mtu) kernel.set_mtu(interface, *mtu);
+      kernel.set_up(interface);
+    } catch (const std::system_error& error) {
+      // An administrator may have made the tap for this user, and has then set it up already.
+      log_debug("the tap {} stays as it is: {}", name, error.what());
     }
-    checked(ioctl(file_.get(), TUNSETOFFLOAD, TUN_F_CSUM | TUN_F_TSO4 | TUN_F_TSO6 | TUN_F_TSO_ECN),
-            "turn on offloads for " + name);
-
-    // These fail on a tap that an administrator made for this user, who then has set it up already.
-    const FileDescriptor control{checked(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "open a socket")};
-    request.ifr_mtu = static_cast<int>(mtu.value_or(0));
-    if (mtu) ioctl(control.get(), SIOCSIFMTU, &request);
-    if (ioctl(control.get(), SIOCGIFFLAGS, &request) == 0) {
-      request.ifr_flags |= IFF_UP;
-      ioctl(control.get(), SIOCSIFFLAGS, &request);
-    }
-    drops_seen_ = transmit_drops(name).value_or(0);
+    drops_seen_ = transmit_drops(file_).value_or(0);
   }
 
   void transmit(Burst& burst) override {
@@ -84,14 +95,7 @@ class TapDevice final : public KernelDevice {
   void read_statistics() override {
     // The kernel drops only when the tap's queue is full, so a tap that gave no frames has nothing new to tell.
     if (!has_given_frames_.exchange(false, std::memory_order_relaxed)) return;
-    ifreq request{};
-    if (ioctl(file_.get(), TUNGETIFF, &request) != 0) return;
-    const FileDescriptor its_namespace{ioctl(file_.get(), TUNGETDEVNETNS)};
-    std::optional<std::uint64_t> drops;
-    std::jthread{[&] {
-      if (its_namespace.get() < 0 || setns(its_namespace.get(), CLONE_NEWNET) == 0)
-        drops = transmit_drops(request.ifr_name);
-    }}.join();
+    const std::optional<std::uint64_t> drops = transmit_drops(file_);
     if (drops > drops_seen_) losses().overruns += *drops - std::exchange(drops_seen_, *drops);
   }
 

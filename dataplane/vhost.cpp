@@ -13,6 +13,7 @@
 #include "dataplane/device_gate.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/mbuf_pool.hpp"
+#include "os/eventfd.hpp"
 #include "os/log.hpp"
 
 namespace weft {
@@ -103,7 +104,7 @@ class VhostDevice final : public Device {
 
   static std::uint16_t from_guest(unsigned pair) { return static_cast<std::uint16_t>(2 * pair + 1); }
 
-  /// The guest chooses how many queue pairs it has, and they are dealt out to these.
+  /// One of weft's receive queues. The guest chooses how many queue pairs it has, and they are dealt out to these.
   class Queue final : public RxQueue {
    public:
     Queue(VhostDevice& device, std::size_t index, std::size_t count) : device_{device}, index_{index} {
@@ -112,12 +113,12 @@ class VhostDevice final : public Device {
       checked(epoll_ctl(kicks_.get(), EPOLL_CTL_ADD, changed_.get(), &on_change), "watch an eventfd");
     }
 
-    void receive(Burst& burst, std::size_t most) override {
+    void receive(Burst& burst, std::size_t max_frames) override {
       const DeviceGate::Pass pass{device_.gate_, index_};
       if (!pass) return;
       for (std::uint64_t untried = pairs(); untried != 0 && burst.empty(); untried &= ~(std::uint64_t{1} << last_)) {
         last_ = (last_ + 1 + std::countr_zero(std::rotr(untried, static_cast<int>(last_ + 1)))) % max_pairs;
-        burst.adopt(rte_vhost_dequeue_burst(device_.vid_, from_guest(last_), device_.pool_, burst.end(), most));
+        burst.adopt(rte_vhost_dequeue_burst(device_.vid_, from_guest(last_), device_.pool_, burst.end(), max_frames));
       }
     }
 
@@ -141,13 +142,13 @@ class VhostDevice final : public Device {
     }
 
     /// Ends a sleep that began before the guest's rings changed.
-    void interrupt() const { eventfd_write(changed_.get(), 1); }
+    void interrupt() const { signal_eventfd(changed_.get()); }
 
    private:
     std::uint64_t pairs() const { return own_pairs_ & device_.pairs_.load(); }
 
-    template <typename Visitor>
-    void for_each_ring(Visitor visit) {
+    template <typename Reader>
+    void for_each_ring(Reader visit) {
       const DeviceGate::Pass pass{device_.gate_, index_};
       for (std::uint64_t rest = pass ? pairs() : 0; rest != 0; rest &= rest - 1)
         visit(from_guest(std::countr_zero(rest)));
@@ -158,10 +159,10 @@ class VhostDevice final : public Device {
     std::uint64_t own_pairs_ = 0;
     unsigned last_ = 0;  // the pair that was last read
     FileDescriptor kicks_{checked(epoll_create1(EPOLL_CLOEXEC), "make an epoll descriptor")};
-    FileDescriptor changed_{checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "make an eventfd")};
+    FileDescriptor changed_ = open_eventfd();
   };
 
-  /// The library's callbacks name a connection but carry no pointer.
+  /// Finds a device from a connection, since the library's callbacks name a connection but carry no pointer.
   struct Registry {
     std::mutex mutex;
     std::map<std::string, VhostDevice*> by_path;
@@ -186,7 +187,7 @@ class VhostDevice final : public Device {
     return {std::unique_lock{registry().mutex}, registry().by_path.at(path.data())};
   }
 
-  // These run on the library's thread.
+  // These callbacks run on the library's thread.
   int attach(int vid) {
     if (gate_.is_open()) {
       log_warning("{}: a second guest connected, and is not served", path_);
@@ -234,7 +235,7 @@ class VhostDevice final : public Device {
   bool offers_queues_;
   int vid_ = -1;
   std::atomic<std::uint64_t> pairs_ = 0;
-  std::map<int, std::uint64_t> enabled_pairs_;  // of each connection
+  std::map<int, std::uint64_t> enabled_pairs_;  // a bit for each queue pair, by connection
   std::deque<Queue> queues_;
   bool one_buffer_a_frame_ = false;
   rte_mempool* pool_ = nullptr;

@@ -6,14 +6,14 @@
 
 namespace weft {
 
-/// A job that is done while no worker runs. The last of them to arrive does it, so that they wait for no other thread
-/// to be given a core.
+/// A barrier at which every worker stops, so that a job can be done while none runs. The last worker to arrive does the
+/// job, so that they wait for no other thread to be given a core.
 class WorkerBarrier {
  public:
   WorkerBarrier(std::size_t workers, std::function<void()> job)
       : missing_{workers}, present_{workers}, job_{std::move(job)} {}
 
-  /// For each worker, once. It returns when the job is done.
+  /// Each worker calls this once. It returns when the job is done.
   void attend() {
     std::unique_lock lock{mutex_};
     if (--missing_ == 0) {

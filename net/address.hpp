@@ -24,9 +24,9 @@ struct MacAddress {
     return load<std::uint32_t>(octets.data()) | std::uint64_t{load<std::uint16_t>(&octets[4])} << 32;
   }
   bool is_group() const { return (octets[0] & 1) != 0; }
-  /// Whether a station can have this address.
+  /// Whether an 802 station can have this address: it is unicast, and not zero.
   bool is_station() const { return !is_group() && bits() != 0; }
-  /// 01:80:c2:00:00:0x, which a bridge keeps to the link (802.1Q §8.6.3).
+  /// Whether this is 01:80:c2:00:00:0x, which a bridge does not forward (802.1Q §8.6.3).
   bool is_link_local() const { return (bits() & 0xf0ff'ffff'ffff) == 0xc2'8001; }
 
   bool operator==(const MacAddress& other) const { return bits() == other.bits(); }

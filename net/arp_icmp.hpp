@@ -92,7 +92,8 @@ inline bool is_address_resolution(ByteSpan frame) {
 
 inline bool is_router_advertisement(ByteSpan frame) { return icmpv6_type_in(frame) == icmpv6::router_advertisement; }
 
-/// Whether an untagged frame is either of those, and so tells which MAC address its sender's IP address has.
+/// Whether an untagged frame is address resolution or a router advertisement, and so tells which MAC address its
+/// sender's IP address has.
 inline bool announces_neighbor(ByteSpan frame) {
   if (header<EthernetHeader>(frame.data()).type == ether_type::arp) return true;
   const std::uint8_t type = icmpv6_type_in(frame);

@@ -5,10 +5,10 @@
 
 #include "net/address.hpp"
 
-// Big-endian fields, one after another.
+// Readers and writers of big-endian fields that follow one another, as in BGP and LLDP.
 namespace weft {
 
-/// A field is cut short, or has a value that it may not have. Who catches this knows what that costs.
+/// A field is cut short, or has a value that it may not have. The protocol that catches this decides what follows.
 struct Malformed : std::exception {};
 
 class ByteReader {

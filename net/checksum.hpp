@@ -14,7 +14,7 @@ inline std::uint64_t sum_words(ByteView bytes) {
   return sum;
 }
 
-/// The same, with the widest vectors that this CPU has.
+/// sum_words(), with the widest vectors that this CPU has.
 std::uint64_t sum_many_words(ByteView bytes);
 
 /// The Internet checksum (RFC 1071). Words are summed as they lie in memory, so nothing is swapped until the end.
@@ -47,7 +47,7 @@ class Checksum {
     return byte_swapped(static_cast<std::uint16_t>((folded + std::rotl(folded, 16)) >> 16));
   }
 
-  /// What goes in the header. Over data that holds a correct checksum, it is 0.
+  /// The value for the header's checksum field. Over data that holds a correct checksum, it is 0.
   std::uint16_t field() const { return static_cast<std::uint16_t>(~sum()); }
 
   /// RFC 768: in UDP, 0 means no checksum, so a result of 0 is sent as its other form.

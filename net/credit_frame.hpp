@@ -5,7 +5,7 @@
 
 namespace weft {
 
-/// One lane's credit, both ways. weft's extension: what InfiniBand's flow control packet says, as an
+/// One virtual lane's credit, in both directions. weft's extension: what InfiniBand's flow control packet says, as an
 /// organisation-specific MAC control frame (802.3 annex 31C). Counts are of buffer cells, and wrap.
 struct [[gnu::may_alias]] CreditFrame {
   using Organisation = std::array<std::uint8_t, 3>;
@@ -19,10 +19,10 @@ struct [[gnu::may_alias]] CreditFrame {
   Be32 limit;  // how far its neighbour's own count may go: FCCL
 
   static constexpr std::uint16_t extension_opcode = 0xfffe;
-  /// Locally administered, so that it is nobody's OUI.
+  /// weft's organisation code. It is locally administered, so that it is nobody's OUI.
   static constexpr Organisation weft{0x02, 'w', 'f'};
-  static constexpr std::uint8_t has_limit = 1;  // its sender has heard the neighbour's count
-  static constexpr std::uint8_t asks = 2;       // for a frame in return
+  static constexpr std::uint8_t has_limit = 1;  // flag: the sender has heard the neighbour's count, so `limit` is valid
+  static constexpr std::uint8_t asks = 2;       // flag: the sender wants a credit frame in return
 };
 
 static_assert(sizeof(CreditFrame) == 29);

@@ -26,7 +26,7 @@ struct [[gnu::may_alias]] EthernetHeader {
   Be16 type;
 };
 
-/// Whether a frame is a spanning tree's. It has a length where others have a type.
+/// Whether a frame is a spanning tree's BPDU. A BPDU has a length where other frames have a type.
 inline bool is_bpdu(const EthernetHeader& ethernet) {
   constexpr MacAddress bridge_group{{0x01, 0x80, 0xc2, 0, 0, 0}};
   constexpr std::uint16_t max_length = 1500;

@@ -25,8 +25,9 @@ inline std::uint64_t flow_hash(ByteSpan frame, IpView ip) {
   return ip ? flow_hash(ip, macs) : macs;
 }
 
-/// What chooses among equal paths. After one multiply, evenly spaced addresses are still evenly spaced, and with some
-/// seeds all of a ring's flows would take one path. A second makes them collide only as often as chance has it.
+/// The hash that chooses among ECMP paths. After one multiply, evenly spaced addresses are still evenly spaced, and
+/// with some seeds all of a ring's flows would take one path. A second multiply makes them collide only as often as
+/// chance has it.
 inline std::uint64_t path_hash(IpView ip, std::uint64_t seed) { return mix(flow_hash(ip, seed), seed); }
 
 }  // namespace weft

@@ -10,13 +10,13 @@ namespace weft {
 /// itself. DPDK's own routine needs two mempools, which the virtual clock does not have.
 class Ipv4Fragments {
  public:
-  /// For a packet that is well formed, and whose header can be read.
+  /// Whether a well-formed packet can be cut to this MTU.
   static bool can_fit(IpView packet, std::size_t mtu) {
     const std::size_t offset = unit * (packet.ipv4().fragment & Ipv4Header::offset_mask);
     return mtu >= packet.header_size() + unit && offset + packet.total_size() <= 0xffff;
   }
 
-  /// For one that can fit, and that is in one piece.
+  /// The packet must pass can_fit(), and lie in one buffer.
   Ipv4Fragments(IpView packet, std::size_t mtu) : packet_{packet}, step_{(mtu - packet.header_size()) / unit * unit} {}
 
   std::size_t count() const { return std::max<std::size_t>((packet_.payload().size() + step_ - 1) / step_, 1); }
@@ -54,7 +54,7 @@ class Ipv4Fragments {
   }
 
   IpView packet_;
-  std::size_t step_;  // the data in each but the last
+  std::size_t step_;  // bytes of data in each fragment but the last
 };
 
 }  // namespace weft

@@ -166,13 +166,13 @@ class IpView {
     return {static_cast<std::uint8_t>(ipv6().first_word >> Ipv6Header::traffic_class_shift)};
   }
 
-  /// From the header to the end of the frame, with any padding.
+  /// The bytes from the header to the end of the frame, with any padding.
   ByteSpan available() const { return {start_, available_}; }
   bool well_formed() const {
     return header_size() >= sizeof(Ipv4Header) && header_size() <= total_size() && total_size() <= available_;
   }
 
-  // These need a header that is well formed.
+  // bytes(), payload() and checksum_is_valid() need a header that is well formed.
   ByteSpan bytes() const { return {start_, total_size()}; }
   ByteSpan payload() const { return bytes().subspan(header_size()); }
   bool checksum_is_valid() const { return !is_ipv4() || ipv4().sum().field() == 0; }
@@ -204,7 +204,7 @@ class IpView {
     --ipv4().ttl;
   }
 
-  /// Also brings an IPv4 header's checksum up to date.
+  /// Sets the length field, and brings an IPv4 header's checksum up to date.
   void set_total_size(std::size_t size) const {
     if (!is_ipv4()) {
       ipv6().payload_length = static_cast<std::uint16_t>(size - sizeof(Ipv6Header));

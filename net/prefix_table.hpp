@@ -18,7 +18,7 @@ struct PrefixEntry {
 
 using PrefixList = std::vector<PrefixEntry, TableAllocator<PrefixEntry>>;
 
-/// Longest-prefix match over IPv4 and IPv6: an immutable trie that takes one byte a step, at 1 KB a node.
+/// Longest-prefix match (LPM) over IPv4 and IPv6: an immutable trie that takes one byte a step, at 1 KB a node.
 class PrefixTable {
  public:
   /// The entries are in the order of their prefixes, which have no host bits. Values are below 2^31 - 1.
@@ -32,7 +32,7 @@ class PrefixTable {
     return link == 0 ? std::nullopt : std::optional{link - 1};
   }
 
-  /// Whether it has outgrown the cache, so that prefetch() is worth its cost.
+  /// Whether the trie has outgrown the CPU's cache, so that prefetch() is worth its cost.
   bool is_large() const { return nodes_.size() > 512; }
 
   /// Walks down for all of these addresses in step, so that their cache misses overlap. At most `max_prefetched`.

@@ -9,13 +9,14 @@ namespace weft {
 /// An 802.1Q priority from 0 to 7. It names a frame's ingress group and its egress queue alike.
 using Priority = std::uint8_t;
 inline constexpr Priority priority_count = 8;
-/// For a switch's own ARP, neighbour discovery, BGP and LLDP, which must not wait behind the traffic that needs them.
+/// The priority of a switch's own ARP, neighbour discovery, BGP and LLDP, which must not wait behind the traffic that
+/// needs them.
 inline constexpr Priority control_priority = 7;
 
 template <typename Value>
 using PerPriority = std::array<Value, priority_count>;
 
-/// Bit n is priority n, as in a pause frame. Iterates from the lowest priority up.
+/// A set of priorities, in which bit n is priority n, as in a pause frame. It iterates from the lowest up.
 class PrioritySet {
  public:
   constexpr PrioritySet() = default;
@@ -27,7 +28,10 @@ class PrioritySet {
   constexpr bool has(Priority priority) const { return (bits_ >> priority & 1) != 0; }
   constexpr void add(Priority priority) { bits_ |= 1U << priority; }
   constexpr void remove(Priority priority) { bits_ &= ~(1U << priority); }
-  constexpr void set(Priority priority, bool member) { member ? add(priority) : remove(priority); }
+  constexpr void set(Priority priority, bool member) {
+    remove(priority);
+    if (member) add(priority);
+  }
   constexpr Priority highest() const { return static_cast<Priority>(std::bit_width(bits_) - 1); }
 
   friend constexpr PrioritySet operator&(PrioritySet a, PrioritySet b) { return PrioritySet(a.bits_ & b.bits_); }

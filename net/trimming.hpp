@@ -8,7 +8,7 @@
 namespace weft::uet {
 
 inline constexpr std::uint16_t udp_port = 4793;
-/// Of the IP payload: UDP, and the longest PDS header of a request.
+/// How much of the IP payload a trimmed packet keeps: UDP, and the longest PDS header of a request.
 inline constexpr std::size_t kept_by_trim = 24;
 
 /// UET names these classes and leaves their values to the operator. The `uet` preset has the same ones.

@@ -1,4 +1,7 @@
 #include "os/child_pool.hpp"
+#include "os/files.hpp"
+#include "os/process.hpp"
+#include "os/signals.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -7,11 +10,8 @@
 #include <sys/wait.h>
 
 #include <array>
-#include <csignal>
 #include <cstring>
 #include <iostream>
-
-#include "os/descriptor.hpp"
 
 namespace weft {
 namespace {
@@ -36,12 +36,7 @@ struct Child {
     output = error.what();
     status = threw;
   }
-  for (std::string_view rest = output; !rest.empty();) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(pipe, rest.data(), rest.size()));
-    if (written < 0) _exit(1);
-    rest.remove_prefix(static_cast<std::size_t>(written));
-  }
-  _exit(status);
+  _exit(write_all(pipe, output) ? status : 1);
 }
 
 Child start(const ChildPool& pool, std::size_t task) {
@@ -55,7 +50,7 @@ Child start(const ChildPool& pool, std::size_t task) {
   return {task, id, std::move(reader)};
 }
 
-/// Returns false at the end of its output.
+/// Reads what a child has written. Returns false at the end of its output.
 bool read_from(Child& child) {
   std::array<char, 65'536> block{};
   const ssize_t count = TEMP_FAILURE_RETRY(read(child.pipe.get(), block.data(), block.size()));
@@ -64,8 +59,7 @@ bool read_from(Child& child) {
 }
 
 ChildPool::Outcome reap(Child& child) {
-  int status = 0;
-  checked(TEMP_FAILURE_RETRY(waitpid(child.id, &status, 0)), "wait for a process");
+  const int status = wait_for_child(child.id);
   if (WIFSIGNALED(status)) return {{}, std::string{"its process ended by a signal: "} + strsignal(WTERMSIG(status))};
   if (WEXITSTATUS(status) == 0) return {std::move(child.output), {}};
   if (WEXITSTATUS(status) == threw) return {{}, std::move(child.output)};
@@ -76,7 +70,7 @@ ChildPool::Outcome reap(Child& child) {
 
 void ChildPool::run(std::size_t tasks) const {
   constexpr int poll_milliseconds = 100;
-  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // if it were ignored, no child could be waited for
+  handle_signals({SIGCHLD}, SIG_DFL);  // if it were ignored, no child could be waited for
   std::cout.flush();
   std::vector<Child> children;
   std::size_t next = 0;

@@ -16,7 +16,7 @@ struct ChildPool {
   std::size_t at_once = 1;
   /// Runs in the child. What it throws becomes its failure.
   std::function<std::string(std::size_t task)> work;
-  /// In the order that they end.
+  /// Called for each task, in the order that they end.
   std::function<void(std::size_t task, Outcome outcome)> on_end;
   /// Once this holds, children get SIGTERM and no more are started.
   std::function<bool()> should_stop;

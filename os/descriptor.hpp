@@ -16,6 +16,7 @@ Result checked(Result result, const std::string& action) {
   return result;
 }
 
+/// Owns a descriptor, and closes it.
 class FileDescriptor {
  public:
   explicit FileDescriptor(int fd = -1) : fd_{fd} {}
@@ -29,6 +30,7 @@ class FileDescriptor {
   }
 
   int get() const { return fd_; }
+  bool is_open() const { return fd_ >= 0; }
   int release() { return std::exchange(fd_, -1); }
 
  private:

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <sys/eventfd.h>
-
 #include <atomic>
 
-#include "os/clock.hpp"
+#include "os/eventfd.hpp"
 
 namespace weft {
 
@@ -23,20 +21,17 @@ class Doorbell {
 
   void disarm() { armed_.store(false, std::memory_order_relaxed); }
 
-  /// After fd() was found readable.
-  void silence() const {
-    eventfd_t rings = 0;
-    eventfd_read(fd(), &rings);
-  }
+  /// Makes fd() unreadable again.
+  void silence() const { clear_eventfd(fd()); }
 
   void ring() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (armed_.load(std::memory_order_relaxed) && armed_.exchange(false)) eventfd_write(fd(), 1);
+    if (armed_.load(std::memory_order_relaxed) && armed_.exchange(false)) signal_eventfd(fd());
   }
 
  private:
   alignas(64) std::atomic<bool> armed_ = false;
-  FileDescriptor event_{checked(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "make an eventfd")};
+  FileDescriptor event_ = open_eventfd();
 };
 
 }  // namespace weft

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Not made of the process id, which runs in different containers can share.
+/// The name is random, since runs in different containers can share a process id.
 fs::path new_hidden_name(const fs::path& folder) {
   std::random_device random;
   return folder / fmt::format(".weft-{:08x}{:08x}.part", random(), random());
@@ -54,7 +54,7 @@ DraftFile::DraftFile(const fs::path& file, Naming naming, mode_t mode) : file_{f
   if (naming == Naming::nameless)
     nameless_ = FileDescriptor{open(folder().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode)};
   draft_ = fmt::format("/proc/self/fd/{}", nameless_.get());
-  if (nameless_.get() >= 0 && can_spare(nameless_) && access(draft_.c_str(), F_OK) == 0) return;
+  if (nameless_.is_open() && can_spare(nameless_) && access(draft_.c_str(), F_OK) == 0) return;
   nameless_ = FileDescriptor{};
   draft_ = hidden_.emplace(new_hidden_name(folder())).path();
   if (FileDescriptor{open(draft_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode)}.get() < 0) fail();
@@ -72,8 +72,8 @@ void DraftFile::publish() const {
   std::error_code ignored;
   fs::create_directories(folder(), ignored);
   // A link cannot replace a file, and a rename can.
-  const DeferredSignals deferred;
-  const Litter linked{new_hidden_name(folder())};
+  const BlockedSignals blocked{terminating_signals()};
+  const TemporaryPath linked{new_hidden_name(folder())};
   if (linkat(AT_FDCWD, draft_.c_str(), AT_FDCWD, linked.path().c_str(), AT_SYMLINK_FOLLOW) != 0 ||
       std::rename(linked.path().c_str(), file_.c_str()) != 0)
     fail();
@@ -82,7 +82,7 @@ void DraftFile::publish() const {
 void DraftFile::publish_all(std::span<const DraftFile* const> drafts) {
   if (drafts.empty()) return;
   const FileDescriptor lock = lock_folder(drafts.front()->folder());
-  const DeferredSignals deferred;
+  const BlockedSignals blocked{terminating_signals()};
   for (const DraftFile* draft : drafts) draft->publish();
 }
 

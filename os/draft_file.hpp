@@ -7,14 +7,14 @@
 #include <span>
 
 #include "os/descriptor.hpp"
-#include "os/litter.hpp"
+#include "os/temporary_path.hpp"
 
 namespace weft {
 
-/// An output file that takes its name only when it is whole, so a run that fails leaves the last one's as it was, and
-/// of two runs at once the later to end leaves its own. Until then it has no name, so nothing is left however the
-/// process ends. On a file system that cannot do that, such as NFS, or when descriptors are scarce, it is Litter with a
-/// hidden name of its own.
+/// An output file that takes its name only when it is whole. So a run that fails leaves the last run's file as it was,
+/// and of two runs at once the later to end leaves its own. Until then the draft has no name, so nothing is left
+/// however the process ends. On a file system that cannot do that, such as NFS, or when descriptors are scarce, the
+/// draft is a TemporaryPath with a hidden name.
 ///
 /// A symbolic link is followed, and a pipe or a device is written directly: neither is ever replaced.
 /// All of it throws std::system_error, with errno's cause.
@@ -43,7 +43,7 @@ class DraftFile {
   std::filesystem::path file_;
   std::filesystem::path draft_;
   FileDescriptor nameless_;
-  std::optional<Litter> hidden_;
+  std::optional<TemporaryPath> hidden_;
 };
 
 }  // namespace weft

@@ -26,7 +26,8 @@ class EventLoop {
   /// The loop has one alarm, which each call replaces.
   void set_alarm(Duration delay, Callback callback);
   void post(Callback callback);
-  /// For another thread: waits until the loop has called back, and throws what that did, or if the loop has ended.
+  /// Runs the callback on the loop, for a caller on another thread, and waits for it. Throws what the callback throws,
+  /// or std::runtime_error if the loop has ended.
   void call(const Callback& callback);
 
   void run();

@@ -12,7 +12,7 @@ namespace weft {
 enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
 
 void open_log();
-/// Lines below this level are left out. At first it is `info`.
+/// Lines below this level are left out. The default is `info`.
 void set_log_level(LogLevel level);
 void log_line(LogLevel level, std::string_view line);
 

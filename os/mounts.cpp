@@ -5,10 +5,6 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include <fstream>
-#include <sstream>
-#include <vector>
-
 namespace weft {
 
 namespace fs = std::filesystem;
@@ -22,7 +18,7 @@ void make_mount_point(const fs::path& target, bool is_folder) {
 
 }  // namespace
 
-bool take_own_mounts() {
+bool unshare_mounts() {
   return unshare(CLONE_NEWNS) == 0 && mount(nullptr, "/", nullptr, MS_SLAVE | MS_REC, nullptr) == 0;
 }
 
@@ -64,22 +60,6 @@ void cover_with_copy(const fs::path& folder, const std::set<std::string>& left_o
 void make_read_only(const fs::path& folder) {
   checked(mount(nullptr, folder.c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID, nullptr),
           "protect " + folder.string());
-}
-
-void write_public_file(const fs::path& file, const std::string& text, bool executable) {
-  checked((std::ofstream{file} << text << std::flush) ? 0 : -1, "write " + file.string());
-  fs::permissions(file, static_cast<fs::perms>(executable ? 0755 : 0644));
-}
-
-void make_public_folder(const fs::path& folder) {
-  fs::create_directory(folder);
-  fs::permissions(folder, static_cast<fs::perms>(0755));
-}
-
-std::string text_of_file(const fs::path& file) {
-  std::ostringstream text;
-  text << std::ifstream{file}.rdbuf();
-  return text.str();
 }
 
 }  // namespace weft

@@ -7,7 +7,7 @@
 
 #include <map>
 
-namespace weft::verbs {
+namespace weft {
 namespace {
 
 std::uint8_t domain_of(const IpAddress& address) { return address.is_ipv4() ? AF_INET : AF_INET6; }
@@ -36,12 +36,13 @@ class Request {
 };
 
 template <typename Fixed>
-class Answer {
+class Response {
  public:
-  explicit Answer(const nlmsghdr& header) : fixed_{load<Fixed>(mnl_nlmsg_get_payload(&header))} {
+  explicit Response(const nlmsghdr& header) : fixed_{load<Fixed>(mnl_nlmsg_get_payload(&header))} {
     const auto keep = [](const nlattr* attribute, void* self) {
       const auto* start = static_cast<const std::uint8_t*>(mnl_attr_get_payload(attribute));
-      static_cast<Answer*>(self)->values_[mnl_attr_get_type(attribute)] = {start, mnl_attr_get_payload_len(attribute)};
+      static_cast<Response*>(self)->values_[mnl_attr_get_type(attribute)] = {start,
+                                                                             mnl_attr_get_payload_len(attribute)};
       return MNL_CB_OK;
     };
     mnl_attr_parse(&header, sizeof(Fixed), keep, this);
@@ -73,10 +74,10 @@ FileDescriptor Netlink::open_socket() {
   return FileDescriptor{checked(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE), "open a netlink socket")};
 }
 
-int Netlink::ask(nlmsghdr& request, const std::function<void(const nlmsghdr&)>& visit) {
+int Netlink::exchange(nlmsghdr& request, const std::function<void(const nlmsghdr&)>& visit) {
   if (send(socket_.get(), &request, request.nlmsg_len, 0) < 0) return errno;
-  const auto show = [](const nlmsghdr* answer, void* visitor) {
-    (*static_cast<const std::function<void(const nlmsghdr&)>*>(visitor))(*answer);
+  const auto show = [](const nlmsghdr* response, void* visitor) {
+    (*static_cast<const std::function<void(const nlmsghdr&)>*>(visitor))(*response);
     return MNL_CB_OK;
   };
   std::vector<char> buffer(32'768);
@@ -90,7 +91,7 @@ int Netlink::ask(nlmsghdr& request, const std::function<void(const nlmsghdr&)>& 
 }
 
 void Netlink::change(nlmsghdr& request, const std::string& action) {
-  const int error = ask(request, [](const nlmsghdr& /*answer*/) {});
+  const int error = exchange(request, [](const nlmsghdr& /*response*/) {});
   if (error != 0) throw std::system_error{error, std::generic_category(), "cannot " + action};
 }
 
@@ -98,12 +99,12 @@ std::optional<Netlink::Link> Netlink::link(unsigned interface) {
   Request<ifinfomsg> request{RTM_GETLINK};
   request->ifi_index = static_cast<int>(interface);
   std::optional<Link> found;
-  ask(*request, [&](const nlmsghdr& header) {
-    const Answer<ifinfomsg> answer{header};
+  exchange(*request, [&](const nlmsghdr& header) {
+    const Response<ifinfomsg> response{header};
     // The counters up to tx_dropped, which every kernel has.
-    const auto counters = answer.get<std::array<std::uint64_t, 8>>(IFLA_STATS64);
-    found = {answer.get<MacAddress>(IFLA_ADDRESS).value_or(MacAddress{}), answer->ifi_type == ARPHRD_ETHER,
-             (answer->ifi_flags & IFF_RUNNING) != 0, answer.get<std::uint32_t>(IFLA_MTU).value_or(0),
+    const auto counters = response.get<std::array<std::uint64_t, 8>>(IFLA_STATS64);
+    found = {response.get<MacAddress>(IFLA_ADDRESS).value_or(MacAddress{}), response->ifi_type == ARPHRD_ETHER,
+             (response->ifi_flags & IFF_RUNNING) != 0, response.get<std::uint32_t>(IFLA_MTU).value_or(0),
              counters ? counters->back() : 0};
   });
   return found;
@@ -113,9 +114,10 @@ std::vector<IpAddress> Netlink::addresses(unsigned interface) {
   Request<ifaddrmsg> request{RTM_GETADDR, NLM_F_DUMP};
   std::vector<IpAddress> found;
   const auto keep = [&](const nlmsghdr& header) {
-    const Answer<ifaddrmsg> answer{header};
-    const std::optional<IpAddress> address = answer.address(answer->ifa_family == AF_INET ? IFA_LOCAL : IFA_ADDRESS);
-    if (address && answer->ifa_index == interface) found.push_back(*address);
+    const Response<ifaddrmsg> response{header};
+    const std::optional<IpAddress> address =
+        response.address(response->ifa_family == AF_INET ? IFA_LOCAL : IFA_ADDRESS);
+    if (address && response->ifa_index == interface) found.push_back(*address);
   };
   // A change during a dump interrupts it, and leaves the rest of it in the socket.
   constexpr int max_tries = 16;
@@ -123,15 +125,16 @@ std::vector<IpAddress> Netlink::addresses(unsigned interface) {
   for (int tries = 0; error == EINTR && tries < max_tries; ++tries) {
     drain();
     found.clear();
-    error = ask(*request, keep);
+    error = exchange(*request, keep);
   }
   if (error != 0) throw std::system_error{error, std::generic_category(), "cannot list an interface's addresses"};
   return found;
 }
 
-void Netlink::subscribe_to_addresses() {
-  const sockaddr_nl groups{AF_NETLINK, 0, 0, RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
-  checked(bind(socket_.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups), "subscribe to addresses");
+void Netlink::subscribe(Changes changes) {
+  constexpr std::uint32_t address_groups = RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR;
+  const sockaddr_nl groups{AF_NETLINK, 0, 0, changes == Changes::links ? RTMGRP_LINK : address_groups};
+  checked(bind(fd(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups), "subscribe to changes");
 }
 
 bool Netlink::drain() {
@@ -148,9 +151,9 @@ std::optional<Netlink::Route> Netlink::route_to(const IpAddress& destination, un
   request.put(RTA_DST, destination.octets());
   if (interface != 0) request.put(RTA_OIF, bytes_of(interface));
   std::optional<Route> found;
-  ask(*request, [&](const nlmsghdr& header) {
-    const Answer<rtmsg> answer{header};
-    found = {answer.address(RTA_GATEWAY), answer.address(RTA_PREFSRC)};
+  exchange(*request, [&](const nlmsghdr& header) {
+    const Response<rtmsg> response{header};
+    found = {response.address(RTA_GATEWAY), response.address(RTA_PREFSRC)};
   });
   return found;
 }
@@ -161,7 +164,7 @@ std::optional<MacAddress> Netlink::neighbor(unsigned interface, const IpAddress&
   request->ndm_ifindex = static_cast<int>(interface);
   request.put(NDA_DST, address.octets());
   std::optional<MacAddress> found;
-  ask(*request, [&](const nlmsghdr& header) { found = Answer<ndmsg>{header}.get<MacAddress>(NDA_LLADDR); });
+  exchange(*request, [&](const nlmsghdr& header) { found = Response<ndmsg>{header}.get<MacAddress>(NDA_LLADDR); });
   return found;
 }
 
@@ -174,22 +177,34 @@ void Netlink::solicit(unsigned interface, const IpAddress& address) {
   change(*request, "look for " + to_text(address));
 }
 
-void Netlink::configure(unsigned interface, MacAddress mac, std::uint32_t mtu, std::uint32_t queue_length) {
+void Netlink::set_link_attribute(unsigned interface, std::uint16_t attribute, ByteView value, const std::string& what) {
   Request<ifinfomsg> request{RTM_SETLINK};
   request->ifi_index = static_cast<int>(interface);
-  request.put(IFLA_ADDRESS, mac.octets);
-  request.put(IFLA_MTU, bytes_of(mtu));
-  request.put(IFLA_TXQLEN, bytes_of(queue_length));
-  change(*request, "configure an interface");
+  request.put(attribute, value);
+  change(*request, "set an interface's " + what);
+}
 
-  Request<ifinfomsg> quiet{RTM_SETLINK};
-  quiet->ifi_index = static_cast<int>(interface);
-  nlattr* const families = mnl_attr_nest_start(&*quiet, IFLA_AF_SPEC);
-  nlattr* const ipv6 = mnl_attr_nest_start(&*quiet, AF_INET6);
-  mnl_attr_put_u8(&*quiet, IFLA_INET6_ADDR_GEN_MODE, IN6_ADDR_GEN_MODE_NONE);
-  mnl_attr_nest_end(&*quiet, ipv6);
-  mnl_attr_nest_end(&*quiet, families);
-  ask(*quiet, [](const nlmsghdr& /*answer*/) {});  // it fails only where there is no IPv6
+void Netlink::set_mac(unsigned interface, MacAddress mac) {
+  set_link_attribute(interface, IFLA_ADDRESS, mac.octets, "address");
+}
+
+void Netlink::set_mtu(unsigned interface, std::size_t mtu) {
+  set_link_attribute(interface, IFLA_MTU, bytes_of(static_cast<std::uint32_t>(mtu)), "MTU");
+}
+
+void Netlink::set_queue_length(unsigned interface, std::uint32_t frames) {
+  set_link_attribute(interface, IFLA_TXQLEN, bytes_of(frames), "queue length");
+}
+
+void Netlink::disable_link_local_address(unsigned interface) {
+  Request<ifinfomsg> request{RTM_SETLINK};
+  request->ifi_index = static_cast<int>(interface);
+  nlattr* const families = mnl_attr_nest_start(&*request, IFLA_AF_SPEC);
+  nlattr* const ipv6 = mnl_attr_nest_start(&*request, AF_INET6);
+  mnl_attr_put_u8(&*request, IFLA_INET6_ADDR_GEN_MODE, IN6_ADDR_GEN_MODE_NONE);
+  mnl_attr_nest_end(&*request, ipv6);
+  mnl_attr_nest_end(&*request, families);
+  exchange(*request, [](const nlmsghdr& /*response*/) {});  // it fails only where there is no IPv6
 }
 
 void Netlink::set_up(unsigned interface) {
@@ -199,24 +214,35 @@ void Netlink::set_up(unsigned interface) {
   change(*request, "set an interface up");
 }
 
-void Netlink::add_address(unsigned interface, const IpPrefix& address) {
-  Request<ifaddrmsg> request{RTM_NEWADDR, NLM_F_ACK | NLM_F_CREATE};
+void Netlink::change_address(std::uint16_t type, unsigned interface, const IpPrefix& address) {
+  const bool adds = type == RTM_NEWADDR;
+  Request<ifaddrmsg> request{type, static_cast<std::uint16_t>(NLM_F_ACK | (adds ? NLM_F_CREATE : 0))};
   request->ifa_family = domain_of(address.address);
   request->ifa_prefixlen = static_cast<std::uint8_t>(address.length);
   request->ifa_flags = address.address.is_ipv4() ? 0 : IFA_F_NODAD;
   request->ifa_index = interface;
   request.put(IFA_LOCAL, address.address.octets());
-  change(*request, "take the address " + to_text(address));
+  change(*request, (adds ? "take the address " : "give up the address ") + to_text(address));
 }
 
-void Netlink::add_default_route(const IpAddress& gateway) {
-  Request<rtmsg> request{RTM_NEWROUTE, NLM_F_ACK | NLM_F_CREATE};
-  request->rtm_family = domain_of(gateway);
+void Netlink::add_address(unsigned interface, const IpPrefix& address) {
+  change_address(RTM_NEWADDR, interface, address);
+}
+
+void Netlink::remove_address(unsigned interface, const IpPrefix& address) {
+  change_address(RTM_DELADDR, interface, address);
+}
+
+void Netlink::set_default_route(Family family, unsigned interface, const std::optional<IpAddress>& gateway) {
+  Request<rtmsg> request{RTM_NEWROUTE, NLM_F_ACK | NLM_F_CREATE | NLM_F_REPLACE};
+  request->rtm_family = family == Family::ipv4 ? AF_INET : AF_INET6;
   request->rtm_table = RT_TABLE_MAIN;
   request->rtm_protocol = RTPROT_STATIC;
+  request->rtm_scope = gateway ? RT_SCOPE_UNIVERSE : RT_SCOPE_LINK;
   request->rtm_type = RTN_UNICAST;
-  request.put(RTA_GATEWAY, gateway.octets());
-  change(*request, "add a route by " + to_text(gateway));
+  request.put(RTA_OIF, bytes_of(interface));
+  if (gateway) request.put(RTA_GATEWAY, gateway->octets());
+  change(*request, gateway ? "add a route by " + to_text(*gateway) : "add a route");
 }
 
-}  // namespace weft::verbs
+}  // namespace weft

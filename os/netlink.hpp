@@ -9,7 +9,7 @@
 
 struct nlmsghdr;  // NOLINT(readability-identifier-naming): the kernel's name
 
-namespace weft::verbs {
+namespace weft {
 
 /// Asks the kernel about one network namespace's interfaces, routes and neighbours, and changes them. Interfaces go by
 /// their indexes. A change that fails throws std::system_error.
@@ -25,10 +25,10 @@ class Netlink {
     bool is_ethernet = false;
     bool is_running = false;
     std::uint32_t mtu = 0;
-    std::uint64_t frames_dropped = 0;  // on their way out
+    std::uint64_t frames_dropped = 0;  // on transmit
   };
 
-  /// In the caller's namespace, unless it is given a socket from another.
+  /// Works in the caller's network namespace, unless it is given a socket from another.
   explicit Netlink(FileDescriptor socket = open_socket()) : socket_{std::move(socket)} {}
   static FileDescriptor open_socket();
   int fd() const { return socket_.get(); }
@@ -36,29 +36,37 @@ class Netlink {
   std::optional<Link> link(unsigned interface);
   /// Throws std::system_error rather than give part of the list.
   std::vector<IpAddress> addresses(unsigned interface);
-  /// By that interface, or by any when it is 0.
+  /// The kernel's route out of that interface, or out of any if it is 0.
   std::optional<Route> route_to(const IpAddress& destination, unsigned interface);
   std::optional<MacAddress> neighbor(unsigned interface, const IpAddress& address);
 
   /// Has the kernel look for a neighbour.
   void solicit(unsigned interface, const IpAddress& address);
-  /// Leaves it without a link-local address, so that it sends nothing unasked.
-  void configure(unsigned interface, MacAddress mac, std::uint32_t mtu, std::uint32_t queue_length);
+  void set_mac(unsigned interface, MacAddress mac);
+  void set_mtu(unsigned interface, std::size_t mtu);
+  void set_queue_length(unsigned interface, std::uint32_t frames);
+  /// Keeps the kernel from giving the interface a link-local IPv6 address, so that it sends nothing unasked.
+  void disable_link_local_address(unsigned interface);
   void set_up(unsigned interface);
   void add_address(unsigned interface, const IpPrefix& address);
-  void add_default_route(const IpAddress& gateway);
+  void remove_address(unsigned interface, const IpPrefix& address);
+  /// With no gateway, every destination is taken to be on the interface's link.
+  void set_default_route(Family family, unsigned interface, const std::optional<IpAddress>& gateway = {});
 
-  /// Has the kernel announce each change to any interface's addresses. The socket is then of no use for requests.
-  void subscribe_to_addresses();
+  enum class Changes : std::uint8_t { links, addresses };
+  /// Makes fd() readable at each such change to any interface. The socket is then of no use for requests.
+  void subscribe(Changes changes);
   /// Discards what the kernel has sent, and returns whether there was anything. Never waits.
   bool drain();
 
  private:
-  /// Shows `visit` each answer, and returns an errno or 0.
-  int ask(nlmsghdr& request, const std::function<void(const nlmsghdr&)>& visit);
+  /// Sends a request and shows `visit` each response. Returns an errno or 0.
+  int exchange(nlmsghdr& request, const std::function<void(const nlmsghdr&)>& visit);
   void change(nlmsghdr& request, const std::string& action);
+  void set_link_attribute(unsigned interface, std::uint16_t attribute, ByteView value, const std::string& what);
+  void change_address(std::uint16_t type, unsigned interface, const IpPrefix& address);
 
   FileDescriptor socket_;
 };
 
-}  // namespace weft::verbs
+}  // namespace weft

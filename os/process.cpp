@@ -3,24 +3,33 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <sys/wait.h>
 #include <algorithm>
-#include <filesystem>
+
+#include "os/files.hpp"
 
 namespace weft {
 
-void let_go_of_terminal() {
+int wait_for_child(pid_t child) {
+  int status = 0;
+  checked(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), "wait for a process");
+  return status;
+}
+
+int shell_status(int wait_status) {
+  constexpr int by_signal = 128;
+  return WIFSIGNALED(wait_status) ? by_signal + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+void detach_from_terminal() {
   setsid();
   const FileDescriptor nothing{open("/dev/null", O_RDWR | O_CLOEXEC)};
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), stream);
 }
 
-void close_all_but(std::vector<int> kept) {
-  std::vector<int> open;
-  for (const auto& entry : std::filesystem::directory_iterator{"/proc/self/fd"})
-    open.push_back(std::stoi(entry.path().filename()));
-  std::ranges::sort(kept);
-  for (const int fd : open) {
-    if (fd > STDERR_FILENO && !std::ranges::binary_search(kept, fd)) close(fd);
+void close_descriptors_except(const std::vector<int>& kept) {
+  for (const int fd : open_descriptors()) {
+    if (fd > STDERR_FILENO && std::ranges::count(kept, fd) == 0) close(fd);
   }
 }
 

@@ -6,8 +6,10 @@
 #include <deque>
 
 #include "control/controller.hpp"
+#include "control/interim_responder.hpp"
 #include "control/protocols.hpp"
-#include "control/stand_in.hpp"
+#include "os/clock.hpp"
+#include "os/interfaces.hpp"
 #include "os/log.hpp"
 #include "switch/own_stack.hpp"
 
@@ -18,9 +20,9 @@ namespace asio = boost::asio;
 using Tcp = asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
 
-/// Beyond what the kernel holds.
+/// How many bytes may wait for a peer, beyond what the kernel holds.
 constexpr std::size_t max_unsent = 64 * 1024;
-constexpr std::size_t per_turn = 64;  // sockets or devices
+constexpr std::size_t per_slice = 64;  // sockets or devices in one slice of the control thread's time
 
 Tcp::endpoint endpoint_of(const IpAddress& address, std::uint16_t port, unsigned scope = 0) {
   if (address.is_ipv4()) return {asio::ip::address_v4{address.ipv4()}, port};
@@ -39,11 +41,14 @@ Family family_of(const bgp::PeerSettings& peer) { return peer.address ? peer.add
 void set_option(int socket, int level, int name, int value) { setsockopt(socket, level, name, &value, sizeof value); }
 
 void set_hop_limit(int socket, Family family, int hops) {
-  family == Family::ipv4 ? set_option(socket, IPPROTO_IP, IP_TTL, hops)
-                         : set_option(socket, IPPROTO_IPV6, IPV6_UNICAST_HOPS, hops);
+  if (family == Family::ipv4) {
+    set_option(socket, IPPROTO_IP, IP_TTL, hops);
+  } else {
+    set_option(socket, IPPROTO_IPV6, IPV6_UNICAST_HOPS, hops);
+  }
 }
 
-/// RFC 2385. An unnumbered peer's key is for any link-local address.
+/// Sets a peer's TCP MD5 key (RFC 2385). An unnumbered peer's key is for any link-local address.
 void set_password(int socket, const bgp::PeerSettings& peer) {
   if (peer.password.empty()) return;
   tcp_md5sig key{};
@@ -63,12 +68,12 @@ void set_password(int socket, const bgp::PeerSettings& peer) {
 
 class BgpSockets::State {
  public:
-  /// Where a peer's sockets are.
-  struct Place {
-    bool is_own = false;              // the switch's stack, not the machine's
-    std::optional<InterfaceId> link;  // of a link-local peer
-    IpAddress local;                  // to listen at
-    auto operator<=>(const Place&) const = default;
+  /// The stack, link and address that a peer's sockets are bound to.
+  struct Binding {
+    bool is_own = false;              // whether they are in the switch's own stack, and not the machine's
+    std::optional<InterfaceId> link;  // the interface of a link-local peer
+    IpAddress local;                  // the address to listen at
+    auto operator<=>(const Binding&) const = default;
   };
 
   struct Stream {
@@ -85,29 +90,30 @@ class BgpSockets::State {
 
   State(EventLoop& loop, const SwitchPlan& plan) : loop_{loop}, plan_{plan} { configure(plan, {}); }
 
-  void configure(const SwitchPlan& plan, const Turns& turns) {
+  void configure(const SwitchPlan& plan, const SlicedExecutor& executor) {
     const std::vector<bgp::PeerSettings> peers =
         plan.config.bgp ? plan.config.bgp->peers : std::vector<bgp::PeerSettings>{};
     std::vector<InterfaceId> links;
     own_addresses_ = own_addresses(plan.layout);
     const std::vector<IpPrefix> beside_machine = peers.empty() ? std::vector<IpPrefix>{} : machine_subnets();
-    places_.clear();
+    bindings_.clear();
     for (const bgp::PeerSettings& peer : peers) {
-      places_.push_back(peer.is_vacant() ? Place{} : place_of(peer, beside_machine));
-      if (places_.back().link) links.push_back(*places_.back().link);
+      bindings_.push_back(peer.is_vacant() ? Binding{} : binding_of(peer, beside_machine));
+      if (bindings_.back().link) links.push_back(*bindings_.back().link);
     }
-    // Each has its peers' passwords. A peer whose call is lost in between dials again.
-    turns.for_each_entry(std::exchange(listeners_, {}), per_turn, [](const auto& entry) { entry.second->close(); });
+    // The listeners are made anew, since each has its peers' passwords. A peer whose call is lost in between dials
+    // again.
+    executor.for_each_entry(std::exchange(listeners_, {}), per_slice, [](const auto& entry) { entry.second->close(); });
     try {
-      if (!own_ && std::ranges::any_of(places_, &Place::is_own)) own_.emplace();
+      if (!own_ && std::ranges::any_of(bindings_, &Binding::is_own)) own_.emplace();
       if (own_) own_->configure(plan.layout, links);
       for (std::size_t peer = 0; peer < peers.size(); ++peer) {
-        if (!peers[peer].is_vacant()) listen_for(peers[peer], places_[peer]);
+        if (!peers[peer].is_vacant()) listen_for(peers[peer], bindings_[peer]);
       }
     } catch (const InputError& error) {
       plan.config.bgp_origin.fail(error.what());
     }
-    if (controller_ != nullptr) serve(turns);
+    if (controller_ != nullptr) serve(executor);
   }
 
   void start(Controller& controller, EventLoop::Callback advance) {
@@ -121,9 +127,9 @@ class BgpSockets::State {
     advance_();
   }
 
-  void suspend(StandIn& stand_in) {
+  void suspend(InterimResponder& interim) {
     const Time now = monotonic_now();
-    suspension_ = {&stand_in, now, now + std::chrono::milliseconds{250}};
+    suspension_ = {&interim, now, now + std::chrono::milliseconds{250}};
     if (protocols() == nullptr) return;
     for (const bgp::Session& each : protocols()->speaker().sessions()) {
       if (each.is_up()) suspension_->established.push_back(streams_.at(each.connection()));
@@ -150,12 +156,15 @@ class BgpSockets::State {
   void resume() {
     allow_for_silence(monotonic_now());
     const Suspension ended = *std::exchange(suspension_, {});
-    for (const EventLoop::Callback& order : ended.orders) order();
-    for (const EventLoop::Callback& news : ended.news) loop_.post([this, news] { when_present(news); });
+    for (const EventLoop::Callback& call : ended.controller_calls) call();
+    for (const EventLoop::Callback& event : ended.events) loop_.post([this, event] { when_resumed(event); });
   }
 
-  /// Does what the controller asks, which while it is away is asked on another thread.
-  void obey(EventLoop::Callback order) { suspension_ ? suspension_->orders.push_back(std::move(order)) : order(); }
+  /// Makes a call of the controller's. While another thread has the controller, the call waits for resume().
+  void on_control_thread(EventLoop::Callback call) {
+    if (!suspension_) return call();
+    suspension_->controller_calls.push_back(std::move(call));
+  }
 
   void dial(bgp::ConnectionId id, const IpAddress& address) {
     to_dial_.emplace_back(streams_[id] = std::make_shared<Stream>(loop_.context(), id), address);
@@ -195,21 +204,25 @@ class BgpSockets::State {
   using Listener = std::shared_ptr<Tcp::acceptor>;
 
   struct Suspension {
-    StandIn* stand_in;
+    InterimResponder* interim;
     Time since;
     Time keepalive_at;
     std::vector<SharedStream> established{};
-    std::vector<EventLoop::Callback> orders{};  // only the controller's thread touches these
-    std::vector<EventLoop::Callback> news{};
+    std::vector<EventLoop::Callback> controller_calls{};  // only the thread that has the controller touches these
+    std::vector<EventLoop::Callback> events{};
   };
 
-  /// For whatever tells the controller something.
-  void when_present(EventLoop::Callback news) { suspension_ ? suspension_->news.push_back(std::move(news)) : news(); }
+  /// Runs what tells the controller something: at once, or after resume() while the sockets are suspended.
+  void when_resumed(EventLoop::Callback event) {
+    if (!suspension_) return event();
+    suspension_->events.push_back(std::move(event));
+  }
 
-  /// One at a time, since a socket takes a fraction of a millisecond to open, and a thousand may be wanted at once.
+  /// Dials one peer at a time, since a socket takes a fraction of a millisecond to open, and a thousand may be wanted
+  /// at once.
   void dial_soon() {
     loop_.post([this] {
-      when_present([this] {
+      when_resumed([this] {
         if (const auto& [stream, address] = to_dial_.front(); !stream->closed) connect(stream, address);
         to_dial_.pop_front();
         if (!to_dial_.empty()) dial_soon();
@@ -219,26 +232,29 @@ class BgpSockets::State {
 
   void connect(const SharedStream& stream, const IpAddress& address) {
     const bgp::PeerSettings& peer = plan_.config.bgp->peers[stream->id.peer];
-    const Place& place = places_[stream->id.peer];
+    const Binding& binding = bindings_[stream->id.peer];
     try {
-      stream->socket.assign(protocol_of(address.family()), open_socket(place).release());
+      stream->socket.assign(protocol_of(address.family()), open_socket(binding).release());
       set_hop_limit(stream->socket.native_handle(), address.family(), peer.hop_limit);
       set_password(stream->socket.native_handle(), peer);
-      if (const std::optional<IpAddress> source = source_for(peer, place)) {
-        stream->socket.bind(endpoint_of(*source, 0, scope_of(place)));
+      if (const std::optional<IpAddress> source = source_for(peer, binding)) {
+        stream->socket.bind(endpoint_of(*source, 0, scope_of(binding)));
       }
     } catch (const std::runtime_error& error) {
       return lose(*stream, error.what());
     }
-    stream->socket.async_connect(endpoint_of(address, bgp_port, scope_of(place)), [this, stream](ErrorCode error) {
-      when_present([this, stream, error] { error ? lose(*stream, lower_case(error.message())) : begin(stream); });
+    stream->socket.async_connect(endpoint_of(address, bgp_port, scope_of(binding)), [this, stream](ErrorCode error) {
+      when_resumed([this, stream, error] {
+        if (error) return lose(*stream, lower_case(error.message()));
+        begin(stream);
+      });
     });
   }
 
-  void serve(const Turns& turns) {
-    turns.for_each_entry(listeners_, per_turn, [this](const auto& entry) { accept(entry.first, entry.second); });
+  void serve(const SlicedExecutor& executor) {
+    executor.for_each_entry(listeners_, per_slice, [this](const auto& entry) { accept(entry.first, entry.second); });
     if (!own_) return;
-    turns.for_each_entry(own_->devices(), per_turn, [this](const auto& entry) {
+    executor.for_each_entry(own_->devices(), per_slice, [this](const auto& entry) {
       const int fd = entry.second.file.get();
       if (tuns_.emplace(entry.first, fd).second)
         loop_.watch(fd, [this, from = entry.first, fd] { take_packets(from, fd); });
@@ -247,9 +263,9 @@ class BgpSockets::State {
 
   Protocols* protocols() const { return controller_->protocols(); }
   bgp::Session& session(bgp::PeerId peer) { return protocols()->speaker().session(peer); }
-  unsigned scope_of(const Place& place) const { return place.link ? own_->devices().at(place.link).index : 0; }
+  unsigned scope_of(const Binding& binding) const { return binding.link ? own_->devices().at(binding.link).index : 0; }
 
-  Place place_of(const bgp::PeerSettings& peer, const std::vector<IpPrefix>& beside_machine) const {
+  Binding binding_of(const bgp::PeerSettings& peer, const std::vector<IpPrefix>& beside_machine) const {
     const IpAddress anywhere = any_address(family_of(peer));
     if (peer.is_link_local()) return {true, peer.interface, anywhere};
     const auto has_peer = [&](const IpPrefix& subnet) { return subnet.contains(*peer.address); };
@@ -259,9 +275,9 @@ class BgpSockets::State {
     return {is_own, {}, is_own ? anywhere : peer.source.value_or(anywhere)};
   }
 
-  std::optional<IpAddress> source_for(const bgp::PeerSettings& peer, const Place& place) const {
-    if (peer.source || !place.is_own) return peer.source;
-    if (place.link) return plan_.layout.interfaces[*place.link].link_local;
+  std::optional<IpAddress> source_for(const bgp::PeerSettings& peer, const Binding& binding) const {
+    if (peer.source || !binding.is_own) return peer.source;
+    if (binding.link) return plan_.layout.interfaces[*binding.link].link_local;
     for (const IpPrefix& subnet :
          peer.interface ? plan_.layout.interfaces[*peer.interface].addresses : std::vector<IpPrefix>{}) {
       if (subnet.contains(*peer.address)) return subnet.address;
@@ -269,61 +285,61 @@ class BgpSockets::State {
     return first_of(family_of(peer), own_addresses_);
   }
 
-  FileDescriptor open_socket(const Place& place) const {
+  FileDescriptor open_socket(const Binding& binding) const {
     constexpr int network_control = 48 << 2;
-    const Family family = place.local.family();
-    FileDescriptor socket = place.is_own ? own_->open_socket(family) : open_tcp_socket(family);
+    const Family family = binding.local.family();
+    FileDescriptor socket = binding.is_own ? own_->open_socket(family) : open_tcp_socket(family);
     set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(socket.get(), IPPROTO_IP, IP_TOS, network_control);
     if (family == Family::ipv6) set_option(socket.get(), IPPROTO_IPV6, IPV6_TCLASS, network_control);
     if (family == Family::ipv6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
-    if (!place.is_own) return socket;
+    if (!binding.is_own) return socket;
     // A new IPv6 address is tentative for a moment.
     set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
-    set_option(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, static_cast<int>(own_->devices().at(place.link).index));
+    set_option(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, static_cast<int>(own_->devices().at(binding.link).index));
     return socket;
   }
 
-  void listen_for(const bgp::PeerSettings& peer, const Place& place) {
-    const auto [entry, is_new] = listeners_.try_emplace(place, std::make_shared<Tcp::acceptor>(loop_.context()));
+  void listen_for(const bgp::PeerSettings& peer, const Binding& binding) {
+    const auto [entry, is_new] = listeners_.try_emplace(binding, std::make_shared<Tcp::acceptor>(loop_.context()));
     Tcp::acceptor& listener = *entry->second;
     if (is_new) {
-      listener.assign(protocol_of(place.local.family()), open_socket(place).release());
+      listener.assign(protocol_of(binding.local.family()), open_socket(binding).release());
       if (ErrorCode error;
-          listener.bind(endpoint_of(place.local, bgp_port), error) || listener.listen(SOMAXCONN, error)) {
-        log_warning("cannot listen for BGP at {}: {}; its peers will only be dialled", to_text(place.local),
+          listener.bind(endpoint_of(binding.local, bgp_port), error) || listener.listen(SOMAXCONN, error)) {
+        log_warning("cannot listen for BGP at {}: {}; its peers will only be dialled", to_text(binding.local),
                     error.message());
         listener.close();
       }
     }
     if (listener.is_open()) return set_password(listener.native_handle(), peer);
     if (peer.passive) throw InputError{"peer " + peer.name + " is passive, but weft cannot listen on port 179"};
-    set_password(open_socket(place).get(), peer);
+    set_password(open_socket(binding).get(), peer);
   }
 
-  void accept(const Place& place, const Listener& listener) {
+  void accept(const Binding& binding, const Listener& listener) {
     if (!listener->is_open()) return;
-    listener->async_accept([this, place, listener](ErrorCode error, Tcp::socket socket) {
+    listener->async_accept([this, binding, listener](ErrorCode error, Tcp::socket socket) {
       if (!error) {
-        return when_present([this, place, listener, caller = std::make_shared<Tcp::socket>(std::move(socket))] {
-          if (listener->is_open()) admit(place, std::move(*caller));
-          accept(place, listener);
+        return when_resumed([this, binding, listener, caller = std::make_shared<Tcp::socket>(std::move(socket))] {
+          if (listener->is_open()) admit(binding, std::move(*caller));
+          accept(binding, listener);
         });
       }
       if (!listener->is_open()) return;
       // With no descriptors left, accepting again at once would spin.
       const auto timer = std::make_shared<asio::steady_timer>(loop_.context(), std::chrono::milliseconds{100});
-      timer->async_wait([this, timer, place, listener](ErrorCode /*error*/) { accept(place, listener); });
+      timer->async_wait([this, timer, binding, listener](ErrorCode /*error*/) { accept(binding, listener); });
     });
   }
 
-  void admit(const Place& place, Tcp::socket socket) {
+  void admit(const Binding& binding, Tcp::socket socket) {
     ErrorCode error;
     const IpAddress remote = address_of(socket.remote_endpoint(error));
     const std::optional<bgp::PeerId> peer =
-        error ? std::nullopt : protocols()->peer_at(remote, place.link, monotonic_now());
-    const auto id = peer && places_[*peer] == place ? session(*peer).accept(monotonic_now()) : std::nullopt;
+        error ? std::nullopt : protocols()->peer_at(remote, binding.link, monotonic_now());
+    const auto id = peer && bindings_[*peer] == binding ? session(*peer).accept(monotonic_now()) : std::nullopt;
     if (!id) return;
     const auto stream = streams_[*id] = std::make_shared<Stream>(loop_.context(), *id);
     stream->socket = std::move(socket);
@@ -341,10 +357,10 @@ class BgpSockets::State {
     advance_();
   }
 
-  /// One block at a time, so that timers, other peers and the workers' events have their turns.
+  /// Reads one block at a time, so that timers, other peers and the workers' events are served in between.
   void read(const SharedStream& stream) {
     stream->socket.async_wait(Tcp::socket::wait_read, [this, stream](ErrorCode error) {
-      if (suspension_) return when_present([this, stream] { read(stream); });
+      if (suspension_) return when_resumed([this, stream] { read(stream); });
       const std::size_t size = error ? 0 : stream->socket.read_some(asio::buffer(block_), error);
       if (error && error != asio::error::would_block) {
         return lose(*stream,
@@ -357,7 +373,7 @@ class BgpSockets::State {
     });
   }
 
-  /// The reader hears of any error.
+  /// Sends what the kernel has room for. An error is left for read() to find.
   void write(const SharedStream& stream) {
     ErrorCode error;
     const std::size_t size = stream->socket.write_some(asio::buffer(stream->unsent), error);
@@ -384,7 +400,7 @@ class BgpSockets::State {
     for (ssize_t size = 0; (size = ::read(fd, block_.data(), block_.size())) > 0;) {
       const ByteView packet = ByteView{block_}.first(static_cast<std::size_t>(size));
       if (suspension_) {
-        suspension_->stand_in->send_packet(link, packet, monotonic_now());
+        suspension_->interim->send_packet(link, packet, monotonic_now());
       } else if (protocols() != nullptr) {
         protocols()->send_packet(link, packet, monotonic_now());
       }
@@ -394,12 +410,12 @@ class BgpSockets::State {
 
   EventLoop& loop_;
   const SwitchPlan& plan_;
-  std::vector<Place> places_;
+  std::vector<Binding> bindings_;
   std::optional<OwnStack> own_;
   std::vector<IpAddress> own_addresses_;
   std::map<std::optional<InterfaceId>, int> tuns_;  // the control thread's view of the stack's devices
   std::deque<std::pair<SharedStream, IpAddress>> to_dial_;
-  std::map<Place, Listener> listeners_;
+  std::map<Binding, Listener> listeners_;
   std::map<bgp::ConnectionId, SharedStream> streams_;
   Octets block_ = Octets(64 * 1024);
   std::optional<Suspension> suspension_;
@@ -413,24 +429,26 @@ BgpSockets::~BgpSockets() = default;
 void BgpSockets::start(Controller& controller, EventLoop::Callback advance) {
   state_->start(controller, std::move(advance));
 }
-void BgpSockets::configure(const SwitchPlan& plan, const Turns& turns) { state_->configure(plan, turns); }
+void BgpSockets::configure(const SwitchPlan& plan, const SlicedExecutor& executor) {
+  state_->configure(plan, executor);
+}
 void BgpSockets::shut_down() { state_->shut_down(); }
-void BgpSockets::suspend(StandIn& stand_in) { state_->suspend(stand_in); }
+void BgpSockets::suspend(InterimResponder& interim) { state_->suspend(interim); }
 void BgpSockets::keep_sessions_alive() { state_->keep_sessions_alive(); }
 void BgpSockets::allow_for_silence(Time now) { state_->allow_for_silence(now); }
 void BgpSockets::resume() { state_->resume(); }
 
 void BgpSockets::dial(bgp::ConnectionId connection, const IpAddress& address) {
-  state_->obey([=, this] { state_->dial(connection, address); });
+  state_->on_control_thread([=, this] { state_->dial(connection, address); });
 }
 
 bool BgpSockets::has_room(bgp::ConnectionId connection) const { return state_->has_room(connection); }
 void BgpSockets::send(bgp::ConnectionId connection, ByteView bytes) {
-  state_->obey([=, this, copy = Octets(bytes.begin(), bytes.end())] { state_->send(connection, copy); });
+  state_->on_control_thread([=, this, copy = Octets(bytes.begin(), bytes.end())] { state_->send(connection, copy); });
 }
 
 void BgpSockets::close(bgp::ConnectionId connection) {
-  state_->obey([=, this] { state_->close(connection); });
+  state_->on_control_thread([=, this] { state_->close(connection); });
 }
 
 void BgpSockets::deliver(InterfaceId interface, ByteView packet) { state_->deliver(interface, packet); }

@@ -4,13 +4,13 @@
 
 #include "config/plan.hpp"
 #include "control/bgp/network.hpp"
-#include "mgmt/turns.hpp"
+#include "mgmt/sliced_executor.hpp"
 #include "os/event_loop.hpp"
 
 namespace weft {
 
 class Controller;
-class StandIn;
+class InterimResponder;
 
 /// Carries a live switch's BGP sessions on the kernel's TCP: by the switch's own ports and addresses, or for a peer
 /// that is beside the machine, by the machine's.
@@ -20,18 +20,20 @@ class BgpSockets final : public bgp::Network {
   BgpSockets(EventLoop& loop, const SwitchPlan& plan);
   ~BgpSockets() override;
 
-  /// `advance` is called after the protocols have been told anything.
+  /// Starts to listen and dial. `advance` is called after the protocols have been told anything.
   void start(Controller& controller, EventLoop::Callback advance);
   /// Makes ready for a plan that is about to be the running one, or that still is. Established connections are left
   /// alone. It is for the thread that has the controller while the sockets are suspended. Throws InputError.
-  void configure(const SwitchPlan& plan, const Turns& turns);
+  void configure(const SwitchPlan& plan, const SlicedExecutor& executor);
   void shut_down();
 
-  /// From now until resume() another thread has the controller. What that asks for waits, as does what the peers say.
-  void suspend(StandIn& stand_in);
-  /// Call it often meanwhile.
+  /// From now until resume() another thread has the controller. The controller's calls wait, as does what the peers
+  /// send.
+  void suspend(InterimResponder& interim);
+  /// Sends keepalives while the sockets are suspended. Call it often.
   void keep_sessions_alive();
-  /// For that other thread, before it lets the sessions look at their timers: no peer has been listened to.
+  /// Extends the hold timers by the time suspended, in which no peer has been listened to. The thread that has the
+  /// controller calls it before the sessions look at their timers.
   void allow_for_silence(Time now);
   void resume();
 

@@ -10,15 +10,15 @@
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
 #include "dataplane/worker.hpp"
-#include "mgmt/api/sockets.hpp"
-#include "os/side_by_side.hpp"
+#include "os/parallel_for.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft {
 namespace {
 
 using Kind = Attachment::Kind;
 
-/// For DPDK's own tables, and each device's rings.
+/// The EAL's memory for DPDK's own tables, and for each device's rings.
 constexpr Bytes eal_memory = megabytes(16);
 constexpr Bytes memory_for_queue = megabytes(1);
 /// af_packet's receive rings are always resident, so the ports share this much.
@@ -68,7 +68,7 @@ void open_kernel_devices(const SwitchConfig& config, Devices& devices) {
   });
   const auto is_af_packet = [](const PortConfig& any) { return any.attach && any.attach->kind == Kind::af_packet; };
   const std::int64_t rings = std::ranges::count_if(config.ports, is_af_packet);
-  run_side_by_side(packet_ports.size(), [&](std::size_t index) {
+  parallel_for(packet_ports.size(), [&](std::size_t index) {
     for_port(config, packet_ports[index], [&](PortId id, const PortConfig& port) {
       devices[id] = open_af_packet(*port.attach, all_rings_memory / rings);
     });
@@ -98,7 +98,7 @@ OpenDevices::~OpenDevices() {
   std::erase_if(*this, [](const std::shared_ptr<Device>& device) {
     return device.use_count() > 1 || dynamic_cast<KernelDevice*>(device.get()) == nullptr;
   });
-  run_side_by_side(size(), [this](std::size_t index) { (*this)[index].reset(); });
+  parallel_for(size(), [this](std::size_t index) { (*this)[index].reset(); });
 }
 
 std::optional<std::string> missing_device(const PortConfig& port) {
@@ -112,7 +112,7 @@ std::optional<std::string> missing_device(const PortConfig& port) {
   if (kind == Kind::pci && !std::filesystem::exists("/sys/bus/pci/devices/" + target, ignored)) {
     return "there is no PCI device " + target + " (lspci -D lists them)";
   }
-  if (kind == Kind::virtio && !port.attach->serves_socket() && connect_to(target).get() < 0) {
+  if (kind == Kind::virtio && !port.attach->serves_socket() && !connect_stream(target).is_open()) {
     return "nothing serves a vhost-user socket at " + quote(target);
   }
   return std::nullopt;
@@ -189,7 +189,7 @@ void LiveHardware::check_new(const PortConfig& port) const {
         "without hugepages, the switch's packets lie where this kind of port cannot read them; restart weft"};
 }
 
-/// `devices` has the new ones that are open.
+/// The plan that a change leads to. `devices` has those of its new devices that are open.
 SwitchPlan LiveHardware::plan_with(SwitchConfig config, const Devices& devices) const {
   std::vector<DeviceFacts> facts(config.ports.size());
   for_each_port(config, [&](PortId id, const PortConfig& port) {

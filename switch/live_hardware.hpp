@@ -18,7 +18,7 @@ namespace weft {
 /// Throws InputError for a port that could never be.
 std::optional<std::string> missing_device(const PortConfig& port);
 
-/// Devices that are closed side by side when it goes, but for those that something else still holds.
+/// Devices that are closed in parallel when this is destroyed, except those that something else still holds.
 struct OpenDevices : Devices {
   explicit OpenDevices(std::size_t ports) : Devices(ports) {}
   OpenDevices(OpenDevices&&) = default;
@@ -38,10 +38,11 @@ class LiveHardware {
     OpenDevices devices;
   };
 
-  /// What a change would come to, without opening anything. These two throw InputError.
+  /// preview() gives what a change would come to, without opening anything. It and prepare() throw InputError.
   SwitchPlan preview(SwitchConfig config) const;
   Change prepare(SwitchConfig config);
-  /// While no worker runs, once the plan has been replaced. It leaves the old ones in `devices`.
+  /// Swaps in new devices, and leaves the old ones in `devices`. The plan must have been replaced, and no worker may be
+  /// running.
   void exchange_devices(Devices& devices);
 
   SwitchPlan& plan() { return plan_; }
@@ -57,7 +58,7 @@ class LiveHardware {
 
   Doorbell& link_changed_;
   PacketReach reach_ = PacketReach::process;
-  std::set<std::string> pci_devices_;  // that the EAL was given
+  std::set<std::string> pci_devices_;  // the PCI addresses that the EAL was given
   PortId drivers_opened_ = 0;
   std::optional<Eal> eal_;
   std::optional<MbufPool> pool_;

@@ -49,7 +49,7 @@ class Replay {
   Output output_;
   std::deque<ReplaySender> senders_;
   std::set<Appointment> agenda_;
-  std::vector<std::array<Time, 2>> booked_;  // for each port and actor
+  std::vector<std::array<Time, 2>> booked_;  // the time in the agenda, for each port and actor
   std::vector<std::uint8_t> scratch_;
   Time now_{};
 };

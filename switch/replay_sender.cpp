@@ -35,7 +35,7 @@ void ReplaySender::take_pauses(Time now) {
 Priority ReplaySender::classify(TimedFrame& frame) const {
   const auto* ethernet = header_in<EthernetHeader>(frame.bytes);
   if (ethernet == nullptr) return 0;
-  if (ethernet->type == ether_type::mac_control) return control_lane;
+  if (ethernet->type == ether_type::mac_control) return control_queue;
   const auto* tag = ethernet->type == ether_type::vlan ? header_in<VlanTag>(frame.bytes, ethernet_size) : nullptr;
   if (tag == nullptr) return port_.classify(IpView::in_untagged(frame.bytes), 0);
   const ByteSpan payload = ByteSpan{frame.bytes}.subspan(ethernet_size + sizeof(VlanTag));
@@ -45,34 +45,34 @@ Priority ReplaySender::classify(TimedFrame& frame) const {
 std::optional<Priority> ReplaySender::next_ready(Time now) {
   while (true) {
     std::optional<Priority> oldest;
-    for (Priority lane = 0; lane <= control_lane; ++lane) {
-      if (waiting_[lane].empty() || paused_until_[lane] > now) continue;
-      if (!oldest || waiting_[lane].front().order < waiting_[*oldest].front().order) oldest = lane;
+    for (Priority queue = 0; queue <= control_queue; ++queue) {
+      if (waiting_[queue].empty() || paused_until_[queue] > now) continue;
+      if (!oldest || waiting_[queue].front().order < waiting_[*oldest].front().order) oldest = queue;
     }
     if (oldest || by_time_.empty() || next_input_time() > now) return oldest;
     const std::size_t input = by_time_.top().second;
     by_time_.pop();
     TimedFrame frame = std::move(*inputs_[input].upcoming);
     read_from(input);
-    const Priority lane = classify(frame);
-    waiting_[lane].push_back({frames_read_++, std::move(frame)});
+    const Priority queue = classify(frame);
+    waiting_[queue].push_back({frames_read_++, std::move(frame)});
   }
 }
 
 std::optional<TimedFrame> ReplaySender::poll(Time now) {
   take_pauses(now);
-  const std::optional<Priority> lane = link_.free_at() <= now ? next_ready(now) : std::nullopt;
-  if (!lane) return std::nullopt;
-  TimedFrame frame = std::move(waiting_[*lane].front().frame);
-  waiting_[*lane].pop_front();
+  const std::optional<Priority> queue = link_.free_at() <= now ? next_ready(now) : std::nullopt;
+  if (!queue) return std::nullopt;
+  TimedFrame frame = std::move(waiting_[*queue].front().frame);
+  waiting_[*queue].pop_front();
   link_.occupy(std::max(frame.bytes.size(), shortest_frame), now);
   return frame;
 }
 
 Time ReplaySender::next_deadline() const {
   Time next = next_input_time();
-  for (std::size_t lane = 0; lane < waiting_.size(); ++lane) {
-    if (!waiting_[lane].empty()) next = std::min(next, paused_until_[lane]);
+  for (std::size_t queue = 0; queue < waiting_.size(); ++queue) {
+    if (!waiting_[queue].empty()) next = std::min(next, paused_until_[queue]);
   }
   next = std::max(next, link_.free_at());
   return pauses_on_the_way_.empty() ? next : std::min(next, pauses_on_the_way_.front().first);

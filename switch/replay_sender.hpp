@@ -19,7 +19,7 @@ class ReplaySender {
  public:
   explicit ReplaySender(const PortProfile& port) : port_{port}, link_{port.speed} {}
 
-  /// Several sources are merged by time.
+  /// Adds a source. Several are merged by time.
   void add_source(std::unique_ptr<FrameSource> source);
 
   /// Takes a pause frame that left the switch at `now`.
@@ -30,10 +30,10 @@ class ReplaySender {
   Time next_deadline() const;
 
  private:
-  /// A frame waits in its priority's lane. MAC control frames have one of their own, which is never paused.
-  static constexpr Priority control_lane = priority_count;
+  /// A frame waits in its priority's queue. MAC control frames have a queue of their own, which is never paused.
+  static constexpr Priority control_queue = priority_count;
   template <typename Value>
-  using PerLane = std::array<Value, priority_count + 1>;
+  using PerQueue = std::array<Value, priority_count + 1>;
 
   struct Input {
     std::unique_ptr<FrameSource> source;
@@ -47,19 +47,20 @@ class ReplaySender {
   void read_from(std::size_t input);
   Time next_input_time() const { return by_time_.empty() ? never : by_time_.top().first; }
   void take_pauses(Time now);
-  /// Reads on only until a frame can be sent, so that a capture faster than the link is not all held in memory.
+  /// The queue whose frame can be sent now, if any. It reads on only until there is one, so that a capture faster than
+  /// the link is not all held in memory.
   std::optional<Priority> next_ready(Time now);
   Priority classify(TimedFrame& frame) const;
 
   const PortProfile& port_;
   Shaper link_;
   std::vector<Input> inputs_;
-  /// The time of each one's upcoming frame, and its position.
+  /// The time of each input's upcoming frame, and the input's index.
   std::priority_queue<std::pair<Time, std::size_t>, std::vector<std::pair<Time, std::size_t>>, std::greater<>> by_time_;
-  PerLane<std::deque<Waiting>> waiting_;
+  PerQueue<std::deque<Waiting>> waiting_;
   std::uint64_t frames_read_ = 0;
   std::deque<std::pair<Time, PfcFrame>> pauses_on_the_way_;
-  PerLane<Time> paused_until_{};
+  PerQueue<Time> paused_until_{};
 };
 
 }  // namespace weft

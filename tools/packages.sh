@@ -1,10 +1,11 @@
 # The Debian packages that each ./dev command needs. libdpdk-dev brings DPDK's drivers with it.
 
 # Debian 12's default Boost is too old. Ubuntu 24.04's is not.
-boost_package=libboost-dev
-if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost_package=libboost1.81-dev; fi
-library_packages=(libdpdk-dev "$boost_package" libspdlog-dev libfmt-dev libyaml-cpp-dev nlohmann-json3-dev libcli11-dev
-  libpcap-dev libisal-dev libmnl-dev libibverbs-dev librdmacm-dev)
+boost_version=
+if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost_version=1.81; fi
+library_packages=(libdpdk-dev "libboost$boost_version-dev" "libboost-url$boost_version-dev" libspdlog-dev libfmt-dev
+  libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev libisal-dev libmnl-dev libsystemd-dev
+  libibverbs-dev librdmacm-dev)
 build_packages=(g++ meson ninja-build pkg-config ccache mold libjs-chart.js "${library_packages[@]}")
 host_packages=(python3 iproute2 iputils-ping iperf3 perftest)
 unit_test_packages=(libgtest-dev libgmock-dev)

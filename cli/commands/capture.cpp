@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#include <csignal>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -14,6 +13,8 @@
 #include "config/json.hpp"
 #include "config/setting.hpp"
 #include "mgmt/capture/pcapng.hpp"
+#include "os/files.hpp"
+#include "os/signals.hpp"
 
 namespace weft {
 namespace {
@@ -22,30 +23,27 @@ using namespace std::chrono_literals;
 
 volatile std::sig_atomic_t connection_to_shut = -1;
 
-/// The switch then sends what it still has, and how many it missed. A second signal ends the process.
+/// Makes a signal shut the connection's sending side. The switch then sends what it still has, and how many frames it
+/// missed. A second signal ends the process.
 void end_on_signals(int connection, std::optional<Duration> duration) {
   connection_to_shut = connection;
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { shutdown(connection_to_shut, SHUT_WR); };
   // No SA_RESTART, since ThreadSanitizer runs a handler only once the interrupted call has returned.
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
-  for (const int number : {SIGINT, SIGTERM, SIGALRM}) sigaction(number, &action, nullptr);
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  const timeval for_ever{};
-  setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &for_ever, sizeof for_ever);
+  handle_signals(
+      {SIGINT, SIGTERM, SIGALRM}, [](int /*signal*/) { shutdown(connection_to_shut, SHUT_WR); }, SA_RESETHAND);
+  handle_signals({SIGPIPE}, SIG_IGN);
   if (!duration) return;
   const itimerval alarm{{}, {*duration / 1s, *duration % 1s / 1us}};
   setitimer(ITIMER_REAL, &alarm, nullptr);
 }
 
-std::string question_of(const CaptureOptions& options) {
+std::string request_for(const CaptureOptions& options) {
   if (options.port.empty() && options.fields.at("drop").empty())
     throw InputError{"name a port, or any for all of them, or give --drop with a reason"};
-  Json question{{"port", options.port}, {"filter", fmt::to_string(fmt::join(options.filter, " "))}};
+  Json request{{"port", options.port}, {"filter", fmt::to_string(fmt::join(options.filter, " "))}};
   for (const auto& [key, value] : options.fields) {
-    if (!value.empty()) question[key] = value;
+    if (!value.empty()) request[key] = value;
   }
-  return json_text(question);
+  return json_text(request);
 }
 
 /// Passes on the blocks that have come whole, as they are or as lines.
@@ -112,14 +110,11 @@ FileDescriptor open_alone(const std::filesystem::path& path) {
   return file;
 }
 
-/// Returns false if its reader has gone.
-bool write_all(int out, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t size = TEMP_FAILURE_RETRY(write(out, bytes.data(), bytes.size()));
-    if (size < 0 && errno == EPIPE) return false;
-    bytes.remove_prefix(static_cast<std::size_t>(checked(size, "write the capture")));
-  }
-  return true;
+/// Returns false if the output's reader has gone.
+bool write_capture(int out, std::string_view bytes) {
+  if (write_all(out, bytes)) return true;
+  if (errno != EPIPE) checked(-1, "write the capture");
+  return false;
 }
 
 }  // namespace
@@ -128,23 +123,23 @@ int capture_command(const CaptureOptions& options) {
   std::optional<Duration> duration;
   if (options.duration)
     duration = Setting::argument("--duration", *options.duration).parse_within(parse_duration, 1ms, 8760h);
-  const std::string question = question_of(options);
+  const std::string request = request_for(options);
   const ApiClient client{options.socket, ApiClient::Wanted::any};
-  auto [connection, received] = client.open_stream(ApiClient::route_to("capture", options.node), question);
+  const ApiClient::Connection stream = client.open_stream(ApiClient::route_to("capture", options.node), request);
 
   const bool to_file = !options.out.empty() && options.out != "-";
   const FileDescriptor file = to_file ? open_alone(options.out) : FileDescriptor{};
   using Form = Transcriber::Form;
   const bool prints = options.print || (options.out.empty() && isatty(STDOUT_FILENO) != 0);
   Transcriber transcriber{options.json ? Form::json : prints ? Form::text : Form::pcapng};
-  end_on_signals(connection.get(), duration);
+  end_on_signals(stream->fd(), duration);
   std::cerr << "weft: capturing\n";
 
-  std::vector<char> block(1 << 18);
-  while (write_all(to_file ? file.get() : STDOUT_FILENO, transcriber.take(received))) {
-    const ssize_t size = TEMP_FAILURE_RETRY(recv(connection.get(), block.data(), block.size(), 0));
-    if (size <= 0) break;
-    received.append(block.data(), static_cast<std::size_t>(size));
+  using Progress = api::ClientConnection::Progress;
+  std::string received;
+  for (Progress progress = Progress::partial; progress == Progress::partial || progress == Progress::timed_out;) {
+    if (!write_capture(to_file ? file.get() : STDOUT_FILENO, transcriber.take(received += stream->take_body()))) break;
+    progress = stream->read_some();
   }
   std::cerr << "weft: " << transcriber.summary() << '\n';
   return exit_done;

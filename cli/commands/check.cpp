@@ -19,6 +19,7 @@
 #include "lab/config/variations.hpp"
 #include "lab/report/explain/words.hpp"
 #include "mgmt/show/topics.hpp"
+#include "os/memory.hpp"
 
 namespace weft {
 namespace {
@@ -75,7 +76,7 @@ struct SwitchFile {
   SwitchPlan plan;
 };
 
-/// A file that is named twice is one switch.
+/// The switch files that were named. A file that is named twice is one switch.
 struct Switches {
   std::deque<SwitchFile> files;
   std::set<std::filesystem::path> real_paths;
@@ -127,8 +128,7 @@ void print_findings(const Json& findings) {
 /// Every combination is checked, and the first is described.
 void check_lab(const std::filesystem::path& file, const lab::Variations& variations, const CheckOptions& options,
                Json& result, Json& findings) {
-  const lab::Allowance allowance{
-      .memory = lab::available_memory(), .needs_workload = false, .folder = file.parent_path()};
+  const lab::Allowance allowance{.memory = available_memory(), .needs_workload = false, .folder = file.parent_path()};
   for (std::size_t run = 1; run < variations.runs(); ++run) lab::read_lab(variations.document_of(run), allowance);
   const lab::Lab lab = lab::read_lab(variations.document_of(0), allowance);
   result["ok"] = true;

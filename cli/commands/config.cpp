@@ -23,17 +23,17 @@ std::string text_of(const std::filesystem::path& file) {
 }
 
 Json post(const std::string& action, const ConfigOptions& options) {
-  Json question = Json::object();
+  Json request = Json::object();
   if (!options.file.empty()) {
     const std::filesystem::path file = options.file == "-" ? "/dev/stdin" : options.file;
-    question["text"] = text_of(file);
-    if (options.file != "-") question["file"] = std::filesystem::absolute(file).string();
+    request["text"] = text_of(file);
+    if (options.file != "-") request["file"] = std::filesystem::absolute(file).string();
   }
-  if (!options.overrides.empty()) question["set"] = options.overrides;
-  if (!options.removals.empty()) question["unset"] = options.removals;
-  if (options.confirm) question["confirm"] = *options.confirm;
-  if (options.version) question["version"] = *options.version;
-  return ApiClient{options.socket, ApiClient::Wanted::any}.post("config/" + action, json_text(question));
+  if (!options.overrides.empty()) request["set"] = options.overrides;
+  if (!options.removals.empty()) request["unset"] = options.removals;
+  if (options.confirm) request["confirm"] = *options.confirm;
+  if (options.version) request["version"] = *options.version;
+  return ApiClient{options.socket, ApiClient::Wanted::any}.post("config/" + action, json_text(request));
 }
 
 std::string render_changes(const Json& changes, std::string_view indent = "") {
@@ -48,33 +48,33 @@ std::string render_changes(const Json& changes, std::string_view indent = "") {
   return text;
 }
 
-std::string render_standing(const Json& answer) {
-  const Json& left = answer.at("confirm_within_s");
-  return "Version " + json_text(answer.at("version")) + " is in effect" +
+std::string render_standing(const Json& response) {
+  const Json& left = response.at("confirm_within_s");
+  return "Version " + json_text(response.at("version")) + " is in effect" +
          (left.is_null() ? ".\n"
                          : fmt::format(". It is taken back in {:.0f} s, unless you run: weft config confirm\n",
                                        left.get<double>()));
 }
 
-int print_change(const Json& answer, const ConfigOptions& options, const std::string& last_line) {
-  for (const Json& warning : answer.value("warnings", Json::array()))
+int print_change(const Json& response, const ConfigOptions& options, const std::string& last_line) {
+  for (const Json& warning : response.value("warnings", Json::array()))
     std::cerr << "weft: warning: " << warning.get<std::string>() << '\n';
-  std::cout << (options.json ? render_json(answer)
-                             : render_changes(answer.value("changes", Json::array())) + last_line);
+  std::cout << (options.json ? render_json(response)
+                             : render_changes(response.value("changes", Json::array())) + last_line);
   return exit_done;
 }
 
 int make_change(const std::string& action, const ConfigOptions& options) {
-  const Json answer = post(action, options);
-  const bool is_idle = answer.contains("changes") && answer.at("changes").empty();
-  return print_change(answer, options, (is_idle ? "Nothing differs. " : "") + render_standing(answer));
+  const Json response = post(action, options);
+  const bool is_idle = response.contains("changes") && response.at("changes").empty();
+  return print_change(response, options, (is_idle ? "Nothing differs. " : "") + render_standing(response));
 }
 
 }  // namespace
 
 int config_diff_command(const ConfigOptions& options) {
-  const Json answer = post("diff", options);
-  return print_change(answer, options, answer.at("changes").empty() ? "Nothing differs.\n" : "");
+  const Json response = post("diff", options);
+  return print_change(response, options, response.at("changes").empty() ? "Nothing differs.\n" : "");
 }
 
 int config_apply_command(const ConfigOptions& options) { return make_change("apply", options); }

@@ -1,15 +1,9 @@
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/nsfs.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <array>
-#include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -20,14 +14,18 @@
 #include "cli/render/render.hpp"
 #include "config/json.hpp"
 #include "lab/live/privilege.hpp"
-#include "os/local_socket.hpp"
+#include "os/capabilities.hpp"
+#include "os/files.hpp"
+#include "os/namespaces.hpp"
+#include "os/process.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct Finding {
+struct Result {
   bool ok;
   std::string found;
   std::string fix;  // shown only if it is not ok
@@ -36,16 +34,16 @@ struct Finding {
 struct Check {
   const char* name;
   const char* needed_for;
-  Finding finding;
+  Result result;
 };
 
 /// A complaint's first line is its cause, and the rest is the fix.
-Finding lack_in(const std::string& complaint) {
+Result lack_in(const std::string& complaint) {
   const std::size_t end = complaint.find(".\n");
   return {false, complaint.substr(0, end), end != std::string::npos ? complaint.substr(end + 2) : ""};
 }
 
-/// Such as "2 MiB", since the kernel's limits are in powers of two.
+/// A size such as "2 MiB", since the kernel's limits are in powers of two.
 std::string in_binary_units(Bytes size) {
   for (const auto& [shift, unit] : {std::pair{30, " GiB"}, {20, " MiB"}}) {
     if (size.count > 0 && size.count % (1 << shift) == 0) return with_separators(size.count >> shift) + unit;
@@ -54,36 +52,35 @@ std::string in_binary_units(Bytes size) {
 }
 
 /// Only trying shows all that can deny them: a setting, AppArmor, a container's filter, or a chroot.
-Finding try_namespaces() {
-  const auto [ours, childs] = verbs::socket_pair();
+Result try_namespaces() {
+  const auto [ours, childs] = socket_pair();
   const pid_t child = checked(fork(), "try namespaces");
   if (child == 0) {
     try {
       lab::gain_privilege();
       lab::enter_new_network();
     } catch (const lab::Denial& denial) {
-      verbs::send_text(childs, denial.what());
+      send_text(childs, denial.what());
       _exit(exit_failed);
     }
     _exit(exit_done);
   }
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  const int status = wait_for_child(child);
   if (status == 0) return {true, "you can make a lab's hosts", ""};
   if (WIFSIGNALED(status)) return {false, "a filter of system calls forbids them", "Run weft outside that sandbox."};
-  return lack_in(verbs::text_in(verbs::receive_message(ours)).value_or(""));
+  return lack_in(text_in(receive_message(ours)).value_or(""));
 }
 
-Finding try_tun_device() {
+Result try_tun_device() {
   try {
-    lab::open_tun_device();
+    lab::require_tun_driver();
     return {true, "/dev/net/tun opens", ""};
   } catch (const lab::Denial& denial) {
     return lack_in(denial.what());
   }
 }
 
-Finding try_verbs_library() {
+Result try_verbs_library() {
   const std::string fix = "Install weft's package again, or in a checkout run ./dev build";
   try {
     const fs::path library = find_verbs_library();
@@ -94,38 +91,17 @@ Finding try_verbs_library() {
   }
 }
 
-bool has_capability(unsigned capability) {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  checked(syscall(SYS_capget, &header, sets.data()), "read capabilities");
-  return (sets.at(CAP_TO_INDEX(capability)).effective & CAP_TO_MASK(capability)) != 0;
-}
-
-/// The kernel names a namespace's owner only to those whose capabilities count in it.
-bool network_is_foreign() {
-  const FileDescriptor network{open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)};
-  const FileDescriptor owner{ioctl(network.get(), NS_GET_USERNS)};
-  return owner.get() < 0 && errno == EPERM;
-}
-
-/// The machine's own user namespace has a number that Linux fixes.
-bool is_in_user_namespace() {
-  std::error_code ignored;
-  const fs::path name = fs::read_symlink("/proc/self/ns/user", ignored);
-  return !name.empty() && name != "user:[4026531837]";
-}
-
-Finding look_at_capability(unsigned capability, bool acts_on_this_network = true) {
+Result look_at_capability(unsigned capability, bool acts_on_this_network = true) {
   const std::string fix = "Use sudo or weft.service; or, in a network of your own, unshare -rn";
   if (!has_capability(capability)) return {false, "you do not have it", fix};
   if (acts_on_this_network && network_is_foreign()) return {false, "you have it, but not over this network", fix};
   return {true, "you have it", ""};
 }
 
-/// As an af_packet port asks for them.
-Finding try_socket_buffers() {
+/// Asks for a socket buffer as an af_packet port does.
+Result try_socket_buffers() {
   constexpr int wanted = 4 << 20;
-  const FileDescriptor trial{checked(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "open a socket")};
+  const FileDescriptor trial = open_datagram_socket();
   if (setsockopt(trial.get(), SOL_SOCKET, SO_RCVBUFFORCE, &wanted, sizeof wanted) == 0)
     return {true, "CAP_NET_ADMIN lifts the limit", ""};
   int doubled = 0;
@@ -136,43 +112,38 @@ Finding try_socket_buffers() {
           "sudo sysctl net.core.rmem_max=" + std::to_string(wanted)};
 }
 
-/// Those of the default size, which are what a switch asks for.
-Finding look_at_hugepages() {
-  std::map<std::string, std::int64_t> memory;
-  std::ifstream lines{"/proc/meminfo"};
-  for (std::string key, rest; lines >> key >> memory[key] && std::getline(lines, rest);) {
-  }
-  const Bytes page{memory["Hugepagesize:"] * 1024};
+/// Looks at hugepages of the default size, which are what a switch asks for.
+Result look_at_hugepages() {
+  const auto meminfo = [](std::string_view key) { return read_field("/proc/meminfo", key).value_or(0); };
+  const Bytes page{meminfo("Hugepagesize") * 1024};
   if (page == Bytes{}) return {false, "this kernel has none", "Use a kernel with CONFIG_HUGETLBFS"};
-  const std::int64_t free = memory["HugePages_Free:"] - memory["HugePages_Rsvd:"];
+  const std::int64_t free = meminfo("HugePages_Free") - meminfo("HugePages_Rsvd");
   constexpr Bytes ample{1 << 30};
   const std::int64_t more = (ample.count + page.count - 1) / page.count;
   return {free > 0, with_separators(free) + " of " + in_binary_units(page) + " are free",
-          "sudo sysctl vm.nr_hugepages=" + std::to_string(memory["HugePages_Total:"] + more)};
+          "sudo sysctl vm.nr_hugepages=" + std::to_string(meminfo("HugePages_Total") + more)};
 }
 
-Finding look_at_iommu() {
+Result look_at_iommu() {
   std::error_code ignored;
   const fs::directory_iterator groups{"/sys/kernel/iommu_groups", ignored};
   // vfio makes up a group for each device in its no-IOMMU mode.
   const auto count = std::count_if(begin(groups), end(groups), [](const fs::directory_entry& group) {
-    std::string name;
-    std::ifstream{group.path() / "name"} >> name;
-    return name != "vfio-noiommu";
+    return read_word(group.path() / "name") != "vfio-noiommu";
   });
   return {count > 0, count > 0 ? with_separators(count) + (count == 1 ? " group" : " groups") : "none is on",
           "Turn on VT-d, AMD-Vi or the SMMU in the firmware, and on Intel boot with intel_iommu=on iommu=pt\n"
           "In a virtual machine that has none: use root, hugepages and uio_pci_generic"};
 }
 
-Finding look_at_locked_memory() {
+Result look_at_locked_memory() {
   constexpr Bytes ample{1 << 30};
   if (has_capability(CAP_IPC_LOCK) && !is_in_user_namespace()) return {true, "CAP_IPC_LOCK lifts the limit", ""};
   rlimit limit{};
   checked(getrlimit(RLIMIT_MEMLOCK, &limit), "read the limit of locked memory");
   if (limit.rlim_cur == RLIM_INFINITY) return {true, "no limit", ""};
-  const Bytes most{static_cast<std::int64_t>(limit.rlim_cur)};
-  return {most >= ample, "up to " + in_binary_units(most),
+  const Bytes max_locked{static_cast<std::int64_t>(limit.rlim_cur)};
+  return {max_locked >= ample, "up to " + in_binary_units(max_locked),
           "Use sudo; or put 'USER - memlock unlimited' in /etc/security/limits.conf, and log in again\n"
           "In a container: start it with --ulimit memlock=-1"};
 }
@@ -194,20 +165,20 @@ std::vector<Check> examine() {
 
 Json describe(const std::vector<Check>& checks) {
   auto list = Json::array();
-  for (const auto& [name, needed_for, finding] : checks) {
+  for (const auto& [name, needed_for, result] : checks) {
     list.push_back(
-        {{"name", name}, {"ok", finding.ok}, {"found", finding.found}, {"needed_for", needed_for}, {"fix", nullptr}});
-    if (!finding.ok) list.back()["fix"] = finding.fix;
+        {{"name", name}, {"ok", result.ok}, {"found", result.found}, {"needed_for", needed_for}, {"fix", nullptr}});
+    if (!result.ok) list.back()["fix"] = result.fix;
   }
   return list;
 }
 
 void print(const std::vector<Check>& checks) {
-  for (const auto& [name, needed_for, finding] : checks) {
-    std::cout << (finding.ok ? "ok     " : "lacks  ") << name << ": " << finding.found << '\n';
-    if (finding.ok) continue;
+  for (const auto& [name, needed_for, result] : checks) {
+    std::cout << (result.ok ? "ok     " : "lacks  ") << name << ": " << result.found << '\n';
+    if (result.ok) continue;
     std::cout << "         Needed for " << needed_for << ".\n";
-    for (const std::string_view line : split(finding.fix, '\n')) std::cout << "         " << line << '\n';
+    for (const std::string_view line : split(result.fix, '\n')) std::cout << "         " << line << '\n';
   }
   std::cout << "\nweft sim, replay, check and decode need none of these.\n";
 }

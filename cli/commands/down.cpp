@@ -6,7 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/render/render.hpp"
 #include "config/json.hpp"
-#include "mgmt/api/sockets.hpp"
+#include "mgmt/api/runtime_folder.hpp"
 #include "os/process.hpp"
 
 namespace weft {
@@ -17,7 +17,7 @@ int down_command(const DownOptions& options) {
   try {
     const Json clock = client.get("clock");
     if (clock.at("stalls") != 0) std::cerr << "weft: " << render_lab_clock(clock);
-  } catch (const NoAnswer&) {
+  } catch (const NoResponse&) {
     if (!is_lab_socket(client.socket())) throw;
     lab.signal(SIGCONT);
   }

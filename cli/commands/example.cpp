@@ -23,7 +23,7 @@ struct Example {
   std::string place;            // how its comments name that folder, as in examples/demo/
   std::vector<fs::path> files;  // within the folder: its own, then those that it refers to
 
-  /// With commands that work in the folder that it is written to.
+  /// A file's text, with its commands rewritten to work in the folder that it is written to.
   std::string text_of(const fs::path& file) const {
     std::string text = read_file(folder / file, largest_document);
     for (std::size_t at = 0; (at = text.find(place, at)) != std::string::npos;) text.erase(at, place.size());
@@ -58,7 +58,7 @@ Example read_example(const fs::path& all, const fs::path& file) {
   return example;
 }
 
-/// Each YAML file, unless it is part of another.
+/// Reads each YAML file as an example, unless it is part of another.
 std::vector<Example> read_examples() {
   const fs::path all = find_examples();
   std::vector<Example> examples;
@@ -115,7 +115,7 @@ bool holds(const fs::path& file, const std::string& text) {
   return fs::file_size(file, missing) == text.size() && read_file(file, largest_document) == text;
 }
 
-/// Writes all of its files or none. One that is there already, as it would be written, is left alone.
+/// Writes all of an example's files or none. A file that is there already, as it would be written, is left alone.
 void write_out(const Example& example, const ExampleOptions& options) {
   std::vector<fs::path> wanted;
   for (const fs::path& file : example.files) {

@@ -6,9 +6,9 @@
 #include "base/text.hpp"
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
+#include "cli/commands/exec_ranks.hpp"
 #include "cli/launch.hpp"
 #include "cli/presets.hpp"
-#include "cli/ranks.hpp"
 #include "config/json.hpp"
 #include "lab/live/enter_host.hpp"
 

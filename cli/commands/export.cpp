@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// One that containerlab can put in a container's name.
+/// A name that containerlab can put in a container's name.
 std::string plain_name(std::string name) {
   std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '-');
   return name;

@@ -10,8 +10,8 @@
 #include "config/sections/congestion.hpp"
 #include "config/sections/qos.hpp"
 #include "lab/live/interface_hub.hpp"
-#include "os/local_socket.hpp"
 #include "os/mounts.hpp"
+#include "os/unix_socket.hpp"
 #include "verbs/hub/identity.hpp"
 #include "verbs/hub/sysfs.hpp"
 
@@ -36,20 +36,20 @@ verbs::PortSettings settings_from(const RdmaOptions& options) {
 [[noreturn]] void serve(const RdmaOptions& options, const verbs::PortSettings& settings, const std::string& name,
                         const Process& program, const FileDescriptor& report) {
   try {
-    let_go_of_terminal();
-    close_all_but({program.fd(), report.get()});
+    detach_from_terminal();
+    close_descriptors_except({program.fd(), report.get()});
     InterfaceHub hub{options.interface, settings, name};
-    verbs::send_text(report, "");
+    send_text(report, "");
     hub.run(program);
   } catch (const std::exception& error) {
-    verbs::send_text(report, error.what());
+    send_text(report, error.what());
   }
   _exit(exit_done);
 }
 
 /// Without CAP_SYS_ADMIN, a program has only what its environment gives it.
 void show_card(const CardView& view, const std::string& hub, const std::string& interface) {
-  if (!take_own_mounts()) return;
+  if (!unshare_mounts()) return;
   view.show_files();
   CardView::show_device();
   verbs::request_sysfs(hub, FileDescriptor{open(verbs::device_folder, O_PATH | O_CLOEXEC)}, interface);
@@ -65,7 +65,7 @@ int rdma_command(const RdmaOptions& options) {
   const std::string name = fmt::format("weft/hub/{:08x}", std::random_device{}());
   const CardView view = preload_verbs(name);
   const Process self{getpid()};
-  auto [ours, hubs] = verbs::socket_pair();
+  auto [ours, hubs] = socket_pair();
   const pid_t middle = checked(fork(), "start the hub");
   if (middle == 0) {
     if (fork() == 0) serve(options, settings, name, self, hubs);
@@ -73,7 +73,7 @@ int rdma_command(const RdmaOptions& options) {
   }
   hubs = FileDescriptor{};
   waitpid(middle, nullptr, 0);
-  const std::string problem = verbs::text_in(verbs::receive_message(ours)).value_or("the hub did not start");
+  const std::string problem = text_in(receive_message(ours)).value_or("the hub did not start");
   if (!problem.empty()) throw InputError{problem};
   show_card(view, name, options.interface);
   return become(options.command);

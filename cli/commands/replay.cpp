@@ -26,7 +26,7 @@ fs::path output_file(const ReplayOptions& options, const PortConfig& port) {
   return options.out / (port.name + ".pcap");
 }
 
-/// The same for every name of one regular file.
+/// A value that is equal for every name of one regular file.
 std::optional<std::pair<dev_t, ino_t>> identity_of(const fs::path& file) {
   struct stat found{};
   if (stat(file.c_str(), &found) != 0 || !S_ISREG(found.st_mode)) return std::nullopt;

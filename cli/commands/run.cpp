@@ -1,26 +1,55 @@
 #include <malloc.h>
 #include <poll.h>
 
+#include <fmt/format.h>
 #include <iostream>
 #include <iterator>
 #include <sstream>
 
 #include "cli/api_options.hpp"
-#include "cli/service_manager.hpp"
 #include "cli/stop_signal.hpp"
 #include "config/switch_file.hpp"
 #include "dataplane/affinity.hpp"
-#include "mgmt/api/sockets.hpp"
+#include "mgmt/api/runtime_folder.hpp"
+#include "os/clock.hpp"
 #include "os/log.hpp"
 #include "os/process.hpp"
+#include "os/service_manager.hpp"
+#include "os/signals.hpp"
+#include "os/unix_socket.hpp"
 #include "switch/live_switch.hpp"
 
 namespace weft {
 namespace {
 
+/// Reads a list like "1,2" or "4-7", and checks that this process can use each core. Throws InputError.
+std::vector<unsigned> parse_cores(std::string_view text) {
+  const auto refuse = [&](const std::string& cause) { return InputError{"--cores " + quote(text) + ": " + cause}; };
+  const std::vector<unsigned> allowed = allowed_cores();
+  std::vector<unsigned> cores;
+  for (const std::string_view part : split(text, ',')) {
+    const std::vector<std::string_view> ends = split(part, '-');
+    const auto first = parse_unsigned(trimmed(ends.front()));
+    const auto last = parse_unsigned(trimmed(ends.back()));
+    if (ends.size() > 2 || !first || !last || *first > *last || *last >= CPU_SETSIZE) {
+      throw refuse("expected core numbers, like 1,2 or 4-7");
+    }
+    for (auto core = static_cast<unsigned>(*first); core <= *last; ++core) {
+      if (std::ranges::count(cores, core) > 0) throw refuse(fmt::format("core {} is named twice", core));
+      // An isolated core is outside the inherited affinity, yet can be had by asking. So ask.
+      const bool usable = run_on({&core, 1});
+      run_on(allowed);
+      if (!usable)
+        throw refuse(fmt::format("core {} cannot be used here; choose from {}", core, fmt::join(allowed, ",")));
+      cores.push_back(core);
+    }
+  }
+  if (cores.size() > max_shards) throw refuse(fmt::format("a switch has at most {} workers", max_shards));
+  return cores;
+}
+
 /// Returns false if a signal ended the wait.
-bool await_devices(const SwitchConfig& config, Duration patience, const StopSignal& stop,
-                   const ServiceManager& manager) {
+bool await_devices(const SwitchConfig& config, Duration patience, const StopSignal& stop) {
   constexpr int look_every_ms = 50;
   const Time give_up = monotonic_now() + patience;
   for (const PortConfig& port : config.ports) {
@@ -32,7 +61,7 @@ bool await_devices(const SwitchConfig& config, Duration patience, const StopSign
       }
       if (first) {
         log_info("{}: waiting: {}", port.name, *missing);
-        manager.waiting(port.name, patience);
+        notify_waiting_for(port.name, patience);
       }
       if (pollfd signal{stop.fd(), POLLIN, 0}; poll(&signal, 1, look_every_ms) > 0) return false;
     }
@@ -55,7 +84,8 @@ LiveOptions live_options(const RunOptions& options, const SwitchConfig& config) 
   std::istringstream words{options.eal};
   live.eal.extra.assign(std::istream_iterator<std::string>{words}, {});
   live.eal.verbose = options.verbose;
-  live.doors = doors_for(options.listen, options.socket.empty() ? default_socket_path(config.name) : options.socket);
+  live.endpoints =
+      endpoints_for(options.listen, options.socket.empty() ? default_socket_path(config.name) : options.socket);
   return live;
 }
 
@@ -67,26 +97,25 @@ int run_command(const RunOptions& options) {
   // Tables are replaced whole. On the heap, where glibc would soon put them, each would leave a hole that is too
   // small for the next.
   mallopt(M_MMAP_THRESHOLD, 64 * 1024);
-  const FileDescriptor hangup = catch_hangup();
-  ConfigManager keeper{{options.file, options.overrides, options.state.folder, options.state.fresh}};
-  const SwitchConfig config = read_switch_config(keeper.running().document, keeper.running().folder);
+  const FileDescriptor hangup = open_signalfd(signal_set({SIGHUP}));
+  ConfigManager manager{{options.file, options.overrides, options.state.folder, options.state.fresh}};
+  const SwitchConfig config = read_switch_config(manager.running().document, manager.running().folder);
   const Duration patience = Setting::argument("--wait-ports", options.wait_ports).parse(parse_duration);
   const LiveOptions live = live_options(options, config);
   leave_cores(live.cores);
-  const StopSignal stop{live.doors.socket, "a device is not answering, so weft ends without closing it"};
-  const ServiceManager manager;
-  if (!await_devices(config, patience, stop, manager)) return exit_done;
+  const StopSignal stop{live.endpoints.socket, "a device is not answering, so weft ends without closing it"};
+  if (!await_devices(config, patience, stop)) return exit_done;
 
-  claim_socket_path(live.doors.socket);
-  LiveSwitch node{config, live, keeper};
+  claim_socket_path(live.endpoints.socket);
+  LiveSwitch node{config, live, manager};
   std::cout << "ready\n" << std::flush;
-  manager.ready();
+  notify_ready();
   node.run(stop.fd(), hangup.get(), [&] {
-    manager.reloading();
-    keeper.reload();
-    manager.ready();
+    notify_reloading();
+    manager.reload();
+    notify_ready();
   });
-  manager.stopping();
+  notify_stopping();
   log_info("{}: stopping", config.name);
   return exit_done;
 }

@@ -19,7 +19,7 @@ std::string known_topic(const std::string& word) {
   throw InputError{"unknown topic " + quote(word) + "; " + suggest(word, choices)};
 }
 
-/// A lab gives its switches' rows in one list, or their objects by name.
+/// Whether a response is a lab's, which gives its switches' rows in one list, or their objects by name.
 bool is_from_lab(const Json& value) {
   return value.is_array() ? !value.empty() && value.front().contains("switch") : value.contains("switches");
 }

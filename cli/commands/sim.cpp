@@ -11,15 +11,12 @@
 #include "cli/render/sim_summary.hpp"
 #include "config/document.hpp"
 #include "lab/report/explain/words.hpp"
+#include "os/clock.hpp"
 
 namespace weft {
 namespace {
 
-using WallClock = std::chrono::steady_clock;
-
-double seconds_since(WallClock::time_point began) {
-  return std::chrono::duration<double>(WallClock::now() - began).count();
-}
+double seconds_since(Time began) { return std::chrono::duration<double>(monotonic_now() - began).count(); }
 
 std::string progress_of(const lab::Simulation& simulation) {
   if (simulation.is_explaining())
@@ -30,7 +27,7 @@ std::string progress_of(const lab::Simulation& simulation) {
                      counted(lab.flows.size(), "flow"), counted(simulation.fabric().packet_hops(), "packet-hop"));
 }
 
-int run_alone(const SimOptions& options, const Setting& document, WallClock::time_point began) {
+int run_alone(const SimOptions& options, const Setting& document, Time began) {
   const lab::Allowance allowance = allowance_for(options, 1);
   const lab::Lab lab = lab::read_lab(document, allowance);
   for (const std::string& warning : lab.warnings) std::cerr << "weft: warning: " << warning << '\n';
@@ -71,7 +68,7 @@ int run_alone(const SimOptions& options, const Setting& document, WallClock::tim
 }  // namespace
 
 int sim_command(const SimOptions& options) {
-  const WallClock::time_point began = WallClock::now();
+  const Time began = monotonic_now();
   const lab::Variations variations{load_document(options.file, {}), {options.overrides, options.varied, options.seed}};
   std::optional<OutputFolder> folder;
   if (!options.csv.empty()) {

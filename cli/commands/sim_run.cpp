@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <csignal>
 #include <deque>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -13,6 +12,8 @@
 #include "lab/report/explain/words.hpp"
 #include "lab/report/page/page.hpp"
 #include "os/draft_file.hpp"
+#include "os/memory.hpp"
+#include "os/signals.hpp"
 
 namespace weft {
 
@@ -32,12 +33,10 @@ void fill(const DraftFile& draft, const std::function<void(std::ostream&)>& writ
 }  // namespace
 
 void catch_interrupts(bool only_once) {
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = 1; };
-  action.sa_flags = only_once ? SA_RESETHAND | SA_RESTART : SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  handle_signals(
+      {SIGINT, SIGTERM}, [](int /*signal*/) { interrupted = 1; }, only_once ? SA_RESETHAND | SA_RESTART : SA_RESTART);
   // A reader that leaves early, as head does, must not cost the run its files.
-  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  handle_signals({SIGPIPE}, SIG_IGN);
 }
 
 bool was_interrupted() { return interrupted != 0; }
@@ -50,7 +49,7 @@ lab::Keeping keeping_for(const SimOptions& options) {
 }
 
 lab::Allowance allowance_for(const SimOptions& options, std::size_t runs_at_once) {
-  return {.memory = lab::available_memory() / static_cast<std::int64_t>(runs_at_once),
+  return {.memory = available_memory() / static_cast<std::int64_t>(runs_at_once),
           .whole_frames = keeping_for(options).whole_frames,
           .folder = options.file.parent_path()};
 }
@@ -81,7 +80,7 @@ void write_file(const std::filesystem::path& file, const std::function<void(std:
 
 std::optional<std::string> write_csv(const std::filesystem::path& folder, const lab::Simulation& simulation,
                                      const lab::Result& result) {
-  // All or none, so that the tables in a folder are of one run.
+  // The tables are published all or none, so that those in a folder are of one run.
   std::deque<DraftFile> drafts;
   for (const lab::CsvFile& table : lab::csv_files()) {
     fill(drafts.emplace_back(folder / table.name), [&](std::ostream& out) { table.write(out, simulation, result); });

@@ -18,12 +18,13 @@ bool was_interrupted();
 lab::Keeping keeping_for(const SimOptions& options);
 lab::Allowance allowance_for(const SimOptions& options, std::size_t runs_at_once);
 
-/// For before a run, which may be long. Each output has its flag, and may be empty. Throws InputError.
+/// Checks the output files before a run, which may be long. Each output has its flag, and may be empty. Throws
+/// InputError.
 void check_output_files(const std::filesystem::path& lab_file,
                         const std::vector<std::pair<std::string, std::filesystem::path>>& outputs);
 /// The file takes its name only once it is whole. Throws std::system_error.
 void write_file(const std::filesystem::path& file, const std::function<void(std::ostream&)>& write);
-/// Returns a warning, or nothing.
+/// Writes a run's CSV tables. Returns a warning, or nothing.
 std::optional<std::string> write_csv(const std::filesystem::path& folder, const lab::Simulation& simulation,
                                      const lab::Result& result);
 

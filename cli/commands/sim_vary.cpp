@@ -24,7 +24,8 @@ fs::path numbered(const fs::path& file, std::size_t run) {
   return file.parent_path() / (file.stem().string() + "-" + std::to_string(run) + file.extension().string());
 }
 
-/// In the child. The first line is its record, and with --json its whole result follows.
+/// Does one run, in a child process. The first line of its output is its record, and with --json its whole result
+/// follows.
 std::string run_one(const SimOptions& options, const Setting& document, const lab::Allowance& allowance,
                     std::size_t run) {
   catch_interrupts(false);

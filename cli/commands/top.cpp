@@ -13,12 +13,12 @@
 #include "config/setting.hpp"
 #include "lab/report/explain/words.hpp"
 #include "net/priority.hpp"
+#include "os/clock.hpp"
 
 namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 /// A row's switch, port and priority. Ports may come and go between two looks.
 using RowName = std::tuple<std::string, std::string, int>;
@@ -31,11 +31,11 @@ RowName name_of(const Json& row) {
 /// A topic's rows, and when they were given.
 struct Sample {
   Json rows;
-  Clock::time_point time;
+  Time time;
   std::map<RowName, std::size_t> places{};
 
   static Sample of(const ApiClient& client, const std::string& topic, const TopOptions& options) {
-    const Clock::time_point asked = Clock::now();
+    const Time asked = monotonic_now();
     Sample sample{client.get(ApiClient::route_to(topic, options.node)), asked};
     for (const Json& row : sample.rows) sample.places.emplace(name_of(row), sample.places.size());
     return sample;
@@ -92,7 +92,7 @@ struct Look {
   Sample queues;
 };
 
-/// Busiest first, so that what matters stays on the screen.
+/// The rates between two looks, busiest first, so that what matters stays on the screen.
 Json compare(const Look& before, const Look& after, double dilation) {
   Json ports = Json::array();
   for (const Json& now : after.ports.rows) {
@@ -139,7 +139,7 @@ std::string render(const Json& ports) {
   return table.text();
 }
 
-/// Writes over the last one, as much as fits.
+/// The text that draws a screen over the last one, with as much as fits.
 std::string as_screen(const std::string& text, const winsize& size) {
   std::vector<std::string_view> lines = split(trimmed(text), '\n');
   const std::size_t room = std::max<std::size_t>(size.ws_row, 4) - 2;

@@ -29,11 +29,11 @@ std::string frame_in_capture(const TraceOptions& options) {
   throw InputError{fmt::format("{} has no frame {}; weft decode lists them", options.capture.string(), options.number)};
 }
 
-/// With the tables that its file gives it, and idle queues.
+/// Traces a frame through a switch that is not running, with the tables that its file gives it and idle queues.
 Json ask_switch_file(const TraceOptions& options, const std::string& question) {
   HeapPool pool;
   VirtualSwitch node{plan_switch(load_switch_config(options.file, options.overrides)), pool};
-  return parse_json(api::answer_about({"trace", {}, {}, question}, node.controller(), node.report({})).body);
+  return parse_json(api::respond({"trace", {}, {}, question}, node.controller(), node.report({})).body);
 }
 
 }  // namespace

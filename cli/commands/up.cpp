@@ -2,7 +2,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <csignal>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -11,27 +10,22 @@
 #include "cli/captures.hpp"
 #include "cli/commands.hpp"
 #include "cli/commands/sim_run.hpp"
-#include "cli/lab_ending.hpp"
+#include "cli/commands/up_ending.hpp"
 #include "cli/launch.hpp"
 #include "cli/render/render.hpp"
 #include "cli/stop_signal.hpp"
 #include "lab/live/describe.hpp"
 #include "lab/live/lab_api.hpp"
-#include "mgmt/api/sockets.hpp"
-#include "os/local_socket.hpp"
+#include "mgmt/api/runtime_folder.hpp"
 #include "os/process.hpp"
+#include "os/signals.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
-
-int status_of(pid_t child) {
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  return shell_status(status);
-}
 
 /// What follows --: a program, a shell script's file, or one word of shell commands.
 class Script {
@@ -45,7 +39,7 @@ class Script {
   int finish() const {
     process_.signal(SIGTERM);
     if (!process_.await_end(3s)) process_.signal(SIGKILL);
-    return status_of(id_);
+    return shell_status(wait_for_child(id_));
   }
 
  private:
@@ -53,10 +47,8 @@ class Script {
     if (const pid_t child = checked(fork(), "start the script"); child != 0) return child;
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     setrlimit(RLIMIT_NOFILE, &descriptors);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-    static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+    set_signal_mask(signal_set({}));
+    handle_signals({SIGPIPE}, SIG_DFL);
     setenv(ApiClient::socket_variable, socket.c_str(), 1);
     // So that `weft` is this one, wherever it was built.
     const char* const path = std::getenv("PATH");
@@ -85,7 +77,7 @@ class Script {
 int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigManager& config,
             const std::function<void()>& on_ready) {
   const fs::path socket = options.socket.empty() ? default_lab_socket_path(options.file.stem()) : options.socket;
-  const api::Doors doors = doors_for(options.listen, socket);
+  const api::Endpoints endpoints = endpoints_for(options.listen, socket);
   claim_socket_path(socket);
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -102,7 +94,7 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigManager& 
   for (const int ended : {stop.fd(), keeper.fd()}) live.stop_on(ended);
   std::optional<Script> script;
   {
-    lab::LabApi api{live, plan, config, doors};
+    lab::LabApi api{live, plan, config, endpoints};
     on_ready();
     if (!options.script.empty()) live.stop_on(script.emplace(options.script, fs::absolute(socket), descriptors).fd());
     api.run_lab();
@@ -119,18 +111,18 @@ void say_ready() { std::cout << "ready\n" << std::flush; }
 
 /// The child reports its own errors until it is ready.
 int run_detached(const UpOptions& options, const lab::LivePlan& plan, ConfigManager& config) {
-  auto [parents, childs] = verbs::socket_pair();
+  auto [parents, childs] = socket_pair();
   const pid_t child = checked(fork(), "detach");
   if (child == 0) {
     parents = FileDescriptor{};
-    close_all_but({childs.get()});
+    close_descriptors_except({childs.get()});
     return run_lab(options, plan, config, [&report = childs] {
-      let_go_of_terminal();
-      verbs::send_text(report, "");
+      detach_from_terminal();
+      send_text(report, "");
     });
   }
   childs = FileDescriptor{};
-  if (verbs::receive_message(parents).closed) return status_of(child);
+  if (receive_message(parents).closed) return shell_status(wait_for_child(child));
   say_ready();
   return exit_done;
 }

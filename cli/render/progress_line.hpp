@@ -5,6 +5,7 @@
 #include <chrono>
 #include <iostream>
 #include <string>
+#include "os/clock.hpp"
 
 namespace weft {
 
@@ -18,18 +19,16 @@ class ProgressLine {
     if (on_terminal_) std::cerr << "\r\033[K";
   }
 
-  bool is_due() const { return Clock::now() >= next_; }
+  bool is_due() const { return monotonic_now() >= next_; }
 
   void show(const std::string& line) {
-    next_ = Clock::now() + std::chrono::milliseconds{on_terminal_ ? 200 : 5000};
+    next_ = monotonic_now() + std::chrono::milliseconds{on_terminal_ ? 200 : 5000};
     std::cerr << (on_terminal_ ? "\r\033[K" + line : "weft: " + line + "\n") << std::flush;
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   bool on_terminal_ = isatty(STDERR_FILENO) != 0;
-  Clock::time_point next_ = Clock::now() + std::chrono::milliseconds{500};
+  Time next_ = monotonic_now() + std::chrono::milliseconds{500};
 };
 
 }  // namespace weft

@@ -10,7 +10,7 @@ namespace weft {
 /// One of a switch's topics for people to read: tables, or YAML for its configuration.
 std::string render_topic(std::string_view topic, const Json& value);
 
-/// The same from a lab, switch by switch.
+/// A lab's topic for people to read, switch by switch.
 std::string render_lab_topic(std::string_view topic, const Json& value);
 /// A sentence on a live lab's clock, from its counters.
 std::string render_lab_clock(const Json& counters);

@@ -21,7 +21,7 @@ Figure figure_at(const Json& totals, const char* pointer) {
   return totals.contains(place) && totals.at(place).is_number() ? Figure{totals.at(place).get<double>()} : Figure{};
 }
 
-/// From the first job that has it.
+/// A figure from the first job that has it.
 Figure of_a_job(const Json& totals, const char* pointer) {
   for (const Json& job : totals.at("jobs")) {
     if (const Figure figure = figure_at(job, pointer)) return figure;
@@ -99,7 +99,7 @@ std::string notes_on(const Json& records) {
   return notes.empty() ? notes : "\n" + notes;
 }
 
-/// Such as "4.5 (3.7 to 8.4)".
+/// The median and the range, such as "4.5 (3.7 to 8.4)".
 std::string median_and_range(std::vector<double> figures, std::string (*show)(double)) {
   if (figures.empty()) return "-";
   std::ranges::sort(figures);

@@ -5,13 +5,13 @@
 namespace weft::bgp {
 namespace {
 
-/// Leaves `equal` set only on those with the least cost.
-void keep_least(std::span<Path> paths, auto cost) {
-  std::optional<decltype(cost(paths.front()))> least;
+/// Leaves `equal` set only on the paths with the lowest cost.
+void keep_cheapest(std::span<Path> paths, auto cost) {
+  std::optional<decltype(cost(paths.front()))> lowest;
   for (const Path& path : paths) {
-    if (path.equal) least = least ? std::min(*least, cost(path)) : cost(path);
+    if (path.equal) lowest = lowest ? std::min(*lowest, cost(path)) : cost(path);
   }
-  for (Path& path : paths) path.equal = path.equal && cost(path) == least;
+  for (Path& path : paths) path.equal = path.equal && cost(path) == lowest;
 }
 
 Asn neighbor_as_of(const Path& path) {
@@ -33,7 +33,7 @@ void keep_lowest_meds(std::span<Path> paths) {
 }  // namespace
 
 std::tuple<std::int64_t, std::size_t, std::uint8_t> cost_of(const Attributes& attributes) {
-  return {-std::int64_t{attributes.local_preference.value_or(usual_preference)}, length_of(attributes.as_path),
+  return {-std::int64_t{attributes.local_preference.value_or(default_local_preference)}, length_of(attributes.as_path),
           attributes.origin};
 }
 
@@ -46,13 +46,13 @@ void choose_best(RouteType type, std::span<Path> paths, std::span<const Source> 
   if (paths.size() < 2) return;
   const auto source_of = [&](const Path& path) { return path.peer == own_peer ? Source{} : sources[path.peer]; };
   if (type == RouteType::mac) {
-    keep_least(paths, [](const Path& path) {
+    keep_cheapest(paths, [](const Path& path) {
       return cost_of(path.attributes->mobility(), path.attributes->details.next_hop);
     });
   }
-  keep_least(paths, [](const Path& path) { return std::pair{path.peer != own_peer, cost_of(*path.attributes)}; });
+  keep_cheapest(paths, [](const Path& path) { return std::pair{path.peer != own_peer, cost_of(*path.attributes)}; });
   keep_lowest_meds(paths);
-  keep_least(paths, [&](const Path& path) { return source_of(path).internal; });
+  keep_cheapest(paths, [&](const Path& path) { return source_of(path).internal; });
   const auto best = std::ranges::min_element(paths, {}, [&](const Path& path) {
     const Source source = source_of(path);
     return std::tuple{!path.equal, path.attributes->originator.value_or(source.id), path.attributes->clusters.size(),

@@ -31,10 +31,10 @@ bool fits_type(MessageType type, std::size_t body_size) {
     case MessageType::keepalive: return body_size == 0;
     case MessageType::route_refresh: return body_size >= 4;
   }
-  throw Fault{Error::bad_type, {}, {static_cast<std::uint8_t>(type)}};
+  throw SessionError{Error::bad_type, {}, {static_cast<std::uint8_t>(type)}};
 }
 
-/// Returns whether it names any family at all.
+/// Returns whether the capabilities name any address family.
 bool read_capabilities(ByteReader list, Open& open) {
   bool names_family = false;
   while (!list.empty()) {
@@ -72,11 +72,11 @@ std::uint8_t safi_number(Afi afi) { return afi == Afi::evpn ? 70 : 1; }
 std::optional<Message> first_message(ByteView stream) {
   if (stream.size() < header_size) return {};
   ByteReader header{stream};
-  if (std::ranges::count(header.take(marker_size), 0xff) != marker_size) throw Fault{Error::bad_marker};
+  if (std::ranges::count(header.take(marker_size), 0xff) != marker_size) throw SessionError{Error::bad_marker};
   const std::size_t length = header.u16();
   const auto type = static_cast<MessageType>(header.u8());
   if (length < header_size || length > largest_message || !fits_type(type, length - header_size)) {
-    throw Fault{Error::bad_length, {}, {stream[marker_size], stream[marker_size + 1]}};
+    throw SessionError{Error::bad_length, {}, {stream[marker_size], stream[marker_size + 1]}};
   }
   if (stream.size() < length) return {};
   return Message{type, header.take(length - header_size)};
@@ -84,7 +84,7 @@ std::optional<Message> first_message(ByteView stream) {
 
 Open read_open(ByteView body) try {
   ByteReader fields{body};
-  if (fields.u8() != version) throw Fault{Error::bad_version, {}, {0, version}};
+  if (fields.u8() != version) throw SessionError{Error::bad_version, {}, {0, version}};
   Open open{
       .asn = fields.u16(), .hold_seconds = fields.u16(), .id = fields.u32(), .long_asns = false, .refresh = false};
   std::size_t size = fields.u8();
@@ -94,15 +94,15 @@ Open read_open(ByteView body) try {
   fields.expect_end();
   bool names_family = false;
   while (!parameters.empty()) {
-    if (parameters.u8() != capabilities_parameter) throw Fault{Error::bad_parameter};
+    if (parameters.u8() != capabilities_parameter) throw SessionError{Error::bad_parameter};
     names_family |= read_capabilities(ByteReader{parameters.take(is_long ? parameters.u16() : parameters.u8())}, open);
   }
   if (!names_family) open.families.add(Afi::ipv4);
-  if (open.hold_seconds == 1 || open.hold_seconds == 2) throw Fault{Error::bad_hold_time};
-  if (open.id == 0) throw Fault{Error::bad_router_id};
+  if (open.hold_seconds == 1 || open.hold_seconds == 2) throw SessionError{Error::bad_hold_time};
+  if (open.id == 0) throw SessionError{Error::bad_router_id};
   return open;
 } catch (const Malformed&) {
-  throw Fault{Error::bad_open, "its parameters are cut short"};
+  throw SessionError{Error::bad_open, "its parameters are cut short"};
 }
 
 Notification read_notification(ByteView body) {
@@ -144,7 +144,7 @@ void write_notification(Octets& out, const Notification& notification) {
 
 std::string to_text(const Notification& notification) {
   const auto& [error, data] = notification;
-  // RFC 8538 wraps the real cause.
+  // A hard reset wraps the real cause (RFC 8538).
   if (error == Error::hard_reset && data.size() >= 2 && read_notification(data).error != Error::hard_reset) {
     return to_text(read_notification(data));
   }
@@ -171,7 +171,7 @@ std::string to_text(const Notification& notification) {
   std::string text = fmt::format(
       "{} ({}/{})", name != names.end() ? name->second : kinds[number >> 8 < kinds.size() ? number >> 8 : 0],
       number >> 8, number & 0xff);
-  // RFC 9003.
+  // A shutdown or a reset may carry the operator's words (RFC 9003).
   if ((error == Error::shutdown || error == Error::reset) && data.size() > 1 && data[0] > 0 && data[0] < data.size()) {
     text += ": " + quote({reinterpret_cast<const char*>(&data[1]), data[0]});
   }

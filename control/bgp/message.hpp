@@ -3,9 +3,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "net/bgp_route.hpp"
+#include "control/bgp/route.hpp"
 
-// BGP's messages (RFC 4271 §4), but for UPDATE.
+// BGP's messages (RFC 4271 §4) other than UPDATE, which update.hpp has.
 namespace weft::bgp {
 
 inline constexpr std::size_t header_size = 19;
@@ -49,9 +49,9 @@ struct Notification {
   Octets data{};
 };
 
-/// Ends a connection with a NOTIFICATION. The text is what that cannot say.
-struct Fault : std::runtime_error {
-  explicit Fault(Error error, const std::string& detail = {}, Octets data = {})
+/// An error that ends a connection with a NOTIFICATION. Its text adds what the NOTIFICATION cannot say.
+struct SessionError : std::runtime_error {
+  explicit SessionError(Error error, const std::string& detail = {}, Octets data = {})
       : std::runtime_error{detail}, notification{error, std::move(data)} {}
   Notification notification;
 };
@@ -71,15 +71,15 @@ struct Open {
   bool ipv4_by_ipv6 = false;  // RFC 8950
 };
 
-/// The first message of a stream, once all of it is there. This and the readers throw Fault.
+/// The first message of a stream, once all of it is there. This function and the readers below throw SessionError.
 std::optional<Message> first_message(ByteView stream);
 
 Open read_open(ByteView body);
 Notification read_notification(ByteView body);
-/// The family that is asked for again, if it is one of weft's and this is a request.
+/// The family whose routes a ROUTE-REFRESH asks for again, if it is a request and weft has that family.
 std::optional<Afi> read_route_refresh(ByteView body);
 
-/// These add to `out`.
+/// The writers append to `out`.
 void write_message(Octets& out, MessageType type, ByteView body = {});
 void write_open(Octets& out, const Open& open);
 void write_notification(Octets& out, const Notification& notification);
@@ -88,7 +88,7 @@ std::optional<Afi> afi_of(std::uint16_t afi, std::uint8_t safi);
 std::uint16_t afi_number(Afi afi);
 std::uint8_t safi_number(Afi afi);
 
-/// Such as "shutdown (6/2)", with any words that came in it.
+/// A NOTIFICATION as text, such as "shutdown (6/2)", with any words that came in it.
 std::string to_text(const Notification& notification);
 
 }  // namespace weft::bgp

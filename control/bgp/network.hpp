@@ -1,11 +1,11 @@
 #pragma once
 
-#include "net/bgp_route.hpp"
+#include "control/bgp/route.hpp"
 #include "pipeline/layout.hpp"
 
 namespace weft::bgp {
 
-/// A peer's place in the settings.
+/// A peer's index in the settings.
 using PeerId = std::uint16_t;
 
 struct ConnectionId {
@@ -20,10 +20,10 @@ class Network {
   virtual ~Network() = default;
 
   virtual void dial(ConnectionId connection, const IpAddress& address) = 0;
-  /// Whether it wants more. If it did not, the speaker must be advanced once it does.
+  /// Whether the connection takes more bytes. If it did not, the network advances the speaker once it does.
   virtual bool has_room(ConnectionId connection) const = 0;
   virtual void send(ConnectionId connection, ByteView bytes) = 0;
-  /// What was sent may still go out. Nothing more is heard of the connection.
+  /// Closes a connection. What was sent may still go out, and the speaker hears nothing more of it.
   virtual void close(ConnectionId connection) = 0;
 
   /// Takes an IP packet of one of the streams, which came in by the switch's own ports.

@@ -24,14 +24,14 @@ RouteKey read_unicast(ByteReader& list, Afi afi) {
   return key;
 }
 
-/// A length in bits and an address, which only a MAC route may leave out.
+/// Reads a length in bits and an address, which only a MAC route may leave out.
 void read_whole_address(ByteReader& fields, RouteKey& key) {
   key.length = fields.u8();
   if (key.length % 8 != 0) throw Malformed{};
   if (key.length != 0 || key.type != RouteType::mac) key.address = fields.address(key.length / 8);
 }
 
-RouteKey read_evpn(ByteReader fields, RouteType type, Details& details) {
+RouteKey read_evpn(ByteReader fields, RouteType type, NlriFields& details) {
   RouteKey key{.type = type, .rd = {fields.u64()}};
   if (type == RouteType::discovery || type == RouteType::segment) key.id = fields.take_as<Esi>();
   if (type == RouteType::mac || type == RouteType::prefix) details.esi = fields.take_as<Esi>();
@@ -55,7 +55,7 @@ RouteKey read_evpn(ByteReader fields, RouteType type, Details& details) {
   return key;
 }
 
-void write_evpn(ByteWriter fields, const RouteKey& key, const Details& details) {
+void write_evpn(ByteWriter fields, const RouteKey& key, const NlriFields& details) {
   const RouteType type = key.type;
   fields.u64(key.rd.bits);
   if (type != RouteType::flood) {
@@ -72,7 +72,7 @@ void write_evpn(ByteWriter fields, const RouteKey& key, const Details& details) 
 
 }  // namespace
 
-std::optional<RouteKey> read_route(ByteReader& list, Afi afi, Details& details) {
+std::optional<RouteKey> read_route(ByteReader& list, Afi afi, NlriFields& details) {
   if (afi != Afi::evpn) return read_unicast(list, afi);
   const auto type = static_cast<RouteType>(list.u8());
   const ByteReader fields{list.take(list.u8())};
@@ -80,7 +80,7 @@ std::optional<RouteKey> read_route(ByteReader& list, Afi afi, Details& details) 
   return read_evpn(fields, type, details);
 }
 
-void write_route(Octets& out, const RouteKey& key, const Details& details) {
+void write_route(Octets& out, const RouteKey& key, const NlriFields& details) {
   if (key.type == RouteType::unicast) {
     ByteWriter{out}.u8(key.length).bytes(key.address.octets().first((key.length + 7) / 8));
     return;

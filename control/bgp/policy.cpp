@@ -5,9 +5,10 @@
 namespace weft::bgp {
 namespace {
 
-/// The session's own address if it can be, and else one of the same link, or a loopback.
+/// This switch's next hop for a peer: the session's own address if it is of the family, or else one on the same link,
+/// or a loopback.
 std::optional<IpAddress> own_address(Family family, const Session& to, const Layout& layout) {
-  const IpAddress& local = to.terms().local;
+  const IpAddress& local = to.negotiated().local;
   if (local.family() == family) return local;
   if (const std::optional<InterfaceId> id = to.settings().interface) {
     const Interface& interface = layout.interfaces[*id];
@@ -19,12 +20,12 @@ std::optional<IpAddress> own_address(Family family, const Session& to, const Lay
   return first_of(family, layout.loopbacks);
 }
 
-bool set_own_next_hop(Details& details, Afi afi, const Session& to, const Layout& layout) {
-  const bool by_ipv6 = afi == Afi::ipv6 || (!to.terms().local.is_ipv4() && to.terms().open.ipv4_by_ipv6);
+bool set_own_next_hop(NlriFields& details, Afi afi, const Session& to, const Layout& layout) {
+  const bool by_ipv6 = afi == Afi::ipv6 || (!to.negotiated().local.is_ipv4() && to.negotiated().open.ipv4_by_ipv6);
   const std::optional<IpAddress> address = own_address(by_ipv6 ? Family::ipv6 : Family::ipv4, to, layout);
   if (!address) return false;
   details.next_hop = *address;
-  // RFC 2545 §3.
+  // A peer on the same link also gets a link-local next hop (RFC 2545 §3).
   const std::optional<InterfaceId> link = to.settings().interface;
   if (by_ipv6 && link) details.link_local = layout.interfaces[*link].link_local;
   return true;
@@ -48,24 +49,24 @@ bool is_shutting_down(const Attributes& attributes) {
   return std::ranges::count(attributes.communities, community::graceful_shutdown) > 0;
 }
 
-bool may_tell(const Attributes& attributes, const Session* from, const Session& to) {
+bool may_advertise(const Attributes& attributes, const Session* from, const Session& to) {
   if (from == &to) return false;
-  const bool internal = to.terms().dialect.internal;
+  const bool internal = to.negotiated().dialect.internal;
   const bool forbidden = std::ranges::any_of(attributes.communities, [&](std::uint32_t value) {
     return value == community::no_advertise ||
            (!internal && (value == community::no_export || value == community::no_export_from_member));
   });
-  const bool reflects = internal && from != nullptr && from->terms().dialect.internal;
+  const bool reflects = internal && from != nullptr && from->negotiated().dialect.internal;
   return !forbidden && (!reflects || from->settings().reflector_client || to.settings().reflector_client);
 }
 
-std::optional<Attributes> as_told(Attributes attributes, Afi afi, const Session* from, const Session& to,
-                                  const Settings& own, const Layout& layout) {
-  const bool internal = to.terms().dialect.internal;
-  Details& details = attributes.details;
-  // A VTEP's address is never changed. One that holds only on its link must be.
+std::optional<Attributes> as_advertised(Attributes attributes, Afi afi, const Session* from, const Session& to,
+                                        const Settings& own, const Layout& layout) {
+  const bool internal = to.negotiated().dialect.internal;
+  NlriFields& details = attributes.details;
+  // A VTEP's address is never rewritten. A next hop that holds only on its own link must be.
   const bool is_foreign = !details.next_hop.is_host() || details.next_hop.is_ipv6_link_local() ||
-                          (afi == Afi::ipv4 && !details.next_hop.is_ipv4() && !to.terms().open.ipv4_by_ipv6);
+                          (afi == Afi::ipv4 && !details.next_hop.is_ipv4() && !to.negotiated().open.ipv4_by_ipv6);
   details.link_local = {};
   if (afi != Afi::evpn && (!internal || is_foreign || to.settings().next_hop_self)) {
     if (!set_own_next_hop(details, afi, to, layout)) return {};
@@ -77,9 +78,9 @@ std::optional<Attributes> as_told(Attributes attributes, Afi afi, const Session*
     std::erase_if(attributes.extended, [](ExtendedCommunity each) { return !each.is_transitive(); });
     return attributes;
   }
-  attributes.local_preference = attributes.local_preference.value_or(usual_preference);
-  if (from != nullptr && from->terms().dialect.internal) {
-    attributes.originator = attributes.originator.value_or(from->terms().open.id);
+  attributes.local_preference = attributes.local_preference.value_or(default_local_preference);
+  if (from != nullptr && from->negotiated().dialect.internal) {
+    attributes.originator = attributes.originator.value_or(from->negotiated().open.id);
     attributes.clusters.insert(attributes.clusters.begin(), own.cluster);
   }
   return attributes;

@@ -8,12 +8,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration first_back_off = 500ms;
-/// For an OPEN to come. RFC 4271 suggests four minutes, in which a dead connection would keep a live one from starting.
-constexpr Duration open_patience = 30s;
-/// For a peer that keeps the session alive and reads nothing (RFC 9687).
-constexpr Duration send_patience = 8min;
-/// Or it would send all its routes again at once, for ever.
-constexpr Duration shunned_for_excess = 30s;
+/// How long to wait for an OPEN. RFC 4271 suggests four minutes, in which a dead connection would keep a live one from
+/// starting.
+constexpr Duration open_hold_time = 30s;
+/// How long a peer may keep the session alive while it reads nothing (RFC 9687).
+constexpr Duration send_hold_time = 8min;
+/// How long a peer that sent too many routes stays idle. It would otherwise send them all again at once, for ever.
+constexpr Duration idle_after_too_many_routes = 30s;
 
 }  // namespace
 
@@ -38,7 +39,7 @@ Session::Connection* Session::find(ConnectionId id) {
 }
 
 Session::State Session::state() const {
-  const bool listens = link_up_ && shunned_until_ == long_ago;
+  const bool listens = link_up_ && idle_until_ == long_ago;
   return std::max({dialled_.state, accepted_.state, listens ? State::active : State::idle});
 }
 
@@ -61,8 +62,8 @@ void Session::set_link(bool up, Time now) {
 }
 
 void Session::shut_down(Time now, Error why) {
-  for (Connection* connection : {&dialled_, &accepted_}) fail(*connection, Fault{why}, now);
-  shunned_until_ = never;
+  for (Connection* connection : {&dialled_, &accepted_}) fail(*connection, SessionError{why}, now);
+  idle_until_ = never;
   if (why != Error::deconfigured) return;
   counters_ = {};
   last_error_.clear();
@@ -70,7 +71,7 @@ void Session::shut_down(Time now, Error why) {
 
 void Session::restart(Time now) {
   address_ = settings().address;
-  shunned_until_ = long_ago;
+  idle_until_ = long_ago;
   set_link(true, now);
 }
 
@@ -81,7 +82,7 @@ std::optional<ConnectionId> Session::accept(Time now) {
   end(accepted_, {}, now);
   accepted_.id = {id_, ++serial_};
   accepted_.state = State::connect;
-  accepted_.expires = now + open_patience;
+  accepted_.expires = now + open_hold_time;
   return accepted_.id;
 }
 
@@ -89,8 +90,8 @@ void Session::on_connected(ConnectionId id, const IpAddress& local, Time now) {
   Connection* connection = find(id);
   if (connection == nullptr) return;
   connection->state = State::open_sent;
-  connection->terms.local = local;
-  connection->expires = now + open_patience;
+  connection->negotiated.local = local;
+  connection->expires = now + open_hold_time;
   Octets message;
   write_open(message, {.asn = own_.asn,
                        .hold_seconds = static_cast<std::uint16_t>(settings().timers.hold / 1s),
@@ -113,8 +114,8 @@ void Session::on_bytes(ConnectionId id, ByteView bytes, Time now) {
       if (connection->state == State::idle) return;
     }
     connection->inbox.assign(rest.begin(), rest.end());
-  } catch (const Fault& fault) {
-    fail(*connection, fault, now);
+  } catch (const SessionError& error) {
+    fail(*connection, error, now);
   }
 }
 
@@ -129,30 +130,30 @@ void Session::take(Connection& connection, const Message& message, Time now) {
   } else if (connection.state == State::open_confirm && message.type == MessageType::keepalive) {
     establish(connection, now);
   } else if (connection.state != State::established || message.type == MessageType::open) {
-    throw Fault{Error::out_of_turn};
+    throw SessionError{Error::out_of_turn};
   } else if (message.type == MessageType::update) {
     take_update(message);
   } else if (message.type == MessageType::route_refresh) {
     const std::optional<Afi> afi = read_route_refresh(message.body);
-    if (afi && terms_.families.has(*afi)) listener_.on_refresh(*this, *afi);
+    if (afi && negotiated_.families.has(*afi)) listener_.on_refresh(*this, *afi);
   }
   if (connection.state == State::idle) return;
-  connection.expires = connection.terms.hold > Duration{} ? now + connection.terms.hold : never;
+  connection.expires = connection.negotiated.hold > Duration{} ? now + connection.negotiated.hold : never;
 }
 
 void Session::check(const Open& theirs) const {
   if (theirs.id == own_.id && theirs.asn == own_.asn) {
-    throw Fault{Error::bad_router_id,
-                "it has this switch's id and AS. If it is this switch, give the peer a source, or "
-                "each switch a name"};
+    throw SessionError{Error::bad_router_id,
+                       "it has this switch's id and AS. If it is this switch, give the peer a source, or "
+                       "each switch a name"};
   }
   const std::optional<Asn>& wanted = settings().asn;
   if (theirs.asn == 0 || (wanted ? theirs.asn != *wanted : theirs.asn == own_.asn)) {
-    throw Fault{Error::bad_peer_as,
-                "its AS is " + std::to_string(theirs.asn) + ", not " + (wanted ? std::to_string(*wanted) : "external")};
+    throw SessionError{Error::bad_peer_as, "its AS is " + std::to_string(theirs.asn) + ", not " +
+                                               (wanted ? std::to_string(*wanted) : "external")};
   }
   if ((theirs.families & settings().families).empty()) {
-    throw Fault{Error::missing_capability, "there is no family that both ends have"};
+    throw SessionError{Error::missing_capability, "there is no family that both ends have"};
   }
 }
 
@@ -161,46 +162,47 @@ void Session::take_open(Connection& connection, const Open& theirs, Time now) {
   // §6.8 and RFC 6286: of two connections, the one that the higher id dialled is kept.
   if (other_than(connection).state >= State::open_sent) {
     const bool ours_wins = std::pair{own_.id, own_.asn} > std::pair{theirs.id, theirs.asn};
-    fail(ours_wins ? accepted_ : dialled_, Fault{Error::collision}, now);
+    fail(ours_wins ? accepted_ : dialled_, SessionError{Error::collision}, now);
     if (connection.state == State::idle) return;
   }
   connection.state = State::open_confirm;
-  connection.terms.open = theirs;
-  connection.terms.families = theirs.families & settings().families;
-  connection.terms.dialect = {theirs.long_asns, theirs.asn == own_.asn};
-  connection.terms.hold = std::min<Duration>(settings().timers.hold, theirs.hold_seconds * 1s);
+  connection.negotiated.open = theirs;
+  connection.negotiated.families = theirs.families & settings().families;
+  connection.negotiated.dialect = {theirs.long_asns, theirs.asn == own_.asn};
+  connection.negotiated.hold = std::min<Duration>(settings().timers.hold, theirs.hold_seconds * 1s);
   keep_alive(connection, now);
 }
 
 void Session::establish(Connection& connection, Time now) {
   connection.state = State::established;
-  fail(other_than(connection), Fault{Error::collision}, now);
-  terms_ = connection.terms;
-  terms_.since = now;
-  listener_.on_news("BGP peer " + settings().name + " is up, in AS " + std::to_string(terms_.open.asn));
+  fail(other_than(connection), SessionError{Error::collision}, now);
+  negotiated_ = connection.negotiated;
+  negotiated_.since = now;
+  listener_.on_news("BGP peer " + settings().name + " is up, in AS " + std::to_string(negotiated_.open.asn));
   listener_.on_up(*this);
 }
 
 void Session::take_update(const Message& message) {
-  const Update update = read_update(message.body, terms_.dialect);
+  const Update update = read_update(message.body, negotiated_.dialect);
   ++counters_.updates_received;
-  // A peer may send these without end, so they are told of less and less often.
-  if (!update.fault.empty() && std::has_single_bit(++counters_.updates_malformed)) {
-    listener_.on_news("BGP peer " + settings().name + ": an UPDATE's routes count as withdrawn, since " + update.fault);
+  // A peer may send malformed UPDATEs without end, so they are logged less and less often.
+  if (!update.malformation.empty() && std::has_single_bit(++counters_.updates_malformed)) {
+    listener_.on_news("BGP peer " + settings().name + ": an UPDATE's routes count as withdrawn, since " +
+                      update.malformation);
   }
   listener_.on_update(*this, update);
 }
 
 void Session::send(ByteView messages) {
-  // The peer reads, however slowly.
+  // There is room, so the peer is reading, however slowly.
   dialled_.blocked_since = accepted_.blocked_since = never;
   network_.send(established()->id, messages);
 }
 
 void Session::keep_alive(Connection& connection, Time now) {
-  const Duration hold = connection.terms.hold;
+  const Duration hold = connection.negotiated.hold;
   connection.keepalive_at = hold > Duration{} ? now + std::min(hold / 3, settings().timers.keepalive) : never;
-  // What already waits will do as well, when the peer gets to it.
+  // A message that already waits does as well as a KEEPALIVE, when the peer gets to it.
   if (!network_.has_room(connection.id)) {
     connection.blocked_since = std::min(connection.blocked_since, now);
     return;
@@ -215,16 +217,16 @@ void Session::on_closed(ConnectionId id, const std::string& cause, Time now) {
   if (Connection* connection = find(id)) end(*connection, cause, now);
 }
 
-void Session::fail(Connection& connection, const Fault& fault, Time now) {
+void Session::fail(Connection& connection, const SessionError& error, Time now) {
   if (connection.state >= State::open_sent) {
     Octets message;
-    write_notification(message, fault.notification);
+    write_notification(message, error.notification);
     network_.send(connection.id, message);
   }
-  if (fault.notification.error == Error::too_many_routes) shunned_until_ = now + shunned_for_excess;
-  const std::string detail = fault.what();
-  const std::string cause = "sent " + to_text(fault.notification) + (detail.empty() ? "" : ": " + detail);
-  end(connection, fault.notification.error == Error::collision ? "" : cause, now);
+  if (error.notification.error == Error::too_many_routes) idle_until_ = now + idle_after_too_many_routes;
+  const std::string detail = error.what();
+  const std::string cause = "sent " + to_text(error.notification) + (detail.empty() ? "" : ": " + detail);
+  end(connection, error.notification.error == Error::collision ? "" : cause, now);
 }
 
 void Session::end(Connection& connection, const std::string& cause, Time now) {
@@ -239,7 +241,7 @@ void Session::end(Connection& connection, const std::string& cause, Time now) {
     listener_.on_news("BGP peer " + settings().name + (was_up ? " is down: " : " is not up: ") + cause);
   }
   const Duration longest = settings().timers.retry;
-  if (was_up && now - terms_.since > longest) back_off_ = {};
+  if (was_up && now - negotiated_.since > longest) back_off_ = {};
   back_off_ = std::min(std::max(2 * back_off_, first_back_off), longest);
   // §10: jitter keeps the two ends from dialling together every time.
   dial_at_ = now + back_off_ - back_off_ / 256 * static_cast<std::int64_t>(random_.next() % 64);
@@ -249,12 +251,13 @@ void Session::end(Connection& connection, const std::string& cause, Time now) {
 }
 
 void Session::advance(Time now) {
-  if (shunned_until_ <= now) shunned_until_ = long_ago;
+  if (idle_until_ <= now) idle_until_ = long_ago;
   for (Connection* connection : {&dialled_, &accepted_}) {
     if (connection->expires <= now && connection->state == State::connect) end(*connection, "it does not answer", now);
-    if (connection->expires <= now) fail(*connection, Fault{Error::hold_expired}, now);
+    if (connection->expires <= now) fail(*connection, SessionError{Error::hold_expired}, now);
     if (connection->keepalive_at <= now) keep_alive(*connection, now);
-    if (connection->blocked_since <= now - send_patience) fail(*connection, Fault{Error::send_hold_expired}, now);
+    if (connection->blocked_since <= now - send_hold_time)
+      fail(*connection, SessionError{Error::send_hold_expired}, now);
   }
   if (!may_dial() || dial_at_ > now) return;
   dialled_.id = {id_, ++serial_};
@@ -271,7 +274,7 @@ void Session::allow_for(Duration absence) {
 
 Time Session::next_deadline() const {
   return std::min({dialled_.expires, dialled_.keepalive_at, accepted_.expires, accepted_.keepalive_at,
-                   may_dial() ? dial_at_ : never, shunned_until_ == long_ago ? never : shunned_until_});
+                   may_dial() ? dial_at_ : never, idle_until_ == long_ago ? never : idle_until_});
 }
 
 }  // namespace weft::bgp

@@ -17,15 +17,15 @@ class Session {
     virtual ~Listener() = default;
     virtual void on_up(Session& session) = 0;
     virtual void on_down(Session& session) = 0;
-    /// May throw Fault.
+    /// May throw SessionError.
     virtual void on_update(Session& session, const Update& update) = 0;
     virtual void on_refresh(Session& session, Afi afi) = 0;
     virtual void on_news(std::string text) = 0;
   };
 
-  /// What holds while it is established.
-  struct Terms {
-    Open open{};  // the peer's
+  /// What the two ends have negotiated. It holds while the session is established.
+  struct Negotiated {
+    Open open{};  // the peer's OPEN
     AfiSet families{};
     Dialect dialect{};
     IpAddress local{};
@@ -42,13 +42,13 @@ class Session {
   /// The references must outlive it.
   Session(const Settings& own, PeerId id, Network& network, Listener& listener);
 
-  /// An unnumbered peer's, once it has been heard.
+  /// Sets an unnumbered peer's address, once its router advertisement has come.
   void set_address(const IpAddress& address, Time now);
   void set_link(bool up, Time now);
-  /// Tells the peer, and does not connect again until restart().
+  /// Sends the peer a NOTIFICATION, and does not connect again until restart().
   void shut_down(Time now, Error why = Error::shutdown);
-  bool is_shut_down() const { return shunned_until_ == never; }
-  /// With the settings that its place now has.
+  bool is_shut_down() const { return idle_until_ == never; }
+  /// Starts again, with the settings that the peer now has.
   void restart(Time now);
 
   /// Names a connection that the peer has dialled, for on_connected() to follow, or else refuses it.
@@ -61,7 +61,7 @@ class Session {
   void send(ByteView messages);
 
   void advance(Time now);
-  /// Nothing was read for this long, which the peer must not be blamed for.
+  /// Extends the hold timer by a time in which this switch read nothing, which the peer must not be blamed for.
   void allow_for(Duration absence);
   Time next_deadline() const;
 
@@ -70,9 +70,9 @@ class Session {
   const std::optional<IpAddress>& address() const { return address_; }
   State state() const;
   bool is_up() const { return established() != nullptr; }
-  /// For one that is up.
+  /// The established connection. The session must be up.
   ConnectionId connection() const { return established()->id; }
-  const Terms& terms() const { return terms_; }
+  const Negotiated& negotiated() const { return negotiated_; }
   const Counters& counters() const { return counters_; }
   const std::string& last_error() const { return last_error_; }
 
@@ -80,7 +80,7 @@ class Session {
   struct Connection {
     ConnectionId id{};
     State state = State::idle;
-    Terms terms{};
+    Negotiated negotiated{};
     Octets inbox{};
     Time expires = never;
     Time keepalive_at = never;
@@ -97,7 +97,7 @@ class Session {
   void take_update(const Message& message);
   void establish(Connection& connection, Time now);
   void keep_alive(Connection& connection, Time now);
-  void fail(Connection& connection, const Fault& fault, Time now);
+  void fail(Connection& connection, const SessionError& error, Time now);
   void end(Connection& connection, const std::string& cause, Time now);
 
   const Settings& own_;
@@ -111,9 +111,9 @@ class Session {
   Connection accepted_;
   std::uint32_t serial_ = 0;
   Time dial_at_ = long_ago;
-  Time shunned_until_ = long_ago;
+  Time idle_until_ = long_ago;
   Duration back_off_{};
-  Terms terms_;
+  Negotiated negotiated_;
   Counters counters_;
   std::string last_error_;
 };

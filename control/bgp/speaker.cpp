@@ -13,11 +13,12 @@ constexpr std::size_t bytes_at_once = 32 * 1024;
 
 Path best_of(const Destination& destination) { return destination.best() != nullptr ? *destination.best() : Path{}; }
 
-/// RFC 4486 §4.
-Fault too_many(Afi afi, std::size_t limit) {
+/// The error for a peer that has sent more routes than its limit (RFC 4486 §4).
+SessionError too_many(Afi afi, std::size_t limit) {
   Octets data;
   ByteWriter{data}.u16(afi_number(afi)).u8(safi_number(afi)).u32(static_cast<std::uint32_t>(limit));
-  return Fault{Error::too_many_routes, "max_routes is " + with_separators(static_cast<std::int64_t>(limit)), data};
+  return SessionError{Error::too_many_routes, "max_routes is " + with_separators(static_cast<std::int64_t>(limit)),
+                      data};
 }
 
 }  // namespace
@@ -40,10 +41,10 @@ void Speaker::originate(const RouteKey& key, SharedAttributes attributes) {
 }
 
 void Speaker::on_up(Session& session) {
-  // The routes of its last session must not be taken for this one's.
+  // The routes of the peer's last session must not be taken for this session's.
   if (peers_[session.id()].sweeps > 0) finish_sweeps();
-  const Session::Terms& terms = session.terms();
-  sources_[session.id()] = {terms.dialect.internal, terms.open.id, *session.address()};
+  const Session::Negotiated& negotiated = session.negotiated();
+  sources_[session.id()] = {negotiated.dialect.internal, negotiated.open.id, *session.address()};
   peers_[session.id()].listens = true;
   peers_[session.id()].owed_end_of_rib = true;
   for (const Afi afi : all_afis) on_refresh(session, afi);
@@ -59,7 +60,7 @@ void Speaker::stop(Time now) {
 void Speaker::on_down(Session& session) {
   Peer& peer = peers_[session.id()];
   std::erase_if(sweeps_, [&](const Sweep& sweep) { return sweep.peer == session.id(); });
-  peer = {.tally = {.received = peer.tally.received}};
+  peer = {.route_counts = {.received = peer.route_counts.received}};
   if (is_stopped_) return;
   for (const Afi afi : {Afi::ipv4, Afi::evpn}) start({Sweep::Purpose::withdraw, afi, session.id()});
 }
@@ -112,7 +113,8 @@ void Speaker::sweep_a_while() {
 }
 
 void Speaker::advertise(std::span<Entry* const> entries, Afi afi, const Session& to) {
-  // Routes that share their attributes can then share a message. Addresses would do, but differ from run to run.
+  // Group the routes by their attributes, so that they can share a message. Sorting by the attributes' addresses would
+  // do that too, but would differ from run to run.
   std::vector<std::vector<Entry*>> groups;
   boost::unordered_map<const Attributes*, std::size_t> places;
   for (Entry* entry : entries) {
@@ -126,7 +128,7 @@ void Speaker::advertise(std::span<Entry* const> entries, Afi afi, const Session&
 }
 
 void Speaker::withdraw(Entry& entry, PeerId peer) {
-  for (const Mark mark : {Mark::told, Mark::queued}) entry.second.set(peer, mark, false);
+  for (const Mark mark : {Mark::advertised, Mark::queued}) entry.second.set(peer, mark, false);
   change_path(entry, peer, nullptr);
   if (entry.second.is_unused()) table_of(entry.first.afi()).erase(RouteKey{entry.first});
 }
@@ -146,25 +148,25 @@ void Speaker::on_update(Session& session, const Update& update) {
   for (const RouteKey& key : update.withdrawn) set_path(key, session.id(), nullptr);
   if (update.announced.empty()) return;
   const bool looped = has_looped(update.attributes, settings_, session.settings());
-  peer.tally.looped += looped ? update.announced.size() : 0;
+  peer.route_counts.looped += looped ? update.announced.size() : 0;
   Attributes attributes = update.attributes;
   // RFC 8326 §4.2: the route stays, for want of any other.
   if (is_shutting_down(attributes)) attributes.local_preference = 0;
-  const Details* shared = nullptr;
+  const NlriFields* shared = nullptr;
   for (const auto& [key, details] : update.announced) {
-    if (!session.terms().families.has(key.afi())) continue;
+    if (!session.negotiated().families.has(key.afi())) continue;
     if (!looped && (shared == nullptr || *shared != details)) {
       attributes.details = *(shared = &details);
       if (!peer.latest || *peer.latest != attributes) peer.latest = std::make_shared<const Attributes>(attributes);
     }
     set_path(key, session.id(), looped ? nullptr : peer.latest);
     const std::size_t limit = session.settings().max_routes;
-    if (peer.tally.total_received() > limit) throw too_many(key.afi(), limit);
+    if (peer.route_counts.total_received() > limit) throw too_many(key.afi(), limit);
   }
 }
 
 void Speaker::set_path(const RouteKey& key, PeerId peer, SharedAttributes attributes) {
-  Table& table = table_of(key.afi());
+  Rib& table = table_of(key.afi());
   const auto entry = attributes ? table.try_emplace(key).first : table.find(key);
   if (entry == table.end()) return;
   change_path(*entry, peer, std::move(attributes));
@@ -178,7 +180,8 @@ void Speaker::change_path(Entry& entry, PeerId peer, SharedAttributes attributes
   if (had ? attributes && *path->attributes == *attributes : !attributes) return;
   const Path was_best = best_of(entry.second);
   if (peer != own_peer) {
-    peers_[peer].tally.received[static_cast<std::size_t>(entry.first.afi())] += (attributes ? 1 : 0) - (had ? 1 : 0);
+    peers_[peer].route_counts.received[static_cast<std::size_t>(entry.first.afi())] +=
+        (attributes ? 1 : 0) - (had ? 1 : 0);
   }
   const bool is_unicast = entry.first.type == RouteType::unicast;
   if (attributes) {
@@ -204,52 +207,52 @@ void Speaker::choose_again(Entry& entry, const Path& was_best) {
   }
 }
 
-bool Speaker::may_tell(const Entry& entry, const Session& to) const {
+bool Speaker::may_advertise(const Entry& entry, const Session& to) const {
   const Path* best = entry.second.best();
-  return best != nullptr && to.terms().families.has(entry.first.afi()) &&
-         bgp::may_tell(*best->attributes, source_of(*best), to);
+  return best != nullptr && to.negotiated().families.has(entry.first.afi()) &&
+         bgp::may_advertise(*best->attributes, source_of(*best), to);
 }
 
 void Speaker::enqueue(Entry& entry, const Session& to) {
   Destination& destination = entry.second;
   if (!peers_[to.id()].listens || destination.has(to.id(), Mark::queued)) return;
-  if (!destination.has(to.id(), Mark::told) && !may_tell(entry, to)) return;
+  if (!destination.has(to.id(), Mark::advertised) && !may_advertise(entry, to)) return;
   destination.set(to.id(), Mark::queued, true);
   peers_[to.id()].queue.push_back(&entry);
 }
 
-void Speaker::tell(Session& session) {
+void Speaker::send_updates(Session& session) {
   Peer& peer = peers_[session.id()];
-  UpdateWriter writer{session.terms().dialect};
+  UpdateWriter writer{session.negotiated().dialect};
   std::tuple<SharedAttributes, PeerId, Afi> latest;
   SharedAttributes as_latest_told;
   for (; !peer.queue.empty() && writer.size() < bytes_at_once; peer.queue.pop_front()) {
     auto& [key, destination] = *peer.queue.front();
-    bool told = may_tell(*peer.queue.front(), session);
-    if (told) {
+    bool advertised = may_advertise(*peer.queue.front(), session);
+    if (advertised) {
       const Path& best = *destination.best();
       if (const std::tuple wanted{best.attributes, best.peer, key.afi()}; std::exchange(latest, wanted) != wanted) {
-        auto attributes = as_told(*best.attributes, key.afi(), source_of(best), session, settings_, layout_);
+        auto attributes = as_advertised(*best.attributes, key.afi(), source_of(best), session, settings_, layout_);
         as_latest_told = attributes ? std::make_shared<const Attributes>(std::move(*attributes)) : nullptr;
       }
-      told = as_latest_told && writer.announce(key, as_latest_told);
+      advertised = as_latest_told && writer.announce(key, as_latest_told);
     }
-    const bool was_told = destination.has(session.id(), Mark::told);
-    if (was_told && !told) writer.withdraw(key);
-    peer.tally.sent += (told ? 1 : 0) - (was_told ? 1 : 0);
-    destination.set(session.id(), Mark::told, told);
+    const bool was_told = destination.has(session.id(), Mark::advertised);
+    if (was_told && !advertised) writer.withdraw(key);
+    peer.route_counts.sent += (advertised ? 1 : 0) - (was_told ? 1 : 0);
+    destination.set(session.id(), Mark::advertised, advertised);
     destination.set(session.id(), Mark::queued, false);
     if (destination.is_unused()) table_of(key.afi()).erase(RouteKey{key});
   }
   if (peer.queue.empty() && peer.sweeps == 0 && std::exchange(peer.owed_end_of_rib, false)) {
     for (const Afi afi : all_afis) {
-      if (session.terms().families.has(afi)) writer.end_of_rib(afi);
+      if (session.negotiated().families.has(afi)) writer.end_of_rib(afi);
     }
   }
   if (const Octets messages = writer.take(); !messages.empty()) session.send(messages);
 }
 
-bool Speaker::has_news_for(const Session& session) const {
+bool Speaker::has_updates_for(const Session& session) const {
   const Peer& peer = peers_[session.id()];
   return (!peer.queue.empty() || (peer.owed_end_of_rib && peer.sweeps == 0)) && session.may_send();
 }
@@ -258,14 +261,14 @@ void Speaker::advance(Time now) {
   for (Session& session : sessions_) session.advance(now);
   sweep_a_while();
   for (Session& session : sessions_) {
-    while (has_news_for(session)) tell(session);
+    while (has_updates_for(session)) send_updates(session);
   }
 }
 
 Time Speaker::next_deadline() const {
   Time next = sweeps_.empty() ? never : long_ago;
   for (const Session& session : sessions_)
-    next = std::min(next, has_news_for(session) ? long_ago : session.next_deadline());
+    next = std::min(next, has_updates_for(session) ? long_ago : session.next_deadline());
   return next;
 }
 

@@ -11,10 +11,10 @@
 
 namespace weft::bgp {
 
-/// Every path to one destination, and where each peer stands with it.
+/// One entry of the RIB: every path to a destination, and whether it is advertised or queued to each peer.
 class Destination {
  public:
-  enum class Mark : std::uint8_t { told = 1, queued = 2 };
+  enum class Mark : std::uint8_t { advertised = 1, queued = 2 };
 
   const Path* best() const { return !paths.empty() && paths.front().usable ? &paths.front() : nullptr; }
   bool has(PeerId peer, Mark mark) const {
@@ -35,9 +35,9 @@ class Destination {
   boost::container::small_vector<std::uint8_t, 8> marks_;
 };
 
-/// A BGP speaker with no I/O and no clock. It keeps every peer's routes, chooses among them, and tells each peer of the
-/// best as fast as that peer reads. What a slow one is owed is a list of destinations, so it cannot outgrow the table.
-/// What concerns every route, such as the end of a session, is a sweep that advance() does a slice at a time.
+/// A BGP speaker with no I/O and no clock. It keeps every peer's routes in its RIB, chooses among them, and advertises
+/// the best to each peer as fast as that peer reads. A slow peer's queue holds destinations, so it cannot outgrow the
+/// RIB. Work on every route, as at the end of a session, is a sweep that advance() does a slice at a time.
 class Speaker final : private Session::Listener {
  public:
   class Listener {
@@ -45,7 +45,7 @@ class Speaker final : private Session::Listener {
     virtual ~Listener() = default;
     /// Whether a unicast path's next hop can be reached.
     virtual bool reaches(const Path& path) = 0;
-    /// It must not call the speaker.
+    /// The paths to a unicast destination have changed. The listener must not call the speaker.
     virtual void on_unicast_change(const IpPrefix& prefix, const Destination& destination) = 0;
     /// The best path to an EVPN destination has changed. Either is null if there is none, or it is the switch's own.
     /// The key stays at its address until `after` has been null. It must not call the speaker.
@@ -56,9 +56,9 @@ class Speaker final : private Session::Listener {
   struct KeyHash {
     std::size_t operator()(const RouteKey& key) const noexcept { return key.hash(); }
   };
-  using Table = boost::unordered_map<RouteKey, Destination, KeyHash>;
+  using Rib = boost::unordered_map<RouteKey, Destination, KeyHash>;
 
-  struct Tally {
+  struct RouteCounts {
     std::array<std::size_t, all_afis.size()> received{};
     std::size_t sent = 0;
     std::uint64_t looped = 0;
@@ -72,7 +72,7 @@ class Speaker final : private Session::Listener {
   /// Gives a session to each peer that the settings have gained at their end.
   void add_sessions();
 
-  /// Null attributes withdraw the route.
+  /// Adds or replaces one of the switch's own routes. Null attributes withdraw it.
   void originate(const RouteKey& key, SharedAttributes attributes);
   /// Asks again which next hops can be reached.
   void recheck_next_hops();
@@ -83,34 +83,34 @@ class Speaker final : private Session::Listener {
   /// Ends every session for good, as the switch stops. Their routes stay, since withdrawing millions takes seconds.
   void stop(Time now);
 
-  /// Call it after any of a session's own calls.
+  /// Runs timers and sweeps, and sends updates. Call it after any call to a session.
   void advance(Time now);
   Time next_deadline() const;
 
   Session& session(PeerId peer) { return sessions_[peer]; }
   const std::deque<Session>& sessions() const { return sessions_; }
-  const Tally& tally(PeerId peer) const { return peers_[peer].tally; }
+  const RouteCounts& route_counts(PeerId peer) const { return peers_[peer].route_counts; }
   std::span<const Source> sources() const { return sources_; }
-  const Table& unicast() const { return unicast_; }
-  const Table& evpn() const { return evpn_; }
+  const Rib& unicast() const { return unicast_; }
+  const Rib& evpn() const { return evpn_; }
 
  private:
-  using Entry = Table::value_type;
+  using Entry = Rib::value_type;
 
   struct Peer {
-    Tally tally;
+    RouteCounts route_counts;
     std::deque<Entry*> queue{};
-    bool listens = false;  // it is up, and no mark of its last session is left
+    bool listens = false;  // whether it is up, with no mark of its last session left
     bool owed_end_of_rib = false;
-    SharedAttributes latest{};  // for its next routes to share
-    std::size_t sweeps = 0;     // that are under way for it
+    SharedAttributes latest{};  // its last route's attributes, for the next to share
+    std::size_t sweeps = 0;     // how many sweeps are under way for it
   };
 
   struct Sweep {
     enum class Purpose : std::uint8_t { advertise, withdraw, recheck };
 
     Purpose purpose;
-    Afi afi;  // names the table, and only `advertise` keeps to the family
+    Afi afi;  // picks the RIB; only `advertise` keeps to this family
     PeerId peer = own_peer;
     TableWalk walk{};
     bool is_wanted_again = false;
@@ -122,7 +122,7 @@ class Speaker final : private Session::Listener {
   void on_refresh(Session& session, Afi afi) override;
   void on_news(std::string text) override { listener_.on_news(std::move(text)); }
 
-  Table& table_of(Afi afi) { return afi == Afi::evpn ? evpn_ : unicast_; }
+  Rib& table_of(Afi afi) { return afi == Afi::evpn ? evpn_ : unicast_; }
   void start(const Sweep& sweep);
   void queue(const Sweep& sweep);
   void sweep_a_while();
@@ -133,10 +133,10 @@ class Speaker final : private Session::Listener {
   void change_path(Entry& entry, PeerId peer, SharedAttributes attributes);
   void choose_again(Entry& entry, const Path& was_best);
   const Session* source_of(const Path& path) const { return path.peer == own_peer ? nullptr : &sessions_[path.peer]; }
-  bool may_tell(const Entry& entry, const Session& to) const;
+  bool may_advertise(const Entry& entry, const Session& to) const;
   void enqueue(Entry& entry, const Session& to);
-  bool has_news_for(const Session& session) const;
-  void tell(Session& session);
+  bool has_updates_for(const Session& session) const;
+  void send_updates(Session& session);
 
   const Settings& settings_;
   const Layout& layout_;
@@ -145,8 +145,8 @@ class Speaker final : private Session::Listener {
   std::deque<Session> sessions_;
   std::vector<Peer> peers_;
   std::vector<Source> sources_;
-  Table unicast_;
-  Table evpn_;
+  Rib unicast_;
+  Rib evpn_;
   std::deque<Sweep> sweeps_;
   bool is_stopped_ = false;
 };

@@ -11,7 +11,8 @@ namespace weft::bgp {
 /// thread. The table may change between slices. Each entry that stays in it throughout is met at least once.
 class TableWalk {
  public:
-  /// A table that has grown has put its entries in other buckets, so the next slice is a first one again.
+  /// Whether the next slice is the first. A table that has grown has put its entries in other buckets, so the walk then
+  /// starts again.
   bool is_at_start(const auto& table) const { return bucket_ == 0 || buckets_ != table.bucket_count(); }
   bool is_over() const { return is_over_; }
 

@@ -6,7 +6,7 @@
 
 namespace weft::bgp {
 
-/// What two speakers have settled, as far as UPDATEs depend on it.
+/// What two speakers have negotiated, as far as the encoding of UPDATEs depends on it.
 struct Dialect {
   bool long_asns = true;
   bool internal = false;
@@ -15,17 +15,17 @@ struct Dialect {
 struct Update {
   struct Route {
     RouteKey key;
-    Details details;
+    NlriFields details;
   };
 
   std::vector<RouteKey> withdrawn;
   std::vector<Route> announced;
-  Attributes attributes;  // but for their details
-  /// Why its routes are among the withdrawn, though they were announced (RFC 7606 §2).
-  std::string fault;
+  Attributes attributes;  // shared by all the announced routes, apart from each one's NlriFields
+  /// Why the UPDATE's announced routes are treated as withdrawn (RFC 7606 §2); empty for a sound one.
+  std::string malformation;
 };
 
-/// Throws Fault for what RFC 7606 resets a session for.
+/// Throws SessionError for the errors that RFC 7606 resets a session for.
 Update read_update(ByteView body, Dialect dialect);
 
 /// Packs routes into as few UPDATEs as their order allows. Between two calls of take(), no key may come twice.
@@ -38,7 +38,7 @@ class UpdateWriter {
   void withdraw(const RouteKey& key);
   void end_of_rib(Afi afi);
 
-  /// Of the messages that are complete.
+  /// The size of the messages that are complete.
   std::size_t size() const { return messages_.size(); }
   Octets take();
 
@@ -49,7 +49,7 @@ class UpdateWriter {
 
   Dialect dialect_;
   Octets messages_;
-  SharedAttributes shared_;  // of the announcement in hand
+  SharedAttributes shared_;  // the attributes of the UPDATE that is being filled
   Afi afi_{};
   Octets encoded_;
   Octets routes_;

@@ -47,14 +47,14 @@ class UpdateReader {
       read_withdrawn(ByteReader{withdrawn}, Afi::ipv4);
       read_announced(ByteReader{announced}, Afi::ipv4, {.next_hop = next_hop_});
     } catch (const Malformed&) {
-      throw Fault{Error::bad_network};
+      throw SessionError{Error::bad_network};
     }
     restore_long_asns();
     const bool announces = !announced.empty() || has(Code::reach);
     if (!update_.announced.empty() && !(has(Code::origin) && has(Code::as_path))) blame("it has no ORIGIN or AS_PATH");
-    if (update_.fault.empty()) return std::move(update_);
+    if (update_.malformation.empty()) return std::move(update_);
     // §5.2: with no routes to be seen, there is no telling that they were all found.
-    if (!announces) throw Fault{Error::bad_attribute_list, update_.fault};
+    if (!announces) throw SessionError{Error::bad_attribute_list, update_.malformation};
     for (const Update::Route& route : std::exchange(update_.announced, {})) update_.withdrawn.push_back(route.key);
     return std::move(update_);
   }
@@ -64,7 +64,7 @@ class UpdateReader {
     ByteReader fields{body};
     return {fields.take(fields.u16()), fields.take(fields.u16()), fields.take_rest()};
   } catch (const Malformed&) {
-    throw Fault{Error::bad_attribute_list, "its lists overrun it"};
+    throw SessionError{Error::bad_attribute_list, "its lists overrun it"};
   }
 
   /// RFC 6793 §4.2.3. A short aggregator beside a long one has aggregated since, so the long attributes are stale.
@@ -78,8 +78,8 @@ class UpdateReader {
   }
 
   bool has(Code code) const { return seen_[static_cast<std::size_t>(code)]; }
-  void blame(const std::string& fault) {
-    if (update_.fault.empty()) update_.fault = fault;
+  void blame(const std::string& cause) {
+    if (update_.malformation.empty()) update_.malformation = cause;
   }
 
   void read_attributes(ByteReader list) try {
@@ -93,8 +93,13 @@ class UpdateReader {
       } catch (const Malformed&) {
         if (!holds_routes) throw;
       }
-      if (holds_routes && (has(code) || !value)) throw Fault{Error::bad_attribute_list, "its routes are in doubt"};
-      if (!has(code)) holds_routes ? read_routes(flags, code, *value) : read_other(flags, code, *value);
+      if (holds_routes && (has(code) || !value))
+        throw SessionError{Error::bad_attribute_list, "its routes are in doubt"};
+      if (holds_routes) {
+        read_routes(flags, code, *value);
+      } else if (!has(code)) {
+        read_other(flags, code, *value);
+      }
       seen_.set(static_cast<std::size_t>(code));
     }
   } catch (const Malformed&) {
@@ -103,7 +108,7 @@ class UpdateReader {
 
   void read_routes(std::uint8_t flags, Code code, ByteView bytes) try {
     if ((flags & (attribute::optional | attribute::transitive)) != attribute::optional) {
-      throw Fault{Error::bad_attribute_flags, {}, whole(flags, code, bytes)};
+      throw SessionError{Error::bad_attribute_flags, {}, whole(flags, code, bytes)};
     }
     ByteReader value{bytes};
     const std::uint16_t number = value.u16();
@@ -112,26 +117,27 @@ class UpdateReader {
     if (code == Code::unreach) return read_withdrawn(value, *afi);
     ByteReader hops{value.take(value.u8())};
     if (*afi == Afi::ipv6 && hops.size() < sizeof(Ipv6Octets)) throw Malformed{};
-    Details details{.next_hop = hops.address(std::min(hops.size(), sizeof(Ipv6Octets)))};
+    NlriFields details{.next_hop = hops.address(std::min(hops.size(), sizeof(Ipv6Octets)))};
     if (!hops.empty()) details.link_local = hops.address(sizeof(Ipv6Octets));
     hops.expect_end();
     value.u8();  // reserved
     read_announced(value, *afi, details);
   } catch (const Malformed&) {
-    throw Fault{Error::bad_optional_attribute, "a route or its next hop does not parse", whole(flags, code, bytes)};
+    throw SessionError{Error::bad_optional_attribute, "a route or its next hop does not parse",
+                       whole(flags, code, bytes)};
   }
 
   void read_withdrawn(ByteReader list, Afi afi) {
-    for (Details ignored; !list.empty();) {
+    for (NlriFields ignored; !list.empty();) {
       if (const auto key = read_route(list, afi, ignored)) update_.withdrawn.push_back(*key);
     }
   }
 
-  void read_announced(ByteReader list, Afi afi, const Details& next_hops) {
+  void read_announced(ByteReader list, Afi afi, const NlriFields& next_hops) {
     const bool has_next_hop = next_hops.next_hop.is_host() || (afi != Afi::evpn && next_hops.link_local.is_host());
     if (!list.empty() && !has_next_hop) blame("its next hop is missing, or no host's address");
     while (!list.empty()) {
-      Details details = next_hops;
+      NlriFields details = next_hops;
       if (const auto key = read_route(list, afi, details)) update_.announced.push_back({*key, details});
     }
   }
@@ -139,7 +145,8 @@ class UpdateReader {
   void read_other(std::uint8_t flags, Code code, ByteView value) {
     const std::optional<std::uint8_t> proper = attribute::flags_of(code);
     if (!proper) {
-      if ((flags & attribute::optional) == 0) throw Fault{Error::unknown_well_known, {}, whole(flags, code, value)};
+      if ((flags & attribute::optional) == 0)
+        throw SessionError{Error::unknown_well_known, {}, whole(flags, code, value)};
       if ((flags & attribute::transitive) != 0) {
         attribute::write(update_.attributes.unknown, flags | attribute::partial, code, value);
       }
@@ -198,14 +205,14 @@ class UpdateReader {
     }
   }
 
-  static Tunnel read_tunnel(ByteReader value) {
-    Tunnel tunnel{value.u8(), value.u8(), value.u24()};
-    if (tunnel.type == Tunnel::ingress_replication) ByteReader{value}.address(value.size());
+  static PmsiTunnel read_tunnel(ByteReader value) {
+    PmsiTunnel tunnel{value.u8(), value.u8(), value.u24()};
+    if (tunnel.type == PmsiTunnel::ingress_replication) ByteReader{value}.address(value.size());
     ByteWriter{tunnel.id}.bytes(value.take_rest());
     return tunnel;
   }
 
-  /// As a NOTIFICATION quotes it.
+  /// A whole attribute, as a NOTIFICATION quotes it.
   static Octets whole(std::uint8_t flags, Code code, ByteView value) {
     Octets bytes;
     attribute::write(bytes, flags, code, value);

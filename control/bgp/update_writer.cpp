@@ -32,7 +32,12 @@ void attribute::write(Octets& out, std::uint8_t flags, Code code, ByteView value
   ByteWriter fields{out};
   fields.u8((flags & (optional | transitive | partial)) | (is_long ? long_length : 0))
       .u8(static_cast<std::uint8_t>(code));
-  (is_long ? fields.u16(value.size()) : fields.u8(value.size())).bytes(value);
+  if (is_long) {
+    fields.u16(value.size());
+  } else {
+    fields.u8(value.size());
+  }
+  fields.bytes(value);
 }
 
 namespace {
@@ -63,8 +68,8 @@ void add_as_path(Octets& out, Code code, const AsPath& path, bool long_asns) {
   });
 }
 
-/// An IPv4 route by an IPv4 next hop goes in the message's own list, which every speaker reads.
-bool is_plain(Afi afi, const Details& details) { return afi == Afi::ipv4 && details.next_hop.is_ipv4(); }
+/// Whether a route goes in the UPDATE's own NLRI list, which every speaker reads: an IPv4 route by an IPv4 next hop.
+bool is_plain(Afi afi, const NlriFields& details) { return afi == Afi::ipv4 && details.next_hop.is_ipv4(); }
 
 Octets encode(const Attributes& given, Afi afi, bool long_asns) {
   Octets out;
@@ -125,7 +130,7 @@ bool UpdateWriter::announce(const RouteKey& key, const SharedAttributes& attribu
 void UpdateWriter::finish_announcement() {
   if (routes_.empty()) return;
   const Octets routes = std::exchange(routes_, {});
-  const Details& details = shared_->details;
+  const NlriFields& details = shared_->details;
   if (is_plain(afi_, details)) return write_update({}, encoded_, routes);
   // RFC 7606 §5.1 puts the routes first.
   Octets attributes;
@@ -153,7 +158,7 @@ void UpdateWriter::finish_withdrawal(Afi afi) {
   write_update({}, attributes, {});
 }
 
-/// RFC 4724 §2: it is a withdrawal of nothing.
+/// An End-of-RIB marker is a withdrawal of nothing (RFC 4724 §2).
 void UpdateWriter::end_of_rib(Afi afi) {
   finish_announcement();
   if (!withdrawals_[afi].empty()) finish_withdrawal(afi);

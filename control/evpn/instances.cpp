@@ -55,6 +55,13 @@ Instances::Instances(const SwitchPlan& plan) : layout_{plan.layout}, by_vrf_(pla
   }
 }
 
+const Instance* Instances::router_of(const IpAddress& host, VlanId vlan) const {
+  const std::optional<InterfaceId> gateway = layout_.vlan(vlan).gateway;
+  const auto has_host = [&](const IpPrefix& subnet) { return subnet.contains(host); };
+  if (!gateway || std::ranges::none_of(layout_.interfaces[*gateway].addresses, has_host)) return nullptr;
+  return of_vrf(layout_.interfaces[*gateway].vrf);
+}
+
 /// A route must have both the VNI and a target. Frames leave with this switch's own VNI, which may be another tenant's
 /// at a VTEP that names a different one.
 const Instance* Instances::match(std::uint32_t label, bool routes, const bgp::Attributes& attributes,
@@ -78,31 +85,31 @@ const Instance* Instances::match_router(std::uint32_t label, const bgp::Attribut
   return nullptr;
 }
 
-Placing Instances::place(const bgp::RouteKey& key, const bgp::Attributes& attributes) const {
-  const bgp::Details& details = attributes.details;
+ImportTarget Instances::import_target(const bgp::RouteKey& key, const bgp::Attributes& attributes) const {
+  const bgp::NlriFields& details = attributes.details;
   const auto is_own = [&](const IpAddress& address) { return std::ranges::count(layout_.loopbacks, address) > 0; };
   if (is_own(details.next_hop)) return {.refusal = Refusal::own_next_hop};
-  Placing placing;
+  ImportTarget target;
   if (key.type == RouteType::mac) {
     if (!key.mac().is_station() || (key.length > 0 && !key.address.is_host())) return {.refusal = Refusal::bad_address};
-    placing.bridge = match(details.label, false, attributes, placing.refusal);
+    target.bridge = match(details.label, false, attributes, target.refusal);
     if (details.second_label && key.length > 0 && !key.address.is_ipv6_link_local()) {
-      placing.router = match_router(*details.second_label, attributes, placing.refusal);
+      target.router = match_router(*details.second_label, attributes, target.refusal);
     }
   } else if (key.type == RouteType::flood) {
     const std::optional<IpAddress> address = flood_address(attributes);
     if (!address) return {.refusal = Refusal::no_flood_tunnel};
     if (is_own(*address)) return {.refusal = Refusal::own_next_hop};
-    placing.bridge = match(attributes.tunnel->label, false, attributes, placing.refusal);
+    target.bridge = match(attributes.tunnel->label, false, attributes, target.refusal);
   } else if (key.type == RouteType::prefix && details.gateway.is_unspecified() && details.esi == bgp::Esi{}) {
-    placing.router = match_router(details.label, attributes, placing.refusal);
+    target.router = match_router(details.label, attributes, target.refusal);
   } else if (key.type == RouteType::discovery) {
-    placing.bridge = match(details.label, false, attributes, placing.refusal);
+    target.bridge = match(details.label, false, attributes, target.refusal);
   } else {
-    placing.refusal = Refusal::unsupported;
+    target.refusal = Refusal::unsupported;
   }
-  if (placing.bridge != nullptr || placing.router != nullptr) placing.refusal = Refusal::none;
-  return placing;
+  if (target.bridge != nullptr || target.router != nullptr) target.refusal = Refusal::none;
+  return target;
 }
 
 bgp::Attributes Instances::attributes_for(const Instance& instance, const Instance* also) const {
@@ -119,8 +126,8 @@ bgp::Attributes Instances::attributes_for(const Instance& instance, const Instan
 }
 
 std::optional<IpAddress> flood_address(const bgp::Attributes& attributes) {
-  const std::optional<bgp::Tunnel>& tunnel = attributes.tunnel;
-  if (!tunnel || tunnel->type != bgp::Tunnel::ingress_replication) return {};
+  const std::optional<bgp::PmsiTunnel>& tunnel = attributes.tunnel;
+  if (!tunnel || tunnel->type != bgp::PmsiTunnel::ingress_replication) return {};
   const IpAddress address = ByteReader{tunnel->id}.address(tunnel->id.size());
   return address.is_host() ? std::optional{address} : std::nullopt;
 }

@@ -6,14 +6,14 @@
 
 namespace weft::evpn {
 
-/// A VLAN or a VRF that has a VNI.
+/// An EVPN instance (EVI): a VLAN or a VRF that has a VNI.
 struct Instance {
   Vni vni;
-  VlanId vlan = no_vlan;  // a VRF's is one that no port has
+  VlanId vlan = no_vlan;  // for a VRF, an internal VLAN that no port has
   VrfId vrf = default_vrf;
-  bool routes = false;  // it is a VRF
+  bool routes = false;  // true for a VRF, and false for a VLAN
   bgp::Distinguisher rd;
-  std::vector<bgp::ExtendedCommunity> imported;  // none: any that ends in the VNI
+  std::vector<bgp::ExtendedCommunity> imported;  // if empty, any route target that ends in the VNI
   std::vector<bgp::ExtendedCommunity> exported;
 };
 
@@ -33,14 +33,14 @@ enum class Refusal : std::uint8_t {
 };
 std::string to_text(Refusal refusal);
 
-/// Where a route belongs.
-struct Placing {
+/// The instances that import a route: a VLAN, a VRF, or both.
+struct ImportTarget {
   const Instance* bridge = nullptr;
   const Instance* router = nullptr;
-  Refusal refusal = Refusal::none;  // when it is in neither
+  Refusal refusal = Refusal::none;  // why neither imports it
 };
 
-/// The switch's VNIs: which routes each takes, and what it puts on its own.
+/// The switch's EVPN instances: which routes each imports, and which attributes each puts on its own.
 class Instances {
  public:
   /// The plan must outlive it.
@@ -48,13 +48,16 @@ class Instances {
 
   const std::map<std::uint32_t, Instance>& all() const { return by_vni_; }
   const Instance& of_vlan(VlanId vlan) const { return by_vni_.at(layout_.vlan(vlan).vni->value); }
-  /// Null unless the VRF has a VNI.
+  /// A VRF's instance; null if the VRF has no VNI.
   const Instance* of_vrf(VrfId vrf) const { return by_vrf_[vrf]; }
+  /// The VRF in which a VLAN's host gets a route, or null. The address must be in a subnet of the VLAN's gateway, or
+  /// the host could draw any traffic to itself.
+  const Instance* router_of(const IpAddress& host, VlanId vlan) const;
   const IpAddress& vtep() const { return vtep_; }
 
-  Placing place(const bgp::RouteKey& key, const bgp::Attributes& attributes) const;
+  ImportTarget import_target(const bgp::RouteKey& key, const bgp::Attributes& attributes) const;
 
-  /// For a route in one instance, or for a host's in a VLAN and its VRF.
+  /// The attributes of an own route in one instance, or of a host's route in a VLAN and `also` its VRF.
   bgp::Attributes attributes_for(const Instance& instance, const Instance* also = nullptr) const;
 
  private:

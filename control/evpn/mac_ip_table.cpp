@@ -7,13 +7,13 @@ const Binding* MacIpTable::local(const Host& host) const {
   return found != local_.end() ? &found->second.binding : nullptr;
 }
 
-const Claim* MacIpTable::remote(const Host& host) const {
+const ImportedRoute* MacIpTable::remote(const Host& host) const {
   const auto found = remote_.find(host);
   return found != remote_.end() ? &best_of(found->second) : nullptr;
 }
 
-std::vector<MacIpTable::Heard> MacIpTable::all_local() const {
-  std::vector<Heard> all;
+std::vector<MacIpTable::LocalBinding> MacIpTable::all_local() const {
+  std::vector<LocalBinding> all;
   all.reserve(local_.size());
   for (const auto& [host, entry] : local_) all.push_back({host, entry.binding, entry.probe_at - time_to_probe()});
   return all;
@@ -58,7 +58,7 @@ void MacIpTable::forget(const Host& host) {
   listener_.on_bound(host, entry.mapped().binding, false);
 }
 
-void MacIpTable::doubt(const Host& host) {
+void MacIpTable::probe_now(const Host& host) {
   Local& entry = local_.at(host);
   if (entry.probes == 0) schedule(host, entry, long_ago);
 }

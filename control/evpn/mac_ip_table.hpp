@@ -3,7 +3,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <set>
 
-#include "control/evpn/claims.hpp"
+#include "control/evpn/imported_route.hpp"
 #include "control/fdb.hpp"
 
 namespace weft::evpn {
@@ -17,14 +17,15 @@ struct Host {
 
 struct Binding {
   MacAddress mac{};
-  std::optional<bool> is_router{};  // once an IPv6 host has said
+  std::optional<bool> is_router{};  // unknown until an IPv6 host has said
   bool operator==(const Binding&) const = default;
 };
 
-/// Which MAC address each IP address has: as overheard on this switch's ports, and as other VTEPs say.
+/// The MAC/IP table: which MAC address each IP address has, by ARP snooping on this switch's ports and by other VTEPs'
+/// routes.
 class MacIpTable {
  public:
-  static constexpr Quota local_quota{1 << 18, 1 << 16};  // among the VLANs
+  static constexpr Quota local_quota{1 << 18, 1 << 16};  // local bindings, shared among the VLANs
   static constexpr std::size_t max_for_one_mac = 1024;
 
   class Listener {
@@ -37,7 +38,7 @@ class MacIpTable {
     virtual void probe(const Host& host, MacAddress mac) = 0;
   };
 
-  struct Heard {
+  struct LocalBinding {
     Host host;
     Binding binding;
     Time time;
@@ -47,17 +48,17 @@ class MacIpTable {
   MacIpTable(const Layout& layout, Listener& listener)
       : ageing_{layout.ageing}, vlans_{layout.vlans.size()}, listener_{listener} {}
 
-  /// Returns whether that is news.
+  /// Adds or refreshes a local binding. Returns whether it is new or has changed.
   bool learn(const Host& host, const Binding& binding, Time now);
   void forget(const Host& host);
   /// Has a local host probed at once.
-  void doubt(const Host& host);
-  void set_claim(const Host& host, Claim claim) { evpn::set_claim(remote_, host, std::move(claim)); }
+  void probe_now(const Host& host);
+  void set_imported(const Host& host, ImportedRoute route) { evpn::set_imported(remote_, host, std::move(route)); }
 
   const Binding* local(const Host& host) const;
-  const Claim* remote(const Host& host) const;
-  /// The local ones, as learn() would take them again.
-  std::vector<Heard> all_local() const;
+  const ImportedRoute* remote(const Host& host) const;
+  /// The local bindings, as learn() would take them again.
+  std::vector<LocalBinding> all_local() const;
   std::vector<IpAddress> addresses_of(MacKey key) const;
 
   void advance(Time now);
@@ -73,7 +74,8 @@ class MacIpTable {
     std::size_t operator()(const Host& host) const noexcept { return host.address.hash(host.vlan); }
   };
 
-  /// The answer also keeps its MAC address from ageing, so the probes must be over by then.
+  /// How long a host may be quiet before it is probed. Its reply also keeps its MAC address from ageing, so the probes
+  /// must be over by then.
   Duration time_to_probe() const { return 3 * ageing_ / 4; }
   void schedule(const Host& host, Local& local, Time when);
 
@@ -84,7 +86,7 @@ class MacIpTable {
   std::map<Host, Local> local_;
   std::map<MacKey, std::set<IpAddress>> by_mac_;
   std::set<std::pair<Time, Host>> timers_;
-  boost::unordered_flat_map<Host, Claims, HostHash> remote_;
+  boost::unordered_flat_map<Host, ImportedRoutes, HostHash> remote_;
 };
 
 }  // namespace weft::evpn

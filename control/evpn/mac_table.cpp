@@ -24,14 +24,14 @@ void MacTable::set_history(MacKey key, const History& history) {
 
 bool MacTable::on_seen(MacKey key, PortId port, Time now) {
   if (local_.contains(key)) return true;
-  const auto claims = remote_.find(key);
-  if (claims == remote_.end()) {
+  const auto routes = remote_.find(key);
+  if (routes == remote_.end()) {
     set_local(key, {});
     return true;
   }
-  const Claim& best = best_of(claims->second);
+  const ImportedRoute& best = best_of(routes->second);
   if (mobility_of(best).sticky) {
-    if (misplaced_.insert(key).second) {
+    if (sticky_conflicts_.insert(key).second) {
       listener_.on_news(name_of(key) + " was seen here, but is sticky at " + weft::to_text(best.vtep()));
     }
     return false;
@@ -52,55 +52,55 @@ void MacTable::on_seen_remotely(MacKey key) {
 
 void MacTable::thaw(MacKey key, History& history) {
   const std::optional<PortId> port = std::exchange(history.waits_on, {});
-  const auto claims = remote_.find(key);
+  const auto routes = remote_.find(key);
   const bool has_moved_on =
-      claims != remote_.end() && mobility_of(best_of(claims->second)).sequence > history.sequence_then;
+      routes != remote_.end() && mobility_of(best_of(routes->second)).sequence > history.sequence_then;
   if (port && !has_moved_on) thawed_.push_back({key, Location::port(*port), {}});
 }
 
 void MacTable::on_forgotten(MacKey key) {
   if (local_.erase(key) == 0) return;
   listener_.on_local(key, {});
-  unsettled_.add(key);
+  to_resolve_.add(key);
 }
 
-void MacTable::outbid(MacKey key, const Claim& other, Time now) {
+void MacTable::supersede(MacKey key, const ImportedRoute& other, Time now) {
   const std::uint32_t sequence = mobility_of(other).sequence;
   note_move(key, other.vtep(), now);
   const bgp::Mobility mobility = local_.at(key);
   if (!mobility.sticky && mobility.sequence <= sequence) set_local(key, {.sequence = sequence + 1});
 }
 
-void MacTable::set_claim(MacKey key, Claim claim) {
-  evpn::set_claim(remote_, key, std::move(claim));
-  unsettled_.add(key);
+void MacTable::set_imported(MacKey key, ImportedRoute route) {
+  evpn::set_imported(remote_, key, std::move(route));
+  to_resolve_.add(key);
 }
 
-void MacTable::settle(MacKey key, Time now) {
-  const auto claims = remote_.find(key);
-  const Claim* best = claims != remote_.end() ? &best_of(claims->second) : nullptr;
-  if (best == nullptr) misplaced_.erase(key);
+void MacTable::resolve(MacKey key, Time now) {
+  const auto routes = remote_.find(key);
+  const ImportedRoute* best = routes != remote_.end() ? &best_of(routes->second) : nullptr;
+  if (best == nullptr) sticky_conflicts_.erase(key);
   if (const std::optional<bgp::Mobility> own = local(key)) {
     if (best == nullptr || own->sticky || bgp::cost_of(*own, own_vtep_) < cost_of(*best)) return;
     local_.erase(key);
     listener_.on_local(key, {});
     note_move(key, best->vtep(), now);
   }
-  const std::optional<IpAddress> vtep = best != nullptr ? way_to(key, claims->second) : std::nullopt;
-  if (!vtep) return macs_.remove(key);
-  macs_.install(key, vteps_.acquire(*vtep), mobility_of(*best).sticky || is_frozen(key, now), now);
+  const std::optional<IpAddress> vtep = best != nullptr ? vtep_for(key, routes->second) : std::nullopt;
+  if (!vtep) return fdb_.remove(key);
+  fdb_.install(key, vteps_.acquire(*vtep), mobility_of(*best).sticky || is_frozen(key, now), now);
 }
 
-/// Several VTEPs of one segment may claim an address at once, which is no move.
-std::optional<IpAddress> MacTable::way_to(MacKey key, const Claims& claims) const {
-  const Claim* chosen = nullptr;
-  for (const Claim& claim : claims) {
+/// The VTEP by which an address is reached. Several VTEPs of one segment may advertise it at once, which is no move.
+std::optional<IpAddress> MacTable::vtep_for(MacKey key, const ImportedRoutes& routes) const {
+  const ImportedRoute* chosen = nullptr;
+  for (const ImportedRoute& route : routes) {
     const bool serves =
-        vteps_.reaches(claim.vtep()) && !segments_.has_left(claim.attributes->details.esi, claim.vtep());
-    if (serves && (chosen == nullptr || cost_of(claim) < cost_of(*chosen))) chosen = &claim;
+        vteps_.reaches(route.vtep()) && !segments_.has_left(route.attributes->details.esi, route.vtep());
+    if (serves && (chosen == nullptr || cost_of(route) < cost_of(*chosen))) chosen = &route;
   }
   return chosen != nullptr ? chosen->vtep()
-                           : segments_.alias(best_of(claims).attributes->details.esi, key.vlan(), vteps_);
+                           : segments_.alias(best_of(routes).attributes->details.esi, key.vlan(), vteps_);
 }
 
 bool MacTable::is_frozen(MacKey key, Time now) const {
@@ -132,13 +132,13 @@ void MacTable::advance(Time now) {
     const auto history = histories_.find(key);
     if (history != histories_.end() && history->second.frozen_until <= now) thaw(key, history->second);
     if (history != histories_.end() && history->second.forgotten_at <= now) histories_.erase(history);
-    unsettled_.add(key);
+    to_resolve_.add(key);
   }
-  for (const MacKey key : unsettled_.take_batch(remote_)) settle(key, now);
+  for (const MacKey key : to_resolve_.take_batch(remote_)) resolve(key, now);
 }
 
 Time MacTable::next_deadline() const {
-  return !unsettled_.empty() ? long_ago : timers_.empty() ? never : timers_.begin()->first;
+  return !to_resolve_.empty() ? long_ago : timers_.empty() ? never : timers_.begin()->first;
 }
 
 }  // namespace weft::evpn

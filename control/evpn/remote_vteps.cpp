@@ -27,8 +27,8 @@ void RemoteVteps::count(const IpAddress& address, VlanId vlan, const bgp::Attrib
   changed_ |= add_to(vtep.routes, vlan, change);
   if (floods) changed_ |= add_to(vtep.flood_routes, vlan, change);
   if (std::ranges::count(attributes.extended, bgp::community::edge_transport) > 0) {
-    changed_ |= vtep.speaking_routes == 0 || vtep.speaking_routes + change == 0;
-    vtep.speaking_routes += change;
+    changed_ |= vtep.transport_routes == 0 || vtep.transport_routes + change == 0;
+    vtep.transport_routes += change;
   }
   if (!vtep.routes.empty()) return;
   if (vtep.id) registry_.release(*vtep.id);
@@ -36,7 +36,7 @@ void RemoteVteps::count(const IpAddress& address, VlanId vlan, const bgp::Attrib
 }
 
 bool RemoteVteps::has_path(const IpAddress& address, const Vtep& vtep) const {
-  // It knows this switch by one address, and would refuse frames from one of the other family.
+  // The VTEP knows this switch by one address, and would refuse frames from one of the other family.
   return vtep.id && address.family() == own_.family() && can_tunnel_to(address, plan_.layout, *tables_.routes);
 }
 
@@ -72,12 +72,12 @@ void RemoteVteps::complete(Tunnels& tunnels) {
 
 void RemoteVteps::add_transport_peers(Tunnels& tunnels) {
   for (const auto& [address, vtep] : vteps_) {
-    if (vtep.reachable && vtep.speaking_routes > 0 && !tunnels.uet_peers[*vtep.id])
+    if (vtep.reachable && vtep.transport_routes > 0 && !tunnels.uet_peers[*vtep.id])
       registry_.enlist(address, plan_.layout.overlay->max_peers);
   }
   list_transport_peers(tunnels, plan_.layout, registry_, [&](const IpAddress& address) {
     const auto vtep = vteps_.find(address);
-    return vtep != vteps_.end() && vtep->second.speaking_routes > 0;
+    return vtep != vteps_.end() && vtep->second.transport_routes > 0;
   });
 }
 

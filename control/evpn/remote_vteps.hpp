@@ -13,7 +13,7 @@ class RemoteVteps {
   struct Vtep {
     std::optional<VtepId> id;  // none when the switch had too many
     bool reachable = false;
-    int speaking_routes = 0;  // that offer the edge transport
+    int transport_routes = 0;  // how many of its routes offer the edge transport
     std::map<VlanId, int> routes;
     std::map<VlanId, int> flood_routes;
   };
@@ -25,18 +25,18 @@ class RemoteVteps {
   /// Counts a route in, with 1, or out, with -1.
   void count(const IpAddress& address, VlanId vlan, const bgp::Attributes& attributes, bool floods, int change);
 
-  /// Looks at the underlay again, and returns whether any has come within reach or gone out of it.
+  /// Looks at the underlay again, and returns whether any VTEP has come within reach or gone out of it.
   bool recheck();
   bool reaches(const IpAddress& address) const;
-  /// With a use of it, for a table entry. It must be within reach.
+  /// A VTEP's location for a table entry, with one reference to it. The VTEP must be within reach.
   Location acquire(const IpAddress& address) { return Location::vtep(*registry_.acquire(address)); }
   void release(Location vtep) { registry_.release(vtep.index); }
 
   bool has_changed() const { return changed_; }
-  /// Adds what routes have taught to the tunnels of the switch's file.
+  /// Adds what EVPN has learned to the tunnels that the switch's file gives: each VNI's members and its BUM flood list.
   void complete(Tunnels& tunnels);
 
-  /// Gives back its uses of them, before it goes.
+  /// Releases its references to VTEPs. Call it before the object is replaced.
   void release_all();
 
   const std::map<IpAddress, Vtep>& all() const { return vteps_; }

@@ -12,7 +12,7 @@ class Segments {
   /// The tag of a route that is about the whole segment.
   static constexpr std::uint32_t whole = 0xffff'ffff;
 
-  /// Counts a route in or out: for the whole segment with `no_vlan`, or else for one VLAN.
+  /// Counts a type-1 route in (1) or out (-1): for the whole segment with `no_vlan`, or else for one VLAN.
   void count(const bgp::Esi& esi, const IpAddress& vtep, VlanId vlan, int change) {
     Segment& segment = segments_[esi];
     int& routes = segment[{vlan, vtep}];

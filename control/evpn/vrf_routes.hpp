@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/large_map.hpp"
-#include "control/evpn/backlog.hpp"
-#include "control/evpn/claims.hpp"
+#include "control/evpn/imported_route.hpp"
 #include "control/evpn/remote_vteps.hpp"
+#include "control/evpn/work_queue.hpp"
 #include "control/rebuild_pace.hpp"
 #include "control/table_builder.hpp"
 
@@ -16,18 +16,18 @@ class VrfRoutes {
   /// The arguments must outlive it.
   VrfRoutes(const SwitchPlan& plan, RemoteVteps& vteps) : plan_{plan}, vteps_{vteps} {}
 
-  void set_claim(const IpPrefix& prefix, Claim claim);
-  /// A host that is here must not be routed to where it was.
+  void set_imported(const IpPrefix& prefix, ImportedRoute route);
+  /// Notes whether a host is local, since one that is here must not be routed to where it was.
   void set_local(const IpAddress& address, bool is_local);
-  /// What can be reached has changed.
-  void reconsider_all() { unsettled_.add_all(); }
+  /// Chooses again for every prefix, after a change in which VTEPs can be reached.
+  void reconsider_all() { to_resolve_.add_all(); }
 
   /// Returns whether next_hops() has changed. The shards must already have the tunnels.
   bool advance(Time now);
   Time next_deadline() const { return has_backlog() ? long_ago : pace_.due(); }
-  bool has_backlog() const { return !unsettled_.empty(); }
-  const RemoteRoutes& next_hops() const { return next_hops_; }
-  /// Gives back its uses of VTEPs, before it goes.
+  bool has_backlog() const { return !to_resolve_.empty(); }
+  const EvpnRib& next_hops() const { return next_hops_; }
+  /// Releases its references to VTEPs. Call it before the object is replaced.
   void release_all() { hold_vteps({}); }
 
  private:
@@ -35,16 +35,16 @@ class VrfRoutes {
     std::size_t operator()(const IpPrefix& prefix) const noexcept { return prefix.address.hash(prefix.length); }
   };
 
-  std::vector<const Claim*> choose(const Claims& claims) const;
-  void settle(const IpPrefix& prefix);
+  std::vector<const ImportedRoute*> choose(const ImportedRoutes& routes) const;
+  void resolve(const IpPrefix& prefix);
   void hold_vteps(const std::set<IpAddress>& wanted);
 
   const SwitchPlan& plan_;
   RemoteVteps& vteps_;
-  LargeMap<IpPrefix, Claims, PrefixHash> claims_;
+  LargeMap<IpPrefix, ImportedRoutes, PrefixHash> imported_;
   std::set<IpPrefix> local_;
-  Backlog<IpPrefix> unsettled_;
-  RemoteRoutes next_hops_;
+  WorkQueue<IpPrefix> to_resolve_;
+  EvpnRib next_hops_;
   std::vector<Location> held_;
   RebuildPace pace_;
 };

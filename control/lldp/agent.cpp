@@ -12,9 +12,9 @@ constexpr Duration interval = 30s;
 constexpr Duration quick_interval = 1s;
 constexpr unsigned frames_for_new_neighbor = 4;
 constexpr std::uint16_t seconds_to_live = 120;
-/// So that a neighbour which keeps changing cannot have the switch flood the link.
+/// The least time between two frames, so that a neighbour which keeps changing cannot have the switch flood the link.
 constexpr Duration min_gap = 100ms;
-/// Nor the log. What it leaves out is still among the events.
+/// The least time between two lines in the log about one port. What the log leaves out is still in the event log.
 constexpr Duration min_gap_in_log = 10s;
 
 }  // namespace
@@ -76,7 +76,11 @@ void Agent::note(PortId port, const Neighbor& neighbor, const std::string& what,
   const std::string& name = parts_.plan.layout.ports[port].name;
   const Message& message = neighbor.message;
   const std::string text = name + ": " + quote(message.name.empty() ? message.chassis : message.name) + " " + what;
-  is_news ? parts_.event_log.announce("lldp", text, name) : parts_.event_log.record("lldp", text, name);
+  if (is_news) {
+    parts_.event_log.announce("lldp", text, name);
+  } else {
+    parts_.event_log.record("lldp", text, name);
+  }
 }
 
 Message Agent::own_message(PortId port) const {

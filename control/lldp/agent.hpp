@@ -18,7 +18,7 @@ class Agent {
 
   explicit Agent(const ControlParts& parts);
 
-  /// After the plan has changed.
+  /// Takes a changed plan.
   void reconfigure(Time now);
   void on_link(PortId port, Time now);
   /// Returns false for a frame that is malformed.
@@ -35,7 +35,7 @@ class Agent {
     std::optional<Message> told;
     Time tell_at = long_ago;
     Time told_at = long_ago;
-    Time quiet_until = long_ago;  // in the log
+    Time quiet_until = long_ago;  // until when the log says nothing of this port
     unsigned quick_repeats = 0;
   };
 

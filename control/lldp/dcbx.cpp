@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::size_t fcs_size = 4;
 
-/// Each priority is a class of its own. The shares must add up to 100, so each takes what the sum so far rounds to.
+/// A port's ETS tables, with a traffic class for each priority. The shares must add up to 100, so each takes what the
+/// sum so far rounds to.
 Ets ets_of(const PortProfile& port) {
   unsigned total = 0;
   for (const PriorityProfile& profile : port.priorities) total += profile.strict ? 0 : profile.weight;
@@ -79,7 +80,7 @@ std::vector<std::string> disagreements(const Message& theirs, const PortProfile&
                                 in_words(theirs.pfc->enabled), in_words(port.lossless)));
   }
   if (theirs.applications) compare_applications(*theirs.applications, port, found);
-  // Some give their MTU here, and some count a header, a tag and the FCS.
+  // Some neighbours give their MTU here, and some count a header, a tag and the FCS.
   if (theirs.largest_frame > frame_size_for(port.mtu) + fcs_size) {
     found.push_back(
         fmt::format("it sends frames of up to {} bytes and this port's MTU is {}, so long ones will be dropped",

@@ -18,7 +18,7 @@ struct Ets {
 
   bool willing = false;
   PerPriority<std::uint8_t> classes{};
-  PerPriority<std::uint8_t> percent{};  // these two are by class
+  PerPriority<std::uint8_t> percent{};  // by traffic class, as `algorithms` is
   PerPriority<std::uint8_t> algorithms{};
 
   bool operator==(const Ets&) const = default;
@@ -44,7 +44,7 @@ struct Application {
   bool operator==(const Application&) const = default;
 };
 
-/// Its texts are printable ASCII, whatever came.
+/// An LLDPDU. Its texts are printable ASCII, whatever the frame held.
 struct Message {
   std::string chassis;
   std::string port;
@@ -61,14 +61,14 @@ struct Message {
   bool operator==(const Message&) const = default;
 };
 
-/// Takes what follows the EtherType. False when it ends inside a TLV, or a DCBX TLV is too short; `message` then has
-/// what came before.
+/// Reads what follows the EtherType. Returns false if that ends inside a TLV, or a DCBX TLV is too short; `message`
+/// then has what came before.
 bool read(ByteView bytes, Message& message);
 
-/// A whole frame. The chassis is a MAC address, and the port a name.
+/// A message as a whole frame. Its chassis must be a MAC address, and its port a name.
 std::vector<std::uint8_t> frame_of(const Message& message, MacAddress source);
 
-/// An object with a key for each of its DCBX TLVs.
+/// A JSON object with a key for each of the message's DCBX TLVs.
 Json describe_dcbx(const Message& message);
 
 }  // namespace weft::lldp

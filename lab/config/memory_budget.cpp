@@ -1,11 +1,8 @@
 #include "lab/config/memory_budget.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <limits>
 
 #include "pipeline/features/edge_uet/uet_link.hpp"
@@ -161,23 +158,6 @@ void MemoryBudget::add_frames(const Lab& lab, const Origin& origin) {
   add(frames * (each + (whole_frames_ ? payload : 0)), "its buffers full",
       whole_frames_ ? "lower qos.buffer, or run without --verify and --capture" : "lower qos.buffer or the flows' size",
       origin);
-}
-
-Bytes available_memory() {
-  std::int64_t least = std::numeric_limits<std::int64_t>::max();
-  std::ifstream meminfo{"/proc/meminfo"};
-  for (std::string word; meminfo >> word;) {
-    if (std::int64_t kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes) least = kibibytes * 1024;
-  }
-  for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (std::int64_t limit = 0; std::ifstream{file} >> limit) least = std::min(least, limit);
-  }
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur < static_cast<rlim_t>(least)) {
-    std::int64_t pages_mapped = 0;
-    std::ifstream{"/proc/self/statm"} >> pages_mapped;
-    least = std::max<std::int64_t>(static_cast<std::int64_t>(limit.rlim_cur) - pages_mapped * getpagesize(), 0);
-  }
-  return {least};
 }
 
 }  // namespace weft::lab

@@ -42,7 +42,4 @@ class MemoryBudget {
   double transfers_ = 0;
 };
 
-/// What this process may still take: the least of the machine's free memory, its cgroup's limit and its own.
-Bytes available_memory();
-
 }  // namespace weft::lab

@@ -17,24 +17,15 @@
 namespace weft::lab {
 namespace {
 
-api::Answer ask_one_switch(const api::Request& request, LiveLab& live) {
+api::Response ask_one_switch(const api::Request& request, LiveLab& live) {
   const NodeId node = switch_named(request.node, live.lab().topology);
-  const SwitchReport report = live.turns().fetch([&] { return report_of(live, node, request.route); });
+  const SwitchReport report = live.executor().fetch([&] { return report_of(live, node, request.route); });
   const Controller& controller = live.fabric().switch_at(node).controller();
-  if (request.route != "ports") return api::answer_about(request, controller, report, live.turns());
-  Json ports = describe_topic(request.route, controller, report, RouteMatch::parse(request.match), live.turns());
-  const PortFaults faults{live, live.turns()};
+  if (request.route != "ports") return api::respond(request, controller, report, live.executor());
+  Json ports = describe_topic(request.route, controller, report, RouteMatch::parse(request.match), live.executor());
+  const PortFaults faults{live, live.executor()};
   for (Json& port : ports) faults.add_to(port, node);
-  return api::Answer::of(ports);
-}
-
-/// The route `switch` has a switch's name, a topic and a match as the lines of its body. It was released before
-/// ?switch=.
-api::Request from_lines(const std::string& body) {
-  std::vector<std::string_view> lines = split(body, '\n');
-  lines.resize(3);
-  if (std::ranges::count(topics, lines[1]) == 0) throw InputError{"a switch has no topic " + quote(lines[1])};
-  return {std::string{lines[1]}, std::string{lines[0]}, std::string{lines[2]}, {}};
+  return api::Response::of(ports);
 }
 
 /// A fault is {"target", "effects"}, or the same as lines of text.
@@ -60,12 +51,12 @@ Json hosts_matching(const std::string& set, LiveLab& live) {
   return rows;
 }
 
-api::Answer all_metrics(LiveLab& live) {
+api::Response all_metrics(LiveLab& live) {
   api::Metrics metrics;
   NodeId node = live.lab().topology.host_count();
   for (const SwitchReport& report : all_reports(live, "metrics"))
-    metrics.add_switch(live.fabric().switch_at(node++).controller(), report, live.turns());
-  return metrics.answer();
+    metrics.add_switch(live.fabric().switch_at(node++).controller(), report, live.executor());
+  return metrics.response();
 }
 
 }  // namespace
@@ -77,21 +68,20 @@ NodeId switch_named(const std::string& name, const Topology& topology) {
 }
 
 std::vector<api::Route> lab_routes() {
-  return {{"hosts"}, {"qps"}, {"faults"}, {"findings"}, {"clock"}, {"switch"}, {"fault", true}};
+  return {{"hosts"}, {"qps"}, {"faults"}, {"findings"}, {"clock"}, {"fault", true}};
 }
 
-api::Answer answer_about(const api::Request& request, LiveLab& live) {
-  using api::Answer;
-  if (request.route == "hosts") return Answer::of(hosts_matching(request.match, live));
-  if (request.route == "qps") return Answer::of(describe_queue_pairs(live, live.turns()));
-  if (request.route == "faults") return Answer::of(describe_faults(live, live.turns()));
-  if (request.route == "findings") return Answer::of(describe_findings(explain_live(live, live.turns()).result));
-  if (request.route == "clock") return Answer::of(live.turns().fetch([&] { return describe_clock(live); }));
-  if (request.route == "fault") return Answer::of(apply_fault(live, fault_words(request.body)));
-  if (request.route == "switch") return ask_one_switch(from_lines(request.body), live);
+api::Response respond(const api::Request& request, LiveLab& live) {
+  using api::Response;
+  if (request.route == "hosts") return Response::of(hosts_matching(request.match, live));
+  if (request.route == "qps") return Response::of(describe_queue_pairs(live, live.executor()));
+  if (request.route == "faults") return Response::of(describe_faults(live, live.executor()));
+  if (request.route == "findings") return Response::of(describe_findings(explain_live(live, live.executor()).result));
+  if (request.route == "clock") return Response::of(live.executor().fetch([&] { return describe_clock(live); }));
+  if (request.route == "fault") return Response::of(apply_fault(live, fault_words(request.body)));
   if (!request.node.empty()) return ask_one_switch(request, live);
   if (request.route == "metrics") return all_metrics(live);
-  if (request.route == "trace") return Answer::of(trace_across(request.body, live));
+  if (request.route == "trace") return Response::of(trace_across(request.body, live));
   return {.body = switches_text(live, request.route, RouteMatch::parse(request.match))};
 }
 

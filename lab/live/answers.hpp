@@ -16,6 +16,6 @@ NodeId switch_named(const std::string& name, const Topology& topology);
 std::vector<api::Route> lab_routes();
 
 /// For the requests' thread. Throws InputError.
-api::Answer answer_about(const api::Request& request, LiveLab& live);
+api::Response respond(const api::Request& request, LiveLab& live);
 
 }  // namespace weft::lab

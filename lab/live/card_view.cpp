@@ -1,6 +1,7 @@
 #include "lab/live/card_view.hpp"
 
 #include "base/text.hpp"
+#include "os/files.hpp"
 #include "os/mounts.hpp"
 #include "verbs/hub/identity.hpp"
 
@@ -21,7 +22,7 @@ void make_room_in_dev() {
 /// The machine's own list, without what an outer weft has added.
 std::string machines_preloads() {
   std::string kept;
-  const std::string text = text_of_file("/etc/ld.so.preload");
+  const std::string text = read_small_file("/etc/ld.so.preload");
   for (const std::string_view line : split(text, '\n')) {
     if (!line.empty() && !line.starts_with(host_files_folder.native())) kept.append(line).append("\n");
   }

@@ -9,7 +9,7 @@ void change_controllers(LiveLab& live, const ControllerChange& change) {
   const NodeId first = live.lab().topology.host_count();
   const NodeId end = live.lab().topology.node_count();
   const auto give_back = [&](const std::function<void()>& commit) {
-    live.turns().spread(end - first, [&](std::size_t index) {
+    live.executor().spread(end - first, [&](std::size_t index) {
       const auto node = static_cast<NodeId>(first + index);
       if (node == first) commit();
       fabric.take_back_controller(node);
@@ -18,7 +18,8 @@ void change_controllers(LiveLab& live, const ControllerChange& change) {
     for (NodeId node = first; node < end; ++node) fabric.switch_at(node).free_old_tables();
   };
 
-  const auto [controllers, now] = live.turns().fetch([&] { return std::pair{live.lend_controllers(), fabric.now()}; });
+  const auto [controllers, now] =
+      live.executor().fetch([&] { return std::pair{live.lend_controllers(), fabric.now()}; });
   try {
     change.prepare(controllers, now);
   } catch (...) {

@@ -21,7 +21,7 @@ struct HostReport {
 std::vector<HostReport> host_reports(LiveLab& live) {
   const Lab& lab = live.lab();
   std::vector<HostReport> reports(lab.topology.host_count());
-  live.turns().spread(reports.size(), [&](std::size_t index) {
+  live.executor().spread(reports.size(), [&](std::size_t index) {
     const auto node = static_cast<NodeId>(index);
     verbs::Hub& hub = live.host(node).hub();
     reports[node] = {hub.counters(), live.host(node).drops(),
@@ -41,7 +41,7 @@ void each_loss_outside_switches(LiveLab& live, const std::vector<HostReport>& ho
   constexpr std::size_t wires_per_turn = 16'384;
   const Topology& topology = live.lab().topology;
   std::map<WireId, NamedDrops> by_wire;
-  live.turns().for_each_index(topology.wire_count(), wires_per_turn, [&](std::size_t index) {
+  live.executor().for_each_index(topology.wire_count(), wires_per_turn, [&](std::size_t index) {
     const auto wire = static_cast<WireId>(index);
     if (NamedDrops drops = live.fabric().drops_on(wire); !drops.empty()) by_wire.emplace(wire, std::move(drops));
   });
@@ -76,7 +76,7 @@ class LabTotals {
     }
     each_loss_outside_switches(live, hosts,
                                [&](const std::string& /*place*/, const NamedDrops& more) { add_drops(drops_, more); });
-    Json totals = live.turns().fetch([&] { return describe_clock(live); });
+    Json totals = live.executor().fetch([&] { return describe_clock(live); });
     totals.update(Json(counts_));
     totals["drops"] = drops_;
     return totals;
@@ -120,7 +120,7 @@ std::vector<SwitchReport> all_reports(LiveLab& live, std::string_view topic) {
   const Topology& topology = live.lab().topology;
   std::vector<SwitchReport> reports;
   reports.reserve(live.lab().switches.size());
-  live.turns().spread(live.lab().switches.size(), [&](std::size_t index) {
+  live.executor().spread(live.lab().switches.size(), [&](std::size_t index) {
     reports.push_back(report_of(live, static_cast<NodeId>(topology.host_count() + index), topic));
   });
   return reports;
@@ -132,7 +132,7 @@ std::string switches_text(LiveLab& live, const std::string& topic, const RouteMa
   std::multimap<double, std::string> events;
   LabTotals totals;
   std::optional<PortFaults> faults;
-  if (topic == "ports") faults.emplace(live, live.turns());
+  if (topic == "ports") faults.emplace(live, live.executor());
   NodeId next = live.lab().topology.host_count();
   for (const SwitchReport& report : all_reports(live, topic)) {
     const NodeId node = next++;
@@ -146,8 +146,8 @@ std::string switches_text(LiveLab& live, const std::string& topic, const RouteMa
       if (topic != "events") return add_item(rows, text);
       events.emplace(row.at("at_us").get<double>(), std::move(text));
     };
-    if (list_table(topic, controller, live.turns(), add_row)) continue;
-    Json own = describe_topic(topic, controller, report, match, live.turns());
+    if (list_table(topic, controller, live.executor(), add_row)) continue;
+    Json own = describe_topic(topic, controller, report, match, live.executor());
     if (own.is_array()) {
       for (Json& row : own) add_row(std::move(row));
     } else {

@@ -51,24 +51,25 @@ Json describe_queue_pair(const std::string& host, const verbs::QpRecord& record,
           {"timeouts", counters.timeouts}};
 }
 
-std::vector<verbs::QpRecord> queue_pairs_of(LiveLab& live, NodeId host, const Turns& turns) {
+std::vector<verbs::QpRecord> queue_pairs_of(LiveLab& live, NodeId host, const SlicedExecutor& executor) {
   constexpr std::size_t records_per_turn = 8192;
   std::vector<verbs::QpRecord> ended;
-  const verbs::QpTable* const table = turns.fetch([&] {
+  const verbs::QpTable* const table = executor.fetch([&] {
     const verbs::QpTable& own = live.host(host).hub().queue_pairs();
     const auto shown = static_cast<std::ptrdiff_t>(std::min(own.ended().size(), ended_shown_per_host));
     ended.assign(own.ended().end() - shown, own.ended().end());
     return &own;
   });
   std::vector<verbs::QpRecord> records;
-  turns.for_each_entry(table->living(), records_per_turn, [&](const auto& entry) { records.push_back(entry.second); });
+  executor.for_each_entry(table->living(), records_per_turn,
+                          [&](const auto& entry) { records.push_back(entry.second); });
   records.insert(records.end(), ended.begin(), ended.end());
   return records;
 }
 
 }  // namespace
 
-Json describe_queue_pairs(LiveLab& live, const Turns& turns) {
+Json describe_queue_pairs(LiveLab& live, const SlicedExecutor& executor) {
   const Topology& topology = live.lab().topology;
   const std::map<IpAddress, NodeId> hosts = hosts_by_address(live.lab());
   const auto peer_of = [&](const verbs::QpReport& report) {
@@ -78,16 +79,16 @@ Json describe_queue_pairs(LiveLab& live, const Turns& turns) {
   };
   Json rows = Json::array();
   for (NodeId host = 0; host < topology.host_count(); ++host) {
-    for (const verbs::QpRecord& record : queue_pairs_of(live, host, turns))
+    for (const verbs::QpRecord& record : queue_pairs_of(live, host, executor))
       rows.push_back(describe_queue_pair(topology.node_name(host), record, peer_of(record.report)));
   }
   return rows;
 }
 
-Json describe_faults(LiveLab& live, const Turns& turns) {
+Json describe_faults(LiveLab& live, const SlicedExecutor& executor) {
   const Topology& topology = live.lab().topology;
   Json rows = Json::array();
-  for (const auto& [fault, impact] : turns.fetch([&] { return live.log().faults().in_force(); })) {
+  for (const auto& [fault, impact] : executor.fetch([&] { return live.log().faults().in_force(); })) {
     const WireId wire = fault.wires.front();
     rows.push_back({{"link", topology.wire_name(wire)},
                     {"host", is_on_host(fault) ? Json(target_of(fault, topology)) : Json()},
@@ -102,8 +103,8 @@ Json describe_faults(LiveLab& live, const Turns& turns) {
   return rows;
 }
 
-PortFaults::PortFaults(LiveLab& live, const Turns& turns) : topology_{live.lab().topology} {
-  for (const auto& [fault, impact] : turns.fetch([&] { return live.log().faults().in_force(); })) {
+PortFaults::PortFaults(LiveLab& live, const SlicedExecutor& executor) : topology_{live.lab().topology} {
+  for (const auto& [fault, impact] : executor.fetch([&] { return live.log().faults().in_force(); })) {
     for (const WireId wire : {impact.wire, reverse_of(impact.wire)})
       settings_[wire].push_back(setting_from(wire, fault));
   }

@@ -2,20 +2,20 @@
 
 #include "config/json.hpp"
 #include "lab/live/live_result.hpp"
-#include "mgmt/turns.hpp"
+#include "mgmt/sliced_executor.hpp"
 
 // What a live lab tells about its programs and its faults, as JSON.
 namespace weft::lab {
 
 /// Each host's queue pairs that live, and then the last few that moved data and have gone.
-Json describe_queue_pairs(LiveLab& live, const Turns& turns);
+Json describe_queue_pairs(LiveLab& live, const SlicedExecutor& executor);
 /// The faults in force.
-Json describe_faults(LiveLab& live, const Turns& turns);
+Json describe_faults(LiveLab& live, const SlicedExecutor& executor);
 
 /// For the rows of `ports`: the settings of the faults in force, by the wire that leaves each port.
 class PortFaults {
  public:
-  PortFaults(LiveLab& live, const Turns& turns);
+  PortFaults(LiveLab& live, const SlicedExecutor& executor);
   void add_to(Json& row, NodeId node) const;
 
  private:

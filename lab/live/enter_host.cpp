@@ -1,17 +1,15 @@
 #include "lab/live/enter_host.hpp"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
-#include <array>
 #include <filesystem>
 #include <future>
 
+#include "os/capabilities.hpp"
+#include "os/files.hpp"
 #include "os/mounts.hpp"
 #include "verbs/hub/identity.hpp"
 #include "verbs/hub/sysfs.hpp"
@@ -21,35 +19,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// They hold only for the lab's namespaces. Programs such as ip and tcpdump need them there.
-void keep_capabilities_through_exec() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  checked(syscall(SYS_capget, &header, sets.data()), "read capabilities");
-  for (__user_cap_data_struct& set : sets) set.inheritable = set.permitted;
-  checked(syscall(SYS_capset, &header, sets.data()), "keep capabilities");
-  for (int capability = 0; capability <= CAP_LAST_CAP; ++capability)
-    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0);
-}
-
-FileDescriptor open_path(const fs::path& path, int flags) {
-  return FileDescriptor{checked(open(path.c_str(), flags | O_CLOEXEC), "open " + path.string())};
-}
-
 void join_namespaces(const HostEntrance& entrance) {
   const std::string action = "enter " + entrance.name;
-  const FileDescriptor users = open_path(entrance.user_namespace, O_RDONLY);
-  const FileDescriptor network = open_path(entrance.network_namespace, O_RDONLY);
-  const FileDescriptor ipc = open_path(entrance.ipc_namespace, O_RDONLY);
+  const FileDescriptor users = open_file(entrance.user_namespace, O_RDONLY);
+  const FileDescriptor network = open_file(entrance.network_namespace, O_RDONLY);
+  const FileDescriptor ipc = open_file(entrance.ipc_namespace, O_RDONLY);
   if (!fs::equivalent(entrance.user_namespace, "/proc/self/ns/user")) {
     checked(setns(users.get(), CLONE_NEWUSER), action);
+    // They hold only for the lab's namespaces, where programs such as ip and tcpdump need them.
     keep_capabilities_through_exec();
   }
   checked(setns(network.get(), CLONE_NEWNET), action);
   checked(setns(ipc.get(), CLONE_NEWIPC), action);
   checked(unshare(CLONE_NEWUTS), action);
   checked(sethostname(entrance.name.data(), entrance.name.size()), action);
-  checked(take_own_mounts() ? 0 : -1, action);
+  checked(unshare_mounts() ? 0 : -1, action);
 }
 
 /// What the commands on one host share, as mounts that are in no namespace yet.
@@ -63,23 +47,23 @@ struct SharedFiles {
 /// The first command on a host makes them. Joining the keeper's namespace moves the caller's root and directory, so
 /// this is for a thread of its own.
 SharedFiles fetch_shared_files(const HostEntrance& entrance) {
-  const std::string fresh_id = text_of_file("/proc/sys/kernel/random/uuid");
-  const FileDescriptor store = open_path(entrance.store_namespace(), O_RDONLY);
+  const std::string fresh_id = read_small_file("/proc/sys/kernel/random/uuid");
+  const FileDescriptor store = open_file(entrance.store_namespace(), O_RDONLY);
   checked(unshare(CLONE_FS), "enter " + entrance.name);
   checked(setns(store.get(), CLONE_NEWNS), "enter " + entrance.name);
 
   const fs::path host = fs::path{keepers_store} / entrance.name;
   make_public_folder(host);
-  const FileDescriptor lock = open_path(host, O_RDONLY);
+  const FileDescriptor lock = open_file(host, O_RDONLY);
   checked(flock(lock.get(), LOCK_EX), "enter " + entrance.name);
-  if (text_of_file(host / "boot_id").empty()) {
+  if (read_small_file(host / "boot_id").empty()) {
     make_public_folder(host / "device");
     make_public_folder(host / "shm");
     fs::permissions(host / "shm", fs::perms::all | fs::perms::sticky_bit);
     write_public_file(host / "boot_id", fresh_id);
   }
   return {copy_mount(host / "boot_id"), copy_mount(host / "shm"), copy_mount(host / "device"),
-          open_path(host / "device", O_PATH)};
+          open_file(host / "device", O_PATH)};
 }
 
 /// The kernel lets a user namespace mount /proc or /sys only while a whole one is mounted. So that a container can
@@ -108,7 +92,7 @@ void enter_host(const HostEntrance& entrance, const std::string& addresses, Card
   join_namespaces(entrance);
   const SharedFiles shared = std::async(std::launch::async, fetch_shared_files, entrance).get();
   view.etc_files["hostname"] = entrance.name + '\n';
-  view.etc_files["hosts"] = addresses + text_of_file("/etc/hosts");
+  view.etc_files["hosts"] = addresses + read_small_file("/etc/hosts");
   view.etc_files["resolv.conf"] = "";  // no name server can be reached, and in a tenant finding that out takes seconds
   view.show_files();
   mount_own_sysfs();

@@ -44,7 +44,7 @@ Setting entry_for(std::string_view target, bool is_host, std::span<const std::st
 void reroute_for(LiveLab& live, WireId wire, bool is_up, const std::function<void()>& change) {
   const Topology& topology = live.lab().topology;
   const auto make_tables = [&](std::span<Controller* const> controllers, Time now) {
-    std::vector<bool> up = live.turns().fetch([&] { return live.fabric().wires_up(); });
+    std::vector<bool> up = live.executor().fetch([&] { return live.fabric().wires_up(); });
     for (const WireId direction : {wire, reverse_of(wire)}) {
       up[direction] = is_up;
       const Wire& end = topology.wires()[direction];
@@ -92,7 +92,7 @@ Json apply_fault(LiveLab& live, const std::string& words) {
   if ((cuts || clears) && !live.lab().runs_bgp) {
     reroute_for(live, wire, !cuts, change);
   } else {
-    live.turns().take(change);
+    live.executor().run(change);
   }
   return answer;
 }

@@ -1,4 +1,5 @@
 #include "lab/live/idler.hpp"
+#include "os/scheduling.hpp"
 
 #include <sched.h>
 
@@ -19,10 +20,10 @@ constexpr Duration rest_from_yielding = 50ms;
 
 }  // namespace
 
-void Idler::note_input() { spins_until_ = verbs::wall_time() + spin_after_input; }
+void Idler::note_input() { spins_until_ = monotonic_now() + spin_after_input; }
 
 void Idler::wait_until(Time wake, const std::function<bool()>& prepare_to_sleep) {
-  const Time wall = verbs::wall_time();
+  const Time wall = monotonic_now();
   const bool awaits_input = wake > std::max(wall, spins_until_);
   const bool yields = awaits_input && wall < spins_until_ && wall >= yields_from_;
   if (yields) yield(wall);
@@ -38,11 +39,11 @@ void Idler::wait_until(Time wake, const std::function<bool()>& prepare_to_sleep)
 void Idler::yield(Time wall) {
   want_prompt_wakeups(false);
   sched_yield();
-  if (const Time back = verbs::wall_time(); back - wall > slow_yield) yields_from_ = back + rest_from_yielding;
+  if (const Time back = monotonic_now(); back - wall > slow_yield) yields_from_ = back + rest_from_yielding;
 }
 
 void Idler::want_prompt_wakeups(bool wanted) {
-  if (std::exchange(has_prompt_wakeups_, wanted) != wanted) verbs::ask_for_prompt_wakeups(wanted);
+  if (std::exchange(has_prompt_wakeups_, wanted) != wanted) ask_for_prompt_wakeups(wanted);
 }
 
 }  // namespace weft::lab

@@ -8,7 +8,7 @@ namespace weft::lab {
 /// frame through and taking its answer is quicker than a sleep.
 class Idler {
  public:
-  explicit Idler(verbs::Poller& poller) : poller_{poller} {}
+  explicit Idler(Poller& poller) : poller_{poller} {}
 
   void note_input();
   /// Returns at `wake`, or sooner. `prepare_to_sleep` gives false if there is work already.
@@ -18,7 +18,7 @@ class Idler {
   void yield(Time wall);
   void want_prompt_wakeups(bool wanted);
 
-  verbs::Poller& poller_;
+  Poller& poller_;
   Time spins_until_{};
   Time yields_from_{};
   bool has_prompt_wakeups_ = false;

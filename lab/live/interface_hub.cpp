@@ -8,13 +8,14 @@
 #include <pcap/pcap.h>
 
 #include "base/text.hpp"
+#include "os/scheduling.hpp"
 
 namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
 
-verbs::PortSettings settings_on(const std::string& name, verbs::PortSettings settings, verbs::Netlink& kernel) {
+verbs::PortSettings settings_on(const std::string& name, verbs::PortSettings settings, Netlink& kernel) {
   settings.interface = if_nametoindex(name.c_str());
   const auto link = settings.interface != 0 ? kernel.link(settings.interface) : std::nullopt;
   if (!link) throw InputError{"there is no interface " + quote(name) + "; see ip link"};
@@ -97,16 +98,16 @@ void InterfaceHub::run(const Process& owner) {
   bool has_owner = true;
   Time next_link_check{};
   Time last_in_use{};
-  verbs::ask_for_prompt_wakeups();
+  ask_for_prompt_wakeups();
   poller_.watch(receiver_.get(), [this] { receive(); });
   poller_.watch(owner.fd(), [&] {
     has_owner = false;
     poller_.forget(owner.fd());
   });
   while (true) {
-    const Time now = verbs::wall_time();
+    const Time now = monotonic_now();
     if (now >= next_link_check) {
-      hub_.set_link(kernel_.link(settings_.interface).value_or(verbs::Netlink::Link{}).is_running);
+      hub_.set_link(kernel_.link(settings_.interface).value_or(Netlink::Link{}).is_running);
       next_link_check = now + link_check_interval;
     }
     transmit(now);
@@ -122,14 +123,14 @@ void InterfaceHub::run(const Process& owner) {
 void InterfaceHub::receive() {
   constexpr int frames_at_once = 64;
   // Meanwhile the socket's own queue holds them.
-  if (hub_.is_backed_up(verbs::wall_time())) return static_cast<void>(sched_yield());
+  if (hub_.is_backed_up(monotonic_now())) return static_cast<void>(sched_yield());
   for (int taken = 0; taken < frames_at_once; ++taken) {
     const ssize_t size = recv(receiver_.get(), frame_.data(), frame_.size(), MSG_DONTWAIT);
     if (size < static_cast<ssize_t>(ethernet_size)) return;
     // A virtual link does not pad.
     const auto end = static_cast<std::size_t>(size);
     std::ranges::fill(ByteSpan{frame_}.first(std::max(end, shortest_frame)).subspan(end), 0);
-    hub_.receive(ByteView{frame_}.first(std::max(end, shortest_frame)), verbs::wall_time());
+    hub_.receive(ByteView{frame_}.first(std::max(end, shortest_frame)), monotonic_now());
   }
 }
 

@@ -22,12 +22,12 @@ class InterfaceHub final : private nic::FrameSink {
   void receive();
   void transmit(Time now);
 
-  verbs::Netlink kernel_;
+  Netlink kernel_;
   verbs::PortSettings settings_;
   FileDescriptor sender_;
   FileDescriptor receiver_;
   std::vector<FileDescriptor> port_holders_;
-  verbs::Poller poller_;
+  Poller poller_;
   verbs::LinkClock clock_;
   verbs::Hub hub_;
   Time link_free_at_{};

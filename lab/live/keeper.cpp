@@ -8,17 +8,15 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 // After the C library's headers.
-#include <linux/ethtool.h>
 #include <linux/if_tun.h>
-#include <linux/sockios.h>
-
-#include <csignal>
 
 #include "lab/live/privilege.hpp"
-#include "os/local_socket.hpp"
+#include "os/interfaces.hpp"
 #include "os/mounts.hpp"
 #include "os/netlink.hpp"
 #include "os/process.hpp"
+#include "os/signals.hpp"
+#include "os/tun.hpp"
 #include "os/unix_socket.hpp"
 
 namespace weft::lab {
@@ -37,28 +35,10 @@ struct Made {
 };
 
 FileDescriptor open_tap() {
-  FileDescriptor tap = open_tun_device();
-  ifreq request{};
-  std::string_view{host_interface}.copy(request.ifr_name, IFNAMSIZ - 1);
-  request.ifr_flags = IFF_TAP | IFF_NO_PI;
-  checked(ioctl(tap.get(), TUNSETIFF, &request), "make a host's interface");
+  FileDescriptor tap = open_tun(host_interface, TunKind::tap);
   // It then goes with its namespace, with many others at once. Closing each would take 20 ms.
   ioctl(tap.get(), TUNSETPERSIST, 1);
   return tap;
-}
-
-/// A tap says 10G unless it is told otherwise, and UCX chooses between TCP and RDMA by that.
-void set_speed(const FileDescriptor& any_socket, Rate speed) {
-  ethtool_cmd settings{};
-  settings.cmd = ETHTOOL_GSET;
-  ifreq request{};
-  std::string_view{host_interface}.copy(request.ifr_name, IFNAMSIZ - 1);
-  request.ifr_data = reinterpret_cast<char*>(&settings);
-  checked(ioctl(any_socket.get(), SIOCETHTOOL, &request), "read a host's speed");
-  settings.cmd = ETHTOOL_SSET;
-  const std::int64_t megabits = std::max<std::int64_t>(speed.bits_per_second / mbps(1).bits_per_second, 1);
-  ethtool_cmd_speed_set(&settings, static_cast<std::uint32_t>(megabits));
-  checked(ioctl(any_socket.get(), SIOCETHTOOL, &request), "set a host's speed");
 }
 
 /// Returns the inode of the new network namespace, whose descriptor stays open for as long as the keeper lives.
@@ -71,20 +51,24 @@ ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
   checked(fstat(held, &identity), "keep a namespace");
   const FileDescriptor tap = open_tap();
   const unsigned interface = if_nametoindex(host_interface);
-  verbs::Netlink kernel;
+  Netlink kernel;
   kernel.set_up(if_nametoindex("lo"));
-  kernel.configure(interface, setup.port.mac, setup.mtu, tap_queue_length);
+  kernel.set_mac(interface, setup.port.mac);
+  kernel.set_mtu(interface, setup.mtu);
+  kernel.set_queue_length(interface, tap_queue_length);
+  kernel.disable_link_local_address(interface);
   kernel.set_up(interface);
   kernel.add_address(interface, setup.address);
   // Neighbour discovery needs one.
   if (!setup.address.address.is_ipv4()) kernel.add_address(interface, {IpAddress::link_local_for(setup.port.mac), 64});
-  if (setup.gateway) kernel.add_default_route(*setup.gateway);
+  if (setup.gateway) kernel.set_default_route(setup.gateway->family(), interface, setup.gateway);
 
-  const FileDescriptor netlink = verbs::Netlink::open_socket();
-  set_speed(netlink, setup.port.speed);
+  const FileDescriptor netlink = Netlink::open_socket();
+  // A tap says 10G unless it is told otherwise, and UCX chooses between TCP and RDMA by that.
+  set_interface_speed(netlink, host_interface, setup.port.speed);
   const verbs::Hub::Sockets hub = verbs::Hub::Sockets::open(hub_name);
-  verbs::send_message(lab, bytes_of(Made{interface, held, ipc, identity.st_ino}),
-                      std::array{tap.get(), netlink.get(), hub.listener.get(), hub.probe.get()});
+  send_message(lab, bytes_of(Made{interface, held, ipc, identity.st_ino}),
+               std::array{tap.get(), netlink.get(), hub.listener.get(), hub.probe.get()});
   return identity.st_ino;
 }
 
@@ -117,21 +101,22 @@ void kill_residents(const std::set<ino_t>& namespaces) {
   std::set<ino_t> namespaces;
   try {
     prctl(PR_SET_NAME, "lab-keeper");  // so that killing weft by name leaves it to clean up
-    for (const int number : {SIGINT, SIGTERM, SIGHUP}) static_cast<void>(std::signal(number, SIG_IGN));
-    let_go_of_terminal();
-    close_all_but({lab.get()});
+    handle_signals({SIGINT, SIGTERM, SIGHUP}, SIG_IGN);
+    detach_from_terminal();
+    close_descriptors_except({lab.get()});
     gain_privilege();
-    checked(take_own_mounts() ? 0 : -1, "make the hosts' files");
+    require_tun_driver();
+    checked(unshare_mounts() ? 0 : -1, "make the hosts' files");
     mount_tmpfs(keepers_store);
     for (const HostSetup& setup : plan.hosts) namespaces.insert(make_host(setup, lab));
   } catch (const std::exception& error) {
-    verbs::send_text(lab, error.what());
+    send_text(lab, error.what());
   }
-  verbs::receive_message(lab);
+  receive_message(lab);
   kill_residents(namespaces);
   std::error_code ignored;
   for (const fs::path& file : litter) {
-    if (!fs::is_socket(file, ignored) || is_stale(file)) fs::remove(file, ignored);
+    if (!fs::is_socket(file, ignored) || is_stale_socket(file)) fs::remove(file, ignored);
   }
   _exit(0);
 }
@@ -139,7 +124,7 @@ void kill_residents(const std::set<ino_t>& namespaces) {
 }  // namespace
 
 Keeper::Keeper(const LivePlan& plan, const std::vector<fs::path>& litter) {
-  auto [ours, keepers] = verbs::socket_pair();
+  auto [ours, keepers] = socket_pair();
   process_ = checked(fork(), "start the lab's keeper");
   if (process_ == 0) keep(plan, litter, keepers);
   socket_ = std::move(ours);
@@ -158,11 +143,11 @@ bool Keeper::stand_in_if_killed() const {
 }
 
 HostHandles Keeper::take_host(const std::string& name) {
-  verbs::LocalMessage message = verbs::receive_message(socket_);
+  UnixMessage message = receive_message(socket_);
   std::vector<FileDescriptor>& given = message.descriptors;
   if (given.size() != 4) {
     throw std::runtime_error{
-        verbs::text_in(message).value_or("cannot make " + name + ": each host needs 4 descriptors; raise ulimit -n")};
+        text_in(message).value_or("cannot make " + name + ": each host needs 4 descriptors; raise ulimit -n")};
   }
   const auto made = load<Made>(message.bytes.data());
   namespaces_.insert(made.identity);

@@ -5,17 +5,17 @@
 
 namespace weft::lab {
 
-LabApi::LabApi(LiveLab& live, const LivePlan& plan, ConfigManager& config, const api::Doors& doors)
+LabApi::LabApi(LiveLab& live, const LivePlan& plan, ConfigManager& config, const api::Endpoints& endpoints)
     : live_{live},
       operator_{live, plan, config},
-      server_{doors, lab_routes(), [this](const api::Request& request, const api::Server::Reply& reply) {
+      server_{endpoints, lab_routes(), [this](const api::Request& request, const api::Server::Reply& reply) {
                 requests_.post([this, request, reply] { reply(answer(request)); });
               }} {}
 
 void LabApi::run_lab() {
   std::future<void> requests = std::async(std::launch::async, [this] { serve_requests(); });
   const auto end_requests = [this] {
-    live_.turns().close();
+    live_.executor().close();
     requests_.stop();
   };
   try {
@@ -37,17 +37,17 @@ void LabApi::serve_requests() {
   } catch (const LabEnded&) {
     return;
   } catch (...) {
-    live_.turns().take([this] { live_.stop(); });
+    live_.executor().run([this] { live_.stop(); });
     throw;
   }
 }
 
-api::Answer LabApi::answer(const api::Request& request) {
-  api::Answer answer = api::Answer::from([&] {
+api::Response LabApi::answer(const api::Request& request) {
+  api::Response answer = api::Response::from([&] {
     try {
       return operator_.answer(request);
     } catch (const LabEnded& ended) {
-      return api::Answer::refusal(api::Status::unavailable, ended.what());
+      return api::Response::error(api::Status::unavailable, ended.what());
     }
   });
   if (ConfigManager::serves(request)) api::trim_soon(requests_);

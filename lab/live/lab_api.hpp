@@ -10,14 +10,14 @@ namespace weft::lab {
 class LabApi {
  public:
   /// All but the doors must outlive it. Throws InputError if a socket cannot be made.
-  LabApi(LiveLab& live, const LivePlan& plan, ConfigManager& config, const api::Doors& doors);
+  LabApi(LiveLab& live, const LivePlan& plan, ConfigManager& config, const api::Endpoints& endpoints);
 
   /// Runs the lab on the caller's thread, and answers requests, until the lab stops.
   void run_lab();
 
  private:
   void serve_requests();
-  api::Answer answer(const api::Request& request);
+  api::Response answer(const api::Request& request);
 
   LiveLab& live_;
   EventLoop requests_;

@@ -15,7 +15,7 @@ std::vector<CaptureManager::Switch> switches_of(LiveLab& live) {
   for (NodeId id = live.lab().topology.host_count(); id < live.lab().topology.node_count(); ++id) {
     VirtualSwitch& node = live.fabric().switch_at(id);
     const auto give_taps = [&](ShardId shard, Taps taps) {
-      live.turns().take([&] { node.set_taps(shard, std::move(taps), live.fabric().now()); });
+      live.executor().run([&] { node.set_taps(shard, std::move(taps), live.fabric().now()); });
     };
     switches.push_back({&node.plan(), give_taps});
   }
@@ -54,16 +54,16 @@ void LabOperator::advance() {
   captures_.tidy();
 }
 
-api::Answer LabOperator::answer(const api::Request& request) {
+api::Response LabOperator::answer(const api::Request& request) {
   if (request.route == "capture") return capture(request);
-  if (!ConfigManager::serves(request)) return answer_about(request, live_);
+  if (!ConfigManager::serves(request)) return respond(request, live_);
   if (!request.node.empty())
     throw InputError{"a lab has one configuration for all its switches; change one under nodes, like nodes.leaf0.qos"};
   return keeper_.answer(request);
 }
 
 /// Without a switch, the port is a link, which is tapped at the switch that it names first, or a host's link.
-api::Answer LabOperator::capture(const api::Request& request) {
+api::Response LabOperator::capture(const api::Request& request) {
   const Topology& topology = plan_.lab.topology;
   CaptureRequest question = CaptureRequest::parse(request.body);
   std::optional<NodeId> node;
@@ -80,7 +80,7 @@ api::Answer LabOperator::capture(const api::Request& request) {
     question.port = topology.node_name(topology.wires()[wire].to);
   }
   return captures_.open(question, node ? std::optional<std::size_t>{*node - topology.host_count()} : std::nullopt,
-                        live_.turns().fetch([&] { return calendar_of(live_); }));
+                        live_.executor().fetch([&] { return calendar_of(live_); }));
 }
 
 LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
@@ -102,7 +102,7 @@ LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
     SwitchConfig& config = next.lab.plan_of(node).config;
     const VirtualSwitch& running = live_.fabric().switch_at(node);
     keep_numbers(config, running.plan().config);
-    check_room_for_vteps(config, live_.turns().fetch([&] { return running.controller().vteps().ids(); }));
+    check_room_for_vteps(config, live_.executor().fetch([&] { return running.controller().vteps().ids(); }));
     change.switches.push_back(plan_change(std::move(config), running.plan()));
   }
   return change;
@@ -131,7 +131,7 @@ ConfigManager::Outcome LabOperator::apply(const ConfigSource& source, const std:
 /// The first switch keeps the lab's own events.
 void LabOperator::announce(const std::string& news) {
   log_info("{}", news);
-  live_.turns().take([&] {
+  live_.executor().run([&] {
     EventLog& event_log = live_.fabric().switch_at(plan_.lab.topology.host_count()).event_log();
     event_log.record("config", news);
     event_log.stamp(live_.fabric().now());

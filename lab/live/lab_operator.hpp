@@ -14,7 +14,7 @@ class LabOperator final : private ConfigManager::Target {
   LabOperator(LiveLab& live, const LivePlan& plan, ConfigManager& keeper);
 
   /// Throws InputError.
-  api::Answer answer(const api::Request& request);
+  api::Response answer(const api::Request& request);
   /// Call it often. It ends captures whose readers have gone, and takes back a change that was not confirmed.
   void advance();
 
@@ -29,7 +29,7 @@ class LabOperator final : private ConfigManager::Target {
   void announce(const std::string& news) override;
 
   Change plan_for(const ConfigSource& source) const;
-  api::Answer capture(const api::Request& request);
+  api::Response capture(const api::Request& request);
 
   LiveLab& live_;
   const LivePlan& plan_;

@@ -1,4 +1,5 @@
 #include "lab/live/lab_turns.hpp"
+#include "os/clock.hpp"
 
 #include <ctime>
 #include <thread>
@@ -9,37 +10,31 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Well within what LiveClock makes up, so that the lab loses no time.
+/// Well within what LiveClock makes up, so that the lab loses no time. It is CPU time, so that a busy machine does not
+/// cut a turn short.
 constexpr Duration full_turn = 5ms;
 /// After a shorter turn, the fabric has caught up by the time that the next one is asked for.
 constexpr Duration turn_worth_a_rest = 200us;
 
-/// Unlike the wall's, it does not cut a turn short on a busy machine.
-Duration thread_time() {
-  timespec used{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return std::chrono::seconds{used.tv_sec} + Duration{used.tv_nsec};
-}
-
 }  // namespace
 
-LabTurns::LabTurns(std::function<void()> wake)
-    : Turns{[this](const std::function<void()>& work) { wait_for_turn(work); }}, wake_{std::move(wake)} {}
+LabExecutor::LabExecutor(std::function<void()> wake)
+    : SlicedExecutor{[this](const std::function<void()>& work) { wait_for_turn(work); }}, wake_{std::move(wake)} {}
 
-void LabTurns::spread(std::size_t count, const std::function<void(std::size_t)>& step) const {
+void LabExecutor::spread(std::size_t count, const std::function<void(std::size_t)>& step) const {
   for (std::size_t next = 0; next < count;) {
-    take([&] {
-      for (const Duration end = thread_time() + full_turn; next < count && thread_time() < end;) step(next++);
+    run([&] {
+      for (const Duration end = thread_cpu_time() + full_turn; next < count && thread_cpu_time() < end;) step(next++);
     });
   }
 }
 
 /// It then rests for as long as the turn took, so that the fabric keeps half of its thread.
-void LabTurns::wait_for_turn(const std::function<void()>& work) {
+void LabExecutor::wait_for_turn(const std::function<void()>& work) {
   const auto timed_work = [&work] {
-    const Duration start = thread_time();
+    const Duration start = thread_cpu_time();
     work();
-    return thread_time() - start;
+    return thread_cpu_time() - start;
   };
   std::future<Duration> done;
   {
@@ -52,13 +47,13 @@ void LabTurns::wait_for_turn(const std::function<void()>& work) {
   if (const Duration took = done.get(); took > turn_worth_a_rest) std::this_thread::sleep_for(took);
 }
 
-void LabTurns::serve_waiting() {
+void LabExecutor::serve_waiting() {
   const std::lock_guard lock{mutex_};
   for (std::packaged_task<Duration()>& turn : std::exchange(waiting_, {})) turn();
   any_waiting_ = false;
 }
 
-void LabTurns::close() {
+void LabExecutor::close() {
   {
     const std::lock_guard lock{mutex_};
     closed_ = true;

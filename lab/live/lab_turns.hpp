@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "mgmt/turns.hpp"
+#include "mgmt/sliced_executor.hpp"
 
 namespace weft::lab {
 
@@ -17,10 +17,10 @@ class LabEnded : public std::runtime_error {
 };
 
 /// The turns that a live lab's requests take on the thread that runs its fabric.
-class LabTurns : public Turns {
+class LabExecutor : public SlicedExecutor {
  public:
   /// `wake` is called on the requests' thread, once a turn waits.
-  explicit LabTurns(std::function<void()> wake);
+  explicit LabExecutor(std::function<void()> wake);
 
   /// Calls `step` for each index, in as few short turns as will do. So a small lab sees all the steps at one instant.
   void spread(std::size_t count, const std::function<void(std::size_t)>& step) const;

@@ -13,7 +13,7 @@ verbs::PortSettings on_interface(verbs::PortSettings settings, unsigned interfac
 
 }  // namespace
 
-LiveHost::LiveHost(HostHandles handles, const verbs::PortSettings& settings, verbs::Poller& poller, LiveClock& clock)
+LiveHost::LiveHost(HostHandles handles, const verbs::PortSettings& settings, Poller& poller, LiveClock& clock)
     : entrance_{std::move(handles.entrance)},
       interface_{handles.interface},
       tap_{std::move(handles.tap)},
@@ -28,7 +28,7 @@ void LiveHost::read_tap() {
   constexpr int frames_at_once = 32;
   // A user may raise the MTU, and the switch must then see the frame whole to refuse it.
   std::array<std::uint8_t, longest_frame + 1> frame;
-  const Time now = clock_.read(verbs::wall_time());
+  const Time now = clock_.read(monotonic_now());
   for (int taken = 0; taken < frames_at_once; ++taken) {
     const ssize_t size = read(tap_.get(), frame.data(), frame.size());
     if (size < 0 && errno == EBADFD) poller_.forget(tap_.get());  // the interface has been deleted
@@ -55,7 +55,7 @@ NamedDrops LiveHost::drops() {
 }
 
 std::uint64_t LiveHost::kernel_drops() {
-  const std::optional<verbs::Netlink::Link> link = kernel_.link(interface_);
+  const std::optional<Netlink::Link> link = kernel_.link(interface_);
   return link ? link->frames_dropped : 0;
 }
 

@@ -11,7 +11,7 @@ namespace weft::lab {
 class LiveHost final : public Station {
  public:
   /// The poller and the clock must outlive it.
-  LiveHost(HostHandles handles, const verbs::PortSettings& settings, verbs::Poller& poller, LiveClock& clock);
+  LiveHost(HostHandles handles, const verbs::PortSettings& settings, Poller& poller, LiveClock& clock);
 
   void receive(ByteView frame, Time now) override;
   bool transmit(Time now, nic::FrameSink& sink) override { return hub_.transmit(now, sink); }
@@ -32,8 +32,8 @@ class LiveHost final : public Station {
   HostEntrance entrance_;
   unsigned interface_;
   FileDescriptor tap_;
-  verbs::Netlink kernel_;
-  verbs::Poller& poller_;
+  Netlink kernel_;
+  Poller& poller_;
   LiveClock& clock_;
   verbs::Hub hub_;
   bool carrier_ = true;

@@ -41,13 +41,13 @@ void LiveLab::stop_on(int fd) {
 }
 
 void LiveLab::run() {
-  clock_.start(verbs::wall_time());
+  clock_.start(monotonic_now());
   while (!stopping_) {
-    const Time wall = verbs::wall_time();
+    const Time wall = monotonic_now();
     const Time target = clock_.read(wall);
     look_at_hosts();
     const bool held_up = !advance_in_batches(target, wall);
-    turns_.serve();
+    executor_.serve();
     report_lateness(wall);
     update_sysfs(wall);
     look_at_hosts();
@@ -119,7 +119,7 @@ Time LiveLab::next_work() {
 
 void LiveLab::sleep_until(Time time, bool held_up) {
   // An event runs only once the clock has passed it.
-  const Time wake = std::min(held_up ? verbs::wall_time() + 1ms : clock_.on_wall(time + 1ns), next_sysfs_update_);
+  const Time wake = std::min(held_up ? monotonic_now() + 1ms : clock_.on_wall(time + 1ns), next_sysfs_update_);
   idler_.wait_until(wake, [this] {
     return std::ranges::all_of(busy_, [](LiveHost* host) { return host->hub().prepare_to_sleep(); });
   });

@@ -23,7 +23,7 @@ class LiveLab {
   // Any thread may use these two. All else is for the fabric's thread, but for the switches' plans, which only
   // requests change.
   const Lab& lab() const { return lab_; }
-  LabTurns& turns() { return turns_; }
+  LabExecutor& executor() { return executor_; }
 
   Fabric& fabric() { return fabric_; }
   FaultSchedule& faults() { return faults_; }
@@ -50,7 +50,7 @@ class LiveLab {
   void report_lateness(Time wall);
 
   const Lab& lab_;
-  verbs::Poller poller_;
+  Poller poller_;
   Idler idler_{poller_};
   LiveClock clock_;
   std::deque<LiveHost> hosts_;
@@ -58,7 +58,7 @@ class LiveLab {
   FaultSchedule faults_;
   RunLog log_;
   std::vector<LiveHost*> busy_;
-  LabTurns turns_{[this] { verbs::Poller::ring(poller_.doorbell()); }};
+  LabExecutor executor_{[this] { signal_eventfd(poller_.doorbell()); }};
   bool stopping_ = false;
   std::optional<Time> loan_due_;  // while the controllers are lent
   Time next_timers_{};

@@ -105,7 +105,7 @@ std::optional<std::string> fallback_warning(const Crossed& crossed) {
                      in_words(crossed.other));
 }
 
-LiveResult explain_live(LiveLab& live, const Turns& turns) {
+LiveResult explain_live(LiveLab& live, const SlicedExecutor& executor) {
   constexpr std::size_t switches_per_turn = 16;
   LiveResult run{live.lab(), {}, {}};
   const auto switch_at = [&](std::size_t index) -> VirtualSwitch& {
@@ -114,10 +114,10 @@ LiveResult explain_live(LiveLab& live, const Turns& turns) {
   for (std::size_t index = 0; index < run.lab.switches.size(); ++index)
     run.lab.switches[index] = switch_at(index).plan();
   std::vector<SwitchReport> reports;
-  turns.for_each_index(run.lab.switches.size(), switches_per_turn,
-                       [&](std::size_t index) { reports.push_back(switch_at(index).report(live.fabric().now())); });
+  executor.for_each_index(run.lab.switches.size(), switches_per_turn,
+                          [&](std::size_t index) { reports.push_back(switch_at(index).report(live.fabric().now())); });
   Observations seen;
-  const LogCopy log = turns.fetch([&] { return copy_log(live, reports, run, seen); });
+  const LogCopy log = executor.fetch([&] { return copy_log(live, reports, run, seen); });
 
   forget_harmless_losses(log.faults, run.result);
   run.lab.faults.clear();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lab/report/result.hpp"
-#include "mgmt/turns.hpp"
+#include "mgmt/sliced_executor.hpp"
 
 namespace weft::lab {
 
@@ -28,6 +28,6 @@ struct LiveResult {
 };
 
 /// The analysis runs on the caller's thread. Once the lab has stopped, give it turns that do their work at once.
-LiveResult explain_live(LiveLab& live, const Turns& turns);
+LiveResult explain_live(LiveLab& live, const SlicedExecutor& executor);
 
 }  // namespace weft::lab

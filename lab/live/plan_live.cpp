@@ -6,6 +6,7 @@
 #include "config/sections/overlay.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/config/read_lab.hpp"
+#include "os/memory.hpp"
 
 namespace weft::lab {
 namespace {

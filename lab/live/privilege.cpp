@@ -1,19 +1,14 @@
 #include "lab/live/privilege.hpp"
+#include "os/files.hpp"
+#include "os/tun.hpp"
 
 #include <fcntl.h>
 #include <sched.h>
 
 #include <filesystem>
-#include <fstream>
 
 namespace weft::lab {
 namespace {
-
-std::string setting_in(const char* file) {
-  std::string value;
-  std::ifstream{file} >> value;
-  return value;
-}
 
 /// The profile names the installed program, so it does nothing for one that is run from a checkout.
 std::string apparmor_fix() {
@@ -36,11 +31,11 @@ std::string fix_for(int error) {
   std::string elsewhere = "On Ubuntu 24.04 and later, " + apparmor +
                           "\nIn a container: start it with --privileged, or with --cap-add SYS_ADMIN --cap-add "
                           "NET_ADMIN --cap-add SYS_PTRACE --device /dev/net/tun";
-  if (setting_in("/proc/sys/kernel/unprivileged_userns_clone") == "0")
+  if (read_word("/proc/sys/kernel/unprivileged_userns_clone") == "0")
     return "Allow them: sudo sysctl kernel.unprivileged_userns_clone=1";
   if (error == ENOSPC)
     return "Allow more: sudo sysctl user.max_user_namespaces=16384 user.max_net_namespaces=16384\n" + elsewhere;
-  if (setting_in("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1")
+  if (read_word("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1")
     return "AppArmor restricts them, so " + apparmor;
   return elsewhere;
 }
@@ -72,12 +67,14 @@ void enter_new_network() {
   if (unshare(CLONE_NEWNET) != 0) explain_denial(errno);
 }
 
-FileDescriptor open_tun_device() {
-  FileDescriptor device{open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC)};
-  if (device.get() >= 0) return device;
-  throw Denial{"cannot open /dev/net/tun: " + std::generic_category().message(errno),
-               "Load it: sudo modprobe tun && sudo chmod 666 /dev/net/tun\n"
-               "In a container: start it with --device /dev/net/tun"};
+void require_tun_driver() {
+  try {
+    open_tun_driver();
+  } catch (const TunDriverError& error) {
+    throw Denial{error.cause(),
+                 "Load it: sudo modprobe tun && sudo chmod 666 /dev/net/tun\n"
+                 "In a container: start it with --device /dev/net/tun"};
+  }
 }
 
 }  // namespace weft::lab

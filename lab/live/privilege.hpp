@@ -18,7 +18,7 @@ struct Denial : std::runtime_error {
 void gain_privilege();
 /// Throws Denial.
 void enter_new_network();
-/// /dev/net/tun, which does not block. Throws Denial.
-FileDescriptor open_tun_device();
+/// Throws Denial unless /dev/net/tun opens.
+void require_tun_driver();
 
 }  // namespace weft::lab

@@ -48,7 +48,7 @@ Json trace_across(const std::string& body, LiveLab& live) {
   for (std::vector<std::uint8_t> frame; !topology.is_host(topology.wires()[wire].to);) {
     const Wire& back = topology.wires()[reverse_of(wire)];
     VirtualSwitch& node = live.fabric().switch_at(back.from);
-    Trace trace = live.turns().fetch([&] {
+    Trace trace = live.executor().fetch([&] {
       if (hops.empty()) frame = frame_for(question, node.controller(), back.port);
       if (!node.controller().link_up(back.port)) return lost_on_the_way();
       return trace_frame(node.controller(), node.report(live.fabric().now()), back.port, frame);

@@ -1,10 +1,10 @@
 #include "lab/sim/control_runs.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include "lab/sim/simulation.hpp"
 #include "lab/workload/reduction_trees.hpp"
+#include "os/memory.hpp"
 
 namespace weft::lab {
 namespace {
@@ -23,14 +23,6 @@ std::uint64_t overhead_of(const Lab& lab, const Result& result) {
   std::uint64_t work = per_wire * lab.topology.wire_count() + per_flow * lab.flows.size() + result.pauses;
   for (const Convergence& convergence : result.convergence) work += static_cast<std::uint64_t>(convergence.bytes.count);
   return work;
-}
-
-Bytes peak_resident_memory() {
-  std::ifstream status{"/proc/self/status"};
-  for (std::string word; status >> word;) {
-    if (std::int64_t kibibytes = 0; word == "VmHWM:" && status >> kibibytes) return {kibibytes * 1024};
-  }
-  return {};
 }
 
 /// Reduction trees are planned around the links that are down as they start. Throws InputError.

@@ -15,30 +15,30 @@ void check_switch_named(const Request& request, const Controller& controller) {
     throw InputError{"this is the switch " + name + ", and no lab that has " + quote(request.node)};
 }
 
-Answer answer_about(const Request& request, const Controller& controller, const SwitchReport& report,
-                    const Turns& turns) {
+Response respond(const Request& request, const Controller& controller, const SwitchReport& report,
+                 const SlicedExecutor& executor) {
   check_switch_named(request, controller);
   if (request.route == "metrics") {
     Metrics metrics;
-    metrics.add_switch(controller, report, turns);
-    return metrics.answer();
+    metrics.add_switch(controller, report, executor);
+    return metrics.response();
   }
   if (request.route == "trace") {
     const Json question = read_trace_question(request.body);
     const PortId port = find_port(controller.plan().config, question.at("port").get<std::string>());
     const Trace trace =
-        turns.fetch([&] { return trace_frame(controller, report, port, frame_for(question, controller, port)); });
-    return Answer::of(Json::array({describe_trace(controller, port, trace)}));
+        executor.fetch([&] { return trace_frame(controller, report, port, frame_for(question, controller, port)); });
+    return Response::of(Json::array({describe_trace(controller, port, trace)}));
   }
-  return {.body = topic_text(request.route, controller, report, RouteMatch::parse(request.match), turns)};
+  return {.body = topic_text(request.route, controller, report, RouteMatch::parse(request.match), executor)};
 }
 
 void trim_soon(EventLoop& requests) {
   requests.set_alarm(std::chrono::seconds{1}, [] { malloc_trim(0); });
 }
 
-void trim_after(const Answer& answer, EventLoop& requests) {
-  if (std::ssize(answer.body) > megabytes(1).count) trim_soon(requests);
+void trim_after(const Response& response, EventLoop& requests) {
+  if (std::ssize(response.body) > megabytes(1).count) trim_soon(requests);
 }
 
 }  // namespace weft::api

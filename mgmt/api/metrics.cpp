@@ -85,7 +85,7 @@ void Metrics::add_tables(const Labels& node, const Controller& controller) {
   add("macs_refused_total", "Times that a MAC address was not learned.", node, controller.macs().refused());
   add("neighbors_refused_total", "Times that ARP or ND found its table full.", node, controller.neighbors().refused());
   add("neighbors", "ARP and ND entries.", node, controller.neighbors().entries().size());
-  add("routes", "Routes of the underlay.", node, controller.routes().prefixes.size());
+  add("routes", "Routes of the underlay.", node, controller.fib().prefixes.size());
 }
 
 void Metrics::add_session(const Labels& node, const Controller& controller, std::size_t index) {
@@ -95,11 +95,11 @@ void Metrics::add_session(const Labels& node, const Controller& controller, std:
   const Labels peer = node.with("peer", session.settings().name);
   add("bgp_session_up", "Whether the session is established.", peer, session.is_up());
   add("bgp_session_drops_total", "Times that it has gone down.", peer, session.counters().drops);
-  add("bgp_routes_received", "Routes held from the peer.", peer, speaker.tally(session.id()).total_received());
-  add("bgp_routes_sent", "Routes that the peer has been told.", peer, speaker.tally(session.id()).sent);
+  add("bgp_routes_received", "Routes held from the peer.", peer, speaker.route_counts(session.id()).total_received());
+  add("bgp_routes_sent", "Routes that the peer has been told.", peer, speaker.route_counts(session.id()).sent);
 }
 
-void Metrics::add_switch(const Controller& controller, const SwitchReport& report, const Turns& turns) {
+void Metrics::add_switch(const Controller& controller, const SwitchReport& report, const SlicedExecutor& executor) {
   const Layout& layout = controller.plan().layout;
   const Labels node = Labels{}.with("switch", controller.plan().config.name);
   const auto add_drops = [&](const Labels& port, const DropCounts& drops) {
@@ -114,7 +114,7 @@ void Metrics::add_switch(const Controller& controller, const SwitchReport& repor
     add_port(port, layout.qos.ports[id], report.ports[id]);
     add_drops(port, report.ports[id].counters.drops);
   }
-  turns.for_each_index(report.ports.size(), 256, [&](std::size_t id) {
+  executor.for_each_index(report.ports.size(), 256, [&](std::size_t id) {
     if (!layout.qos.ports[id].vacant) add_link(node.with("port", layout.ports[id].name), controller, id);
   });
   add_drops(node.with("port", ""), report.local_drops);
@@ -124,7 +124,7 @@ void Metrics::add_switch(const Controller& controller, const SwitchReport& repor
     add("packet_pool_in_use", "Those that frames and receive rings have.", node, pool->in_use);
     add("packet_pool_refusals_total", "Times that none was left.", node, pool->refusals);
   }
-  turns.take([&] { add_tables(node, controller); });
+  executor.run([&] { add_tables(node, controller); });
   for (std::size_t id = 0; id < report.workers.size(); ++id) {
     const Labels worker = node.with("worker", std::to_string(id));
     add("worker_stalls_total", "Times that it was kept off its core.", worker, report.workers[id].stalls);
@@ -135,13 +135,13 @@ void Metrics::add_switch(const Controller& controller, const SwitchReport& repor
     add("edge_retransmits_total", "Packets that it sent again.", node, report.transport.retransmits);
   }
   const std::size_t peers = controller.protocols() != nullptr ? controller.protocols()->speaker().sessions().size() : 0;
-  turns.for_each_index(peers, 256, [&](std::size_t index) { add_session(node, controller, index); });
+  executor.for_each_index(peers, 256, [&](std::size_t index) { add_session(node, controller, index); });
 }
 
-Answer Metrics::answer() const {
-  Answer answer{.body = {}, .type = "text/plain; version=0.0.4; charset=utf-8"};
-  for (const auto& [name, family] : families_) answer.body += family;
-  return answer;
+Response Metrics::response() const {
+  Response response{.body = {}, .type = "text/plain; version=0.0.4; charset=utf-8"};
+  for (const auto& [name, family] : families_) response.body += family;
+  return response;
 }
 
 }  // namespace weft::api

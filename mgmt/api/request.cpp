@@ -1,9 +1,9 @@
 #include "mgmt/api/request.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <charconv>
+#include <boost/url/encode.hpp>
+#include <boost/url/pct_string_view.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
@@ -13,18 +13,9 @@ namespace weft::api {
 namespace {
 
 std::string percent_decoded(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    auto letter = static_cast<unsigned char>(text[at]);
-    if (letter == '%') {
-      const std::string_view digits = text.substr(at + 1, 2);
-      if (std::from_chars(digits.begin(), digits.end(), letter, 16).ptr != digits.begin() + 2)
-        throw InputError{"a % in the address must have two hex digits after it"};
-      at += 2;
-    }
-    plain += static_cast<char>(letter);
-  }
-  return plain;
+  const auto encoded = boost::urls::make_pct_string_view({text.data(), text.size()});
+  if (!encoded) throw InputError{"a % in the address must have two hex digits after it"};
+  return encoded->decode();
 }
 
 }  // namespace
@@ -47,19 +38,20 @@ Request Request::from_target(std::string_view target) {
   return request;
 }
 
-Answer Answer::of(const Json& value) { return {Status::ok, json_text(value)}; }
+Response Response::of(const Json& value) { return {Status::ok, json_text(value)}; }
 
-Answer Answer::refusal(Status status, const std::string& cause) { return {status, json_text({{"error", cause}})}; }
+Response Response::error(Status status, const std::string& cause) { return {status, json_text({{"error", cause}})}; }
 
-Answer Answer::from(const std::function<Answer()>& make) {
+Response Response::from(const std::function<Response()>& make) {
   try {
     return make();
-  } catch (const InputError& error) {
-    return refusal(Status::bad_request, error.what());
-  } catch (const Json::type_error& error) {
-    return refusal(Status::bad_request, std::string{"a value of the body is of the wrong type: "} + error.what());
-  } catch (const std::exception& error) {
-    return refusal(Status::failed, error.what());
+  } catch (const InputError& failure) {
+    return Response::error(Status::bad_request, failure.what());
+  } catch (const Json::type_error& failure) {
+    return Response::error(Status::bad_request,
+                           std::string{"a value of the body is of the wrong type: "} + failure.what());
+  } catch (const std::exception& failure) {
+    return Response::error(Status::failed, failure.what());
   }
 }
 
@@ -79,12 +71,7 @@ Json read_body(const std::string& body, std::span<const std::string> keys) {
 }
 
 std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const unsigned char letter : text) {
-    encoded += std::isalnum(letter) != 0 || letter == '.' || letter == ':' ? std::string(1, static_cast<char>(letter))
-                                                                           : fmt::format("%{:02X}", letter);
-  }
-  return encoded;
+  return boost::urls::encode({text.data(), text.size()}, boost::urls::unreserved_chars);
 }
 
 }  // namespace weft::api

@@ -36,33 +36,33 @@ enum class Status : std::uint16_t {
   unavailable = 503,
 };
 
-/// The body of an answer that goes on for as long as its client reads. Only the server's thread calls it.
+/// The body of a response that goes on for as long as its client reads. Only the server's thread calls it.
 class Stream {
  public:
   virtual ~Stream() = default;
   /// What has come since the last call, which may be nothing yet. Once it is over, no value at all.
   virtual std::optional<std::string> read() = 0;
-  /// The client wants no more, but for what is already on its way.
+  /// Says that the client wants no more, beyond what is already on its way.
   virtual void finish() = 0;
 };
 
-struct Answer {
+struct Response {
   Status status = Status::ok;
   std::string body;
   std::string_view type = "application/json";
-  std::shared_ptr<Stream> stream{};  // in place of the body
+  std::shared_ptr<Stream> stream{};  // if set, it is sent in place of the body
 
-  static Answer of(const Json& value);
-  static Answer refusal(Status status, const std::string& cause);
-  /// What `make` returns, or a refusal with what it throws.
-  static Answer from(const std::function<Answer()>& make);
+  static Response of(const Json& value);
+  static Response error(Status status, const std::string& cause);
+  /// What `make` returns, or an error response with what it throws.
+  static Response from(const std::function<Response()>& make);
 };
 
-/// A body that is a JSON object of texts, numbers and lists of them, with no keys but these. An empty one has none.
-/// Throws InputError.
+/// Reads a body that is a JSON object of texts, numbers and lists of them, with no keys but these. An empty body is an
+/// empty object. Throws InputError.
 Json read_body(const std::string& body, std::span<const std::string> keys);
 
-/// For a parameter of a URL.
+/// Encodes the value of a URL's parameter.
 std::string percent_encoded(std::string_view text);
 
 }  // namespace weft::api

@@ -40,23 +40,24 @@ constexpr std::size_t largest_body = 65'536;
 /// A file of the largest size, with room for JSON's escapes.
 constexpr std::size_t largest_file_body = 20'000'000;
 constexpr Duration stream_interval = 10ms;
-constexpr Duration patience_for_request = 5s;
-constexpr Duration patience_for_switch = 2min;
-constexpr Duration patience_for_reader = 30s;
-/// So that a client that is still sending can read why it was refused.
+constexpr Duration request_timeout = 5s;
+constexpr Duration handler_timeout = 2min;
+constexpr Duration response_timeout = 30s;
+/// How long a connection stays open after an early response, so that a client that is still sending can read why it was
+/// refused.
 constexpr Duration linger = 1s;
 constexpr Duration cost_of_request = 2ms;
 constexpr Duration max_credit = 1s;
 constexpr Duration longest_rest = 1s;
 
-/// In a time that does not tell how much of it was right.
+/// Compares in constant time, so that the time does not tell how much of the token was right.
 bool is_secret(std::string_view given, std::string_view secret) {
   std::size_t difference = given.size() ^ secret.size();
   for (std::size_t at = 0; at < given.size(); ++at) difference |= (given[at] ^ secret[at % secret.size()]) & 0xff;
   return difference == 0;
 }
 
-/// One request and its answer.
+/// One request and its response.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
   using Message = http::request<http::string_body>;
@@ -68,13 +69,14 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     parser_.body_limit(largest_file_body);
   }
 
-  /// `take` must answer, or go on to read_body().
+  /// Reads the request's header. `take` must call respond() or read_body().
   void read_head(Taker take) {
-    end_after(patience_for_request);
+    end_after(request_timeout);
     http::async_read_header(socket_, buffer_, parser_,
                             [self = shared_from_this(), take = std::move(take)](ErrorCode error, std::size_t /*size*/) {
-                              if (self->stage_ == Stage::reading)
-                                error ? self->refuse(error) : take(self->parser_.get());
+                              if (self->stage_ != Stage::reading) return;
+                              if (error) return self->refuse(error);
+                              take(self->parser_.get());
                             });
   }
 
@@ -85,24 +87,25 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
                      [self = shared_from_this(), take = std::move(take)](ErrorCode error, std::size_t /*size*/) {
                        if (self->stage_ != Stage::reading) return;
                        self->stage_ = Stage::waiting;
-                       self->end_after(patience_for_switch);
-                       error ? self->refuse(error) : take(self->parser_.get());
+                       self->end_after(handler_timeout);
+                       if (error) return self->refuse(error);
+                       take(self->parser_.get());
                      });
   }
 
-  void answer(Answer answer) {
-    stage_ = answer.stream ? Stage::streaming : Stage::answering;
-    response_.result(static_cast<unsigned>(answer.status));
-    response_.set(http::field::content_type, std::string{answer.type});
-    if (answer.status == Status::unauthorised) response_.set(http::field::www_authenticate, "Bearer");
+  void respond(Response response) {
+    stage_ = response.stream ? Stage::streaming : Stage::responding;
+    response_.result(static_cast<unsigned>(response.status));
+    response_.set(http::field::content_type, std::string{response.type});
+    if (response.status == Status::unauthorised) response_.set(http::field::www_authenticate, "Bearer");
     response_.keep_alive(false);
-    response_.body() = std::move(answer.body);
-    stream_ = std::move(answer.stream);
+    response_.body() = std::move(response.body);
+    stream_ = std::move(response.stream);
     if (stream_) {
       deadline_.cancel();
     } else {
       response_.prepare_payload();
-      end_after(patience_for_reader);
+      end_after(response_timeout);
     }
     http::async_write(socket_, response_, [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
       if (!error && self->stream_) {
@@ -117,13 +120,13 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   bool is_open() const { return socket_.is_open(); }
-  /// A client that has only shut its sending side still listens.
+  /// Whether the client still waits for the response. One that has only shut its sending side does.
   bool is_listened_to() {
     pollfd state{socket_.native_handle(), 0, 0};
     return is_open() && poll(&state, 1, 0) == 0;
   }
-  /// Whether it is the client that is being waited for.
-  bool is_slow() const { return stage_ == Stage::reading || stage_ == Stage::answering; }
+  /// Whether the server is waiting for the client, rather than the client for the server.
+  bool is_slow() const { return stage_ == Stage::reading || stage_ == Stage::responding; }
 
   void close() {
     ErrorCode ignored;
@@ -131,14 +134,15 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
  private:
-  enum class Stage : std::uint8_t { reading, waiting, answering, streaming };
+  enum class Stage : std::uint8_t { reading, waiting, responding, streaming };
 
   void send_more() {
     std::optional<std::string> more = is_open() ? stream_->read() : std::nullopt;
     if (!more) return close();
     response_.body() = std::move(*more);
     const auto go_on = [self = shared_from_this()](ErrorCode error, std::size_t /*size*/ = 0) {
-      error ? self->close() : self->send_more();
+      if (error) return self->close();
+      self->send_more();
     };
     if (!response_.body().empty()) return asio::async_write(socket_, asio::buffer(response_.body()), go_on);
     deadline_.expires_after(stream_interval);
@@ -159,23 +163,24 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       if (self->stage_ != Stage::reading) return self->close();
       ErrorCode ignored;
       std::ignore = self->socket_.cancel(ignored);
-      self->answer(Answer::refusal(Status::timeout, "the request did not come whole in 5 s"));
+      self->respond(Response::error(Status::timeout, "the request did not come whole in 5 s"));
     });
   }
 
   void refuse(ErrorCode error) {
     const bool too_large =
         error == http::error::header_limit || error == http::error::body_limit || error == http::error::buffer_overflow;
-    answer(too_large ? Answer::refusal(Status::too_large,
-                                       "a request has at most 8 KB of headers and 64 KB of body, or 20 MB with a file")
-                     : Answer::refusal(Status::bad_request, "this is not an HTTP request"));
+    respond(too_large ? Response::error(Status::too_large,
+                                        "a request has at most 8 KB of headers and 64 KB of body, or 20 MB with a file")
+                      : Response::error(Status::bad_request, "this is not an HTTP request"));
   }
 
   void discard_rest() {
     buffer_.clear();
     socket_.async_read_some(buffer_.prepare(largest_head),
                             [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
-                              error ? self->close() : self->discard_rest();
+                              if (error) return self->close();
+                              self->discard_rest();
                             });
   }
 
@@ -189,10 +194,10 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 };
 
 /// A listening socket. Each has limits of its own, so that the network cannot lock the owner out.
-struct Door {
-  Door(asio::io_context& context, bool is_tcp) : acceptor{context}, retry{context}, is_public{is_tcp} {}
+struct Listener {
+  Listener(asio::io_context& context, bool is_tcp) : acceptor{context}, retry{context}, is_public{is_tcp} {}
 
-  /// A client that dawdles gives way to a new one.
+  /// Returns whether a new client fits. A slow client is closed to make room.
   bool make_room() {
     std::erase_if(clients, [](const auto& client) { return client.expired() || !client.lock()->is_open(); });
     if (clients.size() < max_clients) return true;
@@ -216,7 +221,7 @@ struct Door {
 
 }  // namespace
 
-Doors::Tcp Doors::Tcp::parse(std::string_view text) {
+Endpoints::Tcp Endpoints::Tcp::parse(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   const std::uint64_t port = parse_unsigned(text.substr(colon + 1)).value_or(0);
   std::string_view host = colon == std::string_view::npos || colon == 0 ? "localhost" : text.substr(0, colon);
@@ -229,8 +234,8 @@ Doors::Tcp Doors::Tcp::parse(std::string_view text) {
 
 class Server::State {
  public:
-  State(const Doors& doors, std::vector<Route> routes, Handler handler)
-      : token_{doors.token}, routes_{std::move(routes)}, handler_{std::move(handler)} {
+  State(const Endpoints& endpoints, std::vector<Route> routes, Handler handler)
+      : token_{endpoints.token}, routes_{std::move(routes)}, handler_{std::move(handler)} {
     for (const std::string_view topic : topics) routes_.push_back({std::string{topic}});
     routes_.insert(routes_.end(), {{"metrics"},
                                    {"trace"},
@@ -240,20 +245,20 @@ class Server::State {
                                    {"config/apply", true, true},
                                    {"config/confirm", true},
                                    {"config/rollback", true}});
-    if (doors.tcp) {
-      const IpAddress& address = doors.tcp->address;
+    if (endpoints.tcp) {
+      const IpAddress& address = endpoints.tcp->address;
       const asio::ip::address own = address.is_ipv4() ? asio::ip::address{asio::ip::address_v4{address.ipv4()}}
                                                       : asio::ip::address{asio::ip::address_v6{address.ipv6()}};
-      if (const ErrorCode error = open(asio::ip::tcp::endpoint{own, doors.tcp->port}, true)) {
-        throw InputError{"cannot listen at " + to_text(address) + " port " + std::to_string(doors.tcp->port) + ": " +
-                         error.message() + "; name another place with --listen"};
+      if (const ErrorCode error = open(asio::ip::tcp::endpoint{own, endpoints.tcp->port}, true)) {
+        throw InputError{"cannot listen at " + to_text(address) + " port " + std::to_string(endpoints.tcp->port) +
+                         ": " + error.message() + "; name another place with --listen"};
       }
     }
-    if (const ErrorCode error = open(asio::local::stream_protocol::endpoint{doors.socket.string()}, false)) {
-      throw InputError{"cannot make a socket at " + quote(doors.socket.string()) + ": " + error.message() +
+    if (const ErrorCode error = open(asio::local::stream_protocol::endpoint{endpoints.socket.string()}, false)) {
+      throw InputError{"cannot make a socket at " + quote(endpoints.socket.string()) + ": " + error.message() +
                        "; name another with --socket"};
     }
-    socket_ = doors.socket;
+    socket_ = endpoints.socket;
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -265,20 +270,20 @@ class Server::State {
   }
 
   void start() {
-    for (Door& door : doors_) accept(door);
+    for (Listener& listener : listeners_) accept(listener);
     thread_ = std::thread{[this] { context_.run(); }};
     pthread_setname_np(thread_.native_handle(), "weft-api");
   }
 
  private:
-  struct Question {
+  struct PendingRequest {
     std::shared_ptr<Exchange> exchange;
     Request request;
     bool is_public;
   };
 
   ErrorCode open(const Protocol::endpoint& place, bool is_tcp) {
-    auto& acceptor = doors_.emplace_back(context_, is_tcp).acceptor;
+    auto& acceptor = listeners_.emplace_back(context_, is_tcp).acceptor;
     ErrorCode error;
     if (acceptor.open(place.protocol(), error)) return error;
     fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
@@ -288,64 +293,66 @@ class Server::State {
     return acceptor.bind(place, error) ? error : acceptor.listen(SOMAXCONN, error);
   }
 
-  void accept(Door& door) {
-    door.acceptor.async_accept([this, &door](ErrorCode error, Protocol::socket socket) {
-      if (!error && door.make_room()) {
+  void accept(Listener& listener) {
+    listener.acceptor.async_accept([this, &listener](ErrorCode error, Protocol::socket socket) {
+      if (!error && listener.make_room()) {
         const auto exchange = std::make_shared<Exchange>(std::move(socket));
-        door.clients.push_back(exchange);
+        listener.clients.push_back(exchange);
         exchange->read_head(
-            [this, &door, exchange](const Exchange::Message& message) { admit(door, exchange, message); });
+            [this, &listener, exchange](const Exchange::Message& message) { admit(listener, exchange, message); });
       }
       // Clients past the rate wait in the kernel, where they cost nothing. So do all when no descriptor is left.
-      door.retry.expires_at(error ? Clock::now() + 100ms : door.next_turn());
-      door.retry.async_wait([this, &door](ErrorCode /*error*/) { accept(door); });
+      listener.retry.expires_at(error ? Clock::now() + 100ms : listener.next_turn());
+      listener.retry.async_wait([this, &listener](ErrorCode /*error*/) { accept(listener); });
     });
   }
 
-  void admit(const Door& door, const std::shared_ptr<Exchange>& exchange, const Exchange::Message& message) {
+  void admit(const Listener& listener, const std::shared_ptr<Exchange>& exchange, const Exchange::Message& message) {
     try {
       Request request = Request::from_target({message.target().data(), message.target().size()});
-      if (std::optional<Answer> refusal = refusal_of(door, request, message))
-        return exchange->answer(std::move(*refusal));
+      if (std::optional<Response> rejection = rejection_of(listener, request, message))
+        return exchange->respond(std::move(*rejection));
       const bool takes_file = std::ranges::find(routes_, request.route, &Route::name)->takes_file;
       exchange->read_body(takes_file ? largest_file_body : largest_body,
-                          [this, &door, exchange, request = std::move(request)](const Exchange::Message& whole) {
-                            questions_.emplace_back(Question{exchange, request, door.is_public}).request.body =
+                          [this, &listener, exchange, request = std::move(request)](const Exchange::Message& whole) {
+                            pending_.emplace_back(PendingRequest{exchange, request, listener.is_public}).request.body =
                                 whole.body();
-                            if (!std::exchange(busy_, true)) ask_next();
+                            if (!std::exchange(busy_, true)) dispatch_next();
                           });
     } catch (const InputError& error) {
-      exchange->answer(Answer::refusal(Status::bad_request, error.what()));
+      exchange->respond(Response::error(Status::bad_request, error.what()));
     }
   }
 
-  std::optional<Answer> refusal_of(const Door& door, const Request& request, const Exchange::Message& message) const {
+  std::optional<Response> rejection_of(const Listener& listener, const Request& request,
+                                       const Exchange::Message& message) const {
     const auto route = std::ranges::find(routes_, request.route, &Route::name);
-    if (route == routes_.end()) return Answer::refusal(Status::not_found, "there is no such topic");
+    if (route == routes_.end()) return Response::error(Status::not_found, "there is no such topic");
     // A trace changes nothing, and has a body.
     const bool is_posted = route->changes || route->name == "trace";
     if (message.method() != (is_posted ? http::verb::post : http::verb::get))
-      return Answer::refusal(Status::wrong_method, is_posted ? "use POST" : "use GET");
-    if (!route->changes || !door.is_public) return {};
+      return Response::error(Status::wrong_method, is_posted ? "use POST" : "use GET");
+    if (!route->changes || !listener.is_public) return {};
     if (token_.empty())
-      return Answer::refusal(Status::forbidden, "TCP is read-only; use the Unix socket, or start with --token-file");
+      return Response::error(Status::forbidden, "TCP is read-only; use the Unix socket, or start with --token-file");
     const auto given = message[http::field::authorization];
     if (is_secret({given.data(), given.size()}, "Bearer " + token_)) return {};
-    return Answer::refusal(Status::unauthorised, "a change needs the header Authorization: Bearer TOKEN");
+    return Response::error(Status::unauthorised, "a change needs the header Authorization: Bearer TOKEN");
   }
 
-  /// The owner's come first. A change whose client has given up is not made.
-  void ask_next() {
-    std::erase_if(questions_, [](const Question& question) { return !question.exchange->is_listened_to(); });
-    std::ranges::stable_partition(questions_, [](const Question& question) { return !question.is_public; });
-    busy_ = !questions_.empty();
+  /// Gives the handler the next request. Those from the Unix socket come first, and one whose client has given up is
+  /// dropped.
+  void dispatch_next() {
+    std::erase_if(pending_, [](const PendingRequest& pending) { return !pending.exchange->is_listened_to(); });
+    std::ranges::stable_partition(pending_, [](const PendingRequest& pending) { return !pending.is_public; });
+    busy_ = !pending_.empty();
     if (!busy_) return;
-    handler_(questions_.front().request, [this, asked = Clock::now()](Answer answer) {
-      asio::post(context_, [this, took = Clock::now() - asked, given = std::move(answer)]() mutable {
-        questions_.front().exchange->answer(std::move(given));
-        questions_.pop_front();
+    handler_(pending_.front().request, [this, asked = Clock::now()](Response response) {
+      asio::post(context_, [this, took = Clock::now() - asked, given = std::move(response)]() mutable {
+        pending_.front().exchange->respond(std::move(given));
+        pending_.pop_front();
         rest_.expires_after(std::min<Duration>(took, longest_rest));
-        rest_.async_wait([this](ErrorCode /*error*/) { ask_next(); });
+        rest_.async_wait([this](ErrorCode /*error*/) { dispatch_next(); });
       });
     });
   }
@@ -355,15 +362,15 @@ class Server::State {
   std::string token_;
   std::vector<Route> routes_;
   Handler handler_;
-  std::list<Door> doors_;
-  std::deque<Question> questions_;  // the first is being answered
+  std::list<Listener> listeners_;
+  std::deque<PendingRequest> pending_;  // the handler has the first
   asio::steady_timer rest_{context_};
   bool busy_ = false;
   std::thread thread_;
 };
 
-Server::Server(const Doors& doors, std::vector<Route> routes, Handler handler)
-    : state_{std::make_unique<State>(doors, std::move(routes), std::move(handler))} {}
+Server::Server(const Endpoints& endpoints, std::vector<Route> routes, Handler handler)
+    : state_{std::make_unique<State>(endpoints, std::move(routes), std::move(handler))} {}
 
 Server::~Server() = default;
 

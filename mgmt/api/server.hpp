@@ -11,23 +11,23 @@
 namespace weft::api {
 
 /// Where the API is served.
-struct Doors {
+struct Endpoints {
   struct Tcp {
     IpAddress address;
     std::uint16_t port = 0;
 
-    /// PORT, which is on the loopback, or ADDRESS:PORT. Throws InputError.
+    /// Reads PORT, which is on the loopback, or ADDRESS:PORT. Throws InputError.
     static Tcp parse(std::string_view text);
   };
 
-  std::filesystem::path socket;  // which only its owner can open
+  std::filesystem::path socket;  // the Unix socket, which only its owner can open
   std::optional<Tcp> tcp{};
-  std::string token{};  // that a change over TCP must bring. With none, TCP is read-only
+  std::string token{};  // what a change over TCP must bring; with none, TCP is read-only
 };
 
 struct Route {
   std::string name;
-  bool changes = false;  // or shows what is private, and so needs POST, and over TCP the token
+  bool changes = false;  // it changes or shows something private, so it needs POST, and over TCP the token
   bool takes_file = false;
 };
 
@@ -35,14 +35,14 @@ struct Route {
 /// and rests after each for as long as that took. docs/api.md has its limits.
 class Server {
  public:
-  /// Any thread may call it, once.
-  using Reply = std::function<void(Answer)>;
-  /// It is called on the server's thread, for one of the routes, and may reply later.
+  /// Sends a request's response. Any thread may call it, once.
+  using Reply = std::function<void(Response)>;
+  /// Takes a request for one of the routes, on the server's thread. It may reply later.
   using Handler = std::function<void(const Request&, Reply)>;
 
-  /// Those that every switch has are routes, beside those given. Throws InputError if a socket cannot be made.
-  /// The Unix one is removed again with the server.
-  Server(const Doors& doors, std::vector<Route> routes, Handler handler);
+  /// It serves the routes that every switch has, and also `routes`. Throws InputError if a socket cannot be made. The
+  /// Unix socket is removed when the server is destroyed.
+  Server(const Endpoints& endpoints, std::vector<Route> routes, Handler handler);
   ~Server();
 
   void start();

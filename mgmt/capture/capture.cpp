@@ -29,7 +29,7 @@ CaptureReader::CaptureReader(std::filesystem::path file)
   if (std::ungetc(std::fgetc(stream_.get()), stream_.get()) == pcapng::Reader::first_byte) {
     try {
       pcapng_.emplace(stream_.get());
-    } catch (const pcapng::Damage& damage) {
+    } catch (const pcapng::FormatError& damage) {
       refuse(damage.what());
     }
     return;
@@ -84,7 +84,7 @@ std::optional<CaptureReader::Record> CaptureReader::next_of_pcapng() try {
       std::ranges::count(interfaces, DLT_EN10MB, &pcapng::Reader::Interface::link_type) == 0)
     refuse_link_type(interfaces.front().link_type);
   return record;
-} catch (const pcapng::Damage& damage) {
+} catch (const pcapng::FormatError& damage) {
   fail_at_frame(std::string{damage.what()} + damage_advice);
 }
 

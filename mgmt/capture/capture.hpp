@@ -27,7 +27,7 @@ struct CapturedFrame {
   Time time;
   std::vector<std::uint8_t> bytes;
   std::size_t length = 0;  // on the wire
-  /// If it is not Ethernet's, as that of one of a pcapng's several interfaces may be.
+  /// The frame's link type, if that is not Ethernet, as on one of a pcapng's several interfaces.
   std::optional<std::uint16_t> other_link_type{};
 };
 
@@ -60,10 +60,10 @@ class CaptureReader final : public FrameSource {
   [[noreturn]] void fail(const std::string& cause) const;
 
   std::filesystem::path file_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream_;  // unless libpcap has it
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream_;  // null once libpcap owns it
   std::unique_ptr<pcap, void (*)(pcap*)> pcap_;
   std::optional<pcapng::Reader> pcapng_;
-  std::uint64_t frame_number_ = 0;  // of the one that is being read, from 1
+  std::uint64_t frame_number_ = 0;  // of the frame that is being read, from 1
   std::uint64_t frames_passed_over_ = 0;
 };
 
@@ -75,7 +75,7 @@ class CaptureWriter {
   const DraftFile& file() const { return file_; }
   void write(Time time, ByteView frame);
   void finish();
-  /// For files that belong together: none takes its name unless all are whole.
+  /// Finishes files that belong together: none takes its name unless all are whole.
   static void finish_all(const std::vector<CaptureWriter*>& writers);
 
  private:

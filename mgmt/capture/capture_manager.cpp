@@ -2,19 +2,19 @@
 
 namespace weft {
 
-api::Answer CaptureManager::open(const CaptureRequest& question, std::optional<std::size_t> only, Calendar calendar) {
+api::Response CaptureManager::open(const CaptureRequest& request, std::optional<std::size_t> only, Calendar calendar) {
   tidy();
   if (open_.size() == max_captures)
-    return api::Answer::refusal(api::Status::unavailable, "4 captures are running, which is the most; end one");
+    return api::Response::error(api::Status::unavailable, "4 captures are running, which is the most; end one");
   const std::size_t first = only.value_or(0);
   const std::size_t count = only ? 1 : switches_.size();
   const SwitchPlan& plan = *switches_[first].plan;
   const auto is_any = [](const PortConfig& port) { return lower_case(port.name) == "any"; };
   const bool takes_all =
-      question.port.empty() || (lower_case(question.port) == "any" && std::ranges::none_of(plan.config.ports, is_any));
+      request.port.empty() || (lower_case(request.port) == "any" && std::ranges::none_of(plan.config.ports, is_any));
 
-  const auto capture = std::make_shared<LiveCapture>(question, count * plan.layout.qos.shards, calendar);
-  Open added{capture, {}, takes_all ? std::nullopt : std::optional{find_port(plan.config, question.port)}};
+  const auto capture = std::make_shared<LiveCapture>(request, count * plan.layout.qos.shards, calendar);
+  Open added{capture, {}, takes_all ? std::nullopt : std::optional{find_port(plan.config, request.port)}};
   for (std::size_t index = first; index < first + count; ++index) {
     const SwitchPlan& own = *switches_[index].plan;
     added.taps[index] = capture->add_switch(own.layout, added.port, switches_.size() > 1 ? own.config.name + "-" : "");
@@ -39,7 +39,7 @@ void CaptureManager::tidy() {
   }
 }
 
-/// To the shards that one capture has come to, or has left.
+/// Sends new taps to the shards on which a capture has started or ended.
 void CaptureManager::hand_out(const Open& changed) {
   for (const auto& [index, by_shard] : changed.taps) {
     for (std::size_t shard = 0; shard < by_shard.size(); ++shard) {

@@ -19,16 +19,17 @@ class CaptureManager {
 
   explicit CaptureManager(std::vector<Switch> switches) : switches_{std::move(switches)} {}
 
-  /// On one of the switches, or else on all. Throws InputError.
-  api::Answer open(const CaptureRequest& question, std::optional<std::size_t> only, Calendar calendar);
-  /// Call it often, and after each change of configuration. It also ends the capture of a port that was removed.
+  /// Starts a capture on the switch `only`, or else on all. Throws InputError.
+  api::Response open(const CaptureRequest& request, std::optional<std::size_t> only, Calendar calendar);
+  /// Removes the taps of captures that have ended, and ends the capture of a port that was removed. Call it often, and
+  /// after each change of configuration.
   void tidy();
 
  private:
   struct Open {
     std::weak_ptr<LiveCapture> capture;
     std::map<std::size_t, Taps> taps;  // by switch, and then by shard
-    std::optional<PortId> port;        // of its one switch
+    std::optional<PortId> port;        // the port that was asked for, in a capture of one switch
   };
 
   void hand_out(const Open& changed);

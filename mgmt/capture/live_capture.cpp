@@ -7,6 +7,7 @@
 
 #include "config/json.hpp"
 #include "mgmt/capture/pcapng.hpp"
+#include "os/clock.hpp"
 
 namespace weft {
 namespace {
@@ -15,7 +16,7 @@ constexpr std::uint32_t longest_capture = 65'535;
 constexpr std::size_t all_rings_size = 16 << 20;
 constexpr std::size_t min_ring_size = 256 << 10;
 
-/// Goes before each frame's bytes in a ring.
+/// The record that goes before each frame's bytes in a ring.
 struct Entry {
   Tap::Sighting sighting;
   std::uint32_t length = 0;
@@ -40,23 +41,23 @@ CaptureRequest CaptureRequest::parse(const std::string& body) {
     return Setting::argument(key,
                              asked.at(key).is_string() ? asked.at(key).get<std::string>() : json_text(asked.at(key)));
   };
-  CaptureRequest question{.port = asked.value("port", ""), .filter = asked.value("filter", "")};
+  CaptureRequest request{.port = asked.value("port", ""), .filter = asked.value("filter", "")};
   if (asked.contains("direction")) {
     if (asked.contains("drop")) throw InputError{"a drop has no direction; remove one of the two"};
     const std::size_t direction = value_of("direction").choice({"in", "out", "both"});
-    question.received = direction != 1;
-    question.sent = direction != 0;
+    request.received = direction != 1;
+    request.sent = direction != 0;
   }
   if (asked.contains("drop")) {
-    question.reason = reason_named(lower_case(value_of("drop").scalar));
-    question.dropped = true;
-    question.received = question.sent = false;
+    request.reason = reason_named(lower_case(value_of("drop").scalar));
+    request.dropped = true;
+    request.received = request.sent = false;
   }
-  question.snap_length = asked.contains("snap")
-                             ? static_cast<std::uint32_t>(value_of("snap").integer(1, longest_capture))
-                             : longest_capture;
-  if (asked.contains("count")) question.count = value_of("count").integer(1, std::numeric_limits<std::int64_t>::max());
-  return question;
+  request.snap_length = asked.contains("snap")
+                            ? static_cast<std::uint32_t>(value_of("snap").integer(1, longest_capture))
+                            : longest_capture;
+  if (asked.contains("count")) request.count = value_of("count").integer(1, std::numeric_limits<std::int64_t>::max());
+  return request;
 }
 
 class LiveCapture::Filter {
@@ -70,7 +71,7 @@ class LiveCapture::Filter {
       throw InputError{quote(text) + " is not a filter: " + quote(pcap_geterr(format.get())) +
                        "; write it as for tcpdump, like 'udp port 4791'"};
     }
-    // protochain loops, for as long as a frame likes.
+    // A filter that loops is refused: `protochain` does, for as long as a frame likes.
     const auto jumps_back = [](const bpf_insn& step) {
       return step.code == (BPF_JMP | BPF_JA) && step.k > max_instructions;
     };
@@ -105,7 +106,7 @@ class LiveCapture::RingTap final : public Tap {
   };
 
   RingTap(const LiveCapture& capture, Interfaces interfaces)
-      : question_{capture.question_},
+      : request_{capture.request_},
         filter_{capture.filter_},
         interfaces_{interfaces},
         removed_(interfaces.ports),
@@ -117,7 +118,7 @@ class LiveCapture::RingTap final : public Tap {
     const ByteView frame{packet.is_one_piece() ? packet.data() : joined_.get(), packet.size()};
     if (!filter_->passes(frame)) return;
     const auto length = static_cast<std::uint32_t>(frame.size());
-    Entry entry{sighting, length, std::min(length, question_.snap_length)};
+    Entry entry{sighting, length, std::min(length, request_.snap_length)};
     if (sighting.port < removed_.size() && removed_[sighting.port].load(std::memory_order_relaxed))
       entry.sighting.port = static_cast<PortId>(interfaces_.ports);
     if (ring_.write_available() < sizeof entry + entry.kept) {
@@ -128,7 +129,7 @@ class LiveCapture::RingTap final : public Tap {
     ring_.push(frame.data(), entry.kept);
   }
 
-  /// Adds those that have come whole. Their bytes last until the next call.
+  /// Adds the frames that have come whole. Their bytes last until the next call.
   void take(std::vector<pcapng::Frame>& frames, const Calendar& calendar) {
     taken_.erase(taken_.begin(), taken_.begin() + static_cast<std::ptrdiff_t>(used_));
     const std::size_t left = taken_.size();
@@ -159,26 +160,25 @@ class LiveCapture::RingTap final : public Tap {
  private:
   bool wants(const Sighting& sighting) const {
     if (interfaces_.only && sighting.port != *interfaces_.only) return false;
-    if (sighting.point != Point::dropped)
-      return sighting.point == Point::received ? question_.received : question_.sent;
-    return question_.dropped && question_.reason.value_or(sighting.reason) == sighting.reason;
+    if (sighting.point != Point::dropped) return sighting.point == Point::received ? request_.received : request_.sent;
+    return request_.dropped && request_.reason.value_or(sighting.reason) == sighting.reason;
   }
 
-  CaptureRequest question_;
+  CaptureRequest request_;
   std::shared_ptr<const Filter> filter_;
   Interfaces interfaces_;
   std::vector<std::atomic<bool>> removed_;
   std::unique_ptr<std::uint8_t[]> joined_ = std::make_unique_for_overwrite<std::uint8_t[]>(longest_capture);
   boost::lockfree::spsc_queue<std::uint8_t> ring_;
   std::atomic<std::uint64_t> missed_ = 0;
-  // The reader's.
+  // Only the reading thread uses these.
   std::vector<std::uint8_t> taken_;
   std::size_t used_ = 0;
 };
 
-LiveCapture::LiveCapture(CaptureRequest question, std::size_t shards, Calendar calendar)
-    : question_{std::move(question)},
-      filter_{std::make_shared<Filter>(question_.filter)},
+LiveCapture::LiveCapture(CaptureRequest request, std::size_t shards, Calendar calendar)
+    : request_{std::move(request)},
+      filter_{std::make_shared<Filter>(request_.filter)},
       ring_size_{std::max(all_rings_size / shards, min_ring_size)},
       calendar_{calendar} {
   pcapng::write_section(preamble_);
@@ -189,7 +189,7 @@ LiveCapture::~LiveCapture() = default;
 Taps LiveCapture::add_switch(const Layout& layout, std::optional<PortId> port, const std::string& prefix) {
   const RingTap::Interfaces own{interfaces_, static_cast<std::uint32_t>(layout.ports.size()), port};
   const auto add_interface = [&](const std::string& name) {
-    pcapng::write_interface(preamble_, prefix + (name.empty() ? "other" : name), question_.snap_length);
+    pcapng::write_interface(preamble_, prefix + (name.empty() ? "other" : name), request_.snap_length);
     ++interfaces_;
   };
   for (std::size_t id = 0; id < layout.ports.size(); ++id) {
@@ -213,13 +213,13 @@ std::optional<std::string> LiveCapture::read() {
   for (const auto& tap : taps_) tap->take(frames, calendar_);
   std::ranges::stable_sort(frames, {}, &pcapng::Frame::since_1970);
   std::string out = std::exchange(preamble_, {});
-  for (auto frame = frames.begin(); frame != frames.end() && frames_ != question_.count; ++frame, ++frames_)
+  for (auto frame = frames.begin(); frame != frames.end() && frames_ != request_.count; ++frame, ++frames_)
     pcapng::write_frame(out, *frame);
-  over_ = over_ || frames_ == question_.count;
+  over_ = over_ || frames_ == request_.count;
   if (!over_) return out;
   std::uint64_t missed = 0;
   for (const auto& tap : taps_) missed += tap->missed();
-  pcapng::write_statistics(out, std::chrono::system_clock::now().time_since_epoch(), missed);
+  pcapng::write_statistics(out, calendar_now(), missed);
   return out;
 }
 

@@ -9,10 +9,10 @@ namespace weft {
 
 /// Which frames a user wants to see.
 struct CaptureRequest {
-  /// From the API's JSON. Throws InputError.
+  /// Reads the API's JSON. Throws InputError.
   static CaptureRequest parse(const std::string& body);
 
-  std::string port;  // empty: all
+  std::string port;  // empty for all ports
   bool received = true;
   bool sent = true;
   bool dropped = false;
@@ -26,13 +26,14 @@ struct CaptureRequest {
 /// fit. The API's thread makes pcapng of them, so no reader can hold up a shard or the control side.
 class LiveCapture final : public api::Stream {
  public:
-  /// It will have `shards` taps in all. Throws InputError for a filter that is wrong.
-  LiveCapture(CaptureRequest question, std::size_t shards, Calendar calendar);
+  /// The capture will have `shards` taps in all. Throws InputError for a filter that is wrong.
+  LiveCapture(CaptureRequest request, std::size_t shards, Calendar calendar);
   ~LiveCapture() override;
 
-  /// Before the first read(). Returns a tap for each of the switch's shards. `port` is the question's, if it names one.
+  /// Returns a tap for each of a switch's shards. `port` is the one that the request names, if any. Call it before the
+  /// first read().
   Taps add_switch(const Layout& layout, std::optional<PortId> port, const std::string& prefix);
-  /// For a capture of one switch. A later port may take this one's number, and must not go by its name.
+  /// Forgets a removed port, in a capture of one switch. A later port may take its number, and must not go by its name.
   void forget_port(PortId port);
 
   std::optional<std::string> read() override;
@@ -43,7 +44,7 @@ class LiveCapture final : public api::Stream {
   class Filter;
   class RingTap;
 
-  CaptureRequest question_;
+  CaptureRequest request_;
   std::shared_ptr<const Filter> filter_;
   std::size_t ring_size_;
   Calendar calendar_;

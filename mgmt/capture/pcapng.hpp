@@ -51,7 +51,7 @@ void write_frame(std::string& out, const Frame& frame);
 /// Says how many frames the capture has missed.
 void write_statistics(std::string& out, Duration since_1970, std::uint64_t missed);
 
-/// One of the blocks that the functions above have written. It has at most one of the three.
+/// One of the blocks that the functions above write. At most one of its optional fields is set.
 struct Block {
   std::size_t size = 0;
   std::optional<std::string> interface_name{};
@@ -59,7 +59,8 @@ struct Block {
   std::optional<std::uint64_t> missed{};
 };
 
-/// Nothing until it has come whole. Throws std::runtime_error for what they could not have written.
+/// The first block of `bytes`, once it has come whole. Throws std::runtime_error for what the functions above could not
+/// have written.
 std::optional<Block> first_block(std::string_view bytes);
 
 }  // namespace weft::pcapng

@@ -23,7 +23,7 @@ constexpr std::size_t max_interfaces = 1 << 20;
 std::uint64_t ticks_per_second_of(std::uint8_t resolution) {
   const unsigned exponent = resolution & 0x7fU;
   const bool is_binary = exponent != resolution;
-  if (exponent > (is_binary ? 63 : 19)) throw Damage{"an interface's unit of time is too small"};
+  if (exponent > (is_binary ? 63 : 19)) throw FormatError{"an interface's unit of time is too small"};
   std::uint64_t ticks = 1;
   for (unsigned power = 0; power < exponent; ++power) ticks *= is_binary ? 2 : 10;
   return ticks;
@@ -57,26 +57,26 @@ std::optional<std::uint32_t> Reader::read_block() {
     is_swapped_ = order == __builtin_bswap32(byte_order_magic);
     has_section_ = is_swapped_ || order == byte_order_magic;
   }
-  if (!has_section_) throw Damage{"a section's header is missing"};
+  if (!has_section_) throw FormatError{"a section's header is missing"};
   unread_ = block_;
   const auto type = take_number<std::uint32_t>();
   const auto size = take_number<std::uint32_t>();
   if (size < framing_size || size % 4 != 0 || size > longest_block)
-    throw Damage{"a block claims a length of " + std::to_string(size) + " bytes"};
+    throw FormatError{"a block claims a length of " + std::to_string(size) + " bytes"};
   block_.resize(size);
   read_exactly(block_.data() + framing_size, size - framing_size);
   unread_ = ByteView{block_}.last(sizeof size);
-  if (take_number<std::uint32_t>() != size) throw Damage{"a block's two lengths differ"};
+  if (take_number<std::uint32_t>() != size) throw FormatError{"a block's two lengths differ"};
   unread_ = ByteView{block_}.subspan(2 * sizeof size, size - framing_size);
   return type;
 }
 
 void Reader::read_exactly(void* into, std::size_t size) {
-  if (std::fread(into, 1, size, stream_) != size) throw Damage{"the file ends inside a block"};
+  if (std::fread(into, 1, size, stream_) != size) throw FormatError{"the file ends inside a block"};
 }
 
 ByteView Reader::take(std::size_t size) {
-  if (size > unread_.size()) throw Damage{"a block is too short for what it holds"};
+  if (size > unread_.size()) throw FormatError{"a block is too short for what it holds"};
   return std::exchange(unread_, unread_.subspan(size)).first(size);
 }
 
@@ -90,12 +90,12 @@ Number Reader::take_number() {
 void Reader::start_section() {
   take(sizeof byte_order_magic);
   if (const auto major = take_number<std::uint16_t>(); major != 1)
-    throw Damage{"a section is of pcapng's version " + std::to_string(major)};
+    throw FormatError{"a section is of pcapng's version " + std::to_string(major)};
   interfaces_.clear();
 }
 
 void Reader::add_interface() {
-  if (interfaces_.size() == max_interfaces) throw Damage{"a section has over a million interfaces"};
+  if (interfaces_.size() == max_interfaces) throw FormatError{"a section has over a million interfaces"};
   Interface& interface = interfaces_.emplace_back(Interface{take_number<std::uint16_t>()});
   take(sizeof(std::uint16_t));
   interface.snap_length = take_number<std::uint32_t>();
@@ -118,7 +118,7 @@ Reader::Record Reader::read_record(std::uint32_t type) {
     number = take_number<std::uint16_t>();
     take(sizeof(std::uint16_t));  // a count of drops
   }
-  if (number >= interfaces_.size()) throw Damage{"no block describes its interface, " + std::to_string(number)};
+  if (number >= interfaces_.size()) throw FormatError{"no block describes its interface, " + std::to_string(number)};
   const Interface& interface = interfaces_[number];
   Record record{.link_type = interface.link_type, .bytes = {}};
   std::uint32_t kept = 0;
@@ -135,7 +135,7 @@ Reader::Record Reader::read_record(std::uint32_t type) {
     kept = take_number<std::uint32_t>();
     record.length = take_number<std::uint32_t>();
   }
-  if (kept > longest_kept) throw Damage{"it claims " + std::to_string(kept) + " bytes"};
+  if (kept > longest_kept) throw FormatError{"it claims " + std::to_string(kept) + " bytes"};
   record.bytes = take(kept);
   return record;
 }

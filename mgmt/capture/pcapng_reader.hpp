@@ -11,12 +11,12 @@
 namespace weft::pcapng {
 
 /// The file is cut short, or breaks the format's rules.
-struct Damage : std::runtime_error {
+struct FormatError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
 /// Reads the frames of any pcapng file. libpcap takes only those whose interfaces all have one link type and one snap
-/// length, which a merged file's seldom do. All of it throws Damage.
+/// length, which a merged file's seldom do. All of it throws FormatError.
 class Reader {
  public:
   struct Interface {
@@ -30,22 +30,22 @@ class Reader {
     std::uint16_t link_type = 0;
     std::int64_t seconds = 0;  // since 1970, and held within what the type has
     std::int64_t nanoseconds = 0;
-    ByteView bytes;  // until the next call
+    ByteView bytes;  // valid until the next call
     std::uint32_t length = 0;
   };
 
-  /// A pcap file starts with another.
+  /// The first byte of a pcapng file. A pcap file starts with another.
   static constexpr int first_byte = 0x0a;
 
   /// Reads the first section's header. The stream must outlive it.
   explicit Reader(std::FILE* stream);
 
   std::optional<Record> next();
-  /// Those of the section that is being read.
+  /// The interfaces of the section that is being read.
   const std::vector<Interface>& interfaces() const { return interfaces_; }
 
  private:
-  /// Returns its type, or nothing at the end of the file.
+  /// Reads the next block, and returns its type, or nothing at the end of the file.
   std::optional<std::uint32_t> read_block();
   void read_exactly(void* into, std::size_t size);
   ByteView take(std::size_t size);
@@ -61,7 +61,7 @@ class Reader {
   bool is_swapped_ = false;
   std::vector<Interface> interfaces_;
   std::vector<std::uint8_t> block_;
-  ByteView unread_;  // of its body
+  ByteView unread_;  // what is left of the block's body
 };
 
 }  // namespace weft::pcapng

@@ -11,6 +11,7 @@
 #include "config/document.hpp"
 #include "config/json.hpp"
 #include "os/draft_file.hpp"
+#include "os/files.hpp"
 
 namespace weft {
 
@@ -20,10 +21,10 @@ namespace {
 
 constexpr std::size_t max_versions = 50;
 constexpr std::size_t max_bytes = 16'000'000;
-/// The one in effect, and the one to go back to.
+/// A history always keeps the version in effect, and the one to go back to.
 constexpr std::size_t min_versions = 2;
 constexpr Bytes largest_history = megabytes(200);
-/// Keys, values and brackets. A full history has about 10,000.
+/// The most keys, values and brackets that a stored history may have. A full one has about 10,000.
 constexpr std::size_t max_parts = 50'000;
 constexpr const char* damaged = "this history of configurations is damaged";
 
@@ -45,13 +46,7 @@ ConfigVersion read_version(const nlohmann::json& entry) {
 
 void write_to_disk(const DraftFile& file, std::string_view text) {
   const FileDescriptor out{open(file.path().c_str(), O_WRONLY | O_CLOEXEC)};
-  if (out.get() < 0) file.fail();
-  while (!text.empty()) {
-    const ssize_t size = TEMP_FAILURE_RETRY(write(out.get(), text.data(), text.size()));
-    if (size < 0) file.fail();
-    text.remove_prefix(static_cast<std::size_t>(size));
-  }
-  if (fsync(out.get()) != 0) file.fail();
+  if (!out.is_open() || !write_all(out.get(), text) || fsync(out.get()) != 0) file.fail();
 }
 
 }  // namespace
@@ -86,7 +81,7 @@ Json describe_version(const ConfigVersion& version) {
           {"change_count", version.change_count}};
 }
 
-/// FNV-1a.
+/// The digest is FNV-1a.
 std::string digest_of(std::string_view text) {
   std::uint64_t hash = 0xcbf2'9ce4'8422'2325;
   for (const unsigned char letter : text) hash = (hash ^ letter) * 0x100'0000'01b3;
@@ -118,7 +113,7 @@ std::optional<ConfigHistory> HistoryFile::load() const {
 }
 
 void HistoryFile::lock() {
-  if (lock_.get() >= 0) return;
+  if (lock_.is_open()) return;
   const std::string name = path_.string() + ".lock";
   FileDescriptor file{checked(open(name.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR), "write " + name)};
   if (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {

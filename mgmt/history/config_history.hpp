@@ -15,16 +15,16 @@ struct ConfigVersion {
 
   std::uint64_t number = 1;
   std::string time;
-  std::string how;  // it came to be
+  std::string how;  // how it came to be in effect
   bool confirmed = true;
   std::string document;  // as written_out() gives it
   std::vector<Difference> changes{};
   std::size_t change_count = 0;
 };
 
-/// The last is in effect. At least one is confirmed.
+/// The versions of a configuration, oldest first. The last is in effect, and at least one is confirmed.
 struct ConfigHistory {
-  /// Forgets the oldest when there are too many.
+  /// Adds a version, and forgets the oldest when there are too many.
   void add(ConfigVersion version);
   const ConfigVersion& last_confirmed() const;
 
@@ -33,7 +33,7 @@ struct ConfigHistory {
 };
 
 Json describe_differences(std::span<const Difference> differences);
-/// Without its document, which may hold passwords.
+/// A version as JSON, without its document, which may hold passwords.
 Json describe_version(const ConfigVersion& version);
 
 /// A digest that is the same in every release.
@@ -47,10 +47,10 @@ class HistoryFile {
   explicit HistoryFile(std::filesystem::path path) : path_{std::move(path)} {}
 
   const std::filesystem::path& path() const { return path_; }
-  /// Nothing if there is no file. Throws InputError for one that cannot be read.
+  /// Reads the history, or gives nothing if there is no file. Throws InputError for one that cannot be read.
   std::optional<ConfigHistory> load() const;
-  /// It is on the disk when this returns, and the old one is whole if this throws. From the first call on, no other
-  /// process can store there.
+  /// Writes the history. It is on the disk when this returns, and the old one is whole if this throws. From the first
+  /// call on, no other process can store there.
   void store(const ConfigHistory& history);
 
  private:

@@ -7,6 +7,7 @@
 #include "config/json.hpp"
 #include "mgmt/show/topics.hpp"
 #include "os/clock.hpp"
+#include "os/descriptor.hpp"
 #include "os/log.hpp"
 
 namespace weft {
@@ -38,7 +39,7 @@ std::optional<std::string> digest_now(const fs::path& file) {
   }
 }
 
-std::string time_now() { return calendar_text(std::chrono::system_clock::now().time_since_epoch()); }
+std::string time_now() { return calendar_text(calendar_now()); }
 
 }  // namespace
 
@@ -85,7 +86,7 @@ void ConfigManager::start(Target& target) {
   store(history_, Storing::if_possible);
 }
 
-/// The --set arguments that it was started with go with its own file, and with no other. Relative paths always start
+/// The --set arguments that weft was started with apply to its own file, and to no other. Relative paths always start
 /// beside that file, or a copy of it that was edited elsewhere would move every socket.
 ConfigSource ConfigManager::source_in(const std::string& text, const fs::path& file) const {
   ConfigSource source{parse_document(text, file.string()), in_full(options_.file).parent_path()};
@@ -122,15 +123,13 @@ const ConfigVersion& ConfigManager::version_named(const Json& number) const {
                                versions.front().number, versions.back().number)};
 }
 
-ConfigSource ConfigManager::source_asked_for(const Json& question) const {
-  const auto sets = question.value("set", std::vector<std::string>{});
-  const auto unsets = question.value("unset", std::vector<std::string>{});
-  if (question.contains("file") && !question.contains("text"))
-    throw InputError{"file only names the text; send that too"};
-  ConfigSource source = question.contains("version") ? source_of(version_named(question.at("version")))
-                        : question.contains("text")
-                            ? source_in(question.at("text").get<std::string>(),
-                                        question.value("file", (running_.folder / "text").string()))
+ConfigSource ConfigManager::requested_source(const Json& body) const {
+  const auto sets = body.value("set", std::vector<std::string>{});
+  const auto unsets = body.value("unset", std::vector<std::string>{});
+  if (body.contains("file") && !body.contains("text")) throw InputError{"file only names the text; send that too"};
+  ConfigSource source = body.contains("version")         ? source_of(version_named(body.at("version")))
+                        : body.contains("text")          ? source_in(body.at("text").get<std::string>(),
+                                                                     body.value("file", (running_.folder / "text").string()))
                         : sets.empty() && unsets.empty() ? own_file()
                                                          : running_;
   remove_values(source.document, unsets);
@@ -187,14 +186,14 @@ Json ConfigManager::change(ConfigSource next, const std::string& how, std::optio
                                   changes.front().key,
                                   changes.size() > 1 ? fmt::format(" and {} more", changes.size() - 1) : ""));
   }
-  Json answer = standing();
-  answer.update(Json{{"changes", describe_differences(changes)},
+  Json result = status();
+  result.update(Json{{"changes", describe_differences(changes)},
                      {"warnings", outcome.warnings},
                      {"standstill_us", to_microseconds(outcome.standstill)}});
-  return answer;
+  return result;
 }
 
-Json ConfigManager::standing() const {
+Json ConfigManager::status() const {
   const std::chrono::duration<double> left = std::max(roll_back_at_ - monotonic_now(), Duration{});
   return {{"version", history_.versions.back().number},
           {"confirm_within_s", roll_back_at_ != never ? Json(std::ceil(left.count())) : Json()}};
@@ -206,21 +205,20 @@ void ConfigManager::refuse_if_on_trial() const {
                                history_.versions.back().number)};
 }
 
-Json ConfigManager::diff(const Json& question) {
-  const ConfigSource next = source_asked_for(question);
-  Json answer = standing();
-  answer.update(Json{{"changes", describe_differences(differences(running_.document, next.document))},
+Json ConfigManager::diff(const Json& body) {
+  const ConfigSource next = requested_source(body);
+  Json result = status();
+  result.update(Json{{"changes", describe_differences(differences(running_.document, next.document))},
                      {"warnings", target_->check(next)}});
-  return answer;
+  return result;
 }
 
-Json ConfigManager::apply(const Json& question) {
+Json ConfigManager::apply(const Json& body) {
   refuse_if_on_trial();
   std::optional<Duration> trial;
-  if (question.contains("confirm"))
-    trial =
-        Setting::argument("--confirm", question.at("confirm").get<std::string>()).parse_within(parse_duration, 1s, 24h);
-  return change(source_asked_for(question), "apply", trial);
+  if (body.contains("confirm"))
+    trial = Setting::argument("--confirm", body.at("confirm").get<std::string>()).parse_within(parse_duration, 1s, 24h);
+  return change(requested_source(body), "apply", trial);
 }
 
 Json ConfigManager::confirm() {
@@ -235,7 +233,7 @@ Json ConfigManager::confirm() {
   history_ = std::move(history);
   roll_back_at_ = never;
   target_->announce(fmt::format("version {} is confirmed", history_.versions.back().number));
-  return standing();
+  return status();
 }
 
 const ConfigVersion& ConfigManager::last_that_differs() const {
@@ -247,9 +245,8 @@ const ConfigVersion& ConfigManager::last_that_differs() const {
   return *earlier;
 }
 
-Json ConfigManager::roll_back(const Json& question) {
-  const ConfigVersion& wanted =
-      question.contains("version") ? version_named(question.at("version")) : last_that_differs();
+Json ConfigManager::roll_back(const Json& body) {
+  const ConfigVersion& wanted = body.contains("version") ? version_named(body.at("version")) : last_that_differs();
   const bool ends_trial = roll_back_at_ != never;
   if (&wanted != &history_.last_confirmed()) refuse_if_on_trial();
   // What is stored already says that a change on trial is not to last.
@@ -257,19 +254,19 @@ Json ConfigManager::roll_back(const Json& question) {
                 ends_trial ? Storing::if_possible : Storing::required);
 }
 
-api::Answer ConfigManager::answer(const api::Request& request) {
+api::Response ConfigManager::answer(const api::Request& request) {
   using Keys = std::vector<std::string>;
   const std::string_view action = std::string_view{request.route}.substr(request.route.find('/') + 1);
   if (action == "diff")
-    return api::Answer::of(diff(api::read_body(request.body, Keys{"text", "file", "set", "unset", "version"})));
+    return api::Response::of(diff(api::read_body(request.body, Keys{"text", "file", "set", "unset", "version"})));
   if (action == "apply")
-    return api::Answer::of(apply(api::read_body(request.body, Keys{"text", "file", "set", "unset", "confirm"})));
-  if (action == "rollback") return api::Answer::of(roll_back(api::read_body(request.body, Keys{"version"})));
-  if (action == "confirm") return api::Answer::of(confirm());
-  Json history = standing();
+    return api::Response::of(apply(api::read_body(request.body, Keys{"text", "file", "set", "unset", "confirm"})));
+  if (action == "rollback") return api::Response::of(roll_back(api::read_body(request.body, Keys{"version"})));
+  if (action == "confirm") return api::Response::of(confirm());
+  Json history = status();
   history["stored_in"] = file_ ? Json(file_->path().string()) : Json();
   for (const ConfigVersion& version : history_.versions) history["versions"].push_back(describe_version(version));
-  return api::Answer::of(history);
+  return api::Response::of(history);
 }
 
 void ConfigManager::reload() {

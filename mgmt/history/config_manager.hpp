@@ -18,22 +18,23 @@ class ConfigManager {
   struct Options {
     std::filesystem::path file;
     std::vector<std::string> overrides;
-    std::filesystem::path state_folder;  // empty: the default one
+    std::filesystem::path state_folder;  // empty for default_state_folder()
     bool fresh = false;                  // the history is not read, and the next change replaces it
   };
 
   struct Outcome {
     std::vector<std::string> warnings;
-    Duration standstill{};  // of forwarding
+    Duration standstill{};  // how long forwarding stood still
   };
 
-  /// What the configuration is of.
+  /// The running switch or lab that is being configured.
   class Target {
    public:
     virtual ~Target() = default;
-    /// Returns the warnings that it would earn. Throws InputError.
+    /// Returns the warnings that a configuration would earn, and changes nothing. Throws InputError.
     virtual std::vector<std::string> check(const ConfigSource& source) = 0;
-    /// Calls `store` last before it changes anything. If anything throws, all is as it was.
+    /// Puts a configuration in effect. It calls `store` last before it changes anything. If anything throws, all is as
+    /// it was.
     virtual Outcome apply(const ConfigSource& source, const std::function<void()>& store) = 0;
     virtual void announce(const std::string& news) = 0;
   };
@@ -42,15 +43,15 @@ class ConfigManager {
   explicit ConfigManager(Options options);
 
   const ConfigSource& running() const { return running_; }
-  /// Once the target runs with that. It must outlive every later call.
+  /// Call this once the target runs with running(). The target must outlive every later call.
   void start(Target& target);
 
   static bool serves(const api::Request& request) { return request.route.starts_with("config/"); }
-  /// Throws what the target or the disk does.
-  api::Answer answer(const api::Request& request);
+  /// Responds to a request that serves() accepts. Throws what the target or the disk throws.
+  api::Response answer(const api::Request& request);
   /// Applies the file as it is now, and announces what came of that.
   void reload();
-  /// Call it often. It takes back a change that was not confirmed in time.
+  /// Takes back a change that was not confirmed in time. Call it often.
   void advance();
 
  private:
@@ -60,7 +61,7 @@ class ConfigManager {
   ConfigSource own_file() const;
   bool own_file_says(const ConfigSource& source) const;
   ConfigSource source_of(const ConfigVersion& version) const;
-  ConfigSource source_asked_for(const Json& question) const;
+  ConfigSource requested_source(const Json& body) const;
   const ConfigVersion& version_named(const Json& number) const;
   const ConfigVersion& last_that_differs() const;
   void resume(ConfigHistory stored);
@@ -68,14 +69,14 @@ class ConfigManager {
                              std::span<const Difference> changes) const;
   void store(const ConfigHistory& history, Storing storing);
 
-  Json diff(const Json& question);
-  Json apply(const Json& question);
+  Json diff(const Json& body);
+  Json apply(const Json& body);
   Json confirm();
-  Json roll_back(const Json& question);
+  Json roll_back(const Json& body);
   Json change(ConfigSource next, const std::string& how, std::optional<Duration> trial = {},
               Storing storing = Storing::required);
   void refuse_if_on_trial() const;
-  Json standing() const;
+  Json status() const;
 
   Options options_;
   ConfigSource running_;

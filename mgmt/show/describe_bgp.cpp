@@ -10,12 +10,12 @@ namespace weft {
 namespace {
 
 using bgp::RouteType;
-using Entry = bgp::Speaker::Table::value_type;
+using Entry = bgp::Speaker::Rib::value_type;
 
 constexpr std::size_t max_listed = 10'000;
 
 bool matches(const RouteMatch& match, const bgp::RouteKey& key, const bgp::Attributes& attributes) {
-  const bgp::Details& details = attributes.details;
+  const bgp::NlriFields& details = attributes.details;
   if (match.mac) return key.type == RouteType::mac && key.mac() == *match.mac;
   if (match.vni) {
     return details.label == match.vni || details.second_label == match.vni ||
@@ -36,11 +36,11 @@ struct Matches {
   std::vector<bgp::RouteKey> first_keys;  // in order, and enough of them to fill the list
 };
 
-Matches find_matches(const bgp::Speaker::Table& table, const RouteMatch& match, const Turns& turns) {
+Matches find_matches(const bgp::Speaker::Rib& table, const RouteMatch& match, const SlicedExecutor& executor) {
   Matches found;
   std::vector<bgp::RouteKey>& keys = found.first_keys;
   for (bgp::TableWalk walk; !walk.is_over();) {
-    turns.take([&] {
+    executor.run([&] {
       if (walk.is_at_start(table)) found = {};
       std::ptrdiff_t budget = bgp::TableWalk::budget_per_turn;
       for (const Entry* entry : walk.next_slice(table, budget)) {
@@ -59,13 +59,13 @@ Matches find_matches(const bgp::Speaker::Table& table, const RouteMatch& match, 
 }
 
 /// Adds `routes`, in the order of their keys, and how many there would be with no limit.
-void list_paths(Json& result, const bgp::Speaker::Table& table, const RouteMatch& match, const Turns& turns,
+void list_paths(Json& result, const bgp::Speaker::Rib& table, const RouteMatch& match, const SlicedExecutor& executor,
                 const std::function<Json(const Entry&, const bgp::Path&)>& describe) {
   constexpr std::size_t rows_per_turn = 128;
-  const Matches found = find_matches(table, match, turns);
+  const Matches found = find_matches(table, match, executor);
   Json& rows = result["routes"];
   auto key = found.first_keys.begin();
-  turns.repeat([&] {
+  executor.repeat([&] {
     for (const std::size_t end = rows.size() + rows_per_turn; rows.size() < end; ++key) {
       if (key == found.first_keys.end() || rows.size() == max_listed) return false;
       const auto entry = table.find(*key);
@@ -76,7 +76,7 @@ void list_paths(Json& result, const bgp::Speaker::Table& table, const RouteMatch
     }
     return true;
   });
-  // Routes may have come and gone between the turns.
+  // Routes may have come and gone between the slices.
   result["routes_matched"] = rows.size() < max_listed ? rows.size() : std::max(found.paths, rows.size());
 }
 
@@ -103,7 +103,7 @@ std::string obstacle_to(const bgp::Session& session, const Controller& controlle
          link.name;
 }
 
-/// Why it went down or is not up.
+/// Why a session went down or is not up.
 Json last_error_of(const bgp::Session& session, const Controller& controller) {
   std::string text = session.last_error();
   if (const std::string obstacle = obstacle_to(session, controller); !obstacle.empty() && session.counters().drops == 0)
@@ -117,29 +117,29 @@ Json describe_peer(const Controller& controller, const bgp::Session& session) {
   const bgp::Speaker& speaker = controller.protocols()->speaker();
   const Time now = controller.protocols()->now();
   constexpr std::array states{"idle", "active", "connect", "open_sent", "open_confirm", "established"};
-  const bgp::Speaker::Tally& tally = speaker.tally(session.id());
-  const bgp::Session::Terms& terms = session.terms();
+  const bgp::Speaker::RouteCounts& route_counts = speaker.route_counts(session.id());
+  const bgp::Session::Negotiated& negotiated = session.negotiated();
   const auto if_up = [&](const Json& value) { return session.is_up() ? value : Json(); };
   Json families = Json::array();
   Json by_family = Json::object();
   for (const bgp::Afi afi : bgp::all_afis) {
     const auto index = static_cast<std::size_t>(afi);
-    if (session.is_up() && terms.families.has(afi)) families.push_back(bgp::afi_names[index]);
-    by_family[bgp::afi_names[index]] = tally.received[index];
+    if (session.is_up() && negotiated.families.has(afi)) families.push_back(bgp::afi_names[index]);
+    by_family[bgp::afi_names[index]] = route_counts.received[index];
   }
-  const std::optional<bgp::Asn> asn = session.is_up() ? terms.open.asn : session.settings().asn;
+  const std::optional<bgp::Asn> asn = session.is_up() ? negotiated.open.asn : session.settings().asn;
   return {{"peer", session.settings().name},
           {"address", session.address() ? Json(to_text(*session.address())) : Json()},
           {"asn", asn ? Json(*asn) : Json()},
           {"state", states[static_cast<std::size_t>(session.state())]},
-          {"router_id", if_up(bgp::router_id_text(terms.open.id))},
-          {"uptime_s", if_up((now - terms.since) / std::chrono::seconds{1})},
-          {"hold_s", if_up(terms.hold / std::chrono::seconds{1})},
+          {"router_id", if_up(bgp::router_id_text(negotiated.open.id))},
+          {"uptime_s", if_up((now - negotiated.since) / std::chrono::seconds{1})},
+          {"hold_s", if_up(negotiated.hold / std::chrono::seconds{1})},
           {"families", families},
-          {"routes_received", tally.total_received()},
+          {"routes_received", route_counts.total_received()},
           {"routes_by_family", by_family},
-          {"routes_sent", tally.sent},
-          {"routes_looped", tally.looped},
+          {"routes_sent", route_counts.sent},
+          {"routes_looped", route_counts.looped},
           {"updates_received", session.counters().updates_received},
           {"updates_malformed", session.counters().updates_malformed},
           {"drops", session.counters().drops},
@@ -150,14 +150,14 @@ std::string why_not_routed(const Controller& controller, const bgp::RouteKey& ke
   if (path.peer == bgp::own_peer) return {};
   if (!path.usable) return to_text(evpn::Refusal::unreachable);
   if (!path.equal) return bgp::is_shutting_down(*path.attributes) ? "graceful shutdown" : to_text(evpn::Refusal::lost);
-  const Forwarding* route = controller.routes().exactly(key.prefix());
+  const Forwarding* route = controller.fib().exactly(key.prefix());
   return route != nullptr && route->kind != Forwarding::Kind::bgp ? to_text(evpn::Refusal::outranked) : "";
 }
 
 Json describe_evpn_path(const Controller& controller, const Entry& entry, const bgp::Path& path) {
   const bgp::RouteKey& key = entry.first;
   const bgp::Attributes& attributes = *path.attributes;
-  const bgp::Details& details = attributes.details;
+  const bgp::NlriFields& details = attributes.details;
   Json row{{"type", static_cast<int>(key.type)}, {"rd", to_text(key.rd)}};
   if (key.type != RouteType::segment) row["vni"] = attributes.tunnel ? attributes.tunnel->label : details.label;
   if (details.second_label) row["l3_vni"] = *details.second_label;
@@ -214,18 +214,18 @@ RouteMatch RouteMatch::parse(std::string_view text) {
   }
 }
 
-Json describe_bgp(const Controller& controller, const RouteMatch& match, const Turns& turns) {
+Json describe_bgp(const Controller& controller, const RouteMatch& match, const SlicedExecutor& executor) {
   Json result{
       {"asn", {}}, {"router_id", {}}, {"peers", Json::array()}, {"routes_matched", 0}, {"routes", Json::array()}};
   if (controller.protocols() == nullptr) return result;
   const bgp::Speaker& speaker = controller.protocols()->speaker();
   result["asn"] = controller.plan().config.bgp->asn;
   result["router_id"] = bgp::router_id_text(controller.plan().config.bgp->id);
-  turns.for_each_index(speaker.sessions().size(), 64, [&](std::size_t peer) {
+  executor.for_each_index(speaker.sessions().size(), 64, [&](std::size_t peer) {
     const bgp::Session& session = speaker.sessions()[peer];
     if (!session.settings().is_vacant()) result["peers"].push_back(describe_peer(controller, session));
   });
-  list_paths(result, speaker.unicast(), match, turns, [&](const Entry& entry, const bgp::Path& path) {
+  list_paths(result, speaker.unicast(), match, executor, [&](const Entry& entry, const bgp::Path& path) {
     Json row{{"prefix", to_text(entry.first.prefix())},
              {"next_hop", path.peer == bgp::own_peer ? Json() : Json(to_text(path.attributes->details.next_hop))}};
     add_standing(row, controller, path, why_not_routed(controller, entry.first, path));
@@ -234,7 +234,7 @@ Json describe_bgp(const Controller& controller, const RouteMatch& match, const T
   return result;
 }
 
-Json describe_evpn(const Controller& controller, const RouteMatch& match, const Turns& turns) {
+Json describe_evpn(const Controller& controller, const RouteMatch& match, const SlicedExecutor& executor) {
   Json result{{"vnis", Json::array()},
               {"vteps", Json::array()},
               {"duplicates", Json::array()},
@@ -243,7 +243,7 @@ Json describe_evpn(const Controller& controller, const RouteMatch& match, const 
   if (controller.protocols() == nullptr) return result;
   const evpn::Evpn& evpn = controller.protocols()->evpn();
   std::vector<std::size_t> members(controller.plan().layout.vlan_slots.size());  // by VLAN
-  turns.for_each_entry(evpn.vteps().all(), 32, [&](const auto& entry) {
+  executor.for_each_entry(evpn.vteps().all(), 32, [&](const auto& entry) {
     const auto& [address, vtep] = entry;
     const auto& speakers = controller.tables().tunnels->uet_peers;
     const bool speaks = vtep.id && *vtep.id < speakers.size() && speakers[*vtep.id];
@@ -253,12 +253,12 @@ Json describe_evpn(const Controller& controller, const RouteMatch& match, const 
   });
   for (const auto& [vni, instance] : evpn.instances().all())
     result["vnis"].push_back(describe_instance(controller, instance, members[instance.vlan]));
-  turns.for_each_entry(evpn.stations().histories(), 512, [&](const auto& entry) {
+  executor.for_each_entry(evpn.stations().histories(), 512, [&](const auto& entry) {
     const auto& [key, history] = entry;
     if (!history.is_duplicate) return;
     result["duplicates"].push_back({{"vlan", key.vlan()}, {"mac", to_text(key.mac())}, {"moves", history.moves}});
   });
-  list_paths(result, controller.protocols()->speaker().evpn(), match, turns,
+  list_paths(result, controller.protocols()->speaker().evpn(), match, executor,
              [&](const Entry& entry, const bgp::Path& path) { return describe_evpn_path(controller, entry, path); });
   return result;
 }

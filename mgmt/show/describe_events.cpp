@@ -180,9 +180,9 @@ std::string calendar_text(Duration since_1970) {
   return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(static_cast<std::time_t>(since_1970 / 1s)), since_1970 % 1s / 1us);
 }
 
-Json describe_events(const Controller& controller, const SwitchReport& report, const Turns& turns) {
+Json describe_events(const Controller& controller, const SwitchReport& report, const SlicedExecutor& executor) {
   EventList list{controller.plan().layout, report};
-  for (const auto& [kind, entries] : turns.fetch([&] { return controller.event_log().entries(); })) {
+  for (const auto& [kind, entries] : executor.fetch([&] { return controller.event_log().entries(); })) {
     for (const auto& [text, port, time] : entries)
       list.add(std::min(time, report.time), kind, port.empty() ? Json() : Json(port), {}, text);
   }

@@ -19,13 +19,13 @@ struct MacRow {
   bool installed = false;
 };
 
-/// In no order, and an address that was forgotten and learned again meanwhile may be there twice.
-std::deque<MacRow> copy_macs(const Controller& controller, const Turns& turns) {
+/// Copies the FDB, in no order. An address that was forgotten and learned again meanwhile may be there twice.
+std::deque<MacRow> copy_macs(const Controller& controller, const SlicedExecutor& executor) {
   const Fdb::Records& records = controller.macs().records();
   std::deque<MacRow> rows;
   const Fdb::Records::value_type* next = nullptr;
   MacKey next_key;
-  turns.repeat([&] {
+  executor.repeat([&] {
     // An entry moves only when the whole table does, and then the order is another.
     auto entry = records.find(next_key);
     if (entry == records.end() || &*entry != next) {
@@ -48,8 +48,8 @@ std::deque<MacRow> copy_macs(const Controller& controller, const Turns& turns) {
   return rows;
 }
 
-void list_macs(const Controller& controller, const Turns& turns, const RowTaker& take) {
-  std::deque<MacRow> rows = copy_macs(controller, turns);
+void list_macs(const Controller& controller, const SlicedExecutor& executor, const RowTaker& take) {
+  std::deque<MacRow> rows = copy_macs(controller, executor);
   std::ranges::sort(rows, {}, &MacRow::order);
   rows.erase(std::ranges::unique(rows, {}, &MacRow::order).begin(), rows.end());
   for (const MacRow& entry : rows) {
@@ -78,10 +78,10 @@ Json describe_next_hops(const Forwarding& route, const Layout& layout) {
   return hops;
 }
 
-void list_routes(const Controller& controller, const Turns& turns, const RowTaker& take) {
+void list_routes(const Controller& controller, const SlicedExecutor& executor, const RowTaker& take) {
   constexpr std::array kinds{"local", "connected", "static", "bgp", "evpn"};
   const SwitchPlan& plan = controller.plan();
-  const auto tables = turns.fetch([&] { return controller.tables().vrf_routes; });
+  const auto tables = executor.fetch([&] { return controller.tables().vrf_routes; });
   for (std::size_t vrf = 0; vrf < plan.config.vrfs.size(); ++vrf) {
     for (const auto& [prefix, place] : tables[vrf]->prefixes) {
       const Forwarding& route = tables[vrf]->forwardings[place];
@@ -95,13 +95,13 @@ void list_routes(const Controller& controller, const Turns& turns, const RowTake
   }
 }
 
-void list_neighbors(const Controller& controller, const Turns& turns, const RowTaker& take) {
+void list_neighbors(const Controller& controller, const SlicedExecutor& executor, const RowTaker& take) {
   const NeighborCache& cache = controller.neighbors();
   std::deque<std::tuple<Neighbor, std::optional<MacAddress>, const char*>> entries;
-  turns.for_each_entry(cache.entries(), entries_per_turn, [&](const auto& item) {
+  executor.for_each_entry(cache.entries(), entries_per_turn, [&](const auto& item) {
     const auto& [neighbor, entry] = item;
     const char* state = entry.mac ? "reachable" : "resolving";
-    if (cache.standing_of(neighbor) != NeighborCache::Standing::answers) state = "silent";
+    if (cache.reachability_of(neighbor) != NeighborCache::Reachability::reachable) state = "silent";
     entries.emplace_back(neighbor, entry.mac, entry.fixed ? "static" : state);
   });
   for (const auto& [neighbor, mac, state] : entries) {
@@ -114,13 +114,14 @@ void list_neighbors(const Controller& controller, const Turns& turns, const RowT
 
 }  // namespace
 
-bool list_table(std::string_view topic, const Controller& controller, const Turns& turns, const RowTaker& take) {
+bool list_table(std::string_view topic, const Controller& controller, const SlicedExecutor& executor,
+                const RowTaker& take) {
   if (topic == "macs") {
-    list_macs(controller, turns, take);
+    list_macs(controller, executor, take);
   } else if (topic == "routes") {
-    list_routes(controller, turns, take);
+    list_routes(controller, executor, take);
   } else if (topic == "neighbors") {
-    list_neighbors(controller, turns, take);
+    list_neighbors(controller, executor, take);
   } else {
     return false;
   }

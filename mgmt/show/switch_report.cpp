@@ -40,7 +40,7 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
     }
     for (std::size_t shard = 0; shard < shards.size(); ++shard) {
       if (profiles[id].is_read_by(static_cast<ShardId>(shard))) continue;
-      // It may have read the port before a change.
+      // Any shard may have read the port before a change of configuration.
       port.counters.rx_frames += shards[shard]->traffic.counters[id].rx_frames;
       port.counters.rx_bytes += shards[shard]->traffic.counters[id].rx_bytes;
     }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "control/controller.hpp"
+#include "os/clock.hpp"
 #include "pipeline/messages.hpp"
 
 namespace weft {
@@ -34,11 +35,9 @@ struct SwitchTotals {
 
 /// How a switch's clock stands to the calendar.
 struct Calendar {
-  /// For a clock that read 0 at this time of the CPU's.
+  /// The calendar of a clock that read 0 when monotonic_now() gave `origin`.
   static Calendar from(Time origin, std::int64_t dilation = 1) {
-    const Duration boot =
-        std::chrono::system_clock::now().time_since_epoch() - std::chrono::steady_clock::now().time_since_epoch();
-    return {boot + origin.time_since_epoch(), dilation};
+    return {calendar_now() - (monotonic_now() - origin), dilation};
   }
 
   Duration since_1970(Time time) const { return start + dilation * time.time_since_epoch(); }
@@ -74,7 +73,7 @@ struct SwitchReport {
   std::vector<Worker> workers;
   std::vector<Records> records;  // of each shard, if they were asked for
   Time time;
-  // Its driver may set these.
+  // The switch's driver may set these.
   Calendar calendar;
   std::optional<PoolReport> pool;
 };

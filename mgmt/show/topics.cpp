@@ -58,7 +58,7 @@ Json port_totals(const PortReport& port) {
           {"dropped", port.counters.drops.total()}};
 }
 
-Json counters(const Controller& controller, const SwitchReport& report, const Turns& turns) {
+Json counters(const Controller& controller, const SwitchReport& report, const SlicedExecutor& executor) {
   Json result{{"ports", Json::object()}, {"drops", Json::object()}};
   for (std::size_t id = 0; id < report.ports.size(); ++id) {
     if (controller.plan().config.ports[id].is_vacant()) continue;
@@ -80,7 +80,7 @@ Json counters(const Controller& controller, const SwitchReport& report, const Tu
                       {"in_flight", totals.in_flight}};
   if (const std::optional<PoolReport>& pool = report.pool)
     result["packet_pool"] = {{"size", pool->size}, {"in_use", pool->in_use}, {"refusals", pool->refusals}};
-  result.update(turns.fetch([&] {
+  result.update(executor.fetch([&] {
     return Json{{"mac_moves", controller.macs().moves()},
                 {"macs_refused", controller.macs().refused()},
                 {"neighbors_refused", controller.neighbors().refused()}};
@@ -106,8 +106,8 @@ Json device_of(const SwitchPlan& plan, std::size_t id, const PortReport& port) {
   return result;
 }
 
-Json ports(const Controller& controller, const SwitchReport& report, const Turns& turns) {
-  const std::vector<bool> link_up = turns.fetch([&] { return controller.links_up(); });
+Json ports(const Controller& controller, const SwitchReport& report, const SlicedExecutor& executor) {
+  const std::vector<bool> link_up = executor.fetch([&] { return controller.links_up(); });
   const SwitchPlan& plan = controller.plan();
   Json rows = Json::array();
   for (std::size_t id = 0; id < report.ports.size(); ++id) {
@@ -189,7 +189,7 @@ Json lane_row(const Layout& layout, const Tunnels& tunnels, const edge::LaneRepo
           {"frames_waiting", lane.frames_waiting}};
 }
 
-Json flows(const Controller& controller, const SwitchReport& report, const Turns& turns) {
+Json flows(const Controller& controller, const SwitchReport& report, const SlicedExecutor& executor) {
   const Layout& layout = controller.plan().layout;
   std::vector<edge::FlowReport> sorted = report.flows;
   std::ranges::sort(sorted, {}, [](const edge::FlowReport& flow) {
@@ -216,7 +216,7 @@ Json flows(const Controller& controller, const SwitchReport& report, const Turns
   std::vector<edge::LaneReport> lanes = report.lanes;
   std::ranges::sort(
       lanes, {}, [](const edge::LaneReport& lane) { return std::tuple{lane.key.peer, !lane.sends, lane.connection}; });
-  const auto tunnels = turns.fetch([&] { return controller.tables().tunnels; });
+  const auto tunnels = executor.fetch([&] { return controller.tables().tunnels; });
   for (const edge::LaneReport& lane : lanes) rows.push_back(lane_row(layout, *tunnels, lane));
   return rows;
 }
@@ -239,10 +239,10 @@ Json drops(const Controller& controller, const SwitchReport& report) {
   return rows;
 }
 
-Json lldp_neighbors(const Controller& controller, Time now, const Turns& turns) {
+Json lldp_neighbors(const Controller& controller, Time now, const SlicedExecutor& executor) {
   const Layout& layout = controller.plan().layout;
   Json rows = Json::array();
-  turns.for_each_index(controller.lldp() != nullptr ? layout.ports.size() : 0, 8, [&](std::size_t id) {
+  executor.for_each_index(controller.lldp() != nullptr ? layout.ports.size() : 0, 8, [&](std::size_t id) {
     for (const auto& [message, expires, disagreements] : controller.lldp()->neighbors(static_cast<PortId>(id))) {
       rows.push_back({{"port", layout.ports[id].name},
                       {"neighbor", message.name},
@@ -261,28 +261,28 @@ Json lldp_neighbors(const Controller& controller, Time now, const Turns& turns) 
 }  // namespace
 
 Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report,
-                    const RouteMatch& match, const Turns& turns) {
-  if (topic == "counters") return counters(controller, report, turns);
-  if (topic == "ports") return ports(controller, report, turns);
+                    const RouteMatch& match, const SlicedExecutor& executor) {
+  if (topic == "counters") return counters(controller, report, executor);
+  if (topic == "ports") return ports(controller, report, executor);
   if (topic == "queues") return queues(controller, report);
-  if (topic == "flows") return flows(controller, report, turns);
+  if (topic == "flows") return flows(controller, report, executor);
   if (topic == "drops") return drops(controller, report);
-  if (topic == "bgp") return describe_bgp(controller, match, turns);
-  if (topic == "evpn") return describe_evpn(controller, match, turns);
-  if (topic == "events") return describe_events(controller, report, turns);
-  if (topic == "lldp") return lldp_neighbors(controller, report.time, turns);
+  if (topic == "bgp") return describe_bgp(controller, match, executor);
+  if (topic == "evpn") return describe_evpn(controller, match, executor);
+  if (topic == "events") return describe_events(controller, report, executor);
+  if (topic == "lldp") return lldp_neighbors(controller, report.time, executor);
   Json rows = Json::array();
-  if (list_table(topic, controller, turns, [&](Json row) { rows.push_back(std::move(row)); })) return rows;
+  if (list_table(topic, controller, executor, [&](Json row) { rows.push_back(std::move(row)); })) return rows;
   return describe_config(controller.plan());
 }
 
 std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
-                       const RouteMatch& match, const Turns& turns) {
+                       const RouteMatch& match, const SlicedExecutor& executor) {
   // A row takes ten times the memory as JSON's values that it does as text.
   std::string text = "[";
   const auto write = [&](const Json& row) { text.append(text.size() > 1 ? "," : "").append(json_text(row)); };
-  if (list_table(topic, controller, turns, write)) return std::move(text += ']');
-  return json_text(describe_topic(topic, controller, report, match, turns));
+  if (list_table(topic, controller, executor, write)) return std::move(text += ']');
+  return json_text(describe_topic(topic, controller, report, match, executor));
 }
 
 }  // namespace weft

@@ -6,7 +6,7 @@
 
 #include "config/json.hpp"
 #include "mgmt/show/switch_report.hpp"
-#include "mgmt/turns.hpp"
+#include "mgmt/sliced_executor.hpp"
 
 // What a switch tells about itself, as JSON. The names are fixed: scripts are written against them.
 namespace weft {
@@ -31,13 +31,13 @@ struct RouteMatch {
 
 /// `topic` is one of `topics`. The match is for `bgp` and `evpn`.
 Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report,
-                    const RouteMatch& match = {}, const Turns& turns = {});
-Json describe_bgp(const Controller& controller, const RouteMatch& match, const Turns& turns);
-Json describe_evpn(const Controller& controller, const RouteMatch& match, const Turns& turns);
+                    const RouteMatch& match = {}, const SlicedExecutor& executor = {});
+Json describe_bgp(const Controller& controller, const RouteMatch& match, const SlicedExecutor& executor);
+Json describe_evpn(const Controller& controller, const RouteMatch& match, const SlicedExecutor& executor);
 /// Oldest first.
-Json describe_events(const Controller& controller, const SwitchReport& report, const Turns& turns = {});
+Json describe_events(const Controller& controller, const SwitchReport& report, const SlicedExecutor& executor = {});
 /// Gives `take` each row of `macs`, `routes` or `neighbors`, which may be millions. False for any other topic.
-bool list_table(std::string_view topic, const Controller& controller, const Turns& turns,
+bool list_table(std::string_view topic, const Controller& controller, const SlicedExecutor& executor,
                 const std::function<void(Json)>& take);
 
 /// Such as 2026-01-31T12:00:00.000250Z.
@@ -45,6 +45,6 @@ std::string calendar_text(Duration since_1970);
 
 /// A topic, written out.
 std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
-                       const RouteMatch& match = {}, const Turns& turns = {});
+                       const RouteMatch& match = {}, const SlicedExecutor& executor = {});
 
 }  // namespace weft

@@ -5,8 +5,8 @@
 
 #include "base/text.hpp"
 #include "base/unit_text.hpp"
+#include "config/attachment.hpp"
 #include "net/address.hpp"
-#include "net/attachment.hpp"
 
 namespace weft {
 namespace {

@@ -96,8 +96,8 @@ void BgpRig::send(bgp::ConnectionId connection, ByteView bytes) {
     }
     if (message->type != bgp::MessageType::update) continue;
     ++peer.updates;
-    const bgp::Update update = bgp::read_update(message->body, session(connection.peer).terms().dialect);
-    EXPECT_EQ(update.fault, "");
+    const bgp::Update update = bgp::read_update(message->body, session(connection.peer).negotiated().dialect);
+    EXPECT_EQ(update.malformation, "");
     for (const bgp::RouteKey& key : update.withdrawn) EXPECT_EQ(peer.routes.erase(key), 1);
     for (const auto& [key, details] : update.announced) (peer.routes[key] = update.attributes).details = details;
   }

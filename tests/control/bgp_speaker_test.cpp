@@ -250,10 +250,10 @@ TEST(BgpSweeps, ALargeTableIsToldAndWithdrawnOverSeveralTurns) {
   EXPECT_THAT(rig.peers[1].routes, SizeIs(hosts.size() + 1));
 
   rig.session(0).on_closed(*rig.peers[0].connection, "it went", rig.now);
-  EXPECT_GT(speaker.tally(0).total_received(), 0U);
-  EXPECT_LT(speaker.tally(0).total_received(), hosts.size());
+  EXPECT_GT(speaker.route_counts(0).total_received(), 0U);
+  EXPECT_LT(speaker.route_counts(0).total_received(), hosts.size());
   rig.run_for(100ms);
-  EXPECT_EQ(speaker.tally(0).total_received(), 0U);
+  EXPECT_EQ(speaker.route_counts(0).total_received(), 0U);
   EXPECT_THAT(speaker.unicast(), SizeIs(1));
   EXPECT_THAT(rig.peers[1].routes, SizeIs(1));
   EXPECT_THAT(rig.next_hops("20.0.9.9"), IsEmpty());
@@ -273,7 +273,7 @@ TEST(BgpSweeps, APeerThatIsBackBeforeItsRoutesHaveGoneStartsAfresh) {
   rig.establish(0, 65001);
   rig.announce(0, hosts[1], by(0, {65001}));
   rig.run_for(100ms);
-  EXPECT_EQ(rig.node().protocols()->speaker().tally(0).total_received(), 1U);
+  EXPECT_EQ(rig.node().protocols()->speaker().route_counts(0).total_received(), 1U);
   EXPECT_THAT(rig.peers[0].routes, SizeIs(2 * hosts.size())) << "the others' routes and the loopback, less its own";
   EXPECT_THAT(rig.next_hops("20.0.0.1"), ElementsAre("10.0.1.1"));
   EXPECT_THAT(rig.next_hops("20.0.0.2"), ElementsAre("10.0.3.1"));
@@ -293,7 +293,7 @@ TEST(BgpSweeps, APeerThatKeepsAskingForTheTableHoldsUpNoWithdrawal) {
   ASSERT_TRUE(speaker.is_sweeping());
   rig.session(0).on_closed(*rig.peers[0].connection, "it went", rig.now);
   for (int turn = 0; turn < 6; ++turn) ask_again();
-  EXPECT_EQ(speaker.tally(0).total_received(), 0U);
+  EXPECT_EQ(speaker.route_counts(0).total_received(), 0U);
 }
 
 TEST(BgpSweeps, AChangeThatCutsOffANextHopPutsEveryRouteOnItsBackupAtOnce) {
@@ -304,9 +304,9 @@ TEST(BgpSweeps, AChangeThatCutsOffANextHopPutsEveryRouteOnItsBackupAtOnce) {
   rig.announce_all(0, hosts, by(0, {65001}));
   rig.run_for(100ms);
   ASSERT_THAT(rig.next_hops("20.0.9.9"), ElementsAre("10.0.3.1"));
-  const std::size_t routes = rig.node().controller().routes().prefixes.size();
+  const std::size_t routes = rig.node().controller().fib().prefixes.size();
   reconfigure(rig.node(), bgp_router, {}, rig.now);
-  EXPECT_EQ(rig.node().controller().routes().prefixes.size(), routes - 1);
+  EXPECT_EQ(rig.node().controller().fib().prefixes.size(), routes - 1);
   EXPECT_THAT(rig.next_hops("20.0.9.9"), ElementsAre("10.0.1.1"));
 }
 

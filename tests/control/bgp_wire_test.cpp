@@ -64,7 +64,7 @@ TEST(BgpWire, EveryCapturedMessageParsesAndItsRoutesSurviveRewriting) {
       }
       if (message.type != MessageType::update) continue;
       const bgp::Update update = bgp::read_update(message.body, dialect);
-      EXPECT_EQ(update.fault, "");
+      EXPECT_EQ(update.malformation, "");
       for (const auto& route : update.announced) types.insert(route.key.type);
       expect_to_survive_rewriting(update, dialect);
     }

@@ -132,12 +132,12 @@ TEST_P(Evpn, ADuplicateIsFrozenForAWhile) {
   reconfigure(rig.node(), evpn_leaf, {"ports.red2.speed=1G"}, rig.now);
   speak("red", alice);
   ASSERT_EQ(rig.place_of(alice), "10.255.0.2");
-  EXPECT_TRUE(rig.node().protocols()->evpn().stations().histories().begin()->second.is_duplicate);
+  EXPECT_TRUE(rig.node().protocols()->evpn().mac_table().histories().begin()->second.is_duplicate);
   rig.run_for(1s);
   EXPECT_EQ(rig.place_of(alice), "red") << "it has said nothing since";
   EXPECT_EQ(rig.told(alice)->mobility().sequence, 7);
   rig.run_for(200s);
-  EXPECT_THAT(rig.node().protocols()->evpn().stations().histories(), IsEmpty());
+  EXPECT_THAT(rig.node().protocols()->evpn().mac_table().histories(), IsEmpty());
 }
 
 TEST_P(Evpn, WhenAFreezeEndsAHostIsWhereItWasLastSeen) {
@@ -235,7 +235,7 @@ TEST_P(Evpn, AMultihomedHostStaysReachableAndDoesNotMove) {
   EXPECT_EQ(rig.node().controller().macs().moves(), 0);
   rig.withdraw(presence("10.255.0.2", ~0U).key());
   EXPECT_EQ(rig.place_of(bob), "10.255.0.3") << "it never had to advertise the host";
-  EXPECT_THAT(rig.node().protocols()->evpn().stations().histories(), IsEmpty());
+  EXPECT_THAT(rig.node().protocols()->evpn().mac_table().histories(), IsEmpty());
 }
 
 TEST_P(Evpn, RequestsForKnownHostsAreAnsweredAndOthersFlooded) {

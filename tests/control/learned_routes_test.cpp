@@ -1,19 +1,19 @@
-#include "control/learned_routes.hpp"
+#include "control/rib.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 #include <set>
 
-#include "control/evpn/backlog.hpp"
+#include "control/evpn/work_queue.hpp"
 
 namespace weft::test {
 namespace {
 
-TEST(LearnedRoutes, HoldWhatAMapHoldsWithEachSetOfNextHopsOnce) {
+TEST(Rib, HoldWhatAMapHoldsWithEachSetOfNextHopsOnce) {
   using Model = std::map<IpPrefix, std::vector<unsigned>>;
   std::mt19937 random{1};
-  LearnedRoutes<unsigned> routes;
+  Rib<unsigned> routes;
   Model model;
   for (int round = 0; round < 300; ++round) {
     const Model before = model;
@@ -38,17 +38,17 @@ TEST(LearnedRoutes, HoldWhatAMapHoldsWithEachSetOfNextHopsOnce) {
   }
 }
 
-TEST(Backlog, ManyCallsForAPassDuringOneAddOnlyOneMore) {
+TEST(WorkQueue, ManyCallsForAPassDuringOneAddOnlyOneMore) {
   std::map<int, int> claims;
   for (int subject = 0; subject < 40'000; ++subject) claims[subject] = 0;
-  evpn::Backlog<int> backlog;
-  backlog.add_all();
-  std::size_t taken = backlog.take_batch(claims).size();
-  for (int call = 0; call < 64; ++call) backlog.add_all();
-  backlog.add(-1);
-  const std::vector<int> next = backlog.take_batch(claims);
+  evpn::WorkQueue<int> queue;
+  queue.add_all();
+  std::size_t taken = queue.take_batch(claims).size();
+  for (int call = 0; call < 64; ++call) queue.add_all();
+  queue.add(-1);
+  const std::vector<int> next = queue.take_batch(claims);
   EXPECT_EQ(next.front(), -1) << "a change does not wait for the pass";
-  for (taken += next.size(); !backlog.empty();) taken += backlog.take_batch(claims).size();
+  for (taken += next.size(); !queue.empty();) taken += queue.take_batch(claims).size();
   EXPECT_EQ(taken, 2 * claims.size() + 1);
 }
 

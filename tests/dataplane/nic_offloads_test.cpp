@@ -13,7 +13,7 @@ bool is_trusted(std::uint32_t type, std::uint64_t flags) {
   rte_mbuf mbuf{};
   mbuf.packet_type = type;
   mbuf.ol_flags = flags;
-  read_checksum_verdict(mbuf);
+  read_checksum_status(mbuf);
   Packet packet{&mbuf};
   const bool trusted = packet.udp_checksum_is_verified();
   packet.release();

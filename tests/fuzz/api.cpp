@@ -24,13 +24,13 @@ class Served final : private ConfigManager::Target {
     keeper_.start(*this);
   }
 
-  api::Answer answer(std::string_view target, std::string_view body) {
+  api::Response answer(std::string_view target, std::string_view body) {
     api::Request request = api::Request::from_target(target);
     request.body = body;
     if (ConfigManager::serves(request)) return keeper_.answer(request);
     if (request.route != "metrics" && request.route != "trace" && std::ranges::count(topics, request.route) == 0)
       throw InputError{"the server refuses any other route"};
-    return api::answer_about(request, node_.controller(), node_.report({}, {.max_flows = 16, .records = true}));
+    return api::respond(request, node_.controller(), node_.report({}, {.max_flows = 16, .records = true}));
   }
 
  private:
@@ -64,7 +64,8 @@ void api_requests(Input input) {
   for (Input part : input.parts(6)) {
     const std::string text = part.text();
     const std::size_t end = std::min(text.find('\n'), text.size());
-    const api::Answer answer = api::Answer::from([&] { return served.answer(text.substr(0, end), text.substr(end)); });
+    const api::Response answer =
+        api::Response::from([&] { return served.answer(text.substr(0, end), text.substr(end)); });
     EXPECT_NE(answer.status, api::Status::failed) << answer.body;
     EXPECT_TRUE(answer.type != "application/json" || Json::accept(answer.body)) << answer.body;
   }

@@ -51,7 +51,7 @@ void switch_file(Input input) {
   if (const std::string whole = Input{input}.text(); whole.starts_with("{\"")) read_history(whole);
   std::optional<SwitchPlan> plan = input.empty() ? std::nullopt : plan_if_valid(input.parts(4));
   if (!plan) return;
-  const std::string effective = api::Answer::of(describe_config(*plan)).body;
+  const std::string effective = api::Response::of(describe_config(*plan)).body;
   const bool had_other_bytes_than_utf8 = effective.find("\ufffd") != std::string::npos;
   if (!had_other_bytes_than_utf8) {
     EXPECT_NO_THROW(plan_of(effective)) << "what is in effect must read back: " << effective;

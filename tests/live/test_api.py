@@ -64,9 +64,7 @@ def test_a_lab_answers_as_specified(up):
             assert_as_specified(lab.socket, path, query=query)
     assert assert_as_specified(lab.socket, "/v1/fault", FAULT)["link"] == "leaf0-spine0"
     assert_promtool_accepts(ask(lab.socket, "/metrics")[1])
-    lines = b"leaf0\nports\n"
-    request = b"GET /v1/switch HTTP/1.0\r\nContent-Length: %d\r\n\r\n%s" % (len(lines), lines)
-    assert status_of(lab.socket, request) == 200
+    assert status_of(lab.socket, b"GET /v1/switch HTTP/1.0\r\n\r\n") == 404
 
 
 def test_a_trace_follows_a_frame_across_a_lab(up):

@@ -23,14 +23,14 @@ class Listing : public testing::Test {
   }
 
   Json list(std::string_view topic) {
-    const Turns turns{[this](const std::function<void()>& work) {
+    const SlicedExecutor executor{[this](const std::function<void()>& work) {
       work();
       if (++turns_taken > 2) return;
       for (unsigned more = 0; more < steady_hosts; ++more) tell(announced_++, true);
       for (unsigned number = steady_hosts; number < announced_; number += 2) tell(number, false);
       rig_.run_for(1ms);
     }};
-    return parse_json(topic_text(topic, rig_.node().controller(), rig_.node().report(rig_.now), {}, turns));
+    return parse_json(topic_text(topic, rig_.node().controller(), rig_.node().report(rig_.now), {}, executor));
   }
 
   std::size_t routes_held() { return rig_.node().protocols()->speaker().evpn().size(); }

@@ -1,4 +1,4 @@
-#include "net/coalescer.hpp"
+#include "dataplane/coalescer.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

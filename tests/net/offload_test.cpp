@@ -1,4 +1,4 @@
-#include "net/offload.hpp"
+#include "dataplane/segmenter.hpp"
 
 #include <gtest/gtest.h>
 

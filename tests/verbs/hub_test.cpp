@@ -70,7 +70,7 @@ class HubTest : public testing::Test, public nic::FrameSink {
 
   ByteSpan claim(std::size_t size) override { return sent.emplace_back(size); }
 
-  verbs::Poller poller;
+  Poller poller;
   verbs::LinkClock clock;
   verbs::Hub hub{verbs::Hub::Sockets::open("weft/test/" + std::to_string(std::random_device{}())),
                  verbs::Hub::Place::lab, settings(), poller, clock};

@@ -8,12 +8,12 @@ namespace weft::verbs {
 namespace {
 
 void await_reply(Device& device) {
-  const Time deadline = wall_time() + ReplyWatch::patience;
+  const Time deadline = monotonic_now() + ReplyWatch::patience;
   for (bool waits = true; waits;) {
     sched_yield();
     const Device::Lock lock{device};
     device.progress();
-    if (device.reply_watch().expects_reply() && wall_time() > deadline) device.reply_watch().give_up();
+    if (device.reply_watch().expects_reply() && monotonic_now() > deadline) device.reply_watch().give_up();
     waits = device.reply_watch().expects_reply();
     device.on_poll(waits);
   }
@@ -33,7 +33,7 @@ int poll(CompletionQueue& queue, int most, auto take) {
     awaits_reply = taken > 0 && queue.empty() && own.device.reply_watch().expects_reply();
     own.device.on_poll(awaits_reply || (taken == 0 && !queue.is_armed()));
     has_backlog = !own.device.link().full().empty();
-    if (taken == 0) queue.note_empty_poll(wall_time());
+    if (taken == 0) queue.note_empty_poll(monotonic_now());
     require(taken > 0 || !queue.has_overrun(), EOVERFLOW);
   }));
   if (awaits_reply) error_of([&] { await_reply(Context::of(queue.context).device); });

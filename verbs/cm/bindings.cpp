@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include <fstream>
 #include <thread>
 
-#include "os/local_socket.hpp"
+#include "os/files.hpp"
 #include "os/poller.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft::verbs {
 namespace {
@@ -49,10 +49,10 @@ struct flock lock_on(short type, std::int64_t from, std::int64_t to) {
 /// Keeps other processes from binding between a check and its lock. One that has been stopped there is not waited for.
 FileDescriptor await_turn(std::uint64_t service) {
   using namespace std::chrono_literals;
-  const Time give_up = wall_time() + 1s;
+  const Time give_up = monotonic_now() + 1s;
   while (true) {
-    FileDescriptor turn = claim("weft/binding/" + std::to_string(service));
-    if (turn.get() >= 0 || wall_time() > give_up) return turn;
+    FileDescriptor turn = bind_abstract_name("weft/binding/" + std::to_string(service));
+    if (turn.get() >= 0 || monotonic_now() > give_up) return turn;
     std::this_thread::sleep_for(100us);
   }
 }
@@ -114,10 +114,6 @@ void Bindings::remove(const Binding& binding) {
   fcntl(namespace_.get(), F_OFD_SETLK, &lock);
 }
 
-bool binds_ipv6_only() {
-  int setting = 0;
-  std::ifstream{"/proc/sys/net/ipv6/bindv6only"} >> setting;
-  return setting != 0;
-}
+bool binds_ipv6_only() { return read_word("/proc/sys/net/ipv6/bindv6only") == "1"; }
 
 }  // namespace weft::verbs

@@ -207,7 +207,7 @@ void Connection::connect(const rdma_conn_param* given) {
   sent_.traffic_class = path_record_.traffic_class;
   sent_.hop_limit = path_record_.hop_limit;
   stage_ = Stage::talking;
-  send(handshake_.ask(sent_, wall_time()));
+  send(handshake_.ask(sent_, monotonic_now()));
 }
 
 void Connection::take_request(Connection& listener, const cm::Message& request, const roce::Path& way_back) {
@@ -239,7 +239,7 @@ bool Connection::is_answering() const {
 
 void Connection::claim_request() {
   if (!is_answering() || request_claim_.get() >= 0) return;
-  request_claim_ = claim(request_claim(remote_.address, handshake_.remote_id()));
+  request_claim_ = bind_abstract_name(request_claim(remote_.address, handshake_.remote_id()));
 }
 
 void Connection::close_inherited() {
@@ -252,7 +252,7 @@ void Connection::accept(const rdma_conn_param* given) {
   require(handshake_.state() == State::request_received);
   sent_ = offer(is_reliable() ? cm::Type::reply : cm::Type::resolve_reply, given, 0);
   if (is_reliable()) move_queue_pair({IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS});
-  send(handshake_.accept(sent_, wall_time()));
+  send(handshake_.accept(sent_, monotonic_now()));
 }
 
 void Connection::reject(ByteView private_data) {
@@ -270,7 +270,7 @@ void Connection::disconnect() {
   const State state = handshake_.state();
   require(is_reliable() && (state == State::reply_sent || state >= State::established));
   if (QueuePair* const own = device_.find(queue_pair_)) own->fail();
-  if (state <= State::established) send(handshake_.disconnect(wall_time()));
+  if (state <= State::established) send(handshake_.disconnect(monotonic_now()));
 }
 
 void Connection::abandon() {
@@ -354,7 +354,7 @@ void Connection::on_changed() {
   device_.link().leave_farewell(handshake_.id(), farewell ? cm::frame_of(*farewell, way) : std::vector<std::uint8_t>{});
 }
 
-void Connection::receive(const cm::Message& message) { act_on(handshake_.receive(message, wall_time()), &message); }
+void Connection::receive(const cm::Message& message) { act_on(handshake_.receive(message, monotonic_now()), &message); }
 
 void Connection::on_data() { act_on({handshake_.on_data()}, nullptr); }
 
@@ -390,7 +390,7 @@ void Connection::act_on(const cm::Handshake::Step& step, const cm::Message* caus
       if (cause == nullptr || cause->type != cm::Type::disconnect_request) {
         return raise(RDMA_CM_EVENT_DISCONNECTED, cause != nullptr ? 0 : -ETIMEDOUT);
       }
-      return tell_of_disconnect(wall_time());
+      return tell_of_disconnect(monotonic_now());
     default: break;
   }
 }

@@ -1,6 +1,6 @@
 #include "verbs/cm/local_port.hpp"
 
-#include "os/local_socket.hpp"
+#include "os/unix_socket.hpp"
 #include "transport/cm/message.hpp"
 #include "verbs/device/limits.hpp"
 
@@ -84,7 +84,7 @@ void LocalPort::listen() {
     if (!binding_.address.is_host() && hears_all) names.push_back(listener_claim(binding_.service, family));
   }
   std::vector<FileDescriptor> claims;
-  for (const std::string& name : names) require(claims.emplace_back(claim(name)).get() >= 0, EADDRINUSE);
+  for (const std::string& name : names) require(claims.emplace_back(bind_abstract_name(name)).get() >= 0, EADDRINUSE);
   claims_ = std::move(claims);
 }
 

@@ -153,10 +153,10 @@ void Manager::on_data(roce::QpNumber number) {
 }
 
 void Manager::run_timers() {
-  if (next_deadline_ == never || wall_time() < next_deadline_) return;
+  if (next_deadline_ == never || monotonic_now() < next_deadline_) return;
   next_deadline_ = never;
   for (const auto& [id, connection] : connections_) {
-    connection->run_timer(wall_time());
+    connection->run_timer(monotonic_now());
     arm_by(connection->deadline());
   }
 }

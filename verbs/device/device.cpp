@@ -1,9 +1,9 @@
 #include "verbs/device/device.hpp"
 
 #include <cstdio>
-#include <fstream>
 #include <random>
 
+#include "os/files.hpp"
 #include "verbs/cm/manager.hpp"
 #include "verbs/device/background_thread.hpp"
 #include "verbs/device/queue_pair.hpp"
@@ -27,8 +27,7 @@ constinit Device* own_device = nullptr;
 
 std::string find_hub() {
   if (const char* const given = std::getenv(hub_variable)) return given;
-  std::string name;
-  if (std::ifstream{std::string{device_folder} + "/" + hub_file} >> name) return name;
+  if (std::string name = read_word(std::string{device_folder} + "/" + hub_file); !name.empty()) return name;
   throw std::runtime_error{"run the program under weft exec or weft rdma, and keep its environment"};
 }
 
@@ -147,13 +146,13 @@ void Device::serve() {
     {
       const Lock lock{*this};
       thread_wakes_at_ = long_ago;
-      const Time wall = wall_time();
+      const Time wall = monotonic_now();
       keep_house(wall);
       program_spins_ = program_spins_ && wall - last_empty_poll_ < spin_gap;
       if (progress() || (!program_spins_ && !link_.prepare_to_sleep())) continue;
       Duration sleep = time_to_next_work();
       if (wall - last_empty_poll_ < longest_sleep) sleep = std::min(sleep, spin_check_interval);
-      wake = thread_wakes_at_ = wall_time() + sleep;
+      wake = thread_wakes_at_ = monotonic_now() + sleep;
     }
     poller_.wait(wake);
   }
@@ -192,14 +191,14 @@ void Device::on_poll(bool will_poll_again) {
     if (std::exchange(program_spins_, false) && !link_.prepare_to_sleep()) wake_thread();
     return;
   }
-  const Time wall = wall_time();
+  const Time wall = monotonic_now();
   if (wall - std::exchange(last_empty_poll_, wall) >= spin_gap || std::exchange(program_spins_, true)) return;
   link_.cancel_wakeup();
   if (thread_wakes_at_ > wall + spin_check_interval) wake_thread();
 }
 
 void Device::wake_thread() {
-  if (std::exchange(thread_wakes_at_, long_ago) != long_ago) Poller::ring(poller_.doorbell());
+  if (std::exchange(thread_wakes_at_, long_ago) != long_ago) signal_eventfd(poller_.doorbell());
 }
 
 /// On the wall. It comes while half of the lookahead is left.
@@ -208,7 +207,7 @@ Duration Device::time_to_next_work() {
   const Time link_now = link_.now();
   const Time due = std::min(nic_.next_deadline(link_.full()), link_now + longest_sleep / dilation);
   const Duration for_nic = (due - link_now) * dilation - lookahead / 2;
-  return std::min(for_nic, std::min(manager_->next_deadline(), next_report()) - wall_time());
+  return std::min(for_nic, std::min(manager_->next_deadline(), next_report()) - monotonic_now());
 }
 
 Time Device::now() { return now_ = std::max(now_, link_.now()); }
@@ -251,7 +250,7 @@ void Device::transmit() {
     link_.flush();
   } while (link_.look());
 
-  if (thread_wakes_at_ != long_ago && wall_time() + time_to_next_work() + lookahead / 4 < thread_wakes_at_)
+  if (thread_wakes_at_ != long_ago && monotonic_now() + time_to_next_work() + lookahead / 4 < thread_wakes_at_)
     wake_thread();
 }
 

@@ -112,7 +112,7 @@ class Device final : public ibv_device, private nic::Observer {
   Time now_{};
   Time thread_wakes_at_ = long_ago;  // on the wall, as are the next two
   Time last_empty_poll_ = long_ago;
-  Time last_report_ = wall_time();
+  Time last_report_ = monotonic_now();
   bool has_unreported_traffic_ = false;
   bool program_spins_ = false;
   bool up_ = link_.is_up();

@@ -6,7 +6,7 @@
 #include <deque>
 #include <tuple>
 
-#include "os/local_socket.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft::verbs {
 

@@ -2,12 +2,12 @@
 
 #include <random>
 
-#include "os/local_socket.hpp"
 #include "os/poller.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft::verbs {
 
-Link::Link(const std::string& hub) : socket_{connect_at(hub)} {
+Link::Link(const std::string& hub) : socket_{connect_abstract(hub)} {
   if (socket_.get() < 0)
     throw std::runtime_error{"its lab or its weft rdma has ended, or is in another network namespace"};
   // From a random one, so that a packet for a program that has ended seldom finds another.
@@ -15,14 +15,14 @@ Link::Link(const std::string& hub) : socket_{connect_at(hub)} {
   const unsigned first = std::random_device{}() % slots;
   for (unsigned tried = 0; tried < slots && slot_claim_.get() < 0; ++tried) {
     slot_ = static_cast<Slot>(1 + (first + tried) % slots);
-    slot_claim_ = verbs::claim(slot_claim(slot_));
+    slot_claim_ = bind_abstract_name(slot_claim(slot_));
   }
   if (slot_claim_.get() < 0) throw std::runtime_error{"254 programs on this host have it open already"};
 
   Hello hello{.slot = slot_};
   std::string_view{program_invocation_short_name}.copy(hello.program.data(), hello.program.size());
   send_message(socket_, bytes_of(hello));
-  LocalMessage welcome = receive_message(socket_);
+  UnixMessage welcome = receive_message(socket_);
   if (welcome.descriptors.size() != 3) {
     throw std::runtime_error{
         "weft turned this program away: it is another user's, of another version, or out of descriptors"};
@@ -36,13 +36,13 @@ Link::Link(const std::string& hub) : socket_{connect_at(hub)} {
 
 Time Link::now() const {
   const Time limit = port_->limit.load(std::memory_order_acquire);
-  return std::min(limit, Time{(wall_time() - port_->origin.load(std::memory_order_relaxed)) / settings_.dilation});
+  return std::min(limit, Time{(monotonic_now() - port_->origin.load(std::memory_order_relaxed)) / settings_.dilation});
 }
 
 void Link::on_room_made() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (!port_->hub_awaits_room || port_->incoming.used() > incoming_limit(settings_) / 2) return;
-  if (port_->hub_awaits_room.exchange(false)) Poller::ring(hub_doorbell_.get());
+  if (port_->hub_awaits_room.exchange(false)) signal_eventfd(hub_doorbell_.get());
 }
 
 void Link::report(const QpReport& report) {
@@ -53,7 +53,7 @@ void Link::report(const QpReport& report) {
 bool Link::send_reports() {
   auto& ring = port_->qp_reports;
   while (!unsent_reports_.empty() && ring.push({{}, bytes_of(unsent_reports_.front())})) unsent_reports_.pop_front();
-  if (ring.used() > SharedPort::report_capacity / 2) Poller::ring(hub_doorbell_.get());
+  if (ring.used() > SharedPort::report_capacity / 2) signal_eventfd(hub_doorbell_.get());
   return unsent_reports_.empty();
 }
 
@@ -70,7 +70,7 @@ void Link::flush() {
   if (unannounced_.empty()) return;
   std::atomic_thread_fence(std::memory_order_seq_cst);
   const bool awaited = !(std::exchange(unannounced_, {}) & PrioritySet{port_->hub_awaits_frames}).empty();
-  if (awaited && port_->hub_awaits_frames.exchange(0) != 0) Poller::ring(hub_doorbell_.get());
+  if (awaited && port_->hub_awaits_frames.exchange(0) != 0) signal_eventfd(hub_doorbell_.get());
 }
 
 bool Link::look() {

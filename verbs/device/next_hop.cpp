@@ -22,7 +22,7 @@ NextHopSearch::NextHopSearch(const Addresses& addresses, const IpAddress& destin
 std::optional<MacAddress> NextHopSearch::look() {
   using namespace std::chrono_literals;
   if (own_mac_) return own_mac_;
-  const Time now = wall_time();
+  const Time now = monotonic_now();
   if (const std::optional<MacAddress> mac = Netlink{}.neighbor(interface_, neighbor_)) return mac;
   // Again from time to time, since the kernel may give up sooner than the caller does.
   if (now >= next_solicitation_) {
@@ -52,7 +52,7 @@ MacAddress next_hop_to(const Addresses& addresses, const IpAddress& destination)
   NextHopSearch search{addresses, destination, NextHopSearch::kernels_patience};
   while (true) {
     if (const std::optional<MacAddress> mac = search.look()) return *mac;
-    std::this_thread::sleep_for(search.next_look() - wall_time());
+    std::this_thread::sleep_for(search.next_look() - monotonic_now());
   }
 }
 

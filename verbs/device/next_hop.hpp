@@ -26,7 +26,7 @@ class NextHopSearch {
   unsigned interface_;
   IpAddress neighbor_;
   std::optional<MacAddress> own_mac_;  // for a destination on this port
-  Time next_look_ = wall_time();
+  Time next_look_ = monotonic_now();
   Time give_up_;
   Time next_solicitation_ = long_ago;
   Duration pause_ = std::chrono::microseconds{100};

@@ -14,7 +14,7 @@ class PollingThread {
   void give_way() {
     if (empty_polls_ == 0) return;
     // A thread that works between its polls must not be put to sleep.
-    if (!has_backlog_ || wall_time() - last_poll_ > tight_gap) empty_polls_ = 1;
+    if (!has_backlog_ || monotonic_now() - last_poll_ > tight_gap) empty_polls_ = 1;
     if (empty_polls_ < polls_before_nap) return static_cast<void>(sched_yield());
     empty_polls_ = 1;
     const timespec nap{0, 1};               // the kernel's timer slack makes it 50 us
@@ -25,7 +25,7 @@ class PollingThread {
   void note_poll(bool found_any, bool has_backlog) {
     empty_polls_ = found_any ? 0 : empty_polls_ + 1;
     has_backlog_ = has_backlog;
-    if (has_backlog) last_poll_ = wall_time();
+    if (has_backlog) last_poll_ = monotonic_now();
   }
 
  private:

@@ -17,11 +17,11 @@ class ReplyWatch {
     is_unanswered_ = is_write;
     completed_at_ = long_ago;
   }
-  void on_poll(bool found_any) { completed_at_ = found_any && is_unanswered_ ? wall_time() : long_ago; }
+  void on_poll(bool found_any) { completed_at_ = found_any && is_unanswered_ ? monotonic_now() : long_ago; }
   /// It shows the pattern if it comes soon after a completion, and the program has made no call since.
   void on_peers_write() {
     if (std::exchange(is_unanswered_, false) && completed_at_ != long_ago)
-      is_pattern_ = wall_time() - completed_at_ < 2 * patience;
+      is_pattern_ = monotonic_now() - completed_at_ < 2 * patience;
   }
 
   bool expects_reply() const { return is_pattern_ && is_unanswered_; }

@@ -36,7 +36,7 @@ IpAddress address_of(const Ipv6Octets& gid) {
 
 AddressWatch::AddressWatch(unsigned interface, Netlink changes, Netlink kernel)
     : interface_{interface}, changes_{std::move(changes)}, kernel_{std::move(kernel)} {
-  changes_.subscribe_to_addresses();
+  changes_.subscribe(Netlink::Changes::addresses);
 }
 
 bool AddressWatch::update(GidTable& table) {

@@ -17,22 +17,17 @@ IpView ip_in(ByteView frame) { return IpView::in_untagged({const_cast<std::uint8
 
 /// Whether a program on this host, of this hub or another, will answer the message.
 bool has_taker(const FileDescriptor& probe, const cm::Message& message, IpView ip) {
-  if (!message.opens()) return is_claimed(probe, slot_claim(slot_of_connection(message.remote_id)));
-  return is_claimed(probe, listener_claim(message.service, ip.family())) ||
-         is_claimed(probe, listener_claim(message.service, ip.destination())) ||
-         is_claimed(probe, request_claim(ip.source(), message.local_id));
-}
-
-ucred peer_of(const FileDescriptor& socket) {
-  ucred peer{0, static_cast<uid_t>(-1), 0};
-  socklen_t size = sizeof peer;
-  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer;
+  if (!message.opens()) return is_abstract_name_bound(probe, slot_claim(slot_of_connection(message.remote_id)));
+  return is_abstract_name_bound(probe, listener_claim(message.service, ip.family())) ||
+         is_abstract_name_bound(probe, listener_claim(message.service, ip.destination())) ||
+         is_abstract_name_bound(probe, request_claim(ip.source(), message.local_id));
 }
 
 }  // namespace
 
-Hub::Sockets Hub::Sockets::open(const std::string& name) { return {name, listen_at(name), open_probe()}; }
+Hub::Sockets Hub::Sockets::open(const std::string& name) {
+  return {name, listen_abstract(name), open_datagram_socket()};
+}
 
 Hub::Hub(Sockets sockets, Place place, const PortSettings& settings, Poller& poller, const LinkClock& clock)
     : sockets_{std::move(sockets)}, place_{place}, settings_{settings}, poller_{poller}, clock_{clock} {
@@ -46,7 +41,7 @@ Hub::~Hub() {
 
 void Hub::accept_visitor() {
   FileDescriptor socket{accept4(sockets_.listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
-  const ucred peer = peer_of(socket);
+  const ucred peer = peer_credentials(socket);
   if (socket.get() < 0 || (place_ == Place::machine && peer.uid != geteuid())) return;
   Visitor& visitor = visitors_.emplace_back(std::move(socket), peer.pid, peer.uid == geteuid());
   poller_.watch(visitor.socket.get(), [this, &visitor] { listen_to(visitor); });
@@ -54,7 +49,7 @@ void Hub::accept_visitor() {
 
 void Hub::listen_to(Visitor& visitor) {
   while (true) {
-    LocalMessage message = receive_message(visitor.socket);
+    UnixMessage message = receive_message(visitor.socket);
     if (SysfsUpdater::is_request(message)) {
       if (visitor.is_own_user) serve_sysfs(visitor, message);
       return see_off(visitor);
@@ -92,7 +87,7 @@ bool Hub::welcome(Visitor& visitor, ByteView hello) {
   return true;
 }
 
-void Hub::serve_sysfs(const Visitor& visitor, LocalMessage& request) {
+void Hub::serve_sysfs(const Visitor& visitor, UnixMessage& request) {
   try {
     if (!sysfs_) sysfs_ = std::make_unique<SysfsUpdater>(request, sockets_.name, settings_, poller_);
     sysfs_->update_at_once(counters(), link_up_);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "os/poller.hpp"
+#include "os/unix_socket.hpp"
 #include "transport/nic/interface.hpp"
 #include "transport/nic/pause_state.hpp"
 #include "verbs/hub/sources.hpp"
@@ -11,7 +12,6 @@
 namespace weft::verbs {
 
 class SysfsUpdater;
-struct LocalMessage;
 
 /// What the programs of one host share, as they would share a card and its driver: the link, the pauses on it, and a
 /// connection manager that speaks for a program that is not there.
@@ -79,7 +79,7 @@ class Hub {
   void accept_visitor();
   void listen_to(Visitor& visitor);
   bool welcome(Visitor& visitor, ByteView hello);
-  void serve_sysfs(const Visitor& visitor, LocalMessage& request);
+  void serve_sysfs(const Visitor& visitor, UnixMessage& request);
   void note_change();
   void see_off(Visitor& visitor);
   void forget_departed();

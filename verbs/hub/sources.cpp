@@ -1,7 +1,7 @@
 #include "verbs/hub/sources.hpp"
 
-#include "os/local_socket.hpp"
 #include "os/poller.hpp"
+#include "os/unix_socket.hpp"
 
 namespace weft::verbs {
 
@@ -51,7 +51,7 @@ void HostQueues::pop(Priority priority, const StampedFrame& front) {
 
 Program::Program(const FileDescriptor& socket, const PortSettings& settings, const LinkClock& clock, bool link_up,
                  int hub_doorbell)
-    : doorbell_{Poller::make_doorbell()},
+    : doorbell_{open_eventfd()},
       refill_below_{outgoing_limit(settings) / 2},
       incoming_limit_{incoming_limit(settings)} {
   const FileDescriptor memory = make_port_memory();
@@ -87,7 +87,7 @@ bool Program::attend(const LinkClock& clock, bool link_up) {
   for (const Priority priority : PrioritySet{port_->program_awaits_room}) {
     if (port_->outgoing[priority].used() < refill_below_) wakes |= port_->program_awaits_room.exchange(0) != 0;
   }
-  if (wakes) Poller::ring(doorbell_.get());
+  if (wakes) signal_eventfd(doorbell_.get());
   const PrioritySet before = std::exchange(seen_, waiting_now());
   return !(seen_ - before).empty();
 }

@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "os/local_socket.hpp"
+#include "os/unix_socket.hpp"
 #include "verbs/hub/identity.hpp"
 
 namespace weft::verbs {
@@ -135,7 +135,7 @@ bool Sysfs::show(const std::string& path, const std::string& text) {
 }
 
 void request_sysfs(const std::string& hub_name, const FileDescriptor& folder, const std::string& interface) {
-  const FileDescriptor hub = connect_at(hub_name);
+  const FileDescriptor hub = connect_abstract(hub_name);
   const FileDescriptor changes = Netlink::open_socket();
   const FileDescriptor kernel = Netlink::open_socket();
   send_message(hub, {reinterpret_cast<const std::uint8_t*>(interface.data()), interface.size()},

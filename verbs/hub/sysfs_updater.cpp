@@ -2,7 +2,7 @@
 
 namespace weft::verbs {
 
-SysfsUpdater::SysfsUpdater(LocalMessage& request, const std::string& hub_name, PortSettings& settings, Poller& poller)
+SysfsUpdater::SysfsUpdater(UnixMessage& request, const std::string& hub_name, PortSettings& settings, Poller& poller)
     : settings_{settings},
       poller_{poller},
       files_{std::move(request.descriptors[0]), settings, hub_name, {request.bytes.begin(), request.bytes.end()}},
@@ -28,9 +28,9 @@ void SysfsUpdater::update(const HostCounters& counters, bool link_up) {
   using namespace std::chrono_literals;
   // All the hubs of one thread share its time.
   constinit thread_local Time budget_spent_until = long_ago;
-  const Time start = wall_time();
+  const Time start = monotonic_now();
   update_at_once(counters, link_up);
-  const Duration cost = std::min<Duration>(wall_time() - start, 100us);  // any more was a wait for a core
+  const Duration cost = std::min<Duration>(monotonic_now() - start, 100us);  // any more was a wait for a core
   earliest_update_ = budget_spent_until = std::max(budget_spent_until, start) + 100 * cost;
 }
 

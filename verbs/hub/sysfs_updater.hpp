@@ -1,6 +1,6 @@
 #pragma once
 
-#include "os/local_socket.hpp"
+#include "os/unix_socket.hpp"
 #include "verbs/hub/sysfs.hpp"
 
 namespace weft::verbs {
@@ -10,12 +10,12 @@ class SysfsUpdater {
  public:
   /// Takes the message of request_sysfs(). It also keeps the GIDs in `settings`, so that a program that starts later
   /// has the same indexes. The settings and the poller must outlive it. Throws std::system_error.
-  SysfsUpdater(LocalMessage& request, const std::string& hub_name, PortSettings& settings, Poller& poller);
+  SysfsUpdater(UnixMessage& request, const std::string& hub_name, PortSettings& settings, Poller& poller);
   SysfsUpdater(const SysfsUpdater&) = delete;
   SysfsUpdater& operator=(const SysfsUpdater&) = delete;
   ~SysfsUpdater() { poller_.forget(addresses_.fd()); }
 
-  static bool is_request(const LocalMessage& message) { return message.descriptors.size() == 3; }
+  static bool is_request(const UnixMessage& message) { return message.descriptors.size() == 3; }
 
   void update_gids();
   void note_change() { is_stale_ = true; }

@@ -10,7 +10,7 @@
 namespace weft::decode {
 namespace {
 
-/// Values that verbs programs print in hexadecimal.
+/// Whether verbs programs print this field in hexadecimal.
 bool reads_best_in_hex(std::string_view key) {
   constexpr std::array keys{"address",   "rkey",       "qkey",      "pkey",      "dest_qp", "src_qp",
                             "qp",        "local_id",   "remote_id", "remote_qp", "flags",   "invalidate_rkey",
@@ -93,7 +93,7 @@ std::string uet_text(const Json& uet) {
   return text;
 }
 
-/// Those of a frame that the edge transport carries.
+/// The outer layers of a frame that the edge transport carries.
 const Json* tunnel_layers(const Json& layers) {
   if (!layers.contains("outer") || layers.contains("vxlan")) return nullptr;
   return layers.at("outer").contains("uet") ? &layers.at("outer") : &layers;

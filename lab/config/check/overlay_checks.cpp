@@ -42,7 +42,7 @@ void check_targets(const std::vector<Segment>& segments, const std::map<const Me
     bgp::RouteKey key = evpn::mac_route(instance, exporter.plan().layout.router_mac);
     if (instance.routes) key.type = bgp::RouteType::prefix;
     return &exporter != &importer &&
-           instances.at(importer.member).place(key, theirs.attributes_for(instance)).refusal !=
+           instances.at(importer.member).import_target(key, theirs.attributes_for(instance)).refusal !=
                evpn::Refusal::no_matching_target;
   };
   const auto first_target = [&](const Segment& segment) {

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include "os/descriptor.hpp"
+
+namespace weft {
+
+/// A network namespace, for as long as its descriptor is open.
+class NetworkNamespace {
+ public:
+  /// One that has only a loopback interface. Throws std::system_error without CAP_SYS_ADMIN.
+  static NetworkNamespace make();
+  explicit NetworkNamespace(FileDescriptor handle) : handle_{std::move(handle)} {}
+
+  /// Does the work inside the namespace, and throws what it throws, or std::system_error if that may not be entered.
+  /// The work has a thread of its own, since one that has entered may lack the privilege to come back.
+  void run(const std::function<void()>& work) const;
+
+ private:
+  FileDescriptor handle_;
+};
+
+/// Whether this process is in a user namespace other than the machine's own.
+bool is_in_user_namespace();
+
+/// The user's id outside this process's user namespace.
+std::uint64_t outer_uid();
+
+/// Whether this network namespace belongs to a user namespace in which this process's capabilities do not count.
+bool network_is_foreign();
+
+}  // namespace weft

@@ -115,7 +115,6 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment, const SwitchP
     profile.mtu = settle_mtu(config, device, plan.warnings);
     const MacAddress derived = kept_port_mac(running, id).value_or(derived_mac(plan.config, config.name, addresses));
     profile.mac = config.mac.value_or(device.mac.value_or(derived));
-    port.screened = !profile.credited.empty() || !profile.partitions.empty();
   }
 }
 
@@ -125,8 +124,6 @@ void lay_out_trees(SwitchPlan& plan) {
   for (const AggregationTree& tree : layout.trees) {
     // What a tree sends lies in its own memory, so it may all wait on one port, and as much again in repeats.
     layout.qos.max_own_frames += tree.slots();
-    if (tree.parent) layout.ports[tree.parent->port].screened = true;
-    for (const AggregationTree::Branch& child : tree.children) layout.ports[child.port].screened = true;
   }
 }
 

@@ -141,10 +141,11 @@ bool Worker::poll_once(Time now) {
     busy = true;
     transmit_woken();
   }
+  shard_.advance(now);
   for (Port& port : ports_) {
     if (!port.unsent.empty() || shard_.next_deadline(port.id) <= now) busy |= transmit(port, now);
   }
-  if (shard_.held_deadline() <= now) shard_.expire_held(now);
+  if (shard_.punt_path().held_deadline() <= now) shard_.punt_path().expire_held(now);
 
   for (std::uint64_t shards = shard_.traffic().exchange(now); shards != 0; shards &= shards - 1) {
     const auto shard = static_cast<ShardId>(std::countr_zero(shards));
@@ -267,7 +268,7 @@ Time Worker::wake_time(Time now, Duration idle_for) const {
   const Duration poll_interval = std::clamp(idle_for / 8, shortest_sleep, longest_poll_interval);
   // A stall shows only as a sleep that overran, so sleeps stay short while traffic is recent.
   const Duration nap = must_poll_ ? poll_interval : std::clamp(idle_for, stall, longest_sleep);
-  Time until = std::min(shard_.held_deadline(), now + nap);
+  Time until = std::min({shard_.next_deadline(), shard_.parts().punt_path.held_deadline(), now + nap});
   for (const Port& port : ports_) {
     // A device that is full does not say when it has room again.
     until = std::min(until, port.unsent.empty() ? shard_.next_deadline(port.id) : now + poll_interval);

@@ -6,6 +6,9 @@
 
 namespace weft {
 
+/// Past this many frames in a queue, the next ones will wait long enough to be worth PacketPool::compact().
+inline constexpr std::size_t compact_beyond = 64;
+
 /// Where packets come from. Any thread may allocate, and any thread may drop a packet.
 class PacketPool {
  public:

@@ -7,8 +7,9 @@
 
 namespace weft {
 
-/// What the stages found out about the last packet that left a tunnel. Packets come in trains from one VTEP, and the
-/// rest of a train need none of those look-ups. It lasts for one burst, in which no table changes.
+/// The decap cache: what parse(), route() and decapsulate() found out about the last packet that left a tunnel. Packets
+/// come in runs from one VTEP, and those stages' look-ups depend only on OuterHeaders, which are the cache's key. It
+/// lasts for one burst, in which no table changes.
 class DecapCache {
  public:
   /// For a frame that decapsulate() has passed, and whose outer headers began at `outer`.
@@ -23,7 +24,7 @@ class DecapCache {
   }
 
   /// Whether a frame, as it arrived, is of the same tunnel and has nothing wrong with it.
-  bool leads(const Frame& frame, std::size_t mtu) const {
+  bool matches(const Frame& frame, std::size_t mtu) const {
     const ByteSpan bytes = frame.packet.extent();
     if (!headers_ || bytes.size() < OuterHeaders::size + ethernet_size || bytes.size() > mtu + ethernet_size ||
         OuterHeaders{bytes.data()} != *headers_) [[unlikely]] {
@@ -35,11 +36,11 @@ class DecapCache {
       return false;
     }
     const VxlanView tunnel{outer};
-    return !tunnel.fault(frame.packet) && !inner_fault(header<EthernetHeader>(tunnel.inner().data()));
+    return !tunnel.check(frame.packet) && !check_inner(header<EthernetHeader>(tunnel.inner().data()));
   }
 
-  /// Stands for parse(), route() and decapsulate() on a frame that it leads.
-  Verdict follow(Frame& frame, PacketPool& pool, std::uint64_t& ecn_unexpected) const {
+  /// Stands in for parse(), route() and decapsulate() on a frame that matches.
+  Verdict apply(Frame& frame, PacketPool& pool, std::uint64_t& ecn_unexpected) const {
     const IpView outer = outer_of(frame);
     const VxlanView tunnel{outer};
     const Verdict verdict = unwrap(frame, tunnel, outer.traffic_class().ecn(), vlan_, pool, ecn_unexpected);

@@ -7,14 +7,15 @@
 
 namespace weft {
 
-/// A run of frames in one burst with the same addresses, type and traffic class, as a sender's message makes. All that
-/// parse() and the bridge found out about the first holds for the rest.
+/// The same-flow cache. It stands in for parse() and the bridge over a run of frames in one burst, as a sender's message
+/// makes. Their verdicts depend only on a frame's length, MAC addresses, type and traffic class, which are the cache's
+/// key. A stage that reads more must run for each frame, as port features and the stages after the bridge do.
 class FlowCache {
  public:
   explicit FlowCache(std::size_t mtu) : longest_{mtu + ethernet_size} {}
 
-  /// Whether a frame, as it arrived, belongs to it. If not, the frame is to lead the next train or end it.
-  bool takes(const Packet& packet) {
+  /// Whether a frame, as it arrived, belongs to the run. If not, the run ends.
+  bool matches(const Packet& packet) {
     if (packet.size() < shortest_frame || packet.size() > longest_) [[unlikely]] {
       leader_ = nullptr;
       return false;
@@ -26,14 +27,14 @@ class FlowCache {
     return false;
   }
 
-  /// For the frame that takes() last refused, once it is bound for the bridge. It must stay where it is.
-  void start_with(const Frame& frame) {
+  /// Starts a run with the frame that matches() last refused, once that is bound for the bridge. It must not move.
+  void remember(const Frame& frame) {
     // A tag pushes the traffic class out of the bytes that are compared.
     if (frame.packet.size() == frame.arrival.size && frame.arrival.size >= shortest_frame) leader_ = &frame;
   }
 
-  /// Stands for parse().
-  void follow(Frame& frame) const {
+  /// Stands in for parse() on a frame that matches.
+  void apply(Frame& frame) const {
     frame.arrival.priority = leader_->arrival.priority;
     frame.vlan = leader_->vlan;
     frame.tag_bits = leader_->tag_bits;

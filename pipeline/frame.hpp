@@ -53,7 +53,7 @@ struct Verdict {
     decapsulate,  // it is VXLAN for this switch
     transport,    // it is UET for this switch
     local,        // it is for the control side
-    pause,        // it is a PFC frame
+    flow_control,  // it is a PFC frame or a credit frame
     hold,         // its next hop is not resolved yet
     drop,
   };
@@ -68,5 +68,17 @@ struct Verdict {
 };
 
 using Step = Verdict::Step;
+
+/// The points at which a forwarder shows a frame to its observer, each with a verdict.
+enum class Waypoint : std::uint8_t {
+  parsed,        // the parser has accepted it
+  filtered,      // the port's features have seen it, and may have taken its packet; the verdict means nothing
+  admitted,      // it has passed the port's features
+  stage,         // the verdict's stage is about to run: route, decapsulate, tunnel or flood
+  decapsulated,  // it has just come out of a tunnel
+  copied,        // it is a flood's copy for the verdict's port or tunnel, or for the gateway
+  too_big,       // it is too long for the verdict's port, tunnel or route, and is about to be dropped
+  fragmented,    // it is too long for the verdict's port or tunnel, and is about to go on in fragments
+};
 
 }  // namespace weft

@@ -65,7 +65,6 @@ struct PortLayout {
   bool in_evpn = false;              // one of its VLANs is
   bool unnumbered = false;           // it has a BGP peer that is found by its router advertisements
   bool fills_udp_checksums = false;  // its device does
-  bool screened = false;             // it has credits, partition keys or a branch of a tree
   Lldp lldp = Lldp::off;
   std::bitset<highest_vlan + 2> tagged;
   std::optional<Rate> storm_control;
@@ -144,6 +143,16 @@ struct Layout {
   Duration mac_epoch_length() const { return ageing / 8; }
   std::uint16_t mac_epoch_at(Time time) const {
     return static_cast<std::uint16_t>(time.time_since_epoch() / mac_epoch_length());
+  }
+};
+
+/// What every frame asks about the port that it leaves by, packed so that a whole switch's take few cache lines.
+struct Outlet {
+  std::uint16_t longest;  // the longest untagged frame that it sends
+  VlanId untagged;
+
+  static Outlet of(const Layout& layout, PortId port) {
+    return {static_cast<std::uint16_t>(layout.qos.ports[port].mtu + ethernet_size), layout.ports[port].untagged};
   }
 };
 

@@ -37,7 +37,7 @@ struct Punt {
     too_big_for_tunnel,
     not_served,  // it is for a port or a protocol that the switch does not have
     overheard,   // a copy of a host's ARP or ND, for EVPN to learn from
-    held_back,   // the same, and it has not gone to the VTEPs
+    held_back,  // such a copy, of a request that has been kept from the VTEPs
     lldp,
   };
 
@@ -100,6 +100,29 @@ struct FrameTotals {
   std::uint64_t lost_after_transmit = 0;
 };
 
+struct FrameCount {
+  std::uint64_t frames = 0;
+  std::uint64_t bytes = 0;
+
+  void add(const Packet& packet) {
+    ++frames;
+    bytes += packet.size();
+  }
+};
+
+struct FeatureType;
+
+/// Names one counter of a port's feature.
+struct FeatureCounterId {
+  PortId port = 0;
+  const FeatureType* type = nullptr;
+  std::size_t index = 0;
+
+  auto operator<=>(const FeatureCounterId&) const = default;
+};
+
+using FeatureCount = std::pair<FeatureCounterId, FrameCount>;
+
 /// What a report holds beside counters.
 struct ReportExtras {
   std::size_t max_flows = 0;
@@ -120,6 +143,7 @@ struct ShardReport {
   std::vector<edge::FlowReport> flows;
   std::vector<edge::LaneReport> lanes;
   edge::TransportCounters transport;
+  std::vector<FeatureCount> feature_counts;  // those that are not zero
   FrameTotals totals;
   std::optional<Records> records;
   Time time;

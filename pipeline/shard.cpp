@@ -1,153 +1,188 @@
-// A shard's life apart from forwarding: what the control side and the driver tell it.
-
 #include "pipeline/shard.hpp"
 
-#include "pipeline/features/aggregation/aggregator.hpp"
 #include "pipeline/features/edge_uet/uet_edge.hpp"
-#include "pipeline/shard_dispatch.hpp"
 
 namespace weft {
+namespace {
+
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+template <typename... Handlers>
+Overloaded(Handlers...) -> Overloaded<Handlers...>;
+
+std::optional<std::uint32_t> incarnation_of(const Layout& layout) {
+  return layout.overlay ? std::optional{layout.overlay->incarnation} : std::nullopt;
+}
+
+bool balances_alike(const Layout& first, const Layout& second) {
+  return first.qos.balance == second.qos.balance && first.flowlet_gap == second.flowlet_gap;
+}
+
+}  // namespace
 
 Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events)
-    : layout_{layout},
-      id_{id},
-      bridge_{layout, events, policer_},
-      traffic_{layout.qos, id, exchange, pool},
-      pool_{pool},
-      events_{events},
-      policer_{layout} {
-  for (std::size_t port = 0; port < layout.ports.size(); ++port) fit_port(static_cast<PortId>(port), nullptr, long_ago);
-  if (!layout.trees.empty()) aggregator_ = std::make_unique<Aggregator>(layout, traffic_, pool, totals_);
-  fit_balancer();
-  fit_transport();
+    : forwarder_{layout, pool, layout, id, exchange, pool, events} {
+  fit_to_layout(nullptr, long_ago);
 }
 
-Shard::~Shard() = default;
+void Shard::transmit_with_features(PortId port, Time now, Burst& out) {
+  const std::size_t earlier = out.size();
+  PortFeatures* features = parts().features[port].get();
+  if (features != nullptr) {
+    parts().start_burst(now);
+    // One burst at most, so that a long backlog cannot keep a worker from its other ports.
+    forwarder_.resume(port, *features, now, now);
+  }
+  traffic().port(port).transmit(now, out);
+  if (features != nullptr) forwarder_.forward_replies(port, *features, now);
+  if (traffic().journal().is_tapped()) traffic().journal().show(port, Tap::Point::sent, out, earlier, now);
+}
+
+void Shard::advance(Time now) {
+  if (next_deadline() > now) return;
+  parts().start_burst(now);
+  parts().transport->run(now);
+}
+
+Time Shard::next_deadline() const { return parts().transport ? parts().transport->deadline() : never; }
 
 void Shard::apply(Update& update, Time now) {
-  start_burst(now);
-  std::visit([&](auto& change) { take(change, now); }, update);
+  ShardParts& own = parts();
+  own.start_burst(now);
+  const auto set_link = [&](LinkChange& link) {
+    own.link_up[link.port] = link.up;
+    if (!own.traffic.owns(link.port)) return;
+    own.traffic.port(link.port).set_link(link.up, now);
+    own.traffic.woken().add(link.port);
+  };
+  const auto count_discard = [&](Discard& discard) {
+    if (discard.port == local_origin) {
+      ++own.totals.generated;
+    } else {
+      --own.totals.consumed;
+    }
+    own.traffic.drop(std::exchange(discard.packet, {}), discard.port, discard.reason);
+  };
+  std::visit(Overloaded{[&](SetMac& mac) { own.bridge.table().set(mac.key, mac.entry); },
+                        [&](ForgetMac& mac) { own.bridge.table().erase(mac.key); },
+                        [&](FdbTable& table) { std::swap(own.bridge.table(), table); },
+                        [&](SharedTables& tables) { swap_tables(tables, now); },
+                        [&](Inject& request) { forwarder_.inject(request, now); },
+                        [&](Collect& collect) { report(*collect.report, now); },
+                        [&](Taps& taps) { std::swap(own.traffic.journal().taps(), taps); },
+                        [&](Replan& change) { replan(*change.parts, now); }, set_link, count_discard},
+             update);
 }
 
-void Shard::take(const SetMac& update, Time /*now*/) { bridge_.table().set(update.key, update.entry); }
+void Shard::swap_tables(SharedTables& tables, Time now) {
+  std::swap(parts().tables, tables);
+  if (parts().transport) parts().transport->note_time(now);
+  punt_path().retry_held(forwarder_, now);
+}
 
-void Shard::take(const ForgetMac& update, Time /*now*/) { bridge_.table().erase(update.key); }
-
-void Shard::take(FdbTable& update, Time /*now*/) { std::swap(bridge_.table(), update); }
-
-void Shard::take(SharedTables& update, Time now) {
-  std::swap(tables_, update);
-  if (transport_) transport_->note_time(now);
-  // What waited goes out now, ahead of any later frame. Frames for a gateway's VLAN may be held again, for a tunnel.
-  for (std::size_t unvisited = held_.size(), position = 0; unvisited > 0; --unvisited) {
-    HeldFrames::Entry& entry = held_[position];
-    const Neighbor awaited = entry.frame.peer;
-    const Verdict outcome = resolve(entry.frame, entry.retry);
-    if (outcome.step == Step::hold) {
-      if (entry.frame.peer != awaited) events_.post(NeighborNeeded{entry.frame.peer});
-      ++position;
-    } else {
-      HeldFrames::Entry released = held_.remove(position);
-      conclude(released.frame, released.retry, outcome, now);
+void Shard::replan(Replan::Parts& change, Time now) {
+  ShardParts& own = parts();
+  const Layout& before = *change.before;
+  own.traffic.reconfigure(before.qos, now);
+  own.bridge.reconfigure();
+  own.punt_path.copp().reconfigure();
+  std::swap(own.bridge.table(), change.macs);
+  if (own.transport && incarnation_of(own.layout) != incarnation_of(before)) {
+    earlier_transports_ += own.transport->abandon();
+    own.transport.reset();
+  }
+  const std::vector<std::unique_ptr<PortFeatures>> retired = fit_to_layout(&before, now);
+  own.start_burst(now);
+  own.punt_path.drop_stranded();
+  swap_tables(change.tables, now);
+  // The frames that retired features hold go on at once, so all else must be in place.
+  for (std::size_t port = 0; port < retired.size(); ++port) {
+    while (retired[port] && forwarder_.resume(static_cast<PortId>(port), *retired[port], never, now) > 0) {
     }
   }
 }
 
-void Shard::take(const LinkChange& update, Time now) {
-  link_up_[update.port] = update.up;
-  if (!traffic_.owns(update.port)) return;
-  traffic_.port(update.port).set_link(update.up, now);
-  traffic_.woken().add(update.port);
+/// Makes the parts that follow from the layout. `before` is null at the start. Returns, by port, the features that did
+/// not survive.
+std::vector<std::unique_ptr<PortFeatures>> Shard::fit_to_layout(const Layout* before, Time now) {
+  ShardParts& own = parts();
+  const Layout& layout = own.layout;
+  if (own.transport) {
+    own.transport->add_peers();
+  } else if (layout.overlay && own.id < layout.qos.shards_with_ports()) {
+    FrameOutlet& outlet = *this;
+    own.transport = std::make_unique<edge::UetEdge>(
+        edge::UetLink{layout, own.id, own.tables, own.traffic, own.pool, own.events, own.totals}, outlet);
+  }
+  if (before == nullptr || !balances_alike(layout, *before))
+    own.balancer = layout.qos.balance != Balance::ecmp ? std::make_unique<Balancer>(layout, own.traffic) : nullptr;
+  own.storm_control.configure(layout);
+  own.link_up.resize(layout.ports.size(), true);
+  own.outlets.clear();
+  std::vector<std::unique_ptr<PortFeatures>> former = std::exchange(own.features, {});
+  for (std::size_t index = 0; index < layout.ports.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    own.outlets.push_back(Outlet::of(layout, port));
+    const PortFeatures::Former earlier{index < former.size() ? former[index].get() : nullptr, before};
+    PortFeatures* features = own.features.emplace_back(PortFeatures::make(layout, port, &own, earlier)).get();
+    if (own.traffic.owns(port))
+      own.traffic.port(port).set_hook(features != nullptr && features->watches_egress() ? features : nullptr, now);
+  }
+  return former;
 }
 
-void Shard::take(Inject& update, Time now) {
-  ++totals_.generated;
-  Frame frame;
-  frame.packet = std::move(update.packet);
-  frame.arrival.priority = update.priority;
-  frame.source = Location::router();
-  frame.vlan = update.vlan != no_vlan ? update.vlan : layout_.ports[update.port].untagged;
-  frame.tag_bits = update.priority << VlanTag::pcp_shift;
-  if (update.vlan == no_vlan) return finish(frame, {Step::port, update.port}, now);
-  if (update.vtep) return dispatch(frame, {Step::tunnel, *update.vtep}, now);
-  if (!update.only_to_vteps) {
-    if (!frame.ethernet().destination.is_group() || !layout_.vlan(frame.vlan).vni)
-      return finish(frame, Verdict{Step::bridge}, now);
-    Frame local = frame.with(frame.packet.share(pool_));
-    ++totals_.copied;
-    local.packet ? replicate(local, Reach::ports, now) : drop(local, Drop::no_packet_memory);
+void Shard::report(ShardReport& report, Time now) {
+  ShardParts& own = parts();
+  own.traffic.report(now, report.traffic);
+  report.traffic.waiting += static_cast<std::int64_t>(own.punt_path.frames_held());
+  for (std::size_t port = 0; port < own.features.size(); ++port) {
+    if (own.features[port]) own.features[port]->report(static_cast<PortId>(port), now, report);
   }
-  // A tenant can cause any number of these. They go as its hosts' frames do, and take neither BGP's priority nor
-  // the few places that the switch's own frames have.
-  frame.arrival.port = update.port;
-  frame.arrival.priority = 0;
-  frame.arrival.size = static_cast<std::uint16_t>(frame.packet.size());
-  frame.tag_bits = 0;
-  replicate(frame, Reach::vteps, now);
-}
-
-void Shard::take(Discard& update, Time /*now*/) {
-  if (update.port == local_origin) {
-    ++totals_.generated;
-  } else {
-    --totals_.consumed;
-  }
-  traffic_.drop(std::exchange(update.packet, {}), update.port, update.reason);
-}
-
-void Shard::take(const Collect& update, Time now) {
-  ShardReport& report = *update.report;
-  traffic_.report(now, report.traffic);
-  report.traffic.waiting += static_cast<std::int64_t>(held_.size());
-  for (const auto& edge : edges_) {
-    if (!edge) continue;
-    report.traffic.waiting += static_cast<std::int64_t>(edge->pacer().frames_waiting());
-    edge->pacer().report(now, report.flows);
-  }
-  report.totals = totals_;
+  report.totals = own.totals;
   report.totals.consumed += report.traffic.consumed;
-  if (transport_) transport_->report(report);
+  if (own.transport) own.transport->report(report);
   report.transport += earlier_transports_;
-  if (report.records) traffic_.journal().report(*report.records);
+  if (report.records) own.traffic.journal().report(*report.records);
   report.time = now;
-  report.ecn_unexpected = ecn_unexpected_;
+  report.ecn_unexpected = own.ecn_unexpected;
   report.stalls = stalls_;
   report.lateness = lateness_;
 }
 
-void Shard::take(Taps& update, Time /*now*/) { std::swap(traffic_.journal().taps(), update); }
-
 void Shard::prefetch_tables() const {
   constexpr std::size_t few = 512;
-  if (tables_.routes->forwardings.size() > few || tables_.neighbors->size() > few) return;
-  tables_.neighbors->prefetch();
-  for (const Forwarding& route : tables_.routes->forwardings) prefetch_line(route.next_hops.data());
+  const SharedTables& tables = parts().tables;
+  if (tables.routes->forwardings.size() > few || tables.neighbors->size() > few) return;
+  tables.neighbors->prefetch();
+  for (const Forwarding& route : tables.routes->forwardings) prefetch_line(route.next_hops.data());
 }
 
 void Shard::on_stall(Duration lateness, Time now) {
   ++stalls_;
   lateness_ += lateness;
-  for (std::size_t index = 0; index < layout_.ports.size(); ++index) {
+  for (std::size_t index = 0; index < parts().layout.ports.size(); ++index) {
     const auto port = static_cast<PortId>(index);
-    if (traffic_.owns(port)) traffic_.port(port).on_stall(lateness, now);
+    if (traffic().owns(port)) traffic().port(port).on_stall(lateness, now);
   }
 }
 
 void Shard::count_lost_before_receive(PortId port, Drop reason, std::uint64_t frames) {
-  traffic_.counters(port).drops[reason] += frames;
-  traffic_.journal().on_losses(port, reason, frames);
-  totals_.lost_before_receive += frames;
+  traffic().counters(port).drops[reason] += frames;
+  traffic().journal().on_losses(port, reason, frames);
+  parts().totals.lost_before_receive += frames;
 }
 
 void Shard::count_lost_after_transmit(PortId port, Drop reason, std::uint64_t frames) {
-  traffic_.counters(port).drops[reason] += frames;
-  traffic_.journal().on_losses(port, reason, frames);
-  totals_.lost_after_transmit += frames;
+  traffic().counters(port).drops[reason] += frames;
+  traffic().journal().on_losses(port, reason, frames);
+  parts().totals.lost_after_transmit += frames;
 }
 
 void Shard::drop_unsent(PortId port, Burst& unsent) {
-  totals_.lost_after_transmit += unsent.size();
-  unsent.drain([&](const Packet& packet) { traffic_.drop(packet, port, Drop::link_down); });
+  parts().totals.lost_after_transmit += unsent.size();
+  unsent.drain([&](const Packet& packet) { traffic().drop(packet, port, Drop::link_down); });
 }
 
 }  // namespace weft

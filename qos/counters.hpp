@@ -22,7 +22,12 @@ struct PriorityCounters {
   Bytes peak_queue;
   Bytes peak_ingress;
   Bytes peak_headroom;
-  Duration starved{};  // of credit
+  Duration starved{};  // time that the queue waited for credit
+
+  void count_sent(std::size_t frame_size) {
+    ++tx_frames;
+    tx_bytes += frame_size;
+  }
 };
 
 /// How one priority of one port stands at an instant.

@@ -1,105 +1,69 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
-#include <memory>
-#include <optional>
 
 #include "base/random.hpp"
-#include "packet/burst.hpp"
-#include "packet/packet_queue.hpp"
-#include "packet/pool.hpp"
-#include "qos/credit_link.hpp"
-#include "qos/delay_line.hpp"
-#include "qos/pause_gate.hpp"
-#include "qos/pause_sender.hpp"
+#include "qos/egress_hook.hpp"
+#include "qos/egress_link.hpp"
+#include "qos/egress_queues.hpp"
+#include "qos/flow_control/flow_control.hpp"
 #include "qos/scheduler.hpp"
-#include "qos/shaper.hpp"
-#include "qos/shared_buffer.hpp"
 
 namespace weft {
 
-/// The ingress port of a frame that the switch made itself. Such frames are not charged to the buffer.
-inline constexpr PortId local_origin = 0xffff;
-
-/// Past this many frames in a queue, the next ones will wait long enough to be worth moving out of receive buffers.
-inline constexpr std::size_t compact_beyond = 64;
-
-/// Sees each frame of a port as it leaves its queue, after any mark. It must not call back into the port.
-class DepartureHook {
- public:
-  virtual ~DepartureHook() = default;
-  /// Returns true to keep the frame off the link.
-  virtual bool consumes(const Packet& packet, Priority priority, Time now) = 0;
+/// The frames that a port accounts for in the conservation law, beside its counters.
+struct EgressTotals {
+  std::uint64_t queued = 0;
+  std::uint64_t on_link = 0;       // counted as sent, but not yet with the driver
+  std::uint64_t lost_on_link = 0;  // counted as sent, and then lost with the link
+  std::uint64_t consumed = 0;      // by the hook
 };
 
-/// The sending side of one port: eight queues, and all that decides which frame leaves when.
+/// The sending side of one port. It decides which frame of its queues takes the link when, as the scheduler and flow
+/// control allow.
 class EgressPort {
  public:
+  /// All the references must outlive it.
   EgressPort(const QosPlan& plan, PortId id, SharedBuffer& buffer, PacketPool& pool, PortCounters& counters,
              Journal& journal);
 
-  /// After its profile has changed from `before`. Its queues keep their frames.
+  /// Takes the port's profile, which has changed from `before`. The queues keep their frames.
   void reconfigure(const QosPlan& plan, const PortProfile& before, Time now);
 
   /// Whether a frame can skip the queues and the buffer, because nothing would go ahead of it.
   bool is_clear_for(Priority priority, Time now) const {
-    return clear_.has(priority) && direct_.room() > 0 && shaper_.free_at() <= now;
+    return clear_.has(priority) && link_.direct().room() > 0 && link_.free_at() <= now;
   }
 
-  /// Returns whether that moved its deadline.
+  /// Sends a frame for which the port is clear. Returns whether that moved the port's deadline.
   bool send_direct(Packet packet, Priority priority, Time now) {
     const std::size_t size = packet.size();
-    const bool is_first = direct_.empty();
-    direct_.push(std::move(packet));
-    occupy_link(size, now);
-    count_sent(priority, size);
+    const bool is_first = link_.direct().empty();
+    link_.direct().push(std::move(packet));
+    link_.occupy(size, now);
+    counters_.priorities[priority].count_sent(size);
     return is_first;
   }
 
-  /// Why the queue would refuse a frame now, if it would.
+  /// Why the port would refuse a frame now, if it would.
   MaybeDrop refusal(const PacketMetadata& frame) const {
     if (!link_up_) return Drop::link_down;
-    if (gate_.stormed().has(frame.priority)) return Drop::pfc_watchdog;
-    if (frame.ingress == local_origin) return local_frames_ < max_local_frames_ ? MaybeDrop{} : Drop::queue_full;
-    // A lossless queue has no limit of its own, or it would drop before its senders were paused.
-    // Nor has the edge transport's share of any queue: it holds back its own senders.
-    if (profile_.flow_controlled().has(frame.priority) || frame.ingress >= tunnel_origin) return {};
-    const Bytes limit = buffer_.threshold(profile_.priorities[frame.priority]);
-    return queues_[frame.priority].depth > limit ? Drop::queue_full : MaybeDrop{};
+    if (flow_control_.gate().stormed().has(frame.priority)) return Drop::pfc_watchdog;
+    return queues_.has_room_for(frame) ? MaybeDrop{} : Drop::queue_full;
   }
-
-  bool trims(Priority priority) const { return profile_.priorities[priority].trim.has_value(); }
-  /// For a queue that trims: cuts the frame if it is too deep for it, or in any case when `full`. Returns the priority
-  /// of one that it cut.
-  std::optional<Priority> trim_if_congested(Packet& packet, Priority priority, bool full);
 
   /// Takes a frame that is charged to the buffer, and that was not refused.
   void enqueue(Packet packet, Priority priority, Time now) {
-    Queue& queue = queues_[priority];
-    if (queue.frames.size() >= compact_beyond) pool_.compact(packet);
-    if (packet.metadata().ingress == local_origin) ++local_frames_;
-    queue.depth += packet.bytes();
-    if (queue.depth > burst_threshold_) {
-      bursting_.add(priority);
-      journal_.on_deep(id_, priority, queue.frames, packet, queue.depth, queue.frames.empty() ? now : queue.since);
-    }
-    queue.frames.push(std::move(packet));
-    Bytes& peak = counters_.priorities[priority].peak_queue;
-    peak = std::max(peak, queue.depth);
-    if (backlogged_.has(priority)) return;
-    backlogged_.add(priority);
-    queue.since = now;
-    review(now);
+    if (queues_.push(std::move(packet), priority, pool_, now)) review(now);
   }
 
-  /// How long a frame would wait behind all that is here now, and `backlog` more. A pause, or a lack of credit, counts
+  /// How long a frame would wait behind all that is queued, and `backlog` more. A pause, or a lack of credit, counts
   /// as a long time.
   Duration wait(PrioritySet priorities, Bytes backlog, Time now) const {
-    constexpr Duration paused = std::chrono::hours{1};
-    for (const Priority priority : backlogged_) backlog += queues_[priority].depth;
-    const Duration sending = std::max(shaper_.free_at() - now, Duration{});
-    return sending + time_for(backlog) + ((stopped() & priorities).empty() ? Duration{} : paused);
+    constexpr Duration stopped = std::chrono::hours{1};
+    for (const Priority priority : queues_.backlogged()) backlog += queues_.depth(priority);
+    const Duration sending = std::max(link_.free_at() - now, Duration{});
+    return sending + link_.time_for(backlog) + ((flow_control_.stopped() & priorities).empty() ? Duration{} : stopped);
   }
 
   /// Fills `out` with what leaves by `now`. A full `out` means that the device is taking nothing.
@@ -107,128 +71,70 @@ class EgressPort {
 
   /// When transmit() next has something to do.
   Time next_deadline() const {
-    if (!direct_.empty()) return long_ago;
-    const Time wants_link = !ready().empty() && !delayed_.full() ? long_ago : flow_control_due_at();
-    return std::min({std::max(wants_link, shaper_.free_at()), gate_.deadline(), delayed_.deadline()});
+    if (!link_.direct().empty()) return long_ago;
+    const Time wants_link = !ready().empty() && !link_.delayed().full() ? long_ago : control_frame_due_at();
+    return std::min(
+        {std::max(wants_link, link_.free_at()), flow_control_.gate().deadline(), link_.delayed().deadline()});
   }
 
-  void on_pause_frame(const PfcFrame& frame, Time now);
-  // These two are for a port with credits.
-  void on_credit_frame(const CreditFrame& frame, Time now);
-  void on_received(Priority priority, std::size_t frame_size) { credits_->on_received(priority, frame_size); }
+  /// Obeys a PFC frame or a credit frame from the neighbour.
+  void on_control_frame(ByteView frame, Time now);
   void set_link(bool up, Time now);
-  /// Thresholds, headroom and the length of a pause quantum stay as they were planned.
-  void set_speed(Rate speed);
-  /// While it has one, no frame skips the queues.
-  void set_hook(DepartureHook* hook, Time now);
-  /// The worker did not run for `lateness` before `now`.
+  /// While the port has a hook, no frame skips its queues.
+  void set_hook(EgressHook* hook, Time now);
+  /// Makes up for the `lateness` before `now`, in which the worker did not run.
   void on_stall(Duration lateness, Time now);
 
-  void prefetch(PrioritySet priorities) const;
+  EgressQueues& queues() { return queues_; }
+  EgressLink& link() { return link_; }
+  FlowControl& flow_control() { return flow_control_; }
 
-  PrioritySet stormed() const { return gate_.stormed(); }
-  /// Null unless it has lanes.
-  const CreditLink* credits() const { return credits_.get(); }
-  std::size_t frames_held() const;
-  /// Frames counted as sent that the driver does not have yet.
-  std::size_t frames_on_link() const { return direct_.size() + delayed_.size(); }
-  /// Frames counted as sent that then could not be.
-  std::uint64_t lost_on_link() const { return lost_on_link_; }
-  std::uint64_t consumed_by_hook() const { return consumed_; }
-  void describe(Priority priority, Time now, PriorityState& state, PriorityCounters& counters) const;
+  void prefetch(PrioritySet priorities) const;
+  EgressTotals totals() const { return {queues_.frames(), link_.frames(), lost_on_link_, consumed_}; }
 
  private:
-  struct Queue {
-    PacketQueue frames;
-    Bytes depth;
-    Time since;  // it was last empty
+  /// What has come in by this port, as flow control sees it.
+  struct Ingress {
+    SharedBuffer& buffer;
+    PortId port;
+    bool tells_progress = false;
+
+    PrioritySet pausing() const { return buffer.pausing(port); }
+    Bytes held(Priority priority) const { return buffer.held(port, priority); }
+    std::uint8_t take_progress(Priority priority) const {
+      const std::uint8_t hops = buffer.take_progress(port, priority);
+      return tells_progress ? hops : 0;
+    }
   };
 
-  static Bytes burst_threshold_of(const QosPlan& plan) {
-    return plan.operated ? plan.burst_threshold : Bytes{std::numeric_limits<std::int64_t>::max()};
-  }
-
-  Duration time_for(Bytes size) const {
-    return Duration{static_cast<std::int64_t>(static_cast<double>(size.count) * nanoseconds_per_byte_)};
-  }
-  PrioritySet stopped() const { return gate_.paused() | starved_; }
-  PrioritySet ready() const { return backlogged_ - stopped(); }
-  Time flow_control_due_at() const {
-    if (!link_up_) return never;
-    const Time pause = pause_sender_.due_at(buffer_.pausing(id_));
-    if (credits_) [[unlikely]]
-      return std::min(pause, credit_due_at());
-    return pause;
-  }
-
-  void occupy_link(std::size_t frame_size, Time now) {
-    if (!shaper_.has_speed()) return;
-    // A port may make up for its worker's lateness, but not for its own idleness.
-    const bool late = waiting_for_link_ || now < catching_up_until_;
-    shaper_.occupy(frame_size, now - (late ? slack_.catch_up : slack_.idle_credit));
-  }
-
-  void count_sent(Priority priority, std::size_t frame_size) {
-    ++counters_.priorities[priority].tx_frames;
-    counters_.priorities[priority].tx_bytes += frame_size;
-  }
-
+  PrioritySet ready() const { return queues_.backlogged() - flow_control_.stopped(); }
+  Time control_frame_due_at() const { return link_up_ ? flow_control_.frame_due_at(Ingress{buffer_, id_}) : never; }
   void send_queued(Time now, Burst& out);
-  bool send_flow_control(Time now, Burst& out);
-  void write_pause_frame(const Packet& packet, Time now);
+  bool send_control_frame(Time now, Burst& out);
   void send_next(Priority priority, Time now, Burst& out);
-  bool survives_marking(const Packet& packet, Priority priority);
-  void put_on_link(Packet packet, Time now, Burst& out);
-  Packet dequeue(Priority priority);
-  void drop(const Packet& packet, Drop reason) {
-    ++counters_.drops[reason];
-    journal_.on_drop(id_, reason, packet);
-  }
+  void drop(const Packet& packet, Drop reason);
   void discard(PrioritySet queues, Drop reason);
-  void note_gate(Time now);
-  void note_drained(Time now);
+  void record_gate(Time now);
   void review(Time now);
 
-  // In egress_port_inspection.cpp.
-  bool inspect(const Packet& packet, Priority priority, Time now);
-  void fill_in_probe(const Packet& packet, Priority priority, Time now) const;
-  CreditLink::Held held_by_lane() const;
-  Time credit_due_at() const;
-  void write_credit_frame(const Packet& packet, Time now);
-
+  // Every frame reads the start of these members, in this order, and little of what follows each.
   PrioritySet clear_;  // the priorities that may skip the queues
-  PrioritySet backlogged_;
-  PrioritySet starved_;  // of credit
-  PrioritySet bursting_;
-  bool inspects_;
   bool link_up_ = true;
-  bool waiting_for_link_ = false;
   bool device_full_ = false;
   PortId id_;
-  Shaper shaper_;
-  Time catching_up_until_ = long_ago;
-  TimingSlack slack_;
   PortCounters& counters_;
   const PortProfile& profile_;
   SharedBuffer& buffer_;
   PacketPool& pool_;
-  DepartureHook* hook_ = nullptr;
-  std::unique_ptr<CreditLink> credits_;  // null unless it has lanes
-  PauseSender pause_sender_;
-  Scheduler scheduler_;
-  DelayLine delayed_;
-  Random random_;
-  Burst direct_;  // every frame reads what lies above, and little of what lies below
-  PauseGate gate_;
-  PerPriority<Queue> queues_;
-  Bytes burst_threshold_;
   Journal& journal_;
-  std::size_t local_frames_ = 0;
-  std::size_t max_local_frames_;
+  EgressHook* hook_ = nullptr;
+  Scheduler scheduler_;
+  Random random_;
+  EgressLink link_;
+  FlowControl flow_control_;
+  EgressQueues queues_;
   std::uint64_t lost_on_link_ = 0;
   std::uint64_t consumed_ = 0;
-  Rate speed_;
-  double nanoseconds_per_byte_;
 };
 
 }  // namespace weft

@@ -83,7 +83,6 @@ struct PortProfile {
 
   /// The priorities whose queues drop nothing.
   PrioritySet flow_controlled() const { return lossless | credited; }
-  bool inspects_departures() const { return !credited.empty() || !partitions.empty() || telemetry; }
 
   /// A frame that lacks the trusted field falls back on its PCP, which is 0 when it had no tag.
   Priority classify(IpView ip, Priority pcp) const {

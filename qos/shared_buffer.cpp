@@ -16,12 +16,11 @@ SharedBuffer::SharedBuffer(const QosPlan& plan, ShardId shard, ShardExchange& ex
                            std::span<PortCounters> counters, PortList& woken, Journal& journal)
     : plan_{plan},
       shard_{shard},
-      exchange_{exchange},
       counters_{counters},
       woken_{woken},
       journal_{journal},
       min_free_{plan.shared},
-      progress_read_(plan.shards) {
+      ledger_{plan, shard, exchange} {
   make_room();
 }
 
@@ -29,13 +28,35 @@ void SharedBuffer::make_room() {
   groups_.resize(plan_.ports.size());
   pauses_.resize(plan_.ports.size());
   tunnel_.configure(plan_);
-  if (plan_.tunnel_space > Bytes{}) tunnel_released_elsewhere_.resize(plan_.ports.size());
+  ledger_.configure();
   shared_ports_.clear();
   for (std::size_t index = 0; index < plan_.ports.size() && plan_.shards > 1; ++index) {
     const auto id = static_cast<PortId>(index);
     if (!plan_.ports[id].is_read_by(shard_)) continue;
     if (plan_.ports[id].rx_queues() > 1) shared_ports_.push_back(id);
     if (std::ranges::count(ever_read_, id) == 0) ever_read_.push_back(id);
+  }
+}
+
+void SharedBuffer::reconfigure(std::span<PortCounters> counters) {
+  counters_ = counters;
+  make_room();
+  shared_use_ = {};
+  for (std::size_t port = 0; port < groups_.size(); ++port) {
+    for (const Priority priority : PrioritySet::all())
+      shared_use_ += shared_part(groups_[port][priority].use, plan_.ports[port].priorities[priority]);
+  }
+  min_free_ = free();
+  for (std::size_t index = 0; index < groups_.size(); ++index) {
+    const auto port = static_cast<PortId>(index);
+    for (const Priority priority : pauses_[port].full - plan_.ports[port].lossless) {
+      pauses_[port].full.remove(priority);
+      --paused_groups_;
+      tell_journal(port, priority);
+    }
+    for (const Priority priority : pauses_[port].full) resume_if_drained(port, priority);
+    if (plan_.ports[port].shard == shard_) hear_readers(port);
+    review_pauses(port);
   }
 }
 
@@ -117,6 +138,72 @@ void SharedBuffer::recheck_paused_groups() {
   for (std::size_t port = 0; port < pauses_.size(); ++port) {
     for (const Priority priority : pauses_[port].full) resume_if_drained(static_cast<PortId>(port), priority);
   }
+}
+
+void SharedBuffer::release_elsewhere(const PacketMetadata& frame) {
+  const bool tunnelled = frame.ingress >= tunnel_origin;
+  const auto owner = static_cast<ShardId>(tunnelled ? frame.ingress - tunnel_origin : frame.charged_by);
+  if (owner == shard_) return tunnel_.dequeue({frame.egress, frame.priority}, Bytes{frame.charge});
+  ledger_.refund_to(owner, frame, tunnelled);
+}
+
+std::uint64_t SharedBuffer::settle() {
+  const BufferLedger::Others others = ledger_.read_others();
+  others_shared_use_ = others.shared_use;
+  min_free_ = std::min(min_free_, free());
+  if (others.have_news) {
+    read_refunds();
+    for (const Priority priority : PrioritySet::all()) note_progress(priority, ledger_.take_progress(priority));
+    for (const PortId port : shared_ports_) {
+      if (plan_.ports[port].shard == shard_) hear_readers(port);
+    }
+  }
+  recheck_paused_groups();
+  for (const PortId port : shared_ports_) {
+    if (plan_.ports[port].shard == shard_) continue;
+    ledger_.publish_pausing(port, pausing(port));
+    for (const Priority priority : pausing(port)) {
+      if (const std::uint8_t hops = take_progress(port, priority)) ledger_.publish_progress(port, priority, hops);
+    }
+  }
+  return ledger_.commit(shared_use_);
+}
+
+/// Refunds the frames that this shard charged and other shards have sent.
+void SharedBuffer::read_refunds() {
+  for (const PortId port : ever_read_) {
+    for (const Priority priority : PrioritySet::all()) {
+      if (held(port, priority) > Bytes{}) refund(port, priority, ledger_.take_refund(port, priority));
+    }
+  }
+  for (std::size_t port = 0; port < tunnel_.ports(); ++port) {
+    for (const Priority priority : PrioritySet::all()) {
+      const TunnelAccount::Queue queue{static_cast<PortId>(port), priority};
+      if (plan_.ports[port].shard != shard_ && tunnel_.queued(queue) != Bytes{})
+        tunnel_.dequeue(queue, ledger_.take_tunnel_refund(queue));
+    }
+  }
+}
+
+void SharedBuffer::relay_progress(Priority priority, std::uint8_t hops) {
+  note_progress(priority, hops);
+  ledger_.publish_progress(priority, hops);
+}
+
+void SharedBuffer::note_progress(Priority priority, std::uint8_t hops) {
+  if (hops == 0) return;
+  for (PerPriority<Group>& port : groups_) port[priority].progress = std::max(port[priority].progress, hops);
+}
+
+/// Takes on the pauses that the readers of a port's other receive queues want.
+void SharedBuffer::hear_readers(PortId port) {
+  const PrioritySet asked = ledger_.pausing_of_readers(port);
+  for (const Priority priority : asked) {
+    std::uint8_t& progress = groups_[port][priority].progress;
+    if (!pausing(port).has(priority)) progress = 0;
+    progress = std::max(progress, ledger_.take_readers_progress(port, priority));
+  }
+  if (std::exchange(pauses_[port].elsewhere, asked) != asked) review_pauses(port);
 }
 
 std::size_t SharedBuffer::frames_of_headroom(PortId port) const {

@@ -8,11 +8,11 @@
 
 #include "net/pfc_frame.hpp"
 #include "packet/packet.hpp"
+#include "qos/buffer_ledger.hpp"
 #include "qos/counters.hpp"
 #include "qos/journal.hpp"
 #include "qos/port_list.hpp"
 #include "qos/profile.hpp"
-#include "qos/shard_exchange.hpp"
 #include "qos/tunnel_account.hpp"
 
 namespace weft {
@@ -110,8 +110,6 @@ class SharedBuffer {
   struct Group {
     Bytes use;  // reserve and shared pool
     Bytes headroom_use;
-    Bytes released_elsewhere;          // the sum of the other shards' ledgers, as last read
-    std::uint64_t progress_heard = 0;  // the sum of its port's other readers' news, as last read
     std::uint8_t progress = 0;
   };
 
@@ -156,18 +154,13 @@ class SharedBuffer {
   void resume_if_drained(PortId port, Priority priority);
   void recheck_paused_groups();
 
-  // With other shards, in shared_buffer_ledger.cpp.
   void release_elsewhere(const PacketMetadata& frame);
   void read_refunds();
-  void read_tunnel_refunds();
-  void read_progress();
   void note_progress(Priority priority, std::uint8_t hops);
-  void tell_owner(PortId port);
   void hear_readers(PortId port);
 
   const QosPlan& plan_;
   ShardId shard_;
-  ShardExchange& exchange_;
   std::span<PortCounters> counters_;
   PortList& woken_;
   Journal& journal_;
@@ -177,13 +170,10 @@ class SharedBuffer {
   Bytes shared_use_;
   Bytes others_shared_use_;
   Bytes min_free_;  // since paused groups were last rechecked
-  std::uint64_t shards_with_news_ = 0;
-  std::uint64_t editions_read_ = 0;
-  std::vector<PerPriority<std::uint64_t>> progress_read_;  // from each shard
   std::vector<PortId> shared_ports_;
   std::vector<PortId> ever_read_;  // by this shard, since their frames may still wait
   TunnelAccount tunnel_;
-  std::vector<PerPriority<Bytes>> tunnel_released_elsewhere_;  // as last read
+  BufferLedger ledger_;
 };
 
 }  // namespace weft

@@ -10,7 +10,7 @@ namespace {
 /// The egress of a packet that is for a shard's edge transport.
 constexpr PortId to_transport = 0xffff;
 /// The egress of a PFC frame that is for the owner of the port that it arrived by.
-constexpr PortId to_pause_gate = 0xfffe;
+constexpr PortId to_flow_control = 0xfffe;
 
 std::vector<PortCounters> counters_for(const QosPlan& plan) {
   std::vector<PortCounters> counters;
@@ -30,8 +30,27 @@ TrafficManager::TrafficManager(const QosPlan& plan, ShardId shard, ShardExchange
       woken_{plan.ports.size()},
       journal_{plan, exchange},
       buffer_{plan, shard, exchange, counters_, woken_, journal_},
-      outboxes_(plan.shards) {
+      unsent_(plan.shards) {
   add_ports();
+}
+
+void TrafficManager::reconfigure(const QosPlan& before, Time now) {
+  assert(plan_.ports.size() <= counters_.capacity());
+  counters_.resize(plan_.ports.size());
+  woken_.grow(plan_.ports.size());
+  journal_.reconfigure();
+  buffer_.reconfigure(counters_);
+  add_ports();
+  for (std::size_t index = 0; index < before.ports.size(); ++index) {
+    const auto id = static_cast<PortId>(index);
+    if (before.ports[id].vacant && !plan_.ports[id].vacant) {
+      former_.add(std::exchange(counters_[id], {}));
+      journal_.forget(id);
+    }
+    if (!owns(id)) continue;
+    ports_[id]->reconfigure(plan_, before.ports[id], now);
+    woken_.add(id);
+  }
 }
 
 void TrafficManager::add_ports() {
@@ -55,26 +74,26 @@ bool TrafficManager::charge(const Packet& packet, const Arrival& arrival, PortId
                                                : Drop::buffer_full);
     return false;
   }
-  PacketMetadata& notes = packet.metadata();
-  notes.ingress = arrival.port;
-  notes.priority = arrival.priority;
-  notes.charge = static_cast<std::uint16_t>(charged.count);
-  notes.charged_by = shard_;
+  PacketMetadata& metadata = packet.metadata();
+  metadata.ingress = arrival.port;
+  metadata.priority = arrival.priority;
+  metadata.charge = static_cast<std::uint16_t>(charged.count);
+  metadata.charged_by = shard_;
   return true;
 }
 
 [[gnu::flatten, gnu::noinline]] void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& arrival,
                                                                   Time now) {
-  PacketMetadata& notes = packet.metadata();
-  notes.ingress = arrival.tunnelled ? tunnel_origin : arrival.port;
-  notes.egress = egress;
-  notes.priority = arrival.priority;
+  PacketMetadata& metadata = packet.metadata();
+  metadata.ingress = arrival.tunnelled ? tunnel_origin : arrival.port;
+  metadata.egress = egress;
+  metadata.priority = arrival.priority;
   EgressPort* port = ports_[egress].get();
-  if (port != nullptr && port->trims(arrival.priority) && buffer_trimmed(packet, arrival, now)) return;
-  if (const MaybeDrop refusal = port != nullptr ? port->refusal(notes) : MaybeDrop{})
+  if (port != nullptr && port->queues().trims(arrival.priority) && buffer_trimmed(packet, arrival, now)) return;
+  if (const MaybeDrop refusal = port != nullptr ? port->refusal(metadata) : MaybeDrop{})
     return drop(packet, egress, *refusal);
   if (arrival.tunnelled) [[unlikely]] {
-    buffer_.admit_tunnelled(notes, charge_for(arrival.size));
+    buffer_.admit_tunnelled(metadata, charge_for(arrival.size));
   } else if (arrival.port != local_origin && !charge(packet, arrival, egress)) {
     return;
   }
@@ -87,7 +106,7 @@ bool TrafficManager::charge(const Packet& packet, const Arrival& arrival, PortId
 }
 
 void TrafficManager::hand_over(Packet packet, ShardId shard) {
-  PacketQueue& frames = outboxes_[shard].frames;
+  PacketQueue& frames = unsent_[shard].frames;
   if (frames.size() >= compact_beyond) pool_.compact(packet);
   frames.push(std::move(packet));
   ++handed_over_;
@@ -95,31 +114,31 @@ void TrafficManager::hand_over(Packet packet, ShardId shard) {
 
 /// Returns whether it trimmed the frame, and took it.
 [[gnu::noinline]] bool TrafficManager::buffer_trimmed(Packet& packet, const Arrival& arrival, Time now) {
-  const PacketMetadata notes = packet.metadata();
-  EgressPort& port = *ports_[notes.egress];
+  const PacketMetadata metadata = packet.metadata();
+  EgressPort& port = *ports_[metadata.egress];
   const bool is_lossy_group =
-      notes.ingress < tunnel_origin && !plan_.ports[arrival.port].flow_controlled().has(arrival.priority);
-  const bool full = port.refusal(notes) == Drop::queue_full ||
+      metadata.ingress < tunnel_origin && !plan_.ports[arrival.port].flow_controlled().has(arrival.priority);
+  const bool full = port.refusal(metadata) == Drop::queue_full ||
                     (is_lossy_group && !buffer_.has_room(arrival.port, arrival.priority, charge_for(arrival.size)));
-  const std::optional<Priority> priority = port.trim_if_congested(packet, arrival.priority, full);
+  const std::optional<Priority> priority = port.queues().trim_if_congested(packet, arrival.priority, full);
   if (!priority) return false;
   const Arrival header{arrival.port, *priority, arrival.tunnelled, static_cast<std::uint16_t>(packet.size())};
-  buffer_frame(std::move(packet), notes.egress, header, now);
+  buffer_frame(std::move(packet), metadata.egress, header, now);
   return true;
 }
 
-bool TrafficManager::take_pause(Packet packet, PortId port, Time now) {
+bool TrafficManager::take_control_frame(Packet packet, PortId port, Time now) {
   if (owns(port)) {
-    ports_[port]->on_pause_frame(header<PfcFrame>(packet.data()), now);
+    ports_[port]->on_control_frame(packet.head(), now);
     woken_.add(port);
-    ++pauses_taken_;
+    ++control_frames_taken_;
     return true;
   }
   // A full buffer must not lose a pause, so these are bounded by their number instead of being charged.
-  PacketQueue& unsent = outboxes_[plan_.ports[port].shard].pauses;
+  PacketQueue& unsent = unsent_[plan_.ports[port].shard].control_frames;
   if (unsent.size() == Burst::capacity) return false;
   packet.metadata().ingress = port;
-  packet.metadata().egress = to_pause_gate;
+  packet.metadata().egress = to_flow_control;
   unsent.push(std::move(packet));
   ++handed_over_;
   return true;
@@ -131,37 +150,37 @@ void TrafficManager::pass_to_transport(Packet packet, ShardId shard, const Arriv
 }
 
 void TrafficManager::accept_handed_over(Packet packet, Time now) {
-  const PacketMetadata notes = packet.metadata();
+  const PacketMetadata metadata = packet.metadata();
   --handed_over_;
-  if (notes.egress == to_transport) [[unlikely]] {
+  if (metadata.egress == to_transport) [[unlikely]] {
     if (plan_.tunnel_space == Bytes{}) {
-      buffer_.release(notes);
-      return drop(packet, notes.ingress, Drop::reconfigured);
+      buffer_.release(metadata);
+      return drop(packet, metadata.ingress, Drop::reconfigured);
     }
     transport_inbox_.push(std::move(packet));
     return woken_.add(first_port());
   }
-  if (notes.egress == to_pause_gate) [[unlikely]] {
-    take_pause(std::move(packet), notes.ingress, now);
+  if (metadata.egress == to_flow_control) [[unlikely]] {
+    take_control_frame(std::move(packet), metadata.ingress, now);
     return;
   }
-  EgressPort& port = *ports_[notes.egress];
-  woken_.add(notes.egress);
+  EgressPort& port = *ports_[metadata.egress];
+  woken_.add(metadata.egress);
   // Only the shard that charged a frame can charge it again, so one that is trimmed here keeps its charge.
-  PacketMetadata queued = notes;
-  if (port.trims(notes.priority)) {
-    const bool full = port.refusal(notes) == Drop::queue_full;
-    queued.priority = port.trim_if_congested(packet, notes.priority, full).value_or(notes.priority);
+  PacketMetadata queued = metadata;
+  if (port.queues().trims(metadata.priority)) {
+    const bool full = port.refusal(metadata) == Drop::queue_full;
+    queued.priority = port.queues().trim_if_congested(packet, metadata.priority, full).value_or(metadata.priority);
   }
   if (port.is_clear_for(queued.priority, now)) {
     port.send_direct(std::move(packet), queued.priority, now);
   } else if (const auto refusal = port.refusal(queued)) {
-    drop(packet, notes.egress, *refusal);
+    drop(packet, metadata.egress, *refusal);
   } else {
     port.enqueue(std::move(packet), queued.priority, now);
     return;
   }
-  if (notes.ingress != local_origin) buffer_.release(notes);
+  if (metadata.ingress != local_origin) buffer_.release(metadata);
 }
 
 [[gnu::flatten, gnu::noinline]] bool TrafficManager::take_handed_over(Time now) {
@@ -183,7 +202,7 @@ std::uint64_t TrafficManager::exchange(Time now) {
   std::uint64_t given_work = 0;
   for (std::size_t index = 0; index < plan_.shards; ++index) {
     const auto other = static_cast<ShardId>(index);
-    for (PacketQueue* unsent : {&outboxes_[other].pauses, &outboxes_[other].frames}) {
+    for (PacketQueue* unsent : {&unsent_[other].control_frames, &unsent_[other].frames}) {
       if (!unsent->empty() && exchange_.send(shard_, other, *unsent)) given_work |= shard_bit(other);
     }
   }
@@ -211,14 +230,14 @@ void TrafficManager::publish_storms() {
   for (const PortId port : buffer_.shared_ports()) {
     if (!owns(port)) continue;
     std::atomic<PrioritySet>& published = exchange_.ledger(shard_).ports[port].stormed;
-    const PrioritySet stormed = ports_[port]->stormed();
+    const PrioritySet stormed = ports_[port]->flow_control().gate().stormed();
     if (published.load(std::memory_order_relaxed) != stormed) published.store(stormed, std::memory_order_relaxed);
   }
 }
 
 bool TrafficManager::has_unsent() const {
-  return std::ranges::any_of(outboxes_,
-                             [](const Outbox& outbox) { return !outbox.pauses.empty() || !outbox.frames.empty(); });
+  return std::ranges::any_of(unsent_,
+                             [](const Unsent& unsent) { return !unsent.control_frames.empty() || !unsent.frames.empty(); });
 }
 
 void TrafficManager::prefetch(PortId port, PrioritySet priorities) const {
@@ -231,24 +250,32 @@ void TrafficManager::prefetch(PortId port, PrioritySet priorities) const {
   ports_[port]->prefetch(priorities);
 }
 
+PriorityState TrafficManager::state_of(PortId port, Priority priority, Time now, PriorityCounters& counters) const {
+  PriorityState state;
+  state.queue = ports_[port]->queues().depth(priority);
+  ports_[port]->flow_control().describe(priority, now, state, counters);
+  return state;
+}
+
 void TrafficManager::report(Time now, TrafficReport& report) const {
   std::ranges::copy(counters_, report.counters.begin());
   report.waiting = handed_over_ + static_cast<std::int64_t>(transport_inbox_.size());
-  report.consumed = pauses_taken_;
+  report.consumed = control_frames_taken_;
   report.former = former_;
   report.local_drops = local_drops_;
-  for (std::size_t id = 0; id < ports_.size(); ++id) {
+  for (std::size_t index = 0; index < ports_.size(); ++index) {
+    const auto id = static_cast<PortId>(index);
     for (const Priority priority : PrioritySet::all()) {
-      buffer_.describe(static_cast<PortId>(id), priority, report.states[id][priority]);
+      PriorityState& state = report.states[id][priority];
+      if (owns(id)) state = state_of(id, priority, now, report.counters[id].priorities[priority]);
+      buffer_.describe(id, priority, state);
     }
-    if (!ports_[id]) continue;
-    report.waiting += static_cast<std::int64_t>(ports_[id]->frames_held());
-    report.on_link += ports_[id]->frames_on_link();
-    report.lost_on_link += ports_[id]->lost_on_link();
-    report.consumed += ports_[id]->consumed_by_hook();
-    for (const Priority priority : PrioritySet::all()) {
-      ports_[id]->describe(priority, now, report.states[id][priority], report.counters[id].priorities[priority]);
-    }
+    if (!owns(id)) continue;
+    const EgressTotals totals = ports_[id]->totals();
+    report.waiting += static_cast<std::int64_t>(totals.queued);
+    report.on_link += totals.on_link;
+    report.lost_on_link += totals.lost_on_link;
+    report.consumed += totals.consumed;
   }
 }
 

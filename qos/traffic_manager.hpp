@@ -81,19 +81,25 @@ class TrafficManager {
       drained_at_[port] = std::max(drained_at_[port], now) + wire_size(frame_size) / plan_.ports[port].nominal_speed;
   }
 
-  /// Obeys a PFC frame from any of a port's receive queues. False if too many wait for the shard that owns the port.
-  bool take_pause(Packet packet, PortId port, Time now);
+  /// Obeys a PFC or credit frame from any of a port's receive queues. Returns false if too many already wait for the
+  /// shard that owns the port.
+  bool take_control_frame(Packet packet, PortId port, Time now);
+  /// Counts a frame against the credit of the port that it arrived by, which must have credits.
+  void count_arrival(const Packet& packet, PortId port) {
+    woken_.add(port);
+    ports_[port]->flow_control().on_received(packet.head(), packet.size());
+  }
 
   /// The priorities that the port's watchdog discards. For another shard's port that is as of its last exchange().
   PrioritySet stormed(PortId port) const {
-    if (owns(port)) return ports_[port]->stormed();
+    if (owns(port)) return ports_[port]->flow_control().gate().stormed();
     return exchange_.ledger(plan_.ports[port].shard).ports[port].stormed.load(std::memory_order_relaxed);
   }
 
   /// Hands a packet that arrived by a port to another shard's edge transport. It stays charged until that takes it.
   void pass_to_transport(Packet packet, ShardId shard, const Arrival& arrival);
   PacketQueue& transport_inbox() { return transport_inbox_; }
-  /// The port that is woken for work that belongs to none.
+  /// The port that is woken when the shard's own deadline moves, for a driver whose events are all by port.
   PortId first_port() const { return shard_; }
 
   /// Trades frames and buffer accounts with the other shards. Returns a mask of the shards that now have work, this
@@ -117,13 +123,15 @@ class TrafficManager {
   /// Starts to fetch what frames of these priorities touch, as they arrive by a port of this shard or leave by it.
   void prefetch(PortId port, PrioritySet priorities) const;
 
+  /// How one egress queue of this shard stands. It adds the running pause and wait for credit to `counters`.
+  PriorityState state_of(PortId port, Priority priority, Time now, PriorityCounters& counters) const;
   /// Adds to a new report. Its vectors must already have an entry for each port, since this runs on the worker.
   void report(Time now, TrafficReport& report) const;
 
  private:
   /// What waits for room in the ring to one other shard.
-  struct Outbox {
-    PacketQueue pauses;  // go first
+  struct Unsent {
+    PacketQueue control_frames;  // go first
     PacketQueue frames;
   };
 
@@ -144,11 +152,11 @@ class TrafficManager {
   Journal journal_;
   SharedBuffer buffer_;
   std::vector<std::unique_ptr<EgressPort>> ports_;  // null where another shard owns the port
-  std::vector<Outbox> outboxes_;
+  std::vector<Unsent> unsent_;
   std::vector<Time> drained_at_;
   PacketQueue transport_inbox_;
   std::int64_t handed_over_ = 0;
-  std::uint64_t pauses_taken_ = 0;
+  std::uint64_t control_frames_taken_ = 0;
   FormerPorts former_;
   DropCounts local_drops_;
 };

@@ -34,6 +34,8 @@ class TunnelAccount {
     peak_ = std::max(peak_, use_);
   }
 
+  /// How many ports queued() knows: none, on a switch that never had the edge transport.
+  std::size_t ports() const { return queued_.size(); }
   Bytes queued(Queue queue) const { return queued_[queue.port][queue.priority]; }
   void enqueue(Queue queue, Bytes charge) {
     queued_[queue.port][queue.priority] += charge;

@@ -64,7 +64,11 @@ void VirtualSwitch::receive(PortId port, Packet packet, Time now) {
 }
 
 void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
-  shards_.size() == 1 ? shards_.front()->receive(port, burst, now) : spread(port, burst, now);
+  if (shards_.size() == 1) {
+    shards_.front()->receive(port, burst, now);
+  } else {
+    spread(port, burst, now);
+  }
   settle(now);
 }
 
@@ -83,7 +87,10 @@ void VirtualSwitch::spread(PortId port, Burst& burst, Time now) {
 }
 
 void VirtualSwitch::transmit(PortId port, Time now, Burst& out) {
-  owner_of(port).transmit(port, now, out);
+  Shard& shard = owner_of(port);
+  if (has_shard_timers(shard, port)) [[unlikely]]
+    shard.advance(now);
+  shard.transmit(port, now, out);
   settle(now);
 }
 
@@ -98,19 +105,19 @@ void VirtualSwitch::prefetch(PrioritySet priorities) const {
 }
 
 void VirtualSwitch::run_timers(Time now) {
-  for (const auto& shard : shards_) shard->expire_held(now);
+  for (const auto& shard : shards_) shard->punt_path().expire_held(now);
   controller_.advance(now);
   settle(now);
 }
 
 Time VirtualSwitch::next_timer() const {
   Time next = controller_.next_deadline();
-  for (const auto& shard : shards_) next = std::min(next, shard->held_deadline());
+  for (const auto& shard : shards_) next = std::min(next, shard->punt_path().held_deadline());
   return next;
 }
 
 bool VirtualSwitch::has_held_frames() const {
-  return std::ranges::any_of(shards_, [](const auto& shard) { return shard->held_deadline() != never; });
+  return std::ranges::any_of(shards_, [](const auto& shard) { return shard->punt_path().held_deadline() != never; });
 }
 
 void VirtualSwitch::reconfigure(SwitchPlan next, Time now) {
@@ -160,15 +167,17 @@ void VirtualSwitch::inject(PortId port, Packet packet, Priority priority, Time n
 }
 
 Duration VirtualSwitch::time_starved(PortId port, Time now) const {
-  const CreditLink* credits = owner_of(port).traffic().port(port).credits();
-  return credits != nullptr ? credits->time_starved(now) : Duration{};
+  return owner_of(port).traffic().port(port).flow_control().time_starved(now);
+}
+
+bool VirtualSwitch::is_pacing(PortId port) const {
+  const PortFeatures* features = std::as_const(owner_of(port)).parts().features[port].get();
+  return features != nullptr && features->next_deadline() != never;
 }
 
 PriorityState VirtualSwitch::queue_state(PortId port, Priority priority, Time now) const {
-  PriorityState state;
   PriorityCounters unused;
-  owner_of(port).traffic().port(port).describe(priority, now, state, unused);
-  return state;
+  return owner_of(port).traffic().state_of(port, priority, now, unused);
 }
 
 SwitchReport VirtualSwitch::report(Time now, ReportExtras extras) {

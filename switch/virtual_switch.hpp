@@ -5,6 +5,7 @@
 
 #include "control/controller.hpp"
 #include "mgmt/show/switch_report.hpp"
+#include "pipeline/path_lookup.hpp"
 #include "pipeline/shard.hpp"
 
 namespace weft {
@@ -20,8 +21,14 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   void receive(PortId port, Burst& burst, Time now);
 
   /// Adds to `out` the frames that start to leave the port at `now`. Call it at each of the port's deadlines.
+  /// Virtual drivers keep their events by port, so each shard's own timers run with its first port's.
   void transmit(PortId port, Time now, Burst& out);
-  Time next_deadline(PortId port) const { return owner_of(port).next_deadline(port); }
+  Time next_deadline(PortId port) const {
+    const Shard& shard = owner_of(port);
+    if (has_shard_timers(shard, port)) [[unlikely]]
+      return std::min(shard.next_deadline(), shard.next_deadline(port));
+    return shard.next_deadline(port);
+  }
 
   /// Calls `visit(PortId)` for each port whose deadline may have moved for a reason other than its own transmit().
   template <typename Visitor>
@@ -52,20 +59,20 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   void free_old_tables() { lent_updates_.clear(); }
 
   void set_link(PortId port, bool up, Time now);
-  void set_speed(PortId port, Rate speed) { owner_of(port).set_speed(port, speed); }
+  void set_speed(PortId port, Rate speed) { owner_of(port).traffic().port(port).link().set_speed(speed); }
   void install_routes(NextHops routes, Time now);
   /// Queues a frame of the switch's own on a routed port.
   void inject(PortId port, Packet packet, Priority priority, Time now);
 
-  std::optional<Shard::Exit> probe(PortId ingress, Packet& packet) const {
-    return owner_of(ingress).probe(ingress, packet);
+  std::optional<PathExit> probe(PortId ingress, Packet& packet) const {
+    return look_up_path(std::as_const(owner_of(ingress)).parts(), ingress, packet);
   }
   PriorityState queue_state(PortId port, Priority priority, Time now) const;
   /// The longest that any of the port's lanes has lacked credit, in all.
   Duration time_starved(PortId port, Time now) const;
 
-  /// Whether DCQCN at the edge is holding frames that came in by this port.
-  bool is_pacing(PortId port) const { return owner_of(port).is_pacing(port); }
+  /// Whether a feature, such as DCQCN at the edge, is holding frames that came in by this port.
+  bool is_pacing(PortId port) const;
 
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }
@@ -79,6 +86,9 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   bool post(Event event) override;
   void send(ShardId shard, Update update) override;
   Shard& owner_of(PortId port) const { return *shards_[shards_.size() == 1 ? 0 : layout_.qos.ports[port].shard]; }
+  static bool has_shard_timers(const Shard& shard, PortId port) {
+    return shard.parts().transport && port == shard.parts().traffic.first_port();
+  }
   void spread(PortId port, Burst& burst, Time now);
   void settle(Time now) {
     if (!events_.empty() || !updates_.empty() || shards_.size() > 1) deliver_messages(now);

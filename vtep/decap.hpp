@@ -21,7 +21,7 @@ class VxlanView {
   explicit VxlanView(IpView outer) : outer_{outer}, datagram_{outer.payload()} {}
 
   /// What is wrong with the packet, if anything is. The other calls need a packet with no fault.
-  MaybeDrop fault(const Packet& packet) const {
+  MaybeDrop check(const Packet& packet) const {
     const auto& udp = header<UdpHeader>(datagram_.data());
     if (datagram_.size() < headers_size + ethernet_size || udp.length != datagram_.size() ||
         (vxlan().flags & VxlanHeader::vni_valid) == 0) [[unlikely]] {

@@ -25,7 +25,7 @@ struct Trace {
   std::vector<std::uint8_t> frame;  // as it leaves
 };
 
-/// Takes a frame through the pipeline's own stages, with the switch's tables and queues as they stand. Nothing is sent,
+/// Takes a frame through the pipeline's own forwarder, with the switch's tables and queues as they stand. Nothing is sent,
 /// learned or counted.
 Trace trace_frame(const Controller& controller, const SwitchReport& report, PortId ingress, ByteView frame);
 

@@ -2,16 +2,33 @@
 
 #include "pipeline/frame.hpp"
 #include "pipeline/messages.hpp"
-#include "pipeline/punt_policer.hpp"
+#include "pipeline/copp.hpp"
 
 namespace weft {
 
-/// One shard's copy of the MAC table. It learns at once, so that the next frame is not flooded, and tells the control
+/// The bridge's stage, given the FDB's entry for the frame's destination, if it has one.
+inline Verdict bridge(const Frame& frame, const MacEntry* destination) {
+  if (destination == nullptr) [[unlikely]]
+    return Step::flood;
+  const Location to = destination->location;
+  if (to.kind == Location::Kind::vtep) {
+    if (frame.source.is_remote()) [[unlikely]]
+      return Drop::split_horizon;
+    return {Step::tunnel, to.index};
+  }
+  if (to == frame.source) [[unlikely]]
+    return Drop::same_port;
+  if (to.kind == Location::Kind::port) [[likely]]
+    return {Step::port, to.index};
+  return Step::route;
+}
+
+/// One shard's copy of the FDB. It learns at once, so that the next frame is not flooded, and tells the control
 /// side, which has the last word and passes the entry on to every shard.
 class Bridge {
  public:
-  Bridge(const Layout& layout, EventSink& events, PuntPolicer& policer)
-      : layout_{layout}, events_{events}, policer_{policer} {}
+  Bridge(const Layout& layout, EventSink& events, Copp& copp)
+      : layout_{layout}, events_{events}, copp_{copp} {}
 
   FdbTable& table() { return table_; }
 
@@ -44,24 +61,12 @@ class Bridge {
     if (entry == nullptr || !entry->fixed) report(source.key, frame);
   }
 
-  Verdict forward(const Frame& frame) const {
-    return forward(frame, table_.search_for({frame.vlan, frame.ethernet().destination}));
+  /// The entry of the frame's destination, or null.
+  const MacEntry* find_destination(const Frame& frame) const {
+    return table_.find(MacKey{frame.vlan, frame.ethernet().destination});
   }
-  Verdict forward(const Frame& frame, const FdbTable::Search& destination) const {
-    const MacEntry* entry = table_.find(destination);
-    if (entry == nullptr) [[unlikely]]
-      return Step::flood;
-    const Location to = entry->location;
-    if (to.kind == Location::Kind::vtep) {
-      if (frame.source.is_remote()) [[unlikely]]
-        return Drop::split_horizon;
-      return {Step::tunnel, to.index};
-    }
-    if (to == frame.source) [[unlikely]]
-      return Drop::same_port;
-    if (to.kind == Location::Kind::port) [[likely]]
-      return {Step::port, to.index};
-    return Step::route;
+  const MacEntry* find(const Frame& /*frame*/, const FdbTable::Search& destination) const {
+    return table_.find(destination);
   }
 
  private:
@@ -72,7 +77,7 @@ class Bridge {
       if (entry != nullptr && entry->location == frame.source) entry->epoch = epoch_;
       return;
     }
-    if (events_.is_crowded() && !policer_.allows(PuntClass::learning, frame, now_)) return;
+    if (events_.is_crowded() && !copp_.allows(PuntClass::learning, frame, now_)) return;
     // An entry that the control side never heard of would never age, so a lost event teaches nothing.
     if (!events_.post(MacSeen{key, frame.source, frame.peer.address})) return;
     if (frame.source.kind != Location::Kind::unknown_vtep) table_.set(key, {frame.source, epoch_});
@@ -81,7 +86,7 @@ class Bridge {
   /// The control side must know where a frozen address was seen last, since it may say no more once it is free to move.
   void report_sticky(MacKey key, MacEntry& entry, const Frame& frame) {
     if (MacEntry::sighting_of(frame.source) == entry.seen_at) return;
-    if (events_.is_crowded() && !policer_.allows(PuntClass::learning, frame, now_)) return;
+    if (events_.is_crowded() && !copp_.allows(PuntClass::learning, frame, now_)) return;
     if (events_.post(MacSeen{key, frame.source, {}})) entry.see_at(frame.source);
   }
 
@@ -91,7 +96,7 @@ class Bridge {
   Time now_;
   const Layout& layout_;
   EventSink& events_;
-  PuntPolicer& policer_;
+  Copp& copp_;
 };
 
 }  // namespace weft

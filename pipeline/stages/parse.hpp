@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "net/arp_icmp.hpp"
+#include "net/credit_frame.hpp"
 #include "net/pfc_frame.hpp"
 #include "pipeline/frame.hpp"
 
@@ -11,7 +12,7 @@
 namespace weft {
 
 /// What is wrong with the addresses or type of a frame that is to be bridged or routed.
-inline MaybeDrop link_layer_fault(const EthernetHeader& ethernet) {
+inline MaybeDrop check_link_layer(const EthernetHeader& ethernet) {
   if (ethernet.type == ether_type::mac_control) [[unlikely]]
     return Drop::unsupported_mac_control;
   if (!ethernet.source.is_station()) [[unlikely]]
@@ -22,13 +23,14 @@ inline MaybeDrop link_layer_fault(const EthernetHeader& ethernet) {
   return {};
 }
 
-inline Verdict parse_mac_control(ByteView frame) {
+inline Verdict parse_mac_control(ByteView frame, const PortProfile& profile) {
+  if (!profile.credited.empty() && credit_frame_in(frame) != nullptr) return Step::flow_control;
   const auto* opcode = header_in<Be16>(frame, ethernet_size);
   if (opcode == nullptr) return Drop::truncated;
   if (*opcode != PfcFrame::pfc_opcode || header<EthernetHeader>(frame.data()).destination != PfcFrame::destination) {
     return Drop::unsupported_mac_control;
   }
-  return frame.size() < sizeof(PfcFrame) ? Verdict{Drop::truncated} : Verdict{Step::pause};
+  return frame.size() < sizeof(PfcFrame) ? Verdict{Drop::truncated} : Verdict{Step::flow_control};
 }
 
 /// Moves a frame's tag into its metadata.
@@ -57,8 +59,8 @@ Verdict parse_untagged(Frame& frame, const PortLayout& port, const PortProfile& 
                        std::optional<std::uint16_t> tag_bits) {
   const ByteSpan bytes = frame.packet.extent();
   const auto& ethernet = header<EthernetHeader>(bytes.data());
-  if (const MaybeDrop fault = link_layer_fault(ethernet)) [[unlikely]]
-    return *fault;
+  if (const MaybeDrop reason = check_link_layer(ethernet)) [[unlikely]]
+    return *reason;
   if (bytes.size() > profile.mtu + ethernet_size) [[unlikely]]
     return Drop::oversize;
   const Priority priority = profile.classify(IpView::in_untagged(bytes), tag_bits.value_or(0) >> VlanTag::pcp_shift);
@@ -109,10 +111,10 @@ Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& profile) 
     return Drop::truncated;
   const std::uint16_t type = frame.ethernet().type;
   if (type == ether_type::mac_control) [[unlikely]]
-    return parse_mac_control(frame.packet.head());
+    return parse_mac_control(frame.packet.head(), profile);
   if (type != ether_type::vlan) [[likely]]
     return parse_untagged<Routed>(frame, port, profile, std::nullopt);
-  if (const MaybeDrop fault = take_tag(frame, port)) return *fault;
+  if (const MaybeDrop reason = take_tag(frame, port)) return *reason;
   return parse_untagged<Routed>(frame, port, profile, frame.tag_bits);
 }
 

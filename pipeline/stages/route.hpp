@@ -3,6 +3,7 @@
 #include "net/arp_icmp.hpp"
 #include "net/flow_hash.hpp"
 #include "net/trimming.hpp"
+#include "packet/burst.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/stages/balancer.hpp"
 #include "vtep/decap.hpp"
@@ -58,6 +59,21 @@ inline Verdict forward_packet(Frame& frame, IpView ip, const Forwarding& route, 
   frame.vlan = exit.vlan;
   frame.source = Location::router();
   return next;
+}
+
+/// Starts to fetch a burst's routes from a large FIB: the one that the port's untagged frames would be routed by.
+inline void prefetch_routes(PortId port, Burst& burst, const Layout& layout, const SharedTables& tables) {
+  const VlanId vlan = layout.ports[port].untagged;
+  if (!layout.interface_at(port, vlan)) return;
+  const PrefixTable& table = tables.routes_of(layout.vrf_at(port, vlan)).index;
+  if (!table.is_large()) return;
+  static_assert(Burst::capacity <= PrefixTable::max_prefetched);
+  std::array<IpAddress, Burst::capacity> destinations;
+  std::size_t count = 0;
+  burst.for_each([&](const Packet& packet) {
+    if (const IpView ip = IpView::in_frame(packet.head())) destinations[count++] = ip.destination();
+  });
+  table.prefetch(std::span{destinations}.first(count));
 }
 
 /// With no balancer, a hash of the flow chooses among next hops.

@@ -12,8 +12,8 @@
 namespace weft {
 
 /// What is wrong with a frame that has come out of a tunnel.
-inline MaybeDrop inner_fault(const EthernetHeader& ethernet) {
-  if (const auto fault = link_layer_fault(ethernet)) return fault;
+inline MaybeDrop check_inner(const EthernetHeader& ethernet) {
+  if (const auto reason = check_link_layer(ethernet)) return reason;
   return ethernet.type == ether_type::vlan ? Drop::vxlan_inner_vlan : MaybeDrop{};
 }
 
@@ -24,7 +24,7 @@ inline bool gather_headers(Packet& packet, PacketPool& pool) {
   return static_cast<bool>(packet);
 }
 
-/// The last of decapsulation, for a packet that has no fault.
+/// The last of decapsulation, for a packet that has no reason.
 inline Verdict unwrap(Frame& frame, const VxlanView& tunnel, Ecn outer_ecn, VlanId vlan, PacketPool& pool,
                       std::uint64_t& ecn_unexpected) {
   const IpView inner = IpView::in_untagged(tunnel.inner());
@@ -46,13 +46,13 @@ inline Verdict decapsulate(Frame& frame, const Layout& layout, const Tunnels& tu
                            std::uint64_t& ecn_unexpected) {
   const IpView outer = frame.ip();
   const VxlanView tunnel{outer};
-  if (const MaybeDrop fault = tunnel.fault(frame.packet)) [[unlikely]]
-    return *fault;
+  if (const MaybeDrop reason = tunnel.check(frame.packet)) [[unlikely]]
+    return *reason;
   const VlanId* vlan = layout.vlan_of_vni.find(tunnel.vni());
   if (vlan == nullptr) [[unlikely]]
     return Drop::vxlan_unknown_vni;
-  if (const MaybeDrop fault = inner_fault(header<EthernetHeader>(tunnel.inner().data()))) [[unlikely]]
-    return *fault;
+  if (const MaybeDrop reason = check_inner(header<EthernetHeader>(tunnel.inner().data()))) [[unlikely]]
+    return *reason;
 
   const IpAddress remote = outer.source();
   if (const VtepId* known = tunnels.ids.find(remote)) [[likely]] {

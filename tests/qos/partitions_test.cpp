@@ -1,4 +1,4 @@
-#include "qos/partitions.hpp"
+#include "pipeline/features/pkey/pkey.hpp"
 
 #include "tests/support/bench.hpp"
 #include "tests/support/star.hpp"
@@ -27,14 +27,12 @@ TEST(Partitions, APortChecksMembershipBothWays) {
       {{}, 0x1234, true, true},
   };
   HeapPool pool;
-  PortProfile port;
   for (const Family family : {Family::ipv4, Family::ipv6}) {
     for (const auto& [own, given, enters, leaves] : cases) {
       SCOPED_TRACE(testing::PrintToString(own) + " given " + std::to_string(given));
-      port.partitions = own;
       const Packet packet = pool.copy_of(RoceFrame::make(client_path(family), {.partition = given}).head);
-      EXPECT_EQ(may_enter_by(packet, port), enters);
-      EXPECT_EQ(may_leave_by(packet, port), leaves);
+      EXPECT_EQ(may_enter_by(packet, own), enters);
+      EXPECT_EQ(may_leave_by(packet, own), leaves);
     }
   }
 }

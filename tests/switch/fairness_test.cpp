@@ -127,7 +127,7 @@ TEST(Tenants, AControlSideThatIsBehindStillHearsOfEachOnesAddresses) {
   } events;
   const SwitchPlan plan = plan_of(two_tenants);
   HeapPool pool;
-  PuntPolicer policer{plan.layout};
+  Copp policer{plan.layout};
   Bridge bridge{plan.layout, events, policer};
   bridge.table() = FdbTable{4096};
   Frame frame;

@@ -12,7 +12,7 @@ nic::NicProfile nic_profile(const Lab& lab, NicId id) {
           .cnp_priority = lab.priority_at(id, static_cast<unsigned>(notification.dscp))};
 }
 
-[[gnu::cold, gnu::noinline]] void count_drop(nic::Fate fate, NamedDrops& drops) { ++drops["host_" + to_text(fate)]; }
+[[gnu::cold, gnu::noinline]] void count_drop(nic::RxStatus status, NamedDrops& drops) { ++drops["host_" + to_text(status)]; }
 
 }  // namespace
 
@@ -20,9 +20,9 @@ RoceEndpoint::RoceEndpoint(const Lab& lab, NicId id, roce::Memory& memory, nic::
     : nic_{nic_profile(lab, id), memory, observer} {}
 
 void RoceEndpoint::receive(const Packet& packet, Time now, NamedDrops& drops) {
-  const nic::Fate fate = nic_.receive(packet.head(), packet.size(), now);
+  const nic::RxStatus status = nic_.receive(packet.head(), packet.size(), now);
   // A frame that is not RoCE is a switch's ICMP error, which a host takes and ignores.
-  if (fate != nic::Fate::accepted && fate != nic::Fate::pause && fate != nic::Fate::not_roce) count_drop(fate, drops);
+  if (status != nic::RxStatus::accepted && status != nic::RxStatus::pause && status != nic::RxStatus::not_roce) count_drop(status, drops);
 }
 
 }  // namespace weft::lab

@@ -5,14 +5,14 @@
 namespace weft::lab {
 namespace {
 
-[[gnu::cold, gnu::noinline]] void count_drop(uet::Fate fate, NamedDrops& drops) { ++drops["host_" + to_text(fate)]; }
+[[gnu::cold, gnu::noinline]] void count_drop(uet::RxStatus status, NamedDrops& drops) { ++drops["host_" + to_text(status)]; }
 
 }  // namespace
 
 void UetEndpoint::receive(const Packet& packet, Time now, NamedDrops& drops) {
-  const uet::Fate fate = transport_.receive(packet.head(), packet.size(), now);
+  const uet::RxStatus status = transport_.receive(packet.head(), packet.size(), now);
   // A frame that is not UET is a switch's ICMP error, which a host takes and ignores.
-  if (fate > uet::Fate::not_uet) count_drop(fate, drops);
+  if (status > uet::RxStatus::not_uet) count_drop(status, drops);
 }
 
 /// UET's priority has no pauses, so the endpoint reports the backlog in its ACKs.

@@ -1,5 +1,7 @@
 #include "pipeline/features/edge_dcqcn/dcqcn_port.hpp"
 
+#include "pipeline/shard_parts.hpp"
+
 namespace weft::edge {
 namespace {
 
@@ -27,19 +29,92 @@ unsigned dscp_for(Priority priority, unsigned given, const PortProfile& port) {
   return found == port.by_dscp.end() ? given : static_cast<unsigned>(found - port.by_dscp.begin());
 }
 
+/// Moves a RoCE frame into a lossless priority, and makes it ECN-capable. The ICRC covers none of what this changes.
+void make_lossless(Frame& frame, IpView ip, const PortProfile& port) {
+  Priority& priority = frame.arrival.priority;
+  if (!port.lossless.has(priority)) {
+    const Priority usual = port.by_dscp[roce::usual_dscp];
+    priority = port.lossless.has(usual) ? usual : *port.lossless.begin();
+  }
+  constexpr unsigned below_pcp = (1U << VlanTag::pcp_shift) - 1;
+  frame.tag_bits = (frame.tag_bits & below_pcp) | priority << VlanTag::pcp_shift;
+  const TrafficClass given = ip.traffic_class();
+  const Ecn ecn = given.ecn() == Ecn::not_ect ? Ecn::ect0 : given.ecn();
+  const TrafficClass wanted = TrafficClass::of(dscp_for(priority, given.dscp(), port), ecn);
+  if (wanted.bits != given.bits) ip.set_traffic_class(wanted);
+}
+
+/// What a dry run can know of a DcqcnPort, which is all that does not depend on its flows.
+class DcqcnPreview final : public PortFeature {
+ public:
+  explicit DcqcnPreview(const PortProfile& port) : port_{port} {}
+
+  MaybeDrop on_ingress(Frame& frame, Time /*now*/) override {
+    const roce::Received roce = roce_in(frame.packet, frame.ip());
+    if (!is_usable(roce) || roce.headers.opcode == roce::Opcode::cnp) return {};
+    const Priority given = frame.arrival.priority;
+    make_lossless(frame, roce.ip, port_);
+    explanation_ = "the port holds it to its flow's rate";
+    if (frame.arrival.priority != given)
+      explanation_ += ", and moves it to lossless priority " + std::to_string(frame.arrival.priority);
+    return {};
+  }
+
+  void on_egress(Packet& packet, const EgressState& /*state*/, Time /*now*/) override {
+    const roce::Received roce = roce_in(packet, IpView::in_frame(packet.extent()));
+    if (is_usable(roce) && roce.headers.opcode == roce::Opcode::cnp && roce.source_port == echo_source_port) packet = {};
+  }
+
+  std::string take_explanation() override { return std::exchange(explanation_, {}); }
+
+ private:
+  const PortProfile& port_;
+  std::string explanation_;
+};
+
 }  // namespace
 
-DcqcnPort::DcqcnPort(const Layout& layout, PortId id, const FdbTable& macs, TrafficManager& traffic, PacketPool& pool)
-    : id_{id},
-      layout_{layout.ports[id]},
-      profile_{layout.qos.ports[id]},
+std::unique_ptr<PortFeature> make_dcqcn_port(const FeatureContext& context) {
+  if (!context.layout.ports[context.port].dcqcn) return nullptr;
+  if (context.shard == nullptr) return std::make_unique<DcqcnPreview>(context.layout.qos.ports[context.port]);
+  if (!context.shard->traffic.owns(context.port)) return nullptr;
+  return std::make_unique<DcqcnPort>(*context.shard, context.port);
+}
+
+DcqcnPort::DcqcnPort(ShardParts& shard, PortId id)
+    : switch_layout_{shard.layout},
+      id_{id},
+      layout_{shard.layout.ports[id]},
+      profile_{shard.layout.qos.ports[id]},
       notification_{layout_.dcqcn->notification},
-      macs_{macs},
-      buffer_{traffic.buffer()},
-      counters_{traffic.counters(id)},
-      pool_{pool},
-      pacer_{layout, id, traffic, pool},
-      receivers_{layout} {}
+      macs_{shard.bridge.table()},
+      buffer_{shard.traffic.buffer()},
+      counters_{shard.traffic.counters(id)},
+      pool_{shard.pool},
+      pacer_{shard.layout, id, shard.traffic, shard.pool},
+      receivers_{shard.layout} {}
+
+bool DcqcnPort::survives(const Layout& before) const {
+  const auto terms = [this](const Layout& layout) {
+    const PortLayout& own = layout.ports[id_];
+    const PortProfile& link = layout.qos.ports[id_];
+    return std::tuple{own.dcqcn,  own.interface, own.untagged, link.lossless, link.by_dscp,
+                      link.speed, link.cable,    link.delay,   link.mtu};
+  };
+  return terms(before) == terms(switch_layout_) && (before.ports[id_].tagged & ~layout_.tagged).none();
+}
+
+bool DcqcnPort::release(Frame& frame, Time now) {
+  if (now != never) return pacer_.release(frame, now);
+  if (pacer_.surrender(frame)) return true;
+  buffer_.pause_apart(id_);
+  return false;
+}
+
+void DcqcnPort::report(Time now, ShardReport& report) const {
+  report.traffic.waiting += static_cast<std::int64_t>(pacer_.frames_waiting());
+  pacer_.report(now, report.flows);
+}
 
 [[gnu::flatten]] void DcqcnPort::prefetch(Burst& burst) const {
   if (!pacer_.has_many_flows()) return;
@@ -54,34 +129,20 @@ DcqcnPort::DcqcnPort(const Layout& layout, PortId id, const FdbTable& macs, Traf
   pacer_.prefetch(std::span{hashes}.first(count));
 }
 
-[[gnu::flatten]] void DcqcnPort::on_arrival(Frame& frame, Time now) {
+[[gnu::flatten]] MaybeDrop DcqcnPort::on_ingress(Frame& frame, Time now) {
   const roce::Received roce = roce_in(frame.packet, frame.ip());
-  if (!is_usable(roce)) return;
+  if (!is_usable(roce)) return {};
   if (roce.headers.opcode == roce::Opcode::cnp) {
     host_sends_cnps_ = true;
-    return;
+    return {};
   }
-  make_lossless(frame, roce.ip);
+  const Priority sent_in = frame.arrival.priority;
+  make_lossless(frame, roce.ip, profile_);
+  if (frame.arrival.priority != sent_in) buffer_.pause_together(id_, frame.arrival.priority, sent_in);
   const Peers peers{roce.ip.source(), roce.ip.destination(), frame.vlan};
   learn(Direction::from_host, peers, roce, frame.packet, now);
   pacer_.pace(frame, {peers, roce.headers.dest_qp}, roce.headers.opcode, now);
-}
-
-/// The ICRC covers none of what this changes.
-void DcqcnPort::make_lossless(Frame& frame, IpView ip) {
-  Priority& priority = frame.arrival.priority;
-  if (!profile_.lossless.has(priority)) {
-    const Priority usual = profile_.by_dscp[roce::usual_dscp];
-    const Priority lossless = profile_.lossless.has(usual) ? usual : *profile_.lossless.begin();
-    buffer_.pause_together(id_, lossless, priority);
-    priority = lossless;
-  }
-  constexpr unsigned below_pcp = (1U << VlanTag::pcp_shift) - 1;
-  frame.tag_bits = (frame.tag_bits & below_pcp) | priority << VlanTag::pcp_shift;
-  const TrafficClass given = ip.traffic_class();
-  const Ecn ecn = given.ecn() == Ecn::not_ect ? Ecn::ect0 : given.ecn();
-  const TrafficClass wanted = TrafficClass::of(dscp_for(priority, given.dscp(), profile_), ecn);
-  if (wanted.bits != given.bits) ip.set_traffic_class(wanted);
+  return {};
 }
 
 void DcqcnPort::learn(Direction direction, const Peers& peers, const roce::Received& roce, const Packet& packet,
@@ -103,18 +164,20 @@ void DcqcnPort::learn(Direction direction, const Peers& peers, const roce::Recei
   return nullptr;
 }
 
-bool DcqcnPort::consumes(const Packet& packet, Priority priority, Time now) {
+void DcqcnPort::on_egress(Packet& packet, const EgressState& state, Time now) {
   const roce::Received roce = roce_in(packet, IpView::in_frame(packet.extent()));
-  if (!is_usable(roce)) return false;
+  if (!is_usable(roce)) return;
   const Peers peers{roce.ip.destination(), roce.ip.source(), vlan_of(packet, layout_)};
   const roce::Kind kind = roce.headers.traits().kind;
-  if (kind == roce::Kind::cnp) return consumes_cnp(peers, roce, now);
+  if (kind == roce::Kind::cnp) {
+    if (consumes_cnp(peers, roce, now)) packet = {};
+    return;
+  }
   learn(Direction::to_host, peers, roce, packet, now);
   // Acknowledgements are not paced, so a mark on one has no rate to cut.
   if (roce.ip.traffic_class().ecn() == Ecn::ce && kind != roce::Kind::acknowledge) {
-    answer_mark(packet, priority, peers, roce, now);
+    answer_mark(packet, state.priority, peers, roce, now);
   }
-  return false;
 }
 
 bool DcqcnPort::consumes_cnp(const Peers& peers, const roce::Received& cnp, Time now) {
@@ -165,7 +228,7 @@ void DcqcnPort::answer_mark(const Packet& packet, Priority priority, const Peers
   if (echo) ++counters_.edge.cnps_echoed;
 }
 
-bool DcqcnPort::take_cnp(Frame& frame) {
+bool DcqcnPort::take_reply(Frame& frame) {
   if (cnps_.empty()) return false;
   frame.packet = cnps_.pop();
   const Priority priority = profile_.by_dscp[static_cast<std::size_t>(notification_.dscp)];

@@ -4,6 +4,7 @@
 
 #include "pipeline/features/edge_dcqcn/flow_pacer.hpp"
 #include "pipeline/features/edge_dcqcn/pair_finder.hpp"
+#include "pipeline/features/port_feature.hpp"
 
 namespace weft::edge {
 
@@ -14,21 +15,23 @@ inline constexpr std::uint16_t echo_partition = 0;
 
 /// DCQCN on behalf of the hosts behind one port. A flow's CNPs are addressed to its sender, so forwarding brings them
 /// to the port, and so to the shard, that paces it.
-class DcqcnPort final : public DepartureHook {
+class DcqcnPort final : public PortFeature {
  public:
-  /// All the arguments must outlive it. It is to be the hook of its port.
-  DcqcnPort(const Layout& layout, PortId id, const FdbTable& macs, TrafficManager& traffic, PacketPool& pool);
+  /// The shard must own the port, and outlive it.
+  DcqcnPort(ShardParts& shard, PortId id);
 
-  /// Starts to fetch the flows of frames that are about to arrive.
-  void prefetch(Burst& burst) const;
+  void prefetch(Burst& burst) const override;
+  /// Makes a RoCE frame lossless and ECN-capable, and takes its packet if its flow's rate says that it must wait.
+  MaybeDrop on_ingress(Frame& frame, Time now) override;
+  /// Consumes the CNPs of the flows that it paces, and makes CNPs for the marked frames that go to its hosts.
+  void on_egress(Packet& packet, const EgressState& state, Time now) override;
 
-  /// Sees each frame from the host that is to be forwarded, and takes its packet if it must wait.
-  void on_arrival(Frame& frame, Time now);
+  Time next_deadline() const override { return pacer_.deadline(); }
+  bool release(Frame& frame, Time now) override;
+  bool take_reply(Frame& frame) override;
 
-  /// Fills in a CNP that the port made, as if the host had sent it. Returns false when there is none.
-  bool take_cnp(Frame& frame);
-
-  FlowPacer& pacer() { return pacer_; }
+  bool survives(const Layout& before) const override;
+  void report(Time now, ShardReport& report) const override;
 
  private:
   /// What is known about a queue pair behind the port.
@@ -40,14 +43,13 @@ class DcqcnPort final : public DepartureHook {
     static bool is_busy() { return false; }
   };
 
-  bool consumes(const Packet& packet, Priority priority, Time now) override;
-  void make_lossless(Frame& frame, IpView ip);
   void learn(Direction direction, const Peers& peers, const roce::Received& roce, const Packet& packet, Time now);
   Receiver* receiver_for(const FlowKey& key, Time now);
   bool consumes_cnp(const Peers& peers, const roce::Received& cnp, Time now);
   void answer_mark(const Packet& packet, Priority priority, const Peers& peers, const roce::Received& roce, Time now);
   bool is_behind_port(VlanId vlan, MacAddress mac) const;
 
+  const Layout& switch_layout_;
   PortId id_;
   const PortLayout& layout_;
   const PortProfile& profile_;
@@ -63,5 +65,7 @@ class DcqcnPort final : public DepartureHook {
   PacketQueue cnps_;
   bool host_sends_cnps_ = false;
 };
+
+std::unique_ptr<PortFeature> make_dcqcn_port(const FeatureContext& context);
 
 }  // namespace weft::edge

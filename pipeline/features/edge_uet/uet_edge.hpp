@@ -20,7 +20,7 @@ class UetEdge {
   /// Takes an untagged UET packet for this switch, whose IP header has been checked.
   void receive(Packet packet, const Arrival& arrival, Time now);
 
-  /// Its timers run with the transmit() of its shard's first port.
+  /// When run() next has something to do.
   Time deadline() const {
     return link_.traffic.transport_inbox().empty() ? std::min(ingress_.deadline(), egress_.deadline()) : long_ago;
   }

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "pipeline/frame.hpp"
-#include "pipeline/punt_policer.hpp"
+#include "pipeline/copp.hpp"
 
 namespace weft {
 
 /// What the switch makes of a frame that is addressed to it.
 struct LocalService {
   PuntClass limit = PuntClass::service;
-  MaybeDrop fault{};
+  MaybeDrop reason{};
 };
 
 inline LocalService local_service_for(const Frame& frame, const Layout& layout) {
@@ -20,8 +20,8 @@ inline LocalService local_service_for(const Frame& frame, const Layout& layout) 
   const IpView ip = IpView::in_untagged(frame.packet.head());
   if (layout.is_from_bgp_peer(ip, interface)) return {PuntClass::bgp};
   if (ip.is_ipv4() ? ip.is_fragment() : ip.protocol() == ip_protocol::ipv6_fragment)
-    return {.fault = Drop::ip_fragment};
-  return {.fault = ip.protocol() == icmp_protocol(ip.family()) ? MaybeDrop{} : Drop::control_unsupported};
+    return {.reason = Drop::ip_fragment};
+  return {.reason = ip.protocol() == icmp_protocol(ip.family()) ? MaybeDrop{} : Drop::control_unsupported};
 }
 
 }  // namespace weft

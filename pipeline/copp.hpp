@@ -14,9 +14,9 @@ enum class PuntClass : std::uint8_t { resolution, vlan_resolution, bgp, lldp, se
 
 /// Limits what one shard asks of the control side. A quarter of each class's rate is shared out equally among the
 /// ports and VLANs, so that one's flood leaves the others a part. What they do not use goes to whoever asks.
-class PuntPolicer {
+class Copp {
  public:
-  explicit PuntPolicer(const Layout& layout) : layout_{layout} { reconfigure(); }
+  explicit Copp(const Layout& layout) : layout_{layout} { reconfigure(); }
 
   void reconfigure() { own_.resize(layout_.ports.size() + layout_.vlans.size()); }
   bool allows(PuntClass kind, const Frame& frame, Time now);

@@ -1,10 +1,10 @@
-#include "pipeline/punt_policer.hpp"
+#include "pipeline/copp.hpp"
 
 namespace weft {
 
 using namespace std::chrono_literals;
 
-bool PuntPolicer::allows(PuntClass kind, const Frame& frame, Time now) {
+bool Copp::allows(PuntClass kind, const Frame& frame, Time now) {
   const Duration cost = kind == PuntClass::error ? 1000us : kind == PuntClass::bgp ? 10us : 50us;
   const Duration depth = 1000 * std::min<Duration>(cost, 50us);
   const auto index = static_cast<std::size_t>(kind);

@@ -1,4 +1,4 @@
-#include "qos/pause_gate.hpp"
+#include "qos/flow_control/pause_gate.hpp"
 
 #include <algorithm>
 

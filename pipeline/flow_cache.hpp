@@ -7,9 +7,9 @@
 
 namespace weft {
 
-/// The same-flow cache. It stands in for parse() and the bridge over a run of frames in one burst, as a sender's message
-/// makes. Their verdicts depend only on a frame's length, MAC addresses, type and traffic class, which are the cache's
-/// key. A stage that reads more must run for each frame, as port features and the stages after the bridge do.
+/// The same-flow cache. It stands in for parse() and the bridge over a run of frames in one burst, as a sender's
+/// message makes. Their verdicts depend only on a frame's length, MAC addresses, type and traffic class, which are the
+/// cache's key. A stage that reads more must run for each frame, as port features and the stages after the bridge do.
 class FlowCache {
  public:
   explicit FlowCache(std::size_t mtu) : longest_{mtu + ethernet_size} {}

@@ -71,7 +71,8 @@ template <bool Routed, bool EveryFrame>
   return static_cast<std::size_t>(next - bridged_.data());
 }
 
-/// The ingress stages: credits, the parser, the port's features and the PFC watchdog. Returns whether the frame goes on.
+/// The ingress stages: credits, the parser, the port's features and the PFC watchdog. Returns whether the frame goes
+/// on.
 template <typename Observer>
 template <bool Routed, bool EveryFrame>
 bool Forwarder<Observer>::admit(Frame& frame, const Ingress& ingress, Time now) {

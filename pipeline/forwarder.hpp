@@ -49,7 +49,8 @@ class Forwarder {
   void dispatch(Frame& frame, Verdict verdict, Time now);
   /// Runs one of the two stages that need a neighbour: routing or encapsulation.
   Verdict resolve(Frame& frame, Verdict stage);
-  /// Acts on the outcome of such a stage. The stage decides what a held frame retries, and which ICMP error a drop earns.
+  /// Acts on the outcome of such a stage. The stage decides what a held frame retries, and which ICMP error a drop
+  /// earns.
   void conclude(Frame& frame, Verdict stage, Verdict outcome, Time now);
   void drop(Frame& frame, Drop reason) { observer_.drop(frame, frame.arrival.port, reason); }
 

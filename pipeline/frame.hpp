@@ -45,16 +45,16 @@ class FrameOutlet {
 /// What a stage decides for one frame: the next stage, or its end. Stages neither count nor free.
 struct Verdict {
   enum class Step : std::uint16_t {
-    port,         // send it out of a port
-    tunnel,       // wrap it for a VTEP
-    bridge,       // look its destination up in its VLAN
-    flood,        // copy it to the rest of its VLAN
-    route,        // look its IP destination up
-    decapsulate,  // it is VXLAN for this switch
-    transport,    // it is UET for this switch
-    local,        // it is for the control side
+    port,          // send it out of a port
+    tunnel,        // wrap it for a VTEP
+    bridge,        // look its destination up in its VLAN
+    flood,         // copy it to the rest of its VLAN
+    route,         // look its IP destination up
+    decapsulate,   // it is VXLAN for this switch
+    transport,     // it is UET for this switch
+    local,         // it is for the control side
     flow_control,  // it is a PFC frame or a credit frame
-    hold,         // its next hop is not resolved yet
+    hold,          // its next hop is not resolved yet
     drop,
   };
 

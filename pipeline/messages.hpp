@@ -37,7 +37,7 @@ struct Punt {
     too_big_for_tunnel,
     not_served,  // it is for a port or a protocol that the switch does not have
     overheard,   // a copy of a host's ARP or ND, for EVPN to learn from
-    held_back,  // such a copy, of a request that has been kept from the VTEPs
+    held_back,   // such a copy, of a request that has been kept from the VTEPs
     lldp,
   };
 

@@ -21,7 +21,8 @@ bool PuntPath::snoop(const Frame& frame, Punt::Cause cause, Time now) {
 
 void PuntPath::hold(Frame& frame, Verdict stage, Time now) {
   if (held_.waiting_for(frame.peer) < HeldFrames::max_for_one_neighbor) {
-    if (!events_.is_crowded() || copp_.allows(PuntClass::learning, frame, now)) events_.post(NeighborNeeded{frame.peer});
+    if (!events_.is_crowded() || copp_.allows(PuntClass::learning, frame, now))
+      events_.post(NeighborNeeded{frame.peer});
     if (held_.add(frame, stage, layout_.interfaces.size(), now)) return;
   }
   drop(frame, Drop::neighbor_queue_full);

@@ -39,7 +39,9 @@ class ShardActions {
   void send(Frame& frame, PortId port, Time now) {
     parts_.traffic.enqueue(std::move(frame.packet), port, frame.arrival, now);
   }
-  void drop(Frame& frame, PortId port, Drop reason) { parts_.traffic.drop(std::exchange(frame.packet, {}), port, reason); }
+  void drop(Frame& frame, PortId port, Drop reason) {
+    parts_.traffic.drop(std::exchange(frame.packet, {}), port, reason);
+  }
   void take_control_frame(Frame& frame, Time now);
   bool uses_transport(VtepId vtep) const { return parts_.transport && parts_.tables.tunnels->uet_peers[vtep]; }
   MaybeDrop enter_transport(Frame& frame, VtepId vtep, Time now);

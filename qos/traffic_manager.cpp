@@ -236,8 +236,8 @@ void TrafficManager::publish_storms() {
 }
 
 bool TrafficManager::has_unsent() const {
-  return std::ranges::any_of(unsent_,
-                             [](const Unsent& unsent) { return !unsent.control_frames.empty() || !unsent.frames.empty(); });
+  return std::ranges::any_of(
+      unsent_, [](const Unsent& unsent) { return !unsent.control_frames.empty() || !unsent.frames.empty(); });
 }
 
 void TrafficManager::prefetch(PortId port, PrioritySet priorities) const {

@@ -1,7 +1,7 @@
 #include "switch/live_reconfiguration.hpp"
 
 #include "config/numbering.hpp"
-#include "config/switch_config.hpp"
+#include "config/switch_file.hpp"
 #include "mgmt/api/answers.hpp"
 #include "os/clock.hpp"
 #include "os/log.hpp"

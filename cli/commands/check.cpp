@@ -17,6 +17,7 @@
 #include "lab/config/memory_budget.hpp"
 #include "lab/config/read_lab.hpp"
 #include "lab/config/variations.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "lab/report/explain/words.hpp"
 #include "mgmt/show/topics.hpp"
 #include "os/memory.hpp"
@@ -61,8 +62,8 @@ Json describe_lab_config(const lab::Lab& lab) {
   Json config;
   if (lab.base_rtt > Duration{}) config["base_rtt"] = to_text(lab.base_rtt);
   std::set<const lab::HostProfile*> seen;
-  for (lab::NodeId host = 0; host < lab.hosts.size(); ++host) {
-    const lab::HostProfile& profile = *lab.hosts[host];
+  for (lab::NodeId host = 0; host < lab.topology.host_count(); ++host) {
+    const lab::HostProfile& profile = *lab.profiles[lab::default_nic_of(host)];
     if (!seen.insert(&profile).second) continue;
     Json& entry = config["hosts"][lab.topology.node_name(host)] = describe_host(profile, lab.transport);
     for (const auto& [key, value] : describe_congestion(*profile.congestion)) entry["congestion"][key] = value;

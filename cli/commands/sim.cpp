@@ -24,7 +24,8 @@ std::string progress_of(const lab::Simulation& simulation) {
   const lab::Lab& lab = simulation.lab();
   return fmt::format("at {}{}: {} of {} ended, {}", lab::in_words(simulation.fabric().now()),
                      lab.end == never ? "" : " of " + lab::in_words(lab.end), simulation.traffic().ended(),
-                     counted(lab.flows.size(), "flow"), counted(simulation.fabric().packet_hops(), "packet-hop"));
+                     counted(lab.flows.size(), "flow"),
+                     counted(simulation.fabric().links().packet_hops(), "packet-hop"));
 }
 
 int run_alone(const SimOptions& options, const Setting& document, Time began) {

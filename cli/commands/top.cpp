@@ -158,7 +158,7 @@ int top_command(const TopOptions& options) {
   const double dilation = client.is_lab() ? client.get("clock").at("dilation").get<double>() : 1;
   Look before = look();
   for (std::size_t shown = 0; shown != options.count && std::cout; ++shown) {
-    std::this_thread::sleep_until(before.ports.time + interval);
+    std::this_thread::sleep_for(before.ports.time + interval - monotonic_now());
     Look after = look();
     const Json ports = compare(before, after, dilation);
     winsize size{};

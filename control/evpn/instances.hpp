@@ -3,6 +3,7 @@
 #include <map>
 
 #include "config/plan.hpp"
+#include "control/bgp/route.hpp"
 
 namespace weft::evpn {
 

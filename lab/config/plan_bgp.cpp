@@ -15,9 +15,9 @@ BgpPlanner::BgpPlanner(const Lab& lab) : lab_{lab}, asns_(lab.topology.node_coun
     for (const WireId wire : topology.nodes()[node].wires) {
       const NodeId other = topology.wires()[wire].to;
       if (tiers[other] < tiers[node]) below.insert(other);
-// A leaf, or a switch with a link within its tier, must learn the routes of the switches beside it.
-if (topology.is_host(other) || tiers[other] == tiers[node]) below.insert(node);
-}
+      // A leaf, or a switch with a link within its tier, must learn the routes of the switches beside it.
+      if (topology.is_host(other) || tiers[other] == tiers[node]) below.insert(node);
+    }
     asns_[node] = by_those_below.try_emplace(below, first_private + node - topology.host_count()).first->second;
   }
 }

@@ -7,9 +7,9 @@
 #include "config/sections/qos.hpp"
 #include "config/switch_file.hpp"
 #include "lab/config/plan_bgp.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "lab/workload/reduction_trees.hpp"
 #include "transport/uet/scheme.hpp"
-#include "lab/model/nic_choice.hpp"
 
 namespace weft::lab {
 namespace {
@@ -206,14 +206,14 @@ void add_tenant_tables(const Lab& lab, NodeId node, SwitchConfig& config) {
     std::set<IpAddress> vteps;
     vlan.vni = tenant.vni;
     for (const NodeId host : tenant.hosts) {
-for (const NicId nic : topology.nics_of(host)) {
-if (topology.leaf_of(nic) == node) {
-vlan.macs[lab.mac_of(nic)] = topology.wires()[topology.downlink_of(nic)].port;
-} else if (!lab.runs_bgp) {
-vlan.macs[lab.mac_of(nic)] = *vteps.insert(lab.addressing.loopback_of(topology.leaf_of(nic))).first;
-}
-}
-}
+      for (const NicId nic : topology.nics_of(host)) {
+        if (topology.leaf_of(nic) == node) {
+          vlan.macs[lab.mac_of(nic)] = topology.wires()[topology.downlink_of(nic)].port;
+        } else if (!lab.runs_bgp) {
+          vlan.macs[lab.mac_of(nic)] = *vteps.insert(lab.addressing.loopback_of(topology.leaf_of(nic))).first;
+        }
+      }
+    }
     vlan.flood.assign(vteps.begin(), vteps.end());
   }
 }
@@ -272,7 +272,8 @@ void plan_switches(const Setting& document, Lab& lab) {
     const Setting& ports = *file.find("ports");
     for (const WireId id : topology.nodes()[node].wires) {
       const Wire& wire = topology.wires()[id];
-      if (topology.is_host(wire.to)) lab.paced_at_edge[topology.nic_on(id)] = is_on(ports.children[wire.port].find("dcqcn"));
+      if (topology.is_host(wire.to))
+        lab.paced_at_edge[topology.nic_on(id)] = is_on(ports.children[wire.port].find("dcqcn"));
     }
     for (const std::string& warning :
          lab.switches.emplace_back(plan_switch(std::move(config), {.seed = lab.seed})).warnings) {

@@ -111,8 +111,8 @@ std::vector<Fault> read_faults(const Setting& faults, const Topology& topology) 
       effects = read_link_effects(entry, fault.wires, topology);
     } else if (const Setting* hosts = entry.find("host")) {
       for (const NodeId host : read_host_set(*hosts, topology)) {
-for (const NicId nic : topology.nics_of(host)) fault.wires.push_back(topology.uplink_of(nic));
-}
+        for (const NicId nic : topology.nics_of(host)) fault.wires.push_back(topology.uplink_of(nic));
+      }
       tally.add(fault.wires.size(), entry);
       effects = read_host_effects(entry);
     } else {

@@ -51,8 +51,8 @@ std::vector<NodeId> hosts_named(std::string_view text, const Topology& topology)
   const NodeId node = topology.node_named(text);
   if (topology.is_host(node)) return {node};
   std::vector<NodeId> attached = hosts_where(topology, [&](NodeId host) {
-return std::ranges::any_of(topology.nics_of(host), [&](NicId nic) { return topology.leaf_of(nic) == node; });
-});
+    return std::ranges::any_of(topology.nics_of(host), [&](NicId nic) { return topology.leaf_of(nic) == node; });
+  });
   if (attached.empty()) throw InputError{quote(text) + " is a switch with no hosts; name hosts, like h0 or h0-h14"};
   return attached;
 }
@@ -182,7 +182,7 @@ std::vector<NodeId> read_host_set(const Setting& setting, const Topology& topolo
 }
 
 PerNic<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting* common, const Setting* nodes,
-                                                                   const Lab& lab) {
+                                                              const Lab& lab) {
   const Topology& topology = lab.topology;
   if (const Setting* name = common != nullptr ? common->find("name") : nullptr) {
     name->fail("this would name every host; put it under nodes, like nodes: {h0: {name: storage}}");
@@ -206,9 +206,9 @@ PerNic<std::shared_ptr<const HostProfile>> read_host_profiles(const Setting* com
 
   std::map<std::pair<Overrides, Rate>, std::shared_ptr<const HostProfile>> distinct;
   PerNic<std::shared_ptr<const HostProfile>> profiles{topology};
-for (const NicId nic : topology.nics()) {
-const NodeId host = nic.host;
-const Rate speed = topology.speed_of(nic);
+  for (const NicId nic : topology.nics()) {
+    const NodeId host = nic.host;
+    const Rate speed = topology.speed_of(nic);
     std::shared_ptr<const HostProfile>& profile = distinct[{overrides[host], speed}];
     if (!profile) {
       Setting merged = common != nullptr ? *common : Setting{};

@@ -20,7 +20,7 @@ namespace {
 api::Response ask_one_switch(const api::Request& request, LiveLab& live) {
   const NodeId node = switch_named(request.node, live.lab().topology);
   const SwitchReport report = live.executor().fetch([&] { return report_of(live, node, request.route); });
-  const Controller& controller = live.fabric().switch_at(node).controller();
+  const Controller& controller = live.fabric().nodes().switch_at(node).controller();
   if (request.route != "ports") return api::respond(request, controller, report, live.executor());
   Json ports = describe_topic(request.route, controller, report, RouteMatch::parse(request.match), live.executor());
   const PortFaults faults{live, live.executor()};
@@ -55,7 +55,7 @@ api::Response all_metrics(LiveLab& live) {
   api::Metrics metrics;
   NodeId node = live.lab().topology.host_count();
   for (const SwitchReport& report : all_reports(live, "metrics"))
-    metrics.add_switch(live.fabric().switch_at(node++).controller(), report, live.executor());
+    metrics.add_switch(live.fabric().nodes().switch_at(node++).controller(), report, live.executor());
   return metrics.response();
 }
 

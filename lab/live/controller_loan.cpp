@@ -15,7 +15,7 @@ void change_controllers(LiveLab& live, const ControllerChange& change) {
       fabric.take_back_controller(node);
       if (node + 1 == end) live.end_loan();
     });
-    for (NodeId node = first; node < end; ++node) fabric.switch_at(node).free_old_tables();
+    for (NodeId node = first; node < end; ++node) fabric.nodes().switch_at(node).free_old_tables();
   };
 
   const auto [controllers, now] =

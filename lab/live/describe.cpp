@@ -4,6 +4,7 @@
 
 #include "lab/live/describe_run.hpp"
 #include "lab/live/live_lab.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "lab/report/explain/words.hpp"
 #include "switch/virtual_switch.hpp"
 
@@ -25,9 +26,9 @@ std::vector<HostReport> host_reports(LiveLab& live) {
     const auto node = static_cast<NodeId>(index);
     verbs::Hub& hub = live.host(node).hub();
     reports[node] = {hub.counters(), live.host(node).drops(),
-                     hub.time_paused(lab.priority_of(node), live.fabric().now()),
-                     live.fabric().is_up(lab.topology.uplink_of(node))};
-    add_drops(reports[node].drops, live.fabric().host(node).drops());
+                     hub.time_paused(lab.priority_of(default_nic_of(node)), live.fabric().now()),
+                     live.fabric().links().is_up(lab.topology.uplink_of(default_nic_of(node)))};
+    add_drops(reports[node].drops, live.fabric().nodes().nic_port(default_nic_of(node)).drops());
   });
   for (NodeId node = 0; node < reports.size(); ++node) {
     if (const std::uint64_t frames = live.host(node).kernel_drops(); frames > 0)
@@ -43,7 +44,8 @@ void each_loss_outside_switches(LiveLab& live, const std::vector<HostReport>& ho
   std::map<WireId, NamedDrops> by_wire;
   live.executor().for_each_index(topology.wire_count(), wires_per_turn, [&](std::size_t index) {
     const auto wire = static_cast<WireId>(index);
-    if (NamedDrops drops = live.fabric().drops_on(wire); !drops.empty()) by_wire.emplace(wire, std::move(drops));
+    if (NamedDrops drops = live.fabric().links().drops_on(wire); !drops.empty())
+      by_wire.emplace(wire, std::move(drops));
   });
   for (const auto& [wire, drops] : by_wire) visit(topology.wire_name(wire), drops);
   for (NodeId host = 0; host < hosts.size(); ++host) visit(topology.node_name(host), hosts[host].drops);
@@ -111,7 +113,7 @@ Calendar calendar_of(const LiveLab& live) {
 }
 
 SwitchReport report_of(LiveLab& live, NodeId node, std::string_view topic) {
-  SwitchReport report = live.fabric().switch_at(node).report(live.fabric().now(), extras_for(topic));
+  SwitchReport report = live.fabric().nodes().switch_at(node).report(live.fabric().now(), extras_for(topic));
   report.calendar = calendar_of(live);
   return report;
 }
@@ -137,7 +139,7 @@ std::string switches_text(LiveLab& live, const std::string& topic, const RouteMa
   for (const SwitchReport& report : all_reports(live, topic)) {
     const NodeId node = next++;
     const std::string name = live.lab().topology.node_name(node);
-    const Controller& controller = live.fabric().switch_at(node).controller();
+    const Controller& controller = live.fabric().nodes().switch_at(node).controller();
     const std::string opening = R"({"switch":)" + json_text(name) + ",";
     const auto add_row = [&](Json row) {
       if (topic == "drops") row["place"] = name;
@@ -173,12 +175,12 @@ Json describe_hosts(LiveLab& live) {
   Json rows = Json::array();
   for (NodeId node = 0; node < reports.size(); ++node) {
     const LiveHost& host = live.host(node);
-    const WireId uplink = lab.topology.uplink_of(node);
+    const WireId uplink = lab.topology.uplink_of(default_nic_of(node));
     const auto& [counters, drops, paused, link_up] = reports[node];
     rows.push_back({{"name", lab.topology.node_name(node)},
                     {"address", to_text(lab.addressing.address_of(uplink))},
                     {"mac", to_text(Addressing::mac_of(uplink))},
-                    {"leaf", lab.topology.node_name(lab.topology.leaf_of(node))},
+                    {"leaf", lab.topology.node_name(lab.topology.leaf_of(default_nic_of(node)))},
                     {"tenant", lab.tenant_of[node] ? Json(lab.tenants[*lab.tenant_of[node]].name) : Json()},
                     {"link", link_up ? "up" : "down"},
                     {"programs", counters.programs},

@@ -4,6 +4,7 @@
 
 #include "lab/live/live_lab.hpp"
 #include "lab/model/fault_text.hpp"
+#include "lab/model/nics_by_address.hpp"
 #include "lab/report/explain/fault_costs.hpp"
 #include "lab/report/page/page.hpp"
 
@@ -71,11 +72,11 @@ std::vector<verbs::QpRecord> queue_pairs_of(LiveLab& live, NodeId host, const Sl
 
 Json describe_queue_pairs(LiveLab& live, const SlicedExecutor& executor) {
   const Topology& topology = live.lab().topology;
-  const std::map<IpAddress, NodeId> hosts = hosts_by_address(live.lab());
+  const NicsByAddress nics{live.lab()};
   const auto peer_of = [&](const verbs::QpReport& report) {
     if (report.destination == IpAddress{}) return Json();
-    const auto found = hosts.find(report.destination);
-    return Json(found != hosts.end() ? topology.node_name(found->second) : to_text(report.destination));
+    const std::optional<NicId> nic = nics.find(report.destination);
+    return Json(nic ? topology.node_name(nic->host) : to_text(report.destination));
   };
   Json rows = Json::array();
   for (NodeId host = 0; host < topology.host_count(); ++host) {
@@ -111,8 +112,7 @@ PortFaults::PortFaults(LiveLab& live, const SlicedExecutor& executor) : topology
 }
 
 void PortFaults::add_to(Json& row, NodeId node) const {
-  const std::optional<NodeId> neighbor = topology_.find_node(row.at("name").get<std::string>());
-  const std::optional<WireId> wire = neighbor ? topology_.find_wire(node, *neighbor) : std::nullopt;
+  const std::optional<WireId> wire = topology_.find_port(node, row.at("name").get<std::string>());
   row["faults"] = wire && settings_.contains(*wire) ? Json(settings_.at(*wire)) : Json::array();
 }
 

@@ -6,7 +6,8 @@
 #include "control/controller.hpp"
 #include "lab/config/read_faults.hpp"
 #include "lab/live/controller_loan.hpp"
-#include "lab/model/routing.hpp"
+#include "lab/model/nic_choice.hpp"
+#include "lab/model/shortest_paths.hpp"
 
 namespace weft::lab {
 namespace {
@@ -44,7 +45,7 @@ Setting entry_for(std::string_view target, bool is_host, std::span<const std::st
 void reroute_for(LiveLab& live, WireId wire, bool is_up, const std::function<void()>& change) {
   const Topology& topology = live.lab().topology;
   const auto make_tables = [&](std::span<Controller* const> controllers, Time now) {
-    std::vector<bool> up = live.executor().fetch([&] { return live.fabric().wires_up(); });
+    std::vector<bool> up = live.executor().fetch([&] { return live.fabric().links().wires_up(); });
     for (const WireId direction : {wire, reverse_of(wire)}) {
       up[direction] = is_up;
       const Wire& end = topology.wires()[direction];
@@ -66,7 +67,7 @@ Json apply_fault(LiveLab& live, const std::string& words) {
   if (lines.size() < 2) throw InputError{"name a link and a fault, like " + topology.wire_name(0) + " loss=1%"};
   const std::optional<NodeId> node = topology.find_node(lines[0]);
   const bool is_host = node && topology.is_host(*node);
-  const WireId wire = is_host ? topology.uplink_of(*node) : topology.wire_named(lines[0]);
+  const WireId wire = is_host ? topology.uplink_of(default_nic_of(*node)) : topology.wire_named(lines[0]);
 
   std::vector<std::string_view> effects{lines.begin() + 1, lines.end()};
   const bool clears = std::erase_if(effects, [](std::string_view word) { return lower_case(word) == "clear"; }) > 0;
@@ -86,7 +87,7 @@ Json apply_fault(LiveLab& live, const std::string& words) {
     }
     live.log().on_faults_changed();
     answer["at_us"] = to_microseconds(live.fabric().now().time_since_epoch());
-    answer["up"] = live.fabric().is_up(wire);
+    answer["up"] = live.fabric().links().is_up(wire);
   };
   const bool cuts = has_dead_link(faults);
   if ((cuts || clears) && !live.lab().runs_bgp) {

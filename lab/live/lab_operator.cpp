@@ -4,6 +4,7 @@
 #include "lab/live/answers.hpp"
 #include "lab/live/controller_loan.hpp"
 #include "lab/live/describe.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "os/log.hpp"
 #include "switch/virtual_switch.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 std::vector<CaptureManager::Switch> switches_of(LiveLab& live) {
   std::vector<CaptureManager::Switch> switches;
   for (NodeId id = live.lab().topology.host_count(); id < live.lab().topology.node_count(); ++id) {
-    VirtualSwitch& node = live.fabric().switch_at(id);
+    VirtualSwitch& node = live.fabric().nodes().switch_at(id);
     const auto give_taps = [&](ShardId shard, Taps taps) {
       live.executor().run([&] { node.set_taps(shard, std::move(taps), live.fabric().now()); });
     };
@@ -74,7 +75,7 @@ api::Response LabOperator::capture(const api::Request& request) {
     node = named;
     question.port.clear();
   } else if (!question.port.empty() && lower_case(question.port) != "any") {
-    WireId wire = named ? topology.uplink_of(*named) : topology.wire_named(question.port);
+    WireId wire = named ? topology.uplink_of(default_nic_of(*named)) : topology.wire_named(question.port);
     if (topology.is_host(topology.wires()[wire].from)) wire = reverse_of(wire);
     node = topology.wires()[wire].from;
     question.port = topology.node_name(topology.wires()[wire].to);
@@ -100,7 +101,7 @@ LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
     change.warnings.emplace_back("the hosts keep the MTU and the map from DSCP to priority that they started with");
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
     SwitchConfig& config = next.lab.plan_of(node).config;
-    const VirtualSwitch& running = live_.fabric().switch_at(node);
+    const VirtualSwitch& running = live_.fabric().nodes().switch_at(node);
     keep_numbers(config, running.plan().config);
     check_room_for_vteps(config, live_.executor().fetch([&] { return running.controller().vteps().ids(); }));
     change.switches.push_back(plan_change(std::move(config), running.plan()));
@@ -132,7 +133,7 @@ ConfigManager::Outcome LabOperator::apply(const ConfigSource& source, const std:
 void LabOperator::announce(const std::string& news) {
   log_info("{}", news);
   live_.executor().run([&] {
-    EventLog& event_log = live_.fabric().switch_at(plan_.lab.topology.host_count()).event_log();
+    EventLog& event_log = live_.fabric().nodes().switch_at(plan_.lab.topology.host_count()).event_log();
     event_log.record("config", news);
     event_log.stamp(live_.fabric().now());
   });

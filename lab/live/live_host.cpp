@@ -37,7 +37,8 @@ void LiveHost::read_tap() {
   }
 }
 
-void LiveHost::receive(ByteView frame, Time now) {
+void LiveHost::receive(const Packet& packet, Time now, NamedDrops& /*drops*/) {
+  const ByteView frame = packet.head();
   if (!hub_.receive(frame, now) && write(tap_.get(), frame.data(), frame.size()) < 0) ++refused_by_kernel_;
 }
 

@@ -2,20 +2,22 @@
 
 #include "lab/live/keeper.hpp"
 #include "lab/live/live_clock.hpp"
-#include "lab/sim/host.hpp"
+#include "lab/sim/nic/endpoint.hpp"
 #include "os/netlink.hpp"
 
 namespace weft::lab {
 
 /// Joins a network namespace to its link: RoCE is for the verbs programs there, and all else for its kernel.
-class LiveHost final : public Station {
+class LiveHost final : public Endpoint {
  public:
   /// The poller and the clock must outlive it.
   LiveHost(HostHandles handles, const verbs::PortSettings& settings, Poller& poller, LiveClock& clock);
 
-  void receive(ByteView frame, Time now) override;
-  bool transmit(Time now, nic::FrameSink& sink) override { return hub_.transmit(now, sink); }
-  Time next_deadline() const override { return hub_.next_deadline(); }
+  void receive(const Packet& packet, Time now, NamedDrops& drops) override;
+  bool transmit(Time now, nic::FrameSink& sink, PrioritySet /*blocked*/) override { return hub_.transmit(now, sink); }
+  Time next_deadline(PrioritySet /*blocked*/) const override { return hub_.next_deadline(); }
+  /// The host's kernel decides what to do with a frame for another MAC address.
+  bool is_promiscuous() const override { return true; }
 
   verbs::Hub& hub() { return hub_; }
   const HostEntrance& entrance() const { return entrance_; }

@@ -1,5 +1,6 @@
 #include "lab/live/live_lab.hpp"
 
+#include "lab/model/nic_choice.hpp"
 #include "os/log.hpp"
 
 namespace weft::lab {
@@ -25,15 +26,15 @@ LiveLab::LiveLab(const LivePlan& plan, Keeper& keeper)
     : lab_{plan.lab},
       clock_{plan.dilation},
       fabric_{lab_, true,
-              [&](NodeId node, FrameMaker& frames) {
-                HostHandles handles = keeper.take_host(lab_.topology.node_name(node));
-                LiveHost& host = hosts_.emplace_back(std::move(handles), plan.hosts[node].port, poller_, clock_);
-                return std::make_unique<Host>(lab_, node, frames, host);
-              },
-              [this](WireId paused, const PfcFrame& frame) { log_.on_pause_frame(paused, frame); }},
+              [&](NicId nic) -> Endpoint& {
+                HostHandles handles = keeper.take_host(lab_.topology.node_name(nic.host));
+                return hosts_.emplace_back(std::move(handles), plan.hosts[nic.host].port, poller_, clock_);
+              }},
       faults_{lab_},
       log_{lab_, fabric_, faults_, clock_, [this](NodeId node) -> auto& { return hosts_[node].hub().queue_pairs(); }} {
-  fabric_.keep_strict_order();
+  fabric_.engine().keep_strict_order();
+  fabric_.observers().listen_to_pauses(
+      [this](WireId paused, const PfcFrame& frame) { log_.on_pause_frame(paused, frame); });
 }
 
 void LiveLab::stop_on(int fd) {
@@ -66,11 +67,11 @@ void LiveLab::look_at_hosts() {
   busy_.clear();
   for (NodeId node = 0; node < hosts_.size(); ++node) {
     LiveHost& host = hosts_[node];
-    host.set_carrier(fabric_.is_up(lab_.topology.uplink_of(node)));
+    host.set_carrier(fabric_.links().is_up(lab_.topology.uplink_of(default_nic_of(node))));
     if (host.hub().is_idle()) continue;
     busy_.push_back(&host);
     if (host.hub().attend()) idler_.note_input();
-    fabric_.expect_host(node);
+    fabric_.engine().wake_when_due(default_nic_of(node));
   }
 }
 
@@ -97,11 +98,11 @@ bool LiveLab::is_held_up(Time wall) {
 }
 
 void LiveLab::advance_to(Time target) {
-  if (loan_due_) return fabric_.run(std::min(target, *loan_due_), events_at_once);
+  if (loan_due_) return fabric_.engine().run(std::min(target, *loan_due_), events_at_once);
   // BGP is overdue once the controllers come back from a loan, and the clock must not go back for it.
-  const Time next_bgp = std::max(fabric_.now(), fabric_.next_bgp_event());
-  fabric_.run(std::min({target, faults_.next_change(), next_bgp}), events_at_once);
-  if (fabric_.run_bgp()) log_.on_routes_changed();
+  const Time next_bgp = std::max(fabric_.now(), fabric_.routing().next_event());
+  fabric_.engine().run(std::min({target, faults_.next_change(), next_bgp}), events_at_once);
+  if (fabric_.routing().run_due()) log_.on_routes_changed();
   if (faults_.next_change() <= fabric_.now()) {
     faults_.apply(fabric_);
     log_.on_faults_changed();
@@ -113,8 +114,8 @@ void LiveLab::advance_to(Time target) {
 }
 
 Time LiveLab::next_work() {
-  if (loan_due_) return std::min(fabric_.next_event(), *loan_due_);
-  return std::min({fabric_.next_event(), faults_.next_change(), fabric_.next_bgp_event(), next_timers_});
+  if (loan_due_) return std::min(fabric_.engine().next_event(), *loan_due_);
+  return std::min({fabric_.engine().next_event(), faults_.next_change(), fabric_.routing().next_event(), next_timers_});
 }
 
 void LiveLab::sleep_until(Time time, bool held_up) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "lab/live/live_lab.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "lab/report/explain/findings.hpp"
 #include "lab/report/explain/words.hpp"
 #include "lab/sim/wire_results.hpp"
@@ -24,18 +25,19 @@ LogCopy copy_log(LiveLab& live, std::span<const SwitchReport> reports, LiveResul
   RunLog& log = live.log();
   log.catch_up();
   run.result.end = live.fabric().now();
-  run.result.packet_hops = live.fabric().packet_hops();
-  run.result.convergence = live.fabric().convergence();
+  run.result.packet_hops = live.fabric().links().packet_hops();
+  run.result.convergence = live.fabric().routing().episodes();
   collect_wires(run.lab, live.fabric(), log.pauses(), reports, run.result);
   for (NodeId host = 0; host < run.lab.topology.host_count(); ++host) {
     const verbs::HostCounters& counters = live.host(host).hub().counters();
     run.result.cnps += counters.roce_sent.cnps;
     seen.rnr_naks.push_back(counters.roce_sent.rnr_naks);
     const NamedDrops drops = live.host(host).drops();
-    add_drops(run.result.wires[run.lab.topology.uplink_of(host)].drops, drops);
+    add_drops(run.result.wires[run.lab.topology.uplink_of(default_nic_of(host))].drops, drops);
     add_drops(run.result.drops, drops);
   }
-  for (WireId wire = 0; wire < run.lab.topology.wire_count(); ++wire) seen.is_up.push_back(live.fabric().is_up(wire));
+  for (WireId wire = 0; wire < run.lab.topology.wire_count(); ++wire)
+    seen.is_up.push_back(live.fabric().links().is_up(wire));
   run.crossed = bytes_crossed(live);
   seen.contention = log.contention().longest();
   return {log.pauses(), log.flows().all(), log.faults().met()};
@@ -109,7 +111,7 @@ LiveResult explain_live(LiveLab& live, const SlicedExecutor& executor) {
   constexpr std::size_t switches_per_turn = 16;
   LiveResult run{live.lab(), {}, {}};
   const auto switch_at = [&](std::size_t index) -> VirtualSwitch& {
-    return live.fabric().switch_at(static_cast<NodeId>(run.lab.topology.host_count() + index));
+    return live.fabric().nodes().switch_at(static_cast<NodeId>(run.lab.topology.host_count() + index));
   };
   for (std::size_t index = 0; index < run.lab.switches.size(); ++index)
     run.lab.switches[index] = switch_at(index).plan();

@@ -6,6 +6,7 @@
 #include "config/sections/overlay.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/config/read_lab.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "os/memory.hpp"
 
 namespace weft::lab {
@@ -36,7 +37,7 @@ void move_uet_to_edge(Setting& document, const Lab& as_written) {
   const Setting* switches = document.find("switches");
   const Setting* overlay = switches != nullptr ? switches->find("overlay") : nullptr;
   if (overlay == nullptr || overlay->find("paths") == nullptr) {
-    apply_override(document, "switches.overlay.paths=" + to_text(as_written.hosts.front()->spraying));
+    apply_override(document, "switches.overlay.paths=" + to_text(as_written.profiles[default_nic_of(0)]->spraying));
   }
   for (const char* change : {"transport=roce", "hosts.congestion=none", "switches.overlay.transport=uet"}) {
     apply_override(document, change);
@@ -61,7 +62,7 @@ std::int64_t choose_dilation(const Topology& topology) {
   std::vector<std::int64_t> speeds;
   speeds.reserve(topology.host_count());
   for (NodeId host = 0; host < topology.host_count(); ++host) {
-    speeds.push_back(topology.speed_of(host).bits_per_second);
+    speeds.push_back(topology.speed_of(default_nic_of(host)).bits_per_second);
   }
   std::ranges::sort(speeds, std::greater{});
   speeds.resize(std::min(speeds.size(), busy_hosts));
@@ -82,8 +83,8 @@ std::size_t smallest_mtu(const Lab& lab) {
 }
 
 HostSetup setup_of(const Lab& lab, NodeId host, std::size_t fabric_mtu, std::int64_t dilation) {
-  const WireId uplink = lab.topology.uplink_of(host);
-  const HostProfile& profile = *lab.hosts[host];
+  const WireId uplink = lab.topology.uplink_of(default_nic_of(host));
+  const HostProfile& profile = *lab.profiles[default_nic_of(host)];
   HostSetup setup{.address = lab.addressing.interface_of(uplink),
                   .gateway = lab.addressing.address_of(reverse_of(uplink)),
                   .port = {}};
@@ -103,7 +104,7 @@ HostSetup setup_of(const Lab& lab, NodeId host, std::size_t fabric_mtu, std::int
     throw InputError{"the switches' MTU of " + std::to_string(fabric_mtu) + " is too small for RoCE; raise it"};
   port.traffic_class = profile.traffic_class;
   port.obeys_pause = profile.obeys_pause;
-  for (unsigned dscp = 0; dscp < dscp_count; ++dscp) port.by_dscp[dscp] = lab.priority_at(host, dscp);
+  for (unsigned dscp = 0; dscp < dscp_count; ++dscp) port.by_dscp[dscp] = lab.priority_at(default_nic_of(host), dscp);
   port.use(*profile.congestion);
   return setup;
 }

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "lab/model/nic_choice.hpp"
 #include "mgmt/trace/trace.hpp"
 #include "switch/virtual_switch.hpp"
 
@@ -11,16 +12,16 @@ namespace {
 /// Puts in what a host would: its own addresses, and those of a host that is named as the destination.
 void speak_for_host(Json& question, const Lab& lab, NodeId host) {
   const Topology& topology = lab.topology;
-  question.emplace("source", to_text(lab.addressing.address_of(topology.uplink_of(host))));
-  question.emplace("source_mac", to_text(Addressing::mac_of(topology.uplink_of(host))));
-  question.emplace("dscp", lab.hosts[host]->traffic_class.dscp());
+  question.emplace("source", to_text(lab.addressing.address_of(topology.uplink_of(default_nic_of(host)))));
+  question.emplace("source_mac", to_text(Addressing::mac_of(topology.uplink_of(default_nic_of(host)))));
+  question.emplace("dscp", lab.profiles[default_nic_of(host)]->traffic_class.dscp());
   const Json destination = question.value("destination", Json());
   for (NodeId other = 0; other < topology.host_count() && destination.is_string(); ++other) {
-    const std::string address = to_text(lab.addressing.address_of(topology.uplink_of(other)));
+    const std::string address = to_text(lab.addressing.address_of(topology.uplink_of(default_nic_of(other))));
     if (destination != address && lower_case(destination.get<std::string>()) != topology.node_name(other)) continue;
     question["destination"] = address;
     if (lab.tenant_of[host])
-      question.emplace("destination_mac", to_text(Addressing::mac_of(topology.uplink_of(other))));
+      question.emplace("destination_mac", to_text(Addressing::mac_of(topology.uplink_of(default_nic_of(other)))));
   }
 }
 
@@ -39,7 +40,8 @@ Json trace_across(const std::string& body, LiveLab& live) {
   Json question = read_trace_question(body);
   const auto start = question.at("port").get<std::string>();
   const std::optional<NodeId> named = topology.find_node(start);
-  WireId wire = named && topology.is_host(*named) ? topology.uplink_of(*named) : topology.wire_named(start);
+  WireId wire =
+      named && topology.is_host(*named) ? topology.uplink_of(default_nic_of(*named)) : topology.wire_named(start);
   if (topology.is_host(topology.wires()[wire].to))
     throw InputError{quote(start) + " leads to a host; name its sender first"};
   if (topology.is_host(topology.wires()[wire].from) && !question.contains("frame"))
@@ -47,7 +49,7 @@ Json trace_across(const std::string& body, LiveLab& live) {
   Json hops = Json::array();
   for (std::vector<std::uint8_t> frame; !topology.is_host(topology.wires()[wire].to);) {
     const Wire& back = topology.wires()[reverse_of(wire)];
-    VirtualSwitch& node = live.fabric().switch_at(back.from);
+    VirtualSwitch& node = live.fabric().nodes().switch_at(back.from);
     Trace trace = live.executor().fetch([&] {
       if (hops.empty()) frame = frame_for(question, node.controller(), back.port);
       if (!node.controller().link_up(back.port)) return lost_on_the_way();

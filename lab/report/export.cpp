@@ -98,9 +98,9 @@ Json export_containerlab(const LivePlan& plan, const std::string& name, const st
     return topology.node_name(topology.wires()[wire].from) + ":" + interface_of(topology.wires()[wire]);
   };
   for (const LinkId link : topology.links()) {
-const auto [forward, reverse] = wires_of(link);
-links.push_back({{"endpoints", Json::array({end_of(forward), end_of(reverse)})}});
-}
+    const auto [forward, reverse] = wires_of(link);
+    links.push_back({{"endpoints", Json::array({end_of(forward), end_of(reverse)})}});
+  }
   return {{"name", name},
           {"topology", {{"defaults", {{"kind", "linux"}, {"image", image}}}, {"nodes", nodes}, {"links", links}}}};
 }

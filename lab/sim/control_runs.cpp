@@ -58,7 +58,7 @@ class ControlRuns {
     const std::uint64_t max_hops = spare_work_ + (purpose == Purpose::check ? 0 : 2 * expected_work_);
     Simulation simulation{mended};
     Result control =
-        simulation.run_flows_only([&] { return simulation.fabric().packet_hops() <= max_hops && carry_on_(); });
+        simulation.run_flows_only([&] { return simulation.fabric().links().packet_hops() <= max_hops && carry_on_(); });
     spare_work_ -= std::min(spare_work_, overhead_ + control.packet_hops);
     if (control.ending == Ending::interrupted && !carry_on_()) return Unmeasured::interrupted;
     return control;

@@ -253,7 +253,7 @@ Json describe_evpn(const Controller& controller, const RouteMatch& match, const 
   });
   for (const auto& [vni, instance] : evpn.instances().all())
     result["vnis"].push_back(describe_instance(controller, instance, members[instance.vlan]));
-  executor.for_each_entry(evpn.stations().histories(), 512, [&](const auto& entry) {
+  executor.for_each_entry(evpn.mac_table().histories(), 512, [&](const auto& entry) {
     const auto& [key, history] = entry;
     if (!history.is_duplicate) return;
     result["duplicates"].push_back({{"vlan", key.vlan()}, {"mac", to_text(key.mac())}, {"moves", history.moves}});

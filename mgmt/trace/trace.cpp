@@ -12,7 +12,9 @@
 namespace weft {
 namespace {
 
-std::string vtep_text(const Controller& controller, VtepId vtep) { return to_text(*controller.vteps().address_of(vtep)); }
+std::string vtep_text(const Controller& controller, VtepId vtep) {
+  return to_text(*controller.vteps().address_of(vtep));
+}
 
 std::string vlan_text(const Controller& controller, VlanId vlan) {
   return vlan > highest_vlan ? "VRF " + controller.plan().config.vrfs[vrf_of_vlan(vlan)].name
@@ -64,7 +66,8 @@ Trace Tracer::run(PortId ingress, ByteView bytes) && {
 
 PrioritySet Tracer::stormed(PortId port) const {
   PrioritySet stormed;
-  for (const Priority priority : PrioritySet::all()) stormed.set(priority, report_.ports[port].states[priority].stormed);
+  for (const Priority priority : PrioritySet::all())
+    stormed.set(priority, report_.ports[port].states[priority].stormed);
   return stormed;
 }
 
@@ -104,7 +107,8 @@ void Tracer::send(Frame& frame, PortId port, Time now) {
   if (state.stormed) return drop(frame, port, Drop::pfc_watchdog);
   if (frame.packet.size() < shortest_frame) frame.packet.pad_to(shortest_frame);
   if (PortFeatures* at_exit = features(port)) {
-    const EgressState egress{priority, state.queue, layout().qos.ports[port].nominal_speed, report_.ports[port].counters};
+    const EgressState egress{priority, state.queue, layout().qos.ports[port].nominal_speed,
+                             report_.ports[port].counters};
     if (const MaybeDrop reason = at_exit->on_egress(frame.packet, egress, now)) return drop(frame, port, *reason);
     if (!frame.packet) return log_.end("local", name + " takes it for itself, and does not send it");
   }
@@ -165,7 +169,8 @@ bool Tracer::snoop(const Frame& frame, Punt::Cause cause, Time /*now*/) {
   if (is_suppressed_) {
     log_.say("evpn", "the switch knows the answer, so no VTEP is asked");
   } else {
-    relay_ = {.packet = frame.packet.copy(pool_), .port = frame.arrival.port, .vlan = frame.vlan, .only_to_vteps = true};
+    relay_ = {
+        .packet = frame.packet.copy(pool_), .port = frame.arrival.port, .vlan = frame.vlan, .only_to_vteps = true};
   }
   return true;
 }
@@ -194,7 +199,8 @@ void Tracer::observe(Waypoint waypoint, const Frame& frame, Verdict verdict) {
         log_.say(feature, "{}", text);
       });
     case Waypoint::admitted:
-      if (const PriorityState& state = report_.ports[frame.arrival.port].states[frame.arrival.priority]; state.pausing) {
+      if (const PriorityState& state = report_.ports[frame.arrival.port].states[frame.arrival.priority];
+          state.pausing) {
         log_.say("buffer", "{} is pausing its sender: it holds {}", layout().ports[frame.arrival.port].name,
                  to_text(state.ingress));
       }

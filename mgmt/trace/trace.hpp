@@ -25,8 +25,8 @@ struct Trace {
   std::vector<std::uint8_t> frame;  // as it leaves
 };
 
-/// Takes a frame through the pipeline's own forwarder, with the switch's tables and queues as they stand. Nothing is sent,
-/// learned or counted.
+/// Takes a frame through the pipeline's own forwarder, with the switch's tables and queues as they stand. Nothing is
+/// sent, learned or counted.
 Trace trace_frame(const Controller& controller, const SwitchReport& report, PortId ingress, ByteView frame);
 
 Json describe_trace(const Controller& controller, PortId ingress, const Trace& trace);

@@ -75,7 +75,9 @@ class TraceLog {
     const DropReason& known = drop_reasons.at(static_cast<std::size_t>(reason));
     return fmt::format("{}: {}", known.name, known.explanation);
   }
-  void add(std::string_view stage, std::string text) { trace_.decisions.push_back({std::string{stage}, std::move(text)}); }
+  void add(std::string_view stage, std::string text) {
+    trace_.decisions.push_back({std::string{stage}, std::move(text)});
+  }
 
   Trace trace_;
   bool has_ended_ = false;           // the frame has, or the current copy

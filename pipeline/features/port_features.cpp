@@ -2,8 +2,7 @@
 
 namespace weft {
 
-std::unique_ptr<PortFeatures> PortFeatures::make(const Layout& layout, PortId port, ShardParts* shard,
-                                                 Former former) {
+std::unique_ptr<PortFeatures> PortFeatures::make(const Layout& layout, PortId port, ShardParts* shard, Former former) {
   std::vector<Entry> none;
   std::vector<Entry>& earlier = former.features != nullptr ? former.features->entries_ : none;
   std::vector<Entry> entries;

@@ -17,8 +17,7 @@ class PortFeatures final : public EgressHook {
   };
 
   /// Returns null for a port with no features. Those that survive a change move out of `former`.
-  static std::unique_ptr<PortFeatures> make(const Layout& layout, PortId port, ShardParts* shard,
-                                            Former former = {});
+  static std::unique_ptr<PortFeatures> make(const Layout& layout, PortId port, ShardParts* shard, Former former = {});
 
   void prefetch(Burst& burst) const {
     for (const Entry& entry : entries_) entry.feature->prefetch(burst);

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "pipeline/copp.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/messages.hpp"
-#include "pipeline/copp.hpp"
 
 namespace weft {
 
@@ -27,8 +27,7 @@ inline Verdict bridge(const Frame& frame, const MacEntry* destination) {
 /// side, which has the last word and passes the entry on to every shard.
 class Bridge {
  public:
-  Bridge(const Layout& layout, EventSink& events, Copp& copp)
-      : layout_{layout}, events_{events}, copp_{copp} {}
+  Bridge(const Layout& layout, EventSink& events, Copp& copp) : layout_{layout}, events_{events}, copp_{copp} {}
 
   FdbTable& table() { return table_; }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pipeline/frame.hpp"
 #include "pipeline/copp.hpp"
+#include "pipeline/frame.hpp"
 
 namespace weft {
 

@@ -131,13 +131,11 @@ TEST(RxQueues, ABacklogBetweenShardsIsCompactedAndPausesOvertakeIt) {
 
   const Octets pause = pause_frame(station(1), priority_3, 0xffff);
   for (std::size_t sent = 0; sent < 2 * Burst::capacity; ++sent) {
-    ASSERT_TRUE(reader.take_pause(pool.copy_of(pause), 0, Time{}));
+    ASSERT_TRUE(reader.take_control_frame(pool.copy_of(pause), 0, Time{}));
     reader.exchange(Time{});
     owner.exchange(Time{});
-    PriorityState state;
     PriorityCounters counters;
-    owner.port(0).describe(3, Time{}, state, counters);
-    ASSERT_TRUE(state.paused);
+    ASSERT_TRUE(owner.state_of(0, 3, Time{}, counters).paused);
   }
   EXPECT_TRUE(reader.has_unsent());
 }

@@ -108,7 +108,8 @@ void read_hpcc_topology(TextFile& file, Lab& lab) {
     if (linked.contains(node)) ids[node] = topology.add_switch("s" + std::to_string(node));
   }
   for (const Link& link : links) {
-    const auto [wire, back] = wires_of(topology.add_checked_link(ids[link.ends[0]], ids[link.ends[1]], link.speed, link.delay, link.place.origin()));
+    const auto [wire, back] = wires_of(
+        topology.add_checked_link(ids[link.ends[0]], ids[link.ends[1]], link.speed, link.delay, link.place.origin()));
     if (link.loss.value > 0) lab.faults.push_back({.wires = {wire, back}, .effect = LinkLoss{link.loss}});
   }
   topology.check_connected([&](std::size_t link) { return links[link].place.origin(); });
@@ -129,12 +130,12 @@ void read_hpcc_flows(TextFile& file, WorkloadDraft& draft) {
       draft.warn(origin, "a flow's priority is that of its host's dscp, so this column is not used");
     }
     const NodeId from = host(row[0]);
-const NodeId to = host(row[1]);
-const Flow flow{.size = Bytes{row[4].integer("the size", 0, WorkloadDraft::largest_flow.count)},
-               .message = WorkloadDraft::largest_message,
-               .start = Time{Duration{std::llround(row[5].number("the start", 3600) * 1e9)}},
-               .port = static_cast<std::uint16_t>(row[3].integer("the port", 0, 0xffff))};
-draft.add(draft.between(from, to, flow), origin);
+    const NodeId to = host(row[1]);
+    const Flow flow{.size = Bytes{row[4].integer("the size", 0, WorkloadDraft::largest_flow.count)},
+                    .message = WorkloadDraft::largest_message,
+                    .start = Time{Duration{std::llround(row[5].number("the start", 3600) * 1e9)}},
+                    .port = static_cast<std::uint16_t>(row[3].integer("the port", 0, 0xffff))};
+    draft.add(draft.between(from, to, flow), origin);
   }
 }
 

@@ -12,7 +12,9 @@ nic::NicProfile nic_profile(const Lab& lab, NicId id) {
           .cnp_priority = lab.priority_at(id, static_cast<unsigned>(notification.dscp))};
 }
 
-[[gnu::cold, gnu::noinline]] void count_drop(nic::RxStatus status, NamedDrops& drops) { ++drops["host_" + to_text(status)]; }
+[[gnu::cold, gnu::noinline]] void count_drop(nic::RxStatus status, NamedDrops& drops) {
+  ++drops["host_" + to_text(status)];
+}
 
 }  // namespace
 
@@ -22,7 +24,8 @@ RoceEndpoint::RoceEndpoint(const Lab& lab, NicId id, roce::Memory& memory, nic::
 void RoceEndpoint::receive(const Packet& packet, Time now, NamedDrops& drops) {
   const nic::RxStatus status = nic_.receive(packet.head(), packet.size(), now);
   // A frame that is not RoCE is a switch's ICMP error, which a host takes and ignores.
-  if (status != nic::RxStatus::accepted && status != nic::RxStatus::pause && status != nic::RxStatus::not_roce) count_drop(status, drops);
+  if (status != nic::RxStatus::accepted && status != nic::RxStatus::pause && status != nic::RxStatus::not_roce)
+    count_drop(status, drops);
 }
 
 }  // namespace weft::lab

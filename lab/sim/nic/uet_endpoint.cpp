@@ -5,7 +5,9 @@
 namespace weft::lab {
 namespace {
 
-[[gnu::cold, gnu::noinline]] void count_drop(uet::RxStatus status, NamedDrops& drops) { ++drops["host_" + to_text(status)]; }
+[[gnu::cold, gnu::noinline]] void count_drop(uet::RxStatus status, NamedDrops& drops) {
+  ++drops["host_" + to_text(status)];
+}
 
 }  // namespace
 

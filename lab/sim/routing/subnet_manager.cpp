@@ -1,12 +1,7 @@
 #include "lab/sim/routing/subnet_manager.hpp"
 
-<<<<<<< HEAD:lab/model/infiniband/subnet_manager.cpp
 #include "config/sections/qos.hpp"
-#include "lab/model/routing.hpp"
-=======
-#include "config/read_qos.hpp"
 #include "lab/model/shortest_paths.hpp"
->>>>>>> 6062413 (Give a lab's links ids and its hosts NICs, and split Fabric):lab/sim/routing/subnet_manager.cpp
 #include "lab/sim/fabric.hpp"
 #include "switch/virtual_switch.hpp"
 

@@ -62,7 +62,8 @@ class DcqcnPreview final : public PortFeature {
 
   void on_egress(Packet& packet, const EgressState& /*state*/, Time /*now*/) override {
     const roce::Received roce = roce_in(packet, IpView::in_frame(packet.extent()));
-    if (is_usable(roce) && roce.headers.opcode == roce::Opcode::cnp && roce.source_port == echo_source_port) packet = {};
+    if (is_usable(roce) && roce.headers.opcode == roce::Opcode::cnp && roce.source_port == echo_source_port)
+      packet = {};
   }
 
   std::string take_explanation() override { return std::exchange(explanation_, {}); }

@@ -30,7 +30,7 @@ def run(weft, tmp_path):
     environment = {**os.environ, **furnish(tmp_path, WEFT)}
 
     def run_command(command):
-        assert re.match(r"(build/)?weft (sim|check|decode|replay|export|example) |tshark .*-r ", command), \
+        assert re.match(r"(build/)?weft (sim|check|decode|replay|export|example)( |$)|tshark .*-r ", command), \
             "say in tools/documentation/plan.py how this is run, or why it cannot be"
         done = subprocess.run(shlex.split(command), env=environment, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0 and "weft: warning" not in done.stderr, done.stderr
@@ -84,7 +84,12 @@ def test_code_is_quoted_from_the_source(block):
 def test_htsims_files_are_shown_as_they_are():
     for start, file in (("Nodes 8\nConnections", "gather-then-send.cm"), ("Nodes 8\nTiers", "two-leaves.topo")):
         rows = [row for row in (EXAMPLES / "files" / file).read_text().splitlines() if not row.startswith("#")]
-        assert block_starting("docs/experiments.md", start).text.splitlines() == rows
+        assert block_starting("docs/other-simulators.md", start).text.splitlines() == rows
+
+
+def test_the_demos_lab_is_shown_as_it_is():
+    shown = block_starting("docs/first-live-lab.md", "topology:").text
+    assert yaml.safe_load(shown) == yaml.safe_load((EXAMPLES / "demo/lab.yaml").read_text())
 
 
 def test_prometheus_takes_its_job(tmp_path):

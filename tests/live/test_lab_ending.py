@@ -88,7 +88,7 @@ def test_a_switch_is_not_asked_for_a_labs_topics(bed, weft):
 @pytest.mark.skipif(IS_SANITISED, reason="MPI's memory hooks bypass a sanitiser's own")
 def test_the_mpi_example_has_right_sums_and_its_bad_link_is_named(weft, tmp_path):
     assert weft("example", "mpi").stdout.split() == ["lab.yaml", "allreduce.c", "job.sh"]
-    [command] = block_starting("README.md", "build/weft up examples/mpi").commands
+    [command] = block_starting("docs/first-live-lab.md", "weft up examples/mpi").commands
     done = weft(*command.replace("examples/mpi/", "").split()[1:])
     assert done.returncode == 0, done.stdout + done.stderr
     assert "right sums on 2 ranks" in done.stdout

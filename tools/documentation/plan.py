@@ -37,16 +37,14 @@ DIAGRAM = NotRun("a diagram")
 DEV = NotRun("./dev installs packages, and is what runs these tests")
 SYSTEMD = NotRun("needs root on the host; tests/package/test_systemd.py runs the unit in QEMU")
 EVPN = Elsewhere("tests/live/test_evpn.py::test_the_documented_files_route_between_subnets_both_ways")
+FIRST_LAB = Elsewhere("tests/live/test_manual.py::test_the_first_live_lab_goes_as_described")
+FIRST_SWITCH = Elsewhere("tests/live/test_manual.py::test_the_first_switch_goes_as_described")
 HTSIM = Elsewhere("tests/cli/test_manual.py::test_htsims_files_are_shown_as_they_are")
 
 # By page, and how the block starts.
 BLOCKS: dict[tuple[str, str], Treatment] = {
     ("README.md", "h0 h1 h2"):
         Elsewhere("tests/live/test_demo.py::test_the_demo_shows_pauses_then_cnps_then_neither_in_the_fabric"),
-    ("README.md", "build/weft up examples/demo"): Live("interfaces"),
-    ("README.md", "build/weft up examples/mpi"):
-        Elsewhere("tests/live/test_lab_ending.py::test_the_mpi_example_has_right_sums_and_its_bad_link_is_named"),
-    ("README.md", "sudo build/weft run"): Live("interfaces"),
     ("docs/api.md", "curl"): Live("switch"),
     ("docs/api.md", "scrape_configs"): Elsewhere("tests/cli/test_manual.py::test_prometheus_takes_its_job"),
     ("docs/architecture.md", "+-> bridge"): DIAGRAM,
@@ -61,18 +59,30 @@ BLOCKS: dict[tuple[str, str], Treatment] = {
     ("docs/evpn.md", "vrf red"): EVPN,
     ("docs/evpn.md", "frr defaults"): EVPN,
     ("docs/experiments.md", "weft sim examples/incast.yaml --vary"): Slow(),
-    ("docs/experiments.md", "weft sim examples/hpcc-files"): Slow(),
-    ("docs/experiments.md", "Nodes 8\nConnections"): HTSIM,
-    ("docs/experiments.md", "Nodes 8\nTiers"): HTSIM,
-    ("docs/experiments.md", "SRC_IP"): NotRun("names columns"),
+    ("docs/first-live-lab.md", "weft up examples/demo"): FIRST_LAB,
+    ("docs/first-live-lab.md", "weft exec h4"): FIRST_LAB,
+    ("docs/first-live-lab.md", "weft trace"): FIRST_LAB,
+    ("docs/first-live-lab.md", "weft fault leaf1-h4 loss"): FIRST_LAB,
+    ("docs/first-live-lab.md", "weft fault leaf1-h4 clear"): FIRST_LAB,
+    ("docs/first-live-lab.md", "weft up examples/mpi"):
+        Elsewhere("tests/live/test_lab_ending.py::test_the_mpi_example_has_right_sums_and_its_bad_link_is_named"),
+    ("docs/first-switch.md", "unshare"): FIRST_SWITCH,
+    ("docs/first-switch.md", "ip netns add"): FIRST_SWITCH,
+    ("docs/first-switch.md", "ip netns exec"): FIRST_SWITCH,
+    ("docs/first-switch.md", "weft config"): FIRST_SWITCH,
+    ("docs/first-switch.md", "kill"): FIRST_SWITCH,
+    ("docs/first-switch.md", "sudo build/weft run"): Live("interfaces"),
     ("docs/congestion-control.md", "weft check"): Slow(),
     ("docs/install.md", "meson setup"): NotRun("needs root on the host; tests/install installs into a folder"),
     ("docs/install.md", "sudo systemctl enable"): SYSTEMD,
     ("docs/install.md", "sudo mkdir"): SYSTEMD,
     ("docs/install.md", "docker build"): NotRun("needs Docker; tests/package/test_containers.py follows its steps"),
     ("docs/install.md", "sudo install"): NotRun("needs root on an Ubuntu host"),
-    ("docs/live-labs.md", "weft up"): Live("interfaces"),
     ("docs/operating.md", "weft config diff"): Live("switch"),
+    ("docs/other-simulators.md", "weft sim examples/hpcc-files"): Slow(),
+    ("docs/other-simulators.md", "Nodes 8\nConnections"): HTSIM,
+    ("docs/other-simulators.md", "Nodes 8\nTiers"): HTSIM,
+    ("docs/other-simulators.md", "SRC_IP"): NotRun("names columns"),
     ("docs/troubleshooting.md", "pfc_mismatch"):
         Elsewhere("tests/cli/test_manual.py::test_check_prints_the_finding_shown"),
     ("docs/troubleshooting.md", "weft capture swp1"): Live("switch"),
@@ -110,7 +120,9 @@ def furnish(folder: Path, weft: Path) -> dict[str, str]:
         (folder / name).symlink_to(ROOT / name)
     (folder / "build").mkdir()
     (folder / "build/weft").symlink_to(weft)
-    (folder / "leaf.yaml").write_text(block_starting("README.md", "loopback:").text)
+    (folder / "switch.yaml").write_text(block_starting("docs/first-switch.md", "ports:").text)
+    (folder / "leaf.yaml").write_text(block_starting("docs/first-switch.md", "loopback:").text)
+    (folder / "lab.yaml").write_text(block_starting("docs/first-simulation.md", "topology:").text)
     switch = block_starting("docs/configuration.md", "name: leaf1").text
     (folder / "leaf1.yaml").write_text(switch)
     (folder / "new.yaml").write_text(switch + "ageing: 60s\n")

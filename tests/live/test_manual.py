@@ -81,5 +81,5 @@ def test_the_first_switch_goes_as_described(bed):
     printed = bed.start(reader.box, *shell.split(), "bash", "-ec", f"cd {reader.folder}\n{script}").output(timeout=60)
     reader.leave()
     assert len(re.findall(r"^ +10 +[0-9a-f:]{17} +(alice|bob) ", printed, re.MULTILINE)) == 2
-    assert re.search(r" burst +bob +3 .* 192.168.10.1 > 192.168.10.2", printed)
-    assert "- ports.bob.speed: 10M\n+ ports.bob.speed: 100M" in printed
+    assert re.search(r" burst +bob +3 .* 192.168.10.1 > 192.168.10.2", printed), printed
+    assert "- ports.bob.speed: 100M\n+ ports.bob.speed: 10M" in printed

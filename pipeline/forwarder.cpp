@@ -24,7 +24,7 @@ void Forwarder<Observer>::receive(PortId port, Burst& burst, Time now) {
     if (observer_.features(port) == nullptr && layout_.qos.ports[port].credited.empty())
       pass = ingress.interface ? &Forwarder::first_pass<true, false> : &Forwarder::first_pass<false, false>;
   }
-  if (const std::size_t count = (this->*pass)(port, burst, now)) second_pass(count, ingress.in_evpn, now);
+  bridge_waiting((this->*pass)(port, burst, now), ingress, now);
 }
 
 /// Returns how many frames it has left in `bridged_`.
@@ -145,16 +145,29 @@ template <bool EveryFrame>
   return false;
 }
 
-/// `snoops` is whether the port is in a VLAN of EVPN's, which learns from hosts' ARP and ND.
+/// Bridges the first `count` frames of `bridged_`, which came in by `ingress`.
 template <typename Observer>
-[[gnu::flatten, gnu::noinline]] void Forwarder<Observer>::second_pass(std::size_t count, bool snoops, Time now) {
+[[gnu::always_inline]] inline void Forwarder<Observer>::bridge_waiting(std::size_t count, const PortLayout& ingress,
+                                                                       Time now) {
+  if (count == 0) return;
+  if (ingress.in_evpn) {
+    second_pass<true>(count, now);
+  } else {
+    second_pass<false>(count, now);
+  }
+}
+
+/// `Snoops` is whether the port is in a VLAN of EVPN's, which learns from hosts' ARP and ND.
+template <typename Observer>
+template <bool Snoops>
+[[gnu::flatten, gnu::noinline]] void Forwarder<Observer>::second_pass(std::size_t count, Time now) {
   Verdict verdict = Step::flood;
   for (auto& [frame, searches, follows] : std::span{bridged_}.first(count)) {
     if (!follows) {
       observer_.fdb().learn(frame, searches.source);
       verdict = bridge(frame, observer_.fdb().find(frame, searches.destination));
     }
-    if (snoops && announces_neighbor(frame.packet.head())) [[unlikely]] {
+    if (Snoops && announces_neighbor(frame.packet.head())) [[unlikely]] {
       Flooder{*this}.snoop(frame, verdict, now);
       continue;
     }
@@ -180,7 +193,7 @@ std::size_t Forwarder<Observer>::resume(PortId port, PortFeatures& features, Tim
       ++count;
     }
   }
-  if (count > 0) second_pass(count, layout_.ports[port].in_evpn, now);
+  bridge_waiting(count, layout_.ports[port], now);
   return released;
 }
 
@@ -193,7 +206,7 @@ void Forwarder<Observer>::forward_replies(PortId port, PortFeatures& features, T
 }
 
 template <typename Observer>
-void Forwarder<Observer>::receive_from_transport(Frame& frame, Time now) {
+[[gnu::flatten]] void Forwarder<Observer>::receive_from_transport(Frame& frame, Time now) {
   if (!layout_.vni_of(frame.vlan)) return drop(frame, Drop::vxlan_unknown_vni);
   if (!observer_.tables().tunnels->admits(layout_.vlan_slots[frame.vlan], frame.source.index))
     return drop(frame, Drop::vxlan_unknown_vtep);
@@ -204,10 +217,11 @@ void Forwarder<Observer>::receive_from_transport(Frame& frame, Time now) {
 
 /// Takes on a frame that has come out of a tunnel outside a burst.
 template <typename Observer>
-void Forwarder<Observer>::bridge_inner(Frame& frame, Time now) {
+[[gnu::flatten, gnu::noinline]] void Forwarder<Observer>::bridge_inner(Frame& frame, Time now) {
   const Verdict verdict = filter_inner(frame, observer_.features(frame.arrival.port));
-  if (verdict.step == Step::bridge) observer_.fdb().learn(frame);
-  forward(frame, verdict, now);
+  if (verdict.step != Step::bridge) return drop(frame, verdict.reason());
+  observer_.fdb().learn(frame);
+  dispatch(frame, bridge(frame, observer_.fdb().find_destination(frame)), now);
 }
 
 template <typename Observer>

@@ -80,7 +80,9 @@ class Forwarder {
   bool admit(Frame& frame, const Ingress& ingress, Time now);
   template <bool EveryFrame>
   bool route_arrival(Frame& frame, const Ingress& ingress, DecapCache& cache, Time now);
-  void second_pass(std::size_t count, bool snoops, Time now);
+  void bridge_waiting(std::size_t count, const PortLayout& ingress, Time now);
+  template <bool Snoops>
+  void second_pass(std::size_t count, Time now);
 
   bool passes_features(Frame& frame, PortFeatures* features, Time now);
   Verdict filter_inner(const Frame& frame, PortFeatures* features);

@@ -11,6 +11,7 @@ std::unique_ptr<PortFeatures> PortFeatures::make(const Layout& layout, PortId po
     if (same != earlier.end() && same->feature->survives(*former.layout)) {
       entries.push_back(std::move(*same));
       earlier.erase(same);
+      former.features->only_ = nullptr;
       continue;
     }
     Entry entry{nullptr, &type, std::vector<FrameCount>(type.counters_on(layout.ports[port]))};
@@ -19,8 +20,17 @@ std::unique_ptr<PortFeatures> PortFeatures::make(const Layout& layout, PortId po
   }
   if (entries.empty()) return nullptr;
   auto features = std::make_unique<PortFeatures>();
+  if (entries.size() == 1) features->only_ = entries.front().feature.get();
   features->entries_ = std::move(entries);
   return features;
+}
+
+MaybeDrop PortFeatures::on_ingress_of_each(Frame& frame, Time now) {
+  for (const Entry& entry : entries_) {
+    const MaybeDrop reason = entry.feature->on_ingress(frame, now);
+    if (reason || !frame.packet) return reason;
+  }
+  return {};
 }
 
 MaybeDrop PortFeatures::on_decapsulated(const Frame& frame) {

@@ -25,11 +25,7 @@ class PortFeatures final : public EgressHook {
 
   /// Stops at the first feature that drops the frame or takes its packet.
   MaybeDrop on_ingress(Frame& frame, Time now) {
-    for (const Entry& entry : entries_) {
-      const MaybeDrop reason = entry.feature->on_ingress(frame, now);
-      if (reason || !frame.packet) return reason;
-    }
-    return {};
+    return only_ != nullptr ? only_->on_ingress(frame, now) : on_ingress_of_each(frame, now);
   }
   MaybeDrop on_decapsulated(const Frame& frame);
 
@@ -66,7 +62,10 @@ class PortFeatures final : public EgressHook {
     std::vector<FrameCount> counters;
   };
 
+  MaybeDrop on_ingress_of_each(Frame& frame, Time now);
+
   std::vector<Entry> entries_;
+  PortFeature* only_ = nullptr;  // the feature of a port that has just one, as most have; it saves each frame a loop
 };
 
 }  // namespace weft

@@ -21,7 +21,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-constexpr std::size_t longest_quote = 120;
+constexpr std::size_t max_quoted = 120;
 constexpr std::size_t max_listed = 40;
 
 }  // namespace
@@ -57,7 +57,7 @@ std::string printable(std::string text) {
 }
 
 std::string quote(std::string_view text) {
-  return "'" + printable(std::string{text.substr(0, longest_quote)}) + (text.size() > longest_quote ? "...'" : "'");
+  return "'" + printable(std::string{text.substr(0, max_quoted)}) + (text.size() > max_quoted ? "...'" : "'");
 }
 
 std::string with_separators(std::int64_t number) {
@@ -80,7 +80,7 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
 }
 
 std::string suggest(std::string_view word, std::span<const std::string> choices) {
-  const std::string folded = lower_case(word.substr(0, longest_quote));
+  const std::string folded = lower_case(word.substr(0, max_quoted));
   const auto distance = [&](const std::string& choice) { return edit_distance(folded, lower_case(choice)); };
   const auto closest = std::ranges::min_element(choices, {}, distance);
   if (closest == choices.end()) return "there is nothing to choose from";

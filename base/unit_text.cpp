@@ -38,7 +38,7 @@ constexpr std::array<Unit, 1> chance_spellings{{{"", certainty}}};
 std::optional<std::int64_t> quantity(std::string_view text, std::span<const Unit> units,
                                      std::span<const Unit> spellings = {}) {
   constexpr std::size_t max_digits = 20;
-  constexpr Int128 largest = Int128{1} << 60;
+  constexpr Int128 max_value = Int128{1} << 60;
   text = trimmed(text);
   const std::string_view number = text.substr(0, text.find_first_not_of("0123456789."));
   const std::vector<std::string_view> parts = split(number, '.');
@@ -55,7 +55,7 @@ std::optional<std::int64_t> quantity(std::string_view text, std::span<const Unit
     const auto unit = std::ranges::find(table, unit_name, [](const Unit& u) { return lower_case(u.name); });
     if (unit == table.end()) continue;
     const Int128 value = (digits * unit->scale + divisor / 2) / divisor;
-    if (value <= largest) return static_cast<std::int64_t>(value);
+    if (value <= max_value) return static_cast<std::int64_t>(value);
   }
   return std::nullopt;
 }

@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "os/process.hpp"
+
 namespace weft {
 namespace {
 
@@ -11,7 +13,7 @@ namespace fs = std::filesystem;
 
 /// The folder that holds the file `sign`: the build folder, or the installed one.
 fs::path folder_with(const fs::path& sign, const fs::path& installed) {
-  const fs::path own = fs::read_symlink("/proc/self/exe").parent_path();
+  const fs::path own = fs::path{own_program()}.parent_path();
   const fs::path moved = (own / installed.lexically_relative(WEFT_PROGRAM_DIR)).lexically_normal();
   for (const fs::path& place : {own, moved, installed}) {
     if (access((place / sign).c_str(), R_OK) == 0) return place;

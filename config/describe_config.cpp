@@ -215,7 +215,7 @@ Json describe_config(const SwitchPlan& plan) {
     if (!layout.qos.ports[id].vacant) append(result["ports"], layout.ports[id].name, describe_port(plan, id));
   }
   for (const Vlan& vlan : layout.vlans) {
-    if (vlan.id <= highest_vlan) append(result["vlans"], std::to_string(vlan.id), describe_vlan(plan, vlan));
+    if (vlan.id <= max_vlan_id) append(result["vlans"], std::to_string(vlan.id), describe_vlan(plan, vlan));
   }
   for (std::size_t id = 1; id < plan.config.vrfs.size(); ++id) {
     if (!plan.config.vrfs[id].is_vacant())

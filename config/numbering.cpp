@@ -59,9 +59,7 @@ void number_ports(SwitchConfig& next, const SwitchConfig& running) {
 
 void number_vrfs(SwitchConfig& next, const SwitchConfig& running) {
   const Numbers numbers = move_into_place(next.vrfs, running.vrfs, {});
-  const auto carrier = [&](VlanId vlan) {
-    return vlan > highest_vlan ? vlan_of_vrf(numbers[vrf_of_vlan(vlan)]) : vlan;
-  };
+  const auto carrier = [&](VlanId vlan) { return vlan > max_vlan_id ? vlan_of_vrf(numbers[vrf_of_vlan(vlan)]) : vlan; };
   for (Interface& interface : next.interfaces) {
     interface.vrf = numbers[interface.vrf];
     interface.vlan = carrier(interface.vlan);

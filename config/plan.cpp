@@ -48,7 +48,7 @@ std::size_t settle_mtu(const PortConfig& port, const DeviceFacts& device, std::v
                                             std::to_string(*device.mtu) + ", so that is used; raise the device's"));
     return *device.mtu;
   }
-  return std::min(port.mtu.value_or(device.mtu.value_or(default_mtu)), largest_mtu);
+  return std::min(port.mtu.value_or(device.mtu.value_or(default_mtu)), max_mtu);
 }
 
 /// Ports are dealt out in order, and a port's further receive queues go to the shards after its own.
@@ -160,13 +160,13 @@ void lay_out_bgp(SwitchPlan& plan, const SwitchPlan* running) {
 
 MacAddress usual_gateway_mac(const SwitchPlan& plan, const Vlan& vlan, const Interface& gateway,
                              const SwitchPlan* running) {
-  if (vlan.id > highest_vlan) return plan.layout.router_mac;
+  if (vlan.id > max_vlan_id) return plan.layout.router_mac;
   if (vlan.evpn) return anycast_mac(*vlan.vni, gateway);
   return kept_gateway_mac(running, vlan.id).value_or(derived_mac(plan.config, gateway.name, gateway.addresses));
 }
 
 std::size_t gateway_mtu(const Layout& layout, const Vlan& vlan) {
-  std::size_t mtu = largest_mtu;
+  std::size_t mtu = max_mtu;
   for (const PortId port : vlan.ports) mtu = std::min(mtu, layout.qos.ports[port].mtu);
   return mtu;
 }

@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-VlanId read_vlan_id(const Setting& setting) { return static_cast<VlanId>(setting.integer(1, highest_vlan)); }
+VlanId read_vlan_id(const Setting& setting) { return static_cast<VlanId>(setting.integer(1, max_vlan_id)); }
 
 std::string read_representor(const Setting& setting) {
   std::string name = lower_case(setting.text());
@@ -79,7 +79,7 @@ void read_link(const Setting& entry, const Setting* switch_qos, const SwitchConf
   const Setting* cable = entry.find("cable");
   profile.cable = cable != nullptr ? cable->parse_within(parse_length, Length{}, metres(20'000'000)) : metres(100);
   if (const Setting* loss = entry.find("loss")) profile.loss = loss->parse(parse_probability);
-  if (const Setting* mtu = entry.find("mtu")) port.mtu = mtu->integer(smallest_mtu, largest_mtu);
+  if (const Setting* mtu = entry.find("mtu")) port.mtu = mtu->integer(smallest_mtu, max_mtu);
   if (const Setting* mac = entry.find("mac")) port.mac = read_station_mac(*mac);
   if (const Setting* storm = entry.find("storm_control")) port.storm_control = read_speed(*storm);
   if (const Setting* keys = entry.find("pkeys")) read_partitions(*keys, profile);
@@ -123,7 +123,7 @@ void read_membership(const Setting& entry, PortId id, PortConfig& port, SwitchCo
   }
   if (const Setting* trunk = entry.find("trunk")) {
     if (trunk->items().empty()) trunk->fail("the trunk carries no VLAN; list some, or remove the key");
-    for (const std::int64_t vlan : trunk->integers(1, highest_vlan)) {
+    for (const std::int64_t vlan : trunk->integers(1, max_vlan_id)) {
       if (vlan == port.vlan) continue;
       port.trunk.push_back(static_cast<VlanId>(vlan));
       config.vlans[port.trunk.back()].ports.push_back(id);
@@ -235,7 +235,7 @@ void read_vlan(const Setting& entry, VlanId id, SwitchConfig& config, SwitchInde
 }
 
 void read_vlans(const Setting& vlans, SwitchConfig& config, SwitchIndex& index) {
-  std::vector<bool> seen(highest_vlan + 1);
+  std::vector<bool> seen(max_vlan_id + 1);
   std::set<IpAddress> vteps;
   if (config.overlay) vteps.insert(config.overlay->peers.begin(), config.overlay->peers.end());
   for (const Setting& entry : vlans.entries()) {

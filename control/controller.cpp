@@ -176,7 +176,7 @@ void Controller::record_moves() {
     return port != nullptr ? plan_.layout.ports[*port].name : "VTEP " + to_text(std::get<IpAddress>(place));
   };
   for (const auto& [key, from, to] : fdb_.take_moves()) {
-    if (key.vlan() > highest_vlan) continue;
+    if (key.vlan() > max_vlan_id) continue;
     event_log_.record("mac_move",
                       to_text(key.mac()) + " in VLAN " + std::to_string(key.vlan()) + " moved from " + name_of(from) +
                           " to " + name_of(to),

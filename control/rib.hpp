@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "net/prefix_table.hpp"
+#include "pipeline/prefix_table.hpp"
 
 namespace weft {
 

@@ -30,7 +30,7 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
 }  // namespace
 
 bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Fib& routes) {
-  return !paths_to(vtep, largest_mtu, layout, routes, {}).empty();
+  return !paths_to(vtep, max_mtu, layout, routes, {}).empty();
 }
 
 Fib build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness) {
@@ -59,7 +59,7 @@ Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const F
   tunnels.ids = FlatTable<IpAddress, VtepId>{vteps.ids().size()};
   for (const auto& [address, id] : vteps.ids()) {
     tunnels.ids.set(address, id);
-    tunnels.paths[id] = paths_to(address, vteps.path_mtu(id).value_or(largest_mtu), plan.layout, routes, neighbors);
+    tunnels.paths[id] = paths_to(address, vteps.path_mtu(id).value_or(max_mtu), plan.layout, routes, neighbors);
   }
   for (const Vlan& vlan : plan.layout.vlans) {
     std::vector<VtepId>& flood = tunnels.floods.emplace_back();

@@ -1,9 +1,7 @@
 #include <arpa/inet.h>
-#include <linux/ethtool.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <linux/sockios.h>
-#include <net/if_arp.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -27,8 +25,8 @@ namespace {
 /// A packet socket on one of the kernel's interfaces. DPDK's driver for these ignores offload requests, so TCP cannot
 /// cross it from a veth with default settings.
 ///
-/// Frames arrive in a ring, which can be polled without a system call. One that is too long for a slot leaves a stub
-/// there and waits whole in the socket's queue, so order is kept.
+/// Frames arrive in a ring, which can be polled without a system call. A frame that is too long for a slot leaves a
+/// stub there and waits whole in the socket's queue, so order is kept.
 class AfPacketDevice final : public KernelDevice {
  public:
   AfPacketDevice(const Attachment& attachment, Bytes ring_memory)
@@ -47,17 +45,10 @@ class AfPacketDevice final : public KernelDevice {
       }
     }
     warn_of_small_queue();
-    if (ifreq request = interface_request(name_);
-        ioctl(socket_.get(), SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_UP) == 0) {
-      log_warning("{0} is switched off; to use it: ip link set {0} up", name_);
-    }
-    if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFHWADDR, &request) == 0) {
-      if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
-        throw InputError{quote(name_) + " is not an Ethernet interface"};
-    }
+    if (!interface_.is_up().value_or(true)) log_warning("{0} is switched off; to use it: ip link set {0} up", name_);
+    if (!interface_.is_ethernet().value_or(true)) throw InputError{quote(name_) + " is not an Ethernet interface"};
     KernelFilter::exempt(socket_.get());
-    if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFINDEX, &request) == 0)
-      keep_kernel_off(request.ifr_ifindex);
+    if (const std::optional<int> index = interface_.index()) keep_kernel_off(*index);
     set_option(SOL_PACKET, PACKET_RX_RING, tpacket_req{block_size, ring_size() / block_size, slot_size, slot_count_});
     void* ring = mmap(nullptr, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
     checked(ring == MAP_FAILED ? -1 : 0, "map the receive ring of " + name_);
@@ -67,13 +58,9 @@ class AfPacketDevice final : public KernelDevice {
   ~AfPacketDevice() override { munmap(ring_, ring_size()); }
 
   DeviceFacts facts() const override {
-    ifreq request = interface_request(name_);
-    checked(ioctl(socket_.get(), SIOCGIFMTU, &request), "read the MTU of " + name_);
-    DeviceFacts facts{static_cast<std::size_t>(request.ifr_mtu), std::nullopt};
-    // Only an interface with Ethernet hardware behind it has pause settings.
-    ethtool_pauseparam pause{ETHTOOL_GPAUSEPARAM, 0, 0, 0};
-    request.ifr_data = reinterpret_cast<char*>(&pause);
-    facts.takes_pauses = ioctl(socket_.get(), SIOCETHTOOL, &request) == 0;
+    const int mtu = checked(interface_.mtu().value_or(-1), "read the MTU of " + name_);
+    DeviceFacts facts{static_cast<std::size_t>(mtu), std::nullopt};
+    facts.takes_pauses = interface_.has_pause_settings();
     return facts;
   }
 
@@ -111,16 +98,15 @@ class AfPacketDevice final : public KernelDevice {
     if ((events & POLLERR) != 0) getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
   }
 
-  /// The socket outlives its interface, so one that is made again only has to be bound again.
+  /// The socket outlives its interface, so an interface that is made again only has to be bound again.
   Link check_link() override {
-    ifreq request = interface_request(name_);
-    if (ioctl(socket_.get(), SIOCGIFINDEX, &request) != 0) return Link::down;
+    const std::optional<int> index = interface_.index();
+    if (!index) return Link::down;
     sockaddr_ll address{};
     socklen_t size = sizeof address;
     getsockname(socket_.get(), reinterpret_cast<sockaddr*>(&address), &size);
-    const bool replaced = address.sll_ifindex != request.ifr_ifindex;
-    if (replaced && !bind_to(request.ifr_ifindex)) return Link::down;
-    if (ioctl(socket_.get(), SIOCGIFFLAGS, &request) != 0 || !is_running(request.ifr_flags)) return Link::down;
+    const bool replaced = address.sll_ifindex != *index;
+    if ((replaced && !bind_to(*index)) || !interface_.is_running()) return Link::down;
     warn_of_new_mtu();
     return replaced ? Link::replaced : Link::up;
   }
@@ -173,19 +159,8 @@ class AfPacketDevice final : public KernelDevice {
   }
 
   void warn_of_new_mtu() {
-    ifreq request = interface_request(name_);
-    if (ioctl(socket_.get(), SIOCGIFMTU, &request) != 0) return;
-    const int before = std::exchange(mtu_, request.ifr_mtu);
+    const int before = std::exchange(mtu_, interface_.mtu().value_or(mtu_));
     if (before != 0 && before != mtu_) log_warning("{}: its MTU is now {}; restart weft to use that", name_, mtu_);
-  }
-
-  /// The kernel can take a second to set IFF_RUNNING after a carrier appears, so the driver is asked too.
-  bool is_running(short flags) const {
-    if ((flags & IFF_UP) == 0) return false;
-    ethtool_value carrier{ETHTOOL_GLINK, 0};
-    ifreq request = interface_request(name_);
-    request.ifr_data = reinterpret_cast<char*>(&carrier);
-    return ioctl(socket_.get(), SIOCETHTOOL, &request) == 0 ? carrier.data != 0 : (flags & IFF_RUNNING) != 0;
   }
 
   template <typename Value>
@@ -193,14 +168,14 @@ class AfPacketDevice final : public KernelDevice {
     checked(setsockopt(socket_.get(), level, option, &value, sizeof value), "set up the packet socket for " + name_);
   }
 
-  /// Keeps the kernel's stack off the interface. One that has been made again needs a new filter.
+  /// Keeps the kernel's stack off the interface. An interface that has been made again needs a new filter.
   void keep_kernel_off(int index) {
     if (is_shared_ || index == filtered_index_) return;
     filter_.emplace(index);
     filtered_index_ = index;
-    if (ifreq request = interface_request(name_); ioctl(socket_.get(), SIOCGIFADDR, &request) == 0) {
+    if (const std::optional<IpAddress> address = interface_.ipv4_address()) {
       log_warning("{} has the machine's address {}, which is out of reach by it while it is a port", name_,
-                  to_text(IpAddress{std::bit_cast<Ipv4Octets>(load<sockaddr_in>(&request.ifr_addr).sin_addr)}));
+                  to_text(*address));
     }
   }
 
@@ -262,6 +237,7 @@ class AfPacketDevice final : public KernelDevice {
   int filtered_index_ = 0;
   int refused_index_ = 0;  // the index of an interface that could not be filtered, and so stays unused
   FileDescriptor socket_;
+  InterfaceQuery interface_{socket_.get(), name_};
   int mtu_ = 0;
   unsigned slot_count_;
   std::uint8_t* ring_ = nullptr;

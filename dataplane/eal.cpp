@@ -12,10 +12,10 @@
 #include <filesystem>
 
 #include "base/text.hpp"
-#include "dataplane/affinity.hpp"
 #include "os/clock.hpp"
 #include "os/descriptor.hpp"
 #include "os/log.hpp"
+#include "os/scheduling.hpp"
 
 namespace weft {
 namespace {

@@ -22,7 +22,7 @@ void KernelDevice::accept(ByteSpan message, std::optional<StrippedTag> tag) {
     return;
   }
   const auto started = Segmenter::start(message.subspan(sizeof(OffloadRequest)), load<OffloadRequest>(message.data()));
-  if (!started || started->next_size() > longest_frame) {
+  if (!started || started->next_size() > max_frame_size) {
     ++losses().before_receive[started ? Drop::oversize : Drop::bad_offload];
     return;
   }

@@ -1,41 +1,17 @@
-#include <linux/if_tun.h>
+#include <net/if.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 
 #include <atomic>
 
 #include "base/text.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
-#include "os/interfaces.hpp"
 #include "os/log.hpp"
-#include "os/namespaces.hpp"
 #include "os/netlink.hpp"
 #include "os/tun.hpp"
 
 namespace weft {
 namespace {
-
-/// The frames that the kernel has dropped on their way out of a tap, whichever network namespace it is in.
-std::optional<std::uint64_t> transmit_drops(const FileDescriptor& tap) {
-  ifreq request{};
-  if (ioctl(tap.get(), TUNGETIFF, &request) != 0) return {};
-  std::optional<std::uint64_t> drops;
-  const auto read_drops = [&] {
-    if (const auto link = Netlink{}.link(if_nametoindex(request.ifr_name))) drops = link->frames_dropped;
-  };
-  try {
-    // Only with CAP_NET_ADMIN is a process told where its tap is.
-    if (FileDescriptor handle{ioctl(tap.get(), TUNGETDEVNETNS)}; handle.is_open()) {
-      NetworkNamespace{std::move(handle)}.run(read_drops);
-    } else {
-      read_drops();
-    }
-  } catch (const std::system_error&) {
-    return {};  // no descriptor is free, or the namespace may not be entered
-  }
-  return drops;
-}
 
 FileDescriptor open_port_tap(const std::string& name) {
   try {
@@ -62,7 +38,7 @@ class TapDevice final : public KernelDevice {
       // An administrator may have made the tap for this user, and has then set it up already.
       log_debug("the tap {} stays as it is: {}", name, error.what());
     }
-    drops_seen_ = transmit_drops(file_).value_or(0);
+    drops_seen_ = tap_transmit_drops(file_).value_or(0);
   }
 
   void transmit(Burst& burst) override {
@@ -95,7 +71,7 @@ class TapDevice final : public KernelDevice {
   void read_statistics() override {
     // The kernel drops only when the tap's queue is full, so a tap that gave no frames has nothing new to tell.
     if (!has_given_frames_.exchange(false, std::memory_order_relaxed)) return;
-    const std::optional<std::uint64_t> drops = transmit_drops(file_);
+    const std::optional<std::uint64_t> drops = tap_transmit_drops(file_);
     if (drops > drops_seen_) losses().overruns += *drops - std::exchange(drops_seen_, *drops);
   }
 

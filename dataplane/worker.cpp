@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "dataplane/affinity.hpp"
 #include "net/bgp_port.hpp"
+#include "os/scheduling.hpp"
 
 namespace weft {
 namespace {
@@ -83,7 +83,7 @@ void Worker::start(std::optional<unsigned> core) {
   catch_up(monotonic_now());
   thread_ = std::thread{[this] { run(); }};
   pthread_setname_np(thread_.native_handle(), ("weft-worker" + std::to_string(id_)).c_str());
-  if (core) run_on({&*core, 1}, thread_.native_handle());
+  if (core) set_affinity({&*core, 1}, thread_.native_handle());
 }
 
 void Worker::stop() {

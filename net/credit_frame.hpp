@@ -16,7 +16,7 @@ struct [[gnu::may_alias]] CreditFrame {
   Priority lane;
   std::uint8_t flags;
   Be32 sent;   // all that the frame's sender has sent in the lane: InfiniBand's FCTBS
-  Be32 limit;  // how far its neighbour's own count may go: FCCL
+  Be32 limit;  // how far the neighbour's `sent` may go: FCCL
 
   static constexpr std::uint16_t extension_opcode = 0xfffe;
   /// weft's organisation code. It is locally administered, so that it is nobody's OUI.

@@ -35,7 +35,7 @@ inline bool is_bpdu(const EthernetHeader& ethernet) {
 
 using VlanId = std::uint16_t;
 inline constexpr VlanId no_vlan = 0;
-inline constexpr VlanId highest_vlan = 4094;
+inline constexpr VlanId max_vlan_id = 4094;
 
 /// What follows an EtherType of 0x8100.
 struct [[gnu::may_alias]] VlanTag {
@@ -57,14 +57,14 @@ inline void insert_tag(std::uint8_t* start, std::uint16_t type, std::uint16_t co
 }
 
 // Frame sizes leave out the FCS, as captures and drivers do.
-inline constexpr std::size_t shortest_frame = 60;
-inline constexpr std::size_t largest_mtu = 9500;
+inline constexpr std::size_t min_frame_size = 60;
+inline constexpr std::size_t max_mtu = 9500;
 
 /// The longest frame that carries `mtu` bytes: with an Ethernet header and one tag.
 constexpr std::size_t frame_size_for(std::size_t mtu) { return mtu + ethernet_size + sizeof(VlanTag); }
-inline constexpr std::size_t longest_frame = frame_size_for(largest_mtu);
+inline constexpr std::size_t max_frame_size = frame_size_for(max_mtu);
 
-/// The line time that a frame takes: its FCS (4 bytes), preamble (8) and gap (12) too.
+/// The bytes of line time that a frame takes, with its FCS (4), preamble (8) and inter-frame gap (12).
 constexpr Bytes wire_size(std::size_t frame_size) { return {static_cast<std::int64_t>(frame_size) + 24}; }
 
 /// Where the payload starts and what it is, past up to two VLAN tags. The type is 0 in a frame that is too short.

@@ -1,3 +1,3 @@
 portable_units += {
-  'net': ['net/address.cpp', 'net/checksum.cpp', 'net/prefix_table.cpp'],
+  'net': ['net/address.cpp', 'net/checksum.cpp'],
 }

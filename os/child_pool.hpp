@@ -14,11 +14,11 @@ struct ChildPool {
   };
 
   std::size_t at_once = 1;
-  /// Runs in the child. What it throws becomes its failure.
+  /// Does one task, in the child. What this throws becomes the task's failure.
   std::function<std::string(std::size_t task)> work;
   /// Called for each task, in the order that they end.
   std::function<void(std::size_t task, Outcome outcome)> on_end;
-  /// Once this holds, children get SIGTERM and no more are started.
+  /// Once this returns true, children get SIGTERM and no more are started.
   std::function<bool()> should_stop;
 
   void run(std::size_t tasks) const;

@@ -8,8 +8,8 @@ namespace weft {
 
 /// Wakes a thread that may be asleep, at the cost of a system call only if it is.
 ///
-/// The sleeper arms it, looks for work once more, and then waits on fd(). Whoever makes work rings afterwards. The two
-/// fences ensure that the sleeper sees the work or the ringer sees the bell armed.
+/// The sleeper arms the doorbell, looks for work once more, and then waits on fd(). Whoever makes work rings
+/// afterwards. The two fences ensure that the sleeper sees the work or the ringer sees the bell armed.
 class Doorbell {
  public:
   int fd() const { return event_.get(); }

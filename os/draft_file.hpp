@@ -17,7 +17,7 @@ namespace weft {
 /// draft is a TemporaryPath with a hidden name.
 ///
 /// A symbolic link is followed, and a pipe or a device is written directly: neither is ever replaced.
-/// All of it throws std::system_error, with errno's cause.
+/// Every method throws std::system_error, with errno's cause.
 class DraftFile {
  public:
   /// A draft that grows for hours is better `hidden`, so that du and ls can show what is filling the disk.

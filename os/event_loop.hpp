@@ -19,8 +19,8 @@ class EventLoop {
   EventLoop();
   ~EventLoop();
 
-  /// Calls back each time the descriptor becomes readable. The callback must read it empty. It stays the caller's,
-  /// and must be open while the loop runs.
+  /// Calls back each time the descriptor becomes readable. The callback must read it empty. The descriptor stays
+  /// the caller's, and must be open while the loop runs.
   void watch(int fd, Callback callback);
   void every(Duration period, Callback callback);
   /// The loop has one alarm, which each call replaces.

@@ -4,6 +4,7 @@
 #include <linux/ethtool.h>
 #include <linux/if_packet.h>
 #include <linux/sockios.h>
+#include <net/if_arp.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -29,6 +30,55 @@ ifreq interface_request(const std::string& name) {
   ifreq request{};
   name.copy(request.ifr_name, sizeof request.ifr_name - 1);
   return request;
+}
+
+std::optional<ifreq> InterfaceQuery::ask(unsigned long command) const {
+  ifreq response = request_;
+  return ioctl(socket_, command, &response) == 0 ? std::optional{response} : std::nullopt;
+}
+
+bool InterfaceQuery::ask_ethtool(void* command) const {
+  ifreq request = request_;
+  request.ifr_data = static_cast<char*>(command);
+  return ioctl(socket_, SIOCETHTOOL, &request) == 0;
+}
+
+std::optional<int> InterfaceQuery::index() const {
+  const std::optional<ifreq> response = ask(SIOCGIFINDEX);
+  return response ? std::optional{response->ifr_ifindex} : std::nullopt;
+}
+
+std::optional<int> InterfaceQuery::mtu() const {
+  const std::optional<ifreq> response = ask(SIOCGIFMTU);
+  return response ? std::optional{response->ifr_mtu} : std::nullopt;
+}
+
+std::optional<bool> InterfaceQuery::is_ethernet() const {
+  const std::optional<ifreq> response = ask(SIOCGIFHWADDR);
+  return response ? std::optional{response->ifr_hwaddr.sa_family == ARPHRD_ETHER} : std::nullopt;
+}
+
+std::optional<bool> InterfaceQuery::is_up() const {
+  const std::optional<ifreq> response = ask(SIOCGIFFLAGS);
+  return response ? std::optional{(response->ifr_flags & IFF_UP) != 0} : std::nullopt;
+}
+
+/// The kernel can take a second to set IFF_RUNNING after a carrier appears, so the driver is asked first.
+bool InterfaceQuery::is_running() const {
+  const std::optional<ifreq> response = ask(SIOCGIFFLAGS);
+  if (!response || (response->ifr_flags & IFF_UP) == 0) return false;
+  ethtool_value carrier{ETHTOOL_GLINK, 0};
+  return ask_ethtool(&carrier) ? carrier.data != 0 : (response->ifr_flags & IFF_RUNNING) != 0;
+}
+
+bool InterfaceQuery::has_pause_settings() const {
+  ethtool_pauseparam pause{ETHTOOL_GPAUSEPARAM, 0, 0, 0};
+  return ask_ethtool(&pause);
+}
+
+std::optional<IpAddress> InterfaceQuery::ipv4_address() const {
+  const std::optional<ifreq> response = ask(SIOCGIFADDR);
+  return response ? address_in(&response->ifr_addr) : std::nullopt;
 }
 
 void set_interface_speed(const FileDescriptor& socket, const std::string& name, Rate speed) {
@@ -60,6 +110,15 @@ std::vector<int> packet_sockets_on(unsigned interface) {
   return sockets;
 }
 
+std::vector<std::string> interface_names() {
+  std::vector<std::string> names;
+  const std::unique_ptr<struct if_nameindex, decltype(&if_freenameindex)> list{if_nameindex(), if_freenameindex};
+  for (const auto* entry = list.get(); entry != nullptr && entry->if_name != nullptr; ++entry) {
+    if (entry->if_name != std::string_view{"lo"}) names.emplace_back(entry->if_name);
+  }
+  return names;
+}
+
 std::vector<IpPrefix> machine_subnets() {
   std::vector<IpPrefix> subnets;
   ifaddrs* first = nullptr;
@@ -74,11 +133,6 @@ std::vector<IpPrefix> machine_subnets() {
     subnets.push_back({*own, length});
   }
   return subnets;
-}
-
-FileDescriptor open_tcp_socket(Family family) {
-  const int domain = family == Family::ipv4 ? AF_INET : AF_INET6;
-  return FileDescriptor{checked(socket(domain, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a socket")};
 }
 
 }  // namespace weft

@@ -4,10 +4,11 @@
 
 namespace weft {
 
-/// What this process can still take: the least of the machine's free memory, its cgroup's limit and `ulimit -v`.
+/// The memory that this process can still take: the least of the machine's free memory, its cgroup's limit and `ulimit
+/// -v`.
 Bytes available_memory();
 
-/// The most that this process has had resident.
+/// The most memory that this process has had resident.
 Bytes peak_resident_memory();
 
 }  // namespace weft

@@ -9,12 +9,12 @@ namespace weft {
 /// A network namespace, for as long as its descriptor is open.
 class NetworkNamespace {
  public:
-  /// One that has only a loopback interface. Throws std::system_error without CAP_SYS_ADMIN.
+  /// A new namespace, which has only a loopback interface. Throws std::system_error without CAP_SYS_ADMIN.
   static NetworkNamespace make();
   explicit NetworkNamespace(FileDescriptor handle) : handle_{std::move(handle)} {}
 
-  /// Does the work inside the namespace, and throws what it throws, or std::system_error if that may not be entered.
-  /// The work has a thread of its own, since one that has entered may lack the privilege to come back.
+  /// Does the work inside the namespace, and throws what it throws, or std::system_error if entry is denied.
+  /// The work has a thread of its own, since a thread that has entered may lack the privilege to come back.
   void run(const std::function<void()>& work) const;
 
  private:

@@ -1,10 +1,10 @@
 #include "os/process.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
-
 #include <sys/wait.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "os/files.hpp"
 
@@ -33,11 +33,14 @@ void close_descriptors_except(const std::vector<int>& kept) {
   }
 }
 
-void raise_descriptor_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+rlimit raise_descriptor_limit() {
+  rlimit before{};
+  getrlimit(RLIMIT_NOFILE, &before);
+  const rlimit raised{before.rlim_max, before.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &raised);
+  return before;
 }
+
+std::string own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 }  // namespace weft

@@ -1,16 +1,18 @@
 #pragma once
 
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <chrono>
+#include <string>
 #include <vector>
 
 #include "os/descriptor.hpp"
 
 namespace weft {
 
-/// A handle on one process, which a later one with the same id is never taken for.
+/// A handle on one process, which is never confused with a later process that has the same id.
 class Process {
  public:
   explicit Process(pid_t id)
@@ -31,14 +33,17 @@ class Process {
 /// Waits until a child has ended, and returns its status as waitpid() gives it. Throws std::system_error.
 int wait_for_child(pid_t child);
 
-/// The status that a shell would show for one from waitpid().
+/// The exit status that a shell would show for a status from waitpid().
 int shell_status(int wait_status);
 
 /// Leaves the terminal and the pipes that the process was started with, so that it can live on in the background.
 void detach_from_terminal();
 /// Closes every descriptor from 3 up but these.
 void close_descriptors_except(const std::vector<int>& kept);
-/// Lets the process have as many descriptors as it may.
-void raise_descriptor_limit();
+/// Lets the process have as many descriptors as it may. Returns the limit that it had.
+rlimit raise_descriptor_limit();
+
+/// The path of the program that this process runs. Throws std::system_error if /proc is not mounted.
+std::string own_program();
 
 }  // namespace weft

@@ -6,7 +6,7 @@
 // Tells systemd how a switch is doing, by sd_notify(3). Without $NOTIFY_SOCKET these do nothing.
 namespace weft {
 
-/// Also asks for `timeout` more time to start.
+/// Says that the switch waits for a port's device, and asks for `timeout` more time to start.
 void notify_waiting_for(const std::string& port, Duration timeout);
 void notify_ready();
 void notify_reloading();

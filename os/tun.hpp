@@ -1,13 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
 #include "base/input_error.hpp"
 #include "os/descriptor.hpp"
 
 namespace weft {
 
-/// /dev/net/tun does not open.
+/// The error for a /dev/net/tun that does not open.
 class TunDriverError : public InputError {
  public:
   explicit TunDriverError(const std::string& cause)
@@ -28,5 +30,13 @@ FileDescriptor open_tun(const std::string& name, TunKind kind);
 
 /// The first step of open_tun(), for a check ahead of time. Throws TunDriverError.
 FileDescriptor open_tun_driver();
+
+/// Keeps the interface once its descriptor is closed, until its namespace ends.
+void make_persistent(const FileDescriptor& tap);
+
+void set_tap_carrier(const FileDescriptor& tap, bool up);
+
+/// The frames that the kernel has dropped on their way out of a tap, whichever network namespace it is in.
+std::optional<std::uint64_t> tap_transmit_drops(const FileDescriptor& tap);
 
 }  // namespace weft

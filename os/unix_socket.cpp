@@ -11,7 +11,7 @@ namespace weft {
 namespace {
 
 constexpr std::size_t max_descriptors = 8;
-constexpr std::size_t longest_message = 1024;
+constexpr std::size_t max_message_size = 1024;
 constexpr char text_mark = '"';
 
 struct Control {
@@ -120,7 +120,7 @@ bool send_message(const FileDescriptor& socket, ByteView bytes, std::span<const 
 }
 
 UnixMessage receive_message(const FileDescriptor& socket) {
-  UnixMessage received{std::vector<std::uint8_t>(longest_message), {}};
+  UnixMessage received{std::vector<std::uint8_t>(max_message_size), {}};
   iovec data{received.bytes.data(), received.bytes.size()};
   Control control;
   msghdr message{};

@@ -15,7 +15,7 @@ namespace weft {
 
 inline constexpr std::chrono::seconds stream_timeout{10};
 
-/// A connected socket whose calls time out after `stream_timeout`. If it is not open, errno says why.
+/// A connected socket whose calls time out after `stream_timeout`. If the result is not open, errno says why.
 FileDescriptor connect_stream(const std::string& path);
 /// Whether the path is a socket that nothing listens at, as a killed process leaves.
 bool is_stale_socket(const std::string& path);
@@ -45,12 +45,12 @@ UnixMessage receive_message(const FileDescriptor& socket);
 void send_text(const FileDescriptor& socket, const std::string& text);
 std::optional<std::string> text_in(const UnixMessage& message);
 
-/// The process and the user at the other end of a connection. Both are nobody's if the kernel does not say.
+/// The process and the user at the other end of a connection. If the kernel does not say, the pid is 0 and the uid -1.
 ucred peer_credentials(const FileDescriptor& socket);
 
 // Abstract names as locks between processes. The kernel releases one when its holder ends.
 
-/// Holds the name while the result is open. It is not open if another holds the name.
+/// Holds the name while the result is open. The result is not open if another socket holds the name.
 FileDescriptor bind_abstract_name(const std::string& name);
 /// Looks in the network namespace in which `probe` was made by open_datagram_socket().
 bool is_abstract_name_bound(const FileDescriptor& probe, const std::string& name);

@@ -16,7 +16,7 @@ class FlowCache {
 
   /// Whether a frame, as it arrived, belongs to the run. If not, the run ends.
   bool matches(const Packet& packet) {
-    if (packet.size() < shortest_frame || packet.size() > longest_) [[unlikely]] {
+    if (packet.size() < min_frame_size || packet.size() > longest_) [[unlikely]] {
       leader_ = nullptr;
       return false;
     }
@@ -30,7 +30,7 @@ class FlowCache {
   /// Starts a run with the frame that matches() last refused, once that is bound for the bridge. It must not move.
   void remember(const Frame& frame) {
     // A tag pushes the traffic class out of the bytes that are compared.
-    if (frame.packet.size() == frame.arrival.size && frame.arrival.size >= shortest_frame) leader_ = &frame;
+    if (frame.packet.size() == frame.arrival.size && frame.arrival.size >= min_frame_size) leader_ = &frame;
   }
 
   /// Stands in for parse() on a frame that matches.

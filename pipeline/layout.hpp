@@ -26,8 +26,8 @@ using VrfId = std::uint16_t;
 inline constexpr VrfId default_vrf = 0;
 
 /// A VRF's VNI is carried by a VLAN that no tag can name.
-constexpr VlanId vlan_of_vrf(VrfId vrf) { return static_cast<VlanId>(highest_vlan + 1 + vrf); }
-constexpr VrfId vrf_of_vlan(VlanId vlan) { return static_cast<VrfId>(vlan - highest_vlan - 1); }
+constexpr VlanId vlan_of_vrf(VrfId vrf) { return static_cast<VlanId>(max_vlan_id + 1 + vrf); }
+constexpr VrfId vrf_of_vlan(VlanId vlan) { return static_cast<VrfId>(vlan - max_vlan_id - 1); }
 
 /// One of the router's legs: a routed port, or a VLAN's gateway.
 struct Interface {
@@ -66,13 +66,13 @@ struct PortLayout {
   bool unnumbered = false;           // it has a BGP peer that is found by its router advertisements
   bool fills_udp_checksums = false;  // its device does
   Lldp lldp = Lldp::off;
-  std::bitset<highest_vlan + 2> tagged;
+  std::bitset<max_vlan_id + 2> tagged;
   std::optional<Rate> storm_control;
   std::optional<dcqcn::Parameters> dcqcn;
 
   /// A routed port carries `no_vlan` alone.
   bool carries(VlanId vlan) const {
-    return vlan == no_vlan ? interface.has_value() : vlan == untagged || (vlan <= highest_vlan && tagged[vlan]);
+    return vlan == no_vlan ? interface.has_value() : vlan == untagged || (vlan <= max_vlan_id && tagged[vlan]);
   }
 };
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/flat_table.hpp"
-#include "net/prefix_table.hpp"
 #include "pipeline/layout.hpp"
+#include "pipeline/prefix_table.hpp"
 #include "vtep/tunnels.hpp"
 
 // What changes while a switch runs. The control side allocates all of it.

@@ -61,10 +61,10 @@ void EgressPort::transmit(Time now, Burst& out) {
 }
 
 [[gnu::noinline]] bool EgressPort::send_control_frame(Time now, Burst& out) {
-  Packet packet = pool_.allocate(shortest_frame);
+  Packet packet = pool_.allocate(min_frame_size);
   if (!packet) return false;
   flow_control_.write_frame(packet.head(), Ingress{buffer_, id_, link_.is_live()}, now);
-  link_.occupy(shortest_frame, now);
+  link_.occupy(min_frame_size, now);
   link_.put(std::move(packet), pool_, now, out);
   return true;
 }

@@ -39,7 +39,7 @@ Bytes link_headroom(const PortProfile& port) {
   // The far end is taken to add the same `delay` as this one does.
   const Bytes in_flight = port.nominal_speed * (2 * (propagation_delay(port.cable) + port.delay));
   // Our pause waits behind one frame, and is itself a frame.
-  const Bytes sending_pause = largest + wire_size(shortest_frame);
+  const Bytes sending_pause = largest + wire_size(min_frame_size);
   // The frame that crossed the threshold and the one that the peer has begun come whole.
   return worst_charge(in_flight + sending_pause + peer_response(port.nominal_speed)) + 2 * port.largest_charge();
 }

@@ -8,7 +8,7 @@ namespace weft {
 namespace {
 
 /// The least gap between the XOFF and XON levels: two jumbo frames, so that pauses do not flap.
-constexpr Bytes xon_offset = 2 * charge_for(longest_frame);
+constexpr Bytes xon_offset = 2 * charge_for(max_frame_size);
 
 }  // namespace
 

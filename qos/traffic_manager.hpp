@@ -49,8 +49,8 @@ class TrafficManager {
 
   /// Takes a finished frame for `egress`: straight to the wire, into a queue, or to a named drop.
   void enqueue(Packet&& packet, PortId egress, const Arrival& arrival, Time now) {
-    if (packet.size() < shortest_frame) [[unlikely]]
-      packet.pad_to(shortest_frame);
+    if (packet.size() < min_frame_size) [[unlikely]]
+      packet.pad_to(min_frame_size);
     EgressPort* port = ports_[egress].get();
     if (port != nullptr && port->is_clear_for(arrival.priority, now)) [[likely]] {
       if (port->send_direct(std::move(packet), arrival.priority, now)) [[unlikely]]

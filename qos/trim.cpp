@@ -23,7 +23,7 @@ Priority trim(Packet& packet, const PortProfile& port) {
   ip.set_traffic_class(TrafficClass::of(code, ip.traffic_class().ecn()));
   ip.set_total_size(kept);
   packet.truncate(static_cast<std::size_t>(ip.available().data() - packet.data()) + kept);
-  if (packet.size() < shortest_frame) packet.pad_to(shortest_frame);
+  if (packet.size() < min_frame_size) packet.pad_to(min_frame_size);
   return port.by_dscp[code];
 }
 

@@ -9,9 +9,9 @@
 #include "control/interim_responder.hpp"
 #include "control/protocols.hpp"
 #include "os/clock.hpp"
-#include "os/interfaces.hpp"
 #include "os/log.hpp"
-#include "switch/own_stack.hpp"
+#include "os/tcp_socket.hpp"
+#include "switch/bgp_bindings.hpp"
 
 namespace weft {
 namespace {
@@ -34,47 +34,13 @@ IpAddress address_of(const Tcp::endpoint& endpoint) {
   return address.is_v4() ? IpAddress{address.to_v4().to_bytes()} : IpAddress{address.to_v6().to_bytes()};
 }
 
-IpAddress any_address(Family family) { return family == Family::ipv4 ? IpAddress{} : IpAddress{Ipv6Octets{}}; }
 Tcp protocol_of(Family family) { return family == Family::ipv4 ? Tcp::v4() : Tcp::v6(); }
-Family family_of(const bgp::PeerSettings& peer) { return peer.address ? peer.address->family() : Family::ipv6; }
-
-void set_option(int socket, int level, int name, int value) { setsockopt(socket, level, name, &value, sizeof value); }
-
-void set_hop_limit(int socket, Family family, int hops) {
-  if (family == Family::ipv4) {
-    set_option(socket, IPPROTO_IP, IP_TTL, hops);
-  } else {
-    set_option(socket, IPPROTO_IPV6, IPV6_UNICAST_HOPS, hops);
-  }
-}
-
-/// Sets a peer's TCP MD5 key (RFC 2385). An unnumbered peer's key is for any link-local address.
-void set_password(int socket, const bgp::PeerSettings& peer) {
-  if (peer.password.empty()) return;
-  tcp_md5sig key{};
-  const Tcp::endpoint endpoint = endpoint_of(peer.address.value_or(IpAddress::parse("fe80::")), 0);
-  std::memcpy(&key.tcpm_addr, endpoint.data(), endpoint.size());
-  key.tcpm_flags = TCP_MD5SIG_FLAG_PREFIX;
-  key.tcpm_prefixlen = static_cast<std::uint8_t>(peer.address ? peer.address->bit_count() : 10);
-  key.tcpm_keylen = static_cast<std::uint16_t>(peer.password.size());
-  std::ranges::copy(peer.password, std::begin(key.tcpm_key));
-  if (setsockopt(socket, IPPROTO_TCP, TCP_MD5SIG_EXT, &key, sizeof key) != 0) {
-    throw InputError{"peer " + peer.name +
-                     " has a password, but this kernel refuses TCP MD5: " + std::generic_category().message(errno)};
-  }
-}
 
 }  // namespace
 
 class BgpSockets::State {
  public:
-  /// The stack, link and address that a peer's sockets are bound to.
-  struct Binding {
-    bool is_own = false;              // whether they are in the switch's own stack, and not the machine's
-    std::optional<InterfaceId> link;  // the interface of a link-local peer
-    IpAddress local;                  // the address to listen at
-    auto operator<=>(const Binding&) const = default;
-  };
+  using Binding = BgpBindings::Binding;
 
   struct Stream {
     Stream(asio::io_context& context, bgp::ConnectionId name) : socket{context}, linger{context}, id{name} {}
@@ -91,24 +57,14 @@ class BgpSockets::State {
   State(EventLoop& loop, const SwitchPlan& plan) : loop_{loop}, plan_{plan} { configure(plan, {}); }
 
   void configure(const SwitchPlan& plan, const SlicedExecutor& executor) {
-    const std::vector<bgp::PeerSettings> peers =
-        plan.config.bgp ? plan.config.bgp->peers : std::vector<bgp::PeerSettings>{};
-    std::vector<InterfaceId> links;
-    own_addresses_ = own_addresses(plan.layout);
-    const std::vector<IpPrefix> beside_machine = peers.empty() ? std::vector<IpPrefix>{} : machine_subnets();
-    bindings_.clear();
-    for (const bgp::PeerSettings& peer : peers) {
-      bindings_.push_back(peer.is_vacant() ? Binding{} : binding_of(peer, beside_machine));
-      if (bindings_.back().link) links.push_back(*bindings_.back().link);
-    }
-    // The listeners are made anew, since each has its peers' passwords. A peer whose call is lost in between dials
-    // again.
+    // The listeners are made anew, since each has its peers' passwords. A peer whose connection is lost in between
+    // dials again.
     executor.for_each_entry(std::exchange(listeners_, {}), per_slice, [](const auto& entry) { entry.second->close(); });
     try {
-      if (!own_ && std::ranges::any_of(bindings_, &Binding::is_own)) own_.emplace();
-      if (own_) own_->configure(plan.layout, links);
-      for (std::size_t peer = 0; peer < peers.size(); ++peer) {
-        if (!peers[peer].is_vacant()) listen_for(peers[peer], bindings_[peer]);
+      bindings_.configure(plan);
+      for (bgp::PeerId id = 0; plan.config.bgp && id < plan.config.bgp->peers.size(); ++id) {
+        if (const bgp::PeerSettings& peer = plan.config.bgp->peers[id]; !peer.is_vacant())
+          listen_for(peer, bindings_.of(id));
       }
     } catch (const InputError& error) {
       plan.config.bgp_origin.fail(error.what());
@@ -136,7 +92,7 @@ class BgpSockets::State {
     }
   }
 
-  /// Once a second suits the shortest hold time, and is the most that RFC 4271 §4.4 allows.
+  /// One keepalive a second suits the shortest hold time, and is the most that RFC 4271 §4.4 allows.
   void keep_sessions_alive() {
     if (monotonic_now() < suspension_->keepalive_at) return;
     suspension_->keepalive_at = monotonic_now() + std::chrono::seconds{1};
@@ -160,7 +116,8 @@ class BgpSockets::State {
     for (const EventLoop::Callback& event : ended.events) loop_.post([this, event] { when_resumed(event); });
   }
 
-  /// Makes a call of the controller's. While another thread has the controller, the call waits for resume().
+  /// Carries out a call that the controller makes. While another thread has the controller, the call waits for
+  /// resume().
   void on_control_thread(EventLoop::Callback call) {
     if (!suspension_) return call();
     suspension_->controller_calls.push_back(std::move(call));
@@ -212,7 +169,7 @@ class BgpSockets::State {
     std::vector<EventLoop::Callback> events{};
   };
 
-  /// Runs what tells the controller something: at once, or after resume() while the sockets are suspended.
+  /// Runs an event that tells the controller something. While the sockets are suspended, the event waits for resume().
   void when_resumed(EventLoop::Callback event) {
     if (!suspension_) return event();
     suspension_->events.push_back(std::move(event));
@@ -232,18 +189,19 @@ class BgpSockets::State {
 
   void connect(const SharedStream& stream, const IpAddress& address) {
     const bgp::PeerSettings& peer = plan_.config.bgp->peers[stream->id.peer];
-    const Binding& binding = bindings_[stream->id.peer];
+    const Binding& binding = bindings_.of(stream->id.peer);
+    const unsigned scope = bindings_.scope_of(binding);
     try {
-      stream->socket.assign(protocol_of(address.family()), open_socket(binding).release());
+      stream->socket.assign(protocol_of(address.family()), bindings_.open_socket(binding).release());
       set_hop_limit(stream->socket.native_handle(), address.family(), peer.hop_limit);
       set_password(stream->socket.native_handle(), peer);
-      if (const std::optional<IpAddress> source = source_for(peer, binding)) {
-        stream->socket.bind(endpoint_of(*source, 0, scope_of(binding)));
+      if (const std::optional<IpAddress> source = bindings_.source_for(stream->id.peer, plan_)) {
+        stream->socket.bind(endpoint_of(*source, 0, scope));
       }
     } catch (const std::runtime_error& error) {
       return lose(*stream, error.what());
     }
-    stream->socket.async_connect(endpoint_of(address, bgp_port, scope_of(binding)), [this, stream](ErrorCode error) {
+    stream->socket.async_connect(endpoint_of(address, bgp_port, scope), [this, stream](ErrorCode error) {
       when_resumed([this, stream, error] {
         if (error) return lose(*stream, lower_case(error.message()));
         begin(stream);
@@ -253,8 +211,9 @@ class BgpSockets::State {
 
   void serve(const SlicedExecutor& executor) {
     executor.for_each_entry(listeners_, per_slice, [this](const auto& entry) { accept(entry.first, entry.second); });
-    if (!own_) return;
-    executor.for_each_entry(own_->devices(), per_slice, [this](const auto& entry) {
+    const OwnStack* const stack = bindings_.own_stack();
+    if (stack == nullptr) return;
+    executor.for_each_entry(stack->devices(), per_slice, [this](const auto& entry) {
       const int fd = entry.second.file.get();
       if (tuns_.emplace(entry.first, fd).second)
         loop_.watch(fd, [this, from = entry.first, fd] { take_packets(from, fd); });
@@ -263,49 +222,12 @@ class BgpSockets::State {
 
   Protocols* protocols() const { return controller_->protocols(); }
   bgp::Session& session(bgp::PeerId peer) { return protocols()->speaker().session(peer); }
-  unsigned scope_of(const Binding& binding) const { return binding.link ? own_->devices().at(binding.link).index : 0; }
-
-  Binding binding_of(const bgp::PeerSettings& peer, const std::vector<IpPrefix>& beside_machine) const {
-    const IpAddress anywhere = any_address(family_of(peer));
-    if (peer.is_link_local()) return {true, peer.interface, anywhere};
-    const auto has_peer = [&](const IpPrefix& subnet) { return subnet.contains(*peer.address); };
-    const bool is_own =
-        peer.source ? std::ranges::count(own_addresses_, *peer.source) > 0
-                    : peer.interface || (peer.address->is_host() && std::ranges::none_of(beside_machine, has_peer));
-    return {is_own, {}, is_own ? anywhere : peer.source.value_or(anywhere)};
-  }
-
-  std::optional<IpAddress> source_for(const bgp::PeerSettings& peer, const Binding& binding) const {
-    if (peer.source || !binding.is_own) return peer.source;
-    if (binding.link) return plan_.layout.interfaces[*binding.link].link_local;
-    for (const IpPrefix& subnet :
-         peer.interface ? plan_.layout.interfaces[*peer.interface].addresses : std::vector<IpPrefix>{}) {
-      if (subnet.contains(*peer.address)) return subnet.address;
-    }
-    return first_of(family_of(peer), own_addresses_);
-  }
-
-  FileDescriptor open_socket(const Binding& binding) const {
-    constexpr int network_control = 48 << 2;
-    const Family family = binding.local.family();
-    FileDescriptor socket = binding.is_own ? own_->open_socket(family) : open_tcp_socket(family);
-    set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-    set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-    set_option(socket.get(), IPPROTO_IP, IP_TOS, network_control);
-    if (family == Family::ipv6) set_option(socket.get(), IPPROTO_IPV6, IPV6_TCLASS, network_control);
-    if (family == Family::ipv6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
-    if (!binding.is_own) return socket;
-    // A new IPv6 address is tentative for a moment.
-    set_option(socket.get(), IPPROTO_IP, IP_FREEBIND, 1);
-    set_option(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, static_cast<int>(own_->devices().at(binding.link).index));
-    return socket;
-  }
 
   void listen_for(const bgp::PeerSettings& peer, const Binding& binding) {
     const auto [entry, is_new] = listeners_.try_emplace(binding, std::make_shared<Tcp::acceptor>(loop_.context()));
     Tcp::acceptor& listener = *entry->second;
     if (is_new) {
-      listener.assign(protocol_of(binding.local.family()), open_socket(binding).release());
+      listener.assign(protocol_of(binding.local.family()), bindings_.open_socket(binding).release());
       if (ErrorCode error;
           listener.bind(endpoint_of(binding.local, bgp_port), error) || listener.listen(SOMAXCONN, error)) {
         log_warning("cannot listen for BGP at {}: {}; its peers will only be dialled", to_text(binding.local),
@@ -315,7 +237,7 @@ class BgpSockets::State {
     }
     if (listener.is_open()) return set_password(listener.native_handle(), peer);
     if (peer.passive) throw InputError{"peer " + peer.name + " is passive, but weft cannot listen on port 179"};
-    set_password(open_socket(binding).get(), peer);
+    set_password(bindings_.open_socket(binding).get(), peer);
   }
 
   void accept(const Binding& binding, const Listener& listener) {
@@ -339,7 +261,7 @@ class BgpSockets::State {
     const IpAddress remote = address_of(socket.remote_endpoint(error));
     const std::optional<bgp::PeerId> peer =
         error ? std::nullopt : protocols()->peer_at(remote, binding.link, monotonic_now());
-    const auto id = peer && bindings_[*peer] == binding ? session(*peer).accept(monotonic_now()) : std::nullopt;
+    const auto id = peer && bindings_.of(*peer) == binding ? session(*peer).accept(monotonic_now()) : std::nullopt;
     if (!id) return;
     const auto stream = streams_[*id] = std::make_shared<Stream>(loop_.context(), *id);
     stream->socket = std::move(socket);
@@ -410,9 +332,7 @@ class BgpSockets::State {
 
   EventLoop& loop_;
   const SwitchPlan& plan_;
-  std::vector<Binding> bindings_;
-  std::optional<OwnStack> own_;
-  std::vector<IpAddress> own_addresses_;
+  BgpBindings bindings_;
   std::map<std::optional<InterfaceId>, int> tuns_;  // the control thread's view of the stack's devices
   std::deque<std::pair<SharedStream, IpAddress>> to_dial_;
   std::map<Binding, Listener> listeners_;

@@ -10,6 +10,7 @@
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
 #include "dataplane/worker.hpp"
+#include "os/interfaces.hpp"
 #include "os/parallel_for.hpp"
 #include "os/unix_socket.hpp"
 
@@ -23,15 +24,6 @@ constexpr Bytes eal_memory = megabytes(16);
 constexpr Bytes memory_for_queue = megabytes(1);
 /// af_packet's receive rings are always resident, so the ports share this much.
 constexpr Bytes all_rings_memory = megabytes(26);
-
-std::vector<std::string> interface_names() {
-  std::vector<std::string> names;
-  const std::unique_ptr<struct if_nameindex, decltype(&if_freenameindex)> list{if_nameindex(), if_freenameindex};
-  for (const auto* entry = list.get(); entry != nullptr && entry->if_name != nullptr; ++entry) {
-    if (entry->if_name != std::string_view{"lo"}) names.emplace_back(entry->if_name);
-  }
-  return names;
-}
 
 PacketReach reach_for(const Attachment& attachment) {
   const Kind kind = attachment.kind;

@@ -7,6 +7,7 @@
 #include "os/log.hpp"
 #include "os/netlink.hpp"
 #include "os/parallel_for.hpp"
+#include "os/tcp_socket.hpp"
 #include "os/tun.hpp"
 
 namespace weft {

@@ -19,7 +19,7 @@ void ReplaySender::read_from(std::size_t input) {
 void ReplaySender::on_pause_frame(const PfcFrame& frame, Time now) {
   // The switch sees the effect once the pause has gone down the cable and the last frame has come back up it.
   const Duration round_trip =
-      port_.speed ? wire_size(shortest_frame) / *port_.speed + 2 * propagation_delay(port_.cable) : Duration{};
+      port_.speed ? wire_size(min_frame_size) / *port_.speed + 2 * propagation_delay(port_.cable) : Duration{};
   pauses_on_the_way_.emplace_back(now + round_trip, frame);
 }
 
@@ -65,7 +65,7 @@ std::optional<TimedFrame> ReplaySender::poll(Time now) {
   if (!queue) return std::nullopt;
   TimedFrame frame = std::move(waiting_[*queue].front().frame);
   waiting_[*queue].pop_front();
-  link_.occupy(std::max(frame.bytes.size(), shortest_frame), now);
+  link_.occupy(std::max(frame.bytes.size(), min_frame_size), now);
   return frame;
 }
 

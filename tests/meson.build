@@ -8,12 +8,12 @@ rig_units = {
 }
 test_units = {
   'bgp': ['control/bgp_speaker_test.cpp', 'control/bgp_wire_test.cpp', 'control/evpn_test.cpp',
-    'control/learned_routes_test.cpp',
-    'mgmt/turns_test.cpp'],
+    'control/rib_test.cpp',
+    'mgmt/sliced_executor_test.cpp'],
   'control': ['config/config_test.cpp', 'mgmt/events_test.cpp', 'control/lldp_test.cpp',
     'dataplane/devargs_test.cpp', 'dataplane/nic_offloads_test.cpp', 'fuzz/corpus_test.cpp', 'lab/engine_test.cpp',
     'lab/nics_and_links_test.cpp', 'lab/up_down_test.cpp'],
-  'net': ['net/coalescer_test.cpp', 'net/offload_test.cpp', 'base/tables_test.cpp', 'base/text_test.cpp',
+  'net': ['dataplane/coalescer_test.cpp', 'dataplane/segmenter_test.cpp', 'base/tables_test.cpp', 'base/text_test.cpp',
     'packet/packet_test.cpp', 'verbs/hub_test.cpp', 'vtep/vxlan_test.cpp'],
   'switch': ['switch/change_test.cpp', 'switch/conservation_test.cpp', 'switch/empty_pool_test.cpp', 'switch/fairness_test.cpp'],
   'pipeline': ['pipeline/bridge_test.cpp', 'pipeline/oversize_test.cpp', 'pipeline/reduction_test.cpp',

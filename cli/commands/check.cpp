@@ -28,7 +28,7 @@ namespace {
 std::string summary(const SwitchPlan& plan) {
   const Layout& layout = plan.layout;
   const auto vnis = std::ranges::count_if(layout.vlans, [](const Vlan& vlan) { return vlan.vni.has_value(); });
-  const auto vlans = std::ranges::count_if(layout.vlans, [](const Vlan& vlan) { return vlan.id <= highest_vlan; });
+  const auto vlans = std::ranges::count_if(layout.vlans, [](const Vlan& vlan) { return vlan.id <= max_vlan_id; });
   return counted(layout.ports.size(), "port") + ", " + counted(static_cast<std::size_t>(vlans), "VLAN") + ", " +
          counted(static_cast<std::size_t>(vnis), "VNI") + ", " +
          counted(plan.config.vrfs[default_vrf].routes.size(), "route") + "; a buffer of " + to_text(layout.qos.buffer) +

@@ -11,6 +11,7 @@
 #include "cli/presets.hpp"
 #include "config/json.hpp"
 #include "lab/live/enter_host.hpp"
+#include "os/process.hpp"
 
 namespace weft {
 namespace {
@@ -30,7 +31,7 @@ lab::HostEntrance entrance_of(const Json& host) {
 CardView view_of_host(const std::filesystem::path& socket) {
   setenv(ApiClient::socket_variable, socket.c_str(), 1);
   CardView view = preload_verbs(lab::hub_name);
-  view.bound_files = {{"weft", std::filesystem::read_symlink("/proc/self/exe")}, {"lab.sock", socket}};
+  view.bound_files = {{"weft", own_program()}, {"lab.sock", socket}};
   view.scripts["rsh"] = remote_shell;
   view.etc_files["environment"].insert(0, apply_presets(launcher_presets(host_files_folder / "rsh")));
   return view;

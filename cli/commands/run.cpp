@@ -9,11 +9,11 @@
 #include "cli/api_options.hpp"
 #include "cli/stop_signal.hpp"
 #include "config/switch_file.hpp"
-#include "dataplane/affinity.hpp"
 #include "mgmt/api/runtime_folder.hpp"
 #include "os/clock.hpp"
 #include "os/log.hpp"
 #include "os/process.hpp"
+#include "os/scheduling.hpp"
 #include "os/service_manager.hpp"
 #include "os/signals.hpp"
 #include "os/unix_socket.hpp"
@@ -37,8 +37,8 @@ std::vector<unsigned> parse_cores(std::string_view text) {
     for (auto core = static_cast<unsigned>(*first); core <= *last; ++core) {
       if (std::ranges::count(cores, core) > 0) throw refuse(fmt::format("core {} is named twice", core));
       // An isolated core is outside the inherited affinity, yet can be had by asking. So ask.
-      const bool usable = run_on({&core, 1});
-      run_on(allowed);
+      const bool usable = set_affinity({&core, 1});
+      set_affinity(allowed);
       if (!usable)
         throw refuse(fmt::format("core {} cannot be used here; choose from {}", core, fmt::join(allowed, ",")));
       cores.push_back(core);
@@ -73,7 +73,7 @@ bool await_devices(const SwitchConfig& config, Duration patience, const StopSign
 void leave_cores(const std::vector<unsigned>& taken) {
   std::vector<unsigned> others = allowed_cores();
   std::erase_if(others, [&](unsigned core) { return std::ranges::count(taken, core) > 0; });
-  if (!others.empty()) run_on(others);
+  if (!others.empty()) set_affinity(others);
 }
 
 LiveOptions live_options(const RunOptions& options, const SwitchConfig& config) {

@@ -10,9 +10,9 @@
 #include "cli/commands/sim_run.hpp"
 #include "cli/render/progress_line.hpp"
 #include "cli/render/sim_table.hpp"
-#include "dataplane/affinity.hpp"
 #include "lab/report/explain/words.hpp"
 #include "os/child_pool.hpp"
+#include "os/scheduling.hpp"
 
 namespace weft {
 namespace {

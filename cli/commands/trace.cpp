@@ -23,7 +23,7 @@ std::string frame_in_capture(const TraceOptions& options) {
     if (frame->other_link_type)
       throw InputError{fmt::format("frame {} of {} is not Ethernet; choose another", number, options.capture.string())};
     // No decision rests on what a snap length cuts off, but for a tunnel's checksum.
-    frame->bytes.resize(std::min(frame->length, longest_frame + 1));
+    frame->bytes.resize(std::min(frame->length, max_frame_size + 1));
     return fmt::format("{:02x}", fmt::join(frame->bytes, ""));
   }
   throw InputError{fmt::format("{} has no frame {}; weft decode lists them", options.capture.string(), options.number)};

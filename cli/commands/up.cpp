@@ -52,11 +52,8 @@ class Script {
     setenv(ApiClient::socket_variable, socket.c_str(), 1);
     // So that `weft` is this one, wherever it was built.
     const char* const path = std::getenv("PATH");
-    setenv(
-        "PATH",
-        (fs::read_symlink("/proc/self/exe").parent_path().string() + ":" + (path != nullptr ? path : "/usr/bin:/bin"))
-            .c_str(),
-        1);
+    const std::string own_folder = fs::path{own_program()}.parent_path();
+    setenv("PATH", (own_folder + ":" + (path != nullptr ? path : "/usr/bin:/bin")).c_str(), 1);
     std::error_code ignored;
     std::string& first = command.front();
     if (fs::is_regular_file(first, ignored) &&
@@ -79,9 +76,7 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigManager& 
   const fs::path socket = options.socket.empty() ? default_lab_socket_path(options.file.stem()) : options.socket;
   const api::Endpoints endpoints = endpoints_for(options.listen, socket);
   claim_socket_path(socket);
-  rlimit descriptors{};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
-  raise_descriptor_limit();
+  const rlimit descriptors = raise_descriptor_limit();
   Captures captures{options.captures, {options.file, options.report}, plan.lab.topology, DraftFile::Naming::hidden};
   std::vector<fs::path> litter = captures.drafts();
   litter.push_back(socket);

@@ -34,7 +34,7 @@ Vni read_vni(const Setting& setting, VlanId vlan, const SwitchConfig& config, Sw
   const Vni vni{static_cast<std::uint32_t>(setting.integer(1, Vni::highest))};
   if (const VlanId id = index.vlans_by_vni.try_emplace(vni.value, vlan).first->second; id != vlan) {
     const std::string owner =
-        id > highest_vlan ? "VRF " + config.vrfs[vrf_of_vlan(id)].name : "VLAN " + std::to_string(id);
+        id > max_vlan_id ? "VRF " + config.vrfs[vrf_of_vlan(id)].name : "VLAN " + std::to_string(id);
     setting.fail("VNI " + std::to_string(vni.value) + " is used twice: " + owner +
                  " has it already; give each VLAN its own");
   }

@@ -43,7 +43,7 @@ Instances::Instances(const SwitchPlan& plan) : layout_{plan.layout}, by_vrf_(pla
     Instance& instance = by_vni_[vlan.vni->value] = {*vlan.vni,
                                                      vlan.id,
                                                      vlan.gateway ? layout_.interfaces[*vlan.gateway].vrf : default_vrf,
-                                                     vlan.id > highest_vlan,
+                                                     vlan.id > max_vlan_id,
                                                      given.rd.value_or(bgp::Distinguisher::of(own.id, vlan.id)),
                                                      given.imported,
                                                      given.exported};

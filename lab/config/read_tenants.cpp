@@ -73,7 +73,7 @@ void read_tenants(const Setting& document, Lab& lab) {
     asks[node] = asks_for_edge_transport(document, lab, topology.node_name(node));
   }
   const Setting* tenants = document.find("tenants");
-  if (tenants != nullptr && tenants->entries().size() > highest_vlan) tenants->fail("a lab has at most 4094 tenants");
+  if (tenants != nullptr && tenants->entries().size() > max_vlan_id) tenants->fail("a lab has at most 4094 tenants");
   for (const Setting& entry : tenants != nullptr ? tenants->entries() : std::span<const Setting>{}) {
     entry.allow_keys({"hosts", "vni", "pkey", "limited"});
     if (const Setting* key = entry.find("pkey")) read_partition_key(*key);

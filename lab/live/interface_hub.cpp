@@ -36,7 +36,7 @@ FileDescriptor open_packet_socket(unsigned interface, std::uint16_t protocol, co
     throw InputError{
         "RoCE needs whole frames, and so CAP_NET_RAW; use sudo, a namespace of your own (unshare -rn), or weft up"};
   }
-  const std::unique_ptr<pcap_t, decltype(&pcap_close)> compiler{pcap_open_dead(DLT_EN10MB, longest_frame), pcap_close};
+  const std::unique_ptr<pcap_t, decltype(&pcap_close)> compiler{pcap_open_dead(DLT_EN10MB, max_frame_size), pcap_close};
   bpf_program program{};
   checked(pcap_compile(compiler.get(), &program, filter.c_str(), 1, PCAP_NETMASK_UNKNOWN), "compile a filter");
   const sock_fprog code{static_cast<std::uint16_t>(program.bf_len), reinterpret_cast<sock_filter*>(program.bf_insns)};
@@ -129,8 +129,8 @@ void InterfaceHub::receive() {
     if (size < static_cast<ssize_t>(ethernet_size)) return;
     // A virtual link does not pad.
     const auto end = static_cast<std::size_t>(size);
-    std::ranges::fill(ByteSpan{frame_}.first(std::max(end, shortest_frame)).subspan(end), 0);
-    hub_.receive(ByteView{frame_}.first(std::max(end, shortest_frame)), monotonic_now());
+    std::ranges::fill(ByteSpan{frame_}.first(std::max(end, min_frame_size)).subspan(end), 0);
+    hub_.receive(ByteView{frame_}.first(std::max(end, min_frame_size)), monotonic_now());
   }
 }
 

@@ -31,7 +31,7 @@ class InterfaceHub final : private nic::FrameSink {
   verbs::LinkClock clock_;
   verbs::Hub hub_;
   Time link_free_at_{};
-  std::array<std::uint8_t, longest_frame> frame_{};
+  std::array<std::uint8_t, max_frame_size> frame_{};
   ByteSpan claimed_;
 };
 

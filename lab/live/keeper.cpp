@@ -3,12 +3,9 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-// After the C library's headers.
-#include <linux/if_tun.h>
 
 #include "lab/live/privilege.hpp"
 #include "os/interfaces.hpp"
@@ -37,7 +34,7 @@ struct Made {
 FileDescriptor open_tap() {
   FileDescriptor tap = open_tun(host_interface, TunKind::tap);
   // It then goes with its namespace, with many others at once. Closing each would take 20 ms.
-  ioctl(tap.get(), TUNSETPERSIST, 1);
+  make_persistent(tap);
   return tap;
 }
 

@@ -1,7 +1,6 @@
 #include "lab/live/live_host.hpp"
 
-#include <linux/if_tun.h>
-#include <sys/ioctl.h>
+#include "os/tun.hpp"
 
 namespace weft::lab {
 namespace {
@@ -27,7 +26,7 @@ LiveHost::LiveHost(HostHandles handles, const verbs::PortSettings& settings, Pol
 void LiveHost::read_tap() {
   constexpr int frames_at_once = 32;
   // A user may raise the MTU, and the switch must then see the frame whole to refuse it.
-  std::array<std::uint8_t, longest_frame + 1> frame;
+  std::array<std::uint8_t, max_frame_size + 1> frame;
   const Time now = clock_.read(monotonic_now());
   for (int taken = 0; taken < frames_at_once; ++taken) {
     const ssize_t size = read(tap_.get(), frame.data(), frame.size());
@@ -43,9 +42,8 @@ void LiveHost::receive(const Packet& packet, Time now, NamedDrops& /*drops*/) {
 }
 
 void LiveHost::set_carrier(bool up) {
-  const int carrier = up ? 1 : 0;
   if (std::exchange(carrier_, up) == up) return;
-  ioctl(tap_.get(), TUNSETCARRIER, &carrier);
+  set_tap_carrier(tap_, up);
   hub_.set_link(up);
 }
 

@@ -75,7 +75,7 @@ std::int64_t choose_dilation(const Topology& topology) {
 }
 
 std::size_t smallest_mtu(const Lab& lab) {
-  std::size_t smallest = largest_mtu;
+  std::size_t smallest = max_mtu;
   for (const SwitchPlan& plan : lab.switches) {
     for (const PortProfile& port : plan.layout.qos.ports) smallest = std::min<std::size_t>(smallest, port.mtu);
   }

@@ -19,7 +19,7 @@ class FrameMaker final : public nic::FrameSink {
 
   /// A frame of the shortest size, with these fields and then zeros.
   Packet padded(ByteView fields) {
-    const ByteSpan frame = claim(shortest_frame);
+    const ByteSpan frame = claim(min_frame_size);
     std::fill(std::ranges::copy(fields, frame.begin()).out, frame.end(), 0);
     return take();
   }

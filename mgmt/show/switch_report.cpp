@@ -22,7 +22,7 @@ void add_queue(PortReport& port, const PortCounters& counters, const PerPriority
 }  // namespace
 
 std::uint64_t PortReport::tx_bytes() const {
-  std::uint64_t bytes = counters.flow_control_frames_sent * shortest_frame;
+  std::uint64_t bytes = counters.flow_control_frames_sent * min_frame_size;
   for (const PriorityCounters& priority : counters.priorities) bytes += priority.tx_bytes;
   return bytes;
 }

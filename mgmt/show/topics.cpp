@@ -177,7 +177,7 @@ Json lane_row(const Layout& layout, const Tunnels& tunnels, const edge::LaneRepo
           {"connection", lane.connection},
           {"state", states[static_cast<std::size_t>(lane.state)]},
           {"port", lane.sends && key.port != local_origin ? Json(layout.ports[key.port].name) : Json()},
-          {"vlan", key.vlan != no_vlan && key.vlan <= highest_vlan ? Json(key.vlan) : Json()},
+          {"vlan", key.vlan != no_vlan && key.vlan <= max_vlan_id ? Json(key.vlan) : Json()},
           {"vni", vni_or_null(layout, key.vlan)},
           {"priority", key.priority},
           {"destination", key.destination.is_station() ? Json(to_text(key.destination)) : Json()},

@@ -17,8 +17,8 @@ std::string vtep_text(const Controller& controller, VtepId vtep) {
 }
 
 std::string vlan_text(const Controller& controller, VlanId vlan) {
-  return vlan > highest_vlan ? "VRF " + controller.plan().config.vrfs[vrf_of_vlan(vlan)].name
-                             : "VLAN " + std::to_string(vlan);
+  return vlan > max_vlan_id ? "VRF " + controller.plan().config.vrfs[vrf_of_vlan(vlan)].name
+                            : "VLAN " + std::to_string(vlan);
 }
 
 std::string choice_text(const Layout& layout, std::size_t choices) {
@@ -105,7 +105,7 @@ void Tracer::send(Frame& frame, PortId port, Time now) {
   const PriorityState& state = report_.ports[port].states[priority];
   if (!is_up(port)) return drop(frame, port, Drop::link_down);
   if (state.stormed) return drop(frame, port, Drop::pfc_watchdog);
-  if (frame.packet.size() < shortest_frame) frame.packet.pad_to(shortest_frame);
+  if (frame.packet.size() < min_frame_size) frame.packet.pad_to(min_frame_size);
   if (PortFeatures* at_exit = features(port)) {
     const EgressState egress{priority, state.queue, layout().qos.ports[port].nominal_speed,
                              report_.ports[port].counters};

@@ -36,8 +36,8 @@ Octets from_hex(std::string text) {
     if (at + 2 > text.size() || std::from_chars(&text[at], &text[at + 2], bytes[at / 2], 16).ptr != &text[at + 2])
       throw InputError{"a frame is pairs of hex digits, and " + quote(text.substr(at, 2)) + " is not one"};
   }
-  if (bytes.empty() || bytes.size() > longest_frame)
-    throw InputError{"a frame has from 1 to " + std::to_string(longest_frame) + " bytes"};
+  if (bytes.empty() || bytes.size() > max_frame_size)
+    throw InputError{"a frame has from 1 to " + std::to_string(max_frame_size) + " bytes"};
   return bytes;
 }
 
@@ -116,14 +116,14 @@ Octets frame_for(const Json& question, const Controller& controller, PortId ingr
   const IpAddress destination = address_of(question, "destination");
   if (source.family() != destination.family()) throw InputError{"the source and destination are of different families"};
   const auto tag =
-      static_cast<VlanId>(number_of(question, "vlan", likely_tag(source, controller, ingress), highest_vlan));
+      static_cast<VlanId>(number_of(question, "vlan", likely_tag(source, controller, ingress), max_vlan_id));
   const VlanId vlan = tag != no_vlan ? tag : controller.plan().layout.ports[ingress].untagged;
   const std::optional<Setting> from = value_of(question, "source_mac");
   const std::optional<Setting> to = value_of(question, "destination_mac");
 
   const roce::Headers headers;
   const std::size_t least = roce::frame_size(source.family(), headers.opcode, 0) - ethernet_size;
-  const auto size = static_cast<std::size_t>(number_of(question, "size", 1024, largest_mtu));
+  const auto size = static_cast<std::size_t>(number_of(question, "size", 1024, max_mtu));
   Octets bytes(sizeof(VlanTag) + ethernet_size + std::max(size, least));
   const ByteSpan frame = ByteSpan{bytes}.subspan(sizeof(VlanTag));
   const auto dscp = static_cast<unsigned>(number_of(question, "dscp", roce::usual_dscp, dscp_count - 1));

@@ -25,7 +25,7 @@ class StormControl {
     if (frame.source == Location::router()) return true;
     Shaper& meter = meters_[frame.arrival.port];
     Shaper with_frame = meter;
-    with_frame.occupy(std::max<std::size_t>(frame.arrival.size, shortest_frame), now - burst);
+    with_frame.occupy(std::max<std::size_t>(frame.arrival.size, min_frame_size), now - burst);
     // A meter with its whole burst saved passes any one frame, however low its rate.
     if (with_frame.free_at() > now && meter.free_at() > now - burst) return false;
     meter = with_frame;

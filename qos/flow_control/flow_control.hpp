@@ -53,7 +53,7 @@ class FlowControl {
     return pause;
   }
 
-  /// Writes the frame that is due into `shortest_frame` bytes. A pause goes before a credit.
+  /// Writes the frame that is due into `min_frame_size` bytes. A pause goes before a credit.
   void write_frame(ByteSpan frame, const ReceiveBuffer auto& buffer, Time now) {
     std::ranges::fill(frame, 0);
     if (pause_sender_.due_at(buffer.pausing()) > now) {

@@ -8,7 +8,7 @@
 #include "base/flat_table.hpp"
 #include "net/checksum.hpp"
 #include "net/flow_hash.hpp"
-#include "net/prefix_table.hpp"
+#include "pipeline/prefix_table.hpp"
 #include "pipeline/tables.hpp"
 #include "tests/support/frames.hpp"
 

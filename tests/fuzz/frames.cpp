@@ -32,7 +32,7 @@ void frames(Input input) {
     bench.run_for(part.span(4s));
     const std::size_t copies = 1 + part.below(Burst::capacity);
     Octets frame = part.rest();
-    frame.resize(std::min(frame.size(), longest_frame));
+    frame.resize(std::min(frame.size(), max_frame_size));
     if ((choice & 0x80) == 0) mend_checksums(frame);
     if (frame.empty()) {
       bench.set_link(port, copies % 2 == 1);

@@ -83,7 +83,7 @@ class RoceHost final : public nic::Observer, private nic::FrameSink {
 
   Ram ram;
   nic::Nic nic;
-  std::size_t room = longest_frame;
+  std::size_t room = max_frame_size;
   std::vector<RoceFrame> sent;
   std::vector<roce::Completion> completions;
   std::vector<roce::Status> errors;

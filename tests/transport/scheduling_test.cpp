@@ -19,7 +19,7 @@ constexpr Bytes full_packet = wire_size(1082);
 
 nic::RxStatus pause(RoceHost& station, PrioritySet xoff, PrioritySet xon, Time now) {
   const PfcFrame frame = PfcFrame::make(client_path().destination_mac, xoff, xon);
-  return station.nic.receive(bytes_of(frame), shortest_frame, now);
+  return station.nic.receive(bytes_of(frame), min_frame_size, now);
 }
 
 std::vector<nic::QpNumber> destinations(const std::vector<RoceFrame>& frames) {

@@ -82,7 +82,7 @@ void UetRig::post(uet::PdcId id, uet::Opcode opcode, std::uint32_t length, std::
 }
 
 void UetRig::send_to_alice(const uet::Outgoing& packet) {
-  Octets frame(std::max(packet.frame_size(to_bob.source.family()), shortest_frame));
+  Octets frame(std::max(packet.frame_size(to_bob.source.family()), min_frame_size));
   uet::write_headers(frame.data(), {to_bob.destination_mac, to_bob.source_mac, to_bob.destination, to_bob.source},
                      packet);
   uet::seal(IpView::in_frame(frame));

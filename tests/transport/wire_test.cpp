@@ -176,7 +176,7 @@ TEST_P(RoceFamily, WhatIsWrittenReadsBackForEveryOpcode) {
 TEST_P(RoceFamily, NothingOfTheBuffersPastIsSent) {
   for (const std::size_t size : {0, 1}) {
     const Octets frame = written(path, {}, size);
-    EXPECT_GE(frame.size(), shortest_frame);
+    EXPECT_GE(frame.size(), min_frame_size);
     Octets clean(frame.size());
     write_headers(clean.data(), path, {}, size);
     seal(clean);

@@ -23,7 +23,7 @@ TEST(FrameRing, KeepsFramesWholeAndInOrderAsItWraps) {
   int refused = 0;
   for (int step = 0; step < 20'000; ++step) {
     if (random.chance({0.5})) {
-      const Frame frame(shortest_frame + random.next() % (Ring::longest - shortest_frame + 1),
+      const Frame frame(min_frame_size + random.next() % (Ring::longest - min_frame_size + 1),
                         static_cast<std::uint8_t>(step));
       ring->push({{}, frame}) ? expected.push_back(frame) : void(++refused);
     } else if (const auto front = ring->front()) {

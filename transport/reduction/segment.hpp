@@ -55,7 +55,7 @@ constexpr std::size_t payload_offset(Family family) {
 }
 
 constexpr std::size_t frame_size(Family family, std::size_t payload_size) {
-  return std::max(payload_offset(family) + payload_size, shortest_frame);
+  return std::max(payload_offset(family) + payload_size, min_frame_size);
 }
 
 /// Writes the payload_offset() bytes that begin a frame.

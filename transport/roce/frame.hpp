@@ -71,7 +71,7 @@ constexpr std::size_t payload_offset(Family family, Opcode opcode) {
 /// The size of an untagged frame, with the padding that Ethernet needs below 60 bytes.
 constexpr std::size_t frame_size(Family family, Opcode opcode, std::size_t payload_size) {
   const std::size_t size = payload_offset(family, opcode) + padded(payload_size) + icrc_size;
-  return size < shortest_frame ? shortest_frame : size;
+  return size < min_frame_size ? min_frame_size : size;
 }
 
 /// Writes the payload_offset() bytes that begin a frame.

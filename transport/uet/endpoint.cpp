@@ -160,7 +160,7 @@ void Endpoint::send_data(nic::FrameSink& sink) {
 
 void Endpoint::write_frame(nic::FrameSink& sink, const Envelope& envelope, Segment& segment, const std::uint8_t* data) {
   const Family family = envelope.source.family();
-  const std::size_t size = std::max(segment.packet.frame_size(family), shortest_frame);
+  const std::size_t size = std::max(segment.packet.frame_size(family), min_frame_size);
   const ByteSpan frame = sink.claim(size);
   if (frame.size() < size) return write_headers(frame.data(), envelope, segment.packet);
 

@@ -55,7 +55,7 @@ class FrameRing {
     if (!has_frame()) return {};
     const std::uint8_t* const place = place_at(read_);
     const auto record = load<Record>(place);
-    return StampedFrame{record.time, {place + sizeof(Record), std::clamp(record.size, shortest_frame, longest)}};
+    return StampedFrame{record.time, {place + sizeof(Record), std::clamp(record.size, min_frame_size, longest)}};
   }
 
   void pop(const StampedFrame& front) {
@@ -71,7 +71,7 @@ class FrameRing {
   };
 
   static constexpr std::size_t room_for(std::size_t size) {
-    return (sizeof(Record) + std::max(size, shortest_frame) + cache_line - 1) / cache_line * cache_line;
+    return (sizeof(Record) + std::max(size, min_frame_size) + cache_line - 1) / cache_line * cache_line;
   }
 
   std::uint8_t* place_at(const std::atomic<std::uint64_t>& count) {

@@ -64,7 +64,7 @@ void Hub::listen_to(Visitor& visitor) {
     const auto id = load<std::uint32_t>(message.bytes.data());
     const ByteView frame = ByteView{message.bytes}.subspan(sizeof id);
     farewells.erase(id);
-    if (frame.size() >= shortest_frame && farewells.size() < max_farewells) {
+    if (frame.size() >= min_frame_size && farewells.size() < max_farewells) {
       farewells[id].assign(frame.begin(), frame.end());
     }
   }

@@ -29,7 +29,7 @@ bool HostQueues::push(Priority priority, StampedFrame frame) {
   Queue& queue = queues_[priority];
   if (queue.size >= capacity) return false;
   std::vector<std::uint8_t> bytes{frame.bytes.begin(), frame.bytes.end()};
-  bytes.resize(std::max(bytes.size(), shortest_frame));
+  bytes.resize(std::max(bytes.size(), min_frame_size));
   queue.size += Bytes{std::ssize(bytes)};
   queue.frames.emplace_back(frame.time, std::move(bytes));
   waiting_.add(priority);

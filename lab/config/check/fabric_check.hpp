@@ -44,8 +44,8 @@ struct Segment {
   const VlanConfig& config() const { return plan().config.vlans.at(vlan->id); }
   std::uint32_t vni() const { return vlan->vni->value; }
   std::string name() const {
-    return vlan->id > highest_vlan ? "VRF " + plan().config.vrfs[vrf_of_vlan(vlan->id)].name
-                                   : "VLAN " + std::to_string(vlan->id);
+    return vlan->id > max_vlan_id ? "VRF " + plan().config.vrfs[vrf_of_vlan(vlan->id)].name
+                                  : "VLAN " + std::to_string(vlan->id);
   }
 };
 

@@ -126,7 +126,7 @@ std::size_t largest_from_hosts(const Member& member) {
   for (const Segment& segment : segments_of(member)) {
     ports.insert(ports.end(), segment.vlan->ports.begin(), segment.vlan->ports.end());
     for (const Interface& interface : plan.layout.interfaces) {
-      if (segment.vlan->id <= highest_vlan || interface.vrf != vrf_of_vlan(segment.vlan->id)) continue;
+      if (segment.vlan->id <= max_vlan_id || interface.vrf != vrf_of_vlan(segment.vlan->id)) continue;
       const std::vector<PortId> own =
           interface.is_port() ? std::vector{interface.port} : plan.layout.vlan(interface.vlan).ports;
       ports.insert(ports.end(), own.begin(), own.end());

@@ -78,7 +78,7 @@ FlowFrames frames_in_one_run(const Lab& lab, const Flow& flow, Bytes size) {
 /// Several messages have no fewer frames than one, but the first and last may be of any size.
 FlowFrames frames_of(const Lab& lab, const Flow& flow, Bytes size) {
   const FlowFrames frames = frames_in_one_run(lab, flow, size);
-  const auto shortest = static_cast<double>(wire_size(shortest_frame).count);
+  const auto shortest = static_cast<double>(wire_size(min_frame_size).count);
   return flow.transfers > 1 ? FlowFrames{frames.total, shortest, shortest, frames.count} : frames;
 }
 

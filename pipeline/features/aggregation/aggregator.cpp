@@ -5,7 +5,7 @@
 namespace weft {
 
 Aggregator::Aggregator(const Layout& layout, TrafficManager& traffic, PacketPool& pool, FrameTotals& totals)
-    : layout_{layout}, traffic_{traffic}, pool_{pool}, totals_{totals}, gathered_(longest_frame) {
+    : layout_{layout}, traffic_{traffic}, pool_{pool}, totals_{totals}, gathered_(max_frame_size) {
   for (const AggregationTree& tree : layout.trees) {
     Slot empty;
     empty.heard.resize(tree.children.size());
@@ -75,7 +75,7 @@ void Aggregator::send(const AggregationTree& tree, Slot& slot, Branches branches
   const Family family = branches.front().path.source.family();
   const Packet original = pool_.allocate(reduction::frame_size(family, slot.size));
   if (!original) return;
-  std::fill_n(original.data(), shortest_frame, 0);
+  std::fill_n(original.data(), min_frame_size, 0);
   std::ranges::copy(slot.elements(), original.data() + reduction::payload_offset(family));
   const reduction::Header header{
       slot.stage == Stage::reduced ? reduction::Direction::result : reduction::Direction::contribution, slot.arithmetic,

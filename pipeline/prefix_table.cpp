@@ -1,4 +1,4 @@
-#include "net/prefix_table.hpp"
+#include "pipeline/prefix_table.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -55,9 +55,9 @@ ApiClient::ApiClient(fs::path socket, Wanted wanted)
   check_socket_path(socket_);
 }
 
-std::string ApiClient::route_to(const std::string& topic, const std::string& node, const std::string& match) {
+std::string ApiClient::route_to(const std::string& topic, const std::string& switch_name, const std::string& match) {
   std::string query;
-  if (!node.empty()) query += "&switch=" + api::percent_encoded(node);
+  if (!switch_name.empty()) query += "&switch=" + api::percent_encoded(switch_name);
   if (!match.empty()) query += "&match=" + api::percent_encoded(match);
   return query.empty() ? topic : topic + "?" + query.substr(1);
 }
@@ -90,7 +90,7 @@ ApiClient::Connection ApiClient::send(const std::string& route, const std::optio
   return std::make_unique<api::ClientConnection>(reach(socket_), "/v1/" + route, body);
 }
 
-/// The server refuses an unknown route at once, however busy the switch is with a large request.
+/// Asks for an unknown route, which the server refuses at once, however busy the switch is with a large request.
 bool ApiClient::is_awake() const {
   constexpr int timeout_ms = 1000;
   const Connection probe = send("", {});
@@ -98,7 +98,7 @@ bool ApiClient::is_awake() const {
   return poll(&response, 1, timeout_ms) > 0;
 }
 
-/// Returns false once the response is complete.
+/// Waits for more of the response. Returns false once it is complete.
 bool ApiClient::read_more(api::ClientConnection& connection) const {
   const Progress progress = connection.read_some();
   if (progress == Progress::failed) checked(-1, "get an answer from " + socket_.string());

@@ -29,7 +29,7 @@ class ApiClient {
 
   const std::filesystem::path& socket() const { return socket_; }
   /// A topic's route, with a lab's switch and a match as its parameters where those are not empty.
-  static std::string route_to(const std::string& topic, const std::string& node, const std::string& match = {});
+  static std::string route_to(const std::string& topic, const std::string& switch_name, const std::string& match = {});
   bool is_lab() const;
   Json get(const std::string& route) const;
   Json post(const std::string& route, const std::string& body) const;

@@ -7,7 +7,7 @@
 namespace weft {
 
 api::Endpoints endpoints_for(const ListenOptions& options, std::filesystem::path socket) {
-  constexpr std::size_t shortest_token = 16;
+  constexpr std::size_t min_token_size = 16;
   api::Endpoints endpoints{std::move(socket)};
   if (!options.place.empty())
     endpoints.tcp = Setting::argument("--listen", options.place).parse(api::Endpoints::Tcp::parse);
@@ -15,7 +15,7 @@ api::Endpoints endpoints_for(const ListenOptions& options, std::filesystem::path
   const std::string text = read_file(options.token_file, megabytes(1));
   endpoints.token = trimmed(std::string_view{text}.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0));
   const auto is_visible = [](unsigned char letter) { return std::isgraph(letter) != 0; };
-  if (endpoints.token.size() < shortest_token || endpoints.token.size() > 1024 ||
+  if (endpoints.token.size() < min_token_size || endpoints.token.size() > 1024 ||
       !std::ranges::all_of(endpoints.token, is_visible)) {
     throw InputError{options.token_file.string() +
                      ": a token is one word of 16 to 1024 ASCII characters; openssl rand -hex 16 makes one"};

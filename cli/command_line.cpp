@@ -55,8 +55,8 @@ void add_socket(CLI::App& command, std::filesystem::path& socket) {
   command.add_option("--socket", socket, "The switch's or lab's socket, when more than one is running");
 }
 
-void add_asked(CLI::App& command, std::string& node, std::filesystem::path& socket) {
-  command.add_option("--switch", node, "Only this one of a lab's switches")->type_name("NAME");
+void add_switch_and_socket(CLI::App& command, std::string& switch_name, std::filesystem::path& socket) {
+  command.add_option("--switch", switch_name, "Only this one of a lab's switches")->type_name("NAME");
   add_socket(command, socket);
 }
 
@@ -214,7 +214,7 @@ void add_show(CLI::App& app, Action& chosen) {
   command->add_option(
       "--match", options->match,
       "Only the BGP or EVPN routes of this MAC address, IP address or VNI, or the events of this kind or port");
-  add_asked(*command, options->node, options->socket);
+  add_switch_and_socket(*command, options->switch_name, options->socket);
   command->add_flag("--json", options->json, "Print JSON");
 }
 
@@ -225,7 +225,7 @@ void add_top(CLI::App& app, Action& chosen) {
   command->add_option("--count", options->count, "End after this many")
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000'000));
-  add_asked(*command, options->node, options->socket);
+  add_switch_and_socket(*command, options->switch_name, options->socket);
   command->add_flag("--json", options->json, "Print one JSON list a line");
 }
 
@@ -252,7 +252,7 @@ void add_trace(CLI::App& app, Action& chosen) {
   command->add_option("--frame", options->number, "Its number there (default 1)")
       ->needs(capture)
       ->check(CLI::Range(1, 1'000'000'000));
-  add_asked(*command, options->node, options->socket);
+  add_switch_and_socket(*command, options->switch_name, options->socket);
   CLI::Option* file = command->add_option("--file", options->file, "Ask a switch's file, and no running switch")
                           ->excludes("--socket", "--switch");
   add_set(*command, options->overrides);
@@ -314,7 +314,7 @@ void add_capture(CLI::App& app, Action& chosen) {
                                       "The pcapng file. By default, standard output unless that is a terminal")
                          ->type_name("FILE");
   command->add_flag("--print", options->print, "Print a line a frame, as on a terminal")->excludes(out);
-  add_asked(*command, options->node, options->socket);
+  add_switch_and_socket(*command, options->switch_name, options->socket);
   command->add_flag("--json", options->json, "Print one JSON object a line")->excludes(out);
 }
 

@@ -132,7 +132,7 @@ int decode_command(const DecodeOptions& options);
 struct ShowOptions {
   std::string topic;
   std::string match;
-  std::string node;
+  std::string switch_name;
   std::filesystem::path socket;
   bool json = false;
 };
@@ -141,7 +141,7 @@ int show_command(const ShowOptions& options);
 struct TopOptions {
   std::string interval = "1s";
   std::optional<std::size_t> count;
-  std::string node;
+  std::string switch_name;
   std::filesystem::path socket;
   bool json = false;
 };
@@ -154,7 +154,7 @@ struct TraceOptions {
   std::size_t number = 1;
   std::filesystem::path file;
   std::vector<std::string> overrides;
-  std::string node;
+  std::string switch_name;
   std::filesystem::path socket;
   bool json = false;
 };
@@ -182,7 +182,7 @@ struct CaptureOptions {
   std::optional<std::string> duration;
   std::filesystem::path out;
   bool print = false;
-  std::string node;
+  std::string switch_name;
   std::filesystem::path socket;
   bool json = false;
 };

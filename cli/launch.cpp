@@ -46,7 +46,7 @@ CardView preload_verbs(const std::string& hub) {
   return view;
 }
 
-int become(const std::vector<std::string>& command) {
+int exec_program(const std::vector<std::string>& command) {
   constexpr int cannot_execute = 126;
   constexpr int not_found = 127;
   std::vector<char*> arguments;

@@ -14,6 +14,6 @@ CardView preload_verbs(const std::string& hub);
 
 /// Runs a program in place of this process. It returns only if it cannot, with a shell's status for that, having said
 /// why.
-int become(const std::vector<std::string>& command);
+int exec_program(const std::vector<std::string>& command);
 
 }  // namespace weft

@@ -1,8 +1,8 @@
 #include "control/controller.hpp"
 
-#include <set>
-
 #include "control/lldp/agent.hpp"
+#include "control/mac_learning.hpp"
+#include "control/neighbor_upkeep.hpp"
 #include "control/protocols.hpp"
 #include "control/static_entries.hpp"
 
@@ -50,23 +50,7 @@ void Controller::on_event(const Event& event, Time now) {
 }
 
 void Controller::handle(const MacSeen& event, Time now) {
-  if (plan_.layout.vlan(event.key.vlan()).evpn) fdb_.share_sticky_location(event);
-  Location location = event.location;
-  if (location.is_remote()) {
-    if (plan_.layout.vlan(event.key.vlan()).evpn) return protocols_->evpn().on_mac_seen_remotely(event.key);
-    const auto address = location.kind == Location::Kind::vtep ? vteps_.address_of(location.index) : event.vtep;
-    const std::optional<VtepId> vtep =
-        address && plan_.layout.accepts(*address, event.key.vlan()) ? vteps_.acquire(*address) : std::nullopt;
-    if (!vtep) return fdb_.refuse(event.key);
-    location = Location::vtep(*vtep);
-    // A shard must have the tunnel before an entry points to it.
-    if (*vtep >= tables_.tunnels->paths.size() || tables_.tunnels->ids.find(*address) == nullptr) publish_changes(now);
-  } else if (!link_up_[location.index] || !fdb_.has_room_for(event.key)) {
-    return fdb_.refuse(event.key);
-  } else if (plan_.layout.vlan(event.key.vlan()).evpn && !fdb_.is_fixed(event.key)) {
-    if (!protocols_->evpn().on_mac_seen(event.key, location.index, now)) return fdb_.refuse(event.key);
-  }
-  fdb_.learn(event.key, location, now);
+  learn_mac(parts(), protocols_.get(), publisher_, event, now);
 }
 
 void Controller::handle(const NeighborNeeded& event, Time now) { neighbors_.need(event.neighbor, now); }
@@ -75,7 +59,7 @@ void Controller::handle(const Punt& event, Time now) {
   if (const std::optional<Drop> reason = serve(event, now)) responder_.discard(event, *reason);
 }
 
-/// Returns why a frame that a shard took for consumed was of no use, if it was not.
+/// Gives a punted frame to the protocol that it is for. Returns the reason to drop the frame, if it was of no use.
 std::optional<Drop> Controller::serve(const Punt& punt, Time now) {
   if (punt.cause == Punt::Cause::lldp)
     return lldp_->take(punt.port, punt.packet.head(), now) ? std::nullopt : std::optional{Drop::control_malformed};
@@ -88,13 +72,13 @@ std::optional<Drop> Controller::serve(const Punt& punt, Time now) {
 }
 
 void Controller::on_links(std::span<const LinkChange> changes, Time now) {
-  std::vector<bool> fallen(link_up_.size());
-  bool any_fallen = false;
+  std::vector<bool> went_down(link_up_.size());
+  bool any_went_down = false;
   for (const auto& [port, up] : changes) {
     if (link_up_[port] == up) continue;
     link_up_[port] = up;
     publisher_.invalidate_all_fibs();
-    if (!up) any_fallen = fallen[port] = true;
+    if (!up) any_went_down = went_down[port] = true;
     const std::string& name = plan_.layout.ports[port].name;
     event_log_.record("link", name + (up ? " is up" : " is down"), name);
     if (lldp_) lldp_->on_link(port, now);
@@ -102,12 +86,9 @@ void Controller::on_links(std::span<const LinkChange> changes, Time now) {
     shards_.send_to_all(plan_.layout.qos.shards, LinkChange{port, up});
   }
   event_log_.stamp(now);
-  if (any_fallen) {
-    // Forget the neighbours behind a link that fell, since what comes back may be another machine with the same IP
-    // address.
-    neighbors_.forget_if(
-        [&](const Neighbor& neighbor, const auto& entry) { return is_behind(fallen, neighbor, entry.mac); });
-    fdb_.forget_ports(fallen);
+  if (any_went_down) {
+    forget_neighbors_on(parts(), went_down);
+    fdb_.forget_ports(went_down);
   }
   publish_changes(now);
 }
@@ -118,70 +99,24 @@ void Controller::install_routes(NextHops routes, Time now) {
   publish_changes(now);
 }
 
-bool Controller::is_behind(const std::vector<bool>& ports, const Neighbor& neighbor,
-                           std::optional<MacAddress> mac) const {
-  const Interface& interface = plan_.layout.interfaces[neighbor.interface];
-  if (interface.is_port()) return ports[interface.port];
-  if (!mac) return false;
-  const auto record = fdb_.records().find({interface.vlan, *mac});
-  return record == fdb_.records().end() || record->second.is_on(ports);
-}
-
-void Controller::greet_neighbors(std::span<const PortId> ports) {
-  std::vector<bool> greeted(plan_.layout.interfaces.size());
-  for (const PortId port : ports) {
-    if (const std::optional<InterfaceId> interface = plan_.layout.ports[port].interface) greeted[*interface] = true;
-  }
-  if (std::ranges::count(greeted, true) == 0) return;
-
-  std::set<Neighbor> next_hops;
-  for (const VrfConfig& vrf : plan_.config.vrfs) {
-    for (const auto& [prefix, hops] : vrf.routes) next_hops.insert(hops.begin(), hops.end());
-  }
-  for (const std::vector<TunnelPath>& paths : tables_.tunnels->paths) {
-    for (const TunnelPath& path : paths) next_hops.insert({path.next_hop, *plan_.layout.ports[path.port].interface});
-  }
-  for (const Neighbor& next_hop : next_hops) {
-    if (greeted[next_hop.interface] && !neighbors_.entries().contains(next_hop)) responder_.ask_for(next_hop);
-  }
-}
-
-void Controller::ask_for(const Neighbor& neighbor, Time now) {
-  const std::optional<MacAddress> told =
-      protocols_ ? protocols_->evpn().arp_proxy().remote_mac_of(neighbor) : std::nullopt;
-  if (told) return neighbors_.learn(neighbor, *told, now);
-  responder_.ask_for(neighbor);
-}
+void Controller::resolve_next_hops(std::span<const PortId> ports) { solicit_next_hops(parts(), ports); }
 
 void Controller::advance(Time now) {
   fdb_.advance(now);
   vteps_.advance(now);
-  for (const Neighbor& neighbor : neighbors_.advance(now)) ask_for(neighbor, now);
+  advance_neighbors(parts(), protocols_.get(), now);
   publish_changes(now);
   if (protocols_) {
     publisher_.invalidate_fibs(protocols_->advance(now));
-    for (const MacSeen& sighting : protocols_->evpn().take_thawed()) on_event(sighting, now);
+    for (const MacSeen& sighting : protocols_->evpn().mac_table().take_unfrozen()) on_event(sighting, now);
     publish_changes(now);
   }
   if (lldp_) lldp_->advance(now);
-  record_moves();
-  for (const auto& [vtep, mtu] : vteps_.take_narrowed())
-    event_log_.announce("path_mtu", "the underlay takes " + std::to_string(mtu) + " bytes to VTEP " + to_text(vtep));
+  log_mac_moves(parts());
+  for (const auto& [vtep, mtu] : vteps_.take_lowered_mtus())
+    event_log_.record_and_log("path_mtu",
+                              "the underlay takes " + std::to_string(mtu) + " bytes to VTEP " + to_text(vtep));
   event_log_.stamp(now);
-}
-
-void Controller::record_moves() {
-  const auto name_of = [&](const Fdb::Move::Place& place) {
-    const auto* port = std::get_if<PortId>(&place);
-    return port != nullptr ? plan_.layout.ports[*port].name : "VTEP " + to_text(std::get<IpAddress>(place));
-  };
-  for (const auto& [key, from, to] : fdb_.take_moves()) {
-    if (key.vlan() > max_vlan_id) continue;
-    event_log_.record("mac_move",
-                      to_text(key.mac()) + " in VLAN " + std::to_string(key.vlan()) + " moved from " + name_of(from) +
-                          " to " + name_of(to),
-                      std::holds_alternative<PortId>(to) ? name_of(to) : "");
-  }
 }
 
 Time Controller::next_deadline() const {
@@ -192,7 +127,7 @@ Time Controller::next_deadline() const {
 /// The controller forgets all that followed from the old plan, keeps what it has learned where that still holds, and
 /// then goes on as it would at its start. The shards see only the outcome.
 void Controller::reconfigure(SwitchPlan next, Time now) {
-  record_moves();
+  log_mac_moves(parts());
   shards_.hold();
   // Hold every VTEP during the change, so that one which is still needed keeps its id.
   const std::map<IpAddress, VtepId> known_vteps = vteps_.ids();
@@ -218,13 +153,7 @@ void Controller::reconfigure(SwitchPlan next, Time now) {
   if (plan_.config.bgp && !protocols_) protocols_ = std::make_unique<Protocols>(parts(), network_);
   if (protocols_) protocols_->reconfigure(learned, publisher_.installed_routes(), now);
   if (lldp_) lldp_->reconfigure(now);
-  // Tell neighbours of an interface's new MAC address. A request gives its hearer the asker's (RFC 826, RFC 4861
-  // §7.2.3).
-  for (const auto& [neighbor, entry] : neighbors_.entries()) {
-    const InterfaceId id = neighbor.interface;
-    if (id < before->interfaces.size() && before->interfaces[id].mac != plan_.layout.interfaces[id].mac && !entry.fixed)
-      responder_.ask_for(neighbor);
-  }
+  announce_new_macs(parts(), *before);
   advance(now);
   while (protocols_ && protocols_->has_backlog()) advance(now);
   for (const auto& [address, id] : known_vteps) vteps_.release(id);

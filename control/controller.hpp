@@ -31,7 +31,7 @@ class Controller {
   Controller(SwitchPlan& plan, PacketPool& pool, UpdateSink& shards, bgp::Network* network = nullptr);
   ~Controller();
 
-  /// Replaces the plan that it was given by one from plan_change(), and sends each shard a Replan.
+  /// Replaces the controller's plan by one from plan_change(), and sends each shard a Replan.
   void reconfigure(SwitchPlan next, Time now);
 
   void on_event(const Event& event, Time now);
@@ -40,7 +40,7 @@ class Controller {
   /// Replaces the routes that were computed outside the switch. The switch's own static routes win over them.
   void install_routes(NextHops routes, Time now);
   /// Resolves the next hops that routes and tunnels use on these ports, ahead of the first frame that needs them.
-  void greet_neighbors(std::span<const PortId> ports);
+  void resolve_next_hops(std::span<const PortId> ports);
 
   void advance(Time now);
   Time next_deadline() const;
@@ -54,7 +54,7 @@ class Controller {
   const lldp::Agent* lldp() const { return lldp_.get(); }
 
   const SwitchPlan& plan() const { return plan_; }
-  const Fdb& macs() const { return fdb_; }
+  const Fdb& fdb() const { return fdb_; }
   const VtepRegistry& vteps() const { return vteps_; }
   const NeighborCache& neighbors() const { return neighbors_; }
   const Fib& fib() const { return *tables_.routes; }
@@ -64,13 +64,10 @@ class Controller {
 
  private:
   ControlParts parts() { return {plan_, tables_, link_up_, fdb_, vteps_, neighbors_, responder_, event_log_}; }
-  void record_moves();
   void handle(const MacSeen& event, Time now);
   void handle(const NeighborNeeded& event, Time now);
   void handle(const Punt& event, Time now);
   std::optional<Drop> serve(const Punt& punt, Time now);
-  bool is_behind(const std::vector<bool>& ports, const Neighbor& neighbor, std::optional<MacAddress> mac) const;
-  void ask_for(const Neighbor& neighbor, Time now);
   void publish_changes(Time now) { publisher_.publish(protocols_.get(), now); }
 
   void fit_ports(const Layout& before);

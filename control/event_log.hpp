@@ -30,13 +30,14 @@ class EventLog {
     entries.push_back({std::move(text), std::move(port)});
   }
 
-  /// Records an event that is also worth a line in the log. Lines that nobody takes in time are lost.
-  void announce(const std::string& kind, std::string text, std::string port = {}) {
-    if (news_.size() < max_news) news_.push_back(text);
+  /// Records an event, and queues its text for the process's log. Lines that nobody takes in time are lost.
+  void record_and_log(const std::string& kind, std::string text, std::string port = {}) {
+    if (log_lines_.size() < max_log_lines) log_lines_.push_back(text);
     record(kind, std::move(text), std::move(port));
   }
-  std::vector<std::string> take_news() { return std::exchange(news_, {}); }
+  std::vector<std::string> take_log_lines() { return std::exchange(log_lines_, {}); }
 
+  /// Gives the time to the entries that have been recorded since the last call.
   void stamp(Time now) {
     for (auto& [kind, entries] : entries_) {
       for (auto entry = entries.rbegin(); entry != entries.rend() && entry->time == never; ++entry) entry->time = now;
@@ -47,11 +48,11 @@ class EventLog {
 
  private:
   static constexpr std::size_t max_per_kind = 128;
-  static constexpr std::size_t max_news = 64;
+  static constexpr std::size_t max_log_lines = 64;
 
   bool keeps_entries_;
   ByKind entries_;
-  std::vector<std::string> news_;
+  std::vector<std::string> log_lines_;
 };
 
 }  // namespace weft

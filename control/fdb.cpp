@@ -7,7 +7,7 @@ namespace weft {
 MacEntry Fdb::entry_for(const Record& record) const {
   // A sticky entry is given an earlier epoch, so that a shard looks at where each of its frames comes from.
   const auto epoch = static_cast<std::uint16_t>(layout_.mac_epoch_at(record.last_report) - (record.sticky ? 1 : 0));
-  return {record.location, epoch, record.fixed, record.sticky};
+  return {record.location, epoch, record.is_static, record.sticky};
 }
 
 /// The address may have been seen until the end of the epoch in which it was reported.
@@ -16,15 +16,15 @@ Time Fdb::expiry_of(const Record& record) const {
   return record.last_report - record.last_report.time_since_epoch() % epoch + epoch + layout_.ageing;
 }
 
-void Fdb::add_fixed(MacKey key, Location location) {
+void Fdb::add_static(MacKey key, Location location) {
   if (const auto known = records_.find(key); known != records_.end()) release_record(key, known->second);
-  records_[key] = {.location = location, .fixed = true};
+  records_[key] = {.location = location, .is_static = true};
   holdings_.add(key.vlan());
 }
 
 FdbTable Fdb::make_table() {
-  constexpr std::size_t smallest_table = 64;
-  FdbTable table{std::max(smallest_table, records_.size() * 3 / 2)};
+  constexpr std::size_t min_table_size = 64;
+  FdbTable table{std::max(min_table_size, records_.size() * 3 / 2)};
   for (const auto& [key, record] : records_) table.set(key, entry_for(record));
   shard_capacity_ = table.capacity();
   return table;
@@ -32,7 +32,7 @@ FdbTable Fdb::make_table() {
 
 void Fdb::keep_learned(const Layout& before) {
   const auto holds = [&](VlanId vlan, const Record& record) {
-    if (record.fixed || record.installed || !layout_.has_vlan(vlan)) return false;
+    if (record.is_static || record.installed || !layout_.has_vlan(vlan)) return false;
     if (!record.location.is_remote()) return layout_.ports[record.location.index].carries(vlan);
     return layout_.vni_of(vlan) == before.vni_of(vlan) && !layout_.vlan(vlan).evpn &&
            layout_.accepts(*vteps_.address_of(record.location.index), vlan);
@@ -60,7 +60,7 @@ void Fdb::note_move(MacKey key, Location from, Location to) {
 void Fdb::learn(MacKey key, Location location, Time now) {
   const auto known = records_.find(key);
   const bool is_new = known == records_.end();
-  if (is_new ? !has_room_for(key) : known->second.fixed) {
+  if (is_new ? !has_room_for(key) : known->second.is_static) {
     release(location);
     if (is_new) refuse(key);
     return;
@@ -83,7 +83,7 @@ void Fdb::install(MacKey key, Location location, bool sticky, Time now) {
   }
   const auto [place, is_new] = records_.try_emplace(key);
   Record& record = place->second;
-  if (record.fixed || (record.installed && record.location == location && record.sticky == sticky)) {
+  if (record.is_static || (record.installed && record.location == location && record.sticky == sticky)) {
     return release(location);
   }
   if (is_new) {
@@ -97,15 +97,15 @@ void Fdb::install(MacKey key, Location location, bool sticky, Time now) {
 
 void Fdb::remove(MacKey key) {
   const auto known = records_.find(key);
-  if (known == records_.end() || known->second.fixed) return;
+  if (known == records_.end() || known->second.is_static) return;
   release_record(key, known->second);
   records_.erase(known);
   shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
 }
 
-bool Fdb::is_fixed(MacKey key) const {
+bool Fdb::is_static(MacKey key) const {
   const auto known = records_.find(key);
-  return known != records_.end() && known->second.fixed;
+  return known != records_.end() && known->second.is_static;
 }
 
 void Fdb::note_forgotten(MacKey key) {
@@ -124,7 +124,7 @@ void Fdb::publish(MacKey key, const Record& record) {
 void Fdb::refuse(MacKey key) {
   ++refused_;
   if (const auto known = records_.find(key); known != records_.end()) {
-    if (known->second.fixed || known->second.sticky) return;
+    if (known->second.is_static || known->second.sticky) return;
     if (known->second.installed) return publish(key, known->second);
     note_forgotten(key);
     release_record(key, known->second);
@@ -155,7 +155,7 @@ template <typename Predicate>
 void Fdb::forget_if(Predicate condition) {
   boost::unordered::erase_if(records_, [&](const Records::value_type& entry) {
     const auto& [key, record] = entry;
-    if (record.fixed || record.installed || !condition(record)) return false;
+    if (record.is_static || record.installed || !condition(record)) return false;
     note_forgotten(key);
     shards_.send_to_all(layout_.qos.shards, ForgetMac{key});
     release_record(key, record);

@@ -9,15 +9,15 @@
 
 namespace weft {
 
-/// The forwarding database (FDB) of record. It takes what the shards have learned, ages it, and keeps their copies up
-/// to date.
+/// The forwarding database (FDB), of which each shard has a copy. It takes what the shards have learned, ages it, and
+/// keeps their copies up to date.
 class Fdb {
  public:
   static constexpr Quota quota{1 << 20, 1 << 18};  // entries, shared among the VLANs
 
   struct Record {
     Location location;
-    bool fixed = false;
+    bool is_static = false;
     bool installed = false;  // EVPN installed it, so it does not age
     bool sticky = false;
     Time last_report{};
@@ -43,7 +43,7 @@ class Fdb {
 
   /// Adds a static entry. Here, in learn() and in install(), a location at a VTEP comes with one reference to that
   /// VTEP, which the FDB releases in time.
-  void add_fixed(MacKey key, Location location);
+  void add_static(MacKey key, Location location);
   /// Builds a shard's copy: all the entries, and room to learn more.
   FdbTable make_table();
   void publish_table() { shards_.send_to_all(layout_.qos.shards, make_table()); }
@@ -51,7 +51,7 @@ class Fdb {
   void keep_learned(const Layout& before);
 
   void learn(MacKey key, Location location, Time now);
-  /// Undoes what a shard may have learned for itself.
+  /// Refuses to learn an address, and undoes what a shard may have learned for itself.
   void refuse(MacKey key);
   /// Tells every shard where one of them has seen a sticky address, so that each reports only a change.
   void share_sticky_location(const MacSeen& event);
@@ -60,12 +60,12 @@ class Fdb {
   /// install() and remove() are for EVPN's entries. They leave a static entry as it is.
   void install(MacKey key, Location location, bool sticky, Time now);
   void remove(MacKey key);
-  bool is_fixed(MacKey key) const;
+  bool is_static(MacKey key) const;
   /// Whether learn() would find room for an address.
   bool has_room_for(MacKey key) const {
     return holdings_.admits(key.vlan(), layout_.vlans.size()) || records_.contains(key);
   }
-  /// The addresses of EVPN's VLANs that have aged out or lost their port.
+  /// The addresses in EVPN's VLANs that have aged out or lost their port since the last call.
   std::vector<MacKey> take_forgotten() { return std::exchange(forgotten_, {}); }
   bool has_forgotten() const { return !forgotten_.empty(); }
 

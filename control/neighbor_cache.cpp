@@ -6,7 +6,7 @@ namespace weft {
 namespace {
 
 constexpr Duration request_interval = std::chrono::seconds{1};
-constexpr Duration answer_lifetime = std::chrono::minutes{5};
+constexpr Duration reply_lifetime = std::chrono::minutes{5};
 constexpr Duration watch_interval = std::chrono::seconds{5};
 constexpr std::int64_t quick_requests = 16;  // requests before a watched neighbour is asked less often
 
@@ -65,16 +65,16 @@ void NeighborCache::resolve(const Neighbor& neighbor, Time now) {
 
 void NeighborCache::learn(const Neighbor& neighbor, MacAddress mac, Time now) {
   Entry* entry = find_or_add(neighbor);
-  if (entry == nullptr || entry->fixed) return;
+  if (entry == nullptr || entry->is_static) return;
   changed_ = changed_ || entry->mac != mac;
   entry->mac = mac;
-  entry->give_up = now + answer_lifetime + HeldFrames::patience;
+  entry->give_up = now + reply_lifetime + HeldFrames::patience;
   entry->unanswered = 0;
   set_reachability(neighbor, Reachability::reachable);
-  schedule(neighbor, *entry, now + (is_watched(neighbor) ? watch_interval : answer_lifetime));
+  schedule(neighbor, *entry, now + (is_watched(neighbor) ? watch_interval : reply_lifetime));
 }
 
-void NeighborCache::pin(const Neighbor& neighbor, MacAddress mac) {
+void NeighborCache::add_static(const Neighbor& neighbor, MacAddress mac) {
   Entry& entry = obtain(neighbor);
   timers_.erase({entry.next_request, neighbor});
   changed_ = changed_ || entry.mac != mac;
@@ -91,7 +91,7 @@ bool NeighborCache::is_watched(const Neighbor& neighbor) const {
 void NeighborCache::watch_hops_of(const Fib& routes, Time now) {
   for (const Neighbor& neighbor : routes.ecmp_hops) {
     const auto known = entries_.find(neighbor);
-    if (known != entries_.end() && !known->second.fixed && known->second.next_request > now + watch_interval)
+    if (known != entries_.end() && !known->second.is_static && known->second.next_request > now + watch_interval)
       schedule(neighbor, known->second, now + watch_interval);
   }
 }
@@ -121,12 +121,12 @@ Duration NeighborCache::note_silence(const Neighbor& neighbor, Entry& entry) {
                               : (std::int64_t{1} << std::min<std::int64_t>(slower, 24)) * request_interval;
 }
 
-void NeighborCache::unpin_all() {
-  remove_if([](const Neighbor& /*neighbor*/, const Entry& entry) { return entry.fixed; });
+void NeighborCache::remove_static() {
+  remove_if([](const Neighbor& /*neighbor*/, const Entry& entry) { return entry.is_static; });
 }
 
 void NeighborCache::forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone) {
-  remove_if([&](const Neighbor& neighbor, const Entry& entry) { return !entry.fixed && is_gone(neighbor, entry); });
+  remove_if([&](const Neighbor& neighbor, const Entry& entry) { return !entry.is_static && is_gone(neighbor, entry); });
 }
 
 std::vector<Neighbor> NeighborCache::advance(Time now) {

@@ -15,16 +15,16 @@ namespace weft {
 
 /// Which MAC address each neighbour has, and when to ask. ARP and neighbour discovery share it.
 ///
-/// A neighbour is asked once a second for three seconds. An answer holds for five minutes; then it is asked again,
-/// and is used meanwhile. A next hop that shares a route with others is watched: it is asked every few seconds, for as
-/// long as it takes, so that routes can avoid it while it is silent.
+/// A neighbour is asked once a second for three seconds. A reply holds for five minutes; then the neighbour is
+/// asked again, and its old address is used meanwhile. A next hop that shares a route with others is watched: it is
+/// asked every few seconds, for as long as it takes, so that routes can avoid it while it is silent.
 class NeighborCache {
  public:
   static constexpr Quota quota{16'384, 16'384};  // entries, shared among the interfaces
 
   struct Entry {
     std::optional<MacAddress> mac;
-    bool fixed = false;
+    bool is_static = false;
     Time next_request = never;
     Time give_up = never;
     std::int64_t unanswered = 0;  // requests since its last reply
@@ -43,8 +43,8 @@ class NeighborCache {
   void need(const Neighbor& neighbor, Time now);
   void learn(const Neighbor& neighbor, MacAddress mac, Time now);
   /// Adds a static neighbour, which is never asked for.
-  void pin(const Neighbor& neighbor, MacAddress mac);
-  void unpin_all();
+  void add_static(const Neighbor& neighbor, MacAddress mac);
+  void remove_static();
   /// Starts to watch the ECMP next hops of a FIB that has just been built.
   void watch_hops_of(const Fib& routes, Time now);
   void forget_if(const std::function<bool(const Neighbor&, const Entry&)>& is_gone);

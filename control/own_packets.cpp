@@ -34,7 +34,7 @@ bool OwnPackets::try_to_send(Waiting& packet) {
   auto& ethernet = header<EthernetHeader>(packet.frame.data());
   ethernet.destination = *mac;
   ethernet.source = exit.mac;
-  responder_.send_first(packet.frame, exit.port, exit.vlan);
+  responder_.send_control(packet.frame, exit.port, exit.vlan);
   return true;
 }
 
@@ -55,9 +55,9 @@ IpView packet_for_bgp(const Punt& punt, const Layout& layout) {
   if (layout.is_from_bgp_peer(ip, link)) return ip;
   if (layout.interfaces[link].vrf != default_vrf || !carries_icmp(ip) || !icmp_is_valid(ip)) return {};
   // The kernel checks the quoted ports and sequence number.
-  const std::optional<TooBig> news = too_big_in(ip);
-  const bool is_about_session = news && news->packet.protocol() == ip_protocol::tcp &&
-                                layout.bgp_peers.find(news->packet.destination()) != nullptr;
+  const std::optional<TooBig> too_big = too_big_in(ip);
+  const bool is_about_session = too_big && too_big->packet.protocol() == ip_protocol::tcp &&
+                                layout.bgp_peers.find(too_big->packet.destination()) != nullptr;
   return is_about_session ? ip : IpView{};
 }
 

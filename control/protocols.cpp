@@ -99,8 +99,8 @@ void Protocols::reconfigure(const evpn::Evpn::LocalState& learned, const NextHop
   }
   evpn_->restore(learned, now);
 
-  boost::unordered_flat_set<bgp::RouteKey, bgp::Speaker::KeyHash> stale;
-  for (const bgp::Speaker::Rib* table : {&speaker_.unicast(), &speaker_.evpn()}) {
+  boost::unordered_flat_set<bgp::RouteKey, bgp::RouteKeyHash> stale;
+  for (const bgp::RouteTable* table : {&speaker_.unicast(), &speaker_.evpn()}) {
     for (const auto& [key, destination] : *table) {
       if (std::ranges::count(destination.paths, bgp::own_peer, &bgp::Path::peer) > 0) stale.insert(key);
     }
@@ -161,7 +161,7 @@ void Protocols::advertise(Time now) {
     const bgp::Session& session = speaker_.session(peer);
     const Interface& link = parts_.plan.layout.interfaces[*session.settings().interface];
     if (parts_.link_up[link.port]) {
-      parts_.responder.send_first(router_advertisement(link.mac, link.link_local), link.port, no_vlan);
+      parts_.responder.send_control(router_advertisement(link.mac, link.link_local), link.port, no_vlan);
     }
     due = now + (session.is_up() ? 5s : 1s);
   }

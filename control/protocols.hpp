@@ -7,7 +7,8 @@
 
 namespace weft {
 
-/// All that a switch does only when its file has `bgp`: the speaker, and what feeds it and is fed by it.
+/// A switch's routing protocols, which it has only when its file has `bgp`. This class joins the BGP speaker to the
+/// underlay's routes, to EVPN and to the switch's own ports.
 class Protocols final : private bgp::Speaker::Listener {
  public:
   /// The network must outlive it. With a null network, the speaker has no sessions.
@@ -54,7 +55,7 @@ class Protocols final : private bgp::Speaker::Listener {
                       const bgp::SharedAttributes& after) override {
     evpn_->on_route(key, before, after);
   }
-  void on_news(std::string text) override { parts_.event_log.announce("session", std::move(text)); }
+  void log_event(std::string text) override { parts_.event_log.record_and_log("session", std::move(text)); }
 
   std::vector<bgp::RouteKey> originate_networks();
   void start_session(bgp::PeerId peer, Time now);

@@ -4,8 +4,8 @@
 
 namespace weft {
 
-/// Says when a table that is only ever made whole should be made again. A large one waits, so that a stream of changes
-/// costs about a tenth of the control thread's time.
+/// Says when a table that is only ever built whole should be built again. A large table waits, so that a stream of
+/// changes costs about a tenth of the control thread's time.
 class RebuildPace {
  public:
   void note_change() { changed_ = true; }

@@ -110,7 +110,7 @@ std::optional<IpAddress> parse_router_advertisement(ByteSpan frame) {
   return is_valid ? std::optional{ip.source()} : std::nullopt;
 }
 
-Octets resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router) {
+Octets resolution_reply(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router) {
   const MacAddress to = request.mac.value_or(asker);
   if (request.target.is_ipv4()) return arp_frame(to, ArpMessage::reply, own_mac, request.target, request.sender);
   // RFC 4861 §7.2.4: a node that is checking for a duplicate has no address yet, so all nodes are told.

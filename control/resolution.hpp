@@ -26,7 +26,7 @@ std::optional<Resolution> parse_resolution(ByteSpan frame);
 Octets resolution_request(MacAddress own_mac, const IpAddress& own_address, const IpAddress& target);
 
 /// The reply to a request. `asker` is the MAC address that the request came from.
-Octets resolution_answer(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router = true);
+Octets resolution_reply(MacAddress own_mac, const Resolution& request, MacAddress asker, bool is_router = true);
 
 /// A unicast request that asks one host whether it still has an address. The asker needs no address on that link.
 Octets resolution_probe(MacAddress own_mac, const IpAddress& target, MacAddress host_mac);

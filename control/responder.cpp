@@ -50,7 +50,7 @@ std::optional<Drop> Responder::on_resolution(const Punt& punt, InterfaceId inter
 
   if (message->is_request && for_us) {
     const MacAddress asker = header<EthernetHeader>(punt.packet.data()).source;
-    send(resolution_answer(interface.mac, *message, asker), punt.port, punt.vlan);
+    send(resolution_reply(interface.mac, *message, asker), punt.port, punt.vlan);
   }
   return std::nullopt;
 }
@@ -61,20 +61,21 @@ std::optional<Drop> Responder::on_packet(const Punt& punt, Time now) {
   if (!icmp_is_valid(ip)) return Drop::control_malformed;
   const std::optional<TooBig> too_big =
       punt.vlan == no_vlan && layout_.vrf_at(punt.port, no_vlan) == default_vrf ? too_big_in(ip) : std::nullopt;
-  if (too_big && narrows_tunnel(*too_big, now)) return std::nullopt;
+  if (too_big && lowers_tunnel_mtu(*too_big, now)) return std::nullopt;
   std::optional<Octets> echo = echo_reply(punt.packet.head());
   if (!echo) return quoted_in(ip) ? Drop::icmp_error : Drop::control_unsupported;
   reply(std::move(*echo), punt);
   return std::nullopt;
 }
 
-/// A tenant's hosts cannot hear what the underlay says of a tunnel, so its path MTU is kept for them (RFC 2003 §5.1).
-bool Responder::narrows_tunnel(const TooBig& news, Time now) {
-  const IpView ip = news.packet;
+/// A tenant's hosts do not get the underlay's ICMP errors, so the switch keeps each tunnel's path MTU (RFC 2003 §5.1).
+bool Responder::lowers_tunnel_mtu(const TooBig& too_big, Time now) {
+  const IpView ip = too_big.packet;
   const auto* udp = header_in<UdpHeader>(ip.available(), ip.header_size());
   return udp != nullptr && ip.protocol() == ip_protocol::udp &&
          (udp->destination_port == VxlanHeader::udp_port || udp->destination_port == uet::udp_port) &&
-         std::ranges::count(layout_.loopbacks, ip.source()) > 0 && vteps_.narrow(ip.destination(), news.mtu, now);
+         std::ranges::count(layout_.loopbacks, ip.source()) > 0 &&
+         vteps_.lower_path_mtu(ip.destination(), too_big.mtu, now);
 }
 
 void Responder::explain_drop(const Punt& punt) {
@@ -89,7 +90,8 @@ void Responder::explain_drop(const Punt& punt) {
   if (auto error = error_for(punt, *reporter)) reply(std::move(*error), punt);
 }
 
-/// What came out of a tunnel is answered into that tunnel, since a router MAC does not tell one VTEP from another.
+/// A frame that came out of a tunnel is answered into that tunnel, since a router MAC does not tell one VTEP from
+/// another.
 void Responder::reply(Octets frame, const Punt& to) {
   const Priority priority = priority_at(layout_.qos.ports[to.port], frame);
   const bool from_vtep = to.source.kind == Location::Kind::vtep && layout_.vni_of(to.vlan);
@@ -105,7 +107,7 @@ void Responder::discard_own(ByteView frame, Drop reason) {
   shards_.send(0, Discard{.packet = pool_.copy_of(frame), .reason = reason});
 }
 
-void Responder::ask_for(const Neighbor& neighbor) {
+void Responder::solicit(const Neighbor& neighbor) {
   const Interface& interface = layout_.interfaces[neighbor.interface];
   const IpAddress source = source_for(interface, neighbor.address).value_or(IpAddress{});
   // Copies for the VTEPs are charged to this port, which had best be the tenant's.
@@ -139,11 +141,11 @@ std::optional<IpAddress> Responder::source_for(const Interface& interface, const
 }
 
 void Responder::send(Octets frame, PortId port, VlanId vlan) {
-  if (is_address_resolution(frame)) return send_first(frame, port, vlan);
+  if (is_address_resolution(frame)) return send_control(frame, port, vlan);
   inject(frame, {{}, port, vlan, priority_at(layout_.qos.ports[port], frame)});
 }
 
-void Responder::send_first(ByteView frame, PortId port, VlanId vlan) {
+void Responder::send_control(ByteView frame, PortId port, VlanId vlan) {
   inject(frame, {{}, port, vlan, control_priority});
 }
 

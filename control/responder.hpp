@@ -19,15 +19,15 @@ class Responder {
   Responder(const Layout& layout, NeighborCache& neighbors, VtepRegistry& vteps, PacketPool& pool, UpdateSink& shards)
       : layout_{layout}, neighbors_{neighbors}, vteps_{vteps}, pool_{pool}, shards_{shards} {}
 
-  /// Returns why a frame that was addressed to the switch was of no use to it, if it was not.
+  /// Replies to a punted frame. Returns the reason to drop a frame that was addressed to the switch and of no use.
   std::optional<Drop> on_punt(const Punt& punt, Time now);
 
-  void ask_for(const Neighbor& neighbor);
+  void solicit(const Neighbor& neighbor);
 
   /// Sends a frame out of a routed port, or into a VLAN by way of one of its ports' shards.
   void send(Octets frame, PortId port, VlanId vlan);
   /// Sends a frame as send() does, but at the control priority.
-  void send_first(ByteView frame, PortId port, VlanId vlan);
+  void send_control(ByteView frame, PortId port, VlanId vlan);
   /// Has a shard count a punted frame as dropped, and show it, unless it is a copy or has been dropped already.
   void discard(const Punt& punt, Drop reason);
   /// Has a shard count and show the drop of a frame that the switch itself made.
@@ -38,7 +38,7 @@ class Responder {
  private:
   std::optional<Drop> on_resolution(const Punt& punt, InterfaceId interface, Time now);
   std::optional<Drop> on_packet(const Punt& punt, Time now);
-  bool narrows_tunnel(const TooBig& news, Time now);
+  bool lowers_tunnel_mtu(const TooBig& too_big, Time now);
   void explain_drop(const Punt& punt);
   void reply(Octets frame, const Punt& to);
   bool owns(const Interface& interface, const IpAddress& address) const;

@@ -17,8 +17,8 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
     const Interface& exit = layout.interfaces[next_hop.interface];
     const std::size_t overhead = vxlan_overhead(vtep.family());
     if (!exit.is_port() || exit.mtu < overhead) continue;
-    const std::size_t largest_inner = std::min(exit.mtu, path_mtu) + ethernet_size - overhead;
-    TunnelPath& path = paths.emplace_back(TunnelPath{exit.port, largest_inner, next_hop.address, {}});
+    const std::size_t max_inner_size = std::min(exit.mtu, path_mtu) + ethernet_size - overhead;
+    TunnelPath& path = paths.emplace_back(TunnelPath{exit.port, max_inner_size, next_hop.address, {}});
     if (const MacAddress* mac = neighbors.find(next_hop)) {
       path.headers.emplace(EthernetHeader{*mac, exit.mac, ether_type::of(vtep.family())}, *local, vtep,
                            layout.ports[exit.port].fills_udp_checksums);
@@ -77,7 +77,7 @@ void list_transport_peers(Tunnels& tunnels, const Layout& layout, const VtepRegi
   tunnels.uet_peers.assign(vteps.id_limit(), std::nullopt);
   tunnels.uet_vteps.clear();
   const std::set<IpAddress> listed{layout.overlay->peers.begin(), layout.overlay->peers.end()};
-  for (const IpAddress& address : vteps.enlisted()) {
+  for (const IpAddress& address : vteps.transport_peers()) {
     const VtepId id = vteps.ids().at(address);
     if (listed.contains(address) || is_known_to_speak(address))
       tunnels.uet_peers[id] = static_cast<std::uint16_t>(tunnels.uet_vteps.size());

@@ -32,8 +32,8 @@ bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Fib& route
 Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Fib& routes,
                       const NeighborTable& neighbors);
 
-/// Fills in the edge transport's peers, for a layout that has an overlay. Of the enlisted VTEPs, those that the layout
-/// lists are taken to speak it in any case.
+/// Fills in the edge transport's peers, for a layout that has an overlay. A peer that the layout lists is taken to
+/// speak the transport, whatever `is_known_to_speak` says.
 void list_transport_peers(Tunnels& tunnels, const Layout& layout, const VtepRegistry& vteps,
                           const std::function<bool(const IpAddress&)>& is_known_to_speak);
 

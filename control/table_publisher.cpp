@@ -23,7 +23,7 @@ void TablePublisher::take_reachability_changes() {
     if (known == parts_.neighbors.entries().end()) continue;
     const bool answers = parts_.neighbors.reachability_of(next_hop) == NeighborCache::Reachability::reachable;
     const Interface& link = parts_.plan.layout.interfaces[next_hop.interface];
-    parts_.event_log.announce(
+    parts_.event_log.record_and_log(
         "next_hop",
         to_text(next_hop.address) + " on " + link.name +
             (answers ? " answers again" : " does not answer, so routes that have another avoid it"),

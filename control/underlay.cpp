@@ -6,7 +6,7 @@
 namespace weft {
 
 bool Underlay::reaches(const bgp::Path& path) {
-  const auto [answer, is_new] = answers_.try_emplace(NextHop::of(path));
+  const auto [answer, is_new] = is_reached_.try_emplace(NextHop::of(path));
   if (is_new) answer->second = resolves(answer->first);
   return answer->second;
 }
@@ -46,7 +46,7 @@ std::vector<Neighbor> Underlay::neighbors_for(const std::vector<NextHop>& hops) 
   for (const NextHop& hop : hops) {
     if (const std::optional<Neighbor> near = on_link(hop)) {
       neighbors.push_back(*near);
-    } else if (const auto far = farther_.find(hop.address); far != farther_.end()) {
+    } else if (const auto far = recursive_hops_.find(hop.address); far != recursive_hops_.end()) {
       neighbors.insert(neighbors.end(), far->second.begin(), far->second.end());
     }
   }
@@ -71,40 +71,40 @@ void Underlay::add_nearest_hops(const bgp::Speaker& speaker, const IpPrefix& pre
   }
 }
 
-void Underlay::find_farther(const bgp::Speaker& speaker, const NextHops& installed) {
+void Underlay::resolve_recursive_hops(const bgp::Speaker& speaker, const NextHops& installed) {
   std::set<IpAddress> wanted;
-  for (const auto& [hop, answer] : answers_) {
+  for (const auto& [hop, answer] : is_reached_) {
     if (!hop.address.is_ipv6_link_local() && !on_link(hop)) wanted.insert(hop.address);
   }
-  farther_.clear();
+  recursive_hops_.clear();
   if (wanted.empty()) return;
   NextHops covering;
   for (const IpAddress& address : wanted) {
     for (unsigned length = 0; length <= address.bit_count(); ++length)
       add_nearest_hops(speaker, IpPrefix{address, length}.network(), covering);
   }
-  FibBuilder collector{plan_, default_vrf, liveness_};
-  collector.add_all(installed, Forwarding::Kind::configured);
-  collector.add_all(covering, Forwarding::Kind::bgp);
-  const Fib near = std::move(collector).finish();
+  FibBuilder builder{plan_, default_vrf, liveness_};
+  builder.add_all(installed, Forwarding::Kind::configured);
+  builder.add_all(covering, Forwarding::Kind::bgp);
+  const Fib near = std::move(builder).finish();
   for (const IpAddress& address : wanted) {
     const Forwarding* route = near.find(address);
-    if (route != nullptr && route->has_gateways()) farther_.emplace(address, route->next_hops);
+    if (route != nullptr && route->has_gateways()) recursive_hops_.emplace(address, route->next_hops);
   }
 }
 
 void Underlay::check_next_hops(bgp::Speaker& speaker, const NextHops& installed) {
-  constexpr std::size_t spare_answers = 1024;
-  find_farther(speaker, installed);
+  constexpr std::size_t spare_entries = 1024;
+  resolve_recursive_hops(speaker, installed);
   bool any_changed = false;
-  for (auto& [hop, answer] : answers_) {
+  for (auto& [hop, answer] : is_reached_) {
     const bool is_reached = resolves(hop);
     any_changed |= std::exchange(answer, is_reached) != is_reached;
   }
   if (any_changed) speaker.recheck_next_hops();
-  if (answers_.size() > speaker.unicast().size() + spare_answers) {
+  if (is_reached_.size() > speaker.unicast().size() + spare_entries) {
     // Only the next hops that paths still have are asked about again.
-    answers_.clear();
+    is_reached_.clear();
     speaker.recheck_next_hops();
     speaker.finish_sweeps();
   }
@@ -114,12 +114,12 @@ Fib Underlay::build(bgp::Speaker& speaker, const NextHops& installed) {
   check_next_hops(speaker, installed);
   learned_.commit();
 
-  FibBuilder collector{plan_, default_vrf, liveness_};
-  collector.add_all(installed, Forwarding::Kind::configured);
-  collector.add_learned(learned_, [&](const std::vector<NextHop>& hops) {
-    return collector.working(Forwarding::Kind::bgp, neighbors_for(hops));
+  FibBuilder builder{plan_, default_vrf, liveness_};
+  builder.add_all(installed, Forwarding::Kind::configured);
+  builder.add_learned(learned_, [&](const std::vector<NextHop>& hops) {
+    return builder.working(Forwarding::Kind::bgp, neighbors_for(hops));
   });
-  return std::move(collector).finish();
+  return std::move(builder).finish();
 }
 
 }  // namespace weft

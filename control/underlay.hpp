@@ -35,15 +35,15 @@ class Underlay {
   };
 
   std::optional<Neighbor> on_link(const NextHop& hop) const;
-  bool resolves(const NextHop& hop) const { return on_link(hop) || farther_.contains(hop.address); }
+  bool resolves(const NextHop& hop) const { return on_link(hop) || recursive_hops_.contains(hop.address); }
   std::vector<Neighbor> neighbors_for(const std::vector<NextHop>& hops) const;
   void add_nearest_hops(const bgp::Speaker& speaker, const IpPrefix& prefix, NextHops& table) const;
-  void find_farther(const bgp::Speaker& speaker, const NextHops& installed);
+  void resolve_recursive_hops(const bgp::Speaker& speaker, const NextHops& installed);
 
   const SwitchPlan& plan_;
   Liveness liveness_;
-  std::map<NextHop, bool> answers_;                     // what reaches() has told the speaker
-  std::map<IpAddress, std::vector<Neighbor>> farther_;  // the recursive next hops, and their ways out
+  std::map<NextHop, bool> is_reached_;                         // what reaches() has told the speaker of each next hop
+  std::map<IpAddress, std::vector<Neighbor>> recursive_hops_;  // the recursive next hops, and their ways out
   Rib<NextHop> learned_;
 };
 

@@ -32,31 +32,31 @@ void VtepRegistry::release(VtepId id) {
   changed_ = true;
 }
 
-void VtepRegistry::enlist(const IpAddress& address, std::size_t max_peers) {
-  if (enlisted_.size() < max_peers && std::ranges::count(enlisted_, address) == 0 && acquire(address))
-    enlisted_.push_back(address);
+void VtepRegistry::add_transport_peer(const IpAddress& address, std::size_t max_peers) {
+  if (transport_peers_.size() < max_peers && std::ranges::count(transport_peers_, address) == 0 && acquire(address))
+    transport_peers_.push_back(address);
 }
 
-void VtepRegistry::dismiss_enlisted() {
-  for (const IpAddress& address : std::exchange(enlisted_, {})) release(ids_.at(address));
+void VtepRegistry::clear_transport_peers() {
+  for (const IpAddress& address : std::exchange(transport_peers_, {})) release(ids_.at(address));
 }
 
-bool VtepRegistry::narrow(const IpAddress& address, std::size_t mtu, Time now) {
+bool VtepRegistry::lower_path_mtu(const IpAddress& address, std::size_t mtu, Time now) {
   const auto known = ids_.find(address);
   if (known == ids_.end()) return false;
   mtu = std::max<std::size_t>(mtu, address.is_ipv4() ? 576 : 1280);
   std::optional<std::size_t>& path_mtu = slots_[known->second].path_mtu;
   if (path_mtu && *path_mtu <= mtu) return true;
-  path_mtu = narrowed_[address] = mtu;
-  widen_at_ = std::min(widen_at_, now + std::chrono::minutes{10});
+  path_mtu = lowered_mtus_[address] = mtu;
+  path_mtus_expire_at_ = std::min(path_mtus_expire_at_, now + std::chrono::minutes{10});
   changed_ = true;
   return true;
 }
 
 void VtepRegistry::advance(Time now) {
-  if (now < widen_at_) return;
+  if (now < path_mtus_expire_at_) return;
   for (Slot& slot : slots_) slot.path_mtu.reset();
-  widen_at_ = never;
+  path_mtus_expire_at_ = never;
   changed_ = true;
 }
 

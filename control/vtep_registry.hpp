@@ -23,19 +23,19 @@ class VtepRegistry {
   /// One more than the highest id ever given.
   std::size_t id_limit() const { return slots_.size(); }
 
-  /// Gives a VTEP a place among the peers of the edge transport, if there are fewer than `max_peers`. A shard may still
+  /// Adds a VTEP to the peers of the edge transport, if there are fewer than `max_peers`. A shard may still
   /// have lanes to a peer that has gone, so each keeps its place and its id until the transport starts again.
-  void enlist(const IpAddress& address, std::size_t max_peers);
-  const std::vector<IpAddress>& enlisted() const { return enlisted_; }
-  void dismiss_enlisted();
+  void add_transport_peer(const IpAddress& address, std::size_t max_peers);
+  const std::vector<IpAddress>& transport_peers() const { return transport_peers_; }
+  void clear_transport_peers();
 
   /// Lowers a VTEP's path MTU, for ten minutes (RFC 1191 §6.3). Returns false if the address is no VTEP's.
-  bool narrow(const IpAddress& address, std::size_t mtu, Time now);
-  /// The path MTUs that narrow() has lowered since the last call.
-  std::map<IpAddress, std::size_t> take_narrowed() { return std::exchange(narrowed_, {}); }
+  bool lower_path_mtu(const IpAddress& address, std::size_t mtu, Time now);
+  /// The path MTUs that lower_path_mtu() has lowered since the last call.
+  std::map<IpAddress, std::size_t> take_lowered_mtus() { return std::exchange(lowered_mtus_, {}); }
   std::optional<std::size_t> path_mtu(VtepId id) const { return slots_[id].path_mtu; }
   void advance(Time now);
-  Time next_deadline() const { return widen_at_; }
+  Time next_deadline() const { return path_mtus_expire_at_; }
 
   /// Whether a VTEP has come or gone, or its path MTU has changed, since the last call.
   bool take_changed() { return std::exchange(changed_, false); }
@@ -50,9 +50,9 @@ class VtepRegistry {
   std::map<IpAddress, VtepId> ids_;
   std::vector<Slot> slots_;
   std::deque<VtepId> free_;
-  std::vector<IpAddress> enlisted_;
-  std::map<IpAddress, std::size_t> narrowed_;
-  Time widen_at_ = never;
+  std::vector<IpAddress> transport_peers_;
+  std::map<IpAddress, std::size_t> lowered_mtus_;
+  Time path_mtus_expire_at_ = never;
   bool changed_ = false;
 };
 

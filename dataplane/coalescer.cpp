@@ -43,11 +43,11 @@ bool Coalescer::start(ByteSpan frame) {
 }
 
 bool Coalescer::add(ByteSpan frame) {
-  constexpr std::size_t longest = 0xffff;
+  constexpr std::size_t max_size = 0xffff;
   if (ended_ || frame.size() <= headers_size_ || frame.size() > first_.size()) return false;
   const std::size_t size = size_ + frame.size() - headers_size_;
   const IpView ip = segment_in(frame);
-  if (size > longest || !ip || !continues(frame, ip)) return false;
+  if (size > max_size || !ip || !continues(frame, ip)) return false;
   if (!is_intact(ip) || (frames_ == 1 && !is_intact(IpView::in_untagged(first_)))) return false;
   ++frames_;
   size_ = size;
@@ -58,7 +58,7 @@ bool Coalescer::add(ByteSpan frame) {
 
 /// Whether the frame has the first one's headers, but for the fields that move on from segment to segment.
 bool Coalescer::continues(ByteSpan frame, IpView ip) const {
-  std::array<std::uint8_t, longest_headers> headers;
+  std::array<std::uint8_t, max_headers_size> headers;
   std::memcpy(headers.data(), first_.data(), std::min(headers_size_, headers.size()));
   const IpView expected = IpView::in_untagged(headers);
   if (expected.family() != ip.family()) return false;

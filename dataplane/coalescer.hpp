@@ -22,7 +22,7 @@ class Coalescer {
   ByteSpan finish();
 
  private:
-  static constexpr std::size_t longest_headers = ethernet_size + sizeof(Ipv6Header) + 60;
+  static constexpr std::size_t max_headers_size = ethernet_size + sizeof(Ipv6Header) + 60;
 
   bool continues(ByteSpan frame, IpView ip) const;
 
@@ -33,7 +33,7 @@ class Coalescer {
   std::size_t size_ = 0;  // the super-frame's size so far
   bool pushed_ = false;
   bool ended_ = false;
-  std::array<std::uint8_t, sizeof(OffloadRequest) + longest_headers> prefix_;
+  std::array<std::uint8_t, sizeof(OffloadRequest) + max_headers_size> prefix_;
 };
 
 }  // namespace weft

@@ -24,7 +24,7 @@ struct DeviceLosses {
   std::atomic<std::uint64_t> tx_errors = 0;
 };
 
-/// One of a device's receive queues. Only the worker that reads it calls it.
+/// One of a device's receive queues. Only the worker that reads the queue calls its methods.
 class RxQueue {
  public:
   RxQueue() = default;
@@ -59,11 +59,10 @@ class Device {
   /// Whether the sender waits, rather than loses frames, when the device is not polled.
   virtual bool pushes_back() const { return false; }
 
-  // The worker that reads the first queue calls this.
-  /// Sends a burst, and leaves in it the frames that there is no room for yet.
+  /// Sends a burst, and leaves in it the frames that there is no room for yet. The first queue's worker calls this.
   virtual void transmit(Burst& burst) = 0;
 
-  // The control thread calls these.
+  // The control thread calls check_link() and read_statistics().
   enum class Link : std::uint8_t { down, up, replaced };  // replaced: up, but not the link that it was
   /// Gives the link's state. It also takes back a device that went away and has returned.
   virtual Link check_link() = 0;

@@ -38,7 +38,7 @@ class DeviceGate {
     await_exit();
   }
 
-  /// Returns once any pass that a worker held at the call has ended. Its next one sees what the caller wrote before.
+  /// Returns once any pass that a worker held at the call has ended. Later passes see what the caller wrote before.
   void await_exit() const {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     for (const Reader& reader : readers_) {

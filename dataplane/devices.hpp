@@ -8,7 +8,7 @@
 #include "dataplane/device.hpp"
 #include "os/doorbell.hpp"
 
-// Opens each kind of port. What the user can mend is an InputError.
+// Opens each kind of port. A failure that the user can mend is an InputError.
 namespace weft {
 
 // af_packet and tap ports need no EAL.

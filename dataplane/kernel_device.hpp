@@ -17,7 +17,7 @@ namespace weft {
 /// the work that the sender left to its card.
 class KernelDevice : public Device, public RxQueue {
  public:
-  /// If it `coalesces`, the kernel is given runs of TCP segments as super-frames.
+  /// With `coalesces`, the kernel is given runs of TCP segments as super-frames.
   explicit KernelDevice(bool coalesces) : coalesces_{coalesces} {}
 
   void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override;
@@ -32,7 +32,7 @@ class KernelDevice : public Device, public RxQueue {
   };
 
   /// Reads the next frame and calls accept(), or counts it as lost. Returns false when there is none.
-  /// The frame before it is finished with.
+  /// The previous frame's memory may be reused.
   virtual bool fetch() = 0;
 
   /// Takes an OffloadRequest and the frame behind it, which must stay as they are until the next fetch().

@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* driver_name = "weft_lazy";
 
-/// A ring's use creeps over all its pages, however little it holds. So the one that fits every mbuf is a last resort.
+/// A ring touches all its pages in time, however little it holds. So the ring that fits every mbuf is a last resort.
 constexpr unsigned small_ring_slots = 16384;
 
 /// Lies at the start of a pool's memory, and the mbufs and their rings follow it.

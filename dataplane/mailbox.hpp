@@ -17,7 +17,7 @@ struct Mailbox {
   /// Whether the event queue is 80% full. The worker then rate-limits MAC learning, so that BGP's packets and other
   /// tenants' addresses still fit.
   bool are_events_crowded() const { return events.room() < 2 * depth; }
-  /// Updates that hold memory come back once applied, so that the worker never frees any.
+  /// The updates that hold memory come back here once applied, so that the worker never frees any.
   Channel<Update> spent{depth};
   Doorbell worker_bell;
 };

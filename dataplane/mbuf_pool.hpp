@@ -29,13 +29,13 @@ class MbufPool final : public PacketPool {
   Packet allocate(std::size_t size) override;
   void compact(Packet& packet) override;
 
-  /// What a driver should receive into, so that any frame within `mtu` is in one piece.
+  /// The mempool that a driver should receive into, so that any frame within `mtu` is in one piece.
   rte_mempool* for_mtu(std::size_t mtu) const;
 
   // size() and in_use() count the old pools too, and are for the thread that calls make_room_for().
   std::size_t size() const;
   std::size_t in_use() const;
-  /// Times that allocate() had nothing to give.
+  /// How often allocate() has found the pool empty.
   std::uint64_t refusals() const { return refusals_.load(std::memory_order_relaxed); }
 
  private:

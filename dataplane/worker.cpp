@@ -20,12 +20,12 @@ constexpr Duration stall = 2ms;
 /// A frame is often answered, so an idle worker keeps polling a little before it sleeps.
 constexpr Duration linger = 30us;
 /// A shorter sleep costs more than it saves. Shapers make up for the wait.
-constexpr Duration shortest_sleep = 50us;
-/// For devices that cannot wake a worker. The wait grows toward this as the silence does.
-constexpr Duration longest_poll_interval = 2ms;
-constexpr Duration longest_sleep = 500ms;
+constexpr Duration min_sleep = 50us;
+/// The most time between two polls of a device that cannot wake a worker. The interval grows as the device stays idle.
+constexpr Duration max_poll_interval = 2ms;
+constexpr Duration max_sleep = 500ms;
 constexpr std::size_t updates_per_poll = 64;
-/// So that busy neighbours cannot keep a worker from its own ports.
+/// The most bursts that one poll takes from other workers, so that they cannot keep this one from its own ports.
 constexpr std::size_t handovers_per_poll = 8;
 
 bool holds_memory(const Update& update) {
@@ -69,11 +69,12 @@ void Worker::take_devices() {
     for (std::size_t queue = 0; queue < profile.rx_queues() && !profile.vacant; ++queue) {
       if (profile.reader_of(queue) != id_) continue;
       Device& device = *context_.devices[index];
-      // Only toward a host. Another switch's pause frames must always be read.
-      const bool holds_back = device.pushes_back() && !layout.ports[index].interface;
-      Source& source = sources_.emplace_back(Source{static_cast<PortId>(index), &device.rx_queue(queue), holds_back});
+      // Backpressure is only for a host's port, since another switch's pause frames must always be read.
+      const bool has_backpressure = device.pushes_back() && !layout.ports[index].interface;
+      Source& source =
+          sources_.emplace_back(Source{static_cast<PortId>(index), &device.rx_queue(queue), has_backpressure});
       const auto same = std::ranges::find(earlier, source.queue, &Source::queue);
-      if (holds_back && same != earlier.end()) source.unread_since = same->unread_since;
+      if (has_backpressure && same != earlier.end()) source.unread_since = same->unread_since;
     }
   }
   wake_fds_.resize(sources_.size() + 1);
@@ -92,18 +93,18 @@ void Worker::stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Worker::summon(WorkerBarrier& barrier) {
-  summons_ = &barrier;
+void Worker::stop_at(WorkerBarrier& barrier) {
+  barrier_ = &barrier;
   mailbox_.worker_bell.ring();
 }
 
 void Worker::run() {
   prctl(PR_SET_TIMERSLACK, 1000);
   rte_thread_register();  // as an lcore, it gets its own cache of mbufs
-  Time last_work = last_look_ = monotonic_now();
+  Time last_work = last_clock_read_ = monotonic_now();
   while (!stopping_.load(std::memory_order_relaxed)) {
-    if (summons_.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
-      summons_.exchange(nullptr)->attend();
+    if (barrier_.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+      barrier_.exchange(nullptr)->arrive_and_wait();
     const Time now = read_clock();
     if (poll_once(now)) {
       last_work = now;
@@ -116,13 +117,13 @@ void Worker::run() {
 
 Time Worker::read_clock() {
   const Time now = monotonic_now();
-  if (const Duration gap = now - last_look_; gap > stall) [[unlikely]] {
+  if (const Duration gap = now - last_clock_read_; gap > stall) [[unlikely]] {
     shard_.on_stall(gap, now);
     for (Source& source : sources_) {
       if (source.unread_since != never) source.unread_since += gap;
     }
   }
-  return last_look_ = now;
+  return last_clock_read_ = now;
 }
 
 /// Returns whether anything came in. Sending alone does not keep a worker awake, since the shaper says when it is due.
@@ -168,7 +169,7 @@ bool Worker::receive(Source& source, Time now) {
 
 /// A guest that ignores pause is held back by its own ring, for as long as the watchdog would bear a pause.
 std::size_t Worker::room_for(Source& source, Time now) {
-  if (!source.holds_back) return Burst::capacity;
+  if (!source.has_backpressure) return Burst::capacity;
   const SharedBuffer& buffer = shard_.traffic().buffer();
   const std::size_t room =
       buffer.pausing(source.port).empty() ? Burst::capacity : buffer.frames_of_headroom(source.port);
@@ -214,7 +215,7 @@ void Worker::catch_up(Time now) {
   }
 }
 
-/// The part of an update that concerns devices, which the shard knows nothing of.
+/// Applies the part of an update that concerns devices, which the shard knows nothing of.
 void Worker::prepare_for(const Update& update) {
   if (const auto* collect = std::get_if<Collect>(&update)) {
     for (Port& port : ports_) {
@@ -250,13 +251,13 @@ void Worker::sleep(Duration idle_for) {
   wake_fds_.back() = {mailbox_.worker_bell.fd(), POLLIN, 0};
   mailbox_.worker_bell.arm();
 
-  // Whatever came before the bells were armed rang none of them.
-  if (const Time now = read_clock(); !poll_once(now) && !stopping_ && summons_ == nullptr) {
+  // Work that came before the doorbell was armed did not ring it, so poll once more.
+  if (const Time now = read_clock(); !poll_once(now) && !stopping_ && barrier_ == nullptr) {
     const Time until = wake_time(now, idle_for);
-    const Duration wait = std::max(until - now, shortest_sleep);
+    const Duration wait = std::max(until - now, min_sleep);
     const timespec timeout{0, wait.count()};
     ppoll(wake_fds_.data(), wake_fds_.size(), &timeout, nullptr);
-    last_look_ = std::min(monotonic_now(), now + wait);
+    last_clock_read_ = std::min(monotonic_now(), now + wait);
   }
 
   mailbox_.worker_bell.disarm();
@@ -265,9 +266,9 @@ void Worker::sleep(Duration idle_for) {
 }
 
 Time Worker::wake_time(Time now, Duration idle_for) const {
-  const Duration poll_interval = std::clamp(idle_for / 8, shortest_sleep, longest_poll_interval);
+  const Duration poll_interval = std::clamp(idle_for / 8, min_sleep, max_poll_interval);
   // A stall shows only as a sleep that overran, so sleeps stay short while traffic is recent.
-  const Duration nap = must_poll_ ? poll_interval : std::clamp(idle_for, stall, longest_sleep);
+  const Duration nap = must_poll_ ? poll_interval : std::clamp(idle_for, stall, max_sleep);
   Time until = std::min({shard_.next_deadline(), shard_.parts().punt_path.held_deadline(), now + nap});
   for (const Port& port : ports_) {
     // A device that is full does not say when it has room again.
@@ -278,7 +279,7 @@ Time Worker::wake_time(Time now, Duration idle_for) const {
 
 bool Worker::post(Event event) {
   control_has_work_ = true;
-  // Rationed events can still outrun a control thread that is starved of time, so the last room is for sessions.
+  // Rate-limited events can still outrun a starved control thread, so the last of the queue is kept for BGP's packets.
   if (mailbox_.events.room() < Mailbox::depth / 4 && !carries_bgp(event)) return false;
   return mailbox_.events.try_push(event);
 }

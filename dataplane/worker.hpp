@@ -21,7 +21,7 @@ inline constexpr TimingSlack live_slack{.idle_credit = std::chrono::microseconds
                                         .catch_up = std::chrono::milliseconds{10},
                                         .reaction = std::chrono::milliseconds{20}};
 
-/// What the workers of one switch share. It must outlive them.
+/// What the workers of one switch share. All that it refers to must outlive them.
 struct WorkerContext {
   const Layout& layout;
   ShardExchange& exchange;
@@ -38,17 +38,17 @@ class Worker final : private EventSink {
   Worker(const WorkerContext& context, ShardId id);
   ~Worker() override { stop(); }
 
-  /// The shard's first tables must be in its mailbox already.
+  /// Starts the thread. The shard's first tables must be in the mailbox already.
   void start(std::optional<unsigned> core);
   void stop();
-  /// Has it attend, between two polls.
-  void summon(WorkerBarrier& barrier);
+  /// Has the worker wait at the barrier, between two polls.
+  void stop_at(WorkerBarrier& barrier);
 
-  // For an barrier's job.
-  /// Applies all that is in its mailbox.
+  // Only a barrier's job may call the next three.
+  /// Applies every update that is in the worker's mailbox.
   void catch_up(Time now);
   void apply(Update& update, Time now);
-  /// After the layout or the devices have changed. Those that it had must still be there.
+  /// Takes the devices of a changed layout. The devices that the worker had must still exist.
   void take_devices();
 
  private:
@@ -61,7 +61,7 @@ class Worker final : private EventSink {
   struct Source {
     PortId port = 0;
     RxQueue* queue = nullptr;
-    bool holds_back = false;  // it is left unread when its headroom is spent
+    bool has_backpressure = false;  // whether the queue is left unread while the port's headroom is spent
     Time unread_since = never;
   };
 
@@ -88,11 +88,11 @@ class Worker final : private EventSink {
   std::vector<Source> sources_;
   std::vector<pollfd> wake_fds_;  // one for each source, then the doorbell's
   Burst received_;
-  Time last_look_{};  // at the clock, or the end of a sleep that was asked for
+  Time last_clock_read_{};  // or when the last sleep was meant to end
   bool control_has_work_ = false;
   bool must_poll_ = false;
   std::atomic<bool> stopping_ = false;
-  std::atomic<WorkerBarrier*> summons_ = nullptr;
+  std::atomic<WorkerBarrier*> barrier_ = nullptr;
   std::thread thread_;
 };
 

@@ -14,7 +14,7 @@ class WorkerBarrier {
       : missing_{workers}, present_{workers}, job_{std::move(job)} {}
 
   /// Each worker calls this once. It returns when the job is done.
-  void attend() {
+  void arrive_and_wait() {
     std::unique_lock lock{mutex_};
     if (--missing_ == 0) {
       job_();

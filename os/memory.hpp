@@ -4,8 +4,8 @@
 
 namespace weft {
 
-/// The memory that this process can still take: the least of the machine's free memory, its cgroup's limit and `ulimit
-/// -v`.
+/// The memory that this process can still take. It is the least of the machine's free memory, the cgroup's limit and
+/// `ulimit -v`.
 Bytes available_memory();
 
 /// The most memory that this process has had resident.

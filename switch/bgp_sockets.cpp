@@ -103,14 +103,14 @@ class BgpSockets::State {
     }
   }
 
-  void allow_for_silence(Time now) {
+  void extend_hold_timers(Time now) {
     const Duration absence = now - std::exchange(suspension_->since, now);
     for (std::size_t peer = 0; protocols() != nullptr && peer < protocols()->speaker().sessions().size(); ++peer)
-      session(static_cast<bgp::PeerId>(peer)).allow_for(absence);
+      session(static_cast<bgp::PeerId>(peer)).extend_hold_timer(absence);
   }
 
   void resume() {
-    allow_for_silence(monotonic_now());
+    extend_hold_timers(monotonic_now());
     const Suspension ended = *std::exchange(suspension_, {});
     for (const EventLoop::Callback& call : ended.controller_calls) call();
     for (const EventLoop::Callback& event : ended.events) loop_.post([this, event] { when_resumed(event); });
@@ -355,7 +355,7 @@ void BgpSockets::configure(const SwitchPlan& plan, const SlicedExecutor& executo
 void BgpSockets::shut_down() { state_->shut_down(); }
 void BgpSockets::suspend(InterimResponder& interim) { state_->suspend(interim); }
 void BgpSockets::keep_sessions_alive() { state_->keep_sessions_alive(); }
-void BgpSockets::allow_for_silence(Time now) { state_->allow_for_silence(now); }
+void BgpSockets::extend_hold_timers(Time now) { state_->extend_hold_timers(now); }
 void BgpSockets::resume() { state_->resume(); }
 
 void BgpSockets::dial(bgp::ConnectionId connection, const IpAddress& address) {

@@ -23,7 +23,7 @@ class BgpSockets final : public bgp::Network {
   /// Starts to listen and dial. `advance` is called after the protocols have been told anything.
   void start(Controller& controller, EventLoop::Callback advance);
   /// Makes ready for a plan that is about to be the running one, or that still is. Established connections are left
-  /// alone. It is for the thread that has the controller while the sockets are suspended. Throws InputError.
+  /// alone. Call it from the thread that has the controller while the sockets are suspended. Throws InputError.
   void configure(const SwitchPlan& plan, const SlicedExecutor& executor);
   void shut_down();
 
@@ -34,7 +34,7 @@ class BgpSockets final : public bgp::Network {
   void keep_sessions_alive();
   /// Extends the hold timers by the time suspended, in which no peer has been listened to. The thread that has the
   /// controller calls it before the sessions look at their timers.
-  void allow_for_silence(Time now);
+  void extend_hold_timers(Time now);
   void resume();
 
   void dial(bgp::ConnectionId connection, const IpAddress& address) override;

@@ -25,7 +25,8 @@ void ControlPlane::start() {
   advance();
 }
 
-/// Peers are told, so that they need not wait out their hold time. That takes the workers a moment more.
+/// BGP's peers get a NOTIFICATION, so that they need not wait out their hold time. The workers need a moment to send
+/// it.
 void ControlPlane::shut_down() {
   if (controller_.protocols() == nullptr) return loop_.stop();
   bgp_sockets_.shut_down();
@@ -52,7 +53,7 @@ void ControlPlane::advance() {
   Time next = never;
   if (!is_lent()) {
     controller_.advance(now);
-    for (const std::string& line : controller_.event_log().take_news()) log_info("{}", line);
+    for (const std::string& line : controller_.event_log().take_log_lines()) log_info("{}", line);
     next = controller_.next_deadline();
   }
   workers_.flush();

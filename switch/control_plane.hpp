@@ -27,13 +27,13 @@ class ControlPlane final : private UpdateSink {
   /// Exchanges events and updates with the workers, and runs the controller's timers. Call it after telling the
   /// controller anything.
   void advance();
-  /// Throws InputError.
+  /// Starts a live capture. Throws InputError.
   api::Response open_capture(const CaptureRequest& request);
 
   /// Lets another thread have the controller, for a change of configuration. Meanwhile an InterimResponder answers for
   /// it, events wait, and what it sends the shards is withheld.
   void lend_controller();
-  /// For the borrower: the updates that have been withheld since the last call.
+  /// The updates that have been withheld since the last call. Only the borrower calls it.
   PendingUpdates take_withheld_updates() { return std::exchange(withheld_, PendingUpdates{workers_.size()}); }
   /// Ends the loan. The responder may be the last to hold the old tables, so the borrower should be the one to free it.
   std::unique_ptr<InterimResponder> take_controller_back();

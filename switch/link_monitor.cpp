@@ -40,29 +40,29 @@ void LinkMonitor::check() {
   if (report(devices_, false)) control_.advance();
 }
 
-/// Looks at the ports that have a device in `devices`, and returns whether any link has changed. The controller takes a
+/// Checks the ports that have a device in `devices`, and returns whether any link has changed. The controller takes a
 /// new port's link to be up until it is told otherwise.
 bool LinkMonitor::report(const Devices& devices, bool are_new) {
   Controller& controller = control_.controller();
   std::vector<LinkChange> changes;
-  std::vector<PortId> risen;
+  std::vector<PortId> came_up;
   for (std::size_t index = 0; index < devices.size(); ++index) {
     if (!devices[index]) continue;
     const auto port = static_cast<PortId>(index);
     const Device::Link link = devices[port]->check_link();
     const bool was_up = controller.link_up(port);
     const bool is_up = link != Device::Link::down;
-    const bool has_fallen = was_up && (!is_up || (link == Device::Link::replaced && !are_new));
-    if (has_fallen) changes.push_back({port, false});
-    if (!is_up || (was_up && !has_fallen && !are_new)) continue;
+    const bool went_down = was_up && (!is_up || (link == Device::Link::replaced && !are_new));
+    if (went_down) changes.push_back({port, false});
+    if (!is_up || (was_up && !went_down && !are_new)) continue;
     changes.push_back({port, true});
-    risen.push_back(port);
+    came_up.push_back(port);
   }
   if (changes.empty()) return false;
   for (const auto& [port, up] : changes)
     log_info("{}: link {}", controller.plan().layout.ports[port].name, up ? "up" : "down");
   controller.on_links(changes, monotonic_now());
-  controller.greet_neighbors(risen);
+  controller.resolve_next_hops(came_up);
   return true;
 }
 

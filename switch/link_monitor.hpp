@@ -5,12 +5,12 @@
 
 namespace weft {
 
-/// Tells the controller when a port's link goes up or down. It looks when the kernel or a device announces a change,
+/// Tells the controller when a port's link goes up or down. It checks when the kernel or a device announces a change,
 /// and ten times a second for the devices that announce none.
 class LinkMonitor {
  public:
-  /// Stops the looks while it lives. It is for the requests' thread, during a change of configuration: the kernel opens
-  /// and closes an interface under the lock that asking for a carrier needs, and may hold that for long.
+  /// Stops the checks while it lives. It is for the requests' thread, during a change of configuration: the kernel
+  /// opens and closes an interface under the lock that asking for a carrier needs, and may hold that for long.
   class Pause {
    public:
     explicit Pause(LinkMonitor& monitor);

@@ -157,7 +157,7 @@ SwitchPlan LiveHardware::first_plan(const SwitchConfig& config, std::size_t work
   return plan_switch(config, deployment);
 }
 
-/// The running port whose device this one would have. It may have another name.
+/// The running port that has the device which `port` names. The two ports may have different names.
 std::optional<PortId> LiveHardware::holder_of(const PortConfig& port) const {
   const std::vector<PortConfig>& running = plan_.config.ports;
   const auto same = std::ranges::find(running, port.attach, &PortConfig::attach);

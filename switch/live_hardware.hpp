@@ -32,7 +32,7 @@ class LiveHardware {
   /// `link_changed` is rung by devices that notice it themselves.
   LiveHardware(const SwitchConfig& config, std::size_t workers, Eal::Options eal, Doorbell& link_changed);
 
-  /// All that a change needs, open and ready. If it is let go, what it opened is closed again.
+  /// The plan and the open devices that a change needs. Destroying it closes the devices that it opened.
   struct Change {
     SwitchPlan plan;
     OpenDevices devices;

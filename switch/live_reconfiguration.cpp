@@ -2,7 +2,7 @@
 
 #include "config/numbering.hpp"
 #include "config/switch_file.hpp"
-#include "mgmt/api/answers.hpp"
+#include "mgmt/api/responses.hpp"
 #include "os/clock.hpp"
 #include "os/log.hpp"
 
@@ -69,7 +69,7 @@ Duration LiveReconfiguration::switch_over(LiveHardware::Change& change) {
   PendingUpdates under_old_layout = control_.take_withheld_updates();
 
   const Time start = monotonic_now();
-  control_.bgp_sockets().allow_for_silence(start);
+  control_.bgp_sockets().extend_hold_timers(start);
   control_.controller().reconfigure(std::move(change.plan), start);
   links_.report_new(new_devices);
 
@@ -84,9 +84,9 @@ Duration LiveReconfiguration::switch_over(LiveHardware::Change& change) {
   return standstill;
 }
 
-void LiveReconfiguration::announce(const std::string& news) {
+void LiveReconfiguration::log_event(const std::string& text) {
   control_.executor().run([&] {
-    control_.controller().event_log().announce("config", news);
+    control_.controller().event_log().record_and_log("config", text);
     control_.advance();
   });
 }

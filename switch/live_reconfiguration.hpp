@@ -17,7 +17,7 @@ class LiveReconfiguration final : public ConfigManager::Target {
 
   std::vector<std::string> check(const ConfigSource& source) override;
   ConfigManager::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override;
-  void announce(const std::string& news) override;
+  void log_event(const std::string& text) override;
 
  private:
   void abandon();

@@ -9,7 +9,7 @@ Replay::Replay(SwitchPlan plan, PacketPool& pool, Senders senders, Output output
       node_{std::move(plan), pool},
       senders_obey_{senders},
       output_{std::move(output)},
-      booked_(node_.plan().layout.ports.size(), {never, never}) {
+      scheduled_at_(node_.plan().layout.ports.size(), {never, never}) {
   for (const PortProfile& port : node_.plan().layout.qos.ports) senders_.emplace_back(port);
 }
 
@@ -19,7 +19,7 @@ void Replay::add_input(PortId port, std::unique_ptr<FrameSource> source) {
 }
 
 void Replay::run() {
-  while (next_event() != never && (!agenda_.empty() || node_.has_held_frames())) step();
+  while (next_event() != never && (!events_.empty() || node_.has_held_frames())) step();
 }
 
 void Replay::run_until(Time end) {
@@ -29,13 +29,13 @@ void Replay::run_until(Time end) {
 
 Time Replay::next_event() {
   node_.drain_woken([&](PortId port) { schedule(Actor::egress, port); });
-  return std::min(node_.next_timer(), agenda_.empty() ? never : std::get<Time>(*agenda_.begin()));
+  return std::min(node_.next_timer(), events_.empty() ? never : std::get<Time>(*events_.begin()));
 }
 
 void Replay::step() {
   now_ = std::max(now_, next_event());
   if (node_.next_timer() <= now_) return node_.run_timers(now_);
-  const auto [time, actor, port] = *agenda_.begin();
+  const auto [time, actor, port] = *events_.begin();
   if (actor == Actor::egress) {
     transmit(port);
   } else if (const std::optional<TimedFrame> frame = senders_[port].poll(now_)) {
@@ -61,10 +61,10 @@ void Replay::transmit(PortId port) {
 }
 
 void Replay::schedule(Actor actor, PortId port) {
-  Time& booked = booked_[port][static_cast<std::size_t>(actor)];
-  agenda_.erase({booked, actor, port});
-  booked = std::max(now_, actor == Actor::egress ? node_.next_deadline(port) : senders_[port].next_deadline());
-  if (booked != never) agenda_.emplace(booked, actor, port);
+  Time& scheduled_at = scheduled_at_[port][static_cast<std::size_t>(actor)];
+  events_.erase({scheduled_at, actor, port});
+  scheduled_at = std::max(now_, actor == Actor::egress ? node_.next_deadline(port) : senders_[port].next_deadline());
+  if (scheduled_at != never) events_.emplace(scheduled_at, actor, port);
 }
 
 }  // namespace weft

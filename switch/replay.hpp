@@ -36,7 +36,7 @@ class Replay {
  private:
   /// At one instant the switch sends before it receives, so that a link that has just come free is used.
   enum class Actor : std::uint8_t { egress, sender };
-  using Appointment = std::tuple<Time, Actor, PortId>;
+  using ScheduledEvent = std::tuple<Time, Actor, PortId>;
 
   Time next_event();
   void step();
@@ -48,8 +48,8 @@ class Replay {
   Senders senders_obey_;
   Output output_;
   std::deque<ReplaySender> senders_;
-  std::set<Appointment> agenda_;
-  std::vector<std::array<Time, 2>> booked_;  // the time in the agenda, for each port and actor
+  std::set<ScheduledEvent> events_;
+  std::vector<std::array<Time, 2>> scheduled_at_;  // the time in `events_`, for each port and actor
   std::vector<std::uint8_t> scratch_;
   Time now_{};
 };

@@ -1,6 +1,6 @@
 #include "switch/switch_api.hpp"
 
-#include "mgmt/api/answers.hpp"
+#include "mgmt/api/responses.hpp"
 #include "mgmt/show/topics.hpp"
 
 namespace weft {
@@ -14,7 +14,7 @@ api::Response SwitchApi::change_or_capture(const api::Request& request) {
   api::check_switch_named(request, control_.controller());
   if (ConfigManager::serves(request)) {
     api::trim_soon(request_loop_);
-    return config_.answer(request);
+    return config_.respond(request);
   }
   const CaptureRequest capture = CaptureRequest::parse(request.body);
   return control_.executor().fetch([&] { return control_.open_capture(capture); });

@@ -40,7 +40,7 @@ void VirtualSwitch::send(ShardId shard, Update update) {
   (is_lent_ ? lent_updates_ : updates_).emplace_back(shard, std::move(update));
 }
 
-/// Until none is left.
+/// Delivers events and updates until none is left.
 void VirtualSwitch::deliver_messages(Time now) {
   while (!is_lent_ && (!events_.empty() || !updates_.empty())) {
     if (!events_.empty()) {
@@ -72,7 +72,7 @@ void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
   settle(now);
 }
 
-/// Stands in for a device's RSS.
+/// Spreads a burst over the port's receive queues, as a device's RSS would.
 void VirtualSwitch::spread(PortId port, Burst& burst, Time now) {
   const PortProfile& profile = layout_.qos.ports[port];
   std::vector<Burst> queues(profile.rx_queues());

@@ -14,7 +14,7 @@ namespace weft {
 /// Messages between them take no time. The caller's time never goes back.
 class VirtualSwitch final : private EventSink, private UpdateSink {
  public:
-  /// The pool and the network must outlive it.
+  /// The pool and the network must outlive the switch.
   VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start = {}, bgp::Network* network = nullptr);
 
   void receive(PortId port, Packet packet, Time now);
@@ -36,7 +36,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
     for (const auto& shard : shards_) shard->traffic().woken().drain(visit);
   }
 
-  /// Starts to fetch every port's state for these priorities. Many switches on one thread push each other's out.
+  /// Starts to fetch every port's state for these priorities. The switches of a lab evict each other's from the cache.
   void prefetch(PrioritySet priorities) const;
 
   /// Runs what belongs to no port: ageing, BGP, ARP's retries, and frames that wait for it.
@@ -53,9 +53,9 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   /// have, and their events wait. Until it is taken back, run no timers and ask for no report. The switch must be
   /// operated.
   Controller& lend_controller();
-  /// The shards then get all that the controller has sent them.
+  /// Ends the loan, and gives the shards all that the controller has sent them meanwhile.
   void take_back_controller(Time now);
-  /// For the borrower, afterwards: frees the tables that the shards gave up.
+  /// Frees the tables that the shards gave up. The borrower calls it, after take_back_controller().
   void free_old_tables() { lent_updates_.clear(); }
 
   void set_link(PortId port, bool up, Time now);
@@ -68,7 +68,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
     return look_up_path(std::as_const(owner_of(ingress)).parts(), ingress, packet);
   }
   PriorityState queue_state(PortId port, Priority priority, Time now) const;
-  /// The longest that any of the port's lanes has lacked credit, in all.
+  /// The total time that the port has waited for credits, in the lane that has waited longest.
   Duration time_starved(PortId port, Time now) const;
 
   /// Whether a feature, such as DCQCN at the edge, is holding frames that came in by this port.
@@ -76,7 +76,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
 
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }
-  /// Null unless it has BGP. Call run_timers() after telling them anything.
+  /// BGP and EVPN; null on a switch without `bgp`. Call run_timers() after telling them anything.
   Protocols* protocols() { return controller_.protocols(); }
   SwitchReport report(Time now, ReportExtras extras = {});
 
@@ -97,9 +97,9 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   void take_changes(Updates& updates, Time now);
 
   SwitchPlan plan_;
-  std::unique_ptr<Layout>
-      own_layout_;        // of an operated switch, whose controller may change the plan's while it is lent
-  const Layout& layout_;  // the shards'
+  /// A copy of the plan's layout, since a controller that is lent may change the plan while the shards go on.
+  std::unique_ptr<Layout> own_layout_;  // null unless the switch is operated
+  const Layout& layout_;                // the layout that the shards forward by
   ShardExchange exchange_;
   std::vector<std::unique_ptr<Shard>> shards_;
   std::vector<Event> events_;

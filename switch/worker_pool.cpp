@@ -95,7 +95,7 @@ Duration WorkerPool::switch_over(SwitchOver& change) {
     standstill = monotonic_now() - now;
   };
   WorkerBarrier barrier{size(), make_change};
-  for (const auto& worker : workers_) worker->summon(barrier);
+  for (const auto& worker : workers_) worker->stop_at(barrier);
   barrier.await_end();
   for (const auto& updates : change.undelivered.by_shard) {
     for (const Update& update : updates) on_applied(update);

@@ -47,11 +47,11 @@ std::string request_for(const CaptureOptions& options) {
 }
 
 /// Passes on the blocks that have come whole, as they are or as lines.
-class Transcriber {
+class CaptureFormatter {
  public:
   enum class Form : std::uint8_t { pcapng, text, json };
 
-  explicit Transcriber(Form form) : form_{form} {}
+  explicit CaptureFormatter(Form form) : form_{form} {}
 
   std::string take(std::string& received) {
     std::string out;
@@ -125,23 +125,23 @@ int capture_command(const CaptureOptions& options) {
     duration = Setting::argument("--duration", *options.duration).parse_within(parse_duration, 1ms, 8760h);
   const std::string request = request_for(options);
   const ApiClient client{options.socket, ApiClient::Wanted::any};
-  const ApiClient::Connection stream = client.open_stream(ApiClient::route_to("capture", options.node), request);
+  const ApiClient::Connection stream = client.open_stream(ApiClient::route_to("capture", options.switch_name), request);
 
   const bool to_file = !options.out.empty() && options.out != "-";
   const FileDescriptor file = to_file ? open_alone(options.out) : FileDescriptor{};
-  using Form = Transcriber::Form;
+  using Form = CaptureFormatter::Form;
   const bool prints = options.print || (options.out.empty() && isatty(STDOUT_FILENO) != 0);
-  Transcriber transcriber{options.json ? Form::json : prints ? Form::text : Form::pcapng};
+  CaptureFormatter formatter{options.json ? Form::json : prints ? Form::text : Form::pcapng};
   end_on_signals(stream->fd(), duration);
   std::cerr << "weft: capturing\n";
 
   using Progress = api::ClientConnection::Progress;
   std::string received;
   for (Progress progress = Progress::partial; progress == Progress::partial || progress == Progress::timed_out;) {
-    if (!write_capture(to_file ? file.get() : STDOUT_FILENO, transcriber.take(received += stream->take_body()))) break;
+    if (!write_capture(to_file ? file.get() : STDOUT_FILENO, formatter.take(received += stream->take_body()))) break;
     progress = stream->read_some();
   }
-  std::cerr << "weft: " << transcriber.summary() << '\n';
+  std::cerr << "weft: " << formatter.summary() << '\n';
   return exit_done;
 }
 

@@ -83,7 +83,7 @@ struct Switches {
   std::set<std::filesystem::path> real_paths;
 };
 
-/// Switches that were not named, or were named alike, go by their files.
+/// A switch that has no name, or shares its name with another, goes by its file's name.
 std::vector<lab::check::Member> members_of(const std::deque<SwitchFile>& files) {
   std::map<std::string, std::size_t> stems;
   std::map<std::string, std::size_t> names;
@@ -103,7 +103,7 @@ std::vector<lab::check::Member> members_of(const std::deque<SwitchFile>& files) 
   return members;
 }
 
-/// Adds to `findings`, and returns how many links it knew of.
+/// Checks switches as one fabric. Adds to `findings`, and returns how many links are known between them.
 std::size_t check_together(std::span<const lab::check::Member> members, std::span<const std::string> given,
                            Json& findings) {
   const std::vector<lab::check::Link> links = lab::check::find_links(members, given);
@@ -126,7 +126,7 @@ void print_findings(const Json& findings) {
   }
 }
 
-/// Every combination is checked, and the first is described.
+/// Checks every combination of a lab's variations, and describes the first.
 void check_lab(const std::filesystem::path& file, const lab::Variations& variations, const CheckOptions& options,
                Json& result, Json& findings) {
   const lab::Allowance allowance{.memory = available_memory(), .needs_workload = false, .folder = file.parent_path()};

@@ -48,7 +48,7 @@ std::string render_changes(const Json& changes, std::string_view indent = "") {
   return text;
 }
 
-std::string render_standing(const Json& response) {
+std::string render_status(const Json& response) {
   const Json& left = response.at("confirm_within_s");
   return "Version " + json_text(response.at("version")) + " is in effect" +
          (left.is_null() ? ".\n"
@@ -67,7 +67,7 @@ int print_change(const Json& response, const ConfigOptions& options, const std::
 int make_change(const std::string& action, const ConfigOptions& options) {
   const Json response = post(action, options);
   const bool is_idle = response.contains("changes") && response.at("changes").empty();
-  return print_change(response, options, (is_idle ? "Nothing differs. " : "") + render_standing(response));
+  return print_change(response, options, (is_idle ? "Nothing differs. " : "") + render_status(response));
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ int config_history_command(const ConfigOptions& options) {
     if (const std::size_t more = version.at("change_count").get<std::size_t>() - version.at("changes").size())
       std::cout << fmt::format("        and {} more\n", more);
   }
-  std::cout << render_standing(history);
+  std::cout << render_status(history);
   return exit_done;
 }
 

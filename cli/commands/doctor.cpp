@@ -28,7 +28,7 @@ namespace fs = std::filesystem;
 struct Result {
   bool ok;
   std::string found;
-  std::string fix;  // shown only if it is not ok
+  std::string fix;  // shown only if the check has failed
 };
 
 struct Check {
@@ -51,7 +51,7 @@ std::string in_binary_units(Bytes size) {
   return with_separators(size.count >> 10) + " KiB";
 }
 
-/// Only trying shows all that can deny them: a setting, AppArmor, a container's filter, or a chroot.
+/// Only an attempt shows all that can deny namespaces: a setting, AppArmor, a container's filter, or a chroot.
 Result try_namespaces() {
   const auto [ours, childs] = socket_pair();
   const pid_t child = checked(fork(), "try namespaces");

@@ -47,7 +47,7 @@ bool mentions(std::string_view text, std::string_view file) {
   return false;
 }
 
-/// A lab.yaml is named for its folder.
+/// An example whose file is lab.yaml takes its folder's name.
 Example read_example(const fs::path& all, const fs::path& file) {
   const std::string name = file.stem() == "lab" ? file.parent_path() : file.stem().stem();
   Example example{name, (all / file).parent_path(), ("examples" / file).remove_filename(), {file.filename()}};
@@ -73,7 +73,7 @@ std::vector<Example> read_examples() {
   return examples;
 }
 
-/// The comment that opens its file, without the marks.
+/// The comment that opens an example's file, without the marks.
 std::string introduction_of(const Example& example) {
   const std::string text = example.text_of(example.files[0]);
   std::string introduction;

@@ -55,7 +55,7 @@ int exec_command(const ExecOptions& options) {
   const CardView view = view_of_host(std::filesystem::absolute(client.socket()));
   if (named) {
     lab::enter_host(*named, addresses, view);
-    return become(options.command);
+    return exec_program(options.command);
   }
 
   const Json set = client.get(ApiClient::route_to("hosts", {}, options.host));
@@ -65,7 +65,7 @@ int exec_command(const ExecOptions& options) {
     apply_presets(rank_presets(rank, names.size(), names.front()));
     lab::enter_host(entrance_of(set[rank]), addresses, view);
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // only now, since entering a user namespace clears it
-    return getppid() == parent ? become(options.command) : exit_could_not_run;
+    return getppid() == parent ? exec_program(options.command) : exit_could_not_run;
   });
 }
 

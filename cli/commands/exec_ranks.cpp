@@ -41,13 +41,13 @@ class Ranks {
 
   int wait() {
     while (!running_.empty()) {
-      siginfo_t news{};
-      const int number = sigwaitinfo(&awaited_, &news);
+      siginfo_t info{};
+      const int number = sigwaitinfo(&awaited_, &info);
       if (number == SIGCHLD) {
         reap();
       } else if (number == SIGALRM) {
         end_the_rest();
-      } else if (number > 0 && news.si_code != SI_KERNEL) {  // a terminal sends its signals to the ranks too
+      } else if (number > 0 && info.si_code != SI_KERNEL) {  // a terminal sends its signals to the ranks too
         signal_all(number);
       }
     }

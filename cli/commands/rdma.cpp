@@ -32,7 +32,7 @@ verbs::PortSettings settings_from(const RdmaOptions& options) {
   return settings;
 }
 
-/// Tells the program's process that it is ready with an empty message, or else why it is not.
+/// Runs the hub. An empty message on `report` tells the program's process that the hub is ready, and any other why not.
 [[noreturn]] void serve(const RdmaOptions& options, const verbs::PortSettings& settings, const std::string& name,
                         const Process& program, const FileDescriptor& report) {
   try {
@@ -76,7 +76,7 @@ int rdma_command(const RdmaOptions& options) {
   const std::string problem = text_in(receive_message(ours)).value_or("the hub did not start");
   if (!problem.empty()) throw InputError{problem};
   show_card(view, name, options.interface);
-  return become(options.command);
+  return exec_program(options.command);
 }
 
 }  // namespace weft

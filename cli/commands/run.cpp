@@ -49,19 +49,19 @@ std::vector<unsigned> parse_cores(std::string_view text) {
 }
 
 /// Returns false if a signal ended the wait.
-bool await_devices(const SwitchConfig& config, Duration patience, const StopSignal& stop) {
+bool await_devices(const SwitchConfig& config, Duration timeout, const StopSignal& stop) {
   constexpr int look_every_ms = 50;
-  const Time give_up = monotonic_now() + patience;
+  const Time give_up = monotonic_now() + timeout;
   for (const PortConfig& port : config.ports) {
     for (bool first = true; const std::optional<std::string> missing = missing_device(port); first = false) {
       if (monotonic_now() >= give_up) {
-        port.attach_origin.fail(*missing + (patience == Duration{}
+        port.attach_origin.fail(*missing + (timeout == Duration{}
                                                 ? "; make it first, or wait for it with --wait-ports 60s"
-                                                : "; it did not appear in " + to_text(patience)));
+                                                : "; it did not appear in " + to_text(timeout)));
       }
       if (first) {
         log_info("{}: waiting: {}", port.name, *missing);
-        notify_waiting_for(port.name, patience);
+        notify_waiting_for(port.name, timeout);
       }
       if (pollfd signal{stop.fd(), POLLIN, 0}; poll(&signal, 1, look_every_ms) > 0) return false;
     }
@@ -100,11 +100,11 @@ int run_command(const RunOptions& options) {
   const FileDescriptor hangup = open_signalfd(signal_set({SIGHUP}));
   ConfigManager manager{{options.file, options.overrides, options.state.folder, options.state.fresh}};
   const SwitchConfig config = read_switch_config(manager.running().document, manager.running().folder);
-  const Duration patience = Setting::argument("--wait-ports", options.wait_ports).parse(parse_duration);
+  const Duration timeout = Setting::argument("--wait-ports", options.wait_ports).parse(parse_duration);
   const LiveOptions live = live_options(options, config);
   leave_cores(live.cores);
   const StopSignal stop{live.endpoints.socket, "a device is not answering, so weft ends without closing it"};
-  if (!await_devices(config, patience, stop)) return exit_done;
+  if (!await_devices(config, timeout, stop)) return exit_done;
 
   claim_socket_path(live.endpoints.socket);
   LiveSwitch node{config, live, manager};

@@ -34,14 +34,14 @@ int show_command(const ShowOptions& options) {
   const std::string route_match = picks_events ? "" : options.match;
   RouteMatch::parse(route_match);
   const bool is_labs_own = std::ranges::count(lab_topics, topic) > 0;
-  const bool needs_lab = is_labs_own || !options.node.empty();
-  if (is_labs_own && !options.node.empty()) throw InputError{"--switch is for a switch's topics; remove it"};
+  const bool needs_lab = is_labs_own || !options.switch_name.empty();
+  if (is_labs_own && !options.switch_name.empty()) throw InputError{"--switch is for a switch's topics; remove it"};
   const ApiClient client{options.socket, needs_lab ? ApiClient::Wanted::lab : ApiClient::Wanted::any};
   if (is_labs_own && !client.is_lab()) {
     throw InputError{topic + " is a topic of a lab that weft up runs, and " + quote(client.socket().string()) +
                      " is a switch's socket"};
   }
-  Json value = client.get(ApiClient::route_to(topic, options.node, route_match));
+  Json value = client.get(ApiClient::route_to(topic, options.switch_name, route_match));
   if (picks_events) {
     std::erase_if(value.get_ref<Json::array_t&>(), [wanted = lower_case(options.match)](const Json& event) {
       return event.at("kind") != wanted &&

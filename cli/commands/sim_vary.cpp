@@ -59,7 +59,11 @@ Json value_of(const Setting& setting) {
   if (setting.kind != Setting::Kind::nothing)
     value = setting.kind == Setting::Kind::map ? Json::object() : Json::array();
   for (const Setting& child : setting.children) {
-    value.is_object() ? void(value[child.key] = value_of(child)) : value.push_back(value_of(child));
+    if (value.is_object()) {
+      value[child.key] = value_of(child);
+    } else {
+      value.push_back(value_of(child));
+    }
   }
   return value;
 }
@@ -159,8 +163,9 @@ class Runs {
   std::vector<std::string> results_;
 };
 
-/// A process for each of thousands of runs is a slow way to learn of a mistake that they all have.
-void refuse_if_all_are(const SimOptions& options, const lab::Variations& variations) {
+/// Reads the labs in this process until one is valid, since a process for each of thousands of runs is a slow way to
+/// learn of a mistake that they all have.
+void refuse_if_all_are_invalid(const SimOptions& options, const lab::Variations& variations) {
   constexpr std::size_t few_runs = 100;
   if (variations.runs() <= few_runs) return;
   const lab::Allowance allowance = allowance_for(options, 1);
@@ -181,7 +186,7 @@ void refuse_if_all_are(const SimOptions& options, const lab::Variations& variati
 int run_variations(const SimOptions& options, const lab::Variations& variations) {
   if (!options.captures.empty())
     throw InputError{"--capture is for one run; choose it with --set in place of each key that varies"};
-  refuse_if_all_are(options, variations);
+  refuse_if_all_are_invalid(options, variations);
   Runs runs{options, variations};
   runs.run();
   return runs.report();

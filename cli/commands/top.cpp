@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A row's switch, port and priority. Ports may come and go between two looks.
+/// A row's switch, port and priority. Ports may come and go between two snapshots.
 using RowName = std::tuple<std::string, std::string, int>;
 
 RowName name_of(const Json& row) {
@@ -36,7 +36,7 @@ struct Sample {
 
   static Sample of(const ApiClient& client, const std::string& topic, const TopOptions& options) {
     const Time asked = monotonic_now();
-    Sample sample{client.get(ApiClient::route_to(topic, options.node)), asked};
+    Sample sample{client.get(ApiClient::route_to(topic, options.switch_name)), asked};
     for (const Json& row : sample.rows) sample.places.emplace(name_of(row), sample.places.size());
     return sample;
   }
@@ -45,9 +45,9 @@ struct Sample {
 };
 
 /// How fast the counters of one row have grown between two samples.
-class Growth {
+class Rates {
  public:
-  Growth(const Sample& before, const Sample& after, const Json& row)
+  Rates(const Sample& before, const Sample& after, const Json& row)
       : before_{before.find(name_of(row)) != nullptr ? *before.find(name_of(row)) : row},
         after_{row},
         seconds_{std::chrono::duration<double>{after.time - before.time}.count()} {}
@@ -66,18 +66,18 @@ class Growth {
 };
 
 /// A lab's counters run on its own clock, so a time is `dilation` times as long on the wall.
-Json describe_queue(const Json& now, const Growth& growth, double dilation) {
+Json describe_queue(const Json& now, const Rates& rates, double dilation) {
   const char* state = now.at("stormed") == true   ? "stormed"
                       : now.at("paused") == true  ? "paused"
                       : now.at("pausing") == true ? "pausing"
                                                   : "";
   return {{"priority", now.at("priority")},
-          {"tx_bps", growth.whole("tx_bytes", 8)},
+          {"tx_bps", rates.whole("tx_bytes", 8)},
           {"queue_bytes", now.at("queue_bytes")},
-          {"pauses_sent_per_s", growth.whole("pauses_sent")},
-          {"pauses_received_per_s", growth.whole("pauses_received")},
-          {"paused_share", std::min(1.0, growth.of("paused_us") * dilation / 1e6)},
-          {"marks_per_s", growth.whole("ecn_marked")},
+          {"pauses_sent_per_s", rates.whole("pauses_sent")},
+          {"pauses_received_per_s", rates.whole("pauses_received")},
+          {"paused_share", std::min(1.0, rates.of("paused_us") * dilation / 1e6)},
+          {"marks_per_s", rates.whole("ecn_marked")},
           {"state", state}};
 }
 
@@ -87,23 +87,23 @@ bool is_idle(const Json& queue) {
   });
 }
 
-struct Look {
+struct Snapshot {
   Sample ports;
   Sample queues;
 };
 
-/// The rates between two looks, busiest first, so that what matters stays on the screen.
-Json compare(const Look& before, const Look& after, double dilation) {
+/// The rates between two snapshots, busiest first, so that what matters stays on the screen.
+Json compare(const Snapshot& before, const Snapshot& after, double dilation) {
   Json ports = Json::array();
   for (const Json& now : after.ports.rows) {
-    const Growth growth{before.ports, after.ports, now};
+    const Rates rates{before.ports, after.ports, now};
     Json& port = ports.emplace_back(Json::object());
     if (now.contains("switch")) port["switch"] = now.at("switch");
     port.update(Json{{"port", now.at("name")},
                      {"link", now.at("link")},
-                     {"rx_bps", growth.whole("rx_bytes", 8)},
-                     {"tx_bps", growth.whole("tx_bytes", 8)},
-                     {"drops_per_s", growth.whole("dropped")},
+                     {"rx_bps", rates.whole("rx_bytes", 8)},
+                     {"tx_bps", rates.whole("tx_bytes", 8)},
+                     {"drops_per_s", rates.whole("dropped")},
                      {"priorities", Json::array()}});
     for (const Priority priority : PrioritySet::all()) {
       const Json* row = after.queues.find({now.value("switch", ""), now.at("name").get<std::string>(), priority});
@@ -154,12 +154,14 @@ std::string as_screen(const std::string& text, const winsize& size) {
 int top_command(const TopOptions& options) {
   const Duration interval = Setting::argument("--interval", options.interval).parse_within(parse_duration, 50ms, 1h);
   const ApiClient client{options.socket, ApiClient::Wanted::any};
-  const auto look = [&] { return Look{Sample::of(client, "ports", options), Sample::of(client, "queues", options)}; };
+  const auto look = [&] {
+    return Snapshot{Sample::of(client, "ports", options), Sample::of(client, "queues", options)};
+  };
   const double dilation = client.is_lab() ? client.get("clock").at("dilation").get<double>() : 1;
-  Look before = look();
+  Snapshot before = look();
   for (std::size_t shown = 0; shown != options.count && std::cout; ++shown) {
     std::this_thread::sleep_for(before.ports.time + interval - monotonic_now());
-    Look after = look();
+    Snapshot after = look();
     const Json ports = compare(before, after, dilation);
     winsize size{};
     const bool on_screen = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;

@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/render/render.hpp"
 #include "config/switch_file.hpp"
-#include "mgmt/api/answers.hpp"
+#include "mgmt/api/responses.hpp"
 #include "mgmt/capture/capture.hpp"
 #include "mgmt/show/topics.hpp"
 #include "packet/heap_pool.hpp"
@@ -30,24 +30,24 @@ std::string frame_in_capture(const TraceOptions& options) {
 }
 
 /// Traces a frame through a switch that is not running, with the tables that its file gives it and idle queues.
-Json ask_switch_file(const TraceOptions& options, const std::string& question) {
+Json trace_in_file(const TraceOptions& options, const std::string& request) {
   HeapPool pool;
   VirtualSwitch node{plan_switch(load_switch_config(options.file, options.overrides)), pool};
-  return parse_json(api::respond({"trace", {}, {}, question}, node.controller(), node.report({})).body);
+  return parse_json(api::respond({"trace", {}, {}, request}, node.controller(), node.report({})).body);
 }
 
 }  // namespace
 
 int trace_command(const TraceOptions& options) {
-  Json question{{"port", options.port}};
+  Json request{{"port", options.port}};
   for (const auto& [key, value] : options.fields) {
-    if (!value.empty()) question[key] = value;
+    if (!value.empty()) request[key] = value;
   }
-  if (!options.capture.empty()) question["frame"] = frame_in_capture(options);
-  const std::string body = json_text(question);
-  const Json hops = !options.file.empty() ? ask_switch_file(options, body)
+  if (!options.capture.empty()) request["frame"] = frame_in_capture(options);
+  const std::string body = json_text(request);
+  const Json hops = !options.file.empty() ? trace_in_file(options, body)
                                           : ApiClient{options.socket, ApiClient::Wanted::any}.post(
-                                                ApiClient::route_to("trace", options.node), body);
+                                                ApiClient::route_to("trace", options.switch_name), body);
   if (options.json) {
     std::cout << render_json(hops);
     return exit_done;

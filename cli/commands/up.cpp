@@ -35,7 +35,7 @@ class Script {
 
   int fd() const { return process_.fd(); }
 
-  /// Ends it, if it has not ended, and returns its status.
+  /// Ends the script, if it has not ended, and returns its status.
   int finish() const {
     process_.signal(SIGTERM);
     if (!process_.await_end(3s)) process_.signal(SIGKILL);
@@ -50,7 +50,7 @@ class Script {
     set_signal_mask(signal_set({}));
     handle_signals({SIGPIPE}, SIG_DFL);
     setenv(ApiClient::socket_variable, socket.c_str(), 1);
-    // So that `weft` is this one, wherever it was built.
+    // The script's `weft` must be this program, wherever it was built.
     const char* const path = std::getenv("PATH");
     const std::string own_folder = fs::path{own_program()}.parent_path();
     setenv("PATH", (own_folder + ":" + (path != nullptr ? path : "/usr/bin:/bin")).c_str(), 1);
@@ -63,7 +63,7 @@ class Script {
     } else if (command.size() == 1 && first.find_first_of(" \n;") != std::string::npos) {
       command.insert(command.begin(), {"sh", "-c"});
     }
-    _exit(become(command));
+    _exit(exec_program(command));
   }
 
   pid_t id_;
@@ -78,10 +78,10 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigManager& 
   claim_socket_path(socket);
   const rlimit descriptors = raise_descriptor_limit();
   Captures captures{options.captures, {options.file, options.report}, plan.lab.topology, DraftFile::Naming::hidden};
-  std::vector<fs::path> litter = captures.drafts();
-  litter.push_back(socket);
+  std::vector<fs::path> leftovers = captures.drafts();
+  leftovers.push_back(socket);
 
-  lab::Keeper keeper{plan, litter};
+  lab::Keeper keeper{plan, leftovers};
   const StopSignal stop{socket, "the lab cannot finish; has the reader of a capture stopped?", true};
   lab::LiveLab live{plan, keeper};
   if (!options.report.empty()) live.log().keep_timeline();
@@ -104,7 +104,7 @@ int run_lab(const UpOptions& options, const lab::LivePlan& plan, ConfigManager& 
 
 void say_ready() { std::cout << "ready\n" << std::flush; }
 
-/// The child reports its own errors until it is ready.
+/// Runs the lab in a child process, which reports its own errors until it is ready.
 int run_detached(const UpOptions& options, const lab::LivePlan& plan, ConfigManager& config) {
   auto [parents, childs] = socket_pair();
   const pid_t child = checked(fork(), "detach");

@@ -45,7 +45,7 @@ void choose_best(RouteType type, std::span<Path> paths, std::span<const Source> 
   for (Path& path : paths) path.equal = path.usable;
   if (paths.size() < 2) return;
   const auto source_of = [&](const Path& path) { return path.peer == own_peer ? Source{} : sources[path.peer]; };
-  if (type == RouteType::mac) {
+  if (type == RouteType::mac_ip) {
     keep_cheapest(paths, [](const Path& path) {
       return cost_of(path.attributes->mobility(), path.attributes->details.next_hop);
     });

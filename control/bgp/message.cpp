@@ -20,7 +20,7 @@ namespace capability {
 constexpr std::uint8_t multiprotocol = 1;
 constexpr std::uint8_t route_refresh = 2;
 constexpr std::uint8_t extended_next_hop = 5;
-constexpr std::uint8_t long_asns = 65;
+constexpr std::uint8_t four_octet_asns = 65;
 }  // namespace capability
 
 bool fits_type(MessageType type, std::size_t body_size) {
@@ -46,8 +46,8 @@ bool read_capabilities(ByteReader list, Open& open) {
       names_family = true;
     }
     if (code == capability::route_refresh) open.refresh = true;
-    if (code == capability::long_asns) {
-      open.long_asns = true;
+    if (code == capability::four_octet_asns) {
+      open.four_octet_asns = true;
       open.asn = value.u32();
     }
     while (code == capability::extended_next_hop && !value.empty()) {
@@ -75,7 +75,7 @@ std::optional<Message> first_message(ByteView stream) {
   if (std::ranges::count(header.take(marker_size), 0xff) != marker_size) throw SessionError{Error::bad_marker};
   const std::size_t length = header.u16();
   const auto type = static_cast<MessageType>(header.u8());
-  if (length < header_size || length > largest_message || !fits_type(type, length - header_size)) {
+  if (length < header_size || length > max_message_size || !fits_type(type, length - header_size)) {
     throw SessionError{Error::bad_length, {}, {stream[marker_size], stream[marker_size + 1]}};
   }
   if (stream.size() < length) return {};
@@ -85,8 +85,11 @@ std::optional<Message> first_message(ByteView stream) {
 Open read_open(ByteView body) try {
   ByteReader fields{body};
   if (fields.u8() != version) throw SessionError{Error::bad_version, {}, {0, version}};
-  Open open{
-      .asn = fields.u16(), .hold_seconds = fields.u16(), .id = fields.u32(), .long_asns = false, .refresh = false};
+  Open open{.asn = fields.u16(),
+            .hold_seconds = fields.u16(),
+            .id = fields.u32(),
+            .four_octet_asns = false,
+            .refresh = false};
   std::size_t size = fields.u8();
   const bool is_long = size == long_parameters && ByteReader{fields}.u8() == long_parameters;
   if (is_long) size = fields.u24() & 0xffff;
@@ -127,7 +130,7 @@ void write_open(Octets& out, const Open& open) {
   }
   if (open.refresh) list.u8(capability::route_refresh).u8(0);
   if (open.ipv4_by_ipv6) list.u8(capability::extended_next_hop).u8(6).u16(1).u16(1).u16(afi_number(Afi::ipv6));
-  if (open.long_asns) list.u8(capability::long_asns).u8(4).u32(open.asn);
+  if (open.four_octet_asns) list.u8(capability::four_octet_asns).u8(4).u32(open.asn);
   Octets body;
   ByteWriter fields{body};
   fields.u8(version).u16(open.asn <= 0xffff ? open.asn : as_trans).u16(open.hold_seconds).u32(open.id);
@@ -138,7 +141,7 @@ void write_open(Octets& out, const Open& open) {
 void write_notification(Octets& out, const Notification& notification) {
   Octets body;
   ByteWriter{body}.u16(static_cast<std::uint16_t>(notification.error)).bytes(notification.data);
-  body.resize(std::min(body.size(), largest_message - header_size));
+  body.resize(std::min(body.size(), max_message_size - header_size));
   write_message(out, MessageType::notification, body);
 }
 

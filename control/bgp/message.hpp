@@ -9,7 +9,7 @@
 namespace weft::bgp {
 
 inline constexpr std::size_t header_size = 19;
-inline constexpr std::size_t largest_message = 4096;
+inline constexpr std::size_t max_message_size = 4096;
 
 enum class MessageType : std::uint8_t { open = 1, update, notification, keepalive, route_refresh };
 
@@ -31,7 +31,7 @@ enum class Error : std::uint16_t {
   bad_optional_attribute = 0x0309,
   bad_network,
   hold_expired = 0x0400,
-  out_of_turn = 0x0500,
+  fsm_error = 0x0500,
   too_many_routes = 0x0601,
   shutdown,
   deconfigured,
@@ -66,7 +66,7 @@ struct Open {
   std::uint16_t hold_seconds = 0;
   RouterId id = 0;
   AfiSet families{};
-  bool long_asns = true;
+  bool four_octet_asns = true;
   bool refresh = true;
   bool ipv4_by_ipv6 = false;  // RFC 8950
 };

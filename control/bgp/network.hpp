@@ -20,7 +20,8 @@ class Network {
   virtual ~Network() = default;
 
   virtual void dial(ConnectionId connection, const IpAddress& address) = 0;
-  /// Whether the connection takes more bytes. If it did not, the network advances the speaker once it does.
+  /// Whether the connection takes more bytes. After a false result, the network advances the speaker once there is
+  /// room.
   virtual bool has_room(ConnectionId connection) const = 0;
   virtual void send(ConnectionId connection, ByteView bytes) = 0;
   /// Closes a connection. What was sent may still go out, and the speaker hears nothing more of it.

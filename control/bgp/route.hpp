@@ -11,9 +11,15 @@ namespace weft::bgp {
 /// An Ethernet segment's identifier. It is zero for a host with one link.
 using Esi = std::array<std::uint8_t, 10>;
 
-/// EVPN's route types are numbered as on the wire (RFC 7432 §7, RFC 9136): Ethernet auto-discovery, MAC/IP, inclusive
-/// multicast, Ethernet segment and IP prefix.
-enum class RouteType : std::uint8_t { unicast, discovery, mac, flood, segment, prefix };
+/// EVPN's route types are numbered as on the wire (RFC 7432 §7, RFC 9136).
+enum class RouteType : std::uint8_t {
+  unicast,
+  auto_discovery,
+  mac_ip,
+  inclusive_multicast,
+  ethernet_segment,
+  ip_prefix
+};
 
 /// What tells one route from another. Fields that its type lacks are zero.
 struct RouteKey {

@@ -104,7 +104,7 @@ void Session::on_connected(ConnectionId id, const IpAddress& local, Time now) {
 void Session::on_bytes(ConnectionId id, ByteView bytes, Time now) {
   Connection* connection = find(id);
   if (connection == nullptr) return;
-  Octets stream = std::move(connection->inbox);
+  Octets stream = std::move(connection->unread);
   stream.insert(stream.end(), bytes.begin(), bytes.end());
   try {
     ByteView rest = stream;
@@ -113,7 +113,7 @@ void Session::on_bytes(ConnectionId id, ByteView bytes, Time now) {
       take(*connection, *message, now);
       if (connection->state == State::idle) return;
     }
-    connection->inbox.assign(rest.begin(), rest.end());
+    connection->unread.assign(rest.begin(), rest.end());
   } catch (const SessionError& error) {
     fail(*connection, error, now);
   }
@@ -130,7 +130,7 @@ void Session::take(Connection& connection, const Message& message, Time now) {
   } else if (connection.state == State::open_confirm && message.type == MessageType::keepalive) {
     establish(connection, now);
   } else if (connection.state != State::established || message.type == MessageType::open) {
-    throw SessionError{Error::out_of_turn};
+    throw SessionError{Error::fsm_error};
   } else if (message.type == MessageType::update) {
     take_update(message);
   } else if (message.type == MessageType::route_refresh) {
@@ -168,7 +168,7 @@ void Session::take_open(Connection& connection, const Open& theirs, Time now) {
   connection.state = State::open_confirm;
   connection.negotiated.open = theirs;
   connection.negotiated.families = theirs.families & settings().families;
-  connection.negotiated.dialect = {theirs.long_asns, theirs.asn == own_.asn};
+  connection.negotiated.dialect = {theirs.four_octet_asns, theirs.asn == own_.asn};
   connection.negotiated.hold = std::min<Duration>(settings().timers.hold, theirs.hold_seconds * 1s);
   keep_alive(connection, now);
 }
@@ -178,7 +178,7 @@ void Session::establish(Connection& connection, Time now) {
   fail(other_than(connection), SessionError{Error::collision}, now);
   negotiated_ = connection.negotiated;
   negotiated_.since = now;
-  listener_.on_news("BGP peer " + settings().name + " is up, in AS " + std::to_string(negotiated_.open.asn));
+  listener_.log_event("BGP peer " + settings().name + " is up, in AS " + std::to_string(negotiated_.open.asn));
   listener_.on_up(*this);
 }
 
@@ -187,8 +187,8 @@ void Session::take_update(const Message& message) {
   ++counters_.updates_received;
   // A peer may send malformed UPDATEs without end, so they are logged less and less often.
   if (!update.malformation.empty() && std::has_single_bit(++counters_.updates_malformed)) {
-    listener_.on_news("BGP peer " + settings().name + ": an UPDATE's routes count as withdrawn, since " +
-                      update.malformation);
+    listener_.log_event("BGP peer " + settings().name + ": an UPDATE's routes count as withdrawn, since " +
+                        update.malformation);
   }
   listener_.on_update(*this, update);
 }
@@ -236,13 +236,13 @@ void Session::end(Connection& connection, const std::string& cause, Time now) {
   if (is_up()) return;
   const bool was_up = ended.state == State::established;
   // A connection that was never answered must not hide why the last one ended.
-  const bool is_news = ended.state > State::connect || counters_.drops == 0;
-  if (!cause.empty() && is_news && (std::exchange(last_error_, cause) != cause || was_up)) {
-    listener_.on_news("BGP peer " + settings().name + (was_up ? " is down: " : " is not up: ") + cause);
+  const bool is_worth_logging = ended.state > State::connect || counters_.drops == 0;
+  if (!cause.empty() && is_worth_logging && (std::exchange(last_error_, cause) != cause || was_up)) {
+    listener_.log_event("BGP peer " + settings().name + (was_up ? " is down: " : " is not up: ") + cause);
   }
-  const Duration longest = settings().timers.retry;
-  if (was_up && now - negotiated_.since > longest) back_off_ = {};
-  back_off_ = std::min(std::max(2 * back_off_, first_back_off), longest);
+  const Duration max_back_off = settings().timers.retry;
+  if (was_up && now - negotiated_.since > max_back_off) back_off_ = {};
+  back_off_ = std::min(std::max(2 * back_off_, first_back_off), max_back_off);
   // §10: jitter keeps the two ends from dialling together every time.
   dial_at_ = now + back_off_ - back_off_ / 256 * static_cast<std::int64_t>(random_.next() % 64);
   if (!was_up) return;
@@ -266,7 +266,7 @@ void Session::advance(Time now) {
   network_.dial(dialled_.id, *address_);
 }
 
-void Session::allow_for(Duration absence) {
+void Session::extend_hold_timer(Duration absence) {
   for (Connection* connection : {&dialled_, &accepted_}) {
     if (connection->expires != never) connection->expires += absence;
   }

@@ -17,13 +17,13 @@ class Session {
     virtual ~Listener() = default;
     virtual void on_up(Session& session) = 0;
     virtual void on_down(Session& session) = 0;
-    /// May throw SessionError.
+    /// Takes an UPDATE. May throw SessionError.
     virtual void on_update(Session& session, const Update& update) = 0;
     virtual void on_refresh(Session& session, Afi afi) = 0;
-    virtual void on_news(std::string text) = 0;
+    virtual void log_event(std::string text) = 0;
   };
 
-  /// What the two ends have negotiated. It holds while the session is established.
+  /// What the two ends have negotiated, which holds while the session is established.
   struct Negotiated {
     Open open{};  // the peer's OPEN
     AfiSet families{};
@@ -39,7 +39,7 @@ class Session {
     std::uint64_t drops = 0;
   };
 
-  /// The references must outlive it.
+  /// The references must outlive the session.
   Session(const Settings& own, PeerId id, Network& network, Listener& listener);
 
   /// Sets an unnumbered peer's address, once its router advertisement has come.
@@ -62,7 +62,7 @@ class Session {
 
   void advance(Time now);
   /// Extends the hold timer by a time in which this switch read nothing, which the peer must not be blamed for.
-  void allow_for(Duration absence);
+  void extend_hold_timer(Duration absence);
   Time next_deadline() const;
 
   PeerId id() const { return id_; }
@@ -81,7 +81,7 @@ class Session {
     ConnectionId id{};
     State state = State::idle;
     Negotiated negotiated{};
-    Octets inbox{};
+    Octets unread{};
     Time expires = never;
     Time keepalive_at = never;
     Time blocked_since = never;

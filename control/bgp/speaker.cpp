@@ -7,12 +7,6 @@
 namespace weft::bgp {
 namespace {
 
-using Mark = Destination::Mark;
-
-constexpr std::size_t bytes_at_once = 32 * 1024;
-
-Path best_of(const Destination& destination) { return destination.best() != nullptr ? *destination.best() : Path{}; }
-
 /// The error for a peer that has sent more routes than its limit (RFC 4486 §4).
 SessionError too_many(Afi afi, std::size_t limit) {
   Octets data;
@@ -24,7 +18,7 @@ SessionError too_many(Afi afi, std::size_t limit) {
 }  // namespace
 
 Speaker::Speaker(const Settings& settings, const Layout& layout, Network& network, Listener& listener)
-    : settings_{settings}, layout_{layout}, network_{network}, listener_{listener} {
+    : settings_{settings}, network_{network}, listener_{listener}, advertiser_{settings, layout, sessions_, tables_} {
   add_sessions();
 }
 
@@ -34,6 +28,13 @@ void Speaker::add_sessions() {
   Session::Listener& self = *this;
   while (sessions_.size() < peers_.size())
     sessions_.emplace_back(settings_, static_cast<PeerId>(sessions_.size()), network_, self);
+  advertiser_.add_peers();
+}
+
+Speaker::RouteCounts Speaker::route_counts(PeerId peer) const {
+  RouteCounts counts = peers_[peer].route_counts;
+  counts.sent = advertiser_.routes_sent(peer);
+  return counts;
 }
 
 void Speaker::originate(const RouteKey& key, SharedAttributes attributes) {
@@ -45,8 +46,7 @@ void Speaker::on_up(Session& session) {
   if (peers_[session.id()].sweeps > 0) finish_sweeps();
   const Session::Negotiated& negotiated = session.negotiated();
   sources_[session.id()] = {negotiated.dialect.internal, negotiated.open.id, *session.address()};
-  peers_[session.id()].listens = true;
-  peers_[session.id()].owed_end_of_rib = true;
+  advertiser_.on_up(session.id());
   for (const Afi afi : all_afis) on_refresh(session, afi);
 }
 
@@ -61,23 +61,25 @@ void Speaker::on_down(Session& session) {
   Peer& peer = peers_[session.id()];
   std::erase_if(sweeps_, [&](const Sweep& sweep) { return sweep.peer == session.id(); });
   peer = {.route_counts = {.received = peer.route_counts.received}};
+  advertiser_.on_down(session.id());
   if (is_stopped_) return;
   for (const Afi afi : {Afi::ipv4, Afi::evpn}) start({Sweep::Purpose::withdraw, afi, session.id()});
 }
 
 void Speaker::recheck_next_hops() { start({Sweep::Purpose::recheck, Afi::ipv4}); }
 
-/// A small table is swept at once. A sweep that is asked for again is repeated once it ends, so that it does end.
+/// A small table is swept at once. A sweep that is asked for again is repeated once it ends, and not restarted, so that
+/// every sweep ends.
 void Speaker::start(const Sweep& sweep) {
   const auto same = std::ranges::find_if(sweeps_, [&](const Sweep& other) {
     return std::tie(other.purpose, other.afi, other.peer) == std::tie(sweep.purpose, sweep.afi, sweep.peer);
   });
   if (same != sweeps_.end()) {
-    same->is_wanted_again |= !same->walk.is_at_start(table_of(sweep.afi));
+    same->is_wanted_again |= !same->walk.is_at_start(tables_.of(sweep.afi));
     return;
   }
   queue(sweep);
-  if (sweeps_.size() == 1) sweep_a_while();
+  if (sweeps_.size() == 1) sweep_one_slice();
 }
 
 void Speaker::queue(const Sweep& sweep) {
@@ -88,20 +90,20 @@ void Speaker::queue(const Sweep& sweep) {
 }
 
 void Speaker::finish_sweeps() {
-  while (!sweeps_.empty()) sweep_a_while();
+  while (!sweeps_.empty()) sweep_one_slice();
 }
 
-void Speaker::sweep_a_while() {
-  for (std::ptrdiff_t budget = TableWalk::budget_per_turn; budget > 0 && !sweeps_.empty();) {
+void Speaker::sweep_one_slice() {
+  for (std::ptrdiff_t budget = TableWalk::budget_per_slice; budget > 0 && !sweeps_.empty();) {
     Sweep& sweep = sweeps_.front();
-    const std::vector<Entry*> slice = sweep.walk.next_slice(table_of(sweep.afi), budget);
+    const std::vector<RouteEntry*> slice = sweep.walk.next_slice(tables_.of(sweep.afi), budget);
     switch (sweep.purpose) {
-      case Sweep::Purpose::advertise: advertise(slice, sweep.afi, sessions_[sweep.peer]); break;
+      case Sweep::Purpose::advertise: advertiser_.enqueue_all(slice, sweep.afi, sessions_[sweep.peer]); break;
       case Sweep::Purpose::withdraw:
-        for (Entry* entry : slice) withdraw(*entry, sweep.peer);
+        for (RouteEntry* entry : slice) withdraw(*entry, sweep.peer);
         break;
       case Sweep::Purpose::recheck:
-        for (Entry* entry : slice) recheck(*entry);
+        for (RouteEntry* entry : slice) recheck(*entry);
         break;
     }
     if (!sweep.walk.is_over()) return;
@@ -112,29 +114,15 @@ void Speaker::sweep_a_while() {
   }
 }
 
-void Speaker::advertise(std::span<Entry* const> entries, Afi afi, const Session& to) {
-  // Group the routes by their attributes, so that they can share a message. Sorting by the attributes' addresses would
-  // do that too, but would differ from run to run.
-  std::vector<std::vector<Entry*>> groups;
-  boost::unordered_map<const Attributes*, std::size_t> places;
-  for (Entry* entry : entries) {
-    if (entry->first.afi() != afi) continue;
-    const auto [place, is_new] = places.try_emplace(best_of(entry->second).attributes.get(), groups.size());
-    (is_new ? groups.emplace_back() : groups[place->second]).push_back(entry);
-  }
-  for (const std::vector<Entry*>& group : groups) {
-    for (Entry* entry : group) enqueue(*entry, to);
-  }
-}
-
-void Speaker::withdraw(Entry& entry, PeerId peer) {
-  for (const Mark mark : {Mark::advertised, Mark::queued}) entry.second.set(peer, mark, false);
+void Speaker::withdraw(RouteEntry& entry, PeerId peer) {
+  for (const auto mark : {Destination::Mark::advertised, Destination::Mark::queued})
+    entry.second.set(peer, mark, false);
   change_path(entry, peer, nullptr);
-  if (entry.second.is_unused()) table_of(entry.first.afi()).erase(RouteKey{entry.first});
+  tables_.erase_if_unused(entry);
 }
 
-void Speaker::recheck(Entry& entry) {
-  const Path was_best = best_of(entry.second);
+void Speaker::recheck(RouteEntry& entry) {
+  const Path was_best = entry.second.best_or_none();
   bool changed = false;
   for (Path& path : entry.second.paths) {
     const bool usable = path.peer == own_peer || listener_.reaches(path);
@@ -166,19 +154,19 @@ void Speaker::on_update(Session& session, const Update& update) {
 }
 
 void Speaker::set_path(const RouteKey& key, PeerId peer, SharedAttributes attributes) {
-  Rib& table = table_of(key.afi());
+  RouteTable& table = tables_.of(key.afi());
   const auto entry = attributes ? table.try_emplace(key).first : table.find(key);
   if (entry == table.end()) return;
   change_path(*entry, peer, std::move(attributes));
   if (entry->second.is_unused()) table.erase(entry);
 }
 
-void Speaker::change_path(Entry& entry, PeerId peer, SharedAttributes attributes) {
+void Speaker::change_path(RouteEntry& entry, PeerId peer, SharedAttributes attributes) {
   auto& paths = entry.second.paths;
   auto path = std::ranges::find(paths, peer, &Path::peer);
   const bool had = path != paths.end();
   if (had ? attributes && *path->attributes == *attributes : !attributes) return;
-  const Path was_best = best_of(entry.second);
+  const Path was_best = entry.second.best_or_none();
   if (peer != own_peer) {
     peers_[peer].route_counts.received[static_cast<std::size_t>(entry.first.afi())] +=
         (attributes ? 1 : 0) - (had ? 1 : 0);
@@ -194,81 +182,34 @@ void Speaker::change_path(Entry& entry, PeerId peer, SharedAttributes attributes
   choose_again(entry, was_best);
 }
 
-void Speaker::choose_again(Entry& entry, const Path& was_best) {
+void Speaker::choose_again(RouteEntry& entry, const Path& was_best) {
   auto& [key, destination] = entry;
   choose_best(key.type, {destination.paths.data(), destination.paths.size()}, sources_);
   if (key.type == RouteType::unicast) listener_.on_unicast_change(key.prefix(), destination);
-  const Path best = best_of(destination);
+  const Path best = destination.best_or_none();
   if (best.attributes == was_best.attributes && best.peer == was_best.peer) return;
-  for (const Session& session : sessions_) enqueue(entry, session);
+  advertiser_.on_change(entry);
   const auto if_remote = [](const Path& path) { return path.peer == own_peer ? nullptr : path.attributes; };
   if (key.afi() == Afi::evpn && (best.peer != own_peer || was_best.peer != own_peer)) {
     listener_.on_evpn_change(key, if_remote(was_best), if_remote(best));
   }
 }
 
-bool Speaker::may_advertise(const Entry& entry, const Session& to) const {
-  const Path* best = entry.second.best();
-  return best != nullptr && to.negotiated().families.has(entry.first.afi()) &&
-         bgp::may_advertise(*best->attributes, source_of(*best), to);
-}
-
-void Speaker::enqueue(Entry& entry, const Session& to) {
-  Destination& destination = entry.second;
-  if (!peers_[to.id()].listens || destination.has(to.id(), Mark::queued)) return;
-  if (!destination.has(to.id(), Mark::advertised) && !may_advertise(entry, to)) return;
-  destination.set(to.id(), Mark::queued, true);
-  peers_[to.id()].queue.push_back(&entry);
-}
-
-void Speaker::send_updates(Session& session) {
-  Peer& peer = peers_[session.id()];
-  UpdateWriter writer{session.negotiated().dialect};
-  std::tuple<SharedAttributes, PeerId, Afi> latest;
-  SharedAttributes as_latest_told;
-  for (; !peer.queue.empty() && writer.size() < bytes_at_once; peer.queue.pop_front()) {
-    auto& [key, destination] = *peer.queue.front();
-    bool advertised = may_advertise(*peer.queue.front(), session);
-    if (advertised) {
-      const Path& best = *destination.best();
-      if (const std::tuple wanted{best.attributes, best.peer, key.afi()}; std::exchange(latest, wanted) != wanted) {
-        auto attributes = as_advertised(*best.attributes, key.afi(), source_of(best), session, settings_, layout_);
-        as_latest_told = attributes ? std::make_shared<const Attributes>(std::move(*attributes)) : nullptr;
-      }
-      advertised = as_latest_told && writer.announce(key, as_latest_told);
-    }
-    const bool was_told = destination.has(session.id(), Mark::advertised);
-    if (was_told && !advertised) writer.withdraw(key);
-    peer.route_counts.sent += (advertised ? 1 : 0) - (was_told ? 1 : 0);
-    destination.set(session.id(), Mark::advertised, advertised);
-    destination.set(session.id(), Mark::queued, false);
-    if (destination.is_unused()) table_of(key.afi()).erase(RouteKey{key});
-  }
-  if (peer.queue.empty() && peer.sweeps == 0 && std::exchange(peer.owed_end_of_rib, false)) {
-    for (const Afi afi : all_afis) {
-      if (session.negotiated().families.has(afi)) writer.end_of_rib(afi);
-    }
-  }
-  if (const Octets messages = writer.take(); !messages.empty()) session.send(messages);
-}
-
-bool Speaker::has_updates_for(const Session& session) const {
-  const Peer& peer = peers_[session.id()];
-  return (!peer.queue.empty() || (peer.owed_end_of_rib && peer.sweeps == 0)) && session.may_send();
-}
-
 void Speaker::advance(Time now) {
   for (Session& session : sessions_) session.advance(now);
-  sweep_a_while();
+  sweep_one_slice();
   for (Session& session : sessions_) {
-    while (has_updates_for(session)) send_updates(session);
+    const bool has_whole_table = peers_[session.id()].sweeps == 0;
+    while (advertiser_.has_updates_for(session, has_whole_table)) advertiser_.send_updates(session, has_whole_table);
   }
 }
 
 Time Speaker::next_deadline() const {
   Time next = sweeps_.empty() ? never : long_ago;
-  for (const Session& session : sessions_)
-    next = std::min(next, has_updates_for(session) ? long_ago : session.next_deadline());
+  for (const Session& session : sessions_) {
+    const bool has_updates = advertiser_.has_updates_for(session, peers_[session.id()].sweeps == 0);
+    next = std::min(next, has_updates ? long_ago : session.next_deadline());
+  }
   return next;
 }
 

@@ -32,7 +32,7 @@ class TableWalk {
   }
 
   /// A budget that takes some milliseconds.
-  static constexpr std::ptrdiff_t budget_per_turn = 16'384;
+  static constexpr std::ptrdiff_t budget_per_slice = 16'384;
 
  private:
   std::size_t bucket_ = 0;

@@ -8,7 +8,7 @@ namespace weft::bgp {
 
 /// What two speakers have negotiated, as far as the encoding of UPDATEs depends on it.
 struct Dialect {
-  bool long_asns = true;
+  bool four_octet_asns = true;
   bool internal = false;
 };
 
@@ -73,11 +73,11 @@ enum class Code : std::uint8_t {
   communities,
   originator,
   clusters,
-  reach = 14,
-  unreach,
+  mp_reach = 14,
+  mp_unreach,
   extended_communities,
-  long_as_path,
-  long_aggregator,
+  as4_path,
+  as4_aggregator,
   tunnel = 22,
 };
 

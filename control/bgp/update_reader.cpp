@@ -9,30 +9,30 @@ namespace {
 
 using attribute::Code;
 
-AsPath read_as_path(ByteReader value, bool long_asns) {
+AsPath read_as_path(ByteReader value, bool four_octet_asns) {
   AsPath path;
   while (!value.empty()) {
     const std::uint8_t type = value.u8();
     const std::uint8_t count = value.u8();
     if ((type != 1 && type != 2) || count == 0) throw Malformed{};
     AsSegment& segment = path.emplace_back(AsSegment{type == 1, {}});
-    while (segment.numbers.size() < count) segment.numbers.push_back(long_asns ? value.u32() : value.u16());
+    while (segment.numbers.size() < count) segment.numbers.push_back(four_octet_asns ? value.u32() : value.u16());
     if (std::ranges::count(segment.numbers, 0) > 0) throw Malformed{};  // RFC 7607
   }
   return path;
 }
 
 /// RFC 6793 §4.2.3: the long path stands for the end of the short one.
-AsPath merged(const AsPath& path, const AsPath& long_path) {
-  if (length_of(path) < length_of(long_path)) return path;
+AsPath merged(const AsPath& path, const AsPath& as4_path) {
+  if (length_of(path) < length_of(as4_path)) return path;
   AsPath result;
-  std::size_t wanted = length_of(path) - length_of(long_path);
+  std::size_t wanted = length_of(path) - length_of(as4_path);
   for (auto segment = path.begin(); wanted > 0; ++segment) {
     AsSegment& kept = result.emplace_back(*segment);
     if (!kept.is_set) kept.numbers.resize(std::min(wanted, kept.numbers.size()));
     wanted -= kept.is_set ? 1 : kept.numbers.size();
   }
-  result.insert(result.end(), long_path.begin(), long_path.end());
+  result.insert(result.end(), as4_path.begin(), as4_path.end());
   return result;
 }
 
@@ -49,9 +49,10 @@ class UpdateReader {
     } catch (const Malformed&) {
       throw SessionError{Error::bad_network};
     }
-    restore_long_asns();
-    const bool announces = !announced.empty() || has(Code::reach);
-    if (!update_.announced.empty() && !(has(Code::origin) && has(Code::as_path))) blame("it has no ORIGIN or AS_PATH");
+    restore_four_octet_asns();
+    const bool announces = !announced.empty() || has(Code::mp_reach);
+    if (!update_.announced.empty() && !(has(Code::origin) && has(Code::as_path)))
+      mark_malformed("it has no ORIGIN or AS_PATH");
     if (update_.malformation.empty()) return std::move(update_);
     // §5.2: with no routes to be seen, there is no telling that they were all found.
     if (!announces) throw SessionError{Error::bad_attribute_list, update_.malformation};
@@ -68,17 +69,17 @@ class UpdateReader {
   }
 
   /// RFC 6793 §4.2.3. A short aggregator beside a long one has aggregated since, so the long attributes are stale.
-  void restore_long_asns() {
+  void restore_four_octet_asns() {
     Attributes& attributes = update_.attributes;
-    if (attributes.aggregator && long_aggregator_) {
+    if (attributes.aggregator && as4_aggregator_) {
       if (attributes.aggregator->first != as_trans) return;
-      attributes.aggregator = long_aggregator_;
+      attributes.aggregator = as4_aggregator_;
     }
-    if (long_path_) attributes.as_path = merged(attributes.as_path, *long_path_);
+    if (as4_path_) attributes.as_path = merged(attributes.as_path, *as4_path_);
   }
 
   bool has(Code code) const { return seen_[static_cast<std::size_t>(code)]; }
-  void blame(const std::string& cause) {
+  void mark_malformed(const std::string& cause) {
     if (update_.malformation.empty()) update_.malformation = cause;
   }
 
@@ -86,7 +87,7 @@ class UpdateReader {
     while (!list.empty()) {
       const std::uint8_t flags = list.u8();
       const auto code = static_cast<Code>(list.u8());
-      const bool holds_routes = code == Code::reach || code == Code::unreach;
+      const bool holds_routes = code == Code::mp_reach || code == Code::mp_unreach;
       std::optional<ByteView> value;
       try {
         value = list.take((flags & attribute::long_length) != 0 ? list.u16() : list.u8());
@@ -103,7 +104,7 @@ class UpdateReader {
       seen_.set(static_cast<std::size_t>(code));
     }
   } catch (const Malformed&) {
-    blame("its last attribute is cut short");
+    mark_malformed("its last attribute is cut short");
   }
 
   void read_routes(std::uint8_t flags, Code code, ByteView bytes) try {
@@ -114,7 +115,7 @@ class UpdateReader {
     const std::uint16_t number = value.u16();
     const std::optional<Afi> afi = afi_of(number, value.u8());
     if (!afi) return;
-    if (code == Code::unreach) return read_withdrawn(value, *afi);
+    if (code == Code::mp_unreach) return read_withdrawn(value, *afi);
     ByteReader hops{value.take(value.u8())};
     if (*afi == Afi::ipv6 && hops.size() < sizeof(Ipv6Octets)) throw Malformed{};
     NlriFields details{.next_hop = hops.address(std::min(hops.size(), sizeof(Ipv6Octets)))};
@@ -135,7 +136,7 @@ class UpdateReader {
 
   void read_announced(ByteReader list, Afi afi, const NlriFields& next_hops) {
     const bool has_next_hop = next_hops.next_hop.is_host() || (afi != Afi::evpn && next_hops.link_local.is_host());
-    if (!list.empty() && !has_next_hop) blame("its next hop is missing, or no host's address");
+    if (!list.empty() && !has_next_hop) mark_malformed("its next hop is missing, or no host's address");
     while (!list.empty()) {
       NlriFields details = next_hops;
       if (const auto key = read_route(list, afi, details)) update_.announced.push_back({*key, details});
@@ -155,13 +156,14 @@ class UpdateReader {
     const bool is_internal = code == Code::local_preference || code == Code::originator || code == Code::clusters;
     if (is_internal && !dialect_.internal) return;
     const std::string name = "attribute " + std::to_string(static_cast<int>(code));
-    if ((flags & (attribute::optional | attribute::transitive)) != *proper) return blame(name + " has wrong flags");
+    if ((flags & (attribute::optional | attribute::transitive)) != *proper)
+      return mark_malformed(name + " has wrong flags");
     try {
       read_known(code, ByteReader{value});
     } catch (const Malformed&) {
-      const bool dispensable = code == Code::atomic_aggregate || code == Code::aggregator ||
-                               code == Code::long_as_path || code == Code::long_aggregator;
-      if (!dispensable) blame(name + " is malformed");
+      const bool dispensable = code == Code::atomic_aggregate || code == Code::aggregator || code == Code::as4_path ||
+                               code == Code::as4_aggregator;
+      if (!dispensable) mark_malformed(name + " is malformed");
     }
   }
 
@@ -179,13 +181,13 @@ class UpdateReader {
         into.origin = sized(1).u8();
         if (into.origin > 2) throw Malformed{};
         return;
-      case Code::as_path: into.as_path = read_as_path(value, dialect_.long_asns); return;
+      case Code::as_path: into.as_path = read_as_path(value, dialect_.four_octet_asns); return;
       case Code::next_hop: next_hop_ = sized(4).address(4); return;
       case Code::med: into.med = sized(4).u32(); return;
       case Code::local_preference: into.local_preference = sized(4).u32(); return;
       case Code::atomic_aggregate: into.atomic_aggregate = sized(0).empty(); return;
       case Code::aggregator: {
-        const Asn asn = dialect_.long_asns ? sized(8).u32() : sized(6).u16();
+        const Asn asn = dialect_.four_octet_asns ? sized(8).u32() : sized(6).u16();
         into.aggregator = {asn, value.u32()};
         return;
       }
@@ -193,15 +195,15 @@ class UpdateReader {
       case Code::originator: into.originator = sized(4).u32(); return;
       case Code::clusters: return list(into.clusters, &ByteReader::u32);
       case Code::extended_communities: return list(into.extended, &ByteReader::u64);
-      case Code::long_as_path:
-        if (!dialect_.long_asns) long_path_ = read_as_path(value, true);
+      case Code::as4_path:
+        if (!dialect_.four_octet_asns) as4_path_ = read_as_path(value, true);
         return;
       case Code::tunnel: into.tunnel = read_tunnel(value); return;
-      case Code::long_aggregator:
-        if (!dialect_.long_asns) long_aggregator_ = {sized(8).u32(), value.u32()};
+      case Code::as4_aggregator:
+        if (!dialect_.four_octet_asns) as4_aggregator_ = {sized(8).u32(), value.u32()};
         return;
-      case Code::reach:
-      case Code::unreach: return;
+      case Code::mp_reach:
+      case Code::mp_unreach: return;
     }
   }
 
@@ -223,8 +225,8 @@ class UpdateReader {
   Update update_;
   std::bitset<256> seen_;
   IpAddress next_hop_;
-  std::optional<AsPath> long_path_;
-  decltype(Attributes::aggregator) long_aggregator_;
+  std::optional<AsPath> as4_path_;
+  decltype(Attributes::aggregator) as4_aggregator_;
 };
 
 }  // namespace

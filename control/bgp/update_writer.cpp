@@ -15,13 +15,13 @@ std::optional<std::uint8_t> attribute::flags_of(Code code) {
     case Code::med:
     case Code::originator:
     case Code::clusters:
-    case Code::reach:
-    case Code::unreach: return optional;
+    case Code::mp_reach:
+    case Code::mp_unreach: return optional;
     case Code::aggregator:
     case Code::communities:
     case Code::extended_communities:
-    case Code::long_as_path:
-    case Code::long_aggregator:
+    case Code::as4_path:
+    case Code::as4_aggregator:
     case Code::tunnel: return optional | transitive;
   }
   return {};
@@ -45,8 +45,8 @@ namespace {
 using attribute::Code;
 
 /// What is left of a message after its header, two lengths, and the most that MP_REACH has before its routes.
-constexpr std::size_t room = largest_message - header_size - 4 - (4 + 5 + 2 * sizeof(Ipv6Octets));
-constexpr std::size_t longest_route = 60;
+constexpr std::size_t room = max_message_size - header_size - 4 - (4 + 5 + 2 * sizeof(Ipv6Octets));
+constexpr std::size_t max_route_size = 60;
 
 void add(Octets& out, Code code, auto write_value) {
   Octets value;
@@ -55,15 +55,19 @@ void add(Octets& out, Code code, auto write_value) {
   attribute::write(out, *attribute::flags_of(code), code, value);
 }
 
-void write_asn(ByteWriter& value, Asn asn, bool long_asns) {
-  long_asns ? value.u32(asn) : value.u16(asn <= 0xffff ? asn : as_trans);
+void write_asn(ByteWriter& value, Asn asn, bool four_octet_asns) {
+  if (four_octet_asns) {
+    value.u32(asn);
+  } else {
+    value.u16(asn <= 0xffff ? asn : as_trans);
+  }
 }
 
-void add_as_path(Octets& out, Code code, const AsPath& path, bool long_asns) {
+void add_as_path(Octets& out, Code code, const AsPath& path, bool four_octet_asns) {
   add(out, code, [&](ByteWriter& value) {
     for (const AsSegment& segment : path) {
       value.u8(segment.is_set ? 1 : 2).u8(segment.numbers.size());
-      for (const Asn asn : segment.numbers) write_asn(value, asn, long_asns);
+      for (const Asn asn : segment.numbers) write_asn(value, asn, four_octet_asns);
     }
   });
 }
@@ -71,7 +75,7 @@ void add_as_path(Octets& out, Code code, const AsPath& path, bool long_asns) {
 /// Whether a route goes in the UPDATE's own NLRI list, which every speaker reads: an IPv4 route by an IPv4 next hop.
 bool is_plain(Afi afi, const NlriFields& details) { return afi == Afi::ipv4 && details.next_hop.is_ipv4(); }
 
-Octets encode(const Attributes& given, Afi afi, bool long_asns) {
+Octets encode(const Attributes& given, Afi afi, bool four_octet_asns) {
   Octets out;
   const auto add_number = [&](Code code, std::optional<std::uint32_t> number) {
     if (number) add(out, code, [&](ByteWriter& value) { value.u32(*number); });
@@ -83,14 +87,14 @@ Octets encode(const Attributes& given, Afi afi, bool long_asns) {
     });
   };
   add(out, Code::origin, [&](ByteWriter& value) { value.u8(given.origin); });
-  add_as_path(out, Code::as_path, given.as_path, long_asns);
+  add_as_path(out, Code::as_path, given.as_path, four_octet_asns);
   if (is_plain(afi, given.details)) add_number(Code::next_hop, router_id_of(given.details.next_hop));
   add_number(Code::med, given.med);
   add_number(Code::local_preference, given.local_preference);
   if (given.atomic_aggregate) add(out, Code::atomic_aggregate, [](ByteWriter& /*value*/) {});
   if (given.aggregator) {
     add(out, Code::aggregator, [&](ByteWriter& value) {
-      write_asn(value, given.aggregator->first, long_asns);
+      write_asn(value, given.aggregator->first, four_octet_asns);
       value.u32(given.aggregator->second);
     });
   }
@@ -99,11 +103,11 @@ Octets encode(const Attributes& given, Afi afi, bool long_asns) {
   add_list(Code::clusters, given.clusters, [](ByteWriter& value, RouterId item) { value.u32(item); });
   add_list(Code::extended_communities, given.extended, [](ByteWriter& value, auto item) { value.u64(item.bits); });
   const auto has_long = [](const AsSegment& segment) { return std::ranges::max(segment.numbers) > 0xffff; };
-  if (!long_asns && std::ranges::any_of(given.as_path, has_long)) {
-    add_as_path(out, Code::long_as_path, given.as_path, true);
+  if (!four_octet_asns && std::ranges::any_of(given.as_path, has_long)) {
+    add_as_path(out, Code::as4_path, given.as_path, true);
   }
-  if (const auto& by = given.aggregator; !long_asns && by && by->first > 0xffff)
-    add(out, Code::long_aggregator, [&](ByteWriter& value) { value.u32(by->first).u32(by->second); });
+  if (const auto& by = given.aggregator; !four_octet_asns && by && by->first > 0xffff)
+    add(out, Code::as4_aggregator, [&](ByteWriter& value) { value.u32(by->first).u32(by->second); });
   if (const auto& tunnel = given.tunnel) {
     add(out, Code::tunnel,
         [&](ByteWriter& value) { value.u8(tunnel->flags).u8(tunnel->type).u24(tunnel->label).bytes(tunnel->id); });
@@ -119,10 +123,10 @@ bool UpdateWriter::announce(const RouteKey& key, const SharedAttributes& attribu
     finish_announcement();
     shared_ = attributes;
     afi_ = key.afi();
-    encoded_ = encode(*attributes, afi_, dialect_.long_asns);
+    encoded_ = encode(*attributes, afi_, dialect_.four_octet_asns);
   }
-  if (encoded_.size() + longest_route > room) return false;
-  if (encoded_.size() + routes_.size() + longest_route > room) finish_announcement();
+  if (encoded_.size() + max_route_size > room) return false;
+  if (encoded_.size() + routes_.size() + max_route_size > room) finish_announcement();
   write_route(routes_, key, attributes->details);
   return true;
 }
@@ -134,7 +138,7 @@ void UpdateWriter::finish_announcement() {
   if (is_plain(afi_, details)) return write_update({}, encoded_, routes);
   // RFC 7606 §5.1 puts the routes first.
   Octets attributes;
-  add(attributes, Code::reach, [&](ByteWriter& value) {
+  add(attributes, Code::mp_reach, [&](ByteWriter& value) {
     const ByteView second = details.link_local.is_unspecified() ? ByteView{} : details.link_local.octets();
     value.u16(afi_number(afi_)).u8(safi_number(afi_)).u8(details.next_hop.octets().size() + second.size());
     value.bytes(details.next_hop.octets()).bytes(second).u8(0).bytes(routes);
@@ -146,14 +150,14 @@ void UpdateWriter::finish_announcement() {
 void UpdateWriter::withdraw(const RouteKey& key) {
   Octets& routes = withdrawals_[key.afi()];
   write_route(routes, key, {});
-  if (routes.size() + longest_route > room) finish_withdrawal(key.afi());
+  if (routes.size() + max_route_size > room) finish_withdrawal(key.afi());
 }
 
 void UpdateWriter::finish_withdrawal(Afi afi) {
   const Octets routes = std::exchange(withdrawals_[afi], {});
   if (afi == Afi::ipv4) return write_update(routes, {}, {});
   Octets attributes;
-  add(attributes, Code::unreach,
+  add(attributes, Code::mp_unreach,
       [&](ByteWriter& value) { value.u16(afi_number(afi)).u8(safi_number(afi)).bytes(routes); });
   write_update({}, attributes, {});
 }

@@ -49,7 +49,7 @@ void ArpProxy::answer(const Punt& punt, const Resolution& request) {
   // is taken for a host loses its place in the asker's default routes (RFC 4861 §7.2.5).
   const auto flags = route.attributes->find(bgp::community::neighbor_flags).value_or(bgp::community::first_flag);
   const MacAddress asker = header<EthernetHeader>(punt.packet.data()).source;
-  parts_.responder.send(resolution_answer(route.key->mac(), request, asker, (flags & bgp::community::first_flag) != 0),
+  parts_.responder.send(resolution_reply(route.key->mac(), request, asker, (flags & bgp::community::first_flag) != 0),
                         punt.port, punt.vlan);
 }
 

@@ -37,7 +37,7 @@ void Evpn::restore(const LocalState& learned, Time now) {
       mac_table_.set_history(key, history);
   }
   for (const auto& [key, record] : parts_.fdb.records()) {
-    if (record.fixed || !parts_.plan.layout.vlan(key.vlan()).evpn) continue;
+    if (record.is_static || !parts_.plan.layout.vlan(key.vlan()).evpn) continue;
     const auto known = learned.macs.find(key);
     if (known != learned.macs.end()) {
       mac_table_.set_local(key, known->second);
@@ -77,10 +77,10 @@ void Evpn::count(const bgp::RouteKey& key, const bgp::Attributes& attributes, co
   for (const Instance* instance : {target.bridge, target.router}) {
     if (instance != nullptr) vteps_.count(vtep, instance->vlan, attributes, false, change);
   }
-  if (key.type == RouteType::flood && target.bridge != nullptr) {
+  if (key.type == RouteType::inclusive_multicast && target.bridge != nullptr) {
     vteps_.count(*flood_address(attributes), target.bridge->vlan, attributes, true, change);
   }
-  const bool is_about_segment = key.type == RouteType::discovery && key.id != bgp::Esi{};
+  const bool is_about_segment = key.type == RouteType::auto_discovery && key.id != bgp::Esi{};
   if (is_about_segment && (key.tag == Segments::whole || target.bridge != nullptr)) {
     segments_.count(key.id, vtep, key.tag == Segments::whole ? no_vlan : target.bridge->vlan, change);
     segments_changed_ = true;
@@ -90,7 +90,7 @@ void Evpn::count(const bgp::RouteKey& key, const bgp::Attributes& attributes, co
 void Evpn::set_imported(const ImportTarget& target, const ImportedRoute& route) {
   const bgp::RouteKey& key = *route.key;
   if (target.router != nullptr) vrfs_.at(target.router->vrf).set_imported(key.prefix(), route);
-  if (target.bridge == nullptr || key.type != RouteType::mac) return;
+  if (target.bridge == nullptr || key.type != RouteType::mac_ip) return;
   mac_table_.set_imported({target.bridge->vlan, key.mac()}, route);
   if (key.length == 0) return;
   const Host host{key.address, target.bridge->vlan};
@@ -169,30 +169,6 @@ const EvpnRib& Evpn::next_hops(VrfId vrf) const {
   static const EvpnRib none;
   const auto found = vrfs_.find(vrf);
   return found != vrfs_.end() ? found->second.next_hops() : none;
-}
-
-Refusal Evpn::refusal_of(const bgp::RouteKey& key, const bgp::Attributes& attributes) const {
-  if (key.type == RouteType::discovery && key.tag == Segments::whole && !instances_.all().empty()) return Refusal::none;
-  const ImportTarget target = instances_.import_target(key, attributes);
-  if (target.refusal != Refusal::none) return target.refusal;
-  const IpAddress vtep = key.type == RouteType::flood ? *flood_address(attributes) : attributes.details.next_hop;
-  if (!vteps_.reaches(vtep)) return Refusal::unreachable;
-  if (is_installed(key, vtep, target)) return Refusal::none;
-  const Forwarding* own =
-      target.bridge == nullptr ? parts_.tables.vrf_routes[target.router->vrf]->exactly(key.prefix()) : nullptr;
-  return own != nullptr && own->kind != Forwarding::Kind::evpn ? Refusal::outranked : Refusal::lost;
-}
-
-/// Whether the FDB or the FIB really holds the route.
-bool Evpn::is_installed(const bgp::RouteKey& key, const IpAddress& vtep, const ImportTarget& target) const {
-  if (target.bridge == nullptr) {
-    const Forwarding* route = parts_.tables.vrf_routes[target.router->vrf]->exactly(key.prefix());
-    return route != nullptr && route->kind == Forwarding::Kind::evpn &&
-           std::ranges::count(route->next_hops, vtep, &Neighbor::address) > 0;
-  }
-  if (key.type != RouteType::mac) return true;
-  const auto record = parts_.fdb.records().find({target.bridge->vlan, key.mac()});
-  return record != parts_.fdb.records().end() && record->second.location == Location::vtep(parts_.vteps.ids().at(vtep));
 }
 
 }  // namespace weft::evpn

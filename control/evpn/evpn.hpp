@@ -20,25 +20,15 @@ class Evpn final : private MacTable::Listener, private MacIpTable::Listener {
 
   explicit Evpn(const ControlParts& parts);
 
-  /// Gives up its state before the plan changes. The object is of no further use, and a new one takes its place.
+  /// Gives up the local state before the plan changes. The object is of no further use, and a new one takes its place.
   LocalState take_local_state();
-  /// Takes the state of the object that this one replaces. It must first have been given the peers' routes.
+  /// Takes the state of the object that this one replaces. Call on_route() for the peers' routes first.
   void restore(const LocalState& learned, Time now);
 
   /// Takes a change of the best path to a key, as bgp::Speaker::Listener::on_evpn_change() gives it.
   void on_route(const bgp::RouteKey& key, const bgp::SharedAttributes& before, const bgp::SharedAttributes& after);
   void on_underlay_change();
   void on_link(PortId port);
-
-  /// Returns whether the address may be learned on a port.
-  bool on_mac_seen(MacKey key, PortId port, Time now) { return mac_table_.on_seen(key, port, now); }
-  void on_mac_seen_remotely(MacKey key) { mac_table_.on_seen_remotely(key); }
-  std::vector<MacSeen> take_thawed() { return mac_table_.take_thawed(); }
-  ArpProxy& arp_proxy() { return arp_proxy_; }
-  /// The MAC address that a host has here or behind any VTEP.
-  std::optional<MacAddress> mac_of(const Host& host) const { return arp_proxy_.mac_of(host); }
-  /// Whether ARP suppression keeps a host's request from the VTEPs.
-  bool suppresses(const Resolution& request, VlanId vlan) const { return arp_proxy_.suppresses(request, vlan); }
 
   /// Writes changes to the FDB, and returns the VRFs whose next hops have changed. The shards must already have the
   /// tunnels.
@@ -47,10 +37,11 @@ class Evpn final : private MacTable::Listener, private MacIpTable::Listener {
   bool has_backlog() const;
   OwnRoutes::Changes take_own_routes() { return own_routes_.take_changes(); }
 
-  /// Why the best path to a key is not in the forwarding tables, if it is not.
-  Refusal refusal_of(const bgp::RouteKey& key, const bgp::Attributes& attributes) const;
   const EvpnRib& next_hops(VrfId vrf) const;
   const Instances& instances() const { return instances_; }
+  ArpProxy& arp_proxy() { return arp_proxy_; }
+  const ArpProxy& arp_proxy() const { return arp_proxy_; }
+  MacTable& mac_table() { return mac_table_; }
   const MacTable& mac_table() const { return mac_table_; }
   RemoteVteps& vteps() { return vteps_; }
   const RemoteVteps& vteps() const { return vteps_; }
@@ -59,10 +50,9 @@ class Evpn final : private MacTable::Listener, private MacIpTable::Listener {
   void count(const bgp::RouteKey& key, const bgp::Attributes& attributes, const ImportTarget& target, int change);
   void set_imported(const ImportTarget& target, const ImportedRoute& route);
   void check_local_binding(const Host& host, const ImportedRoute& route);
-  bool is_installed(const bgp::RouteKey& key, const IpAddress& vtep, const ImportTarget& target) const;
 
   void on_local(MacKey key, std::optional<bgp::Mobility> mobility) override;
-  void on_news(std::string text) override { parts_.event_log.announce("evpn", std::move(text)); }
+  void log_event(std::string text) override { parts_.event_log.record_and_log("evpn", std::move(text)); }
   void on_bound(const Host& host, const Binding& binding, bool bound) override;
   void on_refused() override { parts_.neighbors.count_refusal(); }
   void probe(const Host& host, MacAddress mac) override { arp_proxy_.probe(host, mac); }

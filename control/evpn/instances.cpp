@@ -90,20 +90,20 @@ ImportTarget Instances::import_target(const bgp::RouteKey& key, const bgp::Attri
   const auto is_own = [&](const IpAddress& address) { return std::ranges::count(layout_.loopbacks, address) > 0; };
   if (is_own(details.next_hop)) return {.refusal = Refusal::own_next_hop};
   ImportTarget target;
-  if (key.type == RouteType::mac) {
+  if (key.type == RouteType::mac_ip) {
     if (!key.mac().is_station() || (key.length > 0 && !key.address.is_host())) return {.refusal = Refusal::bad_address};
     target.bridge = match(details.label, false, attributes, target.refusal);
     if (details.second_label && key.length > 0 && !key.address.is_ipv6_link_local()) {
       target.router = match_router(*details.second_label, attributes, target.refusal);
     }
-  } else if (key.type == RouteType::flood) {
+  } else if (key.type == RouteType::inclusive_multicast) {
     const std::optional<IpAddress> address = flood_address(attributes);
     if (!address) return {.refusal = Refusal::no_flood_tunnel};
     if (is_own(*address)) return {.refusal = Refusal::own_next_hop};
     target.bridge = match(attributes.tunnel->label, false, attributes, target.refusal);
-  } else if (key.type == RouteType::prefix && details.gateway.is_unspecified() && details.esi == bgp::Esi{}) {
+  } else if (key.type == RouteType::ip_prefix && details.gateway.is_unspecified() && details.esi == bgp::Esi{}) {
     target.router = match_router(details.label, attributes, target.refusal);
-  } else if (key.type == RouteType::discovery) {
+  } else if (key.type == RouteType::auto_discovery) {
     target.bridge = match(details.label, false, attributes, target.refusal);
   } else {
     target.refusal = Refusal::unsupported;
@@ -133,7 +133,7 @@ std::optional<IpAddress> flood_address(const bgp::Attributes& attributes) {
 }
 
 bgp::RouteKey mac_route(const Instance& instance, MacAddress mac, const std::optional<IpAddress>& address) {
-  bgp::RouteKey key{.type = RouteType::mac,
+  bgp::RouteKey key{.type = RouteType::mac_ip,
                     .length = static_cast<std::uint8_t>(address ? address->bit_count() : 0),
                     .rd = instance.rd,
                     .address = address.value_or(IpAddress{})};

@@ -27,12 +27,12 @@ std::vector<IpAddress> MacIpTable::addresses_of(MacKey key) const {
 
 bool MacIpTable::learn(const Host& host, const Binding& binding, Time now) {
   const Binding* known = local(host);
-  const bool is_news = known == nullptr || *known != binding;
+  const bool has_changed = known == nullptr || *known != binding;
   if (known != nullptr && known->mac != binding.mac) forget(host);
   const MacKey key{host.vlan, binding.mac};
   if (!local_.contains(host)) {
     const auto others = by_mac_.find(key);
-    if (!holdings_.admits(host.vlan, vlans_) || (others != by_mac_.end() && others->second.size() == max_for_one_mac)) {
+    if (!holdings_.admits(host.vlan, vlans_) || (others != by_mac_.end() && others->second.size() == max_per_mac)) {
       listener_.on_refused();
       return false;
     }
@@ -43,8 +43,8 @@ bool MacIpTable::learn(const Host& host, const Binding& binding, Time now) {
   entry.binding = binding;
   entry.probes = 0;
   schedule(host, entry, now + time_to_probe());
-  if (is_news) listener_.on_bound(host, binding, true);
-  return is_news;
+  if (has_changed) listener_.on_bound(host, binding, true);
+  return has_changed;
 }
 
 void MacIpTable::forget(const Host& host) {

@@ -26,7 +26,7 @@ struct Binding {
 class MacIpTable {
  public:
   static constexpr Quota local_quota{1 << 18, 1 << 16};  // local bindings, shared among the VLANs
-  static constexpr std::size_t max_for_one_mac = 1024;
+  static constexpr std::size_t max_per_mac = 1024;
 
   class Listener {
    public:

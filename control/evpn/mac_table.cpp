@@ -32,7 +32,7 @@ bool MacTable::on_seen(MacKey key, PortId port, Time now) {
   const ImportedRoute& best = best_of(routes->second);
   if (mobility_of(best).sticky) {
     if (sticky_conflicts_.insert(key).second) {
-      listener_.on_news(name_of(key) + " was seen here, but is sticky at " + weft::to_text(best.vtep()));
+      listener_.log_event(name_of(key) + " was seen here, but is sticky at " + weft::to_text(best.vtep()));
     }
     return false;
   }
@@ -50,12 +50,12 @@ void MacTable::on_seen_remotely(MacKey key) {
   if (const auto history = histories_.find(key); history != histories_.end()) history->second.waits_on.reset();
 }
 
-void MacTable::thaw(MacKey key, History& history) {
+void MacTable::unfreeze(MacKey key, History& history) {
   const std::optional<PortId> port = std::exchange(history.waits_on, {});
   const auto routes = remote_.find(key);
   const bool has_moved_on =
       routes != remote_.end() && mobility_of(best_of(routes->second)).sequence > history.sequence_then;
-  if (port && !has_moved_on) thawed_.push_back({key, Location::port(*port), {}});
+  if (port && !has_moved_on) unfrozen_.push_back({key, Location::port(*port), {}});
 }
 
 void MacTable::on_forgotten(MacKey key) {
@@ -116,8 +116,8 @@ void MacTable::note_move(MacKey key, const IpAddress& other, Time now) {
   };
   if (++history.moves >= settings_.duplicate_moves) {
     if (!std::exchange(history.is_duplicate, true)) {
-      listener_.on_news(name_of(key) + ", or an IP address of its, has moved " + std::to_string(history.moves) +
-                        " times between here and " + weft::to_text(other) + "; two hosts may have it");
+      listener_.log_event(name_of(key) + ", or an IP address of its, has moved " + std::to_string(history.moves) +
+                          " times between here and " + weft::to_text(other) + "; two hosts may have it");
     }
     if (now >= history.frozen_until) set_timer(history.frozen_until, now + settings_.freeze);
   }
@@ -130,7 +130,7 @@ void MacTable::advance(Time now) {
   for (; !timers_.empty() && timers_.begin()->first <= now; timers_.erase(timers_.begin())) {
     const MacKey key = timers_.begin()->second;
     const auto history = histories_.find(key);
-    if (history != histories_.end() && history->second.frozen_until <= now) thaw(key, history->second);
+    if (history != histories_.end() && history->second.frozen_until <= now) unfreeze(key, history->second);
     if (history != histories_.end() && history->second.forgotten_at <= now) histories_.erase(history);
     to_resolve_.add(key);
   }

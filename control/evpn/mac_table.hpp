@@ -21,7 +21,7 @@ class MacTable {
     virtual ~Listener() = default;
     /// An address has come to this switch or changed its sequence number. With no `mobility`, it has gone.
     virtual void on_local(MacKey key, std::optional<bgp::Mobility> mobility) = 0;
-    virtual void on_news(std::string text) = 0;
+    virtual void log_event(std::string text) = 0;
   };
 
   /// The record of an address that has lately moved to or from this switch, for duplicate detection.
@@ -41,11 +41,11 @@ class MacTable {
 
   void set_local(MacKey key, bgp::Mobility mobility);
   void set_history(MacKey key, const History& history);
-  /// An address was seen on a port. Returns whether it may be learned there.
+  /// Takes an address that was seen on a port. Returns whether it may be learned there.
   bool on_seen(MacKey key, PortId port, Time now);
   void on_seen_remotely(MacKey key);
   /// The addresses whose freeze has ended, and that were last seen here. A quiet host would not say so again.
-  std::vector<MacSeen> take_thawed() { return std::exchange(thawed_, {}); }
+  std::vector<MacSeen> take_unfrozen() { return std::exchange(unfrozen_, {}); }
   void on_forgotten(MacKey key);
   /// A local MAC address has taken an IP address from another's route. That counts as a move, and needs a higher
   /// sequence number.
@@ -66,7 +66,7 @@ class MacTable {
 
  private:
   void resolve(MacKey key, Time now);
-  void thaw(MacKey key, History& history);
+  void unfreeze(MacKey key, History& history);
   std::optional<IpAddress> vtep_for(MacKey key, const ImportedRoutes& routes) const;
   bool is_frozen(MacKey key, Time now) const;
   void note_move(MacKey key, const IpAddress& other, Time now);
@@ -80,7 +80,7 @@ class MacTable {
   ByMac<bgp::Mobility> local_;
   ByMac<ImportedRoutes> remote_;
   WorkQueue<MacKey> to_resolve_;
-  std::vector<MacSeen> thawed_;
+  std::vector<MacSeen> unfrozen_;
   std::set<MacKey> sticky_conflicts_;  // seen here but sticky elsewhere, and already logged
   std::map<MacKey, History> histories_;
   std::set<std::pair<Time, MacKey>> timers_;

@@ -16,7 +16,8 @@ void OwnRoutes::announce_vlan(const Instance& instance) {
   attributes.tunnel = {.label = instance.vni.value};
   ByteWriter{attributes.tunnel->id}.bytes(vtep.octets());
   const auto bits = static_cast<std::uint8_t>(vtep.bit_count());
-  announce({.type = bgp::RouteType::flood, .length = bits, .rd = instance.rd, .address = vtep}, attributes);
+  announce({.type = bgp::RouteType::inclusive_multicast, .length = bits, .rd = instance.rd, .address = vtep},
+           attributes);
 }
 
 /// The gateway's routes are for the leaves that only bridge. By default one with a MAC address from the file is left
@@ -46,7 +47,7 @@ void OwnRoutes::announce_prefixes(const Instance& instance) {
   const auto is_up = [&](const Interface& interface) { return interface.is_up(link_up_); };
   const auto offer = [&](const IpPrefix& prefix, bool works) {
     bgp::RouteKey key = bgp::RouteKey::of(prefix.network());
-    key.type = bgp::RouteType::prefix;
+    key.type = bgp::RouteType::ip_prefix;
     key.rd = instance.rd;
     if (!works) return withdraw(key);
     announce(key, instances_.attributes_for(instance));

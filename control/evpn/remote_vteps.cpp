@@ -73,7 +73,7 @@ void RemoteVteps::complete(Tunnels& tunnels) {
 void RemoteVteps::add_transport_peers(Tunnels& tunnels) {
   for (const auto& [address, vtep] : vteps_) {
     if (vtep.reachable && vtep.transport_routes > 0 && !tunnels.uet_peers[*vtep.id])
-      registry_.enlist(address, plan_.layout.overlay->max_peers);
+      registry_.add_transport_peer(address, plan_.layout.overlay->max_peers);
   }
   list_transport_peers(tunnels, plan_.layout, registry_, [&](const IpAddress& address) {
     const auto vtep = vteps_.find(address);

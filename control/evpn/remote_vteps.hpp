@@ -36,7 +36,7 @@ class RemoteVteps {
   /// Adds what EVPN has learned to the tunnels that the switch's file gives: each VNI's members and its BUM flood list.
   void complete(Tunnels& tunnels);
 
-  /// Releases its references to VTEPs. Call it before the object is replaced.
+  /// Releases this object's references to VTEPs. Call it before the object is replaced.
   void release_all();
 
   const std::map<IpAddress, Vtep>& all() const { return vteps_; }

@@ -5,7 +5,7 @@ namespace {
 
 /// A host's own route comes before a prefix route. Routes of equal cost share the load.
 auto routing_cost(const ImportedRoute& route) {
-  const bool is_host = route.key->type == bgp::RouteType::mac;
+  const bool is_host = route.key->type == bgp::RouteType::mac_ip;
   const bool is_in_one_place = is_host && route.attributes->details.esi == bgp::Esi{};
   return std::tuple{!is_host, bgp::cost_of(mobility_of(route), is_in_one_place ? route.vtep() : IpAddress{}),
                     bgp::cost_of(*route.attributes), route.attributes->med.value_or(0)};

@@ -22,12 +22,13 @@ class VrfRoutes {
   /// Chooses again for every prefix, after a change in which VTEPs can be reached.
   void reconsider_all() { to_resolve_.add_all(); }
 
-  /// Returns whether next_hops() has changed. The shards must already have the tunnels.
+  /// Resolves a batch of prefixes, and returns whether next_hops() has changed. The shards must already have the
+  /// tunnels.
   bool advance(Time now);
   Time next_deadline() const { return has_backlog() ? long_ago : pace_.due(); }
   bool has_backlog() const { return !to_resolve_.empty(); }
   const EvpnRib& next_hops() const { return next_hops_; }
-  /// Releases its references to VTEPs. Call it before the object is replaced.
+  /// Releases this object's references to VTEPs. Call it before the object is replaced.
   void release_all() { hold_vteps({}); }
 
  private:

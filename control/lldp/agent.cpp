@@ -28,13 +28,13 @@ void Agent::reconfigure(Time now) {
     const auto port = static_cast<PortId>(index);
     if (parts_.plan.layout.ports[port].lldp == Lldp::off) ports_[port].neighbors.clear();
     for (Neighbor& neighbor : ports_[port].neighbors) compare(port, neighbor, now);
-    if (ports_[port].told != own_message(port)) tell_soon(port, now);
+    if (ports_[port].last_sent != own_message(port)) transmit_soon(port, now);
   }
 }
 
 void Agent::on_link(PortId port, Time now) {
   ports_[port] = {};
-  tell_soon(port, now);
+  transmit_soon(port, now);
 }
 
 bool Agent::take(PortId port, ByteView frame, Time now) {
@@ -47,11 +47,11 @@ bool Agent::take(PortId port, ByteView frame, Time now) {
   const Time expires = now + *message.seconds_to_live * 1s;
   next_ = std::min(next_, expires);
   if (known == neighbors.end()) {
-    if (expires == now || neighbors.size() == max_on_a_port) return true;
+    if (expires == now || neighbors.size() == max_per_port) return true;
     known = neighbors.insert(known, {message, expires});
     note(port, *known, "is a neighbour");
     ports_[port].quick_repeats = frames_for_new_neighbor - 1;
-    tell_soon(port, now);
+    transmit_soon(port, now);
   }
   known->expires = expires;
   if (expires == now) return true;
@@ -64,20 +64,20 @@ void Agent::compare(PortId port, Neighbor& neighbor, Time now) {
   const std::vector<std::string> earlier =
       std::exchange(neighbor.disagreements, disagreements(neighbor.message, parts_.plan.layout.qos.ports[port]));
   if (earlier == neighbor.disagreements) return;
-  const bool is_news = now >= ports_[port].quiet_until;
-  if (is_news) ports_[port].quiet_until = now + min_gap_in_log;
+  const bool is_logged = now >= ports_[port].quiet_until;
+  if (is_logged) ports_[port].quiet_until = now + min_gap_in_log;
   for (const std::string& text : neighbor.disagreements) {
-    if (std::ranges::count(earlier, text) == 0) note(port, neighbor, "disagrees: " + text, is_news);
+    if (std::ranges::count(earlier, text) == 0) note(port, neighbor, "disagrees: " + text, is_logged);
   }
-  if (neighbor.disagreements.empty()) note(port, neighbor, "now agrees", is_news);
+  if (neighbor.disagreements.empty()) note(port, neighbor, "now agrees", is_logged);
 }
 
-void Agent::note(PortId port, const Neighbor& neighbor, const std::string& what, bool is_news) {
+void Agent::note(PortId port, const Neighbor& neighbor, const std::string& what, bool is_logged) {
   const std::string& name = parts_.plan.layout.ports[port].name;
   const Message& message = neighbor.message;
   const std::string text = name + ": " + quote(message.name.empty() ? message.chassis : message.name) + " " + what;
-  if (is_news) {
-    parts_.event_log.announce("lldp", text, name);
+  if (is_logged) {
+    parts_.event_log.record_and_log("lldp", text, name);
   } else {
     parts_.event_log.record("lldp", text, name);
   }
@@ -98,21 +98,21 @@ bool Agent::speaks(PortId port) const {
   return parts_.link_up[port] && (mode == Lldp::on || (mode == Lldp::answers && !ports_[port].neighbors.empty()));
 }
 
-void Agent::tell_soon(PortId port, Time now) {
+void Agent::transmit_soon(PortId port, Time now) {
   Port& own = ports_[port];
-  own.tell_at = std::min(own.tell_at, std::max(now, own.told_at + min_gap));
-  next_ = std::min(next_, own.tell_at);
+  own.transmit_at = std::min(own.transmit_at, std::max(now, own.last_sent_at + min_gap));
+  next_ = std::min(next_, own.transmit_at);
 }
 
-void Agent::tell(PortId port, Time now) {
+void Agent::transmit(PortId port, Time now) {
   Port& own = ports_[port];
-  own.told.reset();
-  own.tell_at = never;
+  own.last_sent.reset();
+  own.transmit_at = never;
   if (!speaks(port)) return;
-  own.told = own_message(port);
-  parts_.responder.send_first(frame_of(*own.told, parts_.plan.layout.qos.ports[port].mac), port, no_vlan);
-  own.told_at = now;
-  own.tell_at = now + (own.quick_repeats > 0 ? quick_interval : interval);
+  own.last_sent = own_message(port);
+  parts_.responder.send_control(frame_of(*own.last_sent, parts_.plan.layout.qos.ports[port].mac), port, no_vlan);
+  own.last_sent_at = now;
+  own.transmit_at = now + (own.quick_repeats > 0 ? quick_interval : interval);
   if (own.quick_repeats > 0) --own.quick_repeats;
 }
 
@@ -122,11 +122,15 @@ void Agent::advance(Time now) {
   for (std::size_t index = 0; index < ports_.size(); ++index) {
     const auto port = static_cast<PortId>(index);
     std::erase_if(ports_[port].neighbors, [&](const Neighbor& neighbor) {
-      neighbor.expires <= now ? note(port, neighbor, "has gone") : void(next_ = std::min(next_, neighbor.expires));
+      if (neighbor.expires <= now) {
+        note(port, neighbor, "has gone");
+      } else {
+        next_ = std::min(next_, neighbor.expires);
+      }
       return neighbor.expires <= now;
     });
-    if (ports_[port].tell_at <= now) tell(port, now);
-    next_ = std::min(next_, ports_[port].tell_at);
+    if (ports_[port].transmit_at <= now) transmit(port, now);
+    next_ = std::min(next_, ports_[port].transmit_at);
   }
 }
 

@@ -8,7 +8,7 @@ namespace weft::lldp {
 /// Tells each port's neighbours who the switch is and how the port is set up, and keeps what they say of themselves.
 class Agent {
  public:
-  static constexpr std::size_t max_on_a_port = 8;
+  static constexpr std::size_t max_per_port = 8;
 
   struct Neighbor {
     Message message;
@@ -21,7 +21,7 @@ class Agent {
   /// Takes a changed plan.
   void reconfigure(Time now);
   void on_link(PortId port, Time now);
-  /// Returns false for a frame that is malformed.
+  /// Takes a neighbour's LLDP frame. Returns false if the frame is malformed.
   bool take(PortId port, ByteView frame, Time now);
 
   void advance(Time now);
@@ -32,19 +32,19 @@ class Agent {
  private:
   struct Port {
     std::vector<Neighbor> neighbors;
-    std::optional<Message> told;
-    Time tell_at = long_ago;
-    Time told_at = long_ago;
+    std::optional<Message> last_sent;
+    Time transmit_at = long_ago;
+    Time last_sent_at = long_ago;
     Time quiet_until = long_ago;  // until when the log says nothing of this port
     unsigned quick_repeats = 0;
   };
 
   Message own_message(PortId port) const;
   bool speaks(PortId port) const;
-  void tell(PortId port, Time now);
-  void tell_soon(PortId port, Time now);
+  void transmit(PortId port, Time now);
+  void transmit_soon(PortId port, Time now);
   void compare(PortId port, Neighbor& neighbor, Time now);
-  void note(PortId port, const Neighbor& neighbor, const std::string& what, bool is_news = false);
+  void note(PortId port, const Neighbor& neighbor, const std::string& what, bool is_logged = false);
 
   ControlParts parts_;
   MacAddress chassis_;

@@ -61,7 +61,7 @@ void compare_applications(const std::vector<Application>& theirs, const PortProf
 }  // namespace
 
 void add_dcbx(Message& message, const PortProfile& port) {
-  message.largest_frame = static_cast<std::uint16_t>(port.mtu + ethernet_size + fcs_size);
+  message.max_frame_size = static_cast<std::uint16_t>(port.mtu + ethernet_size + fcs_size);
   message.ets = message.ets_recommendation = ets_of(port);
   message.pfc = {.enabled = port.lossless};
   if (port.trust != Trust::dscp) return;
@@ -81,10 +81,10 @@ std::vector<std::string> disagreements(const Message& theirs, const PortProfile&
   }
   if (theirs.applications) compare_applications(*theirs.applications, port, found);
   // Some neighbours give their MTU here, and some count a header, a tag and the FCS.
-  if (theirs.largest_frame > frame_size_for(port.mtu) + fcs_size) {
+  if (theirs.max_frame_size > frame_size_for(port.mtu) + fcs_size) {
     found.push_back(
         fmt::format("it sends frames of up to {} bytes and this port's MTU is {}, so long ones will be dropped",
-                    *theirs.largest_frame, port.mtu));
+                    *theirs.max_frame_size, port.mtu));
   }
   return found;
 }

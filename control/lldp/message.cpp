@@ -65,7 +65,7 @@ bool read_organisation(ByteView value, Message& message) {
       }
       return true;
     case frame_size:
-      if (body.size() >= sizeof(Be16)) message.largest_frame = load<Be16>(body.data());
+      if (body.size() >= sizeof(Be16)) message.max_frame_size = load<Be16>(body.data());
       return true;
     default: return true;
   }
@@ -139,8 +139,8 @@ std::vector<std::uint8_t> frame_of(const Message& message, MacAddress source) {
   write_tlv(frame, port_id, [&](ByteWriter out) { out.u8(port_is_name).bytes(bytes_in(message.port)); });
   write_tlv(frame, time_to_live, [&](ByteWriter out) { out.u16(*message.seconds_to_live); });
   if (!message.name.empty()) write_tlv(frame, system_name, [&](ByteWriter out) { out.bytes(bytes_in(message.name)); });
-  if (message.largest_frame)
-    write_tlv(frame, organisation, [&](ByteWriter out) { out.u32(frame_size).u16(*message.largest_frame); });
+  if (message.max_frame_size)
+    write_tlv(frame, organisation, [&](ByteWriter out) { out.u32(frame_size).u16(*message.max_frame_size); });
   write_dcbx(frame, message);
   ByteWriter{frame}.u16(end);
   return frame;

@@ -51,7 +51,7 @@ struct Message {
   std::optional<std::uint16_t> seconds_to_live;
   std::string name;
   std::string port_description;
-  std::optional<std::uint16_t> largest_frame;
+  std::optional<std::uint16_t> max_frame_size;
   std::optional<Ets> ets;
   std::optional<Ets> ets_recommendation;
   std::optional<Pfc> pfc;

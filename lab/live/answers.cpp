@@ -10,15 +10,15 @@
 #include "lab/live/live_lab.hpp"
 #include "lab/live/trace.hpp"
 #include "lab/report/report.hpp"
-#include "mgmt/api/answers.hpp"
 #include "mgmt/api/metrics.hpp"
+#include "mgmt/api/responses.hpp"
 #include "switch/virtual_switch.hpp"
 
 namespace weft::lab {
 namespace {
 
 api::Response ask_one_switch(const api::Request& request, LiveLab& live) {
-  const NodeId node = switch_named(request.node, live.lab().topology);
+  const NodeId node = switch_named(request.switch_name, live.lab().topology);
   const SwitchReport report = live.executor().fetch([&] { return report_of(live, node, request.route); });
   const Controller& controller = live.fabric().nodes().switch_at(node).controller();
   if (request.route != "ports") return api::respond(request, controller, report, live.executor());
@@ -79,7 +79,7 @@ api::Response respond(const api::Request& request, LiveLab& live) {
   if (request.route == "findings") return Response::of(describe_findings(explain_live(live, live.executor()).result));
   if (request.route == "clock") return Response::of(live.executor().fetch([&] { return describe_clock(live); }));
   if (request.route == "fault") return Response::of(apply_fault(live, fault_words(request.body)));
-  if (!request.node.empty()) return ask_one_switch(request, live);
+  if (!request.switch_name.empty()) return ask_one_switch(request, live);
   if (request.route == "metrics") return all_metrics(live);
   if (request.route == "trace") return Response::of(trace_across(request.body, live));
   return {.body = switches_text(live, request.route, RouteMatch::parse(request.match))};

@@ -1,7 +1,7 @@
 #include "lab/live/lab_api.hpp"
 
 #include "lab/live/answers.hpp"
-#include "mgmt/api/answers.hpp"
+#include "mgmt/api/responses.hpp"
 
 namespace weft::lab {
 

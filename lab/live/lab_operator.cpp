@@ -58,9 +58,9 @@ void LabOperator::advance() {
 api::Response LabOperator::answer(const api::Request& request) {
   if (request.route == "capture") return capture(request);
   if (!ConfigManager::serves(request)) return respond(request, live_);
-  if (!request.node.empty())
+  if (!request.switch_name.empty())
     throw InputError{"a lab has one configuration for all its switches; change one under nodes, like nodes.leaf0.qos"};
-  return keeper_.answer(request);
+  return keeper_.respond(request);
 }
 
 /// Without a switch, the port is a link, which is tapped at the switch that it names first, or a host's link.
@@ -68,8 +68,8 @@ api::Response LabOperator::capture(const api::Request& request) {
   const Topology& topology = plan_.lab.topology;
   CaptureRequest question = CaptureRequest::parse(request.body);
   std::optional<NodeId> node;
-  if (!request.node.empty()) {
-    node = switch_named(request.node, topology);
+  if (!request.switch_name.empty()) {
+    node = switch_named(request.switch_name, topology);
   } else if (const std::optional<NodeId> named = topology.find_node(question.port);
              named && !topology.is_host(*named)) {
     node = named;
@@ -130,11 +130,11 @@ ConfigManager::Outcome LabOperator::apply(const ConfigSource& source, const std:
 }
 
 /// The first switch keeps the lab's own events.
-void LabOperator::announce(const std::string& news) {
-  log_info("{}", news);
+void LabOperator::log_event(const std::string& text) {
+  log_info("{}", text);
   live_.executor().run([&] {
     EventLog& event_log = live_.fabric().nodes().switch_at(plan_.lab.topology.host_count()).event_log();
-    event_log.record("config", news);
+    event_log.record("config", text);
     event_log.stamp(live_.fabric().now());
   });
 }

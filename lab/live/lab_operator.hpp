@@ -26,7 +26,7 @@ class LabOperator final : private ConfigManager::Target {
 
   std::vector<std::string> check(const ConfigSource& source) override { return plan_for(source).warnings; }
   ConfigManager::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override;
-  void announce(const std::string& news) override;
+  void log_event(const std::string& text) override;
 
   Change plan_for(const ConfigSource& source) const;
   api::Response capture(const api::Request& request);

@@ -80,9 +80,9 @@ void Metrics::add_port(const Labels& port, const PortProfile& profile, const Por
 }
 
 void Metrics::add_tables(const Labels& node, const Controller& controller) {
-  add("macs", "Entries in the MAC table, the switch's own among them.", node, controller.macs().records().size());
-  add("mac_moves_total", "Times that a MAC address has moved.", node, controller.macs().moves());
-  add("macs_refused_total", "Times that a MAC address was not learned.", node, controller.macs().refused());
+  add("macs", "Entries in the MAC table, the switch's own among them.", node, controller.fdb().records().size());
+  add("mac_moves_total", "Times that a MAC address has moved.", node, controller.fdb().moves());
+  add("macs_refused_total", "Times that a MAC address was not learned.", node, controller.fdb().refused());
   add("neighbors_refused_total", "Times that ARP or ND found its table full.", node, controller.neighbors().refused());
   add("neighbors", "ARP and ND entries.", node, controller.neighbors().entries().size());
   add("routes", "Routes of the underlay.", node, controller.fib().prefixes.size());

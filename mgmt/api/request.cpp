@@ -32,7 +32,7 @@ Request Request::from_target(std::string_view target) {
     const std::string_view key = parameter.substr(0, parameter.find('='));
     if (key != "switch" && key != "match")
       throw InputError{"unknown parameter " + quote(key) + "; use switch or match"};
-    (key == "switch" ? request.node : request.match) =
+    (key == "switch" ? request.switch_name : request.match) =
         percent_decoded(parameter.substr(std::min(key.size() + 1, parameter.size())));
   }
   return request;

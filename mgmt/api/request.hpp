@@ -15,8 +15,8 @@ namespace weft::api {
 
 struct Request {
   std::string route;
-  std::string node;   // from ?switch=
-  std::string match;  // from ?match=
+  std::string switch_name;  // from ?switch=
+  std::string match;        // from ?match=
   std::string body;
 
   /// Fills in the route and the parameters. Throws InputError.
@@ -40,7 +40,7 @@ enum class Status : std::uint16_t {
 class Stream {
  public:
   virtual ~Stream() = default;
-  /// What has come since the last call, which may be nothing yet. Once it is over, no value at all.
+  /// What has come since the last call, which may be nothing yet. Gives no value once the stream has ended.
   virtual std::optional<std::string> read() = 0;
   /// Says that the client wants no more, beyond what is already on its way.
   virtual void finish() = 0;

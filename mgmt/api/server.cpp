@@ -35,10 +35,10 @@ using ErrorCode = boost::system::error_code;
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t max_clients = 32;
-constexpr std::size_t largest_head = 8192;
-constexpr std::size_t largest_body = 65'536;
-/// A file of the largest size, with room for JSON's escapes.
-constexpr std::size_t largest_file_body = 20'000'000;
+constexpr std::size_t max_header_size = 8192;
+constexpr std::size_t max_body_size = 65'536;
+/// The limit on a body that carries a file: the largest file, with room for JSON's escapes.
+constexpr std::size_t max_file_body_size = 20'000'000;
 constexpr Duration stream_interval = 10ms;
 constexpr Duration request_timeout = 5s;
 constexpr Duration handler_timeout = 2min;
@@ -48,7 +48,7 @@ constexpr Duration response_timeout = 30s;
 constexpr Duration linger = 1s;
 constexpr Duration cost_of_request = 2ms;
 constexpr Duration max_credit = 1s;
-constexpr Duration longest_rest = 1s;
+constexpr Duration max_rest = 1s;
 
 /// Compares in constant time, so that the time does not tell how much of the token was right.
 bool is_secret(std::string_view given, std::string_view secret) {
@@ -58,19 +58,19 @@ bool is_secret(std::string_view given, std::string_view secret) {
 }
 
 /// One request and its response.
-class Exchange : public std::enable_shared_from_this<Exchange> {
+class HttpExchange : public std::enable_shared_from_this<HttpExchange> {
  public:
   using Message = http::request<http::string_body>;
 
-  using Taker = std::function<void(const Message&)>;
+  using OnMessage = std::function<void(const Message&)>;
 
-  explicit Exchange(Protocol::socket socket) : socket_{std::move(socket)}, deadline_{socket_.get_executor()} {
-    parser_.header_limit(largest_head);
-    parser_.body_limit(largest_file_body);
+  explicit HttpExchange(Protocol::socket socket) : socket_{std::move(socket)}, deadline_{socket_.get_executor()} {
+    parser_.header_limit(max_header_size);
+    parser_.body_limit(max_file_body_size);
   }
 
   /// Reads the request's header. `take` must call respond() or read_body().
-  void read_head(Taker take) {
+  void read_head(OnMessage take) {
     end_after(request_timeout);
     http::async_read_header(socket_, buffer_, parser_,
                             [self = shared_from_this(), take = std::move(take)](ErrorCode error, std::size_t /*size*/) {
@@ -80,7 +80,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
                             });
   }
 
-  void read_body(std::size_t limit, Taker take) {
+  void read_body(std::size_t limit, OnMessage take) {
     if (parser_.content_length().value_or(0) > limit) return refuse(http::error::body_limit);
     parser_.body_limit(limit);
     http::async_read(socket_, buffer_, parser_,
@@ -120,7 +120,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   bool is_open() const { return socket_.is_open(); }
-  /// Whether the client still waits for the response. One that has only shut its sending side does.
+  /// Whether the client still waits for the response. A client that has only shut its sending side does.
   bool is_listened_to() {
     pollfd state{socket_.native_handle(), 0, 0};
     return is_open() && poll(&state, 1, 0) == 0;
@@ -177,7 +177,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void discard_rest() {
     buffer_.clear();
-    socket_.async_read_some(buffer_.prepare(largest_head),
+    socket_.async_read_some(buffer_.prepare(max_header_size),
                             [self = shared_from_this()](ErrorCode error, std::size_t /*size*/) {
                               if (error) return self->close();
                               self->discard_rest();
@@ -187,7 +187,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   Protocol::socket socket_;
   asio::steady_timer deadline_;
   Stage stage_ = Stage::reading;
-  boost::beast::flat_buffer buffer_{largest_head + largest_body};
+  boost::beast::flat_buffer buffer_{max_header_size + max_body_size};
   http::request_parser<http::string_body> parser_;
   http::response<http::string_body> response_;
   std::shared_ptr<Stream> stream_;
@@ -208,14 +208,14 @@ struct Listener {
     return true;
   }
 
-  Clock::time_point next_turn() {
+  Clock::time_point next_accept_time() {
     return paid_until = std::max(paid_until, Clock::now() - max_credit) + cost_of_request;
   }
 
   asio::basic_socket_acceptor<Protocol> acceptor;
   asio::steady_timer retry;
   bool is_public;
-  std::deque<std::weak_ptr<Exchange>> clients;
+  std::deque<std::weak_ptr<HttpExchange>> clients;
   Clock::time_point paid_until = Clock::time_point::min();
 };
 
@@ -277,7 +277,7 @@ class Server::State {
 
  private:
   struct PendingRequest {
-    std::shared_ptr<Exchange> exchange;
+    std::shared_ptr<HttpExchange> exchange;
     Request request;
     bool is_public;
   };
@@ -296,36 +296,37 @@ class Server::State {
   void accept(Listener& listener) {
     listener.acceptor.async_accept([this, &listener](ErrorCode error, Protocol::socket socket) {
       if (!error && listener.make_room()) {
-        const auto exchange = std::make_shared<Exchange>(std::move(socket));
+        const auto exchange = std::make_shared<HttpExchange>(std::move(socket));
         listener.clients.push_back(exchange);
         exchange->read_head(
-            [this, &listener, exchange](const Exchange::Message& message) { admit(listener, exchange, message); });
+            [this, &listener, exchange](const HttpExchange::Message& message) { admit(listener, exchange, message); });
       }
       // Clients past the rate wait in the kernel, where they cost nothing. So do all when no descriptor is left.
-      listener.retry.expires_at(error ? Clock::now() + 100ms : listener.next_turn());
+      listener.retry.expires_at(error ? Clock::now() + 100ms : listener.next_accept_time());
       listener.retry.async_wait([this, &listener](ErrorCode /*error*/) { accept(listener); });
     });
   }
 
-  void admit(const Listener& listener, const std::shared_ptr<Exchange>& exchange, const Exchange::Message& message) {
+  void admit(const Listener& listener, const std::shared_ptr<HttpExchange>& exchange,
+             const HttpExchange::Message& message) {
     try {
       Request request = Request::from_target({message.target().data(), message.target().size()});
       if (std::optional<Response> rejection = rejection_of(listener, request, message))
         return exchange->respond(std::move(*rejection));
       const bool takes_file = std::ranges::find(routes_, request.route, &Route::name)->takes_file;
-      exchange->read_body(takes_file ? largest_file_body : largest_body,
-                          [this, &listener, exchange, request = std::move(request)](const Exchange::Message& whole) {
-                            pending_.emplace_back(PendingRequest{exchange, request, listener.is_public}).request.body =
-                                whole.body();
-                            if (!std::exchange(busy_, true)) dispatch_next();
-                          });
+      exchange->read_body(
+          takes_file ? max_file_body_size : max_body_size,
+          [this, &listener, exchange, request = std::move(request)](const HttpExchange::Message& whole) {
+            pending_.emplace_back(PendingRequest{exchange, request, listener.is_public}).request.body = whole.body();
+            if (!std::exchange(busy_, true)) dispatch_next();
+          });
     } catch (const InputError& error) {
       exchange->respond(Response::error(Status::bad_request, error.what()));
     }
   }
 
   std::optional<Response> rejection_of(const Listener& listener, const Request& request,
-                                       const Exchange::Message& message) const {
+                                       const HttpExchange::Message& message) const {
     const auto route = std::ranges::find(routes_, request.route, &Route::name);
     if (route == routes_.end()) return Response::error(Status::not_found, "there is no such topic");
     // A trace changes nothing, and has a body.
@@ -351,7 +352,7 @@ class Server::State {
       asio::post(context_, [this, took = Clock::now() - asked, given = std::move(response)]() mutable {
         pending_.front().exchange->respond(std::move(given));
         pending_.pop_front();
-        rest_.expires_after(std::min<Duration>(took, longest_rest));
+        rest_.expires_after(std::min<Duration>(took, max_rest));
         rest_.async_wait([this](ErrorCode /*error*/) { dispatch_next(); });
       });
     });

@@ -13,8 +13,8 @@ namespace weft {
 namespace {
 
 /// The most that an mbuf's 16-bit length holds beside its headroom. Anything over a port's MTU is a drop anyway.
-constexpr std::size_t longest_record = 65'000;
-constexpr std::int64_t latest_second = 0xffff'ffff;  // that a pcap file can record
+constexpr std::size_t max_record_size = 65'000;
+constexpr std::int64_t max_seconds = 0xffff'ffff;  // that a pcap file can record
 constexpr const char* damage_advice =
     "; the file is cut short or damaged: capture it again, or keep the whole frames with: editcap FILE FIXED";
 
@@ -49,7 +49,7 @@ std::optional<TimedFrame> CaptureReader::next() {
     fail_at_frame("truncated to " + std::to_string(frame->bytes.size()) + " of its " + std::to_string(frame->length) +
                   " bytes; capture it again with no snap length (tcpdump -s 0)");
   }
-  frame->bytes.resize(std::min(frame->length, longest_record));
+  frame->bytes.resize(std::min(frame->length, max_record_size));
   return TimedFrame{frame->time, std::move(frame->bytes)};
 }
 
@@ -58,7 +58,7 @@ std::optional<CapturedFrame> CaptureReader::next_as_captured() {
   const std::optional<Record> record = pcapng_ ? next_of_pcapng() : next_of_pcap();
   if (!record) return std::nullopt;
   const auto& [link_type, seconds, nanoseconds, bytes, length] = *record;
-  if (seconds < 0 || seconds > latest_second || nanoseconds < 0 || nanoseconds >= std::nano::den)
+  if (seconds < 0 || seconds > max_seconds || nanoseconds < 0 || nanoseconds >= std::nano::den)
     fail_at_frame("its time is not between 1970 and 2106; shift it with: editcap -t SECONDS FILE FIXED");
   return CapturedFrame{Time{std::chrono::seconds{seconds} + Duration{nanoseconds}},
                        {bytes.begin(), bytes.end()},
@@ -73,7 +73,7 @@ std::optional<CaptureReader::Record> CaptureReader::next_of_pcap() {
   if (status == PCAP_ERROR_BREAK) return std::nullopt;
   if (status != 1) fail_at_frame(std::string{pcap_geterr(pcap_.get())} + damage_advice);
   // libpcap reads the file's unsigned seconds as signed, so times after 2038 come out negative.
-  const std::int64_t seconds = header->ts.tv_sec < 0 ? header->ts.tv_sec + latest_second + 1 : header->ts.tv_sec;
+  const std::int64_t seconds = header->ts.tv_sec < 0 ? header->ts.tv_sec + max_seconds + 1 : header->ts.tv_sec;
   return Record{DLT_EN10MB, seconds, header->ts.tv_usec, {bytes, header->caplen}, header->len};
 }
 

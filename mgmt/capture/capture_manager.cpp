@@ -19,7 +19,7 @@ api::Response CaptureManager::open(const CaptureRequest& request, std::optional<
     const SwitchPlan& own = *switches_[index].plan;
     added.taps[index] = capture->add_switch(own.layout, added.port, switches_.size() > 1 ? own.config.name + "-" : "");
   }
-  hand_out(open_.emplace_back(std::move(added)));
+  send_taps(open_.emplace_back(std::move(added)));
   return {.body = {}, .type = "application/x-pcapng", .stream = capture};
 }
 
@@ -35,19 +35,19 @@ void CaptureManager::tidy() {
     if (capture) capture->finish();
     const Open closed = std::move(*each);
     open_.erase(each);
-    hand_out(closed);
+    send_taps(closed);
   }
 }
 
 /// Sends new taps to the shards on which a capture has started or ended.
-void CaptureManager::hand_out(const Open& changed) {
+void CaptureManager::send_taps(const Open& changed) {
   for (const auto& [index, by_shard] : changed.taps) {
     for (std::size_t shard = 0; shard < by_shard.size(); ++shard) {
       Taps taps;
       for (const Open& each : open_) {
         if (each.taps.contains(index)) taps.push_back(each.taps.at(index)[shard]);
       }
-      switches_[index].give_taps(static_cast<ShardId>(shard), std::move(taps));
+      switches_[index].send_to_shard(static_cast<ShardId>(shard), std::move(taps));
     }
   }
 }

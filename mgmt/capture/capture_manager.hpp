@@ -14,7 +14,7 @@ class CaptureManager {
 
   struct Switch {
     const SwitchPlan* plan;
-    std::function<void(ShardId, Taps)> give_taps;
+    std::function<void(ShardId, Taps)> send_to_shard;
   };
 
   explicit CaptureManager(std::vector<Switch> switches) : switches_{std::move(switches)} {}
@@ -32,7 +32,7 @@ class CaptureManager {
     std::optional<PortId> port;        // the port that was asked for, in a capture of one switch
   };
 
-  void hand_out(const Open& changed);
+  void send_taps(const Open& changed);
 
   std::vector<Switch> switches_;
   std::list<Open> open_;

@@ -12,7 +12,7 @@
 namespace weft {
 namespace {
 
-constexpr std::uint32_t longest_capture = 65'535;
+constexpr std::uint32_t max_snap_length = 65'535;
 constexpr std::size_t all_rings_size = 16 << 20;
 constexpr std::size_t min_ring_size = 256 << 10;
 
@@ -54,8 +54,8 @@ CaptureRequest CaptureRequest::parse(const std::string& body) {
     request.received = request.sent = false;
   }
   request.snap_length = asked.contains("snap")
-                            ? static_cast<std::uint32_t>(value_of("snap").integer(1, longest_capture))
-                            : longest_capture;
+                            ? static_cast<std::uint32_t>(value_of("snap").integer(1, max_snap_length))
+                            : max_snap_length;
   if (asked.contains("count")) request.count = value_of("count").integer(1, std::numeric_limits<std::int64_t>::max());
   return request;
 }
@@ -63,10 +63,10 @@ CaptureRequest CaptureRequest::parse(const std::string& body) {
 class LiveCapture::Filter {
  public:
   explicit Filter(const std::string& text) {
-    constexpr std::size_t longest_text = 1024;
+    constexpr std::size_t max_text_size = 1024;
     constexpr unsigned max_instructions = 512;
-    if (text.size() > longest_text) throw InputError{"a filter has at most 1024 characters"};
-    const std::unique_ptr<pcap, void (*)(pcap*)> format{pcap_open_dead(DLT_EN10MB, longest_capture), pcap_close};
+    if (text.size() > max_text_size) throw InputError{"a filter has at most 1024 characters"};
+    const std::unique_ptr<pcap, void (*)(pcap*)> format{pcap_open_dead(DLT_EN10MB, max_snap_length), pcap_close};
     if (pcap_compile(format.get(), &program_, text.c_str(), 1, PCAP_NETMASK_UNKNOWN) != 0) {
       throw InputError{quote(text) + " is not a filter: " + quote(pcap_geterr(format.get())) +
                        "; write it as for tcpdump, like 'udp port 4791'"};
@@ -113,7 +113,7 @@ class LiveCapture::RingTap final : public Tap {
         ring_{capture.ring_size_} {}
 
   void see(const Sighting& sighting, const Packet& packet) override {
-    if (!wants(sighting) || packet.size() > longest_capture) return;
+    if (!wants(sighting) || packet.size() > max_snap_length) return;
     if (!packet.is_one_piece()) packet.copy_to(joined_.get());
     const ByteView frame{packet.is_one_piece() ? packet.data() : joined_.get(), packet.size()};
     if (!filter_->passes(frame)) return;
@@ -168,7 +168,7 @@ class LiveCapture::RingTap final : public Tap {
   std::shared_ptr<const Filter> filter_;
   Interfaces interfaces_;
   std::vector<std::atomic<bool>> removed_;
-  std::unique_ptr<std::uint8_t[]> joined_ = std::make_unique_for_overwrite<std::uint8_t[]>(longest_capture);
+  std::unique_ptr<std::uint8_t[]> joined_ = std::make_unique_for_overwrite<std::uint8_t[]>(max_snap_length);
   boost::lockfree::spsc_queue<std::uint8_t> ring_;
   std::atomic<std::uint64_t> missed_ = 0;
   // Only the reading thread uses these.

@@ -37,7 +37,7 @@ class LiveCapture final : public api::Stream {
   void forget_port(PortId port);
 
   std::optional<std::string> read() override;
-  /// Any thread may call it.
+  /// Any thread may call finish().
   void finish() override { finishing_ = true; }
 
  private:

@@ -15,8 +15,8 @@
 namespace weft::pcapng {
 namespace {
 
-constexpr std::uint32_t longest_block = 16 << 20;
-constexpr std::uint32_t longest_kept = 262'144;
+constexpr std::uint32_t max_block_size = 16 << 20;
+constexpr std::uint32_t max_captured_size = 262'144;
 constexpr std::size_t max_interfaces = 1 << 20;
 
 /// The top bit chooses between a power of ten and one of two.
@@ -61,7 +61,7 @@ std::optional<std::uint32_t> Reader::read_block() {
   unread_ = block_;
   const auto type = take_number<std::uint32_t>();
   const auto size = take_number<std::uint32_t>();
-  if (size < framing_size || size % 4 != 0 || size > longest_block)
+  if (size < framing_size || size % 4 != 0 || size > max_block_size)
     throw FormatError{"a block claims a length of " + std::to_string(size) + " bytes"};
   block_.resize(size);
   read_exactly(block_.data() + framing_size, size - framing_size);
@@ -135,7 +135,7 @@ Reader::Record Reader::read_record(std::uint32_t type) {
     kept = take_number<std::uint32_t>();
     record.length = take_number<std::uint32_t>();
   }
-  if (kept > longest_kept) throw FormatError{"it claims " + std::to_string(kept) + " bytes"};
+  if (kept > max_captured_size) throw FormatError{"it claims " + std::to_string(kept) + " bytes"};
   record.bytes = take(kept);
   return record;
 }

@@ -23,7 +23,7 @@ constexpr std::size_t max_versions = 50;
 constexpr std::size_t max_bytes = 16'000'000;
 /// A history always keeps the version in effect, and the one to go back to.
 constexpr std::size_t min_versions = 2;
-constexpr Bytes largest_history = megabytes(200);
+constexpr Bytes max_history_size = megabytes(200);
 /// The most keys, values and brackets that a stored history may have. A full one has about 10,000.
 constexpr std::size_t max_parts = 50'000;
 constexpr const char* damaged = "this history of configurations is damaged";
@@ -81,7 +81,7 @@ Json describe_version(const ConfigVersion& version) {
           {"change_count", version.change_count}};
 }
 
-/// The digest is FNV-1a.
+/// The digest is FNV-1a, and stored histories depend on that.
 std::string digest_of(std::string_view text) {
   std::uint64_t hash = 0xcbf2'9ce4'8422'2325;
   for (const unsigned char letter : text) hash = (hash ^ letter) * 0x100'0000'01b3;
@@ -100,7 +100,7 @@ std::optional<ConfigHistory> HistoryFile::load() const {
       if (++events > max_parts) throw refuse(damaged);
       return true;
     };
-    const auto stored = nlohmann::json::parse(read_file(path_, largest_history), bound);
+    const auto stored = nlohmann::json::parse(read_file(path_, max_history_size), bound);
     if (const int found = stored.at("format").get<int>(); found != format)
       throw refuse(fmt::format("this history is of format {}, and this weft reads {}", found, format));
     history.file_digest = stored.at("file_digest").get<std::string>();

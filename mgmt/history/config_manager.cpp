@@ -144,10 +144,10 @@ ConfigHistory ConfigManager::history_with(const ConfigSource& next, const std::s
   if (last.document.empty()) last.document = written_out(running_.document);
   ConfigVersion version{last.number + 1, time_now(), how, true, written_out(next.document)};
   version.change_count = changes.size();
-  constexpr std::size_t longest_value = 200;
+  constexpr std::size_t max_value_size = 200;
   for (Difference kept : changes.first(std::min(changes.size(), ConfigVersion::max_changes_kept))) {
     for (std::optional<std::string>* value : {&kept.from, &kept.to}) {
-      if (*value && (*value)->size() > longest_value) (*value)->replace(longest_value, std::string::npos, "...");
+      if (*value && (*value)->size() > max_value_size) (*value)->replace(max_value_size, std::string::npos, "...");
     }
     version.changes.push_back(std::move(kept));
   }
@@ -181,10 +181,10 @@ Json ConfigManager::change(ConfigSource next, const std::string& how, std::optio
     history_ = std::move(history);
     running_ = std::move(next);
     roll_back_at_ = trial ? monotonic_now() + *trial : never;
-    target_->announce(fmt::format("version {} is in effect{}: {}, which changed {}{}", history_.versions.back().number,
-                                  trial ? " for " + to_text(*trial) + " unless it is confirmed" : "", how,
-                                  changes.front().key,
-                                  changes.size() > 1 ? fmt::format(" and {} more", changes.size() - 1) : ""));
+    target_->log_event(fmt::format("version {} is in effect{}: {}, which changed {}{}", history_.versions.back().number,
+                                   trial ? " for " + to_text(*trial) + " unless it is confirmed" : "", how,
+                                   changes.front().key,
+                                   changes.size() > 1 ? fmt::format(" and {} more", changes.size() - 1) : ""));
   }
   Json result = status();
   result.update(Json{{"changes", describe_differences(changes)},
@@ -232,7 +232,7 @@ Json ConfigManager::confirm() {
   store(history, Storing::required);
   history_ = std::move(history);
   roll_back_at_ = never;
-  target_->announce(fmt::format("version {} is confirmed", history_.versions.back().number));
+  target_->log_event(fmt::format("version {} is confirmed", history_.versions.back().number));
   return status();
 }
 
@@ -254,7 +254,7 @@ Json ConfigManager::roll_back(const Json& body) {
                 ends_trial ? Storing::if_possible : Storing::required);
 }
 
-api::Response ConfigManager::answer(const api::Request& request) {
+api::Response ConfigManager::respond(const api::Request& request) {
   using Keys = std::vector<std::string>;
   const std::string_view action = std::string_view{request.route}.substr(request.route.find('/') + 1);
   if (action == "diff")
@@ -273,9 +273,9 @@ void ConfigManager::reload() {
   try {
     refuse_if_on_trial();
     if (change(own_file(), "reload").at("changes").empty())
-      target_->announce(options_.file.string() + " says what is in effect already");
+      target_->log_event(options_.file.string() + " says what is in effect already");
   } catch (const std::runtime_error& error) {
-    target_->announce(std::string{"the reload changed nothing: "} + error.what());
+    target_->log_event(std::string{"the reload changed nothing: "} + error.what());
   }
 }
 
@@ -289,7 +289,7 @@ void ConfigManager::advance() {
   } catch (const std::runtime_error& error) {
     roll_back_at_ = monotonic_now() + 1s;
     if (std::exchange(last_failure_, error.what()) != error.what())
-      target_->announce("cannot take back a change that was not confirmed, and will keep trying: " + last_failure_);
+      target_->log_event("cannot take back a change that was not confirmed, and will keep trying: " + last_failure_);
   }
 }
 

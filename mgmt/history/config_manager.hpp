@@ -36,7 +36,8 @@ class ConfigManager {
     /// Puts a configuration in effect. It calls `store` last before it changes anything. If anything throws, all is as
     /// it was.
     virtual Outcome apply(const ConfigSource& source, const std::function<void()>& store) = 0;
-    virtual void announce(const std::string& news) = 0;
+    /// Adds a line to the event log and to the process's log.
+    virtual void log_event(const std::string& text) = 0;
   };
 
   /// Reads the file and any history, and logs which is in effect. It writes nothing. Throws InputError.
@@ -48,8 +49,8 @@ class ConfigManager {
 
   static bool serves(const api::Request& request) { return request.route.starts_with("config/"); }
   /// Responds to a request that serves() accepts. Throws what the target or the disk throws.
-  api::Response answer(const api::Request& request);
-  /// Applies the file as it is now, and announces what came of that.
+  api::Response respond(const api::Request& request);
+  /// Applies the file as it is now, and logs the outcome.
   void reload();
   /// Takes back a change that was not confirmed in time. Call it often.
   void advance();

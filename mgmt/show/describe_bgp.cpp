@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "control/bgp/policy.hpp"
+#include "control/evpn/route_status.hpp"
 #include "control/protocols.hpp"
 #include "mgmt/show/topics.hpp"
 
@@ -10,25 +11,25 @@ namespace weft {
 namespace {
 
 using bgp::RouteType;
-using Entry = bgp::Speaker::Rib::value_type;
+using Entry = bgp::RouteEntry;
 
 constexpr std::size_t max_listed = 10'000;
 
 bool matches(const RouteMatch& match, const bgp::RouteKey& key, const bgp::Attributes& attributes) {
   const bgp::NlriFields& details = attributes.details;
-  if (match.mac) return key.type == RouteType::mac && key.mac() == *match.mac;
+  if (match.mac) return key.type == RouteType::mac_ip && key.mac() == *match.mac;
   if (match.vni) {
     return details.label == match.vni || details.second_label == match.vni ||
            (attributes.tunnel && attributes.tunnel->label == match.vni);
   }
-  const bool has_address = key.length > 0 || key.type == RouteType::unicast || key.type == RouteType::prefix;
+  const bool has_address = key.length > 0 || key.type == RouteType::unicast || key.type == RouteType::ip_prefix;
   return !match.address || details.next_hop == match.address || (has_address && key.prefix().contains(*match.address));
 }
 
-/// Type 2 comes last, since it is what there can be too many of.
+/// Type-2 routes come last, since a list that is cut short should lose those.
 bool is_listed_before(const bgp::RouteKey& one, const bgp::RouteKey& other) {
-  return std::tuple<bool, const bgp::RouteKey&>{one.type == RouteType::mac, one} <
-         std::tuple<bool, const bgp::RouteKey&>{other.type == RouteType::mac, other};
+  return std::tuple<bool, const bgp::RouteKey&>{one.type == RouteType::mac_ip, one} <
+         std::tuple<bool, const bgp::RouteKey&>{other.type == RouteType::mac_ip, other};
 }
 
 struct Matches {
@@ -36,13 +37,13 @@ struct Matches {
   std::vector<bgp::RouteKey> first_keys;  // in order, and enough of them to fill the list
 };
 
-Matches find_matches(const bgp::Speaker::Rib& table, const RouteMatch& match, const SlicedExecutor& executor) {
+Matches find_matches(const bgp::RouteTable& table, const RouteMatch& match, const SlicedExecutor& executor) {
   Matches found;
   std::vector<bgp::RouteKey>& keys = found.first_keys;
   for (bgp::TableWalk walk; !walk.is_over();) {
     executor.run([&] {
       if (walk.is_at_start(table)) found = {};
-      std::ptrdiff_t budget = bgp::TableWalk::budget_per_turn;
+      std::ptrdiff_t budget = bgp::TableWalk::budget_per_slice;
       for (const Entry* entry : walk.next_slice(table, budget)) {
         const auto is_match = [&](const bgp::Path& path) { return matches(match, entry->first, *path.attributes); };
         const auto count = static_cast<std::size_t>(std::ranges::count_if(entry->second.paths, is_match));
@@ -59,14 +60,14 @@ Matches find_matches(const bgp::Speaker::Rib& table, const RouteMatch& match, co
 }
 
 /// Adds `routes`, in the order of their keys, and how many there would be with no limit.
-void list_paths(Json& result, const bgp::Speaker::Rib& table, const RouteMatch& match, const SlicedExecutor& executor,
+void list_paths(Json& result, const bgp::RouteTable& table, const RouteMatch& match, const SlicedExecutor& executor,
                 const std::function<Json(const Entry&, const bgp::Path&)>& describe) {
-  constexpr std::size_t rows_per_turn = 128;
+  constexpr std::size_t rows_per_slice = 128;
   const Matches found = find_matches(table, match, executor);
   Json& rows = result["routes"];
   auto key = found.first_keys.begin();
   executor.repeat([&] {
-    for (const std::size_t end = rows.size() + rows_per_turn; rows.size() < end; ++key) {
+    for (const std::size_t end = rows.size() + rows_per_slice; rows.size() < end; ++key) {
       if (key == found.first_keys.end() || rows.size() == max_listed) return false;
       const auto entry = table.find(*key);
       if (entry == table.end()) continue;
@@ -80,7 +81,7 @@ void list_paths(Json& result, const bgp::Speaker::Rib& table, const RouteMatch& 
   result["routes_matched"] = rows.size() < max_listed ? rows.size() : std::max(found.paths, rows.size());
 }
 
-void add_standing(Json& row, const Controller& controller, const bgp::Path& path, const std::string& reason) {
+void add_status(Json& row, const Controller& controller, const bgp::Path& path, const std::string& reason) {
   row["peer"] = path.peer == bgp::own_peer ? "local" : controller.plan().config.bgp->peers[path.peer].name;
   row["as_path"] = bgp::to_text(path.attributes->as_path);
   row["installed"] = reason.empty();
@@ -117,7 +118,7 @@ Json describe_peer(const Controller& controller, const bgp::Session& session) {
   const bgp::Speaker& speaker = controller.protocols()->speaker();
   const Time now = controller.protocols()->now();
   constexpr std::array states{"idle", "active", "connect", "open_sent", "open_confirm", "established"};
-  const bgp::Speaker::RouteCounts& route_counts = speaker.route_counts(session.id());
+  const bgp::Speaker::RouteCounts route_counts = speaker.route_counts(session.id());
   const bgp::Session::Negotiated& negotiated = session.negotiated();
   const auto if_up = [&](const Json& value) { return session.is_up() ? value : Json(); };
   Json families = Json::array();
@@ -159,16 +160,17 @@ Json describe_evpn_path(const Controller& controller, const Entry& entry, const 
   const bgp::Attributes& attributes = *path.attributes;
   const bgp::NlriFields& details = attributes.details;
   Json row{{"type", static_cast<int>(key.type)}, {"rd", to_text(key.rd)}};
-  if (key.type != RouteType::segment) row["vni"] = attributes.tunnel ? attributes.tunnel->label : details.label;
+  if (key.type != RouteType::ethernet_segment)
+    row["vni"] = attributes.tunnel ? attributes.tunnel->label : details.label;
   if (details.second_label) row["l3_vni"] = *details.second_label;
-  if (key.type == RouteType::mac) {
+  if (key.type == RouteType::mac_ip) {
     row["mac"] = to_text(key.mac());
     row["sequence"] = attributes.mobility().sequence;
     row["sticky"] = attributes.mobility().sticky;
   }
-  if (key.type == RouteType::prefix) row["ip"] = to_text(key.prefix());
-  if (key.type != RouteType::prefix && key.length > 0) row["ip"] = to_text(key.address);
-  const bool is_about_segment = key.type == RouteType::discovery || key.type == RouteType::segment;
+  if (key.type == RouteType::ip_prefix) row["ip"] = to_text(key.prefix());
+  if (key.type != RouteType::ip_prefix && key.length > 0) row["ip"] = to_text(key.address);
+  const bool is_about_segment = key.type == RouteType::auto_discovery || key.type == RouteType::ethernet_segment;
   if (const bgp::Esi esi = is_about_segment ? key.id : details.esi; esi != bgp::Esi{}) row["esi"] = bgp::to_text(esi);
   if (const std::optional<MacAddress> mac = attributes.router_mac()) row["router_mac"] = to_text(*mac);
   row["vtep"] = to_text(details.next_hop);
@@ -177,10 +179,9 @@ Json describe_evpn_path(const Controller& controller, const Entry& entry, const 
   row["route_targets"] = texts_of(targets);
   evpn::Refusal refusal = evpn::Refusal::lost;
   if (&path == entry.second.best()) {
-    refusal =
-        path.peer == bgp::own_peer ? evpn::Refusal::none : controller.protocols()->evpn().refusal_of(key, attributes);
+    refusal = path.peer == bgp::own_peer ? evpn::Refusal::none : evpn::refusal_of(controller, key, attributes);
   }
-  add_standing(row, controller, path, to_text(refusal));
+  add_status(row, controller, path, to_text(refusal));
   return row;
 }
 
@@ -228,7 +229,7 @@ Json describe_bgp(const Controller& controller, const RouteMatch& match, const S
   list_paths(result, speaker.unicast(), match, executor, [&](const Entry& entry, const bgp::Path& path) {
     Json row{{"prefix", to_text(entry.first.prefix())},
              {"next_hop", path.peer == bgp::own_peer ? Json() : Json(to_text(path.attributes->details.next_hop))}};
-    add_standing(row, controller, path, why_not_routed(controller, entry.first, path));
+    add_status(row, controller, path, why_not_routed(controller, entry.first, path));
     return row;
   });
   return result;

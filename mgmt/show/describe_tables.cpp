@@ -9,19 +9,19 @@ namespace {
 
 using RowTaker = std::function<void(Json)>;
 
-constexpr std::size_t entries_per_turn = 8192;
+constexpr std::size_t entries_per_slice = 8192;
 
 struct MacRow {
   std::uint64_t order = 0;  // the VLAN, and then the address as it is written
   MacKey key;
   std::variant<PortId, IpAddress> place;
-  bool fixed = false;
+  bool is_static = false;
   bool installed = false;
 };
 
 /// Copies the FDB, in no order. An address that was forgotten and learned again meanwhile may be there twice.
 std::deque<MacRow> copy_macs(const Controller& controller, const SlicedExecutor& executor) {
-  const Fdb::Records& records = controller.macs().records();
+  const Fdb::Records& records = controller.fdb().records();
   std::deque<MacRow> rows;
   const Fdb::Records::value_type* next = nullptr;
   MacKey next_key;
@@ -32,12 +32,12 @@ std::deque<MacRow> copy_macs(const Controller& controller, const SlicedExecutor&
       rows.clear();
       entry = records.begin();
     }
-    for (std::size_t done = 0; done < entries_per_turn && entry != records.end(); ++done, ++entry) {
+    for (std::size_t done = 0; done < entries_per_slice && entry != records.end(); ++done, ++entry) {
       const auto& [key, record] = *entry;
       const Location at = record.location;
       if (at == Location::router()) continue;
       MacRow& row = rows.emplace_back(MacRow{std::uint64_t{key.vlan()} << 48 | byte_swapped(key.mac().bits()) >> 16,
-                                             key, at.index, record.fixed, record.installed});
+                                             key, at.index, record.is_static, record.installed});
       if (at.is_remote()) row.place = *controller.vteps().address_of(at.index);
     }
     if (entry == records.end()) return false;
@@ -61,7 +61,7 @@ void list_macs(const Controller& controller, const SlicedExecutor& executor, con
     } else {
       append(row, "port", controller.plan().layout.ports[std::get<PortId>(entry.place)].name);
     }
-    append(row, "static", entry.fixed);
+    append(row, "static", entry.is_static);
     if (entry.installed) append(row, "evpn", true);
     take(std::move(row));
   }
@@ -98,11 +98,11 @@ void list_routes(const Controller& controller, const SlicedExecutor& executor, c
 void list_neighbors(const Controller& controller, const SlicedExecutor& executor, const RowTaker& take) {
   const NeighborCache& cache = controller.neighbors();
   std::deque<std::tuple<Neighbor, std::optional<MacAddress>, const char*>> entries;
-  executor.for_each_entry(cache.entries(), entries_per_turn, [&](const auto& item) {
+  executor.for_each_entry(cache.entries(), entries_per_slice, [&](const auto& item) {
     const auto& [neighbor, entry] = item;
     const char* state = entry.mac ? "reachable" : "resolving";
     if (cache.reachability_of(neighbor) != NeighborCache::Reachability::reachable) state = "silent";
-    entries.emplace_back(neighbor, entry.mac, entry.fixed ? "static" : state);
+    entries.emplace_back(neighbor, entry.mac, entry.is_static ? "static" : state);
   });
   for (const auto& [neighbor, mac, state] : entries) {
     take({{"address", to_text(neighbor.address)},

@@ -81,8 +81,8 @@ Json counters(const Controller& controller, const SwitchReport& report, const Sl
   if (const std::optional<PoolReport>& pool = report.pool)
     result["packet_pool"] = {{"size", pool->size}, {"in_use", pool->in_use}, {"refusals", pool->refusals}};
   result.update(executor.fetch([&] {
-    return Json{{"mac_moves", controller.macs().moves()},
-                {"macs_refused", controller.macs().refused()},
+    return Json{{"mac_moves", controller.fdb().moves()},
+                {"macs_refused", controller.fdb().refused()},
                 {"neighbors_refused", controller.neighbors().refused()}};
   }));
   result["ecn_unexpected"] = report.ecn_unexpected;
@@ -250,7 +250,7 @@ Json lldp_neighbors(const Controller& controller, Time now, const SlicedExecutor
                       {"neighbor_port", message.port},
                       {"neighbor_port_description", message.port_description},
                       {"expires_in_s", std::max(expires - now, Duration{}) / std::chrono::seconds{1}},
-                      {"largest_frame", message.largest_frame ? Json(*message.largest_frame) : Json()},
+                      {"largest_frame", message.max_frame_size ? Json(*message.max_frame_size) : Json()},
                       {"dcbx", lldp::describe_dcbx(message)},
                       {"disagreements", disagreements}});
     }

@@ -29,21 +29,21 @@ struct RouteMatch {
   std::optional<std::uint32_t> vni{};
 };
 
-/// `topic` is one of `topics`. The match is for `bgp` and `evpn`.
+/// One of `topics` as JSON. The match is for `bgp` and `evpn`.
 Json describe_topic(std::string_view topic, const Controller& controller, const SwitchReport& report,
                     const RouteMatch& match = {}, const SlicedExecutor& executor = {});
 Json describe_bgp(const Controller& controller, const RouteMatch& match, const SlicedExecutor& executor);
 Json describe_evpn(const Controller& controller, const RouteMatch& match, const SlicedExecutor& executor);
-/// Oldest first.
+/// The event log and the shards' records, oldest first.
 Json describe_events(const Controller& controller, const SwitchReport& report, const SlicedExecutor& executor = {});
-/// Gives `take` each row of `macs`, `routes` or `neighbors`, which may be millions. False for any other topic.
+/// Gives `take` each row of `macs`, `routes` or `neighbors`, which may be millions. Returns false for any other topic.
 bool list_table(std::string_view topic, const Controller& controller, const SlicedExecutor& executor,
                 const std::function<void(Json)>& take);
 
-/// Such as 2026-01-31T12:00:00.000250Z.
+/// A date and time, such as 2026-01-31T12:00:00.000250Z.
 std::string calendar_text(Duration since_1970);
 
-/// A topic, written out.
+/// A topic as JSON text. A large table takes far less memory this way than through describe_topic().
 std::string topic_text(std::string_view topic, const Controller& controller, const SwitchReport& report,
                        const RouteMatch& match = {}, const SlicedExecutor& executor = {});
 

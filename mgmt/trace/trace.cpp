@@ -85,9 +85,9 @@ void Tracer::learn(const Frame& frame) {
 
 const MacEntry* Tracer::find_destination(const Frame& frame) {
   const MacKey key{frame.vlan, frame.ethernet().destination};
-  const auto record = controller_.macs().records().find(key);
-  const bool is_known = record != controller_.macs().records().end();
-  const bool is_news = learned_.first == key && !(is_known && (record->second.fixed || record->second.sticky));
+  const auto record = controller_.fdb().records().find(key);
+  const bool is_known = record != controller_.fdb().records().end();
+  const bool is_news = learned_.first == key && !(is_known && (record->second.is_static || record->second.sticky));
   std::string place = "not in the table";
   if (is_known || is_news) {
     const Location at = destination_.location = is_news ? learned_.second : record->second.location;
@@ -165,7 +165,7 @@ void Tracer::hand_over(Frame& frame, Punt::Cause cause, PuntClass /*limit*/, Tim
 bool Tracer::snoop(const Frame& frame, Punt::Cause cause, Time /*now*/) {
   if (cause != Punt::Cause::held_back) return true;
   const std::optional<Resolution> request = parse_resolution(frame.packet.head());
-  is_suppressed_ = request && controller_.protocols()->evpn().suppresses(*request, frame.vlan);
+  is_suppressed_ = request && controller_.protocols()->evpn().arp_proxy().suppresses(*request, frame.vlan);
   if (is_suppressed_) {
     log_.say("evpn", "the switch knows the answer, so no VTEP is asked");
   } else {
@@ -180,7 +180,8 @@ bool Tracer::snoop(const Frame& frame, Punt::Cause cause, Time /*now*/) {
 void Tracer::hold(Frame& frame, Verdict stage, Time now) {
   const VlanId vlan = layout().interfaces[frame.peer.interface].vlan;
   const Protocols* protocols = controller_.protocols();
-  const auto mac = protocols != nullptr ? protocols->evpn().mac_of({frame.peer.address, vlan}) : std::nullopt;
+  const auto mac =
+      protocols != nullptr ? protocols->evpn().arp_proxy().mac_of({frame.peer.address, vlan}) : std::nullopt;
   if (!mac || stage.step != Step::route)
     return log_.end("held", "it waits for ARP or ND to find " + to_text(frame.peer.address));
   log_.say("evpn", "{} is known to have {}", to_text(frame.peer.address), to_text(*mac));

@@ -49,7 +49,8 @@ std::optional<MacAddress> known_mac(const IpAddress& host, const Controller& con
             controller.tables().neighbors->find(Neighbor{host, *layout.interface_at(ingress, vlan)}))
       return *mac;
   }
-  return controller.protocols() != nullptr ? controller.protocols()->evpn().mac_of({host, vlan}) : std::nullopt;
+  return controller.protocols() != nullptr ? controller.protocols()->evpn().arp_proxy().mac_of({host, vlan})
+                                           : std::nullopt;
 }
 
 /// The tag that a host behind a trunk with no native VLAN must use, if the switch can tell.

@@ -28,15 +28,15 @@ Octets open_message(unsigned asn, const std::string& id, unsigned hold) {
 
 bgp::RouteKey EvpnRoute::key() const {
   const IpAddress from = IpAddress::parse(vtep);
-  const IpPrefix prefix = type == RouteType::flood ? IpPrefix::host(from)
-                          : ip.empty()             ? IpPrefix{}
-                                                   : IpPrefix::parse(ip);
+  const IpPrefix prefix = type == RouteType::inclusive_multicast ? IpPrefix::host(from)
+                          : ip.empty()                           ? IpPrefix{}
+                                                                 : IpPrefix::parse(ip);
   bgp::RouteKey key = bgp::RouteKey::of(prefix);
   key.type = type;
   key.tag = tag;
   key.rd = bgp::Distinguisher::of(bgp::router_id_of(from), static_cast<std::uint16_t>(vni));
-  if (type == RouteType::mac) store(key.id.data(), MacAddress::parse(mac));
-  if (type == RouteType::discovery) key.id.back() = segment;
+  if (type == RouteType::mac_ip) store(key.id.data(), MacAddress::parse(mac));
+  if (type == RouteType::auto_discovery) key.id.back() = segment;
   return key;
 }
 
@@ -48,10 +48,11 @@ bgp::Attributes EvpnRoute::attributes() const {
   bgp::Attributes result{.details = {.next_hop = from, .label = vni, .second_label = l3_vni},
                          .as_path = {{false, {65000, 65002}}},
                          .extended = {target_for(vni)}};
-  if (type == RouteType::mac) result.details.esi.back() = segment;
-  if (type == RouteType::flood) result.tunnel = {.label = vni, .id = {from.octets().begin(), from.octets().end()}};
+  if (type == RouteType::mac_ip) result.details.esi.back() = segment;
+  if (type == RouteType::inclusive_multicast)
+    result.tunnel = {.label = vni, .id = {from.octets().begin(), from.octets().end()}};
   if (l3_vni) result.extended.push_back(target_for(*l3_vni));
-  if (l3_vni || type == RouteType::prefix) {
+  if (l3_vni || type == RouteType::ip_prefix) {
     result.extended.push_back(bgp::community_of(MacAddress::parse(station(0xb0 + from.ipv4()[3]))));
   }
   if (mobility != bgp::Mobility{}) result.extended.push_back(bgp::community_of(mobility));
@@ -187,8 +188,8 @@ Drops BgpRig::drops() {
 
 std::string BgpRig::place_of(const std::string& mac, VlanId vlan) const {
   const Controller& controller = node_->controller();
-  const auto record = controller.macs().records().find({vlan, MacAddress::parse(mac)});
-  if (record == controller.macs().records().end()) return {};
+  const auto record = controller.fdb().records().find({vlan, MacAddress::parse(mac)});
+  if (record == controller.fdb().records().end()) return {};
   const Location location = record->second.location;
   return location.is_remote() ? to_text(*controller.vteps().address_of(location.index))
                               : node_->plan().layout.ports[location.index].name;
@@ -205,7 +206,7 @@ std::vector<std::string> BgpRig::next_hops(const std::string& prefix, VrfId vrf)
 const bgp::Attributes* BgpRig::told(const std::string& mac, const std::string& ip) const {
   for (const auto& [key, attributes] : peers[0].routes) {
     const bool has_ip = ip.empty() ? key.length == 0 : key.address == IpAddress::parse(ip);
-    if (key.type == RouteType::mac && key.mac() == MacAddress::parse(mac) && has_ip) return &attributes;
+    if (key.type == RouteType::mac_ip && key.mac() == MacAddress::parse(mac) && has_ip) return &attributes;
   }
   return nullptr;
 }

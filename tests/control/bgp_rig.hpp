@@ -6,7 +6,7 @@
 
 namespace weft::test {
 
-/// These use none of weft's encoders.
+/// These builders of messages use none of weft's encoders, so that they can check weft's readers.
 Octets bgp_message(unsigned type, const Octets& body = {});
 Octets path_attribute(unsigned flags, unsigned code, const Octets& value);
 Octets update_message(const Octets& attributes, const Octets& announced = {}, const Octets& withdrawn = {});
@@ -14,7 +14,7 @@ Octets open_message(unsigned asn, const std::string& id, unsigned hold = 9);
 
 /// What a test says of an EVPN route.
 struct EvpnRoute {
-  bgp::RouteType type = bgp::RouteType::mac;
+  bgp::RouteType type = bgp::RouteType::mac_ip;
   std::string vtep = "10.255.0.2";
   std::string mac{};
   std::string ip{};
@@ -50,7 +50,7 @@ class BgpRig final : private bgp::Network {
 
   /// The peer dials, and has not yet said anything.
   bool connect(bgp::PeerId peer);
-  /// With no hold time, unless one is given. Its router id is 10.254.0.1 for peer 0, and so on.
+  /// Establishes a session, with no hold time unless one is given. The router id is 10.254.0.1 for peer 0, and so on.
   void establish(bgp::PeerId peer, unsigned asn, unsigned hold = 0);
   void say(bgp::PeerId peer, const Octets& bytes);
   void announce(bgp::PeerId peer, const bgp::RouteKey& key, const bgp::Attributes& attributes);
@@ -58,20 +58,20 @@ class BgpRig final : private bgp::Network {
   void announce_all(bgp::PeerId peer, const std::vector<bgp::RouteKey>& keys, const bgp::Attributes& attributes);
   void withdraw(const bgp::RouteKey& key, bgp::PeerId peer = 0);
 
-  /// Returns what left in the next millisecond.
+  /// Returns the frames that leave in the next millisecond.
   Output offer(const std::string& port, const Octets& frame);
   Output run_for(Duration span);
 
   bgp::Session& session(bgp::PeerId peer) { return node_->protocols()->speaker().session(peer); }
   VirtualSwitch& node() { return *node_; }
   Drops drops();
-  /// A port's name or a VTEP's address, or nothing.
+  /// Where the FDB has an address: a port's name, a VTEP's address, or nothing.
   std::string place_of(const std::string& mac, VlanId vlan = 10) const;
   /// The addresses of a route's next hops.
   std::vector<std::string> next_hops(const std::string& prefix, VrfId vrf = default_vrf) const;
   /// What peer 0 was told of a host, or null.
   const bgp::Attributes* told(const std::string& mac, const std::string& ip = {}) const;
-  /// From `show evpn` or `show bgp`, with nothing for an installed route.
+  /// The reasons that `show evpn` or `show bgp` gives for routes. An installed route has none.
   std::vector<std::string> reasons(const std::string& topic, const std::string& match);
 
   std::vector<Peer> peers;

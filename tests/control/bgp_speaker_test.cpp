@@ -230,7 +230,7 @@ TEST(BestPath, RoutesAfterAnyChangesAreThoseOfASwitchThatHeardOnlyTheOutcome) {
   }
 }
 
-/// More routes than a sweep takes in one turn.
+/// More routes than a sweep takes in one slice.
 std::vector<bgp::RouteKey> many_hosts(std::uint8_t network) {
   std::vector<bgp::RouteKey> keys(12'000);
   for (std::size_t index = 0; index < keys.size(); ++index) {
@@ -350,8 +350,10 @@ TEST(BgpExport, ASpinePassesOnEveryEvpnRouteWithItsNextHopAndWhatItDoesNotKnow) 
   BgpRig rig{bgp_router, {"bgp.asn=64999"}};
   rig.establish(0, 65001);
   rig.establish(1, 65003);
-  for (const bgp::RouteType type : {bgp::RouteType::discovery, bgp::RouteType::mac, bgp::RouteType::prefix}) {
-    const EvpnRoute route{.type = type, .mac = station(1), .ip = type == bgp::RouteType::discovery ? "" : "fd00::1"};
+  for (const bgp::RouteType type :
+       {bgp::RouteType::auto_discovery, bgp::RouteType::mac_ip, bgp::RouteType::ip_prefix}) {
+    const EvpnRoute route{
+        .type = type, .mac = station(1), .ip = type == bgp::RouteType::auto_discovery ? "" : "fd00::1"};
     Attributes attributes = route.attributes();
     attributes.unknown = {0xc0, 99, 1, 42};
     rig.announce(0, route.key(), attributes);

@@ -11,7 +11,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-/// Of every TCP stream in a capture.
+/// The BGP messages of every TCP stream in a capture.
 std::vector<Octets> messages_in(const std::string& name) {
   std::map<std::pair<IpAddress, unsigned>, Octets> streams;
   std::vector<Octets> messages;
@@ -93,7 +93,7 @@ TEST(BgpWire, ALongAsCrossesASpeakerOfShortOnes) {
   bgp::Update update{{}, {{bgp::RouteKey::of(IpPrefix::parse("10.1.0.0/16")), {IpAddress::parse("10.0.0.1")}}}, {}, {}};
   update.attributes.as_path = {{false, {65001, 4'200'000'000}}};
   update.attributes.aggregator = {4'200'000'001, 0x0a000001};
-  expect_to_survive_rewriting(update, {.long_asns = false});
+  expect_to_survive_rewriting(update, {.four_octet_asns = false});
 }
 
 TEST(BgpWire, AShortAggregatorMakesTheLongAttributesStale) {
@@ -103,7 +103,7 @@ TEST(BgpWire, AShortAggregatorMakesTheLongAttributesStale) {
         path_attribute(0x40, 3, address_octets("10.0.1.1")) + path_attribute(0xc0, 7, be16(aggregator) + be32(1)) +
         path_attribute(0xc0, 17, Octets{2, 1} + be32(70'000)) + path_attribute(0xc0, 18, be32(70'001) + be32(2));
     const Octets body = update_message(attributes, {16, 10, 7}).slice(bgp::header_size);
-    const bgp::Attributes read = bgp::read_update(body, {.long_asns = false}).attributes;
+    const bgp::Attributes read = bgp::read_update(body, {.four_octet_asns = false}).attributes;
     return std::pair{read.as_path.at(0).numbers.at(0), read.aggregator.value().first};
   };
   EXPECT_EQ(read_with(23456), std::pair(70'000U, 70'001U));
@@ -203,7 +203,7 @@ TEST(BgpErrors, ABadHeaderOrOpenIsAnswered) {
   const std::vector<std::pair<Octets, Error>> cases{{Octets(19), Error::bad_marker},
                                                     {Octets(16, 0xff) + be16(5000) + Octets{2}, Error::bad_length},
                                                     {bgp_message(9), Error::bad_type},
-                                                    {bgp_message(4), Error::out_of_turn},
+                                                    {bgp_message(4), Error::fsm_error},
                                                     {bgp_message(1, Octets(10, 3)), Error::bad_version},
                                                     {open_message(65009, "1.1.1.1"), Error::bad_peer_as},
                                                     {open_message(65001, "0.0.0.0"), Error::bad_router_id},

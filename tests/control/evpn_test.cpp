@@ -60,7 +60,7 @@ class Evpn : public testing::TestWithParam<std::size_t> {
  protected:
   explicit Evpn(const std::vector<std::string>& settings = {}) : rig{evpn_leaf, settings, GetParam()} {
     rig.establish(0, 65000);
-    rig.announce({.type = RouteType::flood});
+    rig.announce({.type = RouteType::inclusive_multicast});
   }
 
   void speak(const std::string& port, const std::string& mac) {
@@ -85,7 +85,7 @@ TEST_P(Evpn, ItsOwnRoutesAreAsFrrMakesThem) {
   EXPECT_THAT(targets(rig.told(alice, "192.168.0.1")), ElementsAre("59905:100", "59905:5001"));
   EXPECT_EQ(rig.told(alice, "192.168.0.1")->details.second_label, 5001);
   EXPECT_EQ(
-      std::ranges::count(rig.peers[0].routes, RouteType::prefix, [](const auto& route) { return route.first.type; }),
+      std::ranges::count(rig.peers[0].routes, RouteType::ip_prefix, [](const auto& route) { return route.first.type; }),
       4);
 
   rig.offer("red", who_has(alice, {"8.8.8.8", "192.168.0.9"}));
@@ -175,7 +175,7 @@ TEST_P(Evpn, EachRouteHasItsOwnVtepAndRouterMac) {
       {"10.255.0.2", station(0xd0)}, {"10.255.0.3", station(0xd0)}, {"10.255.0.3", station(0xd1)}};
   const auto far_host = [](std::size_t index) { return "172.17.0." + std::to_string(index + 1); };
   for (std::size_t index = 0; index < ways.size(); ++index) {
-    const EvpnRoute route{.type = RouteType::prefix, .vtep = ways[index].first, .ip = far_host(index), .vni = 5001};
+    const EvpnRoute route{.type = RouteType::ip_prefix, .vtep = ways[index].first, .ip = far_host(index), .vni = 5001};
     bgp::Attributes attributes = route.attributes();
     attributes.extended.back() = bgp::community_of(MacAddress::parse(ways[index].second));
     rig.announce(0, route.key(), attributes);
@@ -192,8 +192,8 @@ TEST_P(Evpn, EachRouteHasItsOwnVtepAndRouterMac) {
 }
 
 TEST_P(Evpn, APrefixLeavesAVtepThatIsShuttingDown) {
-  const EvpnRoute leaving{.type = RouteType::prefix, .ip = "172.16.0.0/16", .vni = 5001};
-  rig.announce({.type = RouteType::prefix, .vtep = "10.255.0.3", .ip = leaving.ip, .vni = 5001});
+  const EvpnRoute leaving{.type = RouteType::ip_prefix, .ip = "172.16.0.0/16", .vni = 5001};
+  rig.announce({.type = RouteType::ip_prefix, .vtep = "10.255.0.3", .ip = leaving.ip, .vni = 5001});
   bgp::Attributes attributes = leaving.attributes();
   attributes.communities.push_back(0xffff'0000);
   rig.announce(0, leaving.key(), attributes);
@@ -218,7 +218,8 @@ TEST_P(Evpn, ATraceUsesWhatRoutesHaveTold) {
 
 TEST_P(Evpn, AMultihomedHostStaysReachableAndDoesNotMove) {
   const auto presence = [](const char* vtep, std::uint32_t tag) {
-    return EvpnRoute{.type = RouteType::discovery, .vtep = vtep, .vni = tag == 0 ? 100U : 0U, .segment = 7, .tag = tag};
+    return EvpnRoute{
+        .type = RouteType::auto_discovery, .vtep = vtep, .vni = tag == 0 ? 100U : 0U, .segment = 7, .tag = tag};
   };
   for (const char* vtep : {"10.255.0.2", "10.255.0.3"}) {
     for (const std::uint32_t tag : {0U, ~0U}) rig.announce(presence(vtep, tag));
@@ -232,7 +233,7 @@ TEST_P(Evpn, AMultihomedHostStaysReachableAndDoesNotMove) {
     rig.withdraw(second.key());
     EXPECT_EQ(rig.place_of(bob), "10.255.0.2");
   }
-  EXPECT_EQ(rig.node().controller().macs().moves(), 0);
+  EXPECT_EQ(rig.node().controller().fdb().moves(), 0);
   rig.withdraw(presence("10.255.0.2", ~0U).key());
   EXPECT_EQ(rig.place_of(bob), "10.255.0.3") << "it never had to advertise the host";
   EXPECT_THAT(rig.node().protocols()->evpn().mac_table().histories(), IsEmpty());
@@ -281,7 +282,7 @@ TEST_P(Evpn, ARouteSaysWhetherItsHostIsARouterOnceThatIsKnown) {
 
 TEST_P(Evpn, ARequestThatReachesOnlyPortsIsNoDrop) {
   const Octets request = who_has(alice, across);
-  rig.withdraw(EvpnRoute{.type = RouteType::flood}.key());
+  rig.withdraw(EvpnRoute{.type = RouteType::inclusive_multicast}.key());
   EXPECT_EQ(rig.offer("red", request), (Output{{"red2", {request}}}));
   EXPECT_THAT(rig.drops(), IsEmpty());
 }
@@ -309,7 +310,7 @@ TEST_P(Evpn, AChangeKeepsMoreRoutesThanOneTurnSettles) {
   }
   const Controller& controller = rig.node().controller();
   const auto sizes = [&] {
-    return std::pair{controller.macs().records().size(), controller.tables().routes_of(1).prefixes.size()};
+    return std::pair{controller.fdb().records().size(), controller.tables().routes_of(1).prefixes.size()};
   };
   const auto [macs, routes] = sizes();
   rig.announce_all(0, keys, route.attributes());
@@ -338,11 +339,11 @@ TEST_P(Evpn, AGatewayReachesARemoteHostOfItsOwnSubnetByItsRoute) {
 }
 
 TEST_P(Evpn, TenantsWithTheSameAddressesNeverMeet) {
-  rig.announce({.type = RouteType::flood, .vtep = "10.255.0.3", .vni = 200});
+  rig.announce({.type = RouteType::inclusive_multicast, .vtep = "10.255.0.3", .vni = 200});
   const std::string router = to_text(rig.node().plan().layout.router_mac);
   const Ip outward{"192.168.0.1", "172.16.0.1"};
   for (const auto& [port, vni, number] : {std::tuple{"red", 100U, 2U}, {"blue", 200U, 3U}}) {
-    rig.announce({.type = RouteType::prefix,
+    rig.announce({.type = RouteType::ip_prefix,
                   .vtep = "10.255.0." + std::to_string(number),
                   .ip = "172.16.0.0/16",
                   .vni = 4999 + number});
@@ -449,7 +450,7 @@ TEST_P(Evpn, AChangeTellsPeersOnlyWhatDiffers) {
   rig.announce({.mac = alice});
   rig.offer("red", who_has(alice, {"192.168.0.1", "192.168.0.9"}));
   rig.announce({.mac = bob, .ip = "192.168.0.2", .l3_vni = 5001});
-  rig.announce({.type = RouteType::flood, .vni = 300});
+  rig.announce({.type = RouteType::inclusive_multicast, .vni = 300});
   const auto told = rig.peers[0].routes;
   const std::size_t updates = rig.peers[0].updates;
 

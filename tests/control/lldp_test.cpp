@@ -51,7 +51,7 @@ TEST(Lldp, ANeighbourLastsAsLongAsItSays) {
   EXPECT_THAT(neighbors_of(bench), IsEmpty());
   for (unsigned chassis = 1; chassis < 20; ++chassis) bench.offer("p1", hello(10, {}, chassis));
   bench.offer("p1", hello(0));
-  EXPECT_THAT(neighbors_of(bench), SizeIs(lldp::Agent::max_on_a_port - 1));
+  EXPECT_THAT(neighbors_of(bench), SizeIs(lldp::Agent::max_per_port - 1));
 }
 
 TEST(Lldp, ADisagreementLastsUntilEitherEndChanges) {
@@ -69,7 +69,7 @@ TEST(Lldp, ADisagreementLastsUntilEitherEndChanges) {
 TEST(Lldp, ANeighbourThatKeepsChangingItsMindCannotFloodTheLog) {
   Bench bench{star(2, "mtu: 1500"), operated};
   for (int round = 0; round < 50; ++round) bench.offer("p1", hello(120, pfc_on(1 << (3 + round % 2))));
-  EXPECT_THAT(bench.node().event_log().take_news(), SizeIs(1));
+  EXPECT_THAT(bench.node().event_log().take_log_lines(), SizeIs(1));
 }
 
 TEST(Lldp, PortsDisagreeExactlyWhenTheirSettingsDo) {

@@ -54,7 +54,7 @@ void expect_tcp_is_cut(Ip ip, const Wrapper& wrap) {
   const unsigned kind = ip.is_ipv6() ? OffloadRequest::tcp_over_ipv6 : OffloadRequest::tcp_over_ipv4;
   OffloadRequest request = request_for(kind | OffloadRequest::ecn_flag, whole.size() - payload.size() - 32, 16);
   EXPECT_EQ(segments(whole, request), expected);
-  // As GRO leaves it, with no offsets.
+  // GRO leaves a super-frame with no offsets.
   request.flags = request.checksum_start = request.checksum_offset = 0;
   EXPECT_EQ(segments(whole, request), expected);
 }

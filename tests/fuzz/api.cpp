@@ -5,7 +5,7 @@
 
 #include "config/numbering.hpp"
 #include "config/switch_file.hpp"
-#include "mgmt/api/answers.hpp"
+#include "mgmt/api/responses.hpp"
 #include "mgmt/history/config_manager.hpp"
 #include "mgmt/show/topics.hpp"
 #include "tests/fuzz/switches.hpp"
@@ -18,16 +18,16 @@ namespace {
 class Served final : private ConfigManager::Target {
  public:
   Served()
-      : keeper_{{scratch_.write("leaf.yaml", busy_leaf), {}, scratch_.folder()}},
-        node_{plan_switch(read_switch_config(keeper_.running().document), {.operated = true, .may_gain_ports = true}),
+      : manager_{{scratch_.write("leaf.yaml", busy_leaf), {}, scratch_.folder()}},
+        node_{plan_switch(read_switch_config(manager_.running().document), {.operated = true, .may_gain_ports = true}),
               pool_} {
-    keeper_.start(*this);
+    manager_.start(*this);
   }
 
-  api::Response answer(std::string_view target, std::string_view body) {
+  api::Response respond(std::string_view target, std::string_view body) {
     api::Request request = api::Request::from_target(target);
     request.body = body;
-    if (ConfigManager::serves(request)) return keeper_.answer(request);
+    if (ConfigManager::serves(request)) return manager_.respond(request);
     if (request.route != "metrics" && request.route != "trace" && std::ranges::count(topics, request.route) == 0)
       throw InputError{"the server refuses any other route"};
     return api::respond(request, node_.controller(), node_.report({}, {.max_flows = 16, .records = true}));
@@ -48,11 +48,11 @@ class Served final : private ConfigManager::Target {
     node_.reconfigure(std::move(next), {});
     return {};
   }
-  void announce(const std::string& /*news*/) override {}
+  void log_event(const std::string& /*text*/) override {}
 
   Scratch scratch_;
   HeapPool pool_;
-  ConfigManager keeper_;
+  ConfigManager manager_;
   VirtualSwitch node_;
 };
 
@@ -65,7 +65,7 @@ void api_requests(Input input) {
     const std::string text = part.text();
     const std::size_t end = std::min(text.find('\n'), text.size());
     const api::Response answer =
-        api::Response::from([&] { return served.answer(text.substr(0, end), text.substr(end)); });
+        api::Response::from([&] { return served.respond(text.substr(0, end), text.substr(end)); });
     EXPECT_NE(answer.status, api::Status::failed) << answer.body;
     EXPECT_TRUE(answer.type != "application/json" || Json::accept(answer.body)) << answer.body;
   }

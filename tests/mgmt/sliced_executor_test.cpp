@@ -1,4 +1,4 @@
-// Large tables are listed a little at a time, and may change between any two turns.
+// Large tables are listed a little at a time, and may change between any two slices.
 
 #include <nlohmann/json.hpp>
 
@@ -12,7 +12,7 @@ constexpr unsigned steady_hosts = 20'000;
 
 std::string numbered_mac(unsigned number) { return to_text(MacAddress::from_bits(std::uint64_t{number} << 16 | 2)); }
 
-/// A leaf that has many routes, and between turns gains more, so that its tables move, and loses some of those.
+/// A leaf that has many routes, and between slices gains more, so that its tables move, and loses some of those.
 class Listing : public testing::Test {
  protected:
   Listing() {

@@ -111,7 +111,7 @@ TEST_P(Bridging, FollowsAnAddressThatMoves) {
     bench.offer(port, between(1, 3));
     EXPECT_THAT(bench.offer("c", between(3, 1)), ElementsAre(Key(port)));
   }
-  EXPECT_EQ(bench.node().controller().macs().moves(), 2U);
+  EXPECT_EQ(bench.node().controller().fdb().moves(), 2U);
 }
 
 TEST_P(Bridging, ForgetsASilentAddressAndKeepsABusyOne) {

@@ -220,15 +220,15 @@ TEST_P(Change, ALentControllersChangeTakesEffectOnlyOnceItIsBack) {
   Controller& controller = node.lend_controller();
   controller.reconfigure(plan_change(std::move(config), node.plan()), Time{});
   EXPECT_EQ(frames_through(Time{1ms}), 1);
-  EXPECT_THAT(controller.macs().records(), SizeIs(2));  // the file's, and not yet the sender's
+  EXPECT_THAT(controller.fdb().records(), SizeIs(2));  // the file's, and not yet the sender's
 
   node.take_back_controller(Time{1ms});
   node.free_old_tables();
-  EXPECT_THAT(controller.macs().records(), SizeIs(3));
+  EXPECT_THAT(controller.fdb().records(), SizeIs(3));
   EXPECT_EQ(frames_through(Time{2ms}), 0);
 }
 
-/// With no regard to the order of its ports.
+/// The result does not depend on the order of the switch's ports.
 nlohmann::json values_in_effect(const SwitchPlan& plan) { return nlohmann::json::parse(describe_config(plan).dump()); }
 
 TEST_P(Change, RandomChangesSpareOtherPortsAndAccountForEveryFrame) {

@@ -201,7 +201,7 @@ TEST_P(Conservation, ATraceForetellsWhatBecomesOfAFrame) {
     Dice dice{seed};
     const std::string yaml = random_switch(dice);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + yaml);
-    // Without what rests on chance or on the moment.
+    // Leave out the settings whose effect rests on chance or on timing.
     std::vector<std::string> settings{"qos=", "ageing=1h"};
     for (unsigned port = 1; port <= port_count; ++port) {
       for (const char* key : {"loss", "storm_control", "dcqcn", "qos", "speed", "delay"})

@@ -36,14 +36,14 @@ TEST(Tenants, AFullMacTableKeepsAShareForEachAndEmptiesAgain) {
   const auto refusals_after = [&](VlanId vlan, std::uint32_t count, Time now) {
     for (std::uint32_t number = 0; number < count; ++number)
       controller.on_event(MacSeen{{vlan, mac_numbered(number)}, Location::port(vlan - 1), {}}, now);
-    return controller.macs().refused();
+    return controller.fdb().refused();
   };
   // The two gateways have an entry each.
   EXPECT_EQ(refusals_after(noisy, 1'048'576, Time{}), 2);
   EXPECT_EQ(refusals_after(quiet, 131'072, Time{}), 2 + 1);
 
   controller.advance(Time{1h});
-  EXPECT_THAT(controller.macs().records(), SizeIs(2));
+  EXPECT_THAT(controller.fdb().records(), SizeIs(2));
   EXPECT_EQ(refusals_after(quiet, 140'000, Time{1h}), 2 + 1);
 }
 

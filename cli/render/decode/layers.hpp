@@ -14,11 +14,11 @@ namespace weft::decode {
 /// Adds the layers of any bytes at all, and `problems` when something is wrong with them.
 void add_layers(Json& layers, CapturedFrame frame);
 
-/// `ip` is well formed, and the capture holds its first `at_hand` bytes, which cover the BTH.
+/// Adds RoCE's layers. `ip` is well formed, and the capture holds its first `at_hand` bytes, which cover the BTH.
 void add_roce(Json& layers, IpView ip, std::size_t at_hand);
 
-/// `ip` is well formed, and the capture holds its first `at_hand` bytes. Returns the frame that weft's edge transport
-/// wraps, if there is one.
+/// Adds UET's layers. `ip` is well formed, and the capture holds its first `at_hand` bytes. Returns the frame that
+/// weft's edge transport wraps, if there is one.
 std::optional<ByteSpan> add_uet(Json& layers, IpView ip, std::size_t at_hand);
 
 void add_problem(Json& layers, const char* problem);

@@ -37,7 +37,7 @@ std::string fields(const Json& layer) {
   return text;
 }
 
-/// Who sent it to whom, at the highest layer that says so.
+/// Who sent the frame to whom, at the highest layer that says so.
 std::string endpoints(const Json& layers) {
   if (!layers.contains("eth")) return "";
   const bool routed = layers.contains("ip");

@@ -40,7 +40,7 @@ void check_targets(const std::vector<Segment>& segments, const std::map<const Me
     const evpn::Instances& theirs = instances.at(exporter.member);
     const evpn::Instance& instance = theirs.of_vlan(exporter.vlan->id);
     bgp::RouteKey key = evpn::mac_route(instance, exporter.plan().layout.router_mac);
-    if (instance.routes) key.type = bgp::RouteType::prefix;
+    if (instance.routes) key.type = bgp::RouteType::ip_prefix;
     return &exporter != &importer &&
            instances.at(importer.member).import_target(key, theirs.attributes_for(instance)).refusal !=
                evpn::Refusal::no_matching_target;

@@ -1,4 +1,4 @@
-#include "mgmt/api/answers.hpp"
+#include "mgmt/api/responses.hpp"
 
 #include <malloc.h>
 
@@ -11,8 +11,8 @@ namespace weft::api {
 
 void check_switch_named(const Request& request, const Controller& controller) {
   const std::string& name = controller.plan().config.name;
-  if (!request.node.empty() && lower_case(request.node) != lower_case(name))
-    throw InputError{"this is the switch " + name + ", and no lab that has " + quote(request.node)};
+  if (!request.switch_name.empty() && lower_case(request.switch_name) != lower_case(name))
+    throw InputError{"this is the switch " + name + ", and no lab that has " + quote(request.switch_name)};
 }
 
 Response respond(const Request& request, const Controller& controller, const SwitchReport& report,
@@ -24,10 +24,10 @@ Response respond(const Request& request, const Controller& controller, const Swi
     return metrics.response();
   }
   if (request.route == "trace") {
-    const Json question = read_trace_question(request.body);
-    const PortId port = find_port(controller.plan().config, question.at("port").get<std::string>());
+    const Json wanted = read_trace_question(request.body);
+    const PortId port = find_port(controller.plan().config, wanted.at("port").get<std::string>());
     const Trace trace =
-        executor.fetch([&] { return trace_frame(controller, report, port, frame_for(question, controller, port)); });
+        executor.fetch([&] { return trace_frame(controller, report, port, frame_for(wanted, controller, port)); });
     return Response::of(Json::array({describe_trace(controller, port, trace)}));
   }
   return {.body = topic_text(request.route, controller, report, RouteMatch::parse(request.match), executor)};

@@ -65,7 +65,7 @@ std::optional<Drop> Controller::serve(const Punt& punt, Time now) {
     return lldp_->take(punt.port, punt.packet.head(), now) ? std::nullopt : std::optional{Drop::control_malformed};
   if (protocols_ && protocols_->takes(punt, now)) return {};
 
-  const bool is_copy = punt.cause == Punt::Cause::overheard || punt.cause == Punt::Cause::held_back;
+  const bool is_copy = punt.cause == Punt::Cause::snooped || punt.cause == Punt::Cause::suppressed;
   const bool in_evpn = punt.vlan != no_vlan && plan_.layout.vlan(punt.vlan).evpn;
   if (in_evpn && announces_neighbor(punt.packet.head())) protocols_->evpn().arp_proxy().on_resolution(punt, now);
   return is_copy ? std::nullopt : responder_.on_punt(punt, now);

@@ -31,8 +31,8 @@ IcmpHeader error_header(const Punt& dropped, IpView ip) {
       return ipv4 ? IcmpHeader{icmp::unreachable, 1, 0, 0} : IcmpHeader{icmpv6::unreachable, 3, 0, 0};
     case Cause::not_served: return refusal_header(ip);
     case Cause::no_route:
-    case Cause::overheard:
-    case Cause::held_back:
+    case Cause::snooped:
+    case Cause::suppressed:
     case Cause::lldp:
     case Cause::addressed: break;
   }

@@ -26,9 +26,9 @@ bool InterimResponder::take(Event& event, Time now) {
     if (const auto reason = responder_.on_punt(*punt, now)) responder_.discard(*punt, *reason);
     return false;
   }
-  if (punt->cause == Punt::Cause::held_back) {
+  if (punt->cause == Punt::Cause::suppressed) {
     responder_.send_to_vteps(*punt);
-    punt->cause = Punt::Cause::overheard;
+    punt->cause = Punt::Cause::snooped;
   }
   if (++punts_kept_ <= max_punts_kept) return true;
   responder_.discard(*punt, Drop::control_rate_limit);
@@ -37,7 +37,7 @@ bool InterimResponder::take(Event& event, Time now) {
 
 bool InterimResponder::can_answer(const Punt& punt) {
   using Cause = Punt::Cause;
-  if (punt.cause == Cause::lldp || punt.cause == Cause::overheard || punt.cause == Cause::held_back) return false;
+  if (punt.cause == Cause::lldp || punt.cause == Cause::snooped || punt.cause == Cause::suppressed) return false;
   if (punt.cause != Cause::addressed) return true;
   const ByteSpan frame = punt.packet.head();
   if (!announces_neighbor(frame)) {

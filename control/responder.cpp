@@ -17,8 +17,8 @@ bool is_outdated(const Punt& punt, const Layout& layout) {
   switch (punt.cause) {
     case Punt::Cause::lldp: return layout.ports[punt.port].lldp == Lldp::off;
     case Punt::Cause::too_big_for_tunnel:
-    case Punt::Cause::overheard:
-    case Punt::Cause::held_back: return !layout.has_vlan(punt.vlan);
+    case Punt::Cause::snooped:
+    case Punt::Cause::suppressed: return !layout.has_vlan(punt.vlan);
     default: return !layout.routes_from(punt.port, punt.vlan);
   }
 }

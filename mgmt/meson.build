@@ -8,7 +8,7 @@ cold_units += {
   'topics': ['mgmt/show/describe_bgp.cpp', 'mgmt/show/describe_events.cpp',
     'mgmt/show/describe_tables.cpp', 'mgmt/show/topics.cpp'],
   'api': ['mgmt/api/responses.cpp', 'mgmt/api/metrics.cpp', 'mgmt/api/request.cpp', 'mgmt/trace/trace.cpp',
-    'mgmt/trace/trace_request.cpp'],
+    'mgmt/trace/trace_request.cpp', 'mgmt/trace/tracer.cpp'],
   'config-history': ['mgmt/api/runtime_folder.cpp', 'mgmt/history/config_history.cpp',
     'mgmt/history/config_manager.cpp'],
 }

@@ -14,7 +14,7 @@ class Channel {
   /// Leaves `value` as it is when the channel is full.
   bool try_push(Value& value) { return !full() && queue_.push(Slot{std::move(value)}); }
 
-  // Only the producer may ask these.
+  // Only the producer may call room() and full().
   std::size_t room() const { return queue_.write_available(); }
   bool full() const { return room() == 0; }
 
@@ -24,7 +24,7 @@ class Channel {
     return queue_.consume_one([&](Slot& slot) { take(slot.value); });
   }
 
-  /// Only the consumer may ask.
+  /// Only the consumer may call empty().
   bool empty() const { return queue_.read_available() == 0; }
 
  private:

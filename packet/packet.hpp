@@ -22,12 +22,12 @@ using PortId = std::uint16_t;
 struct [[gnu::may_alias, gnu::packed]] PacketMetadata {
   rte_mbuf* behind;  // the next frame in its PacketQueue
   std::int64_t due_ns;
-  std::uint16_t charge;  // bytes of buffer that it holds
+  std::uint16_t charge;  // the bytes of buffer that the frame holds
   PortId ingress;
   PortId egress;
   std::uint16_t tag;  // the VLAN, PCP and DEI of a frame that has yet to be forwarded
   Priority priority;
-  std::uint8_t charged_by;  // the shard that received it
+  std::uint8_t charged_by;  // the shard that received the frame
 };
 
 static_assert(sizeof(PacketMetadata) <= sizeof(rte_mbuf::dynfield1));
@@ -72,7 +72,8 @@ class Packet {
   ByteSpan head() const { return piece_of(*mbuf_); }
   ByteSpan last_piece() const { return piece_of(last_mbuf()); }
   bool is_one_piece() const { return mbuf_->data_len == mbuf_->pkt_len; }
-  /// As long as the whole frame, so that lengths can be checked against it. Only what lies in head() may be touched.
+  /// A span as long as the whole frame, so that lengths can be checked against it. Only what lies in head() may be
+  /// touched.
   ByteSpan extent() const { return {data(), size()}; }
   PacketMetadata& metadata() const { return *reinterpret_cast<PacketMetadata*>(mbuf_->dynfield1); }
 
@@ -80,7 +81,7 @@ class Packet {
   bool udp_checksum_is_verified() const {
     return (mbuf_->ol_flags & RTE_MBUF_F_RX_OUTER_L4_CKSUM_MASK) == RTE_MBUF_F_RX_OUTER_L4_CKSUM_GOOD;
   }
-  /// For an untagged UDP packet over IPv6, bound for a port whose device has that offload.
+  /// Asks the device for the UDP checksum of an untagged IPv6 packet. The device must have that offload.
   void leave_udp_checksum_to_device() const { mbuf_->ol_flags |= RTE_MBUF_F_TX_UDP_CKSUM; }
 
   /// Calls `visit(ByteView)` on each piece in order.

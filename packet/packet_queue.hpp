@@ -44,17 +44,17 @@ class PacketQueue {
     return packet;
   }
 
-  /// Shows up to `most` frames from the front to `visit(const Packet&)`.
-  void for_each(std::size_t most, auto visit) const {
+  /// Shows up to `max_frames` frames from the front to `visit(const Packet&)`.
+  void for_each(std::size_t max_frames, auto visit) const {
     rte_mbuf* next = first_;
-    for (std::size_t seen = 0; seen < std::min(most, size_); ++seen) {
+    for (std::size_t seen = 0; seen < std::min(max_frames, size_); ++seen) {
       Packet lent{next};
       visit(std::as_const(lent));
       next = notes_of(lent.release()).behind;
     }
   }
 
-  /// For a queue that is not empty.
+  /// Starts to fetch the first frame. The queue must not be empty.
   void prefetch_front() const { Packet::prefetch(first_); }
 
  private:

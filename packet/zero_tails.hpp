@@ -12,7 +12,8 @@ class ZeroTails {
   /// The pool must outlive this and its frames.
   explicit ZeroTails(HeapPool& pool) : pool_{pool} {}
 
-  /// The head is not yet written. It is the whole frame when that is no longer than Packet::private_size.
+  /// Makes a frame whose head is not yet written. The head is the whole frame when that is no longer than
+  /// Packet::private_size.
   Packet allocate(std::size_t size);
 
  private:

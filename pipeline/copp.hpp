@@ -9,11 +9,13 @@
 
 namespace weft {
 
-/// Each has a rate of its own, so that pings cannot starve ARP, nor a tenant's ARP the underlay's, nor either BGP.
+/// Each class of punt has a rate of its own, so that pings cannot starve ARP, nor a tenant's ARP the underlay's, nor
+/// either BGP.
 enum class PuntClass : std::uint8_t { resolution, vlan_resolution, bgp, lldp, service, error, learning, count };
 
-/// Limits what one shard asks of the control side. A quarter of each class's rate is shared out equally among the
-/// ports and VLANs, so that one's flood leaves the others a part. What they do not use goes to whoever asks.
+/// Control-plane policing (CoPP) limits what one shard asks of the control side. A quarter of each class's rate is
+/// shared out equally among the ports and VLANs, so that one's flood leaves the others a part. What they do not use
+/// goes to whoever asks.
 class Copp {
  public:
   explicit Copp(const Layout& layout) : layout_{layout} { reconfigure(); }
@@ -26,7 +28,7 @@ class Copp {
 
   const Layout& layout_;
   Buckets common_;
-  std::vector<Buckets> own_;  // the ports', then the VLANs'
+  std::vector<Buckets> own_;  // the ports' buckets, then the VLANs'
 };
 
 }  // namespace weft

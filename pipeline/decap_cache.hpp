@@ -12,7 +12,7 @@ namespace weft {
 /// lasts for one burst, in which no table changes.
 class DecapCache {
  public:
-  /// For a frame that decapsulate() has passed, and whose outer headers began at `outer`.
+  /// Starts a run with a frame that decapsulate() has passed, and whose outer headers began at `outer`.
   void remember(const std::uint8_t* outer, const Frame& frame) {
     const bool is_plain = frame.packet.data() == outer + OuterHeaders::size;
     if (!is_plain || frame.source.kind != Location::Kind::vtep) return;

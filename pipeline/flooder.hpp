@@ -31,7 +31,7 @@ class Flooder {
     const bool suppresses =
         destination.is_group() && layout().suppresses_arp && is_address_resolution(frame.packet.head());
     const bool taken =
-        observer().punt_path().snoop(frame, suppresses ? Punt::Cause::held_back : Punt::Cause::overheard, now);
+        observer().punt_path().snoop(frame, suppresses ? Punt::Cause::suppressed : Punt::Cause::snooped, now);
     if (destination.is_group()) {
       observer().observe(Waypoint::stage, frame, Step::flood);
       return replicate(frame, taken && suppresses ? Reach::ports : Reach::both, now);

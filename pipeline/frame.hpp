@@ -23,15 +23,15 @@ struct Frame {
   Location source;
   VlanId vlan = no_vlan;
   std::uint16_t tag_bits = 0;  // the PCP and DEI of any tag that it leaves with
-  std::uint16_t mtu = 0;       // that it was too big for
+  std::uint16_t mtu = 0;       // the MTU that the frame was too big for
   Neighbor peer;               // the unknown VTEP that it came from, or the next hop that it waits for
-  Sender sender{};             // once it has been routed
+  Sender sender{};             // set once the frame has been routed
 
   EthernetHeader& ethernet() const { return header<EthernetHeader>(packet.data()); }
   IpView ip() const { return IpView::in_untagged(packet.extent()); }
   /// The router is also the source of the switch's own frames, which have no sender.
   bool was_routed() const { return source == Location::router() && sender.mac.is_station(); }
-  /// Other bytes that go on from the same point.
+  /// A frame with other bytes, which goes on from the same point.
   Frame with(Packet other) const { return {std::move(other), arrival, source, vlan, tag_bits, 0, {}, sender}; }
 };
 

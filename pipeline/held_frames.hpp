@@ -11,9 +11,9 @@ namespace weft {
 /// The frames that wait for ARP or neighbour discovery, oldest first.
 class HeldFrames {
  public:
-  static constexpr Quota quota{256, 64};  // among the interfaces that the neighbours are on
+  static constexpr Quota quota{256, 64};  // shared among the interfaces that the neighbours are on
   static constexpr std::size_t max_for_one_neighbor = 32;
-  /// As long as the three requests take.
+  /// A frame waits for as long as three ARP or ND requests take.
   static constexpr Duration patience = std::chrono::seconds{3};
 
   struct Entry {
@@ -31,7 +31,7 @@ class HeldFrames {
     return std::ranges::count(entries_, neighbor, [](const Entry& entry) { return entry.frame.peer; });
   }
 
-  /// Leaves the frame as it is when there is no room.
+  /// Takes the frame. When there is no room, it returns false and leaves the frame as it is.
   bool add(Frame& frame, Verdict retry, std::size_t interfaces, Time now) {
     if (size() >= quota.common && !fits_in_reserve(frame.peer.interface, interfaces)) return false;
     entries_.push_back({std::move(frame), retry, now + patience});

@@ -22,7 +22,7 @@ namespace weft {
 using InterfaceId = std::uint16_t;
 using VrfId = std::uint16_t;
 
-/// The underlay's.
+/// The underlay's VRF.
 inline constexpr VrfId default_vrf = 0;
 
 /// A VRF's VNI is carried by a VLAN that no tag can name.
@@ -35,9 +35,9 @@ struct Interface {
   MacAddress mac{};
   std::vector<IpPrefix> addresses;
   IpAddress link_local;
-  std::size_t mtu = 0;  // a gateway's is that of its narrowest port, and bounds only the switch's own packets
+  std::size_t mtu = 0;  // a gateway's MTU is that of its narrowest port, and bounds only the switch's own packets
   VlanId vlan = no_vlan;
-  PortId port = 0;  // when there is no VLAN
+  PortId port = 0;  // the port of an interface that has no VLAN
   VrfId vrf = default_vrf;
 
   bool is_port() const { return vlan == no_vlan; }
@@ -47,24 +47,25 @@ struct Interface {
            std::ranges::any_of(addresses, [&](const IpPrefix& subnet) { return subnet.contains(address); });
   }
 
-  /// Keeps the others' numbers once one is removed. It is on no port and in no VRF, so searches pass it by.
+  /// Takes the place of a removed interface, so that the others keep their numbers. It is on no port and in no VRF, so
+  /// searches pass it by.
   static Interface vacancy() { return {{}, {}, {}, {}, 0, no_vlan, 0xffff, 0xffff}; }
   bool is_vacant() const { return name.empty(); }
 };
 
 enum class Lldp : std::uint8_t {
   off,
-  answers,  // it is silent until it has heard a neighbour
+  answers,  // the port is silent until it has heard a neighbour
   on,
 };
 
 struct PortLayout {
   std::string name;
-  std::optional<InterfaceId> interface;  // on a routed port
+  std::optional<InterfaceId> interface;  // only a routed port has one
   VlanId untagged = no_vlan;
-  bool in_evpn = false;              // one of its VLANs is
-  bool unnumbered = false;           // it has a BGP peer that is found by its router advertisements
-  bool fills_udp_checksums = false;  // its device does
+  bool in_evpn = false;              // one of the port's VLANs is in EVPN
+  bool unnumbered = false;           // the port's BGP peer is found by its router advertisements
+  bool fills_udp_checksums = false;  // the port's device can fill in UDP checksums
   Lldp lldp = Lldp::off;
   std::bitset<max_vlan_id + 2> tagged;
   std::optional<Rate> storm_control;
@@ -81,8 +82,8 @@ struct Vlan {
   std::optional<Vni> vni;
   std::optional<InterfaceId> gateway;
   std::vector<PortId> ports;
-  bool evpn = false;               // so nothing is learned from its tunnels
-  std::vector<IpAddress> vteps{};  // that the file names for it, in order
+  bool evpn = false;               // EVPN gives its remote MACs, so none is learned from tunnels
+  std::vector<IpAddress> vteps{};  // the VTEPs that the file names for the VLAN, sorted
 };
 
 /// All that a switch's configuration fixes, in the form that the packet path reads. It changes only while no shard
@@ -102,11 +103,11 @@ struct Layout {
   bool has_vrfs = false;
   bool accepts_any_vtep = false;
   bool suppresses_arp = false;
-  MacAddress router_mac{};  // of its VRFs' VNIs, and of its probes
+  MacAddress router_mac{};  // the source MAC in the VRFs' VNIs, and of next-hop probes
   FlatTable<IpAddress, bool> bgp_peers;
 
-  /// Takes another's values, and leaves each port's where its users know them to be. `next.qos` says how many ports
-  /// to keep room for.
+  /// Takes another layout's values. Each port's entry stays at its address, since others refer to it. `next.qos` says
+  /// how many ports to keep room for.
   void become(Layout next);
 
   // These three are for a VLAN that something has remembered, and that a change may have removed.
@@ -114,7 +115,7 @@ struct Layout {
   std::optional<Vni> vni_of(VlanId id) const { return has_vlan(id) ? vlan(id).vni : std::nullopt; }
   bool routes_from(PortId port, VlanId id) const { return (id == no_vlan || has_vlan(id)) && interface_at(port, id); }
 
-  /// `id` is one that a port or a VNI names.
+  /// `id` must be a VLAN that a port or a VNI names.
   const Vlan& vlan(VlanId id) const { return vlans[vlan_slots[id]]; }
 
   /// The interface that takes a frame from this port and VLAN, if there is one.
@@ -122,7 +123,7 @@ struct Layout {
     return id == no_vlan ? ports[port].interface : vlan(id).gateway;
   }
 
-  /// For a frame that has such an interface.
+  /// The VRF of a frame from this port and VLAN, which must have an interface.
   VrfId vrf_at(PortId port, VlanId id) const {
     return has_vrfs ? interfaces[*interface_at(port, id)].vrf : default_vrf;
   }

@@ -1,5 +1,5 @@
 hot_units += {
-  'shard': ['pipeline/copp.cpp', 'pipeline/layout.cpp', 'pipeline/path_lookup.cpp', 'pipeline/prefix_table.cpp',
+  'shard': ['pipeline/copp.cpp', 'pipeline/layout.cpp', 'pipeline/messages.cpp', 'pipeline/path_lookup.cpp', 'pipeline/prefix_table.cpp',
     'pipeline/punt_path.cpp', 'pipeline/shard.cpp', 'pipeline/shard_actions.cpp'],
   # Alone, since what the compiler inlines into a burst's loop depends on all that its unit holds.
   'forwarder': ['pipeline/forwarder.cpp'],

@@ -18,7 +18,7 @@ namespace weft {
 struct MacSeen {
   MacKey key;
   Location location;
-  IpAddress vtep;  // when the location is an unknown VTEP
+  IpAddress vtep;  // the VTEP's address, when the location is an unknown VTEP
 };
 
 /// Frames are waiting for this neighbour's MAC address.
@@ -36,8 +36,8 @@ struct Punt {
     too_big,
     too_big_for_tunnel,
     not_served,  // it is for a port or a protocol that the switch does not have
-    overheard,   // a copy of a host's ARP or ND, for EVPN to learn from
-    held_back,   // such a copy, of a request that has been kept from the VTEPs
+    snooped,     // a copy of a host's ARP or ND, for EVPN to learn from
+    suppressed,  // such a copy, of a request that has been kept from the VTEPs
     lldp,
   };
 
@@ -45,7 +45,7 @@ struct Punt {
   Cause cause = Cause::addressed;
   PortId port = 0;
   VlanId vlan = no_vlan;
-  std::uint16_t mtu = 0;  // that a packet was too big for
+  std::uint16_t mtu = 0;  // the MTU that the packet was too big for
   Location source{};
 };
 
@@ -80,14 +80,14 @@ struct Inject {
   PortId port = 0;
   VlanId vlan = no_vlan;
   Priority priority = 0;
-  bool only_to_vteps = false;    // it is flooded to those, and to no port
-  std::optional<VtepId> vtep{};  // it goes there, whatever its destination
+  bool only_to_vteps = false;    // the frame is flooded to VTEPs, and to no port
+  std::optional<VtepId> vtep{};  // the frame goes to this VTEP, whatever its destination
 };
 
 /// A frame that the control side has dropped, for a shard to count and to show. The packet may be empty.
 struct Discard {
   Packet packet;
-  PortId port = local_origin;  // that it came in by, when a shard took it for consumed; or none, for the switch's own
+  PortId port = local_origin;  // the port of a frame that a shard counted as consumed, or none for the switch's own
   Drop reason{};
 };
 
@@ -130,20 +130,14 @@ struct ReportExtras {
 };
 
 struct ShardReport {
-  /// A shard cannot allocate, so it lists no more than there is room for.
-  explicit ShardReport(std::size_t ports, ReportExtras extras = {}) {
-    flows.reserve(extras.max_flows);
-    lanes.reserve(extras.max_flows);
-    if (extras.records) records.emplace().reserve();
-    traffic.counters.resize(ports);
-    traffic.states.resize(ports);
-  }
+  /// Makes room for all that a shard with this layout can report, since the shard itself cannot allocate.
+  explicit ShardReport(const Layout& layout, ReportExtras extras = {});
 
   TrafficReport traffic;
   std::vector<edge::FlowReport> flows;
   std::vector<edge::LaneReport> lanes;
   edge::TransportCounters transport;
-  std::vector<FeatureCount> feature_counts;  // those that are not zero
+  std::vector<FeatureCount> feature_counts;  // only the counters that are not zero
   FrameTotals totals;
   std::optional<Records> records;
   Time time;

@@ -10,7 +10,7 @@ namespace weft {
 /// and requests for neighbours, with the frames that wait for them. CoPP limits all of it.
 class PuntPath {
  public:
-  /// All the arguments must outlive it.
+  /// All the arguments must outlive the punt path.
   PuntPath(const Layout& layout, TrafficManager& traffic, PacketPool& pool, EventSink& events, FrameTotals& totals)
       : layout_{layout}, traffic_{traffic}, pool_{pool}, events_{events}, totals_{totals}, copp_{layout} {}
 
@@ -20,7 +20,7 @@ class PuntPath {
   void hand_over(Frame& frame, Punt::Cause cause, PuntClass limit, Time now);
   /// Drops a frame, and shows it to the control side, which may send an ICMP error.
   void drop_and_explain(Frame& frame, Drop reason, Punt::Cause cause, Time now);
-  /// Gives the control side a copy of a host's ARP or ND. Returns whether it took it.
+  /// Gives the control side a copy of a host's ARP or ND. Returns whether the control side took the copy.
   bool snoop(const Frame& frame, Punt::Cause cause, Time now);
 
   /// Keeps a frame until its next hop is resolved, and then runs `stage` again. A frame with no room is dropped.

@@ -22,9 +22,10 @@ struct Quota {
 /// What each tenant holds of one table. A tenant is a VLAN or an interface, by its number.
 class Holdings {
  public:
-  static constexpr std::size_t beyond_every_vlan = 8192;  // those of VRFs too
+  static constexpr std::size_t beyond_every_vlan = 8192;  // the VLANs that carry VRFs included
 
-  /// It touches only the counts that it needs, and never allocates again for a tenant whose number is below `room`.
+  /// The table touches only the counts that it needs, and never allocates again for a tenant whose number is below
+  /// `room`.
   explicit Holdings(Quota quota, std::size_t room = beyond_every_vlan) : quota_{quota} { held_.reserve(room); }
 
   bool is_common_part_gone() const { return in_all_ >= quota_.common; }

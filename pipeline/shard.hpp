@@ -9,7 +9,7 @@ namespace weft {
 /// frames and the time, takes frames from it, and calls again when it asks. Time never goes back.
 class Shard final : private FrameOutlet {
  public:
-  /// All the arguments must outlive it. It forwards once it has been given its SharedTables.
+  /// All the arguments must outlive the shard. It forwards once it has been given its SharedTables.
   Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events);
 
   /// Runs frames from a receive queue that this shard reads to completion, and empties the burst.
@@ -68,7 +68,7 @@ class Shard final : private FrameOutlet {
   void report(ShardReport& report, Time now);
 
   Forwarder<ShardActions> forwarder_;
-  edge::TransportCounters earlier_transports_;  // of those that a change of configuration has ended
+  edge::TransportCounters earlier_transports_;  // the counters of edge transports that a change has ended
   std::uint64_t stalls_ = 0;
   Duration lateness_{};
 };

@@ -45,10 +45,10 @@ class MacKey {
 
 struct MacEntry {
   Location location;
-  std::uint16_t epoch = 0;         // in which it was last reported
+  std::uint16_t epoch = 0;         // the epoch in which the address was last reported
   bool fixed : 1 = false;          // never moves or ages
   bool sticky : 1 = false;         // does not move, but is reported whenever it is seen in a new place
-  std::uint16_t seen_at : 14 = 0;  // of a sticky one: the sighting_of() its last frame, if there has been one
+  std::uint16_t seen_at : 14 = 0;  // for a sticky entry, the sighting_of() its last frame, if any
 
   static unsigned sighting_of(Location source) { return source.is_remote() ? 1 : source.index + 2U; }
   void see_at(Location source) { seen_at = sighting_of(source) & 0x3fffU; }
@@ -72,7 +72,7 @@ struct Forwarding {
   enum class Kind : std::uint8_t { local, connected, configured, bgp, evpn };
 
   Kind kind = Kind::local;
-  /// Those that work. On a connected route only the interface counts: the packet's destination is its next hop.
+  /// The next hops that work. On a connected route only the interface counts: the packet's destination is its next hop.
   std::vector<Neighbor> next_hops;
   /// An EVPN route's next hops are VTEPs, and this is the router MAC for each. VTEPs may share one, or have several.
   std::vector<MacAddress> router_macs{};
@@ -88,7 +88,7 @@ struct Fib {
   std::vector<Forwarding> forwardings;  // each once, so that a large table keeps few of them in the cache
   PrefixList prefixes;                  // in order, each with its place in `forwardings`
   PrefixTable index;                    // the same, for look-ups
-  std::vector<Neighbor> ecmp_hops{};    // those that share a route with another, whether they answer or not; in order
+  std::vector<Neighbor> ecmp_hops{};    // every next hop that shares a route with another, working or not; sorted
 
   const Forwarding* find(const IpAddress& destination) const {
     const auto position = index.find(destination);
@@ -102,8 +102,8 @@ struct Fib {
 
 /// The tables that are replaced whole, and that all shards read.
 struct SharedTables {
-  std::shared_ptr<const Fib> routes;                   // the underlay's
-  std::vector<std::shared_ptr<const Fib>> vrf_routes;  // by VrfId, so the first is the same
+  std::shared_ptr<const Fib> routes;                   // the underlay's FIB
+  std::vector<std::shared_ptr<const Fib>> vrf_routes;  // by VrfId; the first is the underlay's again
   std::shared_ptr<const NeighborTable> neighbors;
   std::shared_ptr<const Tunnels> tunnels;
 

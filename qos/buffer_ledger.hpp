@@ -13,7 +13,7 @@ namespace weft {
 /// of the ShardExchange, and turns the other shards' totals into what has changed since they were last read.
 class BufferLedger {
  public:
-  /// The plan and the exchange must outlive it.
+  /// The plan and the exchange must outlive the ledger.
   BufferLedger(const QosPlan& plan, ShardId shard, ShardExchange& exchange);
 
   /// Makes room for the plan's ports.
@@ -33,7 +33,7 @@ class BufferLedger {
 
   struct Others {
     Bytes shared_use;
-    bool have_news = false;  // so the take_ functions have something to give
+    bool have_news = false;  // whether the take_ functions have something to give
   };
   Others read_others();
   Bytes take_refund(PortId port, Priority priority);

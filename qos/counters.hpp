@@ -17,7 +17,7 @@ struct PriorityCounters {
   Duration paused{};
   std::uint64_t ecn_marked = 0;
   std::uint64_t trims = 0;
-  std::uint64_t cnps_sent = 0;  // in answer to marks on frames that left by this queue
+  std::uint64_t cnps_sent = 0;  // CNPs that answer marked frames which left by this queue
   std::uint64_t watchdog_trips = 0;
   Bytes peak_queue;
   Bytes peak_ingress;
@@ -33,20 +33,20 @@ struct PriorityCounters {
 /// How one priority of one port stands at an instant.
 struct PriorityState {
   Bytes queue;
-  Bytes ingress;  // headroom included
+  Bytes ingress;  // bytes that came in by this port and still wait, headroom included
   Bytes headroom;
-  bool paused = false;   // by the neighbour
-  bool pausing = false;  // the neighbour
+  bool paused = false;   // the neighbour has paused this queue
+  bool pausing = false;  // this port is pausing its neighbour
   bool stormed = false;
-  bool starved = false;  // of credit
+  bool starved = false;  // the queue is waiting for credits
 };
 
 /// What a port does for hosts that have no DCQCN.
 struct EdgeCounters {
-  std::uint64_t frames_paced = 0;    // that had to wait
-  std::uint64_t cnps_received = 0;   // for a flow that the port paces
-  std::uint64_t cnps_unmatched = 0;  // for no such flow
-  std::uint64_t cnps_echoed = 0;     // of those sent, for want of the sender's queue pair
+  std::uint64_t frames_paced = 0;    // frames that had to wait for their flow's rate
+  std::uint64_t cnps_received = 0;   // CNPs for a flow that the port paces
+  std::uint64_t cnps_unmatched = 0;  // CNPs for no such flow
+  std::uint64_t cnps_echoed = 0;     // CNPs sent as echoes, since the sender's queue pair was unknown
   std::uint64_t pairings_learned = 0;
   std::uint64_t flows_refused = 0;  // these two count frames that found a table full
   std::uint64_t pairings_refused = 0;

@@ -13,13 +13,14 @@ class DelayLine {
  public:
   explicit DelayLine(const PortProfile& port) { configure(port); }
 
-  /// The frames that it holds keep their times.
+  /// Takes the port's delay. Frames that are already on the wire keep their arrival times.
   void configure(const PortProfile& port) {
     delay_ = port.delay;
     limit_ = capacity(port);
   }
 
-  /// Twice what the link holds, which covers any frame size's cells. A full line holds up the port's queues.
+  /// The line's capacity is twice what the link holds, which covers any frame size's cells. A full line holds up the
+  /// port's queues.
   static Bytes capacity(const PortProfile& port) {
     if (port.delay == Duration::zero()) return {};
     return std::clamp(2 * (port.nominal_speed * port.delay), megabytes(1), megabytes(256));

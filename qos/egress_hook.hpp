@@ -9,7 +9,7 @@ namespace weft {
 /// How a port stands as a frame leaves one of its queues.
 struct EgressState {
   Priority priority = 0;
-  Bytes queue_depth;  // behind the frame
+  Bytes queue_depth;  // the bytes behind the frame
   Rate speed;
   const PortCounters& counters;
 };

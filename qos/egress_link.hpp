@@ -17,7 +17,7 @@ class EgressLink {
     set_nominal_speed(port.nominal_speed);
   }
 
-  /// Takes a changed profile. A speed that a lab's fault has set stands until the profile's own changes.
+  /// Takes a changed profile. A speed from set_speed() stands until the profile's own changes.
   void reconfigure(const PortProfile& port, const PortProfile& before) {
     if (port.speed != before.speed) {
       set_nominal_speed(port.nominal_speed);

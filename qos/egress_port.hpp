@@ -16,14 +16,14 @@ struct EgressTotals {
   std::uint64_t queued = 0;
   std::uint64_t on_link = 0;       // counted as sent, but not yet with the driver
   std::uint64_t lost_on_link = 0;  // counted as sent, and then lost with the link
-  std::uint64_t consumed = 0;      // by the hook
+  std::uint64_t consumed = 0;      // taken by the hook
 };
 
 /// The sending side of one port. It decides which frame of its queues takes the link when, as the scheduler and flow
 /// control allow.
 class EgressPort {
  public:
-  /// All the references must outlive it.
+  /// All the references must outlive the port.
   EgressPort(const QosPlan& plan, PortId id, SharedBuffer& buffer, PacketPool& pool, PortCounters& counters,
              Journal& journal);
 

@@ -15,7 +15,7 @@ inline constexpr PortId local_origin = 0xffff;
 /// The eight queues of one port: what each holds, and how much it may. A frame's charge is refunded as it leaves.
 class EgressQueues {
  public:
-  /// All the references must outlive it.
+  /// All the references must outlive the queues.
   EgressQueues(const QosPlan& plan, PortId id, SharedBuffer& buffer, PortCounters& counters, Journal& journal);
 
   /// Takes the plan's new limits. The queues keep their frames.
@@ -81,7 +81,7 @@ class EgressQueues {
   struct Queue {
     PacketQueue frames;
     Bytes depth;
-    Time since;  // when it was last empty
+    Time since;  // when the queue was last empty
   };
 
   void record_drained(Time now);

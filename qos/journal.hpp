@@ -12,15 +12,15 @@ namespace weft {
 /// the queues never comes here unless there is a tap.
 class Journal {
  public:
-  /// The arguments must outlive it. It keeps no records unless the plan asks for them.
+  /// The arguments must outlive the journal. It keeps no records unless the plan asks for them.
   Journal(const QosPlan& plan, ShardExchange& exchange);
 
-  /// After the plan has changed.
+  /// Takes a changed plan.
   void reconfigure();
-  /// The port's number has gone to another.
+  /// Marks a port's records as a former port's, since another port now has its number.
   void forget(PortId port);
 
-  /// For the calls that are not given the time.
+  /// Sets the time for the calls that are not given it.
   void set_time(Time now) { now_ = now; }
   bool is_on() const { return on_; }
 
@@ -32,12 +32,12 @@ class Journal {
   void on_drop(PortId port, Drop reason, const Packet& packet) {
     if (on_) note_drop(port, reason, packet, 1);
   }
-  /// For frames that a device or the kernel has lost, and only counted.
+  /// Records frames that a device or the kernel has lost, and of which only a count is known.
   void on_losses(PortId port, Drop reason, std::uint64_t frames) {
     if (on_ && frames > 0) note_drop(port, reason, {}, frames);
   }
 
-  // The rest are for one that is on.
+  // The remaining calls are only for a journal that keeps records.
 
   /// A frame is about to join a queue that it takes past the threshold, and that was last empty at `since`.
   void on_deep(PortId port, Priority priority, const PacketQueue& queue, const Packet& packet, Bytes depth,
@@ -61,7 +61,7 @@ class Journal {
   /// Which of the port's queues its neighbour has paused, and which the watchdog has stopped.
   void on_gate(PortId port, PrioritySet paused, PrioritySet stormed, Time now);
 
-  /// Into records that have their room reserved.
+  /// Copies the records into `records`, which must have its room reserved.
   void report(Records& records);
 
  private:
@@ -77,17 +77,17 @@ class Journal {
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
     std::uint64_t trip = 0;
-    Bytes excess;  // since the pause that it is asking for began
+    Bytes excess;  // bytes that have come since the group asked for its pause
   };
 
   struct Port {
     PrioritySet pausing;
     PrioritySet paused;
     PrioritySet stormed;
-    Bytes max_excess;  // that a neighbour which obeys can send
+    Bytes max_excess;  // the most that a neighbour which obeys pauses can send
   };
 
-  /// Ports 64 apart share one.
+  /// A port's bit in Watch::ways. Ports 64 apart share a bit.
   static std::uint64_t bit_of(PortId port) { return std::uint64_t{1} << port % 64; }
 
   void note_drop(PortId port, Drop reason, const Packet& packet, std::uint64_t frames);
@@ -101,7 +101,7 @@ class Journal {
   Taps taps_;
   std::vector<PerPriority<Watch>> watches_;
   std::vector<Port> ports_;
-  std::vector<std::uint64_t> latest_drops_;  // by a hash of their port and reason
+  std::vector<std::uint64_t> latest_drops_;  // serial numbers of drop records, by a hash of port and reason
   Records records_;
   Random random_{0};
   const QosPlan& plan_;

@@ -28,7 +28,7 @@ constexpr Bytes charge_for(std::size_t frame_size) { return in_cells(Bytes{stati
 struct EcnCurve {
   Bytes min;
   Bytes max;
-  Probability probability;  // at max
+  Probability probability;  // the chance of a mark at `max`
 
   constexpr Probability at(Bytes depth) const {
     if (depth <= min) return {0};
@@ -59,7 +59,7 @@ struct WatchdogTimes {
 enum class Trust : std::uint8_t { dscp, pcp };
 
 struct PortProfile {
-  ShardId shard = 0;                // it sends on the port, and reads its first receive queue
+  ShardId shard = 0;                // the owner: it sends on the port, and reads its first receive queue
   std::uint64_t other_readers = 0;  // a mask of the shards that read its other receive queues, in order
   MacAddress mac{};
   std::size_t mtu = 0;
@@ -68,18 +68,18 @@ struct PortProfile {
   Length cable;
   Duration delay{};
   Probability loss;
-  std::optional<std::vector<IpPrefix>> subnets;  // of a routed port
+  std::optional<std::vector<IpPrefix>> subnets;  // a routed port's subnets
 
   Trust trust = Trust::dscp;
   std::array<Priority, dscp_count> by_dscp{};
-  PrioritySet lossless;  // by PFC
+  PrioritySet lossless;  // the priorities that PFC protects
   PrioritySet credited;  // the virtual lanes, which are lossless by credits instead
   PerPriority<PriorityProfile> priorities;
   std::optional<WatchdogTimes> watchdog;
   PerPriority<Bytes> credits{};           // the room that each lane offers its neighbour
   std::vector<std::uint16_t> partitions;  // the keys that it lets in and out. None: all
-  bool telemetry = false;                 // it fills in probes
-  bool vacant = false;                    // its port was removed, and it only keeps the others' numbers
+  bool telemetry = false;                 // whether the port fills in telemetry probes
+  bool vacant = false;                    // the port was removed; the entry keeps other ports' numbers
 
   /// The priorities whose queues drop nothing.
   PrioritySet flow_controlled() const { return lossless | credited; }
@@ -113,17 +113,17 @@ struct QosPlan {
   std::vector<PortProfile> ports;
   Bytes buffer;
   Bytes shared;                      // what is left of the buffer after every reserve and headroom
-  Bytes tunnel_space;                // and after this, which is the edge transport's
-  std::size_t max_own_frames = 256;  // that the switch made, waiting on one port
+  Bytes tunnel_space;                // the edge transport's part of the buffer; `shared` leaves it out
+  std::size_t max_own_frames = 256;  // how many of the switch's own frames may wait on one port
   std::size_t shards = 1;
   Balance balance = Balance::ecmp;
   TimingSlack slack;
   std::uint64_t seed = 0;
-  std::size_t room_for_ports = 0;  // what is kept by port does not move while there are no more than this
-  bool operated = false;           // people watch it as it runs, under weft run or in a live lab
+  std::size_t room_for_ports = 0;  // per-port vectors reserve this much, so that their entries never move
+  bool operated = false;           // people watch the switch as it runs, under weft run or weft up
   Bytes burst_threshold;           // the depth past which a queue is worth an event
 
-  /// Whether workers drive it by the CPU's clock. A live lab's switches are on the virtual one.
+  /// Whether workers drive the switch by the CPU's clock. A live lab's switches are on the virtual one.
   bool is_live() const { return slack.reaction > Duration{}; }
   std::size_t shards_with_ports() const { return std::clamp<std::size_t>(ports.size(), 1, shards); }
 };

@@ -17,7 +17,7 @@ inline constexpr PortId waits_for_pacer = 0xfffe;
 inline constexpr PortId former_port = 0xfffd;
 
 struct FrameStart {
-  std::uint16_t size = 0;  // of the whole frame
+  std::uint16_t size = 0;  // the whole frame's size
   std::uint16_t kept = 0;
   std::array<std::uint8_t, Packet::private_size> bytes;
 
@@ -32,8 +32,8 @@ struct FrameStart {
 struct BurstRecord {
   struct Flow {
     std::uint64_t hash = 0;
-    Bytes rank;   // at least what it brought, since it starts from that of the flow that it pushed out
-    Bytes bytes;  // at most
+    Bytes rank;   // an upper bound on the flow's bytes, since it inherits the rank of the flow that it replaced
+    Bytes bytes;  // a lower bound on the flow's bytes
     FrameStart first;
   };
 
@@ -52,14 +52,14 @@ struct PauseRecord {
   Time end = never;
   PortId port = 0;
   Priority priority = 0;
-  bool sent = false;  // or else received
-  PortId cause = 0;   // of those sent: what the port's frames waited for
+  bool sent = false;  // whether the port sent the pauses, or received them
+  PortId cause = 0;   // for sent pauses, what the port's frames waited for
   Bytes cause_depth{};
   std::uint64_t pauses = 0;
-  Duration paused{};  // by those that are over
+  Duration paused{};  // the time of the pauses that have ended
   Time latest_start{};
   Time ignored_at = never;
-  Bytes ignored{};  // the most that came during one of them
+  Bytes ignored{};  // the most bytes that came during one pause
 };
 
 struct TripRecord {
@@ -83,8 +83,8 @@ struct DropRecord {
 template <typename Record>
 class Recent {
  public:
-  /// It allocates only here, and for a copy that has less room.
-  void reserve(std::size_t most) { records_.reserve(max_ = most); }
+  /// The ring allocates only here, and when it is copied into one that has less room.
+  void reserve(std::size_t max_records) { records_.reserve(max_ = max_records); }
 
   std::uint64_t add(const Record& record) {
     records_.size() < max_ ? records_.push_back(record) : void(records_[added_ % max_] = record);
@@ -94,7 +94,7 @@ class Recent {
     return serial == 0 || serial + max_ <= added_ ? nullptr : &records_[(serial - 1) % max_];
   }
 
-  /// In no order.
+  /// The records, in no order.
   std::vector<Record>& all() { return records_; }
   const std::vector<Record>& all() const { return records_; }
 

@@ -20,7 +20,7 @@ class Scheduler {
     }
   }
 
-  /// `ready` is not empty.
+  /// The priority to serve next. `ready` must not be empty.
   Priority choose(PrioritySet ready) const {
     if (const PrioritySet strict = ready & strict_; !strict.empty()) return strict.highest();
     Priority chosen = ready.highest();

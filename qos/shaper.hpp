@@ -21,7 +21,7 @@ class Shaper {
     ticks_per_nanosecond_ = speed->bits_per_second / common;
   }
 
-  /// The frame that is on the link keeps its time.
+  /// Changes the speed from the next frame on.
   void set_speed(std::optional<Rate> speed) {
     const Time busy_until = free_at_;
     *this = Shaper{speed};

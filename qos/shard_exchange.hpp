@@ -38,15 +38,15 @@ class ShardExchange {
 
   /// What the shards that read one port's receive queues tell each other.
   struct PortNews {
-    Published<PrioritySet> pausing;  // that a reader wants its owner to ask for
-    Published<PrioritySet> stormed;  // from its owner
+    Published<PrioritySet> pausing;  // the pauses that a reader wants the owner to ask for
+    Published<PrioritySet> stormed;  // the priorities that the owner's watchdog discards
     PerPriority<Published<std::uint64_t>> progress{};
   };
 
   /// What one shard tells the others about the buffer.
   struct alignas(64) Ledger {
     std::atomic<std::int64_t> shared_use = 0;
-    /// Changes after `released` has, so that readers can skip an unchanged ledger.
+    /// The edition changes after `released` has, so that readers can skip an unchanged ledger.
     std::atomic<std::uint64_t> edition = 0;
     /// For each priority, the last news of progress downstream: a serial number, above a byte of hops.
     PerPriority<std::atomic<std::uint64_t>> progress{};
@@ -54,7 +54,7 @@ class ShardExchange {
     std::vector<PerPriority<Published<std::int64_t>>> released;
     /// The same for each egress port, and within that for each shard's tunnel account.
     std::vector<PerPriority<Published<std::int64_t>>> released_from_tunnels;
-    /// When each of its ports will have sent what it holds, for a switch that balances by load.
+    /// When each of the shard's ports will have sent what it holds, for a switch that balances by load.
     std::vector<Published<Time>> drained_at;
     std::vector<PortNews> ports;
   };

@@ -32,7 +32,7 @@ class SharedBuffer {
   SharedBuffer(const QosPlan& plan, ShardId shard, ShardExchange& exchange, std::span<PortCounters> counters,
                PortList& woken, Journal& journal);
 
-  /// After the plan has changed. What waits stays charged, under the new thresholds.
+  /// Takes a changed plan. What waits stays charged, under the new thresholds.
   void reconfigure(std::span<PortCounters> counters);
 
   /// Charges a frame to a port that this shard reads, and returns the bytes charged: zero if it does not fit.
@@ -49,7 +49,7 @@ class SharedBuffer {
     return charge;
   }
 
-  /// Whether admit() would take it without headroom.
+  /// Whether admit() would take a frame without using headroom.
   bool has_room(PortId port, Priority priority, Bytes charge) const {
     const PriorityProfile& profile = plan_.ports[port].priorities[priority];
     const Bytes use = groups_[port][priority].use;
@@ -57,7 +57,7 @@ class SharedBuffer {
            (use < limit(profile) || use == Bytes{});
   }
 
-  /// Charges a frame, whose notes have its egress port and priority, to this shard's tunnel account.
+  /// Charges a frame, whose metadata has its egress port and priority, to this shard's tunnel account.
   void admit_tunnelled(PacketMetadata& frame, Bytes charge);
   TunnelAccount& tunnel() { return tunnel_; }
 
@@ -108,16 +108,16 @@ class SharedBuffer {
 
  private:
   struct Group {
-    Bytes use;  // reserve and shared pool
+    Bytes use;  // the group's bytes in its reserve and in the shared pool
     Bytes headroom_use;
     std::uint8_t progress = 0;
   };
 
   struct Pauses {
-    PrioritySet asked;  // follows from the rest
+    PrioritySet asked;  // the pauses that the port asks for; they follow from the other members
     PrioritySet full;
     PrioritySet held;
-    PrioritySet elsewhere;  // for its other receive queues
+    PrioritySet elsewhere;  // the pauses that the port's other receive queues want
     PerPriority<PrioritySet> companions{};
   };
 
@@ -169,9 +169,9 @@ class SharedBuffer {
   std::size_t paused_groups_ = 0;
   Bytes shared_use_;
   Bytes others_shared_use_;
-  Bytes min_free_;  // since paused groups were last rechecked
+  Bytes min_free_;  // the pool's least free space since paused groups were last rechecked
   std::vector<PortId> shared_ports_;
-  std::vector<PortId> ever_read_;  // by this shard, since their frames may still wait
+  std::vector<PortId> ever_read_;  // every port that this shard has read, since its frames may still wait
   TunnelAccount tunnel_;
   BufferLedger ledger_;
 };

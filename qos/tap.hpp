@@ -17,7 +17,7 @@ class Tap {
     Time time;
     PortId port = 0;
     Point point = Point::received;
-    Drop reason{};  // of a drop
+    Drop reason{};  // why the frame was dropped, if it was
   };
 
   virtual ~Tap() = default;

@@ -190,7 +190,7 @@ void TrafficManager::accept_handed_over(Packet packet, Time now) {
     Burst frames;
     if (other == shard_ || !exchange_.receive(static_cast<ShardId>(other), shard_, frames)) continue;
     any = true;
-    // They are all in the other core's cache.
+    // These frames are all in the other core's cache.
     for (const rte_mbuf* mbuf : frames.mbufs()) Packet::prefetch(mbuf);
     frames.drain([&](Packet packet) { accept_handed_over(std::move(packet), now); });
   }

@@ -16,9 +16,9 @@ namespace weft {
 struct Arrival {
   PortId port = local_origin;
   Priority priority = 0;
-  bool tunnelled = false;    // the edge transport answers for its room, and not the port
-  std::uint16_t size = 0;    // as received, whatever headers it has gained or lost since
-  std::uint16_t copies = 1;  // of a flooded frame
+  bool tunnelled = false;    // the frame is charged to the edge transport, and not to the port
+  std::uint16_t size = 0;    // the size as received, whatever headers have come or gone since
+  std::uint16_t copies = 1;  // how many copies a flood has made of the frame
 };
 
 /// One shard's ports and counters at an instant.
@@ -32,19 +32,19 @@ struct TrafficReport {
   std::uint64_t lost_on_link = 0;
   std::uint64_t consumed = 0;
   FormerPorts former;
-  DropCounts local_drops;  // of the switch's own frames, which came by no port
+  DropCounts local_drops;  // drops of the switch's own frames, which came by no port
 };
 
 /// One shard's half of the switch that lies after forwarding: the buffer, its own ports' queues, and the hand-off to
 /// the shards that own the other ports.
 class TrafficManager {
  public:
-  /// The plan, the exchange and the pool must outlive it.
+  /// The plan, the exchange and the pool must outlive the manager.
   TrafficManager(const QosPlan& plan, ShardId shard, ShardExchange& exchange, PacketPool& pool);
   TrafficManager(const TrafficManager&) = delete;
   TrafficManager& operator=(const TrafficManager&) = delete;
 
-  /// After the plan has changed from `before`, and the exchange has room for it. No other shard may be running.
+  /// Takes a plan that has changed from `before`, once the exchange has room for it. No other shard may be running.
   void reconfigure(const QosPlan& before, Time now);
 
   /// Takes a finished frame for `egress`: straight to the wire, into a queue, or to a named drop.
@@ -131,7 +131,7 @@ class TrafficManager {
  private:
   /// What waits for room in the ring to one other shard.
   struct Unsent {
-    PacketQueue control_frames;  // go first
+    PacketQueue control_frames;  // these go ahead of the other frames
     PacketQueue frames;
   };
 

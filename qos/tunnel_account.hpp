@@ -18,7 +18,7 @@ class TunnelAccount {
     Priority priority = 0;
   };
 
-  /// It keeps what it holds.
+  /// Takes the plan's sizes. What the account holds stays charged.
   void configure(const QosPlan& plan) {
     size_ = plan.tunnel_space / static_cast<std::int64_t>(plan.shards_with_ports());
     if (plan.tunnel_space > Bytes{}) queued_.resize(plan.ports.size());
@@ -28,7 +28,7 @@ class TunnelAccount {
   Bytes use() const { return use_; }
   Bytes peak() const { return peak_; }
 
-  /// For frames that wait for an earlier one. A negative charge is a refund.
+  /// Charges frames that wait for an earlier one. A negative charge is a refund.
   void hold(Bytes charge) {
     use_ += charge;
     peak_ = std::max(peak_, use_);

@@ -23,9 +23,14 @@ api::Response SwitchApi::change_or_capture(const api::Request& request) {
 void SwitchApi::collect_reports(const api::Request& request, const api::Server::Reply& reply) {
   WorkerPool::Reports blank;
   for (std::size_t shard = 0; shard < workers_.size(); ++shard)
-    blank.push_back(std::make_shared<ShardReport>(hardware_.devices().size(), extras_for(request.route)));
-  const auto on_collected = [this, request, reply](const WorkerPool::Reports& reports) {
-    request_loop_.post([this, reports, request, reply] { respond_with(reports, request, reply); });
+    blank.push_back(std::make_shared<ShardReport>(control_.controller().plan().layout, extras_for(request.route)));
+  const auto on_collected = [this, request, reply,
+                             changes = config_.changes_applied()](const WorkerPool::Reports& reports) {
+    request_loop_.post([this, reports, request, reply, changes] {
+      // A report numbers its ports and counters by the configuration that it was made under.
+      if (config_.changes_applied() != changes) return collect_reports(request, reply);
+      respond_with(reports, request, reply);
+    });
   };
   control_.executor().run([&] {
     workers_.collect(std::move(blank), on_collected);
@@ -35,8 +40,6 @@ void SwitchApi::collect_reports(const api::Request& request, const api::Server::
 
 void SwitchApi::respond_with(const WorkerPool::Reports& reports, const api::Request& request,
                              const api::Server::Reply& reply) {
-  const bool has_gained_ports = reports.front()->traffic.counters.size() != hardware_.devices().size();
-  if (has_gained_ports) return collect_reports(request, reply);
   api::Response response = api::Response::from([&] {
     SwitchReport report{control_.controller(), reports};
     report.calendar = Calendar::from({});

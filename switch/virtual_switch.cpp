@@ -183,7 +183,7 @@ PriorityState VirtualSwitch::queue_state(PortId port, Priority priority, Time no
 SwitchReport VirtualSwitch::report(Time now, ReportExtras extras) {
   std::vector<std::shared_ptr<ShardReport>> reports;
   for (const auto& shard : shards_) {
-    Update collect = Collect{reports.emplace_back(std::make_shared<ShardReport>(layout_.ports.size(), extras))};
+    Update collect = Collect{reports.emplace_back(std::make_shared<ShardReport>(layout_, extras))};
     shard->apply(collect, now);
   }
   return {controller_, reports};

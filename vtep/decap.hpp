@@ -20,14 +20,14 @@ class VxlanView {
 
   explicit VxlanView(IpView outer) : outer_{outer}, datagram_{outer.payload()} {}
 
-  /// What is wrong with the packet, if anything is. The other calls need a packet with no fault.
+  /// What is wrong with the packet, if anything is. The other calls need a packet that passes this check.
   MaybeDrop check(const Packet& packet) const {
     const auto& udp = header<UdpHeader>(datagram_.data());
     if (datagram_.size() < headers_size + ethernet_size || udp.length != datagram_.size() ||
         (vxlan().flags & VxlanHeader::vni_valid) == 0) [[unlikely]] {
       return Drop::vxlan_malformed;
     }
-    // Zero means none. RFC 6935 allows that to tunnels over IPv6 as well.
+    // A zero checksum means that there is none. RFC 6935 allows that to tunnels over IPv6 as well.
     if (udp.checksum == 0 || packet.udp_checksum_is_verified()) [[likely]]
       return {};
     return sum_of_datagram(outer_, packet).field() == 0 ? MaybeDrop{} : Drop::vxlan_bad_checksum;

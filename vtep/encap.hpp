@@ -53,7 +53,7 @@ class TunnelHeaders {
   std::array<std::uint8_t, vxlan_overhead(Family::ipv6)> bytes_{};
   Family family_;
   bool device_fills_checksum_;
-  Checksum fixed_sum_;  // of an IPv4 header, without the fields that vary
+  Checksum fixed_sum_;  // the sum of the IPv4 header, without the fields that vary
 };
 
 }  // namespace weft

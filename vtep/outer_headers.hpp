@@ -27,7 +27,7 @@ class OuterHeaders {
   }
 
  private:
-  /// SSE2 on x86-64 and NEON on Arm, which every such CPU has.
+  /// These vectors are SSE2 on x86-64 and NEON on Arm, which every such CPU has.
   using Vector = std::uint8_t __attribute__((vector_size(16)));
 
   static constexpr std::size_t udp_at = ethernet_size + sizeof(Ipv4Header);
@@ -36,7 +36,7 @@ class OuterHeaders {
   // The Ethernet header, the IP version and header length, and the DSCP. The total length lies between this and the
   // next.
   static constexpr Vector link_mask{all, all, all, all, all, all, all, all, all, all, all, all, all, all, all, 0xfc};
-  // Without the identification, TTL and checksum.
+  // The rest of the IP header, without the identification, TTL and checksum.
   static constexpr Vector ip_mask{0, 0, all, all, 0, all, 0, 0, all, all, all, all, all, all, all, all};
   // The destination port and the VXLAN header.
   static constexpr Vector udp_mask{0, 0, all, all, 0, 0, 0, 0, all, all, all, all, all, all, all, all};

@@ -30,11 +30,11 @@ struct UetVtep {
 struct Tunnels {
   std::vector<std::vector<TunnelPath>> paths;  // by VtepId
   FlatTable<IpAddress, VtepId> ids;
-  std::vector<std::vector<VtepId>> floods;  // for each VLAN, in the layout's order
-  std::vector<std::vector<bool>> members;   // likewise, and then by VtepId. None under `accept: any`
-  // Those that speak the edge transport. Both are empty on a switch that does not.
+  std::vector<std::vector<VtepId>> floods;  // each VLAN's flood list, in the layout's order
+  std::vector<std::vector<bool>> members;   // who may send, by VLAN and VtepId; empty under `accept: any`
+  // The VTEPs that speak the edge transport. Both lists are empty on a switch that does not.
   std::vector<UetVtep> uet_vteps;                       // each keeps its place until the transport restarts
-  std::vector<std::optional<std::uint16_t>> uet_peers;  // by VtepId, its place there
+  std::vector<std::optional<std::uint16_t>> uet_peers;  // by VtepId, the place in `uet_vteps`
 
   bool admits(std::size_t vlan_slot, VtepId vtep) const { return members.empty() || members[vlan_slot][vtep]; }
 };

@@ -101,6 +101,22 @@ std::string render_edges(const Json& ports) {
          "\n";
 }
 
+std::string render_feature_counters(const Json& ports) {
+  Json rows = Json::array();
+  for (const auto& [name, port] : ports.items()) {
+    for (const Json& counter : port.value("feature_counters", Json::array())) rows.emplace_back(counter)["port"] = name;
+  }
+  if (rows.empty()) return "";
+  return tabulate(rows,
+                  {{"PORT", "port"},
+                   {"FEATURE", "feature"},
+                   {"FRAMES", "frames"},
+                   {"BYTES", "bytes"},
+                   {"COUNTER", "counter"}},
+                  "") +
+         "\n";
+}
+
 std::string render_overlay(const Json& counters) {
   if (!counters.contains("overlay")) return "";
   return tabulate(Json::array({counters.at("overlay")}),
@@ -258,7 +274,8 @@ std::string render_counters(const Json& counters) {
                    {"DROPPED", "dropped"}},
                   "") +
          "\n" + by_priority + (by_priority.empty() ? "" : "\n") + render_edges(counters.at("ports")) +
-         render_overlay(counters) + (drops.empty() ? "" : drops.text() + "\n") + render_totals(counters);
+         render_feature_counters(counters.at("ports")) + render_overlay(counters) +
+         (drops.empty() ? "" : drops.text() + "\n") + render_totals(counters);
 }
 
 std::string render_queues(const Json& queues) {

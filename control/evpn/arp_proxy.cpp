@@ -13,7 +13,7 @@ void ArpProxy::on_resolution(const Punt& punt, Time now) {
   const bool from_tunnel = parts_.plan.layout.ports[punt.port].interface.has_value();
   const std::optional<Resolution> message = from_tunnel ? std::nullopt : parse_resolution(punt.packet.head());
   if (message) snoop(punt, *message, now);
-  if (punt.cause != Punt::Cause::held_back) return;
+  if (punt.cause != Punt::Cause::suppressed) return;
   if (!message || !suppresses(*message, punt.vlan)) return parts_.responder.send_to_vteps(punt);
   if (!is_gateway({message->target, punt.vlan})) answer(punt, *message);
 }

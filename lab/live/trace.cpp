@@ -37,7 +37,7 @@ Trace lost_on_the_way() {
 
 Json trace_across(const std::string& body, LiveLab& live) {
   const Topology& topology = live.lab().topology;
-  Json question = read_trace_question(body);
+  Json question = read_trace_request(body);
   const auto start = question.at("port").get<std::string>();
   const std::optional<NodeId> named = topology.find_node(start);
   WireId wire =

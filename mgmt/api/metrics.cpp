@@ -58,6 +58,11 @@ void Metrics::add_port(const Labels& port, const PortProfile& profile, const Por
   add("port_transmit_frames_total", "Frames sent.", port, own.tx_frames());
   add("port_transmit_bytes_total", "Bytes sent, without the FCS.", port, own.tx_bytes());
   add("port_dropped_frames_total", "Frames dropped, for any reason.", port, own.counters.drops.total());
+  for (const auto& [feature, label, count] : own.feature_counters) {
+    const Labels counter = port.with("feature", feature).with("counter", label);
+    add("port_feature_frames_total", "Frames that a feature of the port has counted.", counter, count.frames);
+    add("port_feature_bytes_total", "The bytes of the frames that the feature has counted.", counter, count.bytes);
+  }
   for (const Priority priority : PrioritySet::all()) {
     const Labels queue = port.with("priority", std::to_string(priority));
     const PriorityCounters& counters = own.counters.priorities[priority];

@@ -24,7 +24,7 @@ Response respond(const Request& request, const Controller& controller, const Swi
     return metrics.response();
   }
   if (request.route == "trace") {
-    const Json wanted = read_trace_question(request.body);
+    const Json wanted = read_trace_request(request.body);
     const PortId port = find_port(controller.plan().config, wanted.at("port").get<std::string>());
     const Trace trace =
         executor.fetch([&] { return trace_frame(controller, report, port, frame_for(wanted, controller, port)); });

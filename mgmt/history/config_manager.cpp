@@ -173,6 +173,7 @@ Json ConfigManager::change(ConfigSource next, const std::string& how, std::optio
     // The end of a trial is no decision, so an edit that was made meanwhile still counts at a restart.
     if (storing == Storing::required) history.file_digest = digest_now(options_.file).value_or(history.file_digest);
     outcome = target_->apply(next, [&] { store(history, storing); });
+    ++changes_applied_;
     if (history.file_digest != history_.file_digest && !own_file_says(next)) {
       outcome.warnings.push_back(options_.file.string() +
                                  " has an edit that is not in effect, and that a restart will "

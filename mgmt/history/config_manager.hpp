@@ -44,6 +44,8 @@ class ConfigManager {
   explicit ConfigManager(Options options);
 
   const ConfigSource& running() const { return running_; }
+  /// How many changes have taken effect since the process started.
+  std::uint64_t changes_applied() const { return changes_applied_; }
   /// Call this once the target runs with running(). The target must outlive every later call.
   void start(Target& target);
 
@@ -87,6 +89,7 @@ class ConfigManager {
   Time roll_back_at_ = never;
   std::string last_failure_;
   Target* target_ = nullptr;
+  std::uint64_t changes_applied_ = 0;
 };
 
 }  // namespace weft

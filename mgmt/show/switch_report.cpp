@@ -1,5 +1,9 @@
 #include "mgmt/show/switch_report.hpp"
 
+#include <map>
+
+#include "pipeline/features/port_feature.hpp"
+
 namespace weft {
 namespace {
 
@@ -17,6 +21,20 @@ void add_queue(PortReport& port, const PortCounters& counters, const PerPriority
     port.states[priority].ingress += states[priority].ingress;
     port.states[priority].headroom += states[priority].headroom;
   }
+}
+
+void add_feature_counters(std::vector<PortReport>& ports, const Layout& layout,
+                          std::span<const std::shared_ptr<ShardReport>> shards) {
+  std::map<FeatureCounterId, FrameCount> sums;
+  for (const auto& shard : shards) {
+    for (const auto& [id, count] : shard->feature_counts) {
+      sums[id].frames += count.frames;
+      sums[id].bytes += count.bytes;
+    }
+  }
+  for (const auto& [id, count] : sums)
+    ports[id.port].feature_counters.push_back(
+        {id.type->name, id.type->counter_label(layout, id.port, id.index), count});
 }
 
 }  // namespace
@@ -71,6 +89,7 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
     ecn_unexpected += shard->ecn_unexpected;
     workers.push_back({shard->stalls, shard->lateness});
   }
+  add_feature_counters(ports, controller.plan().layout, shards);
   drops += local_drops;
   totals.dropped = as_signed(drops.total());
 }

@@ -12,10 +12,18 @@
 
 namespace weft {
 
+/// One counter of a port's feature, summed over the shards.
+struct FeatureCounter {
+  std::string_view feature;
+  std::string label;
+  FrameCount count;
+};
+
 struct PortReport {
   PortCounters counters;
   PerPriority<PriorityState> states;
   std::vector<std::uint64_t> rx_frames_by_queue;
+  std::vector<FeatureCounter> feature_counters{};  // only the counters that are not zero
 
   std::uint64_t tx_frames() const { return counters.tx_frames(); }
   std::uint64_t tx_bytes() const;

@@ -69,6 +69,10 @@ Json counters(const Controller& controller, const SwitchReport& report, const Sl
           priority_counters(report.ports[id].counters.priorities[priority], lanes.has(priority));
     }
     if (controller.plan().layout.ports[id].dcqcn) port["dcqcn"] = edge_counters(report.ports[id].counters.edge);
+    for (const auto& [feature, label, count] : report.ports[id].feature_counters) {
+      port["feature_counters"].push_back(
+          {{"feature", feature}, {"counter", label}, {"frames", count.frames}, {"bytes", count.bytes}});
+    }
   }
   for (const DropReason& reason : drop_reasons) {
     if (report.drops[reason.drop] > 0) result["drops"][std::string{reason.name}] = report.drops[reason.drop];

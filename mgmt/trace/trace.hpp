@@ -8,7 +8,7 @@
 
 namespace weft {
 
-/// For a frame whose sender neither the question nor the switch can name.
+/// For a frame whose sender neither the request nor the switch can name.
 inline constexpr MacAddress made_up_sender{{0x02, 0, 0, 0, 0xff, 0xff}};
 
 /// What became of a frame in one switch.
@@ -22,7 +22,7 @@ struct Trace {
   std::string outcome;  // sent, sprayed, flooded, held, local or dropped
   std::optional<PortId> exit;
   std::optional<Drop> reason;
-  std::vector<std::uint8_t> frame;  // as it leaves
+  std::vector<std::uint8_t> frame;  // the frame as it leaves
 };
 
 /// Takes a frame through the pipeline's own forwarder, with the switch's tables and queues as they stand. Nothing is
@@ -32,8 +32,8 @@ Trace trace_frame(const Controller& controller, const SwitchReport& report, Port
 Json describe_trace(const Controller& controller, PortId ingress, const Trace& trace);
 
 /// The body of a request for a trace, checked for its keys. These throw InputError.
-Json read_trace_question(const std::string& body);
-/// The frame that the question gives or describes, as it would come in by that port.
-std::vector<std::uint8_t> frame_for(const Json& question, const Controller& controller, PortId ingress);
+Json read_trace_request(const std::string& body);
+/// The frame that the request gives or describes, as it would come in by that port.
+std::vector<std::uint8_t> frame_for(const Json& request, const Controller& controller, PortId ingress);
 
 }  // namespace weft

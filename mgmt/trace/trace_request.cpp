@@ -12,19 +12,19 @@ namespace weft {
 namespace {
 
 /// Numbers may come as JSON's or as text.
-std::optional<Setting> value_of(const Json& question, const std::string& key) {
-  if (!question.contains(key)) return {};
-  const Json& value = question.at(key);
+std::optional<Setting> value_of(const Json& request, const std::string& key) {
+  if (!request.contains(key)) return {};
+  const Json& value = request.at(key);
   return Setting::argument(key, value.is_string() ? value.get<std::string>() : json_text(value));
 }
 
-std::int64_t number_of(const Json& question, const std::string& key, std::int64_t usual, std::int64_t most) {
-  const std::optional<Setting> value = value_of(question, key);
+std::int64_t number_of(const Json& request, const std::string& key, std::int64_t usual, std::int64_t most) {
+  const std::optional<Setting> value = value_of(request, key);
   return value ? value->integer(0, most) : usual;
 }
 
-IpAddress address_of(const Json& question, const std::string& key) {
-  const std::optional<Setting> value = value_of(question, key);
+IpAddress address_of(const Json& request, const std::string& key) {
+  const std::optional<Setting> value = value_of(request, key);
   if (!value) throw InputError{key + " is missing; give source and destination addresses, or a whole frame"};
   return value->parse(IpAddress::parse);
 }
@@ -41,7 +41,7 @@ Octets from_hex(std::string text) {
   return bytes;
 }
 
-/// By ARP, ND, the file or EVPN.
+/// A host's MAC address, if ARP, ND, the file or EVPN gives it.
 std::optional<MacAddress> known_mac(const IpAddress& host, const Controller& controller, PortId ingress, VlanId vlan) {
   const Layout& layout = controller.plan().layout;
   if (layout.routes_from(ingress, vlan)) {
@@ -67,7 +67,7 @@ VlanId likely_tag(const IpAddress& host, const Controller& controller, PortId in
   return fitting.size() == 1 ? fitting.front() : no_vlan;
 }
 
-/// The one that a host on the port would send to.
+/// The MAC address that a host on the port would send to.
 MacAddress first_hop(const IpAddress& destination, const Controller& controller, PortId ingress, VlanId vlan) {
   const Layout& layout = controller.plan().layout;
   if (layout.ports[ingress].interface) return layout.qos.ports[ingress].mac;
@@ -84,7 +84,7 @@ MacAddress first_hop(const IpAddress& destination, const Controller& controller,
 
 }  // namespace
 
-Json read_trace_question(const std::string& body) {
+Json read_trace_request(const std::string& body) {
   static const std::vector<std::string> keys{"port",
                                              "frame",
                                              "source",
@@ -100,34 +100,34 @@ Json read_trace_question(const std::string& body) {
   const auto refuse_nesting = [](const JsonPart& part) {
     if (part.depth > 1) throw InputError{"a trace's values are texts and numbers"};
   };
-  Json question = parse_json(body, refuse_nesting);
-  if (!question.is_object() || !question.contains("port") || !question.at("port").is_string())
+  Json request = parse_json(body, refuse_nesting);
+  if (!request.is_object() || !request.contains("port") || !request.at("port").is_string())
     throw InputError{R"(a trace is asked for like {"port": "swp1", "source": "10.0.0.1", "destination": "10.0.1.1"})"};
-  for (const auto& [key, value] : question.items()) {
+  for (const auto& [key, value] : request.items()) {
     if (std::ranges::count(keys, key) == 0) throw InputError{"unknown key " + quote(key) + "; " + suggest(key, keys)};
   }
-  if (question.contains("frame") && question.size() > 2)
+  if (request.contains("frame") && request.size() > 2)
     throw InputError{"a whole frame says all; remove it, or the addresses and other fields"};
-  return question;
+  return request;
 }
 
-Octets frame_for(const Json& question, const Controller& controller, PortId ingress) {
-  if (const std::optional<Setting> whole = value_of(question, "frame")) return from_hex(whole->scalar);
-  const IpAddress source = address_of(question, "source");
-  const IpAddress destination = address_of(question, "destination");
+Octets frame_for(const Json& request, const Controller& controller, PortId ingress) {
+  if (const std::optional<Setting> whole = value_of(request, "frame")) return from_hex(whole->scalar);
+  const IpAddress source = address_of(request, "source");
+  const IpAddress destination = address_of(request, "destination");
   if (source.family() != destination.family()) throw InputError{"the source and destination are of different families"};
   const auto tag =
-      static_cast<VlanId>(number_of(question, "vlan", likely_tag(source, controller, ingress), max_vlan_id));
+      static_cast<VlanId>(number_of(request, "vlan", likely_tag(source, controller, ingress), max_vlan_id));
   const VlanId vlan = tag != no_vlan ? tag : controller.plan().layout.ports[ingress].untagged;
-  const std::optional<Setting> from = value_of(question, "source_mac");
-  const std::optional<Setting> to = value_of(question, "destination_mac");
+  const std::optional<Setting> from = value_of(request, "source_mac");
+  const std::optional<Setting> to = value_of(request, "destination_mac");
 
   const roce::Headers headers;
   const std::size_t least = roce::frame_size(source.family(), headers.opcode, 0) - ethernet_size;
-  const auto size = static_cast<std::size_t>(number_of(question, "size", 1024, max_mtu));
+  const auto size = static_cast<std::size_t>(number_of(request, "size", 1024, max_mtu));
   Octets bytes(sizeof(VlanTag) + ethernet_size + std::max(size, least));
   const ByteSpan frame = ByteSpan{bytes}.subspan(sizeof(VlanTag));
-  const auto dscp = static_cast<unsigned>(number_of(question, "dscp", roce::usual_dscp, dscp_count - 1));
+  const auto dscp = static_cast<unsigned>(number_of(request, "dscp", roce::usual_dscp, dscp_count - 1));
   roce::write_headers(
       frame.data(),
       {.source_mac = from ? from->parse(MacAddress::parse)
@@ -135,16 +135,16 @@ Octets frame_for(const Json& question, const Controller& controller, PortId ingr
        .destination_mac = to ? to->parse(MacAddress::parse) : first_hop(destination, controller, ingress, vlan),
        .source = source,
        .destination = destination,
-       .source_port = static_cast<std::uint16_t>(number_of(question, "source_port", 0xc000, 0xffff)),
+       .source_port = static_cast<std::uint16_t>(number_of(request, "source_port", 0xc000, 0xffff)),
        .traffic_class = TrafficClass::of(dscp, Ecn::ect0)},
       headers, 0);
   const IpView ip = IpView::in_untagged(frame);
   ip.set_total_size(frame.size() - ethernet_size);
   auto& udp = header<UdpHeader>(ip.payload().data());
   udp.length = static_cast<std::uint16_t>(ip.payload().size());
-  udp.destination_port = static_cast<std::uint16_t>(number_of(question, "destination_port", roce::udp_port, 0xffff));
-  if (tag == no_vlan && !question.contains("pcp")) return {frame.begin(), frame.end()};
-  insert_tag(bytes.data(), ether_type::vlan, static_cast<std::uint16_t>(number_of(question, "pcp", 0, 7) << 13 | tag));
+  udp.destination_port = static_cast<std::uint16_t>(number_of(request, "destination_port", roce::udp_port, 0xffff));
+  if (tag == no_vlan && !request.contains("pcp")) return {frame.begin(), frame.end()};
+  insert_tag(bytes.data(), ether_type::vlan, static_cast<std::uint16_t>(number_of(request, "pcp", 0, 7) << 13 | tag));
   return bytes;
 }
 

@@ -71,10 +71,12 @@ struct FeatureType {
   /// Whether it sees departing frames. Its port then queues every frame, which costs more than sending it at once.
   bool watches_egress = false;
   // A feature with counters has both of these. `weft show counters` and the metrics list each counter by its label.
-  std::size_t (*counter_count)(const PortLayout& port) = nullptr;
-  std::string (*counter_label)(const PortLayout& port, std::size_t index) = nullptr;
+  std::size_t (*counter_count)(const Layout& layout, PortId port) = nullptr;
+  std::string (*counter_label)(const Layout& layout, PortId port, std::size_t index) = nullptr;
 
-  std::size_t counters_on(const PortLayout& port) const { return counter_count != nullptr ? counter_count(port) : 0; }
+  std::size_t counters_on(const Layout& layout, PortId port) const {
+    return counter_count != nullptr ? counter_count(layout, port) : 0;
+  }
 };
 
 /// Every kind of feature, nearest the wire first. Arriving frames meet them in this order, and departing ones in the

@@ -14,7 +14,7 @@ std::unique_ptr<PortFeatures> PortFeatures::make(const Layout& layout, PortId po
       former.features->only_ = nullptr;
       continue;
     }
-    Entry entry{nullptr, &type, std::vector<FrameCount>(type.counters_on(layout.ports[port]))};
+    Entry entry{nullptr, &type, std::vector<FrameCount>(type.counters_on(layout, port))};
     entry.feature = type.make({layout, port, shard, entry.counters});
     if (entry.feature) entries.push_back(std::move(entry));
   }
@@ -63,9 +63,8 @@ void PortFeatures::report(PortId port, Time now, ShardReport& report) const {
   for (const Entry& entry : entries_) {
     entry.feature->report(now, report);
     for (std::size_t index = 0; index < entry.counters.size(); ++index) {
-      std::vector<FeatureCount>& counts = report.feature_counts;
-      if (entry.counters[index].frames > 0 && counts.size() < counts.capacity())
-        counts.push_back({{port, entry.type, index}, entry.counters[index]});
+      if (entry.counters[index].frames > 0)
+        report.feature_counts.push_back({{port, entry.type, index}, entry.counters[index]});
     }
   }
 }

@@ -9,13 +9,13 @@
 namespace weft::edge {
 
 /// When the edge's tables get their memory. A live worker must never allocate, so its tables reserve all that they can
-/// need at birth. A lab has thousands of them, nearly empty, so on the virtual clock they grow as they fill.
+/// need when they are made. A lab has thousands of them, nearly empty, so on the virtual clock they grow as they fill.
 class Room {
  public:
   explicit Room(const QosPlan& plan) : is_reserved_{plan.is_live()} {}
 
-  /// How many of a table's entries to reserve at birth.
-  std::size_t at_birth(std::size_t most) const { return is_reserved_ ? most : 0; }
+  /// How many of a table's entries to reserve when it is made.
+  std::size_t at_birth(std::size_t max_entries) const { return is_reserved_ ? max_entries : 0; }
 
   Holdings holdings(Quota quota) const { return Holdings{quota, at_birth(Holdings::beyond_every_vlan)}; }
 

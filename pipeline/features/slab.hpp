@@ -16,7 +16,7 @@ namespace weft::edge {
 template <typename Value>
 class Slab {
  public:
-  Slab(std::size_t most, Room room) : max_{most} { reserve(room.at_birth(most)); }
+  Slab(std::size_t max_entries, Room room) : max_{max_entries} { reserve(room.at_birth(max_entries)); }
   Slab(const Slab&) = delete;
   Slab& operator=(const Slab&) = delete;
   ~Slab() {
@@ -74,7 +74,7 @@ class Slab {
 
   std::size_t max_;
   std::vector<std::unique_ptr<Cell[]>> blocks_;
-  std::span<Cell> unused_;      // of the last block
+  std::span<Cell> unused_;      // the last block's unused cells
   std::vector<Value*> values_;  // by number; null for a free one
   std::vector<FreePlace> free_;
 };

@@ -15,7 +15,7 @@ class Balancer {
     std::uint64_t destination;
   };
 
-  /// The arguments must outlive it.
+  /// The arguments must outlive the balancer.
   Balancer(const Layout& layout, TrafficManager& traffic)
       : traffic_{traffic},
         gap_{layout.flowlet_gap},

@@ -31,7 +31,7 @@ class Bridge {
 
   FdbTable& table() { return table_; }
 
-  /// The epochs may have another length.
+  /// Takes a changed layout, whose ageing epochs may have another length.
   void reconfigure() { epoch_end_ = long_ago; }
 
   void start_burst(Time now) {

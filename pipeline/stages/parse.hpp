@@ -53,7 +53,7 @@ inline void add_tag(Frame& frame) {
   insert_tag(frame.packet.push(sizeof(VlanTag)), ether_type::vlan, frame.tag_bits | frame.vlan);
 }
 
-/// For a frame that has no tag, or no longer has one. `tag_bits` are those of the tag that it had.
+/// Parses a frame that has no tag, or no longer has one. `tag_bits` are those of the tag that it had.
 template <bool Routed>
 Verdict parse_untagged(Frame& frame, const PortLayout& port, const PortProfile& profile,
                        std::optional<std::uint16_t> tag_bits) {
@@ -86,7 +86,7 @@ inline bool is_for_lldp(const Frame& frame, Verdict verdict, const PortLayout& p
          frame.ethernet().type == ether_type::lldp;
 }
 
-/// Whether it is the untagged BPDU of a trunk that has no native VLAN.
+/// Whether a frame that parse() would drop is the untagged BPDU of a trunk that has no native VLAN.
 inline bool is_trunk_bpdu(const Frame& frame, Verdict verdict) {
   return verdict.step == Step::drop && verdict.reason() == Drop::vlan_not_allowed && is_bpdu(frame.ethernet());
 }
@@ -97,7 +97,7 @@ inline bool passes_trunk_bpdus(const PortLayout& from, const PortLayout& to) {
   return &from != &to && (from.untagged == no_vlan || to.untagged != from.untagged) && (from.tagged & to.tagged).any();
 }
 
-/// For a frame that is being flooded.
+/// Whether a frame that is being flooded is a BPDU of its port's native VLAN.
 inline bool is_native_bpdu(const Frame& frame, const Layout& layout) {
   return is_bpdu(frame.ethernet()) && frame.source.kind == Location::Kind::port &&
          frame.vlan == layout.ports[frame.source.index].untagged;

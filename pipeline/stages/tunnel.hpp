@@ -17,14 +17,15 @@ inline MaybeDrop check_inner(const EthernetHeader& ethernet) {
   return ethernet.type == ether_type::vlan ? Drop::vxlan_inner_vlan : MaybeDrop{};
 }
 
-/// A frame that was shared after it was wrapped has its inner headers partly in the tail. False if the pool is empty.
+/// Brings a frame's headers into its first piece, since one that was shared after it was wrapped has them partly in the
+/// tail. Returns false if the pool is empty.
 inline bool gather_headers(Packet& packet, PacketPool& pool) {
   if (packet.is_one_piece() || packet.head().size() >= Packet::private_size - sizeof(VlanTag)) return true;
   packet = packet.copy(pool);
   return static_cast<bool>(packet);
 }
 
-/// The last of decapsulation, for a packet that has no reason.
+/// The last part of decapsulation, for a packet that has passed every check.
 inline Verdict unwrap(Frame& frame, const VxlanView& tunnel, Ecn outer_ecn, VlanId vlan, PacketPool& pool,
                       std::uint64_t& ecn_unexpected) {
   const IpView inner = IpView::in_untagged(tunnel.inner());
@@ -77,7 +78,7 @@ inline const TunnelPath& choose_path(const Frame& frame, std::uint64_t hash, Vte
                                 [&](std::size_t i) { return std::optional{paths[i].port}; })];
 }
 
-/// Changes a frame only when it sends it.
+/// Wraps a frame for a VTEP. It changes the frame only when it gives it a port.
 inline Verdict encapsulate(Frame& frame, VtepId vtep, const Layout& layout, const Tunnels& tunnels,
                            Balancer* balancer) {
   const std::vector<TunnelPath>& paths = tunnels.paths[vtep];

@@ -98,7 +98,7 @@ class Rig {
 
   bool carry(VirtualSwitch& from, VirtualSwitch& to) {
     Burst crossing;
-    from.transmit(a, now_, crossing);  // the transport's timers run with the first port, which sends nothing
+    from.transmit(a, now_, crossing);  // a virtual switch runs its shard's timers with the first port
     from.transmit(up, now_, crossing);
     if (crossing.empty()) return false;
     to.receive(up, crossing, now_);

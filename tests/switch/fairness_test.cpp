@@ -127,8 +127,8 @@ TEST(Tenants, AControlSideThatIsBehindStillHearsOfEachOnesAddresses) {
   } events;
   const SwitchPlan plan = plan_of(two_tenants);
   HeapPool pool;
-  Copp policer{plan.layout};
-  Bridge bridge{plan.layout, events, policer};
+  Copp copp{plan.layout};
+  Bridge bridge{plan.layout, events, copp};
   bridge.table() = FdbTable{4096};
   Frame frame;
   frame.packet = pool.copy_of(arp_request(station(1), {"10.1.0.2", "10.1.0.1"}));

@@ -12,7 +12,7 @@ namespace weft {
 struct AggregationTree {
   struct Branch {
     PortId port = 0;
-    roce::Path path;  // to the neighbour
+    roce::Path path;  // the addresses of frames to the neighbour
   };
 
   reduction::TreeId id = 0;

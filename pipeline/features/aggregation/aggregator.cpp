@@ -70,7 +70,7 @@ bool Aggregator::contribute(const AggregationTree& tree, Slot& slot, std::size_t
   return true;
 }
 
-/// A frame that the pool has no room for is as one that a link lost.
+/// If the pool has no room for a frame, the hosts repeat it, as if a link had lost it.
 void Aggregator::send(const AggregationTree& tree, Slot& slot, Branches branches, Time now) {
   const Family family = branches.front().path.source.family();
   const Packet original = pool_.allocate(reduction::frame_size(family, slot.size));

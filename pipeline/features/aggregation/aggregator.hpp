@@ -10,7 +10,7 @@ namespace weft {
 /// the result down. All its memory is set aside at the start. It serves a switch of one shard.
 class Aggregator {
  public:
-  /// The arguments must outlive it.
+  /// The arguments must outlive the aggregator.
   Aggregator(const Layout& layout, TrafficManager& traffic, PacketPool& pool, FrameTotals& totals);
 
   /// Returns false, and changes nothing, for a segment that has no place in a tree of this switch.
@@ -24,8 +24,8 @@ class Aggregator {
     reduction::Arithmetic arithmetic;
     reduction::Sequence sequence;
     std::size_t size = 0;
-    std::size_t missing = 0;  // children
-    std::vector<bool> heard;  // by child
+    std::size_t missing = 0;  // the children that have not yet sent this segment
+    std::vector<bool> heard;  // whether each child has sent it
     std::vector<std::uint8_t> data;
 
     ByteSpan elements() { return ByteSpan{data}.first(size); }

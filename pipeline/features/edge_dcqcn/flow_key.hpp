@@ -10,7 +10,7 @@ namespace weft::edge {
 
 /// Two hosts, as one edge port sees them. Its VLAN stands for their VNI.
 struct Peers {
-  IpAddress local;  // behind the port
+  IpAddress local;  // the host behind the port
   IpAddress remote;
   VlanId vlan = no_vlan;
 

@@ -15,7 +15,7 @@ struct [[gnu::may_alias]] ManagerMessage {
   Be16 attribute;
   std::array<std::uint8_t, 6> modifier;
   Be32 sender_id;
-  Be32 requester_id;  // in a reply
+  Be32 requester_id;  // only a REP has this field
   Be32 queue_key;
   Be32 reply_qp_word;  // the queue pair is the top 24 bits
   std::array<std::uint8_t, 16> between;
@@ -26,7 +26,7 @@ struct [[gnu::may_alias]] ManagerMessage {
   static constexpr std::uint16_t reply = static_cast<std::uint16_t>(cm::Type::reply);
 };
 
-/// What a question and its answer have in common.
+/// What a request and its response have in common.
 enum class Clue : std::uint8_t { psn, psn_and_source_port, communication_id };
 
 std::uint64_t tag_of(const Peers& peers, Direction asked, Clue clue, std::uint64_t value) {
@@ -92,14 +92,14 @@ std::optional<QpPair> PairFinder::watch_manager(Direction direction, const Peers
 }
 
 void PairFinder::ask(std::uint64_t tag, QpNumber qp) {
-  Question& question = questions_[pick(tag, questions_.size())];
-  question = {tag, qp, question.tag == tag && (question.ambiguous || question.qp != qp)};
+  Request& request = requests_[pick(tag, requests_.size())];
+  request = {tag, qp, request.tag == tag && (request.ambiguous || request.qp != qp)};
 }
 
 std::optional<QpNumber> PairFinder::answer(std::uint64_t tag) {
-  Question& question = questions_[pick(tag, questions_.size())];
-  if (question.tag != tag || question.ambiguous) return std::nullopt;
-  return std::exchange(question, {}).qp;
+  Request& request = requests_[pick(tag, requests_.size())];
+  if (request.tag != tag || request.ambiguous) return std::nullopt;
+  return std::exchange(request, {}).qp;
 }
 
 }  // namespace weft::edge

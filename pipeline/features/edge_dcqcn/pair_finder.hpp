@@ -19,11 +19,11 @@ struct QpPair {
   bool certain = true;  // false when a PSN is the only evidence
 };
 
-/// Finds out which queue pairs are connected, by matching answers with the questions that passed the other way: an
+/// Finds out which queue pairs are connected, by matching responses with the requests that passed the other way: an
 /// acknowledgement with a request, by PSN, and the connection manager's REP with its REQ. A datagram names both ends.
 class PairFinder {
  public:
-  /// False for most of a message's packets, which neither ask nor answer.
+  /// False for most of a message's packets, which neither ask for an acknowledgement nor give one.
   static bool may_tell(const roce::Headers& headers) {
     const roce::Traits& traits = headers.traits();
     return headers.ack_request || traits.has(roce::Traits::deth) || traits.is_response() ||
@@ -34,11 +34,11 @@ class PairFinder {
                               const Packet& packet);
 
  private:
-  /// A newer question takes the place of an older one. A connection keeps asking, so that only delays its pairing.
-  struct Question {
+  /// A newer request takes the place of an older one. A connection keeps asking, so that only delays its pairing.
+  struct Request {
     std::uint64_t tag = 0;
     roce::QpNumber qp = 0;
-    bool ambiguous = false;  // two queue pairs asked it
+    bool ambiguous = false;  // two queue pairs sent requests with this clue
   };
 
   std::optional<QpPair> watch_manager(Direction direction, const Peers& peers, const roce::Received& roce,
@@ -46,7 +46,7 @@ class PairFinder {
   void ask(std::uint64_t tag, roce::QpNumber qp);
   std::optional<roce::QpNumber> answer(std::uint64_t tag);
 
-  std::array<Question, 1024> questions_;
+  std::array<Request, 1024> requests_;
 };
 
 }  // namespace weft::edge

@@ -25,7 +25,7 @@ struct PortQos {
     Origin credits_origin;
   };
 
-  std::string preset;
+  std::string preset = "roce";
   std::optional<Duration> base_rtt;
   PortProfile profile;
   PerPriority<Sizes> sizes;
@@ -59,7 +59,7 @@ struct VlanConfig {
   bgp::Targets targets;
   Origin origin;
 
-  /// Those that it floods to, or has a static address at.
+  /// The VTEPs that the VLAN floods to, or has a static FDB entry for.
   std::set<IpAddress> vteps() const;
 };
 
@@ -72,13 +72,12 @@ struct VrfConfig {
   bool is_vacant() const { return name.empty(); }
 };
 
-inline const std::array<std::string, 3> balance_names{"ecmp", "flowlet", "adaptive"};
-
 /// A switch file, checked. It is a value: once keep_numbers() has ordered it, nothing changes it.
+/// The members' initial values are the keys' defaults, here and in the structs above; see config/switch_keys.cpp.
 struct SwitchConfig {
   static constexpr std::size_t max_ports = 1024;
 
-  std::string name;
+  std::string name = "weft";
   std::vector<IpAddress> loopbacks;
   std::vector<PortConfig> ports;
   std::map<VlanId, VlanConfig> vlans;  // with those that carry VRFs' VNIs
@@ -89,8 +88,7 @@ struct SwitchConfig {
   Duration ageing = std::chrono::seconds{300};
   Balance balance = Balance::ecmp;
   std::optional<Duration> flowlet_gap;
-  static constexpr Bytes usual_burst_threshold = kilobytes(16);
-  Bytes burst_threshold = usual_burst_threshold;
+  Bytes burst_threshold = kilobytes(16);
   std::optional<Bytes> buffer;
   Origin buffer_origin;
   bool accepts_any_vtep = false;
@@ -98,16 +96,10 @@ struct SwitchConfig {
   Origin overlay_origin;
   std::optional<bgp::Settings> bgp;
   Origin bgp_origin;
-  std::vector<AggregationTree> trees;  // a lab's, since no file can give them
+  std::vector<AggregationTree> trees;  // set by a lab; a switch file has no key for them
 
   bool has_evpn() const { return bgp && bgp->has_evpn(); }
 };
-
-/// Such as 0x8001. Throws InputError.
-std::uint16_t read_partition_key(const Setting& setting);
-
-/// Names become file names and appear in tables, so they are kept plain. Throws InputError.
-std::string read_name(const Setting& setting);
 
 /// The port with this name, in any letter case. Throws InputError.
 PortId find_port(const SwitchConfig& config, std::string_view name);

@@ -10,6 +10,7 @@ test_units = {
   'bgp': ['control/bgp_speaker_test.cpp', 'control/bgp_wire_test.cpp', 'control/evpn_test.cpp',
     'control/rib_test.cpp',
     'mgmt/sliced_executor_test.cpp'],
+  'keys': ['config/keys_test.cpp'],
   'control': ['config/config_test.cpp', 'mgmt/events_test.cpp', 'control/lldp_test.cpp',
     'dataplane/devargs_test.cpp', 'dataplane/nic_offloads_test.cpp', 'fuzz/corpus_test.cpp', 'lab/engine_test.cpp',
     'lab/nics_and_links_test.cpp', 'lab/up_down_test.cpp'],
@@ -62,6 +63,10 @@ executable('weft-fuzz', 'fuzz/main.cpp', sources['rigs'], link_with: support, li
 # An ordinary verbs program, linked to the real libraries. tests/live runs it on a lab's hosts.
 executable('verbs-tests', sources['verbs'], include_directories: root, override_options: ['optimization=0'],
   dependencies: [dependency('libibverbs'), dependency('librdmacm'), dependency('gtest', include_type: 'system')])
+
+# ./dev keys runs it.
+executable('write-key-reference', 'config/write_key_reference.cpp', dependencies: weft_dep, build_by_default: false,
+  override_options: ['optimization=0'])
 
 executable('budget-paths', 'budget/paths.cpp', link_with: support, dependencies: weft_dep)
 

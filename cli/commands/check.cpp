@@ -39,7 +39,7 @@ Json describe_host(const lab::HostProfile& profile, lab::Transport transport) {
   const nic::Reliability& reliability = profile.reliability;
   if (transport == lab::Transport::uet) {
     return {{"rdma_mtu", reliability.mtu},
-            {"paths", to_text(profile.spraying)},
+            {"paths", spraying_type().show(profile.spraying)},
             {"recycle", profile.recycles_every_path ? "all" : "echoed"},
             {"delivery", profile.in_order ? "rod" : "rud"},
             {"pfc", profile.obeys_pause},

@@ -8,7 +8,7 @@
 #include "cli/launch.hpp"
 #include "config/document.hpp"
 #include "config/sections/congestion.hpp"
-#include "config/sections/qos.hpp"
+#include "config/switch_types.hpp"
 #include "lab/live/interface_hub.hpp"
 #include "os/mounts.hpp"
 #include "os/unix_socket.hpp"
@@ -20,7 +20,7 @@ namespace {
 
 verbs::PortSettings settings_from(const RdmaOptions& options) {
   verbs::PortSettings settings;
-  settings.speed = read_speed(Setting::argument("--speed", options.speed));
+  settings.speed = speed_type().read(Setting::argument("--speed", options.speed));
   Setting given;
   apply_override(given, "congestion=" + options.congestion);
   const std::unique_ptr<CongestionScheme> scheme = read_congestion(given.children.at(0), settings.speed);

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
+#include "config/keys/types.hpp"
 #include "transport/dcqcn/scheme.hpp"
 #include "transport/schemes.hpp"
 
@@ -49,10 +53,68 @@ struct KeyWriter {
   std::string operator()(const bool* value) const { return *value ? "true" : "false"; }
 };
 
-const SchemeEntry& entry_named(const Setting& name) {
+struct KeyShape {
+  keys::Shape operator()(const Bounded<Duration>& key) const { return keys::duration(key.min, key.max).shape(); }
+  keys::Shape operator()(const Bounded<Rate>& key) const { return keys::rate(key.min, key.max).shape(); }
+  keys::Shape operator()(const Bounded<Bytes>& key) const { return keys::size(key.min, key.max).shape(); }
+  keys::Shape operator()(const Bounded<std::int64_t>& key) const { return keys::Shape::integer(key.min, key.max); }
+  keys::Shape operator()(const bool* /*value*/) const { return keys::Shape::boolean(); }
+  keys::Shape operator()(const Bounded<double>& key) const {
+    return keys::Shape::scalar(fmt::format("share or fraction, {} to {}", key.min, key.max));
+  }
+};
+
+std::vector<std::string> scheme_names() {
   std::vector<std::string> names;
   for (const SchemeEntry& entry : congestion_schemes()) names.push_back(entry.name);
-  return congestion_schemes()[name.choice_among(names)];
+  return names;
+}
+
+const SchemeEntry& entry_named(const Setting& name) { return congestion_schemes()[name.choice_among(scheme_names())]; }
+
+/// A scheme's keys for the JSON Schema and the manual, with the defaults of each variant on a 100G link.
+/// read_congestion() takes the same keys straight from the scheme, so these rows read nothing.
+keys::Table table_of(const SchemeEntry& entry) {
+  keys::Rows rows;
+  const auto add = [&](std::string name, keys::Shape shape, std::string help) -> keys::Key& {
+    return rows.emplace_back(keys::Key{std::move(name), {std::move(shape)}, std::move(help)});
+  };
+  add("name", keys::Shape::choice({entry.name}), "The scheme");
+  if (!entry.variants.empty()) {
+    add("variant", keys::Shape::choice(entry.variants), "The set of defaults to start from").default_words =
+        "`" + entry.variants[0] + "`";
+  }
+  const std::vector<std::string> variants = entry.variants.empty() ? std::vector<std::string>{""} : entry.variants;
+  std::map<std::string, std::vector<std::pair<std::string, std::string>>> defaults;  // each key's variants and values
+  for (const std::string& variant : variants) {
+    const std::unique_ptr<CongestionScheme> scheme = entry.make(variant, gbps(100));
+    for (const CongestionKey& key : scheme->keys()) {
+      if (!defaults.contains(key.name)) add(key.name, std::visit(KeyShape{}, key.target), key.help);
+      defaults[key.name].emplace_back(variant, std::visit(KeyWriter{}, key.target));
+    }
+  }
+  for (keys::Key& row : rows) {
+    const auto& values = defaults[row.name];
+    const auto same_as_first = [&](const auto& pair) { return pair.second == values[0].second; };
+    if (values.size() == variants.size() && std::ranges::all_of(values, same_as_first)) {
+      row.default_words = "`" + values[0].second + "`";
+      continue;
+    }
+    for (const auto& [variant, value] : values) {
+      row.default_words += fmt::format("{}`{}` in {}", row.default_words.empty() ? "" : ", ", value, variant);
+    }
+  }
+  return {"Congestion scheme " + entry.name, std::move(rows)};
+}
+
+/// In the order of congestion_schemes().
+const std::vector<keys::Table>& scheme_tables() {
+  static const std::vector<keys::Table> tables = [] {
+    std::vector<keys::Table> all;
+    for (const SchemeEntry& entry : congestion_schemes()) all.push_back(table_of(entry));
+    return all;
+  }();
+  return tables;
 }
 
 }  // namespace
@@ -98,6 +160,24 @@ std::vector<std::pair<std::string, std::string>> describe_congestion(CongestionS
   if (!scheme.variant().empty()) values.emplace_back("variant", scheme.variant());
   for (const CongestionKey& key : scheme.keys()) values.emplace_back(key.name, std::visit(KeyWriter{}, key.target));
   return values;
+}
+
+Json show_dcqcn(const dcqcn::Parameters& parameters) {
+  dcqcn::Scheme scheme{parameters};
+  Json shown;
+  for (const auto& [key, value] : describe_congestion(scheme)) shown[key] = value;
+  return shown;
+}
+
+keys::Shape edge_dcqcn_shape() {
+  const std::size_t dcqcn = Setting::argument({}, "dcqcn").choice_among(scheme_names());
+  return keys::Shape::either({keys::Shape::boolean(), keys::Shape::map(scheme_tables()[dcqcn])});
+}
+
+keys::Shape congestion_shape() {
+  std::vector<keys::Shape> forms{keys::Shape::choice(scheme_names())};
+  for (const keys::Table& table : scheme_tables()) forms.push_back(keys::Shape::map(table));
+  return keys::Shape::either(std::move(forms));
 }
 
 }  // namespace weft

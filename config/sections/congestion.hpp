@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "config/json.hpp"
+#include "config/keys/shape.hpp"
 #include "config/setting.hpp"
 #include "transport/congestion.hpp"
 #include "transport/dcqcn/parameters.hpp"
@@ -19,5 +21,12 @@ dcqcn::Parameters read_dcqcn(const Setting& setting, Rate line_rate);
 
 /// The name, the variant and every key's value, as a file would give them.
 std::vector<std::pair<std::string, std::string>> describe_congestion(CongestionScheme& scheme);
+
+Json show_dcqcn(const dcqcn::Parameters& parameters);
+
+/// What a port's `dcqcn` may be. Its table is made from the keys that the scheme declares.
+keys::Shape edge_dcqcn_shape();
+/// What a host's `congestion` may be, with a table for each scheme.
+keys::Shape congestion_shape();
 
 }  // namespace weft

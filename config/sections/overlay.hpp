@@ -1,13 +1,18 @@
 #pragma once
 
+#include "config/keys/table.hpp"
 #include "config/switch_config.hpp"
 
 namespace weft {
 
-/// Nothing for plain VXLAN. The loopbacks must have been read.
-std::optional<Overlay> read_overlay(const Setting& setting, const SwitchConfig& config);
+const keys::Table& overlay_keys();
 
-uet::Spraying read_spraying(const Setting& setting);
-std::string to_text(uet::Spraying spraying);
+/// The loopbacks must have been read.
+void read_overlay(const Setting& setting, SwitchConfig& config);
+Json show_overlay(const Layout& layout);
+
+/// An overlay's `transport`: true for the edge transport, and false for plain VXLAN.
+const keys::Type<bool>& overlay_transport_type();
+const keys::Type<uet::Spraying>& spraying_type();
 
 }  // namespace weft

@@ -1,30 +1,22 @@
 #pragma once
 
-#include <optional>
-
+#include "config/keys/table.hpp"
 #include "config/switch_config.hpp"
 
 namespace weft {
 
-// Where the presets put RoCE, and UET's requests.
-inline constexpr Priority roce_priority = 3;
-inline constexpr Priority uet_priority = 1;
-/// The speed that a port without one is taken to have, wherever a formula needs one.
-inline constexpr Rate default_nominal_speed = gbps(10);
+const keys::Table& switch_qos_keys();
+const keys::Table& port_qos_keys();
 
-Rate read_speed(const Setting& setting);
+/// Takes the buffer's size from a switch's `qos`, and checks all of that map, even the parts that no port uses.
+void read_switch_qos(const Setting& qos, SwitchConfig& config);
 
-/// Checks a switch's `qos` map, the parts that no port uses included.
-void check_switch_qos(const Setting& qos);
+/// Applies the preset, the switch's settings, those for the port's speed, and the port's own. Either setting may be
+/// null. `qos` comes with the port's speed and delay, and with the preset to use if no setting names one.
+void read_port_qos(const Setting* of_switch, const Setting* of_port, PortQos& qos);
 
-/// What a port's defaults follow from.
-struct PortTraits {
-  std::optional<Rate> speed{};
-  Duration delay{};
-  const char* usual_preset = "roce";
-};
-
-/// Applies the preset, the switch's settings, those for the port's speed, and the port's own. Either may be null.
-PortQos read_port_qos(const Setting* of_switch, const Setting* of_port, const PortTraits& port);
+Json show_switch_qos(const QosPlan& plan);
+/// `in_effect` is the port's profile in the layout, where the sizes have been worked out.
+Json show_port_qos(const PortQos& qos, const PortProfile& in_effect);
 
 }  // namespace weft

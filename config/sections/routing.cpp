@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "config/switch_types.hpp"
+
 namespace weft {
 namespace {
 
@@ -24,7 +26,7 @@ std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfI
   const std::size_t percent = setting.text().find('%');
   Setting bare = setting;
   bare.scalar = setting.scalar.substr(0, percent);
-  const IpAddress address = read_host_address(bare);
+  const IpAddress address = host_address_type().read(bare);
   const std::string scope = percent == std::string::npos ? "" : setting.scalar.substr(percent + 1);
 
   std::optional<std::size_t> best;
@@ -65,12 +67,12 @@ std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfI
 Neighbor read_neighbor(const Setting& setting, std::optional<VrfId> vrf, const SwitchConfig& config,
                        const SwitchIndex& index) {
   if (const std::optional<Neighbor> neighbor = find_neighbor(setting, vrf, config, index)) return *neighbor;
-  setting.fail(to_text(read_host_address(setting)) + " is on no port's or gateway's subnet" +
+  setting.fail(to_text(host_address_type().read(setting)) + " is on no port's or gateway's subnet" +
                (vrf && config.vrfs.size() > 1 ? " in this VRF" : "") + "; give a routed port an address beside it");
 }
 
 IpPrefix read_destination(const Setting& entry, VrfId vrf, const SwitchConfig& config, const SwitchIndex& index) {
-  const IpPrefix prefix = read_network(entry.key_as_value());
+  const IpPrefix prefix = network_type().read(entry.key_as_value());
   const auto is_own = [&](const IpAddress& address) {
     return address == prefix.address && IpPrefix::host(address) == prefix;
   };
@@ -87,19 +89,27 @@ IpPrefix read_destination(const Setting& entry, VrfId vrf, const SwitchConfig& c
   return prefix;
 }
 
+/// A next hop as a file gives it, with its interface unless the address alone can mean no other interface.
+std::string next_hop_text(const Neighbor& neighbor, const Layout& layout) {
+  const auto reaches = [&](const Interface& interface) {
+    return std::ranges::any_of(interface.addresses,
+                               [&](const IpPrefix& subnet) { return subnet.contains(neighbor.address); });
+  };
+  const Interface& interface = layout.interfaces[neighbor.interface];
+  const bool implied = reaches(interface) && std::ranges::count_if(layout.interfaces, reaches) == 1;
+  return to_text(neighbor.address) + (implied ? "" : "%" + interface.name);
+}
+
 }  // namespace
 
-IpAddress read_host_address(const Setting& setting) {
-  const IpPrefix prefix = setting.parse(IpPrefix::parse);
-  if (prefix != IpPrefix::host(prefix.address)) {
-    setting.fail("expected one address, not a subnet; write " + to_text(prefix.address));
-  }
-  if (!prefix.address.is_host()) setting.fail(quote(setting.scalar) + " is not a unicast address");
-  return prefix.address;
+keys::Shape interface_addresses_shape() { return keys::Shape::list(keys::Shape::scalar("`ADDRESS/LENGTH`")); }
+
+keys::Shape routes_shape() {
+  return keys::Shape::named("PREFIX", keys::Shape::list(keys::Shape::scalar("`ADDRESS` or `ADDRESS%PORT`")));
 }
 
 IpAddress read_vtep_address(const Setting& setting, const SwitchConfig& config) {
-  const IpAddress vtep = read_host_address(setting);
+  const IpAddress vtep = host_address_type().read(setting);
   if (!first_of(vtep.family(), config.loopbacks)) {
     setting.fail(std::string{"this VTEP needs an "} + (vtep.is_ipv4() ? "IPv4" : "IPv6") +
                  " address to send from; add one to loopback");
@@ -107,31 +117,13 @@ IpAddress read_vtep_address(const Setting& setting, const SwitchConfig& config) 
   return vtep;
 }
 
-IpPrefix read_network(const Setting& setting) {
-  const IpPrefix prefix = setting.parse(IpPrefix::parse);
-  if (prefix != prefix.network())
-    setting.fail("the prefix has host bits set; did you mean " + to_text(prefix.network()) + "?");
-  return prefix;
-}
-
 std::optional<Neighbor> read_neighbor_if_on_link(const Setting& setting, const SwitchConfig& config,
                                                  const SwitchIndex& index) {
   return find_neighbor(setting, default_vrf, config, index);
 }
 
-MacAddress read_station_mac(const Setting& setting) {
-  const MacAddress mac = setting.parse(MacAddress::parse);
-  if (!mac.is_station()) {
-    setting.fail(to_text(mac) +
-                 " is a group address or zero; use one whose first byte is even, like 02:00:00:00:00:01");
-  }
-  return mac;
-}
-
-void add_interface(SwitchConfig& config, Interface interface, const Setting* addresses, SwitchIndex& index) {
-  constexpr std::size_t max_addresses = 16;
-  const auto items = addresses != nullptr ? addresses->items() : std::span<const Setting>{};
-  if (items.size() > max_addresses) addresses->fail("an interface has at most 16 addresses");
+void add_interface(SwitchConfig& config, Interface interface, const keys::Deferred& addresses, SwitchIndex& index) {
+  const auto items = addresses ? addresses->items() : std::span<const Setting>{};
   const auto added_id = static_cast<InterfaceId>(config.interfaces.size());
   Interface& added = config.interfaces.emplace_back(std::move(interface));
   index.interfaces.emplace(lower_case(added.name), added_id);
@@ -175,11 +167,36 @@ void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config, const S
 
 void read_neighbors(const Setting& neighbors, SwitchConfig& config, const SwitchIndex& index) {
   for (const Setting& entry : neighbors.entries()) {
-    if (!config.neighbors.emplace(read_neighbor(entry.key_as_value(), {}, config, index), read_station_mac(entry))
+    if (!config.neighbors
+             .emplace(read_neighbor(entry.key_as_value(), {}, config, index), station_mac_type().read(entry))
              .second) {
       entry.fail("this neighbour is listed twice; remove one");
     }
   }
+}
+
+Json show_addresses(const Interface& interface) {
+  Json list = texts_of(interface.addresses);
+  list.push_back(to_text(IpPrefix{interface.link_local, 64}));
+  return list;
+}
+
+Json show_routes(const SwitchPlan& plan, VrfId vrf) {
+  Json routes = Json::object();
+  for (const auto& [prefix, next_hops] : plan.config.vrfs[vrf].routes) {
+    Json list = Json::array();
+    for (const Neighbor& next_hop : next_hops) list.push_back(next_hop_text(next_hop, plan.layout));
+    append(routes, to_text(prefix), std::move(list));
+  }
+  return routes;
+}
+
+Json show_neighbors(const SwitchPlan& plan) {
+  Json neighbors = Json::object();
+  for (const auto& [neighbor, mac] : plan.config.neighbors) {
+    append(neighbors, next_hop_text(neighbor, plan.layout), to_text(mac));
+  }
+  return neighbors;
 }
 
 }  // namespace weft

@@ -1,28 +1,63 @@
 #include "config/sections/vrfs.hpp"
 
-#include <algorithm>
-
-#include "config/sections/bgp.hpp"
+#include "config/keys/types.hpp"
+#include "config/sections/route_targets.hpp"
 #include "config/sections/routing.hpp"
+#include "config/sections/vlans.hpp"
+#include "config/switch_keys.hpp"
 
 namespace weft {
 
 void read_vrf_names(const Setting& vrfs, SwitchConfig& config, SwitchIndex& index) {
-  constexpr std::size_t max_vrfs = 1024;
-  if (vrfs.entries().size() > max_vrfs) vrfs.fail("a switch has at most 1024 VRFs");
-  for (const Setting& entry : vrfs.entries()) {
-    entry.allow_keys({"vni", "routes", "rd", "route_targets"});
-    if (lower_case(entry.key) == config.vrfs[default_vrf].name) {
-      entry.fail("that is the name of the underlay; choose another");
+  for (const Setting& setting : vrfs.entries()) {
+    vrf_keys().check_names(setting);
+    if (lower_case(setting.key) == config.vrfs[default_vrf].name) {
+      setting.fail("that is the name of the underlay; choose another");
     }
-    index.vrfs.emplace(lower_case(entry.key), static_cast<VrfId>(config.vrfs.size()));
-    config.vrfs.push_back({read_name(entry.key_as_value()), {}});
+    index.vrfs.emplace(lower_case(setting.key), static_cast<VrfId>(config.vrfs.size()));
+    config.vrfs.push_back({keys::plain_name().read(setting.key_as_value()), {}});
   }
 }
 
-VrfId read_vrf_of(const Setting& entry, const SwitchConfig& config, const SwitchIndex& index) {
-  const Setting* name = entry.find("vrf");
-  if (name == nullptr) return default_vrf;
+void read_vrfs(const Setting& vrfs, SwitchConfig& config, SwitchIndex& index) {
+  VrfId id = default_vrf;
+  for (const Setting& setting : vrfs.entries()) {
+    ++id;
+    VlanConfig carrier;
+    carrier.origin = setting.origin;
+    VrfEntry entry;
+    vrf_keys().read(setting, carrier, carrier.targets, entry);
+    check_targets_have_vni(setting, carrier);
+    if (entry.routes) read_routes(*entry.routes, id, config, index);
+    if (!carrier.vni) continue;
+    const Setting& vni = *setting.find("vni");
+    if (!config.has_evpn()) vni.fail("only EVPN gives a VRF routes over its VNI; add a bgp peer");
+    claim_vni(vni, *carrier.vni, vlan_of_vrf(id), config, index);
+    Interface interface;
+    interface.name = "vni" + std::to_string(carrier.vni->value);
+    interface.vlan = vlan_of_vrf(id);
+    interface.vrf = id;
+    add_interface(config, std::move(interface), {}, index);
+    config.vlans[vlan_of_vrf(id)] = std::move(carrier);
+  }
+}
+
+Json show_vrfs(const SwitchPlan& plan) {
+  const VlanConfig no_carrier;
+  Json vrfs;
+  for (VrfId id = default_vrf + 1; id < static_cast<VrfId>(plan.config.vrfs.size()); ++id) {
+    if (plan.config.vrfs[id].is_vacant()) continue;
+    const auto found = plan.config.vlans.find(vlan_of_vrf(id));
+    const VlanConfig& carrier = found != plan.config.vlans.end() ? found->second : no_carrier;
+    VrfEntry entry;
+    entry.routes.shown = show_routes(plan, id);
+    vrfs[plan.config.vrfs[id].name] = vrf_keys().show(carrier, carrier.targets, entry);
+  }
+  return vrfs;
+}
+
+VrfId read_vrf_name(const keys::Deferred& name, const SwitchConfig& config, const SwitchIndex& index) {
+  if (!name) return default_vrf;
   if (const auto vrf = index.vrfs.find(lower_case(trimmed(name->text()))); vrf != index.vrfs.end()) return vrf->second;
   std::vector<std::string> names;
   names.reserve(config.vrfs.size());
@@ -30,37 +65,8 @@ VrfId read_vrf_of(const Setting& entry, const SwitchConfig& config, const Switch
   name->fail("there is no VRF " + quote(name->scalar) + "; add it under vrfs, or " + suggest(name->scalar, names));
 }
 
-Vni read_vni(const Setting& setting, VlanId vlan, const SwitchConfig& config, SwitchIndex& index) {
-  const Vni vni{static_cast<std::uint32_t>(setting.integer(1, Vni::highest))};
-  if (const VlanId id = index.vlans_by_vni.try_emplace(vni.value, vlan).first->second; id != vlan) {
-    const std::string owner =
-        id > max_vlan_id ? "VRF " + config.vrfs[vrf_of_vlan(id)].name : "VLAN " + std::to_string(id);
-    setting.fail("VNI " + std::to_string(vni.value) + " is used twice: " + owner +
-                 " has it already; give each VLAN its own");
-  }
-  if (config.loopbacks.empty()) setting.fail("a VNI needs the VTEP's own address; add one, like loopback: 10.255.0.1");
-  return vni;
-}
-
-void read_vrfs(const Setting& vrfs, SwitchConfig& config, SwitchIndex& index) {
-  VrfId id = default_vrf;
-  for (const Setting& entry : vrfs.entries()) {
-    ++id;
-    const Setting* vni = entry.find("vni");
-    VlanConfig carrier;
-    carrier.origin = entry.origin;
-    carrier.targets = read_targets(entry, vni != nullptr);
-    if (const Setting* routes = entry.find("routes")) read_routes(*routes, id, config, index);
-    if (vni == nullptr) continue;
-    if (!config.has_evpn()) vni->fail("only EVPN gives a VRF routes over its VNI; add a bgp peer");
-    carrier.vni = read_vni(*vni, vlan_of_vrf(id), config, index);
-    config.vlans[vlan_of_vrf(id)] = std::move(carrier);
-    Interface interface;
-    interface.name = "vni" + std::to_string(config.vlans[vlan_of_vrf(id)].vni->value);
-    interface.vlan = vlan_of_vrf(id);
-    interface.vrf = id;
-    add_interface(config, std::move(interface), nullptr, index);
-  }
+Json show_vrf_name(VrfId vrf, const SwitchConfig& config) {
+  return vrf != default_vrf ? Json(config.vrfs[vrf].name) : Json();
 }
 
 }  // namespace weft

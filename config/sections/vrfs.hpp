@@ -1,20 +1,21 @@
 #pragma once
 
-#include "config/switch_config.hpp"
+#include "config/keys/key.hpp"
+#include "config/plan.hpp"
 #include "config/switch_index.hpp"
 
-// A switch file's `vrfs`. Interfaces name VRFs, and their routes name interfaces, so they are read in two steps.
+// A switch file's `vrfs`. Interfaces name VRFs, and VRFs' routes name interfaces, so VRFs are read in two steps.
 namespace weft {
 
 void read_vrf_names(const Setting& vrfs, SwitchConfig& config, SwitchIndex& index);
-
-/// The VRF that an entry's `vrf` names, or the default one.
-VrfId read_vrf_of(const Setting& entry, const SwitchConfig& config, const SwitchIndex& index);
-
-/// It needs the VLANs and BGP.
+/// The VLANs and BGP must have been read.
 void read_vrfs(const Setting& vrfs, SwitchConfig& config, SwitchIndex& index);
+/// Null if the switch has only the default VRF.
+Json show_vrfs(const SwitchPlan& plan);
 
-/// Refuses a VNI that is in use, or that the switch has no address to use from.
-Vni read_vni(const Setting& setting, VlanId vlan, const SwitchConfig& config, SwitchIndex& index);
+/// The VRF that a port's or a VLAN's `vrf` names, or the default VRF if the key is left out.
+VrfId read_vrf_name(const keys::Deferred& name, const SwitchConfig& config, const SwitchIndex& index);
+/// Null for the default VRF.
+Json show_vrf_name(VrfId vrf, const SwitchConfig& config);
 
 }  // namespace weft

@@ -3,6 +3,19 @@
 #include "config/sections/bgp.hpp"
 
 namespace weft::lab {
+namespace {
+
+constexpr std::size_t lab_max_paths = 256;
+
+}  // namespace
+
+const keys::Table& lab_bgp_keys() {
+  static const keys::Table table{
+      "BGP in a lab",
+      {bgp_keys().row("timers"), bgp_keys().row("max_paths").by_default(std::to_string(lab_max_paths)),
+       bgp_keys().row("evpn")}};
+  return table;
+}
 
 /// Switches above the same ones share an AS. No route then goes down and up again, and none is hunted for.
 BgpPlanner::BgpPlanner(const Lab& lab) : lab_{lab}, asns_(lab.topology.node_count()) {
@@ -27,11 +40,10 @@ bgp::Settings BgpPlanner::plan(NodeId node, const SwitchConfig& config, const Se
   bgp::Settings settings;
   settings.asn = asns_[node];
   settings.id = settings.cluster = node - topology.host_count() + 1;
-  settings.max_paths = 256;
+  settings.max_paths = lab_max_paths;
   bgp::PeerSettings peer;
   if (given != nullptr) {
-    given->allow_keys({"timers", "max_paths", "evpn"});
-    read_bgp_tuning(*given, settings, peer.timers);
+    lab_bgp_keys().read(*given, settings, peer);
   }
   for (const Addressing::Block& block : lab_.addressing.blocks()) {
     if (block.leaf == node) settings.networks.push_back(block.prefix);

@@ -1,8 +1,12 @@
 #pragma once
 
+#include "config/keys/table.hpp"
 #include "lab/model/lab.hpp"
 
 namespace weft::lab {
+
+/// The keys of `bgp` that a lab's file may give, since the lab chooses the AS numbers and the peers.
+const keys::Table& lab_bgp_keys();
 
 /// Writes each switch's `bgp` for a lab with `routing: bgp`: eBGP on every link between switches (RFC 7938).
 class BgpPlanner {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "config/sections/overlay.hpp"
-#include "config/sections/qos.hpp"
+#include "config/sections/qos_presets.hpp"
 #include "config/switch_file.hpp"
 #include "lab/config/plan_bgp.hpp"
 #include "lab/model/nic_choice.hpp"
@@ -113,7 +113,8 @@ class SwitchWriter {
     if (overlay.kind != Setting::Kind::nothing) {
       if (const Setting* peers = overlay.find("peers"))
         peers->fail("a lab knows which of its VTEPs speak uet; remove this");
-      read_overlay(overlay, {});
+      SwitchConfig only_checked;
+      read_overlay(overlay, only_checked);
     }
     if (vtep == lab_.vteps.end()) return;
     if (const Setting* loopback = given.find("loopback"))

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "config/sections/qos.hpp"
+#include "config/switch_types.hpp"
 #include "lab/config/entries.hpp"
 #include "lab/config/read_hosts.hpp"
 #include "lab/model/fault_text.hpp"
@@ -55,7 +55,7 @@ Effects read_link_effects(const Setting& entry, const std::vector<WireId>& wires
     effects.emplace_back(LinkDown{});
   }
   if (const Setting* setting = entry.find("speed")) {
-    const Rate speed = read_speed(*setting);
+    const Rate speed = speed_type().read(*setting);
     const Rate nominal = topology.wires()[wires[0]].speed;
     if (speed > nominal) setting->fail("a fault cannot make a link faster than its " + to_text(nominal));
     effects.emplace_back(LinkSpeed{speed});
@@ -87,7 +87,7 @@ PauseStorm read_pause_storm(const Setting& setting) {
 Effects read_host_effects(const Setting& entry) {
   entry.allow_keys({"at", "until", "host", "receive_rate", "pause_storm"});
   Effects effects;
-  if (const Setting* rate = entry.find("receive_rate")) effects.emplace_back(SlowReceiver{read_speed(*rate)});
+  if (const Setting* rate = entry.find("receive_rate")) effects.emplace_back(SlowReceiver{speed_type().read(*rate)});
   if (const Setting* storm = entry.find("pause_storm")) effects.emplace_back(read_pause_storm(*storm));
   if (effects.empty()) entry.fail("the fault does nothing; add receive_rate or pause_storm: true");
   return effects;

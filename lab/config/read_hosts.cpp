@@ -7,6 +7,7 @@
 
 #include "config/sections/congestion.hpp"
 #include "config/sections/overlay.hpp"
+#include "config/switch_types.hpp"
 #include "lab/config/entries.hpp"
 #include "transport/uet/scheme.hpp"
 
@@ -95,7 +96,7 @@ void read_uet_host(const Setting& setting, HostProfile& profile) {
   const Setting* paths = setting.find("paths");
   const Setting* delivery = setting.find("delivery");
   profile.in_order = delivery != nullptr && delivery->choice({"rud", "rod"}) == 1;
-  profile.spraying = paths != nullptr   ? read_spraying(*paths)
+  profile.spraying = paths != nullptr   ? spraying_type().read(*paths)
                      : profile.in_order ? uet::Spraying::single
                                         : uet::Spraying::reps;
   if (profile.in_order && profile.spraying != uet::Spraying::single)
@@ -112,7 +113,7 @@ void read_roce_host(const Setting& setting, HostProfile& profile) {
     setting.find("congestion")->fail(profile.congestion->name() + " is UET's; add transport: uet");
   }
   if (const Setting* paths = setting.find("paths");
-      paths != nullptr && read_spraying(*paths) != uet::Spraying::single) {
+      paths != nullptr && spraying_type().read(*paths) != uet::Spraying::single) {
     paths->fail("a RoCE host keeps to one path; add transport: uet, or let the switches spray with balance: adaptive");
   }
   for (const char* key : {"recycle", "delivery"}) {
@@ -136,7 +137,7 @@ void read_infiniband_host(const Setting& setting, HostProfile& profile) {
   if (const Setting* reorder = setting.find("out_of_order"); reorder != nullptr && says(*reorder, "true")) {
     profile.reliability.reorder_wait = usual_wait;
   }
-  if (const Setting* key = setting.find("pkey")) profile.partition = read_partition_key(*key);
+  if (const Setting* key = setting.find("pkey")) profile.partition = partition_key_type().read(*key);
 }
 
 HostProfile read_host_profile(const Setting& setting, Transport transport, Rate speed) {

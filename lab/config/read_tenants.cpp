@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/switch_types.hpp"
 #include "lab/config/entries.hpp"
 #include "lab/config/read_hosts.hpp"
 
@@ -50,7 +51,7 @@ void make_partitions(const Setting* tenants, Lab& lab) {
   for (unsigned id = 0; id < static_cast<unsigned>(lab.tenants.size()); ++id) {
     const Setting& entry = tenants->entries()[id];
     const Setting* given = entry.find("pkey");
-    const unsigned key = (given != nullptr ? read_partition_key(*given) : id + 1U) | roce::full_member;
+    const unsigned key = (given != nullptr ? partition_key_type().read(*given) : id + 1U) | roce::full_member;
     if (!taken.insert(key).second)
       entry.fail("another partition, or the default one, has this pkey; give each its own");
     for (const NodeId host : lab.tenants[id].hosts) lab.partition_of[host] = static_cast<std::uint16_t>(key);
@@ -76,11 +77,11 @@ void read_tenants(const Setting& document, Lab& lab) {
   if (tenants != nullptr && tenants->entries().size() > max_vlan_id) tenants->fail("a lab has at most 4094 tenants");
   for (const Setting& entry : tenants != nullptr ? tenants->entries() : std::span<const Setting>{}) {
     entry.allow_keys({"hosts", "vni", "pkey", "limited"});
-    if (const Setting* key = entry.find("pkey")) read_partition_key(*key);
+    if (const Setting* key = entry.find("pkey")) partition_key_type().read(*key);
     if (const Setting* limited = entry.find("limited"); limited != nullptr && lab.transport != Transport::infiniband) {
       limited->fail("only a partition has limited members; add transport: infiniband");
     }
-    const std::string name = read_name(entry.key_as_value());
+    const std::string name = keys::plain_name().read(entry.key_as_value());
     if (topology.find_node(name) || is_host_name(lower_case(name)) || lower_case(name) == "all") {
       entry.fail(quote(name) + " already names hosts; give the tenant another name");
     }

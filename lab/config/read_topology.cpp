@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "config/sections/qos.hpp"
+#include "config/switch_types.hpp"
 #include "lab/config/entries.hpp"
 #include "lab/config/formats/readers.hpp"
 #include "lab/model/clos.hpp"
@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 LinkKind read_link_kind(const Setting& map, LinkKind kind) {
-  if (const Setting* speed = map.find("speed")) kind.speed = read_speed(*speed);
+  if (const Setting* speed = map.find("speed")) kind.speed = speed_type().read(*speed);
   if (const Setting* delay = map.find("delay"))
     kind.delay = delay->parse_within(parse_duration, 0ns, Topology::longest_delay);
   return kind;
@@ -21,7 +21,7 @@ LinkKind read_link_kind(const Setting& map, LinkKind kind) {
 
 Rate speed_or(const Setting& map, const std::string& key, Rate otherwise) {
   const Setting* speed = map.find(key);
-  return speed != nullptr ? read_speed(*speed) : otherwise;
+  return speed != nullptr ? speed_type().read(*speed) : otherwise;
 }
 
 std::int64_t read_count(const Setting& map, const std::string& key, std::optional<std::int64_t> otherwise = {}) {
@@ -77,7 +77,7 @@ Rate read_uplink_speed(const Setting& setting, const Clos& clos, Rate host_speed
   if (oversubscription == nullptr) return otherwise;
   const double offered = static_cast<double>(host_speed.bits_per_second * clos.hosts_per_leaf);
   const Rate speed{std::llround(offered / oversubscription->parse(parse_ratio) / static_cast<double>(clos.spines))};
-  return read_speed({Setting::Kind::scalar, {}, to_text(speed), {}, oversubscription->origin});
+  return speed_type().read({Setting::Kind::scalar, {}, to_text(speed), {}, oversubscription->origin});
 }
 
 std::span<const Setting> read_ends(const Setting& link) {
@@ -112,7 +112,7 @@ void add_named_nodes(const Setting& links, Topology& topology) {
   std::map<std::pair<std::uint64_t, std::string>, const Setting*> hosts;
   for (const Setting& link : links.items()) {
     for (const Setting& end : read_ends(link)) {
-      const std::string name = lower_case(read_name(end));
+      const std::string name = lower_case(keys::plain_name().read(end));
       if (is_host_name(name)) hosts.emplace(std::pair{parse_unsigned(name.substr(1)).value_or(0), name}, &end);
     }
   }

@@ -37,7 +37,8 @@ void move_uet_to_edge(Setting& document, const Lab& as_written) {
   const Setting* switches = document.find("switches");
   const Setting* overlay = switches != nullptr ? switches->find("overlay") : nullptr;
   if (overlay == nullptr || overlay->find("paths") == nullptr) {
-    apply_override(document, "switches.overlay.paths=" + to_text(as_written.profiles[default_nic_of(0)]->spraying));
+    apply_override(document, "switches.overlay.paths=" +
+                                 json_text(spraying_type().show(as_written.profiles[default_nic_of(0)]->spraying)));
   }
   for (const char* change : {"transport=roce", "hosts.congestion=none", "switches.overlay.transport=uet"}) {
     apply_override(document, change);

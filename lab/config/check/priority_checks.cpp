@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "config/sections/qos.hpp"
+#include "config/sections/qos_presets.hpp"
 #include "lab/config/check/fabric_check.hpp"
 
 namespace weft::lab::check {

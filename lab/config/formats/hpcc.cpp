@@ -6,7 +6,8 @@
 #include <deque>
 #include <set>
 
-#include "config/sections/qos.hpp"
+#include "config/sections/qos_presets.hpp"
+#include "config/switch_types.hpp"
 #include "lab/config/formats/readers.hpp"
 
 namespace weft::lab {
@@ -70,7 +71,7 @@ struct Link {
 
 Link read_link(const TextFile::Row& row, std::int64_t nodes) {
   return {{row[0].integer("a node", 0, nodes - 1), row[1].integer("a node", 0, nodes - 1)},
-          read_speed(row[2].as_setting()),
+          speed_type().read(row[2].as_setting()),
           row[3].as_setting().parse_within(parse_duration, Duration{}, Topology::longest_delay),
           {row[4].number("the loss", 1)},
           row[0]};

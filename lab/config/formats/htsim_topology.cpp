@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "config/sections/qos.hpp"
+#include "config/switch_types.hpp"
 #include "lab/config/formats/readers.hpp"
 #include "lab/model/clos.hpp"
 
@@ -72,7 +72,7 @@ LinkKind links_below(const Section& tier, const Section* lower) {
   const Word& speed = tier.get("Downlink_speed_Gbps");
   const double gigabits = speed.number("the speed", 12'800) * static_cast<double>(tier.bundle());
   const double switching = (tier.switch_latency() + (lower != nullptr ? lower->switch_latency() : 0)) / 2;
-  return {read_speed(Setting::argument(speed.origin().place, to_text(Rate{std::llround(gigabits * 1e9)}))),
+  return {speed_type().read(Setting::argument(speed.origin().place, to_text(Rate{std::llround(gigabits * 1e9)}))),
           Duration{std::llround(tier.nanoseconds("Downlink_Latency_ns") + switching)}};
 }
 

@@ -1,6 +1,5 @@
 #include "lab/sim/routing/subnet_manager.hpp"
 
-#include "config/sections/qos.hpp"
 #include "lab/model/shortest_paths.hpp"
 #include "lab/sim/fabric.hpp"
 #include "switch/virtual_switch.hpp"

@@ -37,6 +37,7 @@ isal = dependency('libisal', include_type: 'system')
 mnl = dependency('libmnl', include_type: 'system')
 # Only to link with: their headers lie with the system's, and one file uses each.
 boost_url = dependency('boost', modules: ['url']).partial_dependency(link_args: true)
+icu = dependency('icu-uc').partial_dependency(link_args: true)
 systemd = dependency('libsystemd').partial_dependency(link_args: true)
 # Only the headers: the verbs library stands in for both.
 rdma_headers = [dependency('libibverbs').partial_dependency(includes: true, compile_args: true),
@@ -89,7 +90,7 @@ verbs_library = shared_module('weft-verbs', sources['verbs'], dependencies: [por
 cold_level = {'3': '1', '2': '1', '1': 'g'}.get(get_option('optimization'), get_option('optimization'))
 # Every unit has its own copy of the templates that it uses, and the linker keeps the first. So the fastest come first.
 weft_needs = [portable_dep, dpdk, fmt, spdlog, yaml, json, pcap, threads]
-weft_dep = declare_dependency(dependencies: [weft_needs, boost_url, systemd], link_with: [
+weft_dep = declare_dependency(dependencies: [weft_needs, boost_url, icu, systemd], link_with: [
   static_library('hot', sources['hot'], dependencies: weft_needs, cpp_pch: 'pipeline/precompiled.hpp'),
   static_library('cold', sources['cold'], page_assets, dependencies: weft_needs, cpp_pch: 'lab/precompiled.hpp',
     cpp_args: version_flag, override_options: ['optimization=' + cold_level]),

@@ -1,6 +1,7 @@
 #include "config/plain_text.hpp"
 
-#include <iconv.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <array>
@@ -14,30 +15,18 @@
 namespace weft {
 namespace {
 
-using namespace std::string_view_literals;
-
-constexpr std::string_view byte_order_mark = "\ufeff";
-
-bool is_wide(std::string_view text) { return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"); }
-
-/// PowerShell writes UTF-16.
-void convert_to_utf8(std::string& text, const std::string& name) {
-  if (!is_wide(text)) return;
-  std::string result(text.size() / 2 * 3, '\0');
-  char* from = text.data();
-  char* to = result.data();
-  std::size_t unread = text.size();
-  std::size_t room = result.size();
-  iconv_t converter = iconv_open("UTF-8", text.starts_with("\xff\xfe\0\0"sv) ? "UTF-32" : "UTF-16");
-  const bool opened = converter != reinterpret_cast<iconv_t>(-1);
-  if (opened) {
-    iconv(converter, &from, &unread, &to, &room);
-    iconv_close(converter);
-  }
-  if (unread > 0) throw InputError{name + ": it is not valid UTF-16; save it as UTF-8"};
-  result.resize(result.size() - room);
-  text = std::move(result);
+/// ICU reads the byte-order mark, and converts from the encoding that it names. A file without one is UTF-8.
+std::string decoded(std::string bytes) {
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  UErrorCode status = U_ZERO_ERROR;
+  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status);
+  if (encoding == nullptr) return bytes;
+  std::string text;
+  icu::UnicodeString{bytes.data(), size, encoding}.toUTF8String(text);
+  return text;
 }
+
+bool is_text(std::string_view text) { return text.find('\0') == std::string_view::npos; }
 
 }  // namespace
 
@@ -60,7 +49,8 @@ std::string read_file(const std::filesystem::path& file, Bytes largest) {
     const std::string_view more{block.data(), static_cast<std::size_t>(stream.gcount())};
     check_size(text.size() + more.size());
     text += more;
-    if (more.find('\0') != std::string_view::npos && !is_wide(text)) break;
+    // A device such as /dev/zero would otherwise be read up to the limit before it is refused.
+    if (text.size() == block.size() && !is_text(decoded(text))) break;
   }
   return text;
 }
@@ -77,12 +67,13 @@ void replace_no_break_spaces(std::string& text) {
 }
 
 std::string as_utf8_text(std::string text, const std::string& name) {
-  convert_to_utf8(text, name);
-  // A file that two tools have saved may have two.
+  constexpr std::string_view byte_order_mark = "\ufeff";
+  text = decoded(std::move(text));
+  // A file that two tools have saved may have two marks.
   std::size_t start = 0;
   while (std::string_view{text}.substr(start).starts_with(byte_order_mark)) start += byte_order_mark.size();
   text.erase(0, start);
-  if (text.find('\0') != std::string::npos) throw InputError{name + ": it is not a text file; name one that is"};
+  if (!is_text(text)) throw InputError{name + ": it is not a text file; name one that is"};
   if (text.find('\n') == std::string::npos && text.find('\r') != std::string::npos)
     std::ranges::replace(text, '\r', '\n');
   return text;

@@ -9,17 +9,17 @@
 // Text files, however they were saved. Everything here throws InputError.
 namespace weft {
 
-/// Reads no further once the bytes are plainly not text.
+/// The file's bytes. If they do not begin as text, only their beginning is read, which as_utf8_text() refuses.
 std::string read_file(const std::filesystem::path& file, Bytes largest);
 
-/// UTF-8 with no byte-order mark, and line ends for lone CRs. Refuses what is not text.
+/// Turns a file's bytes into UTF-8, with no byte-order mark and with line ends for lone CRs. Refuses what is not text.
 std::string as_utf8_text(std::string text, const std::string& name);
 
-/// They come with text that was copied from a web page.
+/// No-break spaces come with text that was copied from a web page.
 inline constexpr std::string_view no_break_space = "\u00a0";
 void replace_no_break_spaces(std::string& text);
 
-/// Both of those.
+/// as_utf8_text(), and then replace_no_break_spaces().
 std::string as_plain_text(std::string text, const std::string& name);
 
 }  // namespace weft

@@ -5,7 +5,7 @@ boost_version=
 if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then boost_version=1.81; fi
 library_packages=(libdpdk-dev "libboost$boost_version-dev" "libboost-url$boost_version-dev" libspdlog-dev libfmt-dev
   libyaml-cpp-dev nlohmann-json3-dev libcli11-dev libpcap-dev libisal-dev libmnl-dev libsystemd-dev
-  libibverbs-dev librdmacm-dev)
+  libicu-dev libibverbs-dev librdmacm-dev)
 build_packages=(g++ meson ninja-build pkg-config ccache mold libjs-chart.js "${library_packages[@]}")
 host_packages=(python3 iproute2 iputils-ping iperf3 perftest)
 unit_test_packages=(libgtest-dev libgmock-dev)

@@ -1,3 +1,5 @@
+#include <yaml-cpp/emitter.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -7,45 +9,46 @@
 namespace weft {
 namespace {
 
-std::string yaml_scalar(const Json& value) {
-  std::string text = json_text(value);
-  if (!value.is_string()) return text;
-  const auto& bare = value.get_ref<const std::string&>();
+/// The emitter quotes only what YAML 1.2 needs quoted. A reader of YAML 1.1 would take a bare MAC address for a number
+/// in base 60, so any text with other signs than these gets quotes too.
+void emit_text(YAML::Emitter& out, const std::string& text) {
   const auto is_plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '/' || c == '%';
   };
-  const bool reads_as_null = bare.empty() || bare == "null" || bare == "Null" || bare == "NULL";
-  return !reads_as_null && bare[0] != '%' && std::ranges::all_of(bare, is_plain) ? bare : text;
+  if (!std::ranges::all_of(text, is_plain)) out << YAML::DoubleQuoted;
+  out << text;
 }
 
-std::string yaml_inline(const Json& value) {
-  if (!value.is_structured()) return yaml_scalar(value);
-  std::string text;
-  for (const auto& [key, item] : value.items()) {
-    text += (text.empty() ? "" : ", ") + (value.is_object() ? yaml_scalar(key) + ": " : "") + yaml_inline(item);
-  }
-  return value.is_object() ? "{" + text + "}" : "[" + text + "]";
-}
-
-/// A key a line, down to each port's priorities, which then take a line each.
-std::string yaml_block(const Json& map, std::size_t depth) {
-  constexpr std::size_t deepest_block = 4;
-  std::string text;
-  for (const auto& [key, value] : map.items()) {
-    const bool block = value.is_object() && !value.empty() && depth < deepest_block;
-    text += std::string(2 * depth, ' ') + yaml_scalar(key) + ":";
-    if (value.is_array() && !value.empty() && value.front().is_object()) {
-      for (const Json& item : value) text += "\n" + std::string(2 * depth + 2, ' ') + "- " + yaml_inline(item);
-      text += "\n";
-      continue;
+/// Maps have a line for each key, down to each port's priorities, which then take one line each. A list takes one
+/// line, unless its items are maps.
+void emit_value(YAML::Emitter& out, const Json& value, std::size_t depth) {
+  constexpr std::size_t first_flow_depth = 5;
+  if (value.is_object()) {
+    out << (depth < first_flow_depth && !value.empty() ? YAML::Block : YAML::Flow) << YAML::BeginMap;
+    for (const auto& [key, item] : value.items()) {
+      emit_text(out << YAML::Key, key);
+      emit_value(out << YAML::Value, item, depth + 1);
     }
-    text += block ? "\n" + yaml_block(value, depth + 1) : " " + yaml_inline(value) + "\n";
+    out << YAML::EndMap;
+  } else if (value.is_array()) {
+    out << (!value.empty() && value.front().is_object() ? YAML::Block : YAML::Flow) << YAML::BeginSeq;
+    for (const Json& item : value) emit_value(out, item, first_flow_depth);
+    out << YAML::EndSeq;
+  } else if (value.is_string()) {
+    emit_text(out, value.get_ref<const std::string&>());
+  } else if (value.is_null()) {
+    out << YAML::LowerNull << YAML::Null;
+  } else {
+    out << json_text(value);
   }
-  return text;
 }
 
 }  // namespace
 
-std::string render_yaml(const Json& value) { return yaml_block(value, 0); }
+std::string render_yaml(const Json& value) {
+  YAML::Emitter out;
+  emit_value(out, value, 0);
+  return std::string{out.c_str(), out.size()} + "\n";
+}
 
 }  // namespace weft

@@ -7,6 +7,7 @@
 
 #include "base/random.hpp"
 #include "lab/live/live_clock.hpp"
+#include "os/unix_socket.hpp"
 #include "transport/cm/message.hpp"
 
 namespace weft::test {
@@ -72,8 +73,8 @@ class HubTest : public testing::Test, public nic::FrameSink {
 
   Poller poller;
   verbs::LinkClock clock;
-  verbs::Hub hub{verbs::Hub::Sockets::open("weft/test/" + std::to_string(std::random_device{}())),
-                 verbs::Hub::Place::lab, settings(), poller, clock};
+  std::string name = "weft/test/" + std::to_string(std::random_device{}());
+  verbs::Hub hub{verbs::Hub::Sockets::open(name), verbs::Hub::Place::lab, settings(), poller, clock};
   std::vector<Frame> sent;
 };
 
@@ -107,6 +108,25 @@ TEST_F(HubTest, RefusesARequestThatNoProgramIsThereFor) {
   hub.receive(spoilt, {});
   EXPECT_FALSE(hub.transmit({}, *this));
   EXPECT_EQ(hub.counters().drops.at("host_bad_icrc"), 1U);
+}
+
+TEST_F(HubTest, SendsTheFramesThatAProgramQueuedJustBeforeItEnded) {
+  FileDescriptor program = connect_abstract(name);
+  send_message(program, bytes_of(verbs::Hello{.slot = 1}));
+  while (!hub.has_programs()) poller.wait(never);
+  const verbs::MappedPort port = verbs::map_port(receive_message(program).descriptors.at(0));
+  hub.attend();
+
+  const Frame last = request(own, other, 26);
+  ASSERT_TRUE(port->outgoing[3].push({{}, last}));
+  program = FileDescriptor{};
+  while (hub.has_programs()) poller.wait(never);
+
+  hub.attend();
+  EXPECT_TRUE(hub.transmit({}, *this));
+  EXPECT_EQ(sent, std::vector<Frame>{last});
+  hub.attend();
+  EXPECT_TRUE(hub.is_idle());
 }
 
 TEST(QpTable, KeepsWhatMovedDataAfterItsProcessHasGoneAndSumsEachRetransmitOnce) {

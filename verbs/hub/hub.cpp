@@ -261,9 +261,12 @@ bool Hub::is_backed_up(Time wall) {
 
 bool Hub::attend() {
   forget_departed();
-  for (Visitor& visitor : visitors_) take_reports(visitor);
   bool has_begun = false;
-  for (const auto& [slot, program] : by_slot_) has_begun |= program->attend(clock_, link_up_);
+  for (Visitor& visitor : visitors_) {
+    take_reports(visitor);
+    // A program that has ended counts too, since it may have queued frames after the hub last looked.
+    if (visitor.program) has_begun |= visitor.program->attend(clock_, link_up_);
+  }
   return has_begun;
 }
 

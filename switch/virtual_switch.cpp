@@ -23,31 +23,21 @@ VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start, bgp:
       own_layout_{own_layout_for(plan_)},
       layout_{own_layout_ ? *own_layout_ : plan_.layout},
       exchange_{layout_.qos},
-      controller_{plan_, pool, *this, network} {
-  EventSink& events = *this;
+      controller_{plan_, pool, mailbox_, network} {
   for (std::size_t id = 0; id < layout_.qos.shards; ++id) {
-    shards_.push_back(std::make_unique<Shard>(layout_, static_cast<ShardId>(id), exchange_, pool, events));
+    shards_.push_back(std::make_unique<Shard>(layout_, static_cast<ShardId>(id), exchange_, pool, mailbox_));
   }
   settle(start);
 }
 
-bool VirtualSwitch::post(Event event) {
-  events_.push_back(std::move(event));
-  return true;
-}
-
-void VirtualSwitch::send(ShardId shard, Update update) {
-  (is_lent_ ? lent_updates_ : updates_).emplace_back(shard, std::move(update));
-}
-
 /// Delivers events and updates until none is left.
 void VirtualSwitch::deliver_messages(Time now) {
-  while (!is_lent_ && (!events_.empty() || !updates_.empty())) {
-    if (!events_.empty()) {
-      for (const Event& event : std::exchange(events_, {})) controller_.on_event(event, now);
+  while (!mailbox_.is_controller_lent && !mailbox_.empty()) {
+    if (!mailbox_.events.empty()) {
+      for (const Event& event : std::exchange(mailbox_.events, {})) controller_.on_event(event, now);
       controller_.advance(now);
     }
-    for (auto& [shard, update] : std::exchange(updates_, {})) shards_[shard]->apply(update, now);
+    for (auto& [shard, update] : std::exchange(mailbox_.updates, {})) shards_[shard]->apply(update, now);
   }
   // A quiet round may still have published a change in the pool's use, so it takes two.
   for (int quiet_rounds = 0; shards_.size() > 1 && quiet_rounds < 2;) {
@@ -122,22 +112,22 @@ bool VirtualSwitch::has_held_frames() const {
 
 void VirtualSwitch::reconfigure(SwitchPlan next, Time now) {
   controller_.reconfigure(std::move(next), now);
-  Updates updates = std::exchange(updates_, {});
+  VirtualMailbox::Updates updates = std::exchange(mailbox_.updates, {});
   take_changes(updates, now);
 }
 
 Controller& VirtualSwitch::lend_controller() {
-  assert(own_layout_ && lent_updates_.empty());
-  is_lent_ = true;
+  assert(own_layout_ && mailbox_.withheld.empty());
+  mailbox_.is_controller_lent = true;
   return controller_;
 }
 
 void VirtualSwitch::take_back_controller(Time now) {
-  is_lent_ = false;
-  take_changes(lent_updates_, now);
+  mailbox_.is_controller_lent = false;
+  take_changes(mailbox_.withheld, now);
 }
 
-void VirtualSwitch::take_changes(Updates& updates, Time now) {
+void VirtualSwitch::take_changes(VirtualMailbox::Updates& updates, Time now) {
   if (std::ranges::any_of(updates, [](const auto& sent) { return std::holds_alternative<Replan>(sent.second); })) {
     if (own_layout_) own_layout_->become(plan_.layout);
     exchange_.reconfigure(layout_.qos);
@@ -147,7 +137,7 @@ void VirtualSwitch::take_changes(Updates& updates, Time now) {
 }
 
 void VirtualSwitch::set_taps(ShardId shard, Taps taps, Time now) {
-  send(shard, std::move(taps));
+  mailbox_.send(shard, std::move(taps));
   settle(now);
 }
 
@@ -162,22 +152,8 @@ void VirtualSwitch::install_routes(NextHops routes, Time now) {
 }
 
 void VirtualSwitch::inject(PortId port, Packet packet, Priority priority, Time now) {
-  send(layout_.qos.ports[port].shard, Inject{.packet = std::move(packet), .port = port, .priority = priority});
+  mailbox_.send(layout_.qos.ports[port].shard, Inject{.packet = std::move(packet), .port = port, .priority = priority});
   settle(now);
-}
-
-Duration VirtualSwitch::time_starved(PortId port, Time now) const {
-  return owner_of(port).traffic().port(port).flow_control().time_starved(now);
-}
-
-bool VirtualSwitch::is_pacing(PortId port) const {
-  const PortFeatures* features = std::as_const(owner_of(port)).parts().features[port].get();
-  return features != nullptr && features->next_deadline() != never;
-}
-
-PriorityState VirtualSwitch::queue_state(PortId port, Priority priority, Time now) const {
-  PriorityCounters unused;
-  return owner_of(port).traffic().state_of(port, priority, now, unused);
 }
 
 SwitchReport VirtualSwitch::report(Time now, ReportExtras extras) {

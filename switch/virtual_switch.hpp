@@ -5,14 +5,14 @@
 
 #include "control/controller.hpp"
 #include "mgmt/show/switch_report.hpp"
-#include "pipeline/path_lookup.hpp"
-#include "pipeline/shard.hpp"
+#include "switch/virtual_mailbox.hpp"
+#include "switch/virtual_port.hpp"
 
 namespace weft {
 
 /// A whole switch on the virtual clock: the same shards and control logic as a live one, stepped by one thread.
 /// Messages between them take no time. The caller's time never goes back.
-class VirtualSwitch final : private EventSink, private UpdateSink {
+class VirtualSwitch {
  public:
   /// The pool and the network must outlive the switch.
   VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start = {}, bgp::Network* network = nullptr);
@@ -56,7 +56,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   /// Ends the loan, and gives the shards all that the controller has sent them meanwhile.
   void take_back_controller(Time now);
   /// Frees the tables that the shards gave up. The borrower calls it, after take_back_controller().
-  void free_old_tables() { lent_updates_.clear(); }
+  void free_old_tables() { mailbox_.withheld.clear(); }
 
   void set_link(PortId port, bool up, Time now);
   void set_speed(PortId port, Rate speed) { owner_of(port).traffic().port(port).link().set_speed(speed); }
@@ -64,16 +64,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   /// Queues a frame of the switch's own on a routed port.
   void inject(PortId port, Packet packet, Priority priority, Time now);
 
-  std::optional<PathExit> probe(PortId ingress, Packet& packet) const {
-    return look_up_path(std::as_const(owner_of(ingress)).parts(), ingress, packet);
-  }
-  PriorityState queue_state(PortId port, Priority priority, Time now) const;
-  /// The total time that the port has waited for credits, in the lane that has waited longest.
-  Duration time_starved(PortId port, Time now) const;
-
-  /// Whether a feature, such as DCQCN at the edge, is holding frames that came in by this port.
-  bool is_pacing(PortId port) const;
-
+  VirtualPort port(PortId id) const { return {owner_of(id), id}; }
   const SwitchPlan& plan() const { return plan_; }
   const Controller& controller() const { return controller_; }
   /// BGP and EVPN; null on a switch without `bgp`. Call run_timers() after telling them anything.
@@ -81,20 +72,16 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   SwitchReport report(Time now, ReportExtras extras = {});
 
  private:
-  using Updates = std::vector<std::pair<ShardId, Update>>;
-
-  bool post(Event event) override;
-  void send(ShardId shard, Update update) override;
   Shard& owner_of(PortId port) const { return *shards_[shards_.size() == 1 ? 0 : layout_.qos.ports[port].shard]; }
   static bool has_shard_timers(const Shard& shard, PortId port) {
     return shard.parts().transport && port == shard.parts().traffic.first_port();
   }
   void spread(PortId port, Burst& burst, Time now);
   void settle(Time now) {
-    if (!events_.empty() || !updates_.empty() || shards_.size() > 1) deliver_messages(now);
+    if (!mailbox_.empty() || shards_.size() > 1) deliver_messages(now);
   }
   void deliver_messages(Time now);
-  void take_changes(Updates& updates, Time now);
+  void take_changes(VirtualMailbox::Updates& updates, Time now);
 
   SwitchPlan plan_;
   /// A copy of the plan's layout, since a controller that is lent may change the plan while the shards go on.
@@ -102,10 +89,7 @@ class VirtualSwitch final : private EventSink, private UpdateSink {
   const Layout& layout_;                // the layout that the shards forward by
   ShardExchange exchange_;
   std::vector<std::unique_ptr<Shard>> shards_;
-  std::vector<Event> events_;
-  Updates updates_;
-  Updates lent_updates_;
-  bool is_lent_ = false;
+  VirtualMailbox mailbox_;
   Controller controller_;
 };
 

@@ -19,18 +19,18 @@ Nodes::~Nodes() = default;
 
 PriorityState Nodes::queue_state(WireId wire, Priority priority, Time now) const {
   const Wire& sender = topology_.wires()[wire];
-  return switch_at(sender.from).queue_state(sender.port, priority, now);
+  return switch_at(sender.from).port(sender.port).queue_state(priority, now);
 }
 
 Duration Nodes::time_starved(WireId wire, Time now) const {
   const Wire& sender = topology_.wires()[wire];
   if (topology_.is_host(sender.from)) return nic_port(topology_.nic_on(wire)).time_starved(now);
-  return switch_at(sender.from).time_starved(sender.port, now);
+  return switch_at(sender.from).port(sender.port).time_starved(now);
 }
 
 bool Nodes::is_paced(WireId wire) const {
   const Wire& back = topology_.wires()[reverse_of(wire)];
-  return !topology_.is_host(back.from) && switch_at(back.from).is_pacing(back.port);
+  return !topology_.is_host(back.from) && switch_at(back.from).port(back.port).is_pacing();
 }
 
 }  // namespace weft::lab

@@ -27,7 +27,7 @@ std::vector<PathStep> look_up_path(Fabric& fabric, NicId from, const FlowHeaders
   bool sprayed = headers.sprayed;
   while (!topology.is_host(topology.wires()[steps.back().wire].to)) {
     const Wire& back = topology.wires()[reverse_of(steps.back().wire)];
-    const auto exit = fabric.nodes().switch_at(back.from).probe(back.port, probe);
+    const auto exit = fabric.nodes().switch_at(back.from).port(back.port).probe(probe);
     if (!exit) return steps;
     const WireId next = topology.nodes()[back.from].wires[exit->port];
     // A user's own routes can make a loop.

@@ -79,7 +79,7 @@ TEST_P(Change, PacedFramesGoOnWhenTheirPortLosesItsDcqcn) {
       {"10.0.0.1", "10.0.0.2", roce_dscp}, 0xc000, roce::udp_port, Octets{1, 0, 0xff, 0xff} + be32(7) + Octets(1032)));
   bench.stream("p1", write, 10);
   bench.run_for(20us);
-  ASSERT_TRUE(bench.node().is_pacing(0));
+  ASSERT_TRUE(bench.node().port(0).is_pacing());
   change(bench, yaml, {});
   bench.run_for(20us);
   EXPECT_THAT(bench.departures("p2"), SizeIs(10));

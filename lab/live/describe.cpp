@@ -24,11 +24,12 @@ std::vector<HostReport> host_reports(LiveLab& live) {
   std::vector<HostReport> reports(lab.topology.host_count());
   live.executor().spread(reports.size(), [&](std::size_t index) {
     const auto node = static_cast<NodeId>(index);
+    const NicId nic = default_nic_of(node);
     verbs::Hub& hub = live.host(node).hub();
     reports[node] = {hub.counters(), live.host(node).drops(),
-                     hub.time_paused(lab.priority_of(default_nic_of(node)), live.fabric().now()),
-                     live.fabric().links().is_up(lab.topology.uplink_of(default_nic_of(node)))};
-    add_drops(reports[node].drops, live.fabric().nodes().nic_port(default_nic_of(node)).drops());
+                     hub.time_paused(lab.priority_of(nic), live.fabric().now()),
+                     live.fabric().links().is_up(lab.topology.uplink_of(nic))};
+    add_drops(reports[node].drops, live.fabric().nodes().nic_port(nic).drops());
   });
   for (NodeId node = 0; node < reports.size(); ++node) {
     if (const std::uint64_t frames = live.host(node).kernel_drops(); frames > 0)
@@ -175,12 +176,12 @@ Json describe_hosts(LiveLab& live) {
   Json rows = Json::array();
   for (NodeId node = 0; node < reports.size(); ++node) {
     const LiveHost& host = live.host(node);
-    const WireId uplink = lab.topology.uplink_of(default_nic_of(node));
+    const NicId nic = default_nic_of(node);
     const auto& [counters, drops, paused, link_up] = reports[node];
     rows.push_back({{"name", lab.topology.node_name(node)},
-                    {"address", to_text(lab.addressing.address_of(uplink))},
-                    {"mac", to_text(Addressing::mac_of(uplink))},
-                    {"leaf", lab.topology.node_name(lab.topology.leaf_of(default_nic_of(node)))},
+                    {"address", to_text(lab.address_of(nic))},
+                    {"mac", to_text(lab.mac_of(nic))},
+                    {"leaf", lab.topology.node_name(lab.topology.leaf_of(nic))},
                     {"tenant", lab.tenant_of[node] ? Json(lab.tenants[*lab.tenant_of[node]].name) : Json()},
                     {"link", link_up ? "up" : "down"},
                     {"programs", counters.programs},

@@ -75,8 +75,8 @@ Json describe_queue_pairs(LiveLab& live, const SlicedExecutor& executor) {
   const NicsByAddress nics{live.lab()};
   const auto peer_of = [&](const verbs::QpReport& report) {
     if (report.destination == IpAddress{}) return Json();
-    const std::optional<NicId> nic = nics.find(report.destination);
-    return Json(nic ? topology.node_name(nic->host) : to_text(report.destination));
+    const std::optional<NicId> peer = nics.find(report.destination);
+    return Json(peer ? topology.node_name(peer->host) : to_text(report.destination));
   };
   Json rows = Json::array();
   for (NodeId host = 0; host < topology.host_count(); ++host) {

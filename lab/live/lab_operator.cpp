@@ -78,7 +78,7 @@ api::Response LabOperator::capture(const api::Request& request) {
     WireId wire = named ? topology.uplink_of(default_nic_of(*named)) : topology.wire_named(question.port);
     if (topology.is_host(topology.wires()[wire].from)) wire = reverse_of(wire);
     node = topology.wires()[wire].from;
-    question.port = topology.node_name(topology.wires()[wire].to);
+    question.port = topology.port_name(wire);
   }
   return captures_.open(question, node ? std::optional<std::size_t>{*node - topology.host_count()} : std::nullopt,
                         live_.executor().fetch([&] { return calendar_of(live_); }));

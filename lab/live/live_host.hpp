@@ -16,7 +16,7 @@ class LiveHost final : public Endpoint {
   void receive(const Packet& packet, Time now, NamedDrops& drops) override;
   bool transmit(Time now, nic::FrameSink& sink, PrioritySet /*blocked*/) override { return hub_.transmit(now, sink); }
   Time next_deadline(PrioritySet /*blocked*/) const override { return hub_.next_deadline(); }
-  /// The host's kernel decides what to do with a frame for another MAC address.
+  /// The host's own kernel decides what to do with a frame for another MAC address.
   bool is_promiscuous() const override { return true; }
 
   verbs::Hub& hub() { return hub_; }

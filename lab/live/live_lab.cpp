@@ -33,8 +33,6 @@ LiveLab::LiveLab(const LivePlan& plan, Keeper& keeper)
       faults_{lab_},
       log_{lab_, fabric_, faults_, clock_, [this](NodeId node) -> auto& { return hosts_[node].hub().queue_pairs(); }} {
   fabric_.engine().keep_strict_order();
-  fabric_.observers().listen_to_pauses(
-      [this](WireId paused, const PfcFrame& frame) { log_.on_pause_frame(paused, frame); });
 }
 
 void LiveLab::stop_on(int fd) {

@@ -36,8 +36,7 @@ LogCopy copy_log(LiveLab& live, std::span<const SwitchReport> reports, LiveResul
     add_drops(run.result.wires[run.lab.topology.uplink_of(default_nic_of(host))].drops, drops);
     add_drops(run.result.drops, drops);
   }
-  for (WireId wire = 0; wire < run.lab.topology.wire_count(); ++wire)
-    seen.is_up.push_back(live.fabric().links().is_up(wire));
+  seen.is_up = live.fabric().links().wires_up();
   run.crossed = bytes_crossed(live);
   seen.contention = log.contention().longest();
   return {log.pauses(), log.flows().all(), log.faults().met()};
@@ -45,10 +44,10 @@ LogCopy copy_log(LiveLab& live, std::span<const SwitchReport> reports, LiveResul
 
 /// A fault that no traffic met may still have lost what switches say to each other.
 void forget_harmless_losses(const std::vector<FaultLog::Entry>& met, Result& result) {
-  std::set<WireId> links;
-  for (const FaultLog::Entry& entry : met) links.insert(entry.impact.wire / 2);
+  std::set<LinkId> links;
+  for (const FaultLog::Entry& entry : met) links.insert(link_of(entry.impact.wire));
   for (WireId wire = 0; wire < result.wires.size(); ++wire) {
-    if (links.contains(wire / 2)) continue;
+    if (links.contains(link_of(wire))) continue;
     for (const char* reason : {"fault_loss", "link_down"}) {
       const auto lost = result.wires[wire].drops.extract(reason);
       if (!lost) continue;

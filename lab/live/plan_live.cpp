@@ -63,7 +63,7 @@ std::int64_t choose_dilation(const Topology& topology) {
   std::vector<std::int64_t> speeds;
   speeds.reserve(topology.host_count());
   for (NodeId host = 0; host < topology.host_count(); ++host) {
-    speeds.push_back(topology.speed_of(default_nic_of(host)).bits_per_second);
+    speeds.push_back(topology.total_speed_of(host).bits_per_second);
   }
   std::ranges::sort(speeds, std::greater{});
   speeds.resize(std::min(speeds.size(), busy_hosts));
@@ -83,21 +83,21 @@ std::size_t smallest_mtu(const Lab& lab) {
   return smallest;
 }
 
-HostSetup setup_of(const Lab& lab, NodeId host, std::size_t fabric_mtu, std::int64_t dilation) {
-  const WireId uplink = lab.topology.uplink_of(default_nic_of(host));
-  const HostProfile& profile = *lab.profiles[default_nic_of(host)];
+HostSetup setup_of(const Lab& lab, NicId nic, std::size_t fabric_mtu, std::int64_t dilation) {
+  const WireId uplink = lab.topology.uplink_of(nic);
+  const HostProfile& profile = *lab.profiles[nic];
   HostSetup setup{.address = lab.addressing.interface_of(uplink),
                   .gateway = lab.addressing.address_of(reverse_of(uplink)),
                   .port = {}};
-  if (lab.tenant_of[host]) {
+  if (lab.tenant_of[nic.host]) {
     setup.address.length = lab.addressing.all_hosts().length;
     setup.gateway.reset();
   }
   setup.mtu = static_cast<std::uint32_t>(
-      std::min(usual_jumbo_mtu, fabric_mtu - (lab.tenant_of[host] ? std::min(tunnel_allowance, fabric_mtu) : 0)));
+      std::min(usual_jumbo_mtu, fabric_mtu - (lab.tenant_of[nic.host] ? std::min(tunnel_allowance, fabric_mtu) : 0)));
   verbs::PortSettings& port = setup.port;
-  port.mac = Addressing::mac_of(uplink);
-  port.speed = lab.topology.wires()[uplink].speed;
+  port.mac = lab.mac_of(nic);
+  port.speed = lab.topology.speed_of(nic);
   port.dilation = dilation;
   port.reliability = profile.reliability;
   port.reliability.mtu = std::min(profile.reliability.mtu, verbs::rdma_mtu_within(setup.mtu));
@@ -105,7 +105,7 @@ HostSetup setup_of(const Lab& lab, NodeId host, std::size_t fabric_mtu, std::int
     throw InputError{"the switches' MTU of " + std::to_string(fabric_mtu) + " is too small for RoCE; raise it"};
   port.traffic_class = profile.traffic_class;
   port.obeys_pause = profile.obeys_pause;
-  for (unsigned dscp = 0; dscp < dscp_count; ++dscp) port.by_dscp[dscp] = lab.priority_at(default_nic_of(host), dscp);
+  for (unsigned dscp = 0; dscp < dscp_count; ++dscp) port.by_dscp[dscp] = lab.priority_at(nic, dscp);
   port.use(*profile.congestion);
   return setup;
 }
@@ -159,7 +159,7 @@ LivePlan plan_live(Setting document, const std::filesystem::path& folder, std::o
   if (plan.dilation > 1) plan.notes.push_back(describe_dilation(plan));
   const std::size_t mtu = smallest_mtu(plan.lab);
   for (NodeId host = 0; host < plan.lab.topology.host_count(); ++host) {
-    plan.hosts.push_back(setup_of(plan.lab, host, mtu, plan.dilation));
+    plan.hosts.push_back(setup_of(plan.lab, default_nic_of(host), mtu, plan.dilation));
   }
   plan.document = std::move(document);
   return plan;

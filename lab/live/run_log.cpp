@@ -25,7 +25,10 @@ RunLog::RunLog(const Lab& lab, Fabric& fabric, const FaultSchedule& schedule, co
       pauses_{lab, paths_},
       flows_{lab, fabric, std::move(tables), paths_, pauses_, clock.in_lab(linger)},
       contention_{lab, fabric, pauses_, step_},
-      faults_{lab, fabric, flows_, contention_} {}
+      faults_{lab, fabric, flows_, contention_} {
+  fabric.observers().listen_to_pauses(
+      [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); });
+}
 
 void RunLog::on_faults_changed() {
   faults_.update(schedule_.in_force(fabric_.now()));

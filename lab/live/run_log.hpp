@@ -17,7 +17,6 @@ class RunLog {
   /// Call it before the lab runs, if there is to be a report.
   void keep_timeline() { timeline_.emplace(lab_, fabric_, pauses_, Timeline::Flows{}, step_); }
 
-  void on_pause_frame(WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); }
   void on_faults_changed();
   void on_routes_changed() { flows_.expect_new_routes(); }
   void look_if_due() {

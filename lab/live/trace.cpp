@@ -10,18 +10,20 @@ namespace weft::lab {
 namespace {
 
 /// Puts in what a host would: its own addresses, and those of a host that is named as the destination.
-void speak_for_host(Json& question, const Lab& lab, NodeId host) {
+void speak_for_host(Json& question, const Lab& lab, NicId sender) {
   const Topology& topology = lab.topology;
-  question.emplace("source", to_text(lab.addressing.address_of(topology.uplink_of(default_nic_of(host)))));
-  question.emplace("source_mac", to_text(Addressing::mac_of(topology.uplink_of(default_nic_of(host)))));
-  question.emplace("dscp", lab.profiles[default_nic_of(host)]->traffic_class.dscp());
+  question.emplace("source", to_text(lab.address_of(sender)));
+  question.emplace("source_mac", to_text(lab.mac_of(sender)));
+  question.emplace("dscp", lab.profiles[sender]->traffic_class.dscp());
   const Json destination = question.value("destination", Json());
-  for (NodeId other = 0; other < topology.host_count() && destination.is_string(); ++other) {
-    const std::string address = to_text(lab.addressing.address_of(topology.uplink_of(default_nic_of(other))));
-    if (destination != address && lower_case(destination.get<std::string>()) != topology.node_name(other)) continue;
+  if (!destination.is_string()) return;
+  const std::string name = lower_case(destination.get<std::string>());
+  for (const NicId nic : topology.nics()) {
+    const std::string address = to_text(lab.address_of(nic));
+    const bool is_named = nic == default_nic_of(nic.host) && name == topology.node_name(nic.host);
+    if (destination != address && !is_named) continue;
     question["destination"] = address;
-    if (lab.tenant_of[host])
-      question.emplace("destination_mac", to_text(Addressing::mac_of(topology.uplink_of(default_nic_of(other)))));
+    if (lab.tenant_of[sender.host]) question.emplace("destination_mac", to_text(lab.mac_of(nic)));
   }
 }
 
@@ -45,7 +47,7 @@ Json trace_across(const std::string& body, LiveLab& live) {
   if (topology.is_host(topology.wires()[wire].to))
     throw InputError{quote(start) + " leads to a host; name its sender first"};
   if (topology.is_host(topology.wires()[wire].from) && !question.contains("frame"))
-    speak_for_host(question, live.lab(), topology.wires()[wire].from);
+    speak_for_host(question, live.lab(), topology.nic_on(wire));
   Json hops = Json::array();
   for (std::vector<std::uint8_t> frame; !topology.is_host(topology.wires()[wire].to);) {
     const Wire& back = topology.wires()[reverse_of(wire)];

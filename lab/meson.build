@@ -1,6 +1,6 @@
 hot_units += {
   'sim-hosts': ['lab/live/interface_hub.cpp', 'lab/sim/event_queue.cpp', 'lab/sim/frame_class.cpp', 'lab/sim/links.cpp', 'lab/sim/observers.cpp',
-    'lab/sim/nic/nic_port.cpp', 'lab/sim/nic/receive_buffer.cpp', 'lab/sim/nic/roce_endpoint.cpp',
+    'lab/sim/nic/nic_port.cpp', 'lab/sim/nic/nic_buffer.cpp', 'lab/sim/nic/roce_endpoint.cpp',
     'lab/sim/nic/uet_endpoint.cpp',
     'lab/sim/impairment.cpp', 'lab/sim/pattern_memory.cpp', 'lab/sim/placements.cpp', 'lab/sim/reduction_carrier.cpp',
     'lab/sim/traffic.cpp', 'lab/sim/uet_carrier.cpp', 'lab/sim/vector_memory.cpp', 'lab/live/live_host.cpp',

@@ -17,13 +17,6 @@ class FrameMaker final : public nic::FrameSink {
   }
   Packet take() { return std::move(made_); }
 
-  /// A frame of the shortest size, with these fields and then zeros.
-  Packet padded(ByteView fields) {
-    const ByteSpan frame = claim(min_frame_size);
-    std::fill(std::ranges::copy(fields, frame.begin()).out, frame.end(), 0);
-    return take();
-  }
-
   /// A copy that has a payload only if the original does.
   Packet duplicate(const Packet& packet) { return packet.is_one_piece() ? packet.copy(pool_) : packet.share(pool_); }
 

@@ -63,7 +63,7 @@ class Reducer final : public Endpoint {
     return next;
   }
 
-  void on_backlog(const Backlog& backlog) override { transport_.on_backlog(backlog); }
+  void on_backlog(const ReceiveBacklog& backlog) override { transport_.on_backlog(backlog); }
 
  private:
   struct Membership {

@@ -1,4 +1,4 @@
-#include "qos/credit_link.hpp"
+#include "qos/flow_control/credit_link.hpp"
 
 #include <algorithm>
 #include <utility>

@@ -3,9 +3,9 @@
 #include <concepts>
 #include <memory>
 
-#include "qos/credit_link.hpp"
+#include "qos/flow_control/credit_link.hpp"
 #include "qos/flow_control/pause_gate.hpp"
-#include "qos/pause_sender.hpp"
+#include "qos/flow_control/pause_sender.hpp"
 
 namespace weft {
 
@@ -24,7 +24,7 @@ concept ReceiveBuffer = requires(const Buffer buffer, Priority priority) {
 /// credits or neither, and the owner need not know which. A link without credits pays one test for them.
 class FlowControl {
  public:
-  /// The profile and the counters must outlive it.
+  /// The profile and the counters must outlive this object.
   FlowControl(const PortProfile& port, PortCounters& counters);
 
   /// Takes the profile's new values. What the neighbour has said stands, unless the terms of the credits changed.
@@ -56,13 +56,13 @@ class FlowControl {
   /// Writes the frame that is due into `min_frame_size` bytes. A pause goes before a credit.
   void write_frame(ByteSpan frame, const ReceiveBuffer auto& buffer, Time now) {
     std::ranges::fill(frame, 0);
-    if (pause_sender_.due_at(buffer.pausing()) > now) {
-      ++counters_.flow_control_frames_sent;
+    ++counters_.flow_control_frames_sent;
+    if (pause_sender_.due_at(buffer.pausing()) > now)
       return store(frame.data(), credits_->announce(held_in(buffer), now));
-    }
-    PfcFrame pause = pause_sender_.announce(buffer.pausing(), now, counters_);
+    PfcFrame pause = pause_sender_.announce(buffer.pausing(), now);
     for (const Priority priority : pause.enabled & buffer.pausing()) {
       pause.quanta[priority] = PfcFrame::xoff_quanta - buffer.take_progress(priority);
+      ++counters_.priorities[priority].pauses_sent;
     }
     store(frame.data(), pause);
   }

@@ -33,7 +33,7 @@ class PauseGate {
   /// Forgets all that the neighbour said, because the link went down.
   void reset(Time now);
 
-  /// After the port's profile has changed.
+  /// Call this after the port's profile has changed.
   void reconfigure(Time now);
 
   /// The part of a running pause that the counters do not hold yet.
@@ -44,7 +44,7 @@ class PauseGate {
     Time paused_from;
     Time paused_until;
     Time stuck_from;
-    Time quiet_from;  // the trip, or the last XOFF since
+    Time quiet_from;  // when the watchdog tripped, or when the last XOFF came after that
   };
 
   void restart_watch(PrioritySet stuck, Time now);

@@ -2,7 +2,7 @@
 #include <variant>
 
 #include "base/random.hpp"
-#include "qos/credit_link.hpp"
+#include "qos/flow_control/credit_link.hpp"
 #include "tests/support/bench.hpp"
 #include "tests/support/star.hpp"
 

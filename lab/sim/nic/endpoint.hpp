@@ -9,7 +9,7 @@
 namespace weft::lab {
 
 /// How far a slow receiver's buffer is behind its link.
-struct Backlog {
+struct ReceiveBacklog {
   std::optional<Rate> drain_rate;  // empty when the receiver is not slow
   Bytes excess;                    // what the buffer holds above the level at which senders resume
   Bytes max_excess;                // the excess of a full buffer
@@ -31,7 +31,7 @@ class Endpoint {
   /// Whether the endpoint also wants the frames that are addressed to other MAC addresses.
   virtual bool is_promiscuous() const { return false; }
   /// For a transport that slows its senders itself, without pauses or credits.
-  virtual void on_backlog(const Backlog& /*backlog*/) {}
+  virtual void on_backlog(const ReceiveBacklog& /*backlog*/) {}
 
   // A large fabric does not fit in the cache, so the engine fetches an endpoint's state a few turns ahead.
   /// The memory that every turn reads. It is asked for once, since the call would itself miss the cache.

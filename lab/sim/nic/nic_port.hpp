@@ -9,10 +9,8 @@
 
 namespace weft::lab {
 
-class ReceiveBuffer;
-
-/// The Ethernet port of one NIC, between its link and its endpoint. It filters by MAC address, and has a receive buffer
-/// once credits or a fault call for one.
+/// The Ethernet port of one NIC, between its link and its endpoint. It filters by MAC address, and gains a receive
+/// buffer with flow control once credits or a fault call for them.
 class NicPort {
  public:
   /// The references must outlive the port.
@@ -22,21 +20,21 @@ class NicPort {
 
   void receive(Packet packet, Time now) {
     frames_.make_checkable(packet);
-    if (buffer_) [[unlikely]]
-      return receive_with_buffer(std::move(packet), now);
+    if (slow_path_) [[unlikely]]
+      return receive_on_slow_path(std::move(packet), now);
     if (accepts(packet)) endpoint_.receive(packet, now, drops_);
   }
 
   /// The frame that starts at `now`, if the link is free and there is one. Call it only once next_deadline() is due.
   Packet transmit(Time now, Time link_free_at) {
-    if (buffer_) [[unlikely]]
-      return transmit_with_buffer(now, link_free_at);
+    if (slow_path_) [[unlikely]]
+      return transmit_on_slow_path(now, link_free_at);
     return endpoint_.transmit(now, frames_, {}) ? frames_.take() : Packet{};
   }
 
   Time next_deadline(Time link_free_at) const {
-    if (buffer_) [[unlikely]]
-      return deadline_with_buffer(link_free_at);
+    if (slow_path_) [[unlikely]]
+      return deadline_on_slow_path(link_free_at);
     return std::max(endpoint_.next_deadline({}), link_free_at);
   }
 
@@ -55,6 +53,8 @@ class NicPort {
   }
 
  private:
+  struct SlowPath;
+
   /// A switch floods the frames that it has no FDB entry for, so some are for other hosts.
   bool accepts(const Packet& packet) {
     const MacAddress& destination = header<EthernetHeader>(packet.data()).destination;
@@ -65,14 +65,14 @@ class NicPort {
   }
 
   void count_drop(const char* reason);
-  void add_buffer();
-  void receive_with_buffer(Packet packet, Time now);
-  Packet transmit_with_buffer(Time now, Time link_free_at);
-  Time deadline_with_buffer(Time link_free_at) const;
+  void add_slow_path();
+  void receive_on_slow_path(Packet packet, Time now);
+  Packet transmit_on_slow_path(Time now, Time link_free_at);
+  Time deadline_on_slow_path(Time link_free_at) const;
 
   Endpoint& endpoint_;
   FrameMaker& frames_;
-  std::unique_ptr<ReceiveBuffer> buffer_;  // null on a link with no credits that has never had a fault
+  std::unique_ptr<SlowPath> slow_path_;  // null on a link with no credits that has never had a fault
   ByteView hot_state_;
   MacAddress mac_;
   bool is_promiscuous_;

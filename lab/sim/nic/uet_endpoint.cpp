@@ -18,7 +18,7 @@ void UetEndpoint::receive(const Packet& packet, Time now, NamedDrops& drops) {
 }
 
 /// UET's priority has no pauses, so the endpoint reports the backlog in its ACKs.
-void UetEndpoint::on_backlog(const Backlog& backlog) {
+void UetEndpoint::on_backlog(const ReceiveBacklog& backlog) {
   const std::int64_t pressure = uet::max_back_pressure * backlog.excess.count / backlog.max_excess.count;
   transport_.hold_back(backlog.drain_rate, static_cast<std::uint8_t>(pressure));
 }

@@ -21,7 +21,7 @@ class UetEndpoint final : public Endpoint {
   Time next_deadline(PrioritySet blocked) const override {
     return blocked.empty() ? transport_.next_deadline() : never;
   }
-  void on_backlog(const Backlog& backlog) override;
+  void on_backlog(const ReceiveBacklog& backlog) override;
 
   ByteView hot_state() const override { return {reinterpret_cast<const std::uint8_t*>(this), sizeof(*this)}; }
   void prefetch_connections() const override { transport_.prefetch_connections(); }

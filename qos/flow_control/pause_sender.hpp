@@ -1,7 +1,6 @@
 #pragma once
 
 #include "net/pfc_frame.hpp"
-#include "qos/counters.hpp"
 #include "qos/profile.hpp"
 
 namespace weft {
@@ -11,7 +10,7 @@ class PauseSender {
  public:
   explicit PauseSender(const PortProfile& port) { configure(port); }
 
-  /// It keeps what it has announced.
+  /// Takes a changed profile. The pauses that have been announced stand.
   void configure(const PortProfile& port) {
     mac_ = port.mac;
     refresh_interval_ = pause_time(PfcFrame::xoff_quanta, port.nominal_speed) / 2;
@@ -20,15 +19,13 @@ class PauseSender {
   /// When a frame is next needed, given the priorities that the buffer wants paused.
   Time due_at(PrioritySet wanted) const { return wanted != announced_ ? long_ago : refresh_at_; }
 
-  /// The frame that is due. It repeats a standing XOFF only when that is due too.
-  PfcFrame announce(PrioritySet wanted, Time now, PortCounters& counters) {
+  /// The frame that is due. The frame repeats a running XOFF only when its refresh is due too.
+  PfcFrame announce(PrioritySet wanted, Time now) {
     const bool refreshing = now >= refresh_at_ || (wanted & announced_).empty();
     const PrioritySet xoff = refreshing ? wanted : wanted - announced_;
     const PfcFrame frame = PfcFrame::make(mac_, xoff, announced_ - wanted);
     if (refreshing) refresh_at_ = wanted.empty() ? never : now + refresh_interval_;
     announced_ = wanted;
-    ++counters.flow_control_frames_sent;
-    for (const Priority priority : xoff) ++counters.priorities[priority].pauses_sent;
     return frame;
   }
 

@@ -21,12 +21,12 @@ class CreditLink {
   PrioritySet lanes() const { return lanes_; }
   /// The lanes that lack the credit for a frame of the largest size.
   PrioritySet starved() const { return starved_; }
-  /// Time before the neighbour's first word does not count.
+  /// How long a lane has waited for credit, not counting the time before the neighbour's first credit frame.
   Duration time_starved(Priority lane, Time now) const;
-  /// Of the lane for which that is longest.
+  /// The longest such wait of any lane.
   Duration time_starved(Time now) const;
 
-  // These two ignore a priority that is no lane.
+  // on_sent() and on_received() ignore a priority that has no credits.
   void on_sent(Priority priority, std::size_t frame_size, Time now);
   void on_received(Priority priority, std::size_t frame_size);
   void on_frame(const CreditFrame& frame, Time now);
@@ -45,8 +45,8 @@ class CreditLink {
     std::int32_t window = 0;
     Cells sent;
     Cells sent_told;
-    std::optional<Cells> limit;     // the neighbour's, once it has given one
-    std::optional<Cells> received;  // once the neighbour has given its count
+    std::optional<Cells> limit;     // the neighbour's credit limit, once it has sent one
+    std::optional<Cells> received;  // cells that have arrived; empty until the neighbour has sent its count
     Cells granted;
     bool owes_frame = true;
     bool asks = false;
@@ -65,7 +65,7 @@ class CreditLink {
   std::int32_t largest_frame_;
   Duration probe_interval_{};
   Time next_probe_ = never;
-  unsigned probes_ = 0;  // since no lane was starved
+  unsigned probes_ = 0;  // probes sent since all lanes last had credit
   unsigned unanswered_ = 0;
   PerPriority<Lane> states_;
 };

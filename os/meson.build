@@ -6,6 +6,7 @@ portable_units += {
 cold_units += {
   'event-loop': ['os/event_loop.cpp'],
   'os-commands': ['os/capabilities.cpp', 'os/child_pool.cpp', 'os/draft_file.cpp', 'os/interfaces.cpp', 'os/log.cpp',
-    'os/memory.cpp', 'os/mounts.cpp', 'os/namespaces.cpp', 'os/parallel_for.cpp', 'os/process.cpp',
+    'os/memory.cpp', 'os/mounts.cpp', 'os/namespaces.cpp', 'os/packet_socket.cpp', 'os/parallel_for.cpp',
+    'os/process.cpp',
     'os/service_manager.cpp', 'os/tcp_socket.cpp', 'os/temporary_path.cpp', 'os/tun.cpp'],
 }

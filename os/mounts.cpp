@@ -27,6 +27,12 @@ void mount_tmpfs(const fs::path& folder) {
   checked(mount("weft", folder.c_str(), "tmpfs", MS_NOSUID, "mode=755"), "cover " + folder.string());
 }
 
+bool mount_sysfs(const fs::path& folder) {
+  constexpr unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+  return mount("sysfs", folder.c_str(), "sysfs", flags, nullptr) == 0 ||
+         mount("sysfs", folder.c_str(), "sysfs", flags | MS_RDONLY, nullptr) == 0;
+}
+
 FileDescriptor copy_mount(const fs::path& source) {
   return FileDescriptor{checked(open_tree(AT_FDCWD, source.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE),
                                 "bind " + source.string())};

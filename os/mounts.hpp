@@ -14,6 +14,8 @@ namespace weft {
 bool unshare_mounts();
 
 void mount_tmpfs(const std::filesystem::path& folder);
+/// Mounts the sysfs of this process's network namespace, read-only if need be. Returns false if it may not.
+bool mount_sysfs(const std::filesystem::path& folder);
 /// A mount of that file or folder, with all below it, which is in no namespace yet.
 FileDescriptor copy_mount(const std::filesystem::path& source);
 /// Mounts a copy at `target`, which it makes if need be.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 #include "os/descriptor.hpp"
 
 namespace weft {
@@ -21,6 +22,16 @@ class NetworkNamespace {
   FileDescriptor handle_;
 };
 
+/// A namespace's inode number, which tells it from every other while it exists.
+using NamespaceId = ino_t;
+/// Throws std::system_error.
+NamespaceId namespace_id_of(const FileDescriptor& handle);
+/// Kills every other process that is in one of these network namespaces, and waits up to 5 s for all to be gone.
+void kill_processes_in(const std::set<NamespaceId>& network_namespaces);
+
+/// Moves this process, which must have one thread, to a new user namespace in which it keeps its user and group.
+/// Throws std::system_error.
+void enter_new_user_namespace();
 /// Whether this process is in a user namespace other than the machine's own.
 bool is_in_user_namespace();
 

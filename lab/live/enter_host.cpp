@@ -69,21 +69,16 @@ SharedFiles fetch_shared_files(const HostEntrance& entrance) {
 /// The kernel lets a user namespace mount /proc or /sys only while a whole one is mounted. So that a container can
 /// still start on the host, one of each stays under the new /sys.
 void mount_own_sysfs() {
-  constexpr unsigned long flags = MS_NOSUID | MS_NODEV | MS_NOEXEC;
   const FileDescriptor machines = copy_mount("/sys");
   // Runtimes learn there how many cores and how much memory they may use.
   const fs::path cgroups = "/sys/fs/cgroup";
   const FileDescriptor limits = fs::is_directory(cgroups) ? copy_mount(cgroups) : FileDescriptor{};
-  const auto mount_sysfs = [](const char* folder) {
-    return mount("sysfs", folder, "sysfs", flags, nullptr) == 0 ||
-           mount("sysfs", folder, "sysfs", flags | MS_RDONLY, nullptr) == 0;
-  };
   mount_tmpfs("/sys");
   attach_mount(copy_mount("/proc"), "/sys/proc");
   fs::create_directory("/sys/sys");
   // A container may forbid it, and then /sys/class/net shows the machine's interfaces.
   if (!mount_sysfs("/sys/sys") || !mount_sysfs("/sys")) return attach_mount(machines, "/sys");
-  if (limits.get() >= 0) attach_mount(limits, cgroups);
+  if (limits.is_open()) attach_mount(limits, cgroups);
 }
 
 }  // namespace

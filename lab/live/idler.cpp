@@ -1,9 +1,9 @@
 #include "lab/live/idler.hpp"
-#include "os/scheduling.hpp"
 
-#include <sched.h>
-
+#include <thread>
 #include <utility>
+
+#include "os/scheduling.hpp"
 
 namespace weft::lab {
 namespace {
@@ -38,7 +38,7 @@ void Idler::wait_until(Time wake, const std::function<bool()>& prepare_to_sleep)
 /// What the lab waits for comes from programs, which may need this core to make it.
 void Idler::yield(Time wall) {
   want_prompt_wakeups(false);
-  sched_yield();
+  std::this_thread::yield();
   if (const Time back = monotonic_now(); back - wall > slow_yield) yields_from_ = back + rest_from_yielding;
 }
 

@@ -1,13 +1,13 @@
 #include "lab/live/interface_hub.hpp"
 
-#include <linux/filter.h>
 #include <linux/if_ether.h>
-#include <linux/if_packet.h>
 #include <net/if.h>
-#include <netinet/in.h>
-#include <pcap/pcap.h>
+#include <sys/socket.h>
+
+#include <thread>
 
 #include "base/text.hpp"
+#include "os/packet_socket.hpp"
 #include "os/scheduling.hpp"
 
 namespace weft {
@@ -29,52 +29,13 @@ verbs::PortSettings settings_on(const std::string& name, verbs::PortSettings set
   return settings;
 }
 
-/// It hears nothing until it is bound to a protocol.
-FileDescriptor open_packet_socket(unsigned interface, std::uint16_t protocol, const std::string& filter) {
-  FileDescriptor opened{socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0)};
-  if (opened.get() < 0) {
+FileDescriptor open_roce_socket(unsigned interface, std::uint16_t ether_type, const std::string& filter) {
+  FileDescriptor opened = open_packet_socket(interface, ether_type, filter);
+  if (!opened.is_open()) {
     throw InputError{
         "RoCE needs whole frames, and so CAP_NET_RAW; use sudo, a namespace of your own (unshare -rn), or weft up"};
   }
-  const std::unique_ptr<pcap_t, decltype(&pcap_close)> compiler{pcap_open_dead(DLT_EN10MB, max_frame_size), pcap_close};
-  bpf_program program{};
-  checked(pcap_compile(compiler.get(), &program, filter.c_str(), 1, PCAP_NETMASK_UNKNOWN), "compile a filter");
-  const sock_fprog code{static_cast<std::uint16_t>(program.bf_len), reinterpret_cast<sock_filter*>(program.bf_insns)};
-  const int attached = setsockopt(opened.get(), SOL_SOCKET, SO_ATTACH_FILTER, &code, sizeof code);
-  pcap_freecode(&program);
-  checked(attached, "filter a socket");
-
-  constexpr int queue_bytes = 16 << 20;
-  for (const auto& [forced, capped] : {std::pair{SO_RCVBUFFORCE, SO_RCVBUF}, {SO_SNDBUFFORCE, SO_SNDBUF}}) {
-    for (const int option : {capped, forced})
-      setsockopt(opened.get(), SOL_SOCKET, option, &queue_bytes, sizeof queue_bytes);
-  }
-  const sockaddr_ll address{AF_PACKET, htons(protocol), static_cast<int>(interface), 0, 0, 0, {}};
-  checked(bind(opened.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind to the interface");
-  // A real card passes up only the group addresses that it is asked for.
-  packet_mreq pauses{static_cast<int>(interface), PACKET_MR_MULTICAST, sizeof(MacAddress), {}};
-  store(pauses.mr_address, PfcFrame::destination);
-  setsockopt(opened.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &pauses, sizeof pauses);
   return opened;
-}
-
-/// The kernel sees RoCE packets too. With the port taken, it does not answer them with ICMP errors.
-std::vector<FileDescriptor> hold_roce_port(unsigned interface) {
-  std::vector<FileDescriptor> holders;
-  for (const int domain : {AF_INET, AF_INET6}) {
-    const int holder = holders.emplace_back(socket(domain, SOCK_DGRAM | SOCK_CLOEXEC, 0)).get();
-    const int on = 1;
-    sock_filter nothing{BPF_RET | BPF_K, 0, 0, 0};
-    const sock_fprog code{1, &nothing};
-    setsockopt(holder, SOL_SOCKET, SO_ATTACH_FILTER, &code, sizeof code);
-    setsockopt(holder, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    setsockopt(holder, SOL_SOCKET, SO_BINDTOIFINDEX, &interface, sizeof interface);
-    // The port lies at the same place in both families, and the rest is the wildcard.
-    const sockaddr_in6 address{static_cast<sa_family_t>(domain), htons(roce::udp_port), 0, {}, 0};
-    // If it fails, another has the port, which serves as well.
-    if (bind(holder, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) holders.pop_back();
-  }
-  return holders;
 }
 
 }  // namespace
@@ -83,12 +44,14 @@ InterfaceHub::InterfaceHub(const std::string& interface, const verbs::PortSettin
                            const std::string& hub_name)
     : settings_{settings_on(interface, settings, kernel_)},
       // Apart, so that a frame from one program of this host to another is seen on its way out.
-      sender_{open_packet_socket(settings_.interface, 0, "")},
+      sender_{open_roce_socket(settings_.interface, 0, "")},
       receiver_{
-          open_packet_socket(settings_.interface, ETH_P_ALL,
-                             "ether proto 0x8808 or (udp dst port 4791 and ether dst " + to_text(settings_.mac) + ")")},
-      port_holders_{hold_roce_port(settings_.interface)},
-      hub_{verbs::Hub::Sockets::open(hub_name), verbs::Hub::Place::machine, settings_, poller_, clock_} {}
+          open_roce_socket(settings_.interface, ETH_P_ALL,
+                           "ether proto 0x8808 or (udp dst port 4791 and ether dst " + to_text(settings_.mac) + ")")},
+      port_holders_{hold_udp_port(settings_.interface, roce::udp_port)},
+      hub_{verbs::Hub::Sockets::open(hub_name), verbs::Hub::Place::machine, settings_, poller_, clock_} {
+  join_mac_group(receiver_, settings_.interface, PfcFrame::destination);
+}
 
 void InterfaceHub::run(const Process& owner) {
   constexpr Duration link_check_interval = 200ms;
@@ -123,7 +86,7 @@ void InterfaceHub::run(const Process& owner) {
 void InterfaceHub::receive() {
   constexpr int frames_at_once = 64;
   // Meanwhile the socket's own queue holds them.
-  if (hub_.is_backed_up(monotonic_now())) return static_cast<void>(sched_yield());
+  if (hub_.is_backed_up(monotonic_now())) return std::this_thread::yield();
   for (int taken = 0; taken < frames_at_once; ++taken) {
     const ssize_t size = recv(receiver_.get(), frame_.data(), frame_.size(), MSG_DONTWAIT);
     if (size < static_cast<ssize_t>(ethernet_size)) return;

@@ -3,11 +3,12 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "lab/live/privilege.hpp"
+#include "os/files.hpp"
 #include "os/interfaces.hpp"
 #include "os/mounts.hpp"
 #include "os/netlink.hpp"
@@ -28,7 +29,7 @@ struct Made {
   unsigned interface;
   int network_namespace;  // the keeper's descriptors
   int ipc_namespace;
-  ino_t identity;
+  NamespaceId identity;
 };
 
 FileDescriptor open_tap() {
@@ -38,14 +39,14 @@ FileDescriptor open_tap() {
   return tap;
 }
 
-/// Returns the inode of the new network namespace, whose descriptor stays open for as long as the keeper lives.
-ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
+/// Returns the id of the new network namespace, whose descriptor stays open for as long as the keeper lives.
+NamespaceId make_host(const HostSetup& setup, const FileDescriptor& lab) {
   enter_new_network();
-  const int held = checked(open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC), "keep a namespace");
+  FileDescriptor network = open_file("/proc/self/ns/net", O_RDONLY);
   checked(unshare(CLONE_NEWIPC), "make a host's IPC namespace");
-  const int ipc = checked(open("/proc/self/ns/ipc", O_RDONLY | O_CLOEXEC), "keep a namespace");
-  struct stat identity{};
-  checked(fstat(held, &identity), "keep a namespace");
+  FileDescriptor ipc = open_file("/proc/self/ns/ipc", O_RDONLY);
+  const NamespaceId identity = namespace_id_of(network);
+
   const FileDescriptor tap = open_tap();
   const unsigned interface = if_nametoindex(host_interface);
   Netlink kernel;
@@ -64,38 +65,13 @@ ino_t make_host(const HostSetup& setup, const FileDescriptor& lab) {
   // A tap says 10G unless it is told otherwise, and UCX chooses between TCP and RDMA by that.
   set_interface_speed(netlink, host_interface, setup.port.speed);
   const verbs::Hub::Sockets hub = verbs::Hub::Sockets::open(hub_name);
-  send_message(lab, bytes_of(Made{interface, held, ipc, identity.st_ino}),
+  send_message(lab, bytes_of(Made{interface, network.release(), ipc.release(), identity}),
                std::array{tap.get(), netlink.get(), hub.listener.get(), hub.probe.get()});
-  return identity.st_ino;
-}
-
-/// By its threads, since its first may have ended.
-bool lives_in(const fs::path& process, const std::set<ino_t>& namespaces) {
-  std::error_code gone;
-  for (fs::directory_iterator thread{process / "task", gone}; !gone && thread != fs::directory_iterator{};
-       thread.increment(gone)) {
-    struct stat identity{};
-    if (stat((thread->path() / "ns/net").c_str(), &identity) == 0) return namespaces.contains(identity.st_ino);
-  }
-  return false;
-}
-
-void kill_residents(const std::set<ino_t>& namespaces) {
-  // One that is being killed may just have started another.
-  for (int round = 0; round < 500; ++round) {
-    bool found = false;
-    std::error_code ignored;
-    for (const fs::directory_entry& entry : fs::directory_iterator{"/proc", ignored}) {
-      const auto id = static_cast<pid_t>(parse_unsigned(entry.path().filename().native()).value_or(0));
-      if (id != 0 && id != getpid() && lives_in(entry.path(), namespaces)) found |= kill(id, SIGKILL) == 0;
-    }
-    if (!found) return;
-    usleep(10'000);
-  }
+  return identity;
 }
 
 [[noreturn]] void keep(const LivePlan& plan, const std::vector<fs::path>& litter, const FileDescriptor& lab) {
-  std::set<ino_t> namespaces;
+  std::set<NamespaceId> namespaces;
   try {
     prctl(PR_SET_NAME, "lab-keeper");  // so that killing weft by name leaves it to clean up
     handle_signals({SIGINT, SIGTERM, SIGHUP}, SIG_IGN);
@@ -110,7 +86,7 @@ void kill_residents(const std::set<ino_t>& namespaces) {
     send_text(lab, error.what());
   }
   receive_message(lab);
-  kill_residents(namespaces);
+  kill_processes_in(namespaces);
   std::error_code ignored;
   for (const fs::path& file : litter) {
     if (!fs::is_socket(file, ignored) || is_stale_socket(file)) fs::remove(file, ignored);
@@ -135,7 +111,7 @@ Keeper::~Keeper() {
 bool Keeper::stand_in_if_killed() const {
   pollfd ended{fd(), POLLIN, 0};
   if (poll(&ended, 1, 0) == 0) return true;
-  kill_residents(namespaces_);
+  kill_processes_in(namespaces_);
   return false;
 }
 

@@ -5,6 +5,7 @@
 
 #include "lab/live/enter_host.hpp"
 #include "lab/live/plan_live.hpp"
+#include "os/namespaces.hpp"
 #include "verbs/hub/hub.hpp"
 
 namespace weft::lab {
@@ -37,7 +38,7 @@ class Keeper {
   bool stand_in_if_killed() const;
 
  private:
-  std::set<ino_t> namespaces_;
+  std::set<NamespaceId> namespaces_;
   FileDescriptor socket_;
   pid_t process_;
 };

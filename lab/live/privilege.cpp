@@ -1,11 +1,12 @@
 #include "lab/live/privilege.hpp"
-#include "os/files.hpp"
-#include "os/tun.hpp"
 
-#include <fcntl.h>
 #include <sched.h>
 
 #include <filesystem>
+
+#include "os/files.hpp"
+#include "os/namespaces.hpp"
+#include "os/tun.hpp"
 
 namespace weft::lab {
 namespace {
@@ -46,21 +47,15 @@ std::string fix_for(int error) {
       fix_for(error) + "\nOr run weft up and weft exec with sudo."};
 }
 
-void write_setting(const char* file, const std::string& text) {
-  const FileDescriptor opened{open(file, O_WRONLY | O_CLOEXEC)};
-  if (opened.get() < 0 || write(opened.get(), text.data(), text.size()) < 0) explain_denial(errno);
-}
-
 }  // namespace
 
 void gain_privilege() {
   if (unshare(CLONE_NEWNET) == 0) return;
-  const std::string user = std::to_string(geteuid());
-  const std::string group = std::to_string(getegid());
-  if (unshare(CLONE_NEWUSER) != 0) explain_denial(errno);
-  write_setting("/proc/self/setgroups", "deny");
-  write_setting("/proc/self/uid_map", user + " " + user + " 1");
-  write_setting("/proc/self/gid_map", group + " " + group + " 1");
+  try {
+    enter_new_user_namespace();
+  } catch (const std::system_error& error) {
+    explain_denial(error.code().value());
+  }
 }
 
 void enter_new_network() {

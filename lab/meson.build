@@ -17,7 +17,7 @@ cold_units += {
     'lab/config/plan_switches.cpp', 'lab/config/read_faults.cpp', 'lab/config/read_hosts.cpp',
     'lab/config/read_lab.cpp', 'lab/config/read_tenants.cpp', 'lab/config/read_topology.cpp',
     'lab/config/read_workload.cpp', 'lab/config/variations.cpp'],
-  'lab-model': ['lab/model/addressing.cpp', 'lab/model/clos.cpp', 'lab/model/ideal/ideal.cpp',
+  'lab-model': ['lab/model/addressing.cpp', 'lab/model/clos.cpp', 'lab/model/frame_addresses.cpp', 'lab/model/ideal/ideal.cpp',
     'lab/model/ideal/chain.cpp', 'lab/model/ideal/flow_frames.cpp', 'lab/model/ideal/spans.cpp',
     'lab/model/up_down.cpp', 'lab/report/measures.cpp',
     'lab/model/round_trip.cpp', 'lab/model/shortest_paths.cpp', 'lab/model/topology.cpp'],

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "lab/model/frame_addresses.hpp"
 #include "lab/model/nic_choice.hpp"
-#include "lab/sim/carrier.hpp"
 #include "lab/sim/path_lookup.hpp"
 
 namespace weft::lab {

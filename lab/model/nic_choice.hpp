@@ -11,7 +11,8 @@ inline NicId nic_for_connection(const Topology& topology, NodeId host, std::uint
   return {host, connection % topology.nic_count(host)};
 }
 
-/// The NIC that a host's bare name stands for, in a route, a command or a report. It is also a live host's eth0.
+/// The NIC that a host's bare name stands for, in a route, a command or a report. It is also the one NIC of a
+/// live host or an exported one, and the one that the engine prefetches.
 inline NicId default_nic_of(NodeId host) { return {host, 0}; }
 
 }  // namespace weft::lab

@@ -4,6 +4,7 @@
 
 #include "config/switch_file.hpp"
 #include "lab/config/plan_switches.hpp"
+#include "lab/model/nic_choice.hpp"
 #include "lab/model/shortest_paths.hpp"
 
 namespace weft::lab {
@@ -63,9 +64,11 @@ Json export_switch(const LivePlan& plan, NodeId node, const NextHops& computed) 
 
 Json host_commands(const LivePlan& plan, NodeId host) {
   const HostSetup& setup = plan.hosts[host];
-  Json commands{
-      "ip link set eth1 mtu " + std::to_string(setup.mtu),
-      "ip address add " + to_text(setup.address) + " dev eth1" + (setup.address.address.is_ipv4() ? "" : " nodad")};
+  const Topology& topology = plan.lab.topology;
+  const std::string device = interface_of(topology.wires()[topology.uplink_of(default_nic_of(host))]);
+  Json commands{"ip link set " + device + " mtu " + std::to_string(setup.mtu),
+                "ip address add " + to_text(setup.address) + " dev " + device +
+                    (setup.address.address.is_ipv4() ? "" : " nodad")};
   // The default route is containerlab's own.
   if (setup.gateway)
     commands.push_back("ip route add " + to_text(plan.lab.addressing.all_hosts()) + " via " + to_text(*setup.gateway));

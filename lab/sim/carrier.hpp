@@ -58,7 +58,4 @@ std::unique_ptr<Carrier> make_uet_carrier(const Lab& lab, roce::Memory& memory, 
 std::unique_ptr<Carrier> add_reduction(std::unique_ptr<Carrier> inner, const Lab& lab, roce::Memory& memory,
                                        Carrier::Listener& listener);
 
-/// The addresses of a NIC's frames to another: by way of its router, or straight there within a tenant.
-roce::Path path_between(const Lab& lab, NicId from, NicId to, std::uint16_t source_port);
-
 }  // namespace weft::lab

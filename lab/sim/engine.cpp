@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lab/model/nic_choice.hpp"
 #include "net/trimming.hpp"
 #include "switch/virtual_switch.hpp"
 
@@ -100,9 +101,9 @@ void Engine::intercept(std::uint16_t ether_type, Interceptor interceptor) {
 void Engine::prefetch(NodeId node, std::size_t events_due) const {
   if (priorities_to_prefetch_.empty()) return;
   if (topology_.is_host(node + 3)) {
-    nodes_.nic_port({node + 3, 0}).prefetch();
-    nodes_.nic_port({node + 2, 0}).prefetch_endpoint();
-    nodes_.nic_port({node + 1, 0}).prefetch_connections();
+    nodes_.nic_port(default_nic_of(node + 3)).prefetch();
+    nodes_.nic_port(default_nic_of(node + 2)).prefetch_endpoint();
+    nodes_.nic_port(default_nic_of(node + 1)).prefetch_connections();
     for (const WireId wire : topology_.nodes()[node + 1].wires) {
       prefetch_line(&ports_[wire]);
       links_.prefetch(wire);

@@ -29,8 +29,10 @@ void Gates::count_firing(GateId id, NodeId at, Time now) {
   const std::uint32_t firings = ++firings_[id];
   if (gate.one_at_a_time) {
     if (firings <= gate.transfers.size()) release(gate.transfers[firings - 1], at, now);
+  } else if (firings == gate.needs && gate.delay > Duration{}) {
+    open_later(id, now + gate.delay);
   } else if (firings == gate.needs) {
-    gate.delay > Duration{} ? open_later(id, now + gate.delay) : ready_.push_back(id);
+    ready_.push_back(id);
   }
 }
 

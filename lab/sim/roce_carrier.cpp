@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 
+#include "lab/model/frame_addresses.hpp"
 #include "lab/sim/carrier.hpp"
 #include "lab/sim/nic/roce_endpoint.hpp"
 

@@ -1,5 +1,6 @@
 // Gives each flow a PDC of its own, since messages do not interleave on one.
 
+#include "lab/model/frame_addresses.hpp"
 #include "lab/sim/carrier.hpp"
 #include "lab/sim/nic/uet_endpoint.hpp"
 #include "transport/uet/names.hpp"
@@ -120,9 +121,11 @@ class UetCarrier final : public Carrier {
     }
     void on_completion(uet::PdcId /*connection*/, const uet::Completion& completion, Time now) override {
       const auto flow = static_cast<FlowId>(completion.id >> 32);
-      completion.code == uet::ReturnCode::ok
-          ? listener.on_message_done(flow, static_cast<std::uint32_t>(completion.id), now)
-          : listener.on_failure(flow, to_text(completion.code), now);
+      if (completion.code == uet::ReturnCode::ok) {
+        listener.on_message_done(flow, static_cast<std::uint32_t>(completion.id), now);
+      } else {
+        listener.on_failure(flow, to_text(completion.code), now);
+      }
     }
     void on_arrival(const uet::Arrival& arrival, Time now) override {
       if (transfer_of(arrival.place.key) != no_id) listener.on_message_arrived(arrival.place.key, now);

@@ -16,7 +16,11 @@ std::int32_t number_at(RoundId round, NodeId host, std::size_t offset) {
 }
 
 void put(std::uint8_t* place, std::int32_t number, reduction::Element element) {
-  element == reduction::Element::int32 ? store(place, number) : store(place, static_cast<float>(number) / 8);
+  if (element == reduction::Element::int32) {
+    store(place, number);
+  } else {
+    store(place, static_cast<float>(number) / 8);
+  }
 }
 
 std::size_t size_of(Bytes size) { return static_cast<std::size_t>(size.count); }

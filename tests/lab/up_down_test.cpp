@@ -89,7 +89,8 @@ TEST(UpDown, JoinsAllThatIsLinkedWithNoCycleOfWaits) {
     for (SwitchPlan& plan : lab.switches)
       plan.config.balance = random.chance({0.5}) ? Balance::ecmp : Balance::adaptive;
     std::vector<bool> up(topology.wire_count());
-    for (WireId wire = 0; wire < up.size(); wire += 2) {
+    for (const LinkId link : topology.links()) {
+      const WireId wire = forward_wire_of(link);
       up[wire] = up[reverse_of(wire)] = !topology.joins_switches(wire) || random.chance({0.75});
     }
 

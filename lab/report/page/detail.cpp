@@ -89,7 +89,12 @@ Json describe_timeline(const Lab& lab, const Timeline& timeline, const Result& r
 Json describe_topology(const Topology& topology) {
   Json all{{"names", Json::array()}, {"tiers", topology.tiers()}, {"links", Json::array()}};
   for (NodeId node = 0; node < topology.node_count(); ++node) all["names"].push_back(topology.node_name(node));
-  for (const Wire& wire : topology.wires()) all["links"].push_back(wire.from);
+  for (WireId id = 0; id < topology.wire_count(); ++id) {
+    const Wire& wire = topology.wires()[id];
+    all["links"].push_back(wire.from);
+    // To keep the page small, its script makes the other wires' names from those of their ends.
+    if (wire.ordinal > 0) all["parallel_names"][std::to_string(id)] = topology.wire_name(id);
+  }
   return all;
 }
 

@@ -16,7 +16,7 @@ std::string replaced(std::string_view text, std::initializer_list<std::pair<char
   result.reserve(text.size());
   for (const char letter : text) {
     const auto* change = std::ranges::find(changes, letter, [](const auto& pair) { return pair.first; });
-    change != changes.end() ? result += change->second : result += letter;
+    result += change != changes.end() ? change->second : std::string_view{&letter, 1};
   }
   return result;
 }

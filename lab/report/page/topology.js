@@ -1,4 +1,4 @@
-// Each step is [the most per mille that it covers, its colour].
+// Each step is [the highest per mille that it covers, its colour].
 const shadings = [
   {key: "load", title: "Load", note: "Share of the run that each link was busy, in its busier direction.",
    steps: [[0, "#e1e5eb"], [200, "#b9dcc9"], [400, "#6cc0c0"], [600, "#2f97c1"], [800, "#2260a8"], [1000, "#10205e"]]},
@@ -12,7 +12,12 @@ function linksOf({links}) {
   return Array.from({length: links.length / 2}, (_, index) => ({index, from: links[2 * index], to: links[2 * index + 1]}));
 }
 
-// Hosts stand beside the others of their switch, whatever their numbers.
+// `links` has the sender of each wire, and wires 2n and 2n + 1 are the two directions of one link.
+function wireName({names, links, parallel_names}, wire) {
+  return parallel_names?.[wire] ?? `${names[links[wire]]}-${names[links[wire ^ 1]]}`;
+}
+
+// A host is drawn beside the other hosts of its first NIC's switch, whatever their numbers.
 function hostsBySwitch({tiers}, links) {
   const switchOf = new Map(links.flatMap(({from, to}) => [[from, to], [to, from]]).reverse());
   const hosts = [...tiers.keys()].filter((node) => tiers[node] === 0);
@@ -68,7 +73,7 @@ function layOut(topology, width) {
   for (const link of links) {
     const ends = [layout.places.get(link.from), layout.places.get(link.to)];
     link.points = inOneTier(link) && !layout.isRing ? bowed(...ends) : ends;
-    link.names = [`${topology.names[link.from]}-${topology.names[link.to]}`, `${topology.names[link.to]}-${topology.names[link.from]}`];
+    link.names = [wireName(topology, 2 * link.index), wireName(topology, 2 * link.index + 1)];
   }
   return {...layout, links, width};
 }
@@ -133,15 +138,15 @@ function showTooltip(text, {clientX, clientY}) {
 }
 
 function legendOf({steps}) {
-  return html("div", {class: "legend"}, steps.map(([most, colour], index) =>
-    html("span", {}, swatch(colour), index === 0 ? "never" : `≤ ${most / 10}%`)));
+  return html("div", {class: "legend"}, steps.map(([max, colour], index) =>
+    html("span", {}, swatch(colour), index === 0 ? "never" : `≤ ${max / 10}%`)));
 }
 
 // One path for each colour, and no element for each link, keeps tens of thousands of links quick.
 function drawPicture(topology, wires, layout, shading) {
   const valueOf = ({index}) => Math.max(wires[shading.key][2 * index], wires[shading.key][2 * index + 1]);
   const coolestFirst = [...layout.links].sort((a, b) => valueOf(a) - valueOf(b));
-  const byStep = groupBy(coolestFirst, (link) => shading.steps.find(([most]) => valueOf(link) <= most));
+  const byStep = groupBy(coolestFirst, (link) => shading.steps.find(([max]) => valueOf(link) <= max));
   const thickness = Math.min(3, Math.max(0.35, 16 / Math.sqrt(layout.links.length)));
   const paths = [...byStep].map(([[, colour], links]) => {
     const isRare = valueOf(links[0]) > 0 && links.length <= 16;

@@ -15,12 +15,12 @@ constexpr Bytes chatter = kilobytes(4);
 
 // These two count the shortest steps between looks.
 constexpr std::int64_t gap_that_ends_a_stretch = 200;
-constexpr std::int64_t shortest_stretch = 3;
+constexpr std::int64_t min_stretch = 3;
 
 }  // namespace
 
-void ContentionLog::look() {
-  const Interval since{std::exchange(last_look_, fabric_.now()), fabric_.now()};
+void ContentionLog::poll() {
+  const Interval since{std::exchange(last_poll_, fabric_.now()), fabric_.now()};
   for (WireId wire = 0; wire < wires_.size(); ++wire) {
     History& history = wires_[wire];
     const WireUse before = std::exchange(history.use, fabric_.links().use_of(wire));
@@ -40,7 +40,7 @@ void ContentionLog::look() {
     latest.span.until = since.until;
     latest.time += since.length();
     latest.busy = history.use.busy - history.busy_at_start;
-    if (latest.time >= std::max(history.longest.time, shortest_stretch * step_)) history.longest = latest;
+    if (latest.time >= std::max(history.longest.time, min_stretch * step_)) history.longest = latest;
   }
 }
 

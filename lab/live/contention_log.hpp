@@ -14,10 +14,10 @@ class ContentionLog {
   ContentionLog(const Lab& lab, const Fabric& fabric, const PauseLedger& pauses, Duration step)
       : lab_{lab}, fabric_{fabric}, pauses_{pauses}, step_{step}, wires_(lab.topology.wire_count()) {}
 
-  void look();
+  void poll();
 
   /// Whether it was so at the last look.
-  bool is_contended(WireId wire) const { return wires_[wire].latest && wires_[wire].latest.span.until == last_look_; }
+  bool is_contended(WireId wire) const { return wires_[wire].latest && wires_[wire].latest.span.until == last_poll_; }
   /// Whether it has carried more than neighbours' chatter since the look before the last.
   bool is_in_use(WireId wire) const;
   /// The longest stretch of each wire.
@@ -40,7 +40,7 @@ class ContentionLog {
   const PauseLedger& pauses_;
   Duration step_;
   std::vector<History> wires_;
-  Time last_look_{};
+  Time last_poll_{};
 };
 
 }  // namespace weft::lab

@@ -89,7 +89,7 @@ Json describe_queue_pairs(LiveLab& live, const SlicedExecutor& executor) {
 Json describe_faults(LiveLab& live, const SlicedExecutor& executor) {
   const Topology& topology = live.lab().topology;
   Json rows = Json::array();
-  for (const auto& [fault, impact] : executor.fetch([&] { return live.log().faults().in_force(); })) {
+  for (const auto& [fault, impact] : executor.fetch([&] { return live.log().faults().active_faults(); })) {
     const WireId wire = fault.wires.front();
     rows.push_back({{"link", topology.wire_name(wire)},
                     {"host", is_on_host(fault) ? Json(target_of(fault, topology)) : Json()},
@@ -105,7 +105,7 @@ Json describe_faults(LiveLab& live, const SlicedExecutor& executor) {
 }
 
 PortFaults::PortFaults(LiveLab& live, const SlicedExecutor& executor) : topology_{live.lab().topology} {
-  for (const auto& [fault, impact] : executor.fetch([&] { return live.log().faults().in_force(); })) {
+  for (const auto& [fault, impact] : executor.fetch([&] { return live.log().faults().active_faults(); })) {
     for (const WireId wire : {impact.wire, reverse_of(impact.wire)})
       settings_[wire].push_back(setting_from(wire, fault));
   }

@@ -52,7 +52,7 @@ SharedFiles fetch_shared_files(const HostEntrance& entrance) {
   checked(unshare(CLONE_FS), "enter " + entrance.name);
   checked(setns(store.get(), CLONE_NEWNS), "enter " + entrance.name);
 
-  const fs::path host = fs::path{keepers_store} / entrance.name;
+  const fs::path host = fs::path{keeper_store} / entrance.name;
   make_public_folder(host);
   const FileDescriptor lock = open_file(host, O_RDONLY);
   checked(flock(lock.get(), LOCK_EX), "enter " + entrance.name);

@@ -10,7 +10,7 @@ namespace weft::lab {
 inline constexpr const char* hub_name = "weft/hub";
 inline constexpr const char* host_interface = "eth0";
 /// A tmpfs in the keeper's mount namespace, with a folder for each host that has been entered.
-inline constexpr const char* keepers_store = "/sys";
+inline constexpr const char* keeper_store = "/sys";
 
 /// A live host's namespaces, as paths.
 struct HostEntrance {

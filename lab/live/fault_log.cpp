@@ -10,7 +10,7 @@ namespace weft::lab {
 namespace {
 
 /// A shorter run of frames with no gap may be chance, or a message too small for the speed to matter.
-constexpr Bytes harmful_backlog = kilobytes(48);
+constexpr Bytes harmful_busy_period = kilobytes(48);
 
 /// A fault on a set of hosts becomes one for each.
 std::multimap<LinkId, Fault> by_link(const std::vector<Fault>& faults) {
@@ -64,23 +64,23 @@ FaultLog::FaultLog(const Lab& lab, Fabric& fabric, const FlowLog& flows, const C
       [this](WireId wire, const Packet& packet, const Damage& damage) { note_frame(wire, packet, damage); });
 }
 
-void FaultLog::update(const std::vector<Fault>& in_force) {
-  std::multimap<LinkId, Fault> fresh = by_link(in_force);
-  for (auto entry = standing_.begin(); entry != standing_.end();) {
-    Standing& standing = entry->second;
+void FaultLog::update(const std::vector<Fault>& active_faults) {
+  std::multimap<LinkId, Fault> fresh = by_link(active_faults);
+  for (auto entry = active_.begin(); entry != active_.end();) {
+    ActiveFault& active = entry->second;
     const auto [first, last] = fresh.equal_range(entry->first);
     const auto same =
-        std::find_if(first, last, [&](const auto& other) { return is_same(other.second, standing.fault); });
+        std::find_if(first, last, [&](const auto& other) { return is_same(other.second, active.fault); });
     if (same != last) {
       fresh.erase(same);
       ++entry;
       continue;
     }
-    record_event(standing.fault, "ended");
-    standing.fault.until = fabric_.now();
-    if (standing.impact.is_met) ended_.push_back({standing.fault, standing.impact});
+    record_event(active.fault, "ended");
+    active.fault.until = fabric_.now();
+    if (active.impact.is_met) ended_.push_back({active.fault, active.impact});
     if (ended_.size() > max_ended) ended_.pop_front();
-    entry = standing_.erase(entry);
+    entry = active_.erase(entry);
   }
   for (auto& [link, fault] : fresh) begin(std::move(fault));
 }
@@ -88,64 +88,64 @@ void FaultLog::update(const std::vector<Fault>& in_force) {
 void FaultLog::begin(Fault fault) {
   const WireId wire = fault.wires.front();
   record_event(fault, "began");
-  Standing& standing = standing_.emplace(link_of(wire), Standing{})->second;
-  standing.impact.wire = is_on_host(fault) ? reverse_of(wire) : wire;
-  standing.fault = std::move(fault);
-  if (!std::holds_alternative<LinkDown>(standing.fault.effect)) return;
-  standing.sides.emplace(lab_.topology, wire);
-  standing.earlier_drops = drops_while_down(wire);
-  standing.impact.is_met = contention_.is_in_use(wire) || contention_.is_in_use(reverse_of(wire));
-  look_at_dead_link(standing);
+  ActiveFault& active = active_.emplace(link_of(wire), ActiveFault{})->second;
+  active.impact.wire = is_on_host(fault) ? reverse_of(wire) : wire;
+  active.fault = std::move(fault);
+  if (!std::holds_alternative<LinkDown>(active.fault.effect)) return;
+  active.sides.emplace(lab_.topology, wire);
+  active.earlier_drops = drops_while_down(wire);
+  active.impact.is_met = contention_.is_in_use(wire) || contention_.is_in_use(reverse_of(wire));
+  poll_dead_link(active);
 }
 
 void FaultLog::note_frame(WireId wire, const Packet& packet, const Damage& damage) {
   // What switches say to their neighbours, such as LLDP, is no program's traffic.
   if (!addresses_.ends_of(packet).are_known()) return;
   const Time now = fabric_.now();
-  for (auto [entry, end] = standing_.equal_range(link_of(wire)); entry != end; ++entry) {
-    Standing& standing = entry->second;
-    if (!acts_on(standing.fault, wire)) continue;
-    const Damage own = share_of_damage(standing.fault.effect, damage);
+  for (auto [entry, end] = active_.equal_range(link_of(wire)); entry != end; ++entry) {
+    ActiveFault& active = entry->second;
+    if (!acts_on(active.fault, wire)) continue;
+    const Damage own = share_of_damage(active.fault.effect, damage);
     const FaultLedger::Counts one = FaultLedger::Counts::of(packet, own);
-    Observations::Impact& impact = standing.impact;
+    Observations::Impact& impact = active.impact;
     impact.crossed += one;
-    standing.crossed.at(direction_of(wire)) += one;
+    active.crossed.at(direction_of(wire)) += one;
     const auto weight = [&](WireId way) {
-      const FaultLedger::Counts& counts = standing.crossed.at(direction_of(way));
+      const FaultLedger::Counts& counts = active.crossed.at(direction_of(way));
       return std::pair{counts.lost > 0, counts.bytes};
     };
     if (weight(wire) > weight(impact.wire)) impact.wire = wire;
     impact.is_met |= own.lost || own.duplicated || own.delayed + own.held > Duration{};
 
-    const std::optional<Rate> limit = rate_limit_of(standing.fault.effect);
+    const std::optional<Rate> limit = rate_limit_of(active.fault.effect);
     if (!limit || *limit >= lab_.topology.wires()[wire].speed) continue;
-    Backlog& backlog = standing.backlogs.at(direction_of(wire));
+    BusyPeriod& period = active.busy_periods.at(direction_of(wire));
     // A shaper carries fractions of a nanosecond from frame to frame.
-    if (now > backlog.clears_at + Duration{2}) backlog.size = {};
-    backlog = {std::max(now, backlog.clears_at) + one.bytes / *limit, backlog.size + one.bytes};
-    impact.is_met |= backlog.size >= harmful_backlog;
+    if (now > period.clears_at + Duration{2}) period.size = {};
+    period = {std::max(now, period.clears_at) + one.bytes / *limit, period.size + one.bytes};
+    impact.is_met |= period.size >= harmful_busy_period;
   }
 }
 
-void FaultLog::look() {
-  for (auto& [link, standing] : standing_) {
-    const Fault::Effect& effect = standing.fault.effect;
-    if (std::holds_alternative<LinkDown>(effect) && !standing.impact.crowded_others) look_at_dead_link(standing);
-    if (std::holds_alternative<PauseStorm>(effect) && !standing.impact.is_met)
-      standing.impact.is_met = holds_traffic_back(standing);
+void FaultLog::poll() {
+  for (auto& [link, active] : active_) {
+    const Fault::Effect& effect = active.fault.effect;
+    if (std::holds_alternative<LinkDown>(effect) && !active.impact.crowded_others) poll_dead_link(active);
+    if (std::holds_alternative<PauseStorm>(effect) && !active.impact.is_met)
+      active.impact.is_met = holds_traffic_back(active);
   }
 }
 
-void FaultLog::look_at_dead_link(Standing& standing) const {
+void FaultLog::poll_dead_link(ActiveFault& active) const {
   const Topology& topology = lab_.topology;
-  Observations::Impact& impact = standing.impact;
+  Observations::Impact& impact = active.impact;
   const Wire& dead = topology.wires()[impact.wire];
   const auto is_at_an_end = [&](NodeId node) { return node == dead.from || node == dead.to; };
   const auto is_plugged_in = [&](NicId nic) { return fabric_.links().is_up(topology.uplink_of(nic)); };
-  impact.is_met |= drops_while_down(impact.wire) > standing.earlier_drops;
+  impact.is_met |= drops_while_down(impact.wire) > active.earlier_drops;
   std::map<WireId, std::size_t> sharers;
   for (const LiveFlow* flow : flows_.active()) {
-    const bool has_use = standing.sides->separates(flow->from, flow->to);
+    const bool has_use = active.sides->separates(flow->from, flow->to);
     for (const PathStep& step : flow->path) {
       impact.is_met |= link_of(step.wire) == link_of(impact.wire);
       const Wire& ends = topology.wires()[step.wire];
@@ -160,7 +160,7 @@ void FaultLog::look_at_dead_link(Standing& standing) const {
   }
 }
 
-bool FaultLog::holds_traffic_back(const Standing& storm) const {
+bool FaultLog::holds_traffic_back(const ActiveFault& storm) const {
   const WireId wire = storm.impact.wire;
   const NicId nic = lab_.topology.nic_on(wire);
   for (const Priority priority : PrioritySet::all()) {
@@ -192,16 +192,16 @@ void FaultLog::record_event(const Fault& fault, std::string_view verb) const {
   }
 }
 
-std::vector<FaultLog::Entry> FaultLog::in_force() const {
+std::vector<FaultLog::Entry> FaultLog::active_faults() const {
   std::vector<Entry> entries;
-  entries.reserve(standing_.size());
-  for (const auto& [link, standing] : standing_) entries.push_back({standing.fault, standing.impact});
+  entries.reserve(active_.size());
+  for (const auto& [link, active] : active_) entries.push_back({active.fault, active.impact});
   return entries;
 }
 
 std::vector<FaultLog::Entry> FaultLog::met() const {
   std::vector<Entry> entries{ended_.begin(), ended_.end()};
-  std::ranges::copy_if(in_force(), std::back_inserter(entries), [](const Entry& entry) { return entry.impact.is_met; });
+  std::ranges::copy_if(active_faults(), std::back_inserter(entries), [](const Entry& entry) { return entry.impact.is_met; });
   return entries;
 }
 

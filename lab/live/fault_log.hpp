@@ -27,24 +27,24 @@ class FaultLog {
   FaultLog& operator=(const FaultLog&) = delete;
 
   /// Call it after each change of faults, before flows' paths are traced again. It also tells the switches' event logs.
-  void update(const std::vector<Fault>& in_force);
+  void update(const std::vector<Fault>& active_faults);
   /// Looks for the harm that no frame on a link shows: that of dead links and pause storms.
-  void look();
+  void poll();
 
-  std::vector<Entry> in_force() const;
+  std::vector<Entry> active_faults() const;
   /// Those that traffic met, the ended ones first.
   std::vector<Entry> met() const;
 
  private:
   /// Frames that follow one another with no gap at some rate, and so had to wait for it.
-  struct Backlog {
+  struct BusyPeriod {
     Time clears_at = long_ago;
     Bytes size{};
   };
 
-  struct Standing : Entry {
+  struct ActiveFault : Entry {
     std::array<FaultLedger::Counts, 2> crossed{};  // by direction, as is the next
-    std::array<Backlog, 2> backlogs{};
+    std::array<BusyPeriod, 2> busy_periods{};
     // These two are for a dead link.
     std::uint64_t earlier_drops = 0;  // from before it went down
     std::optional<LinkSides> sides{};
@@ -52,8 +52,8 @@ class FaultLog {
 
   void begin(Fault fault);
   void note_frame(WireId wire, const Packet& packet, const Damage& damage);
-  void look_at_dead_link(Standing& standing) const;
-  bool holds_traffic_back(const Standing& storm) const;
+  void poll_dead_link(ActiveFault& active) const;
+  bool holds_traffic_back(const ActiveFault& storm) const;
   std::uint64_t drops_while_down(WireId wire) const;
   void record_event(const Fault& fault, std::string_view verb) const;
 
@@ -62,7 +62,7 @@ class FaultLog {
   const FlowLog& flows_;
   const ContentionLog& contention_;
   FaultLedger addresses_;
-  std::multimap<LinkId, Standing> standing_;
+  std::multimap<LinkId, ActiveFault> active_;
   std::deque<Entry> ended_;
 };
 

@@ -69,8 +69,8 @@ FlowLog::FlowLog(const Lab& lab, Fabric& fabric, Tables tables, PathLedger& path
       nics_{lab},
       last_ended_(lab.topology.host_count()) {}
 
-std::size_t FlowLog::look() {
-  ++looks_;
+std::size_t FlowLog::poll() {
+  ++polls_;
   std::size_t queue_pairs = 0;
   for (NodeId host = 0; host < lab_.topology.host_count(); ++host) take_ended(host, tables_(host).ended());
   for (NodeId host = 0; host < lab_.topology.host_count(); ++host) {
@@ -82,12 +82,12 @@ std::size_t FlowLog::look() {
   active_.clear();
   for (auto entry = connections_.begin(); entry != connections_.end();) {
     Connection& connection = entry->second;
-    if (std::ranges::none_of(connection, [&](const End& end) { return end.seen_in_look == looks_; })) {
+    if (std::ranges::none_of(connection, [&](const QueuePairSide& end) { return end.seen_in_poll == polls_; })) {
       retire(connection);
       entry = connections_.erase(entry);
       continue;
     }
-    for (End& end : connection) follow(end);
+    for (QueuePairSide& end : connection) follow(end);
     ++entry;
   }
   has_new_routes_ = false;
@@ -112,7 +112,7 @@ void FlowLog::take_report(NodeId host, const QpRecord& record) {
   const QpAddress near{host, report.number};
   const QpAddress far{peer->host, report.remote_number};
   Connection& connection = connections_[std::minmax(near, far)];
-  End& end = connection.at(near < far ? 0 : 1);
+  QueuePairSide& end = connection.at(near < far ? 0 : 1);
   // A later process, or a reset, may join the same two numbers again.
   if (end.is_gone || report.counters.packets_sent < end.report.counters.packets_sent) retire(connection);
 
@@ -123,7 +123,7 @@ void FlowLog::take_report(NodeId host, const QpRecord& record) {
     end.flow.sender.name = fmt::format("queue pair {} of {}", report.number, printable(record.process_name));
     end.first_seen = fabric_.now();
   }
-  end.seen_in_look = looks_;
+  end.seen_in_poll = polls_;
   end.is_gone = report.state == verbs::QpState::destroyed;
   if (has_failed(report) && !has_failed(before)) {
     end.flow.sender.timed_out = report.failure == roce::Status::retry_exceeded;
@@ -144,7 +144,7 @@ bool FlowLog::is_working(const QpAddress& queue_pair) const {
          report.failure == roce::Status::retry_exceeded;
 }
 
-void FlowLog::note_progress(End& end, Duration busy_since_last) {
+void FlowLog::note_progress(QueuePairSide& end, Duration busy_since_last) {
   end.last_progress = fabric_.now();
   if (!end.slot) return trace(end);
   for (std::size_t hop = 0; hop < end.flow.path.size(); ++hop) {
@@ -153,7 +153,7 @@ void FlowLog::note_progress(End& end, Duration busy_since_last) {
   }
 }
 
-void FlowLog::trace(End& end) {
+void FlowLog::trace(QueuePairSide& end) {
   LiveFlow& flow = end.flow;
   FlowHeaders headers{path_between(lab_, flow.from, flow.to, end.report.source_port), roce::udp_port, false};
   headers.path.traffic_class = end.report.traffic_class;
@@ -174,7 +174,7 @@ void FlowLog::trace(End& end) {
   paths_.enter(*end.slot, flow.path);
 }
 
-void FlowLog::follow(End& end) {
+void FlowLog::follow(QueuePairSide& end) {
   if (!end.slot) return;
   const LiveFlow& flow = end.flow;
   const auto is_paused = [&](const PathStep& step) { return fabric_.queue_state(step.wire, flow.priority).paused; };
@@ -186,7 +186,7 @@ void FlowLog::follow(End& end) {
   active_.push_back(&flow);
 }
 
-void FlowLog::stop_following(End& end) {
+void FlowLog::stop_following(QueuePairSide& end) {
   if (!end.slot) return;
   paths_.leave(*end.slot);
   free_slots_.push_back(*end.slot);
@@ -194,7 +194,7 @@ void FlowLog::stop_following(End& end) {
 }
 
 void FlowLog::retire(Connection& connection) {
-  for (End& end : connection) stop_following(end);
+  for (QueuePairSide& end : connection) stop_following(end);
   list_flows(connection, [&](LiveFlow flow) {
     if (ended_.size() == max_ended) ended_.pop_front();
     ended_.push_back(std::move(flow));
@@ -204,9 +204,9 @@ void FlowLog::retire(Connection& connection) {
 
 void FlowLog::list_flows(const Connection& connection, const std::function<void(LiveFlow)>& take) const {
   for (std::size_t side = 0; side < connection.size(); ++side) {
-    const End& end = connection.at(side);
+    const QueuePairSide& end = connection.at(side);
     if (end.flow.path.empty()) continue;
-    const End& peer = connection.at(1 - side);
+    const QueuePairSide& peer = connection.at(1 - side);
     FlowResult result = result_of(end.report, peer.report, end.first_seen, fabric_.now());
     if (result.delivered == Bytes{} && result.retransmits == 0 && !has_failed(end.report)) continue;
     result.state = has_failed(end.report) ? FlowState::failed : end.slot ? FlowState::running : FlowState::done;

@@ -38,7 +38,7 @@ class FlowLog {
   FlowLog(const Lab& lab, Fabric& fabric, Tables tables, PathLedger& paths, const PauseLedger& pauses, Duration linger);
 
   /// Returns how many queue pairs it looked at.
-  std::size_t look();
+  std::size_t poll();
   /// Makes the next look trace each sending flow's path again.
   void expect_new_routes() { has_new_routes_ = true; }
 
@@ -51,26 +51,26 @@ class FlowLog {
   using QpAddress = std::pair<NodeId, roce::QpNumber>;
 
   /// One queue pair of a connection, and the flow that it sends.
-  struct End {
+  struct QueuePairSide {
     LiveFlow flow;
     verbs::QpReport report;
     bool has_reported = false;
     bool is_gone = false;
-    std::uint64_t seen_in_look = 0;
+    std::uint64_t seen_in_poll = 0;
     Time first_seen{};
     Time last_progress = long_ago;
     std::optional<FlowId> slot;          // in the ledger, while it is sending
     std::vector<Duration> paused_marks;  // each wire's total at the last progress
   };
-  using Connection = std::array<End, 2>;
+  using Connection = std::array<QueuePairSide, 2>;
 
   void take_ended(NodeId host, const std::deque<verbs::QpRecord>& ended);
   void take_report(NodeId host, const verbs::QpRecord& record);
   bool is_working(const QpAddress& queue_pair) const;
-  void note_progress(End& end, Duration busy_since_last);
-  void trace(End& end);
-  void follow(End& end);
-  void stop_following(End& end);
+  void note_progress(QueuePairSide& end, Duration busy_since_last);
+  void trace(QueuePairSide& end);
+  void follow(QueuePairSide& end);
+  void stop_following(QueuePairSide& end);
   void retire(Connection& connection);
   void list_flows(const Connection& connection, const std::function<void(LiveFlow)>& take) const;
 
@@ -87,7 +87,7 @@ class FlowLog {
   std::deque<LiveFlow> ended_;
   std::vector<FlowId> free_slots_;
   FlowId slots_ = 0;
-  std::uint64_t looks_ = 0;
+  std::uint64_t polls_ = 0;
   bool has_new_routes_ = false;
 };
 

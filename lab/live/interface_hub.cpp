@@ -55,9 +55,9 @@ InterfaceHub::InterfaceHub(const std::string& interface, const verbs::PortSettin
 
 void InterfaceHub::run(const Process& owner) {
   constexpr Duration link_check_interval = 200ms;
-  constexpr Duration shortest_sleep = 50us;
+  constexpr Duration min_sleep = 50us;
   // Frames that a pause holds are not worth waiting longer for.
-  constexpr Duration last_frames_patience = 2s;
+  constexpr Duration drain_timeout = 2s;
   bool has_owner = true;
   Time next_link_check{};
   Time last_in_use{};
@@ -76,10 +76,10 @@ void InterfaceHub::run(const Process& owner) {
     transmit(now);
     hub_.attend();
     if (has_owner || hub_.has_programs()) last_in_use = now;
-    if (last_in_use != now && (hub_.is_idle() || now - last_in_use > last_frames_patience)) return;
+    if (last_in_use != now && (hub_.is_idle() || now - last_in_use > drain_timeout)) return;
     const Time next =
         std::min({std::max(hub_.next_deadline(), link_free_at_), next_link_check, hub_.update_sysfs(now)});
-    poller_.wait(hub_.prepare_to_sleep() ? std::max(next, next > now ? now + shortest_sleep : now) : now);
+    poller_.wait(hub_.prepare_to_sleep() ? std::max(next, next > now ? now + min_sleep : now) : now);
   }
 }
 

@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 constexpr std::uint32_t tap_queue_length = 4096;
 
 /// Sent with a host's descriptors.
-struct Made {
+struct HostInfo {
   unsigned interface;
   int network_namespace;  // the keeper's descriptors
   int ipc_namespace;
@@ -65,12 +65,12 @@ NamespaceId make_host(const HostSetup& setup, const FileDescriptor& lab) {
   // A tap says 10G unless it is told otherwise, and UCX chooses between TCP and RDMA by that.
   set_interface_speed(netlink, host_interface, setup.port.speed);
   const verbs::Hub::Sockets hub = verbs::Hub::Sockets::open(hub_name);
-  send_message(lab, bytes_of(Made{interface, network.release(), ipc.release(), identity}),
+  send_message(lab, bytes_of(HostInfo{interface, network.release(), ipc.release(), identity}),
                std::array{tap.get(), netlink.get(), hub.listener.get(), hub.probe.get()});
   return identity;
 }
 
-[[noreturn]] void keep(const LivePlan& plan, const std::vector<fs::path>& litter, const FileDescriptor& lab) {
+[[noreturn]] void keep(const LivePlan& plan, const std::vector<fs::path>& files_to_remove, const FileDescriptor& lab) {
   std::set<NamespaceId> namespaces;
   try {
     prctl(PR_SET_NAME, "lab-keeper");  // so that killing weft by name leaves it to clean up
@@ -80,7 +80,7 @@ NamespaceId make_host(const HostSetup& setup, const FileDescriptor& lab) {
     gain_privilege();
     require_tun_driver();
     checked(unshare_mounts() ? 0 : -1, "make the hosts' files");
-    mount_tmpfs(keepers_store);
+    mount_tmpfs(keeper_store);
     for (const HostSetup& setup : plan.hosts) namespaces.insert(make_host(setup, lab));
   } catch (const std::exception& error) {
     send_text(lab, error.what());
@@ -88,7 +88,7 @@ NamespaceId make_host(const HostSetup& setup, const FileDescriptor& lab) {
   receive_message(lab);
   kill_processes_in(namespaces);
   std::error_code ignored;
-  for (const fs::path& file : litter) {
+  for (const fs::path& file : files_to_remove) {
     if (!fs::is_socket(file, ignored) || is_stale_socket(file)) fs::remove(file, ignored);
   }
   _exit(0);
@@ -96,10 +96,10 @@ NamespaceId make_host(const HostSetup& setup, const FileDescriptor& lab) {
 
 }  // namespace
 
-Keeper::Keeper(const LivePlan& plan, const std::vector<fs::path>& litter) {
+Keeper::Keeper(const LivePlan& plan, const std::vector<fs::path>& files_to_remove) {
   auto [ours, keepers] = socket_pair();
   process_ = checked(fork(), "start the lab's keeper");
-  if (process_ == 0) keep(plan, litter, keepers);
+  if (process_ == 0) keep(plan, files_to_remove, keepers);
   socket_ = std::move(ours);
 }
 
@@ -122,7 +122,7 @@ HostHandles Keeper::take_host(const std::string& name) {
     throw std::runtime_error{
         text_in(message).value_or("cannot make " + name + ": each host needs 4 descriptors; raise ulimit -n")};
   }
-  const auto made = load<Made>(message.bytes.data());
+  const auto made = load<HostInfo>(message.bytes.data());
   namespaces_.insert(made.identity);
   const std::string folder = "/proc/" + std::to_string(process_);
   const auto path_of = [&](int descriptor) { return folder + "/fd/" + std::to_string(descriptor); };

@@ -24,7 +24,7 @@ struct HostHandles {
 class Keeper {
  public:
   /// The process must have one thread.
-  Keeper(const LivePlan& plan, const std::vector<std::filesystem::path>& litter);
+  Keeper(const LivePlan& plan, const std::vector<std::filesystem::path>& files_to_remove);
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
   /// Waits until all is gone.

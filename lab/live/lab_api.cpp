@@ -1,6 +1,6 @@
 #include "lab/live/lab_api.hpp"
 
-#include "lab/live/answers.hpp"
+#include "lab/live/lab_routes.hpp"
 #include "mgmt/api/responses.hpp"
 
 namespace weft::lab {
@@ -9,7 +9,7 @@ LabApi::LabApi(LiveLab& live, const LivePlan& plan, ConfigManager& config, const
     : live_{live},
       operator_{live, plan, config},
       server_{endpoints, lab_routes(), [this](const api::Request& request, const api::Server::Reply& reply) {
-                requests_.post([this, request, reply] { reply(answer(request)); });
+                requests_.post([this, request, reply] { reply(handle(request)); });
               }} {}
 
 void LabApi::run_lab() {
@@ -42,17 +42,17 @@ void LabApi::serve_requests() {
   }
 }
 
-api::Response LabApi::answer(const api::Request& request) {
-  api::Response answer = api::Response::from([&] {
+api::Response LabApi::handle(const api::Request& request) {
+  api::Response response = api::Response::from([&] {
     try {
-      return operator_.answer(request);
+      return operator_.handle(request);
     } catch (const LabEnded& ended) {
       return api::Response::error(api::Status::unavailable, ended.what());
     }
   });
   if (ConfigManager::serves(request)) api::trim_soon(requests_);
-  api::trim_after(answer, requests_);
-  return answer;
+  api::trim_after(response, requests_);
+  return response;
 }
 
 }  // namespace weft::lab

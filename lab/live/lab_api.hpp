@@ -17,7 +17,7 @@ class LabApi {
 
  private:
   void serve_requests();
-  api::Response answer(const api::Request& request);
+  api::Response handle(const api::Request& request);
 
   LiveLab& live_;
   EventLoop requests_;

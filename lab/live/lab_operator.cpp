@@ -1,7 +1,7 @@
 #include "lab/live/lab_operator.hpp"
 
 #include "config/numbering.hpp"
-#include "lab/live/answers.hpp"
+#include "lab/live/lab_routes.hpp"
 #include "lab/live/controller_loan.hpp"
 #include "lab/live/describe.hpp"
 #include "lab/model/nic_choice.hpp"
@@ -45,49 +45,49 @@ bool would_start_alike(const HostSetup& one, const HostSetup& other) {
 
 }  // namespace
 
-LabOperator::LabOperator(LiveLab& live, const LivePlan& plan, ConfigManager& keeper)
-    : live_{live}, plan_{plan}, keeper_{keeper}, captures_{switches_of(live)} {
-  keeper.start(*this);
+LabOperator::LabOperator(LiveLab& live, const LivePlan& plan, ConfigManager& config)
+    : live_{live}, plan_{plan}, config_{config}, captures_{switches_of(live)} {
+  config.start(*this);
 }
 
 void LabOperator::advance() {
-  keeper_.advance();
+  config_.advance();
   captures_.tidy();
 }
 
-api::Response LabOperator::answer(const api::Request& request) {
+api::Response LabOperator::handle(const api::Request& request) {
   if (request.route == "capture") return capture(request);
   if (!ConfigManager::serves(request)) return respond(request, live_);
   if (!request.switch_name.empty())
     throw InputError{"a lab has one configuration for all its switches; change one under nodes, like nodes.leaf0.qos"};
-  return keeper_.respond(request);
+  return config_.respond(request);
 }
 
 /// Without a switch, the port is a link, which is tapped at the switch that it names first, or a host's link.
 api::Response LabOperator::capture(const api::Request& request) {
   const Topology& topology = plan_.lab.topology;
-  CaptureRequest question = CaptureRequest::parse(request.body);
+  CaptureRequest query = CaptureRequest::parse(request.body);
   std::optional<NodeId> node;
   if (!request.switch_name.empty()) {
     node = switch_named(request.switch_name, topology);
-  } else if (const std::optional<NodeId> named = topology.find_node(question.port);
+  } else if (const std::optional<NodeId> named = topology.find_node(query.port);
              named && !topology.is_host(*named)) {
     node = named;
-    question.port.clear();
-  } else if (!question.port.empty() && lower_case(question.port) != "any") {
-    WireId wire = named ? topology.uplink_of(default_nic_of(*named)) : topology.wire_named(question.port);
+    query.port.clear();
+  } else if (!query.port.empty() && lower_case(query.port) != "any") {
+    WireId wire = named ? topology.uplink_of(default_nic_of(*named)) : topology.wire_named(query.port);
     if (topology.is_host(topology.wires()[wire].from)) wire = reverse_of(wire);
     node = topology.wires()[wire].from;
-    question.port = topology.port_name(wire);
+    query.port = topology.port_name(wire);
   }
-  return captures_.open(question, node ? std::optional<std::size_t>{*node - topology.host_count()} : std::nullopt,
+  return captures_.open(query, node ? std::optional<std::size_t>{*node - topology.host_count()} : std::nullopt,
                         live_.executor().fetch([&] { return calendar_of(live_); }));
 }
 
 LabOperator::Change LabOperator::plan_for(const ConfigSource& source) const {
   const Topology& topology = plan_.lab.topology;
   const std::vector<Difference> fixed =
-      differences(fixed_part_of(keeper_.running().document, topology), fixed_part_of(source.document, topology));
+      differences(fixed_part_of(config_.running().document, topology), fixed_part_of(source.document, topology));
   if (!fixed.empty()) {
     throw InputError{quote(fixed.front().key) +
                      " cannot change while a lab is up; only its switches' settings can, under switches or a switch's "

@@ -11,10 +11,10 @@ namespace weft::lab {
 class LabOperator final : private ConfigManager::Target {
  public:
   /// The arguments must outlive it. The plan is that of the keeper's running source.
-  LabOperator(LiveLab& live, const LivePlan& plan, ConfigManager& keeper);
+  LabOperator(LiveLab& live, const LivePlan& plan, ConfigManager& config);
 
   /// Throws InputError.
-  api::Response answer(const api::Request& request);
+  api::Response handle(const api::Request& request);
   /// Call it often. It ends captures whose readers have gone, and takes back a change that was not confirmed.
   void advance();
 
@@ -33,7 +33,7 @@ class LabOperator final : private ConfigManager::Target {
 
   LiveLab& live_;
   const LivePlan& plan_;
-  ConfigManager& keeper_;
+  ConfigManager& config_;
   CaptureManager captures_;
 };
 

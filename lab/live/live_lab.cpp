@@ -13,7 +13,7 @@ constexpr std::size_t events_at_once = 128;
 /// Between two looks at the programs, while the lab is behind. Waking a program costs as much as a batch.
 constexpr int batches_at_once = 8;
 /// A third of BGP's shortest hold time, and of the wait for ARP.
-constexpr Duration longest_loan = 1s;
+constexpr Duration max_loan = 1s;
 
 // These are on the wall.
 constexpr Duration timer_interval = 25ms;
@@ -44,12 +44,12 @@ void LiveLab::run() {
   while (!stopping_) {
     const Time wall = monotonic_now();
     const Time target = clock_.read(wall);
-    look_at_hosts();
+    poll_hosts();
     const bool held_up = !advance_in_batches(target, wall);
     executor_.serve();
     report_lateness(wall);
     update_sysfs(wall);
-    look_at_hosts();
+    poll_hosts();
     const Time next = held_up ? fabric_.now() : next_work();
     clock_.reach(next);
     sleep_until(next, held_up);
@@ -57,18 +57,18 @@ void LiveLab::run() {
 }
 
 std::vector<Controller*> LiveLab::lend_controllers() {
-  loan_due_ = std::min(fabric_.now() + longest_loan, faults_.next_change() - 1ns);
+  loan_due_ = std::min(fabric_.now() + max_loan, faults_.next_change() - 1ns);
   return fabric_.lend_controllers();
 }
 
-void LiveLab::look_at_hosts() {
+void LiveLab::poll_hosts() {
   busy_.clear();
   for (NodeId node = 0; node < hosts_.size(); ++node) {
     LiveHost& host = hosts_[node];
     host.set_carrier(fabric_.links().is_up(lab_.topology.uplink_of(default_nic_of(node))));
     if (host.hub().is_idle()) continue;
     busy_.push_back(&host);
-    if (host.hub().attend()) idler_.note_input();
+    if (host.hub().attend()) idle_.note_input();
     fabric_.engine().wake_when_due(default_nic_of(node));
   }
 }
@@ -105,7 +105,7 @@ void LiveLab::advance_to(Time target) {
     faults_.apply(fabric_);
     log_.on_faults_changed();
   }
-  log_.look_if_due();
+  log_.poll_if_due();
   if (fabric_.now() < next_timers_) return;
   fabric_.run_switch_timers();
   next_timers_ = fabric_.now() + clock_.in_lab(timer_interval);
@@ -119,7 +119,7 @@ Time LiveLab::next_work() {
 void LiveLab::sleep_until(Time time, bool held_up) {
   // An event runs only once the clock has passed it.
   const Time wake = std::min(held_up ? monotonic_now() + 1ms : clock_.on_wall(time + 1ns), next_sysfs_update_);
-  idler_.wait_until(wake, [this] {
+  idle_.wait_until(wake, [this] {
     return std::ranges::all_of(busy_, [](LiveHost* host) { return host->hub().prepare_to_sleep(); });
   });
 }

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "lab/live/idler.hpp"
-#include "lab/live/lab_turns.hpp"
+#include "lab/live/idle_strategy.hpp"
+#include "lab/live/lab_executor.hpp"
 #include "lab/live/live_host.hpp"
 #include "lab/live/run_log.hpp"
 
@@ -40,7 +40,7 @@ class LiveLab {
   }
 
  private:
-  void look_at_hosts();
+  void poll_hosts();
   bool advance_in_batches(Time target, Time wall);
   void update_sysfs(Time wall);
   bool is_held_up(Time wall);
@@ -51,7 +51,7 @@ class LiveLab {
 
   const Lab& lab_;
   Poller poller_;
-  Idler idler_{poller_};
+  IdleStrategy idle_{poller_};
   LiveClock clock_;
   std::deque<LiveHost> hosts_;
   Fabric fabric_;

@@ -68,7 +68,7 @@ Ideal add_flows(const std::vector<LiveFlow>& flows, LiveResult& run) {
     run.result.retransmits += flow.result.retransmits;
   }
   run.lab.jobs = {{.name = {}, .pattern = {}, .end_flow = static_cast<FlowId>(flows.size())}};
-  Ideal ideal = work_out_ideal(run.lab, sizes);
+  Ideal ideal = compute_ideal(run.lab, sizes);
   for (FlowId id = 0; id < flows.size(); ++id) run.result.flows[id].ideal = ideal.flows[id].time;
   return ideal;
 }

@@ -16,7 +16,7 @@ namespace {
 constexpr Rate comfortable_load = gbps(8);
 constexpr std::size_t busy_hosts = 8;
 
-constexpr std::size_t usual_jumbo_mtu = 9000;
+constexpr std::size_t default_jumbo_mtu = 9000;
 /// For VXLAN or the edge transport, over IPv6.
 constexpr std::size_t tunnel_allowance = 160;
 
@@ -45,7 +45,7 @@ void move_uet_to_edge(Setting& document, const Lab& as_written) {
   }
 }
 
-void refuse_models(const Setting& document, const Lab& lab) {
+void refuse_simulation_only(const Setting& document, const Lab& lab) {
   if (lab.subnet_manager || lab.has_credits()) {
     document.fail("real programs' NICs know no credits, so this lab runs only in weft sim; use transport: roce or uet");
   }
@@ -94,7 +94,7 @@ HostSetup setup_of(const Lab& lab, NicId nic, std::size_t fabric_mtu, std::int64
     setup.gateway.reset();
   }
   setup.mtu = static_cast<std::uint32_t>(
-      std::min(usual_jumbo_mtu, fabric_mtu - (lab.tenant_of[nic.host] ? std::min(tunnel_allowance, fabric_mtu) : 0)));
+      std::min(default_jumbo_mtu, fabric_mtu - (lab.tenant_of[nic.host] ? std::min(tunnel_allowance, fabric_mtu) : 0)));
   verbs::PortSettings& port = setup.port;
   port.mac = lab.mac_of(nic);
   port.speed = lab.topology.speed_of(nic);
@@ -111,7 +111,7 @@ HostSetup setup_of(const Lab& lab, NicId nic, std::size_t fabric_mtu, std::int64
 }
 
 /// A host's port is routed, but its programs should see no frames that they did not ask for.
-void put_in_operation(Lab& lab) {
+void make_operated(Lab& lab) {
   for (NodeId node = lab.topology.host_count(); node < lab.topology.node_count(); ++node) {
     SwitchPlan& plan = lab.plan_of(node);
     for (const WireId wire : lab.topology.nodes()[node].wires) {
@@ -143,7 +143,7 @@ LivePlan plan_live(Setting document, const std::filesystem::path& folder, std::o
   const Allowance allowance{
       .memory = available_memory(), .whole_frames = true, .needs_workload = false, .folder = folder};
   plan.lab = read_lab(document, allowance);
-  refuse_models(document, plan.lab);
+  refuse_simulation_only(document, plan.lab);
   if (plan.lab.topology.host_count() > LivePlan::max_hosts) {
     document.find("topology")->fail("a live lab has at most 4,096 hosts; use fewer, or weft sim");
   }
@@ -154,7 +154,7 @@ LivePlan plan_live(Setting document, const std::filesystem::path& folder, std::o
                                 ? "programs speak RoCE, which their leaves carry on the UET edge transport"
                                 : "programs speak RoCE, and with one leaf there is no way for UET to carry it");
   }
-  put_in_operation(plan.lab);
+  make_operated(plan.lab);
   plan.dilation = dilation.value_or(choose_dilation(plan.lab.topology));
   if (plan.dilation > 1) plan.notes.push_back(describe_dilation(plan));
   const std::size_t mtu = smallest_mtu(plan.lab);

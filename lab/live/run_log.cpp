@@ -5,7 +5,7 @@ namespace {
 
 // These two are on the wall.
 /// As often as a busy program reports its queue pairs.
-constexpr Duration shortest_step = std::chrono::milliseconds{5};
+constexpr Duration min_step = std::chrono::milliseconds{5};
 /// Several reports, so that a flow does not seem to stop between two.
 constexpr Duration linger = std::chrono::milliseconds{50};
 
@@ -20,7 +20,7 @@ RunLog::RunLog(const Lab& lab, Fabric& fabric, const FaultSchedule& schedule, co
     : lab_{lab},
       fabric_{fabric},
       schedule_{schedule},
-      step_{clock.in_lab(shortest_step)},
+      step_{clock.in_lab(min_step)},
       paths_{lab, [](WireId /*wire*/, FlowId /*flow*/) { return Duration{}; }},
       pauses_{lab, paths_},
       flows_{lab, fabric, std::move(tables), paths_, pauses_, clock.in_lab(linger)},
@@ -31,17 +31,17 @@ RunLog::RunLog(const Lab& lab, Fabric& fabric, const FaultSchedule& schedule, co
 }
 
 void RunLog::on_faults_changed() {
-  faults_.update(schedule_.in_force(fabric_.now()));
+  faults_.update(schedule_.active_faults(fabric_.now()));
   flows_.expect_new_routes();
 }
 
-void RunLog::look() {
-  const std::size_t items = flows_.look() + lab_.topology.wire_count();
-  contention_.look();
-  faults_.look();
-  pauses_.look_for_deadlocks(fabric_);
+void RunLog::poll() {
+  const std::size_t items = flows_.poll() + lab_.topology.wire_count();
+  contention_.poll();
+  faults_.poll();
+  pauses_.find_deadlocks(fabric_);
   pauses_.keep_latest_deadlocks(max_deadlocks);
-  next_look_ = fabric_.now() + static_cast<std::int64_t>(1 + items / items_per_step) * step_;
+  next_poll_ = fabric_.now() + static_cast<std::int64_t>(1 + items / items_per_step) * step_;
 }
 
 const Timeline& RunLog::finish_timeline() {

@@ -19,11 +19,11 @@ class RunLog {
 
   void on_faults_changed();
   void on_routes_changed() { flows_.expect_new_routes(); }
-  void look_if_due() {
-    if (fabric_.now() >= next_look_) look();
+  void poll_if_due() {
+    if (fabric_.now() >= next_poll_) poll();
   }
   /// Takes in what programs have reported since the last look.
-  void catch_up() { flows_.look(); }
+  void catch_up() { flows_.poll(); }
 
   const PauseLedger& pauses() const { return pauses_; }
   const FlowLog& flows() const { return flows_; }
@@ -33,7 +33,7 @@ class RunLog {
   const Timeline& finish_timeline();
 
  private:
-  void look();
+  void poll();
 
   const Lab& lab_;
   Fabric& fabric_;
@@ -45,7 +45,7 @@ class RunLog {
   ContentionLog contention_;
   FaultLog faults_;
   std::optional<Timeline> timeline_;
-  Time next_look_{};
+  Time next_poll_{};
 };
 
 }  // namespace weft::lab

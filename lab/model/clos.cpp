@@ -13,9 +13,9 @@ std::optional<Node::Seat> seat_of(const Clos& clos, std::int64_t host) {
 }
 
 void check_size(const Clos& clos, const Origin& origin) {
-  const auto limit = [&](std::int64_t count, std::int64_t most, const std::string& what) {
-    if (count <= most) return;
-    origin.fail("this makes " + std::to_string(count) + " " + what + ", over the limit of " + std::to_string(most) +
+  const auto limit = [&](std::int64_t count, std::int64_t max, const std::string& what) {
+    if (count <= max) return;
+    origin.fail("this makes " + std::to_string(count) + " " + what + ", over the limit of " + std::to_string(max) +
                 " that keeps a lab in memory; make the fabric smaller");
   };
   const std::int64_t spine_ports = clos.leaves + clos.cores_per_spine;

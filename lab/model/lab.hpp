@@ -98,7 +98,7 @@ struct Fault {
   std::vector<WireId> wires;  // for a host's fault, the uplinks of the NICs that have it
   Effect effect;
 
-  bool stands_at(Time time) const { return at <= time && time < until; }
+  bool is_active_at(Time time) const { return at <= time && time < until; }
 };
 
 inline bool has_dead_link(const std::vector<Fault>& faults) {

@@ -21,15 +21,15 @@ class Ranking {
     for (std::size_t place = 0; place < order_.size(); ++place) places_[order_[place]] = place;
   }
 
-  struct Ways {
+  struct Routes {
     std::vector<std::uint32_t> hops;
     std::vector<std::vector<WireId>> exits;
   };
 
   /// A table knows only the destination, so a switch that can descend to it must, since the frame may have descended
   /// already.
-  Ways ways_to(NodeId leaf) const {
-    Ways ways{std::vector<std::uint32_t>(places_.size(), unreachable),
+  Routes routes_to(NodeId leaf) const {
+    Routes ways{std::vector<std::uint32_t>(places_.size(), unreachable),
               std::vector<std::vector<WireId>>(places_.size())};
     ways.hops[leaf] = 0;
     std::for_each(order_.rbegin(), order_.rend(), [&](NodeId node) { extend(node, false, ways); });
@@ -40,7 +40,7 @@ class Ranking {
   const std::vector<NodeId>& order() const { return order_; }
 
  private:
-  void extend(NodeId node, bool climbs, Ways& ways) const {
+  void extend(NodeId node, bool climbs, Routes& ways) const {
     if (ways.hops[node] != unreachable) return;
     for (const WireId wire : topology_->nodes()[node].wires) {
       const NodeId next = topology_->wires()[wire].to;
@@ -60,7 +60,7 @@ class Ranking {
 bool joins_all_leaves(const Ranking& ranking, const Lab& lab, const std::vector<bool>& up) {
   const std::vector<Addressing::Block>& blocks = lab.addressing.blocks();
   return std::ranges::all_of(blocks, [&](const Addressing::Block& to) {
-    const std::vector<std::uint32_t> routed = ranking.ways_to(to.leaf).hops;
+    const std::vector<std::uint32_t> routed = ranking.routes_to(to.leaf).hops;
     const std::vector<std::uint32_t> linked = lab.topology.hops_from({to.leaf}, up);
     return std::ranges::none_of(blocks, [&](const Addressing::Block& from) {
       return routed[from.leaf] == unreachable && linked[from.leaf] != unreachable;
@@ -95,7 +95,7 @@ class Balancer {
   }
 
   /// `nearest_first` has the switches that have exits. Returns a wire for each.
-  std::vector<WireId> choose(const Ranking::Ways& ways, const std::vector<NodeId>& nearest_first) {
+  std::vector<WireId> choose(const Ranking::Routes& ways, const std::vector<NodeId>& nearest_first) {
     std::vector<WireId> chosen(topology_.node_count());
     std::vector<double> costs(topology_.node_count());
     const auto cost_by = [&](WireId wire) { return loads_[wire] + costs[topology_.wires()[wire].to]; };
@@ -127,7 +127,7 @@ ForwardingTables route_up_down(const Lab& lab, const std::vector<bool>& up) {
   ForwardingTables tables{decltype(tables.by_switch)(lab.switches.size())};
   Balancer balancer{topology};
   for (const auto& [leaf, block] : lab.addressing.blocks()) {
-    const Ranking::Ways ways = ranking.ways_to(leaf);
+    const Ranking::Routes ways = ranking.routes_to(leaf);
     std::vector<NodeId> senders = ranking.order();
     std::erase_if(senders, [&](NodeId node) { return ways.exits[node].empty(); });
     std::ranges::stable_sort(senders, {}, [&](NodeId node) { return ways.hops[node]; });

@@ -31,7 +31,7 @@ void Auditor::check_frame(NodeId receiver, ByteView frame) {
   if (!may_talk(lab_, sender->host, receiver)) ++audit_.foreign_frames;
 }
 
-void Auditor::settle(FaultSchedule& faults, Duration patience, const std::function<bool()>& carry_on) {
+void Auditor::drain(FaultSchedule& faults, Duration timeout, const std::function<bool()>& should_continue) {
   fabric_.observers().clear();
   fabric_.engine().set_halted(false);
   watch_hosts();
@@ -42,19 +42,19 @@ void Auditor::settle(FaultSchedule& faults, Duration patience, const std::functi
   }
   const Time start = fabric_.now();
   for (Duration waited = std::chrono::microseconds{1};; waited *= 2) {
-    if (!run_until(start + waited, carry_on)) return;
+    if (!run_until(start + waited, should_continue)) return;
     // Asking every switch costs far more than asking the pool.
-    if (waited < patience && fabric_.pool().outstanding() > 0) continue;
-    if (const Leftovers left = count_leftovers(); left == Leftovers{} || waited >= patience) {
+    if (waited < timeout && fabric_.pool().outstanding() > 0) continue;
+    if (const Leftovers left = count_leftovers(); left == Leftovers{} || waited >= timeout) {
       audit_.leftovers = left;
       return;
     }
   }
 }
 
-bool Auditor::run_until(Time limit, const std::function<bool()>& carry_on) {
+bool Auditor::run_until(Time limit, const std::function<bool()>& should_continue) {
   while (fabric_.now() < limit) {
-    if (!carry_on()) return false;
+    if (!should_continue()) return false;
     fabric_.routing().run_due();
     fabric_.engine().run(std::min(limit, fabric_.routing().next_event()), Engine::events_between_calls);
   }

@@ -20,13 +20,13 @@ class Auditor {
 
   /// Mends the faults of a fabric whose flows have ended, and runs it until it holds nothing, or for `patience`.
   /// Nobody else sees that.
-  void settle(FaultSchedule& faults, Duration patience, const std::function<bool()>& carry_on);
+  void drain(FaultSchedule& faults, Duration timeout, const std::function<bool()>& should_continue);
   const Audit& audit() const { return audit_; }
 
  private:
   void watch_hosts();
   void check_frame(NodeId receiver, ByteView frame);
-  bool run_until(Time limit, const std::function<bool()>& carry_on);
+  bool run_until(Time limit, const std::function<bool()>& should_continue);
   Leftovers count_leftovers() const;
 
   const Lab& lab_;

@@ -26,11 +26,11 @@ std::uint64_t overhead_of(const Lab& lab, const Result& result) {
 }
 
 /// Reduction trees are planned around the links that are down as they start. Throws InputError.
-void replan_trees(Lab& lab, const ControlTerms& terms) {
+void replan_trees(Lab& lab, const ControlRunOptions& options) {
   for (ReductionTree& tree : lab.trees) tree.up.clear();
   grow_trees(lab);
-  MemoryBudget budget{terms.memory, false};
-  share_aggregation_memory(*terms.document, lab, budget);
+  MemoryBudget budget{options.memory, false};
+  share_aggregation_memory(*options.document, lab, budget);
   for (NodeId node = lab.topology.host_count(); node < lab.topology.node_count(); ++node) {
     SwitchConfig config = std::move(lab.plan_of(node).config);
     config.trees = trees_at(lab, node);
@@ -40,57 +40,57 @@ void replan_trees(Lab& lab, const ControlTerms& terms) {
 
 class ControlRuns {
  public:
-  ControlRuns(const Lab& lab, const Result& result, const ControlTerms& terms, const std::function<bool()>& carry_on)
-      : lab_{lab}, result_{result}, terms_{terms}, carry_on_{carry_on} {}
+  ControlRuns(const Lab& lab, const Result& result, const ControlRunOptions& options, const std::function<bool()>& should_continue)
+      : lab_{lab}, result_{result}, options_{options}, should_continue_{should_continue} {}
 
-  std::variant<Result, Unmeasured> operator()(const std::function<std::vector<Fault>()>& faults, Purpose purpose) {
-    if (result_.ending == Ending::interrupted || !carry_on_()) return Unmeasured::interrupted;
+  std::variant<Result, Unmeasured> operator()(const std::function<std::vector<Fault>()>& faults, RunPurpose purpose) {
+    if (result_.ending == Ending::interrupted || !should_continue_()) return Unmeasured::interrupted;
     if (!fits_) return Unmeasured::out_of_memory;
     if (!take_run(purpose)) return Unmeasured::out_of_runs;
-    Lab mended = lab_;
-    mended.faults = faults();
+    Lab repaired = lab_;
+    repaired.faults = faults();
     try {
-      if (!lab_.trees.empty() && has_dead_link(lab_.faults)) replan_trees(mended, terms_);
+      if (!lab_.trees.empty() && has_dead_link(lab_.faults)) replan_trees(repaired, options_);
     } catch (const InputError&) {
       return Unmeasured::no_tree;
     }
     // Flows that a fault stopped may have far more to send without it.
-    const std::uint64_t max_hops = spare_work_ + (purpose == Purpose::check ? 0 : 2 * expected_work_);
-    Simulation simulation{mended};
+    const std::uint64_t max_hops = spare_work_ + (purpose == RunPurpose::check ? 0 : 2 * expected_work_);
+    Simulation simulation{repaired};
     Result control =
-        simulation.run_flows_only([&] { return simulation.fabric().links().packet_hops() <= max_hops && carry_on_(); });
+        simulation.run_flows_only([&] { return simulation.fabric().links().packet_hops() <= max_hops && should_continue_(); });
     spare_work_ -= std::min(spare_work_, overhead_ + control.packet_hops);
-    if (control.ending == Ending::interrupted && !carry_on_()) return Unmeasured::interrupted;
+    if (control.ending == Ending::interrupted && !should_continue_()) return Unmeasured::interrupted;
     return control;
   }
 
  private:
-  bool take_run(Purpose purpose) {
-    if (!terms_.max_runs && expected_work_ <= spare_work_) return true;
-    const std::size_t kept = purpose == Purpose::group ? 0 : std::min(runs_kept_for_group, max_runs_ / 2);
-    if (purpose == Purpose::check || runs_taken_ + kept >= max_runs_) return false;
+  bool take_run(RunPurpose purpose) {
+    if (!options_.max_runs && expected_work_ <= spare_work_) return true;
+    const std::size_t kept = purpose == RunPurpose::group ? 0 : std::min(runs_kept_for_group, max_runs_ / 2);
+    if (purpose == RunPurpose::check || runs_taken_ + kept >= max_runs_) return false;
     ++runs_taken_;
     return true;
   }
 
   const Lab& lab_;
   const Result& result_;
-  const ControlTerms& terms_;
-  const std::function<bool()>& carry_on_;
+  const ControlRunOptions& options_;
+  const std::function<bool()>& should_continue_;
   // The first run is still held, and a control run may fill more buffers than it did.
-  bool fits_ = !lab_.faults.empty() && 3 * peak_resident_memory() < terms_.memory;
+  bool fits_ = !lab_.faults.empty() && 3 * peak_resident_memory() < options_.memory;
   std::uint64_t overhead_ = overhead_of(lab_, result_);
   std::uint64_t expected_work_ = overhead_ + result_.packet_hops;
   std::uint64_t spare_work_ = work_for_any_lab;
-  std::size_t max_runs_ = terms_.max_runs.value_or(runs_for_suspects);
+  std::size_t max_runs_ = options_.max_runs.value_or(runs_for_suspects);
   std::size_t runs_taken_ = 0;  // of `max_runs_`
 };
 
 }  // namespace
 
-ControlRun budgeted_control_runs(const Lab& lab, const Result& result, const ControlTerms& terms,
-                                 const std::function<bool()>& carry_on) {
-  return ControlRuns{lab, result, terms, carry_on};
+ControlRun budgeted_control_runs(const Lab& lab, const Result& result, const ControlRunOptions& options,
+                                 const std::function<bool()>& should_continue) {
+  return ControlRuns{lab, result, options, should_continue};
 }
 
 }  // namespace weft::lab

@@ -8,7 +8,7 @@
 namespace weft::lab {
 
 /// What a lab's control runs are given.
-struct ControlTerms {
+struct ControlRunOptions {
   Bytes memory{};                         // that the process may take in all; with none there are no runs
   const Setting* document = nullptr;      // the lab's, by which reduction trees are planned again
   std::optional<std::size_t> max_runs{};  // in place of the usual budget
@@ -16,7 +16,7 @@ struct ControlTerms {
 
 /// Runs a lab again with other faults, within a budget of simulated work, so that the same lab always gets the same
 /// runs. `result` is that of the first run. The arguments must outlive the function.
-ControlRun budgeted_control_runs(const Lab& lab, const Result& result, const ControlTerms& terms,
-                                 const std::function<bool()>& carry_on);
+ControlRun budgeted_control_runs(const Lab& lab, const Result& result, const ControlRunOptions& options,
+                                 const std::function<bool()>& should_continue);
 
 }  // namespace weft::lab

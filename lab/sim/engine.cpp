@@ -10,7 +10,7 @@ namespace weft::lab {
 namespace {
 
 /// A longer window would gain nothing, and would keep progress and Ctrl-C waiting.
-constexpr Duration longest_window = std::chrono::microseconds{4};
+constexpr Duration max_window = std::chrono::microseconds{4};
 
 /// With more wires than this, the ports' state outgrows a core's own cache.
 constexpr std::size_t max_cached_wires = 512;
@@ -18,7 +18,7 @@ constexpr std::size_t max_cached_wires = 512;
 Duration window_for(const Lab& lab) {
   // Where one host waits for another with no frame to tell it, every node must keep in step with the rest.
   if (lab.schedule.crosses_hosts) return Duration{1};
-  return std::clamp(std::ranges::min(lab.topology.wires(), {}, &Wire::delay).delay, Duration{1}, longest_window);
+  return std::clamp(std::ranges::min(lab.topology.wires(), {}, &Wire::delay).delay, Duration{1}, max_window);
 }
 
 PrioritySet priorities_worth_prefetching(const Lab& lab) {
@@ -71,7 +71,7 @@ Engine::Engine(const Lab& lab, EventQueue& events, Links& links, Nodes& nodes, O
 
 void Engine::keep_strict_order() {
   events_.merge_nodes();
-  window_ = std::max(window_, longest_window / 4);
+  window_ = std::max(window_, max_window / 4);
   priorities_to_prefetch_ = {};
 }
 

@@ -5,33 +5,33 @@
 namespace weft::lab {
 
 EventQueue::~EventQueue() {
-  for (const Box& box : boxes_) {
-    for (const Entry& entry : box.unsorted) const Packet freed{entry.mbuf};
-    for (const Entry& entry : box.heap) const Packet freed{entry.mbuf};
+  for (const NodeQueue& queue : queues_) {
+    for (const Entry& entry : queue.unsorted) const Packet freed{entry.mbuf};
+    for (const Entry& entry : queue.heap) const Packet freed{entry.mbuf};
   }
 }
 
 void EventQueue::merge_nodes() {
   std::vector<Entry> all;
-  for (Box& box : boxes_) {
-    for (const std::vector<Entry>* entries : {&box.unsorted, &box.heap})
+  for (NodeQueue& queue : queues_) {
+    for (const std::vector<Entry>* entries : {&queue.unsorted, &queue.heap})
       all.insert(all.end(), entries->begin(), entries->end());
   }
   std::ranges::make_heap(all, Later{});
-  boxes_ = std::vector<Box>(1);
-  boxes_[0].heap = std::move(all);
+  queues_ = std::vector<NodeQueue>(1);
+  queues_[0].heap = std::move(all);
   node_mask_ = 0;
   due_ = {};
   end_turn(0);
 }
 
-void EventQueue::announce(NodeId node, Time time) {
-  boxes_[node].due = time;
+void EventQueue::set_due(NodeId node, Time time) {
+  queues_[node].due = time;
   due_.emplace(time, node);
 }
 
 Time EventQueue::first_time() {
-  while (!due_.empty() && boxes_[due_.top().second].due != due_.top().first) due_.pop();
+  while (!due_.empty() && queues_[due_.top().second].due != due_.top().first) due_.pop();
   return due_.empty() ? never : due_.top().first;
 }
 
@@ -39,25 +39,25 @@ std::span<const NodeId> EventQueue::nodes_due_before(Time end) {
   due_now_.clear();
   for (; first_time() < end; due_.pop()) {
     due_now_.push_back(due_.top().second);
-    boxes_[due_now_.back()].due = long_ago;
+    queues_[due_now_.back()].due = long_ago;
   }
   // Neighbours in number are neighbours in memory, and share a switch.
   std::ranges::sort(due_now_);
   return due_now_;
 }
 
-EventQueue::Box& EventQueue::begin_turn(NodeId node) {
-  Box& box = boxes_[node];
+EventQueue::NodeQueue& EventQueue::begin_turn(NodeId node) {
+  NodeQueue& queue = queues_[node];
   in_turn_ = node;
-  if (node + 1 < boxes_.size()) {
+  if (node + 1 < queues_.size()) {
     // An idle node's vectors have no memory, and fetching from a null pointer walks the page tables every time.
-    for (const Entry* entries : {boxes_[node + 1].unsorted.data(), boxes_[node + 1].heap.data()}) {
+    for (const Entry* entries : {queues_[node + 1].unsorted.data(), queues_[node + 1].heap.data()}) {
       if (entries != nullptr) prefetch_line(entries);
     }
   }
-  for (const Entry& entry : box.unsorted) push(box, entry);
-  box.unsorted.clear();
-  return box;
+  for (const Entry& entry : queue.unsorted) push(queue, entry);
+  queue.unsorted.clear();
+  return queue;
 }
 
 /// Those that are due form the top of the heap, so a long link's frames further down cost nothing. Returns how many.
@@ -69,17 +69,17 @@ std::size_t EventQueue::prefetch_due(const std::vector<Entry>& heap, std::size_t
 }
 
 void EventQueue::end_turn(NodeId node) {
-  Box& box = boxes_[node];
-  in_turn_ = nobody;
-  box.due = never;
-  if (!box.heap.empty()) announce(node, box.heap.front().time);
+  NodeQueue& queue = queues_[node];
+  in_turn_ = no_node;
+  queue.due = never;
+  if (!queue.heap.empty()) set_due(node, queue.heap.front().time);
 }
 
 std::size_t EventQueue::discard(NodeId node, WireId wire) {
   const auto freed = [&](const Entry& entry) { return entry.wire() == wire && Packet{entry.mbuf}; };
-  Box& box = boxes_[node & node_mask_];
-  const std::size_t count = std::erase_if(box.unsorted, freed) + std::erase_if(box.heap, freed);
-  std::ranges::make_heap(box.heap, Later{});
+  NodeQueue& queue = queues_[node & node_mask_];
+  const std::size_t count = std::erase_if(queue.unsorted, freed) + std::erase_if(queue.heap, freed);
+  std::ranges::make_heap(queue.heap, Later{});
   return count;
 }
 

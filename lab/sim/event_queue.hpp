@@ -25,7 +25,7 @@ struct WireEvent {
 /// order.
 class EventQueue {
  public:
-  explicit EventQueue(std::size_t nodes) : boxes_(nodes) {}
+  explicit EventQueue(std::size_t nodes) : queues_(nodes) {}
   EventQueue(const EventQueue&) = delete;
   EventQueue& operator=(const EventQueue&) = delete;
   ~EventQueue();
@@ -37,10 +37,10 @@ class EventQueue {
     const NodeId node = owner & node_mask_;
     const std::uint64_t kind = packet ? 0 : wake_bit;
     const Entry entry{time, kind | std::uint64_t{wire} << count_bits | (added_++ & count_mask), packet.release()};
-    Box& box = boxes_[node];
-    if (node == in_turn_) return push(box, entry);
-    box.unsorted.push_back(entry);
-    if (time < box.due) announce(node, time);
+    NodeQueue& queue = queues_[node];
+    if (node == in_turn_) return push(queue, entry);
+    queue.unsorted.push_back(entry);
+    if (time < queue.due) set_due(node, time);
   }
 
   /// The time of the first event, outside a turn.
@@ -53,12 +53,12 @@ class EventQueue {
   std::size_t run_window(Time end, Preparer prepare, Handler handle) {
     std::size_t handled = 0;
     for (const NodeId node : nodes_due_before(end)) {
-      Box& box = begin_turn(node);
-      prepare(node, prefetch_due(box.heap, 0, end));
-      for (; !box.heap.empty() && box.heap.front().time < end; ++handled) {
-        std::ranges::pop_heap(box.heap, Later{});
-        const Entry entry = box.heap.back();
-        box.heap.pop_back();
+      NodeQueue& queue = begin_turn(node);
+      prepare(node, prefetch_due(queue.heap, 0, end));
+      for (; !queue.heap.empty() && queue.heap.front().time < end; ++handled) {
+        std::ranges::pop_heap(queue.heap, Later{});
+        const Entry entry = queue.heap.back();
+        queue.heap.pop_back();
         handle(WireEvent{entry.time, entry.wire(), Packet{entry.mbuf}});
       }
       end_turn(node);
@@ -73,7 +73,7 @@ class EventQueue {
   static constexpr unsigned count_bits = 43;
   static constexpr std::uint64_t count_mask = (std::uint64_t{1} << count_bits) - 1;
   static constexpr std::uint64_t wake_bit = std::uint64_t{1} << 63;
-  static constexpr NodeId nobody = 0xffff'ffff;
+  static constexpr NodeId no_node = 0xffff'ffff;
 
   struct Entry {
     Time time;
@@ -93,7 +93,7 @@ class EventQueue {
   };
 
   /// Others only append, so that they touch little of a node that is not in the cache.
-  struct alignas(64) Box {
+  struct alignas(64) NodeQueue {
     Time due = never;
     std::vector<Entry> unsorted;
     std::vector<Entry> heap;
@@ -101,22 +101,22 @@ class EventQueue {
 
   using Due = std::pair<Time, NodeId>;
 
-  static void push(Box& box, const Entry& entry) {
-    box.heap.push_back(entry);
-    std::ranges::push_heap(box.heap, Later{});
+  static void push(NodeQueue& queue, const Entry& entry) {
+    queue.heap.push_back(entry);
+    std::ranges::push_heap(queue.heap, Later{});
   }
 
-  void announce(NodeId node, Time time);
+  void set_due(NodeId node, Time time);
   std::span<const NodeId> nodes_due_before(Time end);
-  Box& begin_turn(NodeId node);
+  NodeQueue& begin_turn(NodeId node);
   static std::size_t prefetch_due(const std::vector<Entry>& heap, std::size_t index, Time end);
   void end_turn(NodeId node);
 
-  std::vector<Box> boxes_;
+  std::vector<NodeQueue> queues_;
   std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;  // an entry counts while its box agrees
   std::vector<NodeId> due_now_;
   NodeId node_mask_ = ~NodeId{};
-  NodeId in_turn_ = nobody;
+  NodeId in_turn_ = no_node;
   std::uint64_t added_ = 0;
 };
 

@@ -40,16 +40,16 @@ void FaultSchedule::take_off(const std::vector<WireId>& wires, std::optional<std
   entries_.remove_if([](const Entry& entry) { return entry.fault.wires.empty(); });
 }
 
-bool FaultSchedule::may_bring_relief() const {
+bool FaultSchedule::may_unblock_flows() const {
   return std::ranges::any_of(changes_, [](const auto& change) {
     return change.first == change.second->until || std::holds_alternative<LinkDown>(change.second->effect);
   });
 }
 
-std::vector<Fault> FaultSchedule::in_force(Time now) const {
+std::vector<Fault> FaultSchedule::active_faults(Time now) const {
   std::vector<Fault> faults;
   for (const Entry& entry : entries_) {
-    if (entry.fault.stands_at(now)) faults.push_back(entry.fault);
+    if (entry.fault.is_active_at(now)) faults.push_back(entry.fault);
   }
   return faults;
 }
@@ -72,7 +72,7 @@ bool FaultSchedule::make_due_changes(Fabric& fabric) {
 
 void FaultSchedule::refresh(WireId wire, Fabric& fabric) {
   std::vector<Impairment*> active = by_wire_[wire];
-  std::erase_if(active, [&](const Impairment* impairment) { return !impairment->fault().stands_at(fabric.now()); });
+  std::erase_if(active, [&](const Impairment* impairment) { return !impairment->fault().is_active_at(fabric.now()); });
 
   bool up = true;
   Rate speed = lab_.topology.wires()[wire].speed;

@@ -16,8 +16,8 @@ class FaultSchedule {
 
   Time next_change() const { return changes_.empty() ? never : changes_.begin()->first; }
   /// Whether a change is to come that could free a stuck flow: the end of a fault, or new routes.
-  bool may_bring_relief() const;
-  std::vector<Fault> in_force(Time now) const;
+  bool may_unblock_flows() const;
+  std::vector<Fault> active_faults(Time now) const;
   /// Makes the changes that are due. Returns whether routes changed.
   bool apply(Fabric& fabric);
 

@@ -12,7 +12,7 @@ class FrameMaker final : public nic::FrameSink {
 
   ByteSpan claim(std::size_t size) override {
     // Switches write into a probe, so it needs bytes of its own.
-    made_ = whole_frames_ || size <= longest_probe ? pool_.allocate(size) : zero_tails_.allocate(size);
+    made_ = whole_frames_ || size <= max_probe_size ? pool_.allocate(size) : zero_tails_.allocate(size);
     return made_.head();
   }
   Packet take() { return std::move(made_); }
@@ -26,7 +26,7 @@ class FrameMaker final : public nic::FrameSink {
   }
 
  private:
-  static constexpr std::size_t longest_probe =
+  static constexpr std::size_t max_probe_size =
       roce::frame_size(Family::ipv6, roce::Opcode::probe, telemetry::payload_size(telemetry::max_hops));
 
   HeapPool& pool_;

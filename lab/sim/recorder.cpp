@@ -29,7 +29,7 @@ void Recorder::sample(Fabric& fabric, const Traffic& traffic) {
     const FlowCounters counters = traffic.counters(flow);
     const Bytes delivered = std::max(counters.arrived, counters.delivered);
     flows_.push_back({now, flow, delivered, rate_since(last_delivered_[index], delivered),
-                      traffic.carrier().allowed_rate(flow, now)});
+                      traffic.transport().allowed_rate(flow, now)});
   }
   for (std::size_t index = 0; index < recording.queues.size(); ++index) {
     const WireId wire = recording.queues[index];

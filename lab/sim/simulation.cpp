@@ -20,7 +20,7 @@ Rate fastest_link(const Lab& lab) { return std::ranges::max(lab.topology.wires()
 
 /// How long a fabric can deliver nothing and still recover: through every retry, a watchdog's cycle, and the slowest
 /// round trip.
-Duration patience_for(const Lab& lab) {
+Duration stall_timeout_for(const Lab& lab) {
   Duration retries{};
   for (const auto& profile : lab.profiles) {
     // UET's timer follows the round trip, and doubles up to 64 times that.
@@ -45,11 +45,11 @@ Duration patience_for(const Lab& lab) {
     if (const auto* slow = std::get_if<SlowReceiver>(&fault.effect)) slowest = std::min(slowest, slow->rate);
     if (const auto* late = std::get_if<LinkDelay>(&fault.effect)) delay += late->added;
   }
-  constexpr int longest_round_trip = 32;  // hops
+  constexpr int max_round_trip_hops = 32;  // hops
   const Duration rerouting = lab.subnet_manager ? lab.subnet_manager->delay : Duration{};
   // The edge transport keeps a frame, and may pause its host, for as long as it waits for a silent peer.
   const Duration at_edge = lab.has_edge_transport() ? 2 * edge::patience_for(lab.base_rtt) : Duration{};
-  return retries + watchdog + rerouting + at_edge + longest_round_trip * (delay + kilobytes(10) / slowest);
+  return retries + watchdog + rerouting + at_edge + max_round_trip_hops * (delay + kilobytes(10) / slowest);
 }
 
 }  // namespace
@@ -65,12 +65,12 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
       pauses_{lab, paths_},
       fault_ledger_{lab},
       traffic_{lab, memory_, *this},
-      fabric_{lab, keeping.whole_frames, [this](NicId nic) -> auto& { return traffic_.carrier().endpoint_of(nic); }},
+      fabric_{lab, keeping.whole_frames, [this](NicId nic) -> auto& { return traffic_.transport().endpoint_of(nic); }},
       faults_{lab},
       recorder_{lab, keeping.samples},
       flow_headers_(has_dead_link(lab.faults) ? lab.flows.size() : 0),
-      inspection_interval_{std::max<Duration>(100us, pause_time(PfcFrame::xoff_quanta, fastest_link(lab)) / 2)},
-      patience_{patience_for(lab)} {
+      check_interval_{std::max<Duration>(100us, pause_time(PfcFrame::xoff_quanta, fastest_link(lab)) / 2)},
+      stall_timeout_{stall_timeout_for(lab)} {
   traffic_.attach(fabric_);
   fabric_.observers().listen_to_pauses(
       [this](WireId wire, const PfcFrame& frame) { pauses_.on_pause_frame(wire, frame, fabric_); });
@@ -88,7 +88,7 @@ const SwitchReport& Simulation::report_of(NodeId node) const { return reports_.a
 std::vector<PathStep> Simulation::path_of(FlowId id, const FlowHeaders& headers) {
   const Flow& flow = lab_.flows[id];
   if (!flow.tree) return look_up_path(fabric_, flow.from, headers);
-  const std::vector<WireId> up = way_up(lab_.topology, lab_.trees[*flow.tree], flow.from);
+  const std::vector<WireId> up = path_to_root(lab_.topology, lab_.trees[*flow.tree], flow.from);
   std::vector<PathStep> steps(2 * up.size());
   for (std::size_t hop = 0; hop < up.size(); ++hop) {
     steps[hop].wire = up[hop];
@@ -110,22 +110,22 @@ void Simulation::on_flow_end(FlowId flow) {
   last_change_ = std::max(last_change_, fabric_.now());
 }
 
-Ending Simulation::run_to_end(const std::function<bool()>& carry_on) {
+Ending Simulation::run_to_end(const std::function<bool()>& should_continue) {
   while (true) {
     if (traffic_.ended() == lab_.flows.size()) return Ending::done;
     recorder_.sample(fabric_, traffic_);
     if (fabric_.now() >= lab_.end) return Ending::duration;
-    do_what_is_due();
+    run_due();
     if (stalled_) return Ending::stuck;
-    if (!carry_on()) return Ending::interrupted;
+    if (!should_continue()) return Ending::interrupted;
     fabric_.engine().run(
         std::min({lab_.end, faults_.next_change(), fabric_.routing().next_event(), traffic_.next_start(),
-                  recorder_.next_sample(), traffic_.open() == 0 ? never : next_inspection_}),
+                  recorder_.next_sample(), traffic_.open() == 0 ? never : next_check_}),
         Engine::events_between_calls);
   }
 }
 
-void Simulation::do_what_is_due() {
+void Simulation::run_due() {
   bool rerouted = fabric_.routing().run_due();
   if (faults_.next_change() <= fabric_.now()) {
     last_change_ = fabric_.now();
@@ -136,19 +136,19 @@ void Simulation::do_what_is_due() {
     for (const auto& [flow, headers] : running_) paths_.move(flow, path_of(flow, headers));
   }
   traffic_.start_due();
-  if (traffic_.open() > 0 && next_inspection_ <= fabric_.now()) inspect();
+  if (traffic_.open() > 0 && next_check_ <= fabric_.now()) check_progress();
 }
 
-void Simulation::inspect() {
+void Simulation::check_progress() {
   const Time now = fabric_.now();
   fabric_.run_switch_timers();
-  pauses_.look_for_deadlocks(fabric_);
-  const Time on_grid = now - now.time_since_epoch() % inspection_interval_;
-  next_inspection_ = on_grid + inspection_interval_;
+  pauses_.find_deadlocks(fabric_);
+  const Time on_grid = now - now.time_since_epoch() % check_interval_;
+  next_check_ = on_grid + check_interval_;
   // Asking a great many flows must not cost more than moving their frames, so while frames move it can wait.
   constexpr std::size_t few_flows = 256;
   const std::uint64_t hops = fabric_.links().packet_hops();
-  const bool frames_move = std::exchange(hops_at_inspection_, hops) != hops;
+  const bool frames_move = std::exchange(hops_at_check_, hops) != hops;
   if (frames_move && running_.size() > few_flows + (hops - hops_at_count_)) return;
   hops_at_count_ = hops;
   std::uint64_t progress = 0;
@@ -158,10 +158,10 @@ void Simulation::inspect() {
   }
   if (std::exchange(progress_, progress) != progress) last_progress_ = now;
   const Duration quiet = now - std::max({last_progress_, last_change_, traffic_.gates().last_opening()});
-  stalled_ = quiet > patience_ && !faults_.may_bring_relief() && traffic_.next_start() == never &&
+  stalled_ = quiet > stall_timeout_ && !faults_.may_unblock_flows() && traffic_.next_start() == never &&
              !traffic_.gates().is_computing();
   // While nothing moves there is less to see, so it looks less often.
-  next_inspection_ += inspection_interval_ * (quiet / inspection_interval_ / 16);
+  next_check_ += check_interval_ * (quiet / check_interval_ / 16);
 }
 
 /// Whether the flow waits in a deadlock that nothing will break.
@@ -169,14 +169,14 @@ bool Simulation::is_trapped(FlowId flow) const {
   return std::ranges::any_of(pauses_.deadlocks(), [&](const PauseLedger::Deadlock& deadlock) {
     const auto has_watchdog = [&](WireId wire) { return lab_.port_of(wire).watchdog.has_value(); };
     const auto on_path = [&](WireId wire) { return paths_.crosses(flow, wire); };
-    return deadlock.standing && !faults_.may_bring_relief() && std::ranges::none_of(deadlock.cycle, has_watchdog) &&
+    return deadlock.standing && !faults_.may_unblock_flows() && std::ranges::none_of(deadlock.cycle, has_watchdog) &&
            std::ranges::any_of(deadlock.cycle, on_path);
   });
 }
 
-Result Simulation::run_flows_only(const std::function<bool()>& carry_on) {
+Result Simulation::run_flows_only(const std::function<bool()>& should_continue) {
   Result result;
-  result.ending = run_to_end(carry_on);
+  result.ending = run_to_end(should_continue);
   result.end = fabric_.now();
   if (result.ending == Ending::done) {
     result.end = Time{};
@@ -187,20 +187,20 @@ Result Simulation::run_flows_only(const std::function<bool()>& carry_on) {
   if (timeline_) timeline_->finish(fabric_.now());
   result.packet_hops = fabric_.links().packet_hops();
   result.convergence = fabric_.routing().episodes();
-  if (!running_.empty()) pauses_.look_for_deadlocks(fabric_);
+  if (!running_.empty()) pauses_.find_deadlocks(fabric_);
   for (const auto& [flow, headers] : running_) paths_.leave(flow);
   collect_flows(result);
   result.jobs = measure_jobs(lab_, result.flows, traffic_.gates().openings());
   return result;
 }
 
-Result Simulation::run(const std::function<bool()>& carry_on, const ControlTerms& terms) {
-  Result result = run_flows_only(carry_on);
+Result Simulation::run(const std::function<bool()>& should_continue, const ControlRunOptions& options) {
+  Result result = run_flows_only(should_continue);
   const Ideal ideal = collect_ideal(result);
   for (NodeId node = lab_.topology.host_count(); node < lab_.topology.node_count(); ++node)
     reports_.push_back(fabric_.nodes().switch_at(node).report(fabric_.now()));
   collect_wires(lab_, fabric_, pauses_, reports_, result);
-  if (auditor_) result.audit = audit(result.ending, carry_on);
+  if (auditor_) result.audit = audit(result.ending, should_continue);
   result.verification = memory_.verification();
   for (const char* reason : {"host_bad_icrc", "host_bad_crc", "uet_bad_crc"}) {
     if (result.drops.contains(reason)) result.verification.wrong_packets += result.drops.at(reason);
@@ -208,7 +208,7 @@ Result Simulation::run(const std::function<bool()>& carry_on, const ControlTerms
   if (!flow_headers_.empty()) trace_healthy_paths();
   is_explaining_ = true;
   Explanation explanation = explain({lab_, result, ideal, paths_, pauses_, fault_ledger_},
-                                    budgeted_control_runs(lab_, result, terms, carry_on));
+                                    budgeted_control_runs(lab_, result, options, should_continue));
   result.findings = std::move(explanation.findings);
   result.faults = std::move(explanation.faults);
   return result;
@@ -222,8 +222,8 @@ void Simulation::trace_healthy_paths() {
   }
 }
 
-Audit Simulation::audit(Ending ending, const std::function<bool()>& carry_on) {
-  if (ending == Ending::done) auditor_->settle(faults_, patience_, carry_on);
+Audit Simulation::audit(Ending ending, const std::function<bool()>& should_continue) {
+  if (ending == Ending::done) auditor_->drain(faults_, stall_timeout_, should_continue);
   return auditor_->audit();
 }
 
@@ -252,7 +252,7 @@ void Simulation::collect_flows(Result& result) {
 Ideal Simulation::collect_ideal(Result& result) {
   std::vector<Bytes> sizes(result.flows.size());
   std::ranges::transform(result.flows, sizes.begin(), &FlowResult::size);
-  Ideal ideal = work_out_ideal(lab_, sizes);
+  Ideal ideal = compute_ideal(lab_, sizes);
   result.ideal = ideal.finish;
   for (FlowId id = 0; id < lab_.flows.size(); ++id) result.flows[id].ideal = ideal.flows[id].time;
   return ideal;

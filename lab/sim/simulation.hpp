@@ -34,11 +34,11 @@ class Simulation final : private FlowListener {
   explicit Simulation(const Lab& lab, Keeping keeping = {});
   ~Simulation() override;
 
-  /// Runs to the end, once. `carry_on` is called every few thousand events, and may interrupt. Control runs then
+  /// Runs to the end, once. `should_continue` is called every few thousand events, and may interrupt. Control runs then
   /// measure what the faults cost, as far as `terms` allow.
-  Result run(const std::function<bool()>& carry_on = [] { return true; }, const ControlTerms& terms = {});
+  Result run(const std::function<bool()>& should_continue = [] { return true; }, const ControlRunOptions& options = {});
   /// The same for a control run, whose result has only its ending, its times, its packet-hops, its flows and jobs.
-  Result run_flows_only(const std::function<bool()>& carry_on);
+  Result run_flows_only(const std::function<bool()>& should_continue);
   /// Whether the lab itself has ended, and only its findings are still to come.
   bool is_explaining() const { return is_explaining_; }
 
@@ -58,14 +58,14 @@ class Simulation final : private FlowListener {
   void on_flow_end(FlowId flow) override;
 
   std::vector<PathStep> path_of(FlowId id, const FlowHeaders& headers);
-  Ending run_to_end(const std::function<bool()>& carry_on);
-  void do_what_is_due();
-  void inspect();
+  Ending run_to_end(const std::function<bool()>& should_continue);
+  void run_due();
+  void check_progress();
   bool is_trapped(FlowId flow) const;
   void collect_flows(Result& result);
   Ideal collect_ideal(Result& result);
   void trace_healthy_paths();
-  Audit audit(Ending ending, const std::function<bool()>& carry_on);
+  Audit audit(Ending ending, const std::function<bool()>& should_continue);
 
   const Lab& lab_;
   VectorMemory memory_;
@@ -81,13 +81,13 @@ class Simulation final : private FlowListener {
   std::vector<SwitchReport> reports_;
   std::map<FlowId, FlowHeaders> running_;
   std::vector<FlowHeaders> flow_headers_;  // by flow, if a link goes down
-  Duration inspection_interval_;
-  Duration patience_;
-  Time next_inspection_{};
+  Duration check_interval_;
+  Duration stall_timeout_;
+  Time next_check_{};
   Time last_progress_{};  // as of an inspection
   Time last_change_{};
   std::uint64_t progress_ = 0;
-  std::uint64_t hops_at_inspection_ = 0;
+  std::uint64_t hops_at_check_ = 0;
   std::uint64_t hops_at_count_ = 0;  // of the progress
   bool stalled_ = false;
   bool is_explaining_ = false;

@@ -35,14 +35,14 @@ Timeline::Timeline(const Lab& lab, Fabric& fabric, const PauseLedger& pauses, Fl
       max_samples_{std::clamp<std::size_t>(max_wire_samples / lab.topology.wire_count(), 16, 256) | 1},
       interval_{first_interval},
       flows_{std::move(flows)} {
-  fabric.observers().sample_from(lab.first_start(), [this](Time now) { return look(now); });
+  fabric.observers().sample_from(lab.first_start(), [this](Time now) { return take_sample(now); });
 }
 
 void Timeline::finish(Time now) {
   if (samples_.empty() || now > samples_.back().time) samples_.push_back(sample_at(now));
 }
 
-Time Timeline::look(Time now) {
+Time Timeline::take_sample(Time now) {
   samples_.push_back(sample_at(now));
   if (samples_.size() == max_samples_) {
     for (std::size_t kept = 2; kept < samples_.size(); kept += 2) {

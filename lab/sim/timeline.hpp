@@ -40,7 +40,7 @@ class Timeline {
   const std::vector<FlowId>& flows() const { return flows_.ids; }
 
  private:
-  Time look(Time now);
+  Time take_sample(Time now);
   Sample sample_at(Time now) const;
 
   const Lab& lab_;

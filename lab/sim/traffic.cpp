@@ -12,12 +12,12 @@ Traffic::Traffic(const Lab& lab, VectorMemory& memory, FlowListener& listener)
     : lab_{lab},
       memory_{memory},
       listener_{listener},
-      carrier_{(lab.transport == Transport::uet ? make_uet_carrier : make_roce_carrier)(lab, memory, *this)},
+      transport_{(lab.transport == Transport::uet ? make_uet_transport : make_roce_transport)(lab, memory, *this)},
       gates_{lab, *this},
       flows_(lab.flows.size()),
       transfers_(lab.schedule.transfers.size()),
       by_start_(lab.flows.size()) {
-  if (!lab.trees.empty()) carrier_ = add_reduction(std::move(carrier_), lab, memory, *this);
+  if (!lab.trees.empty()) transport_ = add_reduction(std::move(transport_), lab, memory, *this);
   std::iota(by_start_.begin(), by_start_.end(), 0);
   std::ranges::stable_sort(by_start_, {}, [&](FlowId flow) { return lab.flows[flow].start; });
 }
@@ -34,7 +34,7 @@ void Traffic::start_due() {
 /// A connection touches both its hosts, so it is made between their turns, even if its first message comes much later.
 void Traffic::open(FlowId id) {
   const Flow& flow = lab_.flows[id];
-  const FlowHeaders headers = carrier_->open(id, fabric_->now());
+  const FlowHeaders headers = transport_->open(id, fabric_->now());
   if (flow.transfers > 0) {
     unstarted_.emplace(id, headers);
     return;
@@ -100,7 +100,7 @@ void Traffic::post(FlowId id, std::uint32_t key, Bytes offset, Bytes size, Time 
   Progress& progress = flows_[id];
   progress.posted += size;
   if (progress.unfinished_messages++ == 0) progress.busy_since = now;
-  carrier_->post(id, {static_cast<std::uint64_t>(offset.count), static_cast<std::uint32_t>(size.count), key}, now);
+  transport_->post(id, {static_cast<std::uint64_t>(offset.count), static_cast<std::uint32_t>(size.count), key}, now);
 }
 
 void Traffic::end(FlowId id, const std::string& error, Time now) {
@@ -110,7 +110,7 @@ void Traffic::end(FlowId id, const std::string& error, Time now) {
   progress.error = error;
   progress.end = now;
   if (progress.state == FlowState::done) memory_.check_flow(id, progress.posted);
-  carrier_->close(id, now);
+  transport_->close(id, now);
   listener_.on_flow_end(id);
   if (++ended_ == flows_.size()) fabric_->engine().set_halted(true);
 }

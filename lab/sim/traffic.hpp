@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "lab/sim/carrier.hpp"
+#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/sim/gates.hpp"
 
 namespace weft::lab {
@@ -23,7 +23,7 @@ class FlowListener {
 
 /// The programs on the hosts. It opens each flow at its start, and keeps it supplied with messages: one after another,
 /// or as their gates open.
-class Traffic final : private Carrier::Listener, private Gates::Listener {
+class Traffic final : private FlowTransport::Listener, private Gates::Listener {
  public:
   struct Progress {
     FlowState state = FlowState::waiting;
@@ -42,7 +42,7 @@ class Traffic final : private Carrier::Listener, private Gates::Listener {
 
   /// The arguments must outlive it.
   Traffic(const Lab& lab, VectorMemory& memory, FlowListener& listener);
-  Carrier& carrier() const { return *carrier_; }
+  FlowTransport& transport() const { return *transport_; }
   /// Call it once, with the fabric whose hosts the carrier made.
   void attach(Fabric& fabric);
 
@@ -56,7 +56,7 @@ class Traffic final : private Carrier::Listener, private Gates::Listener {
   std::size_t ended() const { return ended_; }
   /// All zero for a flow that has not started.
   FlowCounters counters(FlowId flow) const {
-    return flows_[flow].state == FlowState::waiting ? FlowCounters{} : carrier_->counters(flow);
+    return flows_[flow].state == FlowState::waiting ? FlowCounters{} : transport_->counters(flow);
   }
 
  private:
@@ -82,7 +82,7 @@ class Traffic final : private Carrier::Listener, private Gates::Listener {
   const Lab& lab_;
   VectorMemory& memory_;
   FlowListener& listener_;
-  std::unique_ptr<Carrier> carrier_;
+  std::unique_ptr<FlowTransport> transport_;
   Fabric* fabric_ = nullptr;
   Gates gates_;
   std::vector<Progress> flows_;

@@ -43,7 +43,7 @@ void for_each_arrival(const Period& period, double mean_gap, Random& random, aut
   }
 }
 
-std::int64_t at_most_flows(double count) { return std::llround(std::min(count, 1e15)); }
+std::int64_t clamp_flow_count(double count) { return std::llround(std::min(count, 1e15)); }
 
 Flow flow_of(const WorkloadDraft& draft, NodeId from, NodeId to, Bytes size, Time start) {
   return draft.between(from, to, {.size = size, .message = WorkloadDraft::largest_message, .start = start});
@@ -77,7 +77,7 @@ void read_poisson(const Setting& entry, WorkloadDraft& draft) {
   };
   double expected = 0;
   for (const NodeId host : hosts) expected += period.nanoseconds() / mean_gap(host);
-  draft.expect_flows(at_most_flows(expected), entry.origin);
+  draft.expect_flows(clamp_flow_count(expected), entry.origin);
 
   std::vector<Flow> flows;
   for (std::size_t sender = 0; sender < hosts.size(); ++sender) {
@@ -97,10 +97,10 @@ void read_recurring_incast(const Setting& entry, WorkloadDraft& draft) {
   const std::vector<NodeId> receivers = draft.hosts_of(entry.find("to"));
   const std::vector<NodeId> candidates = draft.hosts_of(entry.find("from"));
   const bool overlap = std::ranges::find_first_of(receivers, candidates) != receivers.end();
-  const std::int64_t most = std::ssize(candidates) - (overlap ? 1 : 0);
-  if (most == 0) entry.fail("this pattern needs at least two hosts");
+  const std::int64_t max_senders = std::ssize(candidates) - (overlap ? 1 : 0);
+  if (max_senders == 0) entry.fail("this pattern needs at least two hosts");
   const Setting* given = entry.find("senders");
-  const std::int64_t senders = given != nullptr ? given->integer(1, most) : most;
+  const std::int64_t senders = given != nullptr ? given->integer(1, max_senders) : max_senders;
   const Bytes size = read_size(required(entry, "size", "500KB"));
 
   const auto add_incast = [&](Time time) {
@@ -113,7 +113,7 @@ void read_recurring_incast(const Setting& entry, WorkloadDraft& draft) {
     }
   };
   const auto expect = [&](double incasts) {
-    draft.expect_flows(at_most_flows(incasts * static_cast<double>(senders)), entry.origin);
+    draft.expect_flows(clamp_flow_count(incasts * static_cast<double>(senders)), entry.origin);
   };
   const Setting* load = entry.find("load");
   const Setting* every = entry.find("every");

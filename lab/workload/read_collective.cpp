@@ -12,7 +12,7 @@ using Algorithm = Collective::Algorithm;
 using Groups = std::vector<std::vector<NodeId>>;
 
 /// NCCL's step: an eighth of its buffer of 4 MiB.
-constexpr Bytes usual_slice{std::int64_t{512} * 1024};
+constexpr Bytes default_slice{std::int64_t{512} * 1024};
 
 Groups split_evenly(const Setting& entry, const Setting& given, const std::vector<NodeId>& hosts) {
   const auto count = static_cast<std::size_t>(given.integer(1, WorkloadDraft::max_flows));
@@ -79,7 +79,7 @@ Collective read_collective(const Setting& entry, Kind kind, const std::vector<No
   if (kind == Kind::broadcast) keys.emplace_back("root");
   entry.allow_keys_among(keys);
 
-  Collective collective{.kind = kind, .algorithm = read_algorithm(entry, kind), .slice = usual_slice};
+  Collective collective{.kind = kind, .algorithm = read_algorithm(entry, kind), .slice = default_slice};
   collective.groups = read_groups(entry, entry.find("hosts") != nullptr ? draft.group_of(entry) : hosts, draft);
   const Setting& size = required(entry, "size", "64MB");
   collective.size = size.parse_within(parse_bytes, Bytes{1}, WorkloadDraft::largest_flow);

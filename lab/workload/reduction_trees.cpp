@@ -7,14 +7,14 @@
 namespace weft::lab {
 namespace {
 
-constexpr Bytes usual_memory = megabytes(16);
+constexpr Bytes default_memory = megabytes(16);
 /// A larger window would only make queues.
 constexpr std::int64_t round_trips_in_window = 4;
 
 std::vector<bool> wires_up_at(const Lab& lab, Time time) {
   std::vector<bool> up(lab.topology.wire_count(), true);
   for (const Fault& fault : lab.faults) {
-    if (!std::holds_alternative<LinkDown>(fault.effect) || !fault.stands_at(time)) continue;
+    if (!std::holds_alternative<LinkDown>(fault.effect) || !fault.is_active_at(time)) continue;
     for (const WireId wire : fault.wires) up[wire] = false;
   }
   return up;
@@ -47,22 +47,22 @@ NodeId choose_root(const Lab& lab, const std::vector<NicId>& members, const std:
 
 Bytes memory_of(const Setting& document, const std::string& node) {
   const Setting* aggregation = switch_setting(document, node, "aggregation");
-  if (aggregation == nullptr) return usual_memory;
+  if (aggregation == nullptr) return default_memory;
   aggregation->allow_keys({"memory"});
   return required(*aggregation, "memory", "16MB").parse_within(parse_bytes, Bytes{}, megabytes(16'000));
 }
 
 std::int64_t window_wanted(const Topology& topology, const ReductionTree& tree) {
   const Bytes frame = wire_size(reduction::frame_size(Family::ipv6, tree.segment_size));
-  Bytes most;
+  Bytes max_in_flight;
   for (const NicId nic : tree.members) {
     Duration one_way{};
-    for (const WireId wire : way_up(topology, tree, nic)) {
+    for (const WireId wire : path_to_root(topology, tree, nic)) {
       one_way += topology.wires()[wire].delay + frame / topology.wires()[wire].speed;
     }
-    most = std::max(most, topology.speed_of(nic) * (2 * one_way));
+    max_in_flight = std::max(max_in_flight, topology.speed_of(nic) * (2 * one_way));
   }
-  return round_trips_in_window * (most.count / frame.count + 1);
+  return round_trips_in_window * (max_in_flight.count / frame.count + 1);
 }
 
 void grow(ReductionTree& tree, const Lab& lab, const TreeCounts& counts) {
@@ -131,7 +131,7 @@ void share_aggregation_memory(const Setting& document, Lab& lab, MemoryBudget& b
   }
 }
 
-std::vector<WireId> way_up(const Topology& topology, const ReductionTree& tree, NicId member) {
+std::vector<WireId> path_to_root(const Topology& topology, const ReductionTree& tree, NicId member) {
   std::vector<WireId> wires;
   for (NodeId node = member.host; node != tree.root; node = topology.wires()[wires.back()].to)
     wires.push_back(tree.up.at(node));

@@ -14,7 +14,7 @@ void grow_trees(Lab& lab);
 void share_aggregation_memory(const Setting& document, Lab& lab, MemoryBudget& budget);
 
 /// From a host up to the root.
-std::vector<WireId> way_up(const Topology& topology, const ReductionTree& tree, NicId member);
+std::vector<WireId> path_to_root(const Topology& topology, const ReductionTree& tree, NicId member);
 
 /// The addresses of a tree's frames on one wire.
 roce::Path path_on(const Lab& lab, const ReductionTree& tree, WireId wire);

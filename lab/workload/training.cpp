@@ -15,13 +15,13 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t max_steps = 100'000;
 
-Duration read_span(const Setting& map, const char* key) {
-  const Setting* span = map.find(key);
-  return span != nullptr ? span->parse_within(parse_duration, 0ns, 10s) : 0ns;
+Duration read_duration(const Setting& map, const char* key) {
+  const Setting* duration = map.find(key);
+  return duration != nullptr ? duration->parse_within(parse_duration, 0ns, 10s) : 0ns;
 }
 
-Duration scaled(Duration span, double factor) {
-  return Duration{std::llround(static_cast<double>(span.count()) * factor)};
+Duration scaled(Duration duration, double factor) {
+  return Duration{std::llround(static_cast<double>(duration.count()) * factor)};
 }
 
 Collective::Kind read_kind(const Setting& pattern) {
@@ -48,9 +48,9 @@ std::vector<Collective> read_collectives(const Setting& entry, const WorkloadDra
   return collectives;
 }
 
-class Loop {
+class TrainingLoop {
  public:
-  Loop(const Setting& entry, WorkloadDraft& draft)
+  TrainingLoop(const Setting& entry, WorkloadDraft& draft)
       : entry_{entry},
         draft_{draft},
         lab_{draft.lab},
@@ -58,10 +58,10 @@ class Loop {
         job_id_{static_cast<JobId>(lab_.jobs.size() - 1)},
         start_{read_start_and_stop(entry).first} {
     job().collectives = read_collectives(entry, draft);
-    const Duration compute = read_span(entry, "compute");
+    const Duration compute = read_duration(entry, "compute");
     for (const Collective& collective : job().collectives) {
       for (const std::vector<NodeId>& group : collective.groups) {
-        for (const NodeId host : group) workers_[host].compute = compute;
+        for (const NodeId host : group) hosts_[host].compute = compute;
       }
     }
     if (const Setting* jitter = entry.find("jitter")) jitter_ = jitter->parse(parse_probability).value;
@@ -90,7 +90,7 @@ class Loop {
   }
 
  private:
-  struct Worker {
+  struct HostState {
     Duration compute{};
     Duration computed{};  // in all steps
     GateId latest = no_id;
@@ -106,27 +106,27 @@ class Loop {
     if (factor != nullptr && entry_.find("compute") == nullptr)
       factor->fail("this multiplies compute; add that, like compute: 1ms");
     for (const NodeId host : draft_.hosts_of(&hosts)) {
-      if (!workers_.contains(host)) hosts.fail(lab_.topology.node_name(host) + " is not among the job's hosts");
-      Duration& compute = workers_[host].compute;
-      compute = scaled(compute, factor != nullptr ? factor->parse(parse_ratio) : 1) + read_span(straggler, "delay");
+      if (!hosts_.contains(host)) hosts.fail(lab_.topology.node_name(host) + " is not among the job's hosts");
+      Duration& compute = hosts_[host].compute;
+      compute = scaled(compute, factor != nullptr ? factor->parse(parse_ratio) : 1) + read_duration(straggler, "delay");
       if (compute > 1h) straggler.fail("a step may compute for an hour at most");
     }
   }
 
   void add_step() {
     Job::Step step;
-    for (auto& [host, worker] : workers_) {
-      const Duration compute = scaled(worker.compute, 1 + (jitter_ > 0 ? jitter_ * draft_.job_random.uniform() : 0));
-      worker.computed += compute;
-      worker.latest = worker.latest == no_id ? schedule_.add_gate(host, start_.time_since_epoch() + compute)
-                                             : schedule_.add_gate_after(worker.latest, compute);
-      step.computed.push_back(worker.latest);
+    for (auto& [host, state] : hosts_) {
+      const Duration compute = scaled(state.compute, 1 + (jitter_ > 0 ? jitter_ * draft_.job_random.uniform() : 0));
+      state.computed += compute;
+      state.latest = state.latest == no_id ? schedule_.add_gate(host, start_.time_since_epoch() + compute)
+                                             : schedule_.add_gate_after(state.latest, compute);
+      step.computed.push_back(state.latest);
     }
     for (std::uint32_t collective = 0; collective < job().collectives.size(); ++collective) {
       for (std::uint32_t group = 0; group < job().collectives[collective].groups.size(); ++group)
         add_round(collective, group);
     }
-    for (const auto& [host, worker] : workers_) step.ended.push_back(worker.latest);
+    for (const auto& [host, state] : hosts_) step.ended.push_back(state.latest);
     job().steps.push_back(std::move(step));
   }
 
@@ -146,11 +146,11 @@ class Loop {
     };
     std::vector<GateId> entries;
     entries.reserve(hosts.size());
-    for (const NodeId host : hosts) entries.push_back(workers_[host].latest);
+    for (const NodeId host : hosts) entries.push_back(hosts_[host].latest);
     Round& round = lab_.rounds.emplace_back(Round{job_id_, index, group});
     schedule_round(collective, static_cast<RoundId>(lab_.rounds.size() - 1), round, entries, lab_.topology, connection,
                    schedule_);
-    for (std::size_t rank = 0; rank < hosts.size(); ++rank) workers_[hosts[rank]].latest = round.exits[rank];
+    for (std::size_t rank = 0; rank < hosts.size(); ++rank) hosts_[hosts[rank]].latest = round.exits[rank];
   }
 
   void add_tree(const std::vector<NodeId>& hosts) {
@@ -174,7 +174,7 @@ class Loop {
     }
     for (const auto& [host, size] : sent) {
       const Rate speed = lab_.topology.total_speed_of(host);
-      job().earliest_end = std::max(job().earliest_end, start_ + workers_[host].computed + size / speed);
+      job().earliest_end = std::max(job().earliest_end, start_ + hosts_[host].computed + size / speed);
     }
   }
 
@@ -207,13 +207,13 @@ class Loop {
   Time start_;
   std::size_t first_transfer_ = schedule_.transfers.size();
   double jitter_ = 0;
-  std::map<NodeId, Worker> workers_;
+  std::map<NodeId, HostState> hosts_;
   std::map<std::tuple<NodeId, NodeId, std::uint32_t>, FlowId> connections_;
   std::map<std::vector<NodeId>, reduction::TreeId> trees_;
 };
 
 }  // namespace
 
-void read_training(const Setting& entry, WorkloadDraft& draft) { Loop{entry, draft}.schedule(); }
+void read_training(const Setting& entry, WorkloadDraft& draft) { TrainingLoop{entry, draft}.schedule(); }
 
 }  // namespace weft::lab

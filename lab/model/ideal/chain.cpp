@@ -5,7 +5,7 @@
 #include <map>
 #include <queue>
 
-#include "lab/model/ideal/spans.hpp"
+#include "lab/model/ideal/path_bounds.hpp"
 #include "lab/workload/reduction_trees.hpp"
 
 namespace weft::lab {
@@ -13,7 +13,7 @@ namespace {
 
 /// The transfers that one gate waits for, on one direction of its host's links together. They are added in the order in
 /// which they are posted, and no other order ends sooner.
-struct Backlog {
+struct LinkQueue {
   double free_at = 0;
   double after = std::numeric_limits<double>::infinity();  // the least from the link to the gate
 
@@ -73,8 +73,8 @@ class Chain {
   struct Wait {
     std::uint32_t firings = 0;
     std::uint32_t max_firings = 0;
-    Backlog sending;
-    Backlog receiving;
+    LinkQueue sending;
+    LinkQueue receiving;
   };
 
   /// One round of an in-network reduction.
@@ -116,12 +116,12 @@ class Chain {
     started_[transfer.flow] = true;
     const Trip trip = trip_of_(transfer);
     if (flow.tree) return reduce(id, trip, now);
-    const auto backlog = [&](GateId gate, NodeId host, Backlog Wait::* direction, double then) {
+    const auto enqueue = [&](GateId gate, NodeId host, LinkQueue Wait::* direction, double then) {
       if (gate == no_id || schedule_.gates[gate].host != host) return;
       (waits_[gate].*direction).add(now, trip.bytes * byte_time(lab_.topology.total_speed_of(host)), then);
     };
-    backlog(transfer.sent, flow.from.host, &Wait::sending, trip.flight + trip.done - trip.arrived);
-    backlog(transfer.received, flow.to.host, &Wait::receiving, trip.flight);
+    enqueue(transfer.sent, flow.from.host, &Wait::sending, trip.flight + trip.done - trip.arrived);
+    enqueue(transfer.received, flow.to.host, &Wait::receiving, trip.flight);
     fire(transfer.received, now + std::max(0.0, trip.arrived));
     finish(transfer, now + std::max(0.0, trip.done));
   }
@@ -135,7 +135,7 @@ class Chain {
   void reduce(TransferId id, const Trip& trip, double now) {
     const auto climb = [&](const Flow& flow) {
       double delay = 0;
-      for (const WireId wire : way_up(lab_.topology, lab_.trees[*flow.tree], flow.from))
+      for (const WireId wire : path_to_root(lab_.topology, lab_.trees[*flow.tree], flow.from))
         delay += delay_of(lab_.topology.wires()[wire]) - 1;
       return delay;
     };

@@ -6,7 +6,7 @@
 
 #include "lab/model/ideal/chain.hpp"
 #include "lab/model/ideal/flow_frames.hpp"
-#include "lab/model/ideal/spans.hpp"
+#include "lab/model/ideal/path_bounds.hpp"
 
 // Times here are nanoseconds and sizes are bytes on the wire, both as doubles, so that no rounding builds up.
 namespace weft::lab {
@@ -54,13 +54,13 @@ class Bounds {
   }
 
   /// For frames that have the fabric to themselves.
-  Trip alone(const Flow& flow, const FlowFrames& frames, const Span& span) const {
-    return travel(flow, frames, span, [](Place /*place*/, double /*byte_time*/, Passage /*passage*/) {});
+  Trip alone(const Flow& flow, const FlowFrames& frames, const PathBounds& path) const {
+    return travel(flow, frames, path, [](Place /*place*/, double /*byte_time*/, Passage /*passage*/) {});
   }
 
   /// The same, and notes the places that they must pass once `start` has come.
-  Trip add(const Flow& flow, const FlowFrames& frames, const Span& span, double start) {
-    const Trip trip = travel(flow, frames, span, [&](Place place, double cut_byte_time, Passage passage) {
+  Trip add(const Flow& flow, const FlowFrames& frames, const PathBounds& path, double start) {
+    const Trip trip = travel(flow, frames, path, [&](Place place, double cut_byte_time, Passage passage) {
       Cut& cut = cuts_[place];
       cut.byte_time = cut_byte_time;
       cut.passages.push_back({start + passage.ready, passage.bytes, passage.after});
@@ -80,11 +80,11 @@ class Bounds {
   enum class Kind : std::uint8_t { wire, out_of_leaf, into_leaf };
   using Place = std::pair<Kind, std::uint32_t>;
 
-  Trip travel(const Flow& flow, const FlowFrames& frames, const Span& span, auto on_passage) const {
+  Trip travel(const Flow& flow, const FlowFrames& frames, const PathBounds& path, auto on_passage) const {
     const Wire& up = topology_.wires()[topology_.uplink_of(flow.from)];
     const Wire& down = topology_.wires()[topology_.downlink_of(flow.to)];
     const auto over = [](const Wire& wire, double bytes) { return delay_of(wire) - 1 + bytes * byte_time(wire.speed); };
-    const auto across = [&](double bytes) { return span.delay + bytes * span.byte_time; };
+    const auto across = [&](double bytes) { return path.delay + bytes * path.byte_time; };
     const auto end_to_end = [&](double bytes) { return over(up, bytes) + across(bytes) + over(down, bytes); };
 
     const bool is_read = flow.operation == roce::Operation::read;
@@ -114,12 +114,12 @@ class Bounds {
     if (up.to != down.from) {
       const double tunnelled = frames.total + frames.count * tunnel_size(lab_, flow);
       pass({Kind::out_of_leaf, up.to}, byte_time(fabric_speeds_[up.to]), to_near_leaf, tunnelled,
-           span.delay + last_down);
+           path.delay + last_down);
       pass({Kind::into_leaf, down.from}, byte_time(fabric_speeds_[down.from]), to_near_leaf, tunnelled,
-           span.delay + last_down);
+           path.delay + last_down);
     }
     // All but its last frame go through the narrowest place, and then that frame makes the whole journey.
-    double pace = keeps_one_path_ ? span.slowest_byte_time : 0;
+    double pace = keeps_one_path_ ? path.slowest_byte_time : 0;
     if (flow.rate) pace = std::max(pace, byte_time(*flow.rate));
     const double smallest = std::min(frames.first, last);
     latest = std::max(latest, begins + (frames.total - frames.last) * pace + end_to_end(smallest) + ends);
@@ -138,25 +138,25 @@ class Bounds {
 Duration rounded_down(double nanoseconds) { return Duration{static_cast<std::int64_t>(std::max(0.0, nanoseconds))}; }
 
 /// For each flow, from its sender's leaf to its receiver's.
-std::vector<Span> spans_of_flows(const Lab& lab) {
+std::vector<PathBounds> path_bounds_of_flows(const Lab& lab) {
   const Topology& topology = lab.topology;
   std::vector<std::vector<FlowId>> by_leaf(topology.node_count());
   for (FlowId id = 0; id < lab.flows.size(); ++id) by_leaf[topology.leaf_of(lab.flows[id].from)].push_back(id);
-  std::vector<Span> spans(lab.flows.size());
-  for_each_leaf(topology, [&](NodeId leaf, const std::vector<Span>& to_nodes) {
-    for (const FlowId id : by_leaf[leaf]) spans[id] = to_nodes[topology.leaf_of(lab.flows[id].to)];
+  std::vector<PathBounds> paths(lab.flows.size());
+  for_each_leaf(topology, [&](NodeId leaf, const std::vector<PathBounds>& to_nodes) {
+    for (const FlowId id : by_leaf[leaf]) paths[id] = to_nodes[topology.leaf_of(lab.flows[id].to)];
   });
-  return spans;
+  return paths;
 }
 
 }  // namespace
 
-Ideal work_out_ideal(const Lab& lab, std::span<const Bytes> sizes) {
-  const std::vector<Span> spans = spans_of_flows(lab);
+Ideal compute_ideal(const Lab& lab, std::span<const Bytes> sizes) {
+  const std::vector<PathBounds> paths = path_bounds_of_flows(lab);
   Bounds bounds{lab};
   const std::vector<Lifetime> lifetimes = earliest_lifetimes(lab, [&](const Transfer& transfer) {
     const Flow& flow = lab.flows[transfer.flow];
-    return bounds.alone(flow, frames_in_one_run(lab, flow, transfer.size), spans[transfer.flow]);
+    return bounds.alone(flow, frames_in_one_run(lab, flow, transfer.size), paths[transfer.flow]);
   });
 
   Ideal ideal;
@@ -170,9 +170,9 @@ Ideal work_out_ideal(const Lab& lab, std::span<const Bytes> sizes) {
   for (FlowId id = 0; id < lab.flows.size(); ++id) {
     const Flow& flow = lab.flows[id];
     const FlowFrames frames = frames_of(lab, flow, sizes[id]);
-    const Trip trip = bounds.add(flow, frames, spans[id], lifetimes[id].start);
+    const Trip trip = bounds.add(flow, frames, paths[id], lifetimes[id].start);
     const double byte_times =
-        spans[id].byte_time + byte_time(lab.topology.speed_of(flow.from)) + byte_time(lab.topology.speed_of(flow.to));
+        paths[id].byte_time + byte_time(lab.topology.speed_of(flow.from)) + byte_time(lab.topology.speed_of(flow.to));
     ideal.flows.push_back(
         {.time = rounded_down(trip.done),
          .round_trip = rounded_down(2 * trip.flight + frames.first * byte_times),

@@ -25,6 +25,6 @@ struct Ideal {
 };
 
 /// `sizes` is each flow's payload.
-Ideal work_out_ideal(const Lab& lab, std::span<const Bytes> sizes);
+Ideal compute_ideal(const Lab& lab, std::span<const Bytes> sizes);
 
 }  // namespace weft::lab

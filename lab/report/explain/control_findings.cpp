@@ -13,7 +13,7 @@ namespace {
 /// A control keeps some room free on purpose, and needs time to find its rate.
 constexpr double min_idleness = 0.15;
 /// Of the senders' time spent paused, or of their packets sent again.
-constexpr double out_of_hand = 0.25;
+constexpr double min_lost_control_share = 0.25;
 
 /// Empty if nothing paces the NIC.
 std::string control_of(const Evidence& evidence, NicId nic) {
@@ -86,18 +86,18 @@ void explain_lost_control(const Analysis& evidence, Findings& findings) {
     sending += outcome.elapsed;
     repeats += outcome.retransmits;
     frames += static_cast<std::uint64_t>(evidence.ideal.flows[id].frames);
-    if (time_share(longest, outcome.elapsed) >= out_of_hand || outcome.retransmits > 0) finding.flows.push_back(id);
+    if (time_share(longest, outcome.elapsed) >= min_lost_control_share || outcome.retransmits > 0) finding.flows.push_back(id);
   }
   const std::uint64_t overflows = evidence.overflows + evidence.result.trims;
-  const auto is_storm = [](const Culprit& culprit) {
-    return std::holds_alternative<PauseStorm>(culprit.faults.front()->effect);
+  const auto is_storm = [](const FaultSite& site) {
+    return std::holds_alternative<PauseStorm>(site.faults.front()->effect);
   };
   std::string proof;
-  if (time_share(paused, sending) >= out_of_hand && evidence.pauses.deadlocks().empty() &&
-      std::ranges::none_of(evidence.fault_costs.culprits, is_storm)) {
+  if (time_share(paused, sending) >= min_lost_control_share && evidence.pauses.deadlocks().empty() &&
+      std::ranges::none_of(evidence.fault_costs.sites, is_storm)) {
     proof = fmt::format("{} had to stop its flows for {} of their time", evidence.has_credits ? "credits" : "PFC",
                         percent(time_share(paused, sending)));
-  } else if (share_of(std::min(repeats, overflows), frames) >= out_of_hand) {
+  } else if (share_of(std::min(repeats, overflows), frames) >= min_lost_control_share) {
     proof = fmt::format("full queues dropped or trimmed {}, where its flows needed {} in all",
                         counted(overflows, "packet"), with_separators(static_cast<std::int64_t>(frames)));
   }

@@ -4,37 +4,37 @@
 #include <map>
 
 #include "lab/model/link_sides.hpp"
-#include "lab/report/explain/fault_claims.hpp"
+#include "lab/report/explain/fault_estimates.hpp"
 #include "lab/report/explain/measured_costs.hpp"
 
 namespace weft::lab {
 namespace {
 
 /// A detour is measured, whereas the rest of a claim is an upper bound, and must be larger to be believed.
-constexpr double min_claim = 2 * min_cost;
+constexpr double min_bound = 2 * min_cost;
 
-std::vector<Culprit> gather_culprits(const Evidence& evidence) {
-  std::map<std::pair<LinkId, std::size_t>, Culprit> by_link_and_kind;
+std::vector<FaultSite> gather_sites(const Evidence& evidence) {
+  std::map<std::pair<LinkId, std::size_t>, FaultSite> by_link_and_kind;
   for (const Fault& fault : evidence.lab.faults) {
     if (fault.at >= evidence.result.end) continue;
     for (const WireId wire : fault.wires) {
       const auto [entry, is_new] = by_link_and_kind.try_emplace({link_of(wire), fault.effect.index()},
-                                                                Culprit{is_on_host(fault) ? reverse_of(wire) : wire});
+                                                                FaultSite{is_on_host(fault) ? reverse_of(wire) : wire});
       if (is_new || entry->second.faults.back() != &fault) entry->second.faults.push_back(&fault);
     }
   }
-  std::vector<Culprit> culprits;
-  culprits.reserve(by_link_and_kind.size());
-  for (auto& [key, culprit] : by_link_and_kind) culprits.push_back(std::move(culprit));
-  return culprits;
+  std::vector<FaultSite> sites;
+  sites.reserve(by_link_and_kind.size());
+  for (auto& [key, site] : by_link_and_kind) sites.push_back(std::move(site));
+  return sites;
 }
 
 /// Finds the flows and jobs that met a fault.
-class Encounters {
+class ExposureFinder {
  public:
-  using ByBreakdown = std::map<std::uint32_t, Encounter>;
+  using ByBreakdown = std::map<std::uint32_t, Exposure>;
 
-  Encounters(const Evidence& evidence, const Breakdowns& breakdowns)
+  ExposureFinder(const Evidence& evidence, const Breakdowns& breakdowns)
       : evidence_{evidence}, topology_{evidence.lab.topology}, breakdowns_{breakdowns} {
     for (FlowId id = 0; id < evidence.lab.flows.size(); ++id) {
       const Flow& flow = evidence.lab.flows[id];
@@ -45,28 +45,28 @@ class Encounters {
   }
 
   /// Also notes what crossed the culprit's link, and in which direction.
-  ByBreakdown with(Culprit& culprit) const {
-    const Fault& first = *culprit.faults.front();
-    if (std::holds_alternative<LinkDown>(first.effect)) return needing(culprit.wire);
+  ByBreakdown with(FaultSite& site) const {
+    const Fault& first = *site.faults.front();
+    if (std::holds_alternative<LinkDown>(first.effect)) return needing(site.wire);
     ByBreakdown found;
     if (is_on_host(first)) {
-      add_crossings(culprit, culprit.wire, found);
+      add_crossings(site, site.wire, found);
       // What a storm held back did not cross.
-      for (const WireId wire : {culprit.wire, reverse_of(culprit.wire)}) {
+      for (const WireId wire : {site.wire, reverse_of(site.wire)}) {
         for (const FlowId flow : evidence_.flows_over(wire)) found.try_emplace(breakdowns_.of_flow[flow]);
       }
       return found;
     }
-    std::tuple<std::uint64_t, Bytes> most;
-    for (const WireId wire : {culprit.wire, reverse_of(culprit.wire)}) {
+    std::tuple<std::uint64_t, Bytes> max_harm;
+    for (const WireId wire : {site.wire, reverse_of(site.wire)}) {
       const auto is_on_it = [&](const Fault* fault) { return std::ranges::count(fault->wires, wire) > 0; };
-      if (std::ranges::none_of(culprit.faults, is_on_it)) continue;
-      const FaultLedger::Counts all = add_crossings(culprit, wire, found);
-      culprit.crossed += all;
+      if (std::ranges::none_of(site.faults, is_on_it)) continue;
+      const FaultLedger::Counts all = add_crossings(site, wire, found);
+      site.crossed += all;
       const std::tuple harm{all.lost, all.bytes};
-      if (harm <= most) continue;
-      most = harm;
-      culprit.wire = wire;
+      if (harm <= max_harm) continue;
+      max_harm = harm;
+      site.wire = wire;
     }
     return found;
   }
@@ -85,18 +85,18 @@ class Encounters {
     // Pauses and credits are for the traffic that goes the other way.
     std::vector<FlowId> flows = evidence_.flows_over(reverse_of(wire));
     if (!evidence_.sprays || !topology_.joins_switches(wire)) return flows;
-    for (const auto& [id, encounter] : needing(wire)) flows.push_back(breakdowns_.all[id].first_flow);
+    for (const auto& [id, exposure] : needing(wire)) flows.push_back(breakdowns_.all[id].first_flow);
     std::ranges::sort(flows);
     return flows;
   }
 
-  FaultLedger::Counts add_crossings(const Culprit& culprit, WireId wire, ByBreakdown& found) const {
+  FaultLedger::Counts add_crossings(const FaultSite& site, WireId wire, ByBreakdown& found) const {
     FaultLedger::Counts all;
     for (const auto& [ends, crossings] : evidence_.faults.crossings_of(wire)) {
       all += crossings.all;
       const bool is_flow_control = ends == FaultLedger::Ends{};
       if (is_flow_control && crossings.all.lost == 0 &&
-          !std::holds_alternative<LinkDelay>(culprit.faults.front()->effect))
+          !std::holds_alternative<LinkDelay>(site.faults.front()->effect))
         continue;
       std::uint32_t previous = no_id;
       for (const FlowId flow : flows_between(ends, wire)) {
@@ -131,30 +131,30 @@ class Encounters {
   std::map<std::pair<FaultLedger::End, FaultLedger::End>, std::vector<FlowId>> by_ends_;
 };
 
-using ClaimsByBreakdown = std::vector<std::vector<std::pair<Culprit*, Claim>>>;
+using BoundsByBreakdown = std::vector<std::vector<std::pair<FaultSite*, CostBound>>>;
 
 /// Estimates the costs that have not been measured. Where several faults claim more than a flow lost, each gets its
 /// share.
-void share_excess(const Breakdowns& breakdowns, const ClaimsByBreakdown& claims, FaultCosts& costs) {
-  for (Culprit& culprit : costs.culprits) {
-    if (!culprit.cost.is_measured) culprit.cost = {};
+void share_excess(const Breakdowns& breakdowns, const BoundsByBreakdown& bounds, FaultCosts& costs) {
+  for (FaultSite& site : costs.sites) {
+    if (!site.cost.is_measured) site.cost = {};
   }
-  for (std::size_t id = 0; id < claims.size(); ++id) {
+  for (std::size_t id = 0; id < bounds.size(); ++id) {
     const Breakdown& breakdown = breakdowns.all[id];
-    Claim sum;
-    for (const auto& [culprit, claim] : claims[id]) {
-      sum = {sum.direct + std::min(claim.direct, breakdown.excess), sum.detour + claim.detour,
-             sum.knock_on + claim.knock_on};
+    CostBound sum;
+    for (const auto& [site, bound] : bounds[id]) {
+      sum = {sum.direct + std::min(bound.direct, breakdown.excess), sum.detour + bound.detour,
+             sum.knock_on + bound.knock_on};
     }
     costs.in_all[id] = {};
     costs.direct[id] = std::min(sum.direct, breakdown.excess);
-    for (const auto& [culprit, claim] : claims[id]) {
+    for (const auto& [site, bound] : bounds[id]) {
       const Duration lost =
-          part_of(costs.direct[id], time_share(std::min(claim.direct, breakdown.excess), sum.direct)) +
-          part_of(breakdown.excess - costs.direct[id], claim.knock_on / std::max(1.0, sum.knock_on));
+          part_of(costs.direct[id], time_share(std::min(bound.direct, breakdown.excess), sum.direct)) +
+          part_of(breakdown.excess - costs.direct[id], bound.knock_on / std::max(1.0, sum.knock_on));
       costs.in_all[id] += lost;
-      const Duration detour = part_of(breakdown.detour, time_share(claim.detour, sum.detour));
-      if (!culprit->cost.is_measured) culprit->cost.add(breakdown, lost + detour, detour > lost ? min_cost : min_claim);
+      const Duration detour = part_of(breakdown.detour, time_share(bound.detour, sum.detour));
+      if (!site->cost.is_measured) site->cost.add(breakdown, lost + detour, detour > lost ? min_cost : min_bound);
     }
   }
 }
@@ -170,32 +170,32 @@ void Cost::add(const Breakdown& breakdown, Duration lost, double min_share) {
 }
 
 FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run) {
-  FaultCosts costs{gather_culprits(evidence),
+  FaultCosts costs{gather_sites(evidence),
                    {},
                    std::vector<Duration>(breakdowns.all.size()),
                    std::vector<Duration>(breakdowns.all.size())};
-  if (costs.culprits.empty()) return costs;
-  const Encounters encounters{evidence, breakdowns};
-  ClaimsByBreakdown claims(breakdowns.all.size());
-  for (Culprit& culprit : costs.culprits) {
-    Encounters::ByBreakdown met = encounters.with(culprit);
-    const Claimant claimant{evidence, culprit};
-    for (const auto& [wire, size] : claimant.copies()) {
+  if (costs.sites.empty()) return costs;
+  const ExposureFinder exposures{evidence, breakdowns};
+  BoundsByBreakdown bounds(breakdowns.all.size());
+  for (FaultSite& site : costs.sites) {
+    ExposureFinder::ByBreakdown met = exposures.with(site);
+    const FaultEstimator estimator{evidence, site};
+    for (const auto& [wire, size] : estimator.copies()) {
       for (const FlowId flow : evidence.flows_over(wire)) met.try_emplace(breakdowns.of_flow[flow]);
     }
-    for (const auto& [id, encounter] : met) {
-      const Claim claim = claimant.claim_on(breakdowns.all[id], encounter);
-      if (claim != Claim{}) claims[id].emplace_back(&culprit, claim);
+    for (const auto& [id, exposure] : met) {
+      const CostBound bound = estimator.bound_for(breakdowns.all[id], exposure);
+      if (bound != CostBound{}) bounds[id].emplace_back(&site, bound);
     }
   }
-  share_excess(breakdowns, claims, costs);
-  for (Culprit& culprit : costs.culprits) culprit.estimate = culprit.cost.time;
-  costs.groups = measure_costs(evidence, breakdowns, control_run, costs.culprits);
+  share_excess(breakdowns, bounds, costs);
+  for (FaultSite& site : costs.sites) site.estimate = site.cost.time;
+  costs.groups = measure_costs(evidence, breakdowns, control_run, costs.sites);
   // The time that a cleared fault had claimed goes to the other causes.
-  const auto was_cleared = [](const auto& claim) { return claim.first->is_suspected() && claim.first->is_cleared(); };
+  const auto was_cleared = [](const auto& bound) { return bound.first->is_suspected() && bound.first->is_cleared(); };
   std::size_t withdrawn = 0;
-  for (auto& on_one : claims) withdrawn += std::erase_if(on_one, was_cleared);
-  if (withdrawn > 0) share_excess(breakdowns, claims, costs);
+  for (auto& on_one : bounds) withdrawn += std::erase_if(on_one, was_cleared);
+  if (withdrawn > 0) share_excess(breakdowns, bounds, costs);
   return costs;
 }
 

@@ -26,7 +26,7 @@ inline bool is_on_host(const Fault& fault) {
 }
 
 /// The faults of one kind on one link or host, which may come and go.
-struct Culprit {
+struct FaultSite {
   WireId wire = 0;  // the direction that it harmed most; for a host, the wire into it
   std::vector<const Fault*> faults{};
   FaultLedger::Counts crossed{};  // while a fault stood
@@ -43,13 +43,13 @@ struct Culprit {
 
 /// Faults that were measured to cost more together than their own control runs, if they had any, account for.
 struct FaultGroup {
-  std::vector<Culprit*> members{};  // the likeliest first
+  std::vector<FaultSite*> members{};  // the likeliest first
   Cost cost{};
   bool each_counts = false;  // less is gained if any one of them is not mended
 };
 
 struct FaultCosts {
-  std::vector<Culprit> culprits;
+  std::vector<FaultSite> sites;
   std::vector<FaultGroup> groups;
   // By breakdown, the part of its excess:
   std::vector<Duration> direct;  // that faults took themselves

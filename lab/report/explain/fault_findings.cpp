@@ -12,41 +12,41 @@ namespace weft::lab {
 namespace {
 
 /// Says what one fault did.
-struct HarmTeller {
+struct EffectDescriber {
   const Evidence& evidence;
-  const Culprit& culprit;
+  const FaultSite& site;
 
   std::string operator()(const LinkDown& /*effect*/) const { return "was down"; }
   std::string operator()(const LinkSpeed& effect) const {
     return fmt::format("ran at {} instead of {}", to_text(effect.speed), nominal());
   }
-  std::string operator()(const LinkLoss& /*effect*/) const { return "lost " + of_frames(culprit.crossed.lost); }
-  std::string operator()(const ChosenDrop& /*effect*/) const { return "lost " + of_frames(culprit.crossed.lost); }
+  std::string operator()(const LinkLoss& /*effect*/) const { return "lost " + of_frames(site.crossed.lost); }
+  std::string operator()(const ChosenDrop& /*effect*/) const { return "lost " + of_frames(site.crossed.lost); }
   std::string operator()(const LinkDuplication& /*effect*/) const {
-    return "duplicated " + of_frames(culprit.crossed.duplicated);
+    return "duplicated " + of_frames(site.crossed.duplicated);
   }
   std::string operator()(const LinkDelay& effect) const { return "added a delay of " + in_words(effect.added); }
   std::string operator()(const LinkReordering& effect) const {
-    return fmt::format("reordered {}, by {} each", of_frames(culprit.crossed.overtaken), in_words(effect.held));
+    return fmt::format("reordered {}, by {} each", of_frames(site.crossed.overtaken), in_words(effect.held));
   }
   std::string operator()(const SlowReceiver& effect) const {
     return fmt::format("received at {} instead of {}", to_text(effect.rate), nominal());
   }
   std::string operator()(const PauseStorm& /*effect*/) const {
-    return evidence.result.wires[culprit.wire].starved > Duration{} ? "stopped receiving" : "stormed pause frames";
+    return evidence.result.wires[site.wire].starved > Duration{} ? "stopped receiving" : "stormed pause frames";
   }
 
-  std::string nominal() const { return to_text(evidence.lab.topology.wires()[culprit.wire].speed); }
+  std::string nominal() const { return to_text(evidence.lab.topology.wires()[site.wire].speed); }
   std::string of_frames(std::uint64_t count) const {
     return fmt::format("{} of {}", with_separators(static_cast<std::int64_t>(count)),
-                       counted(culprit.crossed.frames, "frame"));
+                       counted(site.crossed.frames, "frame"));
   }
 };
 
-std::string describe_times(const Evidence& evidence, const Culprit& culprit) {
-  const Time from = std::ranges::min(culprit.faults, {}, &Fault::at)->at;
-  const Time until = std::ranges::max(culprit.faults, {}, &Fault::until)->until;
-  return (culprit.faults.size() > 1 ? fmt::format(", {} times", culprit.faults.size()) : "") +
+std::string describe_times(const Evidence& evidence, const FaultSite& site) {
+  const Time from = std::ranges::min(site.faults, {}, &Fault::at)->at;
+  const Time until = std::ranges::max(site.faults, {}, &Fault::until)->until;
+  return (site.faults.size() > 1 ? fmt::format(", {} times", site.faults.size()) : "") +
          (from > evidence.result.start ? " from " + in_words(from) : "") +
          (until < evidence.result.end ? " until " + in_words(until) : "");
 }
@@ -76,51 +76,51 @@ std::string describe_spraying(const Evidence& evidence, WireId wire) {
       percent(share_of(1, links)), counted(port.marks, "frame"), counted(port.trims, "frame"));
 }
 
-std::string describe_outage(const Evidence& evidence, const Culprit& culprit) {
+std::string describe_outage(const Evidence& evidence, const FaultSite& site) {
   std::uint64_t lost = 0;
-  for (const WireId wire : {culprit.wire, reverse_of(culprit.wire)}) {
+  for (const WireId wire : {site.wire, reverse_of(site.wire)}) {
     const NamedDrops& drops = evidence.result.wires[wire].drops;
     if (drops.contains("link_down")) lost += drops.at("link_down");
   }
-  const bool crowded = culprit.cost ? culprit.cost.worst->detour > Duration{} : culprit.crowded_others;
+  const bool crowded = site.cost ? site.cost.worst->detour > Duration{} : site.crowded_others;
   return (lost > 0 ? fmt::format(" {} lost on it.", counted(lost, "frame was", "frames were")) : "") +
          (crowded ? " Its traffic had to share the links that were left." : "");
 }
 
 /// Such as "h0-leaf0 was down from 5 us".
-std::string describe_harm(const Evidence& evidence, const Culprit& culprit) {
+std::string describe_harm(const Evidence& evidence, const FaultSite& site) {
   const Topology& topology = evidence.lab.topology;
-  const Fault& fault = *culprit.faults.front();
-  return (is_on_host(fault) ? topology.node_name(topology.wires()[culprit.wire].to) : evidence.name_of(culprit.wire)) +
-         " " + std::visit(HarmTeller{evidence, culprit}, fault.effect) + describe_times(evidence, culprit);
+  const Fault& fault = *site.faults.front();
+  return (is_on_host(fault) ? topology.node_name(topology.wires()[site.wire].to) : evidence.name_of(site.wire)) +
+         " " + std::visit(EffectDescriber{evidence, site}, fault.effect) + describe_times(evidence, site);
 }
 
-Finding describe_fault(const Evidence& evidence, const Culprit& culprit) {
+Finding describe_fault(const Evidence& evidence, const FaultSite& site) {
   const Topology& topology = evidence.lab.topology;
-  const Fault::Effect& effect = culprit.faults.front()->effect;
-  const std::string link = evidence.name_of(culprit.wire);
-  const std::string harm = describe_harm(evidence, culprit) + ".";
-  if (is_on_host(*culprit.faults.front())) {
+  const Fault::Effect& effect = site.faults.front()->effect;
+  const std::string link = evidence.name_of(site.wire);
+  const std::string harm = describe_harm(evidence, site) + ".";
+  if (is_on_host(*site.faults.front())) {
     return {std::holds_alternative<PauseStorm>(effect) ? "pause_storm" : "slow_receiver",
-            harm + describe_host_pauses(evidence, culprit.wire),
+            harm + describe_host_pauses(evidence, site.wire),
             {link}};
   }
-  if (std::holds_alternative<LinkDown>(effect)) return {"dead_link", harm + describe_outage(evidence, culprit), {link}};
-  if (evidence.sprays && topology.joins_switches(culprit.wire))
-    return {"bad_link", harm + describe_spraying(evidence, culprit.wire), {link}};
+  if (std::holds_alternative<LinkDown>(effect)) return {"dead_link", harm + describe_outage(evidence, site), {link}};
+  if (evidence.sprays && topology.joins_switches(site.wire))
+    return {"bad_link", harm + describe_spraying(evidence, site.wire), {link}};
   return {"straggler_link", harm, {link}};
 }
 
 /// A slow link that filled up at no cost shows how well the spraying works.
 void explain_avoided_links(const Analysis& evidence, Findings& findings) {
-  std::size_t told = 0;
-  for (const Culprit& culprit : evidence.fault_costs.culprits) {
-    const WireResult& port = evidence.result.wires[culprit.wire];
-    if (culprit.cost || culprit.is_in_group || !std::holds_alternative<LinkSpeed>(culprit.faults.front()->effect) ||
+  std::size_t reported = 0;
+  for (const FaultSite& site : evidence.fault_costs.sites) {
+    const WireResult& port = evidence.result.wires[site.wire];
+    if (site.cost || site.is_in_group || !std::holds_alternative<LinkSpeed>(site.faults.front()->effect) ||
         port.marks + port.trims == 0)
       continue;
-    Finding finding = describe_fault(evidence, culprit);
-    if (finding.kind != "bad_link" || told++ >= max_per_kind) continue;
+    Finding finding = describe_fault(evidence, site);
+    if (finding.kind != "bad_link" || reported++ >= max_per_kind) continue;
     finding.text += " The other links made up for it.";
     findings.push_back(std::move(finding));
   }
@@ -138,16 +138,16 @@ const char* reason_for(Unmeasured reason) {
 }
 
 /// An estimate alone blames nothing.
-Finding describe_suspect(const Analysis& evidence, const Culprit& culprit) {
-  Finding finding = describe_fault(evidence, culprit);
-  finding.text += fmt::format(" Its cost was not measured, since {}.", reason_for(culprit.why_unmeasured));
-  return evidence.with_cost(std::move(finding), culprit.cost, "It may be harmless, or may have cost");
+Finding describe_suspect(const Analysis& evidence, const FaultSite& site) {
+  Finding finding = describe_fault(evidence, site);
+  finding.text += fmt::format(" Its cost was not measured, since {}.", reason_for(site.why_unmeasured));
+  return evidence.with_cost(std::move(finding), site.cost, "It may be harmless, or may have cost");
 }
 
 Finding describe_group(const Analysis& evidence, const FaultGroup& group) {
   Finding finding{"joint_faults", {}};
   std::string likeliest;
-  for (const Culprit* member : group.members) {
+  for (const FaultSite* member : group.members) {
     if (finding.links.size() < max_per_kind)
       likeliest += (likeliest.empty() ? "" : "; ") + describe_harm(evidence, *member);
     finding.links.push_back(evidence.name_of(member->wire));
@@ -162,22 +162,22 @@ Finding describe_group(const Analysis& evidence, const FaultGroup& group) {
 }
 
 /// The flows that were sending over the culprit's link, in either direction, while one of its faults stood.
-std::vector<FlowId> flows_that_met(const Evidence& evidence, const Culprit& culprit) {
+std::vector<FlowId> flows_that_met(const Evidence& evidence, const FaultSite& site) {
   std::vector<FlowId> flows;
-  std::ranges::merge(evidence.flows_over(culprit.wire), evidence.flows_over(reverse_of(culprit.wire)),
+  std::ranges::merge(evidence.flows_over(site.wire), evidence.flows_over(reverse_of(site.wire)),
                      std::back_inserter(flows));
   std::erase_if(flows, [&](FlowId id) {
-    return std::ranges::none_of(culprit.faults, [&flow = evidence.result.flows[id]](const Fault* fault) {
+    return std::ranges::none_of(site.faults, [&flow = evidence.result.flows[id]](const Fault* fault) {
       return fault->at <= flow.end && flow.start < fault->until;
     });
   });
   return flows;
 }
 
-Finding describe_met_fault(const Evidence& evidence, const Culprit& culprit) {
-  Finding finding = describe_fault(evidence, culprit);
+Finding describe_met_fault(const Evidence& evidence, const FaultSite& site) {
+  Finding finding = describe_fault(evidence, site);
   finding.is_fault = true;
-  finding.flows = flows_that_met(evidence, culprit);
+  finding.flows = flows_that_met(evidence, site);
   if (finding.flows.empty()) return finding;
   const FlowId largest =
       std::ranges::max(finding.flows, {}, [&](FlowId id) { return evidence.result.flows[id].delivered; });
@@ -193,39 +193,39 @@ Finding describe_met_fault(const Evidence& evidence, const Culprit& culprit) {
 }  // namespace
 
 void explain_met_faults(const Analysis& evidence, Findings& findings) {
-  constexpr std::size_t max_told = 16;
-  std::vector<const Culprit*> culprits;
-  culprits.reserve(evidence.fault_costs.culprits.size());
-  for (const Culprit& culprit : evidence.fault_costs.culprits) culprits.push_back(&culprit);
+  constexpr std::size_t max_reported = 16;
+  std::vector<const FaultSite*> sites;
+  sites.reserve(evidence.fault_costs.sites.size());
+  for (const FaultSite& site : evidence.fault_costs.sites) sites.push_back(&site);
   // Those in force come first, and among them those that harmed the most.
-  std::ranges::stable_sort(culprits, std::greater{}, [&](const Culprit* culprit) {
-    return std::tuple{std::min(culprit->faults.back()->until, evidence.result.end), culprit->crossed.lost,
-                      culprit->crossed.bytes};
+  std::ranges::stable_sort(sites, std::greater{}, [&](const FaultSite* site) {
+    return std::tuple{std::min(site->faults.back()->until, evidence.result.end), site->crossed.lost,
+                      site->crossed.bytes};
   });
-  for (const Culprit* culprit : std::span{culprits}.first(std::min(culprits.size(), max_told)))
-    findings.push_back(describe_met_fault(evidence, *culprit));
-  if (culprits.size() > max_told)
-    findings.back().text += fmt::format(" Traffic met {} too.", counted(culprits.size() - max_told, "more fault"));
+  for (const FaultSite* site : std::span{sites}.first(std::min(sites.size(), max_reported)))
+    findings.push_back(describe_met_fault(evidence, *site));
+  if (sites.size() > max_reported)
+    findings.back().text += fmt::format(" Traffic met {} too.", counted(sites.size() - max_reported, "more fault"));
 }
 
 void explain_faults(const Analysis& evidence, Findings& findings) {
   for (const FaultGroup& group : evidence.fault_costs.groups) findings.push_back(describe_group(evidence, group));
-  std::map<std::pair<bool, std::size_t>, std::vector<const Culprit*>> by_kind;
-  for (const Culprit& culprit : evidence.fault_costs.culprits) {
-    if (culprit.cost && (culprit.cost.is_measured || (culprit.is_suspected() && !culprit.is_in_group)))
-      by_kind[{culprit.cost.is_measured, culprit.faults.front()->effect.index()}].push_back(&culprit);
+  std::map<std::pair<bool, std::size_t>, std::vector<const FaultSite*>> by_kind;
+  for (const FaultSite& site : evidence.fault_costs.sites) {
+    if (site.cost && (site.cost.is_measured || (site.is_suspected() && !site.is_in_group)))
+      by_kind[{site.cost.is_measured, site.faults.front()->effect.index()}].push_back(&site);
   }
-  for (auto& [kind, culprits] : by_kind) {
+  for (auto& [kind, sites] : by_kind) {
     const bool is_measured = kind.first;
-    std::ranges::stable_sort(culprits, std::greater{}, [](const Culprit* culprit) { return culprit->cost.time; });
-    for (const Culprit* culprit : std::span{culprits}.first(std::min(culprits.size(), max_per_kind))) {
-      findings.push_back(is_measured ? evidence.with_cost(describe_fault(evidence, *culprit), culprit->cost)
-                                     : describe_suspect(evidence, *culprit));
+    std::ranges::stable_sort(sites, std::greater{}, [](const FaultSite* site) { return site->cost.time; });
+    for (const FaultSite* site : std::span{sites}.first(std::min(sites.size(), max_per_kind))) {
+      findings.push_back(is_measured ? evidence.with_cost(describe_fault(evidence, *site), site->cost)
+                                     : describe_suspect(evidence, *site));
       findings.back().is_fault = is_measured;
     }
-    if (culprits.size() > max_per_kind) {
+    if (sites.size() > max_per_kind) {
       findings.back().text +=
-          fmt::format(" {} {} time too.", counted(culprits.size() - max_per_kind, "more such fault"),
+          fmt::format(" {} {} time too.", counted(sites.size() - max_per_kind, "more such fault"),
                       is_measured ? "cost" : "may have cost");
     }
   }
@@ -234,10 +234,10 @@ void explain_faults(const Analysis& evidence, Findings& findings) {
 
 std::vector<FaultResult> list_faults(const Analysis& evidence) {
   std::vector<FaultResult> faults;
-  faults.reserve(evidence.fault_costs.culprits.size());
-  for (const Culprit& culprit : evidence.fault_costs.culprits) {
-    faults.push_back({culprit.wire, kind_of(culprit.faults.front()->effect), culprit.estimate,
-                      culprit.cost.is_measured ? std::optional{culprit.cost.time} : std::nullopt});
+  faults.reserve(evidence.fault_costs.sites.size());
+  for (const FaultSite& site : evidence.fault_costs.sites) {
+    faults.push_back({site.wire, kind_of(site.faults.front()->effect), site.estimate,
+                      site.cost.is_measured ? std::optional{site.cost.time} : std::nullopt});
   }
   return faults;
 }

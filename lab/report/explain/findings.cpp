@@ -8,18 +8,18 @@ namespace weft::lab {
 namespace {
 
 /// A fault that took this share of the run comes before all other causes, since it is the one that can be mended.
-constexpr double grave_cost = 0.1;
+constexpr double major_cost = 0.1;
 
-enum class Rank : std::uint8_t { corruption, grave_fault, failure, cause, observation };
+enum class Severity : std::uint8_t { corruption, major_fault, failure, cause, observation };
 
-Rank rank_of(const Finding& finding, const Result& result) {
-  if (finding.kind == "corruption") return Rank::corruption;
+Severity severity_of(const Finding& finding, const Result& result) {
+  if (finding.kind == "corruption") return Severity::corruption;
   const auto gave_up = [&](FlowId flow) { return result.flows[flow].gave_up(); };
-  if (finding.is_fault && (time_share(*finding.cost, result.end - result.start) >= grave_cost ||
+  if (finding.is_fault && (time_share(*finding.cost, result.end - result.start) >= major_cost ||
                            std::ranges::any_of(finding.flows, gave_up)))
-    return Rank::grave_fault;
-  if (finding.is_failure()) return Rank::failure;
-  return finding.cost ? Rank::cause : Rank::observation;
+    return Severity::major_fault;
+  if (finding.is_failure()) return Severity::failure;
+  return finding.cost ? Severity::cause : Severity::observation;
 }
 
 }  // namespace
@@ -78,7 +78,7 @@ Explanation explain(const Evidence& evidence, const ControlRun& control_run) {
     part(analysis, findings);
   }
   std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {
-    return std::pair{rank_of(finding, evidence.result), -finding.cost.value_or(Duration{})};
+    return std::pair{severity_of(finding, evidence.result), -finding.cost.value_or(Duration{})};
   });
   return {std::move(findings), list_faults(analysis)};
 }

@@ -44,7 +44,7 @@ struct Analysis : Evidence {
 
 inline constexpr std::size_t max_per_kind = 3;
 /// A smaller ratio between two times is the ordinary jitter of sharing.
-inline constexpr double noticeably = 1.2;
+inline constexpr double min_notable_ratio = 1.2;
 
 // The kinds, by the file that makes them.
 void explain_faults(const Analysis& evidence, Findings& findings);

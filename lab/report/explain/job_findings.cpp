@@ -12,8 +12,8 @@
 namespace weft::lab {
 namespace {
 
-constexpr double most_of_the_time = 0.6;
-constexpr double worth_telling = 0.05;  // of a step
+constexpr double min_busy_share = 0.6;
+constexpr double min_step_share = 0.05;  // of a step
 
 /// How long each link that the job uses was busy with it. A link's own count covers all jobs, and resends too.
 std::map<WireId, Duration> busy_with(const Evidence& evidence, const Job& job) {
@@ -51,8 +51,8 @@ void explain_slow_link(const Analysis& evidence, const Job& job, const JobResult
   const auto [wire, longest] = *std::ranges::max_element(busy, {}, [](const auto& entry) { return entry.second; });
   const double share = time_share(longest, result.communicating);
   const Duration all_steps = std::ssize(result.steps) * mean_of(result.steps);
-  if (share < most_of_the_time || time_share(longest, usual) < noticeably) return;
-  if (time_share(longest - usual, all_steps) < worth_telling) return;
+  if (share < min_busy_share || time_share(longest, usual) < min_notable_ratio) return;
+  if (time_share(longest - usual, all_steps) < min_step_share) return;
 
   const Rate speed = topology.wires()[wire].speed;
   std::vector<FlowId> flows = evidence.flows_over(wire);
@@ -75,7 +75,7 @@ void explain_slow_host(const Analysis& evidence, const Job& job, const JobResult
   const auto& [host, sum] =
       *std::ranges::max_element(result.lateness, {}, [](const auto& entry) { return entry.second; });
   const Duration lateness = sum / std::ssize(result.steps);
-  if (time_share(lateness, mean_of(result.steps)) < worth_telling) return;
+  if (time_share(lateness, mean_of(result.steps)) < min_step_share) return;
   findings.push_back(
       {"straggler_host",
        fmt::format(

@@ -9,19 +9,19 @@
 namespace weft::lab {
 
 FaultCosts observed_faults(const Evidence& evidence, const Breakdowns& breakdowns) {
-  std::map<std::pair<LinkId, std::string>, Culprit> by_link_and_setting;
+  std::map<std::pair<LinkId, std::string>, FaultSite> by_link_and_setting;
   for (std::size_t index = 0; index < evidence.lab.faults.size(); ++index) {
     const Fault& fault = evidence.lab.faults[index];
     const Observations::Impact& impact = evidence.live->impacts[index];
-    Culprit& culprit = by_link_and_setting[{link_of(impact.wire), setting_of(fault.effect)}];
-    culprit.wire = impact.wire;
-    culprit.faults.push_back(&fault);
-    culprit.crossed += impact.crossed;
-    culprit.crowded_others |= impact.crowded_others;
+    FaultSite& site = by_link_and_setting[{link_of(impact.wire), setting_of(fault.effect)}];
+    site.wire = impact.wire;
+    site.faults.push_back(&fault);
+    site.crossed += impact.crossed;
+    site.crowded_others |= impact.crowded_others;
   }
   const std::vector<Duration> nothing(breakdowns.all.size());
   FaultCosts costs{{}, {}, nothing, nothing};
-  for (auto& [key, culprit] : by_link_and_setting) costs.culprits.push_back(std::move(culprit));
+  for (auto& [key, site] : by_link_and_setting) costs.sites.push_back(std::move(site));
   return costs;
 }
 

@@ -25,8 +25,8 @@ std::uint64_t trims_on_way(const Evidence& evidence, FlowId flow) {
 
 /// Whether control runs cleared all the faults of a link, so that a flow which failed would have without them too.
 bool is_harmless(const Analysis& evidence, WireId wire) {
-  return std::ranges::all_of(evidence.fault_costs.culprits, [&](const Culprit& culprit) {
-    return link_of(culprit.wire) != link_of(wire) || culprit.is_cleared();
+  return std::ranges::all_of(evidence.fault_costs.sites, [&](const FaultSite& site) {
+    return link_of(site.wire) != link_of(wire) || site.is_cleared();
   });
 }
 
@@ -35,8 +35,8 @@ NamedDrops drops_that_matter(const Analysis& evidence) {
   NamedDrops drops = evidence.result.drops;
   drops.erase("host_stale_connection");  // these follow a failure
   drops.erase("host_other_mac");         // and these were copies
-  if (std::ranges::all_of(evidence.fault_costs.culprits,
-                          [](const Culprit& culprit) { return culprit.crossed.lost == 0 || culprit.is_cleared(); }))
+  if (std::ranges::all_of(evidence.fault_costs.sites,
+                          [](const FaultSite& site) { return site.crossed.lost == 0 || site.is_cleared(); }))
     drops.erase("fault_loss");
   return drops;
 }
@@ -58,7 +58,7 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   std::vector<bool> up(topology.wire_count(), true);
   std::vector<WireId> down;
   for (const Fault& fault : evidence.lab.faults) {
-    if (!fault.stands_at(evidence.result.flows[flow].end)) continue;
+    if (!fault.is_active_at(evidence.result.flows[flow].end)) continue;
     const auto met = std::ranges::find_if(fault.wires, on_path);
     if (std::holds_alternative<PauseStorm>(fault.effect) && met != fault.wires.end() && !is_harmless(evidence, *met)) {
       return topology.node_name(topology.wires()[*met].from) +
@@ -100,10 +100,10 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   if (last_wire != topology.downlink_of(ends.to))
     return "its route ends or loops at " + topology.node_name(topology.wires()[last_wire].to);
   const auto& path = evidence.paths.path_of(flow);
-  const PathLedger::Hop& most_paused = *std::ranges::max_element(path, {}, &PathLedger::Hop::paused);
-  if (2 * most_paused.paused > evidence.result.flows[flow].elapsed) {
-    return fmt::format("{} {} for {}", evidence.name_of(most_paused.wire),
-                       evidence.has_credits ? "lacked credit" : "was paused", in_words(most_paused.paused));
+  const PathLedger::Hop& longest_paused = *std::ranges::max_element(path, {}, &PathLedger::Hop::paused);
+  if (2 * longest_paused.paused > evidence.result.flows[flow].elapsed) {
+    return fmt::format("{} {} for {}", evidence.name_of(longest_paused.wire),
+                       evidence.has_credits ? "lacked credit" : "was paused", in_words(longest_paused.paused));
   }
   const NamedDrops causes = drops_that_matter(evidence);
   if (ends.transfers > 0 && evidence.result.flows[flow].timeouts == 0 && evidence.result.flows[flow].error.empty()) {
@@ -129,7 +129,7 @@ std::vector<FlowId> flows_that_are(const Evidence& evidence, FlowState state) {
 }
 
 /// Real hosts' kernels send strays, such as DNS queries, which a healthy fabric drops.
-bool is_worth_telling(const Evidence& evidence, const std::string& reason) {
+bool is_worth_reporting(const Evidence& evidence, const std::string& reason) {
   const Result& result = evidence.result;
   return evidence.live == nullptr || overflows_among({{reason, 1}}) > 0 || !evidence.lab.faults.empty() ||
          result.retransmits + result.edge.retransmits > 0 || result.failed();
@@ -224,7 +224,7 @@ void explain_reordering_wait(const Analysis& evidence, Findings& findings) {
 
 void explain_drops(const Analysis& evidence, Findings& findings) {
   for (const auto& [reason, count] : evidence.result.drops) {
-    if (is_worth_telling(evidence, reason)) findings.push_back(describe_drops(evidence, reason, count));
+    if (is_worth_reporting(evidence, reason)) findings.push_back(describe_drops(evidence, reason, count));
   }
   if (evidence.result.retransmits == 0) return;
   std::vector<FlowId> flows;

@@ -62,8 +62,8 @@ void explain_straggler(const Analysis& evidence, Findings& findings) {
   });
   if (evidence.has_deeper_cause(last)) return;
   const WireId wire = busiest_on_path(evidence, last);
-  const auto names_it = [&](const Finding& told) {
-    return told.kind == "straggler_link" && told.links[0] == evidence.name_of(wire);
+  const auto names_it = [&](const Finding& reported) {
+    return reported.kind == "straggler_link" && reported.links[0] == evidence.name_of(wire);
   };
   if (std::ranges::any_of(findings, names_it)) return;
   const std::vector<FlowId>& crossing = evidence.flows_over(wire);
@@ -76,7 +76,7 @@ void explain_straggler(const Analysis& evidence, Findings& findings) {
   const auto slowdown = [&](FlowId flow) { return evidence.result.flows[flow].slowdown(); };
   const auto median = others.begin() + std::ssize(others) / 2;
   std::ranges::nth_element(others, median, {}, slowdown);
-  if (outcome.slowdown() < noticeably * (others.empty() ? 1 : slowdown(*median))) return;
+  if (outcome.slowdown() < min_notable_ratio * (others.empty() ? 1 : slowdown(*median))) return;
   // A healthy link is not to blame for what was lost or paused further on.
   const bool held_up = outcome.retransmits > 0 || 4 * evidence.result.wires[wire].held() > outcome.elapsed;
   const bool is_its_own = crossing.size() == 1 && !evidence.lab.topology.joins_switches(wire);
@@ -130,7 +130,7 @@ void explain_collisions(const Analysis& evidence, Findings& findings) {
     const std::vector<FlowId> judged = evidence.live != nullptr ? evidence.rivals_on(wire, wire) : flows;
     // A real job sends in bursts, and its link was contended during those.
     const bool was_full = evidence.live != nullptr || evidence.busy_share(wire, judged) >= saturated;
-    if (was_full && !judged.empty() && mean_slowdown(evidence, judged) >= noticeably) collisions.push_back(wire);
+    if (was_full && !judged.empty() && mean_slowdown(evidence, judged) >= min_notable_ratio) collisions.push_back(wire);
   }
   std::ranges::stable_sort(collisions, std::greater{},
                            [&](WireId wire) { return std::pair{evidence.cost_of_sharing(wire), load(wire, wire)}; });

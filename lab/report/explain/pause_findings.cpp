@@ -19,12 +19,12 @@ std::string describe_spread(const Evidence& evidence, const PauseLedger::Root& r
   std::uint32_t farthest = 0;
   std::size_t hosts = 0;
   std::set<NodeId> switches;
-  std::set<NodeId> deaf;
+  std::set<NodeId> not_stopped;
   for (const auto& [wire, hops] : root.reach) {
     farthest = std::max(farthest, hops);
     const NodeId paused = topology.wires()[wire].from;
     if (evidence.result.wires[wire].paused == Duration{}) {
-      deaf.insert(paused);
+      not_stopped.insert(paused);
     } else if (topology.is_host(paused)) {
       ++hosts;
     } else {
@@ -43,14 +43,14 @@ std::string describe_spread(const Evidence& evidence, const PauseLedger::Root& r
   if (hosts > 0) parts.push_back(counted(hosts, "host"));
   return fmt::format("{} spread {} back from it, over {}{}.{}", counted(root.pauses, "pause"), counted(farthest, "hop"),
                      counted(root.reach.size(), "link"), parts.empty() ? "" : ", and stopped " + listed(parts),
-                     deaf.empty() ? "" : " They did not stop " + names(deaf) + ", where PFC is off.");
+                     not_stopped.empty() ? "" : " They did not stop " + names(not_stopped) + ", where PFC is off.");
 }
 
 /// Pauses that did stop the port are told of with their fault, if that cost time.
 void explain_ignored_pauses(const Evidence& evidence, Findings& findings) {
-  std::size_t told = 0;
+  std::size_t reported = 0;
   for (const auto& [wire, root] : evidence.pauses.roots()) {
-    if (root.sent_by_host == 0 || evidence.result.wires[wire].paused > Duration{} || told++ >= max_per_kind) continue;
+    if (root.sent_by_host == 0 || evidence.result.wires[wire].paused > Duration{} || reported++ >= max_per_kind) continue;
     const auto is_storm = [wire](const Fault& fault) {
       return std::holds_alternative<PauseStorm>(fault.effect) && std::ranges::count(fault.wires, reverse_of(wire)) > 0;
     };
@@ -206,9 +206,9 @@ std::string describe_host_pauses(const Evidence& evidence, WireId wire) {
 void explain_deadlocks(const Analysis& evidence, Findings& findings) {
   const Topology& topology = evidence.lab.topology;
   const auto& deadlocks = evidence.pauses.deadlocks();
-  std::set<std::vector<WireId>> told;
+  std::set<std::vector<WireId>> reported;
   for (const PauseLedger::Deadlock& deadlock : deadlocks) {
-    if (told.size() == max_per_kind || !told.insert(deadlock.cycle).second) continue;
+    if (reported.size() == max_per_kind || !reported.insert(deadlock.cycle).second) continue;
     Finding& finding = findings.emplace_back(Finding{"pfc_deadlock", {}});
     std::string ring = topology.node_name(topology.wires()[deadlock.cycle[0]].from);
     std::uint64_t trips = 0;

@@ -74,7 +74,7 @@ bool PauseLedger::is_stuck(const Key& key, const Fabric& fabric) const {
   return state.paused && state.queue > Bytes{};
 }
 
-void PauseLedger::look_for_deadlocks(const Fabric& fabric) {
+void PauseLedger::find_deadlocks(const Fabric& fabric) {
   for (Deadlock& known : deadlocks_) {
     known.standing =
         std::ranges::all_of(known.cycle, [&](WireId wire) { return is_stuck({wire, known.priority}, fabric); });

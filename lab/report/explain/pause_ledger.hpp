@@ -41,7 +41,7 @@ class PauseLedger {
 
   /// `wire` is the one that the frame is to pause or resume.
   void on_pause_frame(WireId wire, const PfcFrame& frame, const Fabric& fabric);
-  void look_for_deadlocks(const Fabric& fabric);
+  void find_deadlocks(const Fabric& fabric);
   /// Forgets the oldest deadlocks that have ended, beyond this many in all.
   void keep_latest_deadlocks(std::size_t count);
 

@@ -8,8 +8,8 @@ namespace weft::lab {
 namespace {
 
 /// How far a flow or job got in one run.
-struct Headway {
-  Headway(const Result& result, const Breakdown& breakdown) {
+struct RunProgress {
+  RunProgress(const Result& result, const Breakdown& breakdown) {
     for (const FlowResult& flow :
          std::span{result.flows}.subspan(breakdown.first_flow, breakdown.end_flow - breakdown.first_flow)) {
       delivered += flow.delivered;
@@ -36,7 +36,7 @@ struct Headway {
 
 /// A job that computes delivers in bursts, so it has no even pace. If it was cut short, it is behind by the most that
 /// its last step, its next step or its bytes show.
-Duration lag_of_job(const Breakdown& breakdown, const Headway& own, const Headway& control) {
+Duration lag_of_job(const Breakdown& breakdown, const RunProgress& own, const RunProgress& control) {
   const std::size_t ended = std::min(own.steps.size(), control.steps.size());
   Duration lag = own.time_for_steps(ended) - control.time_for_steps(ended);
   if (control.steps.size() > ended) lag = std::max(lag, breakdown.taken - control.time_for_steps(ended + 1));
@@ -48,21 +48,21 @@ Duration lag_of_job(const Breakdown& breakdown, const Headway& own, const Headwa
 }  // namespace
 
 std::optional<Duration> time_lost(const Result& result, const Breakdown& breakdown, const Result& control) {
-  const Headway own{result, breakdown};
-  const Headway mended{control, breakdown};
-  if (mended.gave_up) return Duration{};
-  const bool was_stopped = control.ending == Ending::interrupted && !mended.is_done;
-  if (was_stopped && mended.delivered <= own.delivered)
+  const RunProgress own{result, breakdown};
+  const RunProgress repaired{control, breakdown};
+  if (repaired.gave_up) return Duration{};
+  const bool was_stopped = control.ending == Ending::interrupted && !repaired.is_done;
+  if (was_stopped && repaired.delivered <= own.delivered)
     return control.end >= breakdown.life.until ? std::optional{Duration{}} : std::nullopt;
-  if (mended.delivered == Bytes{} && own.delivered > Bytes{}) return Duration{};
+  if (repaired.delivered == Bytes{} && own.delivered > Bytes{}) return Duration{};
   // A flow that the control run did not see to its end might yet have failed there too.
   if (own.gave_up && !was_stopped) return breakdown.taken;
-  if (!(own.is_done && mended.is_done) && breakdown.computing > Duration{}) return lag_of_job(breakdown, own, mended);
-  const Duration needed = breakdown.job ? mended.end - breakdown.life.from : mended.sending;
-  if (own.delivered == mended.delivered) return breakdown.taken - needed;
+  if (!(own.is_done && repaired.is_done) && breakdown.computing > Duration{}) return lag_of_job(breakdown, own, repaired);
+  const Duration needed = breakdown.job ? repaired.end - breakdown.life.from : repaired.sending;
+  if (own.delivered == repaired.delivered) return breakdown.taken - needed;
   // The control run is taken to have delivered at an even pace, from its first acknowledgement on.
   const Duration lag = std::min(needed, breakdown.ack_lag);
-  return breakdown.taken - lag - part_of(needed - lag, share_of(own.delivered.count, mended.delivered.count));
+  return breakdown.taken - lag - part_of(needed - lag, share_of(own.delivered.count, repaired.delivered.count));
 }
 
 }  // namespace weft::lab

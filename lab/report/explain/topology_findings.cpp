@@ -62,7 +62,7 @@ void explain_oversubscription(const Analysis& evidence, Findings& findings) {
   for (const Breakdown& breakdown : evidence.breakdowns.all) {
     const Duration own = breakdown.topology.time;
     const Duration without = breakdown.demand + breakdown.incast.time;
-    if (time_share(without + own, without) < noticeably) continue;
+    if (time_share(without + own, without) < min_notable_ratio) continue;
     // A collision costs more on a narrow link, and the congestion has a cost of its own, in cut rates and lost frames.
     const Duration rest =
         beyond(breakdown.excess, evidence.fault_costs.in_all[evidence.breakdowns.index_of(breakdown)]);
@@ -98,7 +98,7 @@ void explain_long_links(const Analysis& evidence, Findings& findings) {
     if (time > Duration{}) costs[link_of(wire)].add(breakdown, std::min(time, left));
   }
   std::erase_if(costs, [](const auto& entry) { return !entry.second; });
-  for (std::size_t told = 0; told < max_per_kind && !costs.empty(); ++told) {
+  for (std::size_t reported = 0; reported < max_per_kind && !costs.empty(); ++reported) {
     const auto worst = std::ranges::max_element(costs, {}, [](const auto& entry) { return entry.second.time; });
     const WireId wire = forward_wire_of(worst->first);
     const std::string link = evidence.name_of(wire);

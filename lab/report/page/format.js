@@ -3,7 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const isFigure = (value) => Number.isFinite(value);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
-const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
+const largest = (values) => values.reduce((max, value) => Math.max(max, value), 0);
 const distinct = (values) => [...new Set(values)];
 
 function median(values) {
@@ -28,7 +28,7 @@ const asNumber = threeDigits.format;
 const asFactor = (value) => (value < 100 ? value.toFixed(2) : asCount(value)) + "×";
 const asShare = (share) => asNumber(100 * share) + "%";
 const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : "s"}`;
-const shortened = (text, most) => (text.length > most ? text.slice(0, most - 1) + "…" : text);
+const shortened = (text, max_length) => (text.length > max_length ? text.slice(0, max_length - 1) + "…" : text);
 
 function inUnits(value, units, show = asNumber) {
   if (value === 0) return "0";

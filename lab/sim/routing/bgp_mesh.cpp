@@ -15,32 +15,32 @@ BgpMesh::BgpMesh(const Lab& lab, Fabric& fabric)
   const Topology& topology = lab.topology;
   episodes_.push_back({.at = start_});
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
-    End& end = ends_.emplace_back(*this);
+    SwitchNetwork& network = networks_.emplace_back(*this);
     for (const WireId wire : topology.nodes()[node].wires) {
       if (!topology.joins_switches(wire)) continue;
-      pipes_[wire].peer = static_cast<bgp::PeerId>(end.wires.size());
-      end.wires.push_back(wire);
+      pipes_[wire].peer = static_cast<bgp::PeerId>(network.wires.size());
+      network.wires.push_back(wire);
     }
-    stir(node);
+    schedule_reaction(node);
   }
 }
 
-void BgpMesh::End::dial(bgp::ConnectionId connection, const IpAddress& /*address*/) {
+void BgpMesh::SwitchNetwork::dial(bgp::ConnectionId connection, const IpAddress& /*address*/) {
   mesh_.post({Kind::dial, wires[connection.peer], connection});
 }
 
-void BgpMesh::End::send(bgp::ConnectionId connection, ByteView bytes) {
+void BgpMesh::SwitchNetwork::send(bgp::ConnectionId connection, ByteView bytes) {
   const WireId wire = wires[connection.peer];
   mesh_.post({Kind::bytes, wire, mesh_.pipes_[wire].far_ids.at(connection), {bytes.begin(), bytes.end()}});
 }
 
-void BgpMesh::End::close(bgp::ConnectionId connection) {
+void BgpMesh::SwitchNetwork::close(bgp::ConnectionId connection) {
   const WireId wire = wires[connection.peer];
   if (const auto far = mesh_.pipes_[wire].far_ids.extract(connection)) mesh_.post({Kind::close, wire, far.mapped()});
 }
 
 /// A keepalive, which is no part of converging.
-bool BgpMesh::is_routine(const Event& event) {
+bool BgpMesh::is_keepalive(const Event& event) {
   return event.kind == Kind::bytes && event.bytes.size() == bgp::header_size;
 }
 
@@ -52,8 +52,8 @@ void BgpMesh::post(Event event) {
   pipe.free_at = std::max(pipe.free_at, now_) + size / wire.speed;
   if (is_converging()) episodes_.back().bytes += size;
   // The keepalive that opens a session is news, and only such a one is sent while the switch is stirred.
-  event.is_news = !is_routine(event) || stirred_.contains(wire.from);
-  news_on_way_ += event.is_news ? 1 : 0;
+  event.needs_reaction = !is_keepalive(event) || reacting_.contains(wire.from);
+  messages_in_flight_ += event.needs_reaction ? 1 : 0;
   events_.emplace(pipe.free_at + wire.delay, std::move(event));
 }
 
@@ -81,33 +81,33 @@ void BgpMesh::on_link(WireId wire, bool up) {
   episodes_.back().last_change = now_;
   std::erase_if(events_, [&](const auto& entry) {
     const bool is_on_link = link_of(entry.second.wire) == link_of(wire);
-    news_on_way_ -= is_on_link && entry.second.is_news ? 1 : 0;
+    messages_in_flight_ -= is_on_link && entry.second.needs_reaction ? 1 : 0;
     return is_on_link;
   });
   for (const WireId direction : {wire, reverse_of(wire)}) {
     pipes_[direction].up = up;
-    stir(lab_.topology.wires()[direction].from);
+    schedule_reaction(lab_.topology.wires()[direction].from);
   }
 }
 
 /// The switch is about to take a changed configuration.
 void BgpMesh::on_controller_lent(NodeId node) {
   now_ = fabric_.now();
-  stir(node);
+  schedule_reaction(node);
 }
 
 /// The mesh has not run during the loan, so the events that are overdue run at this time.
 void BgpMesh::on_controller_returned() { resumed_at_ = now_ = fabric_.now(); }
 
 void BgpMesh::wake(NodeId node, Time time) {
-  Time& booked = ends_[node - lab_.topology.host_count()].wake_at;
+  Time& booked = networks_[node - lab_.topology.host_count()].wake_at;
   if (time >= booked) return;
   wakes_.erase({booked, node});
   wakes_.emplace(booked = time, node);
 }
 
-void BgpMesh::stir(NodeId node) {
-  stirred_.insert(node);
+void BgpMesh::schedule_reaction(NodeId node) {
+  reacting_.insert(node);
   wake(node, now_ + reaction);
 }
 
@@ -120,17 +120,17 @@ void BgpMesh::arrive(const Event& event) {
   const NodeId node = lab_.topology.wires()[back].from;
   const IpAddress local = lab_.addressing.address_of(back);
   bgp::Session& session = fabric_.nodes().switch_at(node).protocols()->speaker().session(pipes_[back].peer);
-  if (event.is_news) stir(node);
-  news_on_way_ -= event.is_news ? 1 : 0;
+  if (event.needs_reaction) schedule_reaction(node);
+  messages_in_flight_ -= event.needs_reaction ? 1 : 0;
   switch (event.kind) {
-    case Kind::answer: return session.on_connected(event.connection, local, now_);
+    case Kind::accept: return session.on_connected(event.connection, local, now_);
     case Kind::refusal: return session.on_closed(event.connection, "connection refused", now_);
     case Kind::bytes: return session.on_bytes(event.connection, event.bytes, now_);
     case Kind::close: return session.on_closed(event.connection, "the peer closed the connection", now_);
     case Kind::dial: break;
   }
   const std::optional<bgp::ConnectionId> accepted = session.accept(now_);
-  post({accepted ? Kind::answer : Kind::refusal, back, event.connection});
+  post({accepted ? Kind::accept : Kind::refusal, back, event.connection});
   if (!accepted) return;
   pipes_[event.wire].far_ids[event.connection] = *accepted;
   pipes_[back].far_ids[*accepted] = event.connection;
@@ -145,16 +145,16 @@ std::optional<NodeId> BgpMesh::step() {
     return {};
   }
   const NodeId node = wakes_.extract(wakes_.begin()).value().second;
-  ends_[node - lab_.topology.host_count()].wake_at = never;
+  networks_[node - lab_.topology.host_count()].wake_at = never;
   fabric_.nodes().switch_at(node).run_timers(now_);
-  stirred_.erase(node);
+  reacting_.erase(node);
   const Time next = fabric_.nodes().switch_at(node).next_timer();
   if (next <= now_) {
-    stir(node);
+    schedule_reaction(node);
   } else {
     wake(node, next);
   }
-  if (is_converging() && stirred_.empty() && news_on_way_ == 0) episodes_.back().took = now_ - episodes_.back().at;
+  if (is_converging() && reacting_.empty() && messages_in_flight_ == 0) episodes_.back().took = now_ - episodes_.back().at;
   return node;
 }
 

@@ -24,7 +24,7 @@ class BgpMesh final : public Routing {
 
   /// The switches boot long enough before the workload to have converged.
   Time boot_time(Time /*links_start*/) const override { return start_; }
-  bgp::Network* network_of(NodeId node) override { return &ends_[node - lab_.topology.host_count()]; }
+  bgp::Network* network_of(NodeId node) override { return &networks_[node - lab_.topology.host_count()]; }
 
   void start() override;
   void converge() override;
@@ -41,14 +41,14 @@ class BgpMesh final : public Routing {
   std::vector<Convergence> episodes() const override { return episodes_; }
 
  private:
-  enum class Kind : std::uint8_t { dial, answer, refusal, bytes, close };
+  enum class Kind : std::uint8_t { dial, accept, refusal, bytes, close };
 
   struct Event {
     Kind kind;
     WireId wire;
     bgp::ConnectionId connection;  // the sender's for a dial, and else the receiver's
     Octets bytes{};
-    bool is_news = false;
+    bool needs_reaction = false;
   };
 
   /// One direction of a link.
@@ -59,9 +59,9 @@ class BgpMesh final : public Routing {
     std::map<bgp::ConnectionId, bgp::ConnectionId> far_ids;
   };
 
-  class End final : public bgp::Network {
+  class SwitchNetwork final : public bgp::Network {
    public:
-    explicit End(BgpMesh& mesh) : mesh_{mesh} {}
+    explicit SwitchNetwork(BgpMesh& mesh) : mesh_{mesh} {}
     void dial(bgp::ConnectionId connection, const IpAddress& address) override;
     bool has_room(bgp::ConnectionId /*connection*/) const override { return true; }
     void send(bgp::ConnectionId connection, ByteView bytes) override;
@@ -75,23 +75,23 @@ class BgpMesh final : public Routing {
     BgpMesh& mesh_;
   };
 
-  static bool is_routine(const Event& event);
+  static bool is_keepalive(const Event& event);
   bool is_converging() const { return !episodes_.back().took; }
   /// Runs the first event. Returns the switch whose timers it ran, if any.
   std::optional<NodeId> step();
   void post(Event event);
   void arrive(const Event& event);
   void wake(NodeId node, Time time);
-  void stir(NodeId node);
+  void schedule_reaction(NodeId node);
 
   const Lab& lab_;
   Fabric& fabric_;
-  std::deque<End> ends_;
+  std::deque<SwitchNetwork> networks_;
   std::vector<Pipe> pipes_;  // by wire
   std::multimap<Time, Event> events_;
   std::set<std::pair<Time, NodeId>> wakes_;
-  std::set<NodeId> stirred_;  // that have news to act on
-  std::size_t news_on_way_ = 0;
+  std::set<NodeId> reacting_;  // that have news to act on
+  std::size_t messages_in_flight_ = 0;
   std::vector<Convergence> episodes_;
   Time start_;
   Time now_;

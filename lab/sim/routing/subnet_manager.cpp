@@ -131,7 +131,7 @@ void SubnetManager::sweep() {
   const Topology& topology = lab_.topology;
   changes_swept_ = changes_;
   wanted_ = route_up_down(lab_, fabric_.links().wires_up());
-  ++edition_;
+  ++version_;
   deliveries_.clear();
   episodes_.back().unreached.clear();
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
@@ -147,12 +147,12 @@ void SubnetManager::sweep() {
       delivery.blocks_missing.insert(block);
   }
   unsent_.clear();
-  send_next_block(edition_);
+  send_next_block(version_);
   end_episode_if_settled();
 }
 
-void SubnetManager::send_next_block(std::uint32_t edition) {
-  if (edition != edition_) return;
+void SubnetManager::send_next_block(std::uint32_t version) {
+  if (version != version_) return;
   if (unsent_.empty()) {
     for (const auto& [node, delivery] : deliveries_) {
       for (const std::uint32_t block : delivery.blocks_missing) unsent_.emplace_back(node, block);
@@ -164,15 +164,15 @@ void SubnetManager::send_next_block(std::uint32_t edition) {
   const Rate speed = lab_.topology.wires()[lab_.topology.nodes()[home_].wires.back()].speed;
   const Duration gap = std::max(min_block_gap, 2 * (wire_size(ethernet_size + datagram_size) / speed));
   fabric_.engine().set_alarm(home_, fabric_.now() + (unsent_.empty() ? min_retry : gap),
-                             [this, edition] { send_next_block(edition); });
+                             [this, version] { send_next_block(version); });
   if (const auto delivery = deliveries_.find(node); delivery != deliveries_.end()) {
-    send(home_, delivery->second.route, Method::set_table, edition, block);
+    send(home_, delivery->second.route, Method::set_table, version, block);
   }
 }
 
-void SubnetManager::on_block(NodeId node, std::uint32_t edition, std::uint32_t block) {
+void SubnetManager::on_block(NodeId node, std::uint32_t version, std::uint32_t block) {
   const auto delivery = deliveries_.find(node);
-  if (edition != edition_ || delivery == deliveries_.end()) return;
+  if (version != version_ || delivery == deliveries_.end()) return;
   delivery->second.blocks_missing.erase(block);
   if (!delivery->second.blocks_missing.empty()) return;
   deliveries_.erase(delivery);
@@ -184,7 +184,7 @@ void SubnetManager::on_block(NodeId node, std::uint32_t edition, std::uint32_t b
 void SubnetManager::end_episode_if_settled() {
   if (!deliveries_.empty() || changes_swept_ != changes_ || episodes_.back().took) return;
   episodes_.back().took = std::max(last_install_, fabric_.now()) - episodes_.back().at;
-  has_news_ = true;
+  has_reconverged_ = true;
 }
 
 }  // namespace weft::lab

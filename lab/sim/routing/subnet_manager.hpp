@@ -27,7 +27,7 @@ class SubnetManager final : public Routing {
   void on_link(WireId wire, bool up) override;
   void on_links_settled() override;
   /// The subnet manager works by the engine's alarms, so this only reports.
-  bool run_due() override { return std::exchange(has_news_, false); }
+  bool run_due() override { return std::exchange(has_reconverged_, false); }
   std::vector<Convergence> episodes() const override { return episodes_; }
 
  private:
@@ -48,8 +48,8 @@ class SubnetManager final : public Routing {
   void send_trap(NodeId node, std::uint32_t change);
   void on_trap(std::uint32_t change);
   void sweep();
-  void send_next_block(std::uint32_t edition);
-  void on_block(NodeId node, std::uint32_t edition, std::uint32_t block);
+  void send_next_block(std::uint32_t version);
+  void on_block(NodeId node, std::uint32_t version, std::uint32_t block);
   void install(NodeId node);
   void end_episode_if_settled();
 
@@ -60,10 +60,10 @@ class SubnetManager final : public Routing {
   ForwardingTables installed_;
   std::uint32_t changes_ = 0;  // of links, so far
   std::uint32_t changes_swept_ = 0;
-  std::uint32_t edition_ = 0;  // of the tables
+  std::uint32_t version_ = 0;  // of the tables
   Time last_install_{};
   bool sweep_is_booked_ = false;
-  bool has_news_ = false;
+  bool has_reconverged_ = false;
   std::map<NodeId, Delivery> deliveries_;
   std::deque<std::pair<NodeId, std::uint32_t>> unsent_;
   std::vector<Convergence> episodes_;

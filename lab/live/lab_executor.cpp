@@ -1,4 +1,4 @@
-#include "lab/live/lab_turns.hpp"
+#include "lab/live/lab_executor.hpp"
 #include "os/clock.hpp"
 
 #include <ctime>

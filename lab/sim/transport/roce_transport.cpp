@@ -4,7 +4,7 @@
 #include <map>
 
 #include "lab/model/frame_addresses.hpp"
-#include "lab/sim/carrier.hpp"
+#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/sim/nic/roce_endpoint.hpp"
 
 namespace weft::lab {
@@ -12,10 +12,10 @@ namespace {
 
 /// A shared receive queue that never runs dry. Buffers that were posted as each message ended would not do, since a
 /// gap that fills lets several messages through at once.
-class WithEndlessReceives final : public roce::Memory {
+class EndlessReceiveQueue final : public roce::Memory {
  public:
   /// With no `first` buffer it is for writes with an immediate, which use up a receive and put nothing in it.
-  explicit WithEndlessReceives(roce::Memory& memory, std::optional<roce::Extent> first = {})
+  explicit EndlessReceiveQueue(roce::Memory& memory, std::optional<roce::Extent> first = {})
       : memory_{memory}, next_{first} {}
 
   bool allows(const roce::Extent& extent, roce::Access access) const override { return memory_.allows(extent, access); }
@@ -37,17 +37,17 @@ class WithEndlessReceives final : public roce::Memory {
   std::optional<roce::Extent> next_;
 };
 
-class RoceCarrier final : public Carrier {
+class RoceTransport final : public FlowTransport {
  public:
-  RoceCarrier(const Lab& lab, roce::Memory& memory, Listener& listener)
+  RoceTransport(const Lab& lab, roce::Memory& memory, Listener& listener)
       : lab_{lab},
         memory_{memory},
         transfer_memory_{memory},
         listener_{listener},
-        programs_{lab.topology, [this](NicId nic) { return std::make_unique<Program>(*this, nic); }},
+        applications_{lab.topology, [this](NicId nic) { return std::make_unique<Application>(*this, nic); }},
         pairs_(lab.flows.size()) {}
 
-  Endpoint& endpoint_of(NicId nic) override { return programs_[nic]->endpoint; }
+  Endpoint& endpoint_of(NicId nic) override { return applications_[nic]->endpoint; }
 
   FlowHeaders open(FlowId id, Time /*now*/) override {
     const Flow& flow = lab_.flows[id];
@@ -101,27 +101,27 @@ class RoceCarrier final : public Carrier {
     nic::QpNumber receiver = 0;
   };
 
-  struct Program final : nic::Observer {
-    Program(RoceCarrier& owner, NicId nic) : carrier{owner}, endpoint{owner.lab_, nic, owner.memory_, *this} {}
+  struct Application final : nic::Observer {
+    Application(RoceTransport& owner, NicId nic) : transport{owner}, endpoint{owner.lab_, nic, owner.memory_, *this} {}
 
     void on_completion(nic::QpNumber qp, const roce::Completion& completion, Time now) override {
       // An error is told to on_error() as well.
       if (completion.status != roce::Status::success) return;
       if (completion.operation == roce::Operation::receive) return;
-      if (completion.immediate) return carrier.listener_.on_message_arrived(*completion.immediate, now);
-      carrier.listener_.on_message_done(flow_of[qp], static_cast<std::uint32_t>(completion.id), now);
+      if (completion.immediate) return transport.listener_.on_message_arrived(*completion.immediate, now);
+      transport.listener_.on_message_done(flow_of[qp], static_cast<std::uint32_t>(completion.id), now);
     }
-    void on_drained(nic::QpNumber qp, Time now) override { carrier.listener_.on_drained(flow_of[qp], now); }
+    void on_drained(nic::QpNumber qp, Time now) override { transport.listener_.on_drained(flow_of[qp], now); }
     void on_error(nic::QpNumber qp, roce::Status cause, Time now) override {
-      carrier.listener_.on_failure(flow_of[qp], to_text(cause), now);
+      transport.listener_.on_failure(flow_of[qp], to_text(cause), now);
     }
 
-    RoceCarrier& carrier;
+    RoceTransport& transport;
     RoceEndpoint endpoint;
     std::vector<FlowId> flow_of;
   };
 
-  nic::Nic& nic_of(NicId nic) const { return programs_[nic]->endpoint.nic(); }
+  nic::Nic& nic_of(NicId nic) const { return applications_[nic]->endpoint.nic(); }
 
   nic::QpNumber create_queue_pair(NicId nic, FlowId id) {
     const HostProfile& profile = *lab_.profiles[nic];
@@ -133,7 +133,7 @@ class RoceCarrier final : public Carrier {
     reliability.mtu = mtu;
     reliability.partition = partition;
     const nic::QpNumber qp = nic_of(nic).create_reliable(reliability, {}, receives_for(nic, id));
-    std::vector<FlowId>& flow_of = programs_[nic]->flow_of;
+    std::vector<FlowId>& flow_of = applications_[nic]->flow_of;
     flow_of.resize(std::max<std::size_t>(flow_of.size(), qp + 1));
     flow_of[qp] = id;
     return qp;
@@ -148,18 +148,18 @@ class RoceCarrier final : public Carrier {
 
   const Lab& lab_;
   roce::Memory& memory_;
-  WithEndlessReceives transfer_memory_;
-  std::deque<WithEndlessReceives> send_memories_;
+  EndlessReceiveQueue transfer_memory_;
+  std::deque<EndlessReceiveQueue> send_memories_;
   Listener& listener_;
-  PerNic<std::unique_ptr<Program>> programs_;
+  PerNic<std::unique_ptr<Application>> applications_;
   std::map<std::tuple<const HostProfile*, std::uint32_t, std::uint16_t>, nic::Reliability> settings_;
   std::vector<Pair> pairs_;
 };
 
 }  // namespace
 
-std::unique_ptr<Carrier> make_roce_carrier(const Lab& lab, roce::Memory& memory, Carrier::Listener& listener) {
-  return std::make_unique<RoceCarrier>(lab, memory, listener);
+std::unique_ptr<FlowTransport> make_roce_transport(const Lab& lab, roce::Memory& memory, FlowTransport::Listener& listener) {
+  return std::make_unique<RoceTransport>(lab, memory, listener);
 }
 
 }  // namespace weft::lab

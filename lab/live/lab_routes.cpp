@@ -1,4 +1,4 @@
-#include "lab/live/answers.hpp"
+#include "lab/live/lab_routes.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -1,7 +1,7 @@
 // Gives each flow a PDC of its own, since messages do not interleave on one.
 
 #include "lab/model/frame_addresses.hpp"
-#include "lab/sim/carrier.hpp"
+#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/sim/nic/uet_endpoint.hpp"
 #include "transport/uet/names.hpp"
 #include "transport/uet/scheme.hpp"
@@ -40,29 +40,29 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NicId nic) {
   return profile;
 }
 
-class UetCarrier final : public Carrier {
+class UetTransport final : public FlowTransport {
  public:
-  UetCarrier(const Lab& lab, roce::Memory& memory, Listener& listener)
+  UetTransport(const Lab& lab, roce::Memory& memory, Listener& listener)
       : lab_{lab},
-        programs_{lab.topology,
-                  [&](NicId nic) { return std::make_unique<Program>(endpoint_profile(lab, nic), memory, listener); }},
+        applications_{lab.topology,
+                  [&](NicId nic) { return std::make_unique<Application>(endpoint_profile(lab, nic), memory, listener); }},
         flows_(lab.flows.size()) {}
 
-  Endpoint& endpoint_of(NicId nic) override { return programs_[nic]->endpoint; }
+  Endpoint& endpoint_of(NicId nic) override { return applications_[nic]->endpoint; }
 
   FlowHeaders open(FlowId id, Time /*now*/) override {
     const Flow& flow = lab_.flows[id];
     const auto [initiator, target] = ends_of(id);
     const HostProfile& host = *lab_.profiles[initiator];
     const roce::Path way = path_between(lab_, initiator, target, 0);
-    Program& program = *programs_[initiator];
+    Application& application = *applications_[initiator];
     const uet::PdcId connection = flows_[id].connection =
         endpoint_at(initiator).open({{way.source_mac, way.destination_mac, way.source, way.destination},
                                      host.in_order ? uet::Mode::rod : uet::Mode::rud,
                                      lab_.topology.speed_of(target),
                                      flow.rate});
-    program.flow_of.resize(std::max<std::size_t>(program.flow_of.size(), connection + 1));
-    program.flow_of[connection] = id;
+    application.flow_of.resize(std::max<std::size_t>(application.flow_of.size(), connection + 1));
+    application.flow_of[connection] = id;
     // The target chooses the path of a read's data, and only once it has the request.
     const bool one_path = (host.in_order || host.spraying == uet::Spraying::single) && initiator == flow.from;
     const uet::Entropy entropy = endpoint_at(initiator).connection(connection).fixed_entropy();
@@ -107,13 +107,13 @@ class UetCarrier final : public Carrier {
   }
 
  private:
-  struct Carried {
+  struct FlowConnection {
     uet::PdcId connection = 0;
     FlowCounters at_close;
   };
 
-  struct Program final : uet::Observer {
-    Program(const uet::EndpointProfile& profile, roce::Memory& memory, Listener& owner)
+  struct Application final : uet::Observer {
+    Application(const uet::EndpointProfile& profile, roce::Memory& memory, Listener& owner)
         : listener{owner}, endpoint{profile, memory, *this} {}
 
     std::optional<uet::Extent> buffer_for(const uet::Ses& send) override {
@@ -142,18 +142,18 @@ class UetCarrier final : public Carrier {
     const Flow& flow = lab_.flows[id];
     return flow.operation == roce::Operation::read ? std::pair{flow.to, flow.from} : std::pair{flow.from, flow.to};
   }
-  uet::Endpoint& endpoint_at(NicId nic) const { return programs_[nic]->endpoint.transport(); }
+  uet::Endpoint& endpoint_at(NicId nic) const { return applications_[nic]->endpoint.transport(); }
   uet::Endpoint& initiator_of(FlowId id) const { return endpoint_at(ends_of(id).first); }
 
   const Lab& lab_;
-  PerNic<std::unique_ptr<Program>> programs_;
-  std::vector<Carried> flows_;
+  PerNic<std::unique_ptr<Application>> applications_;
+  std::vector<FlowConnection> flows_;
 };
 
 }  // namespace
 
-std::unique_ptr<Carrier> make_uet_carrier(const Lab& lab, roce::Memory& memory, Carrier::Listener& listener) {
-  return std::make_unique<UetCarrier>(lab, memory, listener);
+std::unique_ptr<FlowTransport> make_uet_transport(const Lab& lab, roce::Memory& memory, FlowTransport::Listener& listener) {
+  return std::make_unique<UetTransport>(lab, memory, listener);
 }
 
 }  // namespace weft::lab

@@ -1,4 +1,4 @@
-#include "lab/model/ideal/spans.hpp"
+#include "lab/model/ideal/path_bounds.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -29,7 +29,7 @@ std::vector<double> min_costs(const Topology& topology, NodeId start, Extend ext
   return costs;
 }
 
-std::vector<Span> spans_from(const Topology& topology, NodeId leaf) {
+std::vector<PathBounds> path_bounds_from(const Topology& topology, NodeId leaf) {
   // The clock rounds each hop's end down, by less than a nanosecond.
   const auto delays =
       min_costs(topology, leaf, [](double cost, const Wire& wire) { return cost + std::max(0.0, delay_of(wire) - 1); });
@@ -41,16 +41,16 @@ std::vector<Span> spans_from(const Topology& topology, NodeId leaf) {
   const auto instant = std::ranges::count(topology.wires(), Duration{}, &Wire::delay) / 2;
   const auto allowance =
       static_cast<double>(std::min<std::int64_t>(instant, topology.node_count() - topology.host_count() - 1));
-  std::vector<Span> spans(delays.size());
-  for (std::size_t node = 0; node < spans.size(); ++node)
-    spans[node] = {delays[node] - allowance, sums[node], slowest[node]};
-  return spans;
+  std::vector<PathBounds> paths(delays.size());
+  for (std::size_t node = 0; node < paths.size(); ++node)
+    paths[node] = {delays[node] - allowance, sums[node], slowest[node]};
+  return paths;
 }
 
 }  // namespace
 
 /// Leaves with like links to the same switches see the same fabric but for each other, so one search serves them all.
-void for_each_leaf(const Topology& topology, const std::function<void(NodeId, const std::vector<Span>&)>& visit) {
+void for_each_leaf(const Topology& topology, const std::function<void(NodeId, const std::vector<PathBounds>&)>& visit) {
   std::set<NodeId> leaves;
   for (const NicId nic : topology.nics()) leaves.insert(topology.leaf_of(nic));
   using Uplinks = std::vector<std::tuple<NodeId, Rate, Duration>>;
@@ -64,11 +64,11 @@ void for_each_leaf(const Topology& topology, const std::function<void(NodeId, co
     by_uplinks[uplinks].push_back(leaf);
   }
   for (const auto& [uplinks, twins] : by_uplinks) {
-    std::vector<Span> spans = spans_from(topology, twins.front());
+    std::vector<PathBounds> paths = path_bounds_from(topology, twins.front());
     for (const NodeId leaf : twins) {
-      std::swap(spans[leaf], spans[twins.front()]);
-      visit(leaf, spans);
-      std::swap(spans[leaf], spans[twins.front()]);
+      std::swap(paths[leaf], paths[twins.front()]);
+      visit(leaf, paths);
+      std::swap(paths[leaf], paths[twins.front()]);
     }
   }
 }

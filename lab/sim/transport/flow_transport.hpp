@@ -20,7 +20,7 @@ struct FlowCounters {
 };
 
 /// Carries a lab's flows over one transport.
-class Carrier {
+class FlowTransport {
  public:
   class Listener {
    public:
@@ -34,7 +34,7 @@ class Carrier {
     virtual void on_failure(FlowId flow, const std::string& error, Time now) = 0;
   };
 
-  virtual ~Carrier() = default;
+  virtual ~FlowTransport() = default;
 
   /// The carrier owns an endpoint for each NIC.
   virtual Endpoint& endpoint_of(NicId nic) = 0;
@@ -52,10 +52,10 @@ class Carrier {
 };
 
 // The arguments must outlive what these make.
-std::unique_ptr<Carrier> make_roce_carrier(const Lab& lab, roce::Memory& memory, Carrier::Listener& listener);
-std::unique_ptr<Carrier> make_uet_carrier(const Lab& lab, roce::Memory& memory, Carrier::Listener& listener);
+std::unique_ptr<FlowTransport> make_roce_transport(const Lab& lab, roce::Memory& memory, FlowTransport::Listener& listener);
+std::unique_ptr<FlowTransport> make_uet_transport(const Lab& lab, roce::Memory& memory, FlowTransport::Listener& listener);
 /// Carries the flows that go up a tree itself, and leaves the rest to `inner`.
-std::unique_ptr<Carrier> add_reduction(std::unique_ptr<Carrier> inner, const Lab& lab, roce::Memory& memory,
-                                       Carrier::Listener& listener);
+std::unique_ptr<FlowTransport> add_reduction(std::unique_ptr<FlowTransport> inner, const Lab& lab, roce::Memory& memory,
+                                       FlowTransport::Listener& listener);
 
 }  // namespace weft::lab

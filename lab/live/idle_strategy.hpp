@@ -6,9 +6,9 @@ namespace weft::lab {
 
 /// How a live lab's thread waits. Times are on the wall. For a moment after a frame has come it spins, since seeing the
 /// frame through and taking its answer is quicker than a sleep.
-class Idler {
+class IdleStrategy {
  public:
-  explicit Idler(Poller& poller) : poller_{poller} {}
+  explicit IdleStrategy(Poller& poller) : poller_{poller} {}
 
   void note_input();
   /// Returns at `wake`, or sooner. `prepare_to_sleep` gives false if there is work already.

@@ -1,4 +1,4 @@
-#include "lab/report/explain/fault_claims.hpp"
+#include "lab/report/explain/fault_estimates.hpp"
 
 #include <algorithm>
 
@@ -7,73 +7,73 @@
 namespace weft::lab {
 
 /// One fault's claim on one flow or job.
-class Claimant::Assessment {
+class FaultEstimator::Assessment {
  public:
-  Assessment(const Claimant& claimant, const Breakdown& breakdown, const Encounter& encounter)
-      : evidence_{claimant.evidence_},
-        culprit_{claimant.culprit_},
-        everyone_{claimant.everyone_},
-        copies_{claimant.copies_},
-        overflows_beside_{claimant.overflows_beside_},
+  Assessment(const FaultEstimator& estimator, const Breakdown& breakdown, const Exposure& exposure)
+      : evidence_{estimator.evidence_},
+        site_{estimator.site_},
+        everyone_{estimator.everyone_},
+        copies_{estimator.copies_},
+        overflows_beside_{estimator.overflows_beside_},
         topology_{evidence_.lab.topology},
         breakdown_{breakdown},
         flow_{evidence_.lab.flows[breakdown.first_flow]},
-        own_{encounter} {}
+        own_{exposure} {}
 
   /// How long the faults stood within an interval.
-  Duration standing_in(const Interval& interval) const {
+  Duration time_active_in(const Interval& interval) const {
     Duration sum{};
-    for (const Fault* fault : culprit_.faults) sum += (Interval{fault->at, fault->until} & interval).length();
+    for (const Fault* fault : site_.faults) sum += (Interval{fault->at, fault->until} & interval).length();
     return std::min(sum, interval.length());
   }
 
-  Claim operator()(const LinkDown& /*effect*/) const {
+  CostBound operator()(const LinkDown& /*effect*/) const {
     const NamedDrops& drops = evidence_.result.drops;
     const bool is_cut_off =
-        !topology_.joins_switches(culprit_.wire) ||
+        !topology_.joins_switches(site_.wire) ||
         std::ranges::any_of(std::array{"no_route", "vxlan_no_route", "ttl_expired", "nowhere_to_flood"},
                             [&](const char* reason) { return drops.contains(reason); });
     const bool lost_frames = is_cut_off || drops.contains("link_down");
     // A flow that moves overtakes its own packets.
-    const bool moved = std::ranges::any_of(culprit_.faults, [&](const Fault* fault) {
+    const bool moved = std::ranges::any_of(site_.faults, [&](const Fault* fault) {
       return fault->at > breakdown_.life.from || fault->until < breakdown_.life.until;
     });
-    Claim claim{.detour = breakdown_.detour, .knock_on = share_of_congestion(breakdown_.detour)};
-    if (lost_frames || (moved && evidence_.overflows + evidence_.result.trims == 0)) claim.direct = breakdown_.recovery;
-    if (lost_frames && was_resent()) claim.direct += repair_time();
-    if (is_cut_off) claim.direct += standing_in(breakdown_.life);
-    if (own_.went_further || (lost_frames && was_stalled()) || breakdown_.gave_up) claim.knock_on = 1;
-    return claim;
+    CostBound bound{.detour = breakdown_.detour, .knock_on = share_of_congestion(breakdown_.detour)};
+    if (lost_frames || (moved && evidence_.overflows + evidence_.result.trims == 0)) bound.direct = breakdown_.recovery;
+    if (lost_frames && was_resent()) bound.direct += repair_time();
+    if (is_cut_off) bound.direct += time_active_in(breakdown_.life);
+    if (own_.went_further || (lost_frames && was_stalled()) || breakdown_.gave_up) bound.knock_on = 1;
+    return bound;
   }
 
-  Claim operator()(const LinkSpeed& effect) const {
-    const Claim one = slowness(culprit_.wire, effect.speed);
-    const Claim other = slowness(reverse_of(culprit_.wire), effect.speed);
+  CostBound operator()(const LinkSpeed& effect) const {
+    const CostBound one = slowness(site_.wire, effect.speed);
+    const CostBound other = slowness(reverse_of(site_.wire), effect.speed);
     const Duration direct = breakdown_.job ? one.direct + other.direct : std::max(one.direct, other.direct);
     return {.direct = direct + disorder(), .knock_on = std::max(one.knock_on, other.knock_on)};
   }
 
-  Claim operator()(const SlowReceiver& effect) const {
-    const Claim claim = slowness(culprit_.wire, effect.rate);
-    const WireResult& port = evidence_.result.wires[culprit_.wire];
+  CostBound operator()(const SlowReceiver& effect) const {
+    const CostBound bound = slowness(site_.wire, effect.rate);
+    const WireResult& port = evidence_.result.wires[site_.wire];
     // A sender with a window is slowed by late acknowledgements alone.
     const bool waits_for_answers = evidence_.lab.transport == Transport::uet ||
                                    flow_.operation == roce::Operation::read ||
                                    evidence_.lab.profiles[flow_.from]->congestion->needs_telemetry();
     const bool pushed_back = port.held() > Duration{} || waits_for_answers ||
-                             evidence_.result.wires[reverse_of(culprit_.wire)].drops.contains("host_buffer_full");
-    if (pushed_back) return claim;
+                             evidence_.result.wires[reverse_of(site_.wire)].drops.contains("host_buffer_full");
+    if (pushed_back) return bound;
     // Its buffer never filled, so no frame waited for more than that holds.
-    return {.direct = std::min(claim.direct,
-                               trips() * (3 * link_headroom(evidence_.lab.port_of(culprit_.wire)) / effect.rate))};
+    return {.direct = std::min(bound.direct,
+                               trips() * (3 * link_headroom(evidence_.lab.port_of(site_.wire)) / effect.rate))};
   }
 
-  Claim operator()(const LinkLoss& /*effect*/) const {
+  CostBound operator()(const LinkLoss& /*effect*/) const {
     // A sender slows down at each loss, and from this rate on it never gets back up to speed.
     constexpr double heavy_loss = 0.02;
     const FaultLedger::Crossings met = own_.both_ways();
     if (met.all.lost == 0) return {};
-    const std::uint64_t lost = culprit_.crossed.lost;
+    const std::uint64_t lost = site_.crossed.lost;
     const double own_rate = share_of(met.all.lost, met.all.frames);
     const std::uint64_t others = evidence_.overflows + (breakdown_.timeouts > 0 ? 0 : evidence_.result.trims);
     const bool is_heavy = own_rate >= heavy_loss && met.all.lost > 3;
@@ -94,7 +94,7 @@ class Claimant::Assessment {
     return {.direct = direct, .knock_on = was_cut ? share_of_congestion(direct, true) : 0};
   }
 
-  Claim operator()(const ChosenDrop& effect) const {
+  CostBound operator()(const ChosenDrop& effect) const {
     using enum ChosenDrop::Match;
     const bool is_flow_control = effect.match == pause || effect.match == credit;
     if (!is_flow_control) return (*this)(LinkLoss{});
@@ -102,13 +102,13 @@ class Claimant::Assessment {
     if (lost == 0) return {};
     // A lost XOFF overruns a buffer. After a lost XON the pause has to run out, and a lost credit waits for the next.
     const Duration wait = effect.match == pause
-                              ? lost * pause_time(PfcFrame::xoff_quanta, topology_.wires()[culprit_.wire].speed)
+                              ? lost * pause_time(PfcFrame::xoff_quanta, topology_.wires()[site_.wire].speed)
                               : beyond(breakdown_.held, breakdown_.sharing());
     return {.direct = wait + (overflows_beside_ > 0 ? breakdown_.recovery : Duration{})};
   }
 
   /// A copy takes no time on the link that makes it, and costs something only where it then fills a link.
-  Claim operator()(const LinkDuplication& /*effect*/) const {
+  CostBound operator()(const LinkDuplication& /*effect*/) const {
     Duration direct{};
     bool congested = false;
     const auto consider = [&](WireId wire) {
@@ -123,7 +123,7 @@ class Claimant::Assessment {
       for (const PathLedger::Hop& hop : evidence_.paths.path_of(flow)) consider(hop.wire);
     }
     // No path shows where sprayed frames go on to, nor the acknowledgements that a window waits for.
-    for (const WireId wire : {culprit_.wire, reverse_of(culprit_.wire)}) {
+    for (const WireId wire : {site_.wire, reverse_of(site_.wire)}) {
       const FaultLedger::Crossings& own = own_.on(wire);
       if (has_window() ? own.all.duplicated == 0 : own.data.duplicated == 0 || !evidence_.sprays) continue;
       for (const WireId next : topology_.nodes()[topology_.wires()[wire].to].wires) {
@@ -137,70 +137,70 @@ class Claimant::Assessment {
     return {.direct = direct, .knock_on = std::max(share_of_congestion(direct, congested), displaced)};
   }
 
-  Claim operator()(const LinkDelay& effect) const {
+  CostBound operator()(const LinkDelay& effect) const {
     const auto is_crossed = [](const FaultLedger::Crossings& way) { return way.all.frames > 0; };
     const Duration added = std::ranges::count_if(own_.crossings, is_crossed) * effect.added;
     const double stretch = std::min(1.0, time_share(added, round_trip_allowed_for()));
-    Claim claim{.direct = trips() * added + disorder()};
-    if (has_window()) claim.direct += part_of(breakdown_.demand, stretch);
+    CostBound bound{.direct = trips() * added + disorder()};
+    if (has_window()) bound.direct += part_of(breakdown_.demand, stretch);
     // NSCC takes a delay for a queue. Packets that were only late are sent again, or overrun a headroom.
     const bool was_misread = (speaks_uet() && stretch >= 0.25) || (has_window() && stretch == 1) ||
                              (was_resent() && stretch == 1 &&
                               (evidence_.overflows == 0 || evidence_.result.drops.contains("headroom_overrun")));
-    if (was_misread) claim.knock_on = stretch;
-    return claim;
+    if (was_misread) bound.knock_on = stretch;
+    return bound;
   }
 
-  Claim operator()(const LinkReordering& effect) const {
+  CostBound operator()(const LinkReordering& effect) const {
     const FaultLedger::Crossings met = own_.both_ways();
     // A late acknowledgement matters only if no later one stands in for it.
     const bool ended_on_time =
         !breakdown_.job && met.last <= breakdown_.life.until && breakdown_.life.until < met.last + effect.held / 2;
-    Claim claim{.direct = ended_on_time ? Duration{} : trips(met.all.overtaken) * effect.held};
+    CostBound bound{.direct = ended_on_time ? Duration{} : trips(met.all.overtaken) * effect.held};
     // With nothing lost, only disorder can have made it wait for a timer.
     if (met.all.overtaken > 0 && was_resent() && (breakdown_.reordering > Duration{} || breakdown_.timeouts > 0) &&
         evidence_.overflows == 0)
-      return {.direct = claim.direct + breakdown_.recovery, .knock_on = 1};
+      return {.direct = bound.direct + breakdown_.recovery, .knock_on = 1};
     const bool outlasts_window = has_window() && effect.held > round_trip_allowed_for();
     const std::uint64_t late = outlasts_window ? met.all.overtaken : met.data.overtaken;
-    if (late == 0) return claim;
-    if (outlasts_window) claim.direct += static_cast<std::int64_t>(late) * effect.held;
+    if (late == 0) return bound;
+    if (outlasts_window) bound.direct += static_cast<std::int64_t>(late) * effect.held;
     const bool uet_sees_it =
-        evidence_.lab.transport == Transport::uet || (speaks_uet() && topology_.joins_switches(culprit_.wire));
+        evidence_.lab.transport == Transport::uet || (speaks_uet() && topology_.joins_switches(site_.wire));
     const Duration tolerated = uet_sees_it && !evidence_.lab.profiles[flow_.from]->in_order
                                    ? round_trip_allowed_for() / 2
                                    : evidence_.lab.profiles[flow_.to]->reliability.reorder_wait;
-    if (!was_resent() || (effect.held <= tolerated && breakdown_.timeouts == 0)) return claim;
+    if (!was_resent() || (effect.held <= tolerated && breakdown_.timeouts == 0)) return bound;
     const double ours = share_of(late, late + evidence_.overflows);
-    claim.direct += part_of(breakdown_.recovery, ours);
-    claim.knock_on = ours * (was_stalled() ? 1 : share_of_congestion(claim.direct, true));
-    return claim;
+    bound.direct += part_of(breakdown_.recovery, ours);
+    bound.knock_on = ours * (was_stalled() ? 1 : share_of_congestion(bound.direct, true));
+    return bound;
   }
 
-  Claim operator()(const PauseStorm& /*effect*/) const {
-    const WireResult& port = evidence_.result.wires[culprit_.wire];
+  CostBound operator()(const PauseStorm& /*effect*/) const {
+    const WireResult& port = evidence_.result.wires[site_.wire];
     const auto held_frames = [](const PriorityCounters& queue) {
       return queue.peak_queue > Bytes{} && queue.paused + queue.starved > Duration{};
     };
     if (std::ranges::none_of(port.priorities, held_frames)) return {};
-    const Duration direct = standing_in(breakdown_.life);
+    const Duration direct = time_active_in(breakdown_.life);
     if (was_stalled()) return {.direct = direct, .knock_on = 1};
     // A host's own flows go on without their acknowledgements, and have only to wait for them to end.
-    const bool could_go_on = !breakdown_.job && flow_.to != topology_.nic_on(culprit_.wire) &&
-                             (!has_window() || 32 * own_.on(culprit_.wire).all.frames > breakdown_.frames);
+    const bool could_go_on = !breakdown_.job && flow_.to != topology_.nic_on(site_.wire) &&
+                             (!has_window() || 32 * own_.on(site_.wire).all.frames > breakdown_.frames);
     const auto was_awaited = [&](const Fault* fault) {
       if (fault->until > breakdown_.life.until) return false;
       const Duration after = breakdown_.life.until - fault->until;
       return !could_go_on || after < part_of(breakdown_.taken, 0.1) + 2 * breakdown_.round_trip;
     };
     const bool waited = evidence_.result.ending != Ending::done || port.watchdog_trips > 0 ||
-                        std::ranges::any_of(culprit_.faults, was_awaited);
-    return waited ? Claim{.direct = direct, .knock_on = share_of_congestion(direct)} : Claim{};
+                        std::ranges::any_of(site_.faults, was_awaited);
+    return waited ? CostBound{.direct = direct, .knock_on = share_of_congestion(direct)} : CostBound{};
   }
 
  private:
   /// For a wire whose frames went, or were taken, no faster than `slow`.
-  Claim slowness(WireId wire, Rate slow) const {
+  CostBound slowness(WireId wire, Rate slow) const {
     // A job's links also stand idle while its hosts wait for one another.
     const double saturated = breakdown_.job ? 0.6 : 0.85;
     const FaultLedger::Crossings& all = everyone_.on(wire);
@@ -210,9 +210,9 @@ class Claimant::Assessment {
     // After the last frame has crossed there is still that frame to send, or a receiver's buffer to drain.
     const Duration needed = all.all.bytes / slow;
     const Duration tail =
-        std::max(needed / static_cast<std::int64_t>(all.all.frames), needed - standing_in({all.first, all.last}));
-    const double load = std::min(1.0, time_share(needed, standing_in({all.first, all.last}) + tail));
-    const Duration busy = std::max(part_of(standing_in(Interval{own.first, own.last} & breakdown_.life) + tail, load),
+        std::max(needed / static_cast<std::int64_t>(all.all.frames), needed - time_active_in({all.first, all.last}));
+    const double load = std::min(1.0, time_share(needed, time_active_in({all.first, all.last}) + tail));
+    const Duration busy = std::max(part_of(time_active_in(Interval{own.first, own.last} & breakdown_.life) + tail, load),
                                    breakdown_.job ? own.all.bytes / slow : Duration{});
     const Duration extra = busy - slow * busy / nominal;
     if (own.data.frames == 0 && 2 * all.data.bytes > all.all.bytes) {
@@ -236,7 +236,7 @@ class Claimant::Assessment {
   /// Where switches spray the packets of go-back-N, one path that is slower than the rest has them sent again.
   Duration disorder() const {
     const bool took_it =
-        evidence_.sprays && topology_.joins_switches(culprit_.wire) && own_.both_ways().data.frames > 0;
+        evidence_.sprays && topology_.joins_switches(site_.wire) && own_.both_ways().data.frames > 0;
     return took_it && !speaks_uet() && evidence_.overflows == 0 ? breakdown_.recovery : Duration{};
   }
 
@@ -277,8 +277,8 @@ class Claimant::Assessment {
   }
 
   /// How many times one after another it may have to cross a link, up to `most`.
-  std::int64_t trips(std::uint64_t most = no_id) const {
-    return static_cast<std::int64_t>(std::min<std::uint64_t>(most, breakdown_.job ? 2 * breakdown_.transfers : 1));
+  std::int64_t trips(std::uint64_t max = no_id) const {
+    return static_cast<std::int64_t>(std::min<std::uint64_t>(max, breakdown_.job ? 2 * breakdown_.transfers : 1));
   }
 
   /// UET may need a timer and a probe to find a loss, where go-back-N hears of it from the next packet.
@@ -295,28 +295,28 @@ class Claimant::Assessment {
   }
 
   const Evidence& evidence_;
-  const Culprit& culprit_;
-  const Encounter& everyone_;
+  const FaultSite& site_;
+  const Exposure& everyone_;
   const std::map<WireId, Bytes>& copies_;
   std::uint64_t overflows_beside_;
   const Topology& topology_;
   const Breakdown& breakdown_;
   const Flow& flow_;  // its first
-  const Encounter& own_;
+  const Exposure& own_;
 };
 
-Claimant::Claimant(const Evidence& evidence, const Culprit& culprit) : evidence_{evidence}, culprit_{culprit} {
+FaultEstimator::FaultEstimator(const Evidence& evidence, const FaultSite& site) : evidence_{evidence}, site_{site} {
   const Topology& topology = evidence.lab.topology;
-  for (const WireId wire : {culprit.wire, reverse_of(culprit.wire)}) {
+  for (const WireId wire : {site.wire, reverse_of(site.wire)}) {
     for (const auto& [ends, crossings] : evidence.faults.crossings_of(wire))
       everyone_.crossings.at(direction_of(wire)) += crossings;
     for (const WireId port : topology.nodes()[topology.wires()[wire].from].wires)
       overflows_beside_ += overflows_among(evidence.result.wires[port].drops);
-    if (std::holds_alternative<LinkDuplication>(culprit.faults.front()->effect)) follow_copies(wire);
+    if (std::holds_alternative<LinkDuplication>(site.faults.front()->effect)) follow_copies(wire);
   }
 }
 
-void Claimant::follow_copies(WireId wire) {
+void FaultEstimator::follow_copies(WireId wire) {
   const Topology& topology = evidence_.lab.topology;
   const NodeId next = topology.wires()[wire].to;
   Bytes all;
@@ -342,13 +342,13 @@ void Claimant::follow_copies(WireId wire) {
   }
 }
 
-Claim Claimant::claim_on(const Breakdown& breakdown, const Encounter& encounter) const {
-  const Assessment assessment{*this, breakdown, encounter};
-  if (assessment.standing_in(breakdown.life) == Duration{}) return {};
+CostBound FaultEstimator::bound_for(const Breakdown& breakdown, const Exposure& exposure) const {
+  const Assessment assessment{*this, breakdown, exposure};
+  if (assessment.time_active_in(breakdown.life) == Duration{}) return {};
   const auto overlap = [&](const Fault* fault) {
     return (Interval{fault->at, fault->until} & breakdown.life).length();
   };
-  return std::visit(assessment, std::ranges::max(culprit_.faults, {}, overlap)->effect);
+  return std::visit(assessment, std::ranges::max(site_.faults, {}, overlap)->effect);
 }
 
 }  // namespace weft::lab

@@ -14,13 +14,13 @@ inline double byte_time(Rate speed) {
 inline double delay_of(const Wire& wire) { return static_cast<double>(wire.delay.count()); }
 
 /// The best that any path between two switches offers in each respect, though no one path may offer it all.
-struct Span {
+struct PathBounds {
   double delay = 0;
   double byte_time = 0;          // summed over its wires
   double slowest_byte_time = 0;  // of one wire
 };
 
 /// Calls `visit` once for each leaf that has hosts, with the span from it to each node.
-void for_each_leaf(const Topology& topology, const std::function<void(NodeId, const std::vector<Span>&)>& visit);
+void for_each_leaf(const Topology& topology, const std::function<void(NodeId, const std::vector<PathBounds>&)>& visit);
 
 }  // namespace weft::lab

@@ -1,4 +1,4 @@
-#include "lab/live/idler.hpp"
+#include "lab/live/idle_strategy.hpp"
 
 #include <thread>
 #include <utility>
@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration spin_after_input = 30us;
 /// So that a busy link is served in batches.
-constexpr Duration shortest_sleep = 50us;
+constexpr Duration min_sleep = 50us;
 /// A thread that does not yield in turn keeps the core for its whole slice, which a waking would have cut short. After
 /// such a yield the lab sleeps instead, for a while.
 constexpr Duration slow_yield = 500us;
@@ -20,9 +20,9 @@ constexpr Duration rest_from_yielding = 50ms;
 
 }  // namespace
 
-void Idler::note_input() { spins_until_ = monotonic_now() + spin_after_input; }
+void IdleStrategy::note_input() { spins_until_ = monotonic_now() + spin_after_input; }
 
-void Idler::wait_until(Time wake, const std::function<bool()>& prepare_to_sleep) {
+void IdleStrategy::wait_until(Time wake, const std::function<bool()>& prepare_to_sleep) {
   const Time wall = monotonic_now();
   const bool awaits_input = wake > std::max(wall, spins_until_);
   const bool yields = awaits_input && wall < spins_until_ && wall >= yields_from_;
@@ -32,17 +32,17 @@ void Idler::wait_until(Time wake, const std::function<bool()>& prepare_to_sleep)
     return;
   }
   want_prompt_wakeups(true);
-  if (poller_.wait(std::max(wake, wall + shortest_sleep))) note_input();
+  if (poller_.wait(std::max(wake, wall + min_sleep))) note_input();
 }
 
 /// What the lab waits for comes from programs, which may need this core to make it.
-void Idler::yield(Time wall) {
+void IdleStrategy::yield(Time wall) {
   want_prompt_wakeups(false);
   std::this_thread::yield();
   if (const Time back = monotonic_now(); back - wall > slow_yield) yields_from_ = back + rest_from_yielding;
 }
 
-void Idler::want_prompt_wakeups(bool wanted) {
+void IdleStrategy::want_prompt_wakeups(bool wanted) {
   if (std::exchange(has_prompt_wakeups_, wanted) != wanted) ask_for_prompt_wakeups(wanted);
 }
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "lab/sim/carrier.hpp"
+#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/sim/frame_class.hpp"
 #include "lab/sim/nic/endpoint.hpp"
 #include "lab/workload/reduction_trees.hpp"
@@ -18,9 +18,9 @@ constexpr Duration default_timeout = std::chrono::milliseconds{10};
 
 /// One NIC's members of reduction trees, in front of the endpoint of its usual transport. The members take turns with
 /// one another, and together they take every other turn on the link.
-class Reducer final : public Endpoint {
+class ReductionEndpoint final : public Endpoint {
  public:
-  Reducer(const Lab& lab, NicId nic, Endpoint& transport, roce::Memory& memory, Carrier::Listener& listener)
+  ReductionEndpoint(const Lab& lab, NicId nic, Endpoint& transport, roce::Memory& memory, FlowTransport::Listener& listener)
       : lab_{lab}, nic_{nic}, transport_{transport}, memory_{memory}, listener_{listener} {}
 
   reduction::Member& join(FlowId flow) {
@@ -98,16 +98,16 @@ class Reducer final : public Endpoint {
   NicId nic_;
   Endpoint& transport_;
   roce::Memory& memory_;
-  Carrier::Listener& listener_;
+  FlowTransport::Listener& listener_;
   std::deque<Membership> memberships_;
   std::size_t turn_ = 0;
   bool members_go_first_ = false;
   nic::PauseState pause_;
 };
 
-class ReductionCarrier final : public Carrier {
+class ReductionTransport final : public FlowTransport {
  public:
-  ReductionCarrier(std::unique_ptr<Carrier> inner, const Lab& lab, roce::Memory& memory, Listener& listener)
+  ReductionTransport(std::unique_ptr<FlowTransport> inner, const Lab& lab, roce::Memory& memory, Listener& listener)
       : inner_{std::move(inner)}, lab_{lab} {
     for (FlowId id = 0; id < lab.flows.size(); ++id) {
       const Flow& flow = lab.flows[id];
@@ -148,17 +148,17 @@ class ReductionCarrier final : public Carrier {
   }
 
  private:
-  std::unique_ptr<Carrier> inner_;
+  std::unique_ptr<FlowTransport> inner_;
   const Lab& lab_;
-  std::map<NicId, Reducer> reducers_;
+  std::map<NicId, ReductionEndpoint> reducers_;
   std::map<FlowId, reduction::Member*> members_;
 };
 
 }  // namespace
 
-std::unique_ptr<Carrier> add_reduction(std::unique_ptr<Carrier> inner, const Lab& lab, roce::Memory& memory,
-                                       Carrier::Listener& listener) {
-  return std::make_unique<ReductionCarrier>(std::move(inner), lab, memory, listener);
+std::unique_ptr<FlowTransport> add_reduction(std::unique_ptr<FlowTransport> inner, const Lab& lab, roce::Memory& memory,
+                                       FlowTransport::Listener& listener) {
+  return std::make_unique<ReductionTransport>(std::move(inner), lab, memory, listener);
 }
 
 }  // namespace weft::lab

@@ -8,7 +8,7 @@
 namespace weft::lab {
 
 /// How a flow or a job met a fault.
-struct Encounter {
+struct Exposure {
   std::array<FaultLedger::Crossings, 2> crossings{};  // its frames, on the link's even wire and on its odd one
   bool went_further = false;                          // than it would in a healthy fabric
 
@@ -17,20 +17,20 @@ struct Encounter {
 };
 
 /// The most that a fault can have cost a flow or a job.
-struct Claim {
+struct CostBound {
   Duration direct{};    // of its excess, by the fault's own working
   Duration detour{};    // of its detour
   double knock_on = 0;  // the share of the rest of its excess that the fault set off
 
-  bool operator==(const Claim&) const = default;
+  bool operator==(const CostBound&) const = default;
 };
 
 /// Knows how each kind of fault takes time.
-class Claimant {
+class FaultEstimator {
  public:
   /// The arguments must outlive it.
-  Claimant(const Evidence& evidence, const Culprit& culprit);
-  Claim claim_on(const Breakdown& breakdown, const Encounter& encounter) const;
+  FaultEstimator(const Evidence& evidence, const FaultSite& site);
+  CostBound bound_for(const Breakdown& breakdown, const Exposure& exposure) const;
   /// The wires beyond its link that a fault loaded with duplicates, and with how many bytes at most.
   const std::map<WireId, Bytes>& copies() const { return copies_; }
 
@@ -40,8 +40,8 @@ class Claimant {
   void follow_copies(WireId wire);
 
   const Evidence& evidence_;
-  const Culprit& culprit_;
-  Encounter everyone_;
+  const FaultSite& site_;
+  Exposure everyone_;
   std::map<WireId, Bytes> copies_;
   std::uint64_t overflows_beside_ = 0;  // at the two ends of the link
 };

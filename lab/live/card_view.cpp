@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// The kernel looks for pts beside the ptmx that is opened, so that one cannot be bound alone.
+/// The kernel looks for pts beside the ptmx that is opened, so /dev/ptmx cannot be bound alone.
 void make_room_in_dev() {
   const FileDescriptor machines = copy_mount("/dev");
   cover_with_copy("/dev", {"ptmx"});
@@ -19,7 +19,7 @@ void make_room_in_dev() {
   fs::create_symlink(".machine/ptmx", "/dev/ptmx");
 }
 
-/// The machine's own list, without what an outer weft has added.
+/// The machine's own list of preloaded libraries, without those that an outer weft has added.
 std::string machines_preloads() {
   std::string kept;
   const std::string text = read_small_file("/etc/ld.so.preload");
@@ -32,7 +32,7 @@ std::string machines_preloads() {
 }  // namespace
 
 void CardView::show_files() const {
-  // A library is bound too, since another user may not reach its own path, which may also hold a space.
+  // The libraries are bound too, since another user may not be able to reach their paths, which may also hold spaces.
   std::map<std::string, FileDescriptor> mounts;
   std::map<std::string, std::string> texts = etc_files;
   std::string& preload_list = texts["ld.so.preload"];
@@ -62,7 +62,7 @@ void CardView::show_device() {
     fs::create_directory(folder);
     mount_tmpfs(folder);
   }
-  // UCX checks that this is a character device which it could open, and scripts look for the other two.
+  // UCX checks that the first name is a character device which it could open, and scripts look for the other two.
   for (const char* name : {verbs::device_name, "uverbs0", "rdma_cm"})
     attach_mount(copy_mount("/dev/null"), nodes / name);
   make_public_folder(verbs::device_folder);

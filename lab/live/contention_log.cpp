@@ -7,13 +7,13 @@ namespace {
 
 /// A congestion control leaves some of a contended link unused.
 constexpr double min_busy_share = 0.7;
-/// A port that was paused for longer was only backed up.
+/// A port that was paused for a larger share of the time was only backed up from further on.
 constexpr double max_paused_share = 0.1;
 /// A few frames wait wherever two flows meet, however light they are.
 constexpr Bytes standing_queue = kilobytes(20);
 constexpr Bytes chatter = kilobytes(4);
 
-// These two count the shortest steps between looks.
+// These two are counted in steps, the shortest time between polls.
 constexpr std::int64_t gap_that_ends_a_stretch = 200;
 constexpr std::int64_t min_stretch = 3;
 

@@ -6,29 +6,29 @@
 
 namespace weft::lab {
 
-/// Finds when each wire of a live lab had more to send than it could, from looks at its counters and its queues. Totals
+/// Finds when each wire of a live lab had more to send than it could, by polling its counters and its queues. Totals
 /// would not show that, since a lab may be idle for most of its life.
 class ContentionLog {
  public:
-  /// The references must outlive it. `step` is the shortest time between two looks.
+  /// The references must outlive this object. `step` is the shortest time between two polls.
   ContentionLog(const Lab& lab, const Fabric& fabric, const PauseLedger& pauses, Duration step)
       : lab_{lab}, fabric_{fabric}, pauses_{pauses}, step_{step}, wires_(lab.topology.wire_count()) {}
 
   void poll();
 
-  /// Whether it was so at the last look.
+  /// Whether the wire was contended at the last poll.
   bool is_contended(WireId wire) const { return wires_[wire].latest && wires_[wire].latest.span.until == last_poll_; }
-  /// Whether it has carried more than neighbours' chatter since the look before the last.
+  /// Whether the wire has carried more than neighbours' control frames since the poll before the last.
   bool is_in_use(WireId wire) const;
-  /// The longest stretch of each wire.
+  /// The longest stretch of contention on each wire.
   std::vector<Observations::Contention> longest() const;
 
  private:
   struct History {
-    WireUse use;  // at the last look, as is the next
+    WireUse use;  // this and `paused` are the wire's totals at the last poll
     Duration paused{};
-    Bytes sent_before{};       // at the look before that
-    Duration busy_at_start{};  // of the latest stretch
+    Bytes sent_before{};       // the bytes sent as of the poll before the last
+    Duration busy_at_start{};  // the wire's busy time when the latest stretch began
     Observations::Contention latest;
     Observations::Contention longest;
   };

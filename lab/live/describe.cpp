@@ -90,8 +90,8 @@ class LabTotals {
   NamedDrops drops_;
 };
 
-/// Adds an item to the inside of a JSON list or object. As JSON's values, a large lab's would take ten times the
-/// memory.
+/// Appends an item to the text inside a JSON list or object. A large lab's items would take ten times the memory as
+/// Json values.
 void add_item(std::string& items, std::string_view item) { items.append(items.empty() ? "" : ",").append(item); }
 
 void add_other_drops(LiveLab& live, std::string& rows) {

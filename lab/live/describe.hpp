@@ -8,16 +8,17 @@ namespace weft::lab {
 
 class LiveLab;
 
-// For the fabric's thread.
+// The next three functions are for the fabric's thread.
 Calendar calendar_of(const LiveLab& live);
-/// With all that the topic needs.
+/// A switch's report, with all that the topic needs.
 SwitchReport report_of(LiveLab& live, NodeId node, std::string_view topic);
 Json describe_clock(const LiveLab& live);
 
-// For the requests' thread.
-/// One for each switch, in order.
+// The remaining functions are for the requests' thread.
+/// A report for each switch, in order.
 std::vector<SwitchReport> all_reports(LiveLab& live, std::string_view topic);
-/// A topic that is a list comes as one list, with "switch" in each row. Any other comes under "switches", by name.
+/// The JSON text of a topic for all switches. A topic that is a list comes as one list, with "switch" in each row. Any
+/// other comes under "switches", by name.
 std::string switches_text(LiveLab& live, const std::string& topic, const RouteMatch& match);
 Json describe_hosts(LiveLab& live);
 

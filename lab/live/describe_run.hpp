@@ -7,12 +7,12 @@
 // What a live lab tells about its programs and its faults, as JSON.
 namespace weft::lab {
 
-/// Each host's queue pairs that live, and then the last few that moved data and have gone.
+/// Each host's existing queue pairs, and then the last few that moved data and were destroyed.
 Json describe_queue_pairs(LiveLab& live, const SlicedExecutor& executor);
-/// The faults in force.
+/// The faults that are active now.
 Json describe_faults(LiveLab& live, const SlicedExecutor& executor);
 
-/// For the rows of `ports`: the settings of the faults in force, by the wire that leaves each port.
+/// Adds to each row of `ports` the settings of the active faults on the wire that leaves that port.
 class PortFaults {
  public:
   PortFaults(LiveLab& live, const SlicedExecutor& executor);

@@ -26,7 +26,7 @@ void join_namespaces(const HostEntrance& entrance) {
   const FileDescriptor ipc = open_file(entrance.ipc_namespace, O_RDONLY);
   if (!fs::equivalent(entrance.user_namespace, "/proc/self/ns/user")) {
     checked(setns(users.get(), CLONE_NEWUSER), action);
-    // They hold only for the lab's namespaces, where programs such as ip and tcpdump need them.
+    // The capabilities hold only for the lab's namespaces, where programs such as ip and tcpdump need them.
     keep_capabilities_through_exec();
   }
   checked(setns(network.get(), CLONE_NEWNET), action);
@@ -41,11 +41,11 @@ struct SharedFiles {
   FileDescriptor boot_id;
   FileDescriptor shared_memory;
   FileDescriptor device;
-  FileDescriptor device_folder;  // for the hub to write in
+  FileDescriptor device_folder;  // the folder in which the hub writes the device's files
 };
 
-/// The first command on a host makes them. Joining the keeper's namespace moves the caller's root and directory, so
-/// this is for a thread of its own.
+/// The first command on a host makes the shared files. Joining the keeper's namespace moves the caller's root and
+/// directory, so run this function on a thread of its own.
 SharedFiles fetch_shared_files(const HostEntrance& entrance) {
   const std::string fresh_id = read_small_file("/proc/sys/kernel/random/uuid");
   const FileDescriptor store = open_file(entrance.store_namespace(), O_RDONLY);
@@ -70,13 +70,13 @@ SharedFiles fetch_shared_files(const HostEntrance& entrance) {
 /// still start on the host, one of each stays under the new /sys.
 void mount_own_sysfs() {
   const FileDescriptor machines = copy_mount("/sys");
-  // Runtimes learn there how many cores and how much memory they may use.
+  // Runtimes learn from the cgroups how many cores and how much memory they may use.
   const fs::path cgroups = "/sys/fs/cgroup";
   const FileDescriptor limits = fs::is_directory(cgroups) ? copy_mount(cgroups) : FileDescriptor{};
   mount_tmpfs("/sys");
   attach_mount(copy_mount("/proc"), "/sys/proc");
   fs::create_directory("/sys/sys");
-  // A container may forbid it, and then /sys/class/net shows the machine's interfaces.
+  // A container may forbid mounting sysfs, and then /sys/class/net shows the machine's interfaces.
   if (!mount_sysfs("/sys/sys") || !mount_sysfs("/sys")) return attach_mount(machines, "/sys");
   if (limits.is_open()) attach_mount(limits, cgroups);
 }

@@ -19,7 +19,7 @@ struct HostEntrance {
   std::string network_namespace;
   std::string ipc_namespace;
 
-  /// The keeper's, which lies beside its user namespace.
+  /// The keeper's mount namespace, whose path lies beside that of its user namespace.
   std::filesystem::path store_namespace() const {
     return std::filesystem::path{user_namespace}.replace_filename("mnt");
   }

@@ -6,8 +6,8 @@ namespace weft::lab {
 
 class LiveLab;
 
-/// Does what `weft fault` was told, a word a line, on the requests' thread. Throws InputError, and then has done
-/// nothing.
+/// Runs `weft fault` on the requests' thread. `words` has the command's arguments, one a line. If it throws InputError,
+/// nothing has changed.
 Json apply_fault(LiveLab& live, const std::string& words);
 
 }  // namespace weft::lab

@@ -12,7 +12,7 @@ namespace {
 /// A shorter run of frames with no gap may be chance, or a message too small for the speed to matter.
 constexpr Bytes harmful_busy_period = kilobytes(48);
 
-/// A fault on a set of hosts becomes one for each.
+/// Splits a fault on a set of hosts or links into one fault for each link.
 std::multimap<LinkId, Fault> by_link(const std::vector<Fault>& faults) {
   std::multimap<LinkId, Fault> found;
   for (const Fault& fault : faults) {
@@ -69,8 +69,7 @@ void FaultLog::update(const std::vector<Fault>& active_faults) {
   for (auto entry = active_.begin(); entry != active_.end();) {
     ActiveFault& active = entry->second;
     const auto [first, last] = fresh.equal_range(entry->first);
-    const auto same =
-        std::find_if(first, last, [&](const auto& other) { return is_same(other.second, active.fault); });
+    const auto same = std::find_if(first, last, [&](const auto& other) { return is_same(other.second, active.fault); });
     if (same != last) {
       fresh.erase(same);
       ++entry;
@@ -201,7 +200,8 @@ std::vector<FaultLog::Entry> FaultLog::active_faults() const {
 
 std::vector<FaultLog::Entry> FaultLog::met() const {
   std::vector<Entry> entries{ended_.begin(), ended_.end()};
-  std::ranges::copy_if(active_faults(), std::back_inserter(entries), [](const Entry& entry) { return entry.impact.is_met; });
+  std::ranges::copy_if(active_faults(), std::back_inserter(entries),
+                       [](const Entry& entry) { return entry.impact.is_met; });
   return entries;
 }
 

@@ -18,21 +18,22 @@ class FaultLog {
     Observations::Impact impact{};
   };
 
-  /// Of the faults that have ended, it keeps this many of the latest that traffic met.
+  /// How many of the ended faults that traffic met are kept, counting back from the latest.
   static constexpr std::size_t max_ended = 1024;
 
-  /// The arguments must outlive it.
+  /// The arguments must outlive this object.
   FaultLog(const Lab& lab, Fabric& fabric, const FlowLog& flows, const ContentionLog& contention);
   FaultLog(const FaultLog&) = delete;
   FaultLog& operator=(const FaultLog&) = delete;
 
-  /// Call it after each change of faults, before flows' paths are traced again. It also tells the switches' event logs.
+  /// Takes the faults that are active now, and records the changes in the switches' event logs. Call it after each
+  /// change of faults, before flows' paths are traced again.
   void update(const std::vector<Fault>& active_faults);
   /// Looks for the harm that no frame on a link shows: that of dead links and pause storms.
   void poll();
 
   std::vector<Entry> active_faults() const;
-  /// Those that traffic met, the ended ones first.
+  /// The faults that traffic met, the ended ones first.
   std::vector<Entry> met() const;
 
  private:
@@ -43,10 +44,10 @@ class FaultLog {
   };
 
   struct ActiveFault : Entry {
-    std::array<FaultLedger::Counts, 2> crossed{};  // by direction, as is the next
+    std::array<FaultLedger::Counts, 2> crossed{};  // this and `busy_periods` are indexed by direction_of()
     std::array<BusyPeriod, 2> busy_periods{};
-    // These two are for a dead link.
-    std::uint64_t earlier_drops = 0;  // from before it went down
+    // The next two members are only for a dead link.
+    std::uint64_t earlier_drops = 0;  // the link's drops from before it went down
     std::optional<LinkSides> sides{};
   };
 
@@ -66,7 +67,7 @@ class FaultLog {
   std::deque<Entry> ended_;
 };
 
-/// The host that has the fault, or its link.
+/// The name of the host or the link that has the fault.
 std::string target_of(const Fault& fault, const Topology& topology);
 /// The fault as weft fault would be given it, with its direction as seen from `wire`.
 std::string setting_from(WireId wire, const Fault& fault);

@@ -31,7 +31,7 @@ bool is_mostly_read(const QpReport& sender, const QpReport& receiver) {
   return receiver.counters.bytes_read > bytes_pushed(sender);
 }
 
-/// A report is a program's word, so its figures are kept within what could be true.
+/// A program may report anything, so the figures are clamped to what could be true.
 FlowResult result_of(const QpReport& sender, const QpReport& receiver, Time first_seen, Time now) {
   constexpr std::uint64_t max_bytes = std::uint64_t{1} << 50;
   const roce::QpCounters& sent = sender.counters;
@@ -94,7 +94,7 @@ std::size_t FlowLog::poll() {
   return queue_pairs;
 }
 
-/// A table forgets its oldest, so the new ones are found from the back.
+/// A host's table forgets its oldest ended queue pairs, so the new ones are found from the back.
 void FlowLog::take_ended(NodeId host, const std::deque<QpRecord>& ended) {
   std::optional<QpRecord>& last = last_ended_[host];
   const auto known = std::find_if(ended.rbegin(), ended.rend(),
@@ -134,7 +134,7 @@ void FlowLog::take_report(NodeId host, const QpRecord& record) {
   if (!is_unchanged) note_progress(end, std::max(report.busy, before.busy) - before.busy);
 }
 
-/// One whose own retries ran out was there to answer, so it counts.
+/// A queue pair whose own retries ran out was there to answer, so it counts as working.
 bool FlowLog::is_working(const QpAddress& queue_pair) const {
   const auto& living = tables_(queue_pair.first).living();
   const auto found = living.find(queue_pair.second);
@@ -178,7 +178,7 @@ void FlowLog::follow(QueuePairSide& end) {
   if (!end.slot) return;
   const LiveFlow& flow = end.flow;
   const auto is_paused = [&](const PathStep& step) { return fabric_.queue_state(step.wire, flow.priority).paused; };
-  // A flow that pauses hold reports nothing, and a deadlock is found by its path.
+  // A paused flow reports nothing, but it must not count as quiet, since deadlocks are found by its path.
   const bool is_quiet =
       fabric_.now() - end.last_progress > linger_ && std::ranges::none_of(std::span{flow.path}.subspan(1), is_paused);
   if (is_quiet || end.is_gone) return stop_following(end);

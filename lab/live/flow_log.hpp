@@ -18,9 +18,9 @@ struct LiveFlow {
   NicId from{};
   NicId to{};
   Priority priority = 0;
-  std::vector<PathStep> path{};        // the last that it took
-  std::vector<Duration> paused{};      // on each wire of that, while it had requests outstanding
-  std::map<WireId, Interval> stays{};  // once it has changed its path: from first to last on each wire that it took
+  std::vector<PathStep> path{};        // the last path that the flow took
+  std::vector<Duration> paused{};      // pause time on each wire of `path`, while requests were outstanding
+  std::map<WireId, Interval> stays{};  // when the flow was on each wire; empty unless its path has changed
   Observations::QueuePair sender{};
   FlowResult result{};
 };
@@ -31,18 +31,18 @@ class FlowLog {
  public:
   using Tables = std::function<const verbs::QpTable&(NodeId)>;
 
-  /// Of the flows whose queue pairs are gone, it keeps this many of the latest.
+  /// How many of the flows whose queue pairs are gone are kept, counting back from the latest.
   static constexpr std::size_t max_ended = 16'384;
 
-  /// The references must outlive it. A flow counts as sending until it has been quiet for `linger`.
+  /// The references must outlive this object. A flow counts as sending until it has been quiet for `linger`.
   FlowLog(const Lab& lab, Fabric& fabric, Tables tables, PathLedger& paths, const PauseLedger& pauses, Duration linger);
 
-  /// Returns how many queue pairs it looked at.
+  /// Reads the programs' latest reports, and returns how many queue pairs there were.
   std::size_t poll();
-  /// Makes the next look trace each sending flow's path again.
+  /// Makes the next poll trace each sending flow's path again.
   void expect_new_routes() { has_new_routes_ = true; }
 
-  /// Those that were sending at the last look. Their results are not filled in.
+  /// The flows that were sending at the last poll. Their results are not filled in.
   const std::vector<const LiveFlow*>& active() const { return active_; }
   /// Each flow that has delivered data or met trouble.
   std::vector<LiveFlow> all() const;
@@ -59,8 +59,8 @@ class FlowLog {
     std::uint64_t seen_in_poll = 0;
     Time first_seen{};
     Time last_progress = long_ago;
-    std::optional<FlowId> slot;          // in the ledger, while it is sending
-    std::vector<Duration> paused_marks;  // each wire's total at the last progress
+    std::optional<FlowId> slot;          // the flow's id in the ledger, while it is sending
+    std::vector<Duration> paused_marks;  // each wire's total pause time when the flow last made progress
   };
   using Connection = std::array<QueuePairSide, 2>;
 
@@ -81,8 +81,8 @@ class FlowLog {
   const PauseLedger& pauses_;
   Duration linger_;
   NicsByAddress nics_;
-  std::map<std::pair<QpAddress, QpAddress>, Connection> connections_;  // the lower end first
-  std::vector<std::optional<verbs::QpRecord>> last_ended_;             // that each host's table had at the last look
+  std::map<std::pair<QpAddress, QpAddress>, Connection> connections_;  // each key has the lower address first
+  std::vector<std::optional<verbs::QpRecord>> last_ended_;  // each host's newest ended queue pair at the last poll
   std::vector<const LiveFlow*> active_;
   std::deque<LiveFlow> ended_;
   std::vector<FlowId> free_slots_;

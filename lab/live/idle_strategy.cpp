@@ -11,10 +11,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Duration spin_after_input = 30us;
-/// So that a busy link is served in batches.
+/// Sleeps last at least this long, so that a busy link is served in batches.
 constexpr Duration min_sleep = 50us;
-/// A thread that does not yield in turn keeps the core for its whole slice, which a waking would have cut short. After
-/// such a yield the lab sleeps instead, for a while.
+/// A thread that does not yield in turn keeps the core for its whole time slice, whereas a wake-up would have preempted
+/// it. After a yield that takes this long, the lab sleeps instead of yielding for a while.
 constexpr Duration slow_yield = 500us;
 constexpr Duration rest_from_yielding = 50ms;
 

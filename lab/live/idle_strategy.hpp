@@ -4,8 +4,8 @@
 
 namespace weft::lab {
 
-/// How a live lab's thread waits. Times are on the wall. For a moment after a frame has come it spins, since seeing the
-/// frame through and taking its answer is quicker than a sleep.
+/// How a live lab's thread waits, in wall time. The thread spins for a moment after a frame has come, since forwarding
+/// the frame and taking its response is quicker than a sleep.
 class IdleStrategy {
  public:
   explicit IdleStrategy(Poller& poller) : poller_{poller} {}

@@ -43,7 +43,8 @@ FileDescriptor open_roce_socket(unsigned interface, std::uint16_t ether_type, co
 InterfaceHub::InterfaceHub(const std::string& interface, const verbs::PortSettings& settings,
                            const std::string& hub_name)
     : settings_{settings_on(interface, settings, kernel_)},
-      // Apart, so that a frame from one program of this host to another is seen on its way out.
+      // Sending has a socket of its own, so that the receiver sees a frame from one program of this host to another on
+      // its way out.
       sender_{open_roce_socket(settings_.interface, 0, "")},
       receiver_{
           open_roce_socket(settings_.interface, ETH_P_ALL,
@@ -56,7 +57,7 @@ InterfaceHub::InterfaceHub(const std::string& interface, const verbs::PortSettin
 void InterfaceHub::run(const Process& owner) {
   constexpr Duration link_check_interval = 200ms;
   constexpr Duration min_sleep = 50us;
-  // Frames that a pause holds are not worth waiting longer for.
+  // How long the hub waits for paused frames to leave, once its last program has gone.
   constexpr Duration drain_timeout = 2s;
   bool has_owner = true;
   Time next_link_check{};
@@ -85,12 +86,12 @@ void InterfaceHub::run(const Process& owner) {
 
 void InterfaceHub::receive() {
   constexpr int frames_at_once = 64;
-  // Meanwhile the socket's own queue holds them.
+  // While a program is behind, the socket's own queue holds the frames.
   if (hub_.is_backed_up(monotonic_now())) return std::this_thread::yield();
   for (int taken = 0; taken < frames_at_once; ++taken) {
     const ssize_t size = recv(receiver_.get(), frame_.data(), frame_.size(), MSG_DONTWAIT);
     if (size < static_cast<ssize_t>(ethernet_size)) return;
-    // A virtual link does not pad.
+    // A virtual link does not pad short frames, so that is done here.
     const auto end = static_cast<std::size_t>(size);
     std::ranges::fill(ByteSpan{frame_}.first(std::max(end, min_frame_size)).subspan(end), 0);
     hub_.receive(ByteView{frame_}.first(std::max(end, min_frame_size)), monotonic_now());
@@ -98,7 +99,7 @@ void InterfaceHub::receive() {
 }
 
 void InterfaceHub::transmit(Time now) {
-  // It makes up for a late waking, but never with a long burst.
+  // The link makes up for a late wake-up, but never with a long burst.
   link_free_at_ = std::max(link_free_at_, now - verbs::lookahead / 4);
   while (link_free_at_ <= now && hub_.transmit(now, *this)) {
     // What the kernel refuses is lost, as on a wire.

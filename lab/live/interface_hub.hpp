@@ -11,10 +11,10 @@ namespace weft {
 /// Joins verbs programs to one of the machine's Ethernet interfaces, beside the kernel's own traffic.
 class InterfaceHub final : private nic::FrameSink {
  public:
-  /// Adds what the interface decides to the settings. Throws InputError.
+  /// Completes the settings with the interface's MAC address and MTU. Throws InputError.
   InterfaceHub(const std::string& interface, const verbs::PortSettings& settings, const std::string& hub_name);
 
-  /// Serves until that process has ended and no program uses the hub any more.
+  /// Serves until the owner has ended and no program uses the hub any more.
   void run(const Process& owner);
 
  private:

@@ -24,17 +24,17 @@ namespace fs = std::filesystem;
 
 constexpr std::uint32_t tap_queue_length = 4096;
 
-/// Sent with a host's descriptors.
+/// What the keeper sends the lab along with a host's descriptors.
 struct HostInfo {
   unsigned interface;
-  int network_namespace;  // the keeper's descriptors
+  int network_namespace;  // this and `ipc_namespace` are descriptors in the keeper's process
   int ipc_namespace;
   NamespaceId identity;
 };
 
 FileDescriptor open_tap() {
   FileDescriptor tap = open_tun(host_interface, TunKind::tap);
-  // It then goes with its namespace, with many others at once. Closing each would take 20 ms.
+  // A persistent tap is removed with its namespace, along with many others. Closing each tap in turn would take 20 ms.
   make_persistent(tap);
   return tap;
 }
@@ -57,7 +57,7 @@ NamespaceId make_host(const HostSetup& setup, const FileDescriptor& lab) {
   kernel.disable_link_local_address(interface);
   kernel.set_up(interface);
   kernel.add_address(interface, setup.address);
-  // Neighbour discovery needs one.
+  // Neighbour discovery needs a link-local address.
   if (!setup.address.address.is_ipv4()) kernel.add_address(interface, {IpAddress::link_local_for(setup.port.mac), 64});
   if (setup.gateway) kernel.set_default_route(setup.gateway->family(), interface, setup.gateway);
 
@@ -73,7 +73,7 @@ NamespaceId make_host(const HostSetup& setup, const FileDescriptor& lab) {
 [[noreturn]] void keep(const LivePlan& plan, const std::vector<fs::path>& files_to_remove, const FileDescriptor& lab) {
   std::set<NamespaceId> namespaces;
   try {
-    prctl(PR_SET_NAME, "lab-keeper");  // so that killing weft by name leaves it to clean up
+    prctl(PR_SET_NAME, "lab-keeper");  // so that killing weft by name leaves the keeper to clean up
     handle_signals({SIGINT, SIGTERM, SIGHUP}, SIG_IGN);
     detach_from_terminal();
     close_descriptors_except({lab.get()});

@@ -19,22 +19,24 @@ struct HostHandles {
   verbs::Hub::Sockets hub;
 };
 
-/// A small process beside the lab's. It makes the hosts' namespaces, in a user namespace of its own unless it has the
-/// privilege, and holds them. However the lab ends, it then kills what runs on the hosts and removes the lab's files.
+/// A small process beside the lab's, which makes and holds the hosts' namespaces. Without the privilege for that, it
+/// makes them in a user namespace of its own. However the lab ends, the keeper then kills what runs on the hosts and
+/// removes the lab's files.
 class Keeper {
  public:
-  /// The process must have one thread.
+  /// Starts the keeper. The calling process must have one thread.
   Keeper(const LivePlan& plan, const std::vector<std::filesystem::path>& files_to_remove);
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
-  /// Waits until all is gone.
+  /// Waits until the keeper has cleaned up and ended.
   ~Keeper();
 
-  /// For each host in order. Throws std::runtime_error with what to do about it.
+  /// Call this once for each host, in order. Throws std::runtime_error, with a remedy.
   HostHandles take_host(const std::string& name);
-  /// Once every host is taken, it becomes readable only if the keeper is killed.
+  /// Once every host is taken, this descriptor becomes readable only if the keeper is killed.
   int fd() const { return socket_.get(); }
-  /// Returns whether the keeper lives. If not, it has killed what runs on the hosts, whose handles must still be open.
+  /// Returns whether the keeper is alive. If it is not, this call kills what runs on the hosts, whose handles must
+  /// still be open.
   bool stand_in_if_killed() const;
 
  private:

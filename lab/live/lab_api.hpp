@@ -9,7 +9,7 @@ namespace weft::lab {
 /// Serves a live lab's API. Requests have a thread of their own, so that none stops the lab's clock or its traffic.
 class LabApi {
  public:
-  /// All but the doors must outlive it. Throws InputError if a socket cannot be made.
+  /// All arguments but `endpoints` must outlive this object. Throws InputError if a socket cannot be made.
   LabApi(LiveLab& live, const LivePlan& plan, ConfigManager& config, const api::Endpoints& endpoints);
 
   /// Runs the lab on the caller's thread, and answers requests, until the lab stops.

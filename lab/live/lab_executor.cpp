@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Well within what LiveClock makes up, so that the lab loses no time. It is CPU time, so that a busy machine does not
-/// cut a turn short.
+/// The longest turn is well within what LiveClock makes up, so that the lab loses no time. It is counted in CPU time,
+/// so that a busy machine does not cut a turn short.
 constexpr Duration full_turn = 5ms;
 /// After a shorter turn, the fabric has caught up by the time that the next one is asked for.
 constexpr Duration turn_worth_a_rest = 200us;
@@ -29,7 +29,7 @@ void LabExecutor::spread(std::size_t count, const std::function<void(std::size_t
   }
 }
 
-/// It then rests for as long as the turn took, so that the fabric keeps half of its thread.
+/// After the turn, the caller sleeps for as long as the turn took, so that the fabric keeps half of its thread.
 void LabExecutor::wait_for_turn(const std::function<void()>& work) {
   const auto timed_work = [&work] {
     const Duration start = thread_cpu_time();

@@ -16,7 +16,7 @@ class LabEnded : public std::runtime_error {
   LabEnded() : std::runtime_error{"the lab is ending"} {}
 };
 
-/// The turns that a live lab's requests take on the thread that runs its fabric.
+/// Runs a live lab's requests, in short turns, on the thread that runs its fabric.
 class LabExecutor : public SlicedExecutor {
  public:
   /// `wake` is called on the requests' thread, once a turn waits.
@@ -25,11 +25,11 @@ class LabExecutor : public SlicedExecutor {
   /// Calls `step` for each index, in as few short turns as will do. So a small lab sees all the steps at one instant.
   void spread(std::size_t count, const std::function<void(std::size_t)>& step) const;
 
-  // For the fabric's thread.
+  // Runs the turns that are waiting. Call it on the fabric's thread.
   void serve() {
     if (any_waiting_) serve_waiting();
   }
-  /// Any later turn throws LabEnded.
+  /// Runs the waiting turns, and makes any later turn throw LabEnded.
   void close();
 
  private:

@@ -1,9 +1,9 @@
 #include "lab/live/lab_operator.hpp"
 
 #include "config/numbering.hpp"
-#include "lab/live/lab_routes.hpp"
 #include "lab/live/controller_loan.hpp"
 #include "lab/live/describe.hpp"
+#include "lab/live/lab_routes.hpp"
 #include "lab/model/nic_choice.hpp"
 #include "os/log.hpp"
 #include "switch/virtual_switch.hpp"
@@ -23,7 +23,8 @@ std::vector<CaptureManager::Switch> switches_of(LiveLab& live) {
   return switches;
 }
 
-/// All of a lab's file but what its switches are made from, and what only a simulation reads.
+/// The part of a lab's file that cannot change while the lab is up: all but the switches' settings and the keys that
+/// only a simulation reads.
 Setting fixed_part_of(Setting document, const Topology& topology) {
   for (Setting& entry : document.children) {
     if (lower_case(entry.key) != "nodes") continue;
@@ -63,15 +64,15 @@ api::Response LabOperator::handle(const api::Request& request) {
   return config_.respond(request);
 }
 
-/// Without a switch, the port is a link, which is tapped at the switch that it names first, or a host's link.
+/// In a request that names no switch, the port names a link or a host. A link is tapped at the switch that it names
+/// first, and a host at its leaf.
 api::Response LabOperator::capture(const api::Request& request) {
   const Topology& topology = plan_.lab.topology;
   CaptureRequest query = CaptureRequest::parse(request.body);
   std::optional<NodeId> node;
   if (!request.switch_name.empty()) {
     node = switch_named(request.switch_name, topology);
-  } else if (const std::optional<NodeId> named = topology.find_node(query.port);
-             named && !topology.is_host(*named)) {
+  } else if (const std::optional<NodeId> named = topology.find_node(query.port); named && !topology.is_host(*named)) {
     node = named;
     query.port.clear();
   } else if (!query.port.empty() && lower_case(query.port) != "any") {

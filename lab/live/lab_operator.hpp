@@ -6,16 +6,16 @@
 
 namespace weft::lab {
 
-/// Answers a live lab's API on the requests' thread, and so changes and taps its switches. Its hosts and links are
-/// real namespaces and interfaces, and stay as they started.
+/// Answers a live lab's API on the requests' thread, and so changes and taps its switches. The lab's hosts and links
+/// are real namespaces and interfaces, and stay as they started.
 class LabOperator final : private ConfigManager::Target {
  public:
-  /// The arguments must outlive it. The plan is that of the keeper's running source.
+  /// The arguments must outlive this object. `plan` must have been made from the running configuration.
   LabOperator(LiveLab& live, const LivePlan& plan, ConfigManager& config);
 
   /// Throws InputError.
   api::Response handle(const api::Request& request);
-  /// Call it often. It ends captures whose readers have gone, and takes back a change that was not confirmed.
+  /// Ends captures whose readers have gone, and rolls back a change that was not confirmed. Call it often.
   void advance();
 
  private:

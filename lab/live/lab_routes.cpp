@@ -41,7 +41,7 @@ std::string fault_words(const std::string& body) {
   }
 }
 
-/// A set as a lab's file would name it, in the set's order.
+/// Describes a set of hosts, which is written as in a lab's file, in the set's order.
 Json hosts_matching(const std::string& set, LiveLab& live) {
   if (set.empty()) return describe_hosts(live);
   const std::vector<NodeId> chosen = read_host_set(Setting::argument("hosts", set), live.lab().topology);

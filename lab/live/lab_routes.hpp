@@ -9,13 +9,13 @@ namespace weft::lab {
 
 class LiveLab;
 
-/// Throws InputError.
+/// The switch that a request names. Throws InputError for a host or an unknown name.
 NodeId switch_named(const std::string& name, const Topology& topology);
 
-/// Those that a lab has and a switch has not.
+/// The API routes that a lab has and a switch does not.
 std::vector<api::Route> lab_routes();
 
-/// For the requests' thread. Throws InputError.
+/// Answers a request on the requests' thread. Throws InputError.
 api::Response respond(const api::Request& request, LiveLab& live);
 
 }  // namespace weft::lab

@@ -6,16 +6,16 @@
 
 namespace weft::lab {
 
-/// A live lab's time: the wall's, divided by the dilation, less whatever the lab could not keep up with. Switches and
-/// programs never see that part, so a stall cannot look like congestion or run a timer out.
+/// A live lab's time: wall time divided by the dilation, less whatever the lab could not keep up with. Switches and
+/// programs never see the lost time, so a stall cannot look like congestion or run a timer out.
 class LiveClock {
  public:
-  /// How far behind, on the wall, the lab may be and still catch up.
+  /// How far behind, in wall time, the lab may be and still catch up.
   static constexpr Duration slack = std::chrono::milliseconds{20};
 
   explicit LiveClock(std::int64_t dilation) : dilation_{dilation} {}
 
-  /// The lab's time is 0 at that moment.
+  /// Makes the lab's time 0 at this wall time.
   void start(Time wall) { shared_ = {wall, Time{in_lab(slack)}}; }
 
   Time read(Time wall) {
@@ -29,7 +29,7 @@ class LiveClock {
     return shared_.limit;
   }
 
-  /// The lab has nothing left to do before this time.
+  /// Tells the clock that the lab has nothing left to do before this time.
   void reach(Time time) { shared_.limit = std::max(shared_.limit, time + in_lab(slack)); }
 
   Duration in_lab(Duration on_the_wall) const { return on_the_wall / dilation_; }

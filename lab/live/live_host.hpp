@@ -10,7 +10,7 @@ namespace weft::lab {
 /// Joins a network namespace to its link: RoCE is for the verbs programs there, and all else for its kernel.
 class LiveHost final : public Endpoint {
  public:
-  /// The poller and the clock must outlive it.
+  /// The poller and the clock must outlive this object.
   LiveHost(HostHandles handles, const verbs::PortSettings& settings, Poller& poller, LiveClock& clock);
 
   void receive(const Packet& packet, Time now, NamedDrops& drops) override;
@@ -21,11 +21,12 @@ class LiveHost final : public Endpoint {
 
   verbs::Hub& hub() { return hub_; }
   const HostEntrance& entrance() const { return entrance_; }
-  /// Tells the kernel and the programs when that has changed.
+  /// Tells the kernel and the programs when the link has gone down or come up.
   void set_carrier(bool up);
-  /// Those of the hub and the programs, and what the kernel would not take.
+  /// The drops of the hub and the programs, and the frames that the kernel refused.
   NamedDrops drops();
-  /// What the kernel's interface dropped. It is for the requests' thread, since the kernel may take long to say.
+  /// The frames that the kernel's interface dropped. Call it on the requests' thread, since the kernel may be slow to
+  /// answer.
   std::uint64_t kernel_drops();
 
  private:

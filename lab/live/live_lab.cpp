@@ -8,14 +8,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Few enough that what they deliver fits in the free half of a program's ring.
+/// A batch has few enough events that the frames which they deliver fit in the free half of a program's ring.
 constexpr std::size_t events_at_once = 128;
-/// Between two looks at the programs, while the lab is behind. Waking a program costs as much as a batch.
+/// How many batches run between two polls of the programs while the lab is behind. Waking a program costs as much as a
+/// batch.
 constexpr int batches_at_once = 8;
-/// A third of BGP's shortest hold time, and of the wait for ARP.
+/// A loan of the controllers lasts at most a third of BGP's shortest hold time, and of the wait for ARP.
 constexpr Duration max_loan = 1s;
 
-// These are on the wall.
+// These three are in wall time.
 constexpr Duration timer_interval = 25ms;
 constexpr Duration report_interval = 5s;
 constexpr Duration lateness_worth_reporting = 100ms;

@@ -12,7 +12,7 @@ namespace weft::lab {
 /// Runs a lab's fabric on one thread, with its virtual clock held to the wall's, between hosts that are real.
 class LiveLab {
  public:
-  /// The plan must outlive it.
+  /// The plan must outlive this object.
   LiveLab(const LivePlan& plan, Keeper& keeper);
 
   /// run() returns once the descriptor is readable.
@@ -20,8 +20,8 @@ class LiveLab {
   void stop() { stopping_ = true; }
   void run();
 
-  // Any thread may use these two. All else is for the fabric's thread, but for the switches' plans, which only
-  // requests change.
+  // Any thread may use lab() and executor(). All else is for the fabric's thread, except the switches' plans, which
+  // only requests change.
   const Lab& lab() const { return lab_; }
   LabExecutor& executor() { return executor_; }
 
@@ -31,8 +31,8 @@ class LiveLab {
   LiveHost& host(NodeId node) { return hosts_[node]; }
   const LiveClock& clock() const { return clock_; }
 
-  /// Frames go on moving while the requests' thread has the controllers, but only for so long that no session or wait
-  /// for ARP can time out, and not past a fault of the file's. The lab's clock then stands still until end_loan().
+  /// Lends the controllers to the requests' thread. Frames go on moving, but not for so long that a BGP session or a
+  /// wait for ARP could time out, and not past a scheduled fault. The lab's clock then stands still until end_loan().
   std::vector<Controller*> lend_controllers();
   void end_loan() {
     loan_due_.reset();
@@ -60,9 +60,9 @@ class LiveLab {
   std::vector<LiveHost*> busy_;
   LabExecutor executor_{[this] { signal_eventfd(poller_.doorbell()); }};
   bool stopping_ = false;
-  std::optional<Time> loan_due_;  // while the controllers are lent
+  std::optional<Time> loan_due_;  // when the clock must stop; empty unless the controllers are lent
   Time next_timers_{};
-  Time next_sysfs_update_ = never;  // on the wall, as is the next
+  Time next_sysfs_update_ = never;  // this and `next_report_` are in wall time
   Time next_report_{};
   Duration lateness_reported_{};
 };

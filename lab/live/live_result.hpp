@@ -13,21 +13,22 @@ struct Crossed {
   Bytes other;  // whole frames for the hosts' kernels, such as TCP's
 };
 
-/// For the fabric's thread.
+/// Call this on the fabric's thread.
 Crossed bytes_crossed(LiveLab& live);
-/// Such as "8,388,608 bytes crossed the fabric as RDMA, and 9,120 bytes otherwise".
+/// A sentence such as "8,388,608 bytes crossed the fabric as RDMA, and 9,120 bytes otherwise".
 std::string describe_crossed(const Crossed& crossed);
 /// A warning if the other bytes dwarf those of RDMA.
 std::optional<std::string> fallback_warning(const Crossed& crossed);
 
 /// A live run so far, in a simulation's terms.
 struct LiveResult {
-  Lab lab;  // with programs' flows, and the faults that they met
+  Lab lab;  // the lab, with programs' flows and the faults that those met
   Result result;
   Crossed crossed;
 };
 
-/// The analysis runs on the caller's thread. Once the lab has stopped, give it turns that do their work at once.
+/// Analyses the run so far, on the caller's thread. Once the lab has stopped, pass an executor that runs its work at
+/// once.
 LiveResult explain_live(LiveLab& live, const SlicedExecutor& executor);
 
 }  // namespace weft::lab

@@ -17,7 +17,7 @@ constexpr Rate comfortable_load = gbps(8);
 constexpr std::size_t busy_hosts = 8;
 
 constexpr std::size_t default_jumbo_mtu = 9000;
-/// For VXLAN or the edge transport, over IPv6.
+/// The headers that VXLAN or the edge transport may add, over IPv6.
 constexpr std::size_t tunnel_allowance = 160;
 
 void erase_keys(Setting& map, std::initializer_list<std::string_view> keys) {
@@ -58,7 +58,7 @@ void refuse_simulation_only(const Setting& document, const Lab& lab) {
   }
 }
 
-/// 1, 2, 5, 10, 20 and so on.
+/// The least of 1, 2, 5, 10, 20 and so on that brings the busiest hosts' load within what one core forwards.
 std::int64_t choose_dilation(const Topology& topology) {
   std::vector<std::int64_t> speeds;
   speeds.reserve(topology.host_count());
@@ -110,7 +110,8 @@ HostSetup setup_of(const Lab& lab, NicId nic, std::size_t fabric_mtu, std::int64
   return setup;
 }
 
-/// A host's port is routed, but its programs should see no frames that they did not ask for.
+/// Makes the switches operated ones. A host's port is routed, but it sends LLDP only in reply, so that programs see no
+/// frames that they did not ask for.
 void make_operated(Lab& lab) {
   for (NodeId node = lab.topology.host_count(); node < lab.topology.node_count(); ++node) {
     SwitchPlan& plan = lab.plan_of(node);

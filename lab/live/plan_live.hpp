@@ -21,14 +21,14 @@ struct HostSetup {
 struct LivePlan {
   static constexpr NodeId max_hosts = 4096;
 
-  Setting document;  // that the lab was read from
+  Setting document;  // the document that the lab was read from
   Lab lab;
   std::int64_t dilation = 1;
   std::vector<HostSetup> hosts;
-  std::vector<std::string> notes;  // on how it differs from its file
+  std::vector<std::string> notes;  // how the live lab differs from its file
 };
 
-/// With no dilation given, it chooses one. Throws InputError.
+/// Plans a lab's file as a live lab, and chooses a dilation if none is given. Throws InputError.
 LivePlan plan_live(Setting document, const std::filesystem::path& folder, std::optional<std::int64_t> dilation);
 
 }  // namespace weft::lab

@@ -11,7 +11,7 @@
 namespace weft::lab {
 namespace {
 
-/// The profile names the installed program, so it does nothing for one that is run from a checkout.
+/// The AppArmor profile names the installed program, so it does nothing for a weft that is run from a checkout.
 std::string apparmor_fix() {
   namespace fs = std::filesystem;
   constexpr const char* in_prefix = "share/weft/weft.apparmor";

@@ -8,7 +8,7 @@
 // What a live lab needs of the machine. `weft doctor` tries the same steps.
 namespace weft::lab {
 
-/// The machine refuses a step. Its text is the cause, and on further lines how to allow it.
+/// The machine has refused a step. The message gives the cause, and on further lines how to allow the step.
 struct Denial : std::runtime_error {
   Denial(const std::string& cause, const std::string& fix) : std::runtime_error{cause + ".\n" + fix} {}
 };
@@ -16,7 +16,7 @@ struct Denial : std::runtime_error {
 /// Gets this process, which must have one thread, the right to make network namespaces, by a user namespace if need be.
 /// The user stays who they are, so that programs on the hosts see their files as usual. Throws Denial.
 void gain_privilege();
-/// Throws Denial.
+/// Moves this process to a new network namespace. Throws Denial.
 void enter_new_network();
 /// Throws Denial unless /dev/net/tun opens.
 void require_tun_driver();

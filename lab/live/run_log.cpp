@@ -3,13 +3,13 @@
 namespace weft::lab {
 namespace {
 
-// These two are on the wall.
-/// As often as a busy program reports its queue pairs.
+// These two are in wall time.
+/// The log polls no more often than a busy program reports its queue pairs.
 constexpr Duration min_step = std::chrono::milliseconds{5};
-/// Several reports, so that a flow does not seem to stop between two.
+/// A flow lingers for several reports, so that it does not seem to stop between two of them.
 constexpr Duration linger = std::chrono::milliseconds{50};
 
-/// A larger lab looks less often, so that looking takes the same small share of the fabric's thread.
+/// A larger lab polls less often, so that polling takes the same small share of the fabric's thread.
 constexpr std::size_t items_per_step = 500;
 constexpr std::size_t max_deadlocks = 256;
 

@@ -7,14 +7,14 @@
 
 namespace weft::lab {
 
-/// What a live lab remembers for its findings and its report. It looks every few milliseconds. The only frames that it
-/// sees are pauses, and those on a link with a fault. It belongs to the fabric's thread.
+/// What a live lab remembers for its findings and its report. The log polls every few milliseconds, on the fabric's
+/// thread. The only frames that it sees are pauses, and those on a link with a fault.
 class RunLog {
  public:
-  /// The references must outlive it.
+  /// The references must outlive this object.
   RunLog(const Lab& lab, Fabric& fabric, const FaultSchedule& schedule, const LiveClock& clock, FlowLog::Tables tables);
 
-  /// Call it before the lab runs, if there is to be a report.
+  /// Starts a timeline for a report. Call it before the lab runs.
   void keep_timeline() { timeline_.emplace(lab_, fabric_, pauses_, Timeline::Flows{}, step_); }
 
   void on_faults_changed();
@@ -22,7 +22,7 @@ class RunLog {
   void poll_if_due() {
     if (fabric_.now() >= next_poll_) poll();
   }
-  /// Takes in what programs have reported since the last look.
+  /// Takes in what programs have reported since the last poll.
   void catch_up() { flows_.poll(); }
 
   const PauseLedger& pauses() const { return pauses_; }
@@ -38,8 +38,8 @@ class RunLog {
   const Lab& lab_;
   Fabric& fabric_;
   const FaultSchedule& schedule_;
-  Duration step_;     // the shortest time between two looks
-  PathLedger paths_;  // of the flows that are sending
+  Duration step_;     // the shortest time between two polls
+  PathLedger paths_;  // the paths of the flows that are sending
   PauseLedger pauses_;
   FlowLog flows_;
   ContentionLog contention_;

@@ -9,7 +9,8 @@
 namespace weft::lab {
 namespace {
 
-/// Puts in what a host would: its own addresses, and those of a host that is named as the destination.
+/// Fills in the fields that a host would: its own addresses and DSCP, and the addresses of a host that is named as the
+/// destination.
 void fill_in_host_fields(Json& query, const Lab& lab, NicId sender) {
   const Topology& topology = lab.topology;
   query.emplace("source", to_text(lab.address_of(sender)));

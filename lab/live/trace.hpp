@@ -5,7 +5,8 @@
 
 namespace weft::lab {
 
-/// From a host or a link, switch after switch. A routing loop ends when the TTL does. Throws InputError.
+/// Traces a frame from a host or a link through one switch after another. A routing loop ends when the TTL does. Throws
+/// InputError.
 Json trace_across(const std::string& body, LiveLab& live);
 
 }  // namespace weft::lab

@@ -21,7 +21,7 @@ class Addressing {
   Addressing(const Topology& topology, Family family);
 
   Family family() const { return family_; }
-  /// Those of the port that the wire leaves by.
+  /// The IP and MAC addresses of the port that a wire leaves by.
   IpPrefix interface_of(WireId wire) const { return prefix(numbers_[wire], 31); }
   IpAddress address_of(WireId wire) const { return interface_of(wire).address; }
   static MacAddress mac_of(WireId wire);

@@ -12,7 +12,7 @@ struct LinkKind {
 /// Every shape is pods of leaves and spines, with or without cores above them.
 struct Clos {
   std::int64_t pods = 1;
-  std::int64_t leaves = 1;  // in a pod, as are the spines
+  std::int64_t leaves = 1;  // `leaves` and `spines` are counts for one pod
   std::int64_t spines = 0;
   std::int64_t cores_per_spine = 0;
   std::int64_t hosts_per_leaf = 0;
@@ -23,7 +23,7 @@ struct Clos {
 
   std::int64_t hosts() const { return pods * leaves * hosts_per_leaf; }
 
-  /// Throws InputError, in the name of `origin`, when it is past a limit.
+  /// Throws InputError, in the name of `origin`, if the fabric is past a limit.
   Topology build(const Origin& origin) const;
 };
 

@@ -14,7 +14,7 @@ using NodeId = std::uint32_t;
 /// One NIC of a host. Every NIC has one link, to a switch.
 struct NicId {
   NodeId host = 0;
-  std::uint32_t index = 0;  // in the host's list of NICs
+  std::uint32_t index = 0;  // the NIC's position among its host's
 
   auto operator<=>(const NicId&) const = default;
 };

@@ -8,7 +8,7 @@
 #include "lab/model/schedule.hpp"
 #include "transport/reduction/segment.hpp"
 
-// What each entry of a workload asks for, kept so that its result can be told.
+// What each entry of a workload asks for, kept so that its result can be reported.
 namespace weft::lab {
 
 using JobId = std::uint32_t;
@@ -24,10 +24,10 @@ struct Collective {
 
   Kind kind = Kind::all_reduce;
   Algorithm algorithm = Algorithm::ring;
-  Bytes size{};  // of the whole vector, as nccl-tests counts it: for all-to-all, with a part for the host itself
-  std::vector<std::vector<NodeId>> groups{};  // all of one size, and each in the order of its ranks
+  Bytes size{};  // the whole vector, as nccl-tests counts it: all-to-all includes the host's own part
+  std::vector<std::vector<NodeId>> groups{};  // groups of one size, each in the order of its ranks
   reduction::Arithmetic arithmetic{};
-  std::size_t root = 0;  // a rank
+  std::size_t root = 0;  // the rank that a broadcast starts from
   Bytes slice{};
   std::uint32_t queue_pairs = 1;
 
@@ -41,12 +41,12 @@ struct Round {
   JobId job = 0;
   std::uint32_t collective = 0;
   std::uint32_t group = 0;
-  std::vector<GateId> entries{};  // of the hosts that send
+  std::vector<GateId> entries{};  // the entry gates of the hosts that send
   std::vector<GateId> exits{};
 };
 
 struct Job {
-  /// A gate for each host.
+  /// One step of a training job. Each list has a gate for each host.
   struct Step {
     std::vector<GateId> computed;
     std::vector<GateId> ended;
@@ -57,8 +57,8 @@ struct Job {
   FlowId first_flow = 0;
   FlowId end_flow = 0;
   std::vector<Collective> collectives{};
-  std::vector<Step> steps{};  // none when its flows simply start
-  Time earliest_end{};        // from its computing and its hosts' links
+  std::vector<Step> steps{};  // empty for a job whose flows simply start
+  Time earliest_end{};        // a lower bound, from the job's computing and its hosts' links
 };
 
 /// The switches and links that reduce one group's vectors.
@@ -66,7 +66,7 @@ struct ReductionTree {
   std::vector<NicId> members;  // one NIC of each host
   Time start;
   NodeId root = 0;
-  std::map<NodeId, WireId> up{};  // from each host and switch but the root
+  std::map<NodeId, WireId> up{};  // the wire towards the root from each other host and switch
   std::uint32_t segment_size = 0;
   std::uint32_t window = 0;
   Origin origin{};

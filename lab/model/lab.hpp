@@ -23,13 +23,13 @@ inline const std::array<std::string, 3> transport_names{"roce", "uet", "infiniba
 
 struct HostProfile {
   std::shared_ptr<CongestionScheme> congestion;
-  nic::Reliability reliability;  // UET takes its MTU, its retries and its least timeout
+  nic::Reliability reliability;  // UET uses only the MTU, the retries and the timeout, as a minimum
   TrafficClass traffic_class;
   bool obeys_pause = true;
   uet::Spraying spraying = uet::Spraying::single;
   bool recycles_every_path = true;
-  bool in_order = false;                   // ROD
-  std::optional<std::uint16_t> partition;  // the key that it sends, if not its port's
+  bool in_order = false;                   // UET's reliable ordered delivery (ROD)
+  std::optional<std::uint16_t> partition;  // the partition key that the host sends, if not its port's
 };
 
 using TenantId = std::uint16_t;
@@ -47,15 +47,15 @@ struct Tenant {
 struct Flow {
   NicId from{};
   NicId to{};
-  std::optional<Bytes> size;  // none: unlimited
-  Bytes message;              // the most in one work request
+  std::optional<Bytes> size;  // empty for an unlimited flow
+  Bytes message;              // the largest size of one work request
   Time start{};
   Time stop = never;
   std::optional<Rate> rate{};
   roce::Operation operation = roce::Operation::write;
-  std::uint16_t port = 100;                 // only HPCC's files have one
-  std::uint32_t transfers = 0;              // with any, it sends only those, each when its gate opens
-  std::optional<reduction::TreeId> tree{};  // it goes up this tree, and comes back to its sender reduced
+  std::uint16_t port = 100;                 // the destination port; only HPCC's files give one
+  std::uint32_t transfers = 0;              // if not 0, the flow sends only its transfers, as their gates open
+  std::optional<reduction::TreeId> tree{};  // the tree that reduces the flow and returns it to its sender
 };
 
 // What a fault does.
@@ -80,13 +80,13 @@ struct ChosenDrop {
   enum class Match : std::uint8_t { any, data, last, ack, nak, read_request, cnp, pause, credit };
 
   Match match = Match::data;
-  std::vector<std::int64_t> places;  // among the frames that match, from 1
+  std::vector<std::int64_t> places;  // which of the matching frames to drop, counting from 1
 };
 struct SlowReceiver {
   Rate rate;
 };
 struct PauseStorm {
-  PrioritySet priorities;  // empty: that of the host's own traffic
+  PrioritySet priorities;  // empty for the priority of the host's own traffic
 };
 
 struct Fault {
@@ -112,8 +112,8 @@ struct Recording {
 };
 
 struct SubnetManagerSettings {
-  NodeId home = 0;   // a switch
-  Duration delay{};  // from a trap to the first new table
+  NodeId home = 0;   // the switch that the subnet manager runs on
+  Duration delay{};  // the time from a trap to the first new table
 };
 
 struct Lab {
@@ -124,12 +124,12 @@ struct Lab {
   Topology topology;
   Addressing addressing;
   PerNic<std::shared_ptr<const HostProfile>> profiles;  // per NIC, since a congestion control is tuned to a speed
-  std::vector<SwitchPlan> switches;                     // in the order of their nodes
+  std::vector<SwitchPlan> switches;                     // the switches' plans, in the order of their nodes
   PerNic<bool> paced_at_edge;                           // whether the NIC's switch port runs DCQCN for it
   std::vector<Tenant> tenants;
-  std::vector<std::optional<TenantId>> tenant_of;  // for each host
-  std::map<NodeId, bool> vteps;                    // and whether each speaks the edge transport
-  Duration base_rtt{};                             // when anything speaks UET
+  std::vector<std::optional<TenantId>> tenant_of;  // each host's tenant
+  std::map<NodeId, bool> vteps;                    // the VTEPs, and whether each speaks the edge transport
+  Duration base_rtt{};                             // set only when something speaks UET
   std::vector<std::uint16_t> partition_of;         // under InfiniBand, the key of each host's port
   std::optional<SubnetManagerSettings> subnet_manager;
   std::vector<Flow> flows;

@@ -16,7 +16,7 @@ LongestPath longest_path(const Lab& lab) {
   const Bytes both = wire_size(data.frame_size(family)) + wire_size(ack.frame_size(family));
   const auto over = [&](WireId wire) { return 2 * topology.wires()[wire].delay + both / topology.wires()[wire].speed; };
 
-  std::map<NodeId, Duration> to_hosts;  // of each leaf, the longest
+  std::map<NodeId, Duration> to_hosts;  // the longest round trip from each leaf to one of its hosts
   for (const NicId nic : topology.nics()) {
     Duration& longest = to_hosts[topology.leaf_of(nic)];
     longest = std::max(longest, over(topology.uplink_of(nic)));
@@ -38,7 +38,7 @@ LongestPath longest_path(const Lab& lab) {
       }
     }
     for (const auto& [other, last] : to_hosts) {
-      if (hops[other] == Topology::unreachable) continue;  // it is in another plane
+      if (hops[other] == Topology::unreachable) continue;  // that leaf is in another plane
       longest.round_trip = std::max(longest.round_trip, first + times[other] + last);
       longest.switches = std::max<std::size_t>(longest.switches, hops[other] + 1);
     }

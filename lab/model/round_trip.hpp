@@ -4,7 +4,7 @@
 
 namespace weft::lab {
 
-/// Its round trip is that of a full packet and its ACK.
+/// The longest path between two hosts. Its round trip is that of a full packet and its ACK.
 LongestPath longest_path(const Lab& lab);
 
 }  // namespace weft::lab

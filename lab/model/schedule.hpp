@@ -18,21 +18,21 @@ inline constexpr std::uint32_t no_id = 0xffff'ffff;
 struct Transfer {
   FlowId flow = 0;
   Bytes size;
-  GateId sent = no_id;      // fired at the sender, by the last acknowledgement
-  GateId received = no_id;  // fired at the receiver, by the last byte
-  RoundId round = no_id;    // whose vector it carries a part of; with none, it carries a pattern
-  bool combines = false;    // with what the receiver has, rather than replacing that
-  Bytes offset{};           // in the vector
+  GateId sent = no_id;      // the gate that the last acknowledgement fires at the sender
+  GateId received = no_id;  // the gate that the last byte fires at the receiver
+  RoundId round = no_id;    // the round whose vector it carries a part of; no_id for a test pattern
+  bool combines = false;    // the receiver reduces the data into its own, rather than replacing that
+  Bytes offset{};           // where the data lies in the vector
 };
 
-/// Opens `delay` after it has been fired `needs` times, or after time 0 if it needs nothing. It then posts its
-/// transfers and fires other gates of its host.
+/// A dependency in a schedule. A gate opens `delay` after it has been fired `needs` times, or after time 0 if it needs
+/// nothing. It then posts its transfers and fires other gates of its host.
 struct Gate {
   NodeId host = 0;
   std::uint32_t needs = 0;
   Duration delay{};
-  RoundId ends = no_id;        // whose result its host has once it opens
-  bool one_at_a_time = false;  // each firing posts its next transfer instead
+  RoundId ends = no_id;        // the round whose result the host has once the gate opens
+  bool one_at_a_time = false;  // each firing posts the next transfer, and the gate never opens
   std::vector<TransferId> transfers{};
   std::vector<GateId> then{};
 };
@@ -48,7 +48,7 @@ struct Schedule {
     return static_cast<GateId>(gates.size() - 1);
   }
 
-  /// A new gate that waits for this one.
+  /// Adds a gate that waits for `first`.
   GateId add_gate_after(GateId first, Duration delay = {}) {
     const GateId then = add_gate(gates[first].host, delay);
     chain(first, then);
@@ -60,7 +60,7 @@ struct Schedule {
     ++gates[then].needs;
   }
 
-  /// The gates that it fires come to need it.
+  /// Adds a transfer that gate `when` posts. The gates that the transfer fires then need one more firing.
   void add_transfer(GateId when, const Transfer& transfer) {
     gates[when].transfers.push_back(static_cast<TransferId>(transfers.size()));
     transfers.push_back(transfer);
@@ -70,7 +70,7 @@ struct Schedule {
   }
 };
 
-/// The memory key of a transfer's messages. That of a plain flow's is the flow's id.
+/// This bit marks the memory key of a transfer's messages. A plain flow's key is the flow's id.
 inline constexpr std::uint32_t transfer_key_bit = 1U << 31;
 constexpr std::uint32_t key_of(TransferId transfer) { return transfer | transfer_key_bit; }
 constexpr TransferId transfer_of(std::uint32_t key) {

@@ -45,7 +45,8 @@ std::vector<NextHops> compute_routes(const Lab& lab, const std::vector<bool>& up
   std::vector<NextHops> tables;
   NodeId node = topology.host_count();
   for (const BlocksByExit& exits : find_exits(topology, addressing, up)) {
-    // One summary stands for the commonest exit, unless it would send round a loop what should be dropped here.
+    // One summary route stands for the commonest exit, unless it would send round a loop the frames that should be
+    // dropped here.
     const auto cuts_off_host = [&](WireId wire) { return !up[wire] && !topology.joins_switches(wire); };
     const bool reaches_all = std::ranges::none_of(topology.nodes()[node++].wires, cuts_off_host) && !exits.contains({});
     const auto commonest = std::ranges::max_element(exits, {}, [](const auto& exit) { return exit.second.size(); });

@@ -103,9 +103,9 @@ class Topology {
   std::optional<NodeId> find_node(std::string_view name) const;
   /// The wire that leaves the node by the port of that name.
   std::optional<WireId> find_port(NodeId node, std::string_view name) const;
-  /// Throws InputError, with the nearest name.
+  /// Throws InputError, which suggests the nearest name, if there is no such node.
   NodeId node_named(std::string_view name) const;
-  /// Throws InputError, with the nearest name.
+  /// Throws InputError, which suggests a name, if there is no such wire.
   WireId wire_named(std::string_view name) const;
 
   /// How many links each node is from the nearest of `starts`. Paths take only the wires that `usable` marks, or any if

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::uint32_t unreachable = Topology::unreachable;
 
-/// The switches from the top down. A wire climbs when it leads to an earlier one.
+/// The switches in order from the top down. A wire climbs when it leads to an earlier switch.
 class Ranking {
  public:
   Ranking(const Topology& topology, const std::vector<bool>& up, const std::vector<std::uint32_t>& depths)
@@ -30,7 +30,7 @@ class Ranking {
   /// already.
   Routes routes_to(NodeId leaf) const {
     Routes ways{std::vector<std::uint32_t>(places_.size(), unreachable),
-              std::vector<std::vector<WireId>>(places_.size())};
+                std::vector<std::vector<WireId>>(places_.size())};
     ways.hops[leaf] = 0;
     std::for_each(order_.rbegin(), order_.rend(), [&](NodeId node) { extend(node, false, ways); });
     for (const NodeId node : order_) extend(node, true, ways);
@@ -86,7 +86,7 @@ Ranking choose_ranking(const Lab& lab, const std::vector<bool>& up) {
   return {topology, up, depths};
 }
 
-/// Chooses one way to each host in turn: that whose wires carry the fewest routes so far for their speed.
+/// Chooses one path to each host in turn: the one whose wires carry the fewest routes so far for their speed.
 class Balancer {
  public:
   explicit Balancer(const Topology& topology)

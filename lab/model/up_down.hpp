@@ -18,8 +18,8 @@ struct ForwardingTables {
   std::vector<std::vector<Entry>> by_switch;
 };
 
-/// Up/down routing over the wires that are `up`: no route climbs once it has descended, so buffers can form no cycle.
-/// A switch that balances by load gets every shortest way. One that does not gets one way to each host, and those ways
+/// Up/down routing over the wires that are `up`: no route climbs once it has descended, so buffers can form no cycle. A
+/// switch that balances by load gets every shortest path. One that does not gets one path to each host, and those paths
 /// are spread evenly over the links.
 ForwardingTables route_up_down(const Lab& lab, const std::vector<bool>& up);
 

@@ -14,14 +14,14 @@ struct CompletionTimes {
   Duration max{};
 };
 
-/// Of the flows that are done, shortest first.
+/// The completion times of the flows that are done, shortest first.
 std::vector<Duration> sorted_completion_times(const Result& result);
 CompletionTimes completion_times(const Result& result);
 
 /// How many times longer flows took than each would have alone.
 struct Slowdown {
-  std::optional<Bytes> up_to;  // the largest size that it counts
-  std::size_t flows = 0;       // that are done. The figures are of these alone
+  std::optional<Bytes> up_to;  // the largest flow size that is counted
+  std::size_t flows = 0;       // the flows that are done; the percentiles are of these alone
   std::size_t unfinished = 0;
   double p50 = 0;
   double p99 = 0;
@@ -30,13 +30,13 @@ struct Slowdown {
 
 struct Slowdowns {
   Slowdown all;
-  std::vector<Slowdown> by_size;  // without the sizes that no flow has
+  std::vector<Slowdown> by_size;  // ranges of size that have no flow are left out
 };
 
 /// A connection that carries several of a job's messages waits between them, and is left out.
 Slowdowns slowdowns(const Lab& lab, const Result& result);
 
-/// In gigabytes a second, as nccl-tests defines them.
+/// A collective's bandwidths in gigabytes a second, as nccl-tests defines them.
 struct Bandwidths {
   double algorithm = 0;
   double bus = 0;

@@ -18,11 +18,11 @@ std::string to_text(FlowState state);
 /// timers and steps, so they are "weft" unless the file sets others: "paper" for the published ones, or else "custom".
 std::string tuning_of(const CongestionScheme& scheme);
 
-// `verified` adds what the hosts checked.
+// Writes a run's whole result. `verified` adds what the hosts checked.
 void write_json(std::ostream& out, const Simulation& simulation, const Result& result, bool verified);
-/// All of that but the findings, the flows and the switches.
+/// What write_json() writes, without the findings, the flows and the switches.
 Json describe_totals(const Lab& lab, const Result& result, bool verified);
-/// All of a finding but its flows.
+/// A finding without its list of flows.
 Json describe_finding(const Finding& finding);
 Json describe_findings(const Result& result);
 
@@ -31,7 +31,7 @@ struct CsvFile {
   void (*write)(std::ostream&, const Simulation&, const Result&);
 };
 
-/// Every run writes them all, so that none in a folder is an earlier run's.
+/// Every run writes all of these files, so that none in a folder is left from an earlier run.
 std::vector<CsvFile> csv_files();
 
 /// A cell that no spreadsheet splits or takes for a formula.

@@ -16,20 +16,20 @@ enum class Ending : std::uint8_t { done, duration, stuck, interrupted };
 struct FlowResult {
   FlowState state = FlowState::waiting;
   std::string error;
-  Bytes size;  // of a flow that stopped or had no limit, what was delivered
+  Bytes size;  // for a flow that was stopped or had no limit, this is what was delivered
   Bytes delivered;
   Time start{};
-  Time end{};          // or that of the run
-  Duration elapsed{};  // with a message under way
+  Time end{};          // when the flow ended, or else when the run did
+  Duration elapsed{};  // time that the flow had a message under way
   Duration ideal{};
   std::uint64_t retransmits = 0;
   std::uint64_t timeouts = 0;
-  std::uint64_t cnps = 0;  // that reached its sender
+  std::uint64_t cnps = 0;  // CNPs that reached the sender
 
   bool gave_up() const { return state == FlowState::failed || state == FlowState::stuck; }
   Rate goodput() const { return elapsed > Duration{} ? delivered / elapsed : Rate{}; }
 
-  /// How many times longer it took, or was on course to take, than it would have alone.
+  /// How many times longer the flow took, or was on course to take, than it would have alone.
   double slowdown() const {
     const double share =
         size == delivered ? 1 : static_cast<double>(delivered.count + 1) / static_cast<double>(size.count);
@@ -43,26 +43,26 @@ struct WireResult {
   WireUse use;
   std::uint64_t pauses = 0;
   Duration paused{};
-  Duration starved{};  // of credit
+  Duration starved{};  // time that the wire waited for credits
   std::uint64_t marks = 0;
   std::uint64_t trims = 0;
   std::uint64_t watchdog_trips = 0;
   Bytes peak_queue;
-  PerPriority<PriorityCounters> priorities{};  // of a switch's port
-  NamedDrops drops;                            // on the wire, and in the port or host at its start
+  PerPriority<PriorityCounters> priorities{};  // only for a wire that leaves a switch
+  NamedDrops drops;                            // drops on the wire, and in the port or host at its start
 
   Duration held() const { return std::max(paused, starved); }
 };
 
 struct JobResult {
   Time start{};
-  std::optional<Time> end;  // once all its flows are done
-  Bytes sent;               // payload
-  /// For each collective, from the last sender's entry to the last exit, as the mean of the rounds that ended.
+  std::optional<Time> end;  // empty until all the job's flows are done
+  Bytes sent;               // payload bytes
+  /// For each collective, the time from the last sender's entry to the last exit, as the mean of the rounds that ended.
   std::vector<std::optional<Duration>> times;
-  std::vector<Duration> steps;  // that ended
-  Duration communicating{};     // in those, after the last host had computed
-  /// How much longer than the median host each computed, over those steps.
+  std::vector<Duration> steps;  // the length of each step that ended
+  Duration communicating{};     // the time in those steps after the last host had computed
+  /// How much longer each host computed than the median host, over the steps that ended.
   std::map<NodeId, Duration> lateness;
 };
 
@@ -71,31 +71,31 @@ struct Finding {
   std::string text;
   std::vector<std::string> links{};
   std::vector<FlowId> flows{};
-  std::optional<Duration> cost{};  // to the flow or job that it held up the longest
+  std::optional<Duration> cost{};  // time lost by the flow or job that was held up the longest
   bool is_fault = false;
   bool is_measured = false;  // the cost comes from a control run
 
-  /// Whether it tells of flows that could not go on.
+  /// Whether the finding is about flows that could not go on.
   bool is_failure() const {
     return kind == "pfc_deadlock" || kind == "stuck_flows" || kind == "failed_flows" || kind == "no_path";
   }
 };
 
-/// What the faults of one kind on one link or host cost. Zero is less than a finding would tell of.
+/// What the faults of one kind on one link or host cost. A cost that is too small for a finding is given as zero.
 struct FaultResult {
   WireId wire = 0;
-  std::string kind;  // as a lab's file names it
+  std::string kind;  // the fault's key in a lab's file
   Duration estimated_cost{};
   std::optional<Duration> measured_cost{};
 };
 
 struct Verification {
   Bytes checked;
-  std::uint64_t wrong_packets = 0;  // a bad ICRC or payload
-  std::uint64_t vectors = 0;        // that hosts ended collectives with
+  std::uint64_t wrong_packets = 0;  // packets with a bad ICRC or payload
+  std::uint64_t vectors = 0;        // vectors that hosts ended collectives with
   std::uint64_t wrong_vectors = 0;
-  std::uint64_t repeated_packets = 0;  // whose payload had been placed already
-  std::uint64_t short_flows = 0;       // that were done before all their bytes had been placed
+  std::uint64_t repeated_packets = 0;  // packets whose payload had been placed already
+  std::uint64_t short_flows = 0;       // flows that were done before all their bytes had been placed
 
   std::uint64_t errors() const { return wrong_packets + wrong_vectors + repeated_packets + short_flows; }
 };
@@ -103,22 +103,22 @@ struct Verification {
 /// What a fabric holds when it should hold nothing.
 struct Leftovers {
   std::int64_t packet_buffers = 0;
-  Bytes charged{};  // to switches' buffers
+  Bytes charged{};  // bytes charged to switches' buffers
   Bytes queued{};
-  std::uint64_t stopped_queues = 0;  // paused, pausing, or without credit
+  std::uint64_t stopped_queues = 0;  // queues that are paused, pausing, or without credit
 
   bool operator==(const Leftovers&) const = default;
 };
 
 struct Audit {
   std::uint64_t frames_between_hosts = 0;
-  std::uint64_t foreign_frames = 0;    // of those, from another tenant or between limited members
-  std::optional<Leftovers> leftovers;  // if every flow ended
+  std::uint64_t foreign_frames = 0;    // frames that came from another tenant, or passed between limited members
+  std::optional<Leftovers> leftovers;  // counted only if every flow ended
 };
 
 struct Result {
   Ending ending = Ending::done;
-  Time start{};  // of the first flow
+  Time start{};  // when the first flow started
   Time end{};
   Time ideal{};
   std::vector<JobResult> jobs;
@@ -126,16 +126,16 @@ struct Result {
   std::vector<WireResult> wires;
   std::vector<Finding> findings;
   std::vector<FaultResult> faults;
-  std::vector<Convergence> convergence;  // under BGP or a subnet manager
+  std::vector<Convergence> convergence;  // empty without BGP or a subnet manager
   NamedDrops drops;
   std::uint64_t pauses = 0;
   std::uint64_t pauses_between_switches = 0;
-  Duration starved{};  // of all wires
+  Duration starved{};  // time that wires waited for credits, summed over all wires
   std::uint64_t marks = 0;
   std::uint64_t cnps = 0;
   std::uint64_t retransmits = 0;
   std::uint64_t trims = 0;
-  edge::TransportCounters edge;  // of all switches, but for the peak, which is the highest
+  edge::TransportCounters edge;  // summed over all switches, except the peak, which is the highest
   std::uint64_t packet_hops = 0;
   Verification verification;
   std::optional<Audit> audit;

@@ -13,13 +13,13 @@ class FaultSchedule;
 /// Checks what no counter shows: whose frames reach each host, and what a fabric still holds once its work is done.
 class Auditor {
  public:
-  /// The arguments must outlive it. Frames must be whole.
+  /// The arguments must outlive this object. Frames must be whole.
   Auditor(const Lab& lab, Fabric& fabric);
   Auditor(const Auditor&) = delete;
   Auditor& operator=(const Auditor&) = delete;
 
-  /// Mends the faults of a fabric whose flows have ended, and runs it until it holds nothing, or for `patience`.
-  /// Nobody else sees that.
+  /// Lifts the faults of a fabric whose flows have ended, and runs it until it holds nothing, or for `timeout`. The
+  /// fabric's other observers see none of that.
   void drain(FaultSchedule& faults, Duration timeout, const std::function<bool()>& should_continue);
   const Audit& audit() const { return audit_; }
 

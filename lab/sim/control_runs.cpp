@@ -11,7 +11,7 @@ namespace {
 
 /// Work is counted in packet-hops. This many take about a second of CPU.
 constexpr std::uint64_t work_for_any_lab = 1'500'000;
-/// Beyond that work, a lab of any size has this many runs for its suspects.
+/// Beyond `work_for_any_lab`, a lab of any size has this many runs for its suspects.
 constexpr std::size_t runs_for_suspects = 4;
 /// One run measures all the suspects that are left together, and another narrows them down.
 constexpr std::size_t runs_kept_for_group = 2;
@@ -40,7 +40,8 @@ void replan_trees(Lab& lab, const ControlRunOptions& options) {
 
 class ControlRuns {
  public:
-  ControlRuns(const Lab& lab, const Result& result, const ControlRunOptions& options, const std::function<bool()>& should_continue)
+  ControlRuns(const Lab& lab, const Result& result, const ControlRunOptions& options,
+              const std::function<bool()>& should_continue)
       : lab_{lab}, result_{result}, options_{options}, should_continue_{should_continue} {}
 
   std::variant<Result, Unmeasured> operator()(const std::function<std::vector<Fault>()>& faults, RunPurpose purpose) {
@@ -57,8 +58,8 @@ class ControlRuns {
     // Flows that a fault stopped may have far more to send without it.
     const std::uint64_t max_hops = spare_work_ + (purpose == RunPurpose::check ? 0 : 2 * expected_work_);
     Simulation simulation{repaired};
-    Result control =
-        simulation.run_flows_only([&] { return simulation.fabric().links().packet_hops() <= max_hops && should_continue_(); });
+    Result control = simulation.run_flows_only(
+        [&] { return simulation.fabric().links().packet_hops() <= max_hops && should_continue_(); });
     spare_work_ -= std::min(spare_work_, overhead_ + control.packet_hops);
     if (control.ending == Ending::interrupted && !should_continue_()) return Unmeasured::interrupted;
     return control;
@@ -83,7 +84,7 @@ class ControlRuns {
   std::uint64_t expected_work_ = overhead_ + result_.packet_hops;
   std::uint64_t spare_work_ = work_for_any_lab;
   std::size_t max_runs_ = options_.max_runs.value_or(runs_for_suspects);
-  std::size_t runs_taken_ = 0;  // of `max_runs_`
+  std::size_t runs_taken_ = 0;  // the runs that count against `max_runs_`
 };
 
 }  // namespace

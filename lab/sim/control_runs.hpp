@@ -9,9 +9,9 @@ namespace weft::lab {
 
 /// What a lab's control runs are given.
 struct ControlRunOptions {
-  Bytes memory{};                         // that the process may take in all; with none there are no runs
-  const Setting* document = nullptr;      // the lab's, by which reduction trees are planned again
-  std::optional<std::size_t> max_runs{};  // in place of the usual budget
+  Bytes memory{};                         // the memory that the process may take in all; with none there are no runs
+  const Setting* document = nullptr;      // the lab's document, from which reduction trees are planned again
+  std::optional<std::size_t> max_runs{};  // replaces the usual budget
 };
 
 /// Runs a lab again with other faults, within a budget of simulated work, so that the same lab always gets the same

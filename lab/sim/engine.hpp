@@ -69,7 +69,7 @@ class Engine {
   Nodes& nodes_;
   Observers& observers_;
   std::vector<Port> ports_;  // by the wire that each sends on
-  WireId first_alarm_;       // an alarm's event has this plus its node in place of a wire
+  WireId first_alarm_;       // an alarm's event has this id plus its node in place of a wire
   std::multimap<std::pair<NodeId, Time>, std::function<void()>> alarms_;
   Interceptor interceptor_;
   std::uint16_t intercepted_type_ = 0;

@@ -41,7 +41,7 @@ std::span<const NodeId> EventQueue::nodes_due_before(Time end) {
     due_now_.push_back(due_.top().second);
     queues_[due_now_.back()].due = long_ago;
   }
-  // Neighbours in number are neighbours in memory, and share a switch.
+  // Nodes with adjacent ids are adjacent in memory, and often share a switch.
   std::ranges::sort(due_now_);
   return due_now_;
 }
@@ -60,7 +60,8 @@ EventQueue::NodeQueue& EventQueue::begin_turn(NodeId node) {
   return queue;
 }
 
-/// Those that are due form the top of the heap, so a long link's frames further down cost nothing. Returns how many.
+/// Prefetches the frames that are due, and returns how many events are. Those form the top of the heap, so a long
+/// link's frames further down cost nothing.
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the heap is
 std::size_t EventQueue::prefetch_due(const std::vector<Entry>& heap, std::size_t index, Time end) {
   if (index >= heap.size() || heap[index].time >= end) return 0;

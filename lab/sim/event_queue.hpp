@@ -46,9 +46,9 @@ class EventQueue {
   /// The time of the first event, outside a turn.
   Time first_time();
 
-  /// Gives each node a turn at its events before `end`, by calling `handle(WireEvent)`. That may add events: for the
-  /// same node at any later time, and for others at `end` or after. Returns how many it handled.
-  /// Each turn starts with `prepare(NodeId, events due)`.
+  /// Gives each node a turn at its events before `end`, by calling `handle(WireEvent)`. The handler may add events: for
+  /// the same node at any later time, and for others at `end` or after. Returns how many events were handled. Each turn
+  /// starts with `prepare(NodeId, events due)`.
   template <typename Preparer, typename Handler>
   std::size_t run_window(Time end, Preparer prepare, Handler handle) {
     std::size_t handled = 0;
@@ -92,7 +92,8 @@ class EventQueue {
     }
   };
 
-  /// Others only append, so that they touch little of a node that is not in the cache.
+  /// One node's events. Other nodes only append to `unsorted`, so that they touch little of a node that is not in the
+  /// cache.
   struct alignas(64) NodeQueue {
     Time due = never;
     std::vector<Entry> unsorted;
@@ -113,7 +114,7 @@ class EventQueue {
   void end_turn(NodeId node);
 
   std::vector<NodeQueue> queues_;
-  std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;  // an entry counts while its box agrees
+  std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;  // an entry is stale unless its node's `due` agrees
   std::vector<NodeId> due_now_;
   NodeId node_mask_ = ~NodeId{};
   NodeId in_turn_ = no_node;

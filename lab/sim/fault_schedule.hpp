@@ -8,10 +8,10 @@
 
 namespace weft::lab {
 
-/// Begins and ends a lab's faults on time. Where they overlap, the slowest speed wins and all else adds up.
+/// Begins and ends a lab's faults on time. Where faults overlap, the slowest speed wins and all else adds up.
 class FaultSchedule {
  public:
-  /// The lab must outlive it.
+  /// The lab must outlive this object.
   explicit FaultSchedule(const Lab& lab);
 
   Time next_change() const { return changes_.empty() ? never : changes_.begin()->first; }
@@ -21,7 +21,7 @@ class FaultSchedule {
   /// Makes the changes that are due. Returns whether routes changed.
   bool apply(Fabric& fabric);
 
-  // These two leave it to their caller to reroute.
+  // impose() and lift() leave it to their caller to reroute.
   /// Adds a fault that takes the place of those of its kind that are now on its wires.
   void impose(const Fault& fault, Fabric& fabric);
   /// Takes the faults that have begun off the wires.
@@ -36,9 +36,9 @@ class FaultSchedule {
   };
 
   void add(const Fault& fault);
-  /// Returns whether any of them took a link down or up.
+  /// Returns whether any of the changes took a link down or up.
   bool make_due_changes(Fabric& fabric);
-  /// Of one kind, or of all.
+  /// Takes the faults of one kind, or of every kind, off the wires.
   void take_off(const std::vector<WireId>& wires, std::optional<std::size_t> kind, Fabric& fabric);
   void refresh(WireId wire, Fabric& fabric);
 

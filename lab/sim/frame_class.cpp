@@ -18,7 +18,7 @@ FrameClass class_of_roce(IpView ip, const roce::Bth& bth) {
   return (load<roce::Aeth>(&bth + 1).syndrome() & roce::syndrome::type_mask) == 0 ? FrameClass::ack : FrameClass::nak;
 }
 
-/// A live host may send anything.
+/// A live host may send anything, so the header is checked.
 IpView ip_in(ByteSpan frame) {
   const IpView ip = frame.size() >= ethernet_size ? IpView::in_untagged(frame) : IpView{};
   return ip && ip.well_formed() ? ip : IpView{};

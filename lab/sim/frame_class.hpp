@@ -7,7 +7,7 @@
 // What a lab's links can tell about the frames that cross them, none of which has a tag.
 namespace weft::lab {
 
-/// A pause or a credit frame.
+/// Whether the frame is a pause or a credit frame.
 inline bool is_flow_control(const Packet& packet) {
   return header<EthernetHeader>(packet.data()).type == ether_type::mac_control;
 }
@@ -19,13 +19,13 @@ inline const PfcFrame* pause_in(const Packet& packet) {
 
 enum class FrameClass : std::uint8_t { other, data, last_data, ack, nak, read_request, cnp };
 
-/// That of the frame inside, when it is a tunnel's.
+/// The class of a frame or, for a tunnel's frame, of the frame inside.
 FrameClass class_of(const Packet& packet);
 
 /// The IP header of the frame inside a tunnel's, or else its own. Empty if it has none.
 IpView innermost_ip(const Packet& packet);
 
-/// Whether its class is one of data. Every hop asks, so this reads no more of the headers than it must.
+/// Whether a frame's class is `data` or `last_data`. Every hop asks, so this reads no more of the headers than it must.
 bool is_data(const Packet& packet);
 
 }  // namespace weft::lab

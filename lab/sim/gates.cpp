@@ -59,7 +59,7 @@ void Gates::open_ready(NodeId at, Time now) {
   }
 }
 
-/// Another host hears of it a nanosecond later, which is as soon as its turn can come.
+/// A sender on another host hears of the release a nanosecond later, which is as soon as its turn can come.
 void Gates::release(TransferId transfer, NodeId at, Time now) {
   const NodeId sender = lab_.flows[lab_.schedule.transfers[transfer].flow].from.host;
   if (sender == at) return listener_.on_released(transfer, now);

@@ -16,22 +16,22 @@ class Gates {
   class Listener {
    public:
     virtual ~Listener() = default;
-    /// In its sender's turn.
+    /// A transfer may go. This is called in its sender's turn.
     virtual void on_released(TransferId transfer, Time now) = 0;
     virtual void on_round_ended(RoundId round, NodeId host) = 0;
   };
 
-  /// The arguments must outlive it.
+  /// The arguments must outlive this object.
   Gates(const Lab& lab, Listener& listener);
   void start(Fabric& fabric);
 
-  /// In the turn of the host `at`. no_id is ignored.
+  /// Fires a gate, in the turn of the host `at`. A gate of no_id is ignored.
   void fire(GateId gate, NodeId at, Time now);
 
   /// Whether a gate is going to open with no help from the fabric.
   bool is_computing() const { return delayed_ > 0; }
   Time last_opening() const { return last_opening_; }
-  /// For each gate; never if it has not.
+  /// When each gate opened; `never` for one that is still shut.
   std::span<const Time> openings() const { return opened_at_; }
 
  private:
@@ -45,7 +45,7 @@ class Gates {
   Fabric* fabric_ = nullptr;
   std::vector<std::uint32_t> firings_;
   std::vector<Time> opened_at_;
-  std::deque<GateId> ready_;  // in place of a recursion as deep as a ring is long
+  std::deque<GateId> ready_;  // gates to open; a recursion would be as deep as a ring is long
   std::size_t delayed_ = 0;
   Time last_opening_{};
 };

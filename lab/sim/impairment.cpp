@@ -33,7 +33,7 @@ void Impairment::apply(const Packet& packet, Damage& damage) {
   if (const auto* drop = std::get_if<ChosenDrop>(&effect); drop != nullptr && matches(drop->match, packet)) {
     damage.lost |= std::ranges::binary_search(drop->places, ++matched_);
   }
-  // Chance spares pause and credit frames, so that a lossy link is not also an overflowing one.
+  // Random faults spare pause and credit frames, so that a lossy link is not also an overflowing one.
   if (is_flow_control(packet)) return;
   if (const auto* loss = std::get_if<LinkLoss>(&effect)) damage.lost |= random_.chance(loss->chance);
   if (const auto* copy = std::get_if<LinkDuplication>(&effect)) damage.duplicated |= random_.chance(copy->chance);

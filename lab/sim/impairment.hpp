@@ -9,14 +9,14 @@ namespace weft::lab {
 struct Damage {
   bool lost = false;
   bool duplicated = false;
-  Duration delayed{};  // with those behind it
-  Duration held{};     // while those behind it pass
+  Duration delayed{};  // a delay that also holds up the frames behind this one
+  Duration held{};     // a delay during which later frames overtake this one
 };
 
-/// One fault, with what it must remember. Each has a generator of its own, so that adding one changes no other.
+/// One fault, with its state. Each fault has a random generator of its own, so that adding one changes no other.
 class Impairment {
  public:
-  /// The fault must outlive it.
+  /// The fault must outlive this object.
   Impairment(const Fault& fault, std::uint64_t seed) : fault_{&fault}, random_{seed} {}
 
   const Fault& fault() const { return *fault_; }

@@ -41,7 +41,7 @@ class Links {
   Time free_at(WireId wire) const { return wires_[wire].shaper.free_at(); }
   void prefetch(WireId wire) const { prefetch_all(wires_[wire]); }
 
-  // Fabric has the versions of these two that also tell the switches.
+  // Fabric has versions of set_up() and set_speed() that also tell the switches.
   /// Takes a link down or up. The frames that are on it are lost.
   void set_up(LinkId link, bool up);
   void set_speed(WireId wire, Rate speed);

@@ -11,13 +11,13 @@ namespace weft::lab {
 /// second delivery.
 class Placements {
  public:
-  /// Returns whether all of them are new. If not, it notes none.
+  /// Records a write, and returns whether all of its bytes are new. If any is not, nothing is recorded.
   bool add(std::uint32_t key, std::uint64_t address, Bytes size);
 
  private:
   using Place = std::pair<std::uint32_t, std::uint64_t>;
 
-  std::map<Place, Place> runs_;  // from the start of each to its end; none touches another
+  std::map<Place, Place> runs_;  // the start and end of each written run; no run touches another
 };
 
 }  // namespace weft::lab

@@ -6,7 +6,7 @@
 
 namespace weft::lab {
 
-/// Samples what a lab's `record` names. Looking changes nothing.
+/// Samples what a lab's `record` names. Sampling changes nothing in the run.
 class Recorder {
  public:
   static constexpr std::size_t max_samples = 10'000'000;
@@ -14,20 +14,21 @@ class Recorder {
   struct FlowSample {
     Time time;
     FlowId flow = 0;
-    Bytes delivered;  // so far
-    Rate goodput;     // since the last sample
-    Rate allowed;     // by its host's congestion control
+    Bytes delivered;  // bytes delivered so far
+    Rate goodput;     // the mean since the last sample
+    Rate allowed;     // the rate that the sender's congestion control allows
   };
 
   struct QueueSample {
     Time time;
     WireId wire = 0;
     bool paused = false;
-    Bytes depth;  // of all priorities
-    Rate sent;    // on the wire, since the last sample
+    Bytes depth;  // the sum over all priorities
+    Rate sent;    // the wire's mean rate since the last sample
   };
 
-  /// The lab must outlive it. It keeps nothing unless it is `wanted`, but asks for the same moments.
+  /// The lab must outlive the recorder. Unless samples are `wanted`, the recorder keeps nothing, but it asks for the
+  /// same moments.
   Recorder(const Lab& lab, bool wanted);
 
   Time next_sample() const { return next_; }
@@ -35,7 +36,7 @@ class Recorder {
 
   const std::vector<FlowSample>& flows() const { return flows_; }
   const std::vector<QueueSample>& queues() const { return queues_; }
-  /// When it ran out of room, if it did.
+  /// When the recorder ran out of room, if it did.
   std::optional<Time> full_at() const { return full_at_; }
 
  private:

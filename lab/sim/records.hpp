@@ -33,7 +33,7 @@ inline void add_drops(NamedDrops& sum, const DropCounts& more) {
 /// What one wire has carried.
 struct WireUse {
   std::uint64_t frames = 0;
-  Bytes bytes;  // with each frame's preamble, FCS and gap
+  Bytes bytes;  // includes each frame's preamble, FCS and gap
   Duration busy{};
 };
 
@@ -41,24 +41,24 @@ struct WireUse {
 struct FlowHeaders {
   roce::Path path;
   std::uint16_t destination_port = 0;
-  bool sprayed = false;  // by its host
+  bool sprayed = false;  // the host sprays the flow's frames
 };
 
 /// One wire of a frame's path.
 struct PathStep {
   WireId wire = 0;
-  bool chosen = false;  // from several of equal cost
+  bool chosen = false;  // the switch chose the wire from several of equal cost
 };
 
 enum class FlowState : std::uint8_t { waiting, running, done, failed, stuck };
 
 /// A time in which BGP or a subnet manager was at work: from the start, or from a link's change, until every switch had
-/// acted on all its news.
+/// acted on all its messages.
 struct Convergence {
   Time at{};
   std::optional<Duration> took{};
-  std::vector<std::pair<WireId, bool>> changes{};  // links, and whether each came up
-  Bytes bytes{};                                   // of messages
+  std::vector<std::pair<WireId, bool>> changes{};  // the links that changed, and whether each came up
+  Bytes bytes{};                                   // the size of the routing messages
   Time last_change{};
   std::vector<NodeId> unreached{};  // switches that a subnet manager had new tables for, and no way to
 };

@@ -45,7 +45,7 @@ Duration stall_timeout_for(const Lab& lab) {
     if (const auto* slow = std::get_if<SlowReceiver>(&fault.effect)) slowest = std::min(slowest, slow->rate);
     if (const auto* late = std::get_if<LinkDelay>(&fault.effect)) delay += late->added;
   }
-  constexpr int max_round_trip_hops = 32;  // hops
+  constexpr int max_round_trip_hops = 32;
   const Duration rerouting = lab.subnet_manager ? lab.subnet_manager->delay : Duration{};
   // The edge transport keeps a frame, and may pause its host, for as long as it waits for a silent peer.
   const Duration at_edge = lab.has_edge_transport() ? 2 * edge::patience_for(lab.base_rtt) : Duration{};
@@ -145,7 +145,8 @@ void Simulation::check_progress() {
   pauses_.find_deadlocks(fabric_);
   const Time on_grid = now - now.time_since_epoch() % check_interval_;
   next_check_ = on_grid + check_interval_;
-  // Asking a great many flows must not cost more than moving their frames, so while frames move it can wait.
+  // Counting a great many flows' progress must not cost more than moving their frames, so while frames move the count
+  // can wait.
   constexpr std::size_t few_flows = 256;
   const std::uint64_t hops = fabric_.links().packet_hops();
   const bool frames_move = std::exchange(hops_at_check_, hops) != hops;
@@ -160,7 +161,7 @@ void Simulation::check_progress() {
   const Duration quiet = now - std::max({last_progress_, last_change_, traffic_.gates().last_opening()});
   stalled_ = quiet > stall_timeout_ && !faults_.may_unblock_flows() && traffic_.next_start() == never &&
              !traffic_.gates().is_computing();
-  // While nothing moves there is less to see, so it looks less often.
+  // While nothing moves there is less to see, so the checks come less often.
   next_check_ += check_interval_ * (quiet / check_interval_ / 16);
 }
 

@@ -22,7 +22,7 @@ namespace weft::lab {
 /// What a run keeps. None of it changes what happens.
 struct Keeping {
   bool whole_frames = false;  // real payloads and ICRCs, which hosts then check
-  bool audit = false;         // it needs whole frames
+  bool audit = false;         // an audit needs whole frames
   bool samples = false;
   bool timeline = false;
 };
@@ -30,14 +30,14 @@ struct Keeping {
 /// One run of a lab on the virtual clock.
 class Simulation final : private FlowListener {
  public:
-  /// The lab must outlive it.
+  /// The lab must outlive this object.
   explicit Simulation(const Lab& lab, Keeping keeping = {});
   ~Simulation() override;
 
   /// Runs to the end, once. `should_continue` is called every few thousand events, and may interrupt. Control runs then
-  /// measure what the faults cost, as far as `terms` allow.
+  /// measure what the faults cost, as far as `options` allow.
   Result run(const std::function<bool()>& should_continue = [] { return true; }, const ControlRunOptions& options = {});
-  /// The same for a control run, whose result has only its ending, its times, its packet-hops, its flows and jobs.
+  /// Does what run() does for a control run, whose result has only its ending, times, packet-hops, flows and jobs.
   Result run_flows_only(const std::function<bool()>& should_continue);
   /// Whether the lab itself has ended, and only its findings are still to come.
   bool is_explaining() const { return is_explaining_; }
@@ -48,7 +48,7 @@ class Simulation final : private FlowListener {
   const Traffic& traffic() const { return traffic_; }
   const PathLedger& paths() const { return paths_; }
   const Recorder& recorder() const { return recorder_; }
-  /// If it was asked to keep one.
+  /// The timeline, if the simulation was asked to keep one.
   const Timeline& timeline() const { return *timeline_; }
   /// A switch's counters as the run ended. An audit takes the fabric on from there.
   const SwitchReport& report_of(NodeId node) const;
@@ -80,15 +80,15 @@ class Simulation final : private FlowListener {
   std::optional<Auditor> auditor_;
   std::vector<SwitchReport> reports_;
   std::map<FlowId, FlowHeaders> running_;
-  std::vector<FlowHeaders> flow_headers_;  // by flow, if a link goes down
+  std::vector<FlowHeaders> flow_headers_;  // each flow's headers; kept only if a link goes down
   Duration check_interval_;
   Duration stall_timeout_;
   Time next_check_{};
-  Time last_progress_{};  // as of an inspection
+  Time last_progress_{};  // the last check that found progress
   Time last_change_{};
   std::uint64_t progress_ = 0;
   std::uint64_t hops_at_check_ = 0;
-  std::uint64_t hops_at_count_ = 0;  // of the progress
+  std::uint64_t hops_at_count_ = 0;  // the packet-hops when `progress_` was last counted
   bool stalled_ = false;
   bool is_explaining_ = false;
 };

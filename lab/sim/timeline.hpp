@@ -7,17 +7,17 @@
 
 namespace weft::lab {
 
-/// A coarse history of every wire and a few flows, for a report. It cannot know how long the run will be, so each time
-/// that it is full it keeps every other sample, and looks half as often.
+/// A coarse history of every wire and a few flows, for a report. The timeline cannot know how long the run will be, so
+/// each time that it is full it keeps every other sample, and samples half as often.
 class Timeline {
  public:
   /// All but the queues are totals since the start.
   struct Sample {
     Time time;
-    std::vector<Bytes> queues{};     // by wire: the deepest that was seen since the sample before
-    std::vector<Bytes> sent{};       // by wire
-    std::vector<Bytes> delivered{};  // of flows()
-    Duration host_links_held{};      // by pauses or for want of credit
+    std::vector<Bytes> queues{};     // each wire's deepest queue since the previous sample
+    std::vector<Bytes> sent{};       // bytes sent on each wire
+    std::vector<Bytes> delivered{};  // bytes delivered for each of flows()
+    Duration host_links_held{};      // time that hosts' links were paused or waited for credits
     Duration fabric_links_held{};
   };
 
@@ -26,10 +26,10 @@ class Timeline {
     std::function<Bytes(FlowId)> delivered;
   };
 
-  /// A few of a simulation's flows. The traffic must outlive them.
+  /// Chooses a few of a simulation's flows. The traffic must outlive the result.
   static Flows flows_to_show(const Lab& lab, const Traffic& traffic);
 
-  /// The references must outlive it.
+  /// The references must outlive this object.
   Timeline(const Lab& lab, Fabric& fabric, const PauseLedger& pauses, Flows flows, Duration first_interval);
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/sim/gates.hpp"
+#include "lab/sim/transport/flow_transport.hpp"
 
 namespace weft::lab {
 
@@ -21,8 +21,8 @@ class FlowListener {
   virtual void on_flow_end(FlowId flow) = 0;
 };
 
-/// The programs on the hosts. It opens each flow at its start, and keeps it supplied with messages: one after another,
-/// or as their gates open.
+/// Stands for the programs on the hosts. Traffic opens each flow at its start, and keeps it supplied with messages: one
+/// after another, or as their gates open.
 class Traffic final : private FlowTransport::Listener, private Gates::Listener {
  public:
   struct Progress {
@@ -36,14 +36,14 @@ class Traffic final : private FlowTransport::Listener, private Gates::Listener {
     Duration busy_before{};
     std::string error;
 
-    /// How long it has had a message under way.
+    /// How long the flow has had a message under way.
     Duration busy_by(Time now) const { return busy_before + (busy_since < now ? now - busy_since : Duration{}); }
   };
 
-  /// The arguments must outlive it.
+  /// The arguments must outlive this object.
   Traffic(const Lab& lab, VectorMemory& memory, FlowListener& listener);
   FlowTransport& transport() const { return *transport_; }
-  /// Call it once, with the fabric whose hosts the carrier made.
+  /// Call this once, with the fabric that was built on the transport's endpoints.
   void attach(Fabric& fabric);
 
   Time next_start() const { return opened_ < by_start_.size() ? lab_.flows[by_start_[opened_]].start : never; }
@@ -51,16 +51,16 @@ class Traffic final : private FlowTransport::Listener, private Gates::Listener {
 
   const Progress& progress(FlowId flow) const { return flows_[flow]; }
   const Gates& gates() const { return gates_; }
-  /// Flows that are running, or that wait for a gate.
+  /// How many flows are running or waiting for a gate.
   std::size_t open() const { return opened_ - ended_; }
   std::size_t ended() const { return ended_; }
-  /// All zero for a flow that has not started.
+  /// A flow's counters, which are all zero until it has started.
   FlowCounters counters(FlowId flow) const {
     return flows_[flow].state == FlowState::waiting ? FlowCounters{} : transport_->counters(flow);
   }
 
  private:
-  /// Of a transfer, which takes several messages only when it is very long.
+  /// The outstanding messages of a transfer, which has several only when it is very long.
   struct Messages {
     std::uint16_t unacknowledged = 0;
     std::uint16_t on_their_way = 0;

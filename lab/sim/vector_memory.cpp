@@ -10,7 +10,8 @@ namespace {
 
 using reduction::element_size;
 
-/// From -128 to 127, and a float is that many eighths. Any sum of 65,536 is then exact, in whatever order it is made.
+/// A number from -128 to 127; a float is that many eighths. Any sum of 65,536 such numbers is exact, in whatever order
+/// it is made.
 std::int32_t number_at(RoundId round, NodeId host, std::size_t offset) {
   return static_cast<std::int32_t>(mix(std::uint64_t{round} << 32 | host, offset) >> 56) - 128;
 }
@@ -80,7 +81,7 @@ bool VectorMemory::write(std::uint32_t key, std::uint64_t address, ByteView from
   return true;
 }
 
-/// It is worked out on plain integers, so that it shares nothing with the code that it checks.
+/// The expected vector is worked out on plain integers, so that it shares nothing with the code that it checks.
 VectorMemory::Vector VectorMemory::expected_of(RoundId round) const {
   using enum Collective::Kind;
   const Collective& collective = lab_.collective_of(round);

@@ -13,7 +13,7 @@ namespace weft::lab {
 /// result.
 class VectorMemory final : public roce::Memory {
  public:
-  /// The lab must outlive it. Unless they `are_real`, vectors read as zeros and are not checked.
+  /// The lab must outlive this object. Unless they `are_real`, vectors read as zeros and are not checked.
   VectorMemory(const Lab& lab, bool are_real)
       : lab_{lab}, are_real_{are_real}, placed_(are_real ? lab.flows.size() : 0) {}
 
@@ -36,7 +36,7 @@ class VectorMemory final : public roce::Memory {
     std::size_t checked = 0;
   };
 
-  /// Null for a key whose bytes are a pattern.
+  /// The transfer that a key names, or null for a key whose bytes are a test pattern.
   const Transfer* transfer_with_vector(std::uint32_t key) const;
   void note_placement(std::uint32_t key, std::uint64_t address, Bytes size);
   Vector& vector_of(RoundId round, NodeId host);
@@ -46,8 +46,8 @@ class VectorMemory final : public roce::Memory {
   bool are_real_;
   PatternMemory patterns_;
   Placements placements_;
-  std::vector<Bytes> placed_;          // for each flow
-  std::map<RoundId, Vectors> rounds_;  // that have begun and not ended
+  std::vector<Bytes> placed_;          // the bytes placed for each flow
+  std::map<RoundId, Vectors> rounds_;  // the rounds that have begun and not ended
   Verification verification_;
 };
 

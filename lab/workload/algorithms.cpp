@@ -8,7 +8,7 @@ namespace weft::lab {
 namespace {
 
 using Rank = std::size_t;
-/// For each rank. The root is its own.
+/// The parent of each rank in a tree. The root is its own parent.
 using Parents = std::vector<Rank>;
 
 Rank root_of(const Parents& parents) {
@@ -32,7 +32,7 @@ Parents interleaved_tree(std::size_t ranks, std::size_t shift) {
   return parents;
 }
 
-/// With one child for each rank it is a chain.
+/// A tree with `children` below each rank. With one child, the tree is a chain.
 Parents tree_from(Rank root, std::size_t ranks, std::size_t children) {
   Parents parents(ranks, root);
   for (std::size_t place = 1; place < ranks; ++place) {
@@ -106,7 +106,8 @@ class RoundWriter {
     }
   }
 
-  /// Rabenseifner's. A rank beyond the last power of two hands its vector to a partner, and gets the result from it.
+  /// Rabenseifner's algorithm. A rank beyond the last power of two hands its vector to a partner, and gets the result
+  /// from it.
   void halving_doubling() {
     const std::size_t core = std::bit_floor(ranks_);
     std::vector<GateId> ready = gates_after({entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(core)});

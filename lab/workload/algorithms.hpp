@@ -13,7 +13,7 @@ struct Range {
   Bytes end;
 
   Bytes size() const { return end - begin; }
-  /// One of `count` that are as equal as whole elements allow.
+  /// One of `count` parts of the range, which are as equal as whole elements allow.
   Range part(std::size_t index, std::size_t count) const;
 };
 
@@ -24,7 +24,7 @@ using Connections = std::function<FlowId(NodeId from, NodeId to, std::uint32_t q
 void schedule_round(const Collective& collective, RoundId id, Round& round, const std::vector<GateId>& entries,
                     const Topology& topology, const Connections& connections, Schedule& schedule);
 
-/// No fewer than the transfers of one round.
+/// An upper bound on the transfers of one round.
 double max_transfers_in(const Collective& collective);
 
 }  // namespace weft::lab

@@ -9,7 +9,7 @@
 namespace weft::lab {
 namespace {
 
-/// When new flows may start. Those that have started run to their ends.
+/// The period in which new flows may start. Flows that have started run to their ends.
 struct Period {
   Time start;
   Time stop;
@@ -91,7 +91,7 @@ void read_poisson(const Setting& entry, WorkloadDraft& draft) {
   check_not_empty(entry, draft);
 }
 
-/// Each time, it draws the receiver and the senders anew.
+/// Each incast draws its receiver and its senders anew.
 void read_recurring_incast(const Setting& entry, WorkloadDraft& draft) {
   entry.allow_keys({"pattern", "name", "from", "to", "size", "senders", "load", "every", "start", "stop"});
   const std::vector<NodeId> receivers = draft.hosts_of(entry.find("to"));

@@ -65,7 +65,7 @@ void WorkloadDraft::check_reach(const Flow& flow, const Origin& origin) {
   const NodeId from = flow.from.host;
   const NodeId to = flow.to.host;
   if (from == to) origin.fail(topology.node_name(from) + " would send to itself; take it out of from or to");
-  // Such a flow is let run, since it is the way to see a port refuse it.
+  // A flow between partitions is allowed to run, since that is the way to see a port refuse it.
   if (!lab.partition_of.empty() && !roce::partitions_match(lab.partition_of[from], lab.partition_of[to])) {
     warn(origin, "a flow's ends are in different partitions, or are both limited members, so a port will drop it");
   }

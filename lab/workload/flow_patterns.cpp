@@ -6,7 +6,7 @@
 namespace weft::lab {
 namespace {
 
-/// Short enough that a flow stops soon after it is told to.
+/// A flow with a stop time has messages this short, so that it ends soon after that time.
 constexpr Bytes stoppable_message{65'536};
 
 Flow read_common(const Setting& entry, const Lab& lab) {
@@ -52,7 +52,7 @@ class Pairs {
     }
   }
 
-  /// What goes between each pair, unless a stop may cut it short.
+  /// The bytes that go between each pair, unless a stop may cut them short.
   std::optional<Bytes> size() const {
     return common_.size && common_.stop == never ? std::optional{copies_ * *common_.size} : std::nullopt;
   }

@@ -11,7 +11,7 @@ using Kind = Collective::Kind;
 using Algorithm = Collective::Algorithm;
 using Groups = std::vector<std::vector<NodeId>>;
 
-/// NCCL's step: an eighth of its buffer of 4 MiB.
+/// The default slice is NCCL's step: an eighth of its buffer of 4 MiB.
 constexpr Bytes default_slice{std::int64_t{512} * 1024};
 
 Groups split_evenly(const Setting& entry, const Setting& given, const std::vector<NodeId>& hosts) {
@@ -100,7 +100,8 @@ Collective read_collective(const Setting& entry, Kind kind, const std::vector<No
   }
   if (const Setting* pairs = entry.find("queue_pairs")) {
     const auto count = static_cast<std::uint32_t>(pairs->integer(1, 128));
-    // A host has one branch of the tree, so that one file can be varied over the algorithms.
+    // A host has one branch of an in-network tree. The key is accepted there and ignored, so that one file can be
+    // varied over the algorithms.
     if (collective.algorithm != Algorithm::in_network) collective.queue_pairs = count;
   }
   return collective;

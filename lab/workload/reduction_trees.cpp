@@ -20,7 +20,7 @@ std::vector<bool> wires_up_at(const Lab& lab, Time time) {
   return up;
 }
 
-/// For each node, the trees that pass through it.
+/// For each node, how many trees pass through it.
 using TreeCounts = std::vector<std::int64_t>;
 
 void count_in(TreeCounts& counts, const ReductionTree& tree) {
@@ -138,7 +138,8 @@ std::vector<WireId> path_to_root(const Topology& topology, const ReductionTree& 
   return wires;
 }
 
-/// Nothing answers a mark, but a lossy queue would drop what it could not mark.
+/// A tree's frames are ECN-capable although nothing answers a mark, since a lossy queue would drop what it could not
+/// mark.
 roce::Path path_on(const Lab& lab, const ReductionTree& tree, WireId wire) {
   return {.source_mac = Addressing::mac_of(wire),
           .destination_mac = Addressing::mac_of(reverse_of(wire)),

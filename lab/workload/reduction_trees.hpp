@@ -6,14 +6,14 @@
 // What SHARP's aggregation manager does: it lays trees over the switches, and shares out their memory.
 namespace weft::lab {
 
-/// Makes each the shallowest tree over the links that are up at its start, on the switches that those before it use
-/// least. Throws InputError.
+/// Makes each of the lab's trees the shallowest one over the links that are up at its start, on the switches that
+/// earlier trees use least. Throws InputError.
 void grow_trees(Lab& lab);
 
 /// Gives each tree the window that its fullest switch can afford. Throws InputError.
 void share_aggregation_memory(const Setting& document, Lab& lab, MemoryBudget& budget);
 
-/// From a host up to the root.
+/// The wires from a member's host up to the tree's root.
 std::vector<WireId> path_to_root(const Topology& topology, const ReductionTree& tree, NicId member);
 
 /// The addresses of a tree's frames on one wire.

@@ -92,7 +92,7 @@ class TrainingLoop {
  private:
   struct HostState {
     Duration compute{};
-    Duration computed{};  // in all steps
+    Duration computed{};  // the time computed in all steps
     GateId latest = no_id;
   };
 
@@ -119,7 +119,7 @@ class TrainingLoop {
       const Duration compute = scaled(state.compute, 1 + (jitter_ > 0 ? jitter_ * draft_.job_random.uniform() : 0));
       state.computed += compute;
       state.latest = state.latest == no_id ? schedule_.add_gate(host, start_.time_since_epoch() + compute)
-                                             : schedule_.add_gate_after(state.latest, compute);
+                                           : schedule_.add_gate_after(state.latest, compute);
       step.computed.push_back(state.latest);
     }
     for (std::uint32_t collective = 0; collective < job().collectives.size(); ++collective) {
@@ -178,7 +178,7 @@ class TrainingLoop {
     }
   }
 
-  /// A job of its own, since the next step does not wait for it.
+  /// The checkpoints are a job of their own, since the next step does not wait for them.
   void add_checkpoints(const Setting& checkpoint) {
     checkpoint.allow_keys({"every", "size", "to"});
     const Setting* every = checkpoint.find("every");

@@ -42,9 +42,9 @@ Topology random_topology(Random& random) {
   return topology;
 }
 
-/// Follows every way that the tables allow from one host to another.
+/// Follows every path that the tables allow from one host to another.
 struct Walk {
-  /// Whether all of them arrive, over wires that are up.
+  /// Whether all such paths arrive, over wires that are up.
   bool arrives(WireId by, NicId to, NodeId hops = 0) {
     const Topology& topology = lab.topology;
     const NodeId node = topology.wires()[by].to;

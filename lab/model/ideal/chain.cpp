@@ -15,17 +15,18 @@ namespace {
 /// which they are posted, and no other order ends sooner.
 struct LinkQueue {
   double free_at = 0;
-  double after = std::numeric_limits<double>::infinity();  // the least from the link to the gate
+  double after = std::numeric_limits<double>::infinity();  // the shortest time from the link to the gate
 
   void add(double posted, double sending, double then) {
-    // The clock may round the end of each down, by less than a nanosecond.
+    // The clock may round the end of each transfer down, by less than a nanosecond.
     free_at = std::max(free_at, posted) + std::max(0.0, sending - 1);
     after = std::min(after, then);
   }
   double end() const { return free_at > 0 ? free_at + after : 0; }
 };
 
-/// No firing here is later than in a real run, so neither is the n-th firing of a gate, nor its opening.
+/// Runs a schedule in an idle fabric. No firing here is later than in a real run, so neither is the n-th firing of a
+/// gate, nor its opening.
 class Chain {
  public:
   Chain(const Lab& lab, const std::function<Trip(const Transfer&)>& trip_of)
@@ -65,7 +66,7 @@ class Chain {
   struct Event {
     double time = 0;
     GateId gate = 0;
-    bool opens = false;  // or is fired
+    bool opens = false;  // false when the event only fires the gate
 
     bool operator>(const Event& other) const { return time > other.time; }
   };

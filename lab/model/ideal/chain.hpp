@@ -8,12 +8,12 @@
 // Times here are nanoseconds and sizes are bytes on the wire, both as doubles, so that no rounding builds up.
 namespace weft::lab {
 
-/// The least that some frames take in an idle fabric, from when they are posted.
+/// The shortest time that some frames take in an idle fabric, from when they are posted.
 struct Trip {
   double bytes = 0;
-  double flight = 0;   // of one bit, from the sender to the receiver
+  double flight = 0;   // the time of one bit from the sender to the receiver
   double arrived = 0;  // when the receiver has the last byte
-  double done = 0;     // when the sender knows that
+  double done = 0;     // when the sender has the last acknowledgement
 };
 
 struct Lifetime {

@@ -14,12 +14,12 @@ struct FlowFrames {
   double last = 0;
   double count = 1;
   double least = std::min(first, last);
-  double short_ones = last < first ? last : 0;  // of the total, those that are shorter than the first
+  double short_ones = last < first ? last : 0;  // the part of `total` in frames shorter than the first
 };
 
-/// For `size` bytes that are posted together.
+/// The frames for `size` bytes that are posted together.
 FlowFrames frames_in_one_run(const Lab& lab, const Flow& flow, Bytes size);
-/// For `size` bytes in all of the flow's transfers.
+/// The frames for `size` bytes that are spread over all of the flow's transfers.
 FlowFrames frames_of(const Lab& lab, const Flow& flow, Bytes size);
 /// The size of the frame that goes the other way: a read's request, or else the last ACK.
 double control_size(const Lab& lab, bool is_read);

@@ -14,16 +14,16 @@ namespace {
 
 /// A flow's passage through a place that it cannot avoid.
 struct Passage {
-  double ready = 0;  // when its first bit can be there
+  double ready = 0;  // when the flow's first bit can be there
   double bytes = 0;
-  double after = 0;  // from its last bit leaving to the flow's end
+  double after = 0;  // the time from the last bit's leaving to the flow's end
 };
 
 struct Cut {
   double byte_time = 0;
   std::vector<Passage> passages{};
 
-  /// The flows that are ready no sooner than some moment must all pass after it.
+  /// A lower bound on the last flow's end: the flows that are ready no sooner than some moment must all pass after it.
   double bound() {
     std::ranges::sort(passages, std::greater{}, &Passage::ready);
     double bytes = 0;
@@ -53,12 +53,12 @@ class Bounds {
     }
   }
 
-  /// For frames that have the fabric to themselves.
+  /// The trip of frames that have the fabric to themselves.
   Trip alone(const Flow& flow, const FlowFrames& frames, const PathBounds& path) const {
     return travel(flow, frames, path, [](Place /*place*/, double /*byte_time*/, Passage /*passage*/) {});
   }
 
-  /// The same, and notes the places that they must pass once `start` has come.
+  /// Does what alone() does, and records the places that the frames must pass once `start` has come.
   Trip add(const Flow& flow, const FlowFrames& frames, const PathBounds& path, double start) {
     const Trip trip = travel(flow, frames, path, [&](Place place, double cut_byte_time, Passage passage) {
       Cut& cut = cuts_[place];
@@ -118,7 +118,7 @@ class Bounds {
       pass({Kind::into_leaf, down.from}, byte_time(fabric_speeds_[down.from]), to_near_leaf, tunnelled,
            path.delay + last_down);
     }
-    // All but its last frame go through the narrowest place, and then that frame makes the whole journey.
+    // All but the flow's last frame go through the narrowest place, and then the last frame makes the whole journey.
     double pace = keeps_one_path_ ? path.slowest_byte_time : 0;
     if (flow.rate) pace = std::max(pace, byte_time(*flow.rate));
     const double smallest = std::min(frames.first, last);
@@ -131,13 +131,13 @@ class Bounds {
   bool keeps_one_path_ = true;
   bool keeps_order_ = true;
   std::map<Place, Cut> cuts_;
-  std::vector<Rate> fabric_speeds_;  // of all a switch's links to other switches together
+  std::vector<Rate> fabric_speeds_;  // the total speed of each switch's links to other switches
   double finish_ = 0;
 };
 
 Duration rounded_down(double nanoseconds) { return Duration{static_cast<std::int64_t>(std::max(0.0, nanoseconds))}; }
 
-/// For each flow, from its sender's leaf to its receiver's.
+/// For each flow, the bounds of the paths from its sender's leaf to its receiver's.
 std::vector<PathBounds> path_bounds_of_flows(const Lab& lab) {
   const Topology& topology = lab.topology;
   std::vector<std::vector<FlowId>> by_leaf(topology.node_count());

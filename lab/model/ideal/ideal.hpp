@@ -15,13 +15,13 @@ struct Ideal {
     Duration time{};
     Duration round_trip{};
     std::int64_t frames = 0;
-    Bytes on_wire;    // of a host
-    Bytes in_fabric;  // with any tunnel's headers
+    Bytes on_wire;    // the flow's bytes on a host's link
+    Bytes in_fabric;  // its bytes between switches, with any tunnel's headers
   };
 
   std::vector<Alone> flows;
-  std::vector<Time> jobs;  // when each could end, by its computing, its chain of messages and its hosts' links
-  Time finish{};           // of all the flows together
+  std::vector<Time> jobs;  // when each job could end, by its computing, its messages and its hosts' links
+  Time finish{};           // when all the flows together could end
 };
 
 /// `sizes` is each flow's payload.

@@ -37,7 +37,7 @@ std::vector<PathBounds> path_bounds_from(const Topology& topology, NodeId leaf) 
       min_costs(topology, leaf, [](double cost, const Wire& wire) { return cost + byte_time(wire.speed); });
   const auto slowest =
       min_costs(topology, leaf, [](double cost, const Wire& wire) { return std::max(cost, byte_time(wire.speed)); });
-  // A link with no delay has none to take that from.
+  // A link with no delay has none to take that rounding from, so the path as a whole allows for it.
   const auto instant = std::ranges::count(topology.wires(), Duration{}, &Wire::delay) / 2;
   const auto allowance =
       static_cast<double>(std::min<std::int64_t>(instant, topology.node_count() - topology.host_count() - 1));

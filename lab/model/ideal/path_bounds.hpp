@@ -16,11 +16,11 @@ inline double delay_of(const Wire& wire) { return static_cast<double>(wire.delay
 /// The best that any path between two switches offers in each respect, though no one path may offer it all.
 struct PathBounds {
   double delay = 0;
-  double byte_time = 0;          // summed over its wires
-  double slowest_byte_time = 0;  // of one wire
+  double byte_time = 0;          // the time of one byte, summed over the path's wires
+  double slowest_byte_time = 0;  // the time of one byte on the path's slowest wire
 };
 
-/// Calls `visit` once for each leaf that has hosts, with the span from it to each node.
+/// Calls `visit` once for each leaf that has hosts, with the bounds of the paths from it to each node.
 void for_each_leaf(const Topology& topology, const std::function<void(NodeId, const std::vector<PathBounds>&)>& visit);
 
 }  // namespace weft::lab

@@ -114,7 +114,7 @@ class LoadSurvey {
 
   struct Worst {
     std::array<Breakdown::Part, kind_count> by_kind{};
-    Duration own_at_hosts{};  // the same, for its own bytes alone
+    Duration own_at_hosts{};  // the time that the breakdown's own bytes alone need on hosts' links
 
     Duration in_fabric() const { return std::max(by_kind[unavoidable].time, by_kind[chosen].time); }
   };
@@ -161,7 +161,7 @@ class LoadSurvey {
     }
   }
 
-  /// One load for each user.
+  /// The load that each of a bottleneck's flows puts on it.
   std::vector<LoadCurve::Load> loads_on(BottleneckId place) const {
     std::vector<LoadCurve::Load> loads;
     std::set<reduction::TreeId> trees;
@@ -221,8 +221,8 @@ class LoadSurvey {
   std::vector<Worst> worst_;  // by breakdown
 };
 
-/// A receiver that keeps early packets asks for none again until it has waited, so a repeat that no timeout caused
-/// tells of a wait.
+/// A receiver that keeps early packets waits before it asks for a missing one, so a retransmission that no timeout
+/// caused is evidence of such a wait.
 Duration reordering_wait(const Evidence& evidence, const Breakdown& breakdown) {
   Duration longest{};
   for (FlowId id = breakdown.first_flow; id < breakdown.end_flow; ++id) {
@@ -273,8 +273,8 @@ std::vector<WireId> longest_wires(const Evidence& evidence) {
   return wires;
 }
 
-/// No one keeps the paths of acknowledgements or of sprayed packets. They are taken to have crossed a long wire that
-/// lies on their way if their flow was late by as much.
+/// The paths of acknowledgements and of sprayed packets are not recorded. They are taken to have crossed a long wire
+/// that lies on their way if their flow was late by as much.
 void charge_long_wire(const Evidence& evidence, WireId wire, Breakdowns& breakdowns) {
   const Topology& topology = evidence.lab.topology;
   const Wire& ends = topology.wires()[wire];

@@ -21,29 +21,29 @@ struct Breakdown {
   Interval life{};
   Duration taken{};
 
-  Duration demand{};  // its hops, its computing, and the load on its senders' own links
-  Part incast{};      // at a receiver's link
-  Part topology{};    // between switches, where no routing could have avoided it
-  Part collision{};   // on a wire that ECMP chose
-  Duration detour{};  // what dead links added to those two
-  Duration excess{};  // in which no link that it needs was busy with useful bytes at its own speed
+  Duration demand{};  // time for its hops, its computing, and the load on its senders' own links
+  Part incast{};      // time shared at a receiver's link
+  Part topology{};    // time shared between switches, where no routing could have avoided it
+  Part collision{};   // time shared on a wire that ECMP chose
+  Duration detour{};  // time that dead links added to `topology` and `collision`
+  Duration excess{};  // time in which no link that it needs was busy with useful bytes at full speed
 
-  // Of the excess:
-  Duration reordering{};  // in which receivers waited for gaps to fill, before they took them for losses
-  Duration recovery{};    // spent on timeouts and on sending packets again
-  Part distance{};        // on a wire that is longer than the whole of its best path
+  // The next three members are parts of `excess`.
+  Duration reordering{};  // time in which receivers waited for gaps to fill, before taking them for losses
+  Duration recovery{};    // time spent on timeouts and retransmissions
+  Part distance{};        // time on a wire that is longer than the whole of the best path
 
   Duration latency{};    // the part of `demand` that is no link's load
-  Duration computing{};  // of that, in which a job had nothing to send
-  Duration ack_lag{};    // by which what counts as delivered may trail what was sent, with nothing wrong
+  Duration computing{};  // the part of `latency` in which a job had nothing to send
+  Duration ack_lag{};    // how far delivery may seem to trail sending, with nothing wrong
   Duration round_trip{};
-  Duration held{};              // by pauses or for credit, on its worst hop
-  std::uint32_t transfers = 0;  // the most on one of its flows
+  Duration held{};              // time that its worst hop was paused or waited for credits
+  std::uint32_t transfers = 0;  // the largest number of transfers on one of its flows
   std::uint64_t frames = 0;
   std::uint64_t retransmits = 0;
   std::uint64_t timeouts = 0;
   std::uint64_t cnps = 0;
-  bool gave_up = false;  // it failed or was stuck
+  bool gave_up = false;  // one of its flows failed or was stuck
   bool is_done = true;
 
   Duration sharing() const { return incast.time + topology.time + collision.time + detour; }
@@ -58,7 +58,7 @@ struct Breakdowns {
 
 Breakdowns break_down(const Evidence& evidence, const Bottlenecks& bottlenecks);
 
-/// Such as "flow 3 (h0 to h4)", or a job's name.
+/// A name such as "flow 3 (h0 to h4)", or a job's name.
 std::string name_of(const Evidence& evidence, const Breakdown& breakdown);
 
 }  // namespace weft::lab

@@ -1,4 +1,4 @@
-// A congestion control that held its senders back too much, or too little.
+// Findings about a congestion control that held its senders back too much, or too little.
 
 #include <fmt/core.h>
 
@@ -10,12 +10,14 @@
 namespace weft::lab {
 namespace {
 
-/// A control keeps some room free on purpose, and needs time to find its rate.
+/// Less idle time than this is no finding, since a congestion control keeps some room free on purpose, and needs time
+/// to find its rate.
 constexpr double min_idleness = 0.15;
-/// Of the senders' time spent paused, or of their packets sent again.
+/// Control is lost when this share of the senders' time is spent paused, or this share of their packets is
+/// retransmitted.
 constexpr double min_lost_control_share = 0.25;
 
-/// Empty if nothing paces the NIC.
+/// The name of the congestion control that paces a NIC. Empty if none does.
 std::string control_of(const Evidence& evidence, NicId nic) {
   std::string name = evidence.lab.profiles[nic]->congestion->name();
   if (name != "none") return name;
@@ -32,7 +34,7 @@ bool was_throttled(const Evidence& evidence, const Breakdown& breakdown) {
   return scheme.needs_telemetry() || evidence.result.marks + evidence.result.trims > 0;
 }
 
-/// No one keeps the path of a sprayed flow, so any link between switches may have been its bottleneck.
+/// A sprayed flow's path is not recorded, so any link between switches may have been its bottleneck.
 Duration busiest_sprayed_link(const Evidence& evidence) {
   Duration longest{};
   for (WireId wire = 0; evidence.sprays && wire < evidence.lab.topology.wire_count(); ++wire) {
@@ -86,7 +88,8 @@ void explain_lost_control(const Analysis& evidence, Findings& findings) {
     sending += outcome.elapsed;
     repeats += outcome.retransmits;
     frames += static_cast<std::uint64_t>(evidence.ideal.flows[id].frames);
-    if (time_share(longest, outcome.elapsed) >= min_lost_control_share || outcome.retransmits > 0) finding.flows.push_back(id);
+    if (time_share(longest, outcome.elapsed) >= min_lost_control_share || outcome.retransmits > 0)
+      finding.flows.push_back(id);
   }
   const std::uint64_t overflows = evidence.overflows + evidence.result.trims;
   const auto is_storm = [](const FaultSite& site) {

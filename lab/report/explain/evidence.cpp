@@ -67,7 +67,7 @@ double Evidence::busy_share(WireId wire, const std::vector<FlowId>& flows) const
 
 PerNic<bool> nics_on_edge_transport(const Lab& lab) {
   PerNic<bool> found{lab.topology};
-  std::map<NodeId, bool> by_leaf;  // since asking the lab takes a pass over its VTEPs
+  std::map<NodeId, bool> by_leaf;  // a cache, since asking the lab takes a pass over its VTEPs
   for (const NicId nic : lab.topology.nics()) {
     if (!lab.tenant_of[nic.host]) continue;
     const auto [leaf, is_new] = by_leaf.try_emplace(lab.topology.leaf_of(nic));

@@ -20,12 +20,12 @@ inline double share_of(std::uint64_t part, std::uint64_t whole) {
 inline Duration part_of(Duration span, double share) {
   return Duration{static_cast<std::int64_t>(static_cast<double>(span.count()) * share)};
 }
-/// By how much one span is longer than another, if it is.
+/// By how much one duration is longer than another; zero if it is not.
 inline Duration beyond(Duration span, Duration other) { return std::max(span - other, Duration{}); }
 
 PerNic<bool> nics_on_edge_transport(const Lab& lab);
 
-/// The frames that were dropped for want of room.
+/// The frames that were dropped because a buffer, a queue or a window was full.
 std::uint64_t overflows_among(const NamedDrops& drops);
 
 /// All that is known about a finished simulation, or about a live run so far.
@@ -37,7 +37,7 @@ struct Evidence {
   const PauseLedger& pauses;
   const FaultLedger& faults;
   const Observations* live = nullptr;  // null for a simulation
-  // Asking the lab takes a pass over its hosts or switches.
+  // These values are cached, since asking the lab takes a pass over its hosts or switches.
   bool sprays = lab.sprays();
   bool has_credits = lab.has_credits();
   bool has_edge_transport = lab.has_edge_transport();
@@ -46,18 +46,20 @@ struct Evidence {
   std::vector<std::vector<FlowId>> flows_by_wire = paths.flows_by_wire();
 
   std::string name_of(WireId wire) const { return lab.topology.wire_name(wire); }
-  /// Such as "flow 3 (h0 to h4)".
+  /// A name such as "flow 3 (h0 to h4)".
   std::string name_of_flow(FlowId flow) const;
   const std::vector<FlowId>& flows_over(WireId wire) const { return flows_by_wire[wire]; }
   bool is_on_edge_transport(NicId nic) const { return on_edge_transport[nic]; }
   /// When the wire was at its busiest: in a live run, its longest contention if it had any; otherwise the whole run.
   Interval peak_period_of(WireId wire) const;
-  /// The flows that shared a wire in that period of `crowded`. A live run leaves out those that sent next to nothing.
+  /// The flows that shared a wire during the peak period of `crowded`. A live run leaves out those that sent next to
+  /// nothing.
   std::vector<FlowId> rivals_on(WireId wire, WireId crowded) const;
-  /// What a fault slowed it to for most of its peak period, or else its own.
+  /// The speed that a fault slowed the wire to for most of its peak period, or else its nominal speed.
   Rate usual_speed_of(WireId wire) const;
-  /// The share of the time from the first of these flows' starts to the last of their ends, or with none, of
-  /// the run. In a live run it is the share of the wire's longest contention, if it had any.
+  /// The share of the time that the wire was busy, from the first of these flows' starts to the last of their ends, or
+  /// over the whole run if there are no flows. In a live run, the period is the wire's longest contention, if it had
+  /// any.
   double busy_share(WireId wire, const std::vector<FlowId>& flows) const;
 };
 

@@ -10,7 +10,7 @@
 namespace weft::lab {
 namespace {
 
-/// A detour is measured, whereas the rest of a claim is an upper bound, and must be larger to be believed.
+/// A detour is measured, whereas the rest of a CostBound is only an upper bound, and must be larger to be believed.
 constexpr double min_bound = 2 * min_cost;
 
 std::vector<FaultSite> gather_sites(const Evidence& evidence) {
@@ -44,14 +44,15 @@ class ExposureFinder {
     }
   }
 
-  /// Also notes what crossed the culprit's link, and in which direction.
+  /// The flows and jobs that met a site's faults. Also records in the site what crossed its link, and in which
+  /// direction.
   ByBreakdown with(FaultSite& site) const {
     const Fault& first = *site.faults.front();
     if (std::holds_alternative<LinkDown>(first.effect)) return needing(site.wire);
     ByBreakdown found;
     if (is_on_host(first)) {
       add_crossings(site, site.wire, found);
-      // What a storm held back did not cross.
+      // The frames that a storm held back never crossed, so the flows are found by their paths too.
       for (const WireId wire : {site.wire, reverse_of(site.wire)}) {
         for (const FlowId flow : evidence_.flows_over(wire)) found.try_emplace(breakdowns_.of_flow[flow]);
       }
@@ -95,8 +96,7 @@ class ExposureFinder {
     for (const auto& [ends, crossings] : evidence_.faults.crossings_of(wire)) {
       all += crossings.all;
       const bool is_flow_control = ends == FaultLedger::Ends{};
-      if (is_flow_control && crossings.all.lost == 0 &&
-          !std::holds_alternative<LinkDelay>(site.faults.front()->effect))
+      if (is_flow_control && crossings.all.lost == 0 && !std::holds_alternative<LinkDelay>(site.faults.front()->effect))
         continue;
       std::uint32_t previous = no_id;
       for (const FlowId flow : flows_between(ends, wire)) {
@@ -133,8 +133,8 @@ class ExposureFinder {
 
 using BoundsByBreakdown = std::vector<std::vector<std::pair<FaultSite*, CostBound>>>;
 
-/// Estimates the costs that have not been measured. Where several faults claim more than a flow lost, each gets its
-/// share.
+/// Estimates the costs that have not been measured. Where several faults' bounds add up to more than a flow lost, each
+/// fault gets its share.
 void share_excess(const Breakdowns& breakdowns, const BoundsByBreakdown& bounds, FaultCosts& costs) {
   for (FaultSite& site : costs.sites) {
     if (!site.cost.is_measured) site.cost = {};
@@ -191,7 +191,7 @@ FaultCosts charge_faults(const Evidence& evidence, const Breakdowns& breakdowns,
   share_excess(breakdowns, bounds, costs);
   for (FaultSite& site : costs.sites) site.estimate = site.cost.time;
   costs.groups = measure_costs(evidence, breakdowns, control_run, costs.sites);
-  // The time that a cleared fault had claimed goes to the other causes.
+  // The time that was put down to a cleared fault goes to the other causes.
   const auto was_cleared = [](const auto& bound) { return bound.first->is_suspected() && bound.first->is_cleared(); };
   std::size_t withdrawn = 0;
   for (auto& on_one : bounds) withdrawn += std::erase_if(on_one, was_cleared);

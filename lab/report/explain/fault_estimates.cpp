@@ -6,7 +6,7 @@
 
 namespace weft::lab {
 
-/// One fault's claim on one flow or job.
+/// Works out the CostBound of one fault site for one flow or job.
 class FaultEstimator::Assessment {
  public:
   Assessment(const FaultEstimator& estimator, const Breakdown& breakdown, const Exposure& exposure)
@@ -20,7 +20,7 @@ class FaultEstimator::Assessment {
         flow_{evidence_.lab.flows[breakdown.first_flow]},
         own_{exposure} {}
 
-  /// How long the faults stood within an interval.
+  /// How long the faults were active within an interval.
   Duration time_active_in(const Interval& interval) const {
     Duration sum{};
     for (const Fault* fault : site_.faults) sum += (Interval{fault->at, fault->until} & interval).length();
@@ -63,9 +63,9 @@ class FaultEstimator::Assessment {
     const bool pushed_back = port.held() > Duration{} || waits_for_answers ||
                              evidence_.result.wires[reverse_of(site_.wire)].drops.contains("host_buffer_full");
     if (pushed_back) return bound;
-    // Its buffer never filled, so no frame waited for more than that holds.
-    return {.direct = std::min(bound.direct,
-                               trips() * (3 * link_headroom(evidence_.lab.port_of(site_.wire)) / effect.rate))};
+    // The receiver's buffer never filled, so no frame waited behind more than that buffer holds.
+    return {.direct =
+                std::min(bound.direct, trips() * (3 * link_headroom(evidence_.lab.port_of(site_.wire)) / effect.rate))};
   }
 
   CostBound operator()(const LinkLoss& /*effect*/) const {
@@ -157,7 +157,7 @@ class FaultEstimator::Assessment {
     const bool ended_on_time =
         !breakdown_.job && met.last <= breakdown_.life.until && breakdown_.life.until < met.last + effect.held / 2;
     CostBound bound{.direct = ended_on_time ? Duration{} : trips(met.all.overtaken) * effect.held};
-    // With nothing lost, only disorder can have made it wait for a timer.
+    // With nothing lost, only reordering can have made the sender wait for a timer.
     if (met.all.overtaken > 0 && was_resent() && (breakdown_.reordering > Duration{} || breakdown_.timeouts > 0) &&
         evidence_.overflows == 0)
       return {.direct = bound.direct + breakdown_.recovery, .knock_on = 1};
@@ -199,7 +199,7 @@ class FaultEstimator::Assessment {
   }
 
  private:
-  /// For a wire whose frames went, or were taken, no faster than `slow`.
+  /// The bound for a wire whose frames were sent, or received, no faster than `slow`.
   CostBound slowness(WireId wire, Rate slow) const {
     // A job's links also stand idle while its hosts wait for one another.
     const double saturated = breakdown_.job ? 0.6 : 0.85;
@@ -212,8 +212,9 @@ class FaultEstimator::Assessment {
     const Duration tail =
         std::max(needed / static_cast<std::int64_t>(all.all.frames), needed - time_active_in({all.first, all.last}));
     const double load = std::min(1.0, time_share(needed, time_active_in({all.first, all.last}) + tail));
-    const Duration busy = std::max(part_of(time_active_in(Interval{own.first, own.last} & breakdown_.life) + tail, load),
-                                   breakdown_.job ? own.all.bytes / slow : Duration{});
+    const Duration busy =
+        std::max(part_of(time_active_in(Interval{own.first, own.last} & breakdown_.life) + tail, load),
+                 breakdown_.job ? own.all.bytes / slow : Duration{});
     const Duration extra = busy - slow * busy / nominal;
     if (own.data.frames == 0 && 2 * all.data.bytes > all.all.bytes) {
       // Acknowledgements wait behind the data of others.
@@ -235,8 +236,7 @@ class FaultEstimator::Assessment {
 
   /// Where switches spray the packets of go-back-N, one path that is slower than the rest has them sent again.
   Duration disorder() const {
-    const bool took_it =
-        evidence_.sprays && topology_.joins_switches(site_.wire) && own_.both_ways().data.frames > 0;
+    const bool took_it = evidence_.sprays && topology_.joins_switches(site_.wire) && own_.both_ways().data.frames > 0;
     return took_it && !speaks_uet() && evidence_.overflows == 0 ? breakdown_.recovery : Duration{};
   }
 
@@ -258,16 +258,16 @@ class FaultEstimator::Assessment {
            evidence_.pauses.roots().contains(wire) || is_watched;
   }
 
-  /// What it would have taken had its links never been idle.
+  /// How long the flow or job would have taken had its links never been idle.
   Duration baseline() const { return breakdown_.taken - breakdown_.excess; }
-  /// By how much a link that is busy for so long is slower than all else on the way.
+  /// By how much a link that is busy for this long is slower than everything else on the path.
   Duration beyond_all_else(Duration busy) const { return beyond(breakdown_.latency + busy, baseline()); }
 
   bool is_paced_at_edge() const { return evidence_.lab.paced_at_edge[flow_.from]; }
   bool speaks_uet() const {
     return evidence_.lab.transport == Transport::uet || evidence_.is_on_edge_transport(flow_.from);
   }
-  /// Whether its sender waits for answers, so that a longer round trip slows it throughout.
+  /// Whether the sender waits for acknowledgements, so that a longer round trip slows it throughout.
   bool has_window() const {
     return speaks_uet() || evidence_.has_credits || flow_.tree || flow_.operation == roce::Operation::read ||
            evidence_.lab.profiles[flow_.from]->congestion->needs_telemetry();
@@ -276,7 +276,7 @@ class FaultEstimator::Assessment {
     return std::max(breakdown_.round_trip, speaks_uet() ? evidence_.lab.base_rtt : Duration{});
   }
 
-  /// How many times one after another it may have to cross a link, up to `most`.
+  /// How many times in a row the flow or job may have to cross a link, up to `max`.
   std::int64_t trips(std::uint64_t max = no_id) const {
     return static_cast<std::int64_t>(std::min<std::uint64_t>(max, breakdown_.job ? 2 * breakdown_.transfers : 1));
   }
@@ -288,7 +288,7 @@ class FaultEstimator::Assessment {
     return breakdown_.retransmits > 0 ||
            (evidence_.is_on_edge_transport(flow_.from) && evidence_.result.edge.retransmits > 0);
   }
-  /// Whether it waited for a timer.
+  /// Whether the flow or job waited for a timer.
   bool was_stalled() const {
     return breakdown_.gave_up || breakdown_.timeouts > 0 || breakdown_.reordering > Duration{} ||
            (evidence_.is_on_edge_transport(flow_.from) && evidence_.result.edge.timeouts > 0);
@@ -301,7 +301,7 @@ class FaultEstimator::Assessment {
   std::uint64_t overflows_beside_;
   const Topology& topology_;
   const Breakdown& breakdown_;
-  const Flow& flow_;  // its first
+  const Flow& flow_;  // the breakdown's first flow
   const Exposure& own_;
 };
 

@@ -1,4 +1,4 @@
-// The faults that cost time, or that a live run's traffic met.
+// Findings about the faults that cost time, or that a live run's traffic met.
 
 #include <fmt/core.h>
 
@@ -51,8 +51,8 @@ std::string describe_times(const Evidence& evidence, const FaultSite& site) {
          (until < evidence.result.end ? " until " + in_words(until) : "");
 }
 
-/// How well spraying avoided a link, judged from the end that is nearer the hosts, whose choice of uplinks it is one
-/// of.
+/// Says how well spraying avoided a link. That is judged at the end nearer the hosts, where the link is one of several
+/// uplinks.
 std::string describe_spraying(const Evidence& evidence, WireId wire) {
   const Topology& topology = evidence.lab.topology;
   const auto hosts_at = [&](NodeId node) {
@@ -87,12 +87,12 @@ std::string describe_outage(const Evidence& evidence, const FaultSite& site) {
          (crowded ? " Its traffic had to share the links that were left." : "");
 }
 
-/// Such as "h0-leaf0 was down from 5 us".
+/// A clause such as "h0-leaf0 was down from 5 us".
 std::string describe_harm(const Evidence& evidence, const FaultSite& site) {
   const Topology& topology = evidence.lab.topology;
   const Fault& fault = *site.faults.front();
-  return (is_on_host(fault) ? topology.node_name(topology.wires()[site.wire].to) : evidence.name_of(site.wire)) +
-         " " + std::visit(EffectDescriber{evidence, site}, fault.effect) + describe_times(evidence, site);
+  return (is_on_host(fault) ? topology.node_name(topology.wires()[site.wire].to) : evidence.name_of(site.wire)) + " " +
+         std::visit(EffectDescriber{evidence, site}, fault.effect) + describe_times(evidence, site);
 }
 
 Finding describe_fault(const Evidence& evidence, const FaultSite& site) {
@@ -137,7 +137,7 @@ const char* reason_for(Unmeasured reason) {
   return "";
 }
 
-/// An estimate alone blames nothing.
+/// Describes a fault whose cost was only estimated, and so does not blame it.
 Finding describe_suspect(const Analysis& evidence, const FaultSite& site) {
   Finding finding = describe_fault(evidence, site);
   finding.text += fmt::format(" Its cost was not measured, since {}.", reason_for(site.why_unmeasured));
@@ -161,7 +161,7 @@ Finding describe_group(const Analysis& evidence, const FaultGroup& group) {
   return evidence.with_cost(std::move(finding), group.cost, "Together they cost");
 }
 
-/// The flows that were sending over the culprit's link, in either direction, while one of its faults stood.
+/// The flows that were sending over the site's link, in either direction, while one of its faults was active.
 std::vector<FlowId> flows_that_met(const Evidence& evidence, const FaultSite& site) {
   std::vector<FlowId> flows;
   std::ranges::merge(evidence.flows_over(site.wire), evidence.flows_over(reverse_of(site.wire)),
@@ -197,7 +197,7 @@ void explain_met_faults(const Analysis& evidence, Findings& findings) {
   std::vector<const FaultSite*> sites;
   sites.reserve(evidence.fault_costs.sites.size());
   for (const FaultSite& site : evidence.fault_costs.sites) sites.push_back(&site);
-  // Those in force come first, and among them those that harmed the most.
+  // Active faults come first, and among them those that did the most harm.
   std::ranges::stable_sort(sites, std::greater{}, [&](const FaultSite* site) {
     return std::tuple{std::min(site->faults.back()->until, evidence.result.end), site->crossed.lost,
                       site->crossed.bytes};
@@ -224,9 +224,8 @@ void explain_faults(const Analysis& evidence, Findings& findings) {
       findings.back().is_fault = is_measured;
     }
     if (sites.size() > max_per_kind) {
-      findings.back().text +=
-          fmt::format(" {} {} time too.", counted(sites.size() - max_per_kind, "more such fault"),
-                      is_measured ? "cost" : "may have cost");
+      findings.back().text += fmt::format(" {} {} time too.", counted(sites.size() - max_per_kind, "more such fault"),
+                                          is_measured ? "cost" : "may have cost");
     }
   }
   explain_avoided_links(evidence, findings);

@@ -9,15 +9,15 @@
 
 namespace weft::lab {
 
-/// Whose frames crossed each link while it or its host had a fault, and what the fault did to them. It goes by the
-/// frames' addresses, so it sees acknowledgements and sprayed frames, whose paths no one keeps.
+/// Records whose frames crossed each link while the link or its host had a fault, and what the fault did to them. The
+/// ledger goes by the frames' addresses, so it sees acknowledgements and sprayed frames, whose paths are not recorded.
 class FaultLedger {
  public:
   struct Counts {
     std::uint64_t frames = 0;
-    Bytes bytes;  // on the wire
+    Bytes bytes;  // bytes on the wire
     std::uint64_t lost = 0;
-    std::uint64_t lost_tails = 0;  // that ended a message
+    std::uint64_t lost_tails = 0;  // lost frames that ended a message
     std::uint64_t duplicated = 0;
     std::uint64_t overtaken = 0;
 

@@ -7,7 +7,7 @@
 namespace weft::lab {
 namespace {
 
-/// A fault that took this share of the run comes before all other causes, since it is the one that can be mended.
+/// A fault that took this share of the run comes before all other causes, since it is the one that can be repaired.
 constexpr double major_cost = 0.1;
 
 enum class Severity : std::uint8_t { corruption, major_fault, failure, cause, observation };
@@ -66,7 +66,7 @@ Finding Analysis::with_cost(Finding finding, const Cost& cost, std::string_view 
 Explanation explain(const Evidence& evidence, const ControlRun& control_run) {
   const Analysis analysis{evidence, control_run};
   Findings findings;
-  // Where two cost the same, a cause stands before its symptom.
+  // Where two findings cost the same, this order puts a cause before its symptom.
   for (const auto part : {explain_corruption,      explain_faults,    explain_oversubscription,
                           explain_long_links,      explain_deadlocks, explain_unfinished,
                           explain_collisions,      explain_jobs,      explain_lost_control,

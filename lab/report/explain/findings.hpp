@@ -16,12 +16,12 @@ struct Explanation {
   std::vector<FaultResult> faults;
 };
 
-/// Faults that cost much come first, then what made the run fail, then the other causes by the time that they cost,
-/// and last what was merely seen. Each kind is limited to its worst few.
+/// Explains a simulation. Faults that cost much come first, then what made the run fail, then the other causes by the
+/// time that they cost, and last what was merely seen. Each kind of finding is limited to its worst few.
 Explanation explain(const Evidence& evidence, const ControlRun& control_run);
 
-/// For a live run, whose evidence has observations. Its findings say what was seen, and none has a cost. The kinds that
-/// rest on a flow's lateness alone are left out. Faults come first, then failures, then the rest.
+/// Explains a live run, whose evidence has observations. Its findings say what was seen, and none has a cost. The kinds
+/// that rest on a flow's lateness alone are left out. Faults come first, then failures, then the rest.
 Findings explain_observed(const Evidence& evidence);
 
 /// The evidence, with what it shows of where the time went.
@@ -33,12 +33,12 @@ struct Analysis : Evidence {
   Bottlenecks bottlenecks{lab.topology};
   Breakdowns breakdowns = break_down(*this, bottlenecks);
   FaultCosts fault_costs;
-  std::map<WireId, Cost> sharing_costs;  // of incasts and of ECMP's collisions
+  std::map<WireId, Cost> sharing_costs;  // the costs of incasts and of ECMP's collisions
 
   std::optional<Duration> cost_of_sharing(WireId wire) const;
   /// Whether a fault or the topology, and so no healthy link, accounts for most of a flow's lateness.
   bool has_deeper_cause(FlowId flow) const;
-  /// A finding that ends by saying what the cause cost, and whom. In a live run it only gains the flows.
+  /// Ends a finding's text with what the cause cost, and whom. In a live run, only the finding's flows are filled in.
   Finding with_cost(Finding finding, const Cost& cost, std::string_view lead = "That cost") const;
 };
 
@@ -46,7 +46,7 @@ inline constexpr std::size_t max_per_kind = 3;
 /// A smaller ratio between two times is the ordinary jitter of sharing.
 inline constexpr double min_notable_ratio = 1.2;
 
-// The kinds, by the file that makes them.
+// Each function below adds some kinds of findings. They are grouped by the file that defines them.
 void explain_faults(const Analysis& evidence, Findings& findings);
 void explain_met_faults(const Analysis& evidence, Findings& findings);
 std::vector<FaultResult> list_faults(const Analysis& evidence);
@@ -79,9 +79,9 @@ void explain_collisions(const Analysis& evidence, Findings& findings);
 void explain_trims(const Analysis& evidence, Findings& findings);
 void explain_edge_transport(const Analysis& evidence, Findings& findings);
 
-/// The culprits of a live run, whose lab has only the faults that traffic met.
+/// The fault sites of a live run, whose lab has only the faults that traffic met.
 FaultCosts observed_faults(const Evidence& evidence, const Breakdowns& breakdowns);
-/// Hosts that dead links part. A job that cannot connect has no flow to show it.
+/// Names the hosts that dead links cut off, since a job that cannot connect has no flow to show that.
 void explain_cut(const Analysis& evidence, Findings& findings);
 void explain_unready_receivers(const Analysis& evidence, Findings& findings);
 /// The end of a sentence that has said how many packets were sent again.

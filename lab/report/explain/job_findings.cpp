@@ -1,4 +1,4 @@
-// What set the pace of a job whose hosts wait for one another.
+// Findings about what set the pace of a job whose hosts wait for one another.
 
 #include <fmt/core.h>
 
@@ -13,7 +13,7 @@ namespace weft::lab {
 namespace {
 
 constexpr double min_busy_share = 0.6;
-constexpr double min_step_share = 0.05;  // of a step
+constexpr double min_step_share = 0.05;  // a delay below this share of a step is not reported
 
 /// How long each link that the job uses was busy with it. A link's own count covers all jobs, and resends too.
 std::map<WireId, Duration> busy_with(const Evidence& evidence, const Job& job) {
@@ -42,7 +42,8 @@ void explain_slow_link(const Analysis& evidence, const Job& job, const JobResult
   for (const auto& [wire, span] : busy) spans.push_back(span);
   std::ranges::sort(spans);
   const Duration usual = spans[(spans.size() - 1) / 2];
-  // A sprayed flow's path has only the wires that all its frames take. The rest can be told only of a job on its own.
+  // A sprayed flow's path has only the wires that all its frames take. The rest can be judged only for a job on its
+  // own.
   if (evidence.sprays && evidence.lab.jobs.size() == 1) {
     for (WireId wire = 0; wire < topology.wire_count(); ++wire) {
       if (topology.joins_switches(wire)) busy.try_emplace(wire, evidence.result.wires[wire].use.busy);

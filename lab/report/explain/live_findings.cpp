@@ -1,4 +1,4 @@
-// What only a live run has: programs that are slow to answer, not ready to receive, or unable even to connect.
+// Findings that only a live run has: programs that are slow to answer, not ready to receive, or unable even to connect.
 
 #include <fmt/core.h>
 
@@ -28,7 +28,7 @@ FaultCosts observed_faults(const Evidence& evidence, const Breakdowns& breakdown
 void explain_cut(const Analysis& evidence, Findings& findings) {
   const Topology& topology = evidence.lab.topology;
   const std::vector<bool>& is_up = evidence.live->is_up;
-  // Each node's island goes by its lowest host. A switch that no host reaches has none.
+  // Each node's island is identified by its lowest host. A switch that no host reaches has none.
   std::vector<NodeId> island(topology.nodes().size(), no_id);
   std::vector<std::size_t> sizes(topology.host_count());
   for (NodeId host = 0; host < topology.host_count(); ++host) {

@@ -1,4 +1,4 @@
-// Flows that did not finish, and frames that were dropped.
+// Findings about flows that did not finish, and frames that were dropped.
 
 #include <fmt/core.h>
 
@@ -23,7 +23,8 @@ std::uint64_t trims_on_way(const Evidence& evidence, FlowId flow) {
   return trims;
 }
 
-/// Whether control runs cleared all the faults of a link, so that a flow which failed would have without them too.
+/// Whether control runs cleared all the faults of a link, so that a flow which failed would have failed without them
+/// too.
 bool is_harmless(const Analysis& evidence, WireId wire) {
   return std::ranges::all_of(evidence.fault_costs.sites, [&](const FaultSite& site) {
     return link_of(site.wire) != link_of(wire) || site.is_cleared();
@@ -33,8 +34,8 @@ bool is_harmless(const Analysis& evidence, WireId wire) {
 /// The run's drops, less those that cannot have made a flow fail.
 NamedDrops drops_that_matter(const Analysis& evidence) {
   NamedDrops drops = evidence.result.drops;
-  drops.erase("host_stale_connection");  // these follow a failure
-  drops.erase("host_other_mac");         // and these were copies
+  drops.erase("host_stale_connection");  // these drops follow a failure
+  drops.erase("host_other_mac");         // these frames were flooded copies
   if (std::ranges::all_of(evidence.fault_costs.sites,
                           [](const FaultSite& site) { return site.crossed.lost == 0 || site.is_cleared(); }))
     drops.erase("fault_loss");
@@ -76,7 +77,7 @@ std::string obstacle_of(const Analysis& evidence, FlowId flow) {
   }
   const auto connected = [&] { return topology.connects(ends.from, ends.to, up); };
   if (!connected()) {
-    // Those that can come back without joining the two are no part of the cut.
+    // A link that can come back up without joining the flow's ends is no part of the cut.
     std::vector<std::string> cut;
     for (const WireId wire : down) {
       up[wire] = up[reverse_of(wire)] = true;
@@ -128,7 +129,7 @@ std::vector<FlowId> flows_that_are(const Evidence& evidence, FlowState state) {
   return flows;
 }
 
-/// Real hosts' kernels send strays, such as DNS queries, which a healthy fabric drops.
+/// Real hosts' kernels send stray frames, such as DNS queries, which a healthy fabric drops.
 bool is_worth_reporting(const Evidence& evidence, const std::string& reason) {
   const Result& result = evidence.result;
   return evidence.live == nullptr || overflows_among({{reason, 1}}) > 0 || !evidence.lab.faults.empty() ||

@@ -13,7 +13,7 @@ using FaultSites = std::vector<FaultSite*>;
 /// The flows and jobs whose lost time is to be explained.
 using Victims = std::set<const Breakdown*>;
 
-/// The lab's faults, less those of some culprits.
+/// The lab's faults, less those of some sites.
 std::vector<Fault> faults_without(const Lab& lab, const FaultSites& repaired) {
   std::vector<Fault> faults = lab.faults;
   for (const FaultSite* site : repaired) {
@@ -22,8 +22,8 @@ std::vector<Fault> faults_without(const Lab& lab, const FaultSites& repaired) {
                     [&](WireId wire) { return link_of(wire) == link_of(site->wire); });
     }
   }
-  // A fault's random draws follow from its place among those of its wire. Where faults are left, one that never stands
-  // keeps the place of each that is gone, so that they draw as before.
+  // A fault's random draws follow from its position among the faults of its wire. On a wire that keeps some faults, a
+  // fault that is never active takes the place of each removed one, so that the rest draw as before.
   std::vector<bool> is_faulty(lab.topology.wire_count());
   for (const Fault& fault : faults) {
     for (const WireId wire : fault.wires) is_faulty[wire] = true;
@@ -37,19 +37,20 @@ std::vector<Fault> faults_without(const Lab& lab, const FaultSites& repaired) {
   return faults;
 }
 
-/// What a control run showed of the culprits that it mended.
+/// What a control run showed of the sites that it repaired.
 struct Measurement {
   Cost cost{.is_measured = true};
-  std::vector<Duration> lost;  // by breakdown; zero for a gain
+  std::vector<Duration> lost;  // the time that each breakdown lost; zero for a gain
 };
 
-/// Makes a control run for each set of culprits at most once.
+/// Makes a control run for each set of fault sites at most once.
 class CostMeter {
  public:
   CostMeter(const Evidence& evidence, const Breakdowns& breakdowns, const ControlRun& control_run)
       : evidence_{evidence}, breakdowns_{breakdowns}, control_run_{control_run} {}
 
-  /// A lone culprit is given its cost. If there is no measurement, each culprit is given the reason.
+  /// Measures sites together, and gives a single site its cost. If there is no measurement, each site is given the
+  /// reason.
   const Measurement* measure(const FaultSites& sites, RunPurpose purpose) {
     auto known = outcomes_.find(sites);
     if (known == outcomes_.end() || is_out_of_runs(known->second))
@@ -63,7 +64,7 @@ class CostMeter {
     return measurement;
   }
 
-  /// By breakdown, the sum of what the culprits were measured to cost one by one.
+  /// By breakdown, the sum of what the sites were measured to cost one by one.
   std::vector<Duration> lost_to_each(const FaultSites& sites) const {
     std::vector<Duration> sum(breakdowns_.all.size());
     for (FaultSite* site : sites) {
@@ -134,7 +135,7 @@ class CostMeter {
   std::map<FaultSites, Outcome> outcomes_;
 };
 
-/// Leaves out the members of a costly group that need not be mended to gain as much, while there are runs for that.
+/// Leaves out the members of a costly group that need not be repaired to gain as much, while there are runs for that.
 FaultGroup narrow_down(CostMeter& meter, FaultSites members, const Measurement& whole, const Victims& victims) {
   const Measurement* latest = &whole;
   // Returns whether a control run could tell.
@@ -156,8 +157,8 @@ FaultGroup narrow_down(CostMeter& meter, FaultSites members, const Measurement& 
   return {members, meter.unexplained(*latest, meter.lost_to_each(members), victims), each_was_tried};
 }
 
-/// Adds to `groups` the culprits that cost the victims more together than one by one, and clears those of the rest
-/// that had no run.
+/// Adds to `groups` the sites that cost the victims more together than one by one, and clears those of the rest that
+/// had no run.
 void find_group(CostMeter& meter, const FaultSites& sites, const Measurement& whole, const Victims& victims,
                 std::vector<FaultGroup>& groups) {
   if (meter.unexplained(whole, meter.lost_to_each(sites), victims)) {
@@ -173,16 +174,14 @@ void find_group(CostMeter& meter, const FaultSites& sites, const Measurement& wh
 
 /// Faults can hide one another, as two slow links on one path do. So a control run that gained far less than the
 /// estimate does not settle what a fault cost.
-bool is_confirmed(const FaultSite* site) {
-  return site->cost.is_measured && 2 * site->cost.time > site->estimate;
-}
+bool is_confirmed(const FaultSite* site) { return site->cost.is_measured && 2 * site->cost.time > site->estimate; }
 
 using Estimates = std::map<FaultSite*, Cost>;
 
-/// A suspect's victim may still be unexplained, since mending the suspect only bared another fault on its way: one that
-/// no frame had reached, or one that is blamed for others. A run with no faults at all shows that.
+/// A suspect's victim may still be unexplained, since repairing the suspect only exposed another fault on its way: one
+/// that no frame had reached, or one that is blamed for others. A run with no faults at all shows that.
 void find_hidden_faults(CostMeter& meter, const FaultSites& all, const Estimates& estimates,
-                          std::vector<FaultGroup>& groups) {
+                        std::vector<FaultGroup>& groups) {
   Victims explained;
   for (const FaultSite* site : all) {
     if (is_confirmed(site)) explained.insert(site->cost.all.begin(), site->cost.all.end());
@@ -223,9 +222,7 @@ std::vector<FaultGroup> measure_costs(const Evidence& evidence, const Breakdowns
 
   FaultSites likely{all.begin(), std::ranges::partition_point(all, is_likely)};
   std::erase_if(likely, is_confirmed);
-  const auto is_in_question = [](const FaultSite* site) {
-    return site->is_suspected() || !site->cost.is_measured;
-  };
+  const auto is_in_question = [](const FaultSite* site) { return site->is_suspected() || !site->cost.is_measured; };
   std::vector<FaultGroup> groups;
   if (std::ranges::none_of(likely, is_in_question)) return groups;
   if (const Measurement* whole = meter.measure(likely, RunPurpose::group))

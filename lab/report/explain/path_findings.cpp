@@ -1,4 +1,4 @@
-// Links that made their flows slower than the rest.
+// Findings about links that made their flows slower than the rest.
 
 #include <fmt/core.h>
 
@@ -53,7 +53,7 @@ std::vector<WireId> alternatives_to(const Topology& topology, WireId wire, const
 void explain_straggler(const Analysis& evidence, Findings& findings) {
   std::vector<FlowId> started;
   for (FlowId flow = 0; flow < evidence.lab.flows.size(); ++flow) {
-    const bool stands_alone = evidence.lab.flows[flow].transfers <= 1;  // the rest end with their jobs
+    const bool stands_alone = evidence.lab.flows[flow].transfers <= 1;  // other flows end with their jobs
     if (stands_alone && evidence.result.flows[flow].state != FlowState::waiting) started.push_back(flow);
   }
   if (started.empty() || evidence.result.failed() || !evidence.pauses.deadlocks().empty()) return;
@@ -93,7 +93,7 @@ void explain_straggler(const Analysis& evidence, Findings& findings) {
 
 void explain_collisions(const Analysis& evidence, Findings& findings) {
   const Topology& topology = evidence.lab.topology;
-  std::map<WireId, std::vector<FlowId>> limited;  // by a wire that ECMP led them to
+  std::map<WireId, std::vector<FlowId>> limited;  // the flows whose bottleneck is each wire that ECMP chose
   for (FlowId flow = 0; flow < evidence.lab.flows.size(); ++flow) {
     const auto& path = evidence.paths.path_of(flow);
     if (path.empty()) continue;

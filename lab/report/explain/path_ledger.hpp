@@ -16,7 +16,7 @@ class PathLedger {
   struct Hop {
     WireId wire = 0;
     bool after_choice = false;  // ECMP chose this wire, or one before it
-    Duration paused{};          // while the flow was on it; complete once the flow has left
+    Duration paused{};          // pause time while the flow was here; complete once the flow has left
   };
 
   struct Load {
@@ -35,12 +35,13 @@ class PathLedger {
         paths_(lab.flows.size()),
         loads_(lab.topology.wire_count()) {}
 
-  /// A live lab, which has no flows of its own, may give any id that is not in use.
+  /// Records that a flow has started on a path. A live lab, which has no flows of its own, may give any id that is not
+  /// in use.
   void enter(FlowId flow, const std::vector<PathStep>& steps);
   void leave(FlowId flow);
   /// Records a flow that has left already, with the time for which each of its wires paused it.
   void restore(FlowId flow, const std::vector<PathStep>& steps, const std::vector<Duration>& paused);
-  /// A flow that has moved is remembered by its last path.
+  /// Gives a flow a new path. The ledger remembers only a flow's last path.
   void move(FlowId flow, const std::vector<PathStep>& steps);
   /// Notes the path that a flow would have had with every link up.
   void compare_with_healthy(FlowId flow, const std::vector<PathStep>& steps);
@@ -53,10 +54,11 @@ class PathLedger {
   std::vector<std::vector<FlowId>> flows_by_wire() const;
   bool crosses(FlowId flow, WireId wire) const;
   const Load& load_of(WireId wire) const { return loads_[wire]; }
-  /// The wires that the running flows take straight after this one. Where flows are sprayed, that is any.
+  /// The wires that the running flows take straight after this one. Where flows are sprayed, that is any wire out of
+  /// the next switch.
   std::vector<WireId> successors_of(WireId wire) const;
 
-  /// The wires into hosts of the flows that start on this one.
+  /// The last wires of the flows that start on this wire.
   std::vector<WireId> ends_after(WireId wire) const;
 
  private:
@@ -68,10 +70,10 @@ class PathLedger {
   bool sprays_;
   PausedSoFar paused_so_far_;
   std::vector<std::vector<Hop>> paths_;
-  std::map<FlowId, std::vector<Hop>> healthy_paths_;  // of the flows that had another
-  std::map<WireId, std::set<WireId>> ends_;           // by first wire
+  std::map<FlowId, std::vector<Hop>> healthy_paths_;  // only for flows that a dead link diverted
+  std::map<WireId, std::set<WireId>> ends_;           // flows' last wires, by their first wire
   std::vector<Load> loads_;
-  std::map<std::pair<WireId, WireId>, std::uint32_t> turns_;  // how many flows take each
+  std::map<std::pair<WireId, WireId>, std::uint32_t> turns_;  // how many flows take each pair of wires in a row
 };
 
 }  // namespace weft::lab

@@ -1,4 +1,4 @@
-// Deadlocks, the roots of congestion, and the flows that their pauses held up.
+// Findings about deadlocks, the roots of congestion, and the flows that their pauses held up.
 
 #include <fmt/core.h>
 
@@ -46,11 +46,13 @@ std::string describe_spread(const Evidence& evidence, const PauseLedger::Root& r
                      not_stopped.empty() ? "" : " They did not stop " + names(not_stopped) + ", where PFC is off.");
 }
 
-/// Pauses that did stop the port are told of with their fault, if that cost time.
+/// Reports hosts' pauses that stopped nothing. Pauses that did stop the port are reported with their fault, if that
+/// cost time.
 void explain_ignored_pauses(const Evidence& evidence, Findings& findings) {
   std::size_t reported = 0;
   for (const auto& [wire, root] : evidence.pauses.roots()) {
-    if (root.sent_by_host == 0 || evidence.result.wires[wire].paused > Duration{} || reported++ >= max_per_kind) continue;
+    if (root.sent_by_host == 0 || evidence.result.wires[wire].paused > Duration{} || reported++ >= max_per_kind)
+      continue;
     const auto is_storm = [wire](const Fault& fault) {
       return std::holds_alternative<PauseStorm>(fault.effect) && std::ranges::count(fault.wires, reverse_of(wire)) > 0;
     };
@@ -127,12 +129,12 @@ std::vector<WireId> rank_roots(const Analysis& evidence) {
   }
   const auto weight = [&](WireId wire) {
     const WireResult& port = evidence.result.wires[wire];
-    // Credits cap every queue alike, so under them it is the load that tells.
+    // Credits cap every queue alike, so under credits a port's load counts for more than its queue.
     return std::tuple{evidence.cost_of_sharing(wire), pauses_from(wire), port.marks,
                       evidence.has_credits ? port.use.busy : Duration{}, port.peak_queue};
   };
   std::ranges::stable_sort(roots, std::greater{}, weight);
-  // A port that caused a sliver of what the worst did is noise.
+  // A port that caused under 5% of what the worst port did is noise.
   const auto is_minor = [&](WireId wire) {
     if (evidence.cost_of_sharing(wire)) return false;
     return pauses_from(roots[0]) > 0 ? pauses_from(wire) * 20 < pauses_from(roots[0])
@@ -159,8 +161,8 @@ bool has_part_in(const Evidence& evidence, FlowId flow, WireId root) {
 /// The victims of each root: flows that waited on its pauses, and that do not pass through it.
 std::map<WireId, std::vector<Victim>> find_victims(const Analysis& evidence) {
   std::map<WireId, std::vector<Victim>> by_root;
-  // A lack of credit is no event that could be followed back, so it is put down to the worst root, for a flow that
-  // meets none of its own.
+  // A lack of credit cannot be followed back as a pause can. So for a flow that meets no root of its own, it is put
+  // down to the worst root.
   const std::vector<WireId> roots = evidence.result.starved > Duration{} ? rank_roots(evidence) : std::vector<WireId>{};
   const std::set<WireId> root_set{roots.begin(), roots.end()};
   const auto is_in_fabric = [&](WireId root) { return evidence.lab.topology.joins_switches(root); };

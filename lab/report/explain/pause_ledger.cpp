@@ -58,12 +58,12 @@ PauseLedger::Cause PauseLedger::blame(WireId wire, Priority priority, const Fabr
     return {onward->second.cause.root, onward->second.cause.hops + 1};
   }
   if (lab_.topology.is_host(ends.from) && fabric.nodes().is_paced(wire)) return {wire, 0};
-  // With no queue there to speak of, it is the window that is full.
+  // With almost no queue at the far port, the cause is that the edge transport's window is full.
   if (tunnelled && depth < kilobytes(50)) return {wire, 0};
   return {deepest, 1};
 }
 
-/// A pause that has been renewed, with frames behind it, is more than the ebb and flow of congestion.
+/// A pause that has been renewed, with frames behind it, is more than ordinary congestion.
 bool PauseLedger::is_stuck(const Key& key, const Fabric& fabric) const {
   const auto found = pauses_.find(key);
   if (found == pauses_.end() || found->second.until <= fabric.now() || !lab_.topology.joins_switches(key.first))
@@ -105,7 +105,7 @@ void PauseLedger::find_deadlocks(const Fabric& fabric) {
 }
 
 void PauseLedger::note_deadlock(std::vector<WireId> cycle, Priority priority, const Fabric& fabric) {
-  // Cycles that share a wire are one knot.
+  // Cycles that share a wire are one deadlock.
   for (const Deadlock& known : deadlocks_) {
     if (known.standing && known.priority == priority &&
         std::ranges::find_first_of(known.cycle, cycle) != known.cycle.end())

@@ -36,7 +36,7 @@ class PauseLedger {
     bool standing = true;
   };
 
-  /// The arguments must outlive it.
+  /// The arguments must outlive this object.
   PauseLedger(const Lab& lab, const PathLedger& paths);
 
   /// `wire` is the one that the frame is to pause or resume.
@@ -61,7 +61,7 @@ class PauseLedger {
   struct Pause {
     Time since = long_ago;
     Time until = long_ago;
-    Duration earlier{};  // the sum of those before `since`
+    Duration earlier{};  // the total of the pauses before `since`
     Cause cause;
     std::map<WireId, std::uint64_t> by_root{};
 

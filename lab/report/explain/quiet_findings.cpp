@@ -1,4 +1,4 @@
-// Why there were no pauses, no marks, or no CNPs.
+// Findings that say why there were no pauses, no marks, or no CNPs.
 
 #include <fmt/core.h>
 
@@ -18,7 +18,7 @@ struct Place {
   Bytes peak;
 };
 
-/// Where a counter peaked highest. If it is zero everywhere, that is at the first flow's first switch.
+/// The place where a counter peaked highest. If the counter is zero everywhere, that is the first flow's first switch.
 Place fullest(const Evidence& evidence, Bytes PriorityCounters::* counter) {
   const Topology& topology = evidence.lab.topology;
   const NicId first_sender = evidence.lab.flows[0].from;

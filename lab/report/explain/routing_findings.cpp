@@ -1,4 +1,4 @@
-// How long BGP or the subnet manager took.
+// Findings about how long BGP or the subnet manager took.
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-// What trimming and the edge transport did.
+// Findings about what trimming and the edge transport did.
 
 #include <fmt/core.h>
 

@@ -28,7 +28,7 @@ struct RunProgress {
 
   Bytes delivered;
   Time end{};
-  Duration sending{};  // with a message under way, on its busiest flow
+  Duration sending{};  // time that the busiest flow had a message under way
   std::span<const Duration> steps;
   bool gave_up = false;
   bool is_done = true;
@@ -57,7 +57,8 @@ std::optional<Duration> time_lost(const Result& result, const Breakdown& breakdo
   if (repaired.delivered == Bytes{} && own.delivered > Bytes{}) return Duration{};
   // A flow that the control run did not see to its end might yet have failed there too.
   if (own.gave_up && !was_stopped) return breakdown.taken;
-  if (!(own.is_done && repaired.is_done) && breakdown.computing > Duration{}) return lag_of_job(breakdown, own, repaired);
+  if (!(own.is_done && repaired.is_done) && breakdown.computing > Duration{})
+    return lag_of_job(breakdown, own, repaired);
   const Duration needed = breakdown.job ? repaired.end - breakdown.life.from : repaired.sending;
   if (own.delivered == repaired.delivered) return breakdown.taken - needed;
   // The control run is taken to have delivered at an even pace, from its first acknowledgement on.

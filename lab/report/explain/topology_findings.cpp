@@ -1,4 +1,5 @@
-// Where the links between switches could not carry what the hosts offered, whatever the routing, or were too long.
+// Findings about links between switches that could not carry what the hosts offered, whatever the routing, or were too
+// long.
 
 #include <fmt/core.h>
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t max_points = 200;
 constexpr std::size_t max_queues = 5;
-/// A browser cannot draw more, nor an eye tell them apart.
+/// A browser cannot draw more wires than this, and a reader could not tell them apart.
 constexpr WireId max_wires_drawn = 60'000;
 
 double rounded(double value) { return std::round(value * 1000) / 1000; }
@@ -28,7 +28,7 @@ Json describe_completion(const Result& result) {
   return points;
 }
 
-/// `value(before, after)` for each interval.
+/// Lists `value(before, after)` for each interval between samples.
 Json series(const Timeline& timeline, auto value) {
   const std::vector<Timeline::Sample>& samples = timeline.samples();
   Json values = Json::array();

@@ -8,7 +8,7 @@
 namespace weft::lab {
 namespace {
 
-/// With the library, that keeps a page under 10 MB unless its table alone is larger.
+/// With the chart library, this much data keeps a page under 10 MB unless its table alone is larger.
 constexpr std::size_t room_for_data = 9'000'000;
 
 std::string replaced(std::string_view text, std::initializer_list<std::pair<char, std::string_view>> changes) {
@@ -24,7 +24,7 @@ std::string replaced(std::string_view text, std::initializer_list<std::pair<char
 /// Inside a script element, only a < can end the text.
 std::string as_script_data(const Json& value) { return replaced(json_text(value), {{'<', "\\u003c"}}); }
 
-/// Runs share their topologies, and lose their details from the first for which there is no room.
+/// Returns the topologies, which runs share. Runs lose their details from the first run for which there is no room.
 Json fit_details(Json& runs) {
   std::vector<Json> details;
   for (Json& run : runs) {

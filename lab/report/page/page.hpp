@@ -13,8 +13,8 @@ namespace weft::lab {
 /// A run's charts and its topology, for the `detail` of its record.
 Json describe_detail(const Lab& lab, const Timeline& timeline, const Result& result);
 
-/// `runs` is a list of records: each has `labels`, one for each axis, and `error` or else `totals` and `findings`.
-/// That of a live run has `live` too.
+/// `runs` is a list of records: each has `labels`, one for each axis, and `error` or else `totals` and `findings`. A
+/// live run's record has `live` too.
 void write_page(std::ostream& out, const std::string& name, const std::vector<std::string>& axes, Json runs);
 
 }  // namespace weft::lab

@@ -16,7 +16,8 @@ struct ReceiveBacklog {
 };
 
 /// What makes and takes the frames of one NIC: an emulated RoCE NIC, a UET endpoint, a live host's programs, or a
-/// reducer in front of another endpoint. A NicPort joins it to its link. Endpoints obey pause frames themselves.
+/// ReductionEndpoint in front of another endpoint. A NicPort joins it to its link. Endpoints obey pause frames
+/// themselves.
 class Endpoint {
  public:
   virtual ~Endpoint() = default;
@@ -30,13 +31,13 @@ class Endpoint {
 
   /// Whether the endpoint also wants the frames that are addressed to other MAC addresses.
   virtual bool is_promiscuous() const { return false; }
-  /// For a transport that slows its senders itself, without pauses or credits.
+  /// Reports a slow receiver's backlog, for a transport that slows its senders itself, without pauses or credits.
   virtual void on_backlog(const ReceiveBacklog& /*backlog*/) {}
 
   // A large fabric does not fit in the cache, so the engine fetches an endpoint's state a few turns ahead.
   /// The memory that every turn reads. It is asked for once, since the call would itself miss the cache.
   virtual ByteView hot_state() const { return {}; }
-  /// Starts to fetch what hot_state() points to.
+  /// Starts to fetch the state of the connections that hot_state() refers to.
   virtual void prefetch_connections() const {}
 };
 

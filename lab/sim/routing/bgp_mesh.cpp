@@ -39,7 +39,7 @@ void BgpMesh::SwitchNetwork::close(bgp::ConnectionId connection) {
   if (const auto far = mesh_.pipes_[wire].far_ids.extract(connection)) mesh_.post({Kind::close, wire, far.mapped()});
 }
 
-/// A keepalive, which is no part of converging.
+/// A BGP message that is only a header is a keepalive.
 bool BgpMesh::is_keepalive(const Event& event) {
   return event.kind == Kind::bytes && event.bytes.size() == bgp::header_size;
 }
@@ -51,7 +51,8 @@ void BgpMesh::post(Event event) {
   const Bytes size{std::ssize(event.bytes)};
   pipe.free_at = std::max(pipe.free_at, now_) + size / wire.speed;
   if (is_converging()) episodes_.back().bytes += size;
-  // The keepalive that opens a session is news, and only such a one is sent while the switch is stirred.
+  // Keepalives are no part of converging, except the one that opens a session. Only that one is sent while the switch
+  // is reacting.
   event.needs_reaction = !is_keepalive(event) || reacting_.contains(wire.from);
   messages_in_flight_ += event.needs_reaction ? 1 : 0;
   events_.emplace(pipe.free_at + wire.delay, std::move(event));
@@ -154,7 +155,8 @@ std::optional<NodeId> BgpMesh::step() {
   } else {
     wake(node, next);
   }
-  if (is_converging() && reacting_.empty() && messages_in_flight_ == 0) episodes_.back().took = now_ - episodes_.back().at;
+  if (is_converging() && reacting_.empty() && messages_in_flight_ == 0)
+    episodes_.back().took = now_ - episodes_.back().at;
   return node;
 }
 

@@ -12,8 +12,8 @@ namespace weft::lab {
 
 class Fabric;
 
-/// Carries a lab's BGP sessions on the virtual clock. Each link is a pipe of bytes with that link's speed and delay. It
-/// stands for TCP, so it loses nothing while the link is up, and does not meet the data.
+/// Carries a lab's BGP sessions on the virtual clock. Each link is a pipe of bytes with that link's speed and delay. A
+/// pipe stands for TCP, so it loses nothing while the link is up, and does not queue behind data frames.
 class BgpMesh final : public Routing {
  public:
   /// A switch acts on all that it has read this long after the first of it.
@@ -46,14 +46,14 @@ class BgpMesh final : public Routing {
   struct Event {
     Kind kind;
     WireId wire;
-    bgp::ConnectionId connection;  // the sender's for a dial, and else the receiver's
+    bgp::ConnectionId connection;  // the sender's id for a dial, and else the receiver's
     Octets bytes{};
     bool needs_reaction = false;
   };
 
   /// One direction of a link.
   struct Pipe {
-    bgp::PeerId peer = 0;  // its far end, as its near end knows it
+    bgp::PeerId peer = 0;  // the id by which the near end knows the far end
     bool up = true;
     Time free_at = long_ago;
     std::map<bgp::ConnectionId, bgp::ConnectionId> far_ids;
@@ -90,7 +90,7 @@ class BgpMesh final : public Routing {
   std::vector<Pipe> pipes_;  // by wire
   std::multimap<Time, Event> events_;
   std::set<std::pair<Time, NodeId>> wakes_;
-  std::set<NodeId> reacting_;  // that have news to act on
+  std::set<NodeId> reacting_;  // the switches that have messages or changes to act on
   std::size_t messages_in_flight_ = 0;
   std::vector<Convergence> episodes_;
   Time start_;

@@ -9,7 +9,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// These three are InfiniBand's.
+// InfiniBand fixes these three sizes.
 constexpr std::size_t datagram_size = 256;
 constexpr std::size_t max_hops = 64;
 constexpr std::uint32_t nics_in_block = 64;
@@ -24,7 +24,7 @@ struct [[gnu::may_alias]] SubnetManager::Message {
   Method method;
   std::uint8_t hops_taken;
   std::uint8_t hops;
-  Be32 serial;  // of the change, or of the tables' edition
+  Be32 serial;  // the number of the link change, or the version of the tables
   Be32 block;
   std::array<Be16, max_hops> ports;
 };
@@ -69,7 +69,7 @@ void SubnetManager::on_link(WireId wire, bool up) {
   }
 }
 
-/// A shortest one over the links that are up, if it is short enough.
+/// A shortest route over the links that are up, if it has few enough hops.
 std::optional<SubnetManager::Route> SubnetManager::route_between(NodeId from, NodeId to) const {
   const Topology& topology = lab_.topology;
   const std::vector<bool> up = fabric_.links().wires_up();
@@ -126,7 +126,7 @@ void SubnetManager::on_trap(std::uint32_t change) {
   });
 }
 
-/// It sees every link as it is now, whichever trap it heard.
+/// A sweep sees every link as it is now, whichever trap started it.
 void SubnetManager::sweep() {
   const Topology& topology = lab_.topology;
   changes_swept_ = changes_;

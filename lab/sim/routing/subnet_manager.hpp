@@ -17,7 +17,7 @@ class Fabric;
 /// in the management lane that carry their own route. No replies are modelled: what has not arrived is sent again.
 class SubnetManager final : public Routing {
  public:
-  static constexpr std::uint16_t ether_type = 0x88b5;  // IEEE's for local experiments
+  static constexpr std::uint16_t ether_type = 0x88b5;  // IEEE's EtherType for local experiments
 
   /// The arguments must outlive the subnet manager.
   SubnetManager(const Lab& lab, Fabric& fabric);
@@ -35,7 +35,7 @@ class SubnetManager final : public Routing {
   struct Message;
   using Route = std::vector<PortId>;
 
-  /// A table on its way.
+  /// A table on its way to a switch.
   struct Delivery {
     Route route;
     std::set<std::uint32_t> blocks_missing{};
@@ -58,9 +58,9 @@ class SubnetManager final : public Routing {
   NodeId home_;
   ForwardingTables wanted_;
   ForwardingTables installed_;
-  std::uint32_t changes_ = 0;  // of links, so far
+  std::uint32_t changes_ = 0;  // how many link changes there have been
   std::uint32_t changes_swept_ = 0;
-  std::uint32_t version_ = 0;  // of the tables
+  std::uint32_t version_ = 0;  // the version of the wanted tables
   Time last_install_{};
   bool sweep_is_booked_ = false;
   bool has_reconverged_ = false;

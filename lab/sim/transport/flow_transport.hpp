@@ -15,8 +15,8 @@ struct FlowCounters {
   Bytes arrived;
   std::uint64_t retransmits = 0;
   std::uint64_t timeouts = 0;
-  std::uint64_t cnps_sent = 0;      // by either end
-  std::uint64_t cnps_received = 0;  // by the sender
+  std::uint64_t cnps_sent = 0;      // CNPs that either end sent
+  std::uint64_t cnps_received = 0;  // CNPs that the sender received
 };
 
 /// Carries a lab's flows over one transport.
@@ -25,37 +25,39 @@ class FlowTransport {
   class Listener {
    public:
     virtual ~Listener() = default;
-    /// `key` is that of its extent.
+    /// A message has been acknowledged. `key` is that of the message's extent.
     virtual void on_message_done(FlowId flow, std::uint32_t key, Time now) = 0;
-    /// At the receiver, and only for a message of a transfer.
+    /// A message has reached its receiver. This is called only for the messages of transfers.
     virtual void on_message_arrived(std::uint32_t key, Time now) = 0;
-    /// All that was posted has been sent once.
+    /// All that was posted on the flow has been sent once.
     virtual void on_drained(FlowId flow, Time now) = 0;
     virtual void on_failure(FlowId flow, const std::string& error, Time now) = 0;
   };
 
   virtual ~FlowTransport() = default;
 
-  /// The carrier owns an endpoint for each NIC.
+  /// The transport owns an endpoint for each NIC.
   virtual Endpoint& endpoint_of(NicId nic) = 0;
 
-  /// Returns the way that the flow's data takes.
+  /// Makes the flow's connection, and returns the headers of its data frames.
   virtual FlowHeaders open(FlowId flow, Time now) = 0;
-  /// The extent's address is its offset in the flow or the transfer that its key names.
+  /// Posts a message. The extent's address is its offset in the flow or the transfer that its key names.
   virtual void post(FlowId flow, const roce::Extent& message, Time now) = 0;
   virtual void close(FlowId flow, Time now) = 0;
 
-  // For a flow that has been opened.
+  // counters() and allowed_rate() are only for a flow that has been opened.
   virtual FlowCounters counters(FlowId flow) const = 0;
-  /// What its congestion control and its limit allow.
+  /// The rate that the flow's congestion control and its own limit allow.
   virtual Rate allowed_rate(FlowId flow, Time now) = 0;
 };
 
-// The arguments must outlive what these make.
-std::unique_ptr<FlowTransport> make_roce_transport(const Lab& lab, roce::Memory& memory, FlowTransport::Listener& listener);
-std::unique_ptr<FlowTransport> make_uet_transport(const Lab& lab, roce::Memory& memory, FlowTransport::Listener& listener);
-/// Carries the flows that go up a tree itself, and leaves the rest to `inner`.
+// The arguments of these three functions must outlive the transports that they make.
+std::unique_ptr<FlowTransport> make_roce_transport(const Lab& lab, roce::Memory& memory,
+                                                   FlowTransport::Listener& listener);
+std::unique_ptr<FlowTransport> make_uet_transport(const Lab& lab, roce::Memory& memory,
+                                                  FlowTransport::Listener& listener);
+/// Makes a transport that carries the flows which go up a reduction tree, and leaves the rest to `inner`.
 std::unique_ptr<FlowTransport> add_reduction(std::unique_ptr<FlowTransport> inner, const Lab& lab, roce::Memory& memory,
-                                       FlowTransport::Listener& listener);
+                                             FlowTransport::Listener& listener);
 
 }  // namespace weft::lab

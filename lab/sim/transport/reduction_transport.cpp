@@ -3,9 +3,9 @@
 #include <deque>
 #include <map>
 
-#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/sim/frame_class.hpp"
 #include "lab/sim/nic/endpoint.hpp"
+#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/workload/reduction_trees.hpp"
 #include "transport/nic/pause_state.hpp"
 #include "transport/reduction/member.hpp"
@@ -20,7 +20,8 @@ constexpr Duration default_timeout = std::chrono::milliseconds{10};
 /// one another, and together they take every other turn on the link.
 class ReductionEndpoint final : public Endpoint {
  public:
-  ReductionEndpoint(const Lab& lab, NicId nic, Endpoint& transport, roce::Memory& memory, FlowTransport::Listener& listener)
+  ReductionEndpoint(const Lab& lab, NicId nic, Endpoint& transport, roce::Memory& memory,
+                    FlowTransport::Listener& listener)
       : lab_{lab}, nic_{nic}, transport_{transport}, memory_{memory}, listener_{listener} {}
 
   reduction::Member& join(FlowId flow) {
@@ -157,7 +158,7 @@ class ReductionTransport final : public FlowTransport {
 }  // namespace
 
 std::unique_ptr<FlowTransport> add_reduction(std::unique_ptr<FlowTransport> inner, const Lab& lab, roce::Memory& memory,
-                                       FlowTransport::Listener& listener) {
+                                             FlowTransport::Listener& listener) {
   return std::make_unique<ReductionTransport>(std::move(inner), lab, memory, listener);
 }
 

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "lab/model/frame_addresses.hpp"
-#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/sim/nic/roce_endpoint.hpp"
+#include "lab/sim/transport/flow_transport.hpp"
 
 namespace weft::lab {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 /// gap that fills lets several messages through at once.
 class EndlessReceiveQueue final : public roce::Memory {
  public:
-  /// With no `first` buffer it is for writes with an immediate, which use up a receive and put nothing in it.
+  /// With no `first` buffer, the queue is for writes with an immediate, which use up a receive and put nothing in it.
   explicit EndlessReceiveQueue(roce::Memory& memory, std::optional<roce::Extent> first = {})
       : memory_{memory}, next_{first} {}
 
@@ -72,7 +72,7 @@ class RoceTransport final : public FlowTransport {
                               .local = {message},
                               .remote_address = message.address,
                               .remote_key = message.key};
-    if (flow.transfers > 0) request.immediate = message.key;  // as NCCL tells its receiver
+    if (flow.transfers > 0) request.immediate = message.key;  // NCCL tells its receiver this way too
     const bool is_read = flow.operation == roce::Operation::read;
     nic_of(is_read ? flow.to : flow.from)
         .post_send(is_read ? pairs_[id].receiver : pairs_[id].sender, std::move(request), now);
@@ -105,7 +105,7 @@ class RoceTransport final : public FlowTransport {
     Application(RoceTransport& owner, NicId nic) : transport{owner}, endpoint{owner.lab_, nic, owner.memory_, *this} {}
 
     void on_completion(nic::QpNumber qp, const roce::Completion& completion, Time now) override {
-      // An error is told to on_error() as well.
+      // on_error() is called for a failure as well, and reports it.
       if (completion.status != roce::Status::success) return;
       if (completion.operation == roce::Operation::receive) return;
       if (completion.immediate) return transport.listener_.on_message_arrived(*completion.immediate, now);
@@ -158,7 +158,8 @@ class RoceTransport final : public FlowTransport {
 
 }  // namespace
 
-std::unique_ptr<FlowTransport> make_roce_transport(const Lab& lab, roce::Memory& memory, FlowTransport::Listener& listener) {
+std::unique_ptr<FlowTransport> make_roce_transport(const Lab& lab, roce::Memory& memory,
+                                                   FlowTransport::Listener& listener) {
   return std::make_unique<RoceTransport>(lab, memory, listener);
 }
 

@@ -1,8 +1,8 @@
 // Gives each flow a PDC of its own, since messages do not interleave on one.
 
 #include "lab/model/frame_addresses.hpp"
-#include "lab/sim/transport/flow_transport.hpp"
 #include "lab/sim/nic/uet_endpoint.hpp"
+#include "lab/sim/transport/flow_transport.hpp"
 #include "transport/uet/names.hpp"
 #include "transport/uet/scheme.hpp"
 
@@ -29,11 +29,11 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NicId nic) {
   if (const auto* scheme = dynamic_cast<const uet::Scheme*>(host.congestion.get())) {
     scheme->apply(profile.network, profile.sender);
   }
-  // Credit is asked for by the backlog, a round trip before it is needed.
+  // The sender asks for credit by its backlog, so messages must be posted a round trip before they are needed.
   if (profile.sender.credit) profile.low_water = 2 * profile.network.max_window();
   // A job keeps its connections while it computes or waits.
   if (!lab.schedule.transfers.empty()) profile.idle_limit = std::chrono::hours{24 * 365};
-  // Enough PSNs to send on while a loss is repaired.
+  // The window has enough PSNs to go on sending while a loss is repaired.
   const std::int64_t wanted = 6 * profile.network.bdp().count / profile.network.mtu.count;
   profile.window = static_cast<std::int32_t>(std::clamp<std::int64_t>(
       wanted / uet::window_step * uet::window_step, uet::window_until_told, uet::Receiver::widest_window));
@@ -44,8 +44,9 @@ class UetTransport final : public FlowTransport {
  public:
   UetTransport(const Lab& lab, roce::Memory& memory, Listener& listener)
       : lab_{lab},
-        applications_{lab.topology,
-                  [&](NicId nic) { return std::make_unique<Application>(endpoint_profile(lab, nic), memory, listener); }},
+        applications_{
+            lab.topology,
+            [&](NicId nic) { return std::make_unique<Application>(endpoint_profile(lab, nic), memory, listener); }},
         flows_(lab.flows.size()) {}
 
   Endpoint& endpoint_of(NicId nic) override { return applications_[nic]->endpoint; }
@@ -137,7 +138,7 @@ class UetTransport final : public FlowTransport {
     std::vector<FlowId> flow_of;
   };
 
-  /// The initiator and the target.
+  /// A flow's initiator and its target.
   std::pair<NicId, NicId> ends_of(FlowId id) const {
     const Flow& flow = lab_.flows[id];
     return flow.operation == roce::Operation::read ? std::pair{flow.to, flow.from} : std::pair{flow.from, flow.to};
@@ -152,7 +153,8 @@ class UetTransport final : public FlowTransport {
 
 }  // namespace
 
-std::unique_ptr<FlowTransport> make_uet_transport(const Lab& lab, roce::Memory& memory, FlowTransport::Listener& listener) {
+std::unique_ptr<FlowTransport> make_uet_transport(const Lab& lab, roce::Memory& memory,
+                                                  FlowTransport::Listener& listener) {
   return std::make_unique<UetTransport>(lab, memory, listener);
 }
 

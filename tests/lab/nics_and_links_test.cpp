@@ -3,8 +3,11 @@
 
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "config/document.hpp"
 #include "lab/config/read_lab.hpp"
+#include "lab/report/page/page.hpp"
 #include "lab/sim/simulation.hpp"
 
 namespace weft::lab {
@@ -62,7 +65,7 @@ struct LabRun {
 
   Setting document;
   Lab lab;
-  Simulation simulation{lab, {.whole_frames = true, .audit = true}};
+  Simulation simulation{lab, {.whole_frames = true, .audit = true, .timeline = true}};
   Result result = simulation.run([] { return true; }, {megabytes(8000), &document});
 };
 
@@ -81,6 +84,15 @@ TEST(ParallelLinks, HaveIdsNamesAndAddressesOfTheirOwn) {
   EXPECT_THROW(topology.wire_named("west-east_2"), InputError);
   EXPECT_THROW(topology.wire_named("west-east_0"), InputError);
   EXPECT_EQ(topology.nic_on(topology.wire_named("east-h1_1")), (NicId{1, 1}));
+}
+
+TEST(ParallelLinks, KeepTheirNamesInAReport) {
+  const LabRun run{doubled_dumbbell(), "workload: {pattern: flow, from: h0, to: h1, size: 10KB}"};
+
+  const Json names = describe_detail(run.lab, run.simulation.timeline(), run.result)["topology"]["parallel_names"];
+
+  EXPECT_EQ(names.size(), 6U);
+  EXPECT_EQ(names.at(std::to_string(run.lab.topology.wire_named("east-west_1"))), "east-west_1");
 }
 
 class EveryKindOfLab : public testing::TestWithParam<std::string> {};

@@ -21,15 +21,14 @@ Lab lab_on(Topology topology) {
   return lab;
 }
 
-/// A random tree of switches, with more links across it. Some switches have no host.
+/// A random tree of switches, with more links across it, which may be parallel. Some switches have no host.
 Topology random_topology(Random& random) {
   const auto below = [&](NodeId count) { return static_cast<NodeId>(pick(random.next(), count)); };
   const NodeId hosts = 2 + below(8);
   const NodeId switches = 2 + below(10);
   Topology topology;
   const auto link = [&](NodeId from, NodeId to) {
-    if (from != to && !topology.find_port(from, topology.node_name(to)))
-      topology.add_link(from, to, gbps(100), Duration{1000});
+    if (from != to) topology.add_link(from, to, gbps(100), Duration{1000});
   };
   for (NodeId host = 0; host < hosts; ++host) topology.add_host("h" + std::to_string(host));
   for (NodeId node = 0; node < switches; ++node) topology.add_switch("s" + std::to_string(node));

@@ -26,8 +26,8 @@ void append_to(const char* variable, const std::string& item) {
 
 }  // namespace
 
-CardView preload_verbs(const std::string& hub) {
-  CardView view;
+RdmaMounts preload_verbs(const std::string& hub) {
+  RdmaMounts view;
   // A library that was built with a sanitiser needs its runtime in front of it.
   for (const char* symbol : {"__asan_init", "__tsan_init"}) {
     Dl_info runtime{};

@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "lab/live/card_view.hpp"
+#include "lab/live/rdma_mounts.hpp"
 
 // Turning this process into a user's program.
 namespace weft {
 
 /// Makes the programs that follow load the verbs library, look for this hub, and use the device by default. Returns
 /// what does the same for a program that loses its environment.
-CardView preload_verbs(const std::string& hub);
+RdmaMounts preload_verbs(const std::string& hub);
 
 /// Runs a program in place of this process. It returns only if it cannot, with a shell's status for that, having said
 /// why.

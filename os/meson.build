@@ -7,6 +7,5 @@ cold_units += {
   'event-loop': ['os/event_loop.cpp'],
   'os-commands': ['os/capabilities.cpp', 'os/child_pool.cpp', 'os/draft_file.cpp', 'os/interfaces.cpp', 'os/log.cpp',
     'os/memory.cpp', 'os/mounts.cpp', 'os/namespaces.cpp', 'os/packet_socket.cpp', 'os/parallel_for.cpp',
-    'os/process.cpp',
-    'os/service_manager.cpp', 'os/tcp_socket.cpp', 'os/temporary_path.cpp', 'os/tun.cpp'],
+    'os/process.cpp', 'os/service_manager.cpp', 'os/tcp_socket.cpp', 'os/temporary_path.cpp', 'os/tun.cpp'],
 }

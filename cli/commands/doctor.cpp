@@ -59,7 +59,7 @@ Result try_namespaces() {
     try {
       lab::gain_privilege();
       lab::enter_new_network();
-    } catch (const lab::Denial& denial) {
+    } catch (const lab::PrivilegeError& denial) {
       send_text(childs, denial.what());
       _exit(exit_failed);
     }
@@ -75,7 +75,7 @@ Result try_tun_device() {
   try {
     lab::require_tun_driver();
     return {true, "/dev/net/tun opens", ""};
-  } catch (const lab::Denial& denial) {
+  } catch (const lab::PrivilegeError& denial) {
     return lack_in(denial.what());
   }
 }

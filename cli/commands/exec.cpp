@@ -24,13 +24,13 @@ shift
 exec "${0%/*}/weft" exec --socket "${0%/*}/lab.sock" "$host" -- sh -c "$*"
 )";
 
-lab::HostEntrance entrance_of(const Json& host) {
+lab::HostNamespaces namespaces_of(const Json& host) {
   return {host.at("name"), host.at("user_namespace"), host.at("network_namespace"), host.at("ipc_namespace")};
 }
 
-CardView view_of_host(const std::filesystem::path& socket) {
+RdmaMounts view_of_host(const std::filesystem::path& socket) {
   setenv(ApiClient::socket_variable, socket.c_str(), 1);
-  CardView view = preload_verbs(lab::hub_name);
+  RdmaMounts view = preload_verbs(lab::hub_name);
   view.bound_files = {{"weft", own_program()}, {"lab.sock", socket}};
   view.scripts["rsh"] = remote_shell;
   view.etc_files["environment"].insert(0, apply_presets(launcher_presets(host_files_folder / "rsh")));
@@ -44,15 +44,16 @@ int exec_command(const ExecOptions& options) {
     throw InputError{"name a program to run, as in: weft exec " + options.host + " -- ibv_devinfo"};
   if (trimmed(options.host).empty()) throw InputError{"name a host, like h0, or a set of them, like h0-h3 or all"};
   const ApiClient client{options.socket, ApiClient::Wanted::lab};
-  std::optional<lab::HostEntrance> named;
+  std::optional<lab::HostNamespaces> named;
   std::string addresses;
   for (const Json& host : client.get("hosts")) {
     const std::string name = host.at("name");
     const std::string address = host.at("address");
     addresses.append(address).append(" ").append(name).append("\n");
-    if (lower_case(name) == lower_case(options.host) || address == lower_case(options.host)) named = entrance_of(host);
+    if (lower_case(name) == lower_case(options.host) || address == lower_case(options.host))
+      named = namespaces_of(host);
   }
-  const CardView view = view_of_host(std::filesystem::absolute(client.socket()));
+  const RdmaMounts view = view_of_host(std::filesystem::absolute(client.socket()));
   if (named) {
     lab::enter_host(*named, addresses, view);
     return exec_program(options.command);
@@ -63,7 +64,7 @@ int exec_command(const ExecOptions& options) {
   for (const Json& host : set) names.push_back(host.at("name"));
   return run_ranks(names, [&, parent = getpid()](std::size_t rank) {
     apply_presets(rank_presets(rank, names.size(), names.front()));
-    lab::enter_host(entrance_of(set[rank]), addresses, view);
+    lab::enter_host(namespaces_of(set[rank]), addresses, view);
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // only now, since entering a user namespace clears it
     return getppid() == parent ? exec_program(options.command) : exit_could_not_run;
   });

@@ -48,10 +48,10 @@ verbs::PortSettings settings_from(const RdmaOptions& options) {
 }
 
 /// Without CAP_SYS_ADMIN, a program has only what its environment gives it.
-void show_card(const CardView& view, const std::string& hub, const std::string& interface) {
+void show_card(const RdmaMounts& view, const std::string& hub, const std::string& interface) {
   if (!unshare_mounts()) return;
   view.show_files();
-  CardView::show_device();
+  RdmaMounts::show_device();
   verbs::request_sysfs(hub, FileDescriptor{open(verbs::device_folder, O_PATH | O_CLOEXEC)}, interface);
 }
 
@@ -63,7 +63,7 @@ int rdma_command(const RdmaOptions& options) {
     throw InputError{"name a program to run, as in: weft rdma --interface eth0 -- ibv_devinfo"};
   const verbs::PortSettings settings = settings_from(options);
   const std::string name = fmt::format("weft/hub/{:08x}", std::random_device{}());
-  const CardView view = preload_verbs(name);
+  const RdmaMounts view = preload_verbs(name);
   const Process self{getpid()};
   auto [ours, hubs] = socket_pair();
   const pid_t middle = checked(fork(), "start the hub");

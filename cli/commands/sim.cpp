@@ -34,7 +34,7 @@ int run_alone(const SimOptions& options, const Setting& document, Time began) {
   for (const std::string& warning : lab.warnings) std::cerr << "weft: warning: " << warning << '\n';
   catch_interrupts(true);
   Captures captures{options.captures, {options.file, options.report, options.fct}, lab.topology};
-  lab::Simulation simulation{lab, keeping_for(options)};
+  lab::Simulation simulation{lab, simulation_options_for(options)};
   captures.attach(simulation.fabric());
 
   const lab::Result result = [&] {

@@ -41,7 +41,7 @@ void catch_interrupts(bool only_once) {
 
 bool was_interrupted() { return interrupted != 0; }
 
-lab::Keeping keeping_for(const SimOptions& options) {
+lab::SimulationOptions simulation_options_for(const SimOptions& options) {
   return {.whole_frames = options.verify || !options.captures.empty(),
           .audit = options.verify,
           .samples = !options.csv.empty(),
@@ -50,7 +50,7 @@ lab::Keeping keeping_for(const SimOptions& options) {
 
 lab::Allowance allowance_for(const SimOptions& options, std::size_t runs_at_once) {
   return {.memory = available_memory() / static_cast<std::int64_t>(runs_at_once),
-          .whole_frames = keeping_for(options).whole_frames,
+          .whole_frames = simulation_options_for(options).whole_frames,
           .folder = options.file.parent_path()};
 }
 

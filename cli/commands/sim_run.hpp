@@ -15,7 +15,7 @@ namespace weft {
 void catch_interrupts(bool only_once);
 bool was_interrupted();
 
-lab::Keeping keeping_for(const SimOptions& options);
+lab::SimulationOptions simulation_options_for(const SimOptions& options);
 lab::Allowance allowance_for(const SimOptions& options, std::size_t runs_at_once);
 
 /// Checks the output files before a run, which may be long. Each output has its flag, and may be empty. Throws

@@ -30,7 +30,7 @@ std::string run_one(const SimOptions& options, const Setting& document, const la
                     std::size_t run) {
   catch_interrupts(false);
   const lab::Lab lab = lab::read_lab(document, allowance);
-  lab::Simulation simulation{lab, keeping_for(options)};
+  lab::Simulation simulation{lab, simulation_options_for(options)};
   const lab::Result result =
       simulation.run([] { return !was_interrupted(); }, {allowance.memory, &document, options.control_runs});
   Json record = record_of(simulation, result, options);

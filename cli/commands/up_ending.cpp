@@ -27,7 +27,7 @@ bool try_to_write_report(const UpOptions& options, lab::LiveLab& live) {
 
 int conclude_lab(const UpOptions& options, lab::LiveLab& live, int status) {
   bool has_failed = !options.report.empty() && !try_to_write_report(options, live);
-  const lab::Crossed crossed = lab::bytes_crossed(live);
+  const lab::DeliveredBytes crossed = lab::bytes_crossed(live);
   if (!options.script.empty() || options.require_rdma) {
     std::cerr << "weft: " << lab::describe_crossed(crossed) << '\n';
     if (const auto warning = lab::fallback_warning(crossed)) std::cerr << "weft: warning: " << *warning << '\n';

@@ -196,9 +196,9 @@ Json describe_hosts(LiveLab& live) {
                     {"paused_us", to_microseconds(paused)},
                     {"dropped", total_of(drops)},
                     {"drops", drops},
-                    {"user_namespace", host.entrance().user_namespace},
-                    {"network_namespace", host.entrance().network_namespace},
-                    {"ipc_namespace", host.entrance().ipc_namespace}});
+                    {"user_namespace", host.namespaces().user_namespace},
+                    {"network_namespace", host.namespaces().network_namespace},
+                    {"ipc_namespace", host.namespaces().ipc_namespace}});
   }
   return rows;
 }

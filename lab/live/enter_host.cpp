@@ -19,12 +19,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void join_namespaces(const HostEntrance& entrance) {
-  const std::string action = "enter " + entrance.name;
-  const FileDescriptor users = open_file(entrance.user_namespace, O_RDONLY);
-  const FileDescriptor network = open_file(entrance.network_namespace, O_RDONLY);
-  const FileDescriptor ipc = open_file(entrance.ipc_namespace, O_RDONLY);
-  if (!fs::equivalent(entrance.user_namespace, "/proc/self/ns/user")) {
+void join_namespaces(const HostNamespaces& namespaces) {
+  const std::string action = "enter " + namespaces.name;
+  const FileDescriptor users = open_file(namespaces.user_namespace, O_RDONLY);
+  const FileDescriptor network = open_file(namespaces.network_namespace, O_RDONLY);
+  const FileDescriptor ipc = open_file(namespaces.ipc_namespace, O_RDONLY);
+  if (!fs::equivalent(namespaces.user_namespace, "/proc/self/ns/user")) {
     checked(setns(users.get(), CLONE_NEWUSER), action);
     // The capabilities hold only for the lab's namespaces, where programs such as ip and tcpdump need them.
     keep_capabilities_through_exec();
@@ -32,7 +32,7 @@ void join_namespaces(const HostEntrance& entrance) {
   checked(setns(network.get(), CLONE_NEWNET), action);
   checked(setns(ipc.get(), CLONE_NEWIPC), action);
   checked(unshare(CLONE_NEWUTS), action);
-  checked(sethostname(entrance.name.data(), entrance.name.size()), action);
+  checked(sethostname(namespaces.name.data(), namespaces.name.size()), action);
   checked(unshare_mounts() ? 0 : -1, action);
 }
 
@@ -46,16 +46,16 @@ struct SharedFiles {
 
 /// The first command on a host makes the shared files. Joining the keeper's namespace moves the caller's root and
 /// directory, so run this function on a thread of its own.
-SharedFiles fetch_shared_files(const HostEntrance& entrance) {
+SharedFiles fetch_shared_files(const HostNamespaces& namespaces) {
   const std::string fresh_id = read_small_file("/proc/sys/kernel/random/uuid");
-  const FileDescriptor store = open_file(entrance.store_namespace(), O_RDONLY);
-  checked(unshare(CLONE_FS), "enter " + entrance.name);
-  checked(setns(store.get(), CLONE_NEWNS), "enter " + entrance.name);
+  const FileDescriptor store = open_file(namespaces.store_namespace(), O_RDONLY);
+  checked(unshare(CLONE_FS), "enter " + namespaces.name);
+  checked(setns(store.get(), CLONE_NEWNS), "enter " + namespaces.name);
 
-  const fs::path host = fs::path{keeper_store} / entrance.name;
+  const fs::path host = fs::path{keeper_store} / namespaces.name;
   make_public_folder(host);
   const FileDescriptor lock = open_file(host, O_RDONLY);
-  checked(flock(lock.get(), LOCK_EX), "enter " + entrance.name);
+  checked(flock(lock.get(), LOCK_EX), "enter " + namespaces.name);
   if (read_small_file(host / "boot_id").empty()) {
     make_public_folder(host / "device");
     make_public_folder(host / "shm");
@@ -83,15 +83,15 @@ void mount_own_sysfs() {
 
 }  // namespace
 
-void enter_host(const HostEntrance& entrance, const std::string& addresses, CardView view) {
-  join_namespaces(entrance);
-  const SharedFiles shared = std::async(std::launch::async, fetch_shared_files, entrance).get();
-  view.etc_files["hostname"] = entrance.name + '\n';
+void enter_host(const HostNamespaces& namespaces, const std::string& addresses, RdmaMounts view) {
+  join_namespaces(namespaces);
+  const SharedFiles shared = std::async(std::launch::async, fetch_shared_files, namespaces).get();
+  view.etc_files["hostname"] = namespaces.name + '\n';
   view.etc_files["hosts"] = addresses + read_small_file("/etc/hosts");
   view.etc_files["resolv.conf"] = "";  // no name server can be reached, and in a tenant finding that out takes seconds
   view.show_files();
   mount_own_sysfs();
-  CardView::show_device();
+  RdmaMounts::show_device();
   attach_mount(shared.device, verbs::device_folder);
   make_read_only(verbs::device_folder);
   // UCX and NCCL take two hosts with one boot id for one machine, and would use its memory and not the fabric.

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "lab/live/card_view.hpp"
+#include "lab/live/rdma_mounts.hpp"
 
 namespace weft::lab {
 
@@ -13,7 +13,7 @@ inline constexpr const char* host_interface = "eth0";
 inline constexpr const char* keeper_store = "/sys";
 
 /// A live host's namespaces, as paths.
-struct HostEntrance {
+struct HostNamespaces {
   std::string name;
   std::string user_namespace;
   std::string network_namespace;
@@ -28,6 +28,6 @@ struct HostEntrance {
 /// Moves this process, which must have one thread, to a host. It keeps its user and its files, but gets the host's
 /// name, boot id, IPC, /dev/shm, /sys and RDMA device, and an /etc/hosts that begins with `addresses`. Throws
 /// std::runtime_error.
-void enter_host(const HostEntrance& entrance, const std::string& addresses, CardView view);
+void enter_host(const HostNamespaces& namespaces, const std::string& addresses, RdmaMounts view);
 
 }  // namespace weft::lab

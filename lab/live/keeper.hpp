@@ -12,7 +12,7 @@ namespace weft::lab {
 
 /// What the lab holds of one host's network namespace.
 struct HostHandles {
-  HostEntrance entrance;
+  HostNamespaces namespaces;
   unsigned interface = 0;
   FileDescriptor tap;
   FileDescriptor netlink;

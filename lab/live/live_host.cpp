@@ -13,7 +13,7 @@ verbs::PortSettings on_interface(verbs::PortSettings settings, unsigned interfac
 }  // namespace
 
 LiveHost::LiveHost(HostHandles handles, const verbs::PortSettings& settings, Poller& poller, LiveClock& clock)
-    : entrance_{std::move(handles.entrance)},
+    : namespaces_{std::move(handles.namespaces)},
       interface_{handles.interface},
       tap_{std::move(handles.tap)},
       kernel_{std::move(handles.netlink)},

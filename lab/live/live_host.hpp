@@ -20,7 +20,7 @@ class LiveHost final : public Endpoint {
   bool is_promiscuous() const override { return true; }
 
   verbs::Hub& hub() { return hub_; }
-  const HostEntrance& entrance() const { return entrance_; }
+  const HostNamespaces& namespaces() const { return namespaces_; }
   /// Tells the kernel and the programs when the link has gone down or come up.
   void set_carrier(bool up);
   /// The drops of the hub and the programs, and the frames that the kernel refused.
@@ -32,7 +32,7 @@ class LiveHost final : public Endpoint {
  private:
   void read_tap();
 
-  HostEntrance entrance_;
+  HostNamespaces namespaces_;
   unsigned interface_;
   FileDescriptor tap_;
   Netlink kernel_;

@@ -81,8 +81,8 @@ PathLedger paths_of(const std::vector<LiveFlow>& flows, const Lab& lab) {
 
 }  // namespace
 
-Crossed bytes_crossed(LiveLab& live) {
-  Crossed crossed;
+DeliveredBytes bytes_crossed(LiveLab& live) {
+  DeliveredBytes crossed;
   for (NodeId host = 0; host < live.lab().topology.host_count(); ++host) {
     const verbs::HostCounters& counters = live.host(host).hub().counters();
     crossed.rdma += counters.roce_received.payload;
@@ -91,12 +91,12 @@ Crossed bytes_crossed(LiveLab& live) {
   return crossed;
 }
 
-std::string describe_crossed(const Crossed& crossed) {
+std::string describe_crossed(const DeliveredBytes& crossed) {
   const auto bytes = [](Bytes size) { return counted(static_cast<std::uint64_t>(size.count), "byte"); };
   return fmt::format("{} crossed the fabric as RDMA, and {} otherwise", bytes(crossed.rdma), bytes(crossed.other));
 }
 
-std::optional<std::string> fallback_warning(const Crossed& crossed) {
+std::optional<std::string> fallback_warning(const DeliveredBytes& crossed) {
   // A launcher, and the exchange of queue pairs' addresses, need less than this.
   constexpr Bytes setup_traffic = kilobytes(250);
   constexpr std::int64_t dwarfing = 10;

@@ -42,7 +42,7 @@ std::string fix_for(int error) {
 }
 
 [[noreturn]] void explain_denial(int error) {
-  throw Denial{
+  throw PrivilegeError{
       "a live lab needs user namespaces, and this machine denies them (" + std::generic_category().message(error) + ")",
       fix_for(error) + "\nOr run weft up and weft exec with sudo."};
 }
@@ -66,9 +66,9 @@ void require_tun_driver() {
   try {
     open_tun_driver();
   } catch (const TunDriverError& error) {
-    throw Denial{error.cause(),
-                 "Load it: sudo modprobe tun && sudo chmod 666 /dev/net/tun\n"
-                 "In a container: start it with --device /dev/net/tun"};
+    throw PrivilegeError{error.cause(),
+                         "Load it: sudo modprobe tun && sudo chmod 666 /dev/net/tun\n"
+                         "In a container: start it with --device /dev/net/tun"};
   }
 }
 

@@ -14,9 +14,9 @@ struct ValueWriter {
   std::string operator()(const LinkSpeed& effect) const { return to_text(effect.speed); }
   std::string operator()(const LinkLoss& effect) const { return to_text(effect.chance); }
   std::string operator()(const LinkDuplication& effect) const { return to_text(effect.chance); }
-  std::string operator()(const LinkDelay& effect) const { return to_text(effect.added); }
+  std::string operator()(const LinkDelay& effect) const { return weft::to_text(effect.added); }
   std::string operator()(const LinkReordering& effect) const {
-    return fmt::format("{{probability: {}, delay: {}}}", to_text(effect.chance), to_text(effect.held));
+    return fmt::format("{{probability: {}, delay: {}}}", to_text(effect.chance), weft::to_text(effect.held));
   }
   std::string operator()(const ChosenDrop& effect) const {
     return fmt::format("{{match: {}, nth: [{}]}}", drop_match_names.at(static_cast<std::size_t>(effect.match)),

@@ -54,9 +54,9 @@ Duration stall_timeout_for(const Lab& lab) {
 
 }  // namespace
 
-Simulation::Simulation(const Lab& lab, Keeping keeping)
+Simulation::Simulation(const Lab& lab, SimulationOptions options)
     : lab_{lab},
-      memory_{lab, keeping.whole_frames},
+      memory_{lab, options.whole_frames},
       paths_{lab,
              [this](WireId wire, FlowId flow) {
                return pauses_.time_paused(wire, lab_.priority_of(lab_.flows[flow].from), fabric_.now()) +
@@ -65,9 +65,9 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
       pauses_{lab, paths_},
       fault_ledger_{lab},
       traffic_{lab, memory_, *this},
-      fabric_{lab, keeping.whole_frames, [this](NicId nic) -> auto& { return traffic_.transport().endpoint_of(nic); }},
+      fabric_{lab, options.whole_frames, [this](NicId nic) -> auto& { return traffic_.transport().endpoint_of(nic); }},
       faults_{lab},
-      recorder_{lab, keeping.samples},
+      recorder_{lab, options.samples},
       flow_headers_(has_dead_link(lab.faults) ? lab.flows.size() : 0),
       check_interval_{std::max<Duration>(100us, pause_time(PfcFrame::xoff_quanta, fastest_link(lab)) / 2)},
       stall_timeout_{stall_timeout_for(lab)} {
@@ -77,8 +77,8 @@ Simulation::Simulation(const Lab& lab, Keeping keeping)
   fabric_.observers().listen_to_damage([this](WireId wire, const Packet& packet, const Damage& damage) {
     fault_ledger_.note(wire, packet, damage, fabric_.now());
   });
-  if (keeping.timeline) timeline_.emplace(lab, fabric_, pauses_, Timeline::flows_to_show(lab, traffic_), 1us);
-  if (keeping.audit) auditor_.emplace(lab, fabric_);
+  if (options.timeline) timeline_.emplace(lab, fabric_, pauses_, Timeline::flows_to_show(lab, traffic_), 1us);
+  if (options.audit) auditor_.emplace(lab, fabric_);
 }
 
 Simulation::~Simulation() = default;

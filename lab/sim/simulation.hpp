@@ -20,7 +20,7 @@ struct SwitchReport;
 namespace weft::lab {
 
 /// What a run keeps. None of it changes what happens.
-struct Keeping {
+struct SimulationOptions {
   bool whole_frames = false;  // real payloads and ICRCs, which hosts then check
   bool audit = false;         // an audit needs whole frames
   bool samples = false;
@@ -31,7 +31,7 @@ struct Keeping {
 class Simulation final : private FlowListener {
  public:
   /// The lab must outlive this object.
-  explicit Simulation(const Lab& lab, Keeping keeping = {});
+  explicit Simulation(const Lab& lab, SimulationOptions options = {});
   ~Simulation() override;
 
   /// Runs to the end, once. `should_continue` is called every few thousand events, and may interrupt. Control runs then

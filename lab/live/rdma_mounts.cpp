@@ -1,4 +1,4 @@
-#include "lab/live/card_view.hpp"
+#include "lab/live/rdma_mounts.hpp"
 
 #include "base/text.hpp"
 #include "os/files.hpp"
@@ -31,7 +31,7 @@ std::string machines_preloads() {
 
 }  // namespace
 
-void CardView::show_files() const {
+void RdmaMounts::show_files() const {
   // The libraries are bound too, since another user may not be able to reach their paths, which may also hold spaces.
   std::map<std::string, FileDescriptor> mounts;
   std::map<std::string, std::string> texts = etc_files;
@@ -53,7 +53,7 @@ void CardView::show_files() const {
   make_read_only("/etc");
 }
 
-void CardView::show_device() {
+void RdmaMounts::show_device() {
   const fs::path nodes = "/dev/infiniband";
   const fs::path classes = fs::path{verbs::device_folder}.parent_path();
   if (!fs::is_directory(nodes)) make_room_in_dev();

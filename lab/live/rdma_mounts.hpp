@@ -13,7 +13,7 @@ inline const std::filesystem::path host_files_folder = "/etc/weft-host";
 
 /// Makes a mount namespace of this process's own look like a machine with an RDMA card. The calls throw
 /// std::system_error.
-struct CardView {
+struct RdmaMounts {
   /// The libraries for /etc/ld.so.preload, so that a program gets them whatever its environment. The verbs library is
   /// the last.
   std::vector<std::filesystem::path> preloads;

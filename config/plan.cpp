@@ -96,6 +96,7 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment, const SwitchP
     port.untagged = config.vlan;
     port.storm_control = config.storm_control;
     port.dcqcn = config.dcqcn;
+    port.features = config.features;
     const bool is_access = !config.is_routed() && config.trunk.empty();
     if (deployment.operated) port.lldp = config.lldp.value_or(is_access ? Lldp::answers : Lldp::on);
     port.fills_udp_checksums = device.fills_udp_checksums;
@@ -118,10 +119,10 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment, const SwitchP
   }
 }
 
-void lay_out_trees(SwitchPlan& plan) {
+void lay_out_features(SwitchPlan& plan) {
   Layout& layout = plan.layout;
-  layout.trees = plan.config.trees;
-  for (const AggregationTree& tree : layout.trees) {
+  layout.features = plan.config.features;
+  for (const AggregationTree& tree : layout.features.trees) {
     // What a tree sends lies in its own memory, so it may all wait on one port, and as much again in repeats.
     layout.qos.max_own_frames += tree.slots();
   }
@@ -259,7 +260,7 @@ SwitchPlan lay_out(SwitchConfig config, const Deployment& deployment, const Swit
   lay_out_ports(plan, deployment, running);
   layout.qos.balance = plan.config.balance;
   layout.flowlet_gap = plan.config.flowlet_gap.value_or(default_flowlet_gap(layout.qos));
-  lay_out_trees(plan);
+  lay_out_features(plan);
   lay_out_vlans(plan);
   lay_out_bgp(plan, running);
   lay_out_overlay(plan, deployment);

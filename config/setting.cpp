@@ -63,17 +63,22 @@ std::span<const Setting> Setting::entries() const {
   return children;
 }
 
+std::pair<std::int64_t, std::int64_t> Setting::integer_range(std::int64_t min, std::int64_t max) const {
+  const std::size_t dash = text().find('-', 1);
+  const auto bound = [&](const std::string& part) {
+    return Setting{Kind::scalar, {}, part, {}, origin}.integer(min, max);
+  };
+  const std::int64_t first = bound(scalar.substr(0, dash));
+  const std::int64_t last = dash == std::string::npos ? first : bound(scalar.substr(dash + 1));
+  if (last < first) fail(quote(scalar) + " runs backwards; put the lower number first");
+  return {first, last};
+}
+
 std::vector<std::int64_t> Setting::integers(std::int64_t least, std::int64_t most) const {
   std::vector<bool> listed(static_cast<std::size_t>(most) + 1);
   std::vector<std::int64_t> values;
   for (const Setting& item : items()) {
-    const std::size_t dash = item.text().find('-', 1);
-    const auto bound = [&](const std::string& part) {
-      return Setting{Kind::scalar, {}, part, {}, item.origin}.integer(least, most);
-    };
-    const std::int64_t first = bound(item.scalar.substr(0, dash));
-    const std::int64_t last = dash == std::string::npos ? first : bound(item.scalar.substr(dash + 1));
-    if (last < first) item.fail(quote(item.scalar) + " runs backwards; put the lower number first");
+    const auto [first, last] = item.integer_range(least, most);
     for (std::int64_t value = first; value <= last; ++value) {
       if (listed[static_cast<std::size_t>(value)]) item.fail(std::to_string(value) + " is listed twice; remove one");
       listed[static_cast<std::size_t>(value)] = true;

@@ -46,6 +46,8 @@ struct Setting {
   const std::string& text() const;
   bool boolean() const;
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
+  /// The ends of a range such as "10-20". A single number is both.
+  std::pair<std::int64_t, std::int64_t> integer_range(std::int64_t min, std::int64_t max) const;
   /// The position of the value among `choices`.
   std::size_t choice(std::initializer_list<std::string> choices) const { return choice_among(choices); }
   std::size_t choice_among(std::span<const std::string> choices) const;

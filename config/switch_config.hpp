@@ -44,6 +44,7 @@ struct PortConfig {
   std::optional<Rate> storm_control;
   std::optional<dcqcn::Parameters> dcqcn;
   std::optional<Lldp> lldp;  // none: auto
+  PortFeatureSettings features;
   PortQos qos;
 
   bool is_routed() const { return vlan == no_vlan && trunk.empty(); }
@@ -96,7 +97,7 @@ struct SwitchConfig {
   Origin overlay_origin;
   std::optional<bgp::Settings> bgp;
   Origin bgp_origin;
-  std::vector<AggregationTree> trees;  // set by a lab; a switch file has no key for them
+  SwitchFeatureSettings features;
 
   bool has_evpn() const { return bgp && bgp->has_evpn(); }
 };

@@ -16,7 +16,7 @@ namespace weft {
 SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder) {
   SwitchConfig config;
   SwitchEntry entry;
-  switch_keys().read(document, config, entry);
+  switch_keys().read(document, config, config.features, entry);
   if (entry.ports->entries().empty()) document.fail(no_ports_error);
 
   // Each section may refer to those that are read before it.
@@ -53,7 +53,7 @@ Json describe_config(const SwitchPlan& plan) {
   entry.neighbors.shown = show_neighbors(plan);
   entry.vrfs.shown = show_vrfs(plan);
   if (config.bgp) entry.bgp.shown = show_bgp(*config.bgp);
-  return switch_keys().show(config, entry);
+  return switch_keys().show(config, config.features, entry);
 }
 
 }  // namespace weft

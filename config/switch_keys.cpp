@@ -13,6 +13,19 @@
 #include "config/switch_types.hpp"
 
 namespace weft {
+namespace {
+
+void check_rx_queues(const Setting& setting, const PortConfig& port) {
+  if (port.rx_queues == 1) return;
+  const Setting* queues = setting.find("rx_queues");
+  if (port.attach && !port.attach->can_have_queues()) {
+    queues->fail("only vhost, virtio, pci and dpdk ports have several receive queues; remove it");
+  }
+  if (port.dcqcn) queues->fail("one worker paces all of a port's flows; remove this, or dcqcn");
+  if (!port.qos.profile.credited.empty()) queues->fail("one worker counts a port's credits; remove this, or them");
+}
+
+}  // namespace
 
 const keys::Table& switch_keys() {
   using namespace keys;
@@ -100,7 +113,7 @@ const keys::Table& port_keys() {
           key("storm_control", &PortConfig::storm_control, speed_type(),
               "The rate at which frames from this port may be flooded, with a burst of 10 ms")
               .by_default("no limit"),
-          key("pkeys", &PortProfile::partitions, partition_keys_type(),
+          key("pkeys", &PortFeatureSettings::pkeys, partition_keys_type(),
               "The partitions whose RoCE frames may pass, in or out. 0x8000 marks a full member")
               .by_default("all pass")
               .hidden_by_default(),
@@ -109,6 +122,10 @@ const keys::Table& port_keys() {
           key("qos", &PortEntry::qos, Shape::map(port_qos_keys()), "What differs on this port from the switch's `qos`"),
       }};
   return table;
+}
+
+void check_port_keys(const Setting& setting, PortConfig& port, const SwitchConfig& /*config*/) {
+  check_rx_queues(setting, port);
 }
 
 const keys::Table& vlan_keys() {

@@ -21,7 +21,7 @@ struct SwitchEntry {
   std::optional<Lldp> lldp;
 };
 
-/// Its rows point into SwitchConfig and SwitchEntry.
+/// Its rows point into SwitchConfig, SwitchFeatureSettings and SwitchEntry.
 const keys::Table& switch_keys();
 
 inline constexpr const char* no_ports_error =
@@ -37,8 +37,10 @@ struct PortEntry {
   keys::Deferred qos;
 };
 
-/// Its rows point into PortConfig, PortProfile and PortEntry.
+/// Its rows point into PortConfig, PortFeatureSettings, PortProfile and PortEntry.
 const keys::Table& port_keys();
+/// Checks a port's keys against each other and against the switch's top-level keys, once all are read.
+void check_port_keys(const Setting& setting, PortConfig& port, const SwitchConfig& config);
 
 struct VlanEntry {
   keys::Deferred flood;

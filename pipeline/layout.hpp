@@ -11,7 +11,7 @@
 #include "net/arp_icmp.hpp"
 #include "net/bgp_port.hpp"
 #include "packet/packet.hpp"
-#include "pipeline/features/aggregation/aggregation_tree.hpp"
+#include "pipeline/features/feature_settings.hpp"
 #include "pipeline/overlay.hpp"
 #include "qos/profile.hpp"
 #include "transport/dcqcn/parameters.hpp"
@@ -70,6 +70,7 @@ struct PortLayout {
   std::bitset<max_vlan_id + 2> tagged;
   std::optional<Rate> storm_control;
   std::optional<dcqcn::Parameters> dcqcn;
+  PortFeatureSettings features;
 
   /// A routed port carries `no_vlan` alone.
   bool carries(VlanId vlan) const {
@@ -99,7 +100,7 @@ struct Layout {
   Duration flowlet_gap{};
   QosPlan qos;
   std::optional<Overlay> overlay;  // none: plain VXLAN
-  std::vector<AggregationTree> trees;
+  SwitchFeatureSettings features;
   bool has_vrfs = false;
   bool accepts_any_vtep = false;
   bool suppresses_arp = false;

@@ -76,10 +76,9 @@ struct PortProfile {
   PrioritySet credited;  // the virtual lanes, which are lossless by credits instead
   PerPriority<PriorityProfile> priorities;
   std::optional<WatchdogTimes> watchdog;
-  PerPriority<Bytes> credits{};           // the room that each lane offers its neighbour
-  std::vector<std::uint16_t> partitions;  // the keys that it lets in and out. None: all
-  bool telemetry = false;                 // whether the port fills in telemetry probes
-  bool vacant = false;                    // the port was removed; the entry keeps other ports' numbers
+  PerPriority<Bytes> credits{};  // the room that each lane offers its neighbour
+  bool telemetry = false;        // whether the port fills in telemetry probes
+  bool vacant = false;           // the port was removed; the entry keeps other ports' numbers
 
   /// The priorities whose queues drop nothing.
   PrioritySet flow_controlled() const { return lossless | credited; }

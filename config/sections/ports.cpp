@@ -42,16 +42,6 @@ void read_edge_dcqcn(const Setting& dcqcn, PortConfig& port) {
   port.dcqcn = read_dcqcn(dcqcn, port.qos.profile.nominal_speed);
 }
 
-void check_rx_queues(const Setting& setting, const PortConfig& port) {
-  if (port.rx_queues == 1) return;
-  const Setting* queues = setting.find("rx_queues");
-  if (port.attach && !port.attach->can_have_queues()) {
-    queues->fail("only vhost, virtio, pci and dpdk ports have several receive queues; remove it");
-  }
-  if (port.dcqcn) queues->fail("one worker paces all of a port's flows; remove this, or dcqcn");
-  if (!port.qos.profile.credited.empty()) queues->fail("one worker counts a port's credits; remove this, or them");
-}
-
 /// Puts the port into its VLANs, or makes it a routed interface.
 void add_membership(const PortEntry& entry, PortId id, PortConfig& port, SwitchConfig& config, SwitchIndex& index) {
   std::erase(port.trunk, port.vlan);
@@ -86,7 +76,7 @@ Json show_port(const SwitchPlan& plan, std::size_t id) {
   }
   if (port.dcqcn) entry.dcqcn.shown = show_dcqcn(*port.dcqcn);
   entry.qos.shown = show_port_qos(port.qos, profile);
-  return port_keys().show(port, profile, entry);
+  return port_keys().show(port, port.features, profile, entry);
 }
 
 }  // namespace
@@ -99,7 +89,7 @@ void read_ports(const SwitchEntry& of_switch, std::string_view folder, SwitchCon
     port.origin = setting.origin;
     port.lldp = of_switch.lldp;
     PortEntry entry;
-    port_keys().read(setting, port, port.qos.profile, entry);
+    port_keys().read(setting, port, port.features, port.qos.profile, entry);
     port.qos.profile.cable = entry.cable;
     read_attachment(entry, folder, port);
     check_device_is_free(port, config);
@@ -107,7 +97,7 @@ void read_ports(const SwitchEntry& of_switch, std::string_view folder, SwitchCon
     if (config.overlay && in_underlay) port.qos.preset = "uet";
     read_port_qos(of_switch.qos.setting, entry.qos.setting, port.qos);
     if (entry.dcqcn) read_edge_dcqcn(*entry.dcqcn, port);
-    check_rx_queues(setting, port);
+    check_port_keys(setting, port, config);
     add_membership(entry, id, port, config, index);
     index.ports.emplace(lower_case(port.name), id);
     config.ports.push_back(std::move(port));

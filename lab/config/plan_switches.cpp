@@ -268,7 +268,7 @@ void plan_switches(const Setting& document, Lab& lab) {
     SwitchConfig config = read_switch_config(file);
     add_neighbors(lab, node, config);
     add_tenant_tables(lab, node, config);
-    config.trees = trees_at(lab, node);
+    config.features.trees = trees_at(lab, node);
     if (planner) config.bgp = planner->plan(node, config, is_tuned ? &tuning : nullptr);
     const Setting& ports = *file.find("ports");
     for (const WireId id : topology.nodes()[node].wires) {

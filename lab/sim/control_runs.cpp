@@ -33,7 +33,7 @@ void replan_trees(Lab& lab, const ControlRunOptions& options) {
   share_aggregation_memory(*options.document, lab, budget);
   for (NodeId node = lab.topology.host_count(); node < lab.topology.node_count(); ++node) {
     SwitchConfig config = std::move(lab.plan_of(node).config);
-    config.trees = trees_at(lab, node);
+    config.features.trees = trees_at(lab, node);
     lab.plan_of(node) = plan_switch(std::move(config), {.seed = lab.seed});
   }
 }

@@ -56,8 +56,8 @@ Octets segment_of(std::uint32_t sequence, const Octets& elements, Arithmetic ari
 SwitchPlan tree_plan(bool is_root) {
   SwitchConfig config = plan_of(star(3, "speed: 100G")).config;
   for (PortConfig& port : config.ports) port.mac = client_path().destination_mac;
-  config.trees = {{tree_id, window, segment_size, {}, {{0, client_path()}, {1, client_path()}}}};
-  if (!is_root) config.trees[0].parent = {2, client_path()};
+  config.features.trees = {{tree_id, window, segment_size, {}, {{0, client_path()}, {1, client_path()}}}};
+  if (!is_root) config.features.trees[0].parent = {2, client_path()};
   return plan_switch(config);
 }
 

@@ -1,34 +1,14 @@
 // Random and damaged frames through random switches. Bench checks the accounts when each one goes.
 // --gtest_random_seed=N tries other cases than the usual ones.
-#include <random>
 #include <set>
 
 #include "mgmt/trace/trace.hpp"
 #include "tests/support/bench.hpp"
+#include "tests/support/dice.hpp"
 #include "tests/support/star.hpp"
 
 namespace weft::test {
 namespace {
-
-/// Everything random about one case. The raw generator gives the same numbers with every standard library.
-class Dice {
- public:
-  explicit Dice(unsigned seed) : engine_{seed} {}
-
-  unsigned below(std::size_t limit) { return engine_() % limit; }
-  bool one_in(unsigned count) { return below(count) == 0; }
-  template <typename Value>
-  Value among(std::initializer_list<Value> choices) {
-    return choices.begin()[below(choices.size())];
-  }
-  /// Half of the time nothing, and otherwise `, key: value`.
-  std::string maybe(const std::string& key, std::initializer_list<const char*> values) {
-    return one_in(2) ? "" : ", " + key + ": " + among(values);
-  }
-
- private:
-  std::mt19937 engine_;
-};
 
 /// Ports 1 and 2 are routed, and the others bridged. Subnets 1 and 2 are theirs, and 3 and 4 belong to VLANs 3 and 4.
 constexpr unsigned port_count = 6;
@@ -184,10 +164,6 @@ void run_case(unsigned seed, std::size_t shards, std::set<std::string>& reasons_
       ASSERT_LE(frame.size(), mtu + (frame.word_at(12) == 0x8100 ? 18 : 14));
     }
   }
-}
-
-unsigned first_seed(std::size_t shards, unsigned cases) {
-  return static_cast<unsigned>((shards + 2L * GTEST_FLAG_GET(random_seed)) * cases);
 }
 
 using Conservation = OnShards;

@@ -39,7 +39,8 @@ class AggregationPort final : public PortFeature {
 
 std::unique_ptr<PortFeature> make_aggregation_port(const FeatureContext& context) {
   const auto has_port = [&](const AggregationTree& tree) { return is_branch_of(tree, context.port); };
-  return std::ranges::any_of(context.layout.trees, has_port) ? std::make_unique<AggregationPort>(context) : nullptr;
+  return std::ranges::any_of(context.layout.features.trees, has_port) ? std::make_unique<AggregationPort>(context)
+                                                                      : nullptr;
 }
 
 }  // namespace weft

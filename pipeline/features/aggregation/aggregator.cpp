@@ -6,7 +6,7 @@ namespace weft {
 
 Aggregator::Aggregator(const Layout& layout, TrafficManager& traffic, PacketPool& pool, FrameTotals& totals)
     : layout_{layout}, traffic_{traffic}, pool_{pool}, totals_{totals}, gathered_(max_frame_size) {
-  for (const AggregationTree& tree : layout.trees) {
+  for (const AggregationTree& tree : layout.features.trees) {
     Slot empty;
     empty.heard.resize(tree.children.size());
     empty.data.resize(tree.segment_size);

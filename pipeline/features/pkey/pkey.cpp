@@ -49,7 +49,7 @@ bool may_leave_by(const Packet& packet, std::span<const std::uint16_t> keys) {
 }
 
 std::unique_ptr<PortFeature> make_pkey_filter(const FeatureContext& context) {
-  const std::vector<std::uint16_t>& keys = context.layout.qos.ports[context.port].partitions;
+  const std::vector<std::uint16_t>& keys = context.layout.ports[context.port].features.pkeys;
   return keys.empty() ? nullptr : std::make_unique<PkeyFilter>(keys);
 }
 

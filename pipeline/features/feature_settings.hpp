@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "pipeline/features/aggregation/aggregation_tree.hpp"
+
+// What a switch's configuration says about its port features. Rows of the key tables point straight into these structs,
+// and the plan copies them whole into the Layout. Nearly all the code includes this header, so keep it light.
+namespace weft {
+
+struct PortFeatureSettings {
+  std::vector<std::uint16_t> pkeys;  // the partition keys that the port lets in and out; empty for all
+};
+
+struct SwitchFeatureSettings {
+  std::vector<AggregationTree> trees;  // set by a lab; a switch file has no key for them
+};
+
+}  // namespace weft

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/plan.hpp"
+#include "config/sections/acls.hpp"
 #include "config/sections/bgp.hpp"
 #include "config/sections/congestion.hpp"
 #include "config/sections/overlay.hpp"
@@ -62,6 +63,12 @@ const keys::Table& switch_keys() {
               .hidden_by_default(),
           key("vrfs", &SwitchEntry::vrfs, Shape::named("NAME", Shape::map(vrf_keys())), "Separate route tables")
               .at_most(max_vrfs, "a switch has at most {} VRFs"),
+          key("acls", &SwitchFeatureSettings::acls, by_name(acl_type()),
+              "Lists of rules for ports to filter by. The first rule that matches decides, and otherwise a packet is "
+              "permitted")
+              .at_most(max_acls, "a switch has at most {} ACLs")
+              .by_default("none")
+              .hidden_by_default(),
           key("bgp", &SwitchEntry::bgp, Shape::map(bgp_keys()), "BGP and EVPN"),
           key("lldp", &SwitchEntry::lldp, lldp_type(),
               "Whether the ports of a live switch speak LLDP and DCBX. With `auto`, an access port only answers")
@@ -113,6 +120,10 @@ const keys::Table& port_keys() {
           key("storm_control", &PortConfig::storm_control, speed_type(),
               "The rate at which frames from this port may be flooded, with a burst of 10 ms")
               .by_default("no limit"),
+          key("acl", &PortFeatureSettings::acl, plain_name(),
+              "The ACL that judges the IP packets that come in by this port")
+              .by_default("none")
+              .hidden_by_default(),
           key("pkeys", &PortFeatureSettings::pkeys, partition_keys_type(),
               "The partitions whose RoCE frames may pass, in or out. 0x8000 marks a full member")
               .by_default("all pass")
@@ -124,8 +135,9 @@ const keys::Table& port_keys() {
   return table;
 }
 
-void check_port_keys(const Setting& setting, PortConfig& port, const SwitchConfig& /*config*/) {
+void check_port_keys(const Setting& setting, PortConfig& port, const SwitchConfig& config) {
   check_rx_queues(setting, port);
+  check_port_acl(setting, port.features, config.features);
 }
 
 const keys::Table& vlan_keys() {

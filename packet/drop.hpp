@@ -19,6 +19,7 @@ namespace weft {
   REASON(unsupported_mac_control, "it was a MAC control frame other than PFC, such as a link-wide pause") \
   REASON(link_local_protocol, "it was for 01:80:c2:00:00:0x, as LACP and LLDP are, which ends at the link") \
   REASON(vlan_not_allowed, "the port it arrived on does not carry its VLAN") \
+  REASON(acl_denied, "a rule in the ACL of the port it arrived on denies it") \
   REASON(same_port, "its destination is behind the port it arrived on") \
   REASON(split_horizon, "it came from a VTEP and could only have gone to a VTEP") \
   REASON(nowhere_to_flood, "its destination is unknown and its VLAN has no other working port or VTEP") \

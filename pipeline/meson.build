@@ -6,6 +6,7 @@ hot_units += {
   'features': ['pipeline/features/aggregation/aggregation_port.cpp', 'pipeline/features/aggregation/aggregator.cpp',
     'pipeline/features/feature_types.cpp', 'pipeline/features/pkey/pkey.cpp', 'pipeline/features/port_features.cpp',
     'pipeline/features/telemetry/telemetry_port.cpp'],
+  'acl': ['pipeline/features/acl/acl.cpp', 'pipeline/features/acl/acl_filter.cpp', 'pipeline/features/acl/rule.cpp'],
   'edge-dcqcn': ['pipeline/features/edge_dcqcn/dcqcn_port.cpp', 'pipeline/features/edge_dcqcn/flow_pacer.cpp',
     'pipeline/features/edge_dcqcn/pair_finder.cpp'],
   'edge-uet': ['pipeline/features/edge_uet/uet_edge.cpp', 'pipeline/features/edge_uet/uet_egress.cpp',

@@ -17,6 +17,7 @@ test_units = {
   'net': ['dataplane/coalescer_test.cpp', 'dataplane/segmenter_test.cpp', 'base/tables_test.cpp', 'base/text_test.cpp',
     'packet/packet_test.cpp', 'verbs/hub_test.cpp', 'vtep/vxlan_test.cpp'],
   'switch': ['switch/change_test.cpp', 'switch/conservation_test.cpp', 'switch/empty_pool_test.cpp', 'switch/fairness_test.cpp'],
+  'acl': ['pipeline/acl_test.cpp', 'switch/trace_test.cpp'],
   'pipeline': ['pipeline/bridge_test.cpp', 'pipeline/oversize_test.cpp', 'pipeline/reduction_test.cpp',
     'pipeline/pkey_test.cpp', 'pipeline/routing_test.cpp', 'pipeline/two_piece_test.cpp'],
   'edge': ['pipeline/edge_dcqcn_test.cpp', 'pipeline/edge_progress_test.cpp', 'pipeline/edge_room_test.cpp',

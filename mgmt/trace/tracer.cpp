@@ -173,13 +173,12 @@ bool Tracer::snoop(const Frame& frame, Punt::Cause cause, Time /*now*/) {
   return true;
 }
 
-/// The neighbour table has only the hosts that the gateway has needed so far. The control side adds one that EVPN knows
-/// of at once, and the frame then goes on.
+/// The neighbour table has only the hosts that the gateway has needed so far. The control side adds a remote
+/// host that EVPN knows of at once, and the frame then goes on. It asks a local host, even one that it has snooped.
 void Tracer::hold(Frame& frame, Verdict stage, Time now) {
-  const VlanId vlan = layout().interfaces[frame.peer.interface].vlan;
   const Protocols* protocols = controller_.protocols();
   const auto mac =
-      protocols != nullptr ? protocols->evpn().arp_proxy().mac_of({frame.peer.address, vlan}) : std::nullopt;
+      protocols != nullptr ? protocols->evpn().arp_proxy().remote_mac_of(frame.peer) : std::nullopt;
   if (!mac || stage.step != Step::route)
     return log_.end("held", "it waits for ARP or ND to find " + to_text(frame.peer.address));
   log_.say("evpn", "{} is known to have {}", to_text(frame.peer.address), to_text(*mac));

@@ -32,6 +32,15 @@ Octets send_only(unsigned from, unsigned to, std::size_t payload = 8, const std:
       udp({"10.9.0.1", address, 26, ect0}, 50'000, 4791, bth + filler(payload + 4), UdpChecksum::zero));
 }
 
+/// A hundred rules, of which the measured frames match none.
+std::string long_acl() {
+  std::string rules;
+  for (int rule = 0; rule < 100; ++rule)
+    rules +=
+        "{src: 10.8." + std::to_string(rule) + ".0/24, dst_port: " + std::to_string(4700 + rule) + ", action: deny}, ";
+  return "acls.long=[" + rules + "]";
+}
+
 std::map<std::string, Path> paths() {
   const auto wrapped = [](unsigned dscp) {
     return Link{station(0xf2), station(0xf1)}.carrying(
@@ -54,6 +63,7 @@ std::map<std::string, Path> paths() {
       {"encap_mixed", {.frame = send_only(1, 3), .to = up, .other = send_only(4, 3)}},
       {"decap_mixed", {.frame = wrapped(26), .from = up, .other = wrapped(0)}},
       {"congested", {send_only(1, 2), a, b, {"ports.b.speed=10G", "qos.priorities.3.ecn={min: 0, max: 0}"}, {}, 1}},
+      {"acl", {send_only(1, 2), a, b, {"ports.a.acl=long", long_acl()}}},
       {"edge_dcqcn", {send_only(1, 3), a, up, {"ports.a.dcqcn=true"}}},
       {"edge_transport", {send_only(1, 3, 4096), a, b, {overlay}, mirrored}},
   };

@@ -30,8 +30,8 @@ def run(weft, tmp_path):
     environment = {**os.environ, **furnish(tmp_path, WEFT)}
 
     def run_command(command):
-        assert re.match(r"(build/)?weft (sim|check|decode|replay|export|example)( |$)|tshark .*-r ", command), \
-            "say in tools/documentation/plan.py how this is run, or why it cannot be"
+        assert re.match(r"(build/)?weft (sim|check|decode|replay|export|example|trace --file)( |$)|tshark .*-r ",
+                        command), "say in tools/documentation/plan.py how this is run, or why it cannot be"
         done = subprocess.run(shlex.split(command), env=environment, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0 and "weft: warning" not in done.stderr, done.stderr
         return done.stdout

@@ -31,6 +31,7 @@ std::string random_port(Dice& dice, unsigned port) {
   if (dice.one_in(3)) text += dice.maybe("delay", {"1us", "300us"});
   if (dice.one_in(3)) text += dice.maybe("loss", {"10%", "100%"});
   if (dice.one_in(3)) text += dice.maybe("storm_control", {"100K", "10M"});
+  if (dice.one_in(3)) text += dice.maybe("acl", {"some"});
   if (port % 3 == 0) text += ", rx_queues: 2";
   if (dice.one_in(3)) text += dice.maybe("qos", {"{preset: lossy}", "{trust: pcp}"});
   return text + "}\n";
@@ -56,6 +57,7 @@ std::string random_qos(Dice& dice) {
 std::string random_switch(Dice& dice) {
   std::string text = "loopback: [10.0.9.1, 'fd00:9::1']\nageing: ";
   text += dice.among({"1us", "2ms", "300s"});
+  text += "\nacls: {some: [{dscp: 48, action: deny}, {src: [10.0.3.2, 'fd00:3::2'], dst_port: 0-999, action: deny}]}";
   text += "\nports:\n";
   for (unsigned port = 1; port <= port_count; ++port) text += random_port(dice, port);
   text += "vlans:\n";
@@ -166,6 +168,16 @@ void run_case(unsigned seed, std::size_t shards, std::set<std::string>& reasons_
   }
 }
 
+/// Removes the settings whose effect rests on chance or on timing.
+std::vector<std::string> without_chance_or_timing() {
+  std::vector<std::string> settings{"qos=", "ageing=1h"};
+  for (unsigned port = 1; port <= port_count; ++port) {
+    for (const char* key : {"loss", "storm_control", "dcqcn", "qos", "speed", "delay"})
+      settings.push_back("ports.p" + std::to_string(port) + "." + key + "=");
+  }
+  return settings;
+}
+
 using Conservation = OnShards;
 INSTANTIATE_TEST_SUITE_P(Shards, Conservation, one_and_two());
 
@@ -177,13 +189,7 @@ TEST_P(Conservation, ATraceForetellsWhatBecomesOfAFrame) {
     Dice dice{seed};
     const std::string yaml = random_switch(dice);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + yaml);
-    // Leave out the settings whose effect rests on chance or on timing.
-    std::vector<std::string> settings{"qos=", "ageing=1h"};
-    for (unsigned port = 1; port <= port_count; ++port) {
-      for (const char* key : {"loss", "storm_control", "dcqcn", "qos", "speed", "delay"})
-        settings.push_back("ports.p" + std::to_string(port) + "." + key + "=");
-    }
-    Bench bench = bench_of(yaml, {.settings = settings});
+    Bench bench = bench_of(yaml, {.settings = without_chance_or_timing()});
     for (int step = 0; step < 100 && !HasFailure(); ++step) {
       const unsigned port = 1 + dice.below(port_count);
       const Octets frame = random_frame(dice, port);
@@ -206,6 +212,43 @@ TEST_P(Conservation, ATraceForetellsWhatBecomesOfAFrame) {
     }
   }
   EXPECT_THAT(outcomes, testing::ElementsAre("dropped", "flooded", "held", "local", "sent"));
+}
+
+/// The same-flow cache and the decap cache skip stages for a frame that looks like the one before it.
+TEST_P(Conservation, ABurstOfNearlyEqualFramesFaresAsItsFramesDoOneByOne) {
+  constexpr unsigned cases = 100;
+  const auto first = first_seed(GetParam(), cases);
+  for (unsigned seed = first; seed < first + cases && !HasFailure(); ++seed) {
+    Dice dice{seed};
+    const std::string yaml = random_switch(dice);
+    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + yaml);
+    std::vector<std::string> settings = without_chance_or_timing();
+    settings.emplace_back("overlay=");  // only the control side can learn an unknown VTEP, and it runs between bursts
+    Bench together = bench_of(yaml, {.settings = settings});
+    Bench apart = bench_of(yaml, {.settings = settings});
+    for (int step = 0; step < 20 && !HasFailure(); ++step) {
+      const unsigned port = 1 + dice.below(port_count);
+      const std::string name = "p" + std::to_string(port);
+      const Octets leader = padded(valid_frame(dice, port));
+      if (leader.word_at(12) == 0x8808) continue;
+      Octets changed = leader;
+      changed[dice.below(std::min<std::size_t>(changed.size(), 100))] ^= 1U << dice.below(8);
+      // The leader goes first alone, so that the control side has answered before the two runs could differ in that.
+      for (Bench* bench : {&together, &apart}) {
+        for (const Octets& frame : {leader, changed}) bench->offer(name, frame);
+      }
+      const std::vector<Octets> frames{leader, leader, changed, changed, leader};
+      together.burst(name, frames);
+      for (const Octets& frame : frames) apart.burst(name, {frame});
+      std::array<Output, 2> outputs;
+      for (Bench* bench : {&together, &apart}) {
+        bench->run_for(1ms);
+        for (auto& [exit, sent] : outputs[bench == &apart ? 1 : 0] = bench->take()) std::ranges::sort(sent);
+      }
+      EXPECT_EQ(outputs[0], outputs[1]) << testing::PrintToString(frames);
+      EXPECT_EQ(together.drops(), apart.drops());
+    }
+  }
 }
 
 TEST_P(Conservation, EveryFrameIsSentConsumedOrDroppedByName) {

@@ -122,6 +122,7 @@ def furnish(folder: Path, weft: Path) -> dict[str, str]:
     (folder / "build/weft").symlink_to(weft)
     (folder / "switch.yaml").write_text(block_starting("docs/first-switch.md", "ports:").text)
     (folder / "leaf.yaml").write_text(block_starting("docs/first-switch.md", "loopback:").text)
+    (folder / "filtered.yaml").write_text(block_starting("docs/acls.md", "ports:").text)
     (folder / "lab.yaml").write_text(block_starting("docs/first-simulation.md", "topology:").text)
     switch = block_starting("docs/configuration.md", "name: leaf1").text
     (folder / "leaf1.yaml").write_text(switch)

@@ -177,8 +177,7 @@ bool Tracer::snoop(const Frame& frame, Punt::Cause cause, Time /*now*/) {
 /// host that EVPN knows of at once, and the frame then goes on. It asks a local host, even one that it has snooped.
 void Tracer::hold(Frame& frame, Verdict stage, Time now) {
   const Protocols* protocols = controller_.protocols();
-  const auto mac =
-      protocols != nullptr ? protocols->evpn().arp_proxy().remote_mac_of(frame.peer) : std::nullopt;
+  const auto mac = protocols != nullptr ? protocols->evpn().arp_proxy().remote_mac_of(frame.peer) : std::nullopt;
   if (!mac || stage.step != Step::route)
     return log_.end("held", "it waits for ARP or ND to find " + to_text(frame.peer.address));
   log_.say("evpn", "{} is known to have {}", to_text(frame.peer.address), to_text(*mac));

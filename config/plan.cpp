@@ -234,7 +234,8 @@ void finish_interfaces(SwitchPlan& plan, const SwitchPlan* running) {
 /// The edge transport goes on unless what its connections were built on has changed.
 void continue_overlay(Layout& layout, const Layout& running) {
   const auto terms = [](const Layout& of) {
-    return std::tuple{of.overlay->spraying, of.overlay->base_rtt, of.loopbacks, of.qos.shards_with_ports()};
+    return std::tuple{of.overlay->spraying, of.overlay->congestion, of.overlay->base_rtt, of.loopbacks,
+                      of.qos.shards_with_ports()};
   };
   if (!layout.overlay || !running.overlay || terms(layout) != terms(running)) return;
   Overlay& overlay = *layout.overlay;

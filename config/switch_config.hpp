@@ -42,7 +42,7 @@ struct PortConfig {
   VlanId vlan = no_vlan;
   std::vector<VlanId> trunk;
   std::optional<Rate> storm_control;
-  std::optional<dcqcn::Parameters> dcqcn;
+  std::optional<SchemeSettings> dcqcn;
   std::optional<Lldp> lldp;  // none: auto
   PortFeatureSettings features;
   PortQos qos;

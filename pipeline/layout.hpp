@@ -14,7 +14,7 @@
 #include "pipeline/features/feature_settings.hpp"
 #include "pipeline/overlay.hpp"
 #include "qos/profile.hpp"
-#include "transport/dcqcn/parameters.hpp"
+#include "transport/scheme_settings.hpp"
 #include "vtep/vxlan.hpp"
 
 namespace weft {
@@ -69,7 +69,7 @@ struct PortLayout {
   Lldp lldp = Lldp::off;
   std::bitset<max_vlan_id + 2> tagged;
   std::optional<Rate> storm_control;
-  std::optional<dcqcn::Parameters> dcqcn;
+  std::optional<SchemeSettings> dcqcn;
   PortFeatureSettings features;
 
   /// A routed port carries `no_vlan` alone.

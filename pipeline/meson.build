@@ -11,5 +11,6 @@ hot_units += {
     'pipeline/features/edge_dcqcn/pair_finder.cpp'],
   'edge-uet': ['pipeline/features/edge_uet/uet_edge.cpp', 'pipeline/features/edge_uet/uet_egress.cpp',
     'pipeline/features/edge_uet/hello_protocol.cpp', 'pipeline/features/edge_uet/uet_ingress.cpp',
-    'pipeline/features/edge_uet/uet_ingress_lanes.cpp', 'pipeline/features/edge_uet/uet_link.cpp'],
+    'pipeline/features/edge_uet/ingress_lanes.cpp', 'pipeline/features/edge_uet/ingress_peers.cpp',
+    'pipeline/features/edge_uet/ingress_scheduler.cpp', 'pipeline/features/edge_uet/uet_link.cpp'],
 }

@@ -26,7 +26,7 @@ test_units = {
     'qos/queueing_test.cpp', 'qos/rx_queues_test.cpp', 'qos/trim_test.cpp'],
   'roce': ['transport/delivery_test.cpp', 'transport/every_opcode_test.cpp', 'transport/operations_test.cpp',
     'transport/recovery_test.cpp', 'transport/soft_roce_test.cpp', 'transport/unreliable_test.cpp'],
-  'nic': ['transport/cm_test.cpp', 'transport/dcqcn_test.cpp', 'transport/hpcc_test.cpp',
+  'nic': ['transport/cm_test.cpp', 'transport/congestion_test.cpp', 'transport/dcqcn_test.cpp', 'transport/hpcc_test.cpp',
     'transport/scheduling_test.cpp'],
   'uet': ['transport/uet_congestion_test.cpp', 'transport/uet_delivery_test.cpp', 'transport/uet_progress_test.cpp',
     'transport/uet_wire_test.cpp', 'transport/wire_test.cpp'],
@@ -71,4 +71,5 @@ executable('write-key-reference', 'config/write_key_reference.cpp', dependencies
 
 executable('budget-paths', 'budget/paths.cpp', link_with: support, dependencies: weft_dep)
 
+subdir('aimd')
 subdir('bench')

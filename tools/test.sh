@@ -1,6 +1,6 @@
 # ./dev test: runs every suite, whatever fails, then totals them.
 
-readonly test_programs=(tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load)
+readonly test_programs=(tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load tests/aimd/weft)
 
 # suite NAME COMMAND...: the command writes $results/NAME.xml. Its status is kept too, since a leak or a crash
 # may come after the report.
@@ -72,7 +72,7 @@ test_release() {
 }
 
 test_sanitised() {
-  built sanitised weft tests/weft-tests || return 0
+  built sanitised weft tests/weft-tests tests/aimd/weft || return 0
   gtest_suite sanitised
   pytest_suite cli sanitised -n auto -m "not large and not heavy"
 }
@@ -86,7 +86,7 @@ test_full() {
     label=large pytest_suite live release -m large
     pytest_suite interop release
   fi
-  if built sanitised weft tests/verbs-tests; then
+  if built sanitised weft tests/verbs-tests tests/aimd/weft; then
     label=heavy pytest_suite cli sanitised -n auto -m heavy
     pytest_suite live sanitised -m "not large"
   fi

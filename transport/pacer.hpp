@@ -23,8 +23,11 @@ class Pacer {
     bit_nanoseconds_ = wire_size.count * bit_nanoseconds_per_byte + (in_step ? carried : 0);
   }
 
-  /// For a packet that was not paced, so that a cut which follows it takes effect at once.
-  void on_sent_unpaced(Bytes wire_size, Time now) {
+  // These two leave a flow unpaced while it is allowed `line_rate` or more, since its link then paces it.
+  Time next_below(Rate line_rate, Rate rate) const { return rate < line_rate ? next_at(rate) : long_ago; }
+  void on_sent_below(Rate line_rate, Bytes wire_size, Rate rate, Time now) {
+    if (rate < line_rate) return on_sent(wire_size, rate, now);
+    // An unpaced packet is still noted, so that a cut which follows it takes effect at once.
     last_start_ = now;
     bit_nanoseconds_ = wire_size.count * bit_nanoseconds_per_byte;
   }

@@ -9,13 +9,14 @@ namespace {
 
 class NoControl final : public CongestionScheme {
  public:
-  std::string name() const override { return "none"; }
-  std::unique_ptr<CongestionControl> make_control() const override { return nullptr; }
-};
+  using CongestionScheme::CongestionScheme;
 
-std::unique_ptr<CongestionScheme> make_none(const std::string& /*variant*/, Rate /*line_rate*/) {
-  return std::make_unique<NoControl>();
-}
+  std::string name() const override { return "none"; }
+  Needs needs() const override { return {}; }
+  ControlPtr make_control(const NetworkProfile& /*network*/, ControlPool& pool) const override {
+    return pool.make<CongestionControl>();
+  }
+};
 
 std::unique_ptr<CongestionScheme> make_dcqcn(const std::string& variant, Rate line_rate) {
   using dcqcn::Variant;
@@ -23,25 +24,16 @@ std::unique_ptr<CongestionScheme> make_dcqcn(const std::string& variant, Rate li
   return std::make_unique<dcqcn::Scheme>(dcqcn::Parameters::defaults(named, line_rate));
 }
 
-std::unique_ptr<CongestionScheme> make_hpcc(const std::string& /*variant*/, Rate line_rate) {
-  return std::make_unique<hpcc::Scheme>(line_rate);
-}
-
-template <bool Window, bool Credit>
-std::unique_ptr<CongestionScheme> make_uet(const std::string& /*variant*/, Rate /*line_rate*/) {
-  return std::make_unique<uet::Scheme>(Window, Credit);
-}
-
 }  // namespace
 
-std::span<const SchemeEntry> congestion_schemes() {
-  static const std::vector<SchemeEntry> schemes{
-      {"none", {}, make_none},
+std::vector<SchemeEntry>& congestion_schemes() {
+  static std::vector<SchemeEntry> schemes{
+      {"none", {}, make_scheme<NoControl>},
       {"dcqcn", {to_text(dcqcn::Variant::paper), to_text(dcqcn::Variant::nvidia)}, make_dcqcn},
-      {"hpcc", {}, make_hpcc},
-      {"nscc", {}, make_uet<true, false>},
-      {"rccc", {}, make_uet<false, true>},
-      {"nscc+rccc", {}, make_uet<true, true>},
+      {"hpcc", {}, make_scheme<hpcc::Scheme>},
+      {"nscc", {}, make_scheme<uet::NsccScheme>},
+      {"rccc", {}, make_scheme<uet::RcccScheme>},
+      {"nscc+rccc", {}, make_scheme<uet::NsccWithRcccScheme>},
   };
   return schemes;
 }

@@ -23,10 +23,12 @@ verbs::PortSettings settings_from(const RdmaOptions& options) {
   settings.speed = speed_type().read(Setting::argument("--speed", options.speed));
   Setting given;
   apply_override(given, "congestion=" + options.congestion);
-  const std::unique_ptr<CongestionScheme> scheme = read_congestion(given.children.at(0), settings.speed);
-  if (scheme->name() != "dcqcn" && scheme->name() != "none") throw InputError{"--congestion: RoCE has dcqcn or none"};
-  settings.use(*scheme);
-  settings.traffic_class = TrafficClass::of(options.dscp, settings.dcqcn ? Ecn::ect0 : Ecn::not_ect);
+  const auto scheme = read_congestion(given.children.at(0), settings.speed);
+  if (const auto refusal = refusal_of(*scheme, CongestionPlace::live_interface))
+    throw InputError{"--congestion: " + *refusal};
+  settings.congestion = SchemeSettings{*scheme};
+  settings.traffic_class = TrafficClass::of(options.dscp, scheme->needs().has_ecn() ? Ecn::ect0 : Ecn::not_ect);
+  if (scheme->needs().has(Need::acks)) settings.reliability.ack_every = 1;
   // A card's default, which agrees with the roce preset on DSCP 24 to 31 and on 48.
   for (unsigned dscp = 0; dscp < dscp_count; ++dscp) settings.by_dscp[dscp] = static_cast<Priority>(dscp / 8);
   return settings;

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "config/keys/types.hpp"
-#include "transport/dcqcn/scheme.hpp"
+#include "pipeline/overlay.hpp"
 #include "transport/schemes.hpp"
 
 namespace weft {
@@ -117,6 +118,18 @@ const std::vector<keys::Table>& scheme_tables() {
   return tables;
 }
 
+/// The name of one of these schemes, or a map of its keys. The numbers are positions in congestion_schemes().
+keys::Shape shape_of(const std::vector<std::size_t>& schemes) {
+  std::vector<std::string> names;
+  std::vector<keys::Shape> forms;
+  for (const std::size_t index : schemes) {
+    names.push_back(congestion_schemes()[index].name);
+    forms.push_back(keys::Shape::map(scheme_tables()[index]));
+  }
+  forms.insert(forms.begin(), keys::Shape::choice(names));
+  return keys::Shape::either(std::move(forms));
+}
+
 }  // namespace
 
 std::unique_ptr<CongestionScheme> read_congestion(const Setting& setting, Rate line_rate) {
@@ -149,10 +162,27 @@ std::unique_ptr<CongestionScheme> read_congestion(const Setting& setting, Rate l
   return scheme;
 }
 
-dcqcn::Parameters read_dcqcn(const Setting& setting, Rate line_rate) {
-  if (setting.kind != Setting::Kind::map) return dcqcn::Parameters::defaults(dcqcn::default_variant, line_rate);
-  if (const Setting* name = setting.find("name")) name->choice({"dcqcn"});
-  return dynamic_cast<const dcqcn::Scheme&>(*read_congestion(setting, line_rate)).parameters();
+std::unique_ptr<CongestionScheme> read_congestion_for(CongestionPlace place, const Setting& setting, Rate line_rate) {
+  std::unique_ptr<CongestionScheme> scheme = read_congestion(setting, line_rate);
+  if (const auto refusal = refusal_of(*scheme, place)) setting.fail(*refusal);
+  return scheme;
+}
+
+SchemeSettings read_dcqcn(const Setting& setting, Rate line_rate) {
+  const Setting defaults;
+  const Setting& given = setting.kind == Setting::Kind::map ? setting : defaults;
+  return SchemeSettings{*read_congestion_for(CongestionPlace::edge_port, given, line_rate)};
+}
+
+SchemeSettings read_edge_congestion(const Setting& setting) {
+  Setting named = setting;
+  if (setting.kind != Setting::Kind::scalar && setting.find("name") == nullptr) {
+    named.kind = Setting::Kind::map;
+    named.children.emplace_back(Setting::argument({}, "nscc")).key = "name";
+  }
+  const auto scheme = read_congestion_for(CongestionPlace::edge_transport, named, Overlay::line_rate);
+  if (scheme->base_rtt() > Duration{}) setting.fail("the edge transport has one base_rtt; set it as overlay.base_rtt");
+  return SchemeSettings{*scheme};
 }
 
 std::vector<std::pair<std::string, std::string>> describe_congestion(CongestionScheme& scheme) {
@@ -162,22 +192,26 @@ std::vector<std::pair<std::string, std::string>> describe_congestion(CongestionS
   return values;
 }
 
-Json show_dcqcn(const dcqcn::Parameters& parameters) {
-  dcqcn::Scheme scheme{parameters};
+Json show_congestion(const SchemeSettings& settings) {
   Json shown;
-  for (const auto& [key, value] : describe_congestion(scheme)) shown[key] = value;
+  for (const auto& [key, value] : describe_congestion(*settings.make_scheme())) shown[key] = value;
   return shown;
 }
 
 keys::Shape edge_dcqcn_shape() {
-  const std::size_t dcqcn = Setting::argument({}, "dcqcn").choice_among(scheme_names());
-  return keys::Shape::either({keys::Shape::boolean(), keys::Shape::map(scheme_tables()[dcqcn])});
+  std::vector<keys::Shape> forms{keys::Shape::boolean()};
+  for (const std::size_t index : schemes_for(CongestionPlace::edge_port)) {
+    forms.push_back(keys::Shape::map(scheme_tables()[index]));
+  }
+  return keys::Shape::either(std::move(forms));
 }
 
+keys::Shape edge_congestion_shape() { return shape_of(schemes_for(CongestionPlace::edge_transport)); }
+
 keys::Shape congestion_shape() {
-  std::vector<keys::Shape> forms{keys::Shape::choice(scheme_names())};
-  for (const keys::Table& table : scheme_tables()) forms.push_back(keys::Shape::map(table));
-  return keys::Shape::either(std::move(forms));
+  std::vector<std::size_t> all(congestion_schemes().size());
+  std::iota(all.begin(), all.end(), 0);
+  return shape_of(all);
 }
 
 }  // namespace weft

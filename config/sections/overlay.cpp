@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/sections/congestion.hpp"
 #include "config/sections/routing.hpp"
 #include "config/switch_types.hpp"
 
@@ -11,6 +12,7 @@ namespace {
 struct OverlayEntry {
   bool is_uet = false;
   keys::Deferred peers;
+  keys::Deferred congestion;
   bool accepts_any_vtep = false;
 };
 
@@ -48,7 +50,7 @@ const keys::Table& overlay_keys() {
       "The overlay",
       {
           key("transport", &OverlayEntry::is_uet, overlay_transport_type(),
-              "What carries frames between VTEPs. `uet` is the edge transport, which the next four keys tune"),
+              "What carries frames between VTEPs. `uet` is the edge transport, which the next five keys tune"),
           key("peers", &OverlayEntry::peers, Shape::list(host_address_type().shape()),
               "The VTEPs that speak the edge transport, each of which must list this one. EVPN finds them by itself")
               .at_most(max_vteps, too_many_vteps_error),
@@ -58,6 +60,9 @@ const keys::Table& overlay_keys() {
               .by_default("12 round trips of every port; at least 2MB, and on a live switch at most 16MB"),
           key("base_rtt", &Overlay::base_rtt, duration(1us, 30s), "The round trip of the longest path when it is idle")
               .by_default("measured"),
+          key("congestion", &OverlayEntry::congestion, edge_congestion_shape(),
+              "The congestion control, by name or with its keys")
+              .by_default("`nscc`"),
           key("accept", &OverlayEntry::accepts_any_vtep, choice<bool>({"listed", "any"}),
               "Without EVPN, whether a VLAN takes frames only from the VTEPs under its `flood` and `macs`")
               .hidden_by_default(),
@@ -70,6 +75,7 @@ void read_overlay(const Setting& setting, SwitchConfig& config) {
   OverlayEntry entry;
   overlay_keys().read(setting, overlay, entry);
   if (entry.peers) read_overlay_peers(*entry.peers, config, overlay);
+  if (entry.congestion) overlay.congestion = read_edge_congestion(*entry.congestion);
   // The edge transport's keys may stay beside `transport: vxlan`, so that one --set compares the two transports.
   const auto tunes_uet = [&](const keys::Key& row) {
     return row.name != "accept" && setting.find(row.name) != nullptr;
@@ -90,6 +96,7 @@ Json show_overlay(const Layout& layout) {
   Overlay overlay = *layout.overlay;
   overlay.buffer = layout.qos.tunnel_space;
   entry.peers.shown = texts_of(overlay.peers);
+  if (overlay.congestion) entry.congestion.shown = show_congestion(*overlay.congestion);
   return overlay_keys().show(overlay, entry);
 }
 

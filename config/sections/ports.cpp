@@ -74,7 +74,7 @@ Json show_port(const SwitchPlan& plan, std::size_t id) {
     entry.address.shown = show_addresses(plan.layout.interfaces[*routed]);
     entry.vrf.shown = show_vrf_name(plan.layout.interfaces[*routed].vrf, plan.config);
   }
-  if (port.dcqcn) entry.dcqcn.shown = show_dcqcn(*port.dcqcn);
+  if (port.dcqcn) entry.dcqcn.shown = show_congestion(*port.dcqcn);
   entry.qos.shown = show_port_qos(port.qos, profile);
   return port_keys().show(port, port.features, profile, entry);
 }

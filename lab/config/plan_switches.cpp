@@ -9,7 +9,6 @@
 #include "lab/config/plan_bgp.hpp"
 #include "lab/model/nic_choice.hpp"
 #include "lab/workload/reduction_trees.hpp"
-#include "transport/uet/scheme.hpp"
 
 namespace weft::lab {
 namespace {
@@ -36,11 +35,6 @@ Setting take(Setting& map, std::string_view key) {
 }
 
 bool is_on(const Setting* dcqcn) { return dcqcn != nullptr && (dcqcn->kind == Setting::Kind::map || dcqcn->boolean()); }
-
-bool gives_credit(const HostProfile& host) {
-  const auto* scheme = dynamic_cast<const uet::Scheme*>(host.congestion.get());
-  return scheme != nullptr && scheme->gives_credit();
-}
 
 /// A port is named after the node at its far end.
 class SwitchWriter {
@@ -142,7 +136,8 @@ class SwitchWriter {
       port.children.push_back(scalar("pkeys", std::to_string(lab_.partition_of[wire.to]), origin_));
     }
     // A receiver's credit looks after the last hop, and marks there would only shrink the senders' windows.
-    if (lab_.topology.is_host(wire.to) && gives_credit(*lab_.profiles[lab_.topology.nic_on(id)])) {
+    if (lab_.topology.is_host(wire.to) &&
+        lab_.profiles[lab_.topology.nic_on(id)]->congestion->needs().has(Need::credit)) {
       set_in_priority(port.children.emplace_back(empty_map("qos", origin_)), uet_priority, "ecn", "false");
     }
     return port;

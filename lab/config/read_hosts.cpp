@@ -9,7 +9,7 @@
 #include "config/sections/overlay.hpp"
 #include "config/switch_types.hpp"
 #include "lab/config/entries.hpp"
-#include "transport/uet/scheme.hpp"
+#include "transport/uet/congestion_context.hpp"
 
 namespace weft::lab {
 namespace {
@@ -86,13 +86,6 @@ void read_uet_host(const Setting& setting, HostProfile& profile) {
     if (const Setting* misplaced = setting.find(key))
       misplaced->fail("this is for RoCE hosts; remove it, or use transport: roce");
   }
-  if (profile.congestion->notification()) {
-    setting.find("congestion")->fail("UET has no CNPs for DCQCN; use nscc, rccc, nscc+rccc or none");
-  }
-  if (profile.congestion->needs_telemetry()) {
-    setting.find("congestion")
-        ->fail(profile.congestion->name() + " is for RoCE hosts; use nscc, rccc, nscc+rccc or none");
-  }
   const Setting* paths = setting.find("paths");
   const Setting* delivery = setting.find("delivery");
   profile.in_order = delivery != nullptr && delivery->choice({"rud", "rod"}) == 1;
@@ -109,9 +102,9 @@ void read_uet_host(const Setting& setting, HostProfile& profile) {
 }
 
 void read_roce_host(const Setting& setting, HostProfile& profile) {
-  if (dynamic_cast<const uet::Scheme*>(profile.congestion.get()) != nullptr) {
-    setting.find("congestion")->fail(profile.congestion->name() + " is UET's; add transport: uet");
-  }
+  // A window of one round trip stays full only if every packet is acknowledged.
+  if (profile.congestion->needs().has(Need::acks) && setting.find("ack_every") == nullptr)
+    profile.reliability.ack_every = 1;
   if (const Setting* paths = setting.find("paths");
       paths != nullptr && spraying_type().read(*paths) != uet::Spraying::single) {
     paths->fail("a RoCE host keeps to one path; add transport: uet, or let the switches spray with balance: adaptive");
@@ -123,7 +116,7 @@ void read_roce_host(const Setting& setting, HostProfile& profile) {
     profile.reliability.reorder_wait = read_reorder_wait(*reorder);
   const Setting* dscp = setting.find("dscp");
   const Setting* ecn = setting.find("ecn");
-  const bool ecn_capable = ecn != nullptr ? ecn->boolean() : profile.congestion->notification().has_value();
+  const bool ecn_capable = ecn != nullptr ? ecn->boolean() : profile.congestion->needs().has_ecn();
   const std::int64_t code = dscp != nullptr ? dscp->integer(0, dscp_count - 1) : roce::usual_dscp;
   profile.traffic_class = TrafficClass::of(code, ecn_capable ? Ecn::ect0 : Ecn::not_ect);
 }
@@ -156,10 +149,9 @@ HostProfile read_host_profile(const Setting& setting, Transport transport, Rate 
     congestion.origin = given->origin;
     congestion.merge(*given);
   }
-  profile.congestion = read_congestion(congestion, speed);
+  const CongestionPlace place = transport == Transport::uet ? CongestionPlace::uet_host : CongestionPlace::roce_host;
+  profile.congestion = read_congestion_for(place, congestion, speed);
   if (const Setting* pfc = setting.find("pfc")) profile.obeys_pause = pfc->boolean();
-  // A window of one round trip stays full only if every packet is acknowledged.
-  if (profile.congestion->needs_telemetry() && setting.find("ack_every") == nullptr) profile.reliability.ack_every = 1;
   std::array{read_roce_host, read_uet_host, read_infiniband_host}.at(index)(setting, profile);
   return profile;
 }

@@ -12,6 +12,7 @@
 #include "lab/config/read_workload.hpp"
 #include "lab/model/round_trip.hpp"
 #include "lab/workload/reduction_trees.hpp"
+#include "transport/congestion_places.hpp"
 
 namespace weft::lab {
 namespace {
@@ -92,16 +93,26 @@ void read_subnet_manager(const Setting* given, Lab& lab) {
   if (lab.transport == Transport::infiniband) lab.subnet_manager = manager;
 }
 
-void fit_to_longest_path(const Setting& document, Lab& lab) {
-  const bool speaks_uet = lab.transport == Transport::uet || lab.has_edge_transport();
-  if (!speaks_uet && !lab.needs_telemetry()) return;
-  if (lab.needs_telemetry() && !lab.vteps.empty()) {
-    const Setting* tenants = document.find("tenants");
-    (tenants != nullptr ? *tenants : document)
-        .fail(
-            "switches cannot fill in a probe that is inside a tunnel; remove the tenants and the overlay, or use "
-            "another congestion control");
+/// Refuses the congestion schemes of RoCE hosts that this fabric, or the hosts' peers, would leave with no signal.
+void check_roce_schemes(const Setting& document, const Lab& lab) {
+  if (lab.transport == Transport::uet) return;
+  const bool needs_echo = lab.any_scheme_needs(Need::ecn_echo);
+  const Setting* tenants = document.find("tenants");
+  for (const auto& profile : lab.profiles) {
+    const CongestionScheme& scheme = *profile->congestion;
+    if (needs_echo && !scheme.needs().has(Need::ecn_echo)) {
+      document.find("nodes")->fail("some hosts need ECN echo, which a host that runs " + scheme.name() +
+                                   " does not send; give every host a scheme that uses it, or none of them");
+    }
+    if (lab.vteps.empty()) continue;
+    if (const auto refusal = refusal_of(scheme, CongestionPlace::tunnelled_host))
+      (tenants != nullptr ? *tenants : document).fail(*refusal);
   }
+}
+
+void fit_to_longest_path(Lab& lab) {
+  const bool speaks_uet = lab.transport == Transport::uet || lab.has_edge_transport();
+  if (!speaks_uet && !lab.any_scheme_needs(Need::base_rtt) && !lab.needs_telemetry()) return;
   const LongestPath longest = longest_path(lab);
   if (speaks_uet) lab.base_rtt = longest.round_trip;
   for (const auto& profile : lab.profiles) profile->congestion->fit(longest);
@@ -146,7 +157,8 @@ Lab read_lab(const Setting& document, const Allowance& allowance, const Topology
   }
   if (lab.runs_bgp) budget.add_bgp(lab, document.find("routing")->origin);
   read_subnet_manager(document.find("subnet_manager"), lab);
-  fit_to_longest_path(document, lab);
+  check_roce_schemes(document, lab);
+  fit_to_longest_path(lab);
   if (const Setting* faults = document.find("faults")) {
     std::ranges::move(read_faults(*faults, lab.topology), std::back_inserter(lab.faults));
   }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "config/document.hpp"
+#include "config/sections/congestion.hpp"
 #include "config/sections/overlay.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/config/read_lab.hpp"
@@ -25,6 +26,22 @@ void erase_keys(Setting& map, std::initializer_list<std::string_view> keys) {
                 [&](const Setting& entry) { return std::ranges::count(keys, lower_case(entry.key)) > 0; });
 }
 
+/// The scheme of a lab's UET hosts, as a value for overlay.congestion. Empty for NSCC, which is that key's default, and
+/// whose keys for a host would not suit a leaf.
+std::string scheme_for_edge(const Setting& document, const Lab& as_written) {
+  CongestionScheme& scheme = *(*as_written.profiles.begin())->congestion;
+  const auto described = describe_congestion(scheme);
+  for (const auto& profile : as_written.profiles) {
+    if (profile->congestion->name() == scheme.name()) continue;
+    document.fail(
+        "the edge transport runs one congestion scheme for all hosts; give them all the same one, or use weft sim");
+  }
+  if (scheme.name() == "nscc") return {};
+  std::string keys;
+  for (const auto& [key, value] : described) keys += (keys.empty() ? "{" : ", ") + key + ": " + value;
+  return keys + "}";
+}
+
 /// Real programs speak RoCE, so UET moves from the hosts to their leaves.
 void move_uet_to_edge(Setting& document, const Lab& as_written) {
   const auto keep_roce_keys = [](Setting& host) {
@@ -36,9 +53,13 @@ void move_uet_to_edge(Setting& document, const Lab& as_written) {
   }
   const Setting* switches = document.find("switches");
   const Setting* overlay = switches != nullptr ? switches->find("overlay") : nullptr;
+  const bool has_own_scheme = overlay != nullptr && overlay->find("congestion") != nullptr;
   if (overlay == nullptr || overlay->find("paths") == nullptr) {
     apply_override(document, "switches.overlay.paths=" +
                                  json_text(spraying_type().show(as_written.profiles[default_nic_of(0)]->spraying)));
+  }
+  if (const std::string scheme = has_own_scheme ? "" : scheme_for_edge(document, as_written); !scheme.empty()) {
+    apply_override(document, "switches.overlay.congestion=" + scheme);
   }
   for (const char* change : {"transport=roce", "hosts.congestion=none", "switches.overlay.transport=uet"}) {
     apply_override(document, change);
@@ -49,9 +70,10 @@ void refuse_simulation_only(const Setting& document, const Lab& lab) {
   if (lab.subnet_manager || lab.has_credits()) {
     document.fail("real programs' NICs know no credits, so this lab runs only in weft sim; use transport: roce or uet");
   }
-  if (lab.needs_telemetry()) {
-    document.fail(
-        "real programs' NICs send no probes, so this lab runs only in weft sim; use congestion: dcqcn or none");
+  const CongestionPlace place =
+      lab.transport == Transport::uet ? CongestionPlace::edge_transport : CongestionPlace::live_host;
+  for (const auto& profile : lab.profiles) {
+    if (const auto refusal = refusal_of(*profile->congestion, place)) document.fail(*refusal);
   }
   if (std::ranges::any_of(lab.topology.nodes(), [](const Node& node) { return !node.label.empty(); })) {
     document.find("nodes")->fail("a live host is known by its number; remove its name, or use weft sim");
@@ -106,7 +128,7 @@ HostSetup setup_of(const Lab& lab, NicId nic, std::size_t fabric_mtu, std::int64
   port.traffic_class = profile.traffic_class;
   port.obeys_pause = profile.obeys_pause;
   for (unsigned dscp = 0; dscp < dscp_count; ++dscp) port.by_dscp[dscp] = lab.priority_at(nic, dscp);
-  port.use(*profile.congestion);
+  port.congestion = SchemeSettings{*profile.congestion};
   return setup;
 }
 

@@ -151,9 +151,10 @@ struct Lab {
     if (partition_of.empty()) return tenant_of[one] == tenant_of[other];
     return (partition_of[one] | roce::full_member) == (partition_of[other] | roce::full_member);
   }
-  bool needs_telemetry() const {
-    return std::ranges::any_of(profiles, [](const auto& profile) { return profile->congestion->needs_telemetry(); });
+  bool any_scheme_needs(Need need) const {
+    return std::ranges::any_of(profiles, [&](const auto& profile) { return profile->congestion->needs().has(need); });
   }
+  bool needs_telemetry() const { return any_scheme_needs(Need::telemetry); }
   bool has_credits() const {
     return std::ranges::any_of(switches, [](const SwitchPlan& plan) {
       return std::ranges::any_of(plan.layout.qos.ports, [](const PortProfile& port) { return !port.credited.empty(); });

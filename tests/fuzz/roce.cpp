@@ -5,6 +5,7 @@
 #include "tests/fuzz/targets.hpp"
 #include "tests/transport/nic_rig.hpp"
 #include "transport/cm/handshake.hpp"
+#include "transport/congestion_places.hpp"
 #include "transport/schemes.hpp"
 
 namespace weft::test::fuzz {
@@ -27,8 +28,8 @@ void post_work(NicPair& pair, nic::QpNumber qp, std::uint64_t id, Input& input) 
 
 void converse(Input input) {
   const SchemeEntry& entry = congestion_schemes()[input.below(congestion_schemes().size())];
-  const auto scheme = entry.make(entry.variants.empty() ? "" : entry.variants.front(), NicPair::speed);
-  NicPair pair{scheme.get()};
+  const auto scheme = entry.make(entry.default_variant(), NicPair::speed);
+  NicPair pair{refusal_of(*scheme, CongestionPlace::roce_host) ? nullptr : scheme.get()};
   const std::uint8_t flags = input.byte();
   pair.family = (flags & 1) != 0 ? Family::ipv6 : Family::ipv4;
   pair.settings = {.mtu = 256,

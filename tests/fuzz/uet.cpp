@@ -9,8 +9,7 @@ namespace {
 void between_hosts(Input input) {
   const std::uint8_t flags = input.byte();
   uet::EndpointProfile profile = uet_profile();
-  profile.sender.credit = (flags & 1) != 0;
-  if ((flags & 3) == 3) profile.sender.nscc.reset();
+  profile.congestion = uet_scheme(std::array{"nscc", "nscc+rccc", "nscc", "rccc"}.at(flags & 3));
   // Short, since a receiver gives credit for a forged backlog until the connection ends.
   profile.idle_limit = 200us;
   profile.linger = 1ms;

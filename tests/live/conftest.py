@@ -65,8 +65,8 @@ def up(request):
     require_testbed(request.config)
     labs = []
     with contextlib.ExitStack() as stack:
-        def start(config, *options, user=None):
-            labs.append(stack.enter_context(Lab(config, *options, user=user)))
+        def start(config, *options, program=WEFT, user=None):
+            labs.append(stack.enter_context(Lab(config, *options, program=program, user=user)))
             return labs[-1]
 
         yield start

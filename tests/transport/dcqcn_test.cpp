@@ -8,6 +8,7 @@
 #include "config/document.hpp"
 #include "config/sections/congestion.hpp"
 #include "transport/dcqcn/scheme.hpp"
+#include "transport/notification_point.hpp"
 #include "transport/pacer.hpp"
 
 namespace weft::dcqcn {
@@ -62,6 +63,12 @@ Parameters nvidia() {
 
 double in_gbps(Rate rate) { return static_cast<double>(rate.bits_per_second) / 1e9; }
 
+/// Brings the timers up to date first, as a transport does.
+void give_cnp(CongestionControl& control, Time now) {
+  control.advance(now);
+  control.on_cnp(now);
+}
+
 /// The rate after each of the rate timer's next expiries.
 std::vector<double> recovery(ReactionPoint& point, int steps) {
   std::vector<double> rates;
@@ -78,7 +85,7 @@ TEST(Dcqcn, OneCnpHalvesTheRateAndEachTimerHalvesTheGap) {
   const Parameters parameters = paper();
   ReactionPoint point{parameters};
   EXPECT_EQ(point.next_change(), never);
-  point.on_cnp(start);
+  give_cnp(point, start);
   point.advance(start + 55us - 1ns);
   EXPECT_EQ(point.rate(), gbps(20));
   EXPECT_EQ(point.next_change(), start + 55us);
@@ -91,8 +98,8 @@ TEST(Dcqcn, OneCnpHalvesTheRateAndEachTimerHalvesTheGap) {
 TEST(Dcqcn, AdditiveIncreaseFollowsFastRecovery) {
   const Parameters parameters = paper();
   ReactionPoint point{parameters};
-  point.on_cnp(start);
-  point.on_cnp(start + 50us);
+  give_cnp(point, start);
+  give_cnp(point, start + 50us);
   EXPECT_EQ(point.rate(), gbps(10));
   EXPECT_THAT(recovery(point, 6), are_near({15, 17.5, 18.75, 19.375, (19.375 + 20.04) / 2, (19.7075 + 20.08) / 2}));
 }
@@ -100,8 +107,8 @@ TEST(Dcqcn, AdditiveIncreaseFollowsFastRecovery) {
 TEST(Dcqcn, HyperIncreaseNeedsBothTheTimerAndTheByteCounter) {
   const Parameters parameters = paper();
   ReactionPoint point{parameters};
-  point.on_cnp(start);
-  point.on_cnp(start);
+  give_cnp(point, start);
+  give_cnp(point, start);
   const Time later = start + 7 * 55us;
   point.advance(later);
   EXPECT_EQ(point.target(), mbps(20'000 + 3 * 40));
@@ -114,8 +121,8 @@ TEST(Dcqcn, HyperIncreaseNeedsBothTheTimerAndTheByteCounter) {
 TEST(Dcqcn, AlphaDecaysInQuietAndSoftensTheNextCut) {
   const Parameters parameters = paper();
   ReactionPoint point{parameters};
-  point.on_cnp(start);
-  point.on_cnp(start + 200 * 55us);
+  give_cnp(point, start);
+  give_cnp(point, start + 200 * 55us);
   const double alpha = std::pow(255.0 / 256, 200);
   EXPECT_NEAR(in_gbps(point.rate()), 40 * (1 - alpha / 2), 1e-8);
   EXPECT_NEAR(point.alpha(start + 200 * 55us), alpha * 255 / 256 + 1.0 / 256, 1e-12);
@@ -127,7 +134,7 @@ TEST(Dcqcn, TheRateStaysBetweenItsLimits) {
   parameters.max_rate = gbps(25);
   ReactionPoint point{parameters};
   EXPECT_EQ(point.rate(), gbps(25));
-  for (int cnp = 0; cnp < 20; ++cnp) point.on_cnp(start);
+  for (int cnp = 0; cnp < 20; ++cnp) give_cnp(point, start);
   EXPECT_EQ(point.rate(), gbps(1));
   point.advance(start + 1s);
   EXPECT_EQ(point.rate(), gbps(25));
@@ -138,18 +145,18 @@ TEST(Dcqcn, ANicCutsOnceAPeriodAndKeepsItsTargetUntilItHasRisen) {
   parameters.g = 0;
   parameters.initial_alpha = 1;
   ReactionPoint point{parameters};
-  for (const Duration offset : {0us, 1us, 3us}) point.on_cnp(start + offset);
+  for (const Duration offset : {0us, 1us, 3us}) give_cnp(point, start + offset);
   EXPECT_EQ(point.rate(), gbps(20));
   EXPECT_EQ(point.next_change(), start + 4us);
   EXPECT_THAT(recovery(point, 2), are_near({10, 25}));
-  point.on_cnp(start + 310us);
+  give_cnp(point, start + 310us);
   EXPECT_THAT(recovery(point, 2), are_near({18.75, (18.75 + 25.005) / 2}));
 }
 
 TEST(Dcqcn, ANicsAlphaHalvesIn142QuietMicroseconds) {
   const Parameters parameters = nvidia();
   ReactionPoint point{parameters};
-  point.on_cnp(start);
+  give_cnp(point, start);
   EXPECT_GT(point.alpha(start + 142us), 0.5);
   EXPECT_LT(point.alpha(start + 143us), 0.5);
 }
@@ -158,10 +165,10 @@ TEST(Dcqcn, ANicMaySetTheRateAtTheFirstCnp) {
   Parameters parameters = nvidia();
   parameters.first_cnp_rate = gbps(3);
   ReactionPoint point{parameters};
-  point.on_cnp(start);
+  give_cnp(point, start);
   EXPECT_EQ(point.rate(), gbps(3));
   EXPECT_EQ(point.target(), gbps(3));
-  point.on_cnp(start + 10us);
+  give_cnp(point, start + 10us);
   EXPECT_LT(point.rate(), gbps(2));
 }
 
@@ -239,7 +246,8 @@ void expect_to_follow_the_equations(const Parameters& parameters, std::uint64_t 
   constexpr std::array cnp_chances{0.0, 0.0, 0.001, 0.01, 0.1};
   Random random{seed};
   const Scheme scheme{parameters};
-  const std::unique_ptr<CongestionControl> control = scheme.make_control();
+  ControlPool pool;
+  const ControlPtr control = scheme.make_control({}, pool);
   Equations equations{parameters};
   Probability congestion;
   for (int microsecond = 0; microsecond < 30'000; ++microsecond) {
@@ -248,11 +256,12 @@ void expect_to_follow_the_equations(const Parameters& parameters, std::uint64_t 
     equations.pass_microsecond();
     if (random.chance(congestion)) {
       equations.receive_cnp();
-      control->on_cnp(now);
+      give_cnp(*control, now);
     }
     // Idle spells leave the control with several timers to catch up on.
     if (microsecond % 3'000 > 2'000) continue;
     equations.send(Bytes{4'000});
+    control->advance(now);
     control->on_sent(Bytes{4'000}, now);
     ASSERT_NEAR(in_gbps(control->rate()), equations.rate(), 1e-6) << "seed " << seed << " at " << microsecond << " us";
   }
@@ -319,21 +328,24 @@ std::string refusal(const std::string& value, auto read) {
 
 TEST(CongestionSettings, ANameAloneGivesTheDefaults) {
   const auto none = read_congestion(congestion("none"), gbps(100));
-  EXPECT_EQ(none->make_control(), nullptr);
+  ControlPool unlimited;
+  EXPECT_EQ(none->make_control({}, unlimited)->rate(), CongestionControl::no_rate_limit);
   EXPECT_FALSE(none->notification());
   const auto dcqcn = read_congestion(congestion("dcqcn"), gbps(100));
   EXPECT_EQ(dcqcn->variant(), to_text(default_variant));
-  EXPECT_EQ(dcqcn->make_control()->rate(), gbps(100));
-  EXPECT_EQ(read_dcqcn(congestion("true"), gbps(25)).line_rate, gbps(25));
+  ControlPool pool;
+  EXPECT_EQ(dcqcn->make_control({}, pool)->rate(), gbps(100));
+  EXPECT_EQ(read_dcqcn(congestion("true"), gbps(25)).make_scheme()->line_rate(), gbps(25));
 }
 
 TEST(CongestionSettings, EachKeySetsItsOwnParameter) {
-  const Parameters p = read_dcqcn(
+  const SchemeSettings settings = read_dcqcn(
       congestion("{variant: nvidia, g: 1/16, initial_alpha: 25%, alpha_timer: 2us, rate_timer: 3us, byte_counter: 4MB, "
                  "fast_recovery_steps: 6, additive_increase: 7M, hyper_increase: 8M, min_rate: 9M, max_rate: 10G, "
                  "cnp_interval: 0, cnp_dscp: 46, cut_interval: 11us, cut_per_alpha: 0.125, least_kept: 75%, "
                  "first_cnp_rate: 5G, clamp_target: true, clamp_after_timer: false}"),
       gbps(100));
+  const Parameters p = dynamic_cast<const Scheme&>(*settings.make_scheme()).parameters();
   EXPECT_THAT((std::array{p.g, p.initial_alpha, p.cut_per_alpha, p.least_kept}),
               testing::ElementsAre(0.0625, 0.25, 0.125, 0.75));
   EXPECT_THAT((std::array{p.alpha_timer, p.rate_timer, p.notification.interval, p.cut_interval}),

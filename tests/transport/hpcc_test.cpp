@@ -16,7 +16,7 @@ class Hpcc : public testing::Test {
  protected:
   Hpcc() {
     scheme.fit({base_rtt, 2});
-    control = scheme.make_control();
+    control = scheme.make_control({}, pool);
   }
 
   Probe::Number probe() { return control->probe_after_packet(probed += base_rtt)->number; }
@@ -31,7 +31,8 @@ class Hpcc : public testing::Test {
   double round(Bytes more, Bytes queue = {}) { return window_after(probe(), base_rtt, more, queue); }
 
   hpcc::Scheme scheme{gbps(100)};
-  std::unique_ptr<CongestionControl> control;
+  ControlPool pool;
+  ControlPtr control;
   std::uint16_t port = 2;
   Time probed{};
   Time now{};

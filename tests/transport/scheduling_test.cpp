@@ -13,6 +13,7 @@ using roce::Opcode;
 using roce::Operation;
 using roce::Status;
 using testing::ElementsAre;
+using testing::Field;
 
 /// A write's Middle packet over IPv4.
 constexpr Bytes full_packet = wire_size(1082);
@@ -247,35 +248,41 @@ TEST_F(NicScheduling, WithNoSchemeMarksAreOnlyCounted) {
   EXPECT_EQ(server.nic.counters(qp).marks_received, 2);
 }
 
-/// What a control that the test steers is to say, and what it has been told.
+/// The limits that a control is to set, and the events that it has had.
 struct Script {
   Rate rate = NicPair::speed;
-  Bytes window = CongestionControl::no_window;
+  Bytes window = CongestionControl::unlimited;
   Time change_at = never;
-  Rate later_rate{};
+  std::optional<Rate> later_rate{};
+  std::optional<Bytes> later_window{};
   Bytes sent{};
-  std::vector<Acknowledged> acks{};
+  std::vector<AckEvent> acks{};
+  std::vector<LossEvent> losses{};
 };
 
 class ScriptedScheme final : public CongestionScheme {
  public:
-  explicit ScriptedScheme(Script& script) : script_{script} {}
+  explicit ScriptedScheme(Script& script) : CongestionScheme{NicPair::speed}, script_{script} {}
   std::string name() const override { return "scripted"; }
-  std::unique_ptr<CongestionControl> make_control() const override { return std::make_unique<Control>(script_); }
+  Needs needs() const override { return {Need::acks, Need::round_trips, Need::ecn_echo, Need::losses}; }
+  ControlPtr make_control(const NetworkProfile& /*network*/, ControlPool& pool) const override {
+    return pool.make<Control>(script_);
+  }
 
  private:
   struct Control final : CongestionControl {
-    explicit Control(Script& steering) : script{steering} {}
-    void on_sent(Bytes wire_size, Time /*now*/) override { script.sent += wire_size; }
-    void on_ack(const Acknowledged& ack, Time /*now*/) override { script.acks.push_back(ack); }
-    void advance(Time now) override {
-      if (now < script.change_at) return;
-      script.rate = script.later_rate;
-      script.change_at = never;
+    explicit Control(Script& steering) : script{steering} {
+      set_rate(script.rate);
+      set_window(script.window);
+      set_timer(script.change_at);
     }
-    Time next_change() const override { return script.change_at; }
-    Rate rate() const override { return script.rate; }
-    Bytes window() const override { return script.window; }
+    void on_sent(Bytes wire_size, Time /*now*/) override { script.sent += wire_size; }
+    void on_ack(const AckEvent& ack, Time /*now*/) override { script.acks.push_back(ack); }
+    void on_loss(const LossEvent& loss, Time /*now*/) override { script.losses.push_back(loss); }
+    void on_timer(Time /*expiry*/) override {
+      set_rate(script.later_rate.value_or(rate()));
+      set_window(script.later_window.value_or(window()));
+    }
 
     Script& script;
   };
@@ -298,7 +305,7 @@ TEST_F(NicControl, AControlSeesEachPacketAndEachAckWithItsRoundTrip) {
   pair.run();
   EXPECT_EQ(script.sent, 4 * full_packet);
   ASSERT_EQ(script.acks.size(), 2);
-  for (const Acknowledged& ack : script.acks) {
+  for (const AckEvent& ack : script.acks) {
     EXPECT_EQ(ack.size, Bytes{2048});
     EXPECT_EQ(ack.round_trip, 2 * NicPair::cable_delay + full_packet / NicPair::speed + wire_size(62) / NicPair::speed);
   }
@@ -310,6 +317,28 @@ TEST_F(NicControl, ARepeatedPacketGivesNoRoundTrip) {
   pair.run();
   ASSERT_EQ(script.acks.size(), 1);
   EXPECT_EQ(script.acks[0].round_trip, std::nullopt);
+}
+
+TEST_F(NicControl, TheNextAckEchoesAMarkAndNoCnpIsSent) {
+  pair.to_server = [](RoceFrame& frame) {
+    if (frame.headers.psn == roce::Psn{1}) frame.mark();
+    return std::vector{Duration{}};
+  };
+  for (int message = 0; message < 3; ++message) pair.post(qp, request(Operation::write, 1024));
+  pair.run();
+  EXPECT_THAT(script.acks, ElementsAre(Field(&AckEvent::marked, false), Field(&AckEvent::marked, true),
+                                       Field(&AckEvent::marked, false)));
+  EXPECT_EQ(pair.server.nic.counters(qp).cnps_sent, 0);
+}
+
+TEST_F(NicControl, ANakAndATimeoutEachReportWhatMustBeSentAgain) {
+  pair.to_server = NicPair::losing({1, 7});
+  pair.post(qp, request(Operation::write, 4096));
+  pair.run();
+  pair.post(qp, request(Operation::write, 100));
+  pair.run();
+  EXPECT_EQ(pair.client.nic.counters(qp).timeouts, 1);
+  EXPECT_THAT(script.losses, ElementsAre(Field(&LossEvent::size, Bytes{3072}), Field(&LossEvent::size, Bytes{100})));
 }
 
 TEST_F(NicControl, ThePacketThatFillsTheWindowAsksForAnAck) {
@@ -324,9 +353,9 @@ TEST_F(NicControl, ThePacketThatFillsTheWindowAsksForAnAck) {
 }
 
 TEST_F(NicControl, AWindowThatShrinksBelowAPacketDoesNotStallTheFlow) {
+  script.change_at = pair.now + 200ns;
+  script.later_window = Bytes{100};
   pair.post(qp, request(Operation::write, 9000));
-  pair.run_for(200ns);
-  script.window = Bytes{100};
   pair.run();
   EXPECT_THAT(pair.server.psns(), ElementsAre(3, 4, 5, 6, 7, 8));
   EXPECT_THAT(pair.client.statuses(), ElementsAre(Status::success));

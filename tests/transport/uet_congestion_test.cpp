@@ -4,7 +4,8 @@
 
 #include <set>
 
-#include "transport/uet/congestion_context.hpp"
+#include "transport/uet/nscc.hpp"
+#include "transport/uet/paths.hpp"
 
 namespace weft::uet {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Bytes mtu{4000};
-constexpr Network reference{gbps(100), 12us, mtu};
+constexpr NetworkProfile reference{gbps(100), 12us, mtu};
 constexpr Bytes in_flight{100'000};
 
 class NsccRules : public testing::Test {
@@ -20,11 +21,12 @@ class NsccRules : public testing::Test {
   /// Leaves the window at 100,000 bytes, with an adjustment just made.
   void SetUp() override {
     ack(2us, true);
-    nscc.on_loss(nscc.window() - in_flight);
+    nscc.on_loss({nscc.window() - in_flight}, now);
   }
   void ack(Duration delay, bool marked, int count = 1) {
-    for (; count > 0; --count) nscc.on_ack({mtu, reference.base_rtt + delay, marked}, in_flight, now);
+    for (; count > 0; --count) nscc.on_ack({mtu, reference.base_rtt + delay, marked, in_flight}, now);
   }
+  void trim() { nscc.on_loss({mtu, LossEvent::Cause::trimmed, in_flight}, now); }
   double gain() const { return static_cast<double>((nscc.window() - in_flight).count); }
 
   Nscc nscc{reference, {}};
@@ -72,20 +74,20 @@ TEST_F(NsccRules, AMarkWithALongDelayCutsOnceARoundTrip) {
 }
 
 TEST_F(NsccRules, TrimsCostTheirSizeUntilQuickAdaptSetsWhatWasDelivered) {
-  nscc.on_trim(mtu, in_flight, now);
+  trim();
   EXPECT_EQ(gain(), -4000);
   ack(10us, true, 3);
   now += 22us;
-  nscc.on_trim(mtu, in_flight, now);
+  trim();
   EXPECT_EQ(nscc.window(), 3 * mtu);
-  nscc.on_trim(mtu, in_flight, now);
+  trim();
   EXPECT_EQ(nscc.window(), 3 * mtu) << "that trim is from before the cut";
 }
 
 TEST_F(NsccRules, AReceiverCanHoldTheWindowDownAndGiveItBack) {
-  nscc.on_ack({.size = mtu, .round_trip = {}, .back_pressure = 64}, Bytes{50'000}, now);
+  nscc.on_ack({.size = mtu, .round_trip = {}, .in_flight = Bytes{50'000}, .back_pressure = 64}, now);
   EXPECT_EQ(nscc.window(), Bytes{48'000});
-  nscc.on_ack({.size = mtu, .round_trip = {}, .restore_window = true}, in_flight, now);
+  nscc.on_ack({.size = mtu, .round_trip = {}, .in_flight = in_flight, .restore_window = true}, now);
   EXPECT_EQ(gain(), 0);
 }
 

@@ -247,8 +247,7 @@ TEST(UetDelivery, AFullTargetMakesOthersWaitAndAsksTheIdleToClose) {
 
 TEST(UetDelivery, CreditHoldsASenderToItsReceiversRate) {
   uet::EndpointProfile profile = uet_profile();
-  profile.sender.nscc.reset();
-  profile.sender.credit = true;
+  profile.congestion = uet_scheme("rccc");
   UetRig rig{profile};
   profile.network.speed = gbps(10);
   rig.bob.restart(profile);
@@ -282,8 +281,8 @@ TEST(UetDelivery, InAStormEveryMessageArrivesOnceAndWhole) {
     uet::EndpointProfile profile = uet_profile();
     profile.seed = seed;
     profile.window = 128;
-    profile.sender = {.credit = seed % 3 != 0, .spraying = static_cast<uet::Spraying>(seed / 3 % 3), .retries = 50};
-    if (seed % 3 == 1) profile.sender.nscc.reset();
+    profile.sender = {.spraying = static_cast<uet::Spraying>(seed / 3 % 3), .retries = 50};
+    profile.congestion = uet_scheme(std::array{"nscc", "rccc", "nscc+rccc"}.at(seed % 3));
     const uet::Mode mode = seed % 4 == 0 ? uet::Mode::rod : uet::Mode::rud;
     UetRig rig{profile};
     Random random{seed};

@@ -34,10 +34,11 @@ uet::EndpointProfile random_profile(Random& random) {
   uet::EndpointProfile profile = uet_profile();
   profile.seed = random.next();
   profile.window = 128;
-  profile.sender.credit = random.chance({0.3});
+  const bool has_credit = random.chance({0.3});
   profile.sender.recycles_every_path = random.chance({0.5});
   profile.sender.spraying = random.chance({0.7}) ? uet::Spraying::reps : uet::Spraying::oblivious;
-  if (random.chance({0.3})) profile.sender.nscc.reset();
+  const bool has_window = !random.chance({0.3});
+  profile.congestion = uet_scheme(has_window ? (has_credit ? "nscc+rccc" : "nscc") : (has_credit ? "rccc" : "none"));
   return profile;
 }
 
@@ -86,7 +87,7 @@ TEST(UetProgress, ATargetThatReadsNoClearPastItsWindowIsSentOne) {
   // As the reference provider does: its ACKs do not tell its window, and past that it refuses a request unread.
   for (const bool loses_first_response : {false, true}) {
     uet::EndpointProfile profile = uet_profile();
-    profile.sender.nscc.reset();
+    profile.congestion = uet_scheme("none");
     UetRig rig{profile};
     const uet::PdcId id = rig.open();
     rig.post(id, uet::Opcode::write, 1);
@@ -126,13 +127,13 @@ TEST(UetProgress, EveryKindOfRefusalThatNeverEndsFailsTheConnection) {
     rig.post(rig.open(), uet::Opcode::write, 10);
     rig.run(60s);
     EXPECT_THAT(rig.alice.codes(), testing::ElementsAre(ReturnCode::undeliverable));
-    EXPECT_LE(rig.alice.sent.size(), uet::Sender::max_refusals + 1);
+    EXPECT_LE(rig.alice.sent.size(), uet::LossRecovery::max_refusals + 1);
   }
 }
 
 TEST(UetProgress, AReceiverThatAnswersAndNeverGivesCreditCannotHoldAMessageForEver) {
   uet::EndpointProfile profile = uet_profile();
-  profile.sender.credit = true;
+  profile.congestion = uet_scheme("nscc+rccc");
   UetRig rig{profile};
   rig.toward_alice = [](UetFrame& frame) {
     if (!frame.pds().is_control(uet::ControlType::credit)) return;

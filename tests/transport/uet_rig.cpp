@@ -1,5 +1,7 @@
 #include "tests/transport/uet_rig.hpp"
 
+#include "transport/schemes.hpp"
+
 #include <ostream>
 #include <stdexcept>
 
@@ -16,8 +18,19 @@ namespace weft::test {
 
 using namespace std::chrono_literals;
 
+const CongestionScheme* uet_scheme(const std::string& name) {
+  static std::map<std::string, std::unique_ptr<CongestionScheme>> made;
+  std::unique_ptr<CongestionScheme>& scheme = made[name];
+  if (!scheme) scheme = std::ranges::find(congestion_schemes(), name, &SchemeEntry::name)->make("", gbps(100));
+  return scheme.get();
+}
+
 uet::EndpointProfile uet_profile() {
-  return {.network = {gbps(100), 2100ns, uet::nominal_mtu(256)}, .mtu = 256, .linger = 10ms, .seed = 1};
+  return {.network = {gbps(100), 2100ns, uet::nominal_mtu(256)},
+          .congestion = uet_scheme("nscc"),
+          .mtu = 256,
+          .linger = 10ms,
+          .seed = 1};
 }
 
 uet::Received UetFrame::read() const {

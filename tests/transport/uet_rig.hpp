@@ -15,7 +15,10 @@ void PrintTo(RxStatus status, std::ostream* out);
 
 namespace weft::test {
 
-/// 100 Gb/s, 1 us each way, and packets of 256 bytes.
+/// A scheme of congestion_schemes() with its defaults, which lasts as long as the program.
+const CongestionScheme* uet_scheme(const std::string& name);
+
+/// 100 Gb/s, 1 us each way, NSCC, and packets of 256 bytes.
 uet::EndpointProfile uet_profile();
 
 struct UetFrame {

@@ -7,64 +7,40 @@
 
 namespace weft::dcqcn {
 
-/// The sender's side of DCQCN for one flow. It is a plain value, so that a switch can keep a table of them. Timers
-/// start with the first CNP and run when they are next looked at. The parameters must outlive it.
-class ReactionPoint {
+/// The sender's side of DCQCN, for one flow. Its timers start with the flow's first CNP. The parameters must outlive
+/// it.
+class ReactionPoint final : public CongestionControl {
  public:
-  ReactionPoint() = default;
-  explicit ReactionPoint(const Parameters& parameters)
-      : parameters_{&parameters}, rate_{ceiling()}, target_{rate_}, alpha_{parameters.initial_alpha} {}
+  explicit ReactionPoint(const Parameters& parameters);
 
-  void on_cnp(Time now);
-  void on_sent(Bytes wire_size, Time now) {
-    advance(now);
-    if (next_increase_ == never) return;
-    counted_ += wire_size;
-    if (counted_ >= parameters_->byte_counter) count_bytes();
-  }
-  void advance(Time now) {
-    if (next_change() <= now) run_timers(now);
-  }
+  void on_cnp(Time now) override;
+  void on_sent(Bytes wire_size, Time now) override;
+  ControlGauges gauges(Time now) const override { return {target_, alpha(now)}; }
 
-  Time next_change() const { return std::min(next_increase_, deferred_cut_); }
-  Rate rate() const { return rate_; }
   Rate target() const { return target_; }
-  /// Alpha as of `now`, which is no earlier than the last call and no later than next_change().
+  /// Alpha as of `now`, which is no earlier than the last event and no later than next_change().
   double alpha(Time now) const;
 
  private:
-  Rate ceiling() const { return std::min(parameters_->line_rate, parameters_->max_rate); }
-  void run_timers(Time now);
+  void on_timer(Time expiry) override;
+  void arm_timer() { set_timer(std::min(next_increase_, deferred_cut_)); }
+  Rate ceiling() const { return std::min(parameters_.line_rate, parameters_.max_rate); }
   void settle_alpha(Time now);
-  void count_bytes();
+  void run_byte_counter();
   void cut(Time now);
   void increase();
 
-  const Parameters* parameters_ = nullptr;
+  const Parameters& parameters_;
   Time next_increase_ = never;  // never while the flow is at its ceiling
+  Bytes counted_;               // sent since the byte counter last expired
   Time deferred_cut_ = never;
-  Rate rate_;
   Rate target_;
-  Bytes counted_;
-  double alpha_ = 1;
+  double alpha_;
   Time alpha_period_start_ = never;  // never until the first CNP
   Time last_cut_ = long_ago;
-  std::int32_t timer_steps_ = 0;  // T
-  std::int32_t byte_steps_ = 0;   // BC
+  std::int32_t timer_steps_ = 0;  // the paper's T
+  std::int32_t byte_steps_ = 0;   // the paper's BC
   bool cnp_in_period_ = false;
-};
-
-/// The receiver's side for one flow: says which marked packets to answer.
-class NotificationPoint {
- public:
-  bool answers_mark(Duration interval, Time now) {
-    if (now - last_cnp_ < interval) return false;
-    last_cnp_ = now;
-    return true;
-  }
-
- private:
-  Time last_cnp_ = long_ago;
 };
 
 }  // namespace weft::dcqcn

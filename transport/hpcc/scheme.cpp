@@ -13,11 +13,9 @@ double ratio(Duration part, Duration whole) {
 /// The paper's windows are kept as rates: W = R * T.
 class Control final : public CongestionControl {
  public:
-  explicit Control(const Parameters& parameters)
-      : parameters_{parameters}, rate_{parameters.line_rate}, reference_{parameters.line_rate} {}
-
-  Rate rate() const override { return rate_; }
-  Bytes window() const override { return rate_ * parameters_.base_rtt; }
+  explicit Control(const Parameters& parameters) : parameters_{parameters}, reference_{parameters.line_rate} {
+    send_at(parameters.line_rate);
+  }
 
   std::optional<Probe> probe_after_packet(Time now) override {
     if (now < next_probe_) return {};
@@ -32,10 +30,10 @@ class Control final : public CongestionControl {
     const double factor = multiplies ? parameters_.target / load_ : 1;
     const double wanted = bits_of(reference_) * factor + bits_of(parameters_.increase);
     const double allowed = std::min(std::max(wanted, bits_of(parameters_.min_rate)), bits_of(parameters_.line_rate));
-    rate_ = Rate{static_cast<std::int64_t>(allowed)};
+    send_at(Rate{static_cast<std::int64_t>(allowed)});
     // The reference moves only once a round trip, or one queue would be answered many times over.
     if (number <= last_before_reference_) return;
-    reference_ = rate_;
+    reference_ = rate();
     stage_ = multiplies ? 0 : stage_ + 1;
     last_before_reference_ = last_number_;
   }
@@ -43,7 +41,12 @@ class Control final : public CongestionControl {
  private:
   static double bits_of(Rate rate) { return static_cast<double>(rate.bits_per_second); }
 
-  /// Brings U up to date. Returns false when no hop can be compared with its last report.
+  void send_at(Rate allowed) {
+    set_rate(allowed);
+    set_window(allowed * parameters_.base_rtt);
+  }
+
+  /// Brings the load, U, up to date. Returns false when no hop can be compared with its last report.
   bool measure(std::span<const telemetry::Hop> hops) {
     const Duration round_trip = parameters_.base_rtt;
     double busiest = 0;
@@ -64,7 +67,6 @@ class Control final : public CongestionControl {
   }
 
   const Parameters& parameters_;
-  Rate rate_;
   Rate reference_;   // Wc
   double load_ = 1;  // U
   std::int64_t stage_ = 0;
@@ -76,9 +78,10 @@ class Control final : public CongestionControl {
 
 }  // namespace
 
-/// The authors' simulator has 50M and 100M at 100G.
+/// The defaults of `increase` and `min_rate` are scaled from the authors' simulator, which has 50M and 100M at 100G.
 Scheme::Scheme(Rate line_rate)
-    : parameters_{.line_rate = line_rate,
+    : CongestionScheme{line_rate},
+      parameters_{.line_rate = line_rate,
                   .increase = {line_rate.bits_per_second / 2000},
                   .min_rate = {line_rate.bits_per_second / 1000}} {}
 
@@ -94,11 +97,13 @@ std::vector<CongestionKey> Scheme::keys() {
            Bounded<std::int64_t>{&parameters_.probes_per_rtt, 1, 1000}}};
 }
 
-void Scheme::fit(const LongestPath& path) {
-  if (parameters_.base_rtt == Duration{}) parameters_.base_rtt = path.round_trip;
-  parameters_.hops = std::min(path.switches, telemetry::max_hops);
+void Scheme::on_fit() {
+  if (parameters_.base_rtt == Duration{}) parameters_.base_rtt = longest_path().round_trip;
+  parameters_.hops = std::min(longest_path().switches, telemetry::max_hops);
 }
 
-std::unique_ptr<CongestionControl> Scheme::make_control() const { return std::make_unique<Control>(parameters_); }
+ControlPtr Scheme::make_control(const NetworkProfile& /*network*/, ControlPool& pool) const {
+  return pool.make<Control>(parameters_);
+}
 
 }  // namespace weft::hpcc

@@ -23,11 +23,12 @@ class Scheme final : public CongestionScheme {
 
   std::string name() const override { return "hpcc"; }
   std::vector<CongestionKey> keys() override;
-  bool needs_telemetry() const override { return true; }
-  void fit(const LongestPath& path) override;
-  std::unique_ptr<CongestionControl> make_control() const override;
+  Needs needs() const override { return {Need::telemetry, Need::acks, Need::base_rtt}; }
+  ControlPtr make_control(const NetworkProfile& network, ControlPool& pool) const override;
 
  private:
+  void on_fit() override;
+
   Parameters parameters_;
 };
 

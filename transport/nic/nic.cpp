@@ -48,11 +48,10 @@ Nic::Nic(const NicProfile& profile, roce::Memory& memory, Observer& observer)
     throw std::invalid_argument{"a NIC needs a speed, and a CNP priority from 0 to 7"};
   }
   if (profile.congestion == nullptr) return;
-  role_.notification = profile.congestion->notification();
-  if (const auto control = profile.congestion->make_control()) {
-    role_.scheme = profile.congestion;
-    initial_rate_ = control->rate();
-  }
+  congestion_.scheme = profile.congestion;
+  congestion_.needs = profile.congestion->needs();
+  congestion_.notification = profile.congestion->notification();
+  initial_rate_ = congestion_.make_control(profile.speed, Reliability{}.mtu)->rate();
 }
 
 QpNumber Nic::create_reliable(const Reliability& settings, std::optional<QpNumber> number, roce::Memory* memory) {
@@ -167,7 +166,7 @@ RxStatus Nic::receive_roce(IpView ip, std::size_t at_hand) {
   const auto found = queue_pairs_.find(packet.headers.dest_qp);
   if (found == queue_pairs_.end()) return RxStatus::unknown_qp;
   QueuePair& qp = *found->second;
-  const RxStatus status = qp.receive(packet, role_, now_);
+  const RxStatus status = qp.receive(packet, congestion_, now_);
   finish(qp, now_);
   return status;
 }
@@ -189,14 +188,14 @@ bool Nic::transmit(Time now, FrameSink& sink, PrioritySet held) {
 
 void Nic::send_next(Priority priority, FrameSink& sink) {
   if (cnps_.waiting().has(priority)) {
-    cnps_.take_first(priority).send_cnp(sink, *role_.notification);
+    cnps_.take_first(priority).send_cnp(sink, *congestion_.notification);
   } else if (acknowledgements_.waiting().has(priority)) {
     QueuePair& qp = acknowledgements_.take_first(priority);
     qp.send_acknowledgement(sink);
     schedule(qp);
   } else {
     QueuePair& qp = data_.take_first(priority);
-    qp.send_data(sink, role_, now_);
+    qp.send_data(sink, congestion_, now_);
     schedule(qp);
   }
 }
@@ -208,11 +207,11 @@ Rate Nic::rate(QpNumber number, Time now) {
 }
 
 void Nic::schedule(QueuePair& qp) {
-  const QueuePair::Outlook outlook = qp.outlook(now_);
-  data_.set_waiting(qp, qp.priority(), outlook.has_data);
+  const QueuePair::Readiness readiness = qp.readiness(now_);
+  data_.set_waiting(qp, qp.priority(), readiness.has_data);
   acknowledgements_.set_waiting(qp, qp.priority(), qp.has_acknowledgement());
   cnps_.set_waiting(qp, profile_.cnp_priority, qp.has_cnp());
-  timers_.arm_by(qp, outlook.wake);
+  timers_.arm_by(qp, readiness.wake);
 }
 
 /// The observer may destroy the queue pair.

@@ -69,7 +69,7 @@ class Nic {
   void tell_observer();
 
   NicProfile profile_;
-  CongestionRole role_;
+  NicCongestion congestion_;
   Rate initial_rate_;  // of a congestion control that has seen nothing
   roce::Memory& memory_;
   std::vector<roce::Notice> notices_;

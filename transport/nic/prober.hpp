@@ -29,7 +29,11 @@ class Prober {
     headers.opcode = is_echo ? roce::Opcode::probe_echo : roce::Opcode::probe;
     headers.psn = is_echo ? *echo_ : probe_->number;
     const std::size_t payload_size = is_echo ? echo_size_ : telemetry::payload_size(probe_->hops);
-    is_echo ? echo_.reset() : probe_.reset();
+    if (is_echo) {
+      echo_.reset();
+    } else {
+      probe_.reset();
+    }
 
     const std::size_t size = roce::frame_size(path.source.family(), headers.opcode, payload_size);
     const ByteSpan room = sink.claim(size);

@@ -39,7 +39,13 @@ void QueuePair::set_queue_key(std::uint32_t key) {
   datagrams_->set_queue_key(key);
 }
 
-void QueuePair::send_from(roce::Psn first) { datagrams_ ? datagrams_->start_at(first) : requester_.start_at(first); }
+void QueuePair::send_from(roce::Psn first) {
+  if (datagrams_) {
+    datagrams_->start_at(first);
+  } else {
+    requester_.start_at(first);
+  }
+}
 
 void QueuePair::fail() {
   context_.fail(roce::Status::flushed);
@@ -68,7 +74,7 @@ void QueuePair::post_receive(roce::ReceiveRequest request) {
   flush_if_failed();
 }
 
-RxStatus QueuePair::receive(const roce::Received& packet, const CongestionRole& role, Time now) {
+RxStatus QueuePair::receive(const roce::Received& packet, NicCongestion& congestion, Time now) {
   const roce::Headers& headers = packet.headers;
   if (!roce::partitions_match(headers.partition, context_.settings.partition)) return RxStatus::bad_partition;
   if (context_.failed()) return RxStatus::qp_in_error;
@@ -78,12 +84,16 @@ RxStatus QueuePair::receive(const roce::Received& packet, const CongestionRole& 
   }
   if (headers.opcode == roce::Opcode::cnp) {
     ++context_.counters.cnps_received;
-    throttle_.start_control(role.scheme);
+    throttle_.start_control(congestion, context_.settings.mtu);
     throttle_.on_cnp(now);
     return RxStatus::accepted;
   }
   if (headers.traits().kind == roce::Kind::probe) {
-    headers.opcode == roce::Opcode::probe ? prober().echo(packet) : throttle_.on_echo(packet, now);
+    if (headers.opcode == roce::Opcode::probe) {
+      prober().echo(packet);
+    } else {
+      throttle_.on_probe_echo(packet, now);
+    }
     return RxStatus::accepted;
   }
   const bool acknowledged = context_.settings.acknowledged;
@@ -92,7 +102,7 @@ RxStatus QueuePair::receive(const roce::Received& packet, const CongestionRole& 
 
   const roce::Traits& traits = headers.traits();
   // Slowing the peer would do nothing about its ACKs, which are not paced.
-  if (is_marked(packet) && traits.kind != roce::Kind::acknowledge) on_mark(role, now);
+  if (is_marked(packet) && traits.kind != roce::Kind::acknowledge) on_mark(congestion, now);
   if (acknowledged && context_.settings.reorder_wait > Duration{}) {
     execute_in_order(packet, now);
   } else {
@@ -110,9 +120,17 @@ Prober& QueuePair::prober() {
 void QueuePair::execute(const roce::Received& packet, Time now) {
   if (!packet.headers.traits().is_response()) {
     responder_.on_request(context_, receives_, packet);
-  } else if (const std::optional<Bytes> size = requester_.on_response(context_, packet, now)) {
-    throttle_.on_acknowledged(requester_.newest_acknowledged(), *size, now);
+  } else {
+    report_to_control(requester_.on_response(context_, packet, now), packet.headers.becn, now);
   }
+}
+
+void QueuePair::report_to_control(const roce::Requester::Feedback& feedback, bool marked, Time now) {
+  if (feedback.acknowledged) {
+    const Bytes in_flight = feedback.lost.value_or(requester_.in_flight());
+    throttle_.on_ack(requester_.newest_acknowledged(), {*feedback.acknowledged, {}, marked, in_flight}, now);
+  }
+  if (feedback.lost) throttle_.on_loss(*feedback.lost, now);
 }
 
 bool QueuePair::is_early(const roce::Headers& headers) const {
@@ -148,9 +166,11 @@ RxStatus QueuePair::receive_datagram(const roce::Received& packet) {
   return RxStatus::accepted;
 }
 
-void QueuePair::on_mark(const CongestionRole& role, Time now) {
+void QueuePair::on_mark(const NicCongestion& congestion, Time now) {
   ++context_.counters.marks_received;
-  if (role.notification && notification_point_.answers_mark(role.notification->interval, now)) owes_cnp_ = true;
+  if (congestion.needs.has(Need::ecn_echo)) owes_ecn_echo_ = true;
+  if (congestion.notification && notification_point_.answers_mark(congestion.notification->interval, now))
+    owes_cnp_ = true;
 }
 
 void QueuePair::run_timers(Time now) {
@@ -159,11 +179,11 @@ void QueuePair::run_timers(Time now) {
     const bool overdue = early.waiting_since() <= now - context_.settings.reorder_wait;
     if (overdue && !context_.failed()) execute(early.give_up(), now);
   }
-  if (requester_.deadline() <= now) requester_.on_deadline(context_);
+  if (requester_.deadline() <= now) report_to_control(requester_.on_deadline(context_), false, now);
   flush_if_failed();
 }
 
-QueuePair::Outlook QueuePair::outlook(Time now) {
+QueuePair::Readiness QueuePair::readiness(Time now) {
   if (datagrams_) return {datagrams_->has_packet(), never};
   const Time timer = early_ ? std::min(requester_.deadline(), reorder_deadline()) : requester_.deadline();
   const bool responds = responder_.has_read_response();
@@ -173,28 +193,38 @@ QueuePair::Outlook QueuePair::outlook(Time now) {
   const Time start = responds || has_request(throttle_.window()) ? throttle_.next_start() : never;
   // The control's next change matters even to data that may go now: it may be a cut, and come before the data's turn.
   const Time wake = std::min(timer, throttle_.next_change());
-  return start <= now ? Outlook{true, wake} : Outlook{false, std::min(wake, start)};
+  return start <= now ? Readiness{true, wake} : Readiness{false, std::min(wake, start)};
 }
 
-void QueuePair::send_data(FrameSink& sink, const CongestionRole& role, Time now) {
+void QueuePair::send_data(FrameSink& sink, NicCongestion& congestion, Time now) {
   if (datagrams_) {
     roce::Outgoing packet = datagrams_->next_packet(context_);
-    const bool readable = write_data(sink, datagrams_->next_path(), packet, now);
-    readable ? datagrams_->on_sent(context_) : datagrams_->on_unreadable(context_);
+    const bool readable = write_data(sink, datagrams_->next_path(), packet, congestion.needs, now);
+    if (readable) {
+      datagrams_->on_sent(context_);
+    } else {
+      datagrams_->on_unreadable(context_);
+    }
     return flush_if_failed();
   }
 
-  throttle_.start_control(role.scheme);
+  throttle_.start_control(congestion, context_.settings.mtu);
   const Bytes window = throttle_.window();
   const bool responds = responder_.has_read_response() && (responder_goes_next_ || !has_request(window));
   responder_goes_next_ = !responds;
   roce::Outgoing packet = responds ? responder_.next_packet(context_) : requester_.next_packet(context_, window);
-  const bool readable = write_data(sink, path_, packet, now);
-  if (const std::optional<Probe> probe = throttle_.probe_after_packet(now)) prober().probe(*probe);
-  if (responds) {
-    readable ? responder_.on_sent(packet) : responder_.on_unreadable(context_);
+  const bool readable = write_data(sink, path_, packet, congestion.needs, now);
+  if (congestion.needs.has(Need::telemetry)) {
+    if (const std::optional<Probe> probe = throttle_.probe_after_packet(now)) prober().probe(*probe);
+  }
+  if (responds && readable) {
+    responder_.on_sent(packet);
+  } else if (responds) {
+    responder_.on_unreadable(context_);
+  } else if (readable) {
+    requester_.on_sent(context_, packet, now);
   } else {
-    readable ? requester_.on_sent(context_, packet, now) : requester_.on_unreadable(context_);
+    requester_.on_unreadable(context_);
   }
   flush_if_failed();
 }
@@ -206,6 +236,7 @@ void QueuePair::send_acknowledgement(FrameSink& sink) {
     return prober_->send(sink, path, {.partition = context_.settings.partition, .dest_qp = remote_qp_});
   }
   roce::Outgoing packet = responder_.next_packet(context_);
+  packet.headers.becn = std::exchange(owes_ecn_echo_, false);
   write(sink, path, packet);
   responder_.on_sent(packet);
 }
@@ -219,11 +250,11 @@ void QueuePair::send_cnp(FrameSink& sink, const Notification& notification) {
   ++context_.counters.cnps_sent;
 }
 
-bool QueuePair::write_data(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet, Time now) {
+bool QueuePair::write_data(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet, Needs needs, Time now) {
   ++context_.counters.packets_sent;
   if (packet.repeat) ++context_.counters.retransmits;
   const std::size_t size = roce::frame_size(path.source.family(), packet.headers.opcode, packet.payload_size);
-  throttle_.on_sent(packet, wire_size(size), now);
+  throttle_.on_sent(packet, wire_size(size), needs, now);
   return write(sink, path, packet);
 }
 

@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "transport/dcqcn/reaction_point.hpp"
 #include "transport/nic/interface.hpp"
 #include "transport/nic/prober.hpp"
 #include "transport/nic/resequencer.hpp"
 #include "transport/nic/round_robin.hpp"
 #include "transport/nic/throttle.hpp"
+#include "transport/notification_point.hpp"
 #include "transport/roce/datagram.hpp"
 #include "transport/roce/requester.hpp"
 #include "transport/roce/responder.hpp"
@@ -18,12 +18,6 @@ namespace weft::nic {
 struct CnpTraffic;
 struct AckTraffic;
 struct DataTraffic;
-
-/// How a NIC's queue pairs take part in congestion control.
-struct CongestionRole {
-  const CongestionScheme* scheme = nullptr;  // null when it makes no controls
-  std::optional<Notification> notification{};
-};
 
 /// Joins one queue pair's state machines to its path and its throttle. It says what it has to send, and the NIC says
 /// when.
@@ -44,19 +38,19 @@ class QueuePair : public Timer,
   void post_datagram(roce::SendRequest request, const roce::DatagramAddress& address);
   void post_receive(roce::ReceiveRequest request);
 
-  RxStatus receive(const roce::Received& packet, const CongestionRole& role, Time now);
+  RxStatus receive(const roce::Received& packet, NicCongestion& congestion, Time now);
   void run_timers(Time now);
 
-  struct Outlook {
+  struct Readiness {
     bool has_data;  // that may go now
     Time wake;      // when that may change with no news, or a timer is due
   };
-  Outlook outlook(Time now);
+  Readiness readiness(Time now);
   /// Telemetry is not paced either, and goes with these.
   bool has_acknowledgement() const { return responder_.has_acknowledgement() || (prober_ && prober_->has_packet()); }
   bool has_cnp() const { return owes_cnp_; }
 
-  void send_data(FrameSink& sink, const CongestionRole& role, Time now);
+  void send_data(FrameSink& sink, NicCongestion& congestion, Time now);
   void send_acknowledgement(FrameSink& sink);
   void send_cnp(FrameSink& sink, const Notification& notification);
 
@@ -69,17 +63,19 @@ class QueuePair : public Timer,
   Prober& prober();
   bool is_early(const roce::Headers& headers) const;
   void execute(const roce::Received& packet, Time now);
+  void report_to_control(const roce::Requester::Feedback& feedback, bool marked, Time now);
   void execute_in_order(const roce::Received& packet, Time now);
   Time reorder_deadline() const;
-  void on_mark(const CongestionRole& role, Time now);
+  void on_mark(const NicCongestion& congestion, Time now);
   bool has_request(Bytes window) const { return connected_ && requester_.has_packet(context_, window); }
-  bool write_data(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet, Time now);
+  bool write_data(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet, Needs needs, Time now);
   bool write(FrameSink& sink, const roce::Path& path, roce::Outgoing& packet);
   void flush_if_failed();
 
   Priority priority_ = 0;
   bool connected_ = false;
   bool owes_cnp_ = false;
+  bool owes_ecn_echo_ = false;
   bool responder_goes_next_ = false;
   bool error_reported_ = false;
   QpNumber remote_qp_ = 0;
@@ -92,7 +88,7 @@ class QueuePair : public Timer,
   roce::Requester requester_;
   roce::Responder responder_;
   roce::ReceiveQueue receives_;
-  dcqcn::NotificationPoint notification_point_;
+  NotificationPoint notification_point_;
 };
 
 static_assert(sizeof(QueuePair) <= 512, "a lab may hold a million");

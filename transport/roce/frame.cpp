@@ -59,6 +59,7 @@ void write_extended(std::uint8_t* place, const Headers& headers) {
   headers.opcode = bth->opcode;
   headers.solicited = (bth->flags & Bth::solicited) != 0;
   headers.ack_request = bth->asks_for_ack();
+  headers.becn = (bth->qp_word & Bth::becn) != 0;
   headers.partition = bth->partition;
   headers.dest_qp = bth->dest_qp();
   headers.psn = bth->psn();
@@ -88,7 +89,7 @@ void write_headers(std::uint8_t* frame, const Path& path, const Headers& headers
   const std::size_t pad = padded(payload_size) - payload_size;
   store(place,
         Bth{headers.opcode, static_cast<std::uint8_t>((headers.solicited ? Bth::solicited : 0) | pad << Bth::pad_shift),
-            headers.partition, headers.dest_qp | (headers.opcode == Opcode::cnp ? Bth::becn : 0),
+            headers.partition, headers.dest_qp | (headers.becn ? Bth::becn : 0),
             headers.psn.value() | (headers.ack_request ? Bth::ack_request : 0)});
   if (extended_size > 0) write_extended(place + sizeof(Bth), headers);
 }

@@ -12,6 +12,7 @@ struct Headers {
   Opcode opcode = Opcode::send_only;
   bool solicited = false;
   bool ack_request = false;
+  bool becn = false;  // the BTH's backward notification bit: set in a CNP, and in an ACK that echoes an ECN mark
   std::uint16_t partition = default_partition;
   QpNumber dest_qp = 0;
   Psn psn{};
@@ -81,7 +82,7 @@ void write_headers(std::uint8_t* frame, const Path& path, const Headers& headers
 void seal(ByteSpan frame);
 
 inline Headers cnp_for(QpNumber sender, std::uint16_t partition = default_partition) {
-  return {.opcode = Opcode::cnp, .partition = partition, .dest_qp = sender};
+  return {.opcode = Opcode::cnp, .becn = true, .partition = partition, .dest_qp = sender};
 }
 
 }  // namespace weft::roce

@@ -9,7 +9,7 @@ namespace {
 /// With more unacknowledged, the responder could not tell a repeat from a packet that is ahead.
 constexpr std::int64_t max_psns_in_flight = 1 << 23;
 
-Status fault_of(const Memory& memory, const SendRequest& request, std::uint64_t length, bool fetches) {
+Status local_error_of(const Memory& memory, const SendRequest& request, std::uint64_t length, bool fetches) {
   const bool atomic = fetches && request.operation != Operation::read;
   if (length > longest_message || (atomic && length != sizeof(std::uint64_t))) return Status::local_length_error;
   const bool allowed = all_allow(memory, request.local, fetches ? Access::local_write : Access::local_read);
@@ -40,17 +40,17 @@ Status status_of_nak(std::uint8_t code) {
 void Requester::post(Context& context, SendRequest request) {
   Work work{.request = std::move(request), .first = queue_.empty() ? oldest_ : queue_[queue_.size() - 1].end};
   const std::uint64_t length = length_of(work.request.local);
-  work.fault = fault_of(context.memory, work.request, length, work.fetches());
-  if (work.fault == Status::success) work.length = static_cast<std::uint32_t>(length);
+  work.local_error = local_error_of(context.memory, work.request, length, work.fetches());
+  if (work.local_error == Status::success) work.length = static_cast<std::uint32_t>(length);
   work.end = work.first + context.settings.packets_for(work.length);
   queue_.push(std::move(work));
-  report_fault(context);
+  report_local_error(context);
 }
 
 bool Requester::has_packet(const Context& context, Bytes window) const {
   if (!has_unsent() || waits_for_receiver_) return false;
   const Work& work = queue_[cursor_];
-  if (work.fault != Status::success || (work.request.fenced && fetches_in_flight_ > 0)) return false;
+  if (work.local_error != Status::success || (work.request.fenced && fetches_in_flight_ > 0)) return false;
   if (work.end - oldest_ > max_psns_in_flight) return false;
   if (work.fetches()) return fetches_in_flight_ < context.settings.reads_in_flight;
   // Only an answer opens a full window, so one packet may overstep it to ask for one.
@@ -107,8 +107,8 @@ void Requester::on_sent(Context& context, const Outgoing& packet, Time now) {
 }
 
 void Requester::on_unreadable(Context& context) {
-  queue_[cursor_].fault = Status::local_protection_error;
-  report_fault(context);
+  queue_[cursor_].local_error = Status::local_protection_error;
+  report_local_error(context);
 }
 
 bool Requester::is_early(const Headers& response) const {
@@ -120,7 +120,7 @@ bool Requester::is_early(const Headers& response) const {
   return false;
 }
 
-std::optional<Bytes> Requester::on_response(Context& context, const Received& packet, Time now) {
+Requester::Feedback Requester::on_response(Context& context, const Received& packet, Time now) {
   const Headers& headers = packet.headers;
   const Sequence oldest_before = oldest_;
   const std::uint64_t bytes_before = context.counters.bytes_acknowledged;
@@ -134,16 +134,19 @@ std::optional<Bytes> Requester::on_response(Context& context, const Received& pa
   acknowledge_before(context, end, now);
   if (context.failed()) return {};
 
+  Feedback feedback;
   if (oldest_ < end) {
-    // It passed a read or an atomic, whose response was lost. The responses behind it will say the same.
-    if (!went_back_) retry(context);
+    // The response passed a read or an atomic, whose own response was lost. The responses behind it will say the same.
+    if (!went_back_) feedback.lost = retry(context);
   } else if (has_result) {
     take_result(context, packet, now);
-  } else if (!is_ack) {
-    on_nak(context, headers.aeth.syndrome(), now);
+  } else if (!is_ack && on_nak(context, headers.aeth.syndrome(), now)) {
+    feedback.lost = retry(context);
   }
-  if (oldest_ == oldest_before) return {};
-  return Bytes{static_cast<std::int64_t>(context.counters.bytes_acknowledged - bytes_before)};
+  if (oldest_ != oldest_before) {
+    feedback.acknowledged = Bytes{static_cast<std::int64_t>(context.counters.bytes_acknowledged - bytes_before)};
+  }
+  return feedback;
 }
 
 void Requester::acknowledge_before(Context& context, Sequence end, Time now) {
@@ -176,7 +179,7 @@ void Requester::advance_to(Context& context, Sequence sequence, Time now) {
     if (work.fetches()) --fetches_in_flight_;
   }
   complete_oldest(context, Status::success);
-  report_fault(context);
+  report_local_error(context);
 }
 
 void Requester::take_result(Context& context, const Received& packet, Time now) {
@@ -202,36 +205,50 @@ void Requester::take_result(Context& context, const Received& packet, Time now) 
   advance_to(context, oldest_ + 1, now);
 }
 
-void Requester::on_nak(Context& context, std::uint8_t code, Time now) {
-  const bool not_ready = (code & syndrome::type_mask) == syndrome::receiver_not_ready;
-  if (!not_ready && code != syndrome::sequence_error) return fail(context, status_of_nak(code));
-  // Having gone back already, it has nothing to learn. So a sequence NAK cannot cut an RNR wait short.
-  if (waits_for_receiver_ || (!not_ready && went_back_ && next_ == oldest_)) return;
-  if (!not_ready) return retry(context);
+/// Returns whether the NAK reports a new loss, which the caller must retry.
+bool Requester::on_nak(Context& context, std::uint8_t nak, Time now) {
+  if ((nak & syndrome::type_mask) == syndrome::receiver_not_ready) {
+    if (!waits_for_receiver_) wait_for_receiver(context, nak, now);
+    return false;
+  }
+  if (nak != syndrome::sequence_error) {
+    fail(context, status_of_nak(nak));
+    return false;
+  }
+  // A requester that has just gone back has nothing to learn, so a sequence NAK cannot cut an RNR wait short.
+  return !waits_for_receiver_ && !(went_back_ && next_ == oldest_);
+}
 
+void Requester::wait_for_receiver(Context& context, std::uint8_t nak, Time now) {
   const std::uint8_t limit = context.settings.rnr_retries;
   if (limit != Reliability::no_rnr_limit && rnr_retries_used_++ == limit) {
     return fail(context, Status::rnr_retry_exceeded);
   }
   go_back();
   waits_for_receiver_ = true;
-  deadline_ = now + rnr_wait(code & Reliability::rnr_timer_mask);
+  deadline_ = now + rnr_wait(nak & Reliability::rnr_timer_mask);
 }
 
-void Requester::on_deadline(Context& context) {
+Requester::Feedback Requester::on_deadline(Context& context) {
   deadline_ = never;
-  if (std::exchange(waits_for_receiver_, false)) return;
+  if (std::exchange(waits_for_receiver_, false)) return {};
   ++context.counters.timeouts;
-  retry(context);
+  return {.lost = retry(context)};
 }
 
 void Requester::start_timeout(const Context& context, Time now) {
   if (context.settings.timeout > Duration{}) deadline_ = now + context.settings.timeout;
 }
 
-void Requester::retry(Context& context) {
-  if (retries_used_++ == context.settings.retries) return fail(context, Status::retry_exceeded);
-  go_back();
+/// Goes back to the oldest packet, or fails once the retries are used up. Returns the payload that was in flight.
+Bytes Requester::retry(Context& context) {
+  const Bytes lost = in_flight_;
+  if (retries_used_++ == context.settings.retries) {
+    fail(context, Status::retry_exceeded);
+  } else {
+    go_back();
+  }
+  return lost;
 }
 
 void Requester::go_back() {
@@ -254,9 +271,9 @@ void Requester::fail(Context& context, Status status) {
   context.fail(status);
 }
 
-void Requester::report_fault(Context& context) {
+void Requester::report_local_error(Context& context) {
   if (context.failed() || queue_.empty()) return;
-  if (const Status fault = queue_.front().fault; fault != Status::success) fail(context, fault);
+  if (const Status local_error = queue_.front().local_error; local_error != Status::success) fail(context, local_error);
 }
 
 void Requester::flush(Context& context) {

@@ -25,14 +25,19 @@ class Requester {
 
   /// Whether a response has overtaken that of a read or an atomic.
   bool is_early(const Headers& response) const;
-  /// Gives the payload that the response acknowledged, or nothing when it brought no progress.
-  std::optional<Bytes> on_response(Context& context, const Received& packet, Time now);
+  /// What a response or a timeout means for congestion control.
+  struct Feedback {
+    std::optional<Bytes> acknowledged{};  // the payload that was acknowledged; empty when there was no progress
+    std::optional<Bytes> lost{};          // the payload that must be sent again; empty when nothing was lost
+  };
+  Feedback on_response(Context& context, const Received& packet, Time now);
 
   Psn newest_acknowledged() const { return first_psn_ + (oldest_ - 1); }
+  Bytes in_flight() const { return in_flight_; }
 
-  /// The end of the timeout or of an RNR wait.
+  /// When the ACK timeout or an RNR wait ends.
   Time deadline() const { return deadline_; }
-  void on_deadline(Context& context);
+  Feedback on_deadline(Context& context);
 
   void flush(Context& context);
 
@@ -45,7 +50,7 @@ class Requester {
     Sequence first = 0;
     Sequence end = 0;
     std::uint32_t length = 0;
-    Status fault = Status::success;  // found on this side, and reported once all earlier work is complete
+    Status local_error = Status::success;  // found on this side, and reported once all earlier work is complete
 
     /// A read or an atomic, which only its own response completes.
     bool fetches() const { return request.operation != Operation::send && request.operation != Operation::write; }
@@ -62,13 +67,14 @@ class Requester {
   void acknowledge_before(Context& context, Sequence end, Time now);
   void advance_to(Context& context, Sequence sequence, Time now);
   void take_result(Context& context, const Received& packet, Time now);
-  void on_nak(Context& context, std::uint8_t code, Time now);
+  bool on_nak(Context& context, std::uint8_t nak, Time now);
+  void wait_for_receiver(Context& context, std::uint8_t nak, Time now);
   void start_timeout(const Context& context, Time now);
-  void retry(Context& context);
+  Bytes retry(Context& context);
   void go_back();
   void complete_oldest(Context& context, Status status);
   void fail(Context& context, Status status);
-  void report_fault(Context& context);
+  void report_local_error(Context& context);
 
   Fifo<Work> queue_;
   Sequence oldest_ = 0;     // not yet acknowledged

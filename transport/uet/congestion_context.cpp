@@ -2,16 +2,14 @@
 
 #include <utility>
 
-#include "transport/congestion.hpp"
-
 namespace weft::uet {
 namespace {
 
-/// REPS' 10 ms, on the network that it was given for.
+/// How long REPS stays frozen after a timeout: its paper's 10 ms, in round trips of the paper's network.
 constexpr int round_trips_frozen = 1000;
 
 /// A silence on one path says little about the others: when one of two uplinks loses all, three round trips in four
-/// fail. So a sender that has others asks on one at each timeout, for as long as a doubling timer would have run.
+/// fail. So a sender that has other paths polls on one at each timeout, for as long as a doubling timer would have run.
 unsigned quick_polls_for(const SenderSettings& settings) {
   if (settings.spraying == Spraying::single) return 0;
   Duration timeouts{};
@@ -21,55 +19,53 @@ unsigned quick_polls_for(const SenderSettings& settings) {
 
 }  // namespace
 
-CongestionContext::CongestionContext(const Network& network, const SenderSettings& settings, std::uint64_t seed)
+CongestionContext::CongestionContext(const CongestionScheme& scheme, ControlPool& controls,
+                                     const NetworkProfile& network, const SenderSettings& settings, std::uint64_t seed)
     : settings_{settings},
       network_{network},
-      paths_{settings.spraying, seed,
-             settings.recycles_every_path ? PathChooser::longest_ring : PathChooser::usual_ring},
+      control_{scheme.make_control(network, controls)},
       latest_round_trip_{network.base_rtt},
       spread_{min_spread()},
-      quick_polls_{quick_polls_for(settings)} {
-  if (settings.nscc) nscc_.emplace(network, *settings.nscc);
-  if (settings.credit) credit_.emplace(network);
-}
+      quick_polls_{quick_polls_for(settings)},
+      uses_credit_{scheme.needs().has(Need::credit)},
+      paths_{settings.spraying, seed,
+             settings.recycles_every_path ? PathChooser::longest_ring : PathChooser::usual_ring} {}
 
-void CongestionContext::rescale(const Network& network) {
+void CongestionContext::rescale(const NetworkProfile& network) {
   if (network == network_) return;
   spread_ -= min_spread();
   network_ = network;
   spread_ += min_spread();
   if (!has_round_trip_) latest_round_trip_ = network.base_rtt;
-  if (nscc_) nscc_->rescale(network);
+  control_->on_network_change(network);
 }
 
-Bytes CongestionContext::window() const { return nscc_ ? nscc_->window() : CongestionControl::no_window / 2; }
-
-void CongestionContext::on_sent(Bytes size) {
+void CongestionContext::on_sent(Bytes size, Time now) {
   in_flight_ += size;
-  if (credit_) credit_->spend(size);
+  CongestionControl& control = control_at(now);
+  pacer_.on_sent_below(CongestionControl::no_rate_limit, size, control.rate(), now);
+  control.on_sent(size, now);
 }
 
-void CongestionContext::on_ack(const AckSample& ack, Time now) {
-  in_flight_ -= ack.size;
+void CongestionContext::on_ack(AckEvent ack, Time now) {
+  ack.in_flight = in_flight_ -= ack.size;
   if (ack.round_trip) {
     latest_round_trip_ = *ack.round_trip;
     late_round_trip_ = {};
     has_round_trip_ = true;
   }
-  if (credit_) credit_->on_feedback();
-  if (nscc_) nscc_->on_ack(ack, in_flight_, now);
+  control_at(now).on_ack(ack, now);
 }
 
-void CongestionContext::on_trim(Bytes size, bool at_last_hop, Time now) {
+void CongestionContext::on_loss(Bytes size, LossEvent::Cause cause, Time now) {
   in_flight_ -= size;
-  if (credit_) credit_->on_feedback();
-  // The last hop is the receiver's to look after, when it gives credit.
-  if (nscc_ && !(credit_ && at_last_hop)) nscc_->on_trim(size, in_flight_, now);
+  control_at(now).on_loss({size, cause, in_flight_}, now);
 }
 
-void CongestionContext::on_loss(Bytes size) {
-  in_flight_ -= size;
-  if (nscc_) nscc_->on_loss(size);
+void CongestionContext::on_grant(Units granted, Time now) {
+  const Bytes added = granted > granted_ ? (granted - granted_) * unit_size : Bytes{};
+  granted_ = std::max(granted_, granted);
+  control_at(now).on_credit(added, now);
 }
 
 Duration CongestionContext::timeout() const {
@@ -93,7 +89,7 @@ void CongestionContext::on_timeout(Entropy entropy, Time now) {
   paths_.on_timeout(now + round_trips_frozen * network_.base_rtt);
 }
 
-void CongestionContext::on_needless_resend(Duration round_trip) {
+void CongestionContext::on_spurious_resend(Duration round_trip) {
   constexpr int widest = 16;
   late_round_trip_ = round_trip;
   spread_ = std::max(spread_, std::min(5 * (round_trip - latest_round_trip_) / 4, widest * min_spread()));

@@ -18,7 +18,7 @@ Connection::Connection(EndpointContext& endpoint, const Envelope& envelope, Cong
     : endpoint_{endpoint},
       envelope_{envelope},
       context_{context},
-      sender_{std::in_place, endpoint.slots, context, counters_, ids, start, mode},
+      sender_{std::in_place, endpoint.sent_packets, context, counters_, ids, start, mode},
       initiator_{endpoint, ids.local},
       target_{endpoint, envelope.destination},
       cleared_{start - 1},
@@ -29,7 +29,13 @@ Receiver& Connection::receiver() {
   return *receiver_;
 }
 
-void Connection::post(const Request& request) { closing_ ? deferred_.push_back(request) : initiator_.post(request); }
+void Connection::post(const Request& request) {
+  if (closing_) {
+    deferred_.push_back(request);
+  } else {
+    initiator_.post(request);
+  }
+}
 
 void Connection::release() {
   released_ = close_wanted_ = true;
@@ -39,7 +45,7 @@ void Connection::release() {
 /// Starts a close, or acts on its end or on a failure.
 void Connection::review() {
   initiator_.reap();
-  const bool failed = sender_->has_failed();
+  const bool failed = sender_->recovery().has_failed();
   if (failed) initiator_.fail_all();
   if (!is_initiator_) {
     if (failed) gone_at_ = std::min(gone_at_, heard_at_ + endpoint_.profile.linger);
@@ -57,7 +63,7 @@ void Connection::review() {
 
 void Connection::restart_sender(PdcIds ids, Psn start) {
   const Mode mode = sender_->mode();
-  sender_.emplace(endpoint_.slots, context_, counters_, ids, start, mode);
+  sender_.emplace(endpoint_.sent_packets, context_, counters_, ids, start, mode);
 }
 
 void Connection::reopen() {
@@ -100,14 +106,14 @@ RxStatus Connection::receive_ack(const Received& packet, const std::uint8_t* dat
   const std::optional<Cookie> named = ack.probe ? std::nullopt : sender_->unanswered(ack.psn + ack.offset);
   if (!sender_->on_ack(ack, packet.entropy, now, initiator_)) return RxStatus::stale_connection;
   if (named && ack.next != NextHeader::none && !is_request(ack.next)) initiator_.on_response(*named, packet, data);
-  if (ack.cc_type == CcType::credit && context_.credit() != nullptr) context_.credit()->on_grant(ack.credit);
+  if (ack.cc_type == CcType::credit && context_.uses_credit()) context_.on_grant(ack.credit, now);
   if (ack.request == TargetRequest::close) close_wanted_ = true;
   if (ack.request == TargetRequest::clear && sender_->clear_psn() != cleared_ && !is_ready(now)) send_clear(now);
   return RxStatus::accepted;
 }
 
 RxStatus Connection::receive_nack(const Received& packet, Time now) {
-  if (!sender_->on_nack(packet.pds, packet.entropy, now)) return RxStatus::stale_connection;
+  if (!sender_->recovery().on_nack(packet.pds, packet.entropy, now)) return RxStatus::stale_connection;
   // A target's window stays shut while it keeps responses, and it may not read the clear in a request that it refuses.
   if (packet.pds.nack_code == NackCode::beyond_window && ids().remote != 0) {
     send_clear(now);
@@ -204,7 +210,7 @@ void Connection::send_clear(Time now) {
 }
 
 bool Connection::is_ready(Time now) const {
-  if (sender_->has_failed() || (rate_limit_ && pacer_.next_at(*rate_limit_) > now)) return false;
+  if (sender_->recovery().has_failed() || (rate_limit_ && pacer_.next_at(*rate_limit_) > now)) return false;
   return sender_->may_resend(now) || (initiator_.has_new() && sender_->may_send_new(now));
 }
 
@@ -213,17 +219,21 @@ Segment Connection::take_segment(Time now) {
   const bool again = sender_->may_resend(now);
   const Cookie cookie = again ? sender_->next_to_resend() : initiator_.take_new();
   Segment segment = initiator_.segment_for(cookie, sender_->request_type());
-  again ? sender_->resend(segment.packet, now) : sender_->send_new(segment.packet, cookie, now);
+  if (again) {
+    sender_->resend(segment.packet, now);
+  } else {
+    sender_->send_new(segment.packet, cookie, now);
+  }
   if (rate_limit_) pacer_.on_sent(wire_size(segment.packet.frame_size(envelope_.source.family())), *rate_limit_, now);
   Pds& pds = segment.packet.pds;
   pds.is_rod = sender_->mode() == Mode::rod && pds.syn;
-  pds.ack_request = again || !is_ready(now) || !context_.may_send() || context_.window() < small_window;
+  pds.ack_request = again || !is_ready(now) || !context_.has_room() || context_.window() < small_window;
   return segment;
 }
 
 /// A read whose request has been acknowledged has no timer of its own, and its target may give up in silence.
 Time Connection::probe_due() const {
-  if (!initiator_.awaits_data() || !sender_->is_idle()) return never;
+  if (!initiator_.awaits_data() || !sender_->scoreboard().is_idle()) return never;
   return probed_at_ + 2 * context_.wait_after_polls(probes_);
 }
 
@@ -238,7 +248,7 @@ Time Connection::deadline(Time now) const {
 
 void Connection::run_timers(Time now) {
   if (sender_->run_timers(now)) {
-    if (sender_->is_idle()) {
+    if (sender_->scoreboard().is_idle()) {
       send_clear(now);
     } else {
       reply(sender_->ack_request(now));
@@ -247,7 +257,7 @@ void Connection::run_timers(Time now) {
   if (probe_due() <= now) {
     probed_at_ = now;
     if (context_.are_polls_spent(++probes_)) {
-      sender_->give_up();
+      sender_->recovery().give_up();
     } else {
       reply(sender_->control_packet(ControlType::probe, now));
     }

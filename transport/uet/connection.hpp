@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "transport/pacer.hpp"
 #include "transport/timer_heap.hpp"
 #include "transport/uet/ses_target.hpp"
 
@@ -24,7 +25,7 @@ class Connection : public Timer, public boost::intrusive::list_base_hook<> {
   Bytes delivered() const { return initiator_.delivered(); }
   Bytes received() const { return target_.received(); }
   /// With what must be sent again.
-  Bytes backlog() const { return initiator_.backlog() + sender_->to_resend(); }
+  Bytes backlog() const { return initiator_.backlog() + sender_->scoreboard().to_resend(); }
 
   void limit_rate(Rate rate) { rate_limit_ = rate; }
   void post(const Request& request);

@@ -42,7 +42,8 @@ struct EndpointContext {
   Observer& observer;
   std::uint8_t back_pressure = 0;
   Random random{profile.seed};
-  Sender::Pool slots{};
+  ControlPool controls{};
+  Scoreboard::Pool sent_packets{};
   roce::Fifo<Reply> replies{};
   std::vector<Notice> notices{};
 };

@@ -54,7 +54,8 @@ class Observer {
 };
 
 struct EndpointProfile {
-  Network network;
+  NetworkProfile network;
+  const CongestionScheme* congestion = nullptr;  // required, and must outlive the endpoint
   SenderSettings sender{};
   std::uint32_t mtu = 4096;  // of payload. Both ends of a read must agree on it
   std::int32_t window = window_until_told;

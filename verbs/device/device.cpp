@@ -31,16 +31,11 @@ std::string find_hub() {
   throw std::runtime_error{"run the program under weft exec or weft rdma, and keep its environment"};
 }
 
-std::optional<dcqcn::Scheme> scheme_for(const PortSettings& settings) {
-  if (!settings.dcqcn) return {};
-  return dcqcn::Scheme{*settings.dcqcn};
-}
-
 /// The hub obeys pauses, which reach the NIC as full rings.
-nic::NicProfile profile_for(const PortSettings& settings, const std::optional<dcqcn::Scheme>& scheme) {
-  const Notification notification = settings.dcqcn ? settings.dcqcn->notification : Notification{};
+nic::NicProfile profile_for(const PortSettings& settings, const CongestionScheme& scheme) {
+  const Notification notification = scheme.notification().value_or(Notification{});
   return {.speed = settings.speed,
-          .congestion = scheme ? &*scheme : nullptr,
+          .congestion = &scheme,
           .cnp_priority = settings.by_dscp[static_cast<std::size_t>(notification.dscp)]};
 }
 
@@ -126,8 +121,8 @@ Device::Device(const std::string& hub)
       poller_{link_.take_doorbell()},
       address_watch_{link_.settings().interface, Netlink{}, Netlink{}},
       addresses_{link_.settings()},
-      congestion_{scheme_for(link_.settings())},
-      nic_{profile_for(link_.settings(), congestion_), no_memory_, *this},
+      congestion_{link_.settings().congestion.make_scheme()},
+      nic_{profile_for(link_.settings(), *congestion_), no_memory_, *this},
       manager_{std::make_unique<Manager>(*this)},
       last_number_{static_cast<std::uint16_t>(std::random_device{}())} {
   poller_.watch(link_.socket(), [this] { on_hub_gone(); });

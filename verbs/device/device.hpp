@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "os/poller.hpp"
-#include "transport/dcqcn/scheme.hpp"
 #include "transport/nic/nic.hpp"
 #include "verbs/device/addresses.hpp"
 #include "verbs/device/link.hpp"
@@ -100,7 +99,7 @@ class Device final : public ibv_device, private nic::Observer {
   Poller poller_;
   AddressWatch address_watch_;
   Addresses addresses_;
-  std::optional<dcqcn::Scheme> congestion_;
+  std::unique_ptr<const CongestionScheme> congestion_;
   NoMemory no_memory_;
   nic::Nic nic_;
   Windows windows_;

@@ -3,13 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "transport/dcqcn/scheme.hpp"
-
 namespace weft::verbs {
-
-void PortSettings::use(const CongestionScheme& scheme) {
-  if (const auto* own = dynamic_cast<const dcqcn::Scheme*>(&scheme)) dcqcn = own->parameters();
-}
 
 std::uint32_t rdma_mtu_within(std::uint32_t mtu) {
   constexpr std::size_t overhead = roce::longest_headers - ethernet_size + roce::icrc_size;

@@ -7,8 +7,8 @@
 #include "net/priority.hpp"
 #include "os/descriptor.hpp"
 #include "os/poller.hpp"
-#include "transport/dcqcn/parameters.hpp"
 #include "transport/nic/interface.hpp"
+#include "transport/scheme_settings.hpp"
 #include "verbs/hub/frame_ring.hpp"
 #include "verbs/hub/gid_table.hpp"
 #include "verbs/hub/qp_report.hpp"
@@ -58,11 +58,9 @@ struct PortSettings {
   TrafficClass traffic_class{};     // in place of a program's 0
   bool obeys_pause = true;
   std::array<Priority, dscp_count> by_dscp{};
-  std::optional<dcqcn::Parameters> dcqcn{};
+  SchemeSettings congestion{};
   GidTable gids{};  // as the hub last saw them
 
-  /// A scheme other than DCQCN is taken for none.
-  void use(const CongestionScheme& scheme);
   Priority priority_of(ByteView frame) const {
     const IpView ip = IpView::in_frame({const_cast<std::uint8_t*>(frame.data()), frame.size()});
     return ip ? by_dscp[ip.traffic_class().dscp()] : 0;

@@ -31,7 +31,7 @@ bool was_throttled(const Evidence& evidence, const Breakdown& breakdown) {
   if (evidence.lab.paced_at_edge[flow.from]) return evidence.result.cnps > 0;
   const CongestionScheme& scheme = *evidence.lab.profiles[flow.from]->congestion;
   if (scheme.notification()) return breakdown.cnps > 0;
-  return scheme.needs_telemetry() || evidence.result.marks + evidence.result.trims > 0;
+  return scheme.needs().has(Need::telemetry) || evidence.result.marks + evidence.result.trims > 0;
 }
 
 /// A sprayed flow's path is not recorded, so any link between switches may have been its bottleneck.

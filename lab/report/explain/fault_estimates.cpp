@@ -59,7 +59,7 @@ class FaultEstimator::Assessment {
     // A sender with a window is slowed by late acknowledgements alone.
     const bool waits_for_answers = evidence_.lab.transport == Transport::uet ||
                                    flow_.operation == roce::Operation::read ||
-                                   evidence_.lab.profiles[flow_.from]->congestion->needs_telemetry();
+                                   evidence_.lab.profiles[flow_.from]->congestion->needs().has(Need::telemetry);
     const bool pushed_back = port.held() > Duration{} || waits_for_answers ||
                              evidence_.result.wires[reverse_of(site_.wire)].drops.contains("host_buffer_full");
     if (pushed_back) return bound;
@@ -252,7 +252,7 @@ class FaultEstimator::Assessment {
   /// HPCC needs no queue to see that a link is full.
   bool was_congested(WireId wire) const {
     const WireResult& port = evidence_.result.wires[wire];
-    const bool is_watched = evidence_.lab.profiles[flow_.from]->congestion->needs_telemetry() &&
+    const bool is_watched = evidence_.lab.profiles[flow_.from]->congestion->needs().has(Need::telemetry) &&
                             port.peak_queue / topology_.wires()[wire].speed > breakdown_.round_trip / 4;
     return port.marks + port.trims + overflows_among(port.drops) > 0 || port.starved > Duration{} ||
            evidence_.pauses.roots().contains(wire) || is_watched;
@@ -270,7 +270,7 @@ class FaultEstimator::Assessment {
   /// Whether the sender waits for acknowledgements, so that a longer round trip slows it throughout.
   bool has_window() const {
     return speaks_uet() || evidence_.has_credits || flow_.tree || flow_.operation == roce::Operation::read ||
-           evidence_.lab.profiles[flow_.from]->congestion->needs_telemetry();
+           evidence_.lab.profiles[flow_.from]->congestion->needs().has(Need::telemetry);
   }
   Duration round_trip_allowed_for() const {
     return std::max(breakdown_.round_trip, speaks_uet() ? evidence_.lab.base_rtt : Duration{});

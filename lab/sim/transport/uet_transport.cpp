@@ -4,7 +4,6 @@
 #include "lab/sim/nic/uet_endpoint.hpp"
 #include "lab/sim/transport/flow_transport.hpp"
 #include "transport/uet/names.hpp"
-#include "transport/uet/scheme.hpp"
 
 namespace weft::lab {
 namespace {
@@ -13,24 +12,22 @@ uet::EndpointProfile endpoint_profile(const Lab& lab, NicId nic) {
   const HostProfile& host = *lab.profiles[nic];
   const PortProfile& port = lab.port_facing(nic);
   uet::EndpointProfile profile{
-      .network = {lab.topology.speed_of(nic), lab.base_rtt, uet::nominal_mtu(host.reliability.mtu),
+      .network = {lab.topology.speed_of(nic), host.congestion->base_rtt(), uet::nominal_mtu(host.reliability.mtu),
                   port.priorities[lab.priority_of(nic)].trim.has_value()},
-      .sender = {.nscc = {},
-                 // An ordered connection keeps to one path by itself, but must be free to leave one that falls silent.
-                 .spraying = host.in_order ? uet::Spraying::reps : host.spraying,
-                 .recycles_every_path = host.recycles_every_path,
-                 .min_timeout = host.reliability.timeout,
-                 .retries = host.reliability.retries},
+      .congestion = host.congestion.get(),
+      .sender =
+          {// An ordered connection keeps to one path by itself, but must be free to leave one that falls silent.
+           .spraying = host.in_order ? uet::Spraying::reps : host.spraying,
+           .recycles_every_path = host.recycles_every_path,
+           .min_timeout = host.reliability.timeout,
+           .retries = host.reliability.retries},
       .mtu = host.reliability.mtu,
       .data_priority = lab.priority_of(nic),
       .control_priority = lab.priority_at(nic, uet::dscp::control),
       .obeys_pause = host.obeys_pause ? PrioritySet::all() : PrioritySet{},
       .seed = mix(hash_text("uet", lab.seed), std::uint64_t{nic.index} << 32 | nic.host)};
-  if (const auto* scheme = dynamic_cast<const uet::Scheme*>(host.congestion.get())) {
-    scheme->apply(profile.network, profile.sender);
-  }
   // The sender asks for credit by its backlog, so messages must be posted a round trip before they are needed.
-  if (profile.sender.credit) profile.low_water = 2 * profile.network.max_window();
+  if (host.congestion->needs().has(Need::credit)) profile.low_water = 2 * profile.network.max_window();
   // A job keeps its connections while it computes or waits.
   if (!lab.schedule.transfers.empty()) profile.idle_limit = std::chrono::hours{24 * 365};
   // The window has enough PSNs to go on sending while a loss is repaired.
@@ -103,8 +100,10 @@ class UetTransport final : public FlowTransport {
         std::min(lab_.topology.speed_of(flow.from), flow.rate.value_or(lab_.topology.speed_of(flow.from)));
     const IpAddress peer = lab_.address_of(flow.to);
     const uet::CongestionContext* context = endpoint_at(flow.from).congestion(peer);
-    if (context == nullptr || !context->settings().nscc) return limit;
-    return std::min(limit, context->window() / context->latest_round_trip());
+    if (context == nullptr) return limit;
+    const Rate paced = std::min(limit, context->control().rate());
+    if (context->window() == CongestionControl::unlimited) return paced;
+    return std::min(paced, context->window() / context->latest_round_trip());
   }
 
  private:

@@ -87,12 +87,12 @@ DcqcnPort::DcqcnPort(ShardParts& shard, PortId id)
       id_{id},
       layout_{shard.layout.ports[id]},
       profile_{shard.layout.qos.ports[id]},
-      notification_{layout_.dcqcn->notification},
       macs_{shard.bridge.table()},
       buffer_{shard.traffic.buffer()},
       counters_{shard.traffic.counters(id)},
       pool_{shard.pool},
       pacer_{shard.layout, id, shard.traffic, shard.pool},
+      notification_{pacer_.notification()},
       receivers_{shard.layout} {}
 
 bool DcqcnPort::survives(const Layout& before) const {

@@ -5,6 +5,7 @@
 #include "pipeline/features/edge_dcqcn/flow_pacer.hpp"
 #include "pipeline/features/edge_dcqcn/pair_finder.hpp"
 #include "pipeline/features/port_feature.hpp"
+#include "transport/notification_point.hpp"
 
 namespace weft::edge {
 
@@ -38,7 +39,7 @@ class DcqcnPort final : public PortFeature {
   struct Receiver {
     std::optional<roce::QpNumber> partner;
     bool certain = false;
-    dcqcn::NotificationPoint marks;
+    NotificationPoint marks;
 
     static bool is_busy() { return false; }
   };
@@ -53,12 +54,12 @@ class DcqcnPort final : public PortFeature {
   PortId id_;
   const PortLayout& layout_;
   const PortProfile& profile_;
-  const Notification& notification_;
   const FdbTable& macs_;
   SharedBuffer& buffer_;
   PortCounters& counters_;
   PacketPool& pool_;
   FlowPacer pacer_;
+  Notification notification_;
   FlowTable<Receiver> receivers_;
   Receiver overflow_;  // stands for all that the table has no room for
   PairFinder pair_finder_;

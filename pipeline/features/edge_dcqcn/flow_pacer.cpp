@@ -22,14 +22,18 @@ bool carries_result(roce::Opcode opcode) {
 
 FlowPacer::FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic, PacketPool& pool)
     : port_{port},
-      parameters_{*layout.ports[port].dcqcn},
+      scheme_{layout.ports[port].dcqcn->make_scheme()},
+      network_{scheme_->line_rate(), {}, Bytes{static_cast<std::int64_t>(layout.qos.ports[port].mtu)}, false},
       credit_{layout.qos.slack.idle_credit},
       xon_{xon_level(layout.qos.ports[port], layout.qos.slack)},
       traffic_{traffic},
       counters_{traffic.counters(port).edge},
       pool_{pool},
       flows_{layout} {
-  agenda_.reserve(Room{layout.qos}.at_birth(flow_quota.most()));
+  const std::size_t reserved = Room{layout.qos}.at_birth(flow_quota.most());
+  agenda_.reserve(reserved);
+  scheme_->make_control(network_, controls_);  // shows the pool how large a control is
+  controls_.reserve(reserved);
 }
 
 [[gnu::flatten]] void FlowPacer::pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now) {
@@ -45,9 +49,9 @@ FlowPacer::FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic,
   }
   ++flow->frames;
   if (flow->is_busy()) return keep(*flow, frame, opcode);
-  flow->control.advance(now);
+  flow->control->advance(now);
   // The link itself paces a flow that has not been cut.
-  if (flow->control.rate() == parameters_.line_rate) return;
+  if (flow->control->rate() >= network_.speed) return;
   if (flow->next_at() > now) return keep(*flow, frame, opcode);
   count_sent(*flow, frame.packet, now);
 }
@@ -55,8 +59,9 @@ FlowPacer::FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic,
 FlowPacer::Flow* FlowPacer::flow_for(const FlowKey& key, Time now) {
   auto* entry = flows_.find(key, now);
   if (entry != nullptr) return &entry->value;
-  entry = flows_.add(key, {dcqcn::ReactionPoint{parameters_}, {}, {}}, now);
+  entry = flows_.add(key, {}, now);
   if (entry == nullptr) return nullptr;
+  entry->value.control = scheme_->make_control(network_, controls_);
   entry->value.number = flows_.number_of(*entry);
   return &entry->value;
 }
@@ -64,8 +69,8 @@ FlowPacer::Flow* FlowPacer::flow_for(const FlowKey& key, Time now) {
 void FlowPacer::count_sent(Flow& flow, const Packet& packet, Time now) const {
   const Bytes size = wire_size(packet.size());
   // A live worker comes by only now and then, and the flow must not lose the time between.
-  flow.pacer.on_sent(size, flow.control.rate(), std::max(flow.next_at(), now - credit_));
-  flow.control.on_sent(size, now);
+  flow.pacer.on_sent(size, flow.control->rate(), std::max(flow.next_at(), now - credit_));
+  flow.control->on_sent(size, now);
 }
 
 void FlowPacer::keep(Flow& flow, Frame& frame, roce::Opcode opcode) {
@@ -84,7 +89,7 @@ void FlowPacer::keep(Flow& flow, Frame& frame, roce::Opcode opcode) {
 }
 
 void FlowPacer::book_turn(Flow& flow) {
-  agenda_.push_back({std::min(flow.next_at(), flow.control.next_change()), flow.number});
+  agenda_.push_back({std::min(flow.next_at(), flow.control->next_change()), flow.number});
   std::ranges::push_heap(agenda_, std::greater{});
 }
 
@@ -97,6 +102,7 @@ void FlowPacer::add_backlog(Priority priority, Bytes change) {
 void FlowPacer::prefetch_next_turns() const {
   if (agenda_.size() < 3) return;
   prefetch_all(flows_[agenda_[1].flow], flows_[agenda_[2].flow]);
+  flows_[agenda_[0].flow].prefetch();
   flows_[agenda_[0].flow].waiting.prefetch_front();
 }
 
@@ -106,7 +112,7 @@ void FlowPacer::prefetch_next_turns() const {
     Flow& flow = flows_[agenda_.back().flow];
     agenda_.pop_back();
     prefetch_next_turns();
-    flow.control.advance(now);
+    flow.control->advance(now);
     if (flow.next_at() > now) {
       book_turn(flow);
       continue;
@@ -145,7 +151,8 @@ void FlowPacer::hand_back(Flow& flow, Frame& frame) {
 bool FlowPacer::on_cnp(const FlowKey& key, Time now) {
   auto* entry = flows_.find(key, now);
   if (entry == nullptr) return false;
-  entry->value.control.on_cnp(now);
+  entry->value.control->advance(now);
+  entry->value.control->on_cnp(now);
   ++entry->value.cnps;
   return true;
 }
@@ -155,9 +162,9 @@ void FlowPacer::report(Time now, std::vector<FlowReport>& flows) const {
   flows_.for_each(now, [&](const FlowTable<Flow>::Entry& entry) {
     if (flows.size() == flows.capacity()) return;
     const Flow& flow = entry.value;
-    dcqcn::ReactionPoint control = flow.control;
-    control.advance(now);
-    flows.push_back({port_, entry.key, control.rate(), control.target(), control.alpha(now), flow.frames, flow.cnps,
+    flow.control->advance(now);
+    const ControlGauges gauges = flow.control->gauges(now);
+    flows.push_back({port_, entry.key, flow.control->rate(), gauges.target, gauges.alpha, flow.frames, flow.cnps,
                      flow.waiting.size()});
   });
 }

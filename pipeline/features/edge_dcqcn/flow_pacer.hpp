@@ -6,19 +6,22 @@
 #include "pipeline/features/edge_dcqcn/flow_report.hpp"
 #include "pipeline/features/edge_dcqcn/flow_table.hpp"
 #include "pipeline/frame.hpp"
-#include "transport/dcqcn/reaction_point.hpp"
+#include "transport/congestion.hpp"
 #include "transport/pacer.hpp"
 
 namespace weft::edge {
 
-/// The reaction point of one port: it holds each flow from the host to its DCQCN rate. Frames that wait are charged
-/// to the port's buffer group, and a few of them are enough to pause the host.
+/// The reaction point of one port: it holds each flow from the host to the rate of its control. Frames that wait are
+/// charged to the port's buffer group, and a few of them are enough to pause the host.
 class FlowPacer {
  public:
   FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic, PacketPool& pool);
 
   /// Takes the frame's packet unless it may go on at once. One that the buffer cannot hold is counted as dropped.
   void pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now);
+
+  /// How the port answers ECN marks on behalf of its hosts.
+  Notification notification() const { return *scheme_->notification(); }
 
   bool has_many_flows() const { return flows_.is_large(); }
   void prefetch(std::span<const std::uint64_t> hashes) const { flows_.prefetch(hashes); }
@@ -38,7 +41,7 @@ class FlowPacer {
 
  private:
   struct Flow {
-    dcqcn::ReactionPoint control;
+    ControlPtr control;
     Pacer pacer;
     PacketQueue waiting;
     std::uint64_t frames = 0;
@@ -46,8 +49,10 @@ class FlowPacer {
     std::uint32_t results_waiting = 0;  // of reads and atomics
     std::uint32_t number = 0;           // in the table
 
+    /// Starts to fetch the control's limits, and the line behind them, which has a small control's busiest fields.
+    void prefetch() const { prefetch_between(control.get(), control.get() + 2); }
     bool is_busy() const { return !waiting.empty(); }
-    Time next_at() const { return pacer.next_at(control.rate()); }
+    Time next_at() const { return pacer.next_at(control->rate()); }
   };
 
   /// When to look at a flow again. A CNP only ever postpones a frame, so a turn never has to be moved.
@@ -69,7 +74,9 @@ class FlowPacer {
   void add_backlog(Priority priority, Bytes change);
 
   PortId port_;
-  const dcqcn::Parameters& parameters_;
+  std::unique_ptr<const CongestionScheme> scheme_;
+  NetworkProfile network_;
+  ControlPool controls_;
   Duration credit_;
   Bytes xon_;
   TrafficManager& traffic_;

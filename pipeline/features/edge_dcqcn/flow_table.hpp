@@ -46,6 +46,9 @@ class FlowTable {
     for (const std::uint64_t hash : hashes) {
       if (const Entry* entry = buckets_[hash & (buckets_.size() - 1)]) prefetch_all(*entry);
     }
+    for (const std::uint64_t hash : hashes) {
+      if (const Entry* entry = buckets_[hash & (buckets_.size() - 1)]) entry->value.prefetch();
+    }
   }
 
   std::uint32_t number_of(const Entry& entry) const { return static_cast<std::uint32_t>(&entry - entries_.data()); }

@@ -129,7 +129,11 @@ std::optional<Drop> UetEgress::accept(Lane& lane, const uet::Received& headers, 
   for (uet::Psn next = psn + 1; next != lane.receiver.first_missing(); next += 1) {
     release(lane, unhold(lane, *lane.held.find(next)), now);
   }
-  lane.held_frames == 0 ? lane.held.clear() : lane.held.forget_before(lane.receiver.first_missing());
+  if (lane.held_frames == 0) {
+    lane.held.clear();
+  } else {
+    lane.held.forget_before(lane.receiver.first_missing());
+  }
   return {};
 }
 
@@ -212,7 +216,11 @@ void UetEgress::run_timers(Time now) {
   while (timers_.next_expiry() <= now) {
     auto& lane = static_cast<Lane&>(timers_.pop_next());
     if (lane.receiver.ack_due() <= now) send_ack(lane, now);
-    expiry(lane) <= now ? remove(lane) : timers_.arm_by(lane, std::min(lane.receiver.ack_due(), expiry(lane)));
+    if (expiry(lane) <= now) {
+      remove(lane);
+    } else {
+      timers_.arm_by(lane, std::min(lane.receiver.ack_due(), expiry(lane)));
+    }
   }
 }
 

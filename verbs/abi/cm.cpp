@@ -48,7 +48,7 @@ void set_option(Connection& connection, int name, ByteView value) {
   if (name == RDMA_OPTION_ID_AFONLY) connection.set_one_family(load<int>(value.data()) != 0);
   if (name != RDMA_OPTION_ID_ACK_TIMEOUT) return;
   require(connection.qp_type == IBV_QPT_RC && value[0] <= 31);
-  options.ack_timeout = value[0];
+  connection.negotiation().set_ack_timeout(value[0]);
 }
 
 __be16 port_in(const sockaddr_storage& address) { return load<sockaddr_in>(&address).sin_port; }
@@ -221,7 +221,7 @@ int rdma_disconnect(rdma_cm_id* id) {
 }
 
 int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
-  return on_id(id, [&](Connection& connection) { *qp_attr_mask = connection.attributes_for(*qp_attr); });
+  return on_id(id, [&](Connection& connection) { *qp_attr_mask = connection.negotiation().attributes_for(*qp_attr); });
 }
 
 __be16 rdma_get_src_port(rdma_cm_id* id) { return port_in(id->route.addr.src_storage); }

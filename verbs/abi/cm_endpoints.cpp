@@ -64,7 +64,7 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
     if (wanted.recv_cq == nullptr) wanted.recv_cq = id->recv_cq;
     if (wanted.srq == nullptr) wanted.srq = id->srq;
     expect((id->qp = Context::of(id->verbs).create_qp_ex(id->verbs, &wanted)) != nullptr);
-    locking(id->verbs, [&](Context& /*own*/) { Connection::of(id).adopt(QueuePair::of(id->qp)); })();
+    locking(id->verbs, [&](Context& /*own*/) { Connection::of(id).negotiation().adopt(QueuePair::of(id->qp)); })();
     id->pd = wanted.pd;
   };
   return all_or_nothing(steps, [&] { rdma_destroy_qp(id); });

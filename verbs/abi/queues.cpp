@@ -3,6 +3,7 @@
 #include "verbs/abi/calls.hpp"
 #include "verbs/device/next_hop.hpp"
 #include "verbs/device/queue_pair.hpp"
+#include "verbs/device/work_requests.hpp"
 
 namespace weft::verbs {
 namespace {
@@ -24,7 +25,7 @@ int post_list(ibv_context* context, Request* list, Request** refused, auto post)
 int post_send(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** refused) {
   return post_list(qp->context, list, refused, [&](const ibv_send_wr& request) {
     require_type_2(request);
-    QueuePair::of(qp).post_send(request);
+    QueuePair::of(qp).sends().post(request);
   });
 }
 
@@ -108,9 +109,10 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
 
 int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_attr* init_attr) {
   return error_of(locking(qp->context, [&](Context& /*own*/) {
-    const QueuePair& own = QueuePair::of(qp);
+    QueuePair& own = QueuePair::of(qp);
     *attr = own.attributes();
-    *init_attr = {qp->qp_context, qp->send_cq, qp->recv_cq, qp->srq, attr->cap, qp->qp_type, own.signals_all() ? 1 : 0};
+    *init_attr = {
+        qp->qp_context, qp->send_cq, qp->recv_cq, qp->srq, attr->cap, qp->qp_type, own.sends().signals_all() ? 1 : 0};
     qp->state = attr->qp_state;
   }));
 }

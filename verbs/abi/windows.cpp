@@ -26,7 +26,7 @@ int bind_window(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* wanted) {
     request.opcode = IBV_WR_BIND_MW;
     request.send_flags = wanted->send_flags;
     request.bind_mw = {window, ibv_inc_rkey(window->rkey), wanted->bind_info};
-    QueuePair::of(qp).post_send(request);
+    QueuePair::of(qp).sends().post(request);
     window->rkey = request.bind_mw.rkey;
     own.device.transmit();
   }));

@@ -68,9 +68,9 @@ int complete_batch(ibv_qp_ex* extended) {
         draft.request.sg_list = draft.extents.data();
         draft.request.num_sge = static_cast<int>(draft.extents.size());
         require_type_2(draft.request);
-        qp.check_send(draft.request, before++);
+        qp.sends().check(draft.request, before++);
       }
-      for (const Batch::Draft& draft : batch.drafts) qp.post_send(draft.request);
+      for (const Batch::Draft& draft : batch.drafts) qp.sends().post(draft.request);
       own.device.transmit();
     })();
   });

@@ -3,9 +3,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "transport/cm/handshake.hpp"
-#include "verbs/cm/local_port.hpp"
-#include "verbs/device/next_hop.hpp"
-#include "verbs/device/objects.hpp"
+#include "verbs/cm/negotiation.hpp"
 
 namespace weft::verbs {
 
@@ -23,15 +21,15 @@ struct CmChannel : rdma_event_channel {
   std::shared_ptr<CmEvents> events;  // null once it is destroyed
 };
 
-/// An rdma_cm_id: a listener, or one end of a connection or of a datagram service's look-up.
+/// An rdma_cm_id: a listener, or one end of a connection or of a datagram service's look-up. It drives the handshake,
+/// and raises the id's events.
 class Connection : public rdma_cm_id, public Eventful {
  public:
-  enum class Stage : std::uint8_t { idle, bound, listening, resolving, address_resolved, route_resolved, talking };
+  enum class Stage : std::uint8_t { idle, bound, listening, resolving, address_resolved, route_resolved, handshaking };
 
   struct Options {
     std::uint8_t traffic_class = 0;
-    std::uint8_t ack_timeout = 16;  // 268 ms
-    bool synchronous = false;       // each call waits for its event, on a channel of its own
+    bool synchronous = false;  // each call waits for its event, on a channel of its own
     std::uint32_t backlog = 0;
     /// For the queue pairs that rdma_get_request() makes.
     std::optional<ibv_qp_init_attr> accepted_queue_pair{};
@@ -44,16 +42,16 @@ class Connection : public rdma_cm_id, public Eventful {
   Stage stage() const { return stage_; }
   Options& options() { return options_; }
   const cm::Handshake& handshake() const { return handshake_; }
-  const SocketAddress& local() const { return local_; }
-  const SocketAddress& remote() const { return remote_; }
-  std::uint64_t service() const { return cm::service_of(ps, local_.port); }
+  const CmRoute& cm_route() const { return route_; }
+  CmNegotiation& negotiation() { return negotiation_; }
+  std::uint64_t service() const { return cm::service_of(ps, route_.local().port); }
   CmEvents& events() const { return *events_; }
 
   void set_reusable(bool reusable);
   void set_one_family(bool one_family);
   void bind(const SocketAddress& address);
   void listen(int backlog);
-  /// Never waits: an event tells how it ended.
+  /// Never waits. An event tells how the resolution ended.
   void resolve_address(SocketAddress destination, Duration timeout);
   void resolve_route();
   void connect(const rdma_conn_param* given);
@@ -62,26 +60,16 @@ class Connection : public rdma_cm_id, public Eventful {
   void establish();
   void disconnect();
   void move_to(CmChannel& other);
-  /// Tells the peer, if it needs to know.
+  /// Tells the peer that the id is being destroyed, if the peer needs to know.
   void abandon();
 
-  /// Fills in what takes its queue pair to the state that `attributes` names, and returns the mask.
-  int attributes_for(ibv_qp_attr& attributes) const;
-  /// It then moves the queue pair through its states.
-  void adopt(QueuePair& queue_pair);
-  roce::QpNumber own_queue_pair() const { return sent_.qp; }
-
-  /// Whether this listener is for a request to that address.
-  bool hears(const IpAddress& destination) const { return port_.hears(destination); }
-  /// Makes a new one the end for a request that a listener heard.
+  /// Makes a new id the passive end of a request that a listener heard.
   void take_request(Connection& listener, const cm::Message& request, const roce::Path& way_back);
-  /// Its listener is going, so this keeps the hub from refusing a repeat of a request that it is still answering.
+  /// Keeps the hub from refusing a repeat of the request that this id is still answering, once its listener has gone.
   void claim_request();
   void receive(const cm::Message& message);
   void on_data();
-  Time deadline() const {
-    return search_ ? search_->next_look() : std::min(handshake_.deadline(), next_look_at_completions_);
-  }
+  Time deadline() const { return std::min({route_.next_look(), handshake_.deadline(), next_look_at_completions_}); }
   void run_timer(Time wall);
   void close_inherited();
   void raise(rdma_cm_event_type type, int status = 0) { events_->push(event_of(type, status)); }
@@ -90,41 +78,23 @@ class Connection : public rdma_cm_id, public Eventful {
   bool is_reliable() const { return qp_type == IBV_QPT_RC; }
   bool is_answering() const;
   void look_for_next_hop();
-  void attach_to_device();
-  void show_addresses();
-  void show_route();
-  void require_own(const IpAddress& address) const;
-  ibv_ah_attr address_attributes() const;
-  roce::Path path() const;
-  cm::Message offer(cm::Type type, const rdma_conn_param* given, std::size_t reserved) const;
-  void move_queue_pair(std::initializer_list<ibv_qp_state> states);
   void send(const cm::Message& message);
   void on_changed();
   void act_on(const cm::Handshake::Step& step, const cm::Message* cause);
-  void tell_of_disconnect(Time wall);
+  void report_disconnect(Time wall);
   void on_reply(const cm::Message& reply);
   std::unique_ptr<CmEvent> event_of(rdma_cm_event_type type, int status, const cm::Message* cause = nullptr);
 
   Device& device_;
   std::shared_ptr<CmEvents> events_;
   cm::Handshake handshake_;
-  std::uint32_t own_psn_;  // the first that it expects
+  CmRoute route_;
+  CmNegotiation negotiation_;
   Stage stage_ = Stage::idle;
   Options options_;
-  SocketAddress local_;
-  SocketAddress remote_;
-  LocalPort port_;  // one that a listener accepted holds none, as in Linux
   FileDescriptor request_claim_;
-  std::optional<NextHopSearch> search_;
-  IpAddress source_;  // that the route to remote_ has
-  MacAddress next_hop_{};
-  ibv_sa_path_rec path_record_{};
-  roce::QpNumber queue_pair_ = 0;  // by number, since the program may destroy it behind its back
   Time next_look_at_completions_ = never;
-  bool passive_ = false;
-  cm::Message sent_;                  // its own request or reply
-  cm::Message heard_;                 // and its peer's
-  std::optional<cm::Type> farewell_;  // that the hub holds
+  std::optional<cm::Type> farewell_;  // the type of the message that the hub holds for this connection
 };
 
 }  // namespace weft::verbs

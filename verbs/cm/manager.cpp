@@ -71,13 +71,13 @@ void Manager::forget_listener(const Connection& listener) {
 
 Connection* Manager::listener_for(std::uint64_t service, const IpAddress& destination) const {
   for (auto [each, end] = listeners_.equal_range(service); each != end; ++each) {
-    if (each->second->hears(destination)) return each->second;
+    if (each->second->cm_route().port().hears(destination)) return each->second;
   }
   return nullptr;
 }
 
 void Manager::forget_peer(const Connection& connection) {
-  const Peer peer{connection.remote().address, connection.handshake().remote_id()};
+  const Peer peer{connection.cm_route().remote().address, connection.handshake().remote_id()};
   const auto found = by_peer_.find(peer);
   if (found == by_peer_.end() || found->second != &connection) return;
   by_peer_.erase(found);
@@ -103,8 +103,8 @@ void Manager::receive(ByteView frame, const roce::Received& packet) {
   const roce::Path way_back = cm::path_back(frame, packet);
   // A connection outlives its address, as its queue pair does, so that it can still be ended.
   const auto found = connections_.find(message->remote_id);
-  if (found != connections_.end() && found->second->local().address == way_back.source &&
-      found->second->remote().address == way_back.destination) {
+  if (found != connections_.end() && found->second->cm_route().local().address == way_back.source &&
+      found->second->cm_route().remote().address == way_back.destination) {
     return found->second->receive(*message);
   }
   if (!device_.current_addresses().index_of(way_back.source)) return;
@@ -148,7 +148,7 @@ void Manager::refuse_request(const cm::Message& request, const roce::Path& way_b
 
 void Manager::on_data(roce::QpNumber number) {
   for (const auto& [peer, connection] : by_peer_) {
-    if (connection->own_queue_pair() == number) connection->on_data();
+    if (connection->negotiation().offered_queue_pair() == number) connection->on_data();
   }
 }
 

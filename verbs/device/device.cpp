@@ -1,7 +1,6 @@
 #include "verbs/device/device.hpp"
 
 #include <cstdio>
-#include <random>
 
 #include "os/files.hpp"
 #include "verbs/cm/manager.hpp"
@@ -87,7 +86,7 @@ void Device::report_at_exit() {
   const std::unique_lock made{making, std::try_to_lock};
   if (!made || own_device == nullptr) return;
   const std::unique_lock held{own_device->mutex_, std::try_to_lock};
-  if (held) own_device->report_queue_pairs();
+  if (held) own_device->queue_pairs_.report(monotonic_now());
 }
 
 /// A child cannot use its parent's objects, as with a card. It may open a device of its own.
@@ -123,8 +122,8 @@ Device::Device(const std::string& hub)
       addresses_{link_.settings()},
       congestion_{link_.settings().congestion.make_scheme()},
       nic_{profile_for(link_.settings(), *congestion_), no_memory_, *this},
-      manager_{std::make_unique<Manager>(*this)},
-      last_number_{static_cast<std::uint16_t>(std::random_device{}())} {
+      queue_pairs_{link_},
+      manager_{std::make_unique<Manager>(*this)} {
   poller_.watch(link_.socket(), [this] { on_hub_gone(); });
   addresses_.update(address_watch_);
   std::string_view{device_name}.copy(name, sizeof name);
@@ -142,7 +141,7 @@ void Device::serve() {
       const Lock lock{*this};
       thread_wakes_at_ = long_ago;
       const Time wall = monotonic_now();
-      keep_house(wall);
+      run_timers(wall);
       program_spins_ = program_spins_ && wall - last_empty_poll_ < spin_gap;
       if (progress() || (!program_spins_ && !link_.prepare_to_sleep())) continue;
       Duration sleep = time_to_next_work();
@@ -153,31 +152,18 @@ void Device::serve() {
   }
 }
 
-void Device::keep_house(Time wall) {
+void Device::run_timers(Time wall) {
   if (const bool up = has_hub_ && link_.is_up(); std::exchange(up_, up) != up) {
-    tell_all(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+    raise_on_all_contexts(up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
   }
   manager_->run_timers();
-  if (wall < next_report()) return;
-  report_queue_pairs();
+  if (wall < queue_pairs_.next_report()) return;
+  queue_pairs_.report(wall);
   current_addresses();
-  last_report_ = wall;
-}
-
-/// A program may end with no word, so its hub hears of traffic soon. Many queue pairs take longer to go through.
-Time Device::next_report() const {
-  const Duration after_traffic = std::max<Duration>(5ms, 5us * std::ssize(queue_pairs_));
-  return last_report_ + (has_unreported_traffic_ ? after_traffic : std::max(after_traffic, longest_sleep));
-}
-
-void Device::report_queue_pairs() {
-  has_unreported_traffic_ = !link_.send_reports();
-  if (has_unreported_traffic_) return;
-  for (const auto& [number, qp] : queue_pairs_) qp->report();
 }
 
 const Addresses& Device::current_addresses() {
-  if (addresses_.update(address_watch_)) tell_all(IBV_EVENT_GID_CHANGE);
+  if (addresses_.update(address_watch_)) raise_on_all_contexts(IBV_EVENT_GID_CHANGE);
   return addresses_;
 }
 
@@ -202,7 +188,7 @@ Duration Device::time_to_next_work() {
   const Time link_now = link_.now();
   const Time due = std::min(nic_.next_deadline(link_.full()), link_now + longest_sleep / dilation);
   const Duration for_nic = (due - link_now) * dilation - lookahead / 2;
-  return std::min(for_nic, std::min(manager_->next_deadline(), next_report()) - monotonic_now());
+  return std::min(for_nic, std::min(manager_->next_deadline(), queue_pairs_.next_report()) - monotonic_now());
 }
 
 Time Device::now() { return now_ = std::max(now_, link_.now()); }
@@ -219,9 +205,9 @@ void Device::receive(const StampedFrame& frame) {
   const IpView ip = IpView::in_untagged({const_cast<std::uint8_t*>(frame.bytes.data()), frame.bytes.size()});
   const roce::Bth* const bth = roce::bth_in(ip);
   if (bth == nullptr) return;
-  has_unreported_traffic_ = true;
+  queue_pairs_.note_traffic();
   if (bth->dest_qp() == cm::management_qp) return manager_->receive(frame.bytes, roce::parse(ip));
-  QueuePair* const qp = find(bth->dest_qp());
+  QueuePair* const qp = queue_pairs_.find(bth->dest_qp());
   if (qp == nullptr || !qp->admits_packet(ip.family()))
     return link_.count_drop(qp == nullptr ? nic::RxStatus::unknown_qp : nic::RxStatus::wrong_peer);
   const nic::RxStatus status = nic_.receive(frame.bytes, frame.bytes.size(), now_);
@@ -240,7 +226,7 @@ void Device::transmit() {
       now_ = std::max(now_, due);
       if (!nic_.transmit(now_, link_, link_.full())) continue;
       link_.send_claimed(now_);
-      has_unreported_traffic_ = true;
+      queue_pairs_.note_traffic();
     }
     link_.flush();
   } while (link_.look());
@@ -253,12 +239,12 @@ void Device::on_hub_gone() {
   const Lock lock{*this};
   poller_.forget(link_.socket());
   has_hub_ = false;
-  tell_all(IBV_EVENT_DEVICE_FATAL);
-  for (const auto& [number, qp] : queue_pairs_) qp->fail();
+  raise_on_all_contexts(IBV_EVENT_DEVICE_FATAL);
+  queue_pairs_.fail_all();
   manager_->on_device_gone();
 }
 
-void Device::tell_all(ibv_event_type type) {
+void Device::raise_on_all_contexts(ibv_event_type type) {
   for (const auto& context : contexts_) context->raise(type, {.port_num = the_port}, nullptr);
 }
 
@@ -271,29 +257,15 @@ void Device::close(Context& context) {
   std::erase_if(contexts_, [&](const auto& each) { return each.get() == &context; });
 }
 
-/// A number is used again as late as can be, so that a late packet finds no new owner.
-roce::QpNumber Device::enrol(QueuePair& qp) {
-  require(queue_pairs_.size() < max_queue_pairs, ENOMEM);
-  while (true) {
-    const roce::QpNumber number = first_qp_of(link_.slot()) | ++last_number_;
-    if (queue_pairs_.emplace(number, &qp).second) return number;
-  }
-}
-
-QueuePair* Device::find(roce::QpNumber number) const {
-  const auto found = queue_pairs_.find(number);
-  return found != queue_pairs_.end() ? found->second : nullptr;
-}
-
 void Device::acknowledge(Eventful& object, std::uint32_t events) {
   object.unacknowledged -= std::min(events, object.unacknowledged);
   acknowledged_.notify_all();
 }
 
 void Device::on_completion(roce::QpNumber qp, const roce::Completion& completion, Time now) {
-  find(qp)->on_completion(completion, now);
+  queue_pairs_.find(qp)->on_completion(completion, now);
 }
 
-void Device::on_error(roce::QpNumber qp, roce::Status cause, Time /*now*/) { find(qp)->on_error(cause); }
+void Device::on_error(roce::QpNumber qp, roce::Status cause, Time /*now*/) { queue_pairs_.find(qp)->on_error(cause); }
 
 }  // namespace weft::verbs

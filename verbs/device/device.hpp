@@ -8,6 +8,7 @@
 #include "verbs/device/addresses.hpp"
 #include "verbs/device/link.hpp"
 #include "verbs/device/objects.hpp"
+#include "verbs/device/queue_pair_table.hpp"
 #include "verbs/device/reply_watch.hpp"
 
 namespace weft::verbs {
@@ -57,10 +58,7 @@ class Device final : public ibv_device, private nic::Observer {
 
   Context& open();
   void close(Context& context);
-  /// Gives it a number.
-  roce::QpNumber enrol(QueuePair& qp);
-  void dismiss(roce::QpNumber number) { queue_pairs_.erase(number); }
-  QueuePair* find(roce::QpNumber number) const;
+  QueuePairTable& queue_pairs() { return queue_pairs_; }
   void acknowledge(Eventful& object, std::uint32_t events);
 
   /// Takes some of what has arrived, and then transmits. Returns whether more has arrived.
@@ -83,13 +81,11 @@ class Device final : public ibv_device, private nic::Observer {
   static void report_at_exit();
   [[noreturn]] void serve();
   void wake_thread();
-  void keep_house(Time wall);
-  Time next_report() const;
-  void report_queue_pairs();
+  void run_timers(Time wall);
   Duration time_to_next_work();
   void receive(const StampedFrame& frame);
   void on_hub_gone();
-  void tell_all(ibv_event_type type);
+  void raise_on_all_contexts(ibv_event_type type);
   void on_completion(roce::QpNumber qp, const roce::Completion& completion, Time now) override;
   void on_error(roce::QpNumber qp, roce::Status cause, Time now) override;
 
@@ -104,15 +100,12 @@ class Device final : public ibv_device, private nic::Observer {
   nic::Nic nic_;
   Windows windows_;
   ReplyWatch reply_watch_;
-  boost::unordered_flat_map<roce::QpNumber, QueuePair*> queue_pairs_;
+  QueuePairTable queue_pairs_;
   std::vector<std::unique_ptr<Context>> contexts_;
   std::unique_ptr<Manager> manager_;
-  std::uint16_t last_number_;
   Time now_{};
-  Time thread_wakes_at_ = long_ago;  // on the wall, as are the next two
-  Time last_empty_poll_ = long_ago;
-  Time last_report_ = monotonic_now();
-  bool has_unreported_traffic_ = false;
+  Time thread_wakes_at_ = long_ago;  // in wall time
+  Time last_empty_poll_ = long_ago;  // in wall time
   bool program_spins_ = false;
   bool up_ = link_.is_up();
   bool has_hub_ = true;

@@ -10,5 +10,6 @@ portable_units += {
     'transport/uet/connection_table.cpp', 'transport/uet/credit_exchange.cpp', 'transport/uet/dispatcher.cpp',
     'transport/uet/scheduler.cpp', 'transport/uet/frame.cpp', 'transport/uet/ses_target.cpp', 'transport/uet/names.cpp',
     'transport/uet/nscc.cpp', 'transport/uet/ses_initiator.cpp', 'transport/uet/paths.cpp', 'transport/uet/receiver.cpp',
-    'transport/uet/scheme.cpp', 'transport/uet/sender.cpp', 'transport/uet/loss_recovery.cpp'],
+    'transport/uet/scheme.cpp', 'transport/uet/sender.cpp', 'transport/uet/loss_recovery.cpp',
+    'transport/uet/loss_timers.cpp'],
 }

@@ -4,33 +4,11 @@
 
 #include "transport/congestion.hpp"
 #include "transport/pacer.hpp"
-#include "transport/uet/paths.hpp"
+#include "transport/uet/loss_timers.hpp"
 
 namespace weft::uet {
 
-/// How a sender behaves toward every peer.
-struct SenderSettings {
-  Spraying spraying = Spraying::reps;
-  /// Whether REPS reuses the path of each packet that an ACK covers, and not only of the packet that the ACK names.
-  bool recycles_every_path = false;
-  /// A floor under the timeout, which is otherwise 8 base round trips.
-  Duration min_timeout{};
-  /// A silence fails a connection once it outlasts both `retries` doublings of the timeout and `patience`.
-  unsigned retries = 5;
-  Duration patience{};
-  /// A packet that the receiver has refused many times fails its connection after this long.
-  Duration refusal_limit = Duration::max();
-  /// Whether a NACK for want of buffer is flow control, which may last for any time.
-  bool waits_for_buffer = false;
-};
-
-/// Exponential back-off, with a cap.
-constexpr Duration doubled(Duration span, unsigned times) {
-  constexpr unsigned max_doublings = 6;
-  return span * (1 << std::min(times, max_doublings));
-}
-
-/// UET's congestion control context (CCC): the control, the paths and the round-trip estimates that all the connections
+/// UET's congestion control context (CCC): the control, the paths and the loss timers that all the connections
 /// to one peer share. Sizes are nominal.
 class CongestionContext {
  public:
@@ -41,6 +19,8 @@ class CongestionContext {
 
   const NetworkProfile& network() const { return network_; }
   const SenderSettings& settings() const { return settings_; }
+  LossTimers& timers() { return timers_; }
+  const LossTimers& timers() const { return timers_; }
   PathChooser& paths() { return paths_; }
   bool can_change_path() const { return settings_.spraying != Spraying::single; }
 
@@ -72,19 +52,6 @@ class CongestionContext {
   void on_grant(Units granted, Time now);
   void on_credit_timeout(Time now) { control_at(now).on_credit_timeout(now); }
 
-  Duration latest_round_trip() const { return latest_round_trip_; }
-  /// How long after it was sent a packet is taken for lost, once a later packet has arrived.
-  Duration reordering_limit() const { return latest_round_trip_ + spread_; }
-  /// How long after it was sent a packet is taken for lost, when no later packet has arrived.
-  Duration timeout() const;
-  /// A packet that was taken for lost had only been slow.
-  void on_spurious_resend(Duration round_trip);
-  void on_needed_resend();
-
-  /// A poll is a control packet that asks for an answer. `count` is how many polls in a row have had none.
-  Duration wait_after_polls(unsigned count) const;
-  bool are_polls_spent(unsigned count) const { return count > std::max(settings_.retries, quick_polls_); }
-
   /// A packet with this entropy was answered in time, and with no mark. The reply had the same entropy, so the path
   /// works both ways.
   void on_proven(Entropy entropy);
@@ -93,7 +60,6 @@ class CongestionContext {
   std::optional<Entropy> proven_path() const { return proven_; }
 
  private:
-  Duration min_spread() const { return 2 * network_.base_rtt + ack_delay(network_.base_rtt); }
   Time next_start() const { return pacer_.next_below(CongestionControl::no_rate_limit, control_->rate()); }
   CongestionControl& control_at(Time now) {
     advance(now);
@@ -105,14 +71,10 @@ class CongestionContext {
   ControlPtr control_;
   Pacer pacer_;
   Bytes in_flight_;
-  Duration latest_round_trip_;
-  Duration spread_;             // how much slower one path can be than another
-  Duration late_round_trip_{};  // of a packet that was given up too soon; zero again at the next timely sample
+  LossTimers timers_;
   Units granted_;
-  unsigned quick_polls_;  // how many polls go without back-off
   std::optional<Entropy> proven_;
   bool uses_credit_;
-  bool has_round_trip_ = false;
   bool has_timed_out_ = false;  // since a path was last proven
   PathChooser paths_;
 };

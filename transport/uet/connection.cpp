@@ -24,11 +24,6 @@ Connection::Connection(EndpointContext& endpoint, const Envelope& envelope, Cong
       cleared_{start - 1},
       is_initiator_{ids.remote == 0} {}
 
-Receiver& Connection::receiver() {
-  if (!receiver_) receiver_ = std::make_unique<Receiver>(start(), endpoint_.profile.window);
-  return *receiver_;
-}
-
 void Connection::post(const Request& request) {
   if (closing_) {
     deferred_.push_back(request);
@@ -71,8 +66,7 @@ void Connection::reopen() {
   constexpr std::int64_t min_jump = 1 << 16;
   const Psn start = sender_->clear_psn() + 2 * min_jump + static_cast<std::int64_t>(endpoint_.random.next() >> 34);
   restart_sender({ids().local, 0}, start);
-  receiver_.reset();
-  kept_.clear();
+  acks_.reset();
   cleared_ = start - 1;
   closing_ = false;
   close_wanted_ = released_;
@@ -96,7 +90,7 @@ RxStatus Connection::receive(const Received& packet, const std::uint8_t* data, T
     probed_at_ = now;
     probes_ = 0;
   }
-  if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
+  send_ack_if_due(now);
   review();
   return status;
 }
@@ -141,9 +135,9 @@ RxStatus Connection::receive_numbered(const Received& packet, const std::uint8_t
     if (is_request(pds.next) && !target_.has_room_for(packet, initiator_)) return refuse(NackCode::no_message_state);
     deliver(packet, data, now);
   }
-  if (pds.is_request()) clear_up_to(pds.psn + pds.offset);
-  usual_response_ = is_request(pds.next) && !packet.is_trimmed() ? default_response(packet.ses) : Response{};
-  const bool prompt = kept_.contains(pds.psn);
+  if (pds.is_request()) acks_.clear_up_to(pds.psn + pds.offset);
+  acks_.set_usual_response(is_request(pds.next) && !packet.is_trimmed() ? default_response(packet.ses) : Response{});
+  const bool prompt = acks_.has_kept(pds.psn);
   receiver().accept(packet, now, prompt ? Duration{} : ack_delay(context_.network().base_rtt));
   return RxStatus::accepted;
 }
@@ -151,7 +145,7 @@ RxStatus Connection::receive_numbered(const Received& packet, const std::uint8_t
 void Connection::deliver(const Received& packet, const std::uint8_t* data, Time now) {
   const Pds& pds = packet.pds;
   if (pds.is_control(ControlType::close) && !is_initiator_) {
-    kept_.clear();
+    acks_.clear_all();
     initiator_.fail_all();
     restart_sender(ids(), start());
     gone_at_ = now + endpoint_.profile.linger;
@@ -160,10 +154,8 @@ void Connection::deliver(const Received& packet, const std::uint8_t* data, Time 
   } else if (pds.next == NextHeader::data_response) {
     initiator_.on_read_data(packet, data);
   } else if (is_request(pds.next)) {
-    if (const std::optional<Response> response = target_.take(packet, data, initiator_))
-      kept_.emplace(pds.psn, *response);
+    if (const std::optional<Response> response = target_.take(packet, data, initiator_)) acks_.keep(pds.psn, *response);
   }
-  hold_for_kept();
 }
 
 void Connection::receive_unnumbered(const Received& packet, Time now) {
@@ -173,9 +165,9 @@ void Connection::receive_unnumbered(const Received& packet, Time now) {
   Received about = packet;
   if (pds.control == ControlType::clear) {
     about.pds.psn = Psn{pds.payload};
-    clear_up_to(about.pds.psn);
+    acks_.clear_up_to(about.pds.psn);
   }
-  usual_response_ = {};
+  acks_.set_usual_response({});
   if (pds.control == ControlType::probe || receiver().status_of(about.pds.psn) == Receiver::PsnStatus::duplicate) {
     receiver().answer(about, now);
   } else if (pds.control == ControlType::ack_request) {
@@ -183,25 +175,8 @@ void Connection::receive_unnumbered(const Received& packet, Time now) {
   }
 }
 
-void Connection::clear_up_to(Psn psn) {
-  if (kept_.empty()) return;
-  kept_.erase(kept_.begin(), kept_.upper_bound(psn));
-  hold_for_kept();
-}
-
-void Connection::hold_for_kept() {
-  receiver().hold_below(kept_.empty() ? std::nullopt : std::optional{kept_.begin()->first});
-}
-
-void Connection::send_ack(Time now) {
-  Outgoing ack = receiver_->make_ack(ids(), now);
-  const auto kept = ack.pds.probe ? kept_.end() : kept_.find(ack.pds.psn + ack.pds.offset);
-  const Response& response = kept != kept_.end() ? kept->second : usual_response_;
-  ack.pds.back_pressure = endpoint_.back_pressure;
-  ack.pds.next = response.next;
-  ack.ses = response.ses;
-  ack.payload_size = response.ses.payload_length;
-  endpoint_.reply({envelope_, ack, response.data});
+void Connection::send_ack_if_due(Time now) {
+  if (acks_.due() <= now) endpoint_.reply(acks_.make_ack(envelope_, ids(), endpoint_.back_pressure, now));
 }
 
 void Connection::send_clear(Time now) {
@@ -234,11 +209,11 @@ Segment Connection::take_segment(Time now) {
 /// A read whose request has been acknowledged has no timer of its own, and its target may give up in silence.
 Time Connection::probe_due() const {
   if (!initiator_.awaits_data() || !sender_->scoreboard().is_idle()) return never;
-  return probed_at_ + 2 * context_.wait_after_polls(probes_);
+  return probed_at_ + 2 * context_.timers().wait_after_polls(probes_);
 }
 
 Time Connection::deadline(Time now) const {
-  Time next = std::min({sender_->deadline(), probe_due(), gone_at_, receiver_ ? receiver_->ack_due() : never});
+  Time next = std::min({sender_->deadline(), probe_due(), gone_at_, acks_.due()});
   if (!is_initiator_ && gone_at_ == never && initiator_.is_empty()) {
     next = std::min(next, heard_at_ + endpoint_.profile.idle_limit);
   }
@@ -256,13 +231,13 @@ void Connection::run_timers(Time now) {
   }
   if (probe_due() <= now) {
     probed_at_ = now;
-    if (context_.are_polls_spent(++probes_)) {
+    if (context_.timers().are_polls_spent(++probes_)) {
       sender_->recovery().give_up();
     } else {
       reply(sender_->control_packet(ControlType::probe, now));
     }
   }
-  if (receiver_ && receiver_->ack_due() <= now) send_ack(now);
+  send_ack_if_due(now);
   if (!is_initiator_ && gone_at_ == never && initiator_.is_empty() && now - heard_at_ >= endpoint_.profile.idle_limit) {
     initiator_.post_control(ControlType::close_request);
   }

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <map>
-#include <memory>
-
 #include "transport/pacer.hpp"
 #include "transport/timer_heap.hpp"
+#include "transport/uet/acknowledger.hpp"
 #include "transport/uet/ses_target.hpp"
 
 namespace weft::uet {
@@ -53,25 +51,21 @@ class Connection : public Timer, public boost::intrusive::list_base_hook<> {
   RxStatus receive_numbered(const Received& packet, const std::uint8_t* data, Time now);
   void receive_unnumbered(const Received& packet, Time now);
   void deliver(const Received& packet, const std::uint8_t* data, Time now);
-  void clear_up_to(Psn psn);
-  void hold_for_kept();
-  void send_ack(Time now);
+  void send_ack_if_due(Time now);
   void send_clear(Time now);
   void reply(const Outgoing& packet) { endpoint_.reply({envelope_, packet}); }
   void review();
   Time probe_due() const;
-  Receiver& receiver();
+  Receiver& receiver() { return acks_.receiver(start(), endpoint_.profile.window); }
 
   EndpointContext& endpoint_;
   const Envelope& envelope_;
   CongestionContext& context_;
   SenderCounters counters_;
   std::optional<Sender> sender_;
-  std::unique_ptr<Receiver> receiver_;  // an initiator needs one only to read
+  Acknowledger acks_;
   SesInitiator initiator_;
   SesTarget target_;
-  std::map<Psn, Response> kept_;   // until the initiator clears them
-  Response usual_response_;        // to the packet that the next ACK names
   std::vector<Request> deferred_;  // until the PDC has closed
   std::optional<Rate> rate_limit_;
   Pacer pacer_;

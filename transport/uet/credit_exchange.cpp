@@ -19,8 +19,8 @@ Time CreditExchange::request(Peer& peer, Time now) {
   constexpr unsigned max_fruitless = 1024;
   const auto wants_more = [&] { return peer.credit_target() > peer.target_told; };
   const auto due = [&] {
-    return peer.told_at +
-           (wants_more() ? peer.context.network().base_rtt : doubled(peer.context.timeout(), peer.unanswered_requests));
+    return peer.told_at + (wants_more() ? peer.context.network().base_rtt
+                                        : doubled(peer.context.timers().timeout(), peer.unanswered_requests));
   };
   if (due() > now) return due();
   if (!wants_more()) {

@@ -42,9 +42,10 @@ Remedy remedy_for(NackCode code) {
 std::optional<Duration> LossRecovery::measure_round_trip(const SentPacket& packet, const Pds& ack, Time now) {
   if (packet.state >= SentPacket::State::arrived) return {};
   const Duration served = ack.cc_type == CcType::nscc ? ack.service_time * service_time_unit : Duration{};
-  if (packet.presumed_lost && !ack.resent) context_.on_spurious_resend(now - packet.first_sent_at);
-  if (packet.presumed_lost && ack.resent && (!suspect_ || now - suspect_->first_sent_at > 2 * context_.timeout())) {
-    if (suspect_) context_.on_needed_resend();
+  if (packet.presumed_lost && !ack.resent) context_.timers().on_spurious_resend(now - packet.first_sent_at);
+  if (packet.presumed_lost && ack.resent &&
+      (!suspect_ || now - suspect_->first_sent_at > 2 * context_.timers().timeout())) {
+    if (suspect_) context_.timers().on_needed_resend();
     suspect_ = {packet.psn, packet.first_sent_at};
   }
   if (packet.sends != (ack.resent ? 2 : 1) || ack.service_time == service_time_too_long) return {};
@@ -70,7 +71,7 @@ void LossRecovery::resend_all() {
 /// Every packet behind a gap earns a NACK. The NACKs of packets from before the last go-back must not cause another.
 void LossRecovery::on_gap(const SentPacket& early, Psn expected, Time now) {
   SentPacket* first = board_.find(expected);
-  if (first == nullptr || (now - early.sent_at < context_.latest_round_trip() / 2 && early.sends > 2)) return;
+  if (first == nullptr || (now - early.sent_at < context_.timers().latest_round_trip() / 2 && early.sends > 2)) return;
   if (first->sent_at > early.sent_at || first->state != SentPacket::State::in_flight) first = board_.find(early.psn);
   count_refusal(*first, now);
   go_back_to(first->psn);
@@ -150,8 +151,8 @@ bool LossRecovery::on_nack(const Pds& nack, Entropy echoed, Time now) {
 Time LossRecovery::loss_due() const {
   if (board_.flying().empty()) return never;
   const SentPacket& packet = board_.flying().front();
-  return packet.sent_at +
-         (was_overtaken(packet) ? context_.reordering_limit() : doubled(context_.timeout(), packet.timeouts));
+  return packet.sent_at + (was_overtaken(packet) ? context_.timers().reordering_limit()
+                                                 : doubled(context_.timers().timeout(), packet.timeouts));
 }
 
 /// Resends back off, since the silence may be a queue's. Polls are small, and try other paths between them until
@@ -160,14 +161,14 @@ Time LossRecovery::loss_due() const {
 Time LossRecovery::poll_due(bool is_established) const {
   if (board_.flying().empty()) {
     const bool awaits_answer = !board_.can_resend() && (!board_.is_idle() || board_.is_window_full());
-    return awaits_answer ? progress_at_ + context_.wait_after_polls(polls_) : never;
+    return awaits_answer ? progress_at_ + context_.timers().wait_after_polls(polls_) : never;
   }
   const SentPacket& packet = board_.flying().front();
   const bool is_last_try = packet.timeouts >= context_.settings().retries;
   const bool has_heard_peer = is_established || packet.refusals > 0;
   if (packet.timeouts == 0 || !(context_.can_change_path() || (is_last_try && has_heard_peer))) return never;
   if (told_missing_at_ > (is_last_try ? packet.sent_at : packet.first_sent_at)) return never;
-  return std::max(progress_at_, board_.flying().back().sent_at) + context_.wait_after_polls(polls_);
+  return std::max(progress_at_, board_.flying().back().sent_at) + context_.timers().wait_after_polls(polls_);
 }
 
 Time LossRecovery::deadline(bool is_established) const {
@@ -186,7 +187,7 @@ void LossRecovery::presume_lost(SentPacket& packet, Time now) {
   // While later packets get through or polls are answered, the peer is there, and only a packet that can never
   // arrive is worth failing for.
   const SenderSettings& settings = context_.settings();
-  const Duration longest_silence = doubled(context_.timeout(), settings.retries + 1);
+  const Duration longest_silence = doubled(context_.timers().timeout(), settings.retries + 1);
   const bool was_answered = told_missing_at_ > std::min(packet.sent_at, now - longest_silence);
   const bool is_silent = packet.timeouts > settings.retries && !was_answered;
   failed_ = (is_silent || packet.losses > max_losses) && now - packet.refused_at > settings.patience;
@@ -200,7 +201,7 @@ bool LossRecovery::run_timers(bool is_established, Time now) {
   if (failed_ || poll_due(is_established) > now) return false;
   progress_at_ = now;
   count_up(polls_);
-  failed_ = board_.flying().empty() && context_.are_polls_spent(polls_);
+  failed_ = board_.flying().empty() && context_.timers().are_polls_spent(polls_);
   return !failed_;
 }
 

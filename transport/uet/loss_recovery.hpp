@@ -49,7 +49,7 @@ class LossRecovery {
   /// An ACK has named this PSN. The ACK of a suspect's first copy shows that the resend was spurious.
   void on_named(Psn psn, const Pds& ack, Time now) {
     if (ack.resent || !suspect_ || suspect_->psn != psn) return;
-    context_.on_spurious_resend(now - std::exchange(suspect_, std::nullopt)->first_sent_at);
+    context_.timers().on_spurious_resend(now - std::exchange(suspect_, std::nullopt)->first_sent_at);
   }
   /// The round trip of the packet that an ACK names. Empty when it is not known which copy arrived.
   std::optional<Duration> measure_round_trip(const SentPacket& packet, const Pds& ack, Time now);

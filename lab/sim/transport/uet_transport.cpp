@@ -103,7 +103,7 @@ class UetTransport final : public FlowTransport {
     if (context == nullptr) return limit;
     const Rate paced = std::min(limit, context->control().rate());
     if (context->window() == CongestionControl::unlimited) return paced;
-    return std::min(paced, context->window() / context->latest_round_trip());
+    return std::min(paced, context->window() / context->timers().latest_round_trip());
   }
 
  private:

@@ -11,12 +11,12 @@
 // record, and the receiver sends it back.
 namespace weft::telemetry {
 
-/// So that a probe fits in 256 bytes, over IPv6 too.
+/// With this many records a probe fits in 256 bytes, over IPv6 too.
 inline constexpr std::size_t max_hops = 10;
 
 /// One port, as the probe left it. The time and the bytes wrap.
 struct [[gnu::may_alias]] Hop {
-  Be16 port;  // differs between ports, but for chance
+  Be16 port;  // a hash, which differs between ports except by chance
   Be16 queue_units;
   Be32 speed_units;
   Be32 nanoseconds;
@@ -39,14 +39,14 @@ struct [[gnu::may_alias]] Hop {
   Bytes sent_since(const Hop& earlier) const { return {std::uint32_t{bytes_sent - earlier.bytes_sent}}; }
 };
 
-/// A probe's payload is this, and then room for some hops.
+/// A probe's payload is this header, and then room for some hops.
 struct [[gnu::may_alias]] Header {
   Be32 hops_filled;
 };
 
 constexpr std::size_t payload_size(std::size_t hops) { return sizeof(Header) + hops * sizeof(Hop); }
 
-/// Those that are filled in, in the order of the path.
+/// The records that are filled in, in the order of the path.
 inline std::span<const Hop> hops_in(ByteView payload) {
   const auto* header = header_in<Header>(payload);
   if (header == nullptr) return {};
@@ -54,7 +54,7 @@ inline std::span<const Hop> hops_in(ByteView payload) {
   return {reinterpret_cast<const Hop*>(header + 1), std::min<std::size_t>(header->hops_filled, room)};
 }
 
-/// Does nothing to a probe that is full.
+/// Adds a hop's record to a probe, unless the probe is full.
 inline void append(ByteSpan payload, const Hop& hop) {
   const std::size_t filled = hops_in(payload).size();
   if (payload.size() < payload_size(filled + 1)) return;

@@ -75,7 +75,7 @@ void InterfaceHub::run(const Process& owner) {
       next_link_check = now + link_check_interval;
     }
     transmit(now);
-    hub_.attend();
+    hub_.poll_programs();
     if (has_owner || hub_.has_programs()) last_in_use = now;
     if (last_in_use != now && (hub_.is_idle() || now - last_in_use > drain_timeout)) return;
     const Time next =

@@ -69,7 +69,7 @@ void LiveLab::poll_hosts() {
     host.set_carrier(fabric_.links().is_up(lab_.topology.uplink_of(default_nic_of(node))));
     if (host.hub().is_idle()) continue;
     busy_.push_back(&host);
-    if (host.hub().attend()) idle_.note_input();
+    if (host.hub().poll_programs()) idle_.note_input();
     fabric_.engine().wake_when_due(default_nic_of(node));
   }
 }

@@ -85,7 +85,7 @@ void shake_hands(Input input) {
     if ((deed & 1) != 0) act(end, now);
     if ((deed & 2) != 0) end.on_data();
     if ((deed & 4) != 0 && end.state() == State::request_received) end.refuse({});
-    end.farewell();
+    end.teardown_message();
   }
   for (int repeats = 0; end.deadline() != never && repeats < 100; ++repeats) end.on_deadline(end.deadline());
   EXPECT_EQ(end.deadline(), never);

@@ -166,15 +166,15 @@ TEST(Handshake, AsksForPatienceWhileItsProgramThinksAndTakesDataForTheRtu) {
   Handshake server{2};
   const Message request = client.ask({.qp = 11}, {});
   server.take(request);
-  EXPECT_EQ(server.farewell()->type, Type::reject);
+  EXPECT_EQ(server.teardown_message()->type, Type::reject);
   client.receive(*server.receive(request, {}).send, {});
   EXPECT_GT(client.deadline(), Time{std::chrono::minutes{1}});
 
   server.accept({.type = Type::reply}, {});
   EXPECT_EQ(server.on_data(), News::established);
   EXPECT_EQ(server.deadline(), never);
-  EXPECT_EQ(server.farewell()->type, Type::disconnect_request);
-  EXPECT_EQ(server.farewell()->qp, 11U);
+  EXPECT_EQ(server.teardown_message()->type, Type::disconnect_request);
+  EXPECT_EQ(server.teardown_message()->qp, 11U);
 }
 
 TEST(Handshake, NoPeerCanPutOffTheEndOfARequestForEver) {

@@ -5,7 +5,7 @@
 namespace weft::cm {
 namespace {
 
-/// What an MRA asks for: about a minute, as in Linux.
+/// The wait that an MRA asks for: about a minute, as in Linux.
 constexpr std::uint8_t service_timeout = 24;
 
 }  // namespace
@@ -44,7 +44,7 @@ Message Handshake::disconnect(Time now) {
   return send_until_answered(disconnect_request(), State::disconnect_sent, now);
 }
 
-std::optional<Message> Handshake::farewell() const {
+std::optional<Message> Handshake::teardown_message() const {
   using enum State;
   if (state_ == request_received || state_ == reply_received) return refusal();
   if (state_ == reply_sent || state_ == established || state_ == disconnect_sent) return disconnect_request();
@@ -65,7 +65,7 @@ Handshake::Step Handshake::receive(const Message& message, Time now) {
       return become(closed, message.reason == reason::resolved ? News::established : News::unreachable);
     case Type::ready: return {on_data()};
     case Type::receipt:
-      // Once for each copy, or a peer could put the end off for ever.
+      // An MRA counts once for each copy that was sent, or a peer could put the timeout off for ever.
       if ((state_ == request_sent || state_ == reply_sent) && !std::exchange(has_receipt_, true)) {
         deadline_ = now + timeout_of(message.answer_timeout);
       }
@@ -102,7 +102,7 @@ Handshake::Step Handshake::on_reply(const Message& reply) {
 Handshake::Step Handshake::on_reject(const Message& reject, Time now) {
   if (state_ == State::idle || state_ == State::closed) return {};
   if (reject.reason == reason::no_listener) {
-    // It may answer an earlier copy of the request.
+    // The REJ may answer an earlier copy of the request.
     if (state_ != State::request_sent || waits_for_listener_) return {};
     waits_for_listener_ = listener_waits_made_ < listener_waits.size();
     if (waits_for_listener_) {
@@ -120,9 +120,9 @@ Handshake::News Handshake::on_data() {
 Handshake::Step Handshake::on_deadline(Time now) {
   waits_for_listener_ = has_receipt_ = false;
   if (repeats_left_ == 0) {
-    const std::optional<Message> last_words = state_ == State::reply_sent ? farewell() : std::nullopt;
+    const std::optional<Message> teardown = state_ == State::reply_sent ? teardown_message() : std::nullopt;
     return {become(State::closed, state_ == State::disconnect_sent ? News::disconnected : News::unreachable).news,
-            last_words};
+            teardown};
   }
   --repeats_left_;
   deadline_ = now + timeout_of(answer_timeout);
@@ -157,7 +157,7 @@ Message Handshake::send_until_answered(Message message, State next, Time now) {
   return message;
 }
 
-/// It is sent again only when the peer repeats what it answers.
+/// The message is sent again only when the peer repeats the message that it answers.
 Message Handshake::send_last(Message message, State next) {
   become(next, News::none);
   last_sent_ = message;

@@ -22,7 +22,7 @@ class Handshake {
     closed,
   };
 
-  /// What its owner must act on.
+  /// An event that the handshake's owner must act on.
   enum class News : std::uint8_t { none, replied, established, rejected, unreachable, disconnected };
 
   struct Step {
@@ -30,7 +30,7 @@ class Handshake {
     std::optional<Message> send{};
   };
 
-  /// About a second, where Linux waits four.
+  /// The code for how long to wait for an answer: about a second, where Linux waits four.
   static constexpr std::uint8_t answer_timeout = 18;
   static constexpr std::uint8_t max_repeats = 15;
   /// weft's extension: a request that finds no listener is made again after each of these. perftest connects before its
@@ -44,25 +44,25 @@ class Handshake {
   std::uint32_t id() const { return id_; }
   std::uint32_t remote_id() const { return remote_id_; }
 
-  /// idle. The message is a REQ or a SIDR_REQ.
+  /// Needs the state idle. The message is a REQ or a SIDR_REQ.
   Message ask(Message request, Time now);
-  /// idle.
+  /// Needs the state idle.
   void take(const Message& request);
-  /// request_received. The message is a REP or a SIDR_REP.
+  /// Needs the state request_received. The message is a REP or a SIDR_REP.
   Message accept(Message reply, Time now);
-  /// reply_received.
+  /// Needs the state reply_received.
   Message confirm();
-  /// request_received or reply_received.
+  /// Needs the state request_received or reply_received.
   Message refuse(std::vector<std::uint8_t> private_data);
-  /// established or reply_sent.
+  /// Needs the state established or reply_sent.
   Message disconnect(Time now);
 
-  /// What the peer must be told if this end goes away now.
-  std::optional<Message> farewell() const;
+  /// The DREQ or REJ that the peer must be sent if this end goes away now.
+  std::optional<Message> teardown_message() const;
 
   /// Takes a message that names this connection, or a repeat of its request.
   Step receive(const Message& message, Time now);
-  /// Data may overtake a lost RTU.
+  /// A data packet has arrived, which stands in for an RTU that was lost.
   News on_data();
   Time deadline() const { return deadline_; }
   Step on_deadline(Time now);
@@ -87,7 +87,7 @@ class Handshake {
   std::uint8_t repeats_left_ = 0;
   std::uint8_t listener_waits_made_ = 0;
   bool waits_for_listener_ = false;
-  bool has_receipt_ = false;  // for the latest copy of what it sent
+  bool has_receipt_ = false;  // an MRA has answered the latest copy of `last_sent_`
   Time deadline_ = never;
 };
 

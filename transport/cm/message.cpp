@@ -59,7 +59,7 @@ void each_field(auto& message, auto visit) {
       visit(message.qp, Place{32, 24});
       visit(message.responder_resources, Place{35, 8});
       visit(message.initiator_depth, Place{39, 8});
-      visit(message.answer_timeout, Place{43, 5});  // what it allows its peer, which is the same
+      visit(message.answer_timeout, Place{43, 5});  // the peer is allowed the same time
       visit(message.transport, Place{43, 2, 5});
       visit(message.flow_control, Place{43, 1, 7});
       visit(message.psn, Place{44, 24});

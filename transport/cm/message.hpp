@@ -27,25 +27,25 @@ enum class Type : std::uint8_t {
   resolve_reply,
 };
 
-/// Such as "REQ".
+/// The type's name in the standard, such as "REQ".
 std::string to_text(Type type);
 std::size_t private_size(Type type);
 
 namespace reason {
-// In a REJ.
+// These reasons go in a REJ.
 inline constexpr std::uint16_t unknown_id = 6;
 inline constexpr std::uint16_t no_listener = 8;
 inline constexpr std::uint16_t wrong_transport = 9;
 inline constexpr std::uint16_t stale = 10;
 inline constexpr std::uint16_t wrong_mtu = 26;
 inline constexpr std::uint16_t by_program = 28;
-// In a SIDR_REP.
+// These reasons go in a SIDR_REP.
 inline constexpr std::uint16_t resolved = 0;
 inline constexpr std::uint16_t no_service = 1;
 inline constexpr std::uint16_t refused = 2;
 }  // namespace reason
 
-/// What a REJ or an MRA answers.
+/// The kind of message that a REJ or an MRA answers.
 enum class Subject : std::uint8_t { request, reply, other };
 
 /// The wait that a timeout's code stands for.
@@ -55,12 +55,12 @@ constexpr Duration timeout_of(unsigned code) { return Duration{std::int64_t{4096
 struct Message {
   Type type = Type::request;
   std::uint64_t transaction = 0;
-  std::uint32_t local_id = 0;  // the sender's
+  std::uint32_t local_id = 0;  // the sender's id for the connection
   std::uint32_t remote_id = 0;
   std::uint64_t service = 0;
   std::uint64_t guid = 0;
-  roce::QpNumber qp = 0;  // the sender's, but in a DREQ the receiver's
-  std::uint32_t psn = 0;  // the first that the sender expects
+  roce::QpNumber qp = 0;  // the sender's queue pair, but in a DREQ the receiver's
+  std::uint32_t psn = 0;  // the first PSN that the sender expects
   std::uint32_t queue_key = 0;
   std::uint8_t transport = 0;  // 0 is RC
   std::uint8_t responder_resources = 0;
@@ -83,7 +83,7 @@ struct Message {
   std::vector<std::uint8_t> private_data{};  // padded or cut to private_size() on the wire
 
   bool opens() const { return type == Type::request || type == Type::resolve_request; }
-  /// The start of an answer to this.
+  /// An answer to this message, with only its type and its ids filled in.
   Message answer(Type answer_type) const {
     return {.type = answer_type, .transaction = transaction, .local_id = remote_id, .remote_id = local_id};
   }
@@ -95,12 +95,12 @@ std::optional<Message> decode(ByteView datagram);
 
 /// The message in a packet to queue pair 1, if it holds one.
 std::optional<Message> message_in(const roce::Received& packet);
-/// A whole frame.
+/// The whole Ethernet frame that carries a message.
 std::vector<std::uint8_t> frame_of(const Message& message, const roce::Path& path);
 /// The way back to the sender of an untagged frame.
 roce::Path path_back(ByteView frame, const roce::Received& packet);
 
-/// What a host says to a message that nobody there is waiting for.
+/// A host's answer to a message that no program there is waiting for.
 std::optional<Message> answer_to_stray(const Message& message);
 
 /// A service is a port in one of rdma_cm's port spaces.
@@ -108,7 +108,7 @@ constexpr std::uint64_t service_of(std::uint16_t space, std::uint16_t port) {
   return std::uint64_t{space} << 16 | port;
 }
 
-/// What begins the private data of a request to such a service.
+/// The header that begins the private data of a request to one of rdma_cm's services.
 struct [[gnu::may_alias]] IpHeader {
   std::uint8_t version;
   std::uint8_t ip_version;  // in the high four bits

@@ -40,7 +40,7 @@ struct Parameters {
   double least_kept = 0;          // the share of the rate that one cut must leave
   Rate first_cnp_rate;            // 0: the first CNP cuts like any other
   bool clamp_target = true;       // every cut lowers the target, and not just one that follows an increase
-  bool clamp_after_timer = true;  // an increase by the timer counts for that
+  bool clamp_after_timer = true;  // for `clamp_target`, an increase by the timer counts as an increase
 
   static Parameters defaults(Variant variant, Rate line_rate);
 

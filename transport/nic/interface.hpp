@@ -25,15 +25,15 @@ class FrameSink {
   virtual ByteSpan claim(std::size_t size) = 0;
 };
 
-/// The NIC calls these last of all, and never one inside another. They may post work, and create and destroy queue
-/// pairs.
+/// The NIC calls these methods last of all, and never one inside another. They may post work, and create and destroy
+/// queue pairs.
 class Observer {
  public:
   virtual ~Observer() = default;
   virtual void on_completion(QpNumber qp, const roce::Completion& completion, Time now) = 0;
-  /// All that was posted has been sent once: the moment to post more with no gap.
+  /// Every posted request has been sent once. More work posted now leaves with no gap.
   virtual void on_drained(QpNumber /*qp*/, Time /*now*/) {}
-  /// Follows the completions of all the work that the queue pair held.
+  /// The queue pair has failed. This call follows the completions of all the work that it held.
   virtual void on_error(QpNumber /*qp*/, roce::Status /*cause*/, Time /*now*/) {}
 };
 
@@ -48,7 +48,7 @@ struct Connection {
 
 /// What became of a frame that a NIC received.
 enum class RxStatus : std::uint8_t {
-  accepted,  // by a queue pair, which may still find it a duplicate or out of order
+  accepted,  // a queue pair took the frame, and may still find it a duplicate or out of order
   pause,
   not_roce,
   malformed,
@@ -57,16 +57,16 @@ enum class RxStatus : std::uint8_t {
   wrong_peer,  // not from the connection's other end, or of another service
   bad_partition,
   bad_queue_key,
-  no_receive,  // a datagram. A connection answers RNR instead
+  no_receive,  // a datagram found no buffer; a connection answers RNR instead
   qp_in_error,
 };
 
-/// Such as "bad_icrc".
+/// The status as a drop's name, such as "bad_icrc".
 std::string to_text(RxStatus status);
 
 struct NicProfile {
   Rate speed;
-  const CongestionScheme* congestion = nullptr;  // outlives the NIC
+  const CongestionScheme* congestion = nullptr;  // null for no control; must outlive the NIC
   PrioritySet obeys_pause = PrioritySet::all();
   Priority cnp_priority = 6;
 };

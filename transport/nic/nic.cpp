@@ -223,7 +223,7 @@ void Nic::finish(QueuePair& qp, Time now) {
 
 void Nic::tell_observer() {
   if (notices_.empty() || std::exchange(telling_, true)) return;
-  // By index and by copy, since the observer's calls may add more.
+  // The loop goes by index and copies each notice, since the observer's calls may add more.
   for (std::size_t told = 0; told < notices_.size();) {
     const roce::Notice notice = notices_[told++];
     switch (notice.type) {

@@ -11,26 +11,26 @@
 namespace weft::nic {
 
 /// A RoCEv2 NIC with one port: it holds queue pairs and decides which sends next. Times must never go back. A call
-/// that names a missing queue pair, or has settings that cannot be, throws std::invalid_argument.
+/// that names a missing queue pair, or has invalid settings, throws std::invalid_argument.
 class Nic {
  public:
   Nic(const NicProfile& profile, roce::Memory& memory, Observer& observer);
   Nic(const Nic&) = delete;
   Nic& operator=(const Nic&) = delete;
 
-  /// Numbers go 2, 3, 4 and so on, unless one is asked for. Memory of its own must outlive it.
+  /// Numbers go 2, 3, 4 and so on, unless one is asked for. A queue pair's own `memory` must outlive it.
   QpNumber create_reliable(const Reliability& settings, std::optional<QpNumber> number = {},
                            roce::Memory* memory = nullptr);
   QpNumber create_datagram(std::uint32_t queue_key, const Reliability& settings, Priority priority = 3,
                            std::optional<QpNumber> number = {}, roce::Memory* memory = nullptr);
-  /// Work that was posted earlier waits for this.
+  /// Work that was posted earlier waits until the queue pair is connected.
   void connect(QpNumber number, const Connection& connection);
-  /// Chooses its first PSN, before any work is posted.
+  /// Chooses the queue pair's first PSN, before any work is posted.
   void send_from(QpNumber number, roce::Psn first) { queue_pair(number).send_from(first); }
   void set_queue_key(QpNumber number, std::uint32_t key) { queue_pair(number).set_queue_key(key); }
-  /// Puts it in the error state, with Status::flushed as the cause.
+  /// Puts the queue pair in the error state, with Status::flushed as the cause.
   void fail(QpNumber number, Time now);
-  /// Drops its work and any ACK that it owes. The observer hears no more of it.
+  /// Drops the queue pair's work and any ACK that it owes. The observer hears no more of the queue pair.
   void destroy(QpNumber number);
 
   void post_send(QpNumber number, roce::SendRequest request, Time now);
@@ -52,7 +52,7 @@ class Nic {
   }
 
   const QpCounters& counters(QpNumber number) const { return queue_pair(number).counters(); }
-  /// What the link, the rate limit and the congestion control allow.
+  /// The rate that the link, the rate limit and the congestion control allow a queue pair.
   Rate rate(QpNumber number, Time now);
   bool is_paused(Priority priority, Time now) const { return pause_.is_paused(priority, now); }
   Duration time_paused(Priority priority, Time now) const { return pause_.time_paused(priority, now); }
@@ -70,14 +70,14 @@ class Nic {
 
   NicProfile profile_;
   NicCongestion congestion_;
-  Rate initial_rate_;  // of a congestion control that has seen nothing
+  Rate initial_rate_;  // the rate of a congestion control that has had no event
   roce::Memory& memory_;
   std::vector<roce::Notice> notices_;
   Observer& observer_;
   Time now_{};
   bool telling_ = false;
   QpNumber last_number_ = 0;
-  // Before the round robins, which must let go of them first.
+  // The queue pairs come before the round robins, which must let go of them first.
   boost::unordered_flat_map<QpNumber, std::unique_ptr<QueuePair>> queue_pairs_;
   TimerHeap timers_;
   PauseState pause_;

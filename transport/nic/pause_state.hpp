@@ -22,7 +22,7 @@ class PauseState {
     for (const Priority priority : paused_) paused_.set(priority, until_[priority] > now);
   }
 
-  /// As of the last advance().
+  /// The priorities that were paused at the last advance().
   PrioritySet paused() const { return paused_; }
 
   Time first_to_resume(PrioritySet among) const {
@@ -39,7 +39,7 @@ class PauseState {
  private:
   PrioritySet paused_;
   PerPriority<Time> until_{};
-  PerPriority<Duration> total_{};  // up to until_
+  PerPriority<Duration> total_{};  // the time paused, counted up to `until_`
 };
 
 }  // namespace weft::nic

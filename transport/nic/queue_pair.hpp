@@ -42,11 +42,11 @@ class QueuePair : public Timer,
   void run_timers(Time now);
 
   struct Readiness {
-    bool has_data;  // that may go now
-    Time wake;      // when that may change with no news, or a timer is due
+    bool has_data;  // a data packet may go now
+    Time wake;      // when `has_data` may change with no event, or a timer is due
   };
   Readiness readiness(Time now);
-  /// Telemetry is not paced either, and goes with these.
+  /// Counts probes and their echoes too, which like ACKs are not paced.
   bool has_acknowledgement() const { return responder_.has_acknowledgement() || (prober_ && prober_->has_packet()); }
   bool has_cnp() const { return owes_cnp_; }
 
@@ -80,7 +80,7 @@ class QueuePair : public Timer,
   bool error_reported_ = false;
   QpNumber remote_qp_ = 0;
   std::unique_ptr<roce::DatagramService> datagrams_;   // null on a reliable connection
-  std::unique_ptr<std::array<Resequencer, 2>> early_;  // requests, and responses. Null until a packet is early
+  std::unique_ptr<std::array<Resequencer, 2>> early_;  // for requests and for responses; null until one is early
   std::unique_ptr<Prober> prober_;                     // null until there is a probe
   roce::Context context_;
   roce::Path path_;

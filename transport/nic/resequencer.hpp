@@ -13,7 +13,7 @@ class Resequencer {
  public:
   bool empty() const { return early_.empty(); }
   const roce::Headers& first() const { return early_.begin()->second.packet.headers; }
-  /// When the gap in front of the first began to be waited for, or never.
+  /// When the wait for the gap in front of the first packet began; `never` when there is no wait.
   Time waiting_since() const { return waiting_since_; }
 
   /// Returns false when there is no room.
@@ -23,20 +23,20 @@ class Resequencer {
     Early& early = early_[packet.headers.psn] = {packet, {}};
     early.packet.ip = {};
     if (packet.payload == nullptr) return true;
-    early.payload.reserve(packet.payload_size + 1);  // so that even an empty one is at hand
+    early.payload.reserve(packet.payload_size + 1);  // so that even an empty payload has an address
     early.payload.assign(packet.payload, packet.payload + packet.payload_size);
     early.packet.payload = early.payload.data();
     return true;
   }
 
-  /// Gives the first to `take(const roce::Received&)`.
+  /// Gives the first packet to `take(const roce::Received&)`.
   void take_first(Time now, auto take) {
     const auto first = early_.extract(early_.begin());
     waiting_since_ = early_.empty() ? never : now;
     take(first.mapped().packet);
   }
 
-  /// The gap has been reported as a loss, which is done once.
+  /// Ends the wait for the gap, so that each gap is reported as a loss only once.
   const roce::Received& give_up() {
     waiting_since_ = never;
     return early_.begin()->second.packet;

@@ -10,7 +10,7 @@ namespace weft::nic {
 template <typename Traffic>
 using RoundRobinHook = boost::intrusive::list_base_hook<boost::intrusive::tag<Traffic>>;
 
-/// For each priority, those who have one kind of traffic to send, in the order of their turns.
+/// For each priority, the queue pairs that have one kind of traffic to send, in the order of their turns.
 template <typename Member, typename Traffic>
 class RoundRobin {
  public:
@@ -22,7 +22,7 @@ class RoundRobin {
     return first;
   }
 
-  /// One who is already waiting keeps its place.
+  /// A member that is already waiting keeps its place.
   void set_waiting(Member& member, Priority priority, bool waits) {
     if (waits == static_cast<RoundRobinHook<Traffic>&>(member).is_linked()) return;
     Line& line = lines_[priority];

@@ -15,7 +15,7 @@ class Member {
   struct Settings {
     roce::Path path;
     TreeId tree = 0;
-    std::uint32_t window = 1;  // of segments, and the same for the whole tree
+    std::uint32_t window = 1;  // in segments; the same for the whole tree
     std::uint32_t segment_size = 0;
     Duration timeout{};
   };
@@ -26,7 +26,7 @@ class Member {
     std::uint64_t timeouts = 0;
   };
 
-  /// The memory must outlive it.
+  /// The memory must outlive the member.
   Member(const Settings& settings, roce::Memory& memory)
       : settings_{settings}, memory_{memory}, in_flight_(settings.window) {}
 
@@ -36,9 +36,9 @@ class Member {
   bool has_packet() const { return !repeats_.empty() || next_ < std::min(end_, oldest_ + settings_.window); }
   void send(nic::FrameSink& sink, Time now);
 
-  /// `head` is the frame, or only its headers, and then memory is not written.
+  /// `head` is the whole frame or only its headers. With only the headers, memory is not written.
   void receive(const Segment& result, ByteView head, Time now);
-  /// A vector that is now all reduced, oldest first.
+  /// Takes the oldest vector that is now wholly reduced.
   std::optional<roce::Extent> take_finished();
 
   Time deadline() const { return deadline_; }
@@ -60,7 +60,7 @@ class Member {
   struct Sent {
     bool answered = false;
     bool is_to_repeat = false;
-    Index overtaken_by = 0;  // the first segment that was sent after its last copy
+    Index overtaken_by = 0;  // the first segment that was sent after this one's last copy
   };
 
   Sent& state_of(Index index) { return in_flight_[static_cast<std::size_t>(index % settings_.window)]; }
@@ -73,7 +73,7 @@ class Member {
   std::deque<Vector> vectors_;
   std::vector<Sent> in_flight_;
   std::deque<Index> repeats_;
-  Index oldest_ = 0;  // with no result yet
+  Index oldest_ = 0;  // the oldest segment with no result yet
   Index next_ = 0;
   Index end_ = 0;
   Time deadline_ = never;

@@ -17,7 +17,7 @@ using Sequence = SerialNumber<32>;
 
 enum class Direction : std::uint8_t { contribution, result };
 enum class Operator : std::uint8_t { sum, min, max };
-/// Both lie least byte first, as in a host's memory.
+/// Elements of both types are little-endian, as in a host's memory.
 enum class Element : std::uint8_t { float32, int32 };
 inline constexpr std::size_t element_size = 4;
 
@@ -28,7 +28,7 @@ struct Arithmetic {
   bool operator==(const Arithmetic&) const = default;
 };
 
-/// The two are as long as each other, in whole elements. A sum of integers wraps.
+/// The two vectors are equally long, in whole elements. A sum of integers wraps.
 void combine(Arithmetic arithmetic, ByteSpan into, ByteView from);
 
 struct [[gnu::may_alias]] Header {
@@ -41,7 +41,7 @@ struct [[gnu::may_alias]] Header {
 
 struct Segment {
   const Header* header = nullptr;  // null when the frame is no segment
-  std::size_t offset = 0;          // of the elements, in the frame
+  std::size_t offset = 0;          // where the elements begin in the frame
   std::size_t size = 0;
 
   Sequence sequence() const { return Sequence{header->sequence}; }

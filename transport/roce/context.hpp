@@ -11,11 +11,12 @@
 namespace weft::roce {
 
 struct QpCounters {
-  std::uint64_t packets_sent = 0;        // requests, read responses and datagrams, with their repeats
-  std::uint64_t retransmits = 0;         // those repeats
-  std::uint64_t bytes_acknowledged = 0;  // of this side's requests: payload acknowledged or read, or for UC and UD sent
-  std::uint64_t bytes_received = 0;      // payload placed in order, that of read responses too
-  std::uint64_t bytes_read = 0;          // the part of both that read responses brought
+  std::uint64_t packets_sent = 0;  // requests, read responses and datagrams, with their repeats
+  std::uint64_t retransmits = 0;   // the repeats among `packets_sent`
+  std::uint64_t bytes_acknowledged =
+      0;                             // this side's payload that was acknowledged or read; for UC and UD, that was sent
+  std::uint64_t bytes_received = 0;  // payload placed in order, that of read responses too
+  std::uint64_t bytes_read = 0;      // the part of the two counts above that read responses brought
   std::uint32_t timeouts = 0;
   std::uint32_t marks_received = 0;
   std::uint32_t cnps_sent = 0;
@@ -24,7 +25,7 @@ struct QpCounters {
   bool operator==(const QpCounters&) const = default;
 };
 
-/// News for a queue pair's owner. It waits until the state machines are at rest, so that the owner may call back.
+/// An event for a queue pair's owner. It waits until the state machines are at rest, so that the owner may call back.
 struct Notice {
   enum class Type : std::uint8_t { completion, drained, error, withdrawn };
 
@@ -35,7 +36,7 @@ struct Notice {
 
 /// What the parts of one queue pair share.
 struct Context {
-  std::vector<Notice>& notices;  // of all the NIC's queue pairs
+  std::vector<Notice>& notices;  // shared by all the NIC's queue pairs
   Memory& memory;
   const Reliability& settings;
   QpNumber number;
@@ -54,7 +55,7 @@ struct Context {
 struct Outgoing {
   Headers headers;
   std::uint32_t payload_size = 0;
-  Extents source{};  // the payload is `offset` bytes into these
+  Extents source{};  // the payload starts `offset` bytes into these extents
   std::uint32_t offset = 0;
   bool repeat = false;
 };

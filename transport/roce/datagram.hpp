@@ -23,12 +23,12 @@ class DatagramService {
 
   bool has_packet() const { return !queue_.empty(); }
   const Path& next_path() const { return queue_[0].address.path; }
-  /// One of the two calls below must follow it.
+  /// on_sent() or on_unreadable() must follow this call.
   Outgoing next_packet(const Context& context) const;
   void on_sent(Context& context);
   void on_unreadable(Context& context) { fail(context, Status::local_protection_error); }
 
-  /// Needs a buffer. One that is too short completes with an error and no more, or any sender could stop the queue
+  /// Needs a buffer. A short buffer completes with an error and does no more harm, or any sender could stop the queue
   /// pair.
   static void deliver(Context& context, ReceiveQueue& receives, const Received& packet);
 

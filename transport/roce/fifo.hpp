@@ -13,7 +13,7 @@ class Fifo {
   bool empty() const { return size_ == 0; }
   std::uint32_t size() const { return size_; }
 
-  /// Counts from the front.
+  /// The index counts from the front.
   Value& operator[](std::uint32_t index) { return slots_[(head_ + index) & (capacity_ - 1)]; }
   const Value& operator[](std::uint32_t index) const { return slots_[(head_ + index) & (capacity_ - 1)]; }
   Value& front() { return (*this)[0]; }

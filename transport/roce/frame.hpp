@@ -21,7 +21,7 @@ struct Headers {
   AtomicEth atomic{};
   Aeth aeth{};
   std::uint64_t original = 0;   // what an atomic found
-  std::uint32_t immediate = 0;  // or the key to invalidate
+  std::uint32_t immediate = 0;  // the immediate data, or the key to invalidate
 
   const Traits& traits() const { return traits_of(opcode); }
 };
@@ -30,7 +30,7 @@ enum class ParseStatus : std::uint8_t {
   valid,
   not_roce,
   bad_length,       // the lengths of IP, UDP, the headers and the padding disagree
-  unknown_version,  // these two leave the BTH's fields in the headers
+  unknown_version,  // after this status or the next, the headers have the BTH's fields
   unknown_opcode,
 };
 
@@ -48,7 +48,7 @@ struct Received {
 Received parse(IpView ip, std::size_t at_hand);
 inline Received parse(IpView ip) { return parse(ip, ip.available().size()); }
 
-/// What goes in front of the BTH.
+/// The fields of the Ethernet, IP and UDP headers that go in front of the BTH.
 struct Path {
   MacAddress source_mac{};
   MacAddress destination_mac{};

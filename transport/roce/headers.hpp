@@ -9,13 +9,13 @@
 // RoCEv2's headers as they lie on the wire (InfiniBand volume 1, chapter 9, and annex A17).
 namespace weft::roce {
 
-/// 24 bits.
+/// A queue pair's number has 24 bits.
 using QpNumber = std::uint32_t;
 
 inline constexpr std::uint16_t udp_port = 4791;
 inline constexpr unsigned usual_dscp = 26;
 inline constexpr std::uint16_t default_partition = 0xffff;
-inline constexpr unsigned full_member = 0x8000;  // of a partition, as a bit of its key
+inline constexpr unsigned full_member = 0x8000;  // the bit of a partition key that marks a full member
 inline constexpr std::size_t icrc_size = 4;
 
 /// Base transport header.

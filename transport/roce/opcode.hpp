@@ -37,7 +37,7 @@ enum class Opcode : std::uint8_t {
   ud_send = 0x64,
   ud_send_immediate = 0x65,
   cnp = 0x81,
-  // weft's own, from the range that is left to manufacturers.
+  // These opcodes are weft's own, from the range that is left to manufacturers.
   probe = 0xd0,
   probe_echo = 0xd1,
 };
@@ -53,10 +53,10 @@ enum class Kind : std::uint8_t { unknown, send, write, read_request, atomic, rea
 /// What an opcode says about its packet.
 struct Traits {
   enum Flag : std::uint16_t {
-    first = 1 << 0,  // of its message; Only is both
+    first = 1 << 0,  // the first packet of its message; an Only packet is both first and last
     last = 1 << 1,
     payload = 1 << 2,
-    // The extended headers, in the order they lie.
+    // These flags name the extended headers, in wire order.
     deth = 1 << 3,
     reth = 1 << 4,
     atomic_eth = 1 << 5,
@@ -121,7 +121,7 @@ inline constexpr std::array<Traits, 256> opcode_traits = [] {
 
 constexpr const Traits& traits_of(Opcode opcode) { return opcode_traits[static_cast<std::uint8_t>(opcode)]; }
 
-/// Such as "RC write first".
+/// The opcode's name, such as "RC write first".
 std::string to_text(Opcode opcode);
 
 }  // namespace weft::roce

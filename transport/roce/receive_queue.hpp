@@ -12,7 +12,7 @@ class ReceiveQueue {
  public:
   void post(ReceiveRequest request) { requests_.push(std::move(request)); }
 
-  /// Whether there is a buffer. One from a shared queue is this queue pair's from now on.
+  /// Whether there is a buffer. A buffer from a shared queue is this queue pair's from now on.
   bool has_buffer(Context& context) {
     if (!requests_.empty()) return true;
     std::optional<ReceiveRequest> shared = context.memory.take_shared_buffer();
@@ -20,11 +20,11 @@ class ReceiveQueue {
     return shared.has_value();
   }
 
-  // These need a buffer.
+  // The calls below need has_buffer().
 
   Extents buffer() const { return requests_[0].local; }
 
-  /// Whether the next buffer can take `length` bytes, or else why not. The rest of it needs no valid key.
+  /// Whether the next buffer can take `length` bytes, or else why not. The rest of the buffer needs no valid key.
   Status check(const Context& context, std::uint64_t length) const {
     if (!start_allows(context.memory, buffer(), length, Access::local_write)) return Status::local_protection_error;
     return length <= length_of(buffer()) ? Status::success : Status::local_length_error;

@@ -7,30 +7,30 @@
 
 namespace weft::roce {
 
-/// A queue pair's settings. Many may share one, which must outlive them. A datagram queue pair uses only the MTU and
-/// the partition.
+/// A queue pair's settings. Many queue pairs may share them, and must not outlive them. A datagram queue pair uses only
+/// the MTU and the partition.
 struct Reliability {
   static constexpr std::uint8_t no_rnr_limit = 7;
   static constexpr std::uint8_t rnr_timer_mask = 0x1f;
 
-  std::uint32_t mtu = 4096;        // of payload: 256, 512, 1024, 2048 or 4096
-  Duration timeout{4096LL << 14};  // zero is none
+  std::uint32_t mtu = 4096;        // the largest payload: 256, 512, 1024, 2048 or 4096
+  Duration timeout{4096LL << 14};  // the ACK timeout; zero turns it off
   std::uint8_t retries = 7;
   std::uint8_t rnr_retries = no_rnr_limit;
   std::uint8_t rnr_timer = 12;        // the code for the wait that this side asks of its peer
   std::uint16_t ack_every = 16;       // packets between AckReq bits; a message's last always has one
-  std::uint8_t reads_in_flight = 16;  // with atomics, that this side may ask for
-  std::uint8_t reads_served = 16;     // and that its peer may
+  std::uint8_t reads_in_flight = 16;  // the most reads and atomics that this side may ask for at once
+  std::uint8_t reads_served = 16;     // the most reads and atomics that the peer may ask for at once
   std::uint16_t partition = default_partition;
   Duration reorder_wait{};  // how long a gap may stay before it is taken for a loss. Zero keeps nothing out of order
-  std::uint32_t max_early = 8192;  // packets that it keeps meanwhile
+  std::uint32_t max_early = 8192;  // the most out-of-order packets that are kept
   bool acknowledged = true;        // false for UC, which repeats nothing and has no reads or atomics
 
   /// An empty message still takes a packet.
   constexpr std::uint32_t packets_for(std::uint32_t length) const { return length == 0 ? 1 : (length - 1) / mtu + 1; }
 };
 
-/// The wait that an RNR timer's code stands for. It doubles every two codes, and code 0 comes after 31.
+/// The wait that an RNR timer's code stands for. The wait doubles every two codes, and code 0 comes after 31.
 constexpr Duration rnr_wait(std::uint8_t code) {
   constexpr std::chrono::microseconds unit{10};
   if (code == 1) return unit;

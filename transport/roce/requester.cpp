@@ -6,7 +6,7 @@
 namespace weft::roce {
 namespace {
 
-/// With more unacknowledged, the responder could not tell a repeat from a packet that is ahead.
+/// With more PSNs unacknowledged, the responder could not tell a repeat from a packet that is ahead.
 constexpr std::int64_t max_psns_in_flight = 1 << 23;
 
 Status local_error_of(const Memory& memory, const SendRequest& request, std::uint64_t length, bool fetches) {

@@ -18,7 +18,7 @@ class Requester {
   /// Whether a packet may go, when at most `window` of payload may be unacknowledged.
   bool has_packet(const Context& context, Bytes window) const;
   bool has_unsent() const { return cursor_ < queue_.size(); }
-  /// One of the two calls below must follow it.
+  /// on_sent() or on_unreadable() must follow this call.
   Outgoing next_packet(const Context& context, Bytes window) const;
   void on_sent(Context& context, const Outgoing& packet, Time now);
   void on_unreadable(Context& context);
@@ -52,7 +52,7 @@ class Requester {
     std::uint32_t length = 0;
     Status local_error = Status::success;  // found on this side, and reported once all earlier work is complete
 
-    /// A read or an atomic, which only its own response completes.
+    /// Whether the request is a read or an atomic, which only its own response completes.
     bool fetches() const { return request.operation != Operation::send && request.operation != Operation::write; }
     /// How much of the message comes before this packet.
     std::uint32_t offset_of(Sequence sequence, std::uint32_t mtu) const {
@@ -77,8 +77,8 @@ class Requester {
   void report_local_error(Context& context);
 
   Fifo<Work> queue_;
-  Sequence oldest_ = 0;     // not yet acknowledged
-  Sequence next_ = 0;       // to send
+  Sequence oldest_ = 0;     // the oldest packet that is not acknowledged
+  Sequence next_ = 0;       // the next packet to send
   Sequence asked_end_ = 0;  // past the last packet that asked for an answer, since going back
   Sequence sent_end_ = 0;   // past the furthest packet ever sent
   Bytes in_flight_;         // the payload from oldest_ to next_
@@ -89,7 +89,7 @@ class Requester {
   std::uint8_t retries_used_ = 0;
   std::uint8_t rnr_retries_used_ = 0;
   bool waits_for_receiver_ = false;
-  bool went_back_ = false;  // and has had no progress since
+  bool went_back_ = false;  // the requester has gone back, and has had no progress since
 };
 
 }  // namespace weft::roce

@@ -21,16 +21,16 @@ class Responder {
   bool has_read_response() const { return owes_reply() && !replies_[sending_].is_atomic; }
   bool has_acknowledgement() const { return owes_reply() ? replies_[sending_].is_atomic : syndrome_ != nothing; }
 
-  /// One of the two calls below must follow it.
+  /// on_sent() or on_unreadable() must follow this call.
   Outgoing next_packet(const Context& context) const;
   void on_sent(const Outgoing& packet);
   void on_unreadable(Context& context);
 
-  /// For a queue pair in the error state. One that refused a request still sends what it owes, up to its NAK.
+  /// Call it when the queue pair fails. A responder that refused a request still sends what it owes, up to its NAK.
   void stop();
 
  private:
-  static constexpr std::uint8_t nothing = 0xff;  // in place of a syndrome
+  static constexpr std::uint8_t nothing = 0xff;  // the value of `syndrome_` when no ACK or NAK is owed
 
   /// The answer to a read or an atomic, which is kept in case the request comes again.
   struct Reply {
@@ -39,8 +39,8 @@ class Responder {
     Psn first;
     std::uint32_t psns = 0;
     Psn next;
-    std::uint32_t offset = 0;     // of `next` in the source
-    std::uint32_t psns_sent = 0;  // at least once
+    std::uint32_t offset = 0;     // where the packet `next` begins in the source
+    std::uint32_t psns_sent = 0;  // how many of the reply's packets have been sent at least once
     std::uint32_t msn = 0;
     bool is_atomic = false;
     bool owed = true;
@@ -63,14 +63,14 @@ class Responder {
   void refuse(Context& context, Status cause);
 
   Fifo<Reply> replies_;
-  Extent target_;              // of the write in progress
+  Extent target_;              // where the write in progress goes
   std::uint32_t sending_ = 0;  // the first reply that is owed
-  std::uint32_t placed_ = 0;   // of the message in progress
+  std::uint32_t placed_ = 0;   // the bytes placed of the message in progress
   std::uint32_t msn_ = 0;
   Psn expected_;
-  Kind in_progress_ = Kind::unknown;  // between messages
-  std::uint8_t syndrome_ = nothing;   // of the ACK or NAK that is owed. A later one takes its place
-  bool silent_ = false;               // after a NAK, until the expected PSN comes
+  Kind in_progress_ = Kind::unknown;  // `unknown` between messages
+  std::uint8_t syndrome_ = nothing;   // the ACK or NAK that is owed; a later one takes its place
+  bool silent_ = false;               // true after a NAK, until the expected PSN comes
   bool refused_ = false;
 };
 

@@ -14,10 +14,10 @@ std::uint64_t length_of(Extents extents);
 
 /// An empty extent needs no key.
 bool all_allow(const Memory& memory, Extents extents, Access access);
-/// The same for their first `length` bytes alone.
+/// Checks only the first `length` bytes of the extents.
 bool start_allows(const Memory& memory, Extents extents, std::uint64_t length, Access access);
 
-// These fail when the extents are too short or the memory has gone.
+// These functions fail when the extents are too short or the memory has gone.
 bool gather(Memory& memory, Extents extents, std::uint64_t offset, ByteSpan into);
 bool scatter(Memory& memory, Extents extents, std::uint64_t offset, ByteView from);
 

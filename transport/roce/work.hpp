@@ -31,7 +31,7 @@ class Memory {
 
   /// Whether the key is valid, covers the range and grants this access.
   virtual bool allows(const Extent& extent, Access access) const = 0;
-  // These follow allows(). They fail only when the memory has gone since.
+  // Call these two after allows(). They fail only when the memory has gone since.
   virtual bool read(std::uint32_t key, std::uint64_t address, ByteSpan into) = 0;
   virtual bool write(std::uint32_t key, std::uint64_t address, ByteView from) = 0;
 
@@ -56,7 +56,7 @@ struct DatagramAddress {
 struct SendRequest {
   std::uint64_t id = 0;
   Operation operation = Operation::send;
-  std::vector<Extent> local{};  // gathered from, or for a read or an atomic scattered to
+  std::vector<Extent> local{};  // the data's source; for a read or an atomic, the result's place
   std::uint64_t remote_address = 0;
   std::uint32_t remote_key = 0;
   std::optional<std::uint32_t> immediate{};
@@ -80,7 +80,7 @@ enum class Status : std::uint8_t {
   rnr_retry_exceeded,
 };
 
-/// Such as "retry_exceeded".
+/// The status's name, such as "retry_exceeded".
 std::string to_text(Status status);
 
 struct Completion {
@@ -89,7 +89,7 @@ struct Completion {
   Operation operation = Operation::send;  // receive_write is a write with an immediate, at its target
   std::uint32_t length = 0;
   std::optional<std::uint32_t> immediate{};
-  QpNumber source_qp = 0;  // of a datagram
+  QpNumber source_qp = 0;  // the sender's queue pair, for a datagram
   bool solicited = false;
   bool invalidated = false;  // `immediate` is then the key that the send invalidated
 };

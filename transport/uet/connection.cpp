@@ -62,7 +62,7 @@ void Connection::restart_sender(PdcIds ids, Psn start) {
 }
 
 void Connection::reopen() {
-  // Far from every PSN that may still be on its way.
+  // The new first PSN is far from every PSN that may still be on its way.
   constexpr std::int64_t min_jump = 1 << 16;
   const Psn start = sender_->clear_psn() + 2 * min_jump + static_cast<std::int64_t>(endpoint_.random.next() >> 34);
   restart_sender({ids().local, 0}, start);

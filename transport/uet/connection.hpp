@@ -7,11 +7,11 @@
 
 namespace weft::uet {
 
-/// One PDC of an endpoint, with the messages on it. An initiator's outlives the PDC: after a close or a failure, its
-/// next message opens another.
+/// One packet delivery context (PDC) and its messages. At an initiator, after a close or a failure, the connection's
+/// next message opens another PDC.
 class Connection : public Timer, public boost::intrusive::list_base_hook<> {
  public:
-  /// An initiator has no remote id. The references must outlive it.
+  /// An initiator has no remote id. The references must outlive the connection.
   Connection(EndpointContext& endpoint, const Envelope& envelope, CongestionContext& context, PdcIds ids, Psn start,
              Mode mode);
 
@@ -22,21 +22,21 @@ class Connection : public Timer, public boost::intrusive::list_base_hook<> {
   const SenderCounters& counters() const { return counters_; }
   Bytes delivered() const { return initiator_.delivered(); }
   Bytes received() const { return target_.received(); }
-  /// With what must be sent again.
+  /// The size of what is still to send, retransmissions included.
   Bytes backlog() const { return initiator_.backlog() + sender_->scoreboard().to_resend(); }
 
   void limit_rate(Rate rate) { rate_limit_ = rate; }
   void post(const Request& request);
-  /// Its owner is done with it. It closes once its messages are complete.
+  /// The owner is done with the connection, which closes once its messages are complete.
   void release();
-  /// Nothing is left of it.
+  /// Whether the connection has ended, and may be destroyed.
   bool is_finished() const { return finished_; }
 
-  /// Takes a packet from its peer that names it. Null data has not been kept.
+  /// Takes a packet that names this connection. `data` is null when only the headers came.
   RxStatus receive(const Received& packet, const std::uint8_t* data, Time now);
 
   bool is_ready(Time now) const;
-  /// Needs is_ready(), and the congestion context's leave.
+  /// Needs is_ready(), and CongestionContext::may_send().
   Segment take_segment(Time now);
 
   /// When run_timers() has something to do, or is_ready() may change by itself.
@@ -66,13 +66,13 @@ class Connection : public Timer, public boost::intrusive::list_base_hook<> {
   Acknowledger acks_;
   SesInitiator initiator_;
   SesTarget target_;
-  std::vector<Request> deferred_;  // until the PDC has closed
+  std::vector<Request> deferred_;  // requests that wait for the PDC to close
   std::optional<Rate> rate_limit_;
   Pacer pacer_;
   Psn cleared_;
   Time heard_at_ = long_ago;
-  Time gone_at_ = never;       // of a target that has closed
-  Time probed_at_ = long_ago;  // or last answered
+  Time gone_at_ = never;       // when a target that has closed is forgotten
+  Time probed_at_ = long_ago;  // the time of the last probe, or of a later answer
   std::uint16_t probes_ = 0;
   bool is_initiator_;
   bool released_ = false;

@@ -26,7 +26,7 @@ struct EndpointContext {
     std::array<std::uint8_t, longest_inline_read> data{};
   };
   struct Drained {};
-  /// News for the observer, which waits until the state machines are at rest.
+  /// An event for the observer. It waits until the state machines are at rest.
   struct Notice {
     PdcId connection = 0;
     std::variant<Completion, Drained, Arrival> news;

@@ -30,7 +30,7 @@ struct FieldReader {
   }
 };
 
-/// Into a header that starts as zeros.
+/// Writes a field into a header that starts as zeros.
 struct FieldWriter {
   std::uint8_t* header;
 
@@ -95,7 +95,7 @@ std::uint32_t crc_of(IpView ip) {
   const bool is_whole =
       !dscp::is_trimmed(ip.traffic_class().dscp()) && at_hand >= size_of(pds.type) + size_of(NextHeader::small_request);
   if (!pds.is_request() || !is_whole) return PacketKind{};
-  // Of the fields that these read, the compiler keeps only the two that are used.
+  // Of the fields that these calls read, the compiler keeps only the two that are used.
   each_pds_field(pds, FieldReader{start});
   Ses ses;
   if (is_request(pds.next)) each_ses_field(NextHeader::small_request, ses, FieldReader{start + size_of(pds.type)});

@@ -12,23 +12,23 @@ enum class ParseStatus : std::uint8_t {
   valid,
   not_uet,
   bad_length,    // the lengths of IP, UDP and the headers disagree
-  unknown_type,  // of PDS header, control packet or SES header
+  unknown_type,  // the type of the PDS header, the control packet or the SES header
 };
 
 struct Received {
   ParseStatus status = ParseStatus::not_uet;
   Pds pds;
-  Ses ses;  // unless it was trimmed
+  Ses ses;  // not set in a trimmed packet
   Entropy entropy = 0;
   TrafficClass traffic_class;
-  std::uint16_t udp_length = 0;  // as it was sent
+  std::uint16_t udp_length = 0;  // as the packet was sent, before any trim
   ByteSpan payload;              // may reach past the bytes at hand
 
   bool is_trimmed() const { return dscp::is_trimmed(traffic_class.dscp()); }
   bool is_marked() const { return traffic_class.ecn() == Ecn::ce; }
 };
 
-/// What congestion control counts a packet as.
+/// The size that congestion control counts a packet as.
 constexpr Bytes nominal_size(std::size_t udp_length) { return {static_cast<std::int64_t>(udp_length) + 40}; }
 
 /// No flag announces the CRC: a whole fabric has it, or does not.
@@ -38,14 +38,14 @@ enum class Trailer : std::uint8_t { none = 0, crc = crc_size };
 Received parse(IpView ip, Trailer trailer);
 
 struct PacketKind {
-  bool is_whole_request = false;  // on a connection, and not trimmed
-  Opcode opcode = Opcode::no_op;  // of such a packet
+  bool is_whole_request = false;  // the packet is a request on a connection, and is not trimmed
+  Opcode opcode = Opcode::no_op;  // set only for a whole request
 };
 
-/// What kind of packet it is, with no check of the rest. Nothing if it is not UET.
+/// A packet's kind, with no check of its other fields. Empty for a packet that is not UET.
 std::optional<PacketKind> classify(IpView ip);
 
-/// What goes in front of the PDS header.
+/// The Ethernet and IP addresses that go in front of the PDS header.
 struct Envelope {
   MacAddress source_mac{};
   MacAddress destination_mac{};
@@ -63,13 +63,13 @@ struct Outgoing {
     return sizeof(UdpHeader) + size_of(pds.type) + size_of(pds.next) + payload_size + crc_size;
   }
   std::size_t payload_offset(Family family) const { return frame_size(family) - payload_size - crc_size; }
-  /// Of an untagged frame, before any padding.
+  /// The size of the untagged frame, before any padding.
   std::size_t frame_size(Family family) const { return ethernet_size + ip_header_size(family) + udp_length(); }
   /// Requests are trimmable and ECN-capable. The rest, and weft's greetings, go in the control class.
   TrafficClass traffic_class() const;
 };
 
-/// These write size_of() bytes.
+/// These functions write size_of() bytes.
 void encode(const Pds& pds, std::uint8_t* place);
 void encode(NextHeader next, const Ses& ses, std::uint8_t* place);
 
@@ -89,7 +89,7 @@ class Crc {
   std::uint32_t state_ = ~0U;
 };
 
-// For a packet that is whole and in one piece.
+// These functions need a packet that is whole and in one piece.
 bool crc_is_valid(IpView ip);
 void seal(IpView ip);
 

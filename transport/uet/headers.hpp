@@ -30,7 +30,7 @@ inline constexpr Duration service_time_unit{128};
 inline constexpr std::uint16_t service_time_too_long = 0xffff;
 inline constexpr std::uint8_t max_back_pressure = 127;
 
-/// The longest that a receiver keeps news to itself. UET has no such timer, but without one a slow flow's packets would
+/// The longest that a receiver delays an ACK. UET has no such timer, but without one a slow flow's packets would
 /// seem lost.
 constexpr Duration ack_delay(Duration base_rtt) { return base_rtt / 2; }
 
@@ -117,7 +117,7 @@ struct Pds {
   bool syn = false;
   bool probe = false;
   bool for_rudi = false;
-  bool is_rod = false;  // of a control packet
+  bool is_rod = false;  // set in a control packet of an ordered connection
   bool reserved_pool = false;
   TargetRequest request = TargetRequest::none;
   NackCode nack_code{};
@@ -127,14 +127,14 @@ struct Pds {
   std::uint16_t probe_opaque = 0;
   PdcId source = 0;
   PdcId destination = 0;
-  std::uint16_t psn_offset = 0;  // from Start_PSN, with syn
-  std::uint32_t payload = 0;     // of a NACK or a control packet
+  std::uint16_t psn_offset = 0;  // the distance from Start_PSN, in a packet with `syn`
+  std::uint32_t payload = 0;     // the value that a NACK or a control packet carries
   std::uint8_t ccc_id = 0;
   Units credit{};  // the target in a request, and the grant in an ACK
 
   CcType cc_type = CcType::nscc;
   std::uint8_t cc_flags = 0;
-  std::uint8_t window_steps = 0;  // 0: no limit
+  std::uint8_t window_steps = 0;  // the receive window, in window_step; 0 is no limit
   std::int16_t sack_offset = 0;
   std::uint64_t sack = 0;
   std::uint16_t service_time = 0;
@@ -145,7 +145,7 @@ struct Pds {
 
   constexpr bool is_ordered() const { return type == PdsType::rod || type == PdsType::rod_cc; }
   constexpr bool asks_for_credit() const { return type == PdsType::rud_cc || type == PdsType::rod_cc; }
-  /// On a connection.
+  /// Whether the packet is a request on a connection.
   constexpr bool is_request() const { return type == PdsType::rud || type == PdsType::rod || asks_for_credit(); }
   constexpr bool is_ack() const { return type >= PdsType::ack && type <= PdsType::ack_ccx; }
   constexpr bool is_nack() const { return type == PdsType::nack || type == PdsType::nack_ccx; }
@@ -202,7 +202,7 @@ struct Ses {
   std::uint64_t header_data = 0;
   std::uint16_t payload_length = 0;
   std::uint32_t message_offset = 0;
-  std::uint32_t length = 0;  // of the whole request, or in a response the bytes accepted
+  std::uint32_t length = 0;  // the whole request's length; in a response, the bytes accepted
 
   std::uint8_t list = 0;
   ResponseKind kind = ResponseKind::by_default;
@@ -210,13 +210,13 @@ struct Ses {
   std::uint16_t read_message_id = 0;
 };
 
-/// Zero for a type that weft cannot read.
+/// The size of a PDS header; zero for a type that weft cannot read.
 constexpr std::size_t size_of(PdsType type) {
   constexpr std::array<std::uint8_t, 32> sizes{0, 0, 12, 12, 8, 8, 4, 12, 32, 40, 16, 16, 32, 16, 16};
   return sizes[static_cast<std::size_t>(type)];
 }
 
-/// Zero for none, and for one that is not assigned.
+/// The size of an SES header; zero for `none`, and for a value that is not assigned.
 constexpr std::size_t size_of(NextHeader next) {
   constexpr std::array<std::uint8_t, 16> sizes{0, 20, 32, 44, 12, 20, 12};
   return sizes[static_cast<std::size_t>(next)];

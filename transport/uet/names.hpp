@@ -4,16 +4,16 @@
 
 #include "transport/uet/headers.hpp"
 
-// Words for people. A value that has none is given as a number.
+// The names of UET's codes, for people to read. A value with no name is given as a number.
 namespace weft::uet {
 
-/// Such as "RUD request" or "close".
+/// A PDS packet's kind, such as "RUD request" or "close".
 std::string name_of(const Pds& pds);
-/// Such as "write" or "read data".
+/// An SES header's kind, such as "write" or "read data".
 std::string name_of(NextHeader next, const Ses& ses);
-/// Such as "trimmed_at_last_hop".
+/// A NACK's code, such as "trimmed_at_last_hop".
 std::string to_text(NackCode code);
-/// Such as "bad_key".
+/// A response's return code, such as "bad_key".
 std::string to_text(ReturnCode code);
 
 }  // namespace weft::uet

@@ -23,7 +23,7 @@ class PagePool {
   };
 
   PagePool() = default;
-  /// It touches the reserved pages only as it fills, and allocates only past them.
+  /// The pool touches the reserved pages only as it fills, and allocates only past them.
   PagePool(std::size_t max_pages, std::size_t reserved_pages) : unmade_{max_pages} {
     reserved_.reserve(reserved_pages);
   }
@@ -32,7 +32,7 @@ class PagePool {
 
   bool has_page() const { return free_ != nullptr || unmade_ > 0; }
 
-  /// Its slots are as their last user left them.
+  /// The page's slots are as their last user left them.
   Page& take() {
     if (free_ != nullptr) return *std::exchange(free_, free_->next);
     --unmade_;

@@ -21,12 +21,12 @@ class PathChooser {
   PathChooser(Spraying spraying, std::uint64_t seed, unsigned ring_size = usual_ring);
 
   Entropy next(Time now);
-  /// One of the set, which is the same every time.
+  /// An entropy value that is always the same for the same argument.
   Entropy fixed(unsigned index = 0) const { return static_cast<Entropy>(first_ + (start_ + index) % entropy_count); }
 
   /// A packet crossed this path with no mark.
   void on_good(Entropy entropy);
-  /// A path may have failed, so for a while only those that have worked are used.
+  /// A path may have failed, so for a while only paths that have worked are used.
   void on_timeout(Time thaw);
 
  private:
@@ -38,14 +38,14 @@ class PathChooser {
   Spraying spraying_;
   Entropy first_;
   std::uint8_t start_;
-  std::uint8_t counter_ = 0;  // of an oblivious round
+  std::uint8_t counter_ = 0;  // the position in a round of oblivious spraying
 
   std::uint8_t ring_size_;
-  std::uint8_t head_ = 0;    // where the next good one goes
-  std::uint8_t filled_ = 0;  // entries, of which the newest `unused_` have not been sent on since
+  std::uint8_t head_ = 0;    // where the next good path goes in the ring
+  std::uint8_t filled_ = 0;  // the ring's entries; the newest `unused_` have not been sent on since they were added
   std::uint8_t unused_ = 0;
   std::uint8_t to_explore_ = 0;
-  Time frozen_until_ = never;  // never while it is not frozen
+  Time frozen_until_ = never;  // `never` while the ring is not frozen
   std::array<Entropy, longest_ring> ring_{};
 };
 

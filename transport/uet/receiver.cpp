@@ -61,7 +61,7 @@ void Receiver::name(const Received& packet, Time now) {
   latest_at_ = now;
 }
 
-/// What only a SACK can report.
+/// The unreported packets that only a selective ACK can report.
 std::optional<Receiver::Span> Receiver::unreported_with(Psn psn) const {
   const Span all =
       unreported_ ? Span{std::min(unreported_->low, psn), std::max(unreported_->high, psn)} : Span{psn, psn};
@@ -81,7 +81,7 @@ std::uint64_t Receiver::sack_from(Psn base) const {
 
 Outgoing Receiver::make_ack(PdcIds ids, Time now) {
   const Psn cack = cumulative();
-  // As low as it can be and still cover the newest, so that it repeats what a lost ACK said.
+  // The SACK starts as low as it can and still cover the newest packet, so that it repeats what a lost ACK said.
   const Psn named = latest_.probe ? Psn{latest_.payload} + (sack_span - 1) : latest_.psn;
   Psn base = std::max(unreported_ ? unreported_->high : named, named) - (sack_span - 1);
   if (unreported_) base = std::min(base, unreported_->low);

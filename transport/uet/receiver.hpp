@@ -58,7 +58,7 @@ class Receiver {
   std::int32_t window_;
   std::uint16_t out_of_order_ = 0;
   std::optional<Psn> held_;
-  std::optional<Psn> awaited_;  // it asked for an ACK, and arrived above a hole
+  std::optional<Psn> awaited_;  // a packet that asked for an ACK, and arrived above a hole
   Bytes received_;
   Bytes unacknowledged_;
   Time ack_due_ = never;
@@ -67,9 +67,9 @@ class Receiver {
   Pds latest_;  // the packet that the next ACK names
   Entropy latest_entropy_ = 0;
   Time latest_at_{};
-  std::optional<Span> unreported_;  // of those before it
+  std::optional<Span> unreported_;  // the packets before `latest_` that no ACK has reported
 
-  std::array<std::uint64_t, widest_window / 64> arrived_{};  // above first_missing_, as a ring
+  std::array<std::uint64_t, widest_window / 64> arrived_{};  // a ring with one bit for each PSN above `first_missing_`
 };
 
 /// The NACK of a packet. It copies the entropy, the mark and the retransmission flag.

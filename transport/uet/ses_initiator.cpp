@@ -37,7 +37,7 @@ Bytes SesInitiator::cost_of(const Message& message, std::uint32_t packets, std::
 }
 
 bool SesInitiator::has_new() const {
-  // A read's request is small and is acknowledged at once, so only this keeps them from piling up at the target.
+  // A read's request is small and is acknowledged at once, so only this limit keeps reads from piling up at the target.
   constexpr std::uint32_t message_ids = 1 << 15;
   return fully_sent_ < std::min(messages_.size(), message_ids) &&
          (!messages_[fully_sent_].is_read() || data_awaited_ < endpoint_.profile.window);

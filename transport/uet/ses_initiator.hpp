@@ -16,7 +16,7 @@ class SesInitiator final : public Sender::Listener {
   SesInitiator(EndpointContext& endpoint, PdcId connection) : endpoint_{endpoint}, connection_{connection} {}
 
   void post(const Request& request);
-  /// One packet of the answer to a peer's read.
+  /// Posts one packet of the answer to a peer's read.
   void post_read_data(const Ses& response, const Extent& source);
   void post_control(ControlType type);
 
@@ -33,7 +33,7 @@ class SesInitiator final : public Sender::Listener {
 
   void on_arrived(Cookie cookie) override;
   void on_answered(Cookie cookie) override { ++message_of(cookie).answered; }
-  /// The response in the ACK of a packet. Null data has not been kept, and is taken on trust.
+  /// Takes the response in a packet's ACK. `data` is null when only the headers came, and is then taken on trust.
   void on_response(Cookie cookie, const Received& ack, const std::uint8_t* data);
   void on_read_data(const Received& packet, const std::uint8_t* data);
 
@@ -49,12 +49,12 @@ class SesInitiator final : public Sender::Listener {
     ControlType control{};
     ReturnCode code = ReturnCode::ok;
     std::uint64_t id = 0;
-    Ses ses{};  // of its first packet
+    Ses ses{};  // the SES header of the message's first packet
     Extent local{};
     std::uint32_t packets = 1;
     std::uint32_t sent = 0;
     std::uint32_t answered = 0;
-    std::uint32_t data_awaited = 0;  // packets
+    std::uint32_t data_awaited = 0;  // the packets of read data that are still to come
 
     bool is_read() const { return kind == Kind::request && ses.opcode == Opcode::read; }
   };
@@ -72,7 +72,7 @@ class SesInitiator final : public Sender::Listener {
   PdcId connection_;
   roce::Fifo<Message> messages_;
   std::uint32_t first_number_ = 0;
-  std::uint32_t fully_sent_ = 0;  // messages, from the first
+  std::uint32_t fully_sent_ = 0;  // how many messages at the front have been sent in full
   std::int32_t data_awaited_ = 0;
   Bytes backlog_;
   Bytes delivered_;

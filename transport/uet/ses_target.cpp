@@ -67,7 +67,7 @@ SesTarget::Message SesTarget::begin(const Ses& request) const {
                                                    : ReturnCode::ok;
   if (message.code != ReturnCode::ok) return message;
   message.arrival.place = {buffer->address, request.length, buffer->key};
-  // The owner may have chosen it by what the sender said.
+  // The owner may have chosen the buffer by what the sender said.
   if (request.length > 0 && !endpoint_.memory.allows(message.arrival.place, roce::Access::local_write))
     message.code = ReturnCode::not_permitted;
   return message;

@@ -14,18 +14,18 @@ class SesTarget {
   /// Whether there is room for the state that this request needs.
   bool has_room_for(const Received& packet, const SesInitiator& initiator) const;
 
-  /// Takes a request that is not a duplicate. Null data has not been kept, and is taken on trust. Returns a response
+  /// Takes a request that is not a duplicate. Null `data` means that only the headers came. Returns a response
   /// when it is not the default one. Read data goes into the initiator.
   std::optional<Response> take(const Received& packet, const std::uint8_t* data, SesInitiator& initiator);
 
-  /// Payload placed.
+  /// The payload that has been placed in memory.
   Bytes received() const { return received_; }
 
  private:
   struct Message {
     Arrival arrival;
     ReturnCode code = ReturnCode::ok;
-    std::uint32_t missing = 0;  // bytes
+    std::uint32_t missing = 0;  // the bytes that have not arrived
   };
 
   Message begin(const Ses& request) const;
@@ -34,7 +34,7 @@ class SesTarget {
 
   EndpointContext& endpoint_;
   IpAddress peer_;
-  std::map<std::uint16_t, Message> unfinished_;  // by id
+  std::map<std::uint16_t, Message> unfinished_;  // by message id
   Bytes received_;
 };
 

@@ -42,13 +42,13 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
-  /// Where to put a send or a datagram. It must not call the endpoint.
+  /// Where to put a send or a datagram. This method must not call the endpoint.
   virtual std::optional<Extent> buffer_for(const Ses& /*request*/) { return {}; }
 
-  // The endpoint calls these last of all, and never one inside another. They may call it.
-  /// In the order of posting.
+  // The endpoint calls these last of all, and never one inside another. They may call the endpoint.
+  /// Completions come in the order of posting.
   virtual void on_completion(PdcId connection, const Completion& completion, Time now) = 0;
-  /// All that was posted has been sent once, but for the profile's `low_water`: the moment to post more with no gap.
+  /// At most the profile's `low_water` is still to be sent once. More work posted now leaves with no gap.
   virtual void on_drained(PdcId /*connection*/, Time /*now*/) {}
   virtual void on_arrival(const Arrival& /*arrival*/, Time /*now*/) {}
 };
@@ -57,11 +57,11 @@ struct EndpointProfile {
   NetworkProfile network;
   const CongestionScheme* congestion = nullptr;  // required, and must outlive the endpoint
   SenderSettings sender{};
-  std::uint32_t mtu = 4096;  // of payload. Both ends of a read must agree on it
+  std::uint32_t mtu = 4096;  // the largest payload; both ends of a read must agree on it
   std::int32_t window = window_until_told;
   std::size_t max_connections = 0xffff;
-  Duration linger = std::chrono::milliseconds{100};  // longer than any packet lives
-  Duration idle_limit = std::chrono::seconds{10};    // after which a target asks for a close
+  Duration linger = std::chrono::milliseconds{100};  // how long a closed target stays; longer than any packet lives
+  Duration idle_limit = std::chrono::seconds{10};    // the silence after which a target asks for a close
   Bytes low_water{};                                 // a backlog under this counts as drained
   Priority data_priority = 0;
   Priority control_priority = 6;
@@ -76,7 +76,7 @@ constexpr Bytes nominal_mtu(std::uint32_t payload) {
 
 /// What became of a frame that an endpoint received.
 enum class RxStatus : std::uint8_t {
-  accepted,  // by a connection, which may still find it a duplicate, or refuse it for now
+  accepted,  // a connection took the frame, and may still find it a duplicate or refuse it for now
   pause,
   not_uet,
   malformed,
@@ -85,10 +85,10 @@ enum class RxStatus : std::uint8_t {
   stale_connection,
   beyond_window,
   too_many_connections,
-  no_receive,  // a datagram
+  no_receive,  // a datagram found no buffer
 };
 
-/// Such as "bad_crc".
+/// The status as a drop's name, such as "bad_crc".
 std::string to_text(RxStatus status);
 
 }  // namespace weft::uet

@@ -36,7 +36,7 @@ auto locking(ibv_context* context, auto call) {
   };
 }
 
-/// A copy, for a call that goes on without the lock.
+/// A copy of the device's addresses, for a call that goes on without the lock.
 inline Addresses addresses_of(ibv_context* context) {
   return locking(context, [](Context& own) { return own.device.current_addresses(); })();
 }
@@ -66,7 +66,7 @@ int await_event(Device& device, const std::shared_ptr<EventQueue<Event>>& source
       if (taken) take(queue->pop());
     });
     if (error != 0) return -1;
-    // As if it had come just before its channel was destroyed.
+    // The call behaves as if it had come just before its channel was destroyed.
     while (!queue) pause();
     if (!taken && !queue->await()) return -1;
   }

@@ -175,7 +175,7 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
     const SocketAddress destination = SocketAddress::read(*dst_addr);
     const bool binds = src_addr != nullptr && src_addr->sa_family != AF_UNSPEC;
     if (binds && connection.stage() == Connection::Stage::idle) connection.bind(SocketAddress::read(*src_addr));
-    // Linux takes it as unsigned.
+    // Linux takes the timeout as unsigned.
     connection.resolve_address(destination, std::chrono::milliseconds{static_cast<unsigned>(timeout_ms)});
   };
   return finish(id, on_id(id, resolve));

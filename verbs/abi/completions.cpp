@@ -19,16 +19,16 @@ void await_reply(Device& device) {
   }
 }
 
-/// Gives up to `most` entries to `take`, and returns how many, or minus an errno.
-int poll(CompletionQueue& queue, int most, auto take) {
+/// Gives up to `max_count` entries to `take`, and returns how many, or minus an errno.
+int poll(CompletionQueue& queue, int max_count, auto take) {
   constinit thread_local PollingThread thread;
-  thread.give_way();  // after the look, it would make the answer old
+  thread.give_way();  // a yield after the look would make the answer stale
   bool has_backlog = false;
   bool awaits_reply = false;
   int taken = 0;
   const int error = error_of(locking(queue.context, [&](Context& own) {
     if (queue.empty()) own.device.progress();
-    for (; taken < most && !queue.empty(); ++taken) take(queue.take(), taken);
+    for (; taken < max_count && !queue.empty(); ++taken) take(queue.take(), taken);
     own.device.reply_watch().on_poll(taken > 0);
     awaits_reply = taken > 0 && queue.empty() && own.device.reply_watch().expects_reply();
     own.device.on_poll(awaits_reply || (taken == 0 && !queue.is_armed()));
@@ -41,8 +41,8 @@ int poll(CompletionQueue& queue, int most, auto take) {
   return error != 0 ? -error : taken;
 }
 
-int poll_plain(ibv_cq* queue, int most, ibv_wc* completions) {
-  return poll(CompletionQueue::of(queue), most,
+int poll_plain(ibv_cq* queue, int max_count, ibv_wc* completions) {
+  return poll(CompletionQueue::of(queue), max_count,
               [&](const CompletionQueue::Entry& entry, int place) { completions[place] = entry.completion; });
 }
 

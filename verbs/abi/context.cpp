@@ -11,7 +11,7 @@
 namespace weft::verbs {
 namespace {
 
-/// Locally administered, so no maker has it.
+/// The vendor id is locally administered, so no manufacturer has it.
 constexpr std::uint32_t vendor_id = 0x02'7766;
 
 ibv_device_attr describe(const Device& device) {
@@ -195,7 +195,7 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::
   return error != 0 ? -error : static_cast<ssize_t>(count);
 }
 
-/// Private to rdma-core, whose own tools use it. 1 is RoCE v2, and an empty entry has 0.
+/// This call is private to rdma-core, whose own tools use it. 1 is RoCE v2, and an empty entry has 0.
 int ibv_query_gid_type(ibv_context* context, std::uint8_t port_num, unsigned index, int* type) {
   return minus_one_on_error([&] { *type = gid_entry(addresses_of(context), port_num, index) ? 1 : 0; });
 }

@@ -15,7 +15,7 @@ namespace {
 constinit NextDefinition<void*(void*, const char*) noexcept> next_dlsym{"dlsym"};
 constinit NextDefinition<void*(void*, const char*, const char*) noexcept> next_dlvsym{"dlvsym"};
 
-/// It calls nothing, since a sanitiser's runtime looks for libc's functions before they work.
+/// This function calls nothing, since a sanitiser's runtime looks for libc's functions before they work.
 bool starts_with(const char* name, const char* prefix) {
   while (*prefix != '\0' && *prefix == *name) ++prefix, ++name;
   return *prefix == '\0';

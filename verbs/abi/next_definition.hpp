@@ -4,12 +4,12 @@
 
 namespace weft::verbs {
 
-// These read the loaded libraries' symbol tables as dlsym() would. The library stands in front of dlsym() itself, and
-// they are also called where nothing may be allocated or locked.
+// These functions read the loaded libraries' symbol tables as dlsym() would. The library stands in front of dlsym()
+// itself, and they are also called where nothing may be allocated or locked.
 
 /// Null unless this library exports the name.
 void* own_definition(const char* name);
-/// That of the first library after this one to define a name of libc's.
+/// The definition of a name of libc's in the first library after this one that has it.
 void* next_definition(const char* name) noexcept;
 
 /// A function of libc's that this library stands in front of. It can be called before any constructor has run.

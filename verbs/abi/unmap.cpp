@@ -1,5 +1,5 @@
 // libc's calls that take memory away. A card would keep the pages, and here a region must not reach what is mapped in
-// their place. These say so beforehand, and also for memory that device/unmap_watch.hpp cannot watch.
+// their place. These wrappers warn the regions first, even of memory that device/unmap_watch.hpp cannot watch.
 //
 // Each goes on to libc's own, which the registration caches of UCX, libfabric and Open MPI patch.
 
@@ -52,7 +52,7 @@ int munmap(void* addr, std::size_t len) noexcept {
   return next_munmap.get()(addr, len);
 }
 
-// Under names of their own, since <sys/mman.h> may give both the second.
+// These two have names of their own, since <sys/mman.h> may give both the second.
 void* map_memory(void* addr, std::size_t len, int prot, int flags, int fd, off_t offset) asm("mmap");
 [[gnu::alias("mmap")]] decltype(map_memory) map_memory_64 asm("mmap64");
 

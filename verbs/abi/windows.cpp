@@ -18,7 +18,7 @@ int deallocate_window(ibv_mw* window) {
   return destroy(window->context, &Context::windows, *static_cast<Window*>(window));
 }
 
-/// For type 1, whose key the library chooses.
+/// Binds a window of type 1, whose key the library chooses.
 int bind_window(ibv_qp* qp, ibv_mw* window, ibv_mw_bind* wanted) {
   return error_of(locking(qp->context, [&](Context& own) {
     ibv_send_wr request{};

@@ -28,7 +28,7 @@ std::int64_t offset_of(const Binding& binding) {
          (binding.is_reusable ? reusable_bit : 0);
 }
 
-/// For two bindings of one service.
+/// Compares two bindings of one service.
 int conflict_between(std::int64_t one, std::int64_t other) {
   const std::int64_t both = one & other;
   const std::int64_t unlike = one ^ other;
@@ -46,7 +46,7 @@ struct flock lock_on(short type, std::int64_t from, std::int64_t to) {
   return lock;
 }
 
-/// Keeps other processes from binding between a check and its lock. One that has been stopped there is not waited for.
+/// Keeps other processes from binding between a check and its lock. A process stopped there is not waited for.
 FileDescriptor await_turn(std::uint64_t service) {
   using namespace std::chrono_literals;
   const Time give_up = monotonic_now() + 1s;

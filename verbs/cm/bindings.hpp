@@ -13,7 +13,7 @@ struct Binding {
   std::uint64_t service = 0;
   IpAddress address{};        // the wildcard and the loopback both stand for any
   bool is_one_family = true;  // RDMA_OPTION_ID_AFONLY
-  bool is_reusable = false;   // RDMA_OPTION_ID_REUSEADDR, until it listens
+  bool is_reusable = false;   // RDMA_OPTION_ID_REUSEADDR, until the id listens
 };
 
 /// The ports that the ids of this host hold, in all its processes.
@@ -24,12 +24,12 @@ class Bindings {
  public:
   /// The errno for adding this binding, by the rules of Linux's cma_check_port(), or else 0 and it has been added.
   int try_add(const Binding& binding);
-  /// The same for a change to one that it has, which stays as it was after an error.
+  /// Changes a binding of this process, by the same rules as a new one. After an error the binding stays as it was.
   int try_replace(const Binding& held, const Binding& wanted);
   /// Linux checks nothing when a bound id's option or source address changes.
   void replace(const Binding& held, const Binding& wanted);
   void remove(const Binding& binding);
-  /// For a child process, which must not keep its parent's ports.
+  /// Call it in a child process, which must not keep its parent's ports.
   void close_inherited() { namespace_ = FileDescriptor{}; }
 
  private:
@@ -40,7 +40,7 @@ class Bindings {
   void add(const Binding& binding);
 
   FileDescriptor namespace_;
-  std::map<Offset, unsigned> held_;  // by this process, and by how many of its ids
+  std::map<Offset, unsigned> held_;  // this process's bindings, and how many of its ids hold each
 };
 
 /// Whether an IPv6 binding leaves IPv4 alone, when its program has not said.

@@ -153,8 +153,8 @@ void Connection::disconnect() {
 }
 
 void Connection::abandon() {
-  if (const std::optional<cm::Message> farewell = handshake_.farewell()) send(*farewell);
-  if (farewell_) device_.link().leave_farewell(handshake_.id(), {});
+  if (const std::optional<cm::Message> teardown = handshake_.teardown_message()) send(*teardown);
+  if (teardown_) device_.link().leave_teardown(handshake_.id(), {});
 }
 
 void Connection::move_to(CmChannel& other) {
@@ -176,11 +176,11 @@ void Connection::send(const cm::Message& message) {
 void Connection::on_changed() {
   device_.manager().arm_by(handshake_.deadline());
   if (!is_answering()) request_claim_ = FileDescriptor{};
-  const std::optional<cm::Message> farewell = handshake_.farewell();
-  const std::optional<cm::Type> type = farewell ? std::optional{farewell->type} : std::nullopt;
-  if (std::exchange(farewell_, type) == type) return;
+  const std::optional<cm::Message> teardown = handshake_.teardown_message();
+  const std::optional<cm::Type> type = teardown ? std::optional{teardown->type} : std::nullopt;
+  if (std::exchange(teardown_, type) == type) return;
   const roce::Path way = Manager::management_path(route_.path());
-  device_.link().leave_farewell(handshake_.id(), farewell ? cm::frame_of(*farewell, way) : std::vector<std::uint8_t>{});
+  device_.link().leave_teardown(handshake_.id(), teardown ? cm::frame_of(*teardown, way) : std::vector<std::uint8_t>{});
 }
 
 void Connection::receive(const cm::Message& message) { act_on(handshake_.receive(message, monotonic_now()), &message); }
@@ -264,14 +264,14 @@ std::unique_ptr<CmEvent> Connection::event_of(rdma_cm_event_type type, int statu
   }
   // The depths are given as this end needs them.
   raised->param.conn = {data,
-                       length,
-                       cause->initiator_depth,
-                       cause->responder_resources,
-                       cause->flow_control,
-                       cause->retries,
-                       cause->rnr_retries,
-                       cause->shared_receives,
-                       cause->qp};
+                        length,
+                        cause->initiator_depth,
+                        cause->responder_resources,
+                        cause->flow_control,
+                        cause->retries,
+                        cause->rnr_retries,
+                        cause->shared_receives,
+                        cause->qp};
   return raised;
 }
 

@@ -10,7 +10,7 @@ namespace weft::verbs {
 class Connection;
 
 struct CmEvent : rdma_cm_event {
-  Connection* about = nullptr;  // the listener, for a request
+  Connection* about = nullptr;  // the id that the event counts against; for a request, the listener
   std::vector<std::uint8_t> private_data;
 };
 
@@ -18,7 +18,7 @@ using CmEvents = EventQueue<std::unique_ptr<CmEvent>>;
 
 struct CmChannel : rdma_event_channel {
   Device* device = nullptr;
-  std::shared_ptr<CmEvents> events;  // null once it is destroyed
+  std::shared_ptr<CmEvents> events;  // null once the channel is destroyed
 };
 
 /// An rdma_cm_id: a listener, or one end of a connection or of a datagram service's look-up. It drives the handshake,
@@ -31,7 +31,7 @@ class Connection : public rdma_cm_id, public Eventful {
     std::uint8_t traffic_class = 0;
     bool synchronous = false;  // each call waits for its event, on a channel of its own
     std::uint32_t backlog = 0;
-    /// For the queue pairs that rdma_get_request() makes.
+    /// The attributes of the queue pairs that rdma_get_request() makes.
     std::optional<ibv_qp_init_attr> accepted_queue_pair{};
   };
 
@@ -94,7 +94,7 @@ class Connection : public rdma_cm_id, public Eventful {
   Options options_;
   FileDescriptor request_claim_;
   Time next_look_at_completions_ = never;
-  std::optional<cm::Type> farewell_;  // the type of the message that the hub holds for this connection
+  std::optional<cm::Type> teardown_;  // the type of the message that the hub holds for this connection
 };
 
 }  // namespace weft::verbs

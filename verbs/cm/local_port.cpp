@@ -14,7 +14,7 @@ constexpr unsigned free_ports = 28'232;
 }  // namespace
 
 LocalPort::~LocalPort() {
-  // First, so that whoever is then allowed to bind can also listen.
+  // The claims go first, so that whoever is then allowed to bind can also listen.
   claims_.clear();
   if (is_bound_) bindings_.remove(binding_);
 }
@@ -54,7 +54,7 @@ std::uint16_t LocalPort::bind(std::uint16_t space, const SocketAddress& address,
     is_bound_ = true;
     return address.port;
   }
-  // A port that is chosen must be one that it could listen on.
+  // A port that is chosen must be one that the id could listen on.
   const bool reusable = std::exchange(binding_.is_reusable, false);
   const auto first = static_cast<unsigned>(random.next() % free_ports);
   for (unsigned tried = 0; tried < free_ports; ++tried) {

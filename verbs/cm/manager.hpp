@@ -7,12 +7,12 @@
 
 namespace weft::verbs {
 
-/// A process's connection manager: its ids, their ports, and queue pair 1. Its times are the wall's.
+/// A process's connection manager: its ids, their ports, and queue pair 1. It goes by wall time.
 class Manager {
  public:
   explicit Manager(Device& device);
 
-  /// The context and the domain that every id has. It needs them before its first channel.
+  /// The context and the domain that every id has. The manager needs them before its first channel.
   bool has_context() const { return context_ != nullptr; }
   void take_context(Context& context);
   ibv_context* context() const { return &context_->context; }
@@ -28,7 +28,7 @@ class Manager {
   void add_listener(Connection& listener) { listeners_.emplace(listener.service(), &listener); }
   Random& random() { return random_; }
   std::uint32_t random_psn() { return random_.next() & roce::Psn::mask; }
-  /// The path of the messages about a connection that has this one.
+  /// The path for the CM messages of a connection whose data takes `path`.
   static roce::Path management_path(roce::Path path);
   void send(const cm::Message& message, const roce::Path& path);
 
@@ -60,8 +60,8 @@ class Manager {
   std::deque<std::unique_ptr<CmChannel>> destroyed_channels_;
   std::map<std::uint32_t, std::unique_ptr<Connection>> connections_;
   std::multimap<std::uint64_t, Connection*> listeners_;  // by service
-  std::map<Peer, Connection*> by_peer_;                  // those that a request made
-  std::deque<Peer> ended_;                               // the latest of them, whose repeats are stale
+  std::map<Peer, Connection*> by_peer_;                  // the connections that a peer's request made
+  std::deque<Peer> ended_;  // the latest such connections to end; a repeat of their request is stale
   std::uint32_t last_id_;
   Time next_deadline_ = never;
 };

@@ -16,9 +16,9 @@ namespace weft::verbs {
 inline IpAddress address_of(const ibv_gid& gid) { return address_of(load<Ipv6Octets>(gid.raw)); }
 
 struct SocketAddress {
-  /// Refuses all but IPv4 and IPv6.
+  /// Refuses every address family but IPv4 and IPv6.
   static SocketAddress read(const sockaddr& address);
-  /// Returns its size.
+  /// Returns the size of the socket address that it wrote.
   socklen_t write(sockaddr_storage& place) const;
 
   IpAddress address;
@@ -41,11 +41,11 @@ class Addresses {
   /// The address that the kernel would send from.
   IpAddress source_for(const IpAddress& destination) const;
 
-  /// Refuses what this port cannot send.
+  /// Refuses an address vector that this port cannot send to.
   void check(const ibv_ah_attr& address) const;
-  /// For an address that has been checked. The source port is 0 unless a flow label gives it.
+  /// The path to an address that has been checked. The source port is 0 unless a flow label gives it.
   roce::Path path_for(const ibv_ah_attr& address, MacAddress next_hop) const;
-  /// The same from a given source, which need no longer be in the table.
+  /// The path from a given source, which need no longer be in the table.
   roce::Path path_from(const IpAddress& source, const ibv_ah_attr& address, MacAddress next_hop) const;
   TrafficClass traffic_class_for(std::uint8_t asked) const;
 

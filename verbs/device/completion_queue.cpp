@@ -24,7 +24,7 @@ CompletionQueue::~CompletionQueue() {
 
 void CompletionQueue::resize(std::int64_t entries) {
   require(entries > 0 && entries <= max_completions && entries >= entries_.size());
-  // Cards round up so, and some programs count on the slack.
+  // Cards round the size up in this way, and some programs count on the slack.
   cqe = static_cast<int>(std::bit_ceil(static_cast<std::uint32_t>(entries) + 1) - 1);
 }
 

@@ -32,7 +32,7 @@ class CompletionQueue : public ibv_cq_ex, public Shared, public Eventful {
   bool empty() const { return entries_.empty(); }
   bool has_overrun() const { return overrun_; }
   void note_empty_poll(Time wall) { last_empty_poll_ = wall; }
-  /// Whether it has a completion of that queue pair's, and a poll has found it empty since that time on the wall.
+  /// Whether the queue has a completion of that queue pair, and a poll has found the queue empty since that wall time.
   bool has_news_of(std::uint32_t qp_number, Time since) const;
   Entry take();
   /// Takes out the entries of a queue pair that is reset or destroyed.

@@ -13,9 +13,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Between two chances to answer them.
+/// The most frames that are received between two chances to answer them.
 constexpr std::size_t frames_at_once = 32;
-/// Below the usual ACK timeout, so that starting one does not have to wake the thread.
+/// The thread's longest sleep is below the usual ACK timeout, so that starting a timeout need not wake the thread.
 constexpr Duration longest_sleep = 50ms;
 /// Empty polls this close together are a spin. It may stop unannounced, so the thread looks in this often.
 constexpr Duration spin_gap = 200us;
@@ -182,7 +182,7 @@ void Device::wake_thread() {
   if (std::exchange(thread_wakes_at_, long_ago) != long_ago) signal_eventfd(poller_.doorbell());
 }
 
-/// On the wall. It comes while half of the lookahead is left.
+/// The wall time until the thread has work. Frames fall due while half of the lookahead is left.
 Duration Device::time_to_next_work() {
   const std::int64_t dilation = settings().dilation;
   const Time link_now = link_.now();

@@ -19,7 +19,7 @@ class Manager;
 /// and every object made on it. It lasts as long as the process.
 class Device final : public ibv_device, private nic::Observer {
  public:
-  /// Refuses a device that was the parent process's. A thread cannot be cancelled while it holds this.
+  /// Locks the device, and refuses one that was the parent process's. A thread with this lock cannot be cancelled.
   class Lock {
    public:
     explicit Lock(Device& device);
@@ -27,7 +27,7 @@ class Device final : public ibv_device, private nic::Observer {
     Lock& operator=(const Lock&) = delete;
     ~Lock();
 
-    /// Lets go until the program has acknowledged the object's events.
+    /// Lets go of the lock until the program has acknowledged the object's events.
     void await_acknowledgement(const Eventful& object);
 
    private:
@@ -36,11 +36,11 @@ class Device final : public ibv_device, private nic::Observer {
     int cancellable_ = 0;
   };
 
-  /// Null when this process has none, which it then has explained on standard error.
+  /// Null when this process cannot have a device. The reason has then been printed on standard error.
   static Device* of_process();
   ~Device() override;
 
-  // These need no lock.
+  // These two calls need no lock.
   const PortSettings& settings() const { return link_.settings(); }
   bool is_inherited() const { return inherited_; }
 
@@ -65,11 +65,11 @@ class Device final : public ibv_device, private nic::Observer {
   bool progress();
   /// Makes the frames that are due. Call it after anything that may have given the NIC or the manager work.
   void transmit();
-  /// A poll has found something, or has not. While the program spins on one, the thread is not woken for frames.
+  /// A poll has found something, or has not. While the program spins on a queue, the thread is not woken for frames.
   void on_poll(bool will_poll_again);
 
  private:
-  /// The NIC's own, which no queue pair uses.
+  /// The NIC's default memory, which no queue pair uses.
   struct NoMemory final : roce::Memory {
     bool allows(const roce::Extent& /*extent*/, roce::Access /*access*/) const override { return false; }
     bool read(std::uint32_t /*key*/, std::uint64_t /*address*/, ByteSpan /*into*/) override { return false; }

@@ -33,7 +33,7 @@ class EventQueue {
     return event;
   }
 
-  /// Takes out those that `matches(const Event&)`, in order.
+  /// Takes out the events for which `matches(const Event&)`, in order.
   std::deque<Event> extract(auto matches) {
     std::deque<Event> taken;
     for (Event& event : std::exchange(events_, {})) (matches(event) ? taken : events_).push_back(std::move(event));

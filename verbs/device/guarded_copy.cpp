@@ -16,17 +16,17 @@ struct sigaction& earlier_action(int signal) { return earlier_actions[signal == 
 void on_fault(int signal, siginfo_t* info, void* context) {
   const bool from_hardware = info->si_code > 0;
   if (escape != nullptr && from_hardware) {
-    // Here, so that no copy needs a system call to save the mask.
+    // The handler restores the signal mask, so that no copy needs a system call to save it.
     pthread_sigmask(SIG_SETMASK, &static_cast<const ucontext_t*>(context)->uc_sigmask, nullptr);
     siglongjmp(*escape, 1);
   }
   const struct sigaction& earlier = earlier_action(signal);
-  // As the kernel would have done for that handler.
+  // Signals are blocked as the kernel would have blocked them for the program's handler.
   pthread_sigmask(SIG_BLOCK, &earlier.sa_mask, nullptr);
   if ((earlier.sa_flags & SA_RESETHAND) != 0) std::signal(signal, SIG_DFL);
   if ((earlier.sa_flags & SA_SIGINFO) != 0) return earlier.sa_sigaction(signal, info, context);
   if (earlier.sa_handler != SIG_DFL && earlier.sa_handler != SIG_IGN) return earlier.sa_handler(signal);
-  // A fault comes again when this returns.
+  // The fault comes again when this handler returns.
   sigaction(signal, &earlier, nullptr);
   if (!from_hardware) raise(signal);
 }

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <system_error>
 
-// What the device allows, and how it says no.
+// What the device allows, and how it refuses the rest.
 namespace weft::verbs {
 
 inline constexpr std::uint32_t max_queue_pairs = 16'384;
-inline constexpr std::uint32_t max_objects = 65'535;  // of each other kind
+inline constexpr std::uint32_t max_objects = 65'535;  // the limit for each other kind of object
 inline constexpr std::uint32_t max_requests = 32'768;
 inline constexpr std::uint32_t max_extents = 32;
 inline constexpr std::uint32_t max_inline = 1024;

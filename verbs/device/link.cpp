@@ -10,7 +10,7 @@ namespace weft::verbs {
 Link::Link(const std::string& hub) : socket_{connect_abstract(hub)} {
   if (socket_.get() < 0)
     throw std::runtime_error{"its lab or its weft rdma has ended, or is in another network namespace"};
-  // From a random one, so that a packet for a program that has ended seldom finds another.
+  // The search starts at a random slot, so that a packet for a program that has ended seldom finds another program.
   constexpr unsigned slots = 254;
   const unsigned first = std::random_device{}() % slots;
   for (unsigned tried = 0; tried < slots && slot_claim_.get() < 0; ++tried) {
@@ -89,7 +89,7 @@ bool Link::prepare_to_sleep() {
   return port_->incoming.used() == 0;
 }
 
-void Link::leave_farewell(std::uint32_t id, ByteView frame) {
+void Link::leave_teardown(std::uint32_t id, ByteView frame) {
   std::vector<std::uint8_t> message(sizeof id + frame.size());
   store(message.data(), id);
   std::ranges::copy(frame, message.begin() + sizeof id);

@@ -24,7 +24,7 @@ std::optional<MacAddress> NextHopSearch::look() {
   if (own_mac_) return own_mac_;
   const Time now = monotonic_now();
   if (const std::optional<MacAddress> mac = Netlink{}.neighbor(interface_, neighbor_)) return mac;
-  // Again from time to time, since the kernel may give up sooner than the caller does.
+  // The search asks again from time to time, since the kernel may give up sooner than the caller does.
   if (now >= next_solicitation_) {
     solicit();
     next_solicitation_ = now + 1s;
@@ -39,7 +39,7 @@ void NextHopSearch::solicit() const {
   try {
     Netlink{}.solicit(interface_, neighbor_);
   } catch (const std::system_error&) {
-    // Without CAP_NET_ADMIN, an empty datagram to the discard port does it.
+    // Without CAP_NET_ADMIN, an empty datagram to the discard port makes the kernel ask.
     sockaddr_storage address;
     const socklen_t size = SocketAddress{neighbor_, 9}.write(address);
     const FileDescriptor sender{socket(address.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0)};

@@ -6,8 +6,8 @@
 
 namespace weft::verbs {
 
-/// Asks the kernel for the MAC address that leads to a destination, until ARP or ND has found it. Its times are the
-/// wall's.
+/// Asks the kernel for the MAC address that leads to a destination, until ARP or ND has found it. It goes by wall
+/// time.
 class NextHopSearch {
  public:
   /// The kernel asks three times, a second apart.

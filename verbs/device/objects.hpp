@@ -17,12 +17,12 @@ class CompletionQueue;
 class Device;
 class QueuePair;
 
-/// Counts what depends on an object, which cannot be destroyed until that is nothing.
+/// Counts what depends on an object, which cannot be destroyed until the count is zero.
 struct Shared {
   std::uint32_t users = 0;
 };
 
-/// One such dependence, on an object that may be null.
+/// One counted use of an object, which may be null.
 class Use {
  public:
   explicit Use(Shared* shared) : shared_{shared} {
@@ -41,7 +41,7 @@ class Use {
   Shared* shared_;
 };
 
-/// Counts an object's events that the program has taken and not yet acknowledged. Destroying it waits for them.
+/// Counts an object's events that the program has taken and not yet acknowledged. Destroying the object waits for them.
 struct Eventful {
   std::uint32_t unacknowledged = 0;
 };
@@ -98,7 +98,7 @@ struct AddressHandle : ibv_ah {
 struct Channel : ibv_comp_channel, Shared {
   explicit Channel(ibv_context* owner) : ibv_comp_channel{owner, -1, 0} { fd = events->fd(); }
 
-  /// Shared with a thread that waits, which may outlive the channel.
+  /// The events are shared with a thread that waits, which may outlive the channel.
   std::shared_ptr<EventQueue<CompletionQueue*>> events = std::make_shared<EventQueue<CompletionQueue*>>();
 };
 
@@ -153,7 +153,7 @@ struct Context : verbs_context {
 
   Device& device;
   std::shared_ptr<EventQueue<AsyncEvent>> events = std::make_shared<EventQueue<AsyncEvent>>();
-  // Each before those that depend on it.
+  // Each kind of object comes before the kinds that depend on it.
   Owned<Domain> domains;
   Owned<Region> regions;
   Owned<Window> windows;

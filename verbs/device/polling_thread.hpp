@@ -10,7 +10,7 @@ namespace weft::verbs {
 /// A program's thread that polls. With a card it may spin, but here what it waits for needs a core too.
 class PollingThread {
  public:
-  /// For the start of a poll.
+  /// Call it at the start of a poll.
   void give_way() {
     if (empty_polls_ == 0) return;
     // A thread that works between its polls must not be put to sleep.

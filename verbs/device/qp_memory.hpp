@@ -8,7 +8,7 @@ namespace weft::verbs {
 /// shared receive queue.
 class QpMemory final : public roce::Memory {
  public:
-  /// The arguments must outlive it.
+  /// The arguments must outlive this object.
   QpMemory(const ibv_qp& qp, const ibv_qp_attr& attributes, Windows& windows)
       : qp_{qp}, attributes_{attributes}, windows_{windows} {}
 

@@ -58,7 +58,7 @@ std::uint32_t Regions::add(const Grant& grant) {
 }
 
 std::uint32_t Regions::reserve_keys() {
-  // The entry's next user starts after all of them.
+  // The entry's next user starts after all of the window's keys.
   std::uint32_t& key = take_entry().key;
   const auto first = static_cast<std::uint16_t>((key + window_tags) & ~window_tags);
   key = key >> index_shift << index_shift | first | window_tags;
@@ -72,7 +72,7 @@ void Regions::replace(std::uint32_t key, const Grant& grant) {
 
 void Regions::fill(Entry& entry, const Grant& grant) {
   if (grant.length > 0) {
-    unmap_watch::await_reports();  // which may be of earlier memory at these addresses
+    unmap_watch::await_reports();  // a pending report may be of earlier memory at these addresses
     unmap_watch::add(pages_of(grant));
   }
   if (entry.grant.length > 0) unmap_watch::remove(pages_of(entry.grant));

@@ -23,14 +23,14 @@ class Regions {
     unsigned access = 0;     // IBV_ACCESS_*
   };
 
-  /// It is never destroyed, since munmap() may be called at any time.
+  /// The table is never destroyed, since munmap() may be called at any time.
   static Regions& of_process();
 
   /// Refuses memory that is not mapped with the rights that the grant needs.
   std::uint32_t add(const Grant& grant);
   /// Sets aside, for a memory window, the keys that differ from the one returned only in their lowest byte.
   std::uint32_t reserve_keys();
-  /// The key stays.
+  /// The region keeps its key.
   void replace(std::uint32_t key, const Grant& grant);
   void remove(std::uint32_t key);
 
@@ -41,16 +41,16 @@ class Regions {
 
   // Any thread may call the next four, with any lock.
 
-  /// While a thread has this, no other copies to or from a region.
+  /// While a thread has this lock, no other thread copies to or from a region.
   using CopyLock = std::unique_lock<std::mutex>;
   CopyLock stop_copies() const { return CopyLock{copying_}; }
-  /// Whatever is mapped there later is not what was registered.
+  /// Marks unmapped memory as gone, since whatever is mapped there later is not what was registered.
   void on_unmap(PageRange pages);
   void on_unmap(PageRange pages, const CopyLock& held);
-  /// The same for a System V segment that began there, whose size the kernel no longer tells.
+  /// Marks as gone a System V segment that began at this address, whose size the kernel no longer tells.
   void on_detach(std::uintptr_t start);
 
-  /// For a child process, in which the parent's regions are of no use.
+  /// Call it in a child process, in which the parent's regions are of no use.
   void forget_in_child();
 
  private:
@@ -63,10 +63,10 @@ class Regions {
 
   struct Entry {
     Grant grant;
-    std::uint32_t key = 0;  // its index, and how often it has been used
+    std::uint32_t key = 0;  // holds the entry's index, and how often the entry has been used
     std::uint32_t next_free = 0;
     Span mapped;
-    std::array<Span, 4> gone;  // the last grows to cover any more
+    std::array<Span, 4> gone;  // the unmapped spans; the last grows to cover any more
   };
 
   Entry& take_entry();

@@ -35,7 +35,7 @@ using Users = boost::icl::interval_map<std::uintptr_t, int>;
 
 constinit std::atomic<int> reports = -1;
 constinit bool has_started = false;
-constinit bool is_crowded = false;  // pages are then watched in large blocks, and for good
+constinit bool is_crowded = false;  // when true, pages are watched in large blocks, and for good
 constinit Users* users = nullptr;   // never destroyed, since other threads may still deregister at exit
 
 /// Leaves the features that the kernel has in `api`. The kernel answers that only once on a descriptor.
@@ -44,7 +44,7 @@ FileDescriptor open_userfaultfd(uffdio_api& api) {
   return opened.get() >= 0 && ioctl(opened.get(), UFFDIO_API, &api) == 0 ? std::move(opened) : FileDescriptor{};
 }
 
-/// The thread that unmaps may hold any lock, malloc's too, so this one takes none but the regions'.
+/// The thread that unmaps may hold any lock, malloc's too, so this thread takes none but the regions'.
 void serve(int descriptor) {
   pollfd wanted{descriptor, POLLIN, 0};
   while (TEMP_FAILURE_RETRY(poll(&wanted, 1, -1)) > 0 && wanted.revents == POLLIN) {

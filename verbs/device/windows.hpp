@@ -18,9 +18,9 @@ class Windows {
     roce::QpNumber number;
   };
 
-  /// It names its objects by their keys, since they may be destroyed while it waits in a send queue.
+  /// A binding names its objects by their keys, since they may be destroyed while it waits in a send queue.
   struct Binding {
-    std::uint32_t key = 0;  // that the window is to have
+    std::uint32_t key = 0;  // the key that the window is to have
     std::uint32_t region_key = 0;
     std::uint64_t address = 0;  // in the region
     std::uint64_t length = 0;
@@ -30,7 +30,7 @@ class Windows {
   std::uint32_t add(const ibv_pd* domain, ibv_mw_type type);
   void remove(std::uint32_t key);
 
-  // These return false for what the standard forbids, and then have changed nothing.
+  // These calls return false for what the standard forbids, and then have changed nothing.
   bool bind(const Binding& binding, User user);
   bool invalidate_locally(std::uint32_t key, User user);
   bool invalidate_for_peer(std::uint32_t key, User user);

@@ -20,7 +20,7 @@ struct StampedFrame {
 template <std::size_t Capacity>
 class FrameRing {
  public:
-  /// A RoCE frame of the largest MTU, with a tag.
+  /// The longest frame is a RoCE frame of the largest MTU, with a VLAN tag.
   static constexpr std::size_t longest = 4224;
 
   std::size_t used() const {

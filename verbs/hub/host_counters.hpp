@@ -11,8 +11,8 @@ namespace weft::verbs {
 /// The RoCE packets that have gone one way on a host's link.
 struct RoceCounters {
   std::uint64_t packets = 0;
-  Bytes bytes;    // of whole frames
-  Bytes payload;  // of programs' messages, repeats included. The connection manager's messages have none
+  Bytes bytes;    // the size of the whole frames
+  Bytes payload;  // programs' data, repeats included; the connection manager's messages count as none
   std::uint64_t ecn_marked = 0;
   std::uint64_t cnps = 0;
   std::uint64_t sequence_naks = 0;
@@ -25,10 +25,10 @@ struct RoceCounters {
 };
 
 struct HostCounters {
-  std::uint64_t programs = 0;  // now
+  std::uint64_t programs = 0;  // the programs that are connected now
   std::uint64_t frames_sent = 0;
   std::uint64_t frames_received = 0;
-  /// For a queue pair that is not there or has failed, as when a program ends with work under way.
+  /// Frames for a queue pair that is not there or has failed, as when a program ends with work under way.
   std::uint64_t frames_unclaimed = 0;
   std::uint64_t retransmits = 0;
   std::uint64_t timeouts = 0;
@@ -36,7 +36,7 @@ struct HostCounters {
   std::uint64_t times_link_went_down = 0;
   RoceCounters roce_sent;
   RoceCounters roce_received;
-  Bytes kernel_bytes_received;  // of the frames that are neither RoCE nor pauses, such as TCP's
+  Bytes kernel_bytes_received;  // in frames that are neither RoCE nor pauses, such as TCP's
   std::map<std::string, std::uint64_t> drops;
 };
 

@@ -9,14 +9,14 @@
 namespace weft::verbs {
 namespace {
 
-/// Nobody is left to repeat a farewell, so it goes several times.
-constexpr int farewell_copies = 3;
-constexpr std::size_t max_farewells = 1 << 16;
+/// No program is left to repeat a teardown message (a DREQ or a REJ), so the hub sends several copies.
+constexpr int teardown_copies = 3;
+constexpr std::size_t max_teardowns = 1 << 16;
 
 IpView ip_in(ByteView frame) { return IpView::in_untagged({const_cast<std::uint8_t*>(frame.data()), frame.size()}); }
 
 /// Whether a program on this host, of this hub or another, will answer the message.
-bool has_taker(const FileDescriptor& probe, const cm::Message& message, IpView ip) {
+bool has_receiver(const FileDescriptor& probe, const cm::Message& message, IpView ip) {
   if (!message.opens()) return is_abstract_name_bound(probe, slot_claim(slot_of_connection(message.remote_id)));
   return is_abstract_name_bound(probe, listener_claim(message.service, ip.family())) ||
          is_abstract_name_bound(probe, listener_claim(message.service, ip.destination())) ||
@@ -31,69 +31,69 @@ Hub::Sockets Hub::Sockets::open(const std::string& name) {
 
 Hub::Hub(Sockets sockets, Place place, const PortSettings& settings, Poller& poller, const LinkClock& clock)
     : sockets_{std::move(sockets)}, place_{place}, settings_{settings}, poller_{poller}, clock_{clock} {
-  poller_.watch(sockets_.listener.get(), [this] { accept_visitor(); });
+  poller_.watch(sockets_.listener.get(), [this] { accept_client(); });
 }
 
 Hub::~Hub() {
   poller_.forget(sockets_.listener.get());
-  for (const Visitor& visitor : visitors_) poller_.forget(visitor.socket.get());
+  for (const Client& client : clients_) poller_.forget(client.socket.get());
 }
 
-void Hub::accept_visitor() {
+void Hub::accept_client() {
   FileDescriptor socket{accept4(sockets_.listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
   const ucred peer = peer_credentials(socket);
   if (socket.get() < 0 || (place_ == Place::machine && peer.uid != geteuid())) return;
-  Visitor& visitor = visitors_.emplace_back(std::move(socket), peer.pid, peer.uid == geteuid());
-  poller_.watch(visitor.socket.get(), [this, &visitor] { listen_to(visitor); });
+  Client& client = clients_.emplace_back(std::move(socket), peer.pid, peer.uid == geteuid());
+  poller_.watch(client.socket.get(), [this, &client] { read_from(client); });
 }
 
-void Hub::listen_to(Visitor& visitor) {
+void Hub::read_from(Client& client) {
   while (true) {
-    UnixMessage message = receive_message(visitor.socket);
+    UnixMessage message = receive_message(client.socket);
     if (SysfsUpdater::is_request(message)) {
-      if (visitor.is_own_user) serve_sysfs(visitor, message);
-      return see_off(visitor);
+      if (client.is_own_user) serve_sysfs(client, message);
+      return disconnect(client);
     }
     if (message.bytes.empty() && !message.closed) return;
-    if (message.bytes.size() < sizeof(std::uint32_t)) return see_off(visitor);
-    if (!visitor.program) {
-      if (!welcome(visitor, message.bytes)) return see_off(visitor);
+    if (message.bytes.size() < sizeof(std::uint32_t)) return disconnect(client);
+    if (!client.program) {
+      if (!register_program(client, message.bytes)) return disconnect(client);
       continue;
     }
-    auto& farewells = visitor.program->farewells();
+    auto& teardowns = client.program->teardowns();
     const auto id = load<std::uint32_t>(message.bytes.data());
     const ByteView frame = ByteView{message.bytes}.subspan(sizeof id);
-    farewells.erase(id);
-    if (frame.size() >= min_frame_size && farewells.size() < max_farewells) {
-      farewells[id].assign(frame.begin(), frame.end());
+    teardowns.erase(id);
+    if (frame.size() >= min_frame_size && teardowns.size() < max_teardowns) {
+      teardowns[id].assign(frame.begin(), frame.end());
     }
   }
 }
 
-bool Hub::welcome(Visitor& visitor, ByteView hello) {
+bool Hub::register_program(Client& client, ByteView hello) {
   if (hello.size() != sizeof(Hello) || load<Hello>(hello.data()).layout != Hello{}.layout) return false;
   if (sysfs_) sysfs_->update_gids();
   try {
-    visitor.program = std::make_unique<Program>(visitor.socket, settings_, clock_, link_up_, poller_.doorbell());
+    client.program = std::make_unique<Program>(client.socket, settings_, clock_, link_up_, poller_.doorbell());
   } catch (const std::system_error&) {
     return false;  // the program reports that it was turned away
   }
   const auto given = load<Hello>(hello.data());
-  visitor.slot = static_cast<Slot>(given.slot);
-  visitor.process_name.assign(given.program.begin(), std::ranges::find(given.program, '\0'));
-  by_slot_[visitor.slot] = visitor.program.get();
-  sources_.push_back(visitor.program.get());
+  client.slot = static_cast<Slot>(given.slot);
+  client.process_name.assign(given.program.begin(), std::ranges::find(given.program, '\0'));
+  by_slot_[client.slot] = client.program.get();
+  sources_.push_back(client.program.get());
   counters_.programs = by_slot_.size();
   return true;
 }
 
-void Hub::serve_sysfs(const Visitor& visitor, UnixMessage& request) {
+void Hub::serve_sysfs(const Client& client, UnixMessage& request) {
   try {
     if (!sysfs_) sysfs_ = std::make_unique<SysfsUpdater>(request, sockets_.name, settings_, poller_);
     sysfs_->update_at_once(counters(), link_up_);
-    send_text(visitor.socket, "");
+    send_text(client.socket, "");
   } catch (const std::system_error& error) {
-    send_text(visitor.socket, error.what());
+    send_text(client.socket, error.what());
   }
 }
 
@@ -113,38 +113,38 @@ void Hub::set_link(bool up) {
   if (sysfs_) sysfs_->update_at_once(counters(), link_up_);
 }
 
-void Hub::take_reports(Visitor& visitor) {
-  if (!visitor.program || visitor.socket.get() < 0) return;
+void Hub::take_reports(Client& client) {
+  if (!client.program || client.socket.get() < 0) return;
   // A program that writes reports without end must not hold the hub.
   for (std::size_t left = SharedPort::report_capacity / sizeof(QpReport); left > 0; --left) {
-    const std::optional<QpReport> report = visitor.program->take_report();
+    const std::optional<QpReport> report = client.program->take_report();
     if (!report) return;
     note_change();
-    if (slot_of_qp(report->number) == visitor.slot && report->number <= roce::Psn::mask)
-      queue_pairs_.update(visitor.process_id, visitor.process_name, *report);
+    if (slot_of_qp(report->number) == client.slot && report->number <= roce::Psn::mask)
+      queue_pairs_.update(client.process_id, client.process_name, *report);
   }
 }
 
-void Hub::see_off(Visitor& visitor) {
-  take_reports(visitor);
-  if (visitor.program) queue_pairs_.end_range(first_qp_of(visitor.slot), first_qp_of(visitor.slot) + 0xffff);
-  poller_.forget(visitor.socket.get());
-  visitor.socket = FileDescriptor{};
-  std::erase_if(by_slot_, [&](const auto& entry) { return entry.second == visitor.program.get(); });
+void Hub::disconnect(Client& client) {
+  take_reports(client);
+  if (client.program) queue_pairs_.end_range(first_qp_of(client.slot), first_qp_of(client.slot) + 0xffff);
+  poller_.forget(client.socket.get());
+  client.socket = FileDescriptor{};
+  std::erase_if(by_slot_, [&](const auto& entry) { return entry.second == client.program.get(); });
   counters_.programs = by_slot_.size();
 }
 
-/// A program's farewells follow the last frames that it made.
-void Hub::forget_departed() {
-  visitors_.remove_if([&](const Visitor& visitor) {
-    if (visitor.socket.get() >= 0) return false;
-    if (!visitor.program) return true;
-    if (!visitor.program->waiting_now().empty()) return false;
-    for (int copy = 0; copy < farewell_copies; ++copy) {
-      for (const auto& [id, frame] : visitor.program->farewells()) send({last_seen_, frame});
+/// A program's teardown messages follow the last frames that it made.
+void Hub::remove_disconnected() {
+  clients_.remove_if([&](const Client& client) {
+    if (client.socket.get() >= 0) return false;
+    if (!client.program) return true;
+    if (!client.program->waiting_now().empty()) return false;
+    for (int copy = 0; copy < teardown_copies; ++copy) {
+      for (const auto& [id, frame] : client.program->teardowns()) send({last_seen_, frame});
     }
-    visitor.program->collect(counters_);
-    std::erase(sources_, visitor.program.get());
+    client.program->collect(counters_);
+    std::erase(sources_, client.program.get());
     return true;
   });
 }
@@ -192,7 +192,7 @@ void Hub::deliver_management(ByteView frame, IpView ip, Time now) {
   for (const auto& [own_slot, program] : by_slot_) {
     if (slot == 0 || slot == own_slot) give(*program, {now, frame});
   }
-  if (has_taker(sockets_.probe, *message, ip)) return;
+  if (has_receiver(sockets_.probe, *message, ip)) return;
   if (const std::optional<cm::Message> answer = cm::answer_to_stray(*message)) {
     send({now, cm::frame_of(*answer, cm::path_back(frame, packet))});
   }
@@ -213,7 +213,7 @@ void Hub::send(StampedFrame frame) {
 bool Hub::transmit(Time now, nic::FrameSink& sink) {
   last_seen_ = now;
   pauses_.advance(now);
-  if (now < turned_round_until_) return false;
+  if (now < loopback_busy_until_) return false;
   bool sent = false;
   const auto served =
       std::ranges::find_if(sources_, [&](Source* source) { return transmit_from(*source, now, sink, sent); });
@@ -241,7 +241,7 @@ bool Hub::transmit_from(Source& source, Time now, nic::FrameSink& sink, bool& se
   }
   const std::vector<std::uint8_t> copy{frame->bytes.begin(), frame->bytes.end()};
   source.pop(*priority, *frame);
-  turned_round_until_ = now + wire_size(copy.size()) / settings_.speed;
+  loopback_busy_until_ = now + wire_size(copy.size()) / settings_.speed;
   if (const IpView ip = ip_in(copy); roce::bth_in(ip) != nullptr) deliver(copy, ip, now);
   return true;
 }
@@ -250,7 +250,7 @@ Time Hub::next_deadline() const {
   const PrioritySet paused = pauses_.paused();
   Time first = pauses_.first_to_resume(paused);
   for (const Source* source : sources_) first = std::min(first, source->next_departure(paused));
-  return std::max(first, turned_round_until_);
+  return std::max(first, loopback_busy_until_);
 }
 
 bool Hub::is_backed_up(Time wall) {
@@ -259,13 +259,13 @@ bool Hub::is_backed_up(Time wall) {
   return backed_up;
 }
 
-bool Hub::attend() {
-  forget_departed();
+bool Hub::poll_programs() {
+  remove_disconnected();
   bool has_begun = false;
-  for (Visitor& visitor : visitors_) {
-    take_reports(visitor);
+  for (Client& client : clients_) {
+    take_reports(client);
     // A program that has ended counts too, since it may have queued frames after the hub last looked.
-    if (visitor.program) has_begun |= visitor.program->attend(clock_, link_up_);
+    if (client.program) has_begun |= client.program->poll(clock_, link_up_);
   }
   return has_begun;
 }
@@ -278,7 +278,7 @@ const HostCounters& Hub::counters() {
 }
 
 const QpTable& Hub::queue_pairs() {
-  for (Visitor& visitor : visitors_) take_reports(visitor);
+  for (Client& client : clients_) take_reports(client);
   return queue_pairs_;
 }
 

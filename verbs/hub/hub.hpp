@@ -16,11 +16,11 @@ class SysfsUpdater;
 /// What the programs of one host share, as they would share a card and its driver: the link, the pauses on it, and a
 /// connection manager that speaks for a program that is not there.
 ///
-/// Its owner moves frames with receive() and transmit(). Before it sleeps in the poller it calls attend(), then
+/// Its owner moves frames with receive() and transmit(). Before it sleeps in the poller it calls poll_programs(), then
 /// next_deadline(), then prepare_to_sleep().
 class Hub {
  public:
-  /// They must be made in the host's network namespace.
+  /// The hub's sockets, which must be made in the host's network namespace.
   struct Sockets {
     static Sockets open(const std::string& name);
 
@@ -29,13 +29,13 @@ class Hub {
     FileDescriptor probe;
   };
 
-  /// Whose namespace and interface it is on.
+  /// Whose network namespace and interface the hub is on.
   enum class Place : std::uint8_t {
-    lab,      // its own: it serves anyone, and turns round the frames from one of its programs to another
-    machine,  // other users and hubs may be there: it serves its own user, and such frames go out and come back
+    lab,      // a lab host's: the hub serves any user, and loops back the frames between its own programs
+    machine,  // shared: the hub serves only its own user, and frames between its programs go out and come back
   };
 
-  /// The poller and the clock must outlive it.
+  /// The poller and the clock must outlive the hub.
   Hub(Sockets sockets, Place place, const PortSettings& settings, Poller& poller, const LinkClock& clock);
   Hub(const Hub&) = delete;
   Hub& operator=(const Hub&) = delete;
@@ -52,12 +52,12 @@ class Hub {
 
   bool has_programs() const { return !by_slot_.empty(); }
   /// Whether there is neither a program nor a frame to send.
-  bool is_idle() const { return visitors_.empty() && own_.waiting().empty(); }
+  bool is_idle() const { return clients_.empty() && own_.waiting().empty(); }
   bool is_backed_up(Time wall);
   void set_link(bool up);
-  /// Returns whether a program has begun to send.
-  bool attend();
-  /// Brings the files in /sys up to date, if that is due. Returns when to call it next, on the wall.
+  /// Takes the programs' reports, and wakes those that can go on. Returns whether a program has begun to send.
+  bool poll_programs();
+  /// Brings the files in /sys up to date, if that is due. Returns when to call it next, in wall time.
   Time update_sysfs(Time wall);
   /// Returns false when there is more to send already.
   bool prepare_to_sleep();
@@ -67,23 +67,23 @@ class Hub {
   Duration time_paused(Priority priority, Time now) const { return pauses_.time_paused(priority, now); }
 
  private:
-  struct Visitor {
-    FileDescriptor socket;  // closed when it has gone, though its frames may still wait
+  struct Client {
+    FileDescriptor socket;  // closed once the client has gone, though its frames may still wait
     int process_id = 0;
     bool is_own_user = false;
     std::string process_name{};
     Slot slot = 0;
-    std::unique_ptr<Program> program{};  // null until its Hello
+    std::unique_ptr<Program> program{};  // null until the client's Hello
   };
 
-  void accept_visitor();
-  void listen_to(Visitor& visitor);
-  bool welcome(Visitor& visitor, ByteView hello);
-  void serve_sysfs(const Visitor& visitor, UnixMessage& request);
+  void accept_client();
+  void read_from(Client& client);
+  bool register_program(Client& client, ByteView hello);
+  void serve_sysfs(const Client& client, UnixMessage& request);
   void note_change();
-  void see_off(Visitor& visitor);
-  void forget_departed();
-  void take_reports(Visitor& visitor);
+  void disconnect(Client& client);
+  void remove_disconnected();
+  void take_reports(Client& client);
   void deliver(ByteView frame, IpView ip, Time now);
   void deliver_management(ByteView frame, IpView ip, Time now);
   void give(Program& program, StampedFrame frame);
@@ -96,10 +96,10 @@ class Hub {
   const LinkClock& clock_;
   nic::PauseState pauses_;
   HostQueues own_;
-  std::list<Visitor> visitors_;
+  std::list<Client> clients_;
   std::map<Slot, Program*> by_slot_;
   std::vector<Source*> sources_{&own_};  // in the order of their turns
-  Time turned_round_until_ = long_ago;
+  Time loopback_busy_until_ = long_ago;
   Time last_seen_{};
   bool link_up_ = true;
   HostCounters counters_;

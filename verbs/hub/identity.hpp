@@ -11,7 +11,7 @@ namespace weft::verbs {
 
 inline constexpr const char* device_name = "weft0";
 inline constexpr const char* device_folder = "/sys/class/infiniband/weft0";
-/// A file in that folder with the name of the hub's socket, for a program that has lost its environment.
+/// A file in the device's folder with the name of the hub's socket, for a program that has lost its environment.
 inline constexpr const char* hub_file = "weft_hub";
 /// IBV_PORT_CM_SUP and IBV_PORT_IP_BASED_GIDS.
 inline constexpr std::uint32_t port_capabilities = 1 << 16 | 1 << 26;
@@ -26,7 +26,8 @@ struct SpeedCode {
   const char* text;  // as in /sys
 };
 
-/// The nearest at or above, since UCX would prefer TCP on an interface that seemed faster than the device.
+/// The nearest InfiniBand speed at or above the link's, since UCX would prefer TCP on an interface that seemed faster
+/// than the device.
 inline const SpeedCode& speed_code_for(Rate speed) {
   static constexpr std::array<SpeedCode, 10> codes{{{gbps(2), 1, 1, "2.5 Gb/sec (1X SDR)"},
                                                     {gbps(4), 1, 2, "5 Gb/sec (1X DDR)"},

@@ -17,7 +17,7 @@ struct QpReport {
   roce::QpNumber number = 0;
   roce::Service service = roce::Service::rc;
   QpState state = QpState::reset;
-  roce::Status failure = roce::Status::success;  // what put it in the error state
+  roce::Status failure = roce::Status::success;  // why the queue pair is in the error state
   // The next six are set once an RC or UC queue pair is connected.
   roce::QpNumber remote_number = 0;
   IpAddress source{};
@@ -26,8 +26,8 @@ struct QpReport {
   TrafficClass traffic_class{};
   Priority priority = 0;
   roce::QpCounters counters{};
-  Rate rate{};              // that its congestion control allows now
-  Time first_post = never;  // of a request on its send queue
+  Rate rate{};              // the rate that the congestion control allows now
+  Time first_post = never;  // when the first request was posted to the send queue
   Time last_busy = long_ago;
   Duration busy{};  // the time for which a request was posted and not complete
 };
@@ -35,10 +35,10 @@ struct QpReport {
 struct QpRecord {
   int process_id = 0;
   std::string process_name;
-  QpReport report;  // the latest, which is some milliseconds old while the queue pair lives
+  QpReport report;  // the latest report, which is some milliseconds old while the queue pair lives
 };
 
-/// A host's queue pairs. A report is the program's word, so nothing in one may be used as an index.
+/// A host's queue pairs. A program can write anything in a report, so nothing in one may be used as an index.
 class QpTable {
  public:
   /// Of the queue pairs that have moved data and gone, the table keeps the latest.

@@ -33,29 +33,29 @@ constexpr Slot slot_of_connection(std::uint32_t id) { return static_cast<Slot>(i
 // Slots and rdma_cm's listeners are claimed as names of abstract sockets. Those belong to a network namespace, and the
 // kernel frees them however their owner ends.
 inline std::string slot_claim(Slot slot) { return "weft/slot/" + std::to_string(slot); }
-/// For a listener on every address of a family.
+/// The name that a listener on every address of a family claims.
 inline std::string listener_claim(std::uint64_t service, Family family) {
   return "weft/service/" + std::to_string(service) + (family == Family::ipv4 ? "/ipv4" : "/ipv6");
 }
 inline std::string listener_claim(std::uint64_t service, const IpAddress& address) {
   return "weft/service/" + std::to_string(service) + "/" + to_text(address);
 }
-/// For a request that is still being answered when its listener goes. The id is the peer's.
+/// The name claimed for a request that is still being answered when its listener goes. The id is the peer's.
 inline std::string request_claim(const IpAddress& peer, std::uint32_t id) {
   return "weft/request/" + to_text(peer) + "/" + std::to_string(id);
 }
 
-/// How long ahead of their time, on the wall, a program makes its frames. It keeps a link busy and a flow evenly paced
+/// How long ahead of their time, in wall time, a program makes its frames. It keeps a link busy and a flow evenly paced
 /// while the program's threads wait for a core.
 inline constexpr Duration lookahead = std::chrono::milliseconds{1};
 
 struct PortSettings {
-  unsigned interface = 0;  // its index in the host's namespace
+  unsigned interface = 0;  // the interface's index in the host's namespace
   MacAddress mac{};
   Rate speed{};
   std::int64_t dilation = 1;
   roce::Reliability reliability{};  // the largest MTU, and what a program cannot choose
-  TrafficClass traffic_class{};     // in place of a program's 0
+  TrafficClass traffic_class{};     // used when a program asks for the traffic class 0
   bool obeys_pause = true;
   std::array<Priority, dscp_count> by_dscp{};
   SchemeSettings congestion{};
@@ -70,9 +70,9 @@ struct PortSettings {
 /// The largest RDMA MTU that fits in an interface's, or 0.
 std::uint32_t rdma_mtu_within(std::uint32_t mtu);
 
-/// A link's time, from the wall's. It stands still at its limit until whoever runs the link has caught up.
+/// Turns wall time into a link's time, which stands still at `limit` until the thread that runs the link catches up.
 struct LinkClock {
-  Time origin{};  // on the wall
+  Time origin{};  // in wall time
   Time limit = never;
 };
 
@@ -89,10 +89,10 @@ struct SharedPort {
   std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(nic::RxStatus::qp_in_error) + 1> drops;
 
   // Whoever is about to sleep says what it waits for, and the other rings its doorbell once for that.
-  alignas(64) std::atomic<std::uint8_t> hub_awaits_frames;  // of these priorities
+  alignas(64) std::atomic<std::uint8_t> hub_awaits_frames;  // a bit for each priority
   std::atomic<bool> hub_awaits_room;
   alignas(64) std::atomic<bool> program_awaits_frames;
-  std::atomic<std::uint8_t> program_awaits_room;  // in these priorities
+  std::atomic<std::uint8_t> program_awaits_room;  // a bit for each priority
 
   PerPriority<FrameRing<outgoing_capacity>> outgoing;
   FrameRing<incoming_capacity> incoming;
@@ -117,7 +117,7 @@ constexpr std::size_t incoming_limit(const PortSettings& settings) {
 struct Hello {
   std::uint32_t layout = sizeof(SharedPort) + sizeof(PortSettings);  // tells a library from another build
   std::uint32_t slot = 0;
-  std::array<char, 64> program{};  // its name, padded with zeros
+  std::array<char, 64> program{};  // the program's name, padded with zeros
 };
 
 struct Unmap {
@@ -126,7 +126,7 @@ struct Unmap {
 using MappedPort = std::unique_ptr<SharedPort, Unmap>;
 
 FileDescriptor make_port_memory();
-/// A child process does not inherit it.
+/// A child process does not inherit the mapping.
 MappedPort map_port(const FileDescriptor& memory);
 
 }  // namespace weft::verbs

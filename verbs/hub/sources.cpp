@@ -57,7 +57,7 @@ Program::Program(const FileDescriptor& socket, const PortSettings& settings, con
   const FileDescriptor memory = make_port_memory();
   port_ = map_port(memory);
   port_->settings = settings;
-  attend(clock, link_up);
+  poll(clock, link_up);
   send_message(socket, bytes_of(Hello{}), std::array{memory.get(), hub_doorbell, doorbell_.get()});
 }
 
@@ -77,7 +77,7 @@ bool Program::is_backed_up(Time wall) {
   return backed_up_since_ != never && wall - backed_up_since_ < patience;
 }
 
-bool Program::attend(const LinkClock& clock, bool link_up) {
+bool Program::poll(const LinkClock& clock, bool link_up) {
   // In this order the program's time never goes back.
   port_->origin.store(clock.origin, std::memory_order_relaxed);
   port_->limit.store(clock.limit, std::memory_order_release);

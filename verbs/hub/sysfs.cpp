@@ -11,7 +11,7 @@
 namespace weft::verbs {
 namespace {
 
-/// As the kernel writes GIDs and GUIDs: fe80:0000:0000:0001.
+/// Formats a GID or a GUID as the kernel does: fe80:0000:0000:0001.
 std::string in_hex_groups(ByteView bytes) {
   std::string text;
   for (std::size_t at = 0; at < bytes.size(); at += 2) {

@@ -14,7 +14,7 @@ class Sysfs {
   /// Writes the files that never change. Throws std::system_error.
   Sysfs(FileDescriptor folder, const PortSettings& settings, const std::string& hub_name, const std::string& interface);
 
-  // These write only what differs. A full tmpfs leaves a file as it was until the next call.
+  // These methods write only what differs. A full tmpfs leaves a file as it was until the next call.
   void show_gids(const GidTable& gids);
   void show_link(bool up);
   void show_counters(const HostCounters& counters);

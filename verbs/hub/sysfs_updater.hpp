@@ -9,7 +9,7 @@ namespace weft::verbs {
 class SysfsUpdater {
  public:
   /// Takes the message of request_sysfs(). It also keeps the GIDs in `settings`, so that a program that starts later
-  /// has the same indexes. The settings and the poller must outlive it. Throws std::system_error.
+  /// has the same indexes. The settings and the poller must outlive the updater. Throws std::system_error.
   SysfsUpdater(UnixMessage& request, const std::string& hub_name, PortSettings& settings, Poller& poller);
   SysfsUpdater(const SysfsUpdater&) = delete;
   SysfsUpdater& operator=(const SysfsUpdater&) = delete;
@@ -19,10 +19,10 @@ class SysfsUpdater {
 
   void update_gids();
   void note_change() { is_stale_ = true; }
-  /// When update() should next be called, on the wall.
+  /// When update() should next be called, in wall time.
   Time deadline() const { return is_stale_ ? earliest_update_ : never; }
   void update(const HostCounters& counters, bool link_up);
-  /// The same for what is rare, such as a new command on the host. It puts no later update off.
+  /// Updates the files for a rare event, such as a new command on the host, without putting the next update off.
   void update_at_once(const HostCounters& counters, bool link_up);
 
  private:

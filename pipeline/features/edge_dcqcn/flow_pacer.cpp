@@ -7,13 +7,13 @@
 namespace weft::edge {
 namespace {
 
-/// Enough to keep a flow going at the link's speed while an XON takes effect.
+/// A backlog that is enough to keep a flow going at the link's speed while an XON takes effect.
 Bytes xon_level(const PortProfile& port, const TimingSlack& slack) {
   const Duration round_trip = 2 * (propagation_delay(port.cable) + port.delay) + slack.idle_credit;
   return port.nominal_speed * round_trip + 2 * port.largest_charge();
 }
 
-/// A requester takes an acknowledgement that overtakes one of these as proof of its loss.
+/// A requester takes an acknowledgement that overtakes a read's or an atomic's response as proof of its loss.
 bool carries_result(roce::Opcode opcode) {
   return roce::traits_of(opcode).is_response() && opcode != roce::Opcode::acknowledge;
 }
@@ -135,17 +135,17 @@ bool FlowPacer::surrender(Frame& frame) {
   return true;
 }
 
-/// For a frame whose packet has just left the flow's queue.
+/// Releases the buffer charge of a packet that has just left the flow's queue, and fills in its frame.
 void FlowPacer::hand_back(Flow& flow, Frame& frame) {
   if (carries_result(roce::bth_in(frame.ip())->opcode)) --flow.results_waiting;
   --frames_waiting_;
-  const PacketMetadata notes = frame.packet.metadata();
-  add_backlog(notes.priority, Bytes{-notes.charge});
-  traffic_.buffer().release(notes);
-  frame.arrival = {port_, notes.priority, false, static_cast<std::uint16_t>(frame.packet.size())};
+  const PacketMetadata metadata = frame.packet.metadata();
+  add_backlog(metadata.priority, Bytes{-metadata.charge});
+  traffic_.buffer().release(metadata);
+  frame.arrival = {port_, metadata.priority, false, static_cast<std::uint16_t>(frame.packet.size())};
   frame.source = Location::port(port_);
-  frame.vlan = notes.tag & VlanTag::vlan_mask;
-  frame.tag_bits = notes.tag & ~VlanTag::vlan_mask;
+  frame.vlan = metadata.tag & VlanTag::vlan_mask;
+  frame.tag_bits = metadata.tag & ~VlanTag::vlan_mask;
 }
 
 bool FlowPacer::on_cnp(const FlowKey& key, Time now) {

@@ -17,7 +17,7 @@ class FlowPacer {
  public:
   FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic, PacketPool& pool);
 
-  /// Takes the frame's packet unless it may go on at once. One that the buffer cannot hold is counted as dropped.
+  /// Takes the frame's packet unless it may go on at once. A packet that the buffer cannot hold is counted as dropped.
   void pace(Frame& frame, const FlowKey& key, roce::Opcode opcode, Time now);
 
   /// How the port answers ECN marks on behalf of its hosts.
@@ -32,11 +32,11 @@ class FlowPacer {
   Time deadline() const { return agenda_.empty() ? never : agenda_.front().due; }
   /// Fills in a frame whose time has come, as pace() was given it. Returns false when there is none.
   bool release(Frame& frame, Time now);
-  /// The same for any frame, each flow's in order, from a pacer that is about to go.
+  /// Fills in any frame that waits, each flow's in order, for a pacer that is about to be destroyed.
   bool surrender(Frame& frame);
 
   std::size_t frames_waiting() const { return frames_waiting_; }
-  /// Adds as many as the vector has capacity for.
+  /// Adds as many flows as the vector has capacity for.
   void report(Time now, std::vector<FlowReport>& flows) const;
 
  private:
@@ -46,8 +46,8 @@ class FlowPacer {
     PacketQueue waiting;
     std::uint64_t frames = 0;
     std::uint64_t cnps = 0;
-    std::uint32_t results_waiting = 0;  // of reads and atomics
-    std::uint32_t number = 0;           // in the table
+    std::uint32_t results_waiting = 0;  // how many responses to reads and atomics wait
+    std::uint32_t number = 0;           // the flow's number in the table
 
     /// Starts to fetch the control's limits, and the line behind them, which has a small control's busiest fields.
     void prefetch() const { prefetch_between(control.get(), control.get() + 2); }
@@ -58,9 +58,9 @@ class FlowPacer {
   /// When to look at a flow again. A CNP only ever postpones a frame, so a turn never has to be moved.
   struct Turn {
     Time due;
-    std::uint64_t flow;  // its number
+    std::uint64_t flow;  // the flow's number in the table
 
-    /// One wide comparison needs no branch, and a heap's cannot be predicted.
+    /// One wide comparison needs no branch, and a heap's branches cannot be predicted.
     Int128 key() const { return Int128{due.time_since_epoch().count()} << 64 | flow; }
     bool operator>(const Turn& other) const { return key() > other.key(); }
   };

@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uet::Pds greeting{.type = uet::PdsType::uud, .next = uet::NextHeader::medium_request};
-/// Longer than any port's delay, there and back.
+/// This time is longer than any port's delay, there and back.
 constexpr Duration longest_round_trip = 60s;
 
 }  // namespace
@@ -39,7 +39,7 @@ HelloProtocol::News HelloProtocol::on_welcome(const uet::Ses& welcome, Time now)
   if (restarted || !has_met()) {
     constexpr std::uint64_t longest_uptime = std::uint64_t{1} << 59;
     const Time born_by = now - Duration{std::min(welcome.buffer_offset, longest_uptime)};
-    if (restarted && born_by <= born_by_) return News::none;  // a late word from the one before
+    if (restarted && born_by <= born_by_) return News::none;  // a late answer from an earlier incarnation
     born_by_ = born_by;
     incarnation_ = welcome.initiator;
   }

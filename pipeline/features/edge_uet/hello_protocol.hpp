@@ -13,7 +13,7 @@ class HelloProtocol {
  public:
   enum class News : std::uint8_t { none, same_peer, restarted };
 
-  /// Sends a round.
+  /// Sends a round of hellos.
   void greet(UetLink& link, PeerId peer, const uet::PathChooser& paths, Time now);
   News on_welcome(const uet::Ses& welcome, Time now);
   /// Goes back to frequent rounds.
@@ -23,11 +23,11 @@ class HelloProtocol {
   Time next_round() const { return next_round_; }
   bool has_met() const { return born_by_ != long_ago; }
   std::uint32_t incarnation() const { return incarnation_; }
-  /// Whatever was there before had gone by then.
+  /// A time by which the peer's present incarnation had started, and any earlier one had gone.
   Time born_by() const { return born_by_; }
-  /// When the latest hello that it answered was sent.
+  /// When the latest hello that the peer answered was sent.
   Time answered_for() const { return answered_for_; }
-  /// Of the longest path.
+  /// The round trip of the longest path.
   Duration round_trip() const { return std::ranges::max(round_trips_); }
 
  private:
@@ -43,7 +43,7 @@ class HelloProtocol {
   bool awaits_welcome_ = false;
 };
 
-/// The answer to a hello. It takes no state.
+/// The answer to a hello. The answering switch keeps no state for it.
 uet::Outgoing welcome_for(const uet::Received& hello, std::uint32_t incarnation, Duration uptime);
 
 }  // namespace weft::edge

@@ -75,9 +75,9 @@ void UetEdge::run(Time now) {
   PacketQueue& inbox = link_.traffic.transport_inbox();
   while (!inbox.empty()) {
     Packet packet = inbox.pop();
-    const PacketMetadata notes = packet.metadata();
-    link_.traffic.buffer().release(notes);
-    receive(std::move(packet), {notes.ingress, notes.priority}, now);
+    const PacketMetadata metadata = packet.metadata();
+    link_.traffic.buffer().release(metadata);
+    receive(std::move(packet), {metadata.ingress, metadata.priority}, now);
   }
   egress_.run_timers(now);
   ingress_.run_timers(now);

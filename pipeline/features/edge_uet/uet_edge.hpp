@@ -9,10 +9,10 @@ namespace weft::edge {
 /// packets over every uplink, so each goes on to the shard that owns its connection.
 class UetEdge {
  public:
-  /// All that the link and the outlet refer to must outlive it.
+  /// All that the link and the outlet refer to must outlive this object.
   UetEdge(const UetLink& link, FrameOutlet& outlet) : link_{link}, ingress_{link_}, egress_{link_, outlet} {}
 
-  /// The first time that it is given counts as that of its birth.
+  /// The first time that is noted counts as the start of this incarnation.
   void note_time(Time now) { awake_since_ = std::min(awake_since_, now); }
 
   /// Takes a tenant's frame for a peer, unless it gives a reason to drop it.
@@ -26,9 +26,9 @@ class UetEdge {
   }
   void run(Time now);
 
-  /// Makes room for as many as the overlay now has.
+  /// Makes room for as many peers as the overlay now allows.
   void add_peers() { ingress_.add_peers(); }
-  /// Drops every frame that it holds, and returns what it has counted. It is of no further use.
+  /// Drops every frame that is held, and returns the counters. The transport cannot be used afterwards.
   TransportCounters abandon();
 
   void report(ShardReport& report) const;

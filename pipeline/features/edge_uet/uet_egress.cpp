@@ -41,7 +41,7 @@ VlanId UetEgress::vlan_of(const uet::Received& request) const {
   return vlan != nullptr ? *vlan : no_vlan;
 }
 
-/// Null when there is no room. A lone VLAN has nobody to keep the reserve for.
+/// Null when there is no room. A lone VLAN has no other VLAN to keep the reserve for.
 UetEgress::Lane* UetEgress::open(PeerId peer, const uet::Received& request) {
   const VlanId vlan = vlan_of(request);
   const std::size_t tenants = link_.layout.vlans.size();
@@ -137,12 +137,12 @@ std::optional<Drop> UetEgress::accept(Lane& lane, const uet::Received& headers, 
   return {};
 }
 
-/// Leaves the packet holding the tenant's frame, with all that is known of it in its notes.
+/// Leaves the packet holding the tenant's frame, with all that is known of it in its metadata.
 void UetEgress::unwrap(Lane& lane, const uet::Received& headers, Packet& packet, PortId port) const {
-  PacketMetadata& notes = packet.metadata();
-  notes.ingress = port;
-  notes.tag = lane.vlan = vlan_of(headers);
-  notes.priority = lane.priority = headers.ses.generation % priority_count;
+  PacketMetadata& metadata = packet.metadata();
+  metadata.ingress = port;
+  metadata.tag = lane.vlan = vlan_of(headers);
+  metadata.priority = lane.priority = headers.ses.generation % priority_count;
   packet.pull(static_cast<std::size_t>(headers.payload.data() - packet.data()));
   packet.truncate(headers.payload.size());
 }
@@ -186,14 +186,14 @@ Packet UetEgress::unhold(Lane& lane, Packet& slot) {
 }
 
 void UetEgress::release(Lane& lane, Packet packet, Time now) {
-  if (packet.size() == 0) return link_.consume();  // it stood in for a frame that did not fit
-  const PacketMetadata notes = packet.metadata();
+  if (packet.size() == 0) return link_.consume();  // an empty frame stands in for one that did not fit
+  const PacketMetadata metadata = packet.metadata();
   Frame frame;
-  frame.arrival = {notes.ingress, notes.priority, true, static_cast<std::uint16_t>(packet.size())};
+  frame.arrival = {metadata.ingress, metadata.priority, true, static_cast<std::uint16_t>(packet.size())};
   frame.packet = std::move(packet);
   frame.source = Location::vtep(link_.vtep_of(lane.key.peer));
-  frame.vlan = notes.tag;
-  frame.tag_bits = notes.priority << VlanTag::pcp_shift;
+  frame.vlan = metadata.tag;
+  frame.tag_bits = metadata.priority << VlanTag::pcp_shift;
   ++lane.frames;
   ++link_.counters.frames_released;
   account_.take_latest();
@@ -207,7 +207,7 @@ void UetEgress::send_ack(Lane& lane, Time now) {
   link_.send(lane.key.peer, ack, now);
 }
 
-/// A sender closes an idle lane, or gives up on a silent one, well before this.
+/// A sender closes an idle lane, or gives up on a silent one, well before the lane expires here.
 Time UetEgress::expiry(const Lane& lane) const {
   return lane.heard_at + (lane.closed ? 1 : 4) * patience_for(lane.base_rtt);
 }
@@ -224,7 +224,7 @@ void UetEgress::run_timers(Time now) {
   }
 }
 
-/// What still waits is dropped: its sender may since have sent later frames on a new lane.
+/// The frames that still wait are dropped, since their sender may since have sent later frames on a new lane.
 void UetEgress::remove(Lane& lane) {
   lane.held.for_each([&](Packet& slot) {
     if (!slot) return;

@@ -13,10 +13,10 @@ namespace weft::edge {
 /// only once it is sure of room for it, so a congested port holds back its own lanes and no others.
 class UetEgress {
  public:
-  /// The arguments must outlive it.
+  /// The arguments must outlive this object.
   UetEgress(UetLink& link, FrameOutlet& outlet);
 
-  /// Takes a request or a close that came by `port`, or says why not.
+  /// Takes a request or a close that came by `port`, or returns a reason to drop it.
   std::optional<Drop> receive(PeerId peer, const uet::Received& headers, Packet& packet, PortId port, Time now);
   /// Tells the sender of an ACK request whether that packet has arrived.
   void answer(PeerId peer, const uet::Received& request, Time now);
@@ -49,10 +49,10 @@ class UetEgress {
     std::uint16_t number = 0;  // in the slab
     bool closed = false;
     VlanId opened_by = no_vlan;
-    VlanId vlan = no_vlan;  // these three are of its latest frame
+    VlanId vlan = no_vlan;  // this field and the next two are from the lane's latest frame
     Priority priority = 0;
     Duration base_rtt{};
-    std::optional<TunnelAccount::Queue> queue;  // where its frames last had to wait
+    std::optional<TunnelAccount::Queue> queue;  // where the lane's frames last had to wait
     Time heard_at;
     Bytes held_bytes;
     std::uint64_t held_frames = 0;

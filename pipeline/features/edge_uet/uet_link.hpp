@@ -16,7 +16,8 @@ using PeerId = std::uint16_t;
 
 /// weft's use of a small request's buffer_offset.
 struct Stamp {
-  std::uint32_t incarnation = 0;  // of the receiver. A later one cannot know what this one delivered, so it refuses
+  std::uint32_t incarnation =
+      0;  // the receiver's; a later incarnation refuses the packet, not knowing what was delivered
   Duration base_rtt{};
 
   static Stamp from_bits(std::uint64_t bits) {
@@ -43,7 +44,7 @@ struct LaneId {
   }
 };
 
-/// How long a peer may say nothing before what waits for it is given up. No packet may live this long.
+/// How long a peer may say nothing before the frames that wait for it are given up. No packet may live this long.
 constexpr Duration patience_for(Duration base_rtt) {
   return std::max<Duration>(std::chrono::seconds{1}, 64 * base_rtt);
 }
@@ -51,7 +52,7 @@ constexpr Duration patience_for(Duration base_rtt) {
 /// The underlay, as both halves of one shard's edge transport use it, and their account of frames.
 class UetLink {
  public:
-  /// All the arguments must outlive it.
+  /// All the arguments must outlive the link.
   UetLink(const Layout& switch_layout, ShardId id, const SharedTables& tables, TrafficManager& manager,
           PacketPool& packets, EventSink& events, FrameTotals& totals)
       : layout{switch_layout},
@@ -75,10 +76,10 @@ class UetLink {
 
   /// Sends a packet that has only headers.
   void send(PeerId peer, const uet::Outgoing& headers, Time now);
-  /// Sends a frame behind these headers, and leaves it as it is.
+  /// Sends a frame behind these headers, and leaves the frame as it is.
   void send(PeerId peer, const uet::Outgoing& headers, const Packet& frame, Time now);
 
-  // The ends of a frame that the transport has taken.
+  // Each frame that the transport has taken ends in one of these two calls.
   void consume() { ++totals_.consumed; }
   void drop(const Packet& packet, PortId port, Drop reason) { traffic.drop(packet, port, reason); }
 
@@ -87,7 +88,7 @@ class UetLink {
   TrafficManager& traffic;
   PacketPool& pool;
   TransportCounters counters;
-  Drop reason_for_loss = Drop::uet_peer_lost;  // of the frames that a lane holds when it ends
+  Drop reason_for_loss = Drop::uet_peer_lost;  // the drop for the frames that a lane holds when it ends
 
  private:
   const TunnelPath* choose_path(PeerId peer, uet::Entropy entropy);
@@ -98,7 +99,7 @@ class UetLink {
   FrameTotals& totals_;
 };
 
-/// For an untagged UET packet that was not trimmed, in any number of pieces.
+/// Checks the CRC of an untagged UET packet that was not trimmed, in any number of pieces.
 bool crc_is_valid(const Packet& packet, IpView ip);
 
 }  // namespace weft::edge

@@ -5,18 +5,18 @@
 #include "net/ethernet.hpp"
 #include "packet/packet.hpp"
 
-// What the edge transport says of itself.
+// The edge transport's counters, and the reports of its lanes.
 namespace weft::edge {
 
 struct TransportCounters {
-  std::uint64_t frames_sent = 0;  // not counting their repeats
+  std::uint64_t frames_sent = 0;  // retransmits not included
   std::uint64_t retransmits = 0;
   std::uint64_t trims = 0;
   std::uint64_t timeouts = 0;
-  std::uint64_t refusals = 0;    // by a far edge that had no room
-  std::uint64_t ecn_marked = 0;  // for the backlog behind them
+  std::uint64_t refusals = 0;    // NACKs from a far edge that had no room
+  std::uint64_t ecn_marked = 0;  // frames that were marked for their lane's backlog
   std::uint64_t frames_released = 0;
-  std::uint64_t frames_reordered = 0;  // that waited for an earlier one
+  std::uint64_t frames_reordered = 0;  // frames that waited for an earlier frame
   std::uint64_t peer_restarts = 0;
   std::uint64_t connections = 0;
   Bytes buffer_use;
@@ -39,7 +39,7 @@ struct TransportCounters {
   }
 };
 
-/// The frames that keep their order, and are held back together.
+/// Names a lane: the frames that keep their order, and are held back together.
 struct LaneKey {
   MacAddress destination{};  // zero, as is the VLAN, in a lane that is shared for want of room
   VlanId vlan = no_vlan;
@@ -54,16 +54,16 @@ struct LaneKey {
   bool operator==(const LaneKey&) const = default;
 };
 
-/// How one connection stands at an instant. One that receives knows only its key's peer, VLAN and priority.
+/// How one connection stands at an instant. A receiving lane knows only its key's peer, VLAN and priority.
 struct LaneReport {
   enum class State : std::uint8_t { greeting, open, held_back, closing };
 
   LaneKey key;
   bool sends = false;
   State state = State::open;
-  std::uint16_t connection = 0;  // the sender's id for it
+  std::uint16_t connection = 0;  // the sender's id for the connection
   Duration base_rtt{};
-  Bytes window{};  // of its peer, which all its lanes share
+  Bytes window{};  // the peer's congestion window, which all the lanes to it share
   Bytes in_flight{};
   std::uint64_t frames = 0;
   std::uint64_t retransmits = 0;

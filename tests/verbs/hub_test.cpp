@@ -115,17 +115,17 @@ TEST_F(HubTest, SendsTheFramesThatAProgramQueuedJustBeforeItEnded) {
   send_message(program, bytes_of(verbs::Hello{.slot = 1}));
   while (!hub.has_programs()) poller.wait(never);
   const verbs::MappedPort port = verbs::map_port(receive_message(program).descriptors.at(0));
-  hub.attend();
+  hub.poll_programs();
 
   const Frame last = request(own, other, 26);
   ASSERT_TRUE(port->outgoing[3].push({{}, last}));
   program = FileDescriptor{};
   while (hub.has_programs()) poller.wait(never);
 
-  hub.attend();
+  hub.poll_programs();
   EXPECT_TRUE(hub.transmit({}, *this));
   EXPECT_EQ(sent, std::vector<Frame>{last});
-  hub.attend();
+  hub.poll_programs();
   EXPECT_TRUE(hub.is_idle());
 }
 

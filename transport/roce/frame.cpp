@@ -89,7 +89,7 @@ void write_headers(std::uint8_t* frame, const Path& path, const Headers& headers
   const std::size_t pad = padded(payload_size) - payload_size;
   store(place,
         Bth{headers.opcode, static_cast<std::uint8_t>((headers.solicited ? Bth::solicited : 0) | pad << Bth::pad_shift),
-            headers.partition, headers.dest_qp | (headers.becn ? Bth::becn : 0),
+            headers.partition, headers.dest_qp | (headers.becn || headers.opcode == Opcode::cnp ? Bth::becn : 0),
             headers.psn.value() | (headers.ack_request ? Bth::ack_request : 0)});
   if (extended_size > 0) write_extended(place + sizeof(Bth), headers);
 }

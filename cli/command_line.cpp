@@ -240,8 +240,9 @@ void add_trace(CLI::App& app, Action& chosen) {
            {"--vlan", "vlan", "The tag that it comes with"},
            {"--pcp", "pcp", "That tag's priority"},
            {"--size", "size", "Of its IP packet (default 1024)"},
-           {"--src-port", "source_port", "UDP's (default 49152)"},
-           {"--dst-port", "destination_port", "UDP's (default 4791, RoCE)"},
+           {"--protocol", "protocol", "udp (the default), tcp for a SYN, or icmp for a ping of either IP version"},
+           {"--src-port", "source_port", "UDP's or TCP's (default 49152)"},
+           {"--dst-port", "destination_port", "UDP's or TCP's (default 4791, RoCE)"},
            {"--src-mac", "source_mac", "By default a made-up one"},
            {"--dst-mac", "destination_mac", "By default the router's, where it is routed"},
            {"--hex", "frame", "A whole frame, in place of all these"}}) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "config/json.hpp"
+#include "control/icmp.hpp"
 #include "control/protocols.hpp"
 #include "mgmt/trace/trace.hpp"
 #include "transport/roce/frame.hpp"
@@ -18,9 +19,9 @@ std::optional<Setting> value_of(const Json& request, const std::string& key) {
   return Setting::argument(key, value.is_string() ? value.get<std::string>() : json_text(value));
 }
 
-std::int64_t number_of(const Json& request, const std::string& key, std::int64_t usual, std::int64_t most) {
+std::int64_t number_of(const Json& request, const std::string& key, std::int64_t usual, std::int64_t max) {
   const std::optional<Setting> value = value_of(request, key);
-  return value ? value->integer(0, most) : usual;
+  return value ? value->integer(0, max) : usual;
 }
 
 IpAddress address_of(const Json& request, const std::string& key) {
@@ -82,21 +83,37 @@ MacAddress first_hop(const IpAddress& destination, const Controller& controller,
                    "; give destination_mac (--dst-mac)"};
 }
 
+/// Makes a UDP packet into a TCP SYN of the same size, between the same ports.
+void turn_into_syn(IpView ip) {
+  const ByteSpan payload = ip.payload();
+  const auto udp = load<UdpHeader>(payload.data());
+  std::ranges::fill(payload, 0);
+  write_ip_header(ip.bytes(), {ip.source(), ip.destination(), ip_protocol::tcp, ip.hop_limit(), ip.traffic_class()});
+  constexpr std::uint8_t without_options = sizeof(TcpHeader) / 4 << 4;
+  store(payload.data(),
+        TcpHeader{udp.source_port, udp.destination_port, 0, 0, without_options, TcpHeader::syn, 0, 0, 0});
+  header<TcpHeader>(payload.data()).checksum = ip.pseudo_header(ip_protocol::tcp, payload.size()).add(payload).field();
+}
+
+/// Makes an untagged UDP frame into an echo request of the same size.
+void turn_into_ping(ByteSpan frame) {
+  const auto& ethernet = header<EthernetHeader>(frame.data());
+  const IpView ip = IpView::in_untagged(frame);
+  const Octets ping =
+      icmp_frame(ethernet.destination, ethernet.source,
+                 {.source = ip.source(), .destination = ip.destination(), .traffic_class = ip.traffic_class()},
+                 {ip.is_ipv4() ? icmp::echo_request : icmpv6::echo_request, 0, 0, 0},
+                 Octets(ip.payload().size() - sizeof(IcmpHeader)));
+  std::ranges::copy(ping, frame.begin());
+}
+
 }  // namespace
 
 Json read_trace_request(const std::string& body) {
-  static const std::vector<std::string> keys{"port",
-                                             "frame",
-                                             "source",
-                                             "destination",
-                                             "dscp",
-                                             "vlan",
-                                             "size",
-                                             "source_port",
-                                             "destination_port",
-                                             "source_mac",
-                                             "destination_mac",
-                                             "pcp"};
+  static const std::vector<std::string> keys{
+      "port", "frame",    "source",      "destination",      "dscp",       "vlan",
+      "size", "protocol", "source_port", "destination_port", "source_mac", "destination_mac",
+      "pcp"};
   const auto refuse_nesting = [](const JsonPart& part) {
     if (part.depth > 1) throw InputError{"a trace's values are texts and numbers"};
   };
@@ -143,6 +160,11 @@ Octets frame_for(const Json& request, const Controller& controller, PortId ingre
   auto& udp = header<UdpHeader>(ip.payload().data());
   udp.length = static_cast<std::uint16_t>(ip.payload().size());
   udp.destination_port = static_cast<std::uint16_t>(number_of(request, "destination_port", roce::udp_port, 0xffff));
+  if (const std::optional<Setting> protocol = value_of(request, "protocol")) {
+    const std::size_t chosen = protocol->choice({"udp", "tcp", "icmp"});
+    if (chosen == 1) turn_into_syn(ip);
+    if (chosen == 2) turn_into_ping(frame);
+  }
   if (tag == no_vlan && !request.contains("pcp")) return {frame.begin(), frame.end()};
   insert_tag(bytes.data(), ether_type::vlan, static_cast<std::uint16_t>(number_of(request, "pcp", 0, 7) << 13 | tag));
   return bytes;

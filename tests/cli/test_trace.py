@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from captures import START, read_pcap, write_pcap
 from scapy.layers.inet import IP, UDP
+from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Dot1Q, Ether
 from scapy.layers.vxlan import VXLAN
 
@@ -102,3 +103,17 @@ def test_addresses_and_a_dscp_are_enough(trace):
 ])
 def test_a_bad_question_is_refused(trace, arguments, words):
     assert words in trace(*arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("protocol, layer", [("tcp", "TCP"), ("icmp", "ICMP")])
+@pytest.mark.parametrize("source, destination", [("10.1.0.1", "10.1.0.2"), ("fd00::1", "fd00::2")])
+def test_a_frame_of_another_protocol_is_as_scapy_would_make_it(trace, protocol, layer, source, destination):
+    done = trace("access", "--src", source, "--dst", destination, "--dst-mac", LOCAL, "--protocol", protocol,
+                 "--size", 200, "--dst-port", 80, "--json")
+    frame = Ether(bytes.fromhex(json.loads(done.stdout)[0]["frame"]))
+    ip = frame[Dot1Q].payload
+    assert isinstance(ip, IPv6 if ":" in source else IP) and len(ip) == 200 and layer in type(ip.payload).__name__
+    assert (ip.payload.dport, ip.payload.flags) == (80, "S") if protocol == "tcp" else ip.payload.type in (8, 128)
+    given = bytes(frame)
+    delattr(ip.payload, "cksum" if hasattr(ip.payload, "cksum") else "chksum")
+    assert bytes(frame) == given

@@ -114,11 +114,11 @@ Verdict Forwarder<Observer>::filter_inner(const Frame& frame, PortFeatures* feat
 /// Takes on a frame that the parser did not pass to the bridge or the router.
 template <typename Observer>
 [[gnu::noinline]] void Forwarder<Observer>::end_at_parser(Frame& frame, Verdict verdict, Time now) {
-  if (is_trunk_bpdu(frame, verdict)) return Flooder{*this}.flood(frame, now);
   if (is_for_lldp(frame, verdict, layout_.ports[frame.arrival.port]))
     return observer_.punt_path().hand_over(frame, Punt::Cause::lldp, PuntClass::lldp, now);
-  if (verdict.step != Step::local || passes_features(frame, observer_.features(frame.arrival.port), now))
-    forward(frame, verdict, now);
+  if (is_trunk_bpdu(frame, verdict)) verdict = Step::flood;
+  const bool is_accepted = verdict.step == Step::local || verdict.step == Step::flood;
+  if (!is_accepted || passes_features(frame, observer_.features(frame.arrival.port), now)) forward(frame, verdict, now);
 }
 
 /// Takes a frame from a routed port through the router, and any tunnel's end. Returns whether it is now to be bridged.

@@ -55,7 +55,8 @@ const keys::Table& rule_keys() {
       {
           condition("src", &Rule::sources, network_type(), "The packet's source address"),
           condition("dst", &Rule::destinations, network_type(), "The packet's destination address"),
-          condition("protocol", &Rule::protocols, protocol_type(), "The IP protocol, past any IPv6 extension headers"),
+          condition("protocol", &Rule::protocols, protocol_type(),
+                    "The IP protocol. In IPv6 it follows any hop-by-hop, routing, fragment and destination headers"),
           condition("src_port", &Rule::source_ports, range_type({0, 65'535}), "The TCP, UDP or SCTP source port"),
           condition("dst_port", &Rule::destination_ports, range_type({0, 65'535}),
                     "The TCP, UDP or SCTP destination port"),
@@ -83,9 +84,15 @@ void check_rule(const Setting& setting, const acl::Rule& rule) {
   };
   if (!can_match(Family::ipv4) && !can_match(Family::ipv6))
     setting.fail("one of src and dst is IPv4 and the other IPv6, so no packet can match; use one family");
-  if (rule.source_ports.empty() && rule.destination_ports.empty()) return;
+  const bool names_ports = !rule.source_ports.empty() || !rule.destination_ports.empty();
   for (const std::uint8_t protocol : rule.protocols) {
-    if (!acl::has_ports(protocol))
+    if (protocol == ip_protocol::icmp && !can_match(Family::ipv4))
+      setting.find("protocol")->fail("icmp is IPv4's, and the addresses are IPv6; write icmpv6");
+    if (protocol == ip_protocol::icmpv6 && !can_match(Family::ipv6))
+      setting.find("protocol")->fail("icmpv6 is IPv6's, and the addresses are IPv4; write icmp");
+    if (acl::is_extension_header(protocol))
+      setting.find("protocol")->fail("rules look past this IPv6 extension header; name the protocol that follows it");
+    if (names_ports && !acl::has_ports(protocol))
       setting.find("protocol")
           ->fail("protocol " + acl::protocol_text(protocol) +
                  " has no ports; use tcp, udp or sctp, or remove the ports");
@@ -97,6 +104,8 @@ void check_rule(const Setting& setting, const acl::Rule& rule) {
 keys::Type<std::shared_ptr<const acl::Acl>> acl_type() {
   const auto rules = keys::list_of(keys::checked(keys::map_of<acl::Rule>(rule_keys()), check_rule));
   const auto reader = [rules](const Setting& setting) {
+    if (setting.kind == Setting::Kind::nothing)
+      setting.fail("the ACL has no rules; add some, or write [] to permit every packet");
     if (setting.children.size() > max_rules) setting.fail(fmt::format("an ACL has at most {} rules", max_rules));
     return std::make_shared<const acl::Acl>(rules.read(setting));
   };

@@ -125,6 +125,12 @@ TEST_P(Acls, TagsAndExtensionHeadersHideNothing) {
     for (int tags = 0; tags < 40; ++tags) stacked = tagged(stacked, 20);
     EXPECT_EQ(lets_through(deny_dns, stacked), port != 53);
 
+    const Octets addresses = udp_to(port).slice(0, 12);
+    const Octets from_type = udp_to(port).slice(12);
+    EXPECT_EQ(lets_through(deny_dns, addresses + be16(0x9100) + be16(7) + from_type), port != 53);
+    const Octets snap = Octets{0xaa, 0xaa, 3, 0, 0, 0} + from_type;
+    EXPECT_EQ(lets_through(deny_dns, addresses + be16(snap.size()) + snap), port != 53);
+
     const Octets hop_by_hop = Octets{60, 0} + Octets(6);
     const Octets destination_options = Octets{17, 30} + Octets(246);
     const Octets extended = to_out(ip_packet(acl_v6, 0, hop_by_hop + destination_options + udp_header_to(port)));

@@ -47,7 +47,7 @@ BLOCKS: dict[tuple[str, str], Treatment] = {
         Elsewhere("tests/live/test_demo.py::test_the_demo_shows_pauses_then_cnps_then_neither_in_the_fabric"),
     ("docs/api.md", "curl"): Live("switch"),
     ("docs/api.md", "scrape_configs"): Elsewhere("tests/cli/test_manual.py::test_prometheus_takes_its_job"),
-    ("docs/architecture.md", "+-> bridge"): DIAGRAM,
+    ("docs/architecture.md", "receive -> parse"): DIAGRAM,
     ("docs/architecture.md", "bytes -> Session"): DIAGRAM,
     ("docs/architecture.md", "program -> abi/"): DIAGRAM,
     ("docs/deployment.md", "echo 1024"): NotRun("needs a NIC, and root on the host"),

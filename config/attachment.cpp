@@ -20,13 +20,13 @@ Attachment::Kind parse_kind(std::string_view name) {
 }
 
 void check_interface_name(const std::string& name) {
-  constexpr std::size_t longest = 15;
-  if (name.size() > longest || name.find_first_of("/:% ") != std::string::npos) {
+  constexpr std::size_t max_length = 15;
+  if (name.size() > max_length || name.find_first_of("/:% ") != std::string::npos) {
     throw InputError{quote(name) + " is not an interface name; those have at most 15 characters and no / : % or space"};
   }
 }
 
-/// The address with its domain and in lower case, which is how DPDK names the device.
+/// A PCI address with its domain and in lower case, which is how DPDK names the device.
 std::string full_pci_address(const std::string& text) {
   constexpr std::string_view pattern = "0000:00:00.0";
   std::string address = lower_case(std::ranges::count(text, ':') == 1 ? "0000:" + text : text);

@@ -15,7 +15,7 @@ struct Attachment {
 
   Kind kind = Kind::af_packet;
   std::string target;       // an interface, a socket's path, a PCI address or a DPDK device
-  std::string options;      // for the driver, separated by commas
+  std::string options;      // the driver's options, separated by commas
   std::string representor;  // a representor of the PCI device, such as vf0
 
   /// A socket's path is taken from `folder`. Throws InputError.
@@ -39,7 +39,7 @@ struct DeviceFacts {
   std::optional<std::size_t> mtu;
   std::optional<MacAddress> mac;
   std::optional<std::size_t> max_rx_queues{};
-  bool takes_pauses = false;  // its hardware acts on PFC frames, and does not pass them on
+  bool takes_pauses = false;  // the hardware acts on PFC frames, and does not pass them on
   bool has_rss = false;       // without RSS, whoever sends to the device chooses the queue
   bool checks_udp_checksums = false;
   bool fills_udp_checksums = false;

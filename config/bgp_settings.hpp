@@ -7,11 +7,11 @@
 
 namespace weft::bgp {
 
-/// What is shown in place of a password.
+/// The text that is shown in place of a password.
 inline constexpr std::string_view hidden_password = "(hidden)";
 
 struct Timers {
-  Duration hold = std::chrono::seconds{9};  // 0 turns it off, with keepalives
+  Duration hold = std::chrono::seconds{9};  // 0 turns off the hold timer and keepalives
   Duration keepalive = std::chrono::seconds{3};
   Duration retry = std::chrono::seconds{10};  // the longest wait between two tries to connect
 
@@ -20,9 +20,9 @@ struct Timers {
 
 struct PeerSettings {
   std::string name;
-  std::optional<IpAddress> address;      // none when it is unnumbered
-  std::optional<InterfaceId> interface;  // of this switch, when it is on one's link
-  std::optional<Asn> asn;                // none: any but ours
+  std::optional<IpAddress> address;      // empty for an unnumbered peer
+  std::optional<InterfaceId> interface;  // the interface whose link the peer is on, if any
+  std::optional<Asn> asn;                // empty for any AS but the switch's own
   AfiSet families = AfiSet::all();
   std::optional<IpAddress> source;
   std::uint8_t hop_limit = 1;
@@ -35,14 +35,14 @@ struct PeerSettings {
   std::size_t max_routes = 4'000'000;
 
   bool is_link_local() const { return !address || address->is_ipv6_link_local(); }
-  /// It was removed, and only keeps the others' numbers.
+  /// Whether the peer was removed, and its entry only keeps the other peers' numbers.
   bool is_vacant() const { return name.empty(); }
   bool operator==(const PeerSettings&) const = default;
 };
 
 struct EvpnSettings {
   bool arp_suppression = true;
-  std::optional<bool> advertise_gateways;  // by default, those with no gateway_mac
+  std::optional<bool> advertise_gateways;  // if empty, only gateways with no gateway_mac are advertised
   unsigned duplicate_moves = 5;
   Duration duplicate_window = std::chrono::seconds{180};
   Duration freeze = std::chrono::seconds{1};

@@ -9,7 +9,7 @@ namespace weft {
 /// One key that two documents disagree on, for people to read. Passwords are hidden.
 struct Difference {
   std::string key;
-  std::optional<std::string> from;  // none where it is missing
+  std::optional<std::string> from;  // empty where the document lacks the key
   std::optional<std::string> to;
 };
 

@@ -25,8 +25,8 @@ std::string path_of(const Setting& child, const Setting& parent) {
 }
 
 void set_path(Setting& setting, const std::string& path) {
-  constexpr std::size_t longest_path = 200;
-  setting.origin.path = printable(path.substr(0, longest_path));
+  constexpr std::size_t max_path_length = 200;
+  setting.origin.path = printable(path.substr(0, max_path_length));
 }
 
 void assign_paths(Setting& setting, const std::string& path) {
@@ -53,7 +53,7 @@ std::vector<std::string> split_path(std::string_view path, const Origin& origin)
 }
 
 /// The position of each of a map's keys, in lower case, and the same for the maps below it that have been asked for.
-/// With it, each of many changes to a large map costs only a look-up.
+/// With the index, each of many changes to a large map costs only a look-up.
 struct KeyIndex {
   std::unordered_map<std::string, std::size_t> places;
   std::map<std::size_t, KeyIndex> below;
@@ -61,9 +61,9 @@ struct KeyIndex {
   std::size_t searches = 0;
 };
 
-/// Its position, or the map's size if it is not there.
+/// A key's position in the map, or the map's size if the key is not there.
 std::size_t place_of(const Setting& map, const std::string& key, KeyIndex& index) {
-  // One change alone is quicker without.
+  // A single change is quicker without an index.
   if (index.searches++ == 0) {
     const auto is_named = [&](const Setting& entry) { return same_word(entry.key, key); };
     return static_cast<std::size_t>(std::ranges::find_if(map.children, is_named) - map.children.begin());
@@ -171,7 +171,7 @@ void set_value(Setting& document, std::string_view path, const Setting& value) {
 void apply_override(Setting& document, const std::string& assignment) { apply_overrides(document, {&assignment, 1}); }
 
 void apply_overrides(Setting& document, std::span<const std::string> assignments) {
-  // To count takes as long as the document is large, so it is done only once so much has been added, and at the end.
+  // Counting visits the whole document, so it is done only after this many values have been added, and at the end.
   constexpr std::size_t max_uncounted = 100'000;
   std::size_t uncounted = 0;
   KeyIndex index;

@@ -11,12 +11,12 @@ namespace weft {
 
 using Json = nlohmann::ordered_json;
 
-/// On one line, unless `indent` gives the spaces for each level. Bytes that are not UTF-8 become U+FFFD.
+/// Prints JSON on one line, unless `indent` gives the spaces for each level. Bytes that are not UTF-8 become U+FFFD.
 std::string json_text(const Json& value, int indent = -1);
-/// In quotes, with its escapes. Nothing if the text is not UTF-8, since JSON could not hold it unchanged.
+/// The text as a JSON string, with quotes and escapes. Empty if the text is not UTF-8, since JSON could not hold it unchanged.
 std::optional<std::string> json_string(const std::string& text);
 
-/// An object copies all its values when it grows.
+/// An empty object with room for this many keys, since an object copies all its values when it grows.
 Json object_with_room(std::size_t keys);
 /// Adds a key that is known to be new. An object's own calls would search all its keys first.
 Json& append(Json& object, std::string key, Json value);
@@ -25,7 +25,7 @@ Json& append(Json& object, std::string key, Json value);
 struct JsonPart {
   int depth = 0;
   bool opens_object = false;
-  const std::string* key = nullptr;  // if it is one
+  const std::string* key = nullptr;  // null unless the part is a key
 };
 using JsonCheck = std::function<void(const JsonPart&)>;
 

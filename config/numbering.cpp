@@ -8,19 +8,23 @@ namespace {
 using Numbers = std::vector<std::uint16_t>;
 
 std::string identity_of(const auto& item) { return lower_case(item.name); }
-/// A port may be named as a gateway is.
+/// A port may have the same name as a gateway, so a port's identity has a prefix.
 std::string identity_of(const Interface& interface) {
   return (interface.is_port() ? "port " : "") + lower_case(interface.name);
 }
 
-/// Returns where each item went.
+/// Gives each item the place that it has in `running`, or a free one. Returns where each item went.
 template <typename Item>
 Numbers move_into_place(std::vector<Item>& items, const std::vector<Item>& running, const Item& vacancy) {
   std::map<std::string, std::uint16_t> known;
   Numbers vacant;
   for (std::size_t place = running.size(); place-- > 0;) {
     const auto number = static_cast<std::uint16_t>(place);
-    running[place].is_vacant() ? vacant.push_back(number) : void(known[identity_of(running[place])] = number);
+    if (running[place].is_vacant()) {
+      vacant.push_back(number);
+    } else {
+      known[identity_of(running[place])] = number;
+    }
   }
   std::vector<Item> placed(running.size(), vacancy);
   Numbers numbers;

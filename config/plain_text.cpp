@@ -30,11 +30,11 @@ bool is_text(std::string_view text) { return text.find('\0') == std::string_view
 
 }  // namespace
 
-std::string read_file(const std::filesystem::path& file, Bytes largest) {
+std::string read_file(const std::filesystem::path& file, Bytes max_size) {
   const auto refuse = [&](const std::string& cause) { return InputError{file.string() + ": " + cause}; };
   const auto check_size = [&](std::uintmax_t size) {
-    if (std::cmp_less_equal(size, largest.count)) return;
-    throw refuse("it is larger than " + std::to_string(largest.count / 1'000'000) + " MB, the limit for such a file");
+    if (std::cmp_less_equal(size, max_size.count)) return;
+    throw refuse("it is larger than " + std::to_string(max_size.count / 1'000'000) + " MB, the limit for such a file");
   };
   std::ifstream stream{file, std::ios::binary};
   if (!stream) throw refuse("cannot open it: " + std::generic_category().message(errno) + "; check the path");

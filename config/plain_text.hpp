@@ -10,7 +10,7 @@
 namespace weft {
 
 /// The file's bytes. If they do not begin as text, only their beginning is read, which as_utf8_text() refuses.
-std::string read_file(const std::filesystem::path& file, Bytes largest);
+std::string read_file(const std::filesystem::path& file, Bytes max_size);
 
 /// Turns a file's bytes into UTF-8, with no byte-order mark and with line ends for lone CRs. Refuses what is not text.
 std::string as_utf8_text(std::string text, const std::string& name);

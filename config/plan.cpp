@@ -8,7 +8,7 @@
 namespace weft {
 namespace {
 
-/// Differs between the switches of a fabric even when they were not named, and stays the same across restarts.
+/// A hash that differs between the switches of a fabric even when they were not named, and stays the same across restarts.
 std::uint64_t switch_hash(const SwitchConfig& config) {
   std::uint64_t identity = hash_text(config.name);
   for (const IpAddress& address : config.loopbacks) identity = address.hash(identity);
@@ -59,8 +59,8 @@ void deal_out(std::size_t id, const DeviceFacts& device, SwitchPlan& plan) {
   const std::size_t shards =
       std::min(plan.layout.qos.shards, plan.config.overlay ? plan.config.ports.size() : max_shards);
   std::size_t queues = std::min(port.rx_queues, shards);
-  if (const std::size_t most = device.max_rx_queues.value_or(queues); most < queues) {
-    queues = std::max<std::size_t>(most, 1);
+  if (const std::size_t max_queues = device.max_rx_queues.value_or(queues); max_queues < queues) {
+    queues = std::max<std::size_t>(max_queues, 1);
     plan.warnings.push_back(port.origin.describe("rx_queues is " + std::to_string(port.rx_queues) +
                                                  " but the device has " + std::to_string(queues) +
                                                  ", so that is used"));
@@ -123,7 +123,7 @@ void lay_out_features(SwitchPlan& plan) {
   Layout& layout = plan.layout;
   layout.features = plan.config.features;
   for (const AggregationTree& tree : layout.features.trees) {
-    // What a tree sends lies in its own memory, so it may all wait on one port, and as much again in repeats.
+    // A tree's frames lie in the tree's own memory, so all may wait on one port, and as many again as repeats.
     layout.qos.max_own_frames += tree.slots();
   }
 }
@@ -159,7 +159,7 @@ void lay_out_bgp(SwitchPlan& plan, const SwitchPlan* running) {
   }
 }
 
-MacAddress usual_gateway_mac(const SwitchPlan& plan, const Vlan& vlan, const Interface& gateway,
+MacAddress default_gateway_mac(const SwitchPlan& plan, const Vlan& vlan, const Interface& gateway,
                              const SwitchPlan* running) {
   if (vlan.id > max_vlan_id) return plan.layout.router_mac;
   if (vlan.evpn) return anycast_mac(*vlan.vni, gateway);
@@ -172,7 +172,7 @@ std::size_t gateway_mtu(const Layout& layout, const Vlan& vlan) {
   return mtu;
 }
 
-/// Longer than a queue that has just begun to mark takes to drain, so that a flow which moves seldom overtakes itself.
+/// The gap is longer than a queue that has just begun to mark takes to drain, so that a flow which moves seldom overtakes itself.
 Duration default_flowlet_gap(const QosPlan& qos) {
   Duration gap = std::chrono::microseconds{50};
   for (const PortProfile& port : qos.ports) {
@@ -192,7 +192,7 @@ void lay_out_overlay(SwitchPlan& plan, const Deployment& deployment) {
   constexpr std::size_t max_learned = 1024;
   overlay.max_peers = std::min(overlay.peers.size() + (plan.config.has_evpn() ? max_learned : 0), max_vteps);
   overlay.incarnation = static_cast<std::uint32_t>(mix(plan.layout.qos.seed, deployment.incarnation));
-  // Workers poll in bursts and sleep, so a live round trip is often far longer than the least one.
+  // Workers poll in bursts and sleep, so a live round trip is often far longer than the shortest one.
   overlay.min_rtt = 5 * deployment.slack.idle_credit;
   Duration delay{};
   for (const PortProfile& port : plan.layout.qos.ports) {
@@ -224,7 +224,7 @@ void finish_interfaces(SwitchPlan& plan, const SwitchPlan* running) {
       Vlan& vlan = layout.vlans[layout.vlan_slots[interface.vlan]];
       vlan.gateway = static_cast<InterfaceId>(id);
       interface.mac =
-          plan.config.vlans.at(vlan.id).gateway_mac.value_or(usual_gateway_mac(plan, vlan, interface, running));
+          plan.config.vlans.at(vlan.id).gateway_mac.value_or(default_gateway_mac(plan, vlan, interface, running));
       interface.mtu = gateway_mtu(layout, vlan);
     }
     if (interface.link_local.is_unspecified()) interface.link_local = IpAddress::link_local_for(interface.mac);
@@ -291,7 +291,7 @@ SwitchPlan plan_change(SwitchConfig config, const SwitchPlan& running, std::vect
   deployment.devices = std::move(devices);
   ++deployment.incarnation;
   SwitchPlan plan = lay_out(std::move(config), deployment, &running);
-  // Or a new address would move every flow to another path.
+  // The seed stays, or a new address would move every flow to another path.
   plan.layout.qos.seed = running.layout.qos.seed;
   continue_overlay(plan.layout, running.layout);
   return plan;

@@ -14,10 +14,10 @@ inline constexpr std::size_t default_mtu = 9216;
 struct Deployment {
   std::size_t shards = 1;
   TimingSlack slack{};
-  std::vector<DeviceFacts> devices{};  // for each port, or none
+  std::vector<DeviceFacts> devices{};  // one for each port, or empty
   std::uint64_t seed = 0;
   std::uint32_t incarnation = 0;  // differs each time that the switch starts
-  bool operated = false;          // people watch it as it runs, so it keeps events and speaks LLDP
+  bool operated = false;          // people watch the switch as it runs, so it keeps events and speaks LLDP
   bool may_gain_ports = false;
 };
 
@@ -35,7 +35,7 @@ MacAddress anycast_mac(Vni vni, const Interface& gateway);
 /// Works out every default. Throws InputError when the buffer is too small to be lossless.
 SwitchPlan plan_switch(SwitchConfig config, const Deployment& deployment = {});
 
-/// The same for a change to a running switch, with as little as can be moved. `config` has been through
+/// Plans a change to a running switch, and moves as little as it can. `config` has been through
 /// keep_numbers(), and `devices` are its ports'.
 SwitchPlan plan_change(SwitchConfig config, const SwitchPlan& running, std::vector<DeviceFacts> devices = {});
 

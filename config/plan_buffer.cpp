@@ -7,7 +7,7 @@
 namespace weft {
 namespace {
 
-constexpr Bytes largest_buffer = megabytes(16'000);
+constexpr Bytes max_buffer = megabytes(16'000);
 
 Bytes rounded_up(Bytes size) {
   const Bytes step = size > megabytes(10) ? kilobytes(100) : kilobytes(1);
@@ -24,11 +24,11 @@ Bytes default_reserve(const PortProfile& port, Priority priority) {
 /// RSS may put all of a link's frames in any one queue, so each has the whole of a port's reserves and headroom.
 std::int64_t groups_of(const PortProfile& port) { return static_cast<std::int64_t>(port.rx_queues()); }
 
-/// What headroom would hold is enough to keep the link busy while credit makes its way back.
+/// A lane's default size is the link's headroom, which is enough to keep the link busy while credit makes its way back.
 Bytes lane_size(const PortQos::Sizes& given, const PortProfile& port) {
-  const Bytes least = 2 * port.largest_charge();
-  if (given.credits && *given.credits < least) {
-    given.credits_origin.fail("a lane needs room for two frames; use at least " + to_text(rounded_up(least)));
+  const Bytes min_size = 2 * port.largest_charge();
+  if (given.credits && *given.credits < min_size) {
+    given.credits_origin.fail("a lane needs room for two frames; use at least " + to_text(rounded_up(min_size)));
   }
   return in_cells(given.credits.value_or(link_headroom(port)));
 }
@@ -57,7 +57,7 @@ Bytes set_aside(const PortConfig& config, PortProfile& port, std::vector<std::st
   return groups_of(port) * total;
 }
 
-/// Enough that every fixed threshold can be reached, and that a queue fed by one port, which may take half of the pool,
+/// The default shared pool is large enough that every fixed threshold can be reached, and that a queue fed by one port, which may take half of the pool,
 /// is marked in full well before that port is paused.
 Bytes default_shared(const QosPlan& qos) {
   Bytes sum;
@@ -76,7 +76,7 @@ Bytes default_shared(const QosPlan& qos) {
   return std::max(sum, 4 * deepest);
 }
 
-/// Room for every port's traffic while a loss is repaired. Live, where the buffer is real memory, it is kept modest.
+/// The edge transport gets room for every port's traffic while a loss is repaired. Live, where the buffer is real memory, it is kept modest.
 Bytes default_tunnel_space(const Overlay& overlay, const QosPlan& qos) {
   constexpr int round_trips = 12;
   Bytes sum;
@@ -115,31 +115,31 @@ void plan_buffer(const SwitchConfig& config, const std::optional<Overlay>& overl
     reaction += groups * wanted;
   });
 
-  Bytes usual_shared = std::max(min_shared, default_shared(qos));
+  Bytes wanted_shared = std::max(min_shared, default_shared(qos));
   if (overlay) {
-    const Bytes usual = default_tunnel_space(*overlay, qos);
-    const Bytes affordable = config.buffer ? std::max((*config.buffer - fixed) / 3, kilobytes(100)) : usual;
-    qos.tunnel_space = overlay->buffer.value_or(std::min(usual, affordable));
+    const Bytes wanted = default_tunnel_space(*overlay, qos);
+    const Bytes affordable = config.buffer ? std::max((*config.buffer - fixed) / 3, kilobytes(100)) : wanted;
+    qos.tunnel_space = overlay->buffer.value_or(std::min(wanted, affordable));
     fixed += qos.tunnel_space;
-    usual_shared += usual / 2;  // frames stay charged to their ports until they are acknowledged
+    wanted_shared += wanted / 2;  // frames stay charged to their ports until they are acknowledged
   }
-  const Bytes least = fixed + min_shared;
-  qos.buffer = config.buffer.value_or(rounded_up(fixed + reaction + usual_shared));
-  if (std::max(qos.buffer, least) > largest_buffer) {
-    config.buffer_origin.fail("the buffer would be " + to_text(rounded_up(std::max(qos.buffer, least))) +
+  const Bytes min_size = fixed + min_shared;
+  qos.buffer = config.buffer.value_or(rounded_up(fixed + reaction + wanted_shared));
+  if (std::max(qos.buffer, min_size) > max_buffer) {
+    config.buffer_origin.fail("the buffer would be " + to_text(rounded_up(std::max(qos.buffer, min_size))) +
                               ", over the limit of 16GB; lower it, or the ports' speed, cable, delay or thresholds");
   }
-  if (qos.buffer < least) {
+  if (qos.buffer < min_size) {
     const bool lossless =
         std::ranges::any_of(qos.ports, [](const PortProfile& port) { return !port.flow_controlled().empty(); });
     config.buffer_origin.fail(to_text(qos.buffer) + " is too small " +
                               (lossless ? "to be lossless" : "for these ports") +
                               ": reserves and headroom alone take " + to_text(fixed) + "; set buffer to at least " +
-                              to_text(rounded_up(least)) + ", or remove it");
+                              to_text(rounded_up(min_size)) + ", or remove it");
   }
 
   // A buffer that is enough for the links is never refused live. Software's headroom then gets what can be spared.
-  const Bytes spare = std::max((qos.buffer - least) / 2, qos.buffer - fixed - usual_shared);
+  const Bytes spare = std::max((qos.buffer - min_size) / 2, qos.buffer - fixed - wanted_shared);
   const Bytes granted = std::min(reaction, spare);
   for_each_reaction(config, qos, [&](PriorityProfile& profile, Bytes wanted, std::int64_t groups) {
     if (wanted == Bytes{}) return;
@@ -150,7 +150,7 @@ void plan_buffer(const SwitchConfig& config, const std::optional<Overlay>& overl
   if (granted < reaction) {
     warnings.push_back(
         config.buffer_origin.describe("a neighbour that is slow to obey a pause can overrun the headroom; live, " +
-                                      to_text(rounded_up(fixed - granted + reaction + usual_shared)) + " would do"));
+                                      to_text(rounded_up(fixed - granted + reaction + wanted_shared)) + " would do"));
   }
   qos.shared = qos.buffer - fixed;
 }

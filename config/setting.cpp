@@ -36,10 +36,10 @@ bool Setting::boolean() const {
   fail(quote(scalar) + " is neither true nor false");
 }
 
-std::int64_t Setting::integer(std::int64_t least, std::int64_t most) const {
+std::int64_t Setting::integer(std::int64_t min, std::int64_t max) const {
   const auto value = parse_unsigned(trimmed(text()));
-  if (!value || *value < static_cast<std::uint64_t>(least) || *value > static_cast<std::uint64_t>(most)) {
-    fail(quote(scalar) + " is not a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+  if (!value || *value < static_cast<std::uint64_t>(min) || *value > static_cast<std::uint64_t>(max)) {
+    fail(quote(scalar) + " is not a whole number from " + std::to_string(min) + " to " + std::to_string(max));
   }
   return static_cast<std::int64_t>(*value);
 }
@@ -74,11 +74,11 @@ std::pair<std::int64_t, std::int64_t> Setting::integer_range(std::int64_t min, s
   return {first, last};
 }
 
-std::vector<std::int64_t> Setting::integers(std::int64_t least, std::int64_t most) const {
-  std::vector<bool> listed(static_cast<std::size_t>(most) + 1);
+std::vector<std::int64_t> Setting::integers(std::int64_t min, std::int64_t max) const {
+  std::vector<bool> listed(static_cast<std::size_t>(max) + 1);
   std::vector<std::int64_t> values;
   for (const Setting& item : items()) {
-    const auto [first, last] = item.integer_range(least, most);
+    const auto [first, last] = item.integer_range(min, max);
     for (std::int64_t value = first; value <= last; ++value) {
       if (listed[static_cast<std::size_t>(value)]) item.fail(std::to_string(value) + " is listed twice; remove one");
       listed[static_cast<std::size_t>(value)] = true;
@@ -116,7 +116,11 @@ void Setting::merge(const Setting& other) {
   for (std::size_t place = 0; place < children.size(); ++place) places.emplace(lower_case(children[place].key), place);
   for (const Setting& entry : other.children) {
     const auto [same, is_new] = places.emplace(lower_case(entry.key), children.size());
-    is_new ? children.push_back(entry) : children[same->second].merge(entry);
+    if (is_new) {
+      children.push_back(entry);
+    } else {
+      children[same->second].merge(entry);
+    }
   }
 }
 

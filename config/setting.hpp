@@ -31,7 +31,7 @@ struct Setting {
   enum class Kind : std::uint8_t { nothing, scalar, list, map };
 
   Kind kind = Kind::nothing;
-  std::string key;  // in its parent map
+  std::string key;  // the value's key in its parent map
   std::string scalar;
   std::vector<Setting> children;
   Origin origin;
@@ -45,7 +45,7 @@ struct Setting {
 
   const std::string& text() const;
   bool boolean() const;
-  std::int64_t integer(std::int64_t least, std::int64_t most) const;
+  std::int64_t integer(std::int64_t min, std::int64_t max) const;
   /// The ends of a range such as "10-20". A single number is both.
   std::pair<std::int64_t, std::int64_t> integer_range(std::int64_t min, std::int64_t max) const;
   /// The position of the value among `choices`.
@@ -57,7 +57,7 @@ struct Setting {
   /// A map's entries, whose keys are the user's.
   std::span<const Setting> entries() const;
   /// A list of numbers, in which "10-20" is a range.
-  std::vector<std::int64_t> integers(std::int64_t least, std::int64_t most) const;
+  std::vector<std::int64_t> integers(std::int64_t min, std::int64_t max) const;
 
   /// The entry with this key, unless it is missing or empty.
   const Setting* find(std::string_view name) const;
@@ -81,16 +81,16 @@ struct Setting {
   }
 
   template <typename Quantity>
-  Quantity parse_within(Quantity (*parser)(std::string_view), std::type_identity_t<Quantity> least,
-                        std::type_identity_t<Quantity> most) const {
+  Quantity parse_within(Quantity (*parser)(std::string_view), std::type_identity_t<Quantity> min,
+                        std::type_identity_t<Quantity> max) const {
     const Quantity value = parse(parser);
-    if (value < least || value > most) {
-      fail(quote(scalar) + " is out of range; use " + to_text(least) + " to " + to_text(most));
+    if (value < min || value > max) {
+      fail(quote(scalar) + " is out of range; use " + to_text(min) + " to " + to_text(max));
     }
     return value;
   }
 
-  /// Maps merge, and all else replaces.
+  /// Merges `other` into this value. Two maps merge key by key, and anything else is replaced.
   void merge(const Setting& other);
 };
 

@@ -43,7 +43,7 @@ struct PortConfig {
   std::vector<VlanId> trunk;
   std::optional<Rate> storm_control;
   std::optional<SchemeSettings> dcqcn;
-  std::optional<Lldp> lldp;  // none: auto
+  std::optional<Lldp> lldp;  // empty for auto
   PortFeatureSettings features;
   PortQos qos;
 
@@ -81,7 +81,7 @@ struct SwitchConfig {
   std::string name = "weft";
   std::vector<IpAddress> loopbacks;
   std::vector<PortConfig> ports;
-  std::map<VlanId, VlanConfig> vlans;  // with those that carry VRFs' VNIs
+  std::map<VlanId, VlanConfig> vlans;  // including the internal VLANs that carry VRFs' VNIs
   /// Routed ports and gateways. Their MAC addresses and MTUs are left for the layout to settle.
   std::vector<Interface> interfaces;
   std::vector<VrfConfig> vrfs{{"default", {}}};  // by VrfId

@@ -7,11 +7,11 @@
 namespace weft::yaml {
 namespace {
 
-constexpr std::size_t deepest_nesting = 32;
+constexpr std::size_t max_nesting = 32;
 constexpr std::size_t max_values = 1'000'000;
-constexpr std::size_t longest_value = 4096;
-/// As it is typed, with escapes and indentation.
-constexpr std::size_t longest_spelling = 16 * longest_value;
+constexpr std::size_t max_value_length = 4096;
+/// The limit on a value as it is typed, with escapes and indentation.
+constexpr std::size_t max_spelling_length = 16 * max_value_length;
 
 bool is_blank(char letter) { return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n'; }
 bool is_flow_mark(char letter) {
@@ -22,9 +22,9 @@ class Skimmer {
  public:
   explicit Skimmer(std::string_view text) : text_{text} {}
 
-  /// Stops after the first word that passes a limit.
+  /// Skimming stops after the first word that passes a limit.
   void run() {
-    while (at_ < text_.size() && depth <= deepest_nesting && values <= max_values && length <= longest_spelling) {
+    while (at_ < text_.size() && depth <= max_nesting && values <= max_values && length <= max_spelling_length) {
       if (is_blank(text_[at_])) {
         ++at_;
       } else if (text_[at_] == '#') {
@@ -38,9 +38,9 @@ class Skimmer {
     }
   }
 
-  std::size_t word = 0;  // where the last one starts
+  std::size_t word = 0;  // where the last word starts
   std::size_t length = 0;
-  std::size_t depth = 0;  // of brackets
+  std::size_t depth = 0;  // how many brackets are open
   std::size_t values = 0;
   Sightings sightings;
 
@@ -55,7 +55,7 @@ class Skimmer {
     if (first == ']' || first == '}') {
       depth -= depth > 0 ? 1 : 0;
     } else if (leads) {
-      values += awaits_value_ ? 1 : 0;  // an empty one
+      values += awaits_value_ ? 1 : 0;  // an empty value
     } else {
       ++values;
       if (opens && depth++ == 0) brackets_ = word;
@@ -81,14 +81,14 @@ class Skimmer {
 
   std::string_view text_;
   std::size_t at_ = 0;
-  std::size_t brackets_ = 0;  // where the outermost opened
+  std::size_t brackets_ = 0;  // where the outermost bracket opened
   bool awaits_value_ = false;
 };
 
 }  // namespace
 
 void check_depth(std::size_t levels, const Origin& origin) {
-  if (levels > deepest_nesting) origin.fail("values nest deeper than 32 levels");
+  if (levels > max_nesting) origin.fail("values nest deeper than 32 levels");
 }
 
 void check_count(std::size_t values, const Origin& origin) {
@@ -96,7 +96,7 @@ void check_count(std::size_t values, const Origin& origin) {
 }
 
 void check_length(std::size_t letters, const Origin& origin) {
-  if (letters > longest_value) origin.fail("a value is longer than 4096 characters; shorten it, or close its quote");
+  if (letters > max_value_length) origin.fail("a value is longer than 4096 characters; shorten it, or close its quote");
 }
 
 std::size_t count_values(const Setting& setting, std::size_t depth) {
@@ -113,7 +113,7 @@ Sightings skim(std::string_view text, const std::function<Origin(int line)>& ori
   const Origin origin = origin_of_line(static_cast<int>(std::ranges::count(text.substr(0, skimmer.word), '\n')));
   check_depth(skimmer.depth, origin);
   check_count(skimmer.values, origin);
-  if (skimmer.length > longest_spelling) check_length(skimmer.length, origin);
+  if (skimmer.length > max_spelling_length) check_length(skimmer.length, origin);
   return skimmer.sightings;
 }
 

@@ -14,13 +14,13 @@ void check_depth(std::size_t levels, const Origin& origin);
 void check_count(std::size_t values, const Origin& origin);
 void check_length(std::size_t letters, const Origin& origin);
 
-/// Those of a value that lies `depth` levels down, whose own levels are checked.
+/// Counts the values within a value that lies `depth` levels down, and checks how deep they go.
 std::size_t count_values(const Setting& setting, std::size_t depth);
 
 /// What skimming has come across. It can mistake the words of a value of several lines for these.
 struct Sightings {
   bool has_comment = false;
-  std::optional<std::size_t> open_quote;  // where the first starts
+  std::optional<std::size_t> open_quote;  // where the first quote that is left open starts
 };
 
 /// Refuses a text that is plainly past a limit, at the place that `origin_of_line` gives for a line counted from 0.

@@ -18,7 +18,7 @@
 namespace weft::yaml {
 namespace {
 
-constexpr std::size_t longest_name = 250;
+constexpr std::size_t max_name_length = 250;
 
 // These messages leave out the value, which is most often a password.
 constexpr const char* tag_for_value = "YAML takes a word that starts with ! for a tag; put the value in quotes";
@@ -34,7 +34,7 @@ bool spells_null(std::string_view text) {
   return std::ranges::count(words, text.substr(0, text.find_first_of(" \t\r\n,]}"))) > 0;
 }
 
-/// Such as !!str. A value means the same to weft with one of these as without.
+/// YAML's own tags, such as !!str. A value means the same to weft with one of these as without.
 bool is_harmless(std::string_view tag) {
   constexpr std::string_view prefix = "tag:yaml.org,2002:";
   constexpr std::array<std::string_view, 7> types{"str", "int", "float", "bool", "map", "seq", "merge"};
@@ -48,7 +48,7 @@ class TreeBuilder final : public YAML::EventHandler {
   TreeBuilder(std::string_view text, NoBreakSpaces spaces, const std::string& name, bool has_lines)
       : text_{text},
         spaces_{std::move(spaces)},
-        name_{name.size() > longest_name ? "..." + name.substr(name.size() - longest_name) : name},
+        name_{name.size() > max_name_length ? "..." + name.substr(name.size() - max_name_length) : name},
         has_lines_{has_lines} {}
 
   Setting take() { return std::move(root_); }
@@ -110,10 +110,10 @@ class TreeBuilder final : public YAML::EventHandler {
   struct Open {
     Setting setting;
     YAML::anchor_t anchor = YAML::NullAnchor;
-    std::optional<std::size_t> brackets{};  // where the outermost around its values open
+    std::optional<std::size_t> brackets{};  // where the outermost bracket around its values opens
     std::optional<Setting> key{};
-    std::map<std::string, std::string> places{};  // of the keys so far
-    std::vector<Setting> inherited{};             // through "<<"
+    std::map<std::string, std::string> places{};  // where each key so far was written
+    std::vector<Setting> inherited{};             // the entries that "<<" brings
   };
 
   std::size_t place_of(const YAML::Mark& mark) const {
@@ -206,7 +206,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   std::string_view text_;
   NoBreakSpaces spaces_;
-  std::size_t last_scalar_ = 0;  // where it starts
+  std::size_t last_scalar_ = 0;  // where the last scalar starts
   std::string name_;
   bool has_lines_;
   Setting root_;
@@ -261,7 +261,7 @@ Setting parse_file(std::string text, const std::string& name) {
 
 Setting parse_argument(const std::string& text, const std::string& name) {
   Setting value = parse(text, {}, name, false);
-  // Such as a tag, a directive or ---. Nothing would remove the key.
+  // A tag, a directive or --- parses as no value, which would remove the key.
   if (const std::string_view typed = trimmed(text);
       value.kind == Kind::nothing && !typed.empty() && !spells_null(typed))
     throw InputError{name + ": " + (typed[0] == '!' ? tag_for_value : "YAML finds no value in this; put it in quotes")};

@@ -8,9 +8,9 @@
 // tag, an anchor or a comment in place of a value, and a quote that is left open. Everything here throws InputError.
 namespace weft::yaml {
 
-/// `name` stands for the text in messages.
+/// Parses a file's text. `name` stands for the file in messages.
 Setting parse_file(std::string text, const std::string& name);
-/// A value from the command line.
+/// Parses a value from the command line.
 Setting parse_argument(const std::string& text, const std::string& name);
 
 }  // namespace weft::yaml

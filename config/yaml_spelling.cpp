@@ -22,7 +22,7 @@ bool has_at(std::string_view text, std::size_t place, std::string_view letters) 
   return place < text.size() && letters.find(text[place]) != std::string_view::npos;
 }
 
-/// A key, an item or a comment, and so no more of a long value.
+/// Whether a line is a key, an item or a comment, and so no part of a long value.
 bool looks_like_yaml(std::string_view line) {
   return line.find(": ") != std::string_view::npos || line.ends_with(':') || line.starts_with("- ") ||
          line.starts_with('#');
@@ -53,8 +53,8 @@ bool is_left_open(std::string_view text, std::size_t start, std::optional<std::s
     return true;
   // YAML 1.2 §7.3.1: a value's further lines are indented more than its key.
   const std::size_t value = brackets.value_or(start);
-  constexpr std::size_t longest_key = 1024;  // as YAML has it. It bounds the work for each quote too
-  std::string_view before = text.substr(0, value).substr(value - std::min(value, longest_key));
+  constexpr std::size_t max_key_length = 1024;  // YAML's limit, which also bounds the work for each quote
+  std::string_view before = text.substr(0, value).substr(value - std::min(value, max_key_length));
   before.remove_prefix(before.rfind('\n') + 1);
   const std::size_t indent = skip(before, 0, " ");
   const std::size_t min_indent = indent < before.size() ? indent + 1 : indent;

@@ -9,14 +9,14 @@
 // How YAML was typed, where the parser's events do not tell. Places are offsets into the text.
 namespace weft::yaml {
 
-/// Past the closing quote of the value that opens at `start`, or nothing if it has none.
+/// The place past the closing quote of the value that opens at `start`, or nothing if it has none.
 std::optional<std::size_t> end_of_quote(std::string_view text, std::size_t start);
 
-/// Whether that value has no closing quote, or takes for it one that belongs to a later line. If it is inside
+/// Whether the value at `start` has no closing quote, or takes for it one that belongs to a later line. If it is inside
 /// [...] or {...}, `brackets` is where the outermost open.
 bool is_left_open(std::string_view text, std::size_t start, std::optional<std::size_t> brackets);
 
-/// Past any anchor and tag that a value at `start` begins with.
+/// The place past any anchor and tag that a value at `start` begins with.
 std::size_t start_of_content(std::string_view text, std::size_t start);
 
 /// The comment that directly follows a key and its colon, from its #. It is empty if there is none.
@@ -29,7 +29,7 @@ class NoBreakSpaces {
   NoBreakSpaces() = default;
   explicit NoBreakSpaces(std::string& text);
 
-  /// That part of the changed text as it was typed, or nothing if it had none.
+  /// A part of the changed text as it was typed, or nothing if the part had no no-break space.
   std::optional<std::string> restore(std::string_view text, std::size_t start, std::size_t end) const;
 
  private:

@@ -20,7 +20,7 @@ IpPrefix read_interface_address(const Setting& item) {
   return prefix;
 }
 
-/// `ADDRESS`, on the subnet of an interface, or `ADDRESS%INTERFACE`. With no VRF it may be in any one.
+/// Reads `ADDRESS`, on the subnet of an interface, or `ADDRESS%INTERFACE`. With no `vrf` it may be in any VRF.
 std::optional<Neighbor> find_neighbor(const Setting& setting, std::optional<VrfId> vrf, const SwitchConfig& config,
                                       const SwitchIndex& index) {
   const std::size_t percent = setting.text().find('%');

@@ -21,7 +21,7 @@ IpAddress read_vtep_address(const Setting& setting, const SwitchConfig& config);
 void add_interface(SwitchConfig& config, Interface interface, const keys::Deferred& addresses, SwitchIndex& index);
 
 // The next three need the interfaces to have been added.
-/// `ADDRESS` or `ADDRESS%INTERFACE`, in the underlay. Gives nothing for an address on none of its subnets.
+/// Reads `ADDRESS` or `ADDRESS%INTERFACE`, in the underlay. Gives nothing for an address on none of its subnets.
 std::optional<Neighbor> read_neighbor_if_on_link(const Setting& setting, const SwitchConfig& config,
                                                  const SwitchIndex& index);
 void read_routes(const Setting& routes, VrfId vrf, SwitchConfig& config, const SwitchIndex& index);

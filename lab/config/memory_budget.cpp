@@ -10,7 +10,7 @@
 namespace weft::lab {
 namespace {
 
-// Measured peaks, rounded up.
+// These sizes are measured peaks, rounded up.
 constexpr double bytes_per_run = 12'000'000;  // with the slack of queues that double as they grow
 constexpr double bytes_per_switch = 60'000;
 constexpr double bytes_per_port = 16'000;
@@ -19,7 +19,7 @@ constexpr double bytes_per_uet_flow = 7'400;
 constexpr double bytes_per_edge = 40'000;
 constexpr double bytes_per_edge_peer = 8'000;
 constexpr double bytes_per_edge_flow = 10'000;  // a lane each way, at both edges
-constexpr double bytes_per_edge_frame = 800;    // its copy in the core, and its place in a window
+constexpr double bytes_per_edge_frame = 800;    // a frame's copy in the core, and its place in a window
 constexpr double bytes_per_dcqcn_port = 20'000;
 constexpr double bytes_per_dcqcn_flow = 2'000;
 constexpr double bytes_per_mac = 400;

@@ -14,17 +14,17 @@ class MemoryBudget {
   MemoryBudget(Bytes available, bool whole_frames) : available_{available}, whole_frames_{whole_frames} {}
 
   void add_fabric(const Topology& topology, const Origin& origin);
-  /// What each switch gets a copy of.
+  /// Adds the settings that each switch gets a copy of.
   void add_common_settings(const Setting& switches, const Topology& topology);
-  /// For a fabric of no known shape, where a switch may need a route to each leaf.
+  /// Adds the routes of a fabric of no known shape, where a switch may need a route to each leaf.
   void add_static_routes(const Lab& lab, const Origin& origin);
-  /// Of a file that is held whole while it is read.
+  /// Adds the rows of a file that is held whole while it is read.
   void add_lines(std::int64_t count, const Origin& origin);
   void add_bgp(const Lab& lab, const Origin& origin);
   void add_tenants(const Lab& lab, const Origin& origin);
   void add_flows(std::int64_t count, Transport transport, const Origin& origin);
   void add_transfers(double count, const Origin& origin);
-  /// One for each host, or two where a fast host's next round can overlap a slow one's.
+  /// Adds a vector for each host, or two where a fast host's next round can overlap a slow one's.
   void add_vectors(const Collective& collective, bool repeats, const Origin& origin);
   void add_aggregation(Bytes memory, const Origin& origin);
   void add_fixed_routes(const Lab& lab, const Origin& origin);

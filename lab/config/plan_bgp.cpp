@@ -17,7 +17,7 @@ const keys::Table& lab_bgp_keys() {
   return table;
 }
 
-/// Switches above the same ones share an AS. No route then goes down and up again, and none is hunted for.
+/// Switches above the same switches share an AS. No route then goes down and up again, and there is no path hunting.
 BgpPlanner::BgpPlanner(const Lab& lab) : lab_{lab}, asns_(lab.topology.node_count()) {
   constexpr bgp::Asn first_private = 4'200'000'000;
   const Topology& topology = lab.topology;

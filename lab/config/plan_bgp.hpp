@@ -11,7 +11,7 @@ const keys::Table& lab_bgp_keys();
 /// Writes each switch's `bgp` for a lab with `routing: bgp`: eBGP on every link between switches (RFC 7938).
 class BgpPlanner {
  public:
-  /// The lab must outlive it.
+  /// The lab must outlive the planner.
   explicit BgpPlanner(const Lab& lab);
 
   /// `given` is what the lab's file says of this switch's BGP, or null. Its peers are in the order of its wires.
@@ -19,7 +19,7 @@ class BgpPlanner {
 
  private:
   const Lab& lab_;
-  std::vector<bgp::Asn> asns_;  // by node
+  std::vector<bgp::Asn> asns_;  // each node's AS
 };
 
 }  // namespace weft::lab

@@ -36,7 +36,7 @@ Setting take(Setting& map, std::string_view key) {
 
 bool is_on(const Setting* dcqcn) { return dcqcn != nullptr && (dcqcn->kind == Setting::Kind::map || dcqcn->boolean()); }
 
-/// A port is named after the node at its far end.
+/// Writes one switch's file. Each port is named after the node at its far end.
 class SwitchWriter {
  public:
   SwitchWriter(const Lab& lab, NodeId node, bool telemetry, const Origin& origin)
@@ -194,7 +194,7 @@ void check_settings(const Setting& settings, std::optional<NodeId> owner, const 
   }
 }
 
-/// Every host of the tenants that a leaf has, and the leaves that they are behind.
+/// Fills a leaf's FDB with every host of its tenants, and its flood lists with the leaves that those are behind.
 void add_tenant_tables(const Lab& lab, NodeId node, SwitchConfig& config) {
   const Topology& topology = lab.topology;
   for (auto& [id, vlan] : config.vlans) {

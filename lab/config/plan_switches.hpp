@@ -8,7 +8,7 @@ namespace weft::lab {
 /// lab's switches, paced_at_edge and warnings. Throws InputError.
 void plan_switches(const Setting& document, Lab& lab);
 
-/// The file that one of them was read from, without the tables and the BGP settings that the lab works out.
+/// The file that one switch was read from, without the tables and the BGP settings that the lab works out.
 Setting switch_file(const Setting& document, const Lab& lab, NodeId node);
 
 }  // namespace weft::lab

@@ -4,7 +4,7 @@
 
 namespace weft::lab {
 
-/// Throws InputError.
+/// Reads a lab's `faults`, and gives one Fault for each effect of each entry. Throws InputError.
 std::vector<Fault> read_faults(const Setting& faults, const Topology& topology);
 
 }  // namespace weft::lab

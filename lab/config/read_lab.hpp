@@ -11,12 +11,12 @@ struct Allowance {
   Bytes memory;
   bool whole_frames = false;  // payloads are real, for a capture or a check
   bool needs_workload = true;
-  std::filesystem::path folder{};  // where its relative paths start
+  std::filesystem::path folder{};  // where the file's relative paths start
 };
 
 /// Takes a document whose `vary` has been settled. Throws InputError.
 Lab read_lab(const Setting& document, const Allowance& allowance);
-/// The same, with a topology from `make_topology`, which is given the document's `topology` and its folder.
+/// Reads a lab with a topology from `make_topology`, which is given the document's `topology` and its folder.
 using TopologyMaker = std::function<void(const Setting&, const std::filesystem::path&, Lab&)>;
 Lab read_lab(const Setting& document, const Allowance& allowance, const TopologyMaker& make_topology);
 

@@ -28,7 +28,7 @@ std::string text_of(const Setting& setting) {
   return is_map ? "{" + text + "}" : "[" + text + "]";
 }
 
-/// One value, or the numbers of a range like 1..10.
+/// Adds one value, or the numbers of a range like 1..10.
 void add_values(const Setting& item, Axis& axis) {
   const std::size_t dots = item.scalar.find("..");
   const auto first = parse_unsigned(item.scalar.substr(0, dots));

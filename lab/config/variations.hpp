@@ -34,7 +34,7 @@ class Variations {
 
   Variations(Setting document, const Flags& flags);
 
-  /// With none, there is one plain run.
+  /// With no axes, there is one plain run.
   const std::vector<Axis>& axes() const { return axes_; }
   std::size_t runs() const { return runs_; }
   const Value& value_in(std::size_t run, std::size_t axis) const;

@@ -33,7 +33,7 @@ class Sessions {
     }
   }
 
-  /// Null unless it is one of the fabric's.
+  /// Null unless the peer is one of the fabric's switches.
   const Member* switch_of(const Member& member, const PeerSettings& peer) const {
     if (peer.is_link_local()) {
       const std::optional<End> far = far_end(member, peer);
@@ -61,7 +61,7 @@ class Sessions {
   }
 
  private:
-  /// An address that several have, as a gateway's, stands for none.
+  /// An address that several switches have, such as a gateway's, stands for none of them.
   void own(const IpAddress& address, const Member& member) {
     const Member*& owner = owners_.try_emplace(address, &member).first->second;
     if (owner != &member) owner = nullptr;
@@ -143,7 +143,7 @@ void check_session(const Member& member, const PeerSettings& peer, const Member&
                fmt::format("Add {} to bgp.peers on {}.",
                            peer.is_link_local() ? "the link's port" : "the address of " + member.name, far.name));
   }
-  // The rest are told once for the two ends.
+  // The other mistakes are reported once for the two ends.
   if (&far < &member) return;
   if (peer.password != theirs->password) add("their passwords differ", "Give both ends the same password, or neither.");
   if (peer.passive && theirs->passive) add("both are passive", "Remove passive at one end.");

@@ -11,9 +11,9 @@
 namespace weft::lab::check {
 
 struct Member {
-  std::string name;  // its own, or its file's where that does not tell it apart
+  std::string name;  // the switch's name, or its file's where names are not unique
   const SwitchPlan* plan = nullptr;
-  bool is_in_lab = false;  // which gives it routes beyond its plan's
+  bool is_in_lab = false;  // a lab gives the switch routes beyond those in its plan
 };
 
 /// One end of a link.
@@ -24,7 +24,7 @@ struct End {
   const PortConfig& config() const { return member->plan->config.ports[id]; }
   const PortLayout& layout() const { return member->plan->layout.ports[id]; }
   const PortProfile& profile() const { return member->plan->layout.qos.ports[id]; }
-  /// Such as "leaf1:swp3".
+  /// The end's name, such as "leaf1:swp3".
   std::string name() const { return member->name + ":" + config().name; }
   auto operator<=>(const End&) const = default;
 };
@@ -77,7 +77,7 @@ void check_bgp(std::span<const Member> members, std::span<const Link> links, Fin
 
 void check_static_vteps(std::span<const Member> members, Findings& findings);
 
-/// It comes after the checks of links.
+/// This check must run after the checks of links.
 void check_classification(std::span<const Member> members, std::span<const Link> links, Findings& findings);
 
 void check_addresses(std::span<const Member> members, Findings& findings);

@@ -12,7 +12,7 @@
 namespace weft::lab::check {
 namespace {
 
-/// Such as "8, 10 and 24-31".
+/// Numbers as text, such as "8, 10 and 24-31".
 std::string as_ranges(const std::vector<unsigned>& numbers) {
   std::vector<std::string> parts;
   for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {

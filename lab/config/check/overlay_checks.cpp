@@ -89,7 +89,7 @@ void check_distinguishers(const std::map<std::uint32_t, std::vector<Segment>>& b
   }
 }
 
-/// Whether every route that it could hear of has crossed an external session, where its own AS would be a loop.
+/// Whether every route that a switch could hear of has crossed an external session, where its own AS would be a loop.
 bool refuses_own_as(const bgp::Settings& settings) {
   return std::ranges::all_of(settings.peers, [&](const bgp::PeerSettings& peer) {
     return !peer.families.has(bgp::Afi::evpn) || (peer.asn != settings.asn && peer.allowas_in == 0);
@@ -119,8 +119,8 @@ void check_shared_asns(const std::map<std::uint32_t, std::vector<Segment>>& by_v
 }
 
 /// The largest packet that a host may send into one of the switch's tunnels, or 0.
-std::size_t largest_from_hosts(const Member& member) {
-  constexpr std::size_t usual_host_mtu = 1500;
+std::size_t max_host_packet(const Member& member) {
+  constexpr std::size_t default_host_mtu = 1500;
   const SwitchPlan& plan = *member.plan;
   std::vector<PortId> ports;
   for (const Segment& segment : segments_of(member)) {
@@ -133,7 +133,7 @@ std::size_t largest_from_hosts(const Member& member) {
     }
   }
   std::size_t largest = 0;
-  for (const PortId port : ports) largest = std::max(largest, plan.config.ports[port].mtu.value_or(usual_host_mtu));
+  for (const PortId port : ports) largest = std::max(largest, plan.config.ports[port].mtu.value_or(default_host_mtu));
   return largest;
 }
 
@@ -191,7 +191,7 @@ void check_tunnel_mtus(std::span<const Member> members, std::span<const Link> li
   }
   for (const Member& member : members) {
     const SwitchPlan& plan = *member.plan;
-    const std::size_t inner = largest_from_hosts(member);
+    const std::size_t inner = max_host_packet(member);
     std::optional<End> narrowest = in_core;
     if (inner == 0) continue;
     for (const End& end : ends_of(member)) {

@@ -22,7 +22,7 @@ PrioritySet priorities_entered_at(const End& end) {
   return entered;
 }
 
-/// Returns whether it has found it.
+/// Returns whether it reported a mistake.
 bool check_untagged(const End& end, std::span<const Link> links, Findings& findings) {
   const PortProfile& port = end.profile();
   const PrioritySet lossless = port.flow_controlled();

@@ -117,8 +117,8 @@ class StaticVteps {
 
   Findings& findings_;
   std::map<IpAddress, const Member*> owners_;
-  std::map<const Vlan*, std::vector<IpAddress>> floods_;       // in order
-  std::map<const Member*, std::vector<IpAddress>> uet_peers_;  // in order
+  std::map<const Vlan*, std::vector<IpAddress>> floods_;       // sorted
+  std::map<const Member*, std::vector<IpAddress>> uet_peers_;  // sorted
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// HPCC's topology and flow files. The counts at the top rule, and what follows the declared rows is ignored.
+// HPCC's topology and flow files. The counts at the top decide, and what follows the declared rows is ignored.
 
 #include <fmt/core.h>
 
@@ -27,7 +27,7 @@ class Records {
     if (!fill(1)) end_early(file_.here());
     const Word first = words_.front();
     if (first.text[0] < '0' || first.text[0] > '9') end_early(first.origin());
-    // One that ends part-way along a later line has taken fields from the next.
+    // A record that ends part-way along a later line has taken fields from the next.
     const bool is_short = !fill(fields) || (words_[fields - 1].line != first.line && words_.size() > fields);
     if (is_short) first.fail("this row has too few or too many fields; expected " + form);
     return take(fields);

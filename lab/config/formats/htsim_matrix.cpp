@@ -10,12 +10,12 @@
 namespace weft::lab::htsim {
 namespace {
 
-constexpr std::int64_t highest_id = 0xffff'ffff;
+constexpr std::int64_t max_id = 0xffff'ffff;
 
 /// The keywords that follow a row's first word, with their values.
 class Keywords {
  public:
-  /// Those in `bare` take no value, or in the case of msg, need none.
+  /// The keywords in `bare` take no value, or in the case of msg, need none.
   Keywords(const TextFile::Row& row, const std::vector<std::string>& known, const std::set<std::string>& bare)
       : first_{row[0]} {
     for (std::size_t index = 1; index < row.size(); ++index) {
@@ -36,7 +36,7 @@ class Keywords {
     if (!has(key)) first_.fail(std::string{key} + " is missing from this line");
     return values_.at(key);
   }
-  std::int64_t id(const char* key) const { return has(key) ? get(key).integer(key, 1, highest_id) : 0; }
+  std::int64_t id(const char* key) const { return has(key) ? get(key).integer(key, 1, max_id) : 0; }
 
  private:
   Word first_;
@@ -74,8 +74,8 @@ void parse_trigger(const TextFile::Row& row, Matrix& matrix) {
   }
   if (words.has("count") && !words.has("barrier")) row[0].fail("only a barrier has a count");
   const Trigger trigger{row[0], words.has("multishot"),
-                        words.has("barrier") ? words.get("count").integer("the count", 1, highest_id) : 1};
-  const auto [first, is_new] = matrix.triggers.emplace(words.get("id").integer("the id", 1, highest_id), trigger);
+                        words.has("barrier") ? words.get("count").integer("the count", 1, max_id) : 1};
+  const auto [first, is_new] = matrix.triggers.emplace(words.get("id").integer("the id", 1, max_id), trigger);
   if (!is_new)
     row[0].fail(fmt::format("trigger {} is defined on line {} already", first->first, first->second.place.line));
 }
@@ -84,8 +84,8 @@ Failure parse_failure(const TextFile::Row& row) {
   const Keywords words{row, {"switch_type", "switch_id", "link_id"}, {}};
   constexpr std::array tiers{"leaf", "spine", "core"};
   const std::size_t tier = words.get("switch_type").as_setting().choice({"tor", "agg", "core"});
-  return {row[0], tiers.at(tier) + std::to_string(words.get("switch_id").integer("the switch", 0, highest_id)),
-          words.get("link_id").integer("the link", 0, highest_id)};
+  return {row[0], tiers.at(tier) + std::to_string(words.get("switch_id").integer("the switch", 0, max_id)),
+          words.get("link_id").integer("the link", 0, max_id)};
 }
 
 /// A connection that never starts waits for a trigger. That one is fired too seldom, or by others that never start.
@@ -121,7 +121,7 @@ Matrix parse_matrix(TextFile& file, const std::function<void(const Connection&)>
     if (key.find("->") != std::string::npos) {
       if (!declared.contains("nodes")) row[0].fail("Nodes must come before the flows");
       if (std::ssize(matrix.connections) == WorkloadDraft::max_flows) row[0].fail("a lab has at most 16000000 flows");
-      matrix.connections.push_back(parse_connection(row, declared["nodes"].integer("Nodes", 1, highest_id)));
+      matrix.connections.push_back(parse_connection(row, declared["nodes"].integer("Nodes", 1, max_id)));
       admit(matrix.connections.back());
     } else if (key == "trigger") {
       parse_trigger(row, matrix);
@@ -138,7 +138,7 @@ Matrix parse_matrix(TextFile& file, const std::function<void(const Connection&)>
                                    {"triggers", matrix.triggers.size()},
                                    {"failures", matrix.failures.size()}}) {
     const auto count = declared.find(key);
-    if (count == declared.end() || std::cmp_equal(count->second.integer("the count", 0, highest_id), found)) continue;
+    if (count == declared.end() || std::cmp_equal(count->second.integer("the count", 0, max_id), found)) continue;
     count->second.fail(
         fmt::format("this declares {} {}, but the file has {}; correct the count", count->second.text, key, found));
   }

@@ -8,7 +8,7 @@
 // A connection matrix of htsim's, as its file has it.
 namespace weft::lab::htsim {
 
-/// Zero is none.
+/// An id of zero stands for none.
 using TriggerId = std::int64_t;
 
 struct Connection {
@@ -21,14 +21,14 @@ struct Connection {
   TriggerId trigger = 0;
   TriggerId send_done = 0;
   TriggerId receive_done = 0;
-  bool is_message = false;  // on the connection that has its id
+  bool is_message = false;  // the row is a message on the connection that has its id
   bool has_priority = false;
 };
 
 struct Trigger {
   Word place;
   bool multishot = false;
-  std::int64_t count = 1;  // of firings that release all who wait
+  std::int64_t count = 1;  // how many firings release all who wait
 };
 
 struct Failure {

@@ -26,7 +26,7 @@ struct Section {
   double switch_latency() const { return has("Switch_Latency_ns") ? nanoseconds("Switch_Latency_ns") : 0; }
 };
 
-/// The head, and then each tier.
+/// Reads the file's head, and then each tier.
 std::vector<Section> read_sections(TextFile& file) {
   const std::vector<std::string> head_keys{"nodes", "tiers", "podsize", "tier"};
   const std::vector<std::string> tier_keys{
@@ -67,7 +67,7 @@ void check_radix(const Section& tier, std::int64_t switches_below) {
                         tier.bundle(), switches_below, switches_below * tier.bundle()));
 }
 
-/// A switch here takes no time, so half of its latency goes on each of its links.
+/// A switch of weft's takes no time, so half of htsim's switch latency goes on each of its links.
 LinkKind links_below(const Section& tier, const Section* lower) {
   const Word& speed = tier.get("Downlink_speed_Gbps");
   const double gigabits = speed.number("the speed", 12'800) * static_cast<double>(tier.bundle());

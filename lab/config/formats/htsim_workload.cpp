@@ -110,7 +110,7 @@ class MatrixReader {
   WorkloadDraft& draft_;
   Schedule& schedule_;
   std::map<htsim::TriggerId, GateId> gates_;
-  std::map<std::int64_t, FlowId> shared_;  // by the id of their messages
+  std::map<std::int64_t, FlowId> shared_;  // the flows that messages share, by the messages' id
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace weft::lab {
 void read_htsim_topology(TextFile& file, Lab& lab);
 void read_hpcc_topology(TextFile& file, Lab& lab);
 
-/// A `.cm` file. `start_unit` is in nanoseconds.
+/// Reads a `.cm` file. `start_unit` is in nanoseconds.
 void read_htsim_matrix(TextFile& file, std::optional<double> start_unit, WorkloadDraft& draft);
 void read_hpcc_flows(TextFile& file, WorkloadDraft& draft);
 

@@ -13,7 +13,7 @@ class SizeDistribution {
   /// Reads HPCC's rows of `BYTES CUMULATIVE_PERCENT`. Throws InputError.
   explicit SizeDistribution(TextFile&& file);
 
-  /// In bytes.
+  /// The mean size, in bytes.
   double mean() const;
   /// The size that this share of flows, from 0 to 1, is under. It is at least a byte.
   Bytes at(double share) const;

@@ -12,8 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Bytes largest_file = megabytes(500);
-constexpr std::size_t longest_line = 10'000'000;
+constexpr Bytes max_file_size = megabytes(500);
+constexpr std::size_t max_line_length = 10'000'000;
 constexpr std::size_t max_words_in_row = 100'000;
 constexpr std::string_view blanks = " \t\f\v";
 
@@ -26,31 +26,31 @@ fs::path locate(const Setting& path, const fs::path& folder) {
 
 }  // namespace
 
-std::int64_t Word::integer(const char* what, std::int64_t least, std::int64_t most) const {
+std::int64_t Word::integer(const char* what, std::int64_t min, std::int64_t max) const {
   // Scripts that print with floating point give 2000000.0 or 2e+06.
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end() || value != std::floor(value) || value < static_cast<double>(least) ||
-      value > static_cast<double>(most)) {
-    fail(std::string{what} + " is " + quote(text) + ", which is not a whole number from " + std::to_string(least) +
-         " to " + std::to_string(most));
+  if (error != std::errc{} || end != text.end() || value != std::floor(value) || value < static_cast<double>(min) ||
+      value > static_cast<double>(max)) {
+    fail(std::string{what} + " is " + quote(text) + ", which is not a whole number from " + std::to_string(min) +
+         " to " + std::to_string(max));
   }
   return static_cast<std::int64_t>(value);
 }
 
-double Word::number(const char* what, double most) const {
+double Word::number(const char* what, double max) const {
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end() || !(value >= 0 && value <= most)) {
+  if (error != std::errc{} || end != text.end() || !(value >= 0 && value <= max)) {
     fail(std::string{what} + " is " + quote(text) + ", which is not a number from 0 to " +
-         std::to_string(std::llround(most)));
+         std::to_string(std::llround(max)));
   }
   return value;
 }
 
 TextFile::TextFile(const Setting& path, const fs::path& folder) : name_{locate(path, folder).string()} {
   text_ =
-      path.parse([&](const std::string& /*given*/) { return as_plain_text(read_file(name_, largest_file), name_); });
+      path.parse([&](const std::string& /*given*/) { return as_plain_text(read_file(name_, max_file_size), name_); });
   if (trimmed(text_).empty()) path.fail(name_ + " is empty");
   rest_ = text_;
 }
@@ -70,7 +70,7 @@ TextFile::Row TextFile::next_row() {
     std::string_view line = rest_.substr(0, rest_.find('\n'));
     rest_.remove_prefix(std::min(line.size() + 1, rest_.size()));
     ++line_;
-    if (line.size() > longest_line) Word{line, line_, &name_}.fail("a line has at most 10 MB");
+    if (line.size() > max_line_length) Word{line, line_, &name_}.fail("a line has at most 10 MB");
     line = trimmed(line.substr(0, line.find('#')));
     for (std::size_t start = 0; (start = line.find_first_not_of(blanks, start)) != std::string_view::npos;) {
       row.push_back({line.substr(start, line.find_first_of(blanks, start) - start), line_, &name_});

@@ -20,8 +20,8 @@ struct Word {
   Setting as_setting() const { return Setting::argument(origin().place, std::string{text}); }
 
   // `what` names the value in a message.
-  std::int64_t integer(const char* what, std::int64_t least, std::int64_t most) const;
-  double number(const char* what, double most) const;
+  std::int64_t integer(const char* what, std::int64_t min, std::int64_t max) const;
+  double number(const char* what, double max) const;
 };
 
 /// Another tool's file, as rows of words. Blank rows and what follows a # are left out.
@@ -35,9 +35,9 @@ class TextFile {
   TextFile& operator=(const TextFile&) = delete;
 
   bool starts_with_a_number() const;
-  /// Blank ones too.
+  /// The number of lines, blank ones included.
   std::int64_t lines() const;
-  /// Empty at the end. A row's words live as long as the file.
+  /// The next row, which is empty at the file's end. A row's words live as long as the file.
   Row next_row();
   /// The last line that held a word.
   Origin here() const { return Word{{}, std::max<std::size_t>(last_line_, 1), &name_}.origin(); }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
 #include <stdexcept>
 
 namespace weft::keys {
@@ -24,14 +25,10 @@ void find_sections(const Shape& shape, const std::string& path, std::vector<Sect
     find_sections(part, shape.kind == Shape::Kind::named ? below(shape.words) : path, sections);
   }
   if (shape.table == nullptr) return;
-  const auto known =
-      std::ranges::find(sections, shape.table->title(), [](const Section& section) { return section.table->title(); });
-  if (known != sections.end()) {
-    if (known->table != shape.table) throw std::logic_error{"two tables have the title " + shape.table->title()};
-    if (std::ranges::count(known->paths, path) == 0) known->paths.push_back(path);
-    return;
-  }
-  sections.push_back({shape.table, {path}});
+  auto section = std::ranges::find(sections, shape.table->title(), [](const Section& of) { return of.table->title(); });
+  if (section == sections.end()) section = sections.insert(section, {shape.table, {}});
+  if (section->table != shape.table) throw std::logic_error{"two tables have the title " + shape.table->title()};
+  if (std::ranges::count(section->paths, path) == 0) section->paths.push_back(path);
   for (const Key& row : shape.table->rows()) find_sections(row.type.shape, below(row.name), sections);
 }
 
@@ -116,16 +113,19 @@ std::string alternatives(const std::vector<std::string>& words) {
   return fmt::format("{} or {}", fmt::join(words.begin(), words.end() - 1, ", "), words.back());
 }
 
-/// Adds each form that a value may take, in words.
-void add_forms(const Shape& shape, std::vector<std::string>& forms);
+/// The page that each table is on, for the tables that are not on the page being written.
+using OtherPages = std::map<const Table*, std::string>;
 
-std::string words_for(const Shape& shape) {
+/// Adds each form that a value may take, in words.
+void add_forms(const Shape& shape, const OtherPages& pages, std::vector<std::string>& forms);
+
+std::string words_for(const Shape& shape, const OtherPages& pages) {
   std::vector<std::string> forms;
-  add_forms(shape, forms);
+  add_forms(shape, pages, forms);
   return alternatives(forms);
 }
 
-void add_forms(const Shape& shape, std::vector<std::string>& forms) {
+void add_forms(const Shape& shape, const OtherPages& pages, std::vector<std::string>& forms) {
   constexpr std::int64_t practically_unbounded = std::int64_t{1} << 60;
   switch (shape.kind) {
     case Shape::Kind::boolean: forms.insert(forms.end(), {"`true`", "`false`"}); break;
@@ -137,13 +137,13 @@ void add_forms(const Shape& shape, std::vector<std::string>& forms) {
     case Shape::Kind::choice:
       for (const std::string& choice : shape.choices) forms.push_back("`" + choice + "`");
       break;
-    case Shape::Kind::list: forms.push_back("list of: " + words_for(shape.parts[0])); break;
+    case Shape::Kind::list: forms.push_back("list of: " + words_for(shape.parts[0], pages)); break;
     case Shape::Kind::map:
-      forms.push_back(fmt::format("[{}](#{})", shape.table->title(), anchor_of(*shape.table)));
+      forms.push_back(fmt::format("[{}]({}#{})", shape.table->title(), pages.contains(shape.table) ? pages.at(shape.table) : "", anchor_of(*shape.table)));
       break;
-    case Shape::Kind::named: forms.push_back(fmt::format("`{}:` {}", shape.words, words_for(shape.parts[0]))); break;
+    case Shape::Kind::named: forms.push_back(fmt::format("`{}:` {}", shape.words, words_for(shape.parts[0], pages))); break;
     case Shape::Kind::either:
-      for (const Shape& part : shape.parts) add_forms(part, forms);
+      for (const Shape& part : shape.parts) add_forms(part, pages, forms);
       break;
   }
 }
@@ -154,13 +154,16 @@ std::string default_cell(const Key& row) {
   return text.empty() ? row.default_words : "`" + text + "`";
 }
 
-std::string markdown_of(const Section& section) {
+std::string markdown_of(const Section& section, const OtherPages& pages) {
   std::string text = "\n## " + section.table->title() + "\n";
-  if (!section.paths[0].empty()) text += fmt::format("These keys go under `{}`.\n\n", fmt::join(section.paths, "`, `"));
+  if (!section.paths[0].empty()) {
+    const std::string& note = section.table->note();
+    text += fmt::format("These keys go under `{}`.{}\n\n", fmt::join(section.paths, "`, `"), note.empty() ? "" : " " + note);
+  }
   text += "| Key | Value | Default | Meaning |\n|---|---|---|---|\n";
   for (const Key& row : section.table->rows()) {
     const std::string limit = row.max_items > 0 ? fmt::format(" (at most {})", row.max_items) : "";
-    text += fmt::format("| `{}` | {}{} | {} | {} |\n", row.name, words_for(row.type.shape), limit, default_cell(row),
+    text += fmt::format("| `{}` | {}{} | {} | {} |\n", row.name, words_for(row.type.shape, pages), limit, default_cell(row),
                         row.help);
   }
   return text;
@@ -180,10 +183,16 @@ std::string json_schema(const Table& root, const std::string& title) {
   return json_text(schema, 2) + "\n";
 }
 
-std::string reference_page(const Table& root, const std::string& title, const std::string& introduction) {
-  std::string page = fmt::format("# {}\n<!-- {} -->\n{}\n", title, generated_note, introduction);
-  for (const Section& section : sections_from(root)) page += markdown_of(section);
-  return page;
+std::string reference_page(const Page& page, const Page* earlier) {
+  OtherPages other_pages;
+  if (earlier != nullptr) {
+    for (const Section& section : sections_from(*earlier->root)) other_pages[section.table] = earlier->file_name;
+  }
+  std::string text = fmt::format("# {}\n<!-- {} -->\n{}\n", page.title, generated_note, page.introduction);
+  for (const Section& section : sections_from(*page.root)) {
+    if (!other_pages.contains(section.table)) text += markdown_of(section, other_pages);
+  }
+  return text;
 }
 
 }  // namespace weft::keys

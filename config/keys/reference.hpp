@@ -11,7 +11,15 @@ namespace weft::keys {
 /// A JSON Schema of draft 7, for editors.
 std::string json_schema(const Table& root, const std::string& title);
 
-/// The manual's reference in Markdown, a section for each table. `introduction` follows the page's title.
-std::string reference_page(const Table& root, const std::string& title, const std::string& introduction);
+/// A page of the manual's reference.
+struct Page {
+  const Table* root;
+  std::string file_name;
+  std::string title;
+  std::string introduction;
+};
+
+/// The page in Markdown, with a section for each table. A table that is on the `earlier` page gets only links to it.
+std::string reference_page(const Page& page, const Page* earlier = nullptr);
 
 }  // namespace weft::keys

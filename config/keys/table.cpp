@@ -16,7 +16,7 @@ auto* object_for(const Key& row, const auto& objects) {
 
 }  // namespace
 
-Table::Table(std::string title, Rows rows) : title_{std::move(title)}, rows_{std::move(rows)} {
+Table::Table(std::string title, Rows rows, std::string note) : title_{std::move(title)}, rows_{std::move(rows)}, note_{std::move(note)} {
   for (const Key& row : rows_) {
     if (std::ranges::count(names_, row.name) > 0) throw std::logic_error{title_ + " has two rows named " + row.name};
     names_.push_back(row.name);

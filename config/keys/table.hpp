@@ -19,8 +19,8 @@ using Rows = std::vector<Key>;
 class Table {
  public:
   /// `title` heads the table in the manual, and no two tables of a file may share one. The rows are read and shown in
-  /// their order here.
-  Table(std::string title, Rows rows);
+  /// their order here. The manual puts `note` above them.
+  Table(std::string title, Rows rows, std::string note = {});
 
   /// Reads each key of `map` into its member. Refuses unknown keys, bad values and missing required keys, with
   /// InputError. A key that is left out or empty leaves its member as it was.
@@ -47,6 +47,7 @@ class Table {
   }
 
   const std::string& title() const { return title_; }
+  const std::string& note() const { return note_; }
   const Rows& rows() const { return rows_; }
   /// A copy of one row, for another table.
   Key row(std::string_view name) const;
@@ -65,6 +66,7 @@ class Table {
 
   std::string title_;
   Rows rows_;
+  std::string note_;
   std::vector<std::string> names_;
 };
 

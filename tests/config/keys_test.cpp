@@ -91,7 +91,7 @@ TEST(KeyTable, RefusesToReadWithoutTheStructThatItsRowsPointInto) {
 }
 
 TEST(KeyTable, GivesTheSchemaAndThePageEachRowsRangeDefaultAndHelp) {
-  const std::string page = keys::reference_page(panel_keys(), "Panels", "");
+  const std::string page = keys::reference_page({&panel_keys(), "panels.md", "Panels", ""});
   EXPECT_THAT(page, HasSubstr("| `memory` | size, " + to_text(Bytes{1}) + " to 1MB | `2KB` | Its memory |\n"));
   EXPECT_THAT(page, HasSubstr("## A flash\nThese keys go under `lamps.NAME`."));
   EXPECT_THAT(page, HasSubstr("| `colour` | colour | required | Its colour |\n"));

@@ -10,10 +10,9 @@
 #include "cli/render/render.hpp"
 #include "cli/render/sim_summary.hpp"
 #include "config/document.hpp"
-#include "config/sections/congestion.hpp"
-#include "config/sections/overlay.hpp"
 #include "config/switch_file.hpp"
 #include "lab/config/check/fabric_check.hpp"
+#include "lab/config/host_profile.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/config/read_lab.hpp"
 #include "lab/config/variations.hpp"
@@ -35,28 +34,6 @@ std::string summary(const SwitchPlan& plan) {
          ", of which " + to_text(layout.qos.shared) + " is shared";
 }
 
-Json describe_host(const lab::HostProfile& profile, lab::Transport transport) {
-  const nic::Reliability& reliability = profile.reliability;
-  if (transport == lab::Transport::uet) {
-    return {{"rdma_mtu", reliability.mtu},
-            {"paths", spraying_type().show(profile.spraying)},
-            {"recycle", profile.recycles_every_path ? "all" : "echoed"},
-            {"delivery", profile.in_order ? "rod" : "rud"},
-            {"pfc", profile.obeys_pause},
-            {"timeout", reliability.timeout > Duration{} ? Json(to_text(reliability.timeout)) : Json()},
-            {"retries", reliability.retries}};
-  }
-  return {
-      {"rdma_mtu", reliability.mtu},
-      {"dscp", profile.traffic_class.dscp()},
-      {"ecn", profile.traffic_class.ecn() != Ecn::not_ect},
-      {"pfc", profile.obeys_pause},
-      {"timeout", to_text(reliability.timeout)},
-      {"retries", reliability.retries},
-      {"ack_every", reliability.ack_every},
-      {"out_of_order", reliability.reorder_wait > Duration{} ? Json(to_text(reliability.reorder_wait)) : Json(false)}};
-}
-
 /// What is in effect for each kind of host, under the name of the first such, and for each switch.
 Json describe_lab_config(const lab::Lab& lab) {
   Json config;
@@ -65,8 +42,7 @@ Json describe_lab_config(const lab::Lab& lab) {
   for (lab::NodeId host = 0; host < lab.topology.host_count(); ++host) {
     const lab::HostProfile& profile = *lab.profiles[lab::default_nic_of(host)];
     if (!seen.insert(&profile).second) continue;
-    Json& entry = config["hosts"][lab.topology.node_name(host)] = describe_host(profile, lab.transport);
-    for (const auto& [key, value] : describe_congestion(*profile.congestion)) entry["congestion"][key] = value;
+    config["hosts"][lab.topology.node_name(host)] = lab::show_host_profile(profile, lab.transport);
   }
   for (const SwitchPlan& plan : lab.switches) config["switches"][plan.config.name] = describe_config(plan);
   return config;

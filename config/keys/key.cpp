@@ -35,6 +35,10 @@ Key Key::never_shown() && {
   return std::move(*this);
 }
 
+Key read_elsewhere(std::string name, Shape shape, std::string help) {
+  return {std::move(name), {std::move(shape)}, std::move(help), nullptr, 0, {}, {}, 0, {}, Key::Showing::never};
+}
+
 ErasedType detail::as_optional(const ErasedType& type, void* (*fill)(void*, const Setting&),
                                const void* (*peek)(const void*)) {
   return {type.shape,

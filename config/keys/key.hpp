@@ -41,7 +41,7 @@ struct Key {
   std::string name;
   ErasedType type;
   std::string help;
-  const void* defaults = nullptr;  // defaults_of() the struct that holds the value
+  const void* defaults = nullptr;  // defaults_of() the struct that holds the value; null for read_elsewhere()
   std::size_t offset = 0;          // the value's place in that struct
   std::string default_words{};
   std::string if_missing{};  // the error for a required key
@@ -116,5 +116,9 @@ template <typename Struct>
 Key key(std::string name, Deferred Struct::* member, Shape shape, std::string help) {
   return detail::bind(std::move(name), member, detail::as_deferred(std::move(shape)), std::move(help));
 }
+
+/// A key that the table accepts and describes, but that other code finds in the map by itself. Examples are the key
+/// that chooses between tables, and a key of a map that is merged into another before it is read.
+Key read_elsewhere(std::string name, Shape shape, std::string help);
 
 }  // namespace weft::keys

@@ -59,6 +59,7 @@ Json schema_of(const Shape& shape) {
       schema["maximum"] = shape.max;
       break;
     case Shape::Kind::scalar: schema["type"] = Json::array({"string", "number"}); break;
+    case Shape::Kind::anything: break;
     case Shape::Kind::choice: schema["enum"] = shape.choices; break;
     case Shape::Kind::list:
       schema["anyOf"] =
@@ -133,15 +134,19 @@ void add_forms(const Shape& shape, const OtherPages& pages, std::vector<std::str
       forms.push_back(shape.max >= practically_unbounded ? fmt::format("{} or more", shape.min)
                                                          : fmt::format("{} to {}", shape.min, shape.max));
       break;
+    case Shape::Kind::anything:
     case Shape::Kind::scalar: forms.push_back(shape.words); break;
     case Shape::Kind::choice:
       for (const std::string& choice : shape.choices) forms.push_back("`" + choice + "`");
       break;
     case Shape::Kind::list: forms.push_back("list of: " + words_for(shape.parts[0], pages)); break;
     case Shape::Kind::map:
-      forms.push_back(fmt::format("[{}]({}#{})", shape.table->title(), pages.contains(shape.table) ? pages.at(shape.table) : "", anchor_of(*shape.table)));
+      forms.push_back(fmt::format("[{}]({}#{})", shape.table->title(),
+                                  pages.contains(shape.table) ? pages.at(shape.table) : "", anchor_of(*shape.table)));
       break;
-    case Shape::Kind::named: forms.push_back(fmt::format("`{}:` {}", shape.words, words_for(shape.parts[0], pages))); break;
+    case Shape::Kind::named:
+      forms.push_back(fmt::format("`{}:` {}", shape.words, words_for(shape.parts[0], pages)));
+      break;
     case Shape::Kind::either:
       for (const Shape& part : shape.parts) add_forms(part, pages, forms);
       break;
@@ -158,13 +163,14 @@ std::string markdown_of(const Section& section, const OtherPages& pages) {
   std::string text = "\n## " + section.table->title() + "\n";
   if (!section.paths[0].empty()) {
     const std::string& note = section.table->note();
-    text += fmt::format("These keys go under `{}`.{}\n\n", fmt::join(section.paths, "`, `"), note.empty() ? "" : " " + note);
+    text += fmt::format("These keys go under `{}`.{}\n\n", fmt::join(section.paths, "`, `"),
+                        note.empty() ? "" : " " + note);
   }
   text += "| Key | Value | Default | Meaning |\n|---|---|---|---|\n";
   for (const Key& row : section.table->rows()) {
     const std::string limit = row.max_items > 0 ? fmt::format(" (at most {})", row.max_items) : "";
-    text += fmt::format("| `{}` | {}{} | {} | {} |\n", row.name, words_for(row.type.shape, pages), limit, default_cell(row),
-                        row.help);
+    text += fmt::format("| `{}` | {}{} | {} | {} |\n", row.name, words_for(row.type.shape, pages), limit,
+                        default_cell(row), row.help);
   }
   return text;
 }

@@ -10,7 +10,7 @@ class Table;
 
 /// What a value may look like in a file. The JSON Schemas and the manual's "Value" column are made from it.
 struct Shape {
-  enum class Kind : std::uint8_t { boolean, integer, scalar, choice, list, map, named, either };
+  enum class Kind : std::uint8_t { boolean, integer, scalar, choice, list, map, named, either, anything };
 
   Kind kind = Kind::scalar;
   std::string words{};   // a scalar's description, or what a named map's keys are
@@ -31,6 +31,8 @@ struct Shape {
   static Shape map(const Table& table) { return {.kind = Kind::map, .table = &table}; }
   /// A map whose keys the user chooses. `placeholder` stands for one of them in the manual, such as "NAME".
   static Shape named(std::string placeholder, Shape value);
+  /// A value that the schema does not check.
+  static Shape anything(std::string words);
   static Shape either(std::vector<Shape> alternatives);
 };
 

@@ -16,7 +16,8 @@ auto* object_for(const Key& row, const auto& objects) {
 
 }  // namespace
 
-Table::Table(std::string title, Rows rows, std::string note) : title_{std::move(title)}, rows_{std::move(rows)}, note_{std::move(note)} {
+Table::Table(std::string title, Rows rows, std::string note)
+    : title_{std::move(title)}, rows_{std::move(rows)}, note_{std::move(note)} {
   for (const Key& row : rows_) {
     if (std::ranges::count(names_, row.name) > 0) throw std::logic_error{title_ + " has two rows named " + row.name};
     names_.push_back(row.name);
@@ -24,16 +25,15 @@ Table::Table(std::string title, Rows rows, std::string note) : title_{std::move(
 }
 
 void Table::read_objects(const Setting& map, std::initializer_list<Object<void>> objects) const {
-  check_names(map);
   for (const Key& row : rows_) {
-    void* const member = static_cast<char*>(object_for(row, objects)) + row.offset;
+    void* const member = row.defaults != nullptr ? static_cast<char*>(object_for(row, objects)) + row.offset : nullptr;
     const Setting* setting = map.find(row.name);
     if (setting == nullptr) {
       if (!row.if_missing.empty()) map.fail(row.if_missing);
       continue;
     }
     if (row.max_items > 0 && setting->children.size() > row.max_items) setting->fail(row.if_too_many);
-    row.type.read(*setting, member);
+    if (member != nullptr) row.type.read(*setting, member);
   }
 }
 
@@ -46,6 +46,12 @@ Json Table::show_objects(std::initializer_list<Object<const void>> objects) cons
     append(map, row.name, std::move(value));
   }
   return map;
+}
+
+std::vector<std::string> Table::names_except(std::initializer_list<std::string_view> names) const {
+  std::vector<std::string> others = names_;
+  std::erase_if(others, [&](const std::string& name) { return std::ranges::count(names, name) > 0; });
+  return others;
 }
 
 Key Table::row(std::string_view name) const {

@@ -26,6 +26,14 @@ class Table {
   /// InputError. A key that is left out or empty leaves its member as it was.
   template <typename... Structs>
   void read(const Setting& map, Structs&... structs) const {
+    check_names(map);
+    read_known(map, structs...);
+  }
+
+  /// The same, but passes over unknown keys. It is for a map whose allowed keys depend on its values, and which the
+  /// caller has checked with Setting::allow_keys_among().
+  template <typename... Structs>
+  void read_known(const Setting& map, Structs&... structs) const {
     read_objects(map, {Object<void>{&defaults_of<Structs>(), &structs}...});
   }
 
@@ -49,6 +57,7 @@ class Table {
   const std::string& title() const { return title_; }
   const std::string& note() const { return note_; }
   const Rows& rows() const { return rows_; }
+  std::vector<std::string> names_except(std::initializer_list<std::string_view> names) const;
   /// A copy of one row, for another table.
   Key row(std::string_view name) const;
   /// Copies of the other rows.

@@ -78,7 +78,7 @@ const SchemeEntry& entry_named(const Setting& name) { return congestion_schemes(
 keys::Table table_of(const SchemeEntry& entry) {
   keys::Rows rows;
   const auto add = [&](std::string name, keys::Shape shape, std::string help) -> keys::Key& {
-    return rows.emplace_back(keys::Key{std::move(name), {std::move(shape)}, std::move(help)});
+    return rows.emplace_back(keys::read_elsewhere(std::move(name), std::move(shape), std::move(help)));
   };
   add("name", keys::Shape::choice({entry.name}), "The scheme");
   if (!entry.variants.empty()) {
@@ -105,7 +105,8 @@ keys::Table table_of(const SchemeEntry& entry) {
       row.default_words += fmt::format("{}`{}` in {}", row.default_words.empty() ? "" : ", ", value, variant);
     }
   }
-  return {"Congestion scheme " + entry.name, std::move(rows)};
+  return {"Congestion scheme " + entry.name, std::move(rows),
+          "The defaults are those for a link of 100G, and some scale with the speed."};
 }
 
 /// In the order of congestion_schemes().
@@ -192,11 +193,13 @@ std::vector<std::pair<std::string, std::string>> describe_congestion(CongestionS
   return values;
 }
 
-Json show_congestion(const SchemeSettings& settings) {
+Json show_congestion(CongestionScheme& scheme) {
   Json shown;
-  for (const auto& [key, value] : describe_congestion(*settings.make_scheme())) shown[key] = value;
+  for (const auto& [key, value] : describe_congestion(scheme)) shown[key] = value;
   return shown;
 }
+
+Json show_congestion(const SchemeSettings& settings) { return show_congestion(*settings.make_scheme()); }
 
 keys::Shape edge_dcqcn_shape() {
   std::vector<keys::Shape> forms{keys::Shape::boolean()};

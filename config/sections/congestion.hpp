@@ -28,6 +28,7 @@ SchemeSettings read_edge_congestion(const Setting& setting);
 /// The name, the variant and every key's value, as a file would give them.
 std::vector<std::pair<std::string, std::string>> describe_congestion(CongestionScheme& scheme);
 
+Json show_congestion(CongestionScheme& scheme);
 Json show_congestion(const SchemeSettings& settings);
 
 /// What a port's `dcqcn` may be. Its tables are made from the keys that the schemes declare.

@@ -7,26 +7,7 @@
 #include "config/json.hpp"
 
 namespace weft::lab {
-
-bool has_any(const Setting& map, std::initializer_list<std::string_view> keys) {
-  return std::ranges::any_of(keys, [&](std::string_view key) { return map.find(key) != nullptr; });
-}
-
-void HostTally::add(std::size_t hosts, const Setting& entry) {
-  constexpr std::size_t most = 4'000'000;
-  count_ += hosts;
-  if (count_ > most) entry.fail("these entries name more than 4000000 hosts in all; use fewer, or smaller sets");
-}
-
-std::pair<Time, Time> read_start_and_stop(const Setting& entry) {
-  const Setting* start = entry.find("start");
-  const Setting* stop = entry.find("stop");
-  const std::pair times{start != nullptr ? read_time(*start) : Time{}, stop != nullptr ? read_time(*stop) : never};
-  if (stop != nullptr && times.second <= times.first) {
-    stop->fail("the flow would stop before it starts; make stop later than start");
-  }
-  return times;
-}
+namespace {
 
 double parse_ratio(std::string_view text) {
   const std::vector<std::string_view> parts = split(text, ':');
@@ -45,14 +26,50 @@ double parse_ratio(std::string_view text) {
 }
 
 std::string read_label(const Setting& setting) {
-  constexpr std::size_t longest = 200;
+  constexpr std::size_t max_length = 200;
   std::string label{trimmed(setting.text())};
   const auto is_control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
-  if (label.empty() || label.size() > longest || std::ranges::any_of(label, is_control)) {
+  if (label.empty() || label.size() > max_length || std::ranges::any_of(label, is_control)) {
     setting.fail(quote(label) + " cannot be a name; use one line of up to 200 bytes");
   }
   if (!json_string(label)) setting.fail("this name is not UTF-8; save the file as that");
   return label;
+}
+
+}  // namespace
+
+const keys::Type<Time>& time_type() {
+  static const auto span = keys::duration(Duration{}, std::chrono::hours{1});
+  static const keys::Type<Time> type{
+      span.shape(), [](const Setting& setting) { return Time{span.read(setting)}; },
+      [](Time time) { return time != never ? span.show(time.time_since_epoch()) : Json(); }};
+  return type;
+}
+
+const keys::Type<double>& ratio_type() {
+  static const keys::Type<double> type{keys::Shape::scalar("ratio like `3` or `3:1`, 1 to 1000"),
+                                       [](const Setting& setting) { return setting.parse(parse_ratio); },
+                                       [](double ratio) { return ratio; }};
+  return type;
+}
+
+const keys::Type<std::string>& label_type() {
+  static const keys::Type<std::string> type{
+      keys::Shape::scalar("one line of text"), read_label,
+      [](const std::string& label) { return label.empty() ? Json() : Json(label); }};
+  return type;
+}
+
+keys::Shape host_set_shape() { return keys::Shape::list(keys::Shape::scalar("hosts like `h0-h3`")); }
+
+bool has_any(const Setting& map, std::initializer_list<std::string_view> keys) {
+  return std::ranges::any_of(keys, [&](std::string_view key) { return map.find(key) != nullptr; });
+}
+
+void HostTally::add(std::size_t hosts, const Setting& entry) {
+  constexpr std::size_t max_hosts = 4'000'000;
+  count_ += hosts;
+  if (count_ > max_hosts) entry.fail("these entries name more than 4000000 hosts in all; use fewer, or smaller sets");
 }
 
 const Setting* switch_setting(const Setting& document, const std::string& node, std::string_view key) {

@@ -6,6 +6,7 @@
 #include "config/sections/overlay.hpp"
 #include "config/sections/qos_presets.hpp"
 #include "config/switch_file.hpp"
+#include "config/switch_keys.hpp"
 #include "lab/config/plan_bgp.hpp"
 #include "lab/model/nic_choice.hpp"
 #include "lab/workload/reduction_trees.hpp"
@@ -177,8 +178,7 @@ void check_settings(const Setting& settings, std::optional<NodeId> owner, const 
     vlans->fail("a lab's VLANs come from its tenants; remove this, and add those");
   if (const Setting* vrfs = settings.find("vrfs"))
     vrfs->fail("a lab's switches have no VRFs; remove this, and keep hosts apart with tenants");
-  settings.allow_keys({"qos", "dcqcn", "ports", "routes", "neighbors", "loopback", "ageing", "balance", "flowlet_gap",
-                       "overlay", "bgp", "aggregation", "lldp", "burst_threshold"});
+  lab_switch_keys().check_names(settings);
   if (const Setting* dcqcn = settings.find("dcqcn"); owner && is_on(dcqcn)) {
     if (std::ranges::all_of(topology.nodes()[*owner].wires,
                             [&](WireId wire) { return topology.joins_switches(wire); })) {
@@ -236,6 +236,28 @@ Setting settings_for(const Setting& document, const Topology& topology, NodeId n
 }
 
 }  // namespace
+
+const keys::Table& lab_switch_keys() {
+  using namespace keys;
+  static const Table table{
+      "A switch in a lab",
+      join({switch_keys().rows_except({"name", "vlans", "vrfs", "ports", "routes", "bgp"}),
+            {
+                read_elsewhere("ports", switch_keys().row("ports").type.shape,
+                               "What differs on ports, each named after the node at its far end. The topology "
+                               "decides speeds, addresses, VLANs and devices"),
+                read_elsewhere(
+                    "routes", switch_keys().row("routes").type.shape,
+                    "Further static routes. A host's name may stand for a prefix, and a neighbour's for a next hop"),
+                read_elsewhere("dcqcn", port_keys().row("dcqcn").type.shape,
+                               "The `dcqcn` of every port that faces a host"),
+                read_elsewhere("bgp", Shape::map(lab_bgp_keys()),
+                               "With `routing: bgp`, what differs from BGP's defaults"),
+                read_elsewhere("aggregation", Shape::map(aggregation_keys()),
+                               "The switch's part in in-network reductions"),
+            }})};
+  return table;
+}
 
 Setting switch_file(const Setting& document, const Lab& lab, NodeId node) {
   Setting given = settings_for(document, lab.topology, node);

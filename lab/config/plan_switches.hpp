@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/keys/table.hpp"
 #include "lab/model/lab.hpp"
 
 namespace weft::lab {
@@ -10,5 +11,8 @@ void plan_switches(const Setting& document, Lab& lab);
 
 /// The file that one switch was read from, without the tables and the BGP settings that the lab works out.
 Setting switch_file(const Setting& document, const Lab& lab, NodeId node);
+
+/// What a lab's file may say of a switch: the keys of a switch file that the lab does not decide, and a few of its own.
+const keys::Table& lab_switch_keys();
 
 }  // namespace weft::lab

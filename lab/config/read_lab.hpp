@@ -2,9 +2,13 @@
 
 #include <filesystem>
 
+#include "config/keys/table.hpp"
 #include "lab/model/lab.hpp"
 
 namespace weft::lab {
+
+/// The keys of a lab file's top level. Each of the other tables is beside the code that reads it.
+const keys::Table& lab_keys();
 
 /// What decides whether a lab can run, besides its file.
 struct Allowance {

@@ -12,89 +12,163 @@ namespace {
 
 using namespace std::chrono_literals;
 
-LinkKind read_link_kind(const Setting& map, LinkKind kind) {
-  if (const Setting* speed = map.find("speed")) kind.speed = speed_type().read(*speed);
-  if (const Setting* delay = map.find("delay"))
-    kind.delay = delay->parse_within(parse_duration, 0ns, Topology::longest_delay);
-  return kind;
+constexpr keys::Integer node_count{1, Topology::max_hosts};
+
+/// The keys of a shape that do not go straight into its Clos.
+struct ShapeEntry {
+  std::optional<Rate> host_speed;
+  std::optional<Rate> core_speed;
+  keys::Given<double> oversubscription;
+  keys::Given<std::int64_t> k;
+  std::int64_t servers = 0;
+  std::int64_t rails = 8;
+  keys::Given<std::int64_t> servers_per_leaf;
+};
+
+const keys::Table& link_keys() {
+  using namespace keys;
+  static const Table table{
+      "A link",
+      {
+          read_elsewhere("ends", Shape::list(Shape::scalar("node")),
+                         "The two nodes. Hosts are named h0, h1 and so on, and any other name is a switch")
+              .required_like("[h0, leaf0]"),
+          key("speed", &LinkKind::speed, speed_type(), "The link's speed").by_default("the topology's"),
+          key("delay", &LinkKind::delay, duration(0ns, Topology::longest_delay), "The link's delay, one way")
+              .by_default("the topology's"),
+      }};
+  return table;
 }
 
-Rate speed_or(const Setting& map, const std::string& key, Rate otherwise) {
-  const Setting* speed = map.find(key);
-  return speed != nullptr ? speed_type().read(*speed) : otherwise;
+/// The topology's `speed` and `delay`, which are the defaults of its links.
+keys::Rows default_link_rows() {
+  using namespace keys;
+  return {key("speed", &LinkKind::speed, speed_type(), "The speed of each link"),
+          key("delay", &LinkKind::delay, duration(0ns, Topology::longest_delay), "The delay of each link, one way")};
 }
 
-std::int64_t read_count(const Setting& map, const std::string& key, std::optional<std::int64_t> otherwise = {}) {
-  if (otherwise && map.find(key) == nullptr) return *otherwise;
-  return required(map, key, "4").integer(1, Topology::max_hosts);
+keys::Key links_row(std::string help) {
+  return keys::read_elsewhere("links", keys::Shape::list(keys::Shape::map(link_keys())), std::move(help));
 }
 
-void allow_shape_keys(const Setting& setting, std::vector<std::string> keys) {
-  keys.insert(keys.end(), {"shape", "speed", "host_speed", "delay", "links"});
-  setting.allow_keys_among(keys);
+keys::Key changed_links_row() { return links_row("The links whose speed or delay differs"); }
+
+/// One value of `shape`.
+struct TopologyShape {
+  std::string name;
+  keys::Table table;
+  void (*complete)(const ShapeEntry&, Clos&);  // works out the counts that have no key of their own
+};
+
+void complete_fat_tree(const ShapeEntry& entry, Clos& clos) {
+  if (*entry.k % 2 != 0) entry.k.fail("half of a switch's ports face each way; use an even number");
+  clos.pods = *entry.k;
+  clos.leaves = clos.spines = clos.cores_per_spine = *entry.k / 2;
+  if (clos.hosts_per_leaf == 0) clos.hosts_per_leaf = *entry.k / 2;
 }
 
-Clos read_star(const Setting& setting) {
-  allow_shape_keys(setting, {"hosts"});
-  return {.hosts_per_leaf = read_count(setting, "hosts")};
-}
-
-Clos read_leaf_spine(const Setting& setting) {
-  allow_shape_keys(setting, {"leaves", "spines", "hosts_per_leaf", "oversubscription"});
-  return {.leaves = read_count(setting, "leaves"),
-          .spines = read_count(setting, "spines"),
-          .hosts_per_leaf = read_count(setting, "hosts_per_leaf")};
-}
-
-Clos read_fat_tree(const Setting& setting) {
-  allow_shape_keys(setting, {"k", "hosts_per_leaf", "core_speed", "oversubscription"});
-  const Setting& radix = required(setting, "k", "4");
-  const std::int64_t k = radix.integer(2, Topology::max_ports);
-  if (k % 2 != 0) radix.fail("half of a switch's ports face each way; use an even number");
-  return {.pods = k,
-          .leaves = k / 2,
-          .spines = k / 2,
-          .cores_per_spine = k / 2,
-          .hosts_per_leaf = read_count(setting, "hosts_per_leaf", k / 2)};
-}
-
-Clos read_rail(const Setting& setting) {
-  allow_shape_keys(setting, {"servers", "rails", "servers_per_leaf", "spines", "oversubscription"});
-  const std::int64_t servers = read_count(setting, "servers");
-  const std::int64_t rails = read_count(setting, "rails", 8);
-  const std::int64_t per_leaf = read_count(setting, "servers_per_leaf", servers);
-  if (servers % per_leaf != 0) {
-    setting.find("servers_per_leaf")->fail("this does not divide the " + std::to_string(servers) + " servers evenly");
+void complete_rail(const ShapeEntry& entry, Clos& clos) {
+  clos.hosts_per_leaf = entry.servers_per_leaf.value_or(entry.servers);
+  if (entry.servers % clos.hosts_per_leaf != 0) {
+    entry.servers_per_leaf.fail("this does not divide the " + std::to_string(entry.servers) + " servers evenly");
   }
-  return {.leaves = servers / per_leaf * rails,
-          .spines = read_count(setting, "spines", per_leaf),
-          .hosts_per_leaf = per_leaf,
-          .rails = rails};
+  clos.rails = entry.rails;
+  clos.leaves = entry.servers / clos.hosts_per_leaf * entry.rails;
+  if (clos.spines == 0) clos.spines = clos.hosts_per_leaf;
 }
 
-Rate read_uplink_speed(const Setting& setting, const Clos& clos, Rate host_speed, Rate otherwise) {
-  const Setting* oversubscription = setting.find("oversubscription");
-  if (oversubscription == nullptr) return otherwise;
-  const double offered = static_cast<double>(host_speed.bits_per_second * clos.hosts_per_leaf);
-  const Rate speed{std::llround(offered / oversubscription->parse(parse_ratio) / static_cast<double>(clos.spines))};
-  return speed_type().read({Setting::Kind::scalar, {}, to_text(speed), {}, oversubscription->origin});
+std::vector<TopologyShape> make_topology_shapes() {
+  using namespace keys;
+  std::vector<TopologyShape> shapes;
+  const auto add = [&](const std::string& name, std::string help, const Rows& own,
+                       decltype(TopologyShape::complete) complete) {
+    const Rows first{read_elsewhere("shape", Shape::choice({name}), std::move(help)).required_like(name)};
+    const Rows last{
+        key("host_speed", &ShapeEntry::host_speed, speed_type(), "The speed of the hosts' links").by_default("`speed`"),
+        changed_links_row()};
+    shapes.push_back({name, {"A " + name + " topology", join({first, own, default_link_rows(), last})}, complete});
+  };
+  const auto nothing_more = [](const ShapeEntry& /*entry*/, Clos& /*clos*/) {};
+  const Key hosts_per_leaf = key("hosts_per_leaf", &Clos::hosts_per_leaf, node_count, "The hosts on each leaf");
+  const Key spines = key("spines", &Clos::spines, node_count, "The number of spines");
+  const Key oversubscription =
+      key("oversubscription", &ShapeEntry::oversubscription, ratio_type(),
+          "Sets the uplinks' speed, so that a leaf's hosts have this many times its uplinks' bandwidth");
+  add("star", "One switch", {key("hosts", &Clos::hosts_per_leaf, node_count, "The number of hosts").required_like("4")},
+      nothing_more);
+  add("leaf-spine", "A link from each leaf to each spine",
+      {key("leaves", &Clos::leaves, node_count, "The number of leaves").required_like("4"),
+       Key{spines}.required_like("4"), Key{hosts_per_leaf}.required_like("4"), oversubscription},
+      nothing_more);
+  add("fat-tree", "k pods of k/2 leaves and k/2 spines, under k²/4 cores",
+      {key("k", &ShapeEntry::k, Integer{2, Topology::max_ports}, "The ports of each switch: an even number")
+           .required_like("4"),
+       Key{hosts_per_leaf}.by_default("k/2"), oversubscription,
+       key("core_speed", &ShapeEntry::core_speed, speed_type(), "The speed of the cores' links").by_default("`speed`")},
+      complete_fat_tree);
+  add("rail",
+      "A host for each server and rail. Each group of servers has a leaf for each rail, which links to every spine",
+      {key("servers", &ShapeEntry::servers, node_count, "The number of servers").required_like("4"),
+       key("rails", &ShapeEntry::rails, node_count, "The hosts in each server"),
+       key("servers_per_leaf", &ShapeEntry::servers_per_leaf, node_count, "The servers in each group")
+           .by_default("all"),
+       Key{spines}.by_default("as many as a leaf has hosts"), oversubscription},
+      complete_rail);
+  return shapes;
+}
+
+const std::vector<TopologyShape>& topology_shapes() {
+  static const std::vector<TopologyShape> shapes = make_topology_shapes();
+  return shapes;
+}
+
+const keys::Table& listed_topology_keys() {
+  static const keys::Table table{
+      "A topology of listed links",
+      keys::join({{links_row("Every link").required_like("[{ends: [h0, leaf0]}]")}, default_link_rows()})};
+  return table;
+}
+
+const keys::Table& file_topology_keys() {
+  static const keys::Table table{
+      "A topology from a file",
+      {keys::read_elsewhere("file", keys::Shape::scalar("path"), "A topology in HPCC's format or in htsim's")
+           .required_like("topology.txt"),
+       changed_links_row()}};
+  return table;
+}
+
+Rate uplink_speed(const keys::Given<double>& oversubscription, const Clos& clos) {
+  const double offered = static_cast<double>(clos.host_links.speed.bits_per_second * clos.hosts_per_leaf);
+  const Rate speed{std::llround(offered / *oversubscription / static_cast<double>(clos.spines))};
+  return speed_type().read({Setting::Kind::scalar, {}, to_text(speed), {}, oversubscription.setting->origin});
+}
+
+Topology read_shape(const Setting& setting, const Setting& name) {
+  std::vector<std::string> names;
+  for (const TopologyShape& shape : topology_shapes()) names.push_back(shape.name);
+  const TopologyShape& shape = topology_shapes()[name.choice_among(names)];
+  Clos clos;
+  LinkKind kind;
+  ShapeEntry entry;
+  shape.table.read(setting, clos, kind, entry);
+  shape.complete(entry, clos);
+  clos.host_links = {entry.host_speed.value_or(kind.speed), kind.delay};
+  clos.uplinks = {entry.oversubscription ? uplink_speed(entry.oversubscription, clos) : kind.speed, kind.delay};
+  clos.core_links = {entry.core_speed.value_or(kind.speed), kind.delay};
+  return clos.build(setting.origin);
 }
 
 std::span<const Setting> read_ends(const Setting& link) {
-  link.allow_keys({"ends", "speed", "delay"});
+  link_keys().check_names(link);
   const Setting& ends = required(link, "ends", "[h0, leaf0]");
   if (ends.items().size() != 2) ends.fail("a link has two ends; write them like [h0, leaf0]");
   return ends.items();
 }
 
-Topology read_shape(const Setting& setting, const Setting& shape) {
-  constexpr std::array readers{read_star, read_leaf_spine, read_fat_tree, read_rail};
-  Clos clos = readers.at(shape.choice({"star", "leaf-spine", "fat-tree", "rail"}))(setting);
-  const LinkKind kind = read_link_kind(setting, {});
-  clos.host_links = {speed_or(setting, "host_speed", kind.speed), kind.delay};
-  clos.uplinks = {read_uplink_speed(setting, clos, clos.host_links.speed, kind.speed), kind.delay};
-  clos.core_links = {speed_or(setting, "core_speed", kind.speed), kind.delay};
-  return clos.build(setting.origin);
+LinkKind read_link_kind(const Setting& link, LinkKind defaults) {
+  link_keys().read_known(link, defaults);
+  return defaults;
 }
 
 void change_links(const Setting& setting, Topology& topology) {
@@ -128,10 +202,14 @@ void add_named_nodes(const Setting& links, Topology& topology) {
 }
 
 Topology read_links(const Setting& setting, const Setting& links) {
-  setting.allow_keys({"links", "speed", "delay", "shape", "file"});
+  // `shape` and `file` may be there with no value, as --set leaves a key that it removes.
+  std::vector<std::string> names = listed_topology_keys().names_except({});
+  names.insert(names.end(), {"shape", "file"});
+  setting.allow_keys_among(names);
   Topology topology;
   add_named_nodes(links, topology);
-  const LinkKind kind = read_link_kind(setting, {});
+  LinkKind kind;
+  listed_topology_keys().read_known(setting, kind);
   for (const Setting& link : links.items()) {
     const auto ends = read_ends(link);
     const LinkKind own = read_link_kind(link, kind);
@@ -144,13 +222,25 @@ Topology read_links(const Setting& setting, const Setting& links) {
 
 }  // namespace
 
+keys::Shape topology_shape() {
+  std::vector<keys::Shape> forms;
+  for (const TopologyShape& shape : topology_shapes()) forms.push_back(keys::Shape::map(shape.table));
+  forms.push_back(keys::Shape::map(listed_topology_keys()));
+  forms.push_back(keys::Shape::map(file_topology_keys()));
+  return keys::Shape::either(std::move(forms));
+}
+
 void read_topology(const Setting& setting, const std::filesystem::path& folder, Lab& lab) {
   if (const Setting* path = setting.find("file")) {
     if (const Setting* shape = setting.find("shape"))
       shape->fail("the topology comes from a file; remove one of the two");
-    setting.allow_keys({"file", "links"});
+    file_topology_keys().check_names(setting);
     TextFile file{*path, folder};
-    file.starts_with_a_number() ? read_hpcc_topology(file, lab) : read_htsim_topology(file, lab);
+    if (file.starts_with_a_number()) {
+      read_hpcc_topology(file, lab);
+    } else {
+      read_htsim_topology(file, lab);
+    }
   } else if (const Setting* shape = setting.find("shape")) {
     lab.topology = read_shape(setting, *shape);
   } else if (const Setting* links = setting.find("links")) {

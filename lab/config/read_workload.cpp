@@ -4,6 +4,7 @@
 #include "lab/config/formats/readers.hpp"
 #include "lab/workload/patterns.hpp"
 #include "lab/workload/reduction_trees.hpp"
+#include "lab/workload/workload_keys.hpp"
 
 namespace weft::lab {
 namespace {
@@ -29,16 +30,15 @@ const Pattern& read_pattern(const Setting& entry) {
   return patterns[required(entry, "pattern", "incast").choice_among(names)];
 }
 
-void read_file(const Setting& entry, WorkloadDraft& draft) {
+void read_flow_file(const Setting& entry, WorkloadDraft& draft) {
   TextFile file{*entry.find("file"), draft.folder};
   if (file.starts_with_a_number()) {
-    entry.allow_keys({"file", "name"});
+    entry.allow_keys_among(flow_file_keys().names_except({"start_unit"}));
     return read_hpcc_flows(file, draft);
   }
-  entry.allow_keys({"file", "name", "start_unit"});
   std::optional<double> nanoseconds;
-  if (const Setting* unit = entry.find("start_unit")) {
-    nanoseconds = std::array{1e-3, 1.0, 1e3}.at(unit->choice({"ps", "ns", "us"}));
+  if (const auto unit = flow_file_keys().read_as<FlowFileEntry>(entry).start_unit) {
+    nanoseconds = std::array{1e-3, 1.0, 1e3}.at(static_cast<std::size_t>(*unit));
   }
   read_htsim_matrix(file, nanoseconds, draft);
 }
@@ -46,12 +46,12 @@ void read_file(const Setting& entry, WorkloadDraft& draft) {
 }  // namespace
 
 void read_workload(const Setting& workload, const std::filesystem::path& folder, Lab& lab, MemoryBudget& budget) {
-  static const Pattern from_file{"file", read_file};
+  static const Pattern from_file{"file", read_flow_file};
   WorkloadDraft draft{lab, budget, folder};
-  for (const Setting& entry : one_or_many(workload)) {
+  for (const Setting& entry : keys::one_or_many(workload)) {
     const Pattern& pattern = entry.find("file") != nullptr ? from_file : read_pattern(entry);
     const Setting* name = entry.find("name");
-    draft.begin_job(name != nullptr ? read_label(*name) : pattern.name, pattern.name);
+    draft.begin_job(name != nullptr ? label_type().read(*name) : pattern.name, pattern.name);
     pattern.read(entry, draft);
   }
   grow_trees(lab);  // now that all files have given their failures

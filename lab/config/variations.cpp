@@ -45,13 +45,13 @@ void add_values(const Setting& item, Axis& axis) {
 }
 
 Axis read_axis(const std::string& key, const Setting& given) {
-  Axis axis{read_label(Setting::argument(given.origin.place, key)), given.kind == Setting::Kind::map};
+  Axis axis{label_type().read(Setting::argument(given.origin.place, key)), given.kind == Setting::Kind::map};
   for (const Setting& item : axis.has_cases ? given.entries() : given.items()) {
     if (axis.has_cases && item.children.size() > max_keys_in_case) item.fail("a case sets at most 1000 keys");
     if (!axis.has_cases) {
       add_values(item, axis);
     } else if (item.kind == Setting::Kind::map || item.kind == Setting::Kind::nothing) {
-      axis.values.push_back({read_label(item.key_as_value()), item});
+      axis.values.push_back({label_type().read(item.key_as_value()), item});
     } else {
       item.fail("a named case is a map of what it sets; to vary a key, write it with dots, like " + key + "." +
                 item.key);

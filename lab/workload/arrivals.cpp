@@ -5,6 +5,7 @@
 #include "lab/config/formats/size_distribution.hpp"
 #include "lab/config/formats/text_file.hpp"
 #include "lab/workload/patterns.hpp"
+#include "lab/workload/workload_keys.hpp"
 
 namespace weft::lab {
 namespace {
@@ -17,16 +18,11 @@ struct Period {
   double nanoseconds() const { return static_cast<double>(std::max(stop - start, Duration{}).count()); }
 };
 
-Period read_period(const Setting& entry, const Lab& lab) {
-  const auto [start, stop] = read_start_and_stop(entry);
-  if (std::min(stop, lab.end) == never) entry.fail("flows would come for ever; add a stop, or give the lab a duration");
-  return {start, std::min(stop, lab.end)};
-}
-
-double read_load(const Setting& load) {
-  const double share = load.parse(parse_probability).value;
-  if (share == 0) load.fail("a load of 0 makes no flows; write it like 30%");
-  return share;
+Period period_of(const Setting& entry, const ArrivalsEntry& given, const Lab& lab) {
+  check_start_and_stop(entry, given.start, given.stop);
+  const Time stop = std::min(given.stop, lab.end);
+  if (stop == never) entry.fail("flows would come for ever; add a stop, or give the lab a duration");
+  return {given.start, stop};
 }
 
 double bytes_per_nanosecond(const Topology& topology, NodeId host) {
@@ -49,13 +45,10 @@ Flow flow_of(const WorkloadDraft& draft, NodeId from, NodeId to, Bytes size, Tim
   return draft.between(from, to, {.size = size, .message = WorkloadDraft::largest_message, .start = start});
 }
 
-Bytes read_size(const Setting& size) { return size.parse_within(parse_bytes, Bytes{1}, WorkloadDraft::largest_flow); }
-
-SizeDistribution read_sizes(const Setting& entry, const WorkloadDraft& draft) {
-  const Setting* size = entry.find("size");
-  if (size == nullptr) return SizeDistribution{TextFile{required(entry, "sizes", "websearch.txt"), draft.folder}};
-  if (entry.find("sizes") != nullptr) size->fail("the entry has sizes too; remove one of the two");
-  return SizeDistribution{read_size(*size)};
+SizeDistribution read_sizes(const Setting& entry, const keys::Given<Bytes>& size, const WorkloadDraft& draft) {
+  if (!size) return SizeDistribution{TextFile{required(entry, "sizes", "websearch.txt"), draft.folder}};
+  if (entry.find("sizes") != nullptr) size.fail("the entry has sizes too; remove one of the two");
+  return SizeDistribution{*size};
 }
 
 void check_not_empty(const Setting& entry, WorkloadDraft& draft) {
@@ -67,11 +60,11 @@ void check_not_empty(const Setting& entry, WorkloadDraft& draft) {
 }  // namespace
 
 void read_poisson(const Setting& entry, WorkloadDraft& draft) {
-  entry.allow_keys({"pattern", "name", "hosts", "sizes", "size", "load", "start", "stop"});
+  const auto given = poisson_keys().read_as<ArrivalsEntry>(entry);
   const std::vector<NodeId> hosts = draft.group_of(entry);
-  const double load = read_load(required(entry, "load", "30%"));
-  const SizeDistribution sizes = read_sizes(entry, draft);
-  const Period period = read_period(entry, draft.lab);
+  const double load = given.load->value;
+  const SizeDistribution sizes = read_sizes(entry, given.size, draft);
+  const Period period = period_of(entry, given, draft.lab);
   const auto mean_gap = [&](NodeId host) {
     return sizes.mean() / (load * bytes_per_nanosecond(draft.lab.topology, host));
   };
@@ -93,15 +86,14 @@ void read_poisson(const Setting& entry, WorkloadDraft& draft) {
 
 /// Each incast draws its receiver and its senders anew.
 void read_recurring_incast(const Setting& entry, WorkloadDraft& draft) {
-  entry.allow_keys({"pattern", "name", "from", "to", "size", "senders", "load", "every", "start", "stop"});
+  const auto given = recurring_incast_keys().read_as<ArrivalsEntry>(entry);
   const std::vector<NodeId> receivers = draft.hosts_of(entry.find("to"));
   const std::vector<NodeId> candidates = draft.hosts_of(entry.find("from"));
   const bool overlap = std::ranges::find_first_of(receivers, candidates) != receivers.end();
   const std::int64_t max_senders = std::ssize(candidates) - (overlap ? 1 : 0);
   if (max_senders == 0) entry.fail("this pattern needs at least two hosts");
-  const Setting* given = entry.find("senders");
-  const std::int64_t senders = given != nullptr ? given->integer(1, max_senders) : max_senders;
-  const Bytes size = read_size(required(entry, "size", "500KB"));
+  const std::int64_t senders = given.senders ? given.senders->integer(1, max_senders) : max_senders;
+  const Bytes size = *given.size;
 
   const auto add_incast = [&](Time time) {
     const NodeId receiver = receivers[pick(draft.job_random.next(), receivers.size())];
@@ -115,26 +107,24 @@ void read_recurring_incast(const Setting& entry, WorkloadDraft& draft) {
   const auto expect = [&](double incasts) {
     draft.expect_flows(clamp_flow_count(incasts * static_cast<double>(senders)), entry.origin);
   };
-  const Setting* load = entry.find("load");
-  const Setting* every = entry.find("every");
-  if (load != nullptr && every != nullptr) every->fail("the entry has a load too; remove one of the two");
-  if (load != nullptr) {
-    const Period period = read_period(entry, draft.lab);
+  if (given.load && given.every) given.every.fail("the entry has a load too; remove one of the two");
+  if (given.load) {
+    const Period period = period_of(entry, given, draft.lab);
     double capacity = 0;
     for (const NodeId host : receivers) capacity += bytes_per_nanosecond(draft.lab.topology, host);
-    const double mean_gap = static_cast<double>(senders * size.count) / (read_load(*load) * capacity);
+    const double mean_gap = static_cast<double>(senders * size.count) / (given.load->value * capacity);
     expect(period.nanoseconds() / mean_gap);
     for_each_arrival(period, mean_gap, draft.job_random, add_incast);
-  } else if (every != nullptr) {
-    const Period period = read_period(entry, draft.lab);
-    const Duration gap = every->parse_within(parse_duration, Duration{1}, std::chrono::hours{1});
+  } else if (given.every) {
+    const Period period = period_of(entry, given, draft.lab);
+    const Duration gap = *given.every;
     expect(std::ceil(period.nanoseconds() / static_cast<double>(gap.count())));
     for (Time time = period.start; time < period.stop; time += gap) add_incast(time);
   } else {
     if (const Setting* stop = entry.find("stop"))
       stop->fail("this incast comes once; add load or every, or remove this");
     expect(1);
-    add_incast(read_start_and_stop(entry).first);
+    add_incast(given.start);
   }
   check_not_empty(entry, draft);
 }

@@ -2,6 +2,7 @@
 
 #include "lab/config/entries.hpp"
 #include "lab/workload/patterns.hpp"
+#include "lab/workload/workload_keys.hpp"
 
 namespace weft::lab {
 namespace {
@@ -9,34 +10,23 @@ namespace {
 /// A flow with a stop time has messages this short, so that it ends soon after that time.
 constexpr Bytes stoppable_message{65'536};
 
-Flow read_common(const Setting& entry, const Lab& lab) {
-  Flow flow;
-  std::tie(flow.start, flow.stop) = read_start_and_stop(entry);
-  const Setting& size = required(entry, "size", "2MB");
-  if (!says(size, "unlimited")) {
-    flow.size = size.parse_within(parse_bytes, Bytes{}, WorkloadDraft::largest_flow);
-  } else if (flow.stop == never && lab.end == never) {
-    size.fail("this flow would never end; give it a stop, or give the lab a duration");
-  }
-  flow.message = flow.stop == never ? WorkloadDraft::largest_message : stoppable_message;
-  if (const Setting* message = entry.find("message"))
-    flow.message = message->parse_within(parse_bytes, {1}, WorkloadDraft::largest_message);
-  if (const Setting* rate = entry.find("rate")) flow.rate = rate->parse_within(parse_rate, mbps(1), gbps(10'000));
-  if (const Setting* operation = entry.find("op")) {
-    constexpr std::array operations{roce::Operation::write, roce::Operation::send, roce::Operation::read};
-    flow.operation = operations.at(operation->choice({"write", "send", "read"}));
-  }
-  return flow;
-}
-
 /// Adds one entry's flows, which differ only in their ends.
 class Pairs {
  public:
-  Pairs(const Setting& entry, std::vector<std::string> keys, WorkloadDraft& draft) : entry_{entry}, draft_{draft} {
-    keys.insert(keys.end(), {"pattern", "name", "size", "start", "stop", "rate", "flows", "op", "message"});
-    entry.allow_keys_among(keys);
-    common_ = read_common(entry, draft.lab);
-    if (const Setting* flows = entry.find("flows")) copies_ = flows->integer(1, WorkloadDraft::max_flows);
+  /// `names` are the keys that the entry's pattern allows.
+  Pairs(const Setting& entry, std::span<const std::string> names, WorkloadDraft& draft) : entry_{entry}, draft_{draft} {
+    entry.allow_keys_among(names);
+    FlowsEntry given;
+    flows_keys().read_known(entry, common_, given);
+    check_start_and_stop(entry, common_.start, common_.stop);
+    if (!says(*given.size, "unlimited")) {
+      common_.size = flow_size_type().read(*given.size);
+    } else if (common_.stop == never && draft.lab.end == never) {
+      given.size->fail("this flow would never end; give it a stop, or give the lab a duration");
+    }
+    common_.message =
+        given.message.value_or(common_.stop == never ? WorkloadDraft::largest_message : stoppable_message);
+    copies_ = given.flows;
   }
 
   void expect(std::size_t pairs) { draft_.expect_flows(static_cast<std::int64_t>(pairs) * copies_, entry_.origin); }
@@ -74,7 +64,7 @@ std::vector<NodeId> deranged(std::vector<NodeId> hosts, Random& random) {
 }  // namespace
 
 void read_flows(const Setting& entry, WorkloadDraft& draft) {
-  Pairs pairs{entry, {"from", "to"}, draft};
+  Pairs pairs{entry, flows_keys().names_except({"hosts"}), draft};
   const Setting& from = required(entry, "from", "h0");
   const Setting& to = required(entry, "to", "h1");
   std::vector<NodeId> senders = draft.hosts_of(&from);
@@ -93,7 +83,10 @@ void read_flows(const Setting& entry, WorkloadDraft& draft) {
 
 void read_incast(const Setting& entry, WorkloadDraft& draft) {
   if (has_any(entry, {"senders", "load", "every"})) return read_recurring_incast(entry, draft);
-  Pairs pairs{entry, {"from", "to", "senders", "load", "every"}, draft};
+  // The keys that would make the incast recur are known here too, so that a misspelt one gets its suggestion.
+  std::vector<std::string> names = flows_keys().names_except({"hosts"});
+  names.insert(names.end(), {"senders", "load", "every"});
+  Pairs pairs{entry, names, draft};
   const Setting& to = required(entry, "to", "h0");
   const std::vector<NodeId> receivers = draft.hosts_of(&to);
   if (receivers.size() != 1) to.fail("an incast has one receiver; add an entry for each");
@@ -106,7 +99,7 @@ void read_incast(const Setting& entry, WorkloadDraft& draft) {
 }
 
 void read_permutation(const Setting& entry, WorkloadDraft& draft) {
-  Pairs pairs{entry, {"hosts"}, draft};
+  Pairs pairs{entry, flows_keys().names_except({"from", "to"}), draft};
   const std::vector<NodeId> senders = draft.group_of(entry);
   pairs.expect(senders.size());
   const std::vector<NodeId> receivers = deranged(senders, draft.random);
@@ -118,7 +111,9 @@ void read_all_to_all(const Setting& entry, WorkloadDraft& draft) {
   if (has_any(entry, {"groups", "layout", "queue_pairs", "steps", "compute", "jitter", "straggler", "checkpoint"})) {
     return read_training(entry, draft);
   }
-  Pairs pairs{entry, {"hosts", "groups", "queue_pairs", "steps"}, draft};
+  std::vector<std::string> names = flows_keys().names_except({"from", "to"});
+  names.insert(names.end(), {"groups", "queue_pairs", "steps"});
+  Pairs pairs{entry, names, draft};
   const std::vector<NodeId> hosts = draft.group_of(entry);
   pairs.expect(hosts.size() * (hosts.size() - 1));
   for (std::size_t sender = 0; sender < hosts.size(); ++sender) {

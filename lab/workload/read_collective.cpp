@@ -3,6 +3,7 @@
 #include <set>
 
 #include "lab/config/entries.hpp"
+#include "lab/workload/workload_keys.hpp"
 
 namespace weft::lab {
 namespace {
@@ -11,17 +12,12 @@ using Kind = Collective::Kind;
 using Algorithm = Collective::Algorithm;
 using Groups = std::vector<std::vector<NodeId>>;
 
-/// The default slice is NCCL's step: an eighth of its buffer of 4 MiB.
-constexpr Bytes default_slice{std::int64_t{512} * 1024};
-
-Groups split_evenly(const Setting& entry, const Setting& given, const std::vector<NodeId>& hosts) {
+Groups split_evenly(const Setting& given, bool strided, const std::vector<NodeId>& hosts) {
   const auto count = static_cast<std::size_t>(given.integer(1, WorkloadDraft::max_flows));
   if (hosts.size() % count != 0 || hosts.size() == count) {
     given.fail(std::to_string(hosts.size()) + " hosts do not make " + std::to_string(count) +
                " groups of one size, with at least two in each");
   }
-  const Setting* layout = entry.find("layout");
-  const bool strided = layout != nullptr && layout->choice({"block", "strided"}) == 1;
   Groups groups(count);
   for (std::size_t index = 0; index < hosts.size(); ++index) {
     groups[strided ? index % count : index / (hosts.size() / count)].push_back(hosts[index]);
@@ -29,11 +25,11 @@ Groups split_evenly(const Setting& entry, const Setting& given, const std::vecto
   return groups;
 }
 
-Groups read_groups(const Setting& entry, const std::vector<NodeId>& hosts, const WorkloadDraft& draft) {
-  const Setting* given = entry.find("groups");
-  if (given != nullptr && given->kind == Setting::Kind::scalar) return split_evenly(entry, *given, hosts);
-  if (const Setting* layout = entry.find("layout"))
-    layout->fail("this is for a number of groups; add one, like groups: 4");
+Groups read_groups(const CollectiveEntry& entry, const std::vector<NodeId>& hosts, const WorkloadDraft& draft) {
+  const Setting* given = entry.groups.setting;
+  if (given != nullptr && given->kind == Setting::Kind::scalar)
+    return split_evenly(*given, entry.strided.value_or(false), hosts);
+  if (entry.strided) entry.strided.fail("this is for a number of groups; add one, like groups: 4");
   if (given == nullptr) return {hosts};
   Groups groups;
   std::set<NodeId> left{hosts.begin(), hosts.end()};
@@ -51,11 +47,10 @@ Groups read_groups(const Setting& entry, const std::vector<NodeId>& hosts, const
   return groups;
 }
 
-Algorithm read_algorithm(const Setting& entry, Kind kind) {
+Algorithm read_algorithm(const keys::Deferred& given, Kind kind) {
   if (kind == Kind::all_to_all) return Algorithm::direct;
   const std::size_t choices = kind == Kind::all_reduce ? 4 : kind == Kind::broadcast ? 2 : 1;
-  const Setting* given = entry.find("algorithm");
-  if (given == nullptr) return Algorithm::ring;
+  if (!given) return Algorithm::ring;
   return static_cast<Algorithm>(given->choice_among(std::span{Collective::algorithm_names}.first(choices)));
 }
 
@@ -68,42 +63,40 @@ std::size_t read_root(const Setting& root, const Groups& groups, const WorkloadD
   return static_cast<std::size_t>(found - groups[0].begin());
 }
 
+/// The names of the keys that this kind of collective has.
+std::vector<std::string> key_names_of(Kind kind) {
+  switch (kind) {
+    case Kind::all_to_all: return collective_keys().names_except({"algorithm", "slice", "op", "type", "root"});
+    case Kind::all_gather: return collective_keys().names_except({"op", "type", "root"});
+    case Kind::broadcast: return collective_keys().names_except({"op", "type"});
+    case Kind::all_reduce:
+    case Kind::reduce_scatter: break;
+  }
+  return collective_keys().names_except({"root"});
+}
+
 }  // namespace
 
 Collective read_collective(const Setting& entry, Kind kind, const std::vector<NodeId>& hosts,
                            std::vector<std::string> more_keys, const WorkloadDraft& draft) {
-  std::vector<std::string>& keys = more_keys;
-  keys.insert(keys.end(), {"pattern", "size", "hosts", "groups", "layout", "queue_pairs"});
-  if (kind != Kind::all_to_all) keys.insert(keys.end(), {"algorithm", "slice"});
-  if (kind == Kind::all_reduce || kind == Kind::reduce_scatter) keys.insert(keys.end(), {"op", "type"});
-  if (kind == Kind::broadcast) keys.emplace_back("root");
-  entry.allow_keys_among(keys);
+  std::ranges::move(key_names_of(kind), std::back_inserter(more_keys));
+  entry.allow_keys_among(more_keys);
+  Collective collective{.kind = kind};
+  CollectiveEntry given;
+  collective_keys().read_known(entry, collective, collective.arithmetic, given);
 
-  Collective collective{.kind = kind, .algorithm = read_algorithm(entry, kind), .slice = default_slice};
-  collective.groups = read_groups(entry, entry.find("hosts") != nullptr ? draft.group_of(entry) : hosts, draft);
-  const Setting& size = required(entry, "size", "64MB");
-  collective.size = size.parse_within(parse_bytes, Bytes{1}, WorkloadDraft::largest_flow);
+  collective.algorithm = read_algorithm(given.algorithm, kind);
+  collective.slice = given.slice;
+  collective.groups = read_groups(given, entry.find("hosts") != nullptr ? draft.group_of(entry) : hosts, draft);
   if (kind == Kind::all_to_all) {
     collective.size = static_cast<std::int64_t>(collective.ranks()) * collective.size;
   } else if (collective.size.count % static_cast<std::int64_t>(reduction::element_size) != 0) {
-    size.fail("a vector is made of 4-byte numbers; use a multiple of 4");
+    entry.find("size")->fail("a vector is made of 4-byte numbers; use a multiple of 4");
   }
-  if (const Setting* op = entry.find("op")) {
-    collective.arithmetic.op = static_cast<reduction::Operator>(op->choice({"sum", "min", "max"}));
-  }
-  if (const Setting* type = entry.find("type")) {
-    collective.arithmetic.element = static_cast<reduction::Element>(type->choice({"float32", "int32"}));
-  }
-  if (const Setting* root = entry.find("root")) collective.root = read_root(*root, collective.groups, draft);
-  if (const Setting* slice = entry.find("slice")) {
-    collective.slice = slice->parse_within(parse_bytes, Bytes{256}, WorkloadDraft::largest_flow);
-  }
-  if (const Setting* pairs = entry.find("queue_pairs")) {
-    const auto count = static_cast<std::uint32_t>(pairs->integer(1, 128));
-    // A host has one branch of an in-network tree. The key is accepted there and ignored, so that one file can be
-    // varied over the algorithms.
-    if (collective.algorithm != Algorithm::in_network) collective.queue_pairs = count;
-  }
+  if (given.root) collective.root = read_root(*given.root, collective.groups, draft);
+  // A host has one branch of an in-network tree. The key is accepted there and ignored, so that one file can be
+  // varied over the algorithms.
+  if (collective.algorithm != Algorithm::in_network) collective.queue_pairs = given.queue_pairs;
   return collective;
 }
 

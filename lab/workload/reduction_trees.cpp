@@ -7,7 +7,10 @@
 namespace weft::lab {
 namespace {
 
-constexpr Bytes default_memory = megabytes(16);
+struct AggregationEntry {
+  Bytes memory = megabytes(16);
+};
+
 /// A larger window would only make queues.
 constexpr std::int64_t round_trips_in_window = 4;
 
@@ -47,9 +50,8 @@ NodeId choose_root(const Lab& lab, const std::vector<NicId>& members, const std:
 
 Bytes memory_of(const Setting& document, const std::string& node) {
   const Setting* aggregation = switch_setting(document, node, "aggregation");
-  if (aggregation == nullptr) return default_memory;
-  aggregation->allow_keys({"memory"});
-  return required(*aggregation, "memory", "16MB").parse_within(parse_bytes, Bytes{}, megabytes(16'000));
+  return (aggregation != nullptr ? aggregation_keys().read_as<AggregationEntry>(*aggregation) : AggregationEntry{})
+      .memory;
 }
 
 std::int64_t window_wanted(const Topology& topology, const ReductionTree& tree) {
@@ -164,6 +166,13 @@ std::vector<AggregationTree> trees_at(const Lab& lab, NodeId node) {
     }
   }
   return trees;
+}
+
+const keys::Table& aggregation_keys() {
+  static const keys::Table table{"In-network reduction",
+                                 {keys::key("memory", &AggregationEntry::memory, keys::size(Bytes{}, megabytes(16'000)),
+                                            "The memory that the switch shares among its reduction trees")}};
+  return table;
 }
 
 }  // namespace weft::lab

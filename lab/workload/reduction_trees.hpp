@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/keys/table.hpp"
 #include "lab/config/memory_budget.hpp"
 #include "lab/model/lab.hpp"
 
@@ -21,5 +22,8 @@ roce::Path path_on(const Lab& lab, const ReductionTree& tree, WireId wire);
 
 /// What one switch does in all of the lab's trees.
 std::vector<AggregationTree> trees_at(const Lab& lab, NodeId node);
+
+/// The keys of a switch's `aggregation`.
+const keys::Table& aggregation_keys();
 
 }  // namespace weft::lab

@@ -7,18 +7,12 @@
 #include "lab/workload/algorithms.hpp"
 #include "lab/workload/patterns.hpp"
 #include "lab/workload/read_collective.hpp"
+#include "lab/workload/workload_keys.hpp"
 
 namespace weft::lab {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr std::int64_t max_steps = 100'000;
-
-Duration read_duration(const Setting& map, const char* key) {
-  const Setting* duration = map.find(key);
-  return duration != nullptr ? duration->parse_within(parse_duration, 0ns, 10s) : 0ns;
-}
 
 Duration scaled(Duration duration, double factor) {
   return Duration{std::llround(static_cast<double>(duration.count()) * factor)};
@@ -28,19 +22,19 @@ Collective::Kind read_kind(const Setting& pattern) {
   return static_cast<Collective::Kind>(pattern.choice_among(Collective::kind_names));
 }
 
-std::vector<Collective> read_collectives(const Setting& entry, const WorkloadDraft& draft) {
-  std::vector<std::string> keys{"name", "start", "steps", "compute", "jitter", "straggler", "checkpoint"};
+std::vector<Collective> read_collectives(const Setting& entry, const keys::Deferred& listed,
+                                         const WorkloadDraft& draft) {
+  const bool is_training = says(*entry.find("pattern"), "training");
+  std::vector<std::string> names =
+      is_training ? loop_keys().names_except({}) : loop_keys().names_except({"collectives"});
   const std::vector<NodeId> hosts = draft.group_of(entry);
-  const Setting& pattern = *entry.find("pattern");
-  if (!says(pattern, "training")) return {read_collective(entry, read_kind(pattern), hosts, keys, draft)};
-  keys.emplace_back("collectives");
-  const Setting* listed = entry.find("collectives");
-  if (listed == nullptr) return {read_collective(entry, Collective::Kind::all_reduce, hosts, keys, draft)};
-  keys.insert(keys.end(), {"pattern", "hosts"});
-  entry.allow_keys_among(keys);
+  if (!is_training) return {read_collective(entry, read_kind(*entry.find("pattern")), hosts, names, draft)};
+  if (!listed) return {read_collective(entry, Collective::Kind::all_reduce, hosts, names, draft)};
+  names.insert(names.end(), {"pattern", "hosts"});
+  entry.allow_keys_among(names);
   std::vector<Collective> collectives;
   HostTally tally;
-  for (const Setting& item : one_or_many(*listed)) {
+  for (const Setting& item : keys::one_or_many(*listed)) {
     collectives.push_back(read_collective(item, read_kind(required(item, "pattern", "all-reduce")), hosts, {}, draft));
     tally.add(collectives.back().ranks() * collectives.back().groups.size(), item);
   }
@@ -55,27 +49,25 @@ class TrainingLoop {
         draft_{draft},
         lab_{draft.lab},
         schedule_{draft.lab.schedule},
-        job_id_{static_cast<JobId>(lab_.jobs.size() - 1)},
-        start_{read_start_and_stop(entry).first} {
-    job().collectives = read_collectives(entry, draft);
-    const Duration compute = read_duration(entry, "compute");
+        job_id_{static_cast<JobId>(lab_.jobs.size() - 1)} {
+    loop_keys().read_known(entry, loop_);
+    job().collectives = read_collectives(entry, loop_.collectives, draft);
+    const Duration compute = loop_.compute.value_or(0ns);
     for (const Collective& collective : job().collectives) {
       for (const std::vector<NodeId>& group : collective.groups) {
         for (const NodeId host : group) hosts_[host].compute = compute;
       }
     }
-    if (const Setting* jitter = entry.find("jitter")) jitter_ = jitter->parse(parse_probability).value;
-    if (const Setting* stragglers = entry.find("straggler")) {
+    if (const keys::Deferred& stragglers = loop_.stragglers) {
       HostTally tally;
-      for (const Setting& straggler : one_or_many(*stragglers))
+      for (const Setting& straggler : keys::one_or_many(*stragglers))
         tally.add(draft.hosts_of(straggler.find("host")).size(), straggler);
-      for (const Setting& straggler : one_or_many(*stragglers)) read_straggler(straggler);
+      for (const Setting& straggler : keys::one_or_many(*stragglers)) read_straggler(straggler);
     }
   }
 
   void schedule() {
-    const Setting* given = entry_.find("steps");
-    const std::int64_t steps = given != nullptr ? given->integer(1, max_steps) : 1;
+    const std::int64_t steps = loop_.steps;
     for (const Collective& collective : job().collectives) {
       const auto rounds = static_cast<double>(steps * std::ssize(collective.groups));
       draft_.budget.add_transfers(rounds * max_transfers_in(collective), entry_.origin);
@@ -86,7 +78,7 @@ class TrainingLoop {
       entry_.fail("these hosts are all in one server, so nothing would cross the fabric");
     }
     bound_end();
-    if (const Setting* checkpoint = entry_.find("checkpoint")) add_checkpoints(*checkpoint);
+    if (loop_.checkpoint) add_checkpoints(*loop_.checkpoint);
   }
 
  private:
@@ -99,26 +91,24 @@ class TrainingLoop {
   Job& job() { return lab_.jobs[job_id_]; }
 
   void read_straggler(const Setting& straggler) {
-    straggler.allow_keys({"host", "factor", "delay"});
-    const Setting& hosts = required(straggler, "host", "h3");
-    const Setting* factor = straggler.find("factor");
-    if (factor == nullptr && straggler.find("delay") == nullptr) straggler.fail("add factor: 1.5, or delay: 500us");
-    if (factor != nullptr && entry_.find("compute") == nullptr)
-      factor->fail("this multiplies compute; add that, like compute: 1ms");
-    for (const NodeId host : draft_.hosts_of(&hosts)) {
-      if (!hosts_.contains(host)) hosts.fail(lab_.topology.node_name(host) + " is not among the job's hosts");
+    const auto [hosts, factor, delay] = straggler_keys().read_as<StragglerEntry>(straggler);
+    if (!factor && !delay) straggler.fail("add factor: 1.5, or delay: 500us");
+    if (factor && !loop_.compute) factor.fail("this multiplies compute; add that, like compute: 1ms");
+    for (const NodeId host : draft_.hosts_of(hosts.setting)) {
+      if (!hosts_.contains(host)) hosts->fail(lab_.topology.node_name(host) + " is not among the job's hosts");
       Duration& compute = hosts_[host].compute;
-      compute = scaled(compute, factor != nullptr ? factor->parse(parse_ratio) : 1) + read_duration(straggler, "delay");
+      compute = scaled(compute, factor.value_or(1)) + delay.value_or(0ns);
       if (compute > 1h) straggler.fail("a step may compute for an hour at most");
     }
   }
 
   void add_step() {
+    const double jitter = loop_.jitter.value;
     Job::Step step;
     for (auto& [host, state] : hosts_) {
-      const Duration compute = scaled(state.compute, 1 + (jitter_ > 0 ? jitter_ * draft_.job_random.uniform() : 0));
+      const Duration compute = scaled(state.compute, 1 + (jitter > 0 ? jitter * draft_.job_random.uniform() : 0));
       state.computed += compute;
-      state.latest = state.latest == no_id ? schedule_.add_gate(host, start_.time_since_epoch() + compute)
+      state.latest = state.latest == no_id ? schedule_.add_gate(host, loop_.start.time_since_epoch() + compute)
                                            : schedule_.add_gate_after(state.latest, compute);
       step.computed.push_back(state.latest);
     }
@@ -157,12 +147,12 @@ class TrainingLoop {
     std::vector<NicId> members(hosts.size());
     std::ranges::transform(hosts, members.begin(),
                            [&](NodeId host) { return nic_for_connection(lab_.topology, host); });
-    lab_.trees.push_back({.members = std::move(members), .start = start_, .origin = entry_.origin});
+    lab_.trees.push_back({.members = std::move(members), .start = loop_.start, .origin = entry_.origin});
   }
 
   FlowId add_flow(NodeId from, NodeId to, std::uint32_t queue_pair, std::optional<reduction::TreeId> tree) {
     draft_.expect_flows(1, entry_.origin);
-    const Flow flow{.size = Bytes{}, .message = WorkloadDraft::largest_message, .start = start_, .tree = tree};
+    const Flow flow{.size = Bytes{}, .message = WorkloadDraft::largest_message, .start = loop_.start, .tree = tree};
     return draft_.add(draft_.between(from, to, flow, queue_pair), entry_.origin);
   }
 
@@ -174,19 +164,15 @@ class TrainingLoop {
     }
     for (const auto& [host, size] : sent) {
       const Rate speed = lab_.topology.total_speed_of(host);
-      job().earliest_end = std::max(job().earliest_end, start_ + hosts_[host].computed + size / speed);
+      job().earliest_end = std::max(job().earliest_end, loop_.start + hosts_[host].computed + size / speed);
     }
   }
 
   /// The checkpoints are a job of their own, since the next step does not wait for them.
   void add_checkpoints(const Setting& checkpoint) {
-    checkpoint.allow_keys({"every", "size", "to"});
-    const Setting* every = checkpoint.find("every");
-    const auto interval = static_cast<std::size_t>(every != nullptr ? every->integer(1, std::ssize(job().steps)) : 1);
-    const Bytes size =
-        required(checkpoint, "size", "100MB").parse_within(parse_bytes, {1}, WorkloadDraft::largest_flow);
-    const Setting& to = required(checkpoint, "to", "h60-h63");
-    const std::vector<NodeId> stores = draft_.hosts_of(&to);
+    const auto [every, size, to] = checkpoint_keys().read_as<CheckpointEntry>(checkpoint);
+    const auto interval = static_cast<std::size_t>(every ? every->integer(1, std::ssize(job().steps)) : 1);
+    const std::vector<NodeId> stores = draft_.hosts_of(to.setting);
     draft_.begin_job(job().name + " checkpoint", "checkpoint");
     for (std::size_t step = interval - 1; step < job().steps.size(); step += interval) {
       std::size_t turn = 0;
@@ -204,9 +190,8 @@ class TrainingLoop {
   Lab& lab_;
   Schedule& schedule_;
   JobId job_id_;
-  Time start_;
+  LoopEntry loop_;
   std::size_t first_transfer_ = schedule_.transfers.size();
-  double jitter_ = 0;
   std::map<NodeId, HostState> hosts_;
   std::map<std::tuple<NodeId, NodeId, std::uint32_t>, FlowId> connections_;
   std::map<std::vector<NodeId>, reduction::TreeId> trees_;

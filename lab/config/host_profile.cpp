@@ -6,6 +6,7 @@
 #include "config/sections/overlay.hpp"
 #include "config/switch_types.hpp"
 #include "lab/config/entries.hpp"
+#include "transport/uet/sender_settings.hpp"
 
 namespace weft::lab {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "lab/config/entries.hpp"
 #include "lab/config/host_profile.hpp"
-#include "transport/uet/congestion_context.hpp"
 
 namespace weft::lab {
 namespace {

@@ -13,6 +13,7 @@ from labs import EXAMPLES, star
 
 SCHEMAS = {file.name: json.loads(file.read_text()) for file in (ROOT / "schemas").glob("*.schema.json")}
 STRANGER = "zzzzzzzz"
+HINTS = {"shape", "file"}  # a topology of listed links names these only to suggest them
 
 QOS = {"priorities": {"3": {"ecn": {"min": "200KB", "max": "2MB"}}}, "watchdog": {"detect": "1s"}}
 SWITCH = {"loopback": "10.255.0.1", "overlay": {"transport": "uet"}, "qos": {**QOS, "by_speed": {"1G": {}}},
@@ -38,8 +39,7 @@ DOCUMENTS = [SWITCH, LAB, *({"topology": topology} for topology in TOPOLOGIES),
 def errors_in(document):
     schema = SCHEMAS["lab.schema.json" if "topology" in document else "switch.schema.json"]
     jsonschema.Draft7Validator.check_schema(schema)
-    resolver = jsonschema.RefResolver((ROOT / "schemas/own").as_uri(), schema)
-    pending = list(jsonschema.Draft7Validator(schema, resolver=resolver).iter_errors(json.loads(json.dumps(document))))
+    pending = list(jsonschema.Draft7Validator(schema).iter_errors(json.loads(json.dumps(document))))
     for error in pending:
         pending += error.context
     return pending
@@ -71,8 +71,10 @@ def test_every_key_that_the_program_takes_is_offered(weft, document):
                            weft("check", "file.yaml", status=2).stderr)
         if not listed:
             continue  # its keys are the user's
-        [refusal] = [error for error in errors_in(changed) if error.validator == "additionalProperties"]
-        assert set(listed[1].split(", ")) <= set(refusal.schema["properties"]), path
+        # A place such as the topology has a table for each of its forms, and one of them must have all the keys.
+        offered = [set(error.schema["properties"]) for error in errors_in(changed)
+                   if error.validator == "additionalProperties" and tuple(error.absolute_path) == path]
+        assert any(set(listed[1].split(", ")) - HINTS <= names for names in offered), path
         compared += 1
     assert compared >= 2
 
@@ -81,3 +83,19 @@ def test_what_is_exported_is_valid(weft):
     weft("export", EXAMPLES / "edge-transport.yaml", "--set", "routing=bgp", "--out", "out")
     files = list(Path("out").glob("*.yaml"))
     assert files and [errors_in(yaml.safe_load(file.read_text())) for file in files] == [[]] * len(files)
+
+
+@pytest.mark.parametrize("document", [
+    {"ports": {"a": {"mtu": 67}}},
+    {"ports": {"a": {"qos": {"priorities": {"3": {"weight": 1001}}}}}},
+    {"ports": {"a": {}}, "balance": "random"},
+    {"ports": {"a": {}}, "bgp": {"asn": 1, "peers": {"10.0.0.1": {}}}},
+    {"topology": {"shape": "star"}},
+    {"topology": {"shape": "star", "hosts": 2, "k": 4}},
+    {"topology": star(2), "hosts": {"retries": 8}},
+    {"topology": star(2), "workload": {"pattern": "poisson", "size": 1, "stop": "1us"}},
+], ids=json.dumps)
+def test_the_schema_and_the_program_refuse_the_same_ranges_and_omissions(weft, document):
+    Path("file.yaml").write_text(json.dumps(document))
+    weft("check", "file.yaml", status=2)
+    assert errors_in(document) != []

@@ -13,13 +13,12 @@
 namespace weft {
 namespace {
 
-/// The file goes as it is, so that the switch's messages can name its lines, unless it is UTF-16.
+/// The file goes as text, so that the switch's messages can name its lines.
 std::string text_of(const std::filesystem::path& file) {
-  std::string text = read_file(file, largest_document);
-  const Setting document = parse_document(text, file.string());
-  // This also refuses a value that JSON could not carry.
-  std::string plain = written_out(document);
-  return text.find('\0') != std::string::npos ? plain : text;
+  std::string text = as_utf8_text(read_file(file, largest_document), file.string());
+  // This refuses a value that JSON could not carry.
+  written_out(parse_document(text, file.string()));
+  return text;
 }
 
 Json post(const std::string& action, const ConfigOptions& options) {

@@ -12,8 +12,8 @@ api::Endpoints endpoints_for(const ListenOptions& options, std::filesystem::path
   if (!options.place.empty())
     endpoints.tcp = Setting::argument("--listen", options.place).parse(api::Endpoints::Tcp::parse);
   if (options.token_file.empty()) return endpoints;
-  const std::string text = read_file(options.token_file, megabytes(1));
-  endpoints.token = trimmed(std::string_view{text}.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0));
+  const std::string text = as_utf8_text(read_file(options.token_file, megabytes(1)), options.token_file.string());
+  endpoints.token = trimmed(text);
   const auto is_visible = [](unsigned char letter) { return std::isgraph(letter) != 0; };
   if (endpoints.token.size() < min_token_size || endpoints.token.size() > 1024 ||
       !std::ranges::all_of(endpoints.token, is_visible)) {

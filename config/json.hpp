@@ -13,7 +13,8 @@ using Json = nlohmann::ordered_json;
 
 /// Prints JSON on one line, unless `indent` gives the spaces for each level. Bytes that are not UTF-8 become U+FFFD.
 std::string json_text(const Json& value, int indent = -1);
-/// The text as a JSON string, with quotes and escapes. Empty if the text is not UTF-8, since JSON could not hold it unchanged.
+/// The text as a JSON string, with quotes and escapes. Empty if the text is not UTF-8, since JSON could not hold it
+/// unchanged.
 std::optional<std::string> json_string(const std::string& text);
 
 /// An empty object with room for this many keys, since an object copies all its values when it grows.

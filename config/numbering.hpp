@@ -10,8 +10,8 @@ namespace weft {
 /// fills, so that nothing under way can mistake the new for the old.
 void keep_numbers(SwitchConfig& next, const SwitchConfig& running);
 
-/// Frames under way also know VTEPs by number, so the VTEPs that a switch knows keep their numbers until a change is over. Throws InputError if
-/// too few are left for those that `next` adds.
+/// Frames under way also know VTEPs by number, so the VTEPs that a switch knows keep their numbers until a change is
+/// over. Throws InputError if too few are left for those that `next` adds.
 void check_room_for_vteps(const SwitchConfig& next, const std::map<IpAddress, VtepId>& known);
 
 }  // namespace weft

@@ -8,7 +8,8 @@
 namespace weft {
 namespace {
 
-/// A hash that differs between the switches of a fabric even when they were not named, and stays the same across restarts.
+/// A hash that differs between the switches of a fabric even when they were not named, and stays the same across
+/// restarts.
 std::uint64_t switch_hash(const SwitchConfig& config) {
   std::uint64_t identity = hash_text(config.name);
   for (const IpAddress& address : config.loopbacks) identity = address.hash(identity);
@@ -160,7 +161,7 @@ void lay_out_bgp(SwitchPlan& plan, const SwitchPlan* running) {
 }
 
 MacAddress default_gateway_mac(const SwitchPlan& plan, const Vlan& vlan, const Interface& gateway,
-                             const SwitchPlan* running) {
+                               const SwitchPlan* running) {
   if (vlan.id > max_vlan_id) return plan.layout.router_mac;
   if (vlan.evpn) return anycast_mac(*vlan.vni, gateway);
   return kept_gateway_mac(running, vlan.id).value_or(derived_mac(plan.config, gateway.name, gateway.addresses));
@@ -172,7 +173,8 @@ std::size_t gateway_mtu(const Layout& layout, const Vlan& vlan) {
   return mtu;
 }
 
-/// The gap is longer than a queue that has just begun to mark takes to drain, so that a flow which moves seldom overtakes itself.
+/// The gap is longer than a queue that has just begun to mark takes to drain, so that a flow which moves seldom
+/// overtakes itself.
 Duration default_flowlet_gap(const QosPlan& qos) {
   Duration gap = std::chrono::microseconds{50};
   for (const PortProfile& port : qos.ports) {

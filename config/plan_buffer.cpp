@@ -57,8 +57,8 @@ Bytes set_aside(const PortConfig& config, PortProfile& port, std::vector<std::st
   return groups_of(port) * total;
 }
 
-/// The default shared pool is large enough that every fixed threshold can be reached, and that a queue fed by one port, which may take half of the pool,
-/// is marked in full well before that port is paused.
+/// The default shared pool is large enough that every fixed threshold can be reached, and that a queue fed by one port,
+/// which may take half of the pool, is marked in full well before that port is paused.
 Bytes default_shared(const QosPlan& qos) {
   Bytes sum;
   Bytes deepest;
@@ -76,7 +76,8 @@ Bytes default_shared(const QosPlan& qos) {
   return std::max(sum, 4 * deepest);
 }
 
-/// The edge transport gets room for every port's traffic while a loss is repaired. Live, where the buffer is real memory, it is kept modest.
+/// The edge transport gets room for every port's traffic while a loss is repaired. Live, where the buffer is real
+/// memory, it is kept modest.
 Bytes default_tunnel_space(const Overlay& overlay, const QosPlan& qos) {
   constexpr int round_trips = 12;
   Bytes sum;

@@ -63,7 +63,6 @@ struct Setting {
   const Setting* find(std::string_view name) const;
 
   /// Refuses a map that has any key but those `known`.
-  void allow_keys(std::initializer_list<std::string> known) const { allow_keys_among(known); }
   void allow_keys_among(std::span<const std::string> known) const;
 
   /// This entry's key as a value, so that it can be parsed and blamed like one.

@@ -20,9 +20,9 @@ def test_a_switch_refuses_a_body_past_a_limit_and_goes_on(bed):
 def test_a_token_past_its_limit_is_refused(bed):
     token = bed.new_folder() / "token"
     token.write_text("a" * 1025)
-    for file in (token, "/dev/zero"):
+    for file, cause in ((token, "a token is one word"), ("/dev/zero", "not a text file")):
         refused = bed.start(bed.box(), WEFT, "run", bed.write_config(SWITCH), "--listen", 9470, "--token-file", file)
-        assert refused.wait() == 2 and "a token is one word" in refused.stderr
+        assert refused.wait() == 2 and cause in refused.stderr
 
 
 def test_a_live_lab_of_too_many_hosts_is_refused(bed):

@@ -105,8 +105,9 @@ keys::Table table_of(const SchemeEntry& entry) {
       row.default_words += fmt::format("{}`{}` in {}", row.default_words.empty() ? "" : ", ", value, variant);
     }
   }
-  return {"Congestion scheme " + entry.name, std::move(rows),
-          "The defaults are those for a link of 100G, and some scale with the speed."};
+  return {
+      "Congestion scheme " + entry.name, std::move(rows),
+      "The scheme has these keys wherever a file names it. The defaults are those at 100G, and some scale with speed."};
 }
 
 /// In the order of congestion_schemes().

@@ -88,7 +88,7 @@ keys::Type<int> format_type() {
     if (trimmed(format.text()) != "1") format.fail("this version of weft reads format 1; use a newer weft");
     return 1;
   };
-  return {keys::Shape::integer(1, 1), reader, [](int format) { return format; }};
+  return {keys::Shape::scalar("`1`"), reader, [](int format) { return format; }};
 }
 
 std::vector<FlowId> read_recorded_flows(const Setting& setting, const Lab& lab) {

@@ -31,7 +31,7 @@ VirtualSwitch::VirtualSwitch(SwitchPlan plan, PacketPool& pool, Time start, bgp:
 }
 
 /// Delivers events and updates until none is left.
-void VirtualSwitch::deliver_messages(Time now) {
+[[gnu::noinline]] void VirtualSwitch::deliver_messages(Time now) {
   while (!mailbox_.is_controller_lent && !mailbox_.empty()) {
     if (!mailbox_.events.empty()) {
       for (const Event& event : std::exchange(mailbox_.events, {})) controller_.on_event(event, now);
@@ -47,7 +47,7 @@ void VirtualSwitch::deliver_messages(Time now) {
   }
 }
 
-void VirtualSwitch::receive(PortId port, Packet packet, Time now) {
+[[gnu::flatten]] void VirtualSwitch::receive(PortId port, Packet packet, Time now) {
   Burst burst;
   burst.push(std::move(packet));
   receive(port, burst, now);
@@ -63,7 +63,7 @@ void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
 }
 
 /// Spreads a burst over the port's receive queues, as a device's RSS would.
-void VirtualSwitch::spread(PortId port, Burst& burst, Time now) {
+[[gnu::noinline]] void VirtualSwitch::spread(PortId port, Burst& burst, Time now) {
   const PortProfile& profile = layout_.qos.ports[port];
   std::vector<Burst> queues(profile.rx_queues());
   burst.drain([&](Packet packet) {

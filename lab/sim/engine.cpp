@@ -62,8 +62,7 @@ Engine::Engine(const Lab& lab, EventQueue& events, Links& links, Nodes& nodes, O
     if (now_ == limit || handled >= max_events) return;
     const Time end = std::min(now_ + window_, limit);
     handled += events_.run_window(
-        end, [&](NodeId node, std::size_t due) { prefetch(node, due); },
-        [&](WireEvent event) { handle(std::move(event)); });
+        end, [&](NodeId node) { prefetch(node, end); }, [&](WireEvent event) { handle(std::move(event)); });
     observers_.after_window();
     now_ = settled_ = end;
   }
@@ -98,8 +97,9 @@ void Engine::intercept(std::uint16_t ether_type, Interceptor interceptor) {
 
 /// Hosts take their turns in order, so each turn fetches for the next three. A turn that will touch most of a switch's
 /// ports fetches them all at once, rather than one miss after another.
-void Engine::prefetch(NodeId node, std::size_t events_due) const {
+void Engine::prefetch(NodeId node, Time window_end) const {
   if (priorities_to_prefetch_.empty()) return;
+  const std::size_t events_due = events_.prefetch_due(node, window_end);
   if (topology_.is_host(node + 3)) {
     nodes_.nic_port(default_nic_of(node + 3)).prefetch();
     nodes_.nic_port(default_nic_of(node + 2)).prefetch_endpoint();

@@ -54,7 +54,7 @@ class Engine {
     PortId id = 0;
   };
 
-  void prefetch(NodeId node, std::size_t events_due) const;
+  void prefetch(NodeId node, Time window_end) const;
   void handle(WireEvent event);
   void run_alarm(NodeId node);
   void arrive(WireId wire, Packet packet);

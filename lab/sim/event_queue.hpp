@@ -48,13 +48,13 @@ class EventQueue {
 
   /// Gives each node a turn at its events before `end`, by calling `handle(WireEvent)`. The handler may add events: for
   /// the same node at any later time, and for others at `end` or after. Returns how many events were handled. Each turn
-  /// starts with `prepare(NodeId, events due)`.
+  /// starts with `prepare(NodeId)`.
   template <typename Preparer, typename Handler>
   std::size_t run_window(Time end, Preparer prepare, Handler handle) {
     std::size_t handled = 0;
     for (const NodeId node : nodes_due_before(end)) {
       NodeQueue& queue = begin_turn(node);
-      prepare(node, prefetch_due(queue.heap, 0, end));
+      prepare(node);
       for (; !queue.heap.empty() && queue.heap.front().time < end; ++handled) {
         std::ranges::pop_heap(queue.heap, Later{});
         const Entry entry = queue.heap.back();
@@ -65,6 +65,10 @@ class EventQueue {
     }
     return handled;
   }
+
+  /// Starts to fetch the frames that reach a node before `end`, and returns how many of its events are due by then.
+  /// Call it in the node's turn.
+  std::size_t prefetch_due(NodeId node, Time end) const { return prefetch_due(queues_[node].heap, 0, end); }
 
   /// Frees the frames on their way to a node over one wire, outside a turn, and returns how many there were.
   std::size_t discard(NodeId node, WireId wire);

@@ -19,7 +19,11 @@ std::int32_t cells_in(Bytes size) { return static_cast<std::int32_t>(size.count 
 }  // namespace
 
 CreditLink::CreditLink(const PortProfile& port)
-    : mac_{port.mac}, lanes_{port.credited}, starved_{port.credited}, largest_frame_{cells_in(port.largest_charge())} {
+    : mac_{port.mac},
+      lanes_{port.credited},
+      starved_{port.credited},
+      candidates_{port.credited},
+      largest_frame_{cells_in(port.largest_charge())} {
   for (const Priority priority : lanes_) {
     const Bytes window = port.credits[priority];
     states_[priority].window = cells_in(window);
@@ -46,7 +50,10 @@ void CreditLink::on_sent(Priority priority, std::size_t frame_size, Time now) {
 }
 
 void CreditLink::on_received(Priority priority, std::size_t frame_size) {
-  if (std::optional<Cells>& received = states_[priority].received) *received += cells_in(charge_for(frame_size));
+  std::optional<Cells>& received = states_[priority].received;
+  if (!received) return;
+  *received += cells_in(charge_for(frame_size));
+  update_candidate(priority);
 }
 
 void CreditLink::on_frame(const CreditFrame& frame, Time now) {
@@ -63,11 +70,14 @@ CreditLink::Cells CreditLink::grant(const Lane& lane, Bytes held) {
   return *lane.received + std::max(0, lane.window - cells_in(in_cells(held)));
 }
 
-std::optional<Priority> CreditLink::lane_with_news(const Held& held) const {
-  for (const Priority priority : lanes_) {
-    const Lane& lane = states_[priority];
-    const bool has_freed = lane.received && grant(lane, held[priority]) - lane.granted >= lane.window / steps_in_window;
-    if (lane.owes_frame || has_freed || lane.sent - lane.sent_told >= lane.window) return priority;
+bool CreditLink::needs_frame(const Lane& lane, Bytes held) {
+  const bool has_freed = lane.received && grant(lane, held) - lane.granted >= lane.window / steps_in_window;
+  return lane.owes_frame || has_freed || lane.sent - lane.sent_told >= lane.window;
+}
+
+std::optional<Priority> CreditLink::lane_to_announce(const Held& held) const {
+  for (const Priority priority : candidates_) {
+    if (needs_frame(states_[priority], held[priority])) return priority;
   }
   return {};
 }
@@ -75,17 +85,19 @@ std::optional<Priority> CreditLink::lane_with_news(const Held& held) const {
 CreditFrame CreditLink::announce(const Held& held, Time now) {
   if (next_probe_ <= now) {
     for (const Priority priority : starved_) states_[priority].owes_frame = states_[priority].asks = true;
+    candidates_ = candidates_ | starved_;
     ++probes_;
     if (std::ranges::none_of(states_, [](const Lane& each) { return each.limit.has_value(); })) ++unanswered_;
     next_probe_ = never;
   }
   book_probe(now);
-  const Priority priority = *lane_with_news(held);
+  const Priority priority = *lane_to_announce(held);
   Lane& lane = states_[priority];
   const bool asks = std::exchange(lane.asks, false) || !lane.limit;
   if (lane.received) lane.granted = grant(lane, held[priority]);
   lane.sent_told = lane.sent;
   lane.owes_frame = false;
+  update_candidate(priority);
   return {{PfcFrame::destination, mac_, ether_type::mac_control},
           CreditFrame::extension_opcode,
           CreditFrame::weft,
@@ -112,6 +124,7 @@ void CreditLink::review(Priority priority, Time now) {
   lane.starved_before = time_starved(priority, now);
   lane.starved_since = starved && lane.limit ? now : never;
   starved_.set(priority, starved);
+  update_candidate(priority);
   book_probe(now);
 }
 

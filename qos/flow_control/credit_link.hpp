@@ -32,7 +32,10 @@ class CreditLink {
   void on_frame(const CreditFrame& frame, Time now);
 
   /// When announce() next has a frame.
-  Time due_at(const Held& held) const { return lane_with_news(held) ? long_ago : next_probe_; }
+  Time due_at(const Held& held) const { return lane_to_announce(held) ? long_ago : next_probe_; }
+  /// Whether due_at() can depend on what is held. Mostly it cannot, and is then next_probe().
+  bool may_announce() const { return !candidates_.empty(); }
+  Time next_probe() const { return next_probe_; }
   CreditFrame announce(const Held& held, Time now);
 
   /// Forgets all that the neighbour said, because the link went down.
@@ -55,13 +58,16 @@ class CreditLink {
   };
 
   static Cells grant(const Lane& lane, Bytes held);
-  std::optional<Priority> lane_with_news(const Held& held) const;
+  static bool needs_frame(const Lane& lane, Bytes held);
+  std::optional<Priority> lane_to_announce(const Held& held) const;
+  void update_candidate(Priority priority) { candidates_.set(priority, needs_frame(states_[priority], Bytes{})); }
   void review(Priority priority, Time now);
   void book_probe(Time now);
 
   MacAddress mac_;
   PrioritySet lanes_;
   PrioritySet starved_;
+  PrioritySet candidates_;  // the lanes that would need a frame if the owner held nothing
   std::int32_t largest_frame_;
   Duration probe_interval_{};
   Time next_probe_ = never;

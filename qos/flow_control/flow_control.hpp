@@ -49,7 +49,7 @@ class FlowControl {
   Time frame_due_at(const ReceiveBuffer auto& buffer) const {
     const Time pause = pause_sender_.due_at(buffer.pausing());
     if (credits_) [[unlikely]]
-      return std::min(pause, credit_due_at(buffer));
+      return std::min(pause, credits_->may_announce() ? credit_due_at(buffer) : credits_->next_probe());
     return pause;
   }
 

@@ -28,7 +28,7 @@ TEST(EventQueue, GivesEachNodeItsEventsInOrderWhateverTheWindows) {
     while (queue.first_time() != never) {
       const Time end = queue.first_time() + some_time();
       queue.run_window(
-          end, [](NodeId, std::size_t) {},
+          end, [](NodeId) {},
           [&](const WireEvent& event) {
             auto& own = expected.at(event.wire % nodes);
             ASSERT_EQ(std::pair(event.time, event.wire), *own.begin()) << "seed " << seed;
@@ -56,7 +56,7 @@ TEST(EventQueue, KeepsStrictOrderInOneWindowOnceItsNodesAreMerged) {
   while (added < 20) add_after({});
   queue.merge_nodes();
   const std::size_t handled = queue.run_window(
-      never, [](NodeId, std::size_t) {},
+      never, [](NodeId) {},
       [&](const WireEvent& event) {
         EXPECT_EQ(std::pair(event.time, event.wire), expected.extract(expected.begin()).value());
         if (added < 1000) add_after(event.time);

@@ -118,10 +118,13 @@ def test_a_socket_in_use_is_left_to_its_lab(lab):
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_every_example_carries_a_ping_or_is_said_to_be_a_model(up, example):
-    if re.search(r"^(transport: infiniband|hosts: {congestion: hpcc})", example.read_text(), re.MULTILINE):
-        with pytest.raises(TestbedError, match="runs only in weft sim"):
-            up(example)
-        return
+    refusals = {"transport: infiniband": "know no credits, so this lab runs only in weft sim",
+                "hosts: {congestion: hpcc}": "no telemetry probes, which hpcc needs; run this lab in weft sim"}
+    for line, refusal in refusals.items():
+        if re.search("^" + line, example.read_text(), re.MULTILINE):
+            with pytest.raises(TestbedError, match=refusal):
+                up(example)
+            return
     lab = up(example)
     assert re.search("(the workload and its duration are|vary is) for weft sim", lab.process.stderr)
     lab.run("h0", "ping", "-n", "-c", 1, "-i", 0.2, "-w", 25, lab.show("hosts")[-1]["name"])

@@ -61,8 +61,7 @@ def test_a_switch_port_runs_a_new_scheme_that_goes_by_cnps(weft):
 
 
 @pytest.mark.parametrize("settings, cause", [
-    ({"switches": {"dcqcn": {"name": "aimd"}}},
-     "a switch port has no ECN echo, which aimd needs; choose dcqcn or aimd-cnp"),
+    ({"switches": {"dcqcn": {"name": "aimd"}}}, "a switch port has no ECN echo, which aimd needs; choose dcqcn"),
     ({"switches": {"dcqcn": {"name": "none"}}}, "a switch port paces flows only by CNPs, which none ignores"),
     ({"transport": "uet", "hosts": {"congestion": "aimd-cnp"}}, "UET has no CNPs, which aimd-cnp needs; use transport"),
     ({"transport": "uet", "hosts": {"congestion": "hpcc"}}, "UET has no telemetry probes, which hpcc needs"),

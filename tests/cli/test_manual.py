@@ -77,7 +77,7 @@ def test_yaml_loads_with_no_warning(run, block):
 
 @pytest.mark.parametrize("block", in_language("cpp"))
 def test_code_is_quoted_from_the_source(block):
-    files = [*ROOT.glob("transport/**/*.?pp"), ROOT / "config/switch_keys.cpp"]
+    files = [*ROOT.glob("transport/**/*.?pp"), ROOT / "config/switch_keys.cpp", ROOT / "tests/aimd/aimd.hpp"]
     source = {line.strip() for file in files for line in file.read_text().splitlines()}
     assert [line for line in block.text.splitlines() if not any(line.strip() in whole for whole in source)] == []
 

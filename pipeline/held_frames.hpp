@@ -22,7 +22,7 @@ class HeldFrames {
     Time expires;
   };
 
-  HeldFrames() { entries_.reserve(quota.most()); }
+  HeldFrames() { entries_.reserve(quota.capacity()); }
 
   std::size_t size() const { return entries_.size(); }
   Time deadline() const { return entries_.empty() ? never : entries_.front().expires; }
@@ -49,7 +49,7 @@ class HeldFrames {
  private:
   bool fits_in_reserve(InterfaceId interface, std::size_t interfaces) const {
     const auto interface_of = [](const Entry& entry) { return entry.frame.peer.interface; };
-    return size() < quota.most() &&
+    return size() < quota.capacity() &&
            quota.is_under_share(std::ranges::count(entries_, interface, interface_of), interfaces);
   }
 

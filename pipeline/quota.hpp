@@ -12,8 +12,8 @@ struct Quota {
   std::size_t common = 0;
   std::size_t reserve = 0;
 
-  constexpr std::size_t most() const { return common + reserve; }
-  /// With more tenants than the reserve has entries, this lets in more than most().
+  constexpr std::size_t capacity() const { return common + reserve; }
+  /// With more tenants than the reserve has entries, this lets in more than capacity().
   constexpr bool is_under_share(std::size_t held, std::size_t tenants) const {
     return held == 0 || (held + 1) * tenants <= reserve;
   }

@@ -125,6 +125,7 @@ def status_within(megabytes, file):
 ], ids=["dcqcn", "many_edges", "evpn", "full_windows"])
 def test_an_edge_lab_runs_in_the_least_address_space_that_its_estimate_accepts(weft, topology, size, more):
     file = write_lab(topology, permutation(size), hosts={"congestion": "none"}, **more)
-    statuses = (status_within(megabytes, file) for megabytes in range(30, 150, 4))
+    cannot_load = 127  # the libraries alone do not fit
+    statuses = (status for megabytes in range(30, 180, 4) if (status := status_within(megabytes, file)) != cannot_load)
     assert next(statuses) == 2, "the first limit must be too low"
     assert next(status for status in statuses if status != 2) == 0

@@ -63,10 +63,10 @@ Octets Input::rest() {
   return {all.begin(), all.end()};
 }
 
-std::vector<Input> Input::parts(std::size_t most) {
+std::vector<Input> Input::parts(std::size_t max_parts) {
   constexpr std::string_view mark = "<cut>";
   std::vector<Input> found;
-  while (!empty() && found.size() < most) {
+  while (!empty() && found.size() < max_parts) {
     const std::size_t end = rest_.find(mark);
     found.emplace_back(rest_.substr(0, end));
     rest_.remove_prefix(end == std::string_view::npos ? rest_.size() : end + mark.size());

@@ -26,7 +26,7 @@ class Input {
   Octets rest();
   std::string text() { return std::string{std::exchange(rest_, {})}; }
   /// What is left, cut at each "<cut>". Unlike lengths, these marks survive a mutation before them.
-  std::vector<Input> parts(std::size_t most);
+  std::vector<Input> parts(std::size_t max_parts);
 
  private:
   std::string_view rest_;

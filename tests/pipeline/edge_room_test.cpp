@@ -23,19 +23,19 @@ struct Number {
 
 /// One of each kind of table, made as the edge makes it.
 struct EdgeTables {
-  static constexpr std::uint32_t most = edge::flow_quota.common;
+  static constexpr std::uint32_t max_entries = edge::flow_quota.common;
 
   explicit EdgeTables(const Layout& layout)
       : room{layout.qos},
         flows{layout},
-        lanes{most, room},
-        index{room.at_birth(most)},
-        pages{most, room.at_birth(most)} {}
+        lanes{max_entries, room},
+        index{room.at_birth(max_entries)},
+        pages{max_entries, room.at_birth(max_entries)} {}
 
   static edge::FlowKey key_of(std::uint32_t number) { return {{}, number + 1}; }
 
   void fill() {
-    for (std::uint32_t number = 0; number < most; ++number) {
+    for (std::uint32_t number = 0; number < max_entries; ++number) {
       edge::FlowKey key = key_of(number);
       key.peers.vlan = number % 4000;
       flows.add(key, {number}, {});
@@ -46,7 +46,7 @@ struct EdgeTables {
   }
 
   void expect_full() {
-    for (std::uint32_t number = 0; number < most; ++number) {
+    for (std::uint32_t number = 0; number < max_entries; ++number) {
       edge::FlowKey key = key_of(number);
       key.peers.vlan = number % 4000;
       ASSERT_EQ(flows.number_of(*flows.find(key, {})), number);

@@ -30,7 +30,7 @@ FlowPacer::FlowPacer(const Layout& layout, PortId port, TrafficManager& traffic,
       counters_{traffic.counters(port).edge},
       pool_{pool},
       flows_{layout} {
-  const std::size_t reserved = Room{layout.qos}.at_birth(flow_quota.most());
+  const std::size_t reserved = Room{layout.qos}.at_birth(flow_quota.capacity());
   agenda_.reserve(reserved);
   scheme_->make_control(network_, controls_);  // shows the pool how large a control is
   controls_.reserve(reserved);

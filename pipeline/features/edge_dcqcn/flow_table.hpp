@@ -29,7 +29,7 @@ class FlowTable {
 
   explicit FlowTable(const Layout& layout) : layout_{layout}, holdings_{Room{layout.qos}.holdings(flow_quota)} {
     const Room room{layout.qos};
-    entries_.reserve(room.at_birth(flow_quota.most()));
+    entries_.reserve(room.at_birth(flow_quota.capacity()));
     buckets_.reserve(room.at_birth(buckets_per_entry * flow_quota.common));
     buckets_.resize(buckets_per_entry);
   }
@@ -117,11 +117,11 @@ class FlowTable {
 
   /// Only while no entry is free.
   bool grow() {
-    if (entries_.size() == flow_quota.most()) return false;
+    if (entries_.size() == flow_quota.capacity()) return false;
     const bool moves = entries_.size() == entries_.capacity();
     const bool is_crowded =
         buckets_per_entry * entries_.size() == buckets_.size() && entries_.size() < flow_quota.common;
-    if (moves) entries_.reserve(std::min(2 * entries_.size() + 1, flow_quota.most()));
+    if (moves) entries_.reserve(std::min(2 * entries_.size() + 1, flow_quota.capacity()));
     if (moves || is_crowded) {
       buckets_.assign((is_crowded ? 2 : 1) * buckets_.size(), nullptr);
       for (Entry& entry : entries_) link(entry);

@@ -82,7 +82,7 @@ void set_up_roce_host(const HostEntry& entry, HostProfile& profile) {
 /// An InfiniBand NIC places packets as they come, so only a gap that is about to time out is taken for a loss.
 void set_up_infiniband_host(const HostEntry& entry, HostProfile& profile) {
   set_up_roce_host(entry, profile);
-  if (!entry.out_of_order || says(*entry.out_of_order.setting, "true")) {
+  if (!entry.out_of_order || (entry.out_of_order->on && !entry.out_of_order->value)) {
     profile.reliability.reorder_wait = profile.reliability.timeout / 2;
   }
   profile.reliability.max_early = 1U << 22;
@@ -137,7 +137,7 @@ const keys::Table& host_keys() {
                           "; 1 with a scheme that keeps a window, such as HPCC"),
           key("out_of_order", &HostEntry::out_of_order, boolean_or(duration(1us, 10s)),
               "Not for UET: how long the host keeps early packets before it calls a gap a loss. `true` is " +
-                  to_text(default_reorder_wait))
+                  to_text(default_reorder_wait) + ", or under InfiniBand the default")
               .by_default("`false`; under InfiniBand half of `timeout`"),
           key("congestion", &HostEntry::congestion, congestion_shape(),
               "The congestion scheme: its name, or a map of its `name` and its own keys")

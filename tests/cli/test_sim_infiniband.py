@@ -169,3 +169,11 @@ def test_the_summary_calls_it_a_model(weft):
 def test_what_cannot_work_is_refused(weft, more, words):
     lab = write_lab(star(2), flow("h0", "h1", "10KB"), transport="infiniband", **more)
     assert words in weft("sim", lab, status=2).stderr
+
+
+@pytest.mark.parametrize("word", ["true", "yes", "On"])
+def test_every_spelling_of_true_leaves_the_wait_for_early_packets_at_half_the_timeout(weft, word):
+    file = write_lab(star(2), flow("h0", "h1", 1), transport="infiniband",
+                     hosts={"timeout": "10ms", "out_of_order": word})
+    [checked] = json.loads(weft("check", file, "--effective", "--json").stdout)["files"]
+    assert checked["config"]["hosts"]["h0"]["out_of_order"] == "5ms"

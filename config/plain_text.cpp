@@ -15,15 +15,23 @@
 namespace weft {
 namespace {
 
-/// ICU reads the byte-order mark, and converts from the encoding that it names. A file without one is UTF-8.
-std::string decoded(std::string bytes) {
-  const auto size = static_cast<std::int32_t>(bytes.size());
+/// The encoding that a byte-order mark names. Null for UTF-8, which needs no conversion, and for a file with no mark.
+const char* foreign_encoding_of(std::string_view bytes) {
   UErrorCode status = U_ZERO_ERROR;
-  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status);
-  if (encoding == nullptr) return bytes;
+  const char* encoding =
+      ucnv_detectUnicodeSignature(bytes.data(), static_cast<std::int32_t>(bytes.size()), nullptr, &status);
+  return encoding != nullptr && std::string_view{encoding} != "UTF-8" ? encoding : nullptr;
+}
+
+/// Damaged text is refused, since ICU would otherwise put other letters in its place.
+std::string converted(std::string_view bytes, const char* encoding, const std::string& name) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUConverterPointer converter{ucnv_open(encoding, &status)};
+  ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
+  const icu::UnicodeString letters{bytes.data(), static_cast<std::int32_t>(bytes.size()), converter.getAlias(), status};
+  if (U_FAILURE(status) != 0) throw InputError{name + ": it is not valid " + encoding + "; save it as UTF-8"};
   std::string text;
-  icu::UnicodeString{bytes.data(), size, encoding}.toUTF8String(text);
-  return text;
+  return letters.toUTF8String(text);
 }
 
 bool is_text(std::string_view text) { return text.find('\0') == std::string_view::npos; }
@@ -50,7 +58,7 @@ std::string read_file(const std::filesystem::path& file, Bytes max_size) {
     check_size(text.size() + more.size());
     text += more;
     // A device such as /dev/zero would otherwise be read up to the limit before it is refused.
-    if (text.size() == block.size() && !is_text(decoded(text))) break;
+    if (text.size() == block.size() && !is_text(text) && foreign_encoding_of(text) == nullptr) break;
   }
   return text;
 }
@@ -68,7 +76,7 @@ void replace_no_break_spaces(std::string& text) {
 
 std::string as_utf8_text(std::string text, const std::string& name) {
   constexpr std::string_view byte_order_mark = "\ufeff";
-  text = decoded(std::move(text));
+  if (const char* encoding = foreign_encoding_of(text)) text = converted(text, encoding, name);
   // A file that two tools have saved may have two marks.
   std::size_t start = 0;
   while (std::string_view{text}.substr(start).starts_with(byte_order_mark)) start += byte_order_mark.size();

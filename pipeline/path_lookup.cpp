@@ -50,7 +50,7 @@ class PathLookup final : public DryRun {
 
 std::optional<PathExit> look_up_path(const ShardParts& shard, PortId ingress, Packet& packet) {
   Burst burst;
-  burst.push(std::move(packet));
+  burst.push(std::exchange(packet, {}));
   PathLookup lookup{shard, packet};
   Forwarder<DryRun&>{shard.layout, shard.pool, lookup}.receive(ingress, burst, {});
   return lookup.exit();

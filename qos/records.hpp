@@ -87,7 +87,11 @@ class Recent {
   void reserve(std::size_t max_records) { records_.reserve(max_ = max_records); }
 
   std::uint64_t add(const Record& record) {
-    records_.size() < max_ ? records_.push_back(record) : void(records_[added_ % max_] = record);
+    if (records_.size() < max_) {
+      records_.push_back(record);
+    } else {
+      records_[added_ % max_] = record;
+    }
     return ++added_;
   }
   Record* find(std::uint64_t serial) {

@@ -3,6 +3,7 @@
 #include <net/if.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <random>
 
 #include "config/numbering.hpp"

@@ -18,7 +18,8 @@ def definition(name: str, files: list[str]) -> str:
 
 def main(output: str, markup: str, style: str, library: str, *scripts: str) -> None:
     parts = {"markup": [markup], "style": [style], "library": [library], "script": list(scripts)}
-    Path(output).write_text('#include "lab/report/page/assets.hpp"\n' + "".join(definition(*part) for part in parts.items()))
+    definitions = "".join(definition(*part) for part in parts.items())
+    Path(output).write_text('#include "lab/report/page/assets.hpp"\n' + definitions)
 
 
 if __name__ == "__main__":

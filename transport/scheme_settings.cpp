@@ -45,11 +45,12 @@ SchemeSettings::SchemeSettings(CongestionScheme& scheme)
   }
 }
 
+std::string SchemeSettings::name() const { return text_of_word(name_); }
+
 std::unique_ptr<CongestionScheme> SchemeSettings::make_scheme() const {
-  const std::string name = text_of_word(name_);
   const auto& schemes = congestion_schemes();
-  const auto entry = std::ranges::find(schemes, name, &SchemeEntry::name);
-  if (entry == schemes.end()) throw InputError{"this build has no congestion control called " + quote(name)};
+  const auto entry = std::ranges::find(schemes, name(), &SchemeEntry::name);
+  if (entry == schemes.end()) throw InputError{"this build has no congestion control called " + quote(name())};
 
   std::unique_ptr<CongestionScheme> scheme = entry->make(text_of_word(variant_), line_rate_);
   const std::vector<CongestionKey> keys = scheme->keys();

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "base/units.hpp"
 
@@ -19,6 +20,7 @@ class SchemeSettings {
   /// Throws InputError for a scheme with more keys, or a longer name, than there is room for.
   explicit SchemeSettings(CongestionScheme& scheme);
 
+  std::string name() const;
   /// Makes an equal scheme from congestion_schemes(). Throws InputError when the list has none of this name.
   std::unique_ptr<CongestionScheme> make_scheme() const;
 

@@ -138,7 +138,8 @@ int capture_command(const CaptureOptions& options) {
   using Progress = api::ClientConnection::Progress;
   std::string received;
   for (Progress progress = Progress::partial; progress == Progress::partial || progress == Progress::timed_out;) {
-    if (!write_capture(to_file ? file.get() : STDOUT_FILENO, formatter.take(received += stream->take_body()))) break;
+    received += stream->take_body();
+    if (!write_capture(to_file ? file.get() : STDOUT_FILENO, formatter.take(received))) break;
     progress = stream->read_some();
   }
   std::cerr << "weft: " << formatter.summary() << '\n';

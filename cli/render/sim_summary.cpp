@@ -7,6 +7,7 @@
 #include <set>
 
 #include "cli/render/table.hpp"
+#include "lab/model/edge_schemes.hpp"
 #include "lab/report/explain/words.hpp"
 #include "lab/report/measures.hpp"
 #include "lab/report/report.hpp"
@@ -21,9 +22,12 @@ std::string describe_controls(const Lab& lab) {
     const std::string tuning = tuning_of(*host->congestion);
     names.insert(host->congestion->name() + (tuning.empty() ? "" : " (" + tuning + " tuning)"));
   }
-  const bool at_edge = std::find(lab.paced_at_edge.begin(), lab.paced_at_edge.end(), true) != lab.paced_at_edge.end();
-  return listed({names.begin(), names.end()}) + (at_edge ? ", with DCQCN at the edge" : "") +
-         (lab.has_edge_transport() ? ", over the edge transport" : "");
+  std::string words = listed({names.begin(), names.end()});
+  if (const std::string at_ports = port_schemes_in_words(lab); !at_ports.empty()) words += ", with " + at_ports;
+  if (lab.has_edge_transport()) words += ", over the edge transport";
+  if (const std::set<std::string> schemes = edge_transport_schemes(lab); !schemes.empty())
+    words += " with " + listed({schemes.begin(), schemes.end()});
+  return words;
 }
 
 std::string headline(const Result& result) {

@@ -13,6 +13,7 @@ constexpr std::size_t max_values = 32;
 
 std::vector<std::string> protocol_names() {
   std::vector<std::string> names;
+  names.reserve(acl::named_protocols.size());
   for (const acl::NamedProtocol& named : acl::named_protocols) names.emplace_back(named.name);
   return names;
 }
@@ -116,6 +117,7 @@ keys::Type<std::shared_ptr<const acl::Acl>> acl_type() {
 void check_port_acl(const Setting& setting, PortFeatureSettings& port, const SwitchFeatureSettings& of_switch) {
   if (port.acl.empty()) return;
   std::vector<std::string> names;
+  names.reserve(of_switch.acls.size());
   for (const auto& [name, acl] : of_switch.acls) names.push_back(name);
   const auto known = std::ranges::find(names, lower_case(port.acl), lower_case);
   if (known != names.end()) {

@@ -86,7 +86,7 @@ void set_up_infiniband_host(const HostEntry& entry, HostProfile& profile) {
     profile.reliability.reorder_wait = profile.reliability.timeout / 2;
   }
   profile.reliability.max_early = 1U << 22;
-  if (entry.pkey) profile.partition = *entry.pkey;
+  if (entry.pkey) profile.partition = entry.pkey;
 }
 
 std::unique_ptr<CongestionScheme> read_host_congestion(const keys::Deferred& given, Transport transport, Rate speed) {

@@ -30,16 +30,18 @@ void erase_keys(Setting& map, std::initializer_list<std::string_view> keys) {
 /// whose keys for a host would not suit a leaf.
 std::string scheme_for_edge(const Setting& document, const Lab& as_written) {
   CongestionScheme& scheme = *(*as_written.profiles.begin())->congestion;
-  const auto described = describe_congestion(scheme);
+  const bool is_nscc = scheme.name() == "nscc";
   for (const auto& profile : as_written.profiles) {
-    if (profile->congestion->name() == scheme.name()) continue;
-    document.fail(
-        "the edge transport runs one congestion scheme for all hosts; give them all the same one, or use weft sim");
+    CongestionScheme& other = *profile->congestion;
+    if (other.name() == scheme.name() && (is_nscc || describe_congestion(other) == describe_congestion(scheme)))
+      continue;
+    const Setting* nodes = document.find("nodes");
+    (nodes != nullptr ? *nodes : document)
+        .fail(
+            "the edge transport runs one congestion scheme for all hosts; give them all the same one, with the same "
+            "keys, or use weft sim");
   }
-  if (scheme.name() == "nscc") return {};
-  std::string keys;
-  for (const auto& [key, value] : described) keys += (keys.empty() ? "{" : ", ") + key + ": " + value;
-  return keys + "}";
+  return is_nscc ? "" : json_text(show_congestion(scheme));
 }
 
 /// Real programs speak RoCE, so UET moves from the hosts to their leaves.

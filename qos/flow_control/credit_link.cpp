@@ -33,7 +33,7 @@ CreditLink::CreditLink(const PortProfile& port)
 }
 
 Duration CreditLink::time_starved(Priority lane, Time now) const {
-  const Lane& state = states_[lane];
+  const VirtualLane& state = states_[lane];
   return state.starved_before + (state.starved_since < now ? now - state.starved_since : Duration{});
 }
 
@@ -58,7 +58,7 @@ void CreditLink::on_received(Priority priority, std::size_t frame_size) {
 
 void CreditLink::on_frame(const CreditFrame& frame, Time now) {
   if (!lanes_.has(frame.lane)) return;
-  Lane& lane = states_[frame.lane];
+  VirtualLane& lane = states_[frame.lane];
   lane.received = Cells{frame.sent};
   lane.limit = (frame.flags & CreditFrame::has_limit) != 0 ? std::optional{Cells{frame.limit}} : std::nullopt;
   lane.owes_frame |= (frame.flags & CreditFrame::asks) != 0;
@@ -66,11 +66,11 @@ void CreditLink::on_frame(const CreditFrame& frame, Time now) {
   review(frame.lane, now);
 }
 
-CreditLink::Cells CreditLink::grant(const Lane& lane, Bytes held) {
+CreditLink::Cells CreditLink::grant(const VirtualLane& lane, Bytes held) {
   return *lane.received + std::max(0, lane.window - cells_in(in_cells(held)));
 }
 
-bool CreditLink::needs_frame(const Lane& lane, Bytes held) {
+bool CreditLink::needs_frame(const VirtualLane& lane, Bytes held) {
   const bool has_freed = lane.received && grant(lane, held) - lane.granted >= lane.window / steps_in_window;
   return lane.owes_frame || has_freed || lane.sent - lane.sent_told >= lane.window;
 }
@@ -87,12 +87,12 @@ CreditFrame CreditLink::announce(const Held& held, Time now) {
     for (const Priority priority : starved_) states_[priority].owes_frame = states_[priority].asks = true;
     candidates_ = candidates_ | starved_;
     ++probes_;
-    if (std::ranges::none_of(states_, [](const Lane& each) { return each.limit.has_value(); })) ++unanswered_;
+    if (std::ranges::none_of(states_, [](const VirtualLane& each) { return each.limit.has_value(); })) ++unanswered_;
     next_probe_ = never;
   }
   book_probe(now);
   const Priority priority = *lane_to_announce(held);
-  Lane& lane = states_[priority];
+  VirtualLane& lane = states_[priority];
   const bool asks = std::exchange(lane.asks, false) || !lane.limit;
   if (lane.received) lane.granted = grant(lane, held[priority]);
   lane.sent_told = lane.sent;
@@ -109,7 +109,7 @@ CreditFrame CreditLink::announce(const Held& held, Time now) {
 
 void CreditLink::reset(Time now) {
   for (const Priority priority : lanes_) {
-    Lane& lane = states_[priority];
+    VirtualLane& lane = states_[priority];
     lane.limit = lane.received = std::nullopt;
     lane.owes_frame = true;
     review(priority, now);
@@ -119,7 +119,7 @@ void CreditLink::reset(Time now) {
 }
 
 void CreditLink::review(Priority priority, Time now) {
-  Lane& lane = states_[priority];
+  VirtualLane& lane = states_[priority];
   const bool starved = !lane.limit || *lane.limit - lane.sent < largest_frame_;
   lane.starved_before = time_starved(priority, now);
   lane.starved_since = starved && lane.limit ? now : never;

@@ -44,7 +44,7 @@ class CreditLink {
  private:
   using Cells = SerialNumber<32>;
 
-  struct Lane {
+  struct VirtualLane {
     std::int32_t window = 0;
     Cells sent;
     Cells sent_told;
@@ -57,8 +57,8 @@ class CreditLink {
     Duration starved_before{};
   };
 
-  static Cells grant(const Lane& lane, Bytes held);
-  static bool needs_frame(const Lane& lane, Bytes held);
+  static Cells grant(const VirtualLane& lane, Bytes held);
+  static bool needs_frame(const VirtualLane& lane, Bytes held);
   std::optional<Priority> lane_to_announce(const Held& held) const;
   void update_candidate(Priority priority) { candidates_.set(priority, needs_frame(states_[priority], Bytes{})); }
   void review(Priority priority, Time now);
@@ -73,7 +73,7 @@ class CreditLink {
   Time next_probe_ = never;
   unsigned probes_ = 0;  // probes sent since all lanes last had credit
   unsigned unanswered_ = 0;
-  PerPriority<Lane> states_;
+  PerPriority<VirtualLane> states_;
 };
 
 }  // namespace weft

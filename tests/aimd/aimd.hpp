@@ -23,10 +23,6 @@ class Control final : public CongestionControl {
   }
   void on_cnp(Time now) override { cut(parameters_.mark_cut, now); }
   void on_loss(const LossEvent& /*loss*/, Time now) override { cut(parameters_.loss_cut, now); }
-  void on_network_change(const NetworkProfile& network) override {
-    if (rate() == link_ || rate() > network.speed) set_rate(network.speed);
-    link_ = network.speed;
-  }
 
  private:
   /// One queue marks many packets, so the rate is cut at most once a period.

@@ -122,12 +122,12 @@ def measure(rounds: int) -> Report:
                "MB": spread([each.megabytes for each in results], digits=0), "Pings lost": str(lost)}
         if key[0] == "weft":
             peer = ("frr" if key[1] == COUNT else "weft", COUNT)
-            most_time, most_memory = (1 / 3, 0.6) if key[1] == COUNT else (12, 12)
+            max_time, max_memory = (1 / 3, 0.6) if key[1] == COUNT else (12, 12)
             time_ratio, memory_ratio = seconds[key] / seconds[peer], memory[key] / memory[peer]
-            met = time_ratio <= most_time and memory_ratio <= most_memory and lost == 0
+            met = time_ratio <= max_time and memory_ratio <= max_memory and lost == 0
             record.update(time_ratio=time_ratio, memory_ratio=memory_ratio, met=met)
             row["Target"] = (f"time {time_ratio:.2f} and memory {memory_ratio:.2f} times {peer[0]}'s for {COUNT:,}, "
-                             f"against {most_time:.2f} and {most_memory:g}: {verdict(met)}")
+                             f"against {max_time:.2f} and {max_memory:g}: {verdict(met)}")
         report.records.append(record)
         report.rows.append(row)
     return report

@@ -106,3 +106,12 @@ def test_each_file_is_judged_even_after_a_bad_one(weft):
     assert [file["ok"] for file in result["files"]] == [False, False, False, False, True]
     for file, cause in zip(result["files"], ["No such file", "a folder", "not a text file", "unknown key"]):
         assert file["errors"][0].startswith(file["file"]) and cause in file["errors"][0]
+
+
+def test_damaged_text_is_never_read_as_other_letters(weft):
+    Path("cut.yaml").write_bytes((LEAF + "# the end").encode("utf-16") + b"\nageing: 77s\n")
+    assert "not valid UTF-16LE; save it as UTF-8" in weft("check", "cut.yaml", status=2).stderr
+    password = b"\xe9" * 30  # as U+FFFD it would be over the limit of 80 bytes
+    Path("marked.yaml").write_bytes(b"\xef\xbb\xbfports: {a: {address: 10.0.0.0/31}}\nloopback: 1.1.1.1\n"
+                                    b"bgp: {asn: 1, peers: {10.0.0.1: {asn: 2, password: " + password + b"}}}\n")
+    assert "marked.yaml: ok" in weft("check", "marked.yaml").stdout

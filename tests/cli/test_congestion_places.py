@@ -81,6 +81,8 @@ def test_a_scheme_is_refused_where_it_would_have_no_signal(weft, settings, cause
     ({"hosts": {"congestion": "hpcc"}}, "a real program's NIC has no telemetry probes, which hpcc needs; run this lab"),
     ({"transport": "uet", "hosts": {"congestion": "rccc"}}, "the edge transport has no credit from receivers"),
     ({"transport": "uet", "nodes": {"h0": {"congestion": "aimd"}}}, "runs one congestion scheme for all hosts"),
+    ({"transport": "uet", "hosts": {"congestion": "aimd"},
+      "nodes": {"h0": {"congestion": {"name": "aimd", "loss_cut": 0.3}}}}, "with the same keys"),
 ], ids=str)
 def test_weft_up_refuses_a_scheme_that_live_hosts_cannot_run(weft, settings, cause):
     lab = write_lab(star(2), incast("h0", "h1", "1MB"), **settings)
@@ -90,6 +92,15 @@ def test_weft_up_refuses_a_scheme_that_live_hosts_cannot_run(weft, settings, cau
 def test_weft_rdma_refuses_a_scheme_that_needs_an_echo_from_its_peer(weft):
     refusal = weft("rdma", "--interface", "weft-absent0", "--congestion", "aimd", "--", "true", status=125).stderr
     assert "--congestion: weft rdma has no ECN echo, which aimd needs; use weft up" in refusal
+
+
+@pytest.mark.parametrize("switches, words", [
+    ({"dcqcn": {"name": "aimd-cnp"}}, "with aimd-cnp at the edge"),
+    ({"overlay": {"transport": "uet", "congestion": "aimd"}}, "over the edge transport with aimd"),
+])
+def test_a_summary_names_the_scheme_that_the_switches_ran(weft, switches, words):
+    lab = write_lab(leaf_spine(2, 1, 1), flow("h0", "h1", "1MB"), hosts={"congestion": "none"}, switches=switches)
+    assert words in weft("sim", lab).stdout
 
 
 def test_the_edge_transports_scheme_is_shown_as_a_file_would_give_it(weft):

@@ -152,7 +152,7 @@ Drops drops_since(const DropCounts& before, const DropCounts& after) {
 
 std::string text_of(const Trace& trace) {
   std::string text;
-  for (const auto& [stage, words] : trace.decisions) text += "\n" + stage + ": " + words;
+  for (const auto& [stage, words] : trace.decisions) text += fmt::format("\n{}: {}", stage, words);
   return text;
 }
 

@@ -26,7 +26,11 @@ TEST(FrameRing, KeepsFramesWholeAndInOrderAsItWraps) {
     if (random.chance({0.5})) {
       const Frame frame(min_frame_size + random.next() % (Ring::longest - min_frame_size + 1),
                         static_cast<std::uint8_t>(step));
-      ring->push({{}, frame}) ? expected.push_back(frame) : void(++refused);
+      if (ring->push({{}, frame})) {
+        expected.push_back(frame);
+      } else {
+        ++refused;
+      }
     } else if (const auto front = ring->front()) {
       ASSERT_TRUE(std::ranges::equal(front->bytes, expected.front()));
       ring->pop(*front);

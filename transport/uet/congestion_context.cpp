@@ -27,7 +27,14 @@ void CongestionContext::rescale(const NetworkProfile& network) {
   control_->on_network_change(network);
 }
 
+void CongestionContext::remake_unused_control(const CongestionScheme& scheme, ControlPool& controls) {
+  if (has_sent_) return;
+  control_.reset();  // the new control takes the old one's cell, so that a live switch allocates nothing
+  control_ = scheme.make_control(network_, controls);
+}
+
 void CongestionContext::on_sent(Bytes size, Time now) {
+  has_sent_ = true;
   in_flight_ += size;
   CongestionControl& control = control_at(now);
   pacer_.on_sent_below(CongestionControl::no_rate_limit, size, control.rate(), now);

@@ -16,6 +16,8 @@ class CongestionContext {
   CongestionContext(const CongestionScheme& scheme, ControlPool& controls, const NetworkProfile& network,
                     const SenderSettings& settings, std::uint64_t seed);
   void rescale(const NetworkProfile& network);
+  /// Until a packet has been sent, replaces the control by a new one for the network as it is now known.
+  void remake_unused_control(const CongestionScheme& scheme, ControlPool& controls);
 
   const NetworkProfile& network() const { return network_; }
   const SenderSettings& settings() const { return settings_; }
@@ -75,6 +77,7 @@ class CongestionContext {
   Units granted_;
   std::optional<Entropy> proven_;
   bool uses_credit_;
+  bool has_sent_ = false;
   bool has_timed_out_ = false;  // since a path was last proven
   PathChooser paths_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lab/model/edge_schemes.hpp"
 #include "lab/report/explain/findings.hpp"
 #include "lab/report/explain/words.hpp"
 
@@ -21,7 +22,7 @@ constexpr double min_lost_control_share = 0.25;
 std::string control_of(const Evidence& evidence, NicId nic) {
   std::string name = evidence.lab.profiles[nic]->congestion->name();
   if (name != "none") return name;
-  return evidence.lab.paced_at_edge[nic] ? "dcqcn at the edge" : "";
+  return evidence.lab.paced_at_edge[nic] ? port_scheme_of(evidence.lab, nic) + " at the edge" : "";
 }
 
 /// DCQCN acts only on CNPs, whereas a window or a credit always limits its sender.

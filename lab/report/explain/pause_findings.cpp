@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "lab/model/edge_schemes.hpp"
 #include "lab/report/explain/findings.hpp"
 #include "lab/report/explain/words.hpp"
 
@@ -92,9 +93,11 @@ void explain_edge_pauses(const Analysis& evidence, Findings& findings) {
     hosts.push_back(evidence.lab.topology.node_name(sender));
   }
   if (hosts.empty()) return;
+  const bool is_dcqcn_alone =
+      !evidence.has_edge_transport && port_schemes_in_words(evidence.lab) == "DCQCN at the edge";
   findings.push_back({"edge_pacing", fmt::format("{} held back {} with {}; {} passed between switches.",
-                                                 evidence.has_edge_transport ? "The edge" : "DCQCN at the edge",
-                                                 listed(hosts), counted(pauses, "pause"),
+                                                 is_dcqcn_alone ? "DCQCN at the edge" : "The edge", listed(hosts),
+                                                 counted(pauses, "pause"),
                                                  counted(evidence.result.pauses_between_switches, "pause"))});
 }
 

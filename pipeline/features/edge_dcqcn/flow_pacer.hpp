@@ -50,7 +50,10 @@ class FlowPacer {
     std::uint32_t number = 0;           // the flow's number in the table
 
     /// Starts to fetch the control's limits, and the line behind them, which has a small control's busiest fields.
-    void prefetch() const { prefetch_between(control.get(), control.get() + 2); }
+    void prefetch() const {
+      const auto* start = reinterpret_cast<const std::byte*>(control.get());
+      prefetch_between(start, start + 2 * sizeof(CongestionControl));
+    }
     bool is_busy() const { return !waiting.empty(); }
     Time next_at() const { return pacer.next_at(control->rate()); }
   };

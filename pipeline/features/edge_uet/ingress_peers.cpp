@@ -71,6 +71,7 @@ void IngressPeers::rescale(IngressPeer& peer) {
   network.base_rtt =
       overlay.base_rtt.value_or(std::max({measured, overlay.min_rtt, min_packets * network.mtu / slowest}));
   peer.context.rescale(network);
+  peer.context.remake_unused_control(*scheme_, controls_);
   peer.settings.patience = peer.settings.refusal_limit = patience_for(network.base_rtt);
 }
 

@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "net/bgp_port.hpp"
+#include "os/clock.hpp"
 #include "os/scheduling.hpp"
 
 namespace weft {

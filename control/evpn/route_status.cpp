@@ -6,6 +6,8 @@
 namespace weft::evpn {
 namespace {
 
+using bgp::RouteType;
+
 /// Whether the FDB or the FIB really holds the route.
 bool is_installed(const Controller& controller, const bgp::RouteKey& key, const IpAddress& vtep,
                   const ImportTarget& target) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "base/input_error.hpp"
 #include "tests/aimd/aimd.hpp"
 #include "transport/congestion_places.hpp"
 #include "transport/scheme_settings.hpp"

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "transport/roce/reliability.hpp"
 #include "verbs/device/objects.hpp"
 
 // The rules for a queue pair's attributes and states (InfiniBand volume 1, §10.3.1). A broken rule throws its errno.

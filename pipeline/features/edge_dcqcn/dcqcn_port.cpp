@@ -39,6 +39,8 @@ void make_lossless(Frame& frame, IpView ip, const PortProfile& port) {
   constexpr unsigned below_pcp = (1U << VlanTag::pcp_shift) - 1;
   frame.tag_bits = (frame.tag_bits & below_pcp) | priority << VlanTag::pcp_shift;
   const TrafficClass given = ip.traffic_class();
+  if (given.ecn() != Ecn::not_ect && port.by_dscp[given.dscp()] == priority) [[likely]]
+    return;
   const Ecn ecn = given.ecn() == Ecn::not_ect ? Ecn::ect0 : given.ecn();
   const TrafficClass wanted = TrafficClass::of(dscp_for(priority, given.dscp(), port), ecn);
   if (wanted.bits != given.bits) ip.set_traffic_class(wanted);

@@ -14,6 +14,15 @@ from traffic import assert_both_ways, assert_tcp, kernel_counter
 WINDOW = 128_000
 
 
+def four_paths_with_ordered_cables(bed, *options):
+    """A veth queues frames on the CPU that sent them, so under load Linux itself reorders a flow. With GRO on at one
+    end and TSO off at the other, all frames take one ring."""
+    net = FourPaths(bed, "20M", *options)
+    for where, device in ((net.alice, "eth0"), (net.bob, "eth0"), *((box, "host") for box in net.boxes)):
+        where.run(f"ethtool -K {device} gro on tso off")
+    return net
+
+
 def assert_tcp_sees_no_gap(net, size):
     assert_tcp(net.alice, net.bob, HOSTS[1], size, window=WINDOW)
     assert kernel_counter(net.bob, "TcpExtTCPOFOQueue") == 0
@@ -24,7 +33,7 @@ def overlay(edge):
 
 
 def test_one_tcp_flow_takes_every_path_and_arrives_in_order(bed, workers):
-    net = FourPaths(bed, "20M", *workers)
+    net = four_paths_with_ordered_cables(bed, *workers)
     assert_tcp_sees_no_gap(net, 3_000_000)
 
     ports = net.edges[0].show("counters")["ports"]
@@ -39,7 +48,7 @@ def test_one_tcp_flow_takes_every_path_and_arrives_in_order(bed, workers):
 @pytest.mark.parametrize("cut", [f"route replace blackhole {VTEPS[1]}", "link set dev edge0 down",
                                  "link set dev edge1 down"], ids=["silently", "near_link", "far_link"])
 def test_cutting_a_path_during_a_transfer_loses_nothing(bed, cut):
-    net = FourPaths(bed, "20M")
+    net = four_paths_with_ordered_cables(bed)
     with ThreadPoolExecutor(1) as pool:
         transfer = pool.submit(assert_tcp_sees_no_gap, net, 8_000_000)
         wait_until(lambda: overlay(net.edges[0])["frames_sent"] > 500, "the transfer to be under way")

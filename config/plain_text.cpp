@@ -15,26 +15,25 @@
 namespace weft {
 namespace {
 
-/// The encoding that a byte-order mark names. Null for UTF-8, which needs no conversion, and for a file with no mark.
-const char* foreign_encoding_of(std::string_view bytes) {
-  UErrorCode status = U_ZERO_ERROR;
-  const char* encoding =
-      ucnv_detectUnicodeSignature(bytes.data(), static_cast<std::int32_t>(bytes.size()), nullptr, &status);
-  return encoding != nullptr && std::string_view{encoding} != "UTF-8" ? encoding : nullptr;
-}
+/// A terminal gives far less than this, and a device such as /dev/zero never ends.
+constexpr Bytes max_from_device = megabytes(1);
 
-/// Damaged text is refused, since ICU would otherwise put other letters in its place.
-std::string converted(std::string_view bytes, const char* encoding, const std::string& name) {
+/// ICU converts from the encoding that a byte-order mark names. Damaged text is refused, or ICU would put other letters
+/// in its place. UTF-8 needs no conversion.
+std::string decoded(std::string bytes, const std::string& name) {
+  const auto size = static_cast<std::int32_t>(bytes.size());
   UErrorCode status = U_ZERO_ERROR;
+  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status);
+  if (encoding == nullptr || std::string_view{encoding} == "UTF-8") return bytes;
   const icu::LocalUConverterPointer converter{ucnv_open(encoding, &status)};
   ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
-  const icu::UnicodeString letters{bytes.data(), static_cast<std::int32_t>(bytes.size()), converter.getAlias(), status};
+  const icu::UnicodeString letters{bytes.data(), size, converter.getAlias(), status};
   if (U_FAILURE(status) != 0) throw InputError{name + ": it is not valid " + encoding + "; save it as UTF-8"};
   std::string text;
   return letters.toUTF8String(text);
 }
 
-bool is_text(std::string_view text) { return text.find('\0') == std::string_view::npos; }
+InputError not_text(const std::string& name) { return InputError{name + ": it is not a text file; name one that is"}; }
 
 }  // namespace
 
@@ -48,6 +47,7 @@ std::string read_file(const std::filesystem::path& file, Bytes max_size) {
   if (!stream) throw refuse("cannot open it: " + std::generic_category().message(errno) + "; check the path");
   std::error_code has_no_size;
   if (std::filesystem::is_directory(file, has_no_size)) throw refuse("it is a folder; name a file");
+  const bool is_device = std::filesystem::is_character_file(file, has_no_size);
   std::string text;
   if (const std::uintmax_t size = std::filesystem::file_size(file, has_no_size); !has_no_size) {
     check_size(size);
@@ -57,8 +57,7 @@ std::string read_file(const std::filesystem::path& file, Bytes max_size) {
     const std::string_view more{block.data(), static_cast<std::size_t>(stream.gcount())};
     check_size(text.size() + more.size());
     text += more;
-    // A device such as /dev/zero would otherwise be read up to the limit before it is refused.
-    if (text.size() == block.size() && !is_text(text) && foreign_encoding_of(text) == nullptr) break;
+    if (is_device && std::cmp_greater(text.size(), max_from_device.count)) throw not_text(file.string());
   }
   return text;
 }
@@ -76,12 +75,12 @@ void replace_no_break_spaces(std::string& text) {
 
 std::string as_utf8_text(std::string text, const std::string& name) {
   constexpr std::string_view byte_order_mark = "\ufeff";
-  if (const char* encoding = foreign_encoding_of(text)) text = converted(text, encoding, name);
+  text = decoded(std::move(text), name);
   // A file that two tools have saved may have two marks.
   std::size_t start = 0;
   while (std::string_view{text}.substr(start).starts_with(byte_order_mark)) start += byte_order_mark.size();
   text.erase(0, start);
-  if (!is_text(text)) throw InputError{name + ": it is not a text file; name one that is"};
+  if (text.find('\0') != std::string::npos) throw not_text(name);
   if (text.find('\n') == std::string::npos && text.find('\r') != std::string::npos)
     std::ranges::replace(text, '\r', '\n');
   return text;

@@ -9,7 +9,6 @@
 // Text files, however they were saved. Everything here throws InputError.
 namespace weft {
 
-/// The file's bytes. If they do not begin as text, only their beginning is read, which as_utf8_text() refuses.
 std::string read_file(const std::filesystem::path& file, Bytes max_size);
 
 /// Turns a file's bytes into UTF-8, with no byte-order mark and with line ends for lone CRs. Refuses what is not text.

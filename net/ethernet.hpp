@@ -17,6 +17,9 @@ inline constexpr std::uint16_t mac_control = 0x8808;
 inline constexpr std::uint16_t service_vlan = 0x88a8;
 inline constexpr std::uint16_t lldp = 0x88cc;
 
+/// Whether the field holds the length of an 802.3 frame, and not a type.
+constexpr bool is_length(std::uint16_t field) { return field <= 1500; }
+constexpr bool is_tag(std::uint16_t type) { return type == vlan || type == service_vlan; }
 constexpr std::uint16_t of(Family family) { return family == Family::ipv4 ? ipv4 : ipv6; }
 }  // namespace ether_type
 
@@ -29,8 +32,7 @@ struct [[gnu::may_alias]] EthernetHeader {
 /// Whether a frame is a spanning tree's BPDU. A BPDU has a length where other frames have a type.
 inline bool is_bpdu(const EthernetHeader& ethernet) {
   constexpr MacAddress bridge_group{{0x01, 0x80, 0xc2, 0, 0, 0}};
-  constexpr std::uint16_t max_length = 1500;
-  return ethernet.destination == bridge_group && ethernet.type <= max_length;
+  return ethernet.destination == bridge_group && ether_type::is_length(ethernet.type);
 }
 
 using VlanId = std::uint16_t;
@@ -77,8 +79,7 @@ inline EthernetPayload payload_of(ByteView frame) {
   for (std::size_t offset = ethernet_size;; offset += sizeof(VlanTag)) {
     const auto* type = header_in<Be16>(frame, offset - sizeof(Be16));
     if (type == nullptr) return {offset, 0};
-    const bool tagged = *type == ether_type::vlan || *type == ether_type::service_vlan;
-    if (!tagged || offset == ethernet_size + 2 * sizeof(VlanTag)) return {offset, *type};
+    if (!ether_type::is_tag(*type) || offset == ethernet_size + 2 * sizeof(VlanTag)) return {offset, *type};
   }
 }
 

@@ -23,7 +23,9 @@ std::string describe_controls(const Lab& lab) {
     names.insert(host->congestion->name() + (tuning.empty() ? "" : " (" + tuning + " tuning)"));
   }
   std::string words = listed({names.begin(), names.end()});
-  if (const std::string at_ports = port_schemes_in_words(lab); !at_ports.empty()) words += ", with " + at_ports;
+  std::vector<std::string> at_ports;
+  for (const std::string& name : port_schemes(lab)) at_ports.push_back(name == "dcqcn" ? "DCQCN" : name);
+  if (!at_ports.empty()) words += ", with " + listed(at_ports) + " at the edge";
   if (lab.has_edge_transport()) words += ", over the edge transport";
   if (const std::set<std::string> schemes = edge_transport_schemes(lab); !schemes.empty())
     words += " with " + listed({schemes.begin(), schemes.end()});

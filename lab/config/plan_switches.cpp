@@ -274,7 +274,6 @@ void plan_switches(const Setting& document, Lab& lab) {
   if (lab.runs_bgp) planner.emplace(lab);
   const bool telemetry = lab.needs_telemetry();
   std::set<std::string> warned;
-  lab.paced_at_edge = PerNic<bool>{topology};
   lab.switches.reserve(topology.node_count() - topology.host_count());
   for (NodeId node = topology.host_count(); node < topology.node_count(); ++node) {
     Setting given = settings_for(document, topology, node);
@@ -287,12 +286,6 @@ void plan_switches(const Setting& document, Lab& lab) {
     add_tenant_tables(lab, node, config);
     config.features.trees = trees_at(lab, node);
     if (planner) config.bgp = planner->plan(node, config, is_tuned ? &tuning : nullptr);
-    const Setting& ports = *file.find("ports");
-    for (const WireId id : topology.nodes()[node].wires) {
-      const Wire& wire = topology.wires()[id];
-      if (topology.is_host(wire.to))
-        lab.paced_at_edge[topology.nic_on(id)] = is_on(ports.children[wire.port].find("dcqcn"));
-    }
     for (const std::string& warning :
          lab.switches.emplace_back(plan_switch(std::move(config), {.seed = lab.seed})).warnings) {
       // One line of the file can earn the same warning on every port.

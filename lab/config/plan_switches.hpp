@@ -6,7 +6,7 @@
 namespace weft::lab {
 
 /// Writes each switch's file from the topology, `switches` and `nodes`, and reads it as `weft run` would. Fills in the
-/// lab's switches, paced_at_edge and warnings. Throws InputError.
+/// lab's switches and warnings. Throws InputError.
 void plan_switches(const Setting& document, Lab& lab);
 
 /// The file that one switch was read from, without the tables and the BGP settings that the lab works out.

@@ -8,22 +8,13 @@
 // The congestion schemes that a lab's switches run on behalf of its hosts, for reports to name.
 namespace weft::lab {
 
-/// The scheme that paces a NIC's flows at its switch port. Empty if the port has none.
-inline std::string port_scheme_of(const Lab& lab, NicId nic) {
-  const Wire& downlink = lab.topology.wires()[lab.topology.downlink_of(nic)];
-  const std::optional<SchemeSettings>& settings = lab.plan_of(downlink.from).layout.ports[downlink.port].dcqcn;
-  return settings ? settings->name() : "";
-}
-
-/// Such as "DCQCN at the edge". Empty if no switch port paces its host.
-inline std::string port_schemes_in_words(const Lab& lab) {
+/// The schemes by which switch ports pace their hosts.
+inline std::set<std::string> port_schemes(const Lab& lab) {
   std::set<std::string> names;
-  for (const NicId nic : lab.topology.nics()) names.insert(port_scheme_of(lab, nic));
-  names.erase("");
-  std::string words;
-  for (const std::string& name : names)
-    words.append(words.empty() ? "" : " and ").append(name == "dcqcn" ? "DCQCN" : name);
-  return words.empty() ? words : words + " at the edge";
+  for (const NicId nic : lab.topology.nics()) {
+    if (const std::optional<SchemeSettings>& settings = lab.port_scheme_of(nic)) names.insert(settings->name());
+  }
+  return names;
 }
 
 /// The schemes that the edge transport runs, other than its default.

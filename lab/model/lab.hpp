@@ -125,7 +125,6 @@ struct Lab {
   Addressing addressing;
   PerNic<std::shared_ptr<const HostProfile>> profiles;  // per NIC, since a congestion control is tuned to a speed
   std::vector<SwitchPlan> switches;                     // the switches' plans, in the order of their nodes
-  PerNic<bool> paced_at_edge;                           // whether the NIC's switch port runs DCQCN for it
   std::vector<Tenant> tenants;
   std::vector<std::optional<TenantId>> tenant_of;  // each host's tenant
   std::map<NodeId, bool> vteps;                    // the VTEPs, and whether each speaks the edge transport
@@ -146,6 +145,13 @@ struct Lab {
     return jobs[rounds[round].job].collectives[rounds[round].collective];
   }
   Time first_start() const { return flows.empty() ? Time{} : std::ranges::min_element(flows, {}, &Flow::start)->start; }
+
+  /// The scheme that a NIC's switch port runs for it, if any.
+  const std::optional<SchemeSettings>& port_scheme_of(NicId nic) const {
+    const Wire& downlink = topology.wires()[topology.downlink_of(nic)];
+    return plan_of(downlink.from).layout.ports[downlink.port].dcqcn;
+  }
+  bool is_paced_at_edge(NicId nic) const { return port_scheme_of(nic).has_value(); }
 
   bool share_a_tenant(NodeId one, NodeId other) const {
     if (partition_of.empty()) return tenant_of[one] == tenant_of[other];

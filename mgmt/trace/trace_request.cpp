@@ -12,6 +12,8 @@
 namespace weft {
 namespace {
 
+enum class Protocol : std::uint8_t { udp, tcp, icmp };
+
 /// Numbers may come as JSON's or as text.
 std::optional<Setting> value_of(const Json& request, const std::string& key) {
   if (!request.contains(key)) return {};
@@ -161,9 +163,9 @@ Octets frame_for(const Json& request, const Controller& controller, PortId ingre
   udp.length = static_cast<std::uint16_t>(ip.payload().size());
   udp.destination_port = static_cast<std::uint16_t>(number_of(request, "destination_port", roce::udp_port, 0xffff));
   if (const std::optional<Setting> protocol = value_of(request, "protocol")) {
-    const std::size_t chosen = protocol->choice({"udp", "tcp", "icmp"});
-    if (chosen == 1) turn_into_syn(ip);
-    if (chosen == 2) turn_into_ping(frame);
+    const auto chosen = static_cast<Protocol>(protocol->choice({"udp", "tcp", "icmp"}));
+    if (chosen == Protocol::tcp) turn_into_syn(ip);
+    if (chosen == Protocol::icmp) turn_into_ping(frame);
   }
   if (tag == no_vlan && !request.contains("pcp")) return {frame.begin(), frame.end()};
   insert_tag(bytes.data(), ether_type::vlan, static_cast<std::uint16_t>(number_of(request, "pcp", 0, 7) << 13 | tag));

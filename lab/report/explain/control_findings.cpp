@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "lab/model/edge_schemes.hpp"
 #include "lab/report/explain/findings.hpp"
 #include "lab/report/explain/words.hpp"
 
@@ -22,14 +21,15 @@ constexpr double min_lost_control_share = 0.25;
 std::string control_of(const Evidence& evidence, NicId nic) {
   std::string name = evidence.lab.profiles[nic]->congestion->name();
   if (name != "none") return name;
-  return evidence.lab.paced_at_edge[nic] ? port_scheme_of(evidence.lab, nic) + " at the edge" : "";
+  const std::optional<SchemeSettings>& at_port = evidence.lab.port_scheme_of(nic);
+  return at_port ? at_port->name() + " at the edge" : "";
 }
 
 /// DCQCN acts only on CNPs, whereas a window or a credit always limits its sender.
 bool was_throttled(const Evidence& evidence, const Breakdown& breakdown) {
   const Flow& flow = evidence.lab.flows[breakdown.first_flow];
   if (flow.tree || control_of(evidence, flow.from).empty()) return false;
-  if (evidence.lab.paced_at_edge[flow.from]) return evidence.result.cnps > 0;
+  if (evidence.lab.is_paced_at_edge(flow.from)) return evidence.result.cnps > 0;
   const CongestionScheme& scheme = *evidence.lab.profiles[flow.from]->congestion;
   if (scheme.notification()) return breakdown.cnps > 0;
   return scheme.needs().has(Need::telemetry) || evidence.result.marks + evidence.result.trims > 0;
@@ -51,7 +51,7 @@ void explain_control_cost(const Analysis& evidence, Findings& findings) {
   Cost cost;
   for (const Breakdown& breakdown : evidence.breakdowns.all) {
     if (breakdown.gave_up || !was_throttled(evidence, breakdown)) continue;
-    const bool paused_to_pace = evidence.lab.paced_at_edge[evidence.lab.flows[breakdown.first_flow].from];
+    const bool paused_to_pace = evidence.lab.is_paced_at_edge(evidence.lab.flows[breakdown.first_flow].from);
     const Duration explained = evidence.fault_costs.direct[evidence.breakdowns.index_of(breakdown)] +
                                (paused_to_pace ? Duration{} : beyond(breakdown.held, breakdown.sharing())) +
                                breakdown.recovery + breakdown.reordering + breakdown.distance.time;
@@ -81,7 +81,7 @@ void explain_lost_control(const Analysis& evidence, Findings& findings) {
         evidence.fault_costs.direct[evidence.breakdowns.of_flow[id]] > part_of(outcome.elapsed, min_cost))
       continue;
     // An edge port pauses its host in order to pace it.
-    const bool at_edge = evidence.lab.paced_at_edge[flow.from] || evidence.is_on_edge_transport(flow.from);
+    const bool at_edge = evidence.lab.is_paced_at_edge(flow.from) || evidence.is_on_edge_transport(flow.from);
     Duration longest{};
     for (const PathLedger::Hop& hop : std::span{evidence.paths.path_of(id)}.subspan(at_edge ? 1 : 0))
       longest = std::max(longest, hop.paused);

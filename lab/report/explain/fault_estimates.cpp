@@ -263,7 +263,7 @@ class FaultEstimator::Assessment {
   /// By how much a link that is busy for this long is slower than everything else on the path.
   Duration beyond_all_else(Duration busy) const { return beyond(breakdown_.latency + busy, baseline()); }
 
-  bool is_paced_at_edge() const { return evidence_.lab.paced_at_edge[flow_.from]; }
+  bool is_paced_at_edge() const { return evidence_.lab.is_paced_at_edge(flow_.from); }
   bool speaks_uet() const {
     return evidence_.lab.transport == Transport::uet || evidence_.is_on_edge_transport(flow_.from);
   }

@@ -94,7 +94,7 @@ void explain_edge_pauses(const Analysis& evidence, Findings& findings) {
   }
   if (hosts.empty()) return;
   const bool is_dcqcn_alone =
-      !evidence.has_edge_transport && port_schemes_in_words(evidence.lab) == "DCQCN at the edge";
+      !evidence.has_edge_transport && port_schemes(evidence.lab) == std::set<std::string>{"dcqcn"};
   findings.push_back({"edge_pacing", fmt::format("{} held back {} with {}; {} passed between switches.",
                                                  is_dcqcn_alone ? "DCQCN at the edge" : "The edge", listed(hosts),
                                                  counted(pauses, "pause"),

@@ -69,7 +69,7 @@ std::string why_no_marks(const Evidence& evidence) {
   if (place.peak <= curve->min) return fmt::format("{}, and marking begins at {}", longest, in_words(curve->min));
   const auto is_capable = [&](FlowId flow) {
     const NicId sender = evidence.lab.flows[flow].from;
-    return evidence.lab.paced_at_edge[sender] || evidence.lab.profiles[sender]->traffic_class.ecn() != Ecn::not_ect;
+    return evidence.lab.is_paced_at_edge(sender) || evidence.lab.profiles[sender]->traffic_class.ecn() != Ecn::not_ect;
   };
   if (std::ranges::none_of(evidence.flows_over(place.wire), is_capable)) {
     if (evidence.lab.needs_telemetry()) return longest + ", but its senders go by telemetry, and do not set ECT";
@@ -93,7 +93,7 @@ void explain_no_marks(const Analysis& evidence, Findings& findings) {
 void explain_no_cnps(const Analysis& evidence, Findings& findings) {
   const Lab& lab = evidence.lab;
   const auto takes_part = [&](NicId nic) {
-    return lab.paced_at_edge[nic] || lab.profiles[nic]->congestion->notification();
+    return lab.is_paced_at_edge(nic) || lab.profiles[nic]->congestion->notification();
   };
   const auto marked = [&](const PathLedger::Hop& hop) { return evidence.result.wires[hop.wire].marks > 0; };
   Finding finding{"no_cnps", {}};

@@ -27,9 +27,9 @@ struct PacketFields {
 };
 
 /// The IP header of a frame, past any number of VLAN tags and any LLC/SNAP header, since a host may strip them all.
+/// Forwarding needs less, and uses payload_of().
 inline IpView ip_past_tags(ByteSpan frame) {
   constexpr std::uint16_t early_service_vlan = 0x9100;
-  constexpr std::uint16_t max_length = 1500;  // a lower type is the length of an 802.3 frame
   constexpr std::array<std::uint8_t, 6> snap{0xaa, 0xaa, 0x03, 0, 0, 0};  // RFC 1042; an EtherType follows
   for (std::size_t offset = ethernet_size;;) {
     const auto* type = header_in<Be16>(frame, offset - sizeof(Be16));
@@ -37,9 +37,9 @@ inline IpView ip_past_tags(ByteSpan frame) {
     if (const IpView ip = IpView::at(frame.subspan(offset), *type)) [[likely]]
       return ip;
     const auto* llc = header_in<std::array<std::uint8_t, snap.size()>>(frame, offset);
-    if (*type == ether_type::vlan || *type == ether_type::service_vlan || *type == early_service_vlan) {
+    if (ether_type::is_tag(*type) || *type == early_service_vlan) {
       offset += sizeof(VlanTag);
-    } else if (*type <= max_length && llc != nullptr && *llc == snap) {
+    } else if (ether_type::is_length(*type) && llc != nullptr && *llc == snap) {
       offset += snap.size() + sizeof(Be16);
     } else {
       return {};

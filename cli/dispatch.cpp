@@ -7,6 +7,7 @@
 #include "cli/command_line.hpp"
 #include "cli/commands.hpp"
 #include "os/log.hpp"
+#include "os/signals.hpp"
 
 namespace weft {
 namespace {
@@ -48,6 +49,7 @@ int parse_and_run(int argc, char** argv) {
     return app.exit(error) == 0 ? exit_done : runs_a_program(argc, argv) ? exit_could_not_run : exit_bad_input;
   }
   open_log();
+  handle_signals({SIGCHLD}, SIG_DFL);  // if a parent left it ignored, no child could be waited for
   const int status = chosen();
   if (!std::cout.flush()) throw std::runtime_error{"cannot write to standard output"};
   return status;

@@ -15,16 +15,18 @@
 namespace weft {
 namespace {
 
+using namespace std::string_view_literals;
+
 /// A terminal gives far less than this, and a device such as /dev/zero never ends.
 constexpr Bytes max_from_device = megabytes(1);
 
 /// ICU converts from the encoding that a byte-order mark names. Damaged text is refused, or ICU would put other letters
-/// in its place. UTF-8 needs no conversion.
+/// in its place. UTF-8 needs no conversion, and the mark of UTF-7 is plain letters, with which a token may begin.
 std::string decoded(std::string bytes, const std::string& name) {
   const auto size = static_cast<std::int32_t>(bytes.size());
   UErrorCode status = U_ZERO_ERROR;
   const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status);
-  if (encoding == nullptr || std::string_view{encoding} == "UTF-8") return bytes;
+  if (encoding == nullptr || encoding == "UTF-8"sv || encoding == "UTF-7"sv) return bytes;
   const icu::LocalUConverterPointer converter{ucnv_open(encoding, &status)};
   ucnv_setToUCallBack(converter.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &status);
   const icu::UnicodeString letters{bytes.data(), size, converter.getAlias(), status};

@@ -1,7 +1,6 @@
 #include "os/child_pool.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"
-#include "os/signals.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,6 +9,7 @@
 #include <sys/wait.h>
 
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <iostream>
 
@@ -70,7 +70,6 @@ ChildPool::Outcome reap(Child& child) {
 
 void ChildPool::run(std::size_t tasks) const {
   constexpr int poll_milliseconds = 100;
-  handle_signals({SIGCHLD}, SIG_DFL);  // if it were ignored, no child could be waited for
   std::cout.flush();
   std::vector<Child> children;
   std::size_t next = 0;

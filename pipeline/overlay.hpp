@@ -15,6 +15,7 @@ struct Overlay {
   static constexpr std::size_t beyond_vxlan = 28;
   /// The speed that the congestion scheme's keys are read for. Each peer's control is told that peer's real speed.
   static constexpr Rate line_rate = gbps(100);
+  static constexpr const char* default_scheme = "nscc";
 
   std::vector<IpAddress> peers;           // that the file lists
   std::size_t max_peers = 0;              // with those that EVPN may add, and those below

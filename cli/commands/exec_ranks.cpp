@@ -20,9 +20,7 @@ constexpr unsigned grace_seconds = 3;
 
 class Ranks {
  public:
-  explicit Ranks(const std::vector<std::string>& hosts) : hosts_{hosts} {
-    handle_signals({SIGCHLD}, SIG_DFL);  // if it were ignored, no child could be waited for
-  }
+  explicit Ranks(const std::vector<std::string>& hosts) : hosts_{hosts} {}
 
   void start(std::size_t rank, const std::function<int(std::size_t)>& run) {
     if (const pid_t child = checked(fork(), "start a rank on " + hosts_[rank]); child != 0) {

@@ -180,23 +180,18 @@ SchemeSettings read_edge_congestion(const Setting& setting) {
   Setting named = setting;
   if (setting.kind != Setting::Kind::scalar && setting.find("name") == nullptr) {
     named.kind = Setting::Kind::map;
-    named.children.emplace_back(Setting::argument({}, "nscc")).key = "name";
+    named.children.emplace_back(Setting::argument({}, Overlay::default_scheme)).key = "name";
   }
   const auto scheme = read_congestion_for(CongestionPlace::edge_transport, named, Overlay::line_rate);
   if (scheme->base_rtt() > Duration{}) setting.fail("the edge transport has one base_rtt; set it as overlay.base_rtt");
   return SchemeSettings{*scheme};
 }
 
-std::vector<std::pair<std::string, std::string>> describe_congestion(CongestionScheme& scheme) {
-  std::vector<std::pair<std::string, std::string>> values{{"name", scheme.name()}};
-  if (!scheme.variant().empty()) values.emplace_back("variant", scheme.variant());
-  for (const CongestionKey& key : scheme.keys()) values.emplace_back(key.name, std::visit(KeyWriter{}, key.target));
-  return values;
-}
-
 Json show_congestion(CongestionScheme& scheme) {
   Json shown;
-  for (const auto& [key, value] : describe_congestion(scheme)) shown[key] = value;
+  shown["name"] = scheme.name();
+  if (!scheme.variant().empty()) shown["variant"] = scheme.variant();
+  for (const CongestionKey& key : scheme.keys()) shown[std::string{key.name}] = std::visit(KeyWriter{}, key.target);
   return shown;
 }
 

@@ -26,8 +26,6 @@ SchemeSettings read_dcqcn(const Setting& setting, Rate line_rate);
 SchemeSettings read_edge_congestion(const Setting& setting);
 
 /// The name, the variant and every key's value, as a file would give them.
-std::vector<std::pair<std::string, std::string>> describe_congestion(CongestionScheme& scheme);
-
 Json show_congestion(CongestionScheme& scheme);
 Json show_congestion(const SchemeSettings& settings);
 

@@ -81,7 +81,7 @@ void read_overlay(const Setting& setting, SwitchConfig& config) {
     return row.name != "accept" && setting.find(row.name) != nullptr;
   };
   if (setting.find("transport") == nullptr && std::ranges::any_of(overlay_keys().rows(), tunes_uet)) {
-    setting.fail("these keys are for the edge transport; add transport: uet");
+    setting.fail("these keys are for the edge transport; add transport: uet beside them");
   }
   if (entry.is_uet) config.overlay = std::move(overlay);
   config.overlay_origin = setting.origin;

@@ -26,15 +26,22 @@ void erase_keys(Setting& map, std::initializer_list<std::string_view> keys) {
                 [&](const Setting& entry) { return std::ranges::count(keys, lower_case(entry.key)) > 0; });
 }
 
+bool overlay_sets(const Setting& document, const std::string& key) {
+  const Setting* switches = document.find("switches");
+  const Setting* overlay = switches != nullptr ? switches->find("overlay") : nullptr;
+  return overlay != nullptr && overlay->find(key) != nullptr;
+}
+
 /// The scheme of a lab's UET hosts, as a value for overlay.congestion. Empty for NSCC, which is that key's default, and
-/// whose keys for a host would not suit a leaf.
+/// whose keys for a host would not suit a leaf, and empty if the lab sets the key itself.
 std::string scheme_for_edge(const Setting& document, const Lab& as_written) {
+  if (overlay_sets(document, "congestion")) return "";
   CongestionScheme& scheme = *(*as_written.profiles.begin())->congestion;
-  const bool is_nscc = scheme.name() == "nscc";
+  const bool is_nscc = scheme.name() == Overlay::default_scheme;
   for (const auto& profile : as_written.profiles) {
     CongestionScheme& other = *profile->congestion;
-    if (other.name() == scheme.name() && (is_nscc || describe_congestion(other) == describe_congestion(scheme)))
-      continue;
+    if (const auto refusal = refusal_of(other, CongestionPlace::edge_transport)) document.fail(*refusal);
+    if (other.name() == scheme.name() && (is_nscc || show_congestion(other) == show_congestion(scheme))) continue;
     const Setting* nodes = document.find("nodes");
     (nodes != nullptr ? *nodes : document)
         .fail(
@@ -53,15 +60,9 @@ void move_uet_to_edge(Setting& document, const Lab& as_written) {
     if (lower_case(entry.key) == "hosts") keep_roce_keys(entry);
     if (lower_case(entry.key) == "nodes") std::ranges::for_each(entry.children, keep_roce_keys);
   }
-  const Setting* switches = document.find("switches");
-  const Setting* overlay = switches != nullptr ? switches->find("overlay") : nullptr;
-  const bool has_own_scheme = overlay != nullptr && overlay->find("congestion") != nullptr;
-  if (overlay == nullptr || overlay->find("paths") == nullptr) {
+  if (!overlay_sets(document, "paths")) {
     apply_override(document, "switches.overlay.paths=" +
                                  json_text(spraying_type().show(as_written.profiles[default_nic_of(0)]->spraying)));
-  }
-  if (const std::string scheme = has_own_scheme ? "" : scheme_for_edge(document, as_written); !scheme.empty()) {
-    apply_override(document, "switches.overlay.congestion=" + scheme);
   }
   for (const char* change : {"transport=roce", "hosts.congestion=none", "switches.overlay.transport=uet"}) {
     apply_override(document, change);
@@ -72,10 +73,9 @@ void refuse_simulation_only(const Setting& document, const Lab& lab) {
   if (lab.subnet_manager || lab.has_credits()) {
     document.fail("real programs' NICs know no credits, so this lab runs only in weft sim; use transport: roce or uet");
   }
-  const CongestionPlace place =
-      lab.transport == Transport::uet ? CongestionPlace::edge_transport : CongestionPlace::live_host;
   for (const auto& profile : lab.profiles) {
-    if (const auto refusal = refusal_of(*profile->congestion, place)) document.fail(*refusal);
+    const auto refusal = refusal_of(*profile->congestion, CongestionPlace::live_host);
+    if (refusal && lab.transport != Transport::uet) document.fail(*refusal);
   }
   if (std::ranges::any_of(lab.topology.nodes(), [](const Node& node) { return !node.label.empty(); })) {
     document.find("nodes")->fail("a live host is known by its number; remove its name, or use weft sim");
@@ -174,7 +174,12 @@ LivePlan plan_live(Setting document, const std::filesystem::path& folder, std::o
   }
   if (plan.lab.transport == Transport::uet) {
     move_uet_to_edge(document, plan.lab);
-    plan.lab = read_lab(document, allowance);
+    const Lab as_written = std::exchange(plan.lab, read_lab(document, allowance));
+    const std::string scheme = plan.lab.has_edge_transport() ? scheme_for_edge(document, as_written) : "";
+    if (!scheme.empty()) {
+      apply_override(document, "switches.overlay.congestion=" + scheme);
+      plan.lab = read_lab(document, allowance);
+    }
     plan.notes.emplace_back(plan.lab.has_edge_transport()
                                 ? "programs speak RoCE, which their leaves carry on the UET edge transport"
                                 : "programs speak RoCE, and with one leaf there is no way for UET to carry it");

@@ -23,7 +23,7 @@ inline std::set<std::string> edge_transport_schemes(const Lab& lab) {
   for (const SwitchPlan& plan : lab.switches) {
     if (plan.layout.overlay && plan.layout.overlay->congestion) names.insert(plan.layout.overlay->congestion->name());
   }
-  names.erase("nscc");
+  names.erase(Overlay::default_scheme);
   return names;
 }
 

@@ -115,3 +115,8 @@ def test_damaged_text_is_never_read_as_other_letters(weft):
     Path("marked.yaml").write_bytes(b"\xef\xbb\xbfports: {a: {address: 10.0.0.0/31}}\nloopback: 1.1.1.1\n"
                                     b"bgp: {asn: 1, peers: {10.0.0.1: {asn: 2, password: " + password + b"}}}\n")
     assert "marked.yaml: ok" in weft("check", "marked.yaml").stdout
+
+
+def test_letters_that_look_like_a_mark_of_utf_7_stay_letters(weft):
+    Path("odd.yaml").write_text("+/v8abc: 1\n")
+    assert "+/v8abc" in weft("check", "odd.yaml", status=2).stderr

@@ -4,6 +4,7 @@ The scheme is tests/aimd/aimd.hpp. tests/live/test_congestion_places.py runs it 
 """
 
 import json
+from pathlib import Path
 
 import conftest
 import pytest
@@ -85,8 +86,16 @@ def test_a_scheme_is_refused_where_it_would_have_no_signal(weft, settings, cause
       "nodes": {"h0": {"congestion": {"name": "aimd", "loss_cut": 0.3}}}}, "with the same keys"),
 ], ids=str)
 def test_weft_up_refuses_a_scheme_that_live_hosts_cannot_run(weft, settings, cause):
-    lab = write_lab(star(2), incast("h0", "h1", "1MB"), **settings)
+    lab = write_lab(leaf_spine(2, 1, 1), incast("h0", "h1", "1MB"), **settings)
     assert cause in weft("up", lab, "--socket", "lab.sock", status=2).stderr
+
+
+@pytest.mark.parametrize("leaves, switches", [(1, {}), (2, {"overlay": {"transport": "uet", "congestion": "nscc"}})])
+def test_a_hosts_scheme_that_no_edge_would_run_is_not_refused(weft, leaves, switches):
+    lab = write_lab(leaf_spine(leaves, 1, 2), incast("h0", "h1", "1MB"), transport="uet",
+                    hosts={"congestion": "rccc"}, switches=switches)
+    weft("export", lab, "--out", "exported")
+    assert "rccc" not in Path("exported/leaf0.yaml").read_text()
 
 
 def test_weft_rdma_refuses_a_scheme_that_needs_an_echo_from_its_peer(weft):

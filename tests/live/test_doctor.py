@@ -33,6 +33,10 @@ def test_capabilities_count_only_over_ones_own_network(bed):
     assert checks["cap_net_raw"]["ok"] and not checks["cap_net_admin"]["ok"]
 
 
+def test_a_parent_that_ignores_its_children_changes_nothing(bed):
+    assert doctor(bed, prefix="env --ignore-signal=CHLD")["user_namespaces"]["ok"]
+
+
 def test_a_limit_on_user_namespaces(bed):
     check = doctor(bed, NO_USER_NAMESPACES, NO_CAPABILITIES)["user_namespaces"]
     assert not check["ok"] and check["fix"].startswith("Allow more: sudo sysctl user.max_user_namespaces=")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/random.hpp"
@@ -360,10 +361,8 @@ TEST(CongestionSettings, EachKeySetsItsOwnParameter) {
 TEST(CongestionSettings, TheDefaultsAtEachSpeedReadBackAsTheyAreDescribed) {
   for (const std::string variant : {"paper", "nvidia"}) {
     for (const Rate speed : {mbps(1), mbps(100), gbps(1), gbps(25), gbps(100), gbps(800)}) {
-      const auto described = describe_congestion(*read_congestion(congestion("{variant: " + variant + "}"), speed));
-      std::string yaml;
-      for (const auto& [key, value] : described) yaml.append("\n  ").append(key).append(": ").append(value);
-      EXPECT_EQ(describe_congestion(*read_congestion(congestion(yaml), speed)), described);
+      const Json described = show_congestion(*read_congestion(congestion("{variant: " + variant + "}"), speed));
+      EXPECT_EQ(show_congestion(*read_congestion(congestion(described.dump()), speed)), described);
     }
   }
 }

@@ -143,7 +143,10 @@ bool Worker::poll_once(Time now) {
     busy = true;
     transmit_woken();
   }
-  shard_.advance(now);
+  if (shard_.next_deadline() <= now) {
+    shard_.advance(now);
+    busy |= shard_.next_deadline() <= now;
+  }
   for (Port& port : ports_) {
     if (!port.unsent.empty() || shard_.next_deadline(port.id) <= now) busy |= transmit(port, now);
   }

@@ -177,6 +177,13 @@ template <bool Snoops>
 
 template <typename Observer>
 std::size_t Forwarder<Observer>::resume(PortId port, PortFeatures& features, Time due, Time now) {
+  for (Frame reply; features.take_reply(reply);) {
+    if (!layout_.ports[port].carries(reply.vlan)) {
+      drop(reply, Drop::reconfigured);
+    } else {
+      forward(reply, reply.vlan == no_vlan ? Step::route : Step::bridge, now);
+    }
+  }
   std::size_t released = 0;
   std::size_t count = 0;
   for (; released < capacity && features.release(bridged_[count].frame, due); ++released) {
@@ -195,14 +202,6 @@ std::size_t Forwarder<Observer>::resume(PortId port, PortFeatures& features, Tim
   }
   bridge_waiting(count, layout_.ports[port], now);
   return released;
-}
-
-template <typename Observer>
-void Forwarder<Observer>::forward_replies(PortId port, PortFeatures& features, Time now) {
-  for (Frame frame; features.take_reply(frame);) {
-    ++observer_.totals().generated;
-    forward(frame, layout_.ports[port].interface ? Step::route : Step::bridge, now);
-  }
 }
 
 template <typename Observer>

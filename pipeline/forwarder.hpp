@@ -32,10 +32,9 @@ class Forwarder {
 
   /// Takes frames from the wire, and empties the burst.
   void receive(PortId port, Burst& burst, Time now);
-  /// Takes up to a burst of the frames that a port's features have held and that are due by `due`. Returns how many.
+  /// Takes the replies that a port's features have made, and up to a burst of the frames that they have held and that
+  /// are due by `due`. Returns how many of those it took.
   std::size_t resume(PortId port, PortFeatures& features, Time due, Time now);
-  /// Takes the frames that a port's features have made in answer to departing ones.
-  void forward_replies(PortId port, PortFeatures& features, Time now);
   /// Takes a tenant's frame that has come out of the edge transport.
   void receive_from_transport(Frame& frame, Time now);
   /// Takes a frame that the control side made.

@@ -27,26 +27,20 @@ Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPo
   fit_to_layout(nullptr, long_ago);
 }
 
-void Shard::transmit_with_features(PortId port, Time now, Burst& out) {
-  const std::size_t earlier = out.size();
-  PortFeatures* features = parts().features[port].get();
-  if (features != nullptr) {
-    parts().start_burst(now);
-    // One burst at most, so that a long backlog cannot keep a worker from its other ports.
-    forwarder_.resume(port, *features, now, now);
-  }
-  traffic().port(port).transmit(now, out);
-  if (features != nullptr) forwarder_.forward_replies(port, *features, now);
-  if (traffic().journal().is_tapped()) traffic().journal().show(port, Tap::Point::sent, out, earlier, now);
-}
-
 void Shard::advance(Time now) {
-  if (next_deadline() > now) return;
   parts().start_burst(now);
-  parts().transport->run(now);
+  for (PortId port = 0; port < parts().features.size() && features_due_.earliest() <= now; ++port) {
+    if (features_due_.of(port) > now) continue;
+    // One burst at most, so that a long backlog cannot keep a worker from its ports.
+    forwarder_.resume(port, *parts().features[port], now, now);
+    note_feature_deadline(port);
+  }
+  if (parts().transport && parts().transport->deadline() <= now) parts().transport->run(now);
 }
 
-Time Shard::next_deadline() const { return parts().transport ? parts().transport->deadline() : never; }
+Time Shard::earliest_with_transport() const {
+  return std::min(features_due_.earliest(), parts().transport->deadline());
+}
 
 void Shard::apply(Update& update, Time now) {
   ShardParts& own = parts();
@@ -121,12 +115,14 @@ std::vector<std::unique_ptr<PortFeatures>> Shard::fit_to_layout(const Layout* be
   own.storm_control.configure(layout);
   own.link_up.resize(layout.ports.size(), true);
   own.outlets.clear();
+  features_due_.reset(layout.ports.size());
   std::vector<std::unique_ptr<PortFeatures>> former = std::exchange(own.features, {});
   for (std::size_t index = 0; index < layout.ports.size(); ++index) {
     const auto port = static_cast<PortId>(index);
     own.outlets.push_back(Outlet::of(layout, port));
     const PortFeatures::Former earlier{index < former.size() ? former[index].get() : nullptr, before};
     PortFeatures* features = own.features.emplace_back(PortFeatures::make(layout, port, &own, earlier)).get();
+    if (features != nullptr) note_feature_deadline(port);
     if (own.traffic.owns(port))
       own.traffic.port(port).set_hook(features != nullptr && features->watches_egress() ? features : nullptr, now);
   }

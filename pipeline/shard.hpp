@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/forwarder.hpp"
+#include "pipeline/port_deadlines.hpp"
 #include "pipeline/shard_actions.hpp"
 
 namespace weft {
@@ -18,27 +19,26 @@ class Shard final : private FrameOutlet {
     if (Journal& journal = traffic().journal(); journal.is_tapped()) [[unlikely]]
       journal.show(port, Tap::Point::received, burst, 0, now);
     forwarder_.receive(port, burst, now);
+    if (parts().features[port]) [[unlikely]]
+      note_feature_deadline(port);
   }
 
-  /// Adds to `out` the frames that start to leave the port by `now`. The timers of the port's features run too, and
-  /// may wake other ports.
+  /// Adds to `out` the frames that start to leave the port by `now`. It forwards nothing.
   void transmit(PortId port, Time now, Burst& out) {
-    if (parts().features[port] || traffic().journal().is_tapped()) [[unlikely]]
-      return transmit_with_features(port, now, out);
+    const std::size_t earlier = out.size();
     traffic().port(port).transmit(now, out);
+    if (Journal& journal = traffic().journal(); journal.is_tapped()) [[unlikely]]
+      journal.show(port, Tap::Point::sent, out, earlier, now);
+    if (parts().features[port]) [[unlikely]]
+      note_feature_deadline(port);
   }
-
   /// When transmit() next has something to do. It may be in the past.
-  Time next_deadline(PortId port) const {
-    const Time egress = parts().traffic.port(port).next_deadline();
-    const PortFeatures* features = parts().features[port].get();
-    return features != nullptr ? std::min(egress, features->next_deadline()) : egress;
-  }
+  Time next_deadline(PortId port) const { return parts().traffic.port(port).next_deadline(); }
 
-  /// Runs the edge transport's timers, which belong to no port.
+  /// Forwards the frames that ports' features have held or made, and runs the edge transport's timers.
   void advance(Time now);
-  /// When advance() next has something to do. When that moves earlier, TrafficManager::first_port() is woken.
-  Time next_deadline() const;
+  /// When advance() next has something to do. It may be in the past, and any other call may move it.
+  Time next_deadline() const { return parts().transport ? earliest_with_transport() : features_due_.earliest(); }
 
   /// Takes an update from the control side, and leaves in it whatever it replaced.
   void apply(Update& update, Time now);
@@ -61,12 +61,14 @@ class Shard final : private FrameOutlet {
  private:
   ShardParts& parts() { return forwarder_.observer().parts(); }
   void on_released(Frame& frame, Time now) override { forwarder_.receive_from_transport(frame, now); }
-  void transmit_with_features(PortId port, Time now, Burst& out);
+  void note_feature_deadline(PortId port) { features_due_.set(port, parts().features[port]->next_deadline()); }
+  Time earliest_with_transport() const;
   void swap_tables(SharedTables& tables, Time now);
   void replan(Replan::Parts& change, Time now);
   std::vector<std::unique_ptr<PortFeatures>> fit_to_layout(const Layout* before, Time now);
   void report(ShardReport& report, Time now);
 
+  PortDeadlines features_due_;
   Forwarder<ShardActions> forwarder_;
   edge::TransportCounters earlier_transports_;  // the counters of edge transports that a change has ended
   std::uint64_t stalls_ = 0;

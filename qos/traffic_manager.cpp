@@ -157,8 +157,7 @@ void TrafficManager::accept_handed_over(Packet packet, Time now) {
       buffer_.release(metadata);
       return drop(packet, metadata.ingress, Drop::reconfigured);
     }
-    transport_inbox_.push(std::move(packet));
-    return woken_.add(first_port());
+    return transport_inbox_.push(std::move(packet));
   }
   if (metadata.egress == to_flow_control) [[unlikely]] {
     take_control_frame(std::move(packet), metadata.ingress, now);

@@ -99,8 +99,6 @@ class TrafficManager {
   /// Hands a packet that arrived by a port to another shard's edge transport. It stays charged until that takes it.
   void pass_to_transport(Packet packet, ShardId shard, const Arrival& arrival);
   PacketQueue& transport_inbox() { return transport_inbox_; }
-  /// The port that is woken when the shard's own deadline moves, for a driver whose events are all by port.
-  PortId first_port() const { return shard_; }
 
   /// Trades frames and buffer accounts with the other shards. Returns a mask of the shards that now have work, this
   /// one included.

@@ -19,7 +19,8 @@ void Replay::add_input(PortId port, std::unique_ptr<FrameSource> source) {
 }
 
 void Replay::run() {
-  while (next_event() != never && (!events_.empty() || node_.has_held_frames())) step();
+  while (next_event() != never && (!events_.empty() || node_.next_deadline() != never || node_.has_held_frames()))
+    step();
 }
 
 void Replay::run_until(Time end) {
@@ -29,12 +30,14 @@ void Replay::run_until(Time end) {
 
 Time Replay::next_event() {
   node_.drain_woken([&](PortId port) { schedule(Actor::egress, port); });
-  return std::min(node_.next_timer(), events_.empty() ? never : std::get<Time>(*events_.begin()));
+  return std::min(
+      {node_.next_timer(), node_.next_deadline(), events_.empty() ? never : std::get<Time>(*events_.begin())});
 }
 
 void Replay::step() {
   now_ = std::max(now_, next_event());
   if (node_.next_timer() <= now_) return node_.run_timers(now_);
+  if (node_.next_deadline() <= now_) return node_.advance(now_);
   const auto [time, actor, port] = *events_.begin();
   if (actor == Actor::egress) {
     transmit(port);

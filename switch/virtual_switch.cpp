@@ -77,10 +77,14 @@ void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
 }
 
 void VirtualSwitch::transmit(PortId port, Time now, Burst& out) {
-  Shard& shard = owner_of(port);
-  if (has_shard_timers(shard, port)) [[unlikely]]
-    shard.advance(now);
-  shard.transmit(port, now, out);
+  owner_of(port).transmit(port, now, out);
+  settle(now);
+}
+
+void VirtualSwitch::advance(Time now) {
+  for (const auto& shard : shards_) {
+    if (shard->next_deadline() <= now) shard->advance(now);
+  }
   settle(now);
 }
 

@@ -21,13 +21,16 @@ class VirtualSwitch {
   void receive(PortId port, Burst& burst, Time now);
 
   /// Adds to `out` the frames that start to leave the port at `now`. Call it at each of the port's deadlines.
-  /// Virtual drivers keep their events by port, so each shard's own timers run with its first port's.
   void transmit(PortId port, Time now, Burst& out);
-  Time next_deadline(PortId port) const {
-    const Shard& shard = owner_of(port);
-    if (has_shard_timers(shard, port)) [[unlikely]]
-      return std::min(shard.next_deadline(), shard.next_deadline(port));
-    return shard.next_deadline(port);
+  Time next_deadline(PortId port) const { return owner_of(port).next_deadline(port); }
+
+  /// Runs the packet path's timers, for paced frames and the edge transport. Call it at each next_deadline().
+  void advance(Time now);
+  /// It may be in the past, and any other call may move it.
+  Time next_deadline() const {
+    Time next = never;
+    for (const auto& shard : shards_) next = std::min(next, shard->next_deadline());
+    return next;
   }
 
   /// Calls `visit(PortId)` for each port whose deadline may have moved for a reason other than its own transmit().
@@ -39,7 +42,7 @@ class VirtualSwitch {
   /// Starts to fetch every port's state for these priorities. The switches of a lab evict each other's from the cache.
   void prefetch(PrioritySet priorities) const;
 
-  /// Runs what belongs to no port: ageing, BGP, ARP's retries, and frames that wait for it.
+  /// Runs the control side's timers: ageing, BGP, ARP's retries, and frames that wait for it.
   void run_timers(Time now);
   Time next_timer() const;
   bool has_held_frames() const;
@@ -73,9 +76,6 @@ class VirtualSwitch {
 
  private:
   Shard& owner_of(PortId port) const { return *shards_[shards_.size() == 1 ? 0 : layout_.qos.ports[port].shard]; }
-  static bool has_shard_timers(const Shard& shard, PortId port) {
-    return shard.parts().transport && port == shard.parts().traffic.first_port();
-  }
   void spread(PortId port, Burst& burst, Time now);
   void settle(Time now) {
     if (!mailbox_.empty() || shards_.size() > 1) deliver_messages(now);

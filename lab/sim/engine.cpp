@@ -39,7 +39,7 @@ Engine::Engine(const Lab& lab, EventQueue& events, Links& links, Nodes& nodes, O
       links_{links},
       nodes_{nodes},
       observers_{observers},
-      first_alarm_{topology_.wire_count()},
+      advance_at_(topology_.node_count(), never),
       window_{window_for(lab)},
       priorities_to_prefetch_{priorities_worth_prefetching(lab)},
       now_{start} {
@@ -62,7 +62,7 @@ Engine::Engine(const Lab& lab, EventQueue& events, Links& links, Nodes& nodes, O
     if (now_ == limit || handled >= max_events) return;
     const Time end = std::min(now_ + window_, limit);
     handled += events_.run_window(
-        end, [&](NodeId node) { prefetch(node, end); }, [&](WireEvent event) { handle(std::move(event)); });
+        end, [&](NodeId node) { prefetch(node, end); }, [&](Event event) { handle(std::move(event)); });
     observers_.after_window();
     now_ = settled_ = end;
   }
@@ -81,13 +81,13 @@ void Engine::wake_when_due(NicId nic) {
 
 void Engine::serve(NodeId node) {
   const std::vector<WireId>& wires = topology_.nodes()[node].wires;
-  if (!topology_.is_host(node)) return serve_woken_ports(nodes_.switch_at(node), wires.data());
+  if (!topology_.is_host(node)) return serve_switch(ports_[wires.front()]);
   for (const WireId wire : wires) serve_nic(wire);
 }
 
 void Engine::set_alarm(NodeId node, Time time, std::function<void()> action) {
   alarms_.emplace(std::pair{node, time}, std::move(action));
-  events_.add(node, time, first_alarm_ + node);
+  events_.add(node, {time, Event::Kind::alarm, node});
 }
 
 void Engine::intercept(std::uint16_t ether_type, Interceptor interceptor) {
@@ -119,17 +119,20 @@ void Engine::prefetch(NodeId node, Time window_end) const {
   nodes_.switch_at(node).prefetch(priorities_to_prefetch_);
 }
 
-void Engine::handle(WireEvent event) {
+void Engine::handle(Event event) {
   now_ = event.time;
-  if (event.packet) return arrive(event.wire, std::move(event.packet));
-  if (event.wire >= first_alarm_) [[unlikely]]
-    return run_alarm(event.wire - first_alarm_);
-  Port& port = ports_[event.wire];
-  if (port.wake_at != now_) return;  // an earlier deadline took this one's place
-  port.wake_at = never;
-  if (port.owner == nullptr) return serve_nic(event.wire);
-  serve_switch_port(event.wire);
-  serve_woken_ports(*port.owner, port.wires);
+  if (event.kind == Event::Kind::arrival) return arrive(event.subject, std::move(event.packet));
+  if (event.kind == Event::Kind::alarm) [[unlikely]]
+    return run_alarm(event.subject);
+  Time& due = event.kind == Event::Kind::wake ? ports_[event.subject].wake_at : advance_at_[event.subject];
+  if (due != now_) return;  // an earlier deadline took this one's place
+  due = never;
+  if (event.kind == Event::Kind::switch_timer) [[unlikely]]
+    return serve(event.subject);
+  const Port& port = ports_[event.subject];
+  if (port.owner == nullptr) return serve_nic(event.subject);
+  serve_switch_port(event.subject);
+  serve_switch(port);
 }
 
 [[gnu::noinline]] void Engine::run_alarm(NodeId node) {
@@ -148,7 +151,7 @@ void Engine::arrive(WireId wire, Packet packet) {
   } else {
     port.owner->receive(port.id, std::move(packet), now_);
   }
-  serve_woken_ports(*port.owner, port.wires);
+  serve_switch(port);
 }
 
 [[gnu::flatten, gnu::noinline]] void Engine::serve_nic(WireId wire) {
@@ -174,15 +177,35 @@ void Engine::arrive(WireId wire, Packet packet) {
   schedule(wire, deadline);
 }
 
-void Engine::serve_woken_ports(VirtualSwitch& owner, const WireId* wires) {
-  owner.drain_woken([&](PortId port) { serve_switch_port(wires[port]); });
+void Engine::serve_switch(const Port& any_port) {
+  serve_woken_ports(any_port);
+  if (any_port.owner->next_deadline() != never) [[unlikely]]
+    serve_switch_timer(any_port);
+}
+
+void Engine::serve_woken_ports(const Port& any_port) {
+  any_port.owner->drain_woken([&](PortId port) { serve_switch_port(any_port.wires[port]); });
+}
+
+/// Advances a switch that is due, unless an event at this instant will. Then it sets the next such event.
+[[gnu::noinline]] void Engine::serve_switch_timer(const Port& any_port) {
+  VirtualSwitch& owner = *any_port.owner;
+  Time& advance_at = advance_at_[any_port.node];
+  Time deadline = owner.next_deadline();
+  for (; deadline <= now_ && deadline < advance_at; deadline = owner.next_deadline()) {
+    owner.advance(now_);
+    serve_woken_ports(any_port);
+  }
+  if (deadline >= advance_at) return;
+  advance_at = deadline;
+  events_.add(any_port.node, {deadline, Event::Kind::switch_timer, any_port.node});
 }
 
 void Engine::schedule(WireId wire, Time deadline) {
   Port& port = ports_[wire];
   if (deadline >= port.wake_at) return;
   port.wake_at = deadline;
-  events_.add(port.node, deadline, wire);
+  events_.add(port.node, {deadline, Event::Kind::wake, wire});
 }
 
 }  // namespace weft::lab

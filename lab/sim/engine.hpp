@@ -9,8 +9,8 @@
 
 namespace weft::lab {
 
-/// The virtual clock of a fabric, and its event loop. An event is a frame's arrival, a port's deadline or an alarm. The
-/// engine gives each arrival to the port at the wire's end, and puts what ports send onto the links.
+/// The virtual clock of a fabric, and its event loop. An event is a frame's arrival, a port's or a switch's deadline,
+/// or an alarm. The engine gives each arrival to the port at the wire's end, and puts what ports send onto the links.
 ///
 /// Time advances a window at a time, and within a window each node takes one turn (see EventQueue).
 class Engine {
@@ -55,12 +55,14 @@ class Engine {
   };
 
   void prefetch(NodeId node, Time window_end) const;
-  void handle(WireEvent event);
+  void handle(Event event);
   void run_alarm(NodeId node);
   void arrive(WireId wire, Packet packet);
   void serve_nic(WireId wire);
   void serve_switch_port(WireId wire);
-  void serve_woken_ports(VirtualSwitch& owner, const WireId* wires);
+  void serve_switch(const Port& any_port);
+  void serve_woken_ports(const Port& any_port);
+  void serve_switch_timer(const Port& any_port);
   void schedule(WireId wire, Time deadline);
 
   const Topology& topology_;
@@ -68,8 +70,8 @@ class Engine {
   Links& links_;
   Nodes& nodes_;
   Observers& observers_;
-  std::vector<Port> ports_;  // by the wire that each sends on
-  WireId first_alarm_;       // an alarm's event has this id plus its node in place of a wire
+  std::vector<Port> ports_;       // by the wire that each sends on
+  std::vector<Time> advance_at_;  // by node: when its switch's timer event is
   std::multimap<std::pair<NodeId, Time>, std::function<void()>> alarms_;
   Interceptor interceptor_;
   std::uint16_t intercepted_type_ = 0;

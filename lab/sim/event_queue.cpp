@@ -77,7 +77,7 @@ void EventQueue::end_turn(NodeId node) {
 }
 
 std::size_t EventQueue::discard(NodeId node, WireId wire) {
-  const auto freed = [&](const Entry& entry) { return entry.wire() == wire && Packet{entry.mbuf}; };
+  const auto freed = [&](const Entry& entry) { return entry.subject() == wire && Packet{entry.mbuf}; };
   NodeQueue& queue = queues_[node & node_mask_];
   const std::size_t count = std::erase_if(queue.unsorted, freed) + std::erase_if(queue.heap, freed);
   std::ranges::make_heap(queue.heap, Later{});

@@ -11,14 +11,22 @@
 
 namespace weft::lab {
 
-/// A frame reaches the end of a wire or, with no frame, the wire's sender is to be asked for one.
-struct WireEvent {
+struct Event {
+  /// Within a nanosecond, events run in this order.
+  enum class Kind : std::uint8_t {
+    arrival,       // a frame reaches the end of a wire
+    switch_timer,  // a switch's packet path is due to advance
+    wake,          // a wire's sender is to be asked for a frame
+    alarm,
+  };
+
   Time time;
-  WireId wire = 0;
-  Packet packet;
+  Kind kind = Kind::wake;
+  std::uint32_t subject = 0;  // the wire of an arrival or a wake, and otherwise the node
+  Packet packet{};
 };
 
-/// Each node's events, in order of time. Within a nanosecond frames come first, by wire and then as they were added.
+/// Each node's events, in order of time, then of kind, then of subject, and then as they were added.
 ///
 /// Nothing that a node does can reach another sooner than the shortest link's delay. So for a window of that length
 /// each node can take all its events in one turn, while its state is in the cache, and the result is that of strict
@@ -33,20 +41,20 @@ class EventQueue {
   /// From now on all events count as node 0's. They then run in strict order, and a window may have any length.
   void merge_nodes();
 
-  void add(NodeId owner, Time time, WireId wire, Packet packet = {}) {
+  void add(NodeId owner, Event event) {
     const NodeId node = owner & node_mask_;
-    const std::uint64_t kind = packet ? 0 : wake_bit;
-    const Entry entry{time, kind | std::uint64_t{wire} << count_bits | (added_++ & count_mask), packet.release()};
+    const std::uint64_t rank = std::uint64_t{static_cast<std::uint8_t>(event.kind)} << subject_bits | event.subject;
+    const Entry entry{event.time, rank << count_bits | (added_++ & count_mask), event.packet.release()};
     NodeQueue& queue = queues_[node];
     if (node == in_turn_) return push(queue, entry);
     queue.unsorted.push_back(entry);
-    if (time < queue.due) set_due(node, time);
+    if (entry.time < queue.due) set_due(node, entry.time);
   }
 
   /// The time of the first event, outside a turn.
   Time first_time();
 
-  /// Gives each node a turn at its events before `end`, by calling `handle(WireEvent)`. The handler may add events: for
+  /// Gives each node a turn at its events before `end`, by calling `handle(Event)`. The handler may add events: for
   /// the same node at any later time, and for others at `end` or after. Returns how many events were handled. Each turn
   /// starts with `prepare(NodeId)`.
   template <typename Preparer, typename Handler>
@@ -59,7 +67,7 @@ class EventQueue {
         std::ranges::pop_heap(queue.heap, Later{});
         const Entry entry = queue.heap.back();
         queue.heap.pop_back();
-        handle(WireEvent{entry.time, entry.wire(), Packet{entry.mbuf}});
+        handle(Event{entry.time, entry.kind(), entry.subject(), Packet{entry.mbuf}});
       }
       end_turn(node);
     }
@@ -74,9 +82,9 @@ class EventQueue {
   std::size_t discard(NodeId node, WireId wire);
 
  private:
-  static constexpr unsigned count_bits = 43;
+  static constexpr unsigned subject_bits = 20;
+  static constexpr unsigned count_bits = 42;
   static constexpr std::uint64_t count_mask = (std::uint64_t{1} << count_bits) - 1;
-  static constexpr std::uint64_t wake_bit = std::uint64_t{1} << 63;
   static constexpr NodeId no_node = 0xffff'ffff;
 
   struct Entry {
@@ -84,7 +92,8 @@ class EventQueue {
     std::uint64_t order;
     rte_mbuf* mbuf;
 
-    WireId wire() const { return static_cast<WireId>((order & ~wake_bit) >> count_bits); }
+    Event::Kind kind() const { return static_cast<Event::Kind>(order >> (subject_bits + count_bits)); }
+    std::uint32_t subject() const { return static_cast<std::uint32_t>(order >> count_bits) % (1U << subject_bits); }
   };
 
   struct Later {

@@ -25,8 +25,10 @@ void Links::send_on_slow_path(WireId wire, Packet packet, Time now, Time arrival
   // When a delay ends, later frames must not overtake the delayed ones.
   path.last_arrival = std::max(path.last_arrival, arrival + damage.delayed);
   Packet duplicate = damage.duplicated ? frames_.duplicate(packet) : Packet{};
-  events_.add(wires_[wire].to, path.last_arrival + damage.held, wire, std::move(packet));
-  if (duplicate) events_.add(wires_[wire].to, path.last_arrival + damage.held, wire, std::move(duplicate));
+  for (Packet* frame : {&packet, &duplicate}) {
+    if (*frame)
+      events_.add(wires_[wire].to, {path.last_arrival + damage.held, Event::Kind::arrival, wire, std::move(*frame)});
+  }
 }
 
 void Links::set_up(LinkId link, bool up) {

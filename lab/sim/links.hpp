@@ -35,7 +35,7 @@ class Links {
     if (state.slow_path) [[unlikely]] {
       send_on_slow_path(wire, std::move(packet), now, arrival);
     } else {
-      events_.add(state.to, arrival, wire, std::move(packet));
+      events_.add(state.to, {arrival, Event::Kind::arrival, wire, std::move(packet)});
     }
   }
   Time free_at(WireId wire) const { return wires_[wire].shaper.free_at(); }

@@ -36,12 +36,12 @@ class PortFeature {
   /// Sees each frame as it leaves its queue. The feature may change it, or consume it by emptying `packet`.
   virtual void on_egress(Packet& /*packet*/, const EgressState& /*state*/, Time /*now*/) {}
 
-  // These three run with the port's transmit(), on the shard that owns the port.
-  /// When release() next has a frame.
+  // These three serve Shard::advance().
+  /// When release() or take_reply() next has a frame. The shard asks after each burst that comes or goes by the port.
   virtual Time next_deadline() const { return never; }
   /// Gives back a frame that on_ingress() took, if one is due. At `never` all are due, and the feature is about to go.
   virtual bool release(Frame& /*frame*/, Time /*now*/) { return false; }
-  /// Gives a frame that on_egress() made, to be forwarded as if the neighbour had sent it.
+  /// Gives a frame that on_egress() made, and counted as generated. It is forwarded as if the neighbour had sent it.
   virtual bool take_reply(Frame& /*frame*/) { return false; }
 
   /// Whether the instance, and its counters, can go on under a layout that has changed from `before`. If not, a new

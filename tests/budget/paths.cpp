@@ -108,7 +108,7 @@ class Rig {
 
   bool carry(VirtualSwitch& from, VirtualSwitch& to) {
     Burst crossing;
-    from.transmit(a, now_, crossing);  // a virtual switch runs its shard's timers with the first port
+    from.advance(now_);
     from.transmit(up, now_, crossing);
     if (crossing.empty()) return false;
     to.receive(up, crossing, now_);

@@ -157,12 +157,13 @@ void BgpRig::settle() {
 Output BgpRig::run_for(Duration span) {
   const std::vector<PortLayout>& ports = node_->plan().layout.ports;
   for (const Time end = now + span;;) {
-    Time next = node_->next_timer();
+    Time next = std::min(node_->next_timer(), node_->next_deadline());
     for (std::size_t port = 0; port < ports.size(); ++port)
       next = std::min(next, node_->next_deadline(static_cast<PortId>(port)));
     now = std::clamp(next, now, end);
     if (next > end) return std::exchange(output_, {});
     settle();
+    node_->advance(now);
     for (std::size_t port = 0; port < ports.size(); ++port) {
       Burst burst;
       node_->transmit(static_cast<PortId>(port), now, burst);

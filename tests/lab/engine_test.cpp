@@ -21,7 +21,7 @@ TEST(EventQueue, GivesEachNodeItsEventsInOrderWhateverTheWindows) {
     WireId added = 0;
     const auto add = [&](NodeId node, Time time) {
       const WireId wire = added++ * nodes + node;
-      queue.add(node, time, wire);
+      queue.add(node, {time, Event::Kind::wake, wire});
       expected.at(node).emplace(time, wire);
     };
     for (NodeId node = 0; node < 50; ++node) add(node % nodes, Time{some_time()});
@@ -29,12 +29,12 @@ TEST(EventQueue, GivesEachNodeItsEventsInOrderWhateverTheWindows) {
       const Time end = queue.first_time() + some_time();
       queue.run_window(
           end, [](NodeId) {},
-          [&](const WireEvent& event) {
-            auto& own = expected.at(event.wire % nodes);
-            ASSERT_EQ(std::pair(event.time, event.wire), *own.begin()) << "seed " << seed;
+          [&](const Event& event) {
+            auto& own = expected.at(event.subject % nodes);
+            ASSERT_EQ(std::pair(event.time, event.subject), *own.begin()) << "seed " << seed;
             own.erase(own.begin());
             const auto next = static_cast<NodeId>(pick(random.next(), nodes));
-            if (added < 2000) add(next, (next == event.wire % nodes ? event.time : end) + some_time());
+            if (added < 2000) add(next, (next == event.subject % nodes ? event.time : end) + some_time());
           });
       for (const auto& left : expected) ASSERT_TRUE(left.empty() || left.begin()->first >= end);
     }
@@ -50,15 +50,15 @@ TEST(EventQueue, KeepsStrictOrderInOneWindowOnceItsNodesAreMerged) {
   WireId added = 0;
   const auto add_after = [&](Time time) {
     time += Duration{1 + pick(random.next(), 50)};
-    queue.add(static_cast<NodeId>(pick(random.next(), nodes)), time, added);
+    queue.add(static_cast<NodeId>(pick(random.next(), nodes)), {time, Event::Kind::wake, added});
     expected.emplace(time, added++);
   };
   while (added < 20) add_after({});
   queue.merge_nodes();
   const std::size_t handled = queue.run_window(
       never, [](NodeId) {},
-      [&](const WireEvent& event) {
-        EXPECT_EQ(std::pair(event.time, event.wire), expected.extract(expected.begin()).value());
+      [&](const Event& event) {
+        EXPECT_EQ(std::pair(event.time, event.subject), expected.extract(expected.begin()).value());
         if (added < 1000) add_after(event.time);
       });
   EXPECT_EQ(handled, 1000);
@@ -68,8 +68,9 @@ TEST(EventQueue, FreesTheFramesOfOneWireOrAllThatAreLeft) {
   HeapPool pool;
   {
     EventQueue queue{1};
-    for (const WireId wire : {4, 5, 4}) queue.add(0, Time{Duration{5}}, wire, pool.allocate(60));
-    queue.add(0, Time{Duration{5}}, 4);
+    for (const WireId wire : {4, 5, 4})
+      queue.add(0, {Time{Duration{5}}, Event::Kind::arrival, wire, pool.allocate(60)});
+    queue.add(0, {Time{Duration{5}}, Event::Kind::wake, 4});
     EXPECT_EQ(queue.discard(0, 4), 2U);
     EXPECT_EQ(pool.outstanding(), 1);
   }

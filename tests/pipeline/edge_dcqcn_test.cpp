@@ -321,6 +321,7 @@ TEST(EdgeDcqcnPieces, TwoPieceFramesArePacedAndAnswered) {
   std::vector<Octets> sent;
   for (Time now{}; now < Time{100us}; now += 1us) {
     Burst burst;
+    node.advance(now);
     for (const PortId port : {0, 1}) node.transmit(port, now, burst);
     burst.drain([&](Packet out) { out.copy_to(sent.emplace_back(out.size()).data()); });
   }

@@ -120,6 +120,7 @@ void EdgePair::serve_host(unsigned number) {
 }
 
 void EdgePair::serve_switch(Side side) {
+  if (nodes_[side]) nodes_[side]->advance(now);
   for (PortId port = 0; nodes_[side] && port < ports_each; ++port) {
     if (nodes_[side]->next_deadline(port) > now) continue;
     Burst leaving;
@@ -163,6 +164,7 @@ void EdgePair::run_for(Duration span) {
     Time next = std::min({on_way_.empty() ? never : on_way_.begin()->first, start_at_[left], start_at_[right]});
     for (const Host& host : hosts_) next = std::min(next, due(host));
     for (const auto& node : nodes_) {
+      if (node) next = std::min(next, node->next_deadline());
       for (PortId port = 0; node && port < ports_each; ++port) next = std::min(next, node->next_deadline(port));
     }
     if (next > end) break;

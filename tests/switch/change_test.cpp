@@ -244,6 +244,7 @@ TEST_P(Change, RandomChangesSpareOtherPortsAndAccountForEveryFrame) {
   const auto port_count = [&] { return static_cast<PortId>(node.plan().layout.ports.size()); };
   const auto step = [&](Duration span) {
     node.run_timers(now += span);
+    node.advance(now);
     for (PortId port = 0; port < port_count(); ++port) {
       Burst leaving;
       node.transmit(port, now, leaving);

@@ -29,6 +29,7 @@ class EmptyPool : public testing::Test, private PacketPool {
     std::size_t sent = 0;
     for (const Time end = now_ + 50us; now_ < end; now_ += 5us) {
       node_.run_timers(now_);
+      node_.advance(now_);
       for (PortId port = 0; port < leaf_ports; ++port) {
         Burst leaving;
         if (node_.next_deadline(port) <= now_) node_.transmit(port, now_, leaving);

@@ -92,6 +92,7 @@ DcqcnPort::DcqcnPort(ShardParts& shard, PortId id)
       macs_{shard.bridge.table()},
       buffer_{shard.traffic.buffer()},
       counters_{shard.traffic.counters(id)},
+      totals_{shard.totals},
       pool_{shard.pool},
       pacer_{shard.layout, id, shard.traffic, shard.pool},
       notification_{pacer_.notification()},
@@ -115,7 +116,7 @@ bool DcqcnPort::release(Frame& frame, Time now) {
 }
 
 void DcqcnPort::report(Time now, ShardReport& report) const {
-  report.traffic.waiting += static_cast<std::int64_t>(pacer_.frames_waiting());
+  report.traffic.waiting += static_cast<std::int64_t>(pacer_.frames_waiting() + cnps_.size());
   pacer_.report(now, report.flows);
 }
 
@@ -227,6 +228,7 @@ void DcqcnPort::answer_mark(const Packet& packet, Priority priority, const Peers
   roce::seal(cnp.head());
   cnp.metadata().tag = peers.vlan;
   cnps_.push(std::move(cnp));
+  ++totals_.generated;
   ++counters_.priorities[priority].cnps_sent;
   if (echo) ++counters_.edge.cnps_echoed;
 }

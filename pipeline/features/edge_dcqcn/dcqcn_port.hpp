@@ -27,7 +27,7 @@ class DcqcnPort final : public PortFeature {
   /// Consumes the CNPs of the flows that it paces, and makes CNPs for the marked frames that go to its hosts.
   void on_egress(Packet& packet, const EgressState& state, Time now) override;
 
-  Time next_deadline() const override { return pacer_.deadline(); }
+  Time next_deadline() const override { return cnps_.empty() ? pacer_.deadline() : long_ago; }
   bool release(Frame& frame, Time now) override;
   bool take_reply(Frame& frame) override;
 
@@ -57,6 +57,7 @@ class DcqcnPort final : public PortFeature {
   const FdbTable& macs_;
   SharedBuffer& buffer_;
   PortCounters& counters_;
+  FrameTotals& totals_;
   PacketPool& pool_;
   FlowPacer pacer_;
   Notification notification_;

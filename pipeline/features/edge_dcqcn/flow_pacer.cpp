@@ -83,9 +83,7 @@ void FlowPacer::keep(Flow& flow, Frame& frame, roce::Opcode opcode) {
   ++counters_.frames_paced;
   if (carries_result(opcode)) ++flow.results_waiting;
   flow.waiting.push(std::move(packet));
-  if (flow.waiting.size() > 1) return;
-  book_turn(flow);
-  traffic_.woken().add(port_);
+  if (flow.waiting.size() == 1) book_turn(flow);
 }
 
 void FlowPacer::book_turn(Flow& flow) {

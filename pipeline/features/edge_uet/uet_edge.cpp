@@ -10,12 +10,6 @@ bool is_greeting(const uet::Received& headers, uet::Opcode which) {
 
 }  // namespace
 
-std::optional<Drop> UetEdge::enter(Frame& frame, PeerId peer, Time now) {
-  const std::optional<Drop> drop = ingress_.enter(frame, peer, now);
-  wake_if_sooner();
-  return drop;
-}
-
 void UetEdge::receive(Packet packet, const Arrival& arrival, Time now) {
   const IpView ip = IpView::in_untagged(packet.extent());
   const std::optional<PeerId> peer = link_.peer_at(ip.source());
@@ -33,7 +27,6 @@ void UetEdge::receive(Packet packet, const Arrival& arrival, Time now) {
   } else if (packet) {
     link_.consume();
   }
-  wake_if_sooner();
 }
 
 ShardId UetEdge::owner_of(PeerId peer, const uet::Received& headers) const {
@@ -81,7 +74,6 @@ void UetEdge::run(Time now) {
   }
   egress_.run_timers(now);
   ingress_.run_timers(now);
-  told_ = deadline();
 }
 
 TransportCounters UetEdge::abandon() {
@@ -97,11 +89,6 @@ TransportCounters UetEdge::abandon() {
   std::vector<LaneReport> none;
   ingress_.report(counters, none);
   return counters;
-}
-
-void UetEdge::wake_if_sooner() {
-  const Time next = deadline();
-  if (next < std::exchange(told_, next)) link_.traffic.woken().add(link_.traffic.first_port());
 }
 
 void UetEdge::report(ShardReport& report) const {

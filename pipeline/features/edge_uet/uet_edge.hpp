@@ -16,7 +16,7 @@ class UetEdge {
   void note_time(Time now) { awake_since_ = std::min(awake_since_, now); }
 
   /// Takes a tenant's frame for a peer, unless it gives a reason to drop it.
-  std::optional<Drop> enter(Frame& frame, PeerId peer, Time now);
+  std::optional<Drop> enter(Frame& frame, PeerId peer, Time now) { return ingress_.enter(frame, peer, now); }
   /// Takes an untagged UET packet for this switch, whose IP header has been checked.
   void receive(Packet packet, const Arrival& arrival, Time now);
 
@@ -36,13 +36,11 @@ class UetEdge {
  private:
   ShardId owner_of(PeerId peer, const uet::Received& headers) const;
   std::optional<Drop> take(PeerId peer, const uet::Received& headers, Packet& packet, PortId port, Time now);
-  void wake_if_sooner();
 
   UetLink link_;
   UetIngress ingress_;
   UetEgress egress_;
   Time awake_since_ = never;
-  Time told_ = never;  // the deadline that the driver last saw
 };
 
 }  // namespace weft::edge

@@ -43,6 +43,7 @@ struct DeviceFacts {
   bool has_rss = false;       // without RSS, whoever sends to the device chooses the queue
   bool checks_udp_checksums = false;
   bool fills_udp_checksums = false;
+  bool needs_one_thread = false;  // the driver cannot send on one thread while it receives on another
 };
 
 }  // namespace weft

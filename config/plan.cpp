@@ -72,6 +72,18 @@ void deal_out(std::size_t id, const DeviceFacts& device, SwitchPlan& plan) {
   }
 }
 
+/// Credits, telemetry and edge DCQCN each need one shard to see all that leaves a port. A port that has had such a
+/// feature stays with its owner, or a flow's new frames could overtake those that wait there.
+bool may_be_sliced(std::size_t id, const DeviceFacts& device, const SwitchPlan& plan, const SwitchPlan* running) {
+  const PortProfile& profile = plan.layout.qos.ports[id];
+  if (running != nullptr && id < running->layout.ports.size()) {
+    const PortProfile& before = running->layout.qos.ports[id];
+    if (!before.vacant && !before.is_sliced) return false;
+  }
+  return plan.layout.qos.shards > 1 && profile.credited.empty() && !profile.telemetry && !plan.layout.ports[id].dcqcn &&
+         !device.needs_one_thread;
+}
+
 void warn_of_hidden_pauses(const PortConfig& port, std::vector<std::string>& warnings) {
   std::string priorities;
   for (const Priority priority : port.qos.profile.lossless) priorities += " " + std::to_string(priority);
@@ -113,6 +125,7 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment, const SwitchP
     PortProfile& profile = layout.qos.ports.emplace_back(config.qos.profile);
     if (port.interface) profile.subnets.emplace(addresses.begin(), addresses.end());
     deal_out(id, device, plan);
+    profile.is_sliced = may_be_sliced(id, device, plan, running);
     if (device.takes_pauses) warn_of_hidden_pauses(config, plan.warnings);
     profile.mtu = settle_mtu(config, device, plan.warnings);
     const MacAddress derived = kept_port_mac(running, id).value_or(derived_mac(plan.config, config.name, addresses));

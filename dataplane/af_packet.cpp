@@ -64,7 +64,7 @@ class AfPacketDevice final : public KernelDevice {
     return facts;
   }
 
-  void transmit(Burst& burst) override {
+  void transmit(Burst& burst, std::size_t /*queue*/, DropCounts& lost) override {
     std::array<Message, Burst::capacity> messages;
     std::array<mmsghdr, Burst::capacity> headers;
     while (!burst.empty()) {
@@ -84,7 +84,7 @@ class AfPacketDevice final : public KernelDevice {
       } else if (const int error = errno; error == EAGAIN || (error == ENOBUFS && has_frames_queued())) {
         return;
       } else {
-        drop_first(burst, error);
+        drop_first(burst, error, lost);
       }
     }
   }

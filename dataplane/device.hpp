@@ -6,18 +6,19 @@
 #include <optional>
 #include <vector>
 
+#include "base/try_lock.hpp"
 #include "config/attachment.hpp"
 #include "packet/burst.hpp"
 #include "packet/drop.hpp"
+#include "qos/profile.hpp"
 
 namespace weft {
 
 class MbufPool;
 
-/// Frames that were lost outside the pipeline, since the worker last passed them on to its shard.
+/// Frames that were lost outside the pipeline, since the port's owner last passed them on to its shard.
 struct DeviceLosses {
   DropCounts before_receive;
-  DropCounts after_transmit;
   // These three come from the kernel's or the device's own counters, which the control thread reads.
   std::atomic<std::uint64_t> overruns = 0;
   std::atomic<std::uint64_t> errors = 0;
@@ -51,7 +52,9 @@ class Device {
   /// What the device says of itself. The control thread may ask at any time.
   virtual DeviceFacts facts() const { return {}; }
   /// Called once, before a worker first uses the device.
-  virtual void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) = 0;
+  virtual void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues, std::size_t workers) = 0;
+  /// How many workers can send at once, after start().
+  virtual std::size_t tx_queues() const { return 1; }
   /// Called after start(), and whenever the workers are at a barrier for a change.
   virtual RxQueue& rx_queue(std::size_t index) = 0;
   /// Called while the workers are at a barrier, after the pool has grown or the port's MTU has changed.
@@ -59,8 +62,10 @@ class Device {
   /// Whether the sender waits, rather than loses frames, when the device is not polled.
   virtual bool pushes_back() const { return false; }
 
-  /// Sends a burst, and leaves in it the frames that there is no room for yet. The first queue's worker calls this.
-  virtual void transmit(Burst& burst) = 0;
+  /// Sends a burst, and leaves in it the frames that there is no room for yet. It counts those that it can never send
+  /// in `lost`. Workers that share a queue hold its lock.
+  virtual void transmit(Burst& burst, std::size_t queue, DropCounts& lost) = 0;
+  TryLock& lock_of(std::size_t tx_queue) { return tx_locks_[tx_queue].lock; }
 
   // The control thread calls check_link() and read_statistics().
   enum class Link : std::uint8_t { down, up, replaced };  // replaced: up, but not the link that it was
@@ -71,7 +76,12 @@ class Device {
   DeviceLosses& losses() { return losses_; }
 
  private:
+  struct alignas(64) TxLock {
+    TryLock lock;
+  };
+
   DeviceLosses losses_;
+  std::vector<TxLock> tx_locks_ = std::vector<TxLock>(max_shards);
 };
 
 /// A switch's devices by port; null for a vacancy.

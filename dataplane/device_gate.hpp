@@ -4,20 +4,28 @@
 #include <thread>
 #include <vector>
 
+#include "qos/profile.hpp"
+
 namespace weft {
 
 /// Lets another thread take a device away from its workers, which never wait.
 class DeviceGate {
  public:
-  explicit DeviceGate(std::size_t rx_queues) : readers_(rx_queues) {}
+  explicit DeviceGate(std::size_t rx_queues) : users_(max_shards + rx_queues) {}
 
-  /// The worker that reads `queue` may use the device while a pass that is true lives.
+  // The queue that a pass is for.
+  struct Rx {
+    std::size_t queue;
+  };
+  struct Tx {
+    std::size_t queue;
+  };
+
+  /// The worker that has a queue may use the device while a pass that is true lives.
   class Pass {
    public:
-    explicit Pass(DeviceGate& gate, std::size_t queue = 0) : inside_{gate.readers_[queue].inside} {
-      inside_.store(true);
-      admitted_ = gate.open_.load();
-    }
+    Pass(DeviceGate& gate, Rx rx) : Pass{gate, max_shards + rx.queue} {}
+    Pass(DeviceGate& gate, Tx tx) : Pass{gate, tx.queue} {}
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
     ~Pass() { inside_.store(false, std::memory_order_release); }
@@ -25,6 +33,11 @@ class DeviceGate {
     explicit operator bool() const { return admitted_; }
 
    private:
+    Pass(DeviceGate& gate, std::size_t user) : inside_{gate.users_[user].inside} {
+      inside_.store(true);
+      admitted_ = gate.open_.load();
+    }
+
     std::atomic<bool>& inside_;
     bool admitted_;
   };
@@ -41,18 +54,18 @@ class DeviceGate {
   /// Returns once any pass that a worker held at the call has ended. Later passes see what the caller wrote before.
   void await_exit() const {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    for (const Reader& reader : readers_) {
-      while (reader.inside.load()) std::this_thread::yield();
+    for (const User& user : users_) {
+      while (user.inside.load()) std::this_thread::yield();
     }
   }
 
  private:
-  struct alignas(64) Reader {
+  struct alignas(64) User {
     std::atomic<bool> inside = false;
   };
 
   std::atomic<bool> open_ = false;
-  std::vector<Reader> readers_;
+  std::vector<User> users_;  // the transmit queues, and then the receive queues
 };
 
 }  // namespace weft

@@ -32,7 +32,7 @@ using Kind = Attachment::Kind;
 /// DPDK adds and removes one device at a time.
 std::mutex hotplug_mutex;
 
-/// A port of one of DPDK's drivers. It sends by one queue.
+/// A port of one of DPDK's drivers.
 class EthDevice final : public Device {
  public:
   EthDevice(const Attachment& attachment, PortId port, std::size_t wanted_mtu, std::size_t rx_queues)
@@ -76,10 +76,12 @@ class EthDevice final : public Device {
     note_offloads(info_, facts);
     if (memif_guard_) facts.max_rx_queues = 1;  // it would read rings that its peer never made
     facts.takes_pauses = takes_pauses();
+    facts.needs_one_thread = info_.driver_name == std::string_view{"net_af_xdp"};  // both ways share a ring of buffers
     return facts;
   }
 
-  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override {
+  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues, std::size_t workers) override {
+    if (has_independent_tx_queues()) tx_queues_ = std::clamp<std::size_t>(info_.max_tx_queues, 1, workers);
     for (std::size_t index = 0; index < rx_queues; ++index)
       queues_.emplace_back(*this, static_cast<std::uint16_t>(index));
     pool_ = &pool;
@@ -96,16 +98,18 @@ class EthDevice final : public Device {
 
   RxQueue& rx_queue(std::size_t index) override { return queues_[index]; }
 
-  void transmit(Burst& burst) override {
-    const DeviceGate::Pass pass{gate_};
+  void transmit(Burst& burst, std::size_t queue, DropCounts& lost) override {
+    const DeviceGate::Pass pass{gate_, DeviceGate::Tx{queue}};
     if (!pass) {
-      losses().after_transmit[Drop::link_down] += burst.size();
+      lost[Drop::link_down] += burst.size();
       return burst.clear();
     }
-    if (!sends_pieces_) join_pieces(burst);
+    if (!sends_pieces_) join_pieces(burst, lost);
     if (fills_checksums_) prepare_checksums(burst);
-    burst.forget_front(rte_eth_tx_burst(*id_, 0, burst.mbufs().data(), burst.size()));
+    burst.forget_front(rte_eth_tx_burst(*id_, static_cast<std::uint16_t>(queue), burst.mbufs().data(), burst.size()));
   }
+
+  std::size_t tx_queues() const override { return tx_queues_; }
 
   bool pushes_back() const override { return attachment_.kind == Kind::virtio || attachment_.kind == Kind::memif; }
 
@@ -134,7 +138,7 @@ class EthDevice final : public Device {
     Queue(EthDevice& device, std::uint16_t index) : device_{device}, index_{index} {}
 
     void receive(Burst& burst, std::size_t max_frames) override {
-      const DeviceGate::Pass pass{device_.gate_, index_};
+      const DeviceGate::Pass pass{device_.gate_, DeviceGate::Rx{index_}};
       if (!pass) return;
       burst.adopt(rte_eth_rx_burst(*device_.id_, index_, burst.end(), max_frames));
       for (rte_mbuf* frame : burst.mbufs()) {
@@ -171,6 +175,12 @@ class EthDevice final : public Device {
     for (rte_mbuf*& frame : burst.mbufs()) {
       if (describe_for_checksum(*frame)) rte_eth_tx_prepare(*id_, 0, &frame, 1);
     }
+  }
+
+  /// Whether all transmit queues lead to one wire. A paravirtual device's come in pairs with its receive queues.
+  bool has_independent_tx_queues() const {
+    const std::string_view driver = info_.driver_name;
+    return driver == "net_null" || (attachment_.kind == Kind::pci && driver != "net_virtio" && driver != "net_vmxnet3");
   }
 
   /// memif declares 1500, but carries longer frames in several buffers.
@@ -216,8 +226,9 @@ class EthDevice final : public Device {
     const auto rx_queues = static_cast<std::uint16_t>(queues_.size());
     std::uint16_t rx_ring = 1024;
     std::uint16_t tx_ring = 1024;
-    // Only the first transmit queue is used, but some drivers insist on pairs.
-    const std::uint16_t tx_queues = std::max<std::uint16_t>(1, std::min(rx_queues, info_.max_tx_queues));
+    // Some drivers insist on pairs of queues, even if some go unused.
+    const std::uint16_t tx_queues =
+        std::max(static_cast<std::uint16_t>(tx_queues_), std::min(rx_queues, info_.max_tx_queues));
     require_dpdk(rte_eth_dev_configure(*id_, rx_queues, tx_queues, &config), "configure " + name);
     require_dpdk(rte_eth_dev_adjust_nb_rx_tx_desc(*id_, &rx_ring, &tx_ring), "size the rings of " + name);
     const auto socket = static_cast<unsigned>(SOCKET_ID_ANY);
@@ -311,12 +322,12 @@ class EthDevice final : public Device {
     return reconnecting_.valid() && reconnecting_.wait_for(Duration{}) != std::future_status::ready;
   }
 
-  void join_pieces(Burst& burst) {
+  void join_pieces(Burst& burst, DropCounts& lost) {
     Burst joined;
     burst.drain([&](Packet packet) {
       if (packet.mbuf()->nb_segs > 1) packet = packet.copy(*pool_);
       if (packet) return joined.push(std::move(packet));
-      ++losses().after_transmit[Drop::no_packet_memory];
+      ++lost[Drop::no_packet_memory];
     });
     burst.take_from(joined, joined.size());
   }
@@ -333,6 +344,7 @@ class EthDevice final : public Device {
   std::string devargs_;
   std::size_t wanted_mtu_;
   std::size_t mtu_ = 0;
+  std::size_t tx_queues_ = 1;
   rte_eth_dev_info info_{};
   std::uint64_t mac_discards_ = 0;
   rte_eth_stats statistics_{};

@@ -14,7 +14,9 @@ ByteSpan bytes_in(const rte_mbuf& piece) {
 
 }  // namespace
 
-void KernelDevice::start(MbufPool& pool, std::size_t /*mtu*/, std::size_t /*rx_queues*/) { pool_ = &pool; }
+void KernelDevice::start(MbufPool& pool, std::size_t /*mtu*/, std::size_t /*rx_queues*/, std::size_t /*workers*/) {
+  pool_ = &pool;
+}
 
 void KernelDevice::accept(ByteSpan message, std::optional<StrippedTag> tag) {
   if (message.size() < sizeof(OffloadRequest) + ethernet_size) {
@@ -70,11 +72,11 @@ void KernelDevice::gather(std::span<rte_mbuf* const> frames, Message& message) c
   for (const rte_mbuf* piece = frames.front(); piece != nullptr; piece = piece->next) add(bytes_in(*piece));
 }
 
-void KernelDevice::drop_first(Burst& burst, int error) {
+void KernelDevice::drop_first(Burst& burst, int error, DropCounts& lost) {
   Drop reason = Drop::tx_error;
   if (error == ENETDOWN || error == ENXIO || error == EIO || error == EBADFD) reason = Drop::link_down;
   if (error == EMSGSIZE) reason = Drop::mtu_exceeded;
-  ++losses().after_transmit[reason];
+  ++lost[reason];
   burst.free_front(1);
 }
 

@@ -20,7 +20,7 @@ class KernelDevice : public Device, public RxQueue {
   /// With `coalesces`, the kernel is given runs of TCP segments as super-frames.
   explicit KernelDevice(bool coalesces) : coalesces_{coalesces} {}
 
-  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override;
+  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues, std::size_t workers) override;
   RxQueue& rx_queue(std::size_t /*index*/) final { return *this; }
   void receive(Burst& burst, std::size_t max_frames) final;
 
@@ -53,7 +53,7 @@ class KernelDevice : public Device, public RxQueue {
   void gather(std::span<rte_mbuf* const> frames, Message& message) const;
 
   /// Counts the frame that a failed send left first in the burst, and frees it.
-  void drop_first(Burst& burst, int error);
+  static void drop_first(Burst& burst, int error, DropCounts& lost);
 
  private:
   static constexpr std::size_t scratch_size = 512 * 1024 + 1024;  // BIG TCP's limit

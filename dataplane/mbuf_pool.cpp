@@ -7,6 +7,7 @@
 #include "dataplane/eal.hpp"
 #include "dataplane/lazy_mempool.hpp"
 #include "qos/delay_line.hpp"
+#include "qos/egress_queues.hpp"
 #include "qos/shard_exchange.hpp"
 
 namespace weft {
@@ -28,17 +29,21 @@ unsigned count_for(const SizeClass& size_class, const QosPlan& plan) {
   constexpr std::size_t spare_for_queue = 2048 + 512;
   // The mbufs that a thread holds: its cache, held frames and punts.
   constexpr std::size_t spare_for_thread = 2 * cache_size + 1024;
+  const std::size_t uncompacted = size_class.min_charge > cell_size ? plan.shards * uncompacted_frames : 0;
   // Frames cross to a worker in their receive buffers. A large switch does not fill every ring at once.
   const std::size_t crossing =
       plan.shards * std::min<std::size_t>(plan.shards - 1, 4) * ShardExchange::bursts_in_ring * Burst::capacity;
+  // Each worker may have a send ring of its own on a port, and keeps a burst or two that the ring had no room for.
+  const std::size_t send_rings = (plan.shards - 1) * plan.ports.size() * (1024 + 2 * Burst::capacity);
   Bytes waiting = plan.buffer;
   std::size_t queues = 0;
   for (const PortProfile& port : plan.ports) {
-    waiting += DelayLine::capacity(port);
+    // The slices of a port with a speed share one link's worth of frames.
+    waiting += static_cast<std::int64_t>(port.speed ? 1 : plan.shards) * DelayLine::capacity(port);
     queues += port.rx_queues();
   }
   return static_cast<unsigned>(static_cast<std::size_t>(waiting.count / size_class.min_charge.count) +
-                               queues * spare_for_queue + crossing + plan.max_own_frames +
+                               queues * spare_for_queue + send_rings + crossing + uncompacted + plan.max_own_frames +
                                (plan.shards + 1) * spare_for_thread);
 }
 

@@ -41,7 +41,7 @@ class TapDevice final : public KernelDevice {
     drops_seen_ = tap_transmit_drops(file_).value_or(0);
   }
 
-  void transmit(Burst& burst) override {
+  void transmit(Burst& burst, std::size_t /*queue*/, DropCounts& lost) override {
     while (!burst.empty()) {
       Message message;
       gather(burst.mbufs(), message);
@@ -50,7 +50,7 @@ class TapDevice final : public KernelDevice {
       } else if (errno == EAGAIN) {
         return;
       } else {
-        drop_first(burst, errno);
+        drop_first(burst, errno, lost);
       }
     }
   }

@@ -37,7 +37,7 @@ class VhostDevice final : public Device {
     registry().by_path.erase(path_);
   }
 
-  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override {
+  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues, std::size_t /*workers*/) override {
     for (std::size_t index = 0; index < rx_queues; ++index) queues_.emplace_back(*this, index, rx_queues);
     // Without these features (virtio 1.2 §5.1.3) a guest finishes its own frames.
     constexpr std::uint64_t checksum_offloads = 0b11;            // bits 0 and 1
@@ -72,17 +72,17 @@ class VhostDevice final : public Device {
   RxQueue& rx_queue(std::size_t index) override { return queues_[index]; }
   void refit(MbufPool& pool, std::size_t mtu) override { pool_ = pool.for_mtu(mtu); }
 
-  void transmit(Burst& burst) override {
-    const DeviceGate::Pass pass{gate_};
+  void transmit(Burst& burst, std::size_t queue, DropCounts& lost) override {
+    const DeviceGate::Pass pass{gate_, DeviceGate::Tx{queue}};
     if (!pass) {
-      losses().after_transmit[Drop::link_down] += burst.size();
+      lost[Drop::link_down] += burst.size();
       return burst.clear();
     }
     // A guest that does not merge buffers can have room, and yet never take a frame that is longer than one of them.
     const bool has_unmerged_room = one_buffer_a_frame_ && rte_vhost_avail_entries(vid_, to_guest) > 0;
     const std::uint16_t copied = rte_vhost_enqueue_burst(vid_, to_guest, burst.mbufs().data(), burst.size());
     if (copied == 0 && has_unmerged_room) {
-      ++losses().after_transmit[Drop::mtu_exceeded];
+      ++lost[Drop::mtu_exceeded];
       return burst.free_front(1);
     }
     rte_pktmbuf_free_bulk(burst.mbufs().data(), copied);
@@ -114,7 +114,7 @@ class VhostDevice final : public Device {
     }
 
     void receive(Burst& burst, std::size_t max_frames) override {
-      const DeviceGate::Pass pass{device_.gate_, index_};
+      const DeviceGate::Pass pass{device_.gate_, DeviceGate::Rx{index_}};
       if (!pass) return;
       for (std::uint64_t untried = pairs(); untried != 0 && burst.empty(); untried &= ~(std::uint64_t{1} << last_)) {
         last_ = (last_ + 1 + std::countr_zero(std::rotr(untried, static_cast<int>(last_ + 1)))) % max_pairs;
@@ -149,7 +149,7 @@ class VhostDevice final : public Device {
 
     template <typename Reader>
     void for_each_ring(Reader visit) {
-      const DeviceGate::Pass pass{device_.gate_, index_};
+      const DeviceGate::Pass pass{device_.gate_, DeviceGate::Rx{index_}};
       for (std::uint64_t rest = pass ? pairs() : 0; rest != 0; rest &= rest - 1)
         visit(from_guest(std::countr_zero(rest)));
     }

@@ -53,16 +53,16 @@ Worker::Worker(const WorkerContext& context, ShardId id)
 
 void Worker::take_devices() {
   const Layout& layout = context_.layout;
-  for (std::size_t index = port_by_id_.size(); index < layout.ports.size(); ++index) {
-    if (layout.qos.ports[index].shard == id_) ports_.emplace_back().id = static_cast<PortId>(index);
-  }
-  port_by_id_.resize(layout.ports.size());
+  for (std::size_t id = ports_.size(); id < layout.ports.size(); ++id)
+    ports_.emplace_back().id = static_cast<PortId>(id);
   for (Port& port : ports_) {
-    port_by_id_[port.id] = &port;
     if (port.device == context_.devices[port.id].get()) continue;
     shard_.drop_unsent(port.id, port.unsent);
     pass_on_losses(port);
     port.device = context_.devices[port.id].get();
+    if (port.device == nullptr) continue;
+    port.tx_queue = id_ % port.device->tx_queues();
+    port.tx_lock = port.device->tx_queues() < layout.qos.shards ? &port.device->lock_of(port.tx_queue) : nullptr;
   }
   const std::vector<Source> earlier = std::exchange(sources_, {});
   for (std::size_t index = 0; index < layout.ports.size(); ++index) {
@@ -130,9 +130,7 @@ Time Worker::read_clock() {
 /// Returns whether anything came in. Sending alone does not keep a worker awake, since the shaper says when it is due.
 bool Worker::poll_once(Time now) {
   bool busy = apply_updates(now);
-  const auto transmit_woken = [&] {
-    shard_.traffic().woken().drain([&](PortId id) { transmit(*port_by_id_[id], now); });
-  };
+  const auto transmit_woken = [&] { shard_.traffic().woken().drain([&](PortId id) { transmit(ports_[id], now); }); };
   for (Source& source : sources_) {
     if (!receive(source, now)) continue;
     busy = true;
@@ -152,12 +150,13 @@ bool Worker::poll_once(Time now) {
   }
   if (shard_.punt_path().held_deadline() <= now) shard_.punt_path().expire_held(now);
 
-  for (std::uint64_t shards = shard_.traffic().exchange(now); shards != 0; shards &= shards - 1) {
+  const std::uint64_t given_work = shard_.traffic().exchange(now);
+  transmit_woken();
+  for (std::uint64_t shards = given_work | shard_.traffic().take_wakeups(); shards != 0; shards &= shards - 1) {
     const auto shard = static_cast<ShardId>(std::countr_zero(shards));
     if (shard != id_) context_.mailboxes[shard].worker_bell.ring();
     busy = true;
   }
-  transmit_woken();
   if (std::exchange(control_has_work_, false)) context_.control_bell.ring();
   return busy;
 }
@@ -191,7 +190,10 @@ bool Worker::transmit(Port& port, Time now) {
   shard_.transmit(port.id, now, port.unsent);
   const std::size_t offered = port.unsent.size();
   if (offered == 0) return false;
-  port.device->transmit(port.unsent);
+  // The worker that has the queue will be done with it at once, so this one stays awake.
+  if (port.tx_lock != nullptr && !port.tx_lock->try_lock()) return true;
+  port.device->transmit(port.unsent, port.tx_queue, port.lost);
+  if (port.tx_lock != nullptr) port.tx_lock->unlock();
   return port.unsent.size() < offered && (!port.unsent.empty() || shard_.next_deadline(port.id) <= now);
 }
 
@@ -228,19 +230,22 @@ void Worker::prepare_for(const Update& update) {
     }
   }
   const auto* link = std::get_if<LinkChange>(&update);
-  if (Port* port = link != nullptr && !link->up ? port_by_id_[link->port] : nullptr)
-    shard_.drop_unsent(port->id, port->unsent);
+  if (link != nullptr && !link->up) shard_.drop_unsent(link->port, ports_[link->port].unsent);
 }
 
 void Worker::pass_on_losses(Port& port) {
   if (port.device == nullptr) return;
-  DeviceLosses& losses = port.device->losses();
-  losses.before_receive[Drop::rx_overrun] += losses.overruns.exchange(0);
-  losses.before_receive[Drop::rx_error] += losses.errors.exchange(0);
-  losses.after_transmit[Drop::tx_error] += losses.tx_errors.exchange(0);
+  DropCounts before_receive;
+  if (shard_.traffic().owns(port.id)) {
+    DeviceLosses& losses = port.device->losses();
+    before_receive = std::exchange(losses.before_receive, {});
+    before_receive[Drop::rx_overrun] += losses.overruns.exchange(0);
+    before_receive[Drop::rx_error] += losses.errors.exchange(0);
+    port.lost[Drop::tx_error] += losses.tx_errors.exchange(0);
+  }
   for (const DropReason& reason : drop_reasons) {
-    shard_.count_lost_before_receive(port.id, reason.drop, std::exchange(losses.before_receive[reason.drop], 0));
-    shard_.count_lost_after_transmit(port.id, reason.drop, std::exchange(losses.after_transmit[reason.drop], 0));
+    shard_.count_lost_before_receive(port.id, reason.drop, before_receive[reason.drop]);
+    shard_.count_lost_after_transmit(port.id, reason.drop, std::exchange(port.lost[reason.drop], 0));
   }
 }
 

@@ -32,7 +32,7 @@ struct WorkerContext {
   bool spin;
 };
 
-/// A poll-mode thread that drives one shard and its ports by the CPU's clock.
+/// A poll-mode thread that drives one shard by the CPU's clock.
 class Worker final : private EventSink {
  public:
   Worker(const WorkerContext& context, ShardId id);
@@ -55,7 +55,10 @@ class Worker final : private EventSink {
   struct Port {
     PortId id = 0;
     Device* device = nullptr;  // null at a vacancy, whose link is down
-    Burst unsent;              // what the device had no room for
+    std::size_t tx_queue = 0;
+    TryLock* tx_lock = nullptr;  // null unless other workers share the queue
+    Burst unsent;                // what the device had no room for
+    DropCounts lost;             // what the device could not send, since that was last passed on
   };
 
   struct Source {
@@ -83,8 +86,7 @@ class Worker final : private EventSink {
   ShardId id_;
   Mailbox& mailbox_;
   Shard shard_;
-  std::vector<Port> ports_;
-  std::vector<Port*> port_by_id_;
+  std::vector<Port> ports_;  // by id
   std::vector<Source> sources_;
   std::vector<pollfd> wake_fds_;  // one for each source, then the doorbell's
   Burst received_;

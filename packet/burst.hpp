@@ -43,6 +43,16 @@ class Burst {
     }
   }
 
+  /// Frees the frames for which `keeps(const Packet&)` is false. The others keep their order.
+  template <typename Judge>
+  void keep_if(Judge keeps) {
+    rte_mbuf** kept = mbufs_.data();
+    for (rte_mbuf* mbuf : mbufs()) {
+      if (Packet packet{mbuf}; keeps(std::as_const(packet))) *kept++ = packet.release();
+    }
+    size_ = static_cast<std::size_t>(kept - mbufs_.data());
+  }
+
   void clear() {
     drain([](Packet /*freed*/) {});
   }

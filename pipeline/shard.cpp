@@ -36,6 +36,7 @@ void Shard::advance(Time now) {
     note_feature_deadline(port);
   }
   if (parts().transport && parts().transport->deadline() <= now) parts().transport->run(now);
+  traffic().end_burst(now);
 }
 
 Time Shard::earliest_with_transport() const {
@@ -47,7 +48,6 @@ void Shard::apply(Update& update, Time now) {
   own.start_burst(now);
   const auto set_link = [&](LinkChange& link) {
     own.link_up[link.port] = link.up;
-    if (!own.traffic.owns(link.port)) return;
     own.traffic.port(link.port).set_link(link.up, now);
     own.traffic.woken().add(link.port);
   };
@@ -68,6 +68,7 @@ void Shard::apply(Update& update, Time now) {
                         [&](Taps& taps) { std::swap(own.traffic.journal().taps(), taps); },
                         [&](Replan& change) { replan(*change.parts, now); }, set_link, count_discard},
              update);
+  own.traffic.end_burst(now);
 }
 
 void Shard::swap_tables(SharedTables& tables, Time now) {
@@ -123,8 +124,7 @@ std::vector<std::unique_ptr<PortFeatures>> Shard::fit_to_layout(const Layout* be
     const PortFeatures::Former earlier{index < former.size() ? former[index].get() : nullptr, before};
     PortFeatures* features = own.features.emplace_back(PortFeatures::make(layout, port, &own, earlier)).get();
     if (features != nullptr) note_feature_deadline(port);
-    if (own.traffic.owns(port))
-      own.traffic.port(port).set_hook(features != nullptr && features->watches_egress() ? features : nullptr, now);
+    own.traffic.port(port).set_hook(features != nullptr && features->watches_egress() ? features : nullptr, now);
   }
   return former;
 }
@@ -158,10 +158,8 @@ void Shard::prefetch_tables() const {
 void Shard::on_stall(Duration lateness, Time now) {
   ++stalls_;
   lateness_ += lateness;
-  for (std::size_t index = 0; index < parts().layout.ports.size(); ++index) {
-    const auto port = static_cast<PortId>(index);
-    if (traffic().owns(port)) traffic().port(port).on_stall(lateness, now);
-  }
+  for (std::size_t port = 0; port < parts().layout.ports.size(); ++port)
+    traffic().port(static_cast<PortId>(port)).on_stall(lateness, now);
 }
 
 void Shard::count_lost_before_receive(PortId port, Drop reason, std::uint64_t frames) {

@@ -6,8 +6,8 @@
 
 namespace weft {
 
-/// The packet path of a switch, for the ports that one worker owns. It has no clock and does no I/O: a driver gives it
-/// frames and the time, takes frames from it, and calls again when it asks. Time never goes back.
+/// The packet path of a switch, for the frames that one worker receives. It has no clock and does no I/O: a driver
+/// gives it frames and the time, takes frames from it, and calls again when it asks. Time never goes back.
 class Shard final : private FrameOutlet {
  public:
   /// All the arguments must outlive the shard. It forwards once it has been given its SharedTables.
@@ -19,6 +19,7 @@ class Shard final : private FrameOutlet {
     if (Journal& journal = traffic().journal(); journal.is_tapped()) [[unlikely]]
       journal.show(port, Tap::Point::received, burst, 0, now);
     forwarder_.receive(port, burst, now);
+    traffic().end_burst(now);
     if (parts().features[port]) [[unlikely]]
       note_feature_deadline(port);
   }

@@ -24,12 +24,12 @@ void BufferLedger::configure() {
   if (plan_.shards > 1) read_.resize(plan_.ports.size());
 }
 
-void BufferLedger::refund_to(ShardId owner, const PacketMetadata& frame, bool tunnelled) {
+void BufferLedger::refund_to(BufferAccount account, Bytes charges, PortId egress) {
   ShardExchange::Ledger& own = ledger_of(shard_);
-  auto& released = tunnelled ? own.released_from_tunnels[frame.egress * plan_.shards + owner]
-                             : own.released[frame.ingress * plan_.shards + owner];
-  add_to<std::int64_t>(released[frame.priority], frame.charge, std::memory_order_relaxed);
-  shards_with_news_ |= shard_bit(owner);
+  auto& released = account.ingress == tunnel_origin ? own.released_from_tunnels[egress * plan_.shards + account.shard]
+                                                    : own.released[account.ingress * plan_.shards + account.shard];
+  add_to<std::int64_t>(released[account.priority], charges.count, std::memory_order_relaxed);
+  shards_with_news_ |= shard_bit(account.shard);
 }
 
 void BufferLedger::publish_progress(Priority priority, std::uint8_t hops) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "packet/packet.hpp"
+#include "qos/charge.hpp"
 #include "qos/shard_exchange.hpp"
 #include "qos/tunnel_account.hpp"
 
@@ -19,8 +19,8 @@ class BufferLedger {
   /// Makes room for the plan's ports.
   void configure();
 
-  /// Records a refund of a frame that `owner` charged, to a port's group or to its tunnel account.
-  void refund_to(ShardId owner, const PacketMetadata& frame, bool tunnelled);
+  /// Records a refund of frames that another shard charged, to a port's group or to its tunnel account.
+  void refund_to(BufferAccount account, Bytes charges, PortId egress);
   /// Tells every shard that a paused neighbour is draining a priority.
   void publish_progress(Priority priority, std::uint8_t hops);
   /// Tells a port's owner which priorities this shard, another of its readers, wants paused.

@@ -2,26 +2,29 @@
 
 #include "base/random.hpp"
 #include "packet/packet.hpp"
-#include "qos/counters.hpp"
 #include "qos/profile.hpp"
 
 namespace weft {
 
-/// Marks a departing frame by the queue depth behind it, which tells the sender one queueing delay sooner than marking
-/// arrivals would. Returns false for a frame that WRED drops instead.
-inline bool apply_ecn(const Packet& packet, Priority priority, Bytes depth, const PortProfile& port, Random& random,
-                      PortCounters& counters) {
-  const std::optional<EcnCurve>& curve = port.priorities[priority].ecn;
-  if (!curve || depth <= curve->min || !random.chance(curve->at(depth))) return true;
+/// Whether a frame that leaves with `depth` behind it has met congestion. Marking departures tells the sender one
+/// queueing delay sooner than marking arrivals would.
+inline bool is_congested(const EcnCurve& curve, Bytes depth, Random& random) {
+  if (depth <= curve.min) return false;
+  const double draw = random.uniform();
+  return depth > curve.max || draw < curve.at(depth).value;
+}
+
+/// Marks a frame CE, if it is ECN-capable. Returns the field as it was, which is Not-ECT in a frame that is not IP.
+inline Ecn mark_congestion(const Packet& packet) {
+  const auto mark = [](IpView ip) {
+    const Ecn ecn = ip.traffic_class().ecn();
+    if (ecn != Ecn::not_ect && ecn != Ecn::ce) ip.set_ecn(Ecn::ce);
+    return ecn;
+  };
+  if (const IpView ip = IpView::in_untagged(packet.head()); ip && ip.is_ipv4()) [[likely]]
+    return mark(ip);
   const IpView ip = IpView::in_frame(packet.head());
-  const Ecn ecn = ip ? ip.traffic_class().ecn() : Ecn::not_ect;
-  // RFC 3168 §5 drops what it cannot mark, but a lossless queue stays lossless.
-  if (ecn == Ecn::not_ect) return port.flow_controlled().has(priority);
-  if (ecn != Ecn::ce) {
-    ip.set_ecn(Ecn::ce);
-    ++counters.priorities[priority].ecn_marked;
-  }
-  return true;
+  return ip ? mark(ip) : Ecn::not_ect;
 }
 
 }  // namespace weft

@@ -5,7 +5,7 @@
 #include "packet/burst.hpp"
 #include "packet/pool.hpp"
 #include "qos/delay_line.hpp"
-#include "qos/shaper.hpp"
+#include "qos/line_time.hpp"
 
 namespace weft {
 
@@ -13,7 +13,7 @@ namespace weft {
 /// not have yet.
 class EgressLink {
  public:
-  EgressLink(const PortProfile& port, TimingSlack slack) : shaper_{port.speed}, slack_{slack}, delayed_{port} {
+  EgressLink(const PortProfile& port, TimingSlack slack) : line_{port.speed, slack}, delayed_{port} {
     set_nominal_speed(port.nominal_speed);
   }
 
@@ -21,31 +21,22 @@ class EgressLink {
   void reconfigure(const PortProfile& port, const PortProfile& before) {
     if (port.speed != before.speed) {
       set_nominal_speed(port.nominal_speed);
-      shaper_.set_speed(port.speed);
+      line_.set_speed(port.speed);
     }
     delayed_.configure(port);
   }
 
   void set_speed(Rate speed) {
     set_nominal_speed(speed);
-    shaper_.set_speed(speed);
+    line_.set_speed(speed);
   }
   Rate speed() const { return speed_; }
   Duration time_for(Bytes size) const {
     return Duration{static_cast<std::int64_t>(static_cast<double>(size.count) * nanoseconds_per_byte_)};
   }
 
-  Time free_at() const { return shaper_.free_at(); }
-  /// Takes line time for a frame. A link may make up for its worker's lateness, but not for its own idleness.
-  void occupy(std::size_t frame_size, Time now) {
-    if (!shaper_.has_speed()) return;
-    const bool late = is_awaited_ || now < catching_up_until_;
-    shaper_.occupy(frame_size, now - (late ? slack_.catch_up : slack_.idle_credit));
-  }
-  /// Says whether a queue waits for nothing but the link, so that any idle time is the worker's lateness.
-  void set_awaited(bool is_awaited) { is_awaited_ = is_awaited; }
-  void on_stall(Duration lateness, Time now) { catching_up_until_ = now + std::min(lateness, slack_.catch_up); }
-  bool is_live() const { return slack_.reaction > Duration{}; }
+  LineTime& line() { return line_; }
+  const LineTime& line() const { return line_; }
 
   /// Gives a frame to the driver, or to the emulated length of wire if the port has a delay.
   void put(Packet packet, PacketPool& pool, Time now, Burst& out) {
@@ -65,7 +56,7 @@ class EgressLink {
   void lose_frames(auto lose) {
     direct_.drain(lose);
     while (delayed_.size() > 0) lose(delayed_.pop());
-    is_awaited_ = false;
+    line_.set_awaited(false);
   }
 
  private:
@@ -74,10 +65,7 @@ class EgressLink {
     nanoseconds_per_byte_ = static_cast<double>(bit_nanoseconds_per_byte) / static_cast<double>(speed.bits_per_second);
   }
 
-  bool is_awaited_ = false;
-  Shaper shaper_;
-  Time catching_up_until_ = long_ago;
-  TimingSlack slack_;
+  LineTime line_;
   Rate speed_;
   double nanoseconds_per_byte_ = 0;
   DelayLine delayed_;

@@ -2,68 +2,61 @@
 
 #include <algorithm>
 
-#include "base/random.hpp"
-#include "qos/egress_hook.hpp"
-#include "qos/egress_link.hpp"
-#include "qos/egress_queues.hpp"
-#include "qos/flow_control/flow_control.hpp"
+#include "qos/port_slice.hpp"
 #include "qos/scheduler.hpp"
+#include "qos/transmitter.hpp"
 
 namespace weft {
 
-/// The frames that a port accounts for in the conservation law, beside its counters.
-struct EgressTotals {
-  std::uint64_t queued = 0;
-  std::uint64_t on_link = 0;       // counted as sent, but not yet with the driver
-  std::uint64_t lost_on_link = 0;  // counted as sent, and then lost with the link
-  std::uint64_t consumed = 0;      // taken by the hook
-};
-
-/// The sending side of one port. It decides which frame of its queues takes the link when, as the scheduler and flow
-/// control allow.
+/// The sending side of one port on one shard. It decides which frame of its queues takes the link when, as the
+/// scheduler and flow control allow. If the port is sliced, it sends what the port's arbiter grants, and only the
+/// owner's flow control runs.
 class EgressPort {
  public:
-  /// All the references must outlive the port.
-  EgressPort(const QosPlan& plan, PortId id, SharedBuffer& buffer, PacketPool& pool, PortCounters& counters,
-             Journal& journal);
+  /// The references must outlive the port.
+  EgressPort(EgressContext& context, PortId id, PortCounters& counters);
+  EgressPort(const EgressPort&) = delete;
+  EgressPort& operator=(const EgressPort&) = delete;
+  ~EgressPort() { slice_.reset(); }  // it refers to later members
 
   /// Takes the port's profile, which has changed from `before`. The queues keep their frames.
-  void reconfigure(const QosPlan& plan, const PortProfile& before, Time now);
+  void reconfigure(const PortProfile& before, Time now);
 
   /// Whether a frame can skip the queues and the buffer, because nothing would go ahead of it.
   bool is_clear_for(Priority priority, Time now) const {
-    return clear_.has(priority) && link_.direct().room() > 0 && link_.free_at() <= now;
+    return clear_.has(priority) && transmitter_.link().direct().room() > 0 &&
+           transmitter_.link().line().free_at() <= now;
   }
+  /// A slice is not clear until it has looked at the others, which this does. It then stays clear until transmit().
+  bool proves_clear_for(Priority priority, Time now) { return slice_ && ready().empty() && open_slice(priority, now); }
 
   /// Sends a frame for which the port is clear. Returns whether that moved the port's deadline.
   bool send_direct(Packet packet, Priority priority, Time now) {
-    const std::size_t size = packet.size();
-    const bool is_first = link_.direct().empty();
-    link_.direct().push(std::move(packet));
-    link_.occupy(size, now);
-    counters_.priorities[priority].count_sent(size);
-    return is_first;
+    return transmitter_.send_direct(std::move(packet), priority, now);
   }
 
   /// Why the port would refuse a frame now, if it would.
-  MaybeDrop refusal(const PacketMetadata& frame) const {
-    if (!link_up_) return Drop::link_down;
-    if (flow_control_.gate().stormed().has(frame.priority)) return Drop::pfc_watchdog;
-    return queues_.has_room_for(frame) ? MaybeDrop{} : Drop::queue_full;
+  MaybeDrop refusal(Priority priority, PortId ingress) const {
+    if (refused_.has(priority)) [[unlikely]]
+      return link_up_ ? Drop::pfc_watchdog : Drop::link_down;
+    return transmitter_.queues().has_room_for(priority, ingress) ? MaybeDrop{} : Drop::queue_full;
   }
 
   /// Takes a frame that is charged to the buffer, and that was not refused.
-  void enqueue(Packet packet, Priority priority, Time now) {
-    if (queues_.push(std::move(packet), priority, pool_, now)) review(now);
+  void enqueue(Packet packet, Priority priority, Charge charge, Time now) {
+    if (transmitter_.queues().push(std::move(packet), priority, charge, context_.pool, now)) review(now);
   }
 
   /// How long a frame would wait behind all that is queued, and `backlog` more. A pause, or a lack of credit, counts
   /// as a long time.
-  Duration wait(PrioritySet priorities, Bytes backlog, Time now) const {
-    constexpr Duration stopped = std::chrono::hours{1};
-    for (const Priority priority : queues_.backlogged()) backlog += queues_.depth(priority);
-    const Duration sending = std::max(link_.free_at() - now, Duration{});
-    return sending + link_.time_for(backlog) + ((flow_control_.stopped() & priorities).empty() ? Duration{} : stopped);
+  Duration wait(PrioritySet priorities, Bytes backlog, Time now) {
+    constexpr Duration long_time = std::chrono::hours{1};
+    if (slice_) [[unlikely]]
+      look_at_slices(now);
+    for (const Priority priority : queues().backlogged_anywhere()) backlog += transmitter_.queues().depth(priority);
+    const Duration sending = std::max(transmitter_.link().line().free_at() - now, Duration{});
+    return sending + transmitter_.link().time_for(backlog) +
+           ((stopped() & priorities).empty() ? Duration{} : long_time);
   }
 
   /// Fills `out` with what leaves by `now`. A full `out` means that the device is taking nothing.
@@ -71,10 +64,13 @@ class EgressPort {
 
   /// When transmit() next has something to do.
   Time next_deadline() const {
-    if (!link_.direct().empty()) return long_ago;
-    const Time wants_link = !ready().empty() && !link_.delayed().full() ? long_ago : control_frame_due_at();
+    if (!transmitter_.link().direct().empty()) return long_ago;
+    const PrioritySet sendable = transmitter_.link().delayed().full() ? PrioritySet{} : ready();
+    const Time sends_at =
+        slice_ ? std::min(slice_->deadline(sendable, device_full_), control_frame_due_at())
+               : std::max(sendable.empty() ? control_frame_due_at() : long_ago, transmitter_.link().line().free_at());
     return std::min(
-        {std::max(wants_link, link_.free_at()), flow_control_.gate().deadline(), link_.delayed().deadline()});
+        {sends_at, transmitter_.flow_control().gate().deadline(), transmitter_.link().delayed().deadline()});
   }
 
   /// Obeys a PFC frame or a credit frame from the neighbour.
@@ -85,56 +81,38 @@ class EgressPort {
   /// Makes up for the `lateness` before `now`, in which the worker did not run.
   void on_stall(Duration lateness, Time now);
 
-  EgressQueues& queues() { return queues_; }
-  EgressLink& link() { return link_; }
-  FlowControl& flow_control() { return flow_control_; }
+  EgressQueues& queues() { return transmitter_.queues(); }
+  EgressLink& link() { return transmitter_.link(); }
+  FlowControl& flow_control() { return transmitter_.flow_control(); }
 
   void prefetch(PrioritySet priorities) const;
-  EgressTotals totals() const { return {queues_.frames(), link_.frames(), lost_on_link_, consumed_}; }
+  EgressTotals totals() const { return transmitter_.totals(); }
 
  private:
-  /// What has come in by this port, as flow control sees it.
-  struct Ingress {
-    SharedBuffer& buffer;
-    PortId port;
-    bool tells_progress = false;
-
-    PrioritySet pausing() const { return buffer.pausing(port); }
-    Bytes held(Priority priority) const { return buffer.held(port, priority); }
-    std::uint8_t take_progress(Priority priority) const {
-      const std::uint8_t hops = buffer.take_progress(port, priority);
-      return tells_progress ? hops : 0;
-    }
-  };
-
-  PrioritySet ready() const { return queues_.backlogged() - flow_control_.stopped(); }
-  Time control_frame_due_at() const { return link_up_ ? flow_control_.frame_due_at(Ingress{buffer_, id_}) : never; }
+  PrioritySet stopped() const { return transmitter_.flow_control().stopped() | owners_gate_.paused; }
+  PrioritySet ready() const { return transmitter_.queues().backlogged() - stopped(); }
+  Time control_frame_due_at() const { return link_up_ && is_owner_ ? transmitter_.control_frame_due_at() : never; }
+  void fit_slice();
+  bool open_slice(Priority priority, Time now);
+  void look_at_slices(Time now);
+  void follow_owner(Time now);
   void send_queued(Time now, Burst& out);
-  bool send_control_frame(Time now, Burst& out);
-  void send_next(Priority priority, Time now, Burst& out);
-  void drop(const Packet& packet, Drop reason);
-  void discard(PrioritySet queues, Drop reason);
+  PrioritySet passable() const;
   void record_gate(Time now);
   void review(Time now);
 
-  // Every frame reads the start of these members, in this order, and little of what follows each.
   PrioritySet clear_;  // the priorities that may skip the queues
+  PrioritySet refused_;
   bool link_up_ = true;
   bool device_full_ = false;
+  bool is_owner_;
   PortId id_;
-  PortCounters& counters_;
+  PortArbiter::Gate owners_gate_;  // empty on the owner
   const PortProfile& profile_;
-  SharedBuffer& buffer_;
-  PacketPool& pool_;
-  Journal& journal_;
-  EgressHook* hook_ = nullptr;
+  EgressContext& context_;
+  std::unique_ptr<PortSlice> slice_;  // null unless the port is sliced
   Scheduler scheduler_;
-  Random random_;
-  EgressLink link_;
-  FlowControl flow_control_;
-  EgressQueues queues_;
-  std::uint64_t lost_on_link_ = 0;
-  std::uint64_t consumed_ = 0;
+  Transmitter transmitter_;
 };
 
 }  // namespace weft

@@ -85,7 +85,7 @@ void Journal::show(PortId port, Tap::Point point, Burst& burst, std::size_t firs
   run->frames += frames;
 }
 
-[[gnu::noinline]] void Journal::sample(PortId port, Priority priority, const PacketQueue& queue, const Packet& packet,
+[[gnu::noinline]] void Journal::sample(PortId port, Priority priority, const FrameQueue& queue, const Packet& packet,
                                        Bytes depth, Time since) {
   Watch& watch = watches_[port][priority];
   BurstRecord* burst = records_.bursts.find(watch.burst);
@@ -103,7 +103,20 @@ void Journal::show(PortId port, Tap::Point point, Burst& burst, std::size_t firs
   watch.until_sample = watch.sample_weight;
 }
 
-[[gnu::noinline]] void Journal::on_drained(PortId port, Priority priority, Time now) {
+void Journal::on_deep(PortId port, Priority priority, const FrameQueue& queue, std::span<const QueuedFrame> run,
+                      Bytes depth, Time since) {
+  Watch& watch = watches_[port][priority];
+  watch.peak = std::max(watch.peak, depth);
+  while (watch.until_sample <= run.size()) {
+    Packet lent{run[watch.until_sample - 1].mbuf};
+    run = run.subspan(watch.until_sample);
+    sample(port, priority, queue, lent, depth, since);
+    lent.release();
+  }
+  watch.until_sample -= static_cast<std::uint32_t>(run.size());
+}
+
+[[gnu::noinline]] void Journal::on_drained(PortId port, Priority priority, Bytes elsewhere, Time now) {
   Watch& watch = watches_[port][priority];
   if (BurstRecord* burst = records_.bursts.find(std::exchange(watch.burst, 0))) {
     burst->peak = watch.peak;
@@ -112,7 +125,7 @@ void Journal::show(PortId port, Tap::Point point, Burst& burst, std::size_t firs
   watch.peak = {};
   watch.samples = 0;
   watch.until_sample = watch.sample_weight = 1;
-  exchange_.queue_depth(port, priority).store({}, std::memory_order_relaxed);
+  exchange_.queue_depth(port, priority).store(elsewhere, std::memory_order_relaxed);
 }
 
 /// The deepest queue that the group's frames have joined, or else what the latest of them waits for.

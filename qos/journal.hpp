@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/random.hpp"
-#include "packet/packet_queue.hpp"
+#include "qos/frame_queue.hpp"
 #include "qos/records.hpp"
 #include "qos/shard_exchange.hpp"
 #include "qos/tap.hpp"
@@ -40,13 +40,16 @@ class Journal {
   // The remaining calls are only for a journal that keeps records.
 
   /// A frame is about to join a queue that it takes past the threshold, and that was last empty at `since`.
-  void on_deep(PortId port, Priority priority, const PacketQueue& queue, const Packet& packet, Bytes depth,
-               Time since) {
+  void on_deep(PortId port, Priority priority, const FrameQueue& queue, const Packet& packet, Bytes depth, Time since) {
     Watch& watch = watches_[port][priority];
     watch.peak = std::max(watch.peak, depth);
     if (--watch.until_sample == 0) sample(port, priority, queue, packet, depth, since);
   }
-  void on_drained(PortId port, Priority priority, Time now);
+  /// The same for a run, after which the queue holds `depth`.
+  void on_deep(PortId port, Priority priority, const FrameQueue& queue, std::span<const QueuedFrame> run, Bytes depth,
+               Time since);
+  /// The queue has emptied, but for what the other slices of the port hold.
+  void on_drained(PortId port, Priority priority, Bytes elsewhere, Time now);
 
   /// A frame is about to be charged to a group that holds `held`.
   void on_waiting(PortId ingress, Priority priority, Bytes held, PortId waits_for) {
@@ -91,7 +94,7 @@ class Journal {
   static std::uint64_t bit_of(PortId port) { return std::uint64_t{1} << port % 64; }
 
   void note_drop(PortId port, Drop reason, const Packet& packet, std::uint64_t frames);
-  void sample(PortId port, Priority priority, const PacketQueue& queue, const Packet& packet, Bytes depth, Time since);
+  void sample(PortId port, Priority priority, const FrameQueue& queue, const Packet& packet, Bytes depth, Time since);
   void find_cause(PauseRecord& pause, Bytes held) const;
   void begin_pause(std::uint64_t& serial, const PauseRecord& pause);
   void end_pause(std::uint64_t serial, Time now);

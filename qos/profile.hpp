@@ -59,7 +59,8 @@ struct WatchdogTimes {
 enum class Trust : std::uint8_t { dscp, pcp };
 
 struct PortProfile {
-  ShardId shard = 0;                // the owner: it sends on the port, and reads its first receive queue
+  ShardId shard = 0;       // the owner: it runs the port's flow control, and reads its first receive queue
+  bool is_sliced = false;  // every shard queues and sends its own frames; otherwise they are handed to the owner
   std::uint64_t other_readers = 0;  // a mask of the shards that read its other receive queues, in order
   MacAddress mac{};
   std::size_t mtu = 0;

@@ -1,6 +1,7 @@
 #include "qos/shard_exchange.hpp"
 
 #include "packet/channel.hpp"
+#include "qos/port_arbiter.hpp"
 
 namespace weft {
 
@@ -13,6 +14,10 @@ ShardExchange::ShardExchange(const QosPlan& plan) : ledgers_(plan.shards), rings
 void ShardExchange::reconfigure(const QosPlan& plan) {
   if (plan.operated) queue_depths_.resize(plan.ports.size());
   if (plan.shards == 1) return;
+  for (std::size_t port = 0; port < plan.ports.size(); ++port) {
+    if (port == arbiters_.size()) arbiters_.push_back(std::make_unique<PortArbiter>(plan.ports[port], plan));
+    arbiters_[port]->configure(plan.ports[port]);
+  }
   for (Ledger& ledger : ledgers_) {
     ledger.released.resize(plan.shards * plan.ports.size());
     ledger.ports.resize(plan.ports.size());

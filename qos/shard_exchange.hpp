@@ -13,6 +13,7 @@ namespace weft {
 
 template <typename Value>
 class Channel;
+class PortArbiter;
 
 /// An atomic that a vector can move, which happens only while no shard runs.
 template <typename Value>
@@ -22,7 +23,7 @@ struct Published : std::atomic<Value> {
   Published& operator=(const Published&) = delete;
 };
 
-/// All that the shards of one switch share. Each counter and each ring has one writer.
+/// All that the shards of one switch share. Each counter and each ring has one writer, and an arbiter has a lock.
 class ShardExchange {
  public:
   /// A sender keeps in its own queue what does not fit, so a short ring loses nothing.
@@ -60,6 +61,8 @@ class ShardExchange {
   };
 
   Ledger& ledger(ShardId shard) { return ledgers_[shard]; }
+  /// Only for a plan with several shards.
+  PortArbiter& arbiter(PortId port) { return *arbiters_[port]; }
   /// How deep a queue has lately been, while it is past the burst threshold. Only for a plan that keeps events.
   std::atomic<Bytes>& queue_depth(PortId port, Priority priority) { return queue_depths_[port][priority]; }
 
@@ -70,6 +73,7 @@ class ShardExchange {
 
  private:
   std::vector<Ledger> ledgers_;
+  std::vector<std::unique_ptr<PortArbiter>> arbiters_;
   std::vector<PerPriority<Published<Bytes>>> queue_depths_;
   std::vector<std::unique_ptr<Channel<Burst>>> rings_;
 };

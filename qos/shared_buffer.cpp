@@ -82,12 +82,6 @@ Bytes SharedBuffer::admit_to_headroom(PortId port, Priority priority, Bytes char
   return charge;
 }
 
-void SharedBuffer::admit_tunnelled(PacketMetadata& frame, Bytes charge) {
-  frame.ingress = tunnel_origin + shard_;
-  frame.charge = static_cast<std::uint16_t>(charge.count);
-  tunnel_.enqueue({frame.egress, frame.priority}, charge);
-}
-
 void SharedBuffer::resume_if_drained(PortId port, Priority priority) {
   const PriorityProfile& profile = plan_.ports[port].priorities[priority];
   const Group& group = groups_[port][priority];
@@ -140,11 +134,9 @@ void SharedBuffer::recheck_paused_groups() {
   }
 }
 
-void SharedBuffer::release_elsewhere(const PacketMetadata& frame) {
-  const bool tunnelled = frame.ingress >= tunnel_origin;
-  const auto owner = static_cast<ShardId>(tunnelled ? frame.ingress - tunnel_origin : frame.charged_by);
-  if (owner == shard_) return tunnel_.dequeue({frame.egress, frame.priority}, Bytes{frame.charge});
-  ledger_.refund_to(owner, frame, tunnelled);
+void SharedBuffer::release_elsewhere(BufferAccount account, Bytes charges, PortId egress) {
+  if (account.shard == shard_) return tunnel_.dequeue({egress, account.priority}, charges);
+  ledger_.refund_to(account, charges, egress);
 }
 
 std::uint64_t SharedBuffer::settle() {

@@ -9,6 +9,7 @@
 #include "net/pfc_frame.hpp"
 #include "packet/packet.hpp"
 #include "qos/buffer_ledger.hpp"
+#include "qos/charge.hpp"
 #include "qos/counters.hpp"
 #include "qos/journal.hpp"
 #include "qos/port_list.hpp"
@@ -16,9 +17,6 @@
 #include "qos/tunnel_account.hpp"
 
 namespace weft {
-
-/// A frame that is charged to a shard's tunnel account has this, plus the shard, in place of an ingress port.
-inline constexpr PortId tunnel_origin = 0xff00;
 
 /// One shard's account of the switch's buffer. A waiting frame is charged to its ingress port and priority, its
 /// *group*: first to the group's reserve, then to the shared pool up to a dynamic threshold, and then, if the
@@ -40,12 +38,7 @@ class SharedBuffer {
   Bytes admit(PortId port, Priority priority, Bytes charge, std::size_t copies) {
     if (!has_room(port, priority, charge)) [[unlikely]]
       return admit_to_headroom(port, priority, charge, copies);
-    const PriorityProfile& profile = plan_.ports[port].priorities[priority];
-    Group& group = groups_[port][priority];
-    shared_use_ += shared_part(group.use + charge, profile) - shared_part(group.use, profile);
-    group.use += charge;
-    min_free_ = std::min(min_free_, free());
-    note_peak(port, priority);
+    add_use(port, priority, charge);
     return charge;
   }
 
@@ -57,16 +50,30 @@ class SharedBuffer {
            (use < limit(profile) || use == Bytes{});
   }
 
-  /// Charges a frame, whose metadata has its egress port and priority, to this shard's tunnel account.
-  void admit_tunnelled(PacketMetadata& frame, Bytes charge);
+  /// Charges several frames at once, if none of them comes near a threshold. Otherwise it charges nothing, and returns
+  /// false.
+  bool admit_all(PortId port, Priority priority, Bytes charges) {
+    const PriorityProfile& profile = plan_.ports[port].priorities[priority];
+    const Bytes after = groups_[port][priority].use + charges;
+    if (charges > free() || after > (profile.xoff ? *profile.xoff : threshold(profile, charges))) return false;
+    add_use(port, priority, charges);
+    return true;
+  }
+
+  /// Charges a frame for an egress queue to this shard's tunnel account.
+  Charge admit_tunnelled(TunnelAccount::Queue queue, Bytes charge) {
+    tunnel_.enqueue(queue, charge);
+    return {{tunnel_origin, queue.priority, shard_}, static_cast<std::uint16_t>(charge.count)};
+  }
   TunnelAccount& tunnel() { return tunnel_; }
 
-  /// Refunds a frame, whichever shard admitted it.
-  void release(const PacketMetadata& frame) {
-    if (frame.ingress >= tunnel_origin || frame.charged_by != shard_) return release_elsewhere(frame);
-    refund(frame.ingress, frame.priority, Bytes{frame.charge});
+  /// Refunds frames, whichever shard admitted them. Only the tunnel account needs to know their egress port.
+  void release(BufferAccount account, Bytes charges, PortId egress) {
+    if (account.ingress == tunnel_origin || account.shard != shard_) return release_elsewhere(account, charges, egress);
+    refund(account.ingress, account.priority, charges);
     if (paused_groups_ > 0) recheck_paused_groups();
   }
+  void release(const PacketMetadata& frame) { release(Charge::in(frame).account, Bytes{frame.charge}, frame.egress); }
 
   /// Publishes this shard's account and reads the others'. Returns a mask of the shards that have news to read.
   std::uint64_t settle();
@@ -95,9 +102,10 @@ class SharedBuffer {
   /// A neighbour that holds one of this switch's queues is moving, and so are the groups that wait behind it.
   void relay_progress(Priority priority, std::uint8_t hops);
 
-  /// The dynamic threshold: how much a group, or a lossy egress queue, may hold now.
-  Bytes threshold(const PriorityProfile& profile) const {
-    return profile.reserved + Bytes{static_cast<std::int64_t>(profile.alpha * static_cast<double>(free().count))};
+  /// The dynamic threshold: how much a group, or a lossy egress queue, may hold once the pool has lost `taken` more.
+  Bytes threshold(const PriorityProfile& profile, Bytes taken = {}) const {
+    const auto left = static_cast<double>((free() - taken).count);
+    return profile.reserved + Bytes{static_cast<std::int64_t>(profile.alpha * left)};
   }
 
   /// How many more frames of the largest size the port's headroom is sure to hold.
@@ -121,6 +129,14 @@ class SharedBuffer {
     PerPriority<PrioritySet> companions{};
   };
 
+  void add_use(PortId port, Priority priority, Bytes charge) {
+    const PriorityProfile& profile = plan_.ports[port].priorities[priority];
+    Group& group = groups_[port][priority];
+    shared_use_ += shared_part(group.use + charge, profile) - shared_part(group.use, profile);
+    group.use += charge;
+    min_free_ = std::min(min_free_, free());
+    note_peak(port, priority);
+  }
   void make_room();
   void review_pauses(PortId port);
   void tell_journal(PortId port, Priority priority);
@@ -154,7 +170,7 @@ class SharedBuffer {
   void resume_if_drained(PortId port, Priority priority);
   void recheck_paused_groups();
 
-  void release_elsewhere(const PacketMetadata& frame);
+  void release_elsewhere(BufferAccount account, Bytes charges, PortId egress);
   void read_refunds();
   void note_progress(Priority priority, std::uint8_t hops);
   void hear_readers(PortId port);

@@ -30,6 +30,7 @@ TrafficManager::TrafficManager(const QosPlan& plan, ShardId shard, ShardExchange
       woken_{plan.ports.size()},
       journal_{plan, exchange},
       buffer_{plan, shard, exchange, counters_, woken_, journal_},
+      egress_{plan, shard, exchange, pool, buffer_, journal_},
       unsent_(plan.shards) {
   add_ports();
 }
@@ -47,65 +48,111 @@ void TrafficManager::reconfigure(const QosPlan& before, Time now) {
       former_.add(std::exchange(counters_[id], {}));
       journal_.forget(id);
     }
-    if (!owns(id)) continue;
-    ports_[id]->reconfigure(plan_, before.ports[id], now);
+    // The frames of a slice that has ended go ahead of all that this shard hands over from now on.
+    if (outlets_[id] == nullptr)
+      ports_[id]->queues().surrender([&](Packet packet) { hand_over(std::move(packet), plan_.ports[id].shard); });
+    ports_[id]->reconfigure(before.ports[id], now);
     woken_.add(id);
   }
 }
 
 void TrafficManager::add_ports() {
-  for (std::size_t id = ports_.size(); id < plan_.ports.size(); ++id) {
-    ports_.emplace_back();
-    if (plan_.ports[id].shard != shard_) continue;
-    ports_[id] = std::make_unique<EgressPort>(plan_, static_cast<PortId>(id), buffer_, pool_, counters_[id], journal_);
+  outlets_.resize(plan_.ports.size());
+  for (std::size_t index = 0; index < plan_.ports.size(); ++index) {
+    const auto id = static_cast<PortId>(index);
+    if (id == ports_.size()) ports_.push_back(std::make_unique<EgressPort>(egress_, id, counters_[id]));
+    outlets_[id] = owns(id) || plan_.ports[id].is_sliced ? ports_[id].get() : nullptr;
   }
   drained_at_.resize(plan_.shards > 1 && plan_.balance != Balance::ecmp ? plan_.ports.size() : 0);
+  if (!plan_.is_live()) return;
+  // Each queue may have a part of a block unused at either end.
+  const std::size_t frames =
+      static_cast<std::size_t>(plan_.buffer.count / cell_size.count) + plan_.ports.size() * plan_.max_own_frames;
+  egress_.blocks.reserve(frames / QueueBlocks::Block::capacity + 2 * plan_.ports.size() * priority_count);
 }
 
-bool TrafficManager::charge(const Packet& packet, const Arrival& arrival, PortId waits_for) {
+inline std::optional<Charge> TrafficManager::admit(const Packet& packet, const Arrival& arrival, PortId waits_for) {
   if (journal_.is_on())
     journal_.on_waiting(arrival.port, arrival.priority, buffer_.held(arrival.port, arrival.priority), waits_for);
   const Bytes charged = buffer_.admit(arrival.port, arrival.priority, charge_for(arrival.size), arrival.copies);
-  if (charged == Bytes{}) {
-    const PortProfile& port = plan_.ports[arrival.port];
-    drop(packet, arrival.port,
-         port.lossless.has(arrival.priority)   ? Drop::headroom_overrun
-         : port.credited.has(arrival.priority) ? Drop::credit_overrun
-                                               : Drop::buffer_full);
-    return false;
+  if (charged > Bytes{}) [[likely]]
+    return Charge{{arrival.port, arrival.priority, shard_}, static_cast<std::uint16_t>(charged.count)};
+  const PortProfile& port = plan_.ports[arrival.port];
+  drop(packet, arrival.port,
+       port.lossless.has(arrival.priority)   ? Drop::headroom_overrun
+       : port.credited.has(arrival.priority) ? Drop::credit_overrun
+                                             : Drop::buffer_full);
+  return {};
+}
+
+[[gnu::flatten]] bool TrafficManager::charge(const Packet& packet, const Arrival& arrival, PortId waits_for) {
+  const std::optional<Charge> charged = admit(packet, arrival, waits_for);
+  if (charged) charged->write_to(packet.metadata());
+  return charged.has_value();
+}
+
+/// Takes a frame that cannot leave at once. It has a bare mbuf, since a Packet would be passed through memory.
+void TrafficManager::queue_frame(rte_mbuf* frame, PortId egress, const Arrival& arrival, Time now) {
+  Run* run = runs_.find({arrival.port, egress, arrival.priority});
+  if (run == nullptr || arrival.tunnelled || arrival.copies > 1) return start_run(frame, egress, arrival, now);
+  run->add(Packet{frame}, {arrival.port, arrival.priority, shard_}, charge_for(arrival.size));
+}
+
+/// The first frame of a run goes alone, so a lone frame pays little for the run that it does not have.
+[[gnu::noinline]] void TrafficManager::start_run(rte_mbuf* frame, PortId egress, const Arrival& arrival, Time now) {
+  runs_.close_slot_of(egress, [&](const OpenRuns::Key& key, Run& run) { end_run(key, run, now); });
+  buffer_frame(Packet{frame}, egress, arrival, now);
+  // A balancer reads the queues after every frame.
+  if (arrival.port == local_origin || arrival.tunnelled || plan_.balance != Balance::ecmp) return;
+  // No later frame may skip the queues while a run waits, and none does while the queue has a frame.
+  if (outlets_[egress] == nullptr || !outlets_[egress]->queues().backlogged().has(arrival.priority)) return;
+  runs_.open({arrival.port, egress, arrival.priority});
+}
+
+void TrafficManager::end_run(const OpenRuns::Key& key, Run& run, Time now) {
+  const auto [ingress, egress, priority] = key;
+  EgressQueues& queues = ports_[egress]->queues();
+  if (journal_.is_on()) journal_.on_waiting(ingress, priority, buffer_.held(ingress, priority), egress);
+  if (queues.takes_whole(run, priority) && buffer_.admit_all(ingress, priority, run.charges())) {
+    queues.push_run(run, priority, pool_);
+  } else {
+    // A charge is whole cells, so as a size it comes to the same charge.
+    for (const QueuedFrame& frame : run.frames())
+      buffer_frame(Packet{frame.mbuf}, egress, {ingress, priority, false, frame.charge}, now);
   }
-  PacketMetadata& metadata = packet.metadata();
-  metadata.ingress = arrival.port;
-  metadata.priority = arrival.priority;
-  metadata.charge = static_cast<std::uint16_t>(charged.count);
-  metadata.charged_by = shard_;
-  return true;
 }
 
 [[gnu::flatten, gnu::noinline]] void TrafficManager::buffer_frame(Packet packet, PortId egress, const Arrival& arrival,
                                                                   Time now) {
-  PacketMetadata& metadata = packet.metadata();
-  metadata.ingress = arrival.tunnelled ? tunnel_origin : arrival.port;
-  metadata.egress = egress;
-  metadata.priority = arrival.priority;
-  EgressPort* port = ports_[egress].get();
-  if (port != nullptr && port->queues().trims(arrival.priority) && buffer_trimmed(packet, arrival, now)) return;
-  if (const MaybeDrop refusal = port != nullptr ? port->refusal(metadata) : MaybeDrop{})
-    return drop(packet, egress, *refusal);
+  const Priority priority = arrival.priority;
+  EgressPort* port = outlets_[egress];
+  if (port != nullptr) [[likely]] {
+    if (port->proves_clear_for(priority, now)) {
+      port->send_direct(std::move(packet), priority, now);
+      return woken_.add(egress);
+    }
+    if (port->queues().trims(priority) && buffer_trimmed(packet, egress, arrival, now)) return;
+    if (const MaybeDrop refusal = port->refusal(priority, arrival.tunnelled ? tunnel_origin : arrival.port))
+        [[unlikely]]
+      return drop(packet, egress, *refusal);
+  }
+  std::optional<Charge> charged = Charge{{local_origin, priority, shard_}};
   if (arrival.tunnelled) [[unlikely]] {
-    buffer_.admit_tunnelled(metadata, charge_for(arrival.size));
-  } else if (arrival.port != local_origin && !charge(packet, arrival, egress)) {
-    return;
+    charged = buffer_.admit_tunnelled({egress, priority}, charge_for(arrival.size));
+  } else if (arrival.port != local_origin) [[likely]] {
+    charged = admit(packet, arrival, egress);
+    if (!charged) return;
   }
-  if (port != nullptr) {
-    port->enqueue(std::move(packet), arrival.priority, now);
-    woken_.add(egress);
-  } else {
-    hand_over(std::move(packet), plan_.ports[egress].shard);
+  if (port != nullptr) [[likely]] {
+    port->enqueue(std::move(packet), priority, *charged, now);
+    return woken_.add(egress);
   }
+  charged->write_to(packet.metadata());
+  packet.metadata().egress = egress;
+  hand_over(std::move(packet), plan_.ports[egress].shard);
 }
 
-void TrafficManager::hand_over(Packet packet, ShardId shard) {
+[[gnu::noinline]] void TrafficManager::hand_over(Packet packet, ShardId shard) {
   PacketQueue& frames = unsent_[shard].frames;
   if (frames.size() >= compact_beyond) pool_.compact(packet);
   frames.push(std::move(packet));
@@ -113,17 +160,17 @@ void TrafficManager::hand_over(Packet packet, ShardId shard) {
 }
 
 /// Returns whether it trimmed the frame, and took it.
-[[gnu::noinline]] bool TrafficManager::buffer_trimmed(Packet& packet, const Arrival& arrival, Time now) {
-  const PacketMetadata metadata = packet.metadata();
-  EgressPort& port = *ports_[metadata.egress];
+[[gnu::noinline]] bool TrafficManager::buffer_trimmed(Packet& packet, PortId egress, const Arrival& arrival, Time now) {
+  EgressPort& port = *ports_[egress];
+  const PortId ingress = arrival.tunnelled ? tunnel_origin : arrival.port;
   const bool is_lossy_group =
-      metadata.ingress < tunnel_origin && !plan_.ports[arrival.port].flow_controlled().has(arrival.priority);
-  const bool full = port.refusal(metadata) == Drop::queue_full ||
+      ingress < tunnel_origin && !plan_.ports[arrival.port].flow_controlled().has(arrival.priority);
+  const bool full = port.refusal(arrival.priority, ingress) == Drop::queue_full ||
                     (is_lossy_group && !buffer_.has_room(arrival.port, arrival.priority, charge_for(arrival.size)));
   const std::optional<Priority> priority = port.queues().trim_if_congested(packet, arrival.priority, full);
   if (!priority) return false;
   const Arrival header{arrival.port, *priority, arrival.tunnelled, static_cast<std::uint16_t>(packet.size())};
-  buffer_frame(std::move(packet), metadata.egress, header, now);
+  buffer_frame(std::move(packet), egress, header, now);
   return true;
 }
 
@@ -166,18 +213,17 @@ void TrafficManager::accept_handed_over(Packet packet, Time now) {
   EgressPort& port = *ports_[metadata.egress];
   woken_.add(metadata.egress);
   // Only the shard that charged a frame can charge it again, so one that is trimmed here keeps its charge.
-  PacketMetadata queued = metadata;
-  if (port.queues().trims(metadata.priority)) {
-    const bool full = port.refusal(metadata) == Drop::queue_full;
-    queued.priority = port.queues().trim_if_congested(packet, metadata.priority, full).value_or(metadata.priority);
+  Priority priority = metadata.priority;
+  if (port.queues().trims(priority)) {
+    const bool full = port.refusal(priority, metadata.ingress) == Drop::queue_full;
+    priority = port.queues().trim_if_congested(packet, priority, full).value_or(priority);
   }
-  if (port.is_clear_for(queued.priority, now)) {
-    port.send_direct(std::move(packet), queued.priority, now);
-  } else if (const auto refusal = port.refusal(queued)) {
+  if (port.is_clear_for(priority, now)) {
+    port.send_direct(std::move(packet), priority, now);
+  } else if (const MaybeDrop refusal = port.refusal(priority, metadata.ingress)) {
     drop(packet, metadata.egress, *refusal);
   } else {
-    port.enqueue(std::move(packet), queued.priority, now);
-    return;
+    return port.enqueue(std::move(packet), priority, Charge::in(metadata), now);
   }
   if (metadata.ingress != local_origin) buffer_.release(metadata);
 }
@@ -214,7 +260,8 @@ std::uint64_t TrafficManager::exchange(Time now) {
 void TrafficManager::trade_loads(Time now) {
   for (std::size_t id = 0; id < ports_.size(); ++id) {
     std::atomic<Time>& published = exchange_.ledger(plan_.ports[id].shard).drained_at[id];
-    if (!ports_[id]) {
+    if (plan_.ports[id].is_sliced) continue;
+    if (outlets_[id] == nullptr) {
       drained_at_[id] = published.load(std::memory_order_relaxed);
       continue;
     }
@@ -251,8 +298,8 @@ void TrafficManager::prefetch(PortId port, PrioritySet priorities) const {
 
 PriorityState TrafficManager::state_of(PortId port, Priority priority, Time now, PriorityCounters& counters) const {
   PriorityState state;
-  state.queue = ports_[port]->queues().depth(priority);
-  ports_[port]->flow_control().describe(priority, now, state, counters);
+  state.queue = ports_[port]->queues().own_depth(priority);
+  if (owns(port)) ports_[port]->flow_control().describe(priority, now, state, counters);
   return state;
 }
 
@@ -266,10 +313,9 @@ void TrafficManager::report(Time now, TrafficReport& report) const {
     const auto id = static_cast<PortId>(index);
     for (const Priority priority : PrioritySet::all()) {
       PriorityState& state = report.states[id][priority];
-      if (owns(id)) state = state_of(id, priority, now, report.counters[id].priorities[priority]);
+      state = state_of(id, priority, now, report.counters[id].priorities[priority]);
       buffer_.describe(id, priority, state);
     }
-    if (!owns(id)) continue;
     const EgressTotals totals = ports_[id]->totals();
     report.waiting += static_cast<std::int64_t>(totals.queued);
     report.on_link += totals.on_link;

@@ -35,8 +35,8 @@ struct TrafficReport {
   DropCounts local_drops;  // drops of the switch's own frames, which came by no port
 };
 
-/// One shard's half of the switch that lies after forwarding: the buffer, its own ports' queues, and the hand-off to
-/// the shards that own the other ports.
+/// One shard's half of the switch that lies after forwarding: the buffer, and its queues for each port. Frames for
+/// a port that is not sliced are handed to the port's owner.
 class TrafficManager {
  public:
   /// The plan, the exchange and the pool must outlive the manager.
@@ -51,18 +51,22 @@ class TrafficManager {
   void enqueue(Packet&& packet, PortId egress, const Arrival& arrival, Time now) {
     if (packet.size() < min_frame_size) [[unlikely]]
       packet.pad_to(min_frame_size);
-    EgressPort* port = ports_[egress].get();
+    EgressPort* port = outlets_[egress];
     if (port != nullptr && port->is_clear_for(arrival.priority, now)) [[likely]] {
       if (port->send_direct(std::move(packet), arrival.priority, now)) [[unlikely]]
         woken_.add(egress);
     } else {
-      buffer_frame(std::move(packet), egress, arrival, now);
+      queue_frame(packet.release(), egress, arrival, now);
     }
   }
 
   /// Charges a frame that arrived by a port to the buffer, or counts it as dropped and returns false.
   /// It is to wait for an egress port, the edge transport or a pacer.
   bool charge(const Packet& packet, const Arrival& arrival, PortId waits_for);
+  /// Call this after the last enqueue() of a burst. Until then its frames may be in no queue and no account.
+  void end_burst(Time now) {
+    runs_.close_all([&](const OpenRuns::Key& key, Run& run) { end_run(key, run, now); });
+  }
 
   /// Counts a drop against a port, or `local_origin`. The packet may be empty.
   void drop(const Packet& packet, PortId port, Drop reason) {
@@ -70,14 +74,14 @@ class TrafficManager {
     journal_.on_drop(port, reason, packet);
   }
 
-  /// How long a frame would wait at a port, behind `more` than it holds. For another shard's port that is as of the
-  /// last exchange(), with what this shard has said to expect() since.
-  Duration wait_at(PortId port, Priority priority, Bytes more, Time now) const {
-    if (owns(port)) return ports_[port]->wait(PrioritySet{1U << priority}, more, now);
+  /// How long a frame would wait at a port, behind `more` than it holds. For a port that it hands over to, that is as
+  /// of the last exchange(), with what this shard has said to expect() since.
+  Duration wait_at(PortId port, Priority priority, Bytes more, Time now) {
+    if (outlets_[port] != nullptr) return ports_[port]->wait(PrioritySet{1U << priority}, more, now);
     return std::max(drained_at_[port] - now, Duration{}) + more / plan_.ports[port].nominal_speed;
   }
   void expect(PortId port, std::size_t frame_size, Time now) {
-    if (!owns(port))
+    if (outlets_[port] == nullptr)
       drained_at_[port] = std::max(drained_at_[port], now) + wire_size(frame_size) / plan_.ports[port].nominal_speed;
   }
 
@@ -108,7 +112,14 @@ class TrafficManager {
   /// Whether frames wait for room in another shard's ring.
   bool has_unsent() const;
 
-  bool owns(PortId port) const { return ports_[port] != nullptr; }
+  /// Returns a mask of the shards that should look at their slices of the ports, since this was last asked.
+  std::uint64_t take_wakeups() {
+    const std::uint64_t all = ~std::uint64_t{} >> (max_shards - plan_.shards);
+    return std::exchange(egress_.to_wake, 0) & all & ~shard_bit(shard_);
+  }
+
+  bool owns(PortId port) const { return plan_.ports[port].shard == shard_; }
+  /// Every shard has every port, but one that is neither sliced nor its own gets no frames.
   EgressPort& port(PortId port) { return *ports_[port]; }
   const EgressPort& port(PortId port) const { return *ports_[port]; }
   SharedBuffer& buffer() { return buffer_; }
@@ -134,9 +145,13 @@ class TrafficManager {
   };
 
   void add_ports();
+  void queue_frame(rte_mbuf* frame, PortId egress, const Arrival& arrival, Time now);
+  void start_run(rte_mbuf* frame, PortId egress, const Arrival& arrival, Time now);
+  void end_run(const OpenRuns::Key& key, Run& run, Time now);
+  std::optional<Charge> admit(const Packet& packet, const Arrival& arrival, PortId waits_for);
   void hand_over(Packet packet, ShardId shard);
   void buffer_frame(Packet packet, PortId egress, const Arrival& arrival, Time now);
-  bool buffer_trimmed(Packet& packet, const Arrival& arrival, Time now);
+  bool buffer_trimmed(Packet& packet, PortId egress, const Arrival& arrival, Time now);
   void trade_loads(Time now);
   void publish_storms();
   void accept_handed_over(Packet packet, Time now);
@@ -149,7 +164,9 @@ class TrafficManager {
   PortList woken_;
   Journal journal_;
   SharedBuffer buffer_;
-  std::vector<std::unique_ptr<EgressPort>> ports_;  // null where another shard owns the port
+  std::vector<EgressPort*> outlets_;  // by port; null where frames are handed over
+  EgressContext egress_;
+  std::vector<std::unique_ptr<EgressPort>> ports_;
   std::vector<Unsent> unsent_;
   std::vector<Time> drained_at_;
   PacketQueue transport_inbox_;
@@ -157,6 +174,7 @@ class TrafficManager {
   std::uint64_t control_frames_taken_ = 0;
   FormerPorts former_;
   DropCounts local_drops_;
+  OpenRuns runs_;
 };
 
 }  // namespace weft

@@ -138,7 +138,7 @@ LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal:
   pool_.emplace(plan_.layout.qos, reach_);
   for_each_port(config, [&](PortId id, const PortConfig& /*port*/) {
     const PortProfile& port = plan_.layout.qos.ports[id];
-    devices_[id]->start(*pool_, port.mtu, port.rx_queues());
+    devices_[id]->start(*pool_, port.mtu, port.rx_queues(), workers);
   });
 }
 
@@ -244,7 +244,8 @@ LiveHardware::Change LiveHardware::prepare(SwitchConfig config) {
   }
   for_each_port(change.plan.config, [&](PortId id, const PortConfig& port) {
     const PortProfile& profile = change.plan.layout.qos.ports[id];
-    if (!holder_of(port)) change.devices[id]->start(*pool_, profile.mtu, profile.rx_queues());
+    if (!holder_of(port))
+      change.devices[id]->start(*pool_, profile.mtu, profile.rx_queues(), change.plan.layout.qos.shards);
   });
   return change;
 }

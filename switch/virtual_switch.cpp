@@ -77,7 +77,7 @@ void VirtualSwitch::receive(PortId port, Burst& burst, Time now) {
 }
 
 void VirtualSwitch::transmit(PortId port, Time now, Burst& out) {
-  owner_of(port).transmit(port, now, out);
+  for (const auto& shard : shards_) shard->transmit(port, now, out);
   settle(now);
 }
 

@@ -22,7 +22,12 @@ class VirtualSwitch {
 
   /// Adds to `out` the frames that start to leave the port at `now`. Call it at each of the port's deadlines.
   void transmit(PortId port, Time now, Burst& out);
-  Time next_deadline(PortId port) const { return owner_of(port).next_deadline(port); }
+  Time next_deadline(PortId port) const {
+    if (shards_.size() == 1) return shards_.front()->next_deadline(port);
+    Time next = never;
+    for (const auto& shard : shards_) next = std::min(next, shard->next_deadline(port));
+    return next;
+  }
 
   /// Runs the packet path's timers, for paced frames and the edge transport. Call it at each next_deadline().
   void advance(Time now);

@@ -24,6 +24,7 @@ test_units = {
     'pipeline/edge_transport_test.cpp'],
   'qos': ['qos/credit_test.cpp', 'qos/lossless_test.cpp', 'qos/progress_test.cpp',
     'qos/queueing_test.cpp', 'qos/rx_queues_test.cpp', 'qos/trim_test.cpp'],
+  'slices': ['qos/runs_test.cpp', 'qos/slices_test.cpp'],
   'roce': ['transport/delivery_test.cpp', 'transport/every_opcode_test.cpp', 'transport/operations_test.cpp',
     'transport/recovery_test.cpp', 'transport/soft_roce_test.cpp', 'transport/unreliable_test.cpp'],
   'nic': ['transport/cm_test.cpp', 'transport/congestion_test.cpp', 'transport/dcqcn_test.cpp', 'transport/hpcc_test.cpp',

@@ -5,6 +5,7 @@
 
 #include "config/json.hpp"
 #include "mgmt/show/topics.hpp"
+#include "mgmt/show/whole_bursts.hpp"
 #include "net/trimming.hpp"
 #include "transport/roce/headers.hpp"
 
@@ -186,8 +187,8 @@ Json describe_events(const Controller& controller, const SwitchReport& report, c
     for (const auto& [text, port, time] : entries)
       list.add(std::min(time, report.time), kind, port.empty() ? Json() : Json(port), {}, text);
   }
+  for (const BurstRecord& burst : whole_bursts(report.records)) list.add(burst);
   for (const Records& records : report.records) {
-    for (const BurstRecord& burst : records.bursts.all()) list.add(burst);
     for (const PauseRecord& pause : records.pauses.all()) list.add(pause);
     for (const TripRecord& trip : records.trips.all()) list.add(trip);
     for (const DropRecord& drop : records.drops.all()) list.add(drop);

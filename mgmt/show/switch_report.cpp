@@ -23,6 +23,20 @@ void add_queue(PortReport& port, const PortCounters& counters, const PerPriority
   }
 }
 
+/// Adds what a shard other than the owner has queued and sent on a port.
+void add_slice(PortReport& port, const PortCounters& counters, const PerPriority<PriorityState>& states) {
+  for (const Priority priority : PrioritySet::all()) {
+    PriorityCounters& sum = port.counters.priorities[priority];
+    const PriorityCounters& own = counters.priorities[priority];
+    sum.tx_frames += own.tx_frames;
+    sum.tx_bytes += own.tx_bytes;
+    sum.ecn_marked += own.ecn_marked;
+    sum.trims += own.trims;
+    sum.peak_queue = std::max(sum.peak_queue, own.peak_queue);
+    port.states[priority].queue += states[priority].queue;
+  }
+}
+
 void add_feature_counters(std::vector<PortReport>& ports, const Layout& layout,
                           std::span<const std::shared_ptr<ShardReport>> shards) {
   std::map<FeatureCounterId, FrameCount> sums;
@@ -48,7 +62,7 @@ std::uint64_t PortReport::tx_bytes() const {
 SwitchReport::SwitchReport(const Controller& controller, std::span<const std::shared_ptr<ShardReport>> shards) {
   const std::vector<PortProfile>& profiles = controller.plan().layout.qos.ports;
   for (std::size_t id = 0; id < profiles.size(); ++id) {
-    // Any shard may drop a frame that is bound for a port. Each counts what it reads, and the owner all else.
+    // Any shard may drop a frame that is bound for a port. Each counts what it reads and sends, and the owner all else.
     const TrafficReport& owner = shards[profiles[id].shard]->traffic;
     PortReport& port =
         ports.emplace_back(PortReport{owner.counters[id], owner.states[id], {owner.counters[id].rx_frames}});
@@ -57,6 +71,8 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
       add_queue(port, reader.counters[id], reader.states[id]);
     }
     for (std::size_t shard = 0; shard < shards.size(); ++shard) {
+      if (shard != profiles[id].shard)
+        add_slice(port, shards[shard]->traffic.counters[id], shards[shard]->traffic.states[id]);
       if (profiles[id].is_read_by(static_cast<ShardId>(shard))) continue;
       // Any shard may have read the port before a change of configuration.
       port.counters.rx_frames += shards[shard]->traffic.counters[id].rx_frames;

@@ -119,7 +119,8 @@ class WatchedPool final : public PacketPool {
 
 TEST(RxQueues, ABacklogBetweenShardsIsCompactedAndPausesOvertakeIt) {
   constexpr std::size_t backlog = 3000;
-  const QosPlan plan = plan_of(star(2, "rx_queues: 2"), {}, {2}).layout.qos;
+  QosPlan plan = plan_of(star(2, "rx_queues: 2"), {}, {2}).layout.qos;
+  plan.ports[0].is_sliced = false;
   WatchedPool pool;
   ShardExchange exchange{plan};
   TrafficManager owner{plan, 0, exchange, pool};

@@ -35,6 +35,7 @@ void EgressPort::fit_slice() {
 }
 
 bool EgressPort::open_slice(Priority priority, Time now) {
+  if (!ready().empty() && link().line().is_live()) return false;
   look_at_slices(now);
   clear_ = passable();
   if (is_clear_for(priority, now)) return true;

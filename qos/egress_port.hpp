@@ -28,7 +28,7 @@ class EgressPort {
            transmitter_.link().line().free_at() <= now;
   }
   /// A slice is not clear until it has looked at the others, which this does. It then stays clear until transmit().
-  bool proves_clear_for(Priority priority, Time now) { return slice_ && ready().empty() && open_slice(priority, now); }
+  bool proves_clear_for(Priority priority, Time now) { return slice_ && open_slice(priority, now); }
 
   /// Sends a frame for which the port is clear. Returns whether that moved the port's deadline.
   bool send_direct(Packet packet, Priority priority, Time now) {

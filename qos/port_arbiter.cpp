@@ -33,13 +33,13 @@ void PortArbiter::configure(const PortProfile& port) {
 void PortArbiter::request(ShardId shard, Priority priority, const Request& queue, Time now) {
   Slice& slice = slices_[index_of(shard, priority)];
   if (queue.spent > Bytes{}) progress_.store(progress() + 1, std::memory_order_relaxed);
-  // A frame goes whole if there is any credit, so the last one may have overdrawn it.
-  if (queue.spent > slice.credit) give(shard, priority, queue.spent - slice.credit, now);
   queues_[priority].depth += queue.depth - slice.depth;
   slice.depth = queue.depth;
   slice.waiting = queue.waiting;
   slice.first_frame = queue.first_frame;
   slice.credit = std::min(slice.credit - queue.spent, queue.waiting);
+  // A frame goes whole if there is any credit. Later grants repay the overdraft, unless none will be needed.
+  if (queue.waiting == Bytes{} && slice.credit < Bytes{}) line_.occupy(Bytes{} - std::exchange(slice.credit, {}), now);
   review(shard, priority);
 }
 
@@ -56,8 +56,9 @@ Time PortArbiter::grant(Time now) {
     const ShardId shard = next_slice(priority);
     const Slice& slice = slices_[index_of(shard, priority)];
     // No other may take the turn of a slice that is behind, or a slow device would serve slices and not priorities.
-    if (slice.credit >= std::max(min_window_, 2 * std::int64_t{Burst::capacity} * slice.first_frame)) {
-      retry_at = now + retry_interval;
+    const Bytes window = std::max(min_window_, 2 * std::int64_t{Burst::capacity} * slice.first_frame);
+    if (slice.credit >= (line_.is_live() ? window : Bytes{1})) {
+      retry_at = line_.is_live() ? now + retry_interval : now;
       break;
     }
     const Bytes turn = std::min(line_.allowance(now), std::min(scheduler_.turn_among(ready), Scheduler::max_turn));
@@ -84,7 +85,7 @@ ShardId PortArbiter::next_slice(Priority priority) const {
 void PortArbiter::give(ShardId shard, Priority priority, Bytes credit, Time now) {
   Slice& slice = slices_[index_of(shard, priority)];
   Queue& queue = queues_[priority];
-  if ((queue.wanting & shard_bit(shard)) != 0 && next_slice(priority) == shard) queue.virtual_time = slice.start;
+  queue.virtual_time = slice.start;
   slice.start += static_cast<double>(credit.count) / static_cast<double>(std::max(slice.waiting, credit).count);
   slice.credit += credit;
   line_.occupy(credit, now);

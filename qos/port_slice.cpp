@@ -27,9 +27,10 @@ void PortSlice::visit(bool device_full, Time now) {
   visited_at_ = now;
   reported_full_ = device_full;
   arbiter_.report(shard_, line_, device_full, now);
-  PrioritySet changed = std::exchange(reported_, queues_.backlogged()) | queues_.backlogged();
+  const PrioritySet changed = std::exchange(reported_, queues_.backlogged()) | queues_.backlogged();
   for (const Priority priority : changed) {
     const EgressQueues::Backlog own = queues_.backlog(priority);
+    reported_depth_[priority] = own.depth;
     arbiter_.request(shard_, priority,
                      {own.depth, own.line_bytes, own.first_frame, std::exchange(spent_[priority], {})}, now);
   }
@@ -52,6 +53,14 @@ void PortSlice::look(bool device_full, Time now) {
   }
   gate_ = arbiter_.gate();
   if (port_.speed) line_.wait_until(arbiter_.free_at());
+}
+
+bool PortSlice::has_news(bool device_full) const {
+  if (line_.has_unreported() || queues_.backlogged() != reported_ || device_full != reported_full_) return true;
+  for (const Priority priority : line_.is_live() ? PrioritySet{} : reported_) {
+    if (spent_[priority] > Bytes{} || queues_.own_depth(priority) != reported_depth_[priority]) return true;
+  }
+  return false;
 }
 
 Time PortSlice::deadline(PrioritySet ready, bool device_full) const {

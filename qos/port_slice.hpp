@@ -22,10 +22,9 @@ class PortSlice {
   void visit(bool device_full, Time now);
   /// Learns what the others hold and send. It is one read of shared memory while the port has no queue.
   void look(bool device_full, Time now);
-  /// Whether the arbiter has yet to hear of something that the other slices depend on.
-  bool has_news(bool device_full) const {
-    return line_.has_unreported() || queues_.backlogged() != reported_ || device_full != reported_full_;
-  }
+  /// Whether the arbiter has yet to hear of something that the other slices depend on. On the virtual clock that is
+  /// any change, so that the port is exact. A live slice tells of its depths when it next comes for credit.
+  bool has_news(bool device_full) const;
   /// When the slice next needs a visit, given the priorities that it could send.
   Time deadline(PrioritySet ready, bool device_full) const;
 
@@ -61,6 +60,7 @@ class PortSlice {
   Time visited_at_ = long_ago;
   PerPriority<Bytes> credit_{};
   PerPriority<Bytes> spent_{};
+  PerPriority<Bytes> reported_depth_{};
 };
 
 }  // namespace weft

@@ -184,13 +184,24 @@ std::size_t Forwarder<Observer>::resume(PortId port, PortFeatures& features, Tim
       forward(reply, reply.vlan == no_vlan ? Step::route : Step::bridge, now);
     }
   }
-  std::size_t released = 0;
+  Burst due_packets;
+  features.release(due_packets, due);
+  const std::size_t released = due_packets.size();
+  assert(released <= capacity);  // a dry run's features hold nothing
+  const PortLayout& ingress = layout_.ports[port];
+  const PrioritySet stormed = observer_.stormed(port);
   std::size_t count = 0;
-  for (; released < capacity && features.release(bridged_[count].frame, due); ++released) {
+  due_packets.drain([&](Packet packet) {
     auto& [frame, searches, follows] = bridged_[count];
-    if (!layout_.ports[port].carries(frame.vlan)) {
+    const PacketMetadata& metadata = packet.metadata();
+    frame.arrival = {.port = port, .priority = metadata.priority, .size = static_cast<std::uint16_t>(packet.size())};
+    frame.source = Location::port(port);
+    frame.vlan = metadata.tag & VlanTag::vlan_mask;
+    frame.tag_bits = metadata.tag & ~VlanTag::vlan_mask;
+    frame.packet = std::move(packet);
+    if (!ingress.carries(frame.vlan)) {
       drop(frame, Drop::reconfigured);
-    } else if (observer_.stormed(port).has(frame.arrival.priority)) {
+    } else if (stormed.has(frame.arrival.priority)) {
       drop(frame, Drop::pfc_watchdog);
     } else if (frame.vlan == no_vlan) {
       forward(frame, Step::route, now);
@@ -199,8 +210,8 @@ std::size_t Forwarder<Observer>::resume(PortId port, PortFeatures& features, Tim
       follows = false;
       ++count;
     }
-  }
-  bridge_waiting(count, layout_.ports[port], now);
+  });
+  bridge_waiting(count, ingress, now);
   return released;
 }
 

@@ -19,8 +19,10 @@ class Shard final : private FrameOutlet {
     if (Journal& journal = traffic().journal(); journal.is_tapped()) [[unlikely]]
       journal.show(port, Tap::Point::received, burst, 0, now);
     forwarder_.receive(port, burst, now);
-    if (parts().features[port]) [[unlikely]]
+    if (parts().features[port]) [[unlikely]] {
+      parts().features[port]->end_burst();
       note_feature_deadline(port);
+    }
   }
 
   /// Adds to `out` the frames that start to leave the port by `now`. It forwards nothing.

@@ -21,7 +21,7 @@ test_units = {
   'pipeline': ['pipeline/bridge_test.cpp', 'pipeline/oversize_test.cpp', 'pipeline/reduction_test.cpp',
     'pipeline/pkey_test.cpp', 'pipeline/routing_test.cpp', 'pipeline/two_piece_test.cpp'],
   'edge': ['pipeline/edge_dcqcn_test.cpp', 'pipeline/edge_progress_test.cpp', 'pipeline/edge_room_test.cpp',
-    'pipeline/edge_transport_test.cpp'],
+    'pipeline/edge_transport_test.cpp', 'pipeline/timing_wheel_test.cpp'],
   'qos': ['qos/credit_test.cpp', 'qos/lossless_test.cpp', 'qos/progress_test.cpp',
     'qos/queueing_test.cpp', 'qos/rx_queues_test.cpp', 'qos/trim_test.cpp'],
   'roce': ['transport/delivery_test.cpp', 'transport/every_opcode_test.cpp', 'transport/operations_test.cpp',

@@ -27,6 +27,8 @@ class PortFeature {
   /// Sees each frame that the parser accepts, without its tag, before anything is learned from it. The feature may
   /// change the frame, give a reason to drop it, or take its packet, which it must then count or release().
   virtual MaybeDrop on_ingress(Frame& /*frame*/, Time /*now*/) { return {}; }
+  /// Follows each burst that came in by the port, so that work on the frames that were taken can be done once for all.
+  virtual void end_burst() {}
   /// Sees the frame inside each tunnel packet that came in by the port and ends at this switch.
   virtual MaybeDrop on_decapsulated(const Frame& /*frame*/) { return {}; }
 
@@ -39,8 +41,9 @@ class PortFeature {
   // These three serve Shard::advance().
   /// When release() or take_reply() next has a frame. The shard asks after each burst that comes or goes by the port.
   virtual Time next_deadline() const { return never; }
-  /// Gives back a frame that on_ingress() took, if one is due. At `never` all are due, and the feature is about to go.
-  virtual bool release(Frame& /*frame*/, Time /*now*/) { return false; }
+  /// Adds the packets that on_ingress() took and that are due, as far as there is room. Each has its frame's `priority`
+  /// and `tag` in its metadata. At `never` all are due, and the feature is about to go.
+  virtual void release(Burst& /*out*/, Time /*now*/) {}
   /// Gives a frame that on_egress() made, and counted as generated. It is forwarded as if the neighbour had sent it.
   virtual bool take_reply(Frame& /*frame*/) { return false; }
 

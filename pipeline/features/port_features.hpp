@@ -27,6 +27,9 @@ class PortFeatures final : public EgressHook {
   MaybeDrop on_ingress(Frame& frame, Time now) {
     return only_ != nullptr ? only_->on_ingress(frame, now) : on_ingress_of_each(frame, now);
   }
+  void end_burst() {
+    for (const Entry& entry : entries_) entry.feature->end_burst();
+  }
   MaybeDrop on_decapsulated(const Frame& frame);
 
   bool watches_egress() const;
@@ -39,8 +42,8 @@ class PortFeatures final : public EgressHook {
     return next;
   }
   /// A released frame does not meet the features that follow the one that held it.
-  bool release(Frame& frame, Time now) {
-    return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.feature->release(frame, now); });
+  void release(Burst& out, Time now) {
+    for (const Entry& entry : entries_) entry.feature->release(out, now);
   }
   bool take_reply(Frame& frame) {
     return std::ranges::any_of(entries_, [&](const Entry& entry) { return entry.feature->take_reply(frame); });

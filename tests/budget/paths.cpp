@@ -6,6 +6,7 @@
 #include "packet/heap_pool.hpp"
 #include "switch/virtual_switch.hpp"
 #include "tests/support/frames.hpp"
+#include "transport/roce/headers.hpp"
 
 namespace weft::test {
 namespace {
@@ -20,9 +21,10 @@ struct Path {
   Port from = a;
   Port to = b;
   Settings settings{};
-  Settings far_settings{};   // with any, `to` is a port of a second switch
-  std::size_t standing = 0;  // bursts that wait in the queue throughout
-  Octets other{};            // with any, every second frame, so that none can follow the one before
+  Settings far_settings{};      // with any, `to` is a port of a second switch
+  std::size_t standing = 0;     // bursts that wait in the queue throughout
+  Octets other{};               // with any, every second frame, so that none can follow the one before
+  std::uint32_t cut_flows = 0;  // with any, the frames go to so many queue pairs in turn, and each waits for its rate
 };
 
 /// A RoCEv2 SEND from host 1, or to it.
@@ -30,6 +32,13 @@ Octets send_only(unsigned from, unsigned to, std::size_t payload = 8, const std:
   const Octets bth = Octets{4, 0, 0xff, 0xff} + be32(17) + be32(0);
   return Link{station(from), station(to)}.carrying(
       udp({"10.9.0.1", address, 26, ect0}, 50'000, 4791, bth + filler(payload + 4), UdpChecksum::zero));
+}
+
+/// The CNP that a `dcqcn` port echoes for a marked send_only(1, 3).
+Octets echo() {
+  const Octets bth = Octets{0x81, 0, 0, 0} + be32(17) + be32(0);
+  return Link{station(2), station(1)}.carrying(
+      udp({"10.9.0.2", "10.9.0.1", 48, ect0}, 4791, 4791, bth + Octets(20), UdpChecksum::zero));
 }
 
 /// A hundred rules, of which the measured frames match none.
@@ -54,6 +63,10 @@ std::map<std::string, Path> paths() {
                           "neighbors=",
                           "neighbors={10.0.0.1: '" + station(0xf1) + "'}",
                           "vlans.10={flood: 10.255.0.1, macs: {'" + station(3) + "': b}}"};
+  // Ten thousand such flows fill 10G, which is the rate that the rig offers.
+  const Settings cut_to_a_megabit{
+      "qos.buffer=64MB",
+      "ports.a.dcqcn={variant: nvidia, first_cnp_rate: 1M, min_rate: 1M, rate_timer: 10ms, additive_increase: 1bps}"};
   return {
       {"bridge", {send_only(1, 2)}},
       {"route", {send_only(1, 0xf0, 8, "172.16.5.5"), a, up}},
@@ -65,6 +78,7 @@ std::map<std::string, Path> paths() {
       {"congested", {send_only(1, 2), a, b, {"ports.b.speed=10G", "qos.priorities.3.ecn={min: 0, max: 0}"}, {}, 1}},
       {"acl", {send_only(1, 2), a, b, {"ports.a.acl=long", long_acl()}}},
       {"edge_dcqcn", {send_only(1, 3), a, up, {"ports.a.dcqcn=true"}}},
+      {"edge_dcqcn_waiting", {.frame = send_only(1, 3), .to = up, .settings = cut_to_a_megabit, .cut_flows = 10'000}},
       {"edge_transport", {send_only(1, 3, 4096), a, b, {overlay}, mirrored}},
   };
 }
@@ -74,6 +88,7 @@ class Rig {
   Rig(const std::string& file, const Path& path) : path_{path}, near_{plan(file, path.settings), pool_} {
     if (!path.far_settings.empty()) far_.emplace(plan(file, path.far_settings), pool_);
     for (std::size_t burst = 0; burst < path.standing; ++burst) near_.receive(path.from, fill(), now_);
+    if (path.cut_flows > 0) cut_flows();
   }
 
   /// Returns how many frames came out. Making and freeing them is the ports' work, and is not measured.
@@ -85,6 +100,8 @@ class Rig {
     return out.size();
   }
 
+  std::uint64_t frames_paced() { return near_.report(now_).ports[path_.from].counters.edge.frames_paced; }
+
  private:
   static SwitchPlan plan(const std::string& file, const Settings& settings) {
     return plan_switch(load_switch_config(file, settings), {.slack = {.catch_up = 10ms}, .operated = true});
@@ -94,13 +111,40 @@ class Rig {
     while (in_.room() > 0) {
       in_.push(pool_.copy_of(in_.size() % 2 == 1 && !path_.other.empty() ? path_.other : path_.frame));
     }
-    return in_;
+    return path_.cut_flows > 0 ? spread(in_, next_flow_) : in_;
+  }
+
+  /// Gives the frames to the flows in turn, from `next` on.
+  Burst& spread(Burst& burst, std::uint32_t& next) const {
+    burst.for_each([&](const Packet& packet) {
+      roce::bth_in(IpView::in_frame(packet.head()))->qp_word = next++ % path_.cut_flows;
+    });
+    return burst;
+  }
+
+  /// Starts and cuts each flow, a burst of them in each turn, and gives it a backlog of two frames.
+  void cut_flows() {
+    while (next_flow_ < path_.cut_flows) {
+      const std::uint32_t first = next_flow_;
+      turn<false>();
+      while (in_.room() > 0) in_.push(pool_.copy_of(echo()));
+      near_.receive(b, spread(in_, next_flow_ = first), now_);
+      Burst out;
+      near_.transmit(path_.from, now_, out);
+      for (int copy = 0; copy < 3; ++copy) {
+        next_flow_ = first;
+        near_.receive(path_.from, fill(), now_);
+      }
+      out.clear();
+      near_.transmit(path_.to, now_, out);
+    }
   }
 
   [[gnu::noipa]] void measured(Burst& in, Burst& out) { forward(in, out); }
 
   void forward(Burst& in, Burst& out) {
     near_.receive(path_.from, in, now_);
+    if (path_.cut_flows > 0) near_.advance(now_);
     while (far_ && (carry(near_, *far_) || carry(*far_, near_))) {
     }
     (far_ ? *far_ : near_).transmit(path_.to, now_, out);
@@ -121,6 +165,7 @@ class Rig {
   VirtualSwitch near_;
   std::optional<VirtualSwitch> far_;
   Time now_{};
+  std::uint32_t next_flow_ = 0;
 };
 
 }  // namespace
@@ -138,7 +183,10 @@ int main(int argc, char** argv) try {
   Rig rig{argv[1], all.at(argv[2])};
   for (std::size_t turn = 0; turn < turns; ++turn) rig.turn<false>();
   std::size_t delivered = 0;
+  const std::uint64_t paced_before = rig.frames_paced();
   for (std::size_t turn = 0; turn < turns; ++turn) delivered += rig.turn<true>();
+  if (all.at(argv[2]).cut_flows > 0 && rig.frames_paced() - paced_before != turns * weft::Burst::capacity)
+    throw std::runtime_error{"some frames did not wait"};
   std::printf("%zu %zu\n", turns * weft::Burst::capacity, delivered);
 } catch (const std::exception& error) {
   std::puts(error.what());

@@ -1,3 +1,5 @@
+#include <random>
+
 #include "pipeline/features/edge_dcqcn/dcqcn_port.hpp"
 #include "tests/support/bench.hpp"
 #include "tests/support/star.hpp"
@@ -220,6 +222,86 @@ TEST_P(EdgeDcqcn, ADeeplyCutFlowSpeedsUpWhileItsFramesWait) {
   EXPECT_THAT(bench.take()["p2"], SizeIs(1));
   bench.run_for(2us);
   EXPECT_THAT(bench.take()["p2"], SizeIs(1));
+}
+
+TEST_P(EdgeDcqcn, EachOfAThousandFlowsKeepsItsOwnGapToTheNanosecond) {
+  constexpr unsigned flows = 1000;
+  constexpr unsigned rounds = 4;
+  Bench bench =
+      bench_of(star(2, "speed: 800G") + "qos: {buffer: 64MB}\n", edge_on({"p1"}, "min_rate: 1M, max_rate: 1M"));
+  // At 1M, a byte takes 8 us. The flows start 10 ns apart, so that no two frames ever meet on the link.
+  const auto frame_of_flow = [](unsigned flow) {
+    return Roce{.qp = flow / 2, .ipv6 = flow % 2 == 1, .rest = filler(4 + 4 * (flow * 7 % 50))}.frame();
+  };
+  std::map<Octets, std::vector<Duration>> expected;
+  for (unsigned flow = 0; flow < flows; ++flow) {
+    const Octets frame = frame_of_flow(flow);
+    for (unsigned round = 0; round < rounds; ++round)
+      expected[frame].push_back(bench.now() + round * (wire_size(frame.size()) / mbps(1)));
+    bench.burst("p1", std::vector(rounds, frame));
+    bench.run_for(10ns);
+  }
+  bench.run_until_idle();
+  std::map<Octets, std::vector<Duration>> sent;
+  for (const Departure& departure : bench.departures("p2")) sent[departure.frame].push_back(departure.time);
+  for (const auto& [frame, times] : expected) ASSERT_EQ(sent[frame], times);
+  EXPECT_EQ(edge_counters(bench, 0).frames_paced, flows * (rounds - 1));
+}
+
+TEST_P(EdgeDcqcn, FlowsThatDifferInOneFieldAreApart) {
+  Bench bench = bench_of("ports: {p1: {trunk: [10, 20], speed: 10G, dcqcn: true}, p2: {trunk: [10, 20], speed: 10G}}");
+  for (int round = 0; round < 2; ++round) {
+    for (const bool ipv6 : {false, true}) {
+      for (Roce data : {Roce{}, Roce{.from = 3}, Roce{.to = 3}, Roce{.qp = 0x800022}}) {
+        data.ipv6 = ipv6;
+        for (const unsigned vlan : {10, 20}) bench.offer("p1", tagged(data.frame(), vlan));
+      }
+    }
+  }
+  EXPECT_THAT(flows_of(bench), testing::AllOf(SizeIs(16), testing::Each(testing::Field(&edge::FlowReport::frames, 2))));
+}
+
+TEST(EdgeDcqcnBursts, AreChargedPacedAndDroppedAsTheirFramesAreOneByOne) {
+  constexpr std::array opcodes{Opcode::send_middle, Opcode::send_middle, Opcode::read_response_middle,
+                               Opcode::acknowledge};
+  constexpr std::array limits{"{pfc: true}", "{pfc: true, xoff: 40KB, xon: 20KB}", "{pfc: true, alpha: 8}"};
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    SCOPED_TRACE(seed);
+    BenchOptions options = edge_on({"p1"}, "min_rate: 1M, max_rate: 100M");
+    for (const char* priority : {"3", "4"})
+      options.settings.push_back(std::string{"qos.priorities."} + priority + "=" + limits[seed % limits.size()]);
+    options.settings.emplace_back("qos.priorities.4.dscp=32");
+    const std::string yaml = star(2, "speed: 100G, mtu: 4200") + "qos: {buffer: 1MB}\n";
+    Bench whole{yaml, options};
+    Bench singly{yaml, options};
+    std::mt19937 random{seed};
+    for (unsigned step = 0; step < 60; ++step) {
+      std::vector<Octets> frames;
+      const unsigned dscp = random() % 2 == 0 ? roce_dscp : 32;
+      while (frames.size() < Burst::capacity) {
+        const Opcode opcode = opcodes[step % 2 == 0 ? 0 : random() % opcodes.size()];
+        const std::size_t size = opcode == Opcode::acknowledge ? 4 : step % 3 == 0 ? 4096 : 4 * (random() % 100);
+        const auto qp = static_cast<unsigned>(random() % 8);
+        frames.push_back(
+            Roce{.opcode = opcode, .qp = qp, .psn = step, .dscp = qp == 0 ? 32 : dscp, .rest = filler(size)}.frame());
+      }
+      whole.burst("p1", frames);
+      for (const Octets& frame : frames) singly.burst("p1", {frame});
+      for (Bench* bench : {&whole, &singly}) bench->run_for(50us);
+      for (const Priority priority : {3, 4}) {
+        ASSERT_EQ(whole.state("p1", priority).ingress, singly.state("p1", priority).ingress);
+        ASSERT_EQ(whole.state("p1", priority).headroom, singly.state("p1", priority).headroom);
+      }
+    }
+    for (Bench* bench : {&whole, &singly}) bench->run_until_idle();
+    EXPECT_THAT(whole.drops(), ElementsAre(Key("headroom_overrun")));
+    EXPECT_EQ(whole.drops(), singly.drops());
+    EXPECT_TRUE(whole.take() == singly.take());
+    for (const Priority priority : {3, 4}) {
+      EXPECT_GT(whole.counters("p1", priority).peak_headroom, Bytes{});
+      EXPECT_EQ(whole.counters("p1", priority).pauses_sent, singly.counters("p1", priority).pauses_sent);
+    }
+  }
 }
 
 TEST_P(EdgeDcqcn, ConsumesARealCnpForItsFlowAndPassesOnAnyOther) {

@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "pipeline/features/edge_dcqcn/flow_table.hpp"
+#include "pipeline/features/edge_dcqcn/timing_wheel.hpp"
 #include "pipeline/features/slab.hpp"
 #include "transport/uet/paged_window.hpp"
 
@@ -30,7 +31,9 @@ struct EdgeTables {
         flows{layout},
         lanes{max_entries, room},
         index{room.at_birth(max_entries)},
-        pages{max_entries, room.at_birth(max_entries)} {}
+        pages{max_entries, room.at_birth(max_entries)} {
+    turns.reserve(room.at_birth(max_entries));
+  }
 
   static edge::FlowKey key_of(std::uint32_t number) { return {{}, number + 1}; }
 
@@ -42,7 +45,10 @@ struct EdgeTables {
       edge::make_room_in(index, [&] { lanes.for_each([&](Number& each) { index.set(key_of(each.value), &each); }); });
       index.set(key_of(number), &lanes.add(number));
       pages.take();
+      turns.make_room(flows.extent());
+      turns.book(number, Time{number * std::chrono::microseconds{2}});
     }
+    while (turns.size() > 0) turns.take(never, 32);
   }
 
   void expect_full() {
@@ -62,6 +68,7 @@ struct EdgeTables {
   edge::Slab<Number> lanes;
   FlatTable<edge::FlowKey, Number*> index;
   uet::PagePool<Number> pages;
+  edge::TimingWheel turns;
 };
 
 TEST(EdgeRoom, LiveTablesTakeAllAtBirthAndALabsAlmostNothing) {

@@ -4,6 +4,7 @@
 
 #include "net/udp_frame.hpp"
 #include "transport/roce/icrc.hpp"
+#include "transport/roce/validation.hpp"
 
 namespace weft::roce {
 namespace {
@@ -49,13 +50,11 @@ void write_extended(std::uint8_t* place, const Headers& headers) {
   if (bth == nullptr) return packet;
   packet.ip = ip;
   packet.status = ParseStatus::bad_length;
-  if (!ip.well_formed() || ip.payload().size() < sizeof(UdpHeader) + sizeof(Bth) + icrc_size) return packet;
+  if (!has_sound_envelope(ip)) return packet;
   const ByteSpan datagram = ip.payload();
-  const auto& udp = header<UdpHeader>(datagram.data());
-  if (udp.length != datagram.size()) return packet;
 
   Headers& headers = packet.headers;
-  packet.source_port = udp.source_port;
+  packet.source_port = header<UdpHeader>(datagram.data()).source_port;
   headers.opcode = bth->opcode;
   headers.solicited = (bth->flags & Bth::solicited) != 0;
   headers.ack_request = bth->asks_for_ack();
@@ -63,19 +62,13 @@ void write_extended(std::uint8_t* place, const Headers& headers) {
   headers.partition = bth->partition;
   headers.dest_qp = bth->dest_qp();
   headers.psn = bth->psn();
-  const Traits& traits = headers.traits();
-  if ((bth->flags & Bth::version_mask) != 0 || traits.kind == Kind::unknown) {
-    packet.status = traits.kind == Kind::unknown ? ParseStatus::unknown_opcode : ParseStatus::unknown_version;
-    return packet;
-  }
+  packet.status = transport_status(ip, *bth, at_hand);
+  if (packet.status != ParseStatus::valid) return packet;
 
-  const std::size_t payload_at = sizeof(UdpHeader) + sizeof(Bth) + traits.extended_size;
-  const std::size_t overhead = payload_at + bth->pad() + icrc_size;
-  if (datagram.size() < overhead || datagram.size() % 4 != 0 || at_hand < ip.header_size() + payload_at) return packet;
-  if (traits.extended_size > 0) read_extended(&datagram[sizeof(UdpHeader) + sizeof(Bth)], headers);
-  packet.payload_size = static_cast<std::uint32_t>(datagram.size() - overhead);
+  const std::size_t payload_at = payload_offset_in_datagram(*bth);
+  if (headers.traits().extended_size > 0) read_extended(&datagram[sizeof(UdpHeader) + sizeof(Bth)], headers);
+  packet.payload_size = static_cast<std::uint32_t>(datagram.size() - payload_at - bth->pad() - icrc_size);
   if (at_hand >= ip.total_size()) packet.payload = &datagram[payload_at];
-  packet.status = ParseStatus::valid;
   return packet;
 }
 

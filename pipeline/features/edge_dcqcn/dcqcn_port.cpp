@@ -1,24 +1,38 @@
 #include "pipeline/features/edge_dcqcn/dcqcn_port.hpp"
 
 #include "pipeline/shard_parts.hpp"
+#include "transport/roce/validation.hpp"
 
 namespace weft::edge {
 namespace {
 
 /// Only the headers need be in the packet's first piece.
-roce::Received roce_in(const Packet& packet, IpView ip) {
-  if (!ip) return {};
-  return roce::parse(ip, packet.head().size() - static_cast<std::size_t>(ip.available().data() - packet.data()));
+std::size_t bytes_at_hand(const Packet& packet, IpView ip) {
+  return packet.head().size() - static_cast<std::size_t>(ip.available().data() - packet.data());
 }
 
-/// A transport that weft does not know, such as XRC, still has a flow to pace.
-bool is_usable(const roce::Received& roce) {
-  return roce.status == roce::ParseStatus::valid || roce.status == roce::ParseStatus::unknown_opcode;
+/// The BTH of a sound RoCE packet, or null. A transport that weft does not know, such as XRC, still has a flow to pace.
+const roce::Bth* usable_bth(const Packet& packet, IpView ip) {
+  const roce::Bth* bth = roce::bth_in(ip);
+  if (bth == nullptr || !roce::has_sound_envelope(ip)) return nullptr;
+  const roce::ParseStatus status = roce::transport_status(ip, *bth, bytes_at_hand(packet, ip));
+  return status == roce::ParseStatus::valid || status == roce::ParseStatus::unknown_opcode ? bth : nullptr;
 }
+
+/// The packet must be RoCE.
+roce::Received roce_in(const Packet& packet, IpView ip) { return roce::parse(ip, bytes_at_hand(packet, ip)); }
+
+/// The packet must be RoCE.
+bool is_from_echo_port(IpView ip) { return header<UdpHeader>(ip.payload().data()).source_port == echo_source_port; }
 
 VlanId vlan_of(const Packet& packet, const PortLayout& port) {
   if (header<EthernetHeader>(packet.data()).type != ether_type::vlan) return port.untagged;
   return header<VlanTag>(packet.data() + ethernet_size).control & VlanTag::vlan_mask;
+}
+
+Peers peers_of(Direction direction, IpView ip, VlanId vlan) {
+  if (direction == Direction::from_host) return {ip.source(), ip.destination(), vlan};
+  return {ip.destination(), ip.source(), vlan};
 }
 
 /// A DSCP that selects the priority: the one given if it does, or if none does.
@@ -52,10 +66,10 @@ class DcqcnPreview final : public PortFeature {
   explicit DcqcnPreview(const PortProfile& port) : port_{port} {}
 
   MaybeDrop on_ingress(Frame& frame, Time /*now*/) override {
-    const roce::Received roce = roce_in(frame.packet, frame.ip());
-    if (!is_usable(roce) || roce.headers.opcode == roce::Opcode::cnp) return {};
+    const roce::Bth* bth = usable_bth(frame.packet, frame.ip());
+    if (bth == nullptr || bth->opcode == roce::Opcode::cnp) return {};
     const Priority given = frame.arrival.priority;
-    make_lossless(frame, roce.ip, port_);
+    make_lossless(frame, frame.ip(), port_);
     explanation_ = "the port holds it to its flow's rate";
     if (frame.arrival.priority != given)
       explanation_ += ", and moves it to lossless priority " + std::to_string(frame.arrival.priority);
@@ -63,9 +77,9 @@ class DcqcnPreview final : public PortFeature {
   }
 
   void on_egress(Packet& packet, const EgressState& /*state*/, Time /*now*/) override {
-    const roce::Received roce = roce_in(packet, IpView::in_frame(packet.extent()));
-    if (is_usable(roce) && roce.headers.opcode == roce::Opcode::cnp && roce.source_port == echo_source_port)
-      packet = {};
+    const IpView ip = IpView::in_frame(packet.extent());
+    const roce::Bth* bth = usable_bth(packet, ip);
+    if (bth != nullptr && bth->opcode == roce::Opcode::cnp && is_from_echo_port(ip)) packet = {};
   }
 
   std::string take_explanation() override { return std::exchange(explanation_, {}); }
@@ -108,11 +122,10 @@ bool DcqcnPort::survives(const Layout& before) const {
   return terms(before) == terms(switch_layout_) && (before.ports[id_].tagged & ~layout_.tagged).none();
 }
 
-bool DcqcnPort::release(Frame& frame, Time now) {
-  if (now != never) return pacer_.release(frame, now);
-  if (pacer_.surrender(frame)) return true;
-  buffer_.pause_apart(id_);
-  return false;
+void DcqcnPort::release(Burst& out, Time now) {
+  if (now != never) return pacer_.release(out, now);
+  pacer_.surrender(out);
+  if (pacer_.frames_waiting() == 0) buffer_.pause_apart(id_);
 }
 
 void DcqcnPort::report(Time now, ShardReport& report) const {
@@ -120,39 +133,64 @@ void DcqcnPort::report(Time now, ShardReport& report) const {
   pacer_.report(now, report.flows);
 }
 
+/// It takes every IP packet for RoCE without options, since a wrong guess costs less than the checks would.
 [[gnu::flatten]] void DcqcnPort::prefetch(Burst& burst) const {
   if (!pacer_.has_many_flows()) return;
-  std::array<std::uint64_t, Burst::capacity> hashes;
+  std::array<ShortKey, Burst::capacity> keys;
   std::size_t count = 0;
+  const VlanId untagged = layout_.untagged;
+  const auto add_key = [&](IpView ip, VlanId vlan) {
+    if (const auto* bth = header_at<roce::Bth>(ip.available(), ip_header_size(ip.family()) + sizeof(UdpHeader)))
+      keys[count++] = ShortKey::from_host(ip, vlan, bth->dest_qp());
+  };
   burst.for_each([&](const Packet& packet) {
-    const IpView ip = IpView::in_frame(packet.head());
-    if (const roce::Bth* bth = roce::bth_in(ip)) {
-      hashes[count++] = FlowKey{{ip.source(), ip.destination(), vlan_of(packet, layout_)}, bth->dest_qp()}.hash();
+    const ByteSpan bytes = packet.head();
+    if (bytes.size() < min_frame_size) return;
+    if (header<EthernetHeader>(bytes.data()).type == ether_type::ipv4) [[likely]] {
+      add_key(IpView::of(bytes.subspan(ethernet_size), Family::ipv4), untagged);
+    } else {
+      add_key(IpView::in_frame(bytes), vlan_of(packet, layout_));
     }
   });
-  pacer_.prefetch(std::span{hashes}.first(count));
+  pacer_.prefetch(std::span{keys}.first(count));
 }
 
+/// The compiler makes on_from_host() twice, and the copy for IPv4 without options has fixed offsets.
 [[gnu::flatten]] MaybeDrop DcqcnPort::on_ingress(Frame& frame, Time now) {
-  const roce::Received roce = roce_in(frame.packet, frame.ip());
-  if (!is_usable(roce)) return {};
-  if (roce.headers.opcode == roce::Opcode::cnp) {
-    host_sends_cnps_ = true;
-    return {};
+  const ByteSpan bytes = frame.packet.extent();
+  const auto* ipv4 = header_at<Ipv4Header>(bytes, ethernet_size);
+  if (ipv4 != nullptr && frame.ethernet().type == ether_type::ipv4 &&
+      ipv4->version_and_length == Ipv4Header::without_options) [[likely]] {
+    on_from_host(frame, IpView::of(bytes.subspan(ethernet_size), Family::ipv4), now);
+  } else {
+    on_unusual_from_host(frame, now);
   }
-  const Priority sent_in = frame.arrival.priority;
-  make_lossless(frame, roce.ip, profile_);
-  if (frame.arrival.priority != sent_in) buffer_.pause_together(id_, frame.arrival.priority, sent_in);
-  const Peers peers{roce.ip.source(), roce.ip.destination(), frame.vlan};
-  learn(Direction::from_host, peers, roce, frame.packet, now);
-  pacer_.pace(frame, {peers, roce.headers.dest_qp}, roce.headers.opcode, now);
   return {};
 }
 
-void DcqcnPort::learn(Direction direction, const Peers& peers, const roce::Received& roce, const Packet& packet,
-                      Time now) {
-  if (!PairFinder::may_tell(roce.headers)) return;
-  const std::optional<QpPair> pair = pair_finder_.watch(direction, peers, roce, packet);
+[[gnu::flatten, gnu::noinline]] void DcqcnPort::on_unusual_from_host(Frame& frame, Time now) {
+  on_from_host(frame, frame.ip(), now);
+}
+
+void DcqcnPort::on_from_host(Frame& frame, IpView ip, Time now) {
+  const roce::Bth* bth = usable_bth(frame.packet, ip);
+  if (bth == nullptr) return;
+  if (bth->opcode == roce::Opcode::cnp) [[unlikely]] {
+    host_sends_cnps_ = true;
+    return;
+  }
+  const Priority sent_in = frame.arrival.priority;
+  make_lossless(frame, ip, profile_);
+  if (frame.arrival.priority != sent_in) buffer_.pause_together(id_, frame.arrival.priority, sent_in);
+  if (PairFinder::may_tell(*bth)) learn(Direction::from_host, frame.packet, ip, frame.vlan, now);
+  pacer_.pace(frame, ip, *bth, now);
+}
+
+void DcqcnPort::end_burst() { pacer_.end_burst(); }
+
+[[gnu::noinline]] void DcqcnPort::learn(Direction direction, const Packet& packet, IpView ip, VlanId vlan, Time now) {
+  const Peers peers = peers_of(direction, ip, vlan);
+  const std::optional<QpPair> pair = pair_finder_.watch(direction, peers, roce_in(packet, ip), packet);
   Receiver* receiver = pair ? receiver_for({peers, pair->local}, now) : nullptr;
   if (receiver == nullptr || (receiver->certain && !pair->certain)) return;
   if (receiver->partner != pair->remote) ++counters_.edge.pairings_learned;
@@ -168,27 +206,26 @@ void DcqcnPort::learn(Direction direction, const Peers& peers, const roce::Recei
   return nullptr;
 }
 
-void DcqcnPort::on_egress(Packet& packet, const EgressState& state, Time now) {
-  const roce::Received roce = roce_in(packet, IpView::in_frame(packet.extent()));
-  if (!is_usable(roce)) return;
-  const Peers peers{roce.ip.destination(), roce.ip.source(), vlan_of(packet, layout_)};
-  const roce::Kind kind = roce.headers.traits().kind;
+[[gnu::flatten]] void DcqcnPort::on_egress(Packet& packet, const EgressState& state, Time now) {
+  const IpView ip = IpView::in_frame(packet.extent());
+  const roce::Bth* bth = usable_bth(packet, ip);
+  if (bth == nullptr) return;
+  const VlanId vlan = vlan_of(packet, layout_);
+  const roce::Kind kind = roce::traits_of(bth->opcode).kind;
   if (kind == roce::Kind::cnp) {
-    if (consumes_cnp(peers, roce, now)) packet = {};
+    if (consumes_cnp(peers_of(Direction::to_host, ip, vlan), bth->dest_qp(), is_from_echo_port(ip), now)) packet = {};
     return;
   }
-  learn(Direction::to_host, peers, roce, packet, now);
+  if (PairFinder::may_tell(*bth)) learn(Direction::to_host, packet, ip, vlan, now);
   // Acknowledgements are not paced, so a mark on one has no rate to cut.
-  if (roce.ip.traffic_class().ecn() == Ecn::ce && kind != roce::Kind::acknowledge) {
-    answer_mark(packet, state.priority, peers, roce, now);
-  }
+  if (ip.traffic_class().ecn() == Ecn::ce && kind != roce::Kind::acknowledge)
+    answer_mark(packet, state.priority, peers_of(Direction::to_host, ip, vlan), roce_in(packet, ip), now);
 }
 
-bool DcqcnPort::consumes_cnp(const Peers& peers, const roce::Received& cnp, Time now) {
-  const bool echo = cnp.source_port == echo_source_port;
-  std::optional<roce::QpNumber> flow = cnp.headers.dest_qp;
+[[gnu::noinline]] bool DcqcnPort::consumes_cnp(const Peers& peers, roce::QpNumber dest_qp, bool echo, Time now) {
+  std::optional<roce::QpNumber> flow = dest_qp;
   if (!echo) {
-    const auto* entry = receivers_.find({peers, cnp.headers.dest_qp}, now);
+    const auto* entry = receivers_.find(FlowKey{peers, dest_qp}, now);
     flow = entry != nullptr ? entry->value.partner : std::nullopt;
   }
   const bool matched = flow && pacer_.on_cnp({peers, *flow}, now);
@@ -203,8 +240,8 @@ bool DcqcnPort::is_behind_port(VlanId vlan, MacAddress mac) const {
   return entry != nullptr && entry->location == Location::port(id_);
 }
 
-void DcqcnPort::answer_mark(const Packet& packet, Priority priority, const Peers& peers, const roce::Received& roce,
-                            Time now) {
+[[gnu::noinline]] void DcqcnPort::answer_mark(const Packet& packet, Priority priority, const Peers& peers,
+                                              const roce::Received& roce, Time now) {
   const auto& link = header<EthernetHeader>(packet.data());
   if (!peers.local.is_host() || !peers.remote.is_host() || !is_behind_port(peers.vlan, link.destination)) return;
   // Or the sender would be told twice.

@@ -24,11 +24,12 @@ class DcqcnPort final : public PortFeature {
   void prefetch(Burst& burst) const override;
   /// Makes a RoCE frame lossless and ECN-capable, and takes its packet if its flow's rate says that it must wait.
   MaybeDrop on_ingress(Frame& frame, Time now) override;
+  void end_burst() override;
   /// Consumes the CNPs of the flows that it paces, and makes CNPs for the marked frames that go to its hosts.
   void on_egress(Packet& packet, const EgressState& state, Time now) override;
 
   Time next_deadline() const override { return cnps_.empty() ? pacer_.deadline() : long_ago; }
-  bool release(Frame& frame, Time now) override;
+  void release(Burst& out, Time now) override;
   bool take_reply(Frame& frame) override;
 
   bool survives(const Layout& before) const override;
@@ -44,9 +45,11 @@ class DcqcnPort final : public PortFeature {
     static bool is_busy() { return false; }
   };
 
-  void learn(Direction direction, const Peers& peers, const roce::Received& roce, const Packet& packet, Time now);
+  void on_from_host(Frame& frame, IpView ip, Time now);
+  void on_unusual_from_host(Frame& frame, Time now);
+  void learn(Direction direction, const Packet& packet, IpView ip, VlanId vlan, Time now);
   Receiver* receiver_for(const FlowKey& key, Time now);
-  bool consumes_cnp(const Peers& peers, const roce::Received& cnp, Time now);
+  bool consumes_cnp(const Peers& peers, roce::QpNumber dest_qp, bool echo, Time now);
   void answer_mark(const Packet& packet, Priority priority, const Peers& peers, const roce::Received& roce, Time now);
   bool is_behind_port(VlanId vlan, MacAddress mac) const;
 

@@ -58,10 +58,8 @@ std::optional<QpPair> PairFinder::watch(Direction direction, const Peers& peers,
   const std::uint64_t psn = headers.psn.value();
   const std::uint64_t with_port = psn << 16 | roce.source_port;
   if (!traits.is_response()) {
-    if (may_tell(headers)) {
-      ask(tag_of(peers, direction, Clue::psn, psn), headers.dest_qp);
-      ask(tag_of(peers, direction, Clue::psn_and_source_port, with_port), headers.dest_qp);
-    }
+    ask(tag_of(peers, direction, Clue::psn, psn), headers.dest_qp);
+    ask(tag_of(peers, direction, Clue::psn_and_source_port, with_port), headers.dest_qp);
     return std::nullopt;
   }
   if (!traits.has(roce::Traits::first)) return std::nullopt;

@@ -24,12 +24,13 @@ struct QpPair {
 class PairFinder {
  public:
   /// False for most of a message's packets, which neither ask for an acknowledgement nor give one.
-  static bool may_tell(const roce::Headers& headers) {
-    const roce::Traits& traits = headers.traits();
-    return headers.ack_request || traits.has(roce::Traits::deth) || traits.is_response() ||
+  static bool may_tell(const roce::Bth& bth) {
+    const roce::Traits& traits = roce::traits_of(bth.opcode);
+    return bth.asks_for_ack() || traits.has(roce::Traits::deth) || traits.is_response() ||
            traits.kind == roce::Kind::read_request || traits.kind == roce::Kind::atomic;
   }
 
+  /// Takes a packet that may_tell().
   std::optional<QpPair> watch(Direction direction, const Peers& peers, const roce::Received& roce,
                               const Packet& packet);
 

@@ -261,6 +261,33 @@ TEST_P(EdgeDcqcn, FlowsThatDifferInOneFieldAreApart) {
   EXPECT_THAT(flows_of(bench), testing::AllOf(SizeIs(16), testing::Each(testing::Field(&edge::FlowReport::frames, 2))));
 }
 
+TEST(EdgeDcqcnShapes, AFrameFaresTheSameWhateverCameBeforeIt) {
+  const Roce data{.rest = filler(8)};
+  std::vector<Octets> variants{data.frame().slice(0, data.frame().size() - 1)};
+  for (std::size_t bit = 8 * mac_pair_size; bit < 8 * roce::payload_offset(Family::ipv4, data.opcode); ++bit)
+    variants.emplace_back(data.frame())[bit / 8] ^= 1U << bit % 8;
+  // A rate that is far too low makes each frame that is taken for RoCE wait.
+  Bench after_twin{three_hosts, edge_on({"p1"}, "min_rate: 1M, max_rate: 1M")};
+  Bench after_other{three_hosts, edge_on({"p1"}, "min_rate: 1M, max_rate: 1M")};
+  for (unsigned index = 0; index < variants.size(); ++index) {
+    SCOPED_TRACE(index);
+    const auto fate = [&](Bench& bench, const Roce& before) {
+      bench.burst("p1", {before.frame(), variants[index]});
+      bench.run_for(3ms);
+      Output output = bench.take();
+      std::erase(output["p2"], before.frame());
+      std::erase(output["p2"], data.frame());
+      bench.offer("p2", data.ack(0x100 + index).frame());
+      const EdgeCounters counters = edge_counters(bench, 0);
+      return std::tuple{output, counters.frames_paced, counters.pairings_learned};
+    };
+    const auto twins = fate(after_twin, data);
+    const auto others = fate(after_other, Roce{.rest = filler(16)});
+    ASSERT_EQ(twins, others);
+  }
+  EXPECT_GT(edge_counters(after_twin, 0).pairings_learned, 0);
+}
+
 TEST(EdgeDcqcnBursts, AreChargedPacedAndDroppedAsTheirFramesAreOneByOne) {
   constexpr std::array opcodes{Opcode::send_middle, Opcode::send_middle, Opcode::read_response_middle,
                                Opcode::acknowledge};

@@ -43,6 +43,11 @@ unsigned dscp_for(Priority priority, unsigned given, const PortProfile& port) {
   return found == port.by_dscp.end() ? given : static_cast<unsigned>(found - port.by_dscp.begin());
 }
 
+std::uint16_t with_pcp(std::uint16_t tag_bits, Priority priority) {
+  constexpr unsigned below_pcp = (1U << VlanTag::pcp_shift) - 1;
+  return static_cast<std::uint16_t>((tag_bits & below_pcp) | priority << VlanTag::pcp_shift);
+}
+
 /// Moves a RoCE frame into a lossless priority, and makes it ECN-capable. The ICRC covers none of what this changes.
 void make_lossless(Frame& frame, IpView ip, const PortProfile& port) {
   Priority& priority = frame.arrival.priority;
@@ -50,8 +55,7 @@ void make_lossless(Frame& frame, IpView ip, const PortProfile& port) {
     const Priority usual = port.by_dscp[roce::usual_dscp];
     priority = port.lossless.has(usual) ? usual : *port.lossless.begin();
   }
-  constexpr unsigned below_pcp = (1U << VlanTag::pcp_shift) - 1;
-  frame.tag_bits = (frame.tag_bits & below_pcp) | priority << VlanTag::pcp_shift;
+  frame.tag_bits = with_pcp(frame.tag_bits, priority);
   const TrafficClass given = ip.traffic_class();
   if (given.ecn() != Ecn::not_ect && port.by_dscp[given.dscp()] == priority) [[likely]]
     return;
@@ -155,35 +159,36 @@ void DcqcnPort::report(Time now, ShardReport& report) const {
   pacer_.prefetch(std::span{keys}.first(count));
 }
 
-/// The compiler makes on_from_host() twice, and the copy for IPv4 without options has fixed offsets.
 [[gnu::flatten]] MaybeDrop DcqcnPort::on_ingress(Frame& frame, Time now) {
+  if (!plain_shape_.matches(frame.packet) || frame.arrival.priority != plain_priority_)
+    return check_and_pace(frame, now);
   const ByteSpan bytes = frame.packet.extent();
-  const auto* ipv4 = header_at<Ipv4Header>(bytes, ethernet_size);
-  if (ipv4 != nullptr && frame.ethernet().type == ether_type::ipv4 &&
-      ipv4->version_and_length == Ipv4Header::without_options) [[likely]] {
-    on_from_host(frame, IpView::of(bytes.subspan(ethernet_size), Family::ipv4), now);
-  } else {
-    on_unusual_from_host(frame, now);
-  }
+  frame.tag_bits = with_pcp(frame.tag_bits, plain_priority_);
+  pacer_.pace(frame, IpView::of(bytes.subspan(ethernet_size), Family::ipv4),
+              header<roce::Bth>(&bytes[FrameShape::bth_at]), now);
   return {};
 }
 
-[[gnu::flatten, gnu::noinline]] void DcqcnPort::on_unusual_from_host(Frame& frame, Time now) {
-  on_from_host(frame, frame.ip(), now);
-}
-
-void DcqcnPort::on_from_host(Frame& frame, IpView ip, Time now) {
+[[gnu::flatten, gnu::noinline]] MaybeDrop DcqcnPort::check_and_pace(Frame& frame, Time now) {
+  const IpView ip = frame.ip();
   const roce::Bth* bth = usable_bth(frame.packet, ip);
-  if (bth == nullptr) return;
+  if (bth == nullptr) return {};
   if (bth->opcode == roce::Opcode::cnp) [[unlikely]] {
     host_sends_cnps_ = true;
-    return;
+    return {};
   }
   const Priority sent_in = frame.arrival.priority;
   make_lossless(frame, ip, profile_);
   if (frame.arrival.priority != sent_in) buffer_.pause_together(id_, frame.arrival.priority, sent_in);
-  if (PairFinder::may_tell(*bth)) learn(Direction::from_host, frame.packet, ip, frame.vlan, now);
+  if (PairFinder::may_tell(*bth)) {
+    learn(Direction::from_host, frame.packet, ip, frame.vlan, now);
+  } else if (ip.is_plain_ipv4()) {
+    // A frame that arrives as this one now is will need no rewriting.
+    plain_shape_ = FrameShape{frame.packet};
+    plain_priority_ = frame.arrival.priority;
+  }
   pacer_.pace(frame, ip, *bth, now);
+  return {};
 }
 
 void DcqcnPort::end_burst() { pacer_.end_burst(); }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "pipeline/features/edge_dcqcn/flow_pacer.hpp"
+#include "pipeline/features/edge_dcqcn/frame_shape.hpp"
 #include "pipeline/features/edge_dcqcn/pair_finder.hpp"
 #include "pipeline/features/port_feature.hpp"
 #include "transport/notification_point.hpp"
@@ -45,8 +46,7 @@ class DcqcnPort final : public PortFeature {
     static bool is_busy() { return false; }
   };
 
-  void on_from_host(Frame& frame, IpView ip, Time now);
-  void on_unusual_from_host(Frame& frame, Time now);
+  MaybeDrop check_and_pace(Frame& frame, Time now);
   void learn(Direction direction, const Packet& packet, IpView ip, VlanId vlan, Time now);
   Receiver* receiver_for(const FlowKey& key, Time now);
   bool consumes_cnp(const Peers& peers, roce::QpNumber dest_qp, bool echo, Time now);
@@ -68,6 +68,9 @@ class DcqcnPort final : public PortFeature {
   Receiver overflow_;  // stands for all that the table has no room for
   PairFinder pair_finder_;
   PacketQueue cnps_;
+  // A frame of this shape that arrives in this priority is sound, lossless RoCE, and tells nothing of a pairing.
+  FrameShape plain_shape_;
+  Priority plain_priority_ = 0;
   bool host_sends_cnps_ = false;
 };
 

@@ -64,7 +64,7 @@ TEST(TimingWheel, GivesTurnsInTheOrderOfASortedSet) {
   for (unsigned seed = 0; seed < 48; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937_64 random{seed};
-    const std::size_t flows = std::array{1, 9, 100, 2000}[seed % 4];
+    const std::size_t flows = std::array{1, 33, 100, 2000}[seed % 4];
     const auto some_span = [&] {
       const Duration longest = spans[(random() % 8 == 0 ? random() : seed / 4) % spans.size()];
       return Duration{static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(longest.count()))};

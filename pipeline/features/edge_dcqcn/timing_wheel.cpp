@@ -9,7 +9,7 @@ namespace weft::edge {
 namespace {
 
 /// For this many flows the heap alone is as fast, which saves most of a lab's ports the slots' memory.
-constexpr std::size_t few_flows = 8;
+constexpr std::size_t few_flows = 32;
 /// No slot is opened further ahead than this, since turns that are booked before it would all go into the heap.
 constexpr Duration max_lead = std::chrono::microseconds{100};
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "pipeline/features/edge_dcqcn/flow_pacer.hpp"
+#include "pipeline/features/edge_dcqcn/frame_shape.hpp"
 #include "pipeline/features/edge_dcqcn/pair_finder.hpp"
 #include "pipeline/features/port_feature.hpp"
 #include "transport/notification_point.hpp"
@@ -24,11 +25,12 @@ class DcqcnPort final : public PortFeature {
   void prefetch(Burst& burst) const override;
   /// Makes a RoCE frame lossless and ECN-capable, and takes its packet if its flow's rate says that it must wait.
   MaybeDrop on_ingress(Frame& frame, Time now) override;
+  void end_burst() override;
   /// Consumes the CNPs of the flows that it paces, and makes CNPs for the marked frames that go to its hosts.
   void on_egress(Packet& packet, const EgressState& state, Time now) override;
 
   Time next_deadline() const override { return cnps_.empty() ? pacer_.deadline() : long_ago; }
-  bool release(Frame& frame, Time now) override;
+  void release(Burst& out, Time now) override;
   bool take_reply(Frame& frame) override;
 
   bool survives(const Layout& before) const override;
@@ -44,9 +46,10 @@ class DcqcnPort final : public PortFeature {
     static bool is_busy() { return false; }
   };
 
-  void learn(Direction direction, const Peers& peers, const roce::Received& roce, const Packet& packet, Time now);
+  MaybeDrop check_and_pace(Frame& frame, Time now);
+  void learn(Direction direction, const Packet& packet, IpView ip, VlanId vlan, Time now);
   Receiver* receiver_for(const FlowKey& key, Time now);
-  bool consumes_cnp(const Peers& peers, const roce::Received& cnp, Time now);
+  bool consumes_cnp(const Peers& peers, roce::QpNumber dest_qp, bool echo, Time now);
   void answer_mark(const Packet& packet, Priority priority, const Peers& peers, const roce::Received& roce, Time now);
   bool is_behind_port(VlanId vlan, MacAddress mac) const;
 
@@ -65,6 +68,9 @@ class DcqcnPort final : public PortFeature {
   Receiver overflow_;  // stands for all that the table has no room for
   PairFinder pair_finder_;
   PacketQueue cnps_;
+  // A frame of this shape that arrives in this priority is sound, lossless RoCE, and tells nothing of a pairing.
+  FrameShape plain_shape_;
+  Priority plain_priority_ = 0;
   bool host_sends_cnps_ = false;
 };
 

@@ -29,6 +29,7 @@ void EgressPort::reconfigure(const PortProfile& before, Time now) {
 void EgressPort::fit_slice() {
   if (profile_.is_sliced == (slice_ != nullptr)) return;
   owners_gate_ = {};
+  if (slice_) slice_->withdraw();
   slice_ = profile_.is_sliced ? std::make_unique<PortSlice>(context_.exchange.arbiter(id_), profile_, context_.shard,
                                                             queues(), link().line(), context_.to_wake)
                               : nullptr;

@@ -15,9 +15,6 @@ class EgressPort {
  public:
   /// The references must outlive the port.
   EgressPort(EgressContext& context, PortId id, PortCounters& counters);
-  EgressPort(const EgressPort&) = delete;
-  EgressPort& operator=(const EgressPort&) = delete;
-  ~EgressPort() { slice_.reset(); }  // it refers to later members
 
   /// Takes the port's profile, which has changed from `before`. The queues keep their frames.
   void reconfigure(const PortProfile& before, Time now);

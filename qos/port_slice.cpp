@@ -10,7 +10,7 @@ PortSlice::PortSlice(PortArbiter& arbiter, const PortProfile& port, ShardId shar
   line_.forget_unreported();
 }
 
-PortSlice::~PortSlice() {
+void PortSlice::withdraw() {
   for (const Priority priority : PrioritySet::all()) {
     arbiter_.request(shard_, priority, {}, visited_at_);
     queues_.set_depth_elsewhere(priority, {});

@@ -13,10 +13,8 @@ class PortSlice {
   /// The references must outlive the slice. The shards that should look at the port are added to `to_wake`.
   PortSlice(PortArbiter& arbiter, const PortProfile& port, ShardId shard, EgressQueues& queues, LineTime& line,
             std::uint64_t& to_wake);
-  PortSlice(const PortSlice&) = delete;
-  PortSlice& operator=(const PortSlice&) = delete;
-  /// Withdraws the slice's requests. No other shard may be running.
-  ~PortSlice();
+  /// Ends the slice's requests, since the port is no longer sliced. No other shard may be running.
+  void withdraw();
 
   /// Reports, and takes new credit, unless another shard is doing so.
   void visit(bool device_full, Time now);

@@ -91,6 +91,13 @@ inline std::optional<Charge> TrafficManager::admit(const Packet& packet, const A
   return charged.has_value();
 }
 
+std::optional<BufferAccount> TrafficManager::charge_run(PortId ingress, Priority priority, Bytes charges,
+                                                        PortId waits_for) {
+  if (journal_.is_on()) journal_.on_waiting(ingress, priority, buffer_.held(ingress, priority), waits_for);
+  if (!buffer_.admit_all(ingress, priority, charges)) return {};
+  return BufferAccount{ingress, priority, shard_};
+}
+
 /// Takes a frame that cannot leave at once. It has a bare mbuf, since a Packet would be passed through memory.
 void TrafficManager::queue_frame(rte_mbuf* frame, PortId egress, const Arrival& arrival, Time now) {
   Run* run = runs_.find({arrival.port, egress, arrival.priority});
@@ -112,8 +119,7 @@ void TrafficManager::queue_frame(rte_mbuf* frame, PortId egress, const Arrival& 
 void TrafficManager::end_run(const OpenRuns::Key& key, Run& run, Time now) {
   const auto [ingress, egress, priority] = key;
   EgressQueues& queues = ports_[egress]->queues();
-  if (journal_.is_on()) journal_.on_waiting(ingress, priority, buffer_.held(ingress, priority), egress);
-  if (queues.takes_whole(run, priority) && buffer_.admit_all(ingress, priority, run.charges())) {
+  if (queues.takes_whole(run, priority) && charge_run(ingress, priority, run.charges(), egress)) {
     queues.push_run(run, priority, pool_);
   } else {
     // A charge is whole cells, so as a size it comes to the same charge.

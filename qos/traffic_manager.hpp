@@ -63,6 +63,8 @@ class TrafficManager {
   /// Charges a frame that arrived by a port to the buffer, or counts it as dropped and returns false.
   /// It is to wait for an egress port, the edge transport or a pacer.
   bool charge(const Packet& packet, const Arrival& arrival, PortId waits_for);
+  /// Charges a run of frames at once, if none of them comes near a threshold. Otherwise it charges nothing.
+  std::optional<BufferAccount> charge_run(PortId ingress, Priority priority, Bytes charges, PortId waits_for);
   /// Call this after the last enqueue() of a burst. Until then its frames may be in no queue and no account.
   void end_burst(Time now) {
     runs_.close_all([&](const OpenRuns::Key& key, Run& run) { end_run(key, run, now); });

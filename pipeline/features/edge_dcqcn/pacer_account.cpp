@@ -1,7 +1,5 @@
 #include "pipeline/features/edge_dcqcn/pacer_account.hpp"
 
-#include <limits>
-
 namespace weft::edge {
 namespace {
 
@@ -14,17 +12,16 @@ Bytes xon_level(const PortProfile& port, const TimingSlack& slack) {
 const PacketMetadata& metadata_of(const Packet& packet) { return packet.metadata(); }
 const PacketMetadata& metadata_of(rte_mbuf* mbuf) { return *reinterpret_cast<const PacketMetadata*>(mbuf->dynfield1); }
 
-/// Calls `visit(std::span, Priority, Bytes total)` on each run. A run's total fits in the field of one frame's charge.
+/// Calls `visit(std::span, Priority, Bytes total)` on each run.
 template <typename Handle>
 void for_each_run(std::span<Handle> frames, auto visit) {
-  constexpr Bytes max_total{std::numeric_limits<decltype(PacketMetadata::charge)>::max()};
   while (!frames.empty()) {
     const Priority priority = metadata_of(frames.front()).priority;
     Bytes total;
     std::size_t count = 0;
     for (; count < frames.size(); ++count) {
       const PacketMetadata& next = metadata_of(frames[count]);
-      if (next.priority != priority || total + Bytes{next.charge} > max_total) break;
+      if (next.priority != priority) break;
       total += Bytes{next.charge};
     }
     visit(frames.first(count), priority, total);
@@ -35,49 +32,30 @@ void for_each_run(std::span<Handle> frames, auto visit) {
 }  // namespace
 
 PacerAccount::PacerAccount(const QosPlan& plan, PortId port, TrafficManager& traffic)
-    : profile_{plan.ports[port]}, port_{port}, traffic_{traffic}, xon_{xon_level(profile_, plan.slack)} {}
+    : port_{port}, traffic_{traffic}, xon_{xon_level(plan.ports[port], plan.slack)} {}
 
 void PacerAccount::charge(std::span<Packet> packets) {
   for_each_run(packets, [&](std::span<Packet> run, Priority priority, Bytes total) {
-    if (run.size() == 1 || !has_room_for_run(priority, total)) {
-      for (Packet& packet : run) {
-        if (!charge_as(packet, Bytes{packet.metadata().charge})) packet = {};
-      }
-      return;
+    const auto account = run.size() > 1 ? traffic_.charge_run(port_, priority, total, waits_for_pacer) : std::nullopt;
+    if (account) {
+      for (const Packet& packet : run) Charge{*account, packet.metadata().charge}.write_to(packet.metadata());
+      return add_backlog(priority, total);
     }
-    PacketMetadata& first = run.front().metadata();
-    const std::uint16_t own_charge = first.charge;
-    charge_as(run.front(), total);
-    first.charge = own_charge;
-    for (const Packet& packet : run.subspan(1)) {
-      packet.metadata().ingress = port_;
-      packet.metadata().charged_by = first.charged_by;
+    for (Packet& packet : run) {
+      // A charge is whole cells, so as a size it comes to the same charge.
+      if (traffic_.charge(packet, {port_, priority, false, packet.metadata().charge}, waits_for_pacer)) {
+        add_backlog(priority, Bytes{packet.metadata().charge});
+      } else {
+        packet = {};
+      }
     }
   });
 }
 
-/// Whether every frame of a run would be admitted without headroom, though each lowers the threshold for the next.
-bool PacerAccount::has_room_for_run(Priority priority, Bytes total) const {
-  const SharedBuffer& buffer = traffic_.buffer();
-  const PriorityProfile& profile = profile_.priorities[priority];
-  const Bytes fall{static_cast<std::int64_t>(profile.alpha * static_cast<double>(total.count))};
-  return buffer.has_room(port_, priority, total) &&
-         buffer.held(port_, priority) + total < profile.xoff.value_or(buffer.threshold(profile) - fall);
-}
-
-bool PacerAccount::charge_as(const Packet& packet, Bytes size) {
-  const Arrival arrival{port_, packet.metadata().priority, false, static_cast<std::uint16_t>(size.count)};
-  if (!traffic_.charge(packet, arrival, waits_for_pacer)) return false;
-  add_backlog(arrival.priority, Bytes{packet.metadata().charge});
-  return true;
-}
-
 void PacerAccount::refund(std::span<rte_mbuf* const> mbufs) {
   for_each_run(mbufs, [&](std::span<rte_mbuf* const> run, Priority priority, Bytes total) {
-    PacketMetadata summed = metadata_of(run.front());
-    summed.charge = static_cast<std::uint16_t>(total.count);
     add_backlog(priority, Bytes{} - total);
-    traffic_.buffer().release(summed);
+    traffic_.buffer().release(Charge::in(metadata_of(run.front())).account, total, waits_for_pacer);
   });
 }
 

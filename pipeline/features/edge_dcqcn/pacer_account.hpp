@@ -18,11 +18,8 @@ class PacerAccount {
   void refund(std::span<rte_mbuf* const> mbufs);
 
  private:
-  bool has_room_for_run(Priority priority, Bytes total) const;
-  bool charge_as(const Packet& packet, Bytes size);
   void add_backlog(Priority priority, Bytes change);
 
-  const PortProfile& profile_;
   PortId port_;
   TrafficManager& traffic_;
   Bytes xon_;

@@ -34,13 +34,24 @@ struct Attachment {
 
 std::string to_text(const Attachment& attachment);
 
+/// What becomes of the pause frames that a neighbour sends to a device.
+enum class PausesIn : std::uint8_t {
+  passed_on,  // they reach weft
+  taken,      // the NIC keeps them, and obeys them if something else has turned its PFC on
+  ignored,    // the NIC keeps them, and nothing can turn its PFC on
+};
+
+/// What becomes of the pause frames that weft sends by a device.
+enum class PausesOut : std::uint8_t { sent, unknown, dropped };
+
 /// What a device says about itself, for the keys that a port leaves out.
 struct DeviceFacts {
   std::optional<std::size_t> mtu;
   std::optional<MacAddress> mac;
   std::optional<std::size_t> max_rx_queues{};
-  bool takes_pauses = false;  // the hardware acts on PFC frames, and does not pass them on
-  bool has_rss = false;       // without RSS, whoever sends to the device chooses the queue
+  PausesIn pauses_in = PausesIn::passed_on;
+  PausesOut pauses_out = PausesOut::sent;
+  bool has_rss = false;  // without RSS, whoever sends to the device chooses the queue
   bool checks_udp_checksums = false;
   bool fills_udp_checksums = false;
 };

@@ -72,14 +72,32 @@ void deal_out(std::size_t id, const DeviceFacts& device, SwitchPlan& plan) {
   }
 }
 
-void warn_of_hidden_pauses(const PortConfig& port, std::vector<std::string>& warnings) {
-  std::string priorities;
-  for (const Priority priority : port.qos.profile.lossless) priorities += " " + std::to_string(priority);
-  if (priorities.empty()) return;
-  warnings.push_back(
-      port.origin.describe("the NIC takes pause frames before weft can, so the port is lossless only if "
-                           "the NIC has PFC on for priorities" +
-                           priorities));
+/// Says, for each direction, what a lossless port loses by a NIC that stands between weft and the pause frames.
+void warn_of_hidden_pauses(const PortConfig& port, const DeviceFacts& device, std::vector<std::string>& warnings) {
+  std::string frames = "frames of priorities";
+  if (port.qos.profile.lossless.empty()) return;
+  for (const Priority priority : port.qos.profile.lossless) frames += " " + std::to_string(priority);
+  const auto warn = [&](const std::string& text) { warnings.push_back(port.origin.describe(text)); };
+  if (device.pauses_in == PausesIn::taken) {
+    warn("the NIC takes pause frames before weft can, so the neighbour can lose " + frames +
+         " unless the NIC itself has PFC on for them");
+  } else if (device.pauses_in == PausesIn::ignored) {
+    warn("the NIC's driver can neither pass pause frames on nor turn PFC on, so the neighbour can lose " + frames);
+  }
+  if (device.pauses_out == PausesOut::dropped) {
+    warn("the NIC drops weft's pause frames, so nothing pauses the neighbour, and " + frames +
+         " that come in can be lost as headroom_overrun");
+  } else if (device.pauses_out == PausesOut::unknown) {
+    warn("the NIC may drop weft's pause frames, and " + frames +
+         " that come in can then be lost as headroom_overrun; see whether the neighbour counts pauses");
+  }
+}
+
+void warn_of_slow_link(const PortConfig& port, std::vector<std::string>& warnings) {
+  const std::optional<Rate> link = port.qos.profile.link_speed;
+  if (!link || port.given_speed <= link) return;
+  warnings.push_back(port.origin.describe("speed is " + to_text(*port.given_speed) + " but the link's is " +
+                                          to_text(*link) + ", so that is used"));
 }
 
 void lay_out_ports(SwitchPlan& plan, const Deployment& deployment, const SwitchPlan* running) {
@@ -113,7 +131,8 @@ void lay_out_ports(SwitchPlan& plan, const Deployment& deployment, const SwitchP
     PortProfile& profile = layout.qos.ports.emplace_back(config.qos.profile);
     if (port.interface) profile.subnets.emplace(addresses.begin(), addresses.end());
     deal_out(id, device, plan);
-    if (device.takes_pauses) warn_of_hidden_pauses(config, plan.warnings);
+    warn_of_hidden_pauses(config, device, plan.warnings);
+    warn_of_slow_link(config, plan.warnings);
     profile.mtu = settle_mtu(config, device, plan.warnings);
     const MacAddress derived = kept_port_mac(running, id).value_or(derived_mac(plan.config, config.name, addresses));
     profile.mac = config.mac.value_or(device.mac.value_or(derived));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -37,6 +38,7 @@ struct PortConfig {
   std::optional<Attachment> attach;
   Origin attach_origin;
   std::optional<std::size_t> mtu;
+  std::optional<Rate> given_speed;  // the file's; the profile has the speed in effect
   std::size_t rx_queues = 1;
   std::optional<MacAddress> mac;
   VlanId vlan = no_vlan;
@@ -50,6 +52,9 @@ struct PortConfig {
   bool is_routed() const { return vlan == no_vlan && trunk.empty(); }
   bool is_vacant() const { return qos.profile.vacant; }
 };
+
+/// Gives the speed of the link that a device is on, if it is a NIC that has one.
+using LinkSpeeds = std::function<std::optional<Rate>(const Attachment&)>;
 
 struct VlanConfig {
   std::vector<PortId> ports;

@@ -13,7 +13,8 @@
 
 namespace weft {
 
-SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder) {
+SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder,
+                                const LinkSpeeds& link_speeds) {
   SwitchConfig config;
   SwitchEntry entry;
   switch_keys().read(document, config, config.features, entry);
@@ -25,7 +26,7 @@ SwitchConfig read_switch_config(const Setting& document, const std::filesystem::
   config.buffer_origin = document.origin;
   if (entry.qos) read_switch_qos(*entry.qos, config);
   if (entry.vrfs) read_vrf_names(*entry.vrfs, config, index);
-  read_ports(entry, folder.native(), config, index);
+  read_ports(entry, folder.native(), link_speeds, config, index);
   if (entry.vlans) read_vlans(*entry.vlans, config, index);
   if (entry.routes) read_routes(*entry.routes, default_vrf, config, index);
   if (entry.bgp) read_bgp(*entry.bgp, config, index);

@@ -9,8 +9,10 @@
 
 namespace weft {
 
-/// `folder` is where the document's relative paths start. Throws InputError.
-SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder = {});
+/// `folder` is where the document's relative paths start. A port's defaults follow from its link's speed, where
+/// `link_speeds` knows it. Throws InputError.
+SwitchConfig read_switch_config(const Setting& document, const std::filesystem::path& folder = {},
+                                const LinkSpeeds& link_speeds = {});
 
 /// Reads a file and applies --set arguments to it. Throws InputError.
 SwitchConfig load_switch_config(const std::filesystem::path& file, std::span<const std::string> overrides = {});

@@ -60,7 +60,10 @@ class AfPacketDevice final : public KernelDevice {
   DeviceFacts facts() const override {
     const int mtu = checked(interface_.mtu().value_or(-1), "read the MTU of " + name_);
     DeviceFacts facts{static_cast<std::size_t>(mtu), std::nullopt};
-    facts.takes_pauses = interface_.has_pause_settings();
+    if (interface_.has_pause_settings()) {
+      facts.pauses_in = PausesIn::taken;
+      facts.pauses_out = PausesOut::unknown;
+    }
     return facts;
   }
 

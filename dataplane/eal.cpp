@@ -1,15 +1,19 @@
 #include "dataplane/eal.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
+#include <rte_memory.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <thread>
 
 #include "base/text.hpp"
 #include "os/clock.hpp"
@@ -45,7 +49,40 @@ bool hugepages_suffice(std::size_t size) {
   return true;
 }
 
-std::vector<std::string> arguments_for(const Eal::Options& options) {
+/// Keeps other switches from counting hugepages until this one has taken its own. The lock is on the program's file,
+/// which every switch sees, whatever its user and namespaces. Anyone may hold it, so the wait has an end.
+FileDescriptor await_turn_at_hugepages() {
+  using namespace std::chrono_literals;
+  FileDescriptor program{open("/proc/self/exe", O_RDONLY | O_CLOEXEC)};
+  const Time give_up = monotonic_now() + 10s;
+  while (flock(program.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && monotonic_now() < give_up)
+    std::this_thread::sleep_for(2ms);
+  return program;
+}
+
+/// Claims hugepages for an EAL that is about to start, if there are enough. `turn` must then be kept until it has.
+bool claim_hugepages(std::size_t size, FileDescriptor& turn) {
+  turn = await_turn_at_hugepages();
+  if (hugepages_suffice(size)) return true;
+  turn = FileDescriptor{};
+  return false;
+}
+
+/// The part of the packets' memory that the EAL is given. It keeps a record for each ordinary page, so it has those
+/// packets only if they must lie in its own memory.
+Bytes packet_memory_in_eal(const Eal::Options& options, bool huge) {
+  if (huge) return options.packet_memory;
+  switch (options.reach) {
+    case PacketReach::process: return {};
+    case PacketReach::back_end: return options.packet_memory;
+    case PacketReach::nic: return options.packet_memory / 32;  // only the pools' rings, with room to grow
+    case PacketReach::device: break;
+  }
+  // For DMA the EAL keeps each buffer within a page, which wastes up to half.
+  return 2 * options.packet_memory;
+}
+
+std::vector<std::string> arguments_for(const Eal::Options& options, FileDescriptor& turn_at_hugepages) {
   const auto user_gives = [&](std::initializer_list<std::string_view> flags) {
     return std::ranges::any_of(options.extra, [&](const std::string& argument) {
       return std::ranges::any_of(flags, [&](std::string_view flag) { return argument.starts_with(flag); });
@@ -59,26 +96,23 @@ std::vector<std::string> arguments_for(const Eal::Options& options) {
     arguments.push_back("--lcores=0@(" + cores + ")");
   }
 
-  const auto in_mebibytes = [&](std::int64_t packet_factor) {
-    const Bytes size = options.own_memory + packet_factor * options.packet_memory;
+  const auto in_mebibytes = [&](bool huge) {
+    const Bytes size = options.own_memory + packet_memory_in_eal(options, huge);
     return (static_cast<std::size_t>(size.count) / mebibyte / 2 + 1) * 2;
   };
   const bool user_chooses_pages = user_gives({"--no-huge", "--huge-dir", "--legacy-mem", "--in-memory"});
-  const bool huge = user_chooses_pages ? !user_gives({"--no-huge"}) : hugepages_suffice(in_mebibytes(1) * mebibyte);
+  const bool huge = user_chooses_pages ? !user_gives({"--no-huge"})
+                                       : claim_hugepages(in_mebibytes(true) * mebibyte, turn_at_hugepages);
   if (user_chooses_pages) {
     arguments.emplace_back("--no-shconf");
   } else if (huge) {
     // All pages are in one file, since a vhost-user back end takes only a few.
     arguments.insert(arguments.end(), {"--in-memory", "--single-file-segments"});
   } else {
-    log_debug("{} MiB of hugepages are not free, so ordinary pages are used", in_mebibytes(1));
+    log_debug("{} MiB of hugepages are not free, so ordinary pages are used", in_mebibytes(true));
     arguments.insert(arguments.end(), {"--no-huge", "--no-shconf"});
   }
-  // The EAL keeps a record for each ordinary page, so it is given packets only if they must be reached. For DMA it
-  // keeps each buffer within a page, which wastes up to half.
-  std::int64_t packet_factor = huge || options.reach == PacketReach::back_end ? 1 : 0;
-  if (!huge && options.reach == PacketReach::device) packet_factor = 2;
-  if (!user_gives({"-m", "--socket-mem"})) arguments.push_back("-m" + std::to_string(in_mebibytes(packet_factor)));
+  if (!user_gives({"-m", "--socket-mem"})) arguments.push_back("-m" + std::to_string(in_mebibytes(huge)));
 
   for (const std::string& device : options.pci_devices) arguments.insert(arguments.end(), {"-a", device});
   if (options.pci_devices.empty() && !user_gives({"-a", "--allow"})) arguments.emplace_back("--no-pci");
@@ -108,7 +142,9 @@ class ScratchRuntimeFolder {
 
 }  // namespace
 
-Eal::Eal(const Options& options) : arguments_{arguments_for(options)} {
+Eal::Eal(const Options& options) {
+  FileDescriptor turn_at_hugepages;
+  arguments_ = arguments_for(options, turn_at_hugepages);
   std::vector<char*> argv;
   argv.reserve(arguments_.size() + 1);
   for (std::string& argument : arguments_) argv.push_back(argument.data());
@@ -134,6 +170,11 @@ Eal::Eal(const Options& options) : arguments_{arguments_for(options)} {
 }
 
 bool Eal::has_hugepages() { return rte_eal_has_hugepages() != 0; }
+
+bool Eal::may_have_too_many_pages() {
+  constexpr std::uint64_t max_vfio_entries = 65'535;  // the default of vfio_iommu_type1's dma_entry_limit
+  return !has_hugepages() && rte_eal_get_physmem_size() / RTE_PGSIZE_4K > max_vfio_entries;
+}
 
 void require_dpdk(int status, const std::string& action) {
   if (status < 0) throw std::runtime_error{"cannot " + action + ": " + rte_strerror(-status)};

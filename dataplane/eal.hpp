@@ -11,8 +11,15 @@ namespace weft {
 enum class PacketReach : std::uint8_t {
   process,   // no one: every port copies
   back_end,  // a virtio port's far end, which maps the EAL's memory
-  device,    // a driver that may use DMA
+  nic,       // a PCI device, by DMA, to which any memory can be mapped
+  device,    // any driver: it may use DMA, or hand the EAL's memory on
 };
+
+/// The reach that serves two kinds of port.
+constexpr PacketReach reach_for_both(PacketReach a, PacketReach b) {
+  if (a == PacketReach::process || a == b) return b;
+  return b == PacketReach::process ? a : PacketReach::device;
+}
 
 /// DPDK's runtime, set up to share nothing with other processes and to leave no files. It starts once in a process.
 /// The calling thread becomes the main lcore and keeps its affinity, as do the threads that DPDK starts.
@@ -34,6 +41,8 @@ class Eal {
   Eal& operator=(const Eal&) = delete;
 
   static bool has_hugepages();
+  /// Whether the EAL has more pages than the kernel lets vfio map one by one, as DPDK does from 23.11.
+  static bool may_have_too_many_pages();
 
  private:
   std::vector<std::string> arguments_;

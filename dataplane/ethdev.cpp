@@ -1,12 +1,10 @@
 #include <fmt/core.h>
-#include <net/if.h>
 #include <rte_dev.h>
 #include <rte_ethdev.h>
 
 #include <deque>
 #include <filesystem>
 #include <future>
-#include <map>
 #include <mutex>
 
 #include "base/text.hpp"
@@ -14,13 +12,14 @@
 #include "dataplane/device_gate.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/eal.hpp"
-#include "dataplane/kernel_device.hpp"
-#include "dataplane/kernel_filter.hpp"
+#include "dataplane/ethdev_interfaces.hpp"
+#include "dataplane/ethdev_queues.hpp"
+#include "dataplane/ethdev_statistics.hpp"
 #include "dataplane/mbuf_pool.hpp"
 #include "dataplane/memif_guard.hpp"
+#include "dataplane/nic_control.hpp"
 #include "dataplane/nic_offloads.hpp"
 #include "os/clock.hpp"
-#include "os/interfaces.hpp"
 #include "os/log.hpp"
 #include "os/unix_socket.hpp"
 
@@ -32,22 +31,21 @@ using Kind = Attachment::Kind;
 /// DPDK adds and removes one device at a time.
 std::mutex hotplug_mutex;
 
-/// A port of one of DPDK's drivers. It sends by one queue.
+/// A port of one of DPDK's drivers.
 class EthDevice final : public Device {
  public:
   EthDevice(const Attachment& attachment, PortId port, std::size_t wanted_mtu, std::size_t rx_queues)
-      : gate_{rx_queues},
+      : gate_{rx_queues + max_shards},
         attachment_{attachment},
         devargs_{devargs_for(attachment, port, rx_queues)},
-        wanted_mtu_{wanted_mtu} {
+        wanted_mtu_{wanted_mtu},
+        statistics_{attachment.kind == Kind::pci} {
     if (!probe()) {
       if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS) {
         throw InputError{
             fmt::format("DPDK's drivers have at most {} ports; use vhost or af_packet for more", RTE_MAX_ETHPORTS)};
       }
-      throw InputError{"DPDK has no port for " + quote(devargs_) + "; " +
-                       (attachment.kind == Kind::pci ? "bind the device to vfio-pci with dpdk-devbind.py"
-                                                     : "check the name and options (--verbose shows DPDK's messages)")};
+      throw InputError{"DPDK has no port for " + quote(devargs_) + "; " + advice_on_probing()};
     }
     // virtio-user would still set up every pair that it was asked for, and the back end would never become ready.
     if (attachment.kind == Kind::virtio && info_.max_rx_queues < rx_queues) {
@@ -56,6 +54,7 @@ class EthDevice final : public Device {
       if (!probe()) throw InputError{"DPDK has no port for " + quote(devargs_)};
     }
     if (info_.driver_name == std::string_view{"net_memif"}) memif_guard_.emplace(gate_);
+    if (attachment.kind == Kind::pci) nic_.emplace(*id_, info_, quote(devargs_));
   }
 
   ~EthDevice() override {
@@ -75,13 +74,22 @@ class EthDevice final : public Device {
     }
     note_offloads(info_, facts);
     if (memif_guard_) facts.max_rx_queues = 1;  // it would read rings that its peer never made
-    facts.takes_pauses = takes_pauses();
+    if (nic_) nic_->note_pauses(facts);
     return facts;
   }
 
-  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override {
+  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues) override { start(pool, mtu, rx_queues, 1); }
+
+  void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues, std::size_t workers) {
     for (std::size_t index = 0; index < rx_queues; ++index)
-      queues_.emplace_back(*this, static_cast<std::uint16_t>(index));
+      rx_queues_.emplace_back(gate_, static_cast<std::uint16_t>(index));
+    // A device with no wire has its queues in pairs, and would spread frames over a receive queue that no one reads.
+    const std::size_t wanted = nic_ && nic_->driver().has_wire ? workers : rx_queues;
+    for (std::size_t index = 0; index < std::max<std::size_t>(1, std::min<std::size_t>(wanted, info_.max_tx_queues));
+         ++index)
+      tx_queues_.emplace_back(gate_, rx_queues + index, static_cast<std::uint16_t>(index), nic_ ? &*nic_ : nullptr,
+                              pool);
+    workers_ = workers;
     pool_ = &pool;
     mtu_ = mtu;
     try {
@@ -94,92 +102,47 @@ class EthDevice final : public Device {
     }
   }
 
-  RxQueue& rx_queue(std::size_t index) override { return queues_[index]; }
+  RxQueue& rx_queue(std::size_t index) override { return rx_queues_[index]; }
 
-  void transmit(Burst& burst) override {
-    const DeviceGate::Pass pass{gate_};
-    if (!pass) {
-      losses().after_transmit[Drop::link_down] += burst.size();
-      return burst.clear();
-    }
-    if (!sends_pieces_) join_pieces(burst);
-    if (fills_checksums_) prepare_checksums(burst);
-    burst.forget_front(rte_eth_tx_burst(*id_, 0, burst.mbufs().data(), burst.size()));
-  }
+  std::size_t tx_queues() const { return std::min(tx_queues_.size(), workers_); }
+  void transmit(Burst& burst) override { transmit(burst, 0); }
+  void transmit(Burst& burst, std::size_t queue) { tx_queues_[queue].transmit(burst, losses().after_transmit); }
 
   bool pushes_back() const override { return attachment_.kind == Kind::virtio || attachment_.kind == Kind::memif; }
 
   Link check_link() override {
     if (is_reconnecting()) return Link::down;
-    if (is_up()) return Link::up;
+    if (read_link()) return Link::up;
     if (connects_out()) start_reconnecting();
     return Link::down;
   }
 
+  std::optional<Rate> link_speed() const override { return nic_ ? nic_->link_speed() : std::nullopt; }
+
   void read_statistics() override {
-    rte_eth_stats now{};
-    if (is_reconnecting() || !gate_.is_open() || rte_eth_stats_get(*id_, &now) != 0) return;
-    const auto rise = [](std::uint64_t count, std::uint64_t before) { return count - std::min(count, before); };
-    now.imissed += discarded_by_mac();
-    losses().overruns += rise(now.imissed, statistics_.imissed);
-    losses().errors += rise(now.ierrors, statistics_.ierrors);
-    // Software drivers count the frames that they give back too, which weft sends again.
-    if (attachment_.kind == Kind::pci) losses().tx_errors += rise(now.oerrors, statistics_.oerrors);
-    statistics_ = now;
+    if (!is_reconnecting() && gate_.is_open()) statistics_.add_losses(*id_, losses());
   }
 
  private:
-  class Queue final : public RxQueue {
-   public:
-    Queue(EthDevice& device, std::uint16_t index) : device_{device}, index_{index} {}
-
-    void receive(Burst& burst, std::size_t max_frames) override {
-      const DeviceGate::Pass pass{device_.gate_, index_};
-      if (!pass) return;
-      burst.adopt(rte_eth_rx_burst(*device_.id_, index_, burst.end(), max_frames));
-      for (rte_mbuf* frame : burst.mbufs()) {
-        // A frame that cannot be joined is longer than the MTU, and the pipeline drops it as such.
-        static_cast<void>(rte_pktmbuf_linearize(frame));
-        read_checksum_status(*frame);
-      }
-    }
-
-   private:
-    EthDevice& device_;
-    std::uint16_t index_;
-  };
-
-  /// Whether the hardware consumes PFC frames. A real NIC does, unless its driver reports that it passes them on.
-  bool takes_pauses() const {
-    const std::string_view driver = info_.driver_name;
-    if (attachment_.kind != Kind::pci || driver == "net_virtio" || driver == "net_vmxnet3") return false;
-    rte_eth_fc_conf settings{};
-    return rte_eth_dev_flow_ctrl_get(*id_, &settings) != 0 || settings.mac_ctrl_frame_fwd == 0;
-  }
-
-  /// The frames that overflowed the NIC's own port buffer. mlx5's imissed counts only those that found no descriptor.
-  std::uint64_t discarded_by_mac() {
-    std::uint64_t counter = 0;
-    std::uint64_t frames = 0;
-    const bool is_read = rte_eth_xstats_get_id_by_name(*id_, "rx_phy_discard_packets", &counter) == 0 &&
-                         rte_eth_xstats_get_by_id(*id_, &counter, &frames, 1) == 1;
-    return is_read ? mac_discards_ = frames : mac_discards_;
-  }
-
-  /// Some devices want the pseudo-header's sum in the field, and their drivers put it there.
-  void prepare_checksums(Burst& burst) {
-    for (rte_mbuf*& frame : burst.mbufs()) {
-      if (describe_for_checksum(*frame)) rte_eth_tx_prepare(*id_, 0, &frame, 1);
-    }
+  std::string advice_on_probing() const {
+    if (attachment_.kind != Kind::pci) return "check the name and options (--verbose shows DPDK's messages)";
+    std::string advice = "bind the device to vfio-pci with dpdk-devbind.py";
+    if (Eal::may_have_too_many_pages())
+      advice += ". If it is bound, reserve hugepages: from DPDK 23.11, vfio cannot map this many ordinary pages";
+    return advice;
   }
 
   /// memif declares 1500, but carries longer frames in several buffers.
   bool limits_mtu() const { return !memif_guard_; }
   bool connects_out() const { return attachment_.has_socket() && !attachment_.serves_socket(); }
 
-  bool is_up() const {
+  /// Returns whether the link is up, and notes its speed.
+  bool read_link() {
     rte_eth_link link{};
-    return gate_.is_open() && rte_eth_link_get_nowait(*id_, &link) == 0 && link.link_status == RTE_ETH_LINK_UP;
+    if (!gate_.is_open() || rte_eth_link_get_nowait(*id_, &link) != 0 || link.link_status != RTE_ETH_LINK_UP)
+      return false;
+    if (nic_) nic_->on_link_up(link);
+    return true;
   }
 
   std::optional<std::uint16_t> find_port() const {
@@ -210,24 +173,14 @@ class EthDevice final : public Device {
     const std::string name = quote(devargs_);
     rte_eth_conf config{};
     config.rxmode.mtu = limits_mtu() ? static_cast<std::uint32_t>(mtu_) : RTE_ETHER_MTU;
-    ask_for_offloads(info_, queues_.size(), config);
-    sends_pieces_ = (config.txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0;
-    fills_checksums_ = (config.txmode.offloads & RTE_ETH_TX_OFFLOAD_UDP_CKSUM) != 0;
-    const auto rx_queues = static_cast<std::uint16_t>(queues_.size());
-    std::uint16_t rx_ring = 1024;
-    std::uint16_t tx_ring = 1024;
-    // Only the first transmit queue is used, but some drivers insist on pairs.
-    const std::uint16_t tx_queues = std::max<std::uint16_t>(1, std::min(rx_queues, info_.max_tx_queues));
-    require_dpdk(rte_eth_dev_configure(*id_, rx_queues, tx_queues, &config), "configure " + name);
-    require_dpdk(rte_eth_dev_adjust_nb_rx_tx_desc(*id_, &rx_ring, &tx_ring), "size the rings of " + name);
-    const auto socket = static_cast<unsigned>(SOCKET_ID_ANY);
-    for (std::uint16_t queue = 0; queue < rx_queues; ++queue) {
-      require_dpdk(rte_eth_rx_queue_setup(*id_, queue, rx_ring, socket, nullptr, pool_->for_mtu(mtu_)),
-                   "receive on " + name);
-    }
-    for (std::uint16_t queue = 0; queue < tx_queues; ++queue) {
+    ask_for_offloads(info_, rx_queues_.size(), config);
+    require_dpdk(rte_eth_dev_configure(*id_, static_cast<std::uint16_t>(rx_queues_.size()),
+                                       static_cast<std::uint16_t>(tx_queues_.size()), &config),
+                 "configure " + name);
+    for (EthRxQueue& queue : rx_queues_) require_dpdk(queue.set_up(*id_, pool_->for_mtu(mtu_)), "receive on " + name);
+    for (EthTxQueue& queue : tx_queues_) {
       int status = 0;
-      const auto set_up = [&] { status = rte_eth_tx_queue_setup(*id_, queue, tx_ring, socket, nullptr); };
+      const auto set_up = [&] { status = queue.set_up(*id_, info_, config.txmode.offloads); };
       if (memif_guard_) {
         memif_guard_->set_up_queues(set_up);
       } else {
@@ -235,40 +188,21 @@ class EthDevice final : public Device {
       }
       require_dpdk(status, "send on " + name);
     }
+    if (nic_) nic_->before_start(mtu_);
     if (const int status = rte_eth_dev_start(*id_); status != 0) {
       // The far end is not there yet, so the link starts as down.
       if (connects_out()) return;
       require_dpdk(status, "start " + name);
     }
-    if (!take_from_kernel() && rte_eth_promiscuous_enable(*id_) != 0 && attachment_.kind == Kind::pci) {
-      log_warning("{} cannot be promiscuous, so it receives only frames for its own MAC address", name);
+    if (nic_) {
+      nic_->after_start();
+    } else if (!interfaces_.emplace(info_.driver_name, attachment_.options).is_promiscuous()) {
+      rte_eth_promiscuous_enable(*id_);
     }
-    rte_eth_xstats_reset(*id_);
-    statistics_ = {};
-    mac_discards_ = 0;
+    statistics_.reset(*id_);
     gate_.open();
-  }
-
-  /// DPDK's af_packet, af_xdp and pcap drivers work on the kernel's interfaces, as an af_packet port does. Returns
-  /// whether this is such a port, and is now promiscuous.
-  bool take_from_kernel() {
-    const std::string_view driver = info_.driver_name;
-    if (driver != "net_af_packet" && driver != "net_af_xdp" && driver != "net_pcap") return false;
-    bool is_promiscuous = false;
-    filters_.clear();
-    for (const std::string_view option : split(attachment_.options, ',')) {
-      const std::size_t equals = option.find('=');
-      if (option.substr(0, equals).find("iface") == std::string_view::npos) continue;
-      const unsigned index = if_nametoindex(std::string{option.substr(equals + 1)}.c_str());
-      filters_.try_emplace(index, static_cast<int>(index));
-      const std::vector<int> sockets = packet_sockets_on(index);
-      for (const int socket : sockets) KernelFilter::exempt(socket);
-      if (sockets.empty()) continue;
-      // The driver would set the interface's own flag, which outlives the process.
-      checked(make_promiscuous(sockets.front(), static_cast<int>(index)) ? 0 : -1, "make a port promiscuous");
-      is_promiscuous = true;
-    }
-    return is_promiscuous;
+    // A link that is up already gives its speed to the first plan.
+    if (nic_) read_link();
   }
 
   void release() {
@@ -311,31 +245,21 @@ class EthDevice final : public Device {
     return reconnecting_.valid() && reconnecting_.wait_for(Duration{}) != std::future_status::ready;
   }
 
-  void join_pieces(Burst& burst) {
-    Burst joined;
-    burst.drain([&](Packet packet) {
-      if (packet.mbuf()->nb_segs > 1) packet = packet.copy(*pool_);
-      if (packet) return joined.push(std::move(packet));
-      ++losses().after_transmit[Drop::no_packet_memory];
-    });
-    burst.take_from(joined, joined.size());
-  }
-
-  DeviceGate gate_;
+  DeviceGate gate_;  // the receive queues' places, and then the transmit queues'
   std::optional<MemifGuard> memif_guard_;
-  std::map<unsigned, KernelFilter> filters_;  // by the index of the interface
+  std::optional<EthInterfaces> interfaces_;
+  std::optional<NicControl> nic_;
   std::optional<std::uint16_t> id_;
-  bool sends_pieces_ = false;
-  bool fills_checksums_ = false;
-  std::deque<Queue> queues_;
+  std::deque<EthRxQueue> rx_queues_;
+  std::deque<EthTxQueue> tx_queues_;
+  std::size_t workers_ = 1;
   MbufPool* pool_ = nullptr;
   Attachment attachment_;
   std::string devargs_;
   std::size_t wanted_mtu_;
   std::size_t mtu_ = 0;
   rte_eth_dev_info info_{};
-  std::uint64_t mac_discards_ = 0;
-  rte_eth_stats statistics_{};
+  EthStatistics statistics_;
   Time next_attempt_ = monotonic_now() + std::chrono::seconds{1};
   std::future<void> reconnecting_;
 };

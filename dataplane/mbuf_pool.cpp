@@ -1,11 +1,11 @@
 #include "dataplane/mbuf_pool.hpp"
 
-#include <rte_errno.h>
 #include <rte_mbuf.h>
 #include <rte_memcpy.h>
 
 #include "dataplane/eal.hpp"
 #include "dataplane/lazy_mempool.hpp"
+#include "dataplane/resident_mempool.hpp"
 #include "qos/delay_line.hpp"
 #include "qos/shard_exchange.hpp"
 
@@ -62,7 +62,7 @@ Bytes MbufPool::memory_for(const QosPlan& plan) {
 MbufPool::MbufPool(const QosPlan& plan, PacketReach reach) : reach_{reach} { make_room_for(plan); }
 
 void MbufPool::make_room_for(const QosPlan& plan) {
-  const bool is_resident = reach_ == PacketReach::device || Eal::has_hugepages();
+  const bool is_resident = reach_ == PacketReach::nic || reach_ == PacketReach::device || Eal::has_hugepages();
   for (std::size_t index = 0; index < pools_.size(); ++index) {
     const SizeClass& size_class = size_classes[index];
     const unsigned had = pool(index) != nullptr ? pool(index)->size : 0;
@@ -72,9 +72,8 @@ void MbufPool::make_room_for(const QosPlan& plan) {
     const unsigned count = std::max(count_for(size_class, plan), is_cheap ? 4 * had : had + had / 2);
     const auto room = static_cast<std::uint16_t>(Packet::headroom + size_class.room);
     const std::string name = size_class.name + std::to_string(all_pools_.size());
-    rte_mempool* made = is_resident ? rte_pktmbuf_pool_create(name.c_str(), count, cache_size, 0, room, SOCKET_ID_ANY)
+    rte_mempool* made = is_resident ? create_resident_mbuf_pool(name, count, cache_size, room, reach_)
                                     : create_lazy_mbuf_pool(name, count, cache_size, room, reach_);
-    if (made == nullptr) require_dpdk(-rte_errno, "allocate packets");
     all_pools_.push_back(made);
     pools_[index].store(made, std::memory_order_release);
   }

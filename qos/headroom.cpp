@@ -37,11 +37,11 @@ static_assert(worst_charge(Bytes{153'000}) == Bytes{256'000});
 Bytes link_headroom(const PortProfile& port) {
   const Bytes largest = wire_size(frame_size_for(port.mtu));
   // The far end is taken to add the same `delay` as this one does.
-  const Bytes in_flight = port.nominal_speed * (2 * (propagation_delay(port.cable) + port.delay));
+  const Bytes in_flight = port.line_speed() * (2 * (propagation_delay(port.cable) + port.delay));
   // Our pause waits behind one frame, and is itself a frame.
   const Bytes sending_pause = largest + wire_size(min_frame_size);
   // The frame that crossed the threshold and the one that the peer has begun come whole.
-  return worst_charge(in_flight + sending_pause + peer_response(port.nominal_speed)) + 2 * port.largest_charge();
+  return worst_charge(in_flight + sending_pause + peer_response(port.line_speed())) + 2 * port.largest_charge();
 }
 
 Bytes reaction_headroom(const PortProfile& port, Duration reaction) {
@@ -49,7 +49,7 @@ Bytes reaction_headroom(const PortProfile& port, Duration reaction) {
   // More than this would not fit in the kernel's or the device's ring, and is lost before weft sees it.
   constexpr Bytes beyond_any_ring = megabytes(4);
   const Bytes two_bursts = 2 * static_cast<std::int64_t>(Burst::capacity) * port.largest_charge();
-  return std::clamp(worst_charge(port.nominal_speed * reaction), two_bursts, in_cells(beyond_any_ring));
+  return std::clamp(worst_charge(port.line_speed() * reaction), two_bursts, in_cells(beyond_any_ring));
 }
 
 }  // namespace weft

@@ -132,7 +132,7 @@ void Journal::find_cause(PauseRecord& pause, Bytes held) const {
 
 /// Pauses less than one full pause's time apart are one episode.
 void Journal::begin_pause(std::uint64_t& serial, const PauseRecord& pause) {
-  const Duration gap = pause_time(PfcFrame::xoff_quanta, plan_.ports[pause.port].nominal_speed);
+  const Duration gap = pause_time(PfcFrame::xoff_quanta, plan_.ports[pause.port].line_speed());
   PauseRecord* episode = records_.pauses.find(serial);
   if (episode == nullptr || episode->port != pause.port || episode->cause != pause.cause ||
       episode->end < pause.start - gap) {

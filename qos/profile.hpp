@@ -63,8 +63,9 @@ struct PortProfile {
   std::uint64_t other_readers = 0;  // a mask of the shards that read its other receive queues, in order
   MacAddress mac{};
   std::size_t mtu = 0;
-  std::optional<Rate> speed;  // none: as fast as the device takes frames
-  Rate nominal_speed;         // what quanta, thresholds and headroom are worked out from
+  std::optional<Rate> speed;       // none: as fast as the device takes frames
+  Rate nominal_speed;              // what thresholds are worked out from
+  std::optional<Rate> link_speed;  // a NIC's, which `speed` may be below
   Length cable;
   Duration delay{};
   Probability loss;
@@ -87,6 +88,9 @@ struct PortProfile {
   Priority classify(IpView ip, Priority pcp) const {
     return trust == Trust::dscp && ip ? by_dscp[ip.traffic_class().dscp()] : pcp;
   }
+
+  /// The speed that a pause's quanta count in, and that frames may arrive at.
+  Rate line_speed() const { return link_speed.value_or(nominal_speed); }
 
   Bytes largest_charge() const { return charge_for(frame_size_for(mtu)); }
 

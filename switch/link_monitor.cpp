@@ -16,13 +16,14 @@ LinkMonitor::Pause::~Pause() {
   });
 }
 
-LinkMonitor::LinkMonitor(EventLoop& loop, Doorbell& device_bell, const Devices& devices, ControlPlane& control)
-    : loop_{loop}, device_bell_{device_bell}, devices_{devices}, control_{control} {
+LinkMonitor::LinkMonitor(EventLoop& loop, Doorbell& device_bell, const LiveHardware& hardware, ControlPlane& control)
+    : loop_{loop}, device_bell_{device_bell}, hardware_{hardware}, control_{control} {
   kernel_changes_.subscribe(Netlink::Changes::links);
   device_bell_.arm();
 }
 
-void LinkMonitor::start() {
+void LinkMonitor::start(std::function<void()> on_speed_change) {
+  on_speed_change_ = std::move(on_speed_change);
   loop_.watch(device_bell_.fd(), [this] {
     device_bell_.silence();
     check();
@@ -37,7 +38,9 @@ void LinkMonitor::start() {
 void LinkMonitor::check() {
   if (is_paused_) return;
   device_bell_.arm();
-  if (report(devices_, false)) control_.advance();
+  if (report(hardware_.devices(), false)) control_.advance();
+  const LiveHardware::SpeedChanges before = std::exchange(speed_changes_, hardware_.speed_changes());
+  if (!speed_changes_.empty() && speed_changes_ != before) on_speed_change_();
 }
 
 /// Checks the ports that have a device in `devices`, and returns whether any link has changed. The controller takes a

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "os/netlink.hpp"
 #include "switch/control_plane.hpp"
 
@@ -23,10 +25,11 @@ class LinkMonitor {
   };
 
   /// Devices ring `device_bell`. The arguments must outlive it.
-  LinkMonitor(EventLoop& loop, Doorbell& device_bell, const Devices& devices, ControlPlane& control);
+  LinkMonitor(EventLoop& loop, Doorbell& device_bell, const LiveHardware& hardware, ControlPlane& control);
 
-  /// Registers with the control thread's loop.
-  void start();
+  /// Registers with the control thread's loop. It calls `on_speed_change` once for each new speed that is not the
+  /// plan's.
+  void start(std::function<void()> on_speed_change);
   /// Reports the links of devices that have just been opened, for the thread that has the controller.
   void report_new(const Devices& devices) { report(devices, true); }
 
@@ -36,8 +39,10 @@ class LinkMonitor {
 
   EventLoop& loop_;
   Doorbell& device_bell_;
-  const Devices& devices_;
+  const LiveHardware& hardware_;
   ControlPlane& control_;
+  std::function<void()> on_speed_change_;
+  LiveHardware::SpeedChanges speed_changes_;  // as the last check found them
   Netlink kernel_changes_;
   bool is_paused_ = false;
 };

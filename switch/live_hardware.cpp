@@ -7,6 +7,7 @@
 #include <random>
 
 #include "config/numbering.hpp"
+#include "config/switch_file.hpp"
 #include "dataplane/devargs.hpp"
 #include "dataplane/devices.hpp"
 #include "dataplane/kernel_device.hpp"
@@ -28,8 +29,14 @@ constexpr Bytes all_rings_memory = megabytes(26);
 
 PacketReach reach_for(const Attachment& attachment) {
   const Kind kind = attachment.kind;
-  if (kind == Kind::pci || kind == Kind::dpdk) return PacketReach::device;
+  if (kind == Kind::pci) return PacketReach::nic;
+  if (kind == Kind::dpdk) return PacketReach::device;
   return kind == Kind::virtio || attachment.has_option("zero-copy=yes") ? PacketReach::back_end : PacketReach::process;
+}
+
+/// For a NIC that cannot be asked yet.
+std::optional<Rate> guess_link_speed(const Attachment& attachment) {
+  return attachment.kind == Kind::pci ? std::optional{gbps(100)} : std::nullopt;
 }
 
 /// Calls `action(PortId, const PortConfig&)` unless the port is vacant, and puts its place in front of its error.
@@ -111,19 +118,25 @@ std::optional<std::string> missing_device(const PortConfig& port) {
   return std::nullopt;
 }
 
-LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal::Options eal, Doorbell& link_changed)
+LiveHardware::LiveHardware(const SwitchConfig& config, const ConfigSource& source, std::size_t workers,
+                           Eal::Options eal, Doorbell& link_changed)
     : link_changed_{link_changed}, devices_(config.ports.size()) {
   std::vector<Attachment> attachments;
   for_each_port(config, [&](PortId /*id*/, const PortConfig& port) {
     const Attachment& attachment = attachments.emplace_back(*port.attach);
     claim_socket_of(attachment);
     if (attachment.kind == Kind::pci) pci_devices_.insert(attachment.target);
-    reach_ = std::max(reach_, reach_for(attachment));
+    reach_ = reach_for_both(reach_, reach_for(attachment));
   });
   open_kernel_devices(config, devices_);
 
-  // DPDK's devices can only lower their MTUs and queues from what this first plan assumes, so its memory is enough.
-  eal.packet_memory = MbufPool::memory_for(first_plan(config, workers).layout.qos);
+  // DPDK's devices can only lower their MTUs and queues from what this first plan assumes. A NIC may be faster, and the
+  // pool then takes more memory, unless it must lie in the EAL's own.
+  const bool has_nics = !pci_devices_.empty();
+  const bool must_guess = has_nics && reach_ == PacketReach::device;
+  plan_ =
+      first_plan(must_guess ? read_switch_config(source.document, source.folder, guess_link_speed) : config, workers);
+  eal.packet_memory = MbufPool::memory_for(plan_.layout.qos);
   eal.own_memory = eal_memory;
   for (const PortConfig& port : config.ports)
     eal.own_memory += static_cast<std::int64_t>(port.rx_queues) * memory_for_queue;
@@ -134,12 +147,33 @@ LiveHardware::LiveHardware(const SwitchConfig& config, std::size_t workers, Eal:
     if (!devices_[id]) devices_[id] = open_with_dpdk(port);
   });
 
-  plan_ = first_plan(config, workers);
+  // A NIC that has not started gives its highest speed, so the pool will do for any link.
+  plan_ = first_plan(has_nics ? read(source) : config, workers);
   pool_.emplace(plan_.layout.qos, reach_);
   for_each_port(config, [&](PortId id, const PortConfig& /*port*/) {
     const PortProfile& port = plan_.layout.qos.ports[id];
     devices_[id]->start(*pool_, port.mtu, port.rx_queues());
   });
+  if (!has_nics) return;
+  // Only a NIC that has started can tell its link's speed, and what it does with pause frames.
+  plan_ = first_plan(read(source), workers);
+  pool_->make_room_for(plan_.layout.qos);
+}
+
+SwitchConfig LiveHardware::read(const ConfigSource& source) const {
+  return read_switch_config(source.document, source.folder, [this](const Attachment& attachment) {
+    const std::optional<PortId> holder = attachment.kind == Kind::pci ? holder_of(attachment) : std::nullopt;
+    return holder ? devices_[*holder]->link_speed() : std::nullopt;
+  });
+}
+
+LiveHardware::SpeedChanges LiveHardware::speed_changes() const {
+  SpeedChanges changes;
+  for (std::size_t id = 0; id < devices_.size(); ++id) {
+    const std::optional<Rate> speed = devices_[id] ? devices_[id]->link_speed() : std::nullopt;
+    if (speed != plan_.layout.qos.ports[id].link_speed) changes.emplace_back(static_cast<PortId>(id), speed);
+  }
+  return changes;
 }
 
 std::shared_ptr<Device> LiveHardware::open_with_dpdk(const PortConfig& port) {
@@ -158,10 +192,10 @@ SwitchPlan LiveHardware::first_plan(const SwitchConfig& config, std::size_t work
   return plan_switch(config, deployment);
 }
 
-/// The running port that has the device which `port` names. The two ports may have different names.
-std::optional<PortId> LiveHardware::holder_of(const PortConfig& port) const {
+/// The running port that has this device, whatever its name.
+std::optional<PortId> LiveHardware::holder_of(const Attachment& attachment) const {
   const std::vector<PortConfig>& running = plan_.config.ports;
-  const auto same = std::ranges::find(running, port.attach, &PortConfig::attach);
+  const auto same = std::ranges::find(running, std::optional{attachment}, &PortConfig::attach);
   return same != running.end() ? std::optional{static_cast<PortId>(same - running.begin())} : std::nullopt;
 }
 
@@ -177,7 +211,7 @@ void LiveHardware::check_new(const PortConfig& port) const {
   if (const std::optional<std::string> missing = missing_device(port)) throw InputError{*missing};
   if (wanted.kind == Kind::pci && !pci_devices_.contains(wanted.target))
     throw InputError{"DPDK is given its PCI devices when it starts, and this is a new one; restart weft"};
-  if (reach_for(wanted) > reach_ && !Eal::has_hugepages())
+  if (reach_for_both(reach_, reach_for(wanted)) != reach_ && !Eal::has_hugepages())
     throw InputError{
         "without hugepages, the switch's packets lie where this kind of port cannot read them; restart weft"};
 }
@@ -186,15 +220,16 @@ void LiveHardware::check_new(const PortConfig& port) const {
 SwitchPlan LiveHardware::plan_with(SwitchConfig config, const Devices& devices) const {
   std::vector<DeviceFacts> facts(config.ports.size());
   for_each_port(config, [&](PortId id, const PortConfig& port) {
-    const std::optional<PortId> holder = holder_of(port);
+    const std::optional<PortId> holder = holder_of(*port.attach);
     if (holder) facts[id] = plan_.deployment.devices[*holder];
-    // An interface's MTU may have been raised for this change.
-    const bool asks_again = holder && port.attach->kind == Kind::af_packet && !missing_device(port);
+    // An interface's MTU may have been raised for this change, and a NIC may have started since it was asked.
+    const Kind kind = port.attach->kind;
+    const bool asks_again = holder && (kind == Kind::af_packet || kind == Kind::pci) && !missing_device(port);
     if (asks_again || (!holder && devices[id])) facts[id] = (holder ? devices_[*holder] : devices[id])->facts();
   });
   SwitchPlan plan = plan_change(std::move(config), plan_, std::move(facts));
   for_each_port(plan.config, [&](PortId id, const PortConfig& port) {
-    const std::optional<PortId> holder = holder_of(port);
+    const std::optional<PortId> holder = holder_of(*port.attach);
     if (!holder) return;
     const PortConfig& was = plan_.config.ports[*holder];
     if (port.rx_queues != was.rx_queues ||
@@ -209,7 +244,7 @@ SwitchPlan LiveHardware::preview(SwitchConfig config) const {
   keep_numbers(config, plan_.config);
   std::ranges::for_each(config.ports, require_attachment);
   for_each_port(config, [&](PortId /*id*/, const PortConfig& port) {
-    if (!holder_of(port)) check_new(port);
+    if (!holder_of(*port.attach)) check_new(port);
   });
   const Devices none(config.ports.size());
   return plan_with(std::move(config), none);
@@ -220,7 +255,7 @@ LiveHardware::Change LiveHardware::prepare(SwitchConfig config) {
   std::ranges::for_each(config.ports, require_attachment);
   Change change{{}, OpenDevices{config.ports.size()}};
   for_each_port(config, [&](PortId id, const PortConfig& port) {
-    if (const std::optional<PortId> holder = holder_of(port)) {
+    if (const std::optional<PortId> holder = holder_of(*port.attach)) {
       change.devices[id] = devices_[*holder];
       return;
     }
@@ -244,7 +279,7 @@ LiveHardware::Change LiveHardware::prepare(SwitchConfig config) {
   }
   for_each_port(change.plan.config, [&](PortId id, const PortConfig& port) {
     const PortProfile& profile = change.plan.layout.qos.ports[id];
-    if (!holder_of(port)) change.devices[id]->start(*pool_, profile.mtu, profile.rx_queues());
+    if (!holder_of(*port.attach)) change.devices[id]->start(*pool_, profile.mtu, profile.rx_queues());
   });
   return change;
 }

@@ -10,6 +10,7 @@
 #include "dataplane/device.hpp"
 #include "dataplane/eal.hpp"
 #include "dataplane/mbuf_pool.hpp"
+#include "mgmt/history/config_manager.hpp"
 #include "os/doorbell.hpp"
 
 namespace weft {
@@ -29,8 +30,15 @@ struct OpenDevices : Devices {
 /// MTUs, those size the buffer, that sizes the EAL's memory, and only then can DPDK's devices be asked.
 class LiveHardware {
  public:
-  /// `link_changed` is rung by devices that notice it themselves.
-  LiveHardware(const SwitchConfig& config, std::size_t workers, Eal::Options eal, Doorbell& link_changed);
+  /// `config` is what `source` says. `link_changed` is rung by devices that notice it themselves.
+  LiveHardware(const SwitchConfig& config, const ConfigSource& source, std::size_t workers, Eal::Options eal,
+               Doorbell& link_changed);
+
+  /// Reads a configuration for the speeds that the open NICs' links have now. Throws InputError.
+  SwitchConfig read(const ConfigSource& source) const;
+  /// The ports whose links have another speed than the plan was made for, with the speeds that they have.
+  using SpeedChanges = std::vector<std::pair<PortId, std::optional<Rate>>>;
+  SpeedChanges speed_changes() const;
 
   /// The plan and the open devices that a change needs. Destroying it closes the devices that it opened.
   struct Change {
@@ -51,7 +59,7 @@ class LiveHardware {
 
  private:
   SwitchPlan first_plan(const SwitchConfig& config, std::size_t workers) const;
-  std::optional<PortId> holder_of(const PortConfig& port) const;
+  std::optional<PortId> holder_of(const Attachment& attachment) const;
   void check_new(const PortConfig& port) const;
   SwitchPlan plan_with(SwitchConfig config, const Devices& devices) const;
   std::shared_ptr<Device> open_with_dpdk(const PortConfig& port);

@@ -1,7 +1,7 @@
 #include "switch/live_reconfiguration.hpp"
 
+#include "base/unit_text.hpp"
 #include "config/numbering.hpp"
-#include "config/switch_file.hpp"
 #include "mgmt/api/responses.hpp"
 #include "os/clock.hpp"
 #include "os/log.hpp"
@@ -9,13 +9,13 @@
 namespace weft {
 
 std::vector<std::string> LiveReconfiguration::check(const ConfigSource& source) {
-  SwitchConfig config = read_switch_config(source.document, source.folder);
+  SwitchConfig config = hardware_.read(source);
   check_room_for_vteps(config, control_.executor().fetch([this] { return control_.controller().vteps().ids(); }));
   return hardware_.preview(std::move(config)).warnings;
 }
 
 ConfigManager::Outcome LiveReconfiguration::apply(const ConfigSource& source, const std::function<void()>& store) {
-  SwitchConfig config = read_switch_config(source.document, source.folder);
+  SwitchConfig config = hardware_.read(source);
   const LinkMonitor::Pause pause{links_};
   LiveHardware::Change change = hardware_.prepare(std::move(config));
   // From here until the switch-over the controller must not run: it might learn a VTEP, or dial by the new sockets.
@@ -39,6 +39,22 @@ ConfigManager::Outcome LiveReconfiguration::apply(const ConfigSource& source, co
     // Only running out of memory leads here, and a controller that is half changed cannot go on.
     request_loop_.post([cause = std::current_exception()] { std::rethrow_exception(cause); });
     throw;
+  }
+}
+
+void LiveReconfiguration::follow_link_speeds(const ConfigSource& running) {
+  const LiveHardware::SpeedChanges changes = hardware_.speed_changes();
+  if (changes.empty()) return;
+  std::string text;
+  for (const auto& [port, speed] : changes) {
+    text += fmt::format("{}{}'s link speed is {}", text.empty() ? "" : ", ", hardware_.plan().config.ports[port].name,
+                        speed ? to_text(*speed) : "unknown");
+  }
+  try {
+    apply(running, [] {});
+    log_event(text + ", and the shapers, pauses and thresholds follow");
+  } catch (const std::runtime_error& error) {
+    log_event(text + ", but the switch cannot follow, and can lose lossless frames: " + error.what());
   }
 }
 

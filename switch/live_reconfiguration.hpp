@@ -19,6 +19,9 @@ class LiveReconfiguration final : public ConfigManager::Target {
   ConfigManager::Outcome apply(const ConfigSource& source, const std::function<void()>& store) override;
   void log_event(const std::string& text) override;
 
+  /// Plans the running configuration again if a NIC's link has changed its speed, and logs the outcome.
+  void follow_link_speeds(const ConfigSource& running);
+
  private:
   void abandon();
   Duration switch_over(LiveHardware::Change& change);

@@ -13,7 +13,7 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options, C
               [this](const api::Request& request, const api::Server::Reply& reply) {
                 request_loop_.post([this, request, reply] { api_.handle(request, reply); });
               }},
-      hardware_{config, options.workers, options.eal, device_bell_} {
+      hardware_{config, manager.running(), options.workers, options.eal, device_bell_} {
   const SwitchPlan& plan = hardware_.plan();
   for (const std::string& warning : plan.warnings) log_warning("{}", warning);
   log_info("{}: ports {}, workers {}, buffer {}, {}; socket {}", config.name, config.ports.size(), options.workers,
@@ -25,7 +25,7 @@ LiveSwitch::LiveSwitch(const SwitchConfig& config, const LiveOptions& options, C
 }
 
 void LiveSwitch::run(int stop_fd, int reload_fd, const std::function<void()>& reload) {
-  links_.start();
+  links_.start([this] { request_loop_.post([this] { reconfiguration_.follow_link_speeds(manager_.running()); }); });
   control_.start();
   std::future<void> requests = std::async(std::launch::async, [&] { serve_requests(stop_fd, reload_fd, reload); });
   try {

@@ -40,7 +40,7 @@ class LiveSwitch {
   LiveHardware hardware_;
   WorkerPool workers_{hardware_};
   ControlPlane control_{control_loop_, hardware_, workers_};
-  LinkMonitor links_{control_loop_, device_bell_, hardware_.devices(), control_};
+  LinkMonitor links_{control_loop_, device_bell_, hardware_, control_};
   LiveReconfiguration reconfiguration_{request_loop_, hardware_, workers_, control_, links_};
   SwitchApi api_{request_loop_, manager_, hardware_, workers_, control_};
 };

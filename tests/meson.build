@@ -10,7 +10,7 @@ test_units = {
   'bgp': ['control/bgp_speaker_test.cpp', 'control/bgp_wire_test.cpp', 'control/evpn_test.cpp',
     'control/rib_test.cpp',
     'mgmt/sliced_executor_test.cpp'],
-  'keys': ['config/keys_test.cpp'],
+  'keys': ['config/keys_test.cpp', 'config/link_speed_test.cpp', 'dataplane/tx_backlog_test.cpp'],
   'control': ['config/config_test.cpp', 'mgmt/events_test.cpp', 'control/lldp_test.cpp',
     'dataplane/devargs_test.cpp', 'dataplane/nic_offloads_test.cpp', 'fuzz/corpus_test.cpp', 'lab/engine_test.cpp',
     'lab/nics_and_links_test.cpp', 'lab/up_down_test.cpp'],
@@ -73,3 +73,4 @@ executable('budget-paths', 'budget/paths.cpp', link_with: support, dependencies:
 
 subdir('aimd')
 subdir('bench')
+subdir('fake_nic')

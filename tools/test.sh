@@ -1,6 +1,7 @@
 # ./dev test: runs every suite, whatever fails, then totals them.
 
-readonly test_programs=(tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load tests/aimd/weft)
+readonly test_programs=(tests/weft-tests tests/verbs-tests tests/budget-paths tests/bench/vhost-load tests/aimd/weft
+  tests/fake_nic/weft)
 
 # suite NAME COMMAND...: the command writes $results/NAME.xml. Its status is kept too, since a leak or a crash
 # may come after the report.
@@ -55,8 +56,8 @@ pytest_suite() {
     "$python" -m pytest -q "tests/$1" "--junitxml=$results/$name.xml" "${@:3}"
 }
 
-# A live test spends most of its time waiting, so each core takes two. But switches that start together could each
-# count on the same free hugepages, so on a machine that has any the tests take turns.
+# A live test spends most of its time waiting, so each core takes two. But the tests run several copies of weft,
+# and two different copies could count on the same free hugepages, so on a machine that has any the tests take turns.
 live_workers() {
   if grep -q '^HugePages_Total: *[1-9]' /proc/meminfo; then echo 1; else echo $((2 * $(nproc))); fi
 }
@@ -86,11 +87,11 @@ test_full() {
     label=large pytest_suite live release -m large
     pytest_suite interop release
   fi
-  if built sanitised weft tests/verbs-tests tests/aimd/weft; then
+  if built sanitised weft tests/verbs-tests tests/aimd/weft tests/fake_nic/weft; then
     label=heavy pytest_suite cli sanitised -n auto -m heavy
     pytest_suite live sanitised -m "not large"
   fi
-  if built tsan weft tests/weft-tests tests/verbs-tests; then
+  if built tsan weft tests/weft-tests tests/verbs-tests tests/fake_nic/weft; then
     gtest_suite tsan
     pytest_suite live tsan -m "multiworker and not large"
   fi

@@ -20,6 +20,15 @@ void read_attachment(const PortEntry& entry, std::string_view folder, PortConfig
   port.attach->representor = *entry.representor;
 }
 
+/// A port on a NIC is shaped to its link, or to a lower speed that the file gives.
+void take_link_speed(const LinkSpeeds& link_speeds, PortConfig& port) {
+  PortProfile& profile = port.qos.profile;
+  port.given_speed = profile.speed;
+  if (link_speeds && port.attach) profile.link_speed = link_speeds(*port.attach);
+  if (const std::optional<Rate> link = profile.link_speed)
+    profile.speed = std::min(profile.speed.value_or(*link), *link);
+}
+
 void check_device_is_free(const PortConfig& port, const SwitchConfig& config) {
   if (!port.attach) return;
   for (const PortConfig& other : config.ports) {
@@ -81,7 +90,8 @@ Json show_port(const SwitchPlan& plan, std::size_t id) {
 
 }  // namespace
 
-void read_ports(const SwitchEntry& of_switch, std::string_view folder, SwitchConfig& config, SwitchIndex& index) {
+void read_ports(const SwitchEntry& of_switch, std::string_view folder, const LinkSpeeds& link_speeds,
+                SwitchConfig& config, SwitchIndex& index) {
   for (const Setting& setting : of_switch.ports->entries()) {
     const auto id = static_cast<PortId>(config.ports.size());
     PortConfig port;
@@ -93,6 +103,7 @@ void read_ports(const SwitchEntry& of_switch, std::string_view folder, SwitchCon
     port.qos.profile.cable = entry.cable;
     read_attachment(entry, folder, port);
     check_device_is_free(port, config);
+    take_link_speed(link_speeds, port);
     const bool in_underlay = port.is_routed() && !entry.vrf;
     if (config.overlay && in_underlay) port.qos.preset = "uet";
     read_port_qos(of_switch.qos.setting, entry.qos.setting, port.qos);

@@ -8,7 +8,8 @@ namespace weft {
 
 /// Reads `ports`, with the switch's `qos` and `lldp` as their defaults. The overlay and the VRFs' names must have been
 /// read. `folder` is where the paths of sockets start.
-void read_ports(const SwitchEntry& of_switch, std::string_view folder, SwitchConfig& config, SwitchIndex& index);
+void read_ports(const SwitchEntry& of_switch, std::string_view folder, const LinkSpeeds& link_speeds,
+                SwitchConfig& config, SwitchIndex& index);
 
 Json show_ports(const SwitchPlan& plan);
 

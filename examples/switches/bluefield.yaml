@@ -1,4 +1,5 @@
 # A BlueField as its host's VTEP, with two uplinks. It has not been run on one; see docs/deployment.md.
+# Each port takes its speed from its link.
 name: dpu1
 loopback: 10.255.0.1
 ports:

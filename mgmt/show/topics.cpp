@@ -99,7 +99,11 @@ Json counters(const Controller& controller, const SwitchReport& report, const Sl
 Json device_of(const SwitchPlan& plan, std::size_t id, const PortReport& port) {
   const PortProfile& profile = plan.layout.qos.ports[id];
   const DeviceFacts device = plan.deployment.devices.empty() ? DeviceFacts{} : plan.deployment.devices[id];
-  Json result{{"pause_by", device.takes_pauses ? "nic" : "weft"}, {"offloads", Json::array()}};
+  Json result{
+      {"link_speed", profile.link_speed ? Json(to_text(*profile.link_speed)) : Json()},
+      {"pause_by", device.pauses_in == PausesIn::passed_on ? "weft" : "nic"},
+      {"sends_pauses", device.pauses_out == PausesOut::unknown ? Json() : Json(device.pauses_out == PausesOut::sent)},
+      {"offloads", Json::array()}};
   if (device.has_rss && profile.rx_queues() > 1) result["offloads"].push_back("rss");
   if (device.checks_udp_checksums) result["offloads"].push_back("rx_checksum");
   if (device.fills_udp_checksums) result["offloads"].push_back("tx_checksum");

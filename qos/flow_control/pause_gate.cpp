@@ -21,7 +21,7 @@ void PauseGate::on_pause_frame(const PfcFrame& frame, Time now) {
     paused_.add(priority);
     if (frame.progress(priority) > 0) timers.stuck_from = now;
     timers.paused_from = now;
-    timers.paused_until = now + pause_time(quanta, port_.nominal_speed);
+    timers.paused_until = now + pause_time(quanta, port_.line_speed());
   }
   update_deadline();
 }

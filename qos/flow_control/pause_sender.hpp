@@ -13,7 +13,7 @@ class PauseSender {
   /// Takes a changed profile. The pauses that have been announced stand.
   void configure(const PortProfile& port) {
     mac_ = port.mac;
-    refresh_interval_ = pause_time(PfcFrame::xoff_quanta, port.nominal_speed) / 2;
+    refresh_interval_ = pause_time(PfcFrame::xoff_quanta, port.line_speed()) / 2;
   }
 
   /// When a frame is next needed, given the priorities that the buffer wants paused.

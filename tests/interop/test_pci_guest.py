@@ -1,8 +1,12 @@
-"""weft runs in a QEMU guest, and drives its virtio-net PCI devices through UIO. A host is on each tap."""
+"""weft runs in a QEMU guest, and drives its PCI devices through UIO, or vfio and an IOMMU. A host is on each tap."""
+
+import json
+import re
 
 import echo
 import pytest
-from testbed.virtio import SwitchGuest, weft_image
+from testbed import wait_until
+from testbed.virtio import SwitchGuest, vfio_image, weft_image
 
 PORTS = ("alice", "bob")
 
@@ -10,6 +14,11 @@ PORTS = ("alice", "bob")
 @pytest.fixture(scope="module")
 def image():
     return weft_image()
+
+
+@pytest.fixture(scope="module")
+def image_with_vfio():
+    return vfio_image()
 
 
 @pytest.fixture
@@ -63,3 +72,34 @@ def test_it_routes_from_the_devices_own_addresses(bed, box, guest):
     assert_carries_traffic(bed, guest, alice, bob, "10.0.2.2")
     assert "02:00:00:00:01:01" in bob.run("ip neighbor show 10.0.2.1")
     assert guest.stop_weft() == 0
+
+
+@pytest.mark.parametrize("model, speed", [("e1000e", "1G"), ("vmxnet3", None)])
+def test_it_bridges_under_vfio_with_ordinary_pages_and_with_hugepages(bed, box, image_with_vfio, model, speed):
+    guest = SwitchGuest(bed, box, image_with_vfio, PORTS, model, iommu=True)
+    guest.wait_until_ready()
+    alice, bob = host_on(bed, box, "alice", "192.168.0.1/24"), host_on(bed, box, "bob", "192.168.0.2/24")
+
+    for hugepages, pages in ((0, "no hugepages"), (256, ", hugepages")):
+        guest.run(f"echo {hugepages} >/proc/sys/vm/nr_hugepages")
+        guest.start_weft({"ports": ports(guest, alice={"vlan": 10}, bob={"vlan": 10})})
+        assert_carries_traffic(bed, guest, alice, bob, "192.168.0.2")
+        # These go round the transmit rings more than once.
+        assert " 1500 received" in alice.run("ping -q -f -l 16 -c 1500 192.168.0.2")
+        for port in guest.show("ports"):
+            assert (port["speed"], port["pause_by"], port["sends_pauses"]) == (speed, "weft", True)
+        log = guest.run("cat /log")
+        assert pages in log and "warning" not in log
+        assert guest.stop_weft() == 0
+    assert not re.search("DMAR.*fault", guest.run("dmesg")) and "vtd_" not in guest.process.stderr
+
+
+def test_two_switches_that_start_together_do_not_count_on_the_same_hugepages(guest):
+    config = json.dumps({"ports": {"a": {"attach": "vhost:/tmp/NAME.sock", "vlan": 10}}, "name": "NAME"})
+    guest.run(f"echo '{config}' >/both.yaml; for name in one two; do sed s/NAME/$name/g /both.yaml >/$name.yaml; done")
+    guest.run("echo 128 >/proc/sys/vm/nr_hugepages; : >/log")
+    switches = [guest.start(f"weft run /{name}.yaml >>/log 2>&1") for name in ("one", "two")]
+    wait_until(lambda: guest.run("cat /log").count("ready") + sum(not job.running for job in switches) == 2,
+               "both switches to start", 120)
+    log = guest.run("cat /log")
+    assert (log.count("ready"), log.count(", hugepages"), log.count("no hugepages")) == (2, 1, 1), log

@@ -1,4 +1,4 @@
-"""Guests that meet weft over virtio: one that it serves, and one that it runs in."""
+"""Guests that meet weft: one that it serves over virtio, and one that it runs in."""
 
 import json
 from collections.abc import Sequence
@@ -15,9 +15,14 @@ from .testbed import Testbed
 UIO = ["uio", "uio_pci_generic"]
 # The steps of docs/deployment.md, for a machine with no IOMMU. 1af4:1000 is virtio-net.
 BIND_FOR_DPDK = """
-chmod 755 /  # DPDK loads no driver from under a folder that anyone may write
 echo 256 >/proc/sys/vm/nr_hugepages
 echo 1af4 1000 >/sys/bus/pci/drivers/uio_pci_generic/new_id
+"""
+VFIO = ["irqbypass", "vfio", "vfio_virqfd", "vfio_iommu_type1", "vfio-pci-core", "vfio-pci"]
+# 8086:10d3 is e1000e, and 15ad:07b0 is vmxnet3.
+BIND_TO_VFIO = """
+echo 8086 10d3 >/sys/bus/pci/drivers/vfio-pci/new_id
+echo 15ad 07b0 >/sys/bus/pci/drivers/vfio-pci/new_id
 """
 
 
@@ -25,9 +30,15 @@ def linux_image() -> Image:
     return build_image({}, VIRTIO_NET, setup="")
 
 
-def weft_image() -> Image:
-    drivers = [f"usr/lib/x86_64-linux-gnu/dpdk/pmds-*/librte_{name}.so" for name in ("net_virtio", "mempool_ring")]
-    return build_image({"bin/weft": WEFT} | package_files("libdpdk-dev", *drivers), UIO, BIND_FOR_DPDK)
+def weft_image(drivers: Sequence[str] = ("net_virtio",), modules: Sequence[str] = UIO,
+               setup: str = BIND_FOR_DPDK) -> Image:
+    libraries = [f"usr/lib/x86_64-linux-gnu/dpdk/pmds-*/librte_{name}.so" for name in (*drivers, "mempool_ring")]
+    # DPDK loads no driver from under a folder that anyone may write.
+    return build_image({"bin/weft": WEFT} | package_files("libdpdk-dev", *libraries), modules, "chmod 755 /" + setup)
+
+
+def vfio_image() -> Image:
+    return weft_image(("net_e1000", "net_vmxnet3"), VFIO, BIND_TO_VFIO)
 
 
 class VhostGuest(Guest):
@@ -45,14 +56,19 @@ class VhostGuest(Guest):
 
 
 class SwitchGuest(Guest):
-    """A machine for weft to run in. Each port is a virtio-net PCI device, behind the tap of that name in the box."""
+    """A machine for weft to run in. Each port is a PCI device of the model, behind the tap of that name in the box."""
 
-    def __init__(self, bed: Testbed, box: Namespace, image: Image, ports: Sequence[str]) -> None:
+    def __init__(self, bed: Testbed, box: Namespace, image: Image, ports: Sequence[str], model: str = "virtio-net-pci",
+                 iommu: bool = False) -> None:
         self.pci = {port: f"00:{slot:02x}.0" for slot, port in enumerate(ports, start=3)}
         hardware = ["-cpu", "Nehalem"]  # DPDK needs SSE4.2
+        if iommu:
+            hardware += ["-machine", "q35", "-device", "intel-iommu,intremap=on"]
         for number, (port, address) in enumerate(self.pci.items()):
-            hardware += tap_backend(box, port) + virtio_nic(port, f"addr={address[3:]},mac=02:00:00:00:01:{number:02x}")
-        super().__init__(bed, box, image, "switch", *hardware, megabytes=1024)
+            properties = f"netdev={port},romfile=,addr={address[3:]},mac=02:00:00:00:01:{number:02x}"
+            hardware += [*tap_backend(box, port), "-device", f"{model},{properties}"]
+        super().__init__(bed, box, image, "switch", *hardware, megabytes=1024,
+                         variables={"intel_iommu": "on"} if iommu else None)
 
     def start_weft(self, config: dict[str, Any]) -> None:
         """Returns once it forwards."""

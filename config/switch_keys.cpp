@@ -91,7 +91,7 @@ const keys::Table& port_keys() {
               "The representor of the PCI device that this port is"),
           key("speed", &PortProfile::speed, speed_type(),
               "The true bit rate, counting FCS, preamble and gap. Give both ends of a link the same")
-              .by_default("a `pci` NIC's link's, or else as fast as the device takes frames, and formulas assume " +
+              .by_default("a NIC's link's, or else as fast as the device takes frames, and formulas assume " +
                           to_text(default_nominal_speed)),
           key("vlan", &PortConfig::vlan, vlan_ids, "The VLAN of untagged frames")
               .by_default("none")

@@ -53,6 +53,7 @@ class AfPacketDevice final : public KernelDevice {
     void* ring = mmap(nullptr, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
     checked(ring == MAP_FAILED ? -1 : 0, "map the receive ring of " + name_);
     ring_ = static_cast<std::uint8_t*>(ring);
+    read_link_speed();
   }
 
   ~AfPacketDevice() override { munmap(ring_, ring_size()); }
@@ -111,7 +112,14 @@ class AfPacketDevice final : public KernelDevice {
     const bool replaced = address.sll_ifindex != *index;
     if ((replaced && !bind_to(*index)) || !interface_.is_running()) return Link::down;
     warn_of_new_mtu();
+    if (replaced) is_nic_ = interface_.has_pause_settings();
+    read_link_speed();
     return replaced ? Link::replaced : Link::up;
+  }
+
+  std::optional<Rate> link_speed() const override {
+    const Rate speed = link_speed_.load(std::memory_order_relaxed);
+    return speed > Rate{} ? std::optional{speed} : std::nullopt;
   }
 
   void read_statistics() override {
@@ -126,6 +134,10 @@ class AfPacketDevice final : public KernelDevice {
   static constexpr unsigned slot_size = 2048;
   static constexpr unsigned block_size = 64 * 1024;
   static constexpr int queue_bytes = 8 << 20;
+
+  void read_link_speed() {
+    link_speed_.store(is_nic_ ? interface_.speed().value_or(Rate{}) : Rate{}, std::memory_order_relaxed);
+  }
 
   /// How many slots the receive ring gets. The ring keeps a lossless priority lossless while the worker is off its
   /// core: 4,096 slots are 50 ms at 1G.
@@ -241,6 +253,8 @@ class AfPacketDevice final : public KernelDevice {
   int refused_index_ = 0;  // the index of an interface that could not be filtered, and so stays unused
   FileDescriptor socket_;
   InterfaceQuery interface_{socket_.get(), name_};
+  bool is_nic_ = interface_.has_pause_settings();
+  std::atomic<Rate> link_speed_;  // zero for none
   int mtu_ = 0;
   unsigned slot_count_;
   std::uint8_t* ring_ = nullptr;

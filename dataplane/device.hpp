@@ -68,8 +68,8 @@ class Device {
   /// Gives the link's state. It also takes back a device that went away and has returned.
   virtual Link check_link() = 0;
   virtual void read_statistics() {}
-  /// A NIC's link's speed when check_link() last found it up, and before that the fastest that the NIC can do. Nothing
-  /// for a device that has no wire. Any thread may ask.
+  /// A NIC's link's speed when check_link() last found it up, and before that the fastest that the NIC can do, if it
+  /// tells. Nothing for a device that has no wire. Any thread may ask.
   virtual std::optional<Rate> link_speed() const { return std::nullopt; }
 
   DeviceLosses& losses() { return losses_; }

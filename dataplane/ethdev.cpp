@@ -83,10 +83,7 @@ class EthDevice final : public Device {
   void start(MbufPool& pool, std::size_t mtu, std::size_t rx_queues, std::size_t workers) {
     for (std::size_t index = 0; index < rx_queues; ++index)
       rx_queues_.emplace_back(gate_, static_cast<std::uint16_t>(index));
-    // A device with no wire has its queues in pairs, and would spread frames over a receive queue that no one reads.
-    const std::size_t wanted = nic_ && nic_->driver().has_wire ? workers : rx_queues;
-    for (std::size_t index = 0; index < std::max<std::size_t>(1, std::min<std::size_t>(wanted, info_.max_tx_queues));
-         ++index)
+    for (std::size_t index = 0; index < tx_queues_to_set_up(rx_queues, workers); ++index)
       tx_queues_.emplace_back(gate_, rx_queues + index, static_cast<std::uint16_t>(index), nic_ ? &*nic_ : nullptr,
                               pool);
     workers_ = workers;
@@ -130,6 +127,13 @@ class EthDevice final : public Device {
     if (Eal::may_have_too_many_pages())
       advice += ". If it is bound, reserve hugepages: from DPDK 23.11, vfio cannot map this many ordinary pages";
     return advice;
+  }
+
+  std::size_t tx_queues_to_set_up(std::size_t rx_queues, std::size_t workers) const {
+    if (nic_ && nic_->driver().has_one_tx_queue) return 1;
+    // A device with no wire has its queues in pairs, and would spread frames over a receive queue that no one reads.
+    const std::size_t wanted = nic_ && nic_->driver().has_wire ? workers : rx_queues;
+    return std::max<std::size_t>(1, std::min<std::size_t>(wanted, info_.max_tx_queues));
   }
 
   /// memif declares 1500, but carries longer frames in several buffers.

@@ -15,7 +15,12 @@ NicDriver nic_driver_named(std::string_view name) {
   constexpr auto drivers = std::to_array<std::pair<std::string_view, NicDriver>>({
       {"net_virtio", paravirtual},
       {"net_vmxnet3", paravirtual},
-      {"net_e1000_em", intel},
+      // Its two queues share one context for checksums.
+      {"net_e1000_em",
+       {.can_pass_pauses_on = true,
+        .pauses_out = PausesOut::sent,
+        .tx_status = TxStatus::by_position,
+        .has_one_tx_queue = true}},
       {"net_e1000_igb", intel},
       {"net_igc", intel},
       {"net_ixgbe", intel},

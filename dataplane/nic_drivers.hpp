@@ -21,6 +21,7 @@ struct NicDriver {
   PausesIn pauses_in = PausesIn::taken;  // unless they are passed on
   PausesOut pauses_out = PausesOut::unknown;
   TxStatus tx_status = TxStatus::unusable;
+  bool has_one_tx_queue = false;  // whatever it declares
 };
 
 NicDriver nic_driver_named(std::string_view name);

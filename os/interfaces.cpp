@@ -76,6 +76,13 @@ bool InterfaceQuery::has_pause_settings() const {
   return ask_ethtool(&pause);
 }
 
+std::optional<Rate> InterfaceQuery::speed() const {
+  ethtool_cmd settings{};
+  settings.cmd = ETHTOOL_GSET;
+  const int megabits = ask_ethtool(&settings) ? static_cast<int>(ethtool_cmd_speed(&settings)) : SPEED_UNKNOWN;
+  return megabits > 0 ? std::optional{mbps(megabits)} : std::nullopt;
+}
+
 std::optional<IpAddress> InterfaceQuery::ipv4_address() const {
   const std::optional<ifreq> response = ask(SIOCGIFADDR);
   return response ? address_in(&response->ifr_addr) : std::nullopt;

@@ -30,6 +30,8 @@ class InterfaceQuery {
   bool is_running() const;
   /// Only an interface with Ethernet hardware behind it has pause settings.
   bool has_pause_settings() const;
+  /// What the driver reports, which a software interface makes up.
+  std::optional<Rate> speed() const;
   std::optional<IpAddress> ipv4_address() const;
 
  private:

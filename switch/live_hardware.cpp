@@ -34,11 +34,6 @@ PacketReach reach_for(const Attachment& attachment) {
   return kind == Kind::virtio || attachment.has_option("zero-copy=yes") ? PacketReach::back_end : PacketReach::process;
 }
 
-/// For a NIC that cannot be asked yet.
-std::optional<Rate> guess_link_speed(const Attachment& attachment) {
-  return attachment.kind == Kind::pci ? std::optional{gbps(100)} : std::nullopt;
-}
-
 /// Calls `action(PortId, const PortConfig&)` unless the port is vacant, and puts its place in front of its error.
 void for_port(const SwitchConfig& config, std::size_t id, const auto& action) {
   const PortConfig& port = config.ports[id];
@@ -130,12 +125,13 @@ LiveHardware::LiveHardware(const SwitchConfig& config, const ConfigSource& sourc
   });
   open_kernel_devices(config, devices_);
 
-  // DPDK's devices can only lower their MTUs and queues from what this first plan assumes. A NIC may be faster, and the
-  // pool then takes more memory, unless it must lie in the EAL's own.
-  const bool has_nics = !pci_devices_.empty();
-  const bool must_guess = has_nics && reach_ == PacketReach::device;
-  plan_ =
-      first_plan(must_guess ? read_switch_config(source.document, source.folder, guess_link_speed) : config, workers);
+  // A document is read a second time only for NICs, since a large one takes long.
+  plan_ = first_plan(config, workers);
+  const bool has_nics = !pci_devices_.empty() || !speed_changes().empty();
+  const auto plan_again = [&] { plan_ = first_plan(has_nics ? read(source) : config, workers); };
+  // DPDK's devices can only lower their MTUs and queues from what this plan assumes. A NIC may be faster, and the pool
+  // then takes more memory as it is made.
+  if (has_nics) plan_again();
   eal.packet_memory = MbufPool::memory_for(plan_.layout.qos);
   eal.own_memory = eal_memory;
   for (const PortConfig& port : config.ports)
@@ -148,7 +144,7 @@ LiveHardware::LiveHardware(const SwitchConfig& config, const ConfigSource& sourc
   });
 
   // A NIC that has not started gives its highest speed, so the pool will do for any link.
-  plan_ = first_plan(has_nics ? read(source) : config, workers);
+  plan_again();
   pool_.emplace(plan_.layout.qos, reach_);
   for_each_port(config, [&](PortId id, const PortConfig& /*port*/) {
     const PortProfile& port = plan_.layout.qos.ports[id];
@@ -156,14 +152,16 @@ LiveHardware::LiveHardware(const SwitchConfig& config, const ConfigSource& sourc
   });
   if (!has_nics) return;
   // Only a NIC that has started can tell its link's speed, and what it does with pause frames.
-  plan_ = first_plan(read(source), workers);
+  plan_again();
   pool_->make_room_for(plan_.layout.qos);
 }
 
 SwitchConfig LiveHardware::read(const ConfigSource& source) const {
   return read_switch_config(source.document, source.folder, [this](const Attachment& attachment) {
-    const std::optional<PortId> holder = attachment.kind == Kind::pci ? holder_of(attachment) : std::nullopt;
-    return holder ? devices_[*holder]->link_speed() : std::nullopt;
+    const std::optional<PortId> holder = holder_of(attachment);
+    if (holder && devices_[*holder]) return devices_[*holder]->link_speed();
+    // A pool that must lie in the EAL's own memory is sized before its NICs can be asked.
+    return attachment.kind == Kind::pci && reach_ == PacketReach::device ? std::optional{gbps(100)} : std::nullopt;
   });
 }
 

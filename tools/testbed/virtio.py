@@ -34,7 +34,7 @@ def weft_image(drivers: Sequence[str] = ("net_virtio",), modules: Sequence[str] 
                setup: str = BIND_FOR_DPDK) -> Image:
     libraries = [f"usr/lib/x86_64-linux-gnu/dpdk/pmds-*/librte_{name}.so" for name in (*drivers, "mempool_ring")]
     # DPDK loads no driver from under a folder that anyone may write.
-    return build_image({"bin/weft": WEFT} | package_files("libdpdk-dev", *libraries), modules, "chmod 755 /" + setup)
+    return build_image({"bin/weft": WEFT} | package_files("libdpdk-dev", *libraries), modules, "chmod 755 /\n" + setup)
 
 
 def vfio_image() -> Image:

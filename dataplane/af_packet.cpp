@@ -53,7 +53,7 @@ class AfPacketDevice final : public KernelDevice {
     void* ring = mmap(nullptr, ring_size(), PROT_READ | PROT_WRITE, MAP_SHARED, socket_.get(), 0);
     checked(ring == MAP_FAILED ? -1 : 0, "map the receive ring of " + name_);
     ring_ = static_cast<std::uint8_t*>(ring);
-    read_link_speed();
+    if (interface_.is_running()) read_link_speed();
   }
 
   ~AfPacketDevice() override { munmap(ring_, ring_size()); }

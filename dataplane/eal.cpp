@@ -73,9 +73,9 @@ bool claim_hugepages(std::size_t size, FileDescriptor& turn) {
 Bytes packet_memory_in_eal(const Eal::Options& options, bool huge) {
   if (huge) return options.packet_memory;
   switch (options.reach) {
-    case PacketReach::process: return {};
+    case PacketReach::process:
+    case PacketReach::nic: return {};
     case PacketReach::back_end: return options.packet_memory;
-    case PacketReach::nic: return options.packet_memory / 32;  // only the pools' rings, with room to grow
     case PacketReach::device: break;
   }
   // For DMA the EAL keeps each buffer within a page, which wastes up to half.

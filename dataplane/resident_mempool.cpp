@@ -3,14 +3,14 @@
 #include <rte_devargs.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_malloc.h>
 #include <rte_mbuf.h>
-#include <rte_mbuf_pool_ops.h>
 #include <rte_vfio.h>
 #include <sys/mman.h>
 
 #include <filesystem>
 #include <memory>
-#include <span>
+#include <vector>
 
 #include "os/log.hpp"
 
@@ -19,6 +19,7 @@ namespace {
 
 /// What DPDK is told that the pages' size is, and what the kernel can then use.
 constexpr std::size_t dma_page = RTE_PGSIZE_2M;
+constexpr const char* heap_name = "weft_packets";
 
 bool has_vfio_device() {
   std::error_code ignored;
@@ -42,59 +43,55 @@ void* map_at_low_address(std::size_t size) {
   return mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, -1, 0);
 }
 
-/// Ordinary pages that the PCI devices can reach. A driver that works through the kernel's, as mlx5 does, maps a
-/// pool's memory by itself.
-std::span<char> map_for_dma(std::size_t min_size) {
+/// Adds ordinary pages that the PCI devices can reach to a heap of their own, and gives DPDK's socket id for that heap.
+/// A driver that works through the kernel's, as mlx5 does, maps a pool's memory by itself.
+int add_ordinary_pages(std::size_t min_size) {
   const std::size_t size = RTE_ALIGN_CEIL(min_size, dma_page);
   std::size_t mapped_size = size + dma_page;
-  void* const mapped = map_at_low_address(mapped_size);
-  if (mapped == MAP_FAILED) require_dpdk(-errno, "allocate packets");
+  void* start = map_at_low_address(mapped_size);
+  if (start == MAP_FAILED) require_dpdk(-errno, "allocate packets");
   const auto unmap = [&](void* memory) { munmap(memory, size + dma_page); };
-  std::unique_ptr<void, decltype(unmap)> unfinished{mapped, unmap};
-  void* start = mapped;
+  std::unique_ptr<void, decltype(unmap)> unfinished{start, unmap};
   std::align(dma_page, size, start, mapped_size);
   madvise(start, size, MADV_HUGEPAGE);
-  if (rte_extmem_register(start, size, nullptr, 0, dma_page) != 0) require_dpdk(-rte_errno, "allocate packets");
+
   const auto address = reinterpret_cast<std::uintptr_t>(start);
+  std::vector<rte_iova_t> pages;
+  for (std::size_t offset = 0; offset < size; offset += dma_page) pages.push_back(address + offset);
+  if ((rte_malloc_heap_get_socket(heap_name) < 0 && rte_malloc_heap_create(heap_name) != 0) ||
+      rte_malloc_heap_memory_add(heap_name, start, size, pages.data(), pages.size(), dma_page) != 0)
+    require_dpdk(-rte_errno, "allocate packets");
+  // DPDK maps a heap's new memory only if the EAL has hugepages, and never says whether it could.
   if (has_vfio_device() && rte_vfio_container_dma_map(RTE_VFIO_DEFAULT_CONTAINER_FD, address, address, size) != 0) {
-    rte_extmem_unregister(start, size);
-    throw std::runtime_error{fmt::format(
-        "cannot map {} MiB of packets through vfio, which locks them in memory; raise ulimit -l", size >> 20)};
+    rte_malloc_heap_memory_remove(heap_name, start, size);
+    throw std::runtime_error{
+        fmt::format("cannot map {} MiB of packets through vfio, which locks them; raise ulimit -l", size >> 20)};
   }
   static_cast<void>(unfinished.release());  // NOLINT(bugprone-unused-return-value): it lasts as long as the process
-  return {static_cast<char*>(start), size};
+  return rte_malloc_heap_get_socket(heap_name);
 }
 
-rte_mempool* create_in_ordinary_pages(const std::string& name, unsigned count, unsigned cache_size,
-                                      std::uint16_t room) {
-  std::unique_ptr<rte_mempool, decltype(&rte_mempool_free)> pool{
-      rte_mempool_create_empty(name.c_str(), count, sizeof(rte_mbuf) + room, cache_size,
-                               sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0),
-      rte_mempool_free};
-  if (!pool) require_dpdk(-rte_errno, "allocate packets");
-  require_dpdk(rte_mempool_set_ops_byname(pool.get(), rte_mbuf_best_mempool_ops(), nullptr), "allocate packets");
-  rte_pktmbuf_pool_init(pool.get(), nullptr);
-  const std::size_t stride = pool->header_size + pool->elt_size + pool->trailer_size;
-  const std::span<char> memory = map_for_dma(count * stride);
-  require_dpdk(rte_mempool_populate_iova(pool.get(), memory.data(), reinterpret_cast<rte_iova_t>(memory.data()),
-                                         memory.size(), nullptr, nullptr),
-               "allocate packets");
-  rte_mempool_obj_iter(pool.get(), rte_pktmbuf_init, nullptr);
-  return pool.release();
+/// A pool has a cache for each lcore and a ring of up to twice its size, and no mbuf lies across two pages.
+std::size_t memory_for_pool(unsigned count, std::uint16_t room) {
+  const std::size_t mbufs_in_page = dma_page / rte_mempool_calc_obj_size(sizeof(rte_mbuf) + room, 0, nullptr);
+  return RTE_MAX_LCORE * sizeof(rte_mempool_cache) + 2 * sizeof(void*) * count + (count / mbufs_in_page + 3) * dma_page;
 }
 
 }  // namespace
 
 rte_mempool* create_resident_mbuf_pool(const std::string& name, unsigned count, unsigned cache_size, std::uint16_t room,
                                        PacketReach reach) {
+  const auto create_on = [&](int socket) {
+    return rte_pktmbuf_pool_create(name.c_str(), count, cache_size, 0, room, socket);
+  };
   const bool any_pages_serve = reach == PacketReach::nic && rte_eal_iova_mode() == RTE_IOVA_VA;
-  if (Eal::has_hugepages() || !any_pages_serve) {
-    if (rte_mempool* pool = rte_pktmbuf_pool_create(name.c_str(), count, cache_size, 0, room, SOCKET_ID_ANY))
-      return pool;
-    if (!any_pages_serve) require_dpdk(-rte_errno, "allocate packets");
-    log_debug("the hugepages have run out, so the pool {} has ordinary pages", name);
+  rte_mempool* pool = Eal::has_hugepages() || !any_pages_serve ? create_on(SOCKET_ID_ANY) : nullptr;
+  if (pool == nullptr && any_pages_serve) {
+    log_debug("the packet pool {} has ordinary pages", name);
+    pool = create_on(add_ordinary_pages(memory_for_pool(count, room)));
   }
-  return create_in_ordinary_pages(name, count, cache_size, room);
+  if (pool == nullptr) require_dpdk(-rte_errno, "allocate packets");
+  return pool;
 }
 
 }  // namespace weft

@@ -95,6 +95,23 @@ def test_it_bridges_under_vfio_with_ordinary_pages_and_with_hugepages(bed, box, 
     assert set(re.findall(r"fault addr (\w+)", guest.run("dmesg"))) <= {"0x0"}
 
 
+def test_a_pool_grows_into_ordinary_pages_when_the_hugepages_run_out(bed, box, image_with_vfio):
+    guest = SwitchGuest(bed, box, image_with_vfio, PORTS, "e1000e", iommu=True)
+    guest.wait_until_ready()
+    alice = host_on(bed, box, "alice", "192.168.0.1/24")
+    guest.run("echo 128 >/proc/sys/vm/nr_hugepages")
+    guest.start_weft({"qos": {"buffer": "1MB"}, "ports": ports(guest, alice={"vlan": 10}, bob={"vlan": 10})})
+    assert ", hugepages" in guest.run("cat /log")
+    pool = guest.show("counters")["packet_pool"]["size"]
+
+    guest.run("echo 0 >/proc/sys/vm/nr_hugepages")  # this takes only the free ones
+    guest.run("weft config apply --set qos.buffer=3MB --set vlans.10.gateway=192.168.0.9/24")
+    assert guest.show("counters")["packet_pool"]["size"] > pool
+    # The switch's own frames come from the new pools.
+    alice.wait_to_reach("192.168.0.9")
+    assert guest.stop_weft() == 0
+
+
 def test_an_af_packet_port_on_a_nic_takes_the_speed_of_its_link(bed, box):
     image = weft_image((), ["e1000e"], setup="")
     guest = SwitchGuest(bed, box, image, PORTS, "e1000e")

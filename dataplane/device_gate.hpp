@@ -4,28 +4,20 @@
 #include <thread>
 #include <vector>
 
-#include "qos/profile.hpp"
-
 namespace weft {
 
 /// Lets another thread take a device away from its workers, which never wait.
 class DeviceGate {
  public:
-  explicit DeviceGate(std::size_t rx_queues) : users_(max_shards + rx_queues) {}
+  explicit DeviceGate(std::size_t places) : users_(places) {}
 
-  // The queue that a pass is for.
-  struct Rx {
-    std::size_t queue;
-  };
-  struct Tx {
-    std::size_t queue;
-  };
-
-  /// The worker that has a queue may use the device while a pass that is true lives.
+  /// A worker may use the device while a pass that is true lives. Each queue has a place, for one worker at a time.
   class Pass {
    public:
-    Pass(DeviceGate& gate, Rx rx) : Pass{gate, max_shards + rx.queue} {}
-    Pass(DeviceGate& gate, Tx tx) : Pass{gate, tx.queue} {}
+    Pass(DeviceGate& gate, std::size_t place) : inside_{gate.users_[place].inside} {
+      inside_.store(true);
+      admitted_ = gate.open_.load();
+    }
     Pass(const Pass&) = delete;
     Pass& operator=(const Pass&) = delete;
     ~Pass() { inside_.store(false, std::memory_order_release); }
@@ -33,11 +25,6 @@ class DeviceGate {
     explicit operator bool() const { return admitted_; }
 
    private:
-    Pass(DeviceGate& gate, std::size_t user) : inside_{gate.users_[user].inside} {
-      inside_.store(true);
-      admitted_ = gate.open_.load();
-    }
-
     std::atomic<bool>& inside_;
     bool admitted_;
   };
@@ -65,7 +52,7 @@ class DeviceGate {
   };
 
   std::atomic<bool> open_ = false;
-  std::vector<User> users_;  // the transmit queues, and then the receive queues
+  std::vector<User> users_;
 };
 
 }  // namespace weft

@@ -24,7 +24,7 @@ namespace {
 class VhostDevice final : public Device {
  public:
   VhostDevice(const Attachment& attachment, std::size_t rx_queues, Doorbell& link_changed)
-      : gate_{rx_queues},
+      : gate_{rx_queues + 1},
         offers_queues_{rx_queues > 1},
         path_{attachment.target},
         is_client_{attachment.options == "client"},
@@ -72,8 +72,8 @@ class VhostDevice final : public Device {
   RxQueue& rx_queue(std::size_t index) override { return queues_[index]; }
   void refit(MbufPool& pool, std::size_t mtu) override { pool_ = pool.for_mtu(mtu); }
 
-  void transmit(Burst& burst, std::size_t queue, DropCounts& lost) override {
-    const DeviceGate::Pass pass{gate_, DeviceGate::Tx{queue}};
+  void transmit(Burst& burst, std::size_t /*queue*/, DropCounts& lost) override {
+    const DeviceGate::Pass pass{gate_, queues_.size()};
     if (!pass) {
       lost[Drop::link_down] += burst.size();
       return burst.clear();
@@ -114,7 +114,7 @@ class VhostDevice final : public Device {
     }
 
     void receive(Burst& burst, std::size_t max_frames) override {
-      const DeviceGate::Pass pass{device_.gate_, DeviceGate::Rx{index_}};
+      const DeviceGate::Pass pass{device_.gate_, index_};
       if (!pass) return;
       for (std::uint64_t untried = pairs(); untried != 0 && burst.empty(); untried &= ~(std::uint64_t{1} << last_)) {
         last_ = (last_ + 1 + std::countr_zero(std::rotr(untried, static_cast<int>(last_ + 1)))) % max_pairs;
@@ -149,7 +149,7 @@ class VhostDevice final : public Device {
 
     template <typename Reader>
     void for_each_ring(Reader visit) {
-      const DeviceGate::Pass pass{device_.gate_, DeviceGate::Rx{index_}};
+      const DeviceGate::Pass pass{device_.gate_, index_};
       for (std::uint64_t rest = pass ? pairs() : 0; rest != 0; rest &= rest - 1)
         visit(from_guest(std::countr_zero(rest)));
     }
@@ -231,7 +231,7 @@ class VhostDevice final : public Device {
     link_changed_.ring();
   }
 
-  DeviceGate gate_;
+  DeviceGate gate_;  // a place for each receive queue, and then one for sending
   bool offers_queues_;
   int vid_ = -1;
   std::atomic<std::uint64_t> pairs_ = 0;

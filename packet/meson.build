@@ -1,3 +1,3 @@
 hot_units += {
-  'packet': ['packet/heap_pool.cpp', 'packet/packet.cpp', 'packet/zero_tails.cpp'],
+  'packet': ['packet/heap_pool.cpp', 'packet/kept_packet.cpp', 'packet/packet.cpp', 'packet/zero_tails.cpp'],
 }

@@ -139,6 +139,8 @@ template <bool EveryFrame>
   if (verdict.step == Step::bridge) return true;
   if (verdict.step == Step::port) {
     send(frame, verdict.target, now);
+  } else if (verdict.step == Step::transport) {
+    observer_.leave_for_transport(frame, now);
   } else {
     conclude(frame, Step::route, verdict, now);
   }

@@ -42,6 +42,8 @@ Time Shard::earliest_with_transport() const {
   return std::min(features_due_.earliest(), parts().transport->deadline());
 }
 
+void Shard::finish_transport_burst(Time now) { parts().transport->finish_burst(now); }
+
 void Shard::apply(Update& update, Time now) {
   ShardParts& own = parts();
   own.start_burst(now);

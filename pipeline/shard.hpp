@@ -19,6 +19,8 @@ class Shard final : private FrameOutlet {
     if (Journal& journal = traffic().journal(); journal.is_tapped()) [[unlikely]]
       journal.show(port, Tap::Point::received, burst, 0, now);
     forwarder_.receive(port, burst, now);
+    if (parts().transport) [[unlikely]]
+      finish_transport_burst(now);
     if (parts().features[port]) [[unlikely]]
       note_feature_deadline(port);
   }
@@ -63,6 +65,7 @@ class Shard final : private FrameOutlet {
   void on_released(Frame& frame, Time now) override { forwarder_.receive_from_transport(frame, now); }
   void note_feature_deadline(PortId port) { features_due_.set(port, parts().features[port]->next_deadline()); }
   Time earliest_with_transport() const;
+  void finish_transport_burst(Time now);
   void swap_tables(SharedTables& tables, Time now);
   void replan(Replan::Parts& change, Time now);
   std::vector<std::unique_ptr<PortFeatures>> fit_to_layout(const Layout* before, Time now);

@@ -25,6 +25,12 @@ class FrameMaker final : public nic::FrameSink {
     if (whole_frames_ && !packet.is_one_piece()) packet = packet.copy(pool_);
   }
 
+  /// The far end of a wire may rewrite a frame, so it must not get one that its sender has only lent (KeptPacket).
+  void make_private(Packet& packet) {
+    if (packet.mbuf()->refcnt > 1) [[unlikely]]
+      packet = packet.copy(pool_);
+  }
+
  private:
   static constexpr std::size_t max_probe_size =
       roce::frame_size(Family::ipv6, roce::Opcode::probe, telemetry::payload_size(telemetry::max_hops));

@@ -22,6 +22,7 @@ class Links {
 
   /// Starts a frame down a wire, as soon as the wire is free.
   void send(WireId wire, Packet packet, Time now) {
+    frames_.make_private(packet);
     WireState& state = wires_[wire];
     state.shaper.occupy(packet.size(), now);
     ++state.frames;

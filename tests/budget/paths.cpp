@@ -20,9 +20,11 @@ struct Path {
   Port from = a;
   Port to = b;
   Settings settings{};
-  Settings far_settings{};   // with any, `to` is a port of a second switch
-  std::size_t standing = 0;  // bursts that wait in the queue throughout
-  Octets other{};            // with any, every second frame, so that none can follow the one before
+  Settings far_settings{};         // with any, `to` is a port of a second switch
+  std::size_t standing = 0;        // bursts that wait in the queue throughout
+  Octets other{};                  // with any, every second frame, so that none can follow the one before
+  std::vector<Octets> mix{};       // with any, the frames take these in turn
+  Settings second_far_settings{};  // with any, a third switch is on port b, and has a port `to` as well
 };
 
 /// A RoCEv2 SEND from host 1, or to it.
@@ -39,6 +41,29 @@ std::string long_acl() {
     rules +=
         "{src: 10.8." + std::to_string(rule) + ".0/24, dst_port: " + std::to_string(4700 + rule) + ", action: deny}, ";
   return "acls.long=[" + rules + "]";
+}
+
+/// Frames of four sizes for eight lanes, to two peers of the edge transport. No frame is of the same lane or peer as
+/// the one before.
+Path interleaved_lanes(const Settings& mirrored) {
+  constexpr std::array<std::size_t, 4> payloads{256, 1024, 1440, 2900};
+  const std::string overlay = "overlay={transport: uet, peers: [10.255.0.1, 10.255.0.2, 10.255.0.3]}";
+  Path path{.frame = send_only(1, 3, payloads.back()),
+            .settings = {overlay, "ports.b=", "vlans.10.macs=",
+                         "ports.b={address: 10.0.1.1/24, mac: '" + station(0xf3) + "', lldp: false}",
+                         "routes={10.255.0.3/32: 10.0.1.2}", "neighbors={10.0.1.2: '" + station(0xf4) + "'}"},
+            .far_settings = mirrored,
+            .second_far_settings = {
+                overlay, "loopback=10.255.0.3", "ports.up={address: 10.0.1.2/24, mac: '" + station(0xf4) + "'}",
+                "routes=", "routes={10.255.0.0/24: 10.0.1.1}",
+                "neighbors=", "neighbors={10.0.1.1: '" + station(0xf3) + "'}", "vlans.10={flood: 10.255.0.1}"}};
+  for (unsigned lane = 0; lane < 8; ++lane) {
+    const std::string host = "vlans.10.macs={'" + station(0x10 + lane) + "': ";
+    path.mix.push_back(send_only(1, 0x10 + lane, payloads[lane / 2]));
+    path.settings.push_back(host + (lane % 2 == 0 ? "10.255.0.2}" : "10.255.0.3}"));
+    (lane % 2 == 0 ? path.far_settings : path.second_far_settings).push_back(host + "b}");
+  }
+  return path;
 }
 
 std::map<std::string, Path> paths() {
@@ -66,6 +91,7 @@ std::map<std::string, Path> paths() {
       {"acl", {send_only(1, 2), a, b, {"ports.a.acl=long", long_acl()}}},
       {"edge_dcqcn", {send_only(1, 3), a, up, {"ports.a.dcqcn=true"}}},
       {"edge_transport", {send_only(1, 3, 4096), a, b, {overlay}, mirrored}},
+      {"edge_transport_mixed", interleaved_lanes(mirrored)},
   };
 }
 
@@ -73,6 +99,7 @@ class Rig {
  public:
   Rig(const std::string& file, const Path& path) : path_{path}, near_{plan(file, path.settings), pool_} {
     if (!path.far_settings.empty()) far_.emplace(plan(file, path.far_settings), pool_);
+    if (!path.second_far_settings.empty()) second_far_.emplace(plan(file, path.second_far_settings), pool_);
     for (std::size_t burst = 0; burst < path.standing; ++burst) near_.receive(path.from, fill(), now_);
   }
 
@@ -91,6 +118,7 @@ class Rig {
   }
 
   Burst& fill() {
+    while (in_.room() > 0 && !path_.mix.empty()) in_.push(pool_.copy_of(path_.mix[in_.size() % path_.mix.size()]));
     while (in_.room() > 0) {
       in_.push(pool_.copy_of(in_.size() % 2 == 1 && !path_.other.empty() ? path_.other : path_.frame));
     }
@@ -104,14 +132,18 @@ class Rig {
     while (far_ && (carry(near_, *far_) || carry(*far_, near_))) {
     }
     (far_ ? *far_ : near_).transmit(path_.to, now_, out);
+    if (!second_far_) return;
+    while (carry(near_, *second_far_, b, up) || carry(*second_far_, near_, up, b)) {
+    }
+    second_far_->transmit(path_.to, now_, out);
   }
 
-  bool carry(VirtualSwitch& from, VirtualSwitch& to) {
+  bool carry(VirtualSwitch& from, VirtualSwitch& to, Port exit = up, Port entry = up) {
     Burst crossing;
     from.advance(now_);
-    from.transmit(up, now_, crossing);
+    from.transmit(exit, now_, crossing);
     if (crossing.empty()) return false;
-    to.receive(up, crossing, now_);
+    to.receive(entry, crossing, now_);
     return true;
   }
 
@@ -120,6 +152,7 @@ class Rig {
   Burst in_;
   VirtualSwitch near_;
   std::optional<VirtualSwitch> far_;
+  std::optional<VirtualSwitch> second_far_;
   Time now_{};
 };
 

@@ -5,6 +5,7 @@
 #include "packet/burst.hpp"
 #include "packet/channel.hpp"
 #include "packet/heap_pool.hpp"
+#include "packet/kept_packet.hpp"
 #include "packet/packet_queue.hpp"
 #include "tests/support/frames.hpp"
 
@@ -23,6 +24,57 @@ class Packets : public testing::Test {
 
   HeapPool pool;
 };
+
+/// Writes all the bytes around a wrapped frame, and its metadata, as a sender and its queue would.
+void scribble(const Packet& packet, std::size_t before, std::size_t after, std::uint8_t byte) {
+  std::ranges::fill(packet.head().first(before), byte);
+  std::ranges::fill(packet.last_piece().last(after), byte);
+  packet.metadata().charge = byte;
+}
+
+TEST_F(Packets, AKeptFrameIsWrappedInItsOwnMbufWheneverThatIsFree) {
+  KeptPacket kept;
+  kept.keep(pool.copy_of(filler(1000)));
+  for (int sending = 0; sending < 3; ++sending) {
+    Packet wrapped = kept.wrap(pool, 74, 4);
+    scribble(wrapped, 74, 4, 1);
+    EXPECT_EQ(contents(wrapped), Octets(74, 1) + filler(1000) + Octets(4, 1));
+    EXPECT_EQ(pool.outstanding(), 1);
+    wrapped.truncate(58);  // as a trim does
+    wrapped.pad_to(60);
+  }
+}
+
+TEST_F(Packets, NoSendingOfAKeptFrameChangesAnother) {
+  for (const bool in_pieces : {false, true}) {
+    for (const std::size_t size : {60, 257, 9000}) {
+      Packet frame = in_pieces ? pool.copy_of(filler(size)).share(pool) : pool.copy_of(filler(size));
+      frame.metadata().charge = 77;
+      KeptPacket kept;
+      kept.keep(std::move(frame));
+      const Packet first = kept.wrap(pool, 94, 4);
+      scribble(first, 94, 4, 1);
+      const Packet second = kept.wrap(pool, 94, 4);
+      scribble(second, 94, 4, 2);
+      const Packet taken = kept.take(pool);
+      EXPECT_EQ(contents(taken), filler(size));
+      EXPECT_EQ(int{taken.metadata().charge}, 77);
+      EXPECT_EQ(contents(first), Octets(94, 1) + filler(size) + Octets(4, 1));
+      EXPECT_EQ(contents(second), Octets(94, 2) + filler(size) + Octets(4, 2));
+    }
+  }
+}
+
+TEST_F(Packets, AKeptFrameLeavesAloneAnMbufThatAFloodShares) {
+  Packet frame = pool.copy_of(filler(1000));
+  const Packet flooded = frame.share(pool);
+  KeptPacket kept;
+  kept.keep(std::move(frame));
+  scribble(kept.wrap(pool, 74, 4), 74, 4, 1);
+  kept.empty();
+  EXPECT_EQ(kept.wrap(pool, 74, 4).size(), 78);
+  EXPECT_EQ(contents(flooded), filler(1000));
+}
 
 TEST_F(Packets, ASharedFrameHasHeadersOfItsOwnAndOutlivesTheOriginal) {
   for (const std::size_t size : {128, 256, 257, 9000}) {

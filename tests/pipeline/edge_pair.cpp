@@ -43,6 +43,12 @@ Octets frame_of(const EdgePair::Stream& stream, std::uint32_t number) {
   return Link{station(stream.from + 1), station(stream.to + 1)}.carrying(udp(ip, 1, 2, payload, UdpChecksum::zero));
 }
 
+Octets bytes_in(const Packet& packet) {
+  Octets bytes(packet.size());
+  packet.copy_to(bytes.data());
+  return bytes;
+}
+
 Priority priority_of(const EdgePair::Stream& stream) { return stream.dscp == 26 ? 3 : 0; }
 
 }  // namespace
@@ -126,9 +132,9 @@ void EdgePair::serve_switch(Side side) {
     Burst leaving;
     nodes_[side]->transmit(port, now, leaving);
     leaving.drain([&](Packet packet) {
-      UetFrame frame{Octets(packet.size())};
-      packet.copy_to(frame.bytes.data());
+      UetFrame frame{bytes_in(packet)};
       if (port < first_uplink) return deliver(2 * side + port, std::move(frame.bytes));
+      if (ring_time > Duration{}) in_rings_.push_back({now + ring_time, std::move(packet), frame.bytes});
       meddle(side, port, frame);
       const Time arrival = now + wire_size(frame.bytes.size()) / gbps(10) + port * 1us;
       for (const Duration delay : frame.delays) {
@@ -152,16 +158,46 @@ void EdgePair::deliver(unsigned host, Octets frame) {
     return;
   }
   const auto number = load<std::uint32_t>(&frame[number_at]);
-  EXPECT_EQ(frame.back(), static_cast<std::uint8_t>(number));
+  const Octets filler(frame.size() - number_at - sizeof number, static_cast<std::uint8_t>(number));
+  EXPECT_TRUE(std::equal(filler.begin(), filler.end(), frame.begin() + number_at + sizeof number));
   arrived_[{frame[11] - 1, host}].push_back(number);
   delivered.push_back(std::move(frame));
+}
+
+Time EdgePair::next_poll() const {
+  if (on_way_.empty()) return never;
+  const Time first = on_way_.begin()->first;
+  return poll_period > Duration{} ? first + (poll_period - first.time_since_epoch() % poll_period) % poll_period
+                                  : first;
+}
+
+void EdgePair::receive_due() {
+  std::map<std::pair<Side, PortId>, Burst> bursts;
+  const auto receive = [&](Side side, PortId port, Burst& burst) {
+    if (port >= first_uplink) longest_burst = std::max(longest_burst, burst.size());
+    if (!burst.empty()) nodes_[side]->receive(port, burst, now);
+  };
+  for (; !on_way_.empty() && on_way_.begin()->first <= now; on_way_.erase(on_way_.begin())) {
+    const auto& [side, port, bytes] = on_way_.begin()->second;
+    if (!nodes_[side]) continue;
+    Burst& burst = bursts[{side, port}];
+    burst.push(pool_.copy_of(bytes));
+    if (poll_period == Duration{} || burst.room() == 0) receive(side, port, burst);
+  }
+  for (auto& [place, burst] : bursts) receive(place.first, place.second, burst);
+}
+
+void EdgePair::clean_rings() {
+  for (; !in_rings_.empty() && in_rings_.front().freed_at <= now; in_rings_.pop_front())
+    EXPECT_EQ(bytes_in(in_rings_.front().packet), in_rings_.front().bytes);
 }
 
 void EdgePair::run_for(Duration span) {
   const Time end = now + span;
   for (std::size_t steps_at_once = 0;; ++steps_at_once) {
     ASSERT_LT(steps_at_once, 10'000) << "something is due, and does nothing";
-    Time next = std::min({on_way_.empty() ? never : on_way_.begin()->first, start_at_[left], start_at_[right]});
+    Time next = std::min(
+        {next_poll(), in_rings_.empty() ? never : in_rings_.front().freed_at, start_at_[left], start_at_[right]});
     for (const Host& host : hosts_) next = std::min(next, due(host));
     for (const auto& node : nodes_) {
       if (node) next = std::min(next, node->next_deadline());
@@ -171,10 +207,8 @@ void EdgePair::run_for(Duration span) {
     if (next > now) steps_at_once = 0;
     now = std::max(now, next);
     for (unsigned host = 0; host < hosts_.size(); ++host) serve_host(host);
-    for (; !on_way_.empty() && on_way_.begin()->first <= now; on_way_.erase(on_way_.begin())) {
-      const auto& [side, port, bytes] = on_way_.begin()->second;
-      if (nodes_[side]) nodes_[side]->receive(port, pool_.copy_of(bytes), now);
-    }
+    clean_rings();
+    if (next_poll() <= now) receive_due();
     for (const Side side : {left, right}) {
       if (start_at_[side] <= now) start(side);
       serve_switch(side);

@@ -50,7 +50,12 @@ class EdgePair {
 
   /// Sees each frame that a switch sends on an uplink.
   std::function<void(Side from, PortId port, UetFrame&)> meddle = [](Side, PortId, UetFrame&) {};
-  bool hosts_read = true;  // and expect what was sent
+  /// With a period, frames reach the switches only at its multiples, and each port's come in bursts.
+  Duration poll_period{};
+  /// How long an uplink's device holds a packet that it has sent. The packet must not change meanwhile.
+  Duration ring_time{};
+  std::size_t longest_burst = 0;  // that an uplink has received
+  bool hosts_read = true;         // and expect what was sent
   std::vector<Octets> delivered;
   std::uint64_t pauses = 0;
   std::uint64_t icmp_errors = 0;
@@ -69,7 +74,16 @@ class EdgePair {
     Octets bytes;
   };
 
+  struct InRing {
+    Time freed_at;
+    Packet packet;
+    Octets bytes;
+  };
+
   void start(Side side);
+  Time next_poll() const;
+  void receive_due();
+  void clean_rings();
   Time due(const Host& host) const;
   void serve_host(unsigned number);
   void serve_switch(Side side);
@@ -84,6 +98,7 @@ class EdgePair {
   std::uint32_t starts_ = 0;
   std::array<Host, 4> hosts_;
   std::multimap<Time, OnWay> on_way_;
+  std::deque<InRing> in_rings_;
   std::map<std::pair<unsigned, unsigned>, std::uint32_t> numbered_;
   std::map<std::pair<unsigned, unsigned>, std::vector<std::uint32_t>> arrived_;
 };

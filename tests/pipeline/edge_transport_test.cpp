@@ -395,5 +395,130 @@ TEST_P(EdgeTransport, AcrossRestartsInAStormNoFrameComesTwiceOrLateAndTheLastAll
   }
 }
 
+TEST_P(EdgeTransport, InAStormWholeBurstsArriveOnceAndInOrder) {
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random{seed + 200};
+    EdgePair pair{GetParam(),
+                  {seed % 2 == 0 ? "overlay.paths=reps" : "overlay.paths=single"},
+                  seed % 3 == 0 ? Family::ipv6 : Family::ipv4};
+    pair.poll_period = 20us + Duration{random.next() % 60'000};
+    // In some runs a packet is still in its device's ring when its frame is sent again.
+    pair.ring_time = seed % 4 < 2 ? 1us : 3ms;
+    storm(pair, random);
+    send_every_way(pair, random);
+    pair.run_for(900ms);
+    for (const auto& [from, to] : pairs_of_hosts) ASSERT_EQ(pair.arrived(from, to), first_numbers(frames_each));
+    EXPECT_GT(pair.longest_burst, 8);
+    EXPECT_GT(pair.report(left).transport.retransmits, 0);
+    EXPECT_EQ(pair.drops(right)["uet_bad_crc"], 0);
+  }
+}
+
+TEST_P(EdgeTransport, TheLastBurstIsSentAgainThoughNothingFollowsIt) {
+  EdgePair pair{GetParam()};
+  pair.poll_period = 50us;
+  pair.send({.count = 1});
+  pair.run_for(3s);  // the lane closes, so the burst's own lane has no timer yet
+  int to_lose = 5;
+  pair.meddle = [&](Side /*from*/, PortId /*port*/, UetFrame& frame) {
+    if (carries_frame(frame) && to_lose-- > 0) frame.lose();
+  };
+  pair.send({.count = 5});
+  pair.run_for(20ms);
+  EXPECT_EQ(pair.arrived(0, 2), first_numbers(6));
+  EXPECT_EQ(pair.report(left).transport.retransmits, 5);
+}
+
+TEST_P(EdgeTransport, ALanesBurstSharesOneAck) {
+  EdgePair pair{GetParam(), {"overlay.paths=single", "overlay.base_rtt=1ms"}};
+  pair.poll_period = 200us;
+  pair.send({.count = 1});
+  pair.run_for(2ms);
+  int acks = 0;
+  pair.meddle = [&](Side /*from*/, PortId /*port*/, UetFrame& frame) { acks += frame.pds().is_ack() ? 1 : 0; };
+  pair.now += 1us;
+  pair.send({.count = 30, .size = 3000});
+  pair.run_for(2ms);
+  EXPECT_EQ(pair.arrived(0, 2), first_numbers(31));
+  EXPECT_EQ(acks, 1);
+}
+
+TEST_P(EdgeTransport, AFrameThatItsOwnUplinkTrimsIsSentAgainWhole) {
+  for (const Family family : {Family::ipv4, Family::ipv6}) {
+    EdgePair pair{GetParam(), {"overlay.paths=single"}, family};
+    const unsigned priority = pair.layout(left).qos.ports[EdgePair::first_uplink].by_dscp[uet::dscp::trimmable];
+    std::vector<std::string> shallow;
+    for (const std::string port : {"up1", "up2", "up3", "up4"})
+      shallow.push_back("ports." + port + ".priorities." + std::to_string(priority) + ".trim=2KB");
+    pair.change(left, shallow);
+    pair.poll_period = 30us;
+    pair.send({.count = 300, .size = 1000});
+    pair.run_for(100ms);
+    EXPECT_EQ(pair.arrived(0, 2), first_numbers(300));
+    EXPECT_GT(pair.report(left).transport.trims, 0);
+    EXPECT_THAT(pair.drops(right), IsEmpty());
+  }
+}
+
+TEST_P(EdgeTransport, FramesStillInADevicesRingGoWholeToARestartedPeer) {
+  EdgePair pair{GetParam()};
+  pair.poll_period = 20us;
+  pair.ring_time = 50ms;
+  pair.send({.count = 10});
+  pair.run_for(1ms);
+  pair.restart(right, 1ms);
+  pair.run_for(2ms);
+  pair.send({.count = 10});
+  pair.run_for(2ms);
+  EXPECT_EQ(pair.arrived(0, 2), first_numbers(20));
+}
+
+TEST_P(EdgeTransport, UplinksWithNoSpeedAreNotHeldToTheNominalOne) {
+  EdgePair pair{GetParam(),
+                {"ports.up1.speed=", "ports.up2.speed=", "ports.up3.speed=", "ports.up4.speed=", "overlay.paths=single",
+                 "overlay.base_rtt=1ms"}};
+  pair.poll_period = 200us;
+  pair.send({.count = 1});
+  pair.run_for(2ms);
+  std::vector<Time> sent_at;
+  pair.meddle = [&](Side /*from*/, PortId /*port*/, UetFrame& frame) {
+    if (carries_frame(frame)) sent_at.push_back(pair.now);
+  };
+  pair.now += 1us;
+  pair.send({.count = 100});
+  pair.run_for(2ms);
+  ASSERT_THAT(sent_at, SizeIs(100));
+  EXPECT_EQ(sent_at.back(), sent_at.front());
+}
+
+TEST_P(EdgeTransport, TheCrcTakesAUdpChecksumAsZero) {
+  EdgePair pair{GetParam()};
+  pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& frame) {
+    header<UdpHeader>(IpView::in_frame(frame.bytes).payload().data()).checksum = 0x1234;
+  };
+  pair.send({.count = 50});
+  pair.run_for(1ms);
+  EXPECT_EQ(pair.arrived(0, 2), first_numbers(50));
+  EXPECT_THAT(pair.drops(right), IsEmpty());
+}
+
+TEST_P(EdgeTransport, TheNextFrameOfALaneIsStillChecked) {
+  EdgePair pair{GetParam()};
+  pair.send({.count = 1});
+  pair.run_for(1ms);
+  int seen = 0;
+  pair.meddle = [&](Side /*from*/, PortId /*port*/, UetFrame& frame) {
+    if (!carries_frame(frame) || frame.pds().resent) return;
+    if (++seen == 1) frame.bytes[500] ^= 1;
+    if (seen == 2) frame.rewrite([](uet::Pds&, uet::Ses& ses) { --ses.length; });
+    if (seen == 3) frame.rewrite([](uet::Pds&, uet::Ses& ses) { ses.opcode = uet::Opcode::send; });
+  };
+  pair.send({.count = 3, .gap = 5ms});
+  pair.run_for(20ms);
+  EXPECT_EQ(pair.arrived(0, 2), first_numbers(4));
+  EXPECT_EQ(pair.drops(right), (Drops{{"uet_bad_crc", 1}, {"uet_malformed", 1}, {"uet_unsupported", 1}}));
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -33,14 +33,6 @@ void CongestionContext::remake_unused_control(const CongestionScheme& scheme, Co
   control_ = scheme.make_control(network_, controls);
 }
 
-void CongestionContext::on_sent(Bytes size, Time now) {
-  has_sent_ = true;
-  in_flight_ += size;
-  CongestionControl& control = control_at(now);
-  pacer_.on_sent_below(CongestionControl::no_rate_limit, size, control.rate(), now);
-  control.on_sent(size, now);
-}
-
 void CongestionContext::on_ack(AckEvent ack, Time now) {
   ack.in_flight = in_flight_ -= ack.size;
   if (ack.round_trip) timers_.on_round_trip(*ack.round_trip);

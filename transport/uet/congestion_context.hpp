@@ -41,7 +41,13 @@ class CongestionContext {
     return std::min(control_->next_change(), next_start() > now ? next_start() : never);
   }
 
-  void on_sent(Bytes size, Time now);
+  void on_sent(Bytes size, Time now) {
+    has_sent_ = true;
+    in_flight_ += size;
+    CongestionControl& control = control_at(now);
+    pacer_.on_sent_below(CongestionControl::no_rate_limit, size, control.rate(), now);
+    control.on_sent(size, now);
+  }
   /// Fills in the event's `in_flight`, as on_loss() does.
   void on_ack(AckEvent ack, Time now);
   void on_loss(Bytes size, LossEvent::Cause cause, Time now);

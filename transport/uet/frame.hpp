@@ -66,7 +66,14 @@ struct Outgoing {
   /// The size of the untagged frame, before any padding.
   std::size_t frame_size(Family family) const { return ethernet_size + ip_header_size(family) + udp_length(); }
   /// Requests are trimmable and ECN-capable. The rest, and weft's greetings, go in the control class.
-  TrafficClass traffic_class() const;
+  TrafficClass traffic_class() const {
+    const bool is_greeting = ses.opcode == Opcode::tunnel_hello || ses.opcode == Opcode::tunnel_welcome;
+    const bool is_data = pds.is_request() || (pds.type == PdsType::uud && !is_greeting);
+    if (!is_data) return {dscp::control << 2};
+    // Nothing would resend a datagram, so trimming one gains nothing.
+    const unsigned code = !pds.is_request() ? 0 : pds.resent ? dscp::trimmable_resend : dscp::trimmable;
+    return TrafficClass::of(code, Ecn::ect0);
+  }
 };
 
 /// These functions write size_of() bytes.
@@ -75,19 +82,6 @@ void encode(NextHeader next, const Ses& ses, std::uint8_t* place);
 
 /// Writes the payload_offset() bytes that begin a frame.
 void write_headers(std::uint8_t* frame, const Envelope& envelope, const Outgoing& packet);
-
-/// CRC-32C from the IP source address to the end of the payload, with the UDP checksum taken as zero.
-class Crc {
- public:
-  /// Takes in the IP and UDP headers.
-  explicit Crc(IpView ip);
-
-  Crc& add(ByteView bytes);
-  std::uint32_t value() const { return ~state_; }
-
- private:
-  std::uint32_t state_ = ~0U;
-};
 
 // These functions need a packet that is whole and in one piece.
 bool crc_is_valid(IpView ip);

@@ -10,6 +10,9 @@ namespace weft::uet {
 template <unsigned Offset, unsigned Width>
 struct Bits {};
 
+inline constexpr Bits<0, 5> pds_type_bits;
+inline constexpr Bits<5, 4> next_header_bits;
+
 void each_connection_field(auto& pds, auto field) {
   field("psn", Bits<32, 32>{}, pds.psn);
   field("spdcid", Bits<64, 16>{}, pds.source);
@@ -67,7 +70,7 @@ void each_nack_field(auto& pds, auto field) {
 }
 
 void each_pds_field(auto& pds, auto field) {
-  field("type", Bits<0, 5>{}, pds.type);
+  field("type", pds_type_bits, pds.type);
   if (pds.type == PdsType::control) {
     field("ctl_type", Bits<5, 4>{}, pds.control);
     field("is_rod", Bits<10, 1>{}, pds.is_rod);
@@ -77,7 +80,7 @@ void each_pds_field(auto& pds, auto field) {
     field("payload", Bits<96, 32>{}, pds.payload);
     return;
   }
-  field("next_hdr", Bits<5, 4>{}, pds.next);
+  field("next_hdr", next_header_bits, pds.next);
   if (pds.is_request()) {
     each_request_flag(pds, field);
     field("clear_psn_offset", Bits<16, 16>{}, pds.offset);

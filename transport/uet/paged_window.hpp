@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <forward_list>
 #include <limits>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -68,6 +70,8 @@ class PagedWindow {
 
   /// Needs can_hold().
   Slot& obtain(Psn psn) {
+    if (recent_ != nullptr && recent_->first == page_of(psn)) [[likely]]
+      return recent_->slots[psn.value() % Pool::page_size];
     Page* page = last_page_up_to(psn);
     if (page == nullptr || page->first != page_of(psn)) {
       Page*& link = page != nullptr ? page->next : first_;
@@ -91,6 +95,15 @@ class PagedWindow {
   void for_each(auto visit) {
     for (Page* page = first_; page != nullptr; page = page->next) {
       for (Slot& slot : page->slots) visit(slot);
+    }
+  }
+
+  /// Calls `visit(Slot&)` on the slots from `first` up to `end`, whose pages must be in use.
+  void for_each_between(Psn first, Psn end, auto visit) {
+    while (first != end) {
+      const auto count = std::min<std::uint32_t>(end - first, Pool::page_size - first.value() % Pool::page_size);
+      for (Slot& slot : std::span{find(first), count}) visit(slot);
+      first += count;
     }
   }
 

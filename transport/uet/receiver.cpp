@@ -3,40 +3,27 @@
 #include <algorithm>
 
 namespace weft::uet {
-namespace {
 
-constexpr Bytes bytes_per_ack{16 * 1024};
-constexpr Bytes min_counted{1024};
-
-}  // namespace
-
-Receiver::PsnStatus Receiver::status_of(Psn psn) const {
-  if (psn - cumulative() > window_ || cumulative() - psn > 2 * widest_window) return PsnStatus::beyond_window;
-  return psn < first_missing_ || (word_of(psn) & bit_of(psn)) != 0 ? PsnStatus::duplicate : PsnStatus::fresh;
-}
-
-void Receiver::accept(const Received& packet, Time now, Duration delay) {
-  const Pds& pds = packet.pds;
-  const bool fresh = status_of(pds.psn) == PsnStatus::fresh;
+/// Takes any packet but the next of a connection that has no gap.
+void Receiver::accept_among_gaps(Named packet, Bytes size, bool asks_for_ack, Time now) {
+  const bool fresh = status_of(packet.psn) == PsnStatus::fresh;
   if (fresh) {
-    record(pds.psn);
-    received_ += nominal_size(packet.udp_length);
-    unacknowledged_ += std::max(nominal_size(packet.udp_length), min_counted);
+    record(packet.psn);
+    count(size);
   }
   name(packet, now);
-  const bool filled = awaited_ && *awaited_ < first_missing_;
-  if (filled) awaited_.reset();
-  if (pds.ack_request && pds.psn > first_missing_) awaited_ = std::max(awaited_.value_or(pds.psn), pds.psn);
-
-  const std::optional<Span> span = unreported_with(pds.psn);
-  urgent_ = !fresh || pds.resent || packet.is_marked() || (span && span->high - span->low >= sack_span);
-  const bool prompt = urgent_ || pds.ack_request || pds.syn || filled || unacknowledged_ >= bytes_per_ack;
-  ack_due_ = std::min(ack_due_, prompt ? now : now + delay);
+  if (awaited_ && *awaited_ < first_missing_) {
+    awaited_.reset();
+    ack_due_ = std::min(ack_due_, now);
+  }
+  if (asks_for_ack && packet.psn > first_missing_) awaited_ = std::max(awaited_.value_or(packet.psn), packet.psn);
+  const std::optional<Span> span = unreported_with(packet.psn);
+  urgent_ = !fresh || (span && span->high - span->low >= sack_span);
 }
 
 void Receiver::answer(const Received& packet, Time now) {
-  name(packet, now);
-  latest_.probe = packet.pds.is_control(ControlType::probe);
+  name(Named::of(packet), now);
+  if (packet.pds.is_control(ControlType::probe)) probe_ = {packet.pds.probe_opaque, Psn{packet.pds.payload}};
   urgent_ = true;
   ack_due_ = now;
 }
@@ -53,11 +40,10 @@ void Receiver::record(Psn psn) {
   }
 }
 
-void Receiver::name(const Received& packet, Time now) {
-  if (ack_due_ != never && !latest_.probe) unreported_ = unreported_with(latest_.psn);
-  latest_ = packet.pds;
-  latest_.marked = packet.is_marked();
-  latest_entropy_ = packet.entropy;
+void Receiver::name(Named packet, Time now) {
+  if (ack_due_ != never && !probe_) unreported_ = unreported_with(latest_.psn);
+  probe_.reset();
+  latest_ = packet;
   latest_at_ = now;
 }
 
@@ -82,20 +68,20 @@ std::uint64_t Receiver::sack_from(Psn base) const {
 Outgoing Receiver::make_ack(PdcIds ids, Time now) {
   const Psn cack = cumulative();
   // The SACK starts as low as it can and still cover the newest packet, so that it repeats what a lost ACK said.
-  const Psn named = latest_.probe ? Psn{latest_.payload} + (sack_span - 1) : latest_.psn;
+  const Psn named = probe_ ? probe_->sack_base + (sack_span - 1) : latest_.psn;
   Psn base = std::max(unreported_ ? unreported_->high : named, named) - (sack_span - 1);
   if (unreported_) base = std::min(base, unreported_->low);
   base = std::clamp(base, cack + 1, cack + window_);
 
   const std::int64_t service = (now - latest_at_) / service_time_unit;
-  Outgoing ack{.pds = {.type = PdsType::ack_cc}, .entropy = latest_entropy_};
+  Outgoing ack{.pds = {.type = PdsType::ack_cc}, .entropy = latest_.entropy};
   Pds& pds = ack.pds;
   pds.marked = latest_.marked;
   pds.resent = latest_.resent;
-  pds.probe = latest_.probe;
+  pds.probe = probe_.has_value();
   pds.request = held_ ? TargetRequest::clear : TargetRequest::none;
   pds.psn = cack;
-  pds.offset = static_cast<std::int16_t>(latest_.probe ? latest_.probe_opaque : latest_.psn - cack);
+  pds.offset = static_cast<std::int16_t>(probe_ ? probe_->opaque : latest_.psn - cack);
   pds.source = ids.local;
   pds.destination = ids.remote;
   pds.window_steps = static_cast<std::uint8_t>(window_ / window_step);
@@ -109,6 +95,7 @@ Outgoing Receiver::make_ack(PdcIds ids, Time now) {
   urgent_ = false;
   unacknowledged_ = {};
   unreported_.reset();
+  probe_.reset();
   return ack;
 }
 

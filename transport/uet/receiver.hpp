@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -23,11 +24,30 @@ class Receiver {
   /// The window is a multiple of window_step.
   Receiver(Psn start, std::int32_t window) : first_missing_{start}, window_{window} {}
 
-  PsnStatus status_of(Psn psn) const;
+  PsnStatus status_of(Psn psn) const {
+    if (psn == first_missing_ && !held_) return PsnStatus::fresh;
+    if (psn - cumulative() > window_ || cumulative() - psn > 2 * widest_window) return PsnStatus::beyond_window;
+    return psn < first_missing_ || (word_of(psn) & bit_of(psn)) != 0 ? PsnStatus::duplicate : PsnStatus::fresh;
+  }
   Psn first_missing() const { return first_missing_; }
 
   /// Takes a packet that is fresh or a duplicate. Its ACK may wait for `delay`, unless it asks not to.
-  void accept(const Received& packet, Time now, Duration delay);
+  void accept(const Received& packet, Time now, Duration delay) {
+    const Pds& pds = packet.pds;
+    if (pds.psn == first_missing_ && out_of_order_ == 0 && !held_ && !urgent_) [[likely]] {
+      // The cumulative ACK will say all that there is to say.
+      first_missing_ += 1;
+      count(nominal_size(packet.udp_length));
+      unreported_.reset();
+      latest_ = Named::of(packet);
+      latest_at_ = now;
+    } else {
+      accept_among_gaps(Named::of(packet), nominal_size(packet.udp_length), pds.ack_request, now);
+    }
+    urgent_ = urgent_ || pds.resent || packet.is_marked();
+    const bool prompt = urgent_ || pds.ack_request || pds.syn || unacknowledged_ >= bytes_per_ack;
+    ack_due_ = std::min(ack_due_, prompt ? now : now + delay);
+  }
   /// The next ACK answers this control packet, which has no PSN of its own.
   void answer(const Received& packet, Time now);
   /// The cumulative ACK stays below a PSN whose response is kept, since passing it would say that all went well.
@@ -40,6 +60,24 @@ class Receiver {
   Outgoing make_ack(PdcIds ids, Time now);
 
  private:
+  static constexpr Bytes bytes_per_ack{16 * 1024};
+  static constexpr Bytes min_counted{1024};
+
+  /// What an ACK echoes of the packet that it names.
+  struct Named {
+    Psn psn;
+    Entropy entropy = 0;
+    bool marked = false;
+    bool resent = false;
+
+    static Named of(const Received& packet) {
+      return {packet.pds.psn, packet.entropy, packet.is_marked(), packet.pds.resent};
+    }
+  };
+  struct Probe {
+    std::uint16_t opaque;
+    Psn sack_base;
+  };
   struct Span {
     Psn low;
     Psn high;
@@ -50,7 +88,12 @@ class Receiver {
   std::uint64_t word_of(Psn psn) const { return arrived_[psn.value() / 64 % arrived_.size()]; }
   static std::uint64_t bit_of(Psn psn) { return std::uint64_t{1} << psn.value() % 64; }
   void record(Psn psn);
-  void name(const Received& packet, Time now);
+  void count(Bytes size) {
+    received_ += size;
+    unacknowledged_ += std::max(size, min_counted);
+  }
+  void accept_among_gaps(Named packet, Bytes size, bool asks_for_ack, Time now);
+  void name(Named packet, Time now);
   std::optional<Span> unreported_with(Psn psn) const;
   std::uint64_t sack_from(Psn base) const;
 
@@ -64,8 +107,8 @@ class Receiver {
   Time ack_due_ = never;
   bool urgent_ = false;
 
-  Pds latest_;  // the packet that the next ACK names
-  Entropy latest_entropy_ = 0;
+  Named latest_;                // the packet that the next ACK names
+  std::optional<Probe> probe_;  // set when that packet is a probe, until it is answered
   Time latest_at_{};
   std::optional<Span> unreported_;  // the packets before `latest_` that no ACK has reported
 

@@ -133,6 +133,14 @@ class Scoreboard {
     window_ = offered == 0 ? Receiver::widest_window : std::min(offered, Receiver::widest_window);
   }
 
+  /// Calls `answer(SentPacket&)` on each packet up to `last`, which must be before next(), and moves oldest() past
+  /// them.
+  void answer_up_to(Psn last, auto answer) {
+    if (last < oldest_) return;
+    packets_.for_each_between(oldest_, last + 1, answer);
+    oldest_ = last + 1;
+  }
+
   /// Moves oldest() past the packets that are answered, and gives their pages back to the pool.
   void forget_answered() {
     while (oldest_ != next_ && at(oldest_).state == SentPacket::State::answered) oldest_ += 1;

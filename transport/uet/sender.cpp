@@ -26,40 +26,10 @@ PdsType Sender::request_type() const {
   return mode_ == Mode::rod ? PdsType::rod : PdsType::rud;
 }
 
-/// Until the target has told its id, a packet has the SYN flag, and its PSN's distance from the first.
-void Sender::address(Pds& pds, Psn psn) const {
-  pds.source = ids_.local;
-  pds.destination = ids_.remote;
-  pds.psn = psn;
-  pds.syn = ids_.remote == 0;
-  pds.psn_offset = pds.syn ? static_cast<std::uint16_t>(psn - start_) : 0;
-}
-
-void Sender::send_new(Outgoing& packet, Cookie cookie, Time now) {
-  launch(board_.add(cookie, nominal_size(packet.udp_length()), now), packet, now);
-}
-
 void Sender::resend(Outgoing& packet, Time now) {
   ++counters_.retransmits;
   packet.pds.resent = packet.pds.ack_request = true;
   launch(board_.take_resend(), packet, now);
-}
-
-/// A packet that has timed out takes a path that is known to work, and an ordered connection then stays on that path.
-Entropy Sender::choose_path(const SentPacket& sent, Time now) {
-  if (!context_.can_change_path()) return fixed_entropy_;
-  const std::optional<Entropy> proven = sent.timeouts > 0 ? context_.proven_path() : std::nullopt;
-  if (mode_ == Mode::rod) return fixed_entropy_ = proven.value_or(fixed_entropy_);
-  return proven ? *proven : context_.paths().next(now);
-}
-
-void Sender::launch(SentPacket& sent, Outgoing& packet, Time now) {
-  packet.entropy = sent.entropy = choose_path(sent, now);
-  board_.launch(sent, now);
-  context_.on_sent(Bytes{sent.size}, now);
-  ++counters_.packets;
-  address(packet.pds, sent.psn);
-  packet.pds.offset = static_cast<std::int16_t>(clear_psn() - sent.psn);
 }
 
 Outgoing Sender::control_packet(ControlType type, Time now) {
@@ -84,7 +54,7 @@ std::optional<Cookie> Sender::unanswered(Psn psn) const {
   return sent != nullptr && sent->state != State::answered ? std::optional{sent->cookie} : std::nullopt;
 }
 
-bool Sender::on_ack(const Pds& ack, Entropy echoed, Time now, Listener& listener) {
+[[gnu::flatten]] bool Sender::on_ack(const Pds& ack, Entropy echoed, Time now, Listener& listener) {
   const Psn named = ack.probe ? ack.psn : ack.psn + ack.offset;
   const bool in_range =
       ack.psn < board_.next() && named < board_.next() && board_.cumulative() - ack.psn <= Receiver::widest_window;
@@ -101,7 +71,7 @@ bool Sender::on_ack(const Pds& ack, Entropy echoed, Time now, Listener& listener
     on_named_packet(*sent, ack, echoed, event, now);
     settle(*sent, State::answered, event, listener);
   }
-  for (Psn psn = was_oldest; psn <= ack.psn; psn += 1) settle(board_.at(psn), State::answered, event, listener);
+  board_.answer_up_to(ack.psn, [&](SentPacket& sent) { settle(sent, State::answered, event, listener); });
   for (std::uint64_t bits = ack.sack; bits != 0; bits &= bits - 1) {
     SentPacket* sent = board_.find(ack.psn + ack.sack_offset + std::countr_zero(bits));
     if (sent != nullptr) settle(*sent, State::arrived, event, listener);
@@ -114,7 +84,8 @@ bool Sender::on_ack(const Pds& ack, Entropy echoed, Time now, Listener& listener
 }
 
 /// Learns the round trip, and the state of the path, from the packet that an ACK names.
-void Sender::on_named_packet(SentPacket& sent, const Pds& ack, Entropy echoed, AckEvent& event, Time now) {
+[[gnu::noinline]] void Sender::on_named_packet(SentPacket& sent, const Pds& ack, Entropy echoed, AckEvent& event,
+                                               Time now) {
   const bool answers_poll = recovery_.answers_poll(echoed);
   if (!answers_poll) event.round_trip = recovery_.measure_round_trip(sent, ack, now);
   // A path whose answer came after its packet was given up is too slow to trust.

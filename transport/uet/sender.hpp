@@ -82,4 +82,36 @@ class Sender {
   Entropy fixed_entropy_;
 };
 
+// A new packet's way is inline, so that its headers can stay in registers until the owner writes them.
+
+inline void Sender::send_new(Outgoing& packet, Cookie cookie, Time now) {
+  launch(board_.add(cookie, nominal_size(packet.udp_length()), now), packet, now);
+}
+
+/// A packet that has timed out takes a path that is known to work, and an ordered connection then stays on that path.
+inline Entropy Sender::choose_path(const SentPacket& sent, Time now) {
+  if (!context_.can_change_path()) return fixed_entropy_;
+  const std::optional<Entropy> proven = sent.timeouts > 0 ? context_.proven_path() : std::nullopt;
+  if (mode_ == Mode::rod) return fixed_entropy_ = proven.value_or(fixed_entropy_);
+  return proven ? *proven : context_.paths().next(now);
+}
+
+inline void Sender::launch(SentPacket& sent, Outgoing& packet, Time now) {
+  packet.entropy = sent.entropy = choose_path(sent, now);
+  board_.launch(sent, now);
+  context_.on_sent(Bytes{sent.size}, now);
+  ++counters_.packets;
+  address(packet.pds, sent.psn);
+  packet.pds.offset = static_cast<std::int16_t>(clear_psn() - sent.psn);
+}
+
+/// Until the target has told its id, a packet has the SYN flag, and its PSN's distance from the first.
+inline void Sender::address(Pds& pds, Psn psn) const {
+  pds.source = ids_.local;
+  pds.destination = ids_.remote;
+  pds.psn = psn;
+  pds.syn = ids_.remote == 0;
+  pds.psn_offset = pds.syn ? static_cast<std::uint16_t>(psn - start_) : 0;
+}
+
 }  // namespace weft::uet

@@ -13,7 +13,7 @@ constexpr Duration longest_round_trip = 60s;
 
 }  // namespace
 
-void HelloProtocol::greet(UetLink& link, PeerId peer, const uet::PathChooser& paths, Time now) {
+[[gnu::noinline]] void HelloProtocol::greet(UetLink& link, PeerId peer, const uet::PathChooser& paths, Time now) {
   constexpr Duration longest_interval = 250ms;
   // Every path of the last round may be dead, while others work.
   if (std::exchange(awaits_welcome_, true)) first_path_ += paths_tried;

@@ -16,30 +16,23 @@ IngressLanes::IngressLanes(UetLink& link, IngressPeers& peers, Random& random)
       peers_{peers},
       random_{random},
       sent_packets_{ingress_pages_for(link.layout), link.room().at_birth(ingress_pages_for(link.layout))},
+      sent_frames_{ingress_pages_for(link.layout), link.room().at_birth(ingress_pages_for(link.layout))},
       lanes_{LaneId::max_each_way(link.shards()), link.room()},
       by_key_{link.room().at_birth(lanes_.room())} {
   timers_.reserve(link.room().at_birth(lanes_.room()));
 }
 
-IngressLanes::~IngressLanes() {
-  lanes_.for_each([](const IngressLane& lane) {
-    lane.sender->scoreboard().for_each_unarrived(
-        [](const uet::SentPacket& sent) { const Packet freed{reinterpret_cast<rte_mbuf*>(sent.cookie)}; });
-  });
+IngressLane* IngressLanes::lane_for(const LaneKey& key, Time now) {
+  IngressLane** own = by_key_.find(key);
+  return own != nullptr ? *own : lane_for_new(key, now);
 }
 
-IngressLane* IngressLanes::lane_for(LaneKey key, Time now) {
-  const auto existing = [&]() -> IngressLane* {
-    IngressLane** found = by_key_.find(key);
-    return found != nullptr ? *found : nullptr;
-  };
-  if (IngressLane* own = existing()) [[likely]]
-    return own;
-  // Once the table is 7/8 full, new destinations share one lane. They keep to it while it lives, so nothing overtakes.
-  const LaneKey own_key = std::exchange(key, {{}, no_vlan, key.peer, key.port, key.priority, true});
-  if (IngressLane* shared = existing()) return shared;
+/// Once the table is 7/8 full, new destinations share one lane. They keep to it while it lives, so nothing overtakes.
+[[gnu::noinline]] IngressLane* IngressLanes::lane_for_new(LaneKey key, Time now) {
+  const LaneKey shared_key{{}, no_vlan, key.peer, key.port, key.priority};
+  if (IngressLane** shared = by_key_.find(shared_key)) return *shared;
   if (lanes_.room() == 0) return nullptr;
-  return &open(lanes_.room() > lanes_.size() / 7 ? own_key : key, now);
+  return &open(lanes_.room() > lanes_.size() / 7 ? key : shared_key, now);
 }
 
 IngressLane& IngressLanes::open(const LaneKey& key, Time now) {
@@ -49,7 +42,7 @@ IngressLane& IngressLanes::open(const LaneKey& key, Time now) {
       if (each.state != IngressLane::State::closing) by_key_.set(each.key, &each);
     });
   });
-  IngressLane& lane = lanes_.add();
+  IngressLane& lane = lanes_.add(sent_frames_);
   lane.number = static_cast<std::uint16_t>(id.number);
   lane.key = key;
   lane.peer = &peers_[key.peer];
@@ -70,19 +63,65 @@ Bytes IngressLanes::backlog_limit(const IngressLane& lane) const {
   return std::min(wanted, link_.traffic.buffer().threshold(profile) / 2);
 }
 
-void IngressLanes::on_arrived(uet::Cookie cookie) {
+uet::Cookie IngressLanes::keep(IngressLane& lane, Packet frame) {
+  KeptPacket& slot = lane.sent.obtain(lane.sender->scoreboard().next());
+  slot.keep(std::move(frame));
+  return reinterpret_cast<uet::Cookie>(&slot);
+}
+
+bool IngressLanes::on_ack(IngressLane& lane, const uet::Pds& ack, uet::Entropy echoed, Time now) {
+  if (!lane.sender->on_ack(ack, echoed, now, *this)) return false;
+  pay_refund();
+  if (lane.is_idle()) {
+    lane.sent.clear();
+  } else {
+    lane.sent.forget_before(lane.sender->scoreboard().oldest());
+  }
+  return true;
+}
+
+[[gnu::flatten]] void IngressLanes::on_arrived(uet::Cookie cookie) {
   if (cookie == 0) return;
-  const Packet frame{reinterpret_cast<rte_mbuf*>(cookie)};
-  if (frame.metadata().ingress != local_origin) link_.traffic.buffer().release(frame.metadata());
+  KeptPacket& frame = frame_of(cookie);
+  const PacketMetadata& metadata = frame.metadata();
+  if (metadata.ingress != local_origin) {
+    if (owed_.charge + metadata.charge > std::numeric_limits<decltype(owed_.charge)>::max()) [[unlikely]]
+      pay_refund();
+    if (owed_.charge == 0) {
+      owed_ = metadata;
+    } else {
+      owed_.charge += metadata.charge;
+    }
+  }
   --frames_held_;
   if (frame.size() > 0) {
     link_.consume();
   } else {
-    link_.drop({}, frame.metadata().ingress, Drop::mtu_exceeded);
+    link_.drop({}, metadata.ingress, Drop::mtu_exceeded);
   }
+  frame.reset();
 }
 
-void IngressLanes::review(IngressLane& lane, Time now) {
+bool IngressLanes::line_up(IngressLane& lane, Time now) {
+  const bool ready = lane.is_ready(now);
+  if (!ready) {
+    lane.TurnHook::unlink();
+  } else if (!lane.TurnHook::is_linked()) {
+    lane.peer->ready.push_back(lane);
+  }
+  return ready;
+}
+
+IngressPeer* IngressLanes::review_next(Time now) {
+  if (unreviewed_.empty()) return nullptr;
+  IngressLane& lane = unreviewed_.front();
+  IngressPeer* peer = lane.peer;
+  review(lane, now);
+  return peer;
+}
+
+[[gnu::noinline]] void IngressLanes::review(IngressLane& lane, Time now) {
+  lane.ReviewHook::unlink();
   IngressPeer& peer = *lane.peer;
   const uet::Sender& sender = *lane.sender;
   const bool failed = sender.recovery().has_failed() || lane.given_up_at() <= now;
@@ -95,12 +134,7 @@ void IngressLanes::review(IngressLane& lane, Time now) {
     lane.active_at = now;
   }
   if (lane.is_heavy && lane.is_idle() && lane.waiting.empty()) peers_.set_heavy(lane, false);
-  const bool ready = lane.is_ready(now);
-  if (!ready) {
-    lane.TurnHook::unlink();
-  } else if (!lane.TurnHook::is_linked()) {
-    peer.ready.push_back(lane);
-  }
+  const bool ready = line_up(lane, now);
 
   if (lane.state == IngressLane::State::suspended) return timers_.cancel(lane);
   Time wake = std::min(sender.deadline(), lane.doubted_at() > now ? lane.doubted_at() : lane.given_up_at());
@@ -121,13 +155,16 @@ void IngressLanes::restart(IngressLane& lane, Time sent_after) {
   PacketQueue frames;
   if (lane.sender) {
     lane.sender->scoreboard().for_each_unarrived([&](const uet::SentPacket& sent) {
-      Packet frame{reinterpret_cast<rte_mbuf*>(sent.cookie)};
-      if (!frame) return;
-      if (sent.first_sent_at < sent_after) return discard(std::move(frame));
+      if (sent.cookie == 0) return;
+      const PacketMetadata metadata = frame_of(sent.cookie).metadata();
+      Packet frame = frame_of(sent.cookie).take(link_.pool);
+      if (sent.first_sent_at < sent_after) return discard(frame, metadata, link_.reason_for_loss);
+      if (!frame) return discard(frame, metadata, Drop::no_packet_memory);
       lane.backlog += Bytes{static_cast<std::int64_t>(frame.size())};
       frames.push(std::move(frame));
     });
   }
+  lane.sent.clear();
   while (!lane.waiting.empty()) frames.push(lane.waiting.pop());
   lane.waiting = std::move(frames);
   lane.allowance.reset();
@@ -144,17 +181,24 @@ void IngressLanes::close(IngressLane& lane, Time now) {
   review(lane, now);
 }
 
-void IngressLanes::discard(Packet packet) {
-  const PacketMetadata& metadata = packet.metadata();
+[[gnu::noinline]] void IngressLanes::pay_refund() {
+  if (owed_.charge > 0) link_.traffic.buffer().release(owed_);
+  owed_.charge = 0;
+}
+
+void IngressLanes::discard(const Packet& frame, const PacketMetadata& metadata, Drop reason) {
   if (metadata.ingress != local_origin) link_.traffic.buffer().release(metadata);
-  link_.drop(packet, metadata.ingress, link_.reason_for_loss);
   --frames_held_;
+  link_.drop(frame, metadata.ingress, reason);
 }
 
 void IngressLanes::remove(IngressLane& lane) {
   if (lane.state != IngressLane::State::closing) by_key_.erase(lane.key);
   restart(lane, never);
-  while (!lane.waiting.empty()) discard(lane.waiting.pop());
+  while (!lane.waiting.empty()) {
+    const Packet frame = lane.waiting.pop();
+    discard(frame, frame.metadata(), link_.reason_for_loss);
+  }
   if (lane.is_heavy) peers_.set_heavy(lane, false);
   removed_ += lane.counters;
   timers_.cancel(lane);

@@ -38,21 +38,21 @@ void IngressPeers::reserve() {
   add_up_to(std::max(reserved, overlay.peers.size()));
 }
 
-void IngressPeers::add_up_to(std::size_t count) {
+[[gnu::noinline]] void IngressPeers::add_up_to(std::size_t count) {
   const Overlay& overlay = link_.overlay();
   // No frame is sent until a hello has been answered, and rescale() has replaced this guess.
   const NetworkProfile unmeasured{
       .speed = gbps(1), .base_rtt = 1ms, .mtu = nominal_size_of(usual_frame), .equal_paths = false};
   for (std::size_t id = peers_.size(); id < count; ++id) {
-    IngressPeer& peer = peers_.emplace_back(static_cast<PeerId>(id), *scheme_, controls_, unmeasured,
-                                            settings_for(link_.layout), random_.next());
+    IngressPeer& peer = *peers_.emplace_back(std::make_unique<IngressPeer>(
+        static_cast<PeerId>(id), *scheme_, controls_, unmeasured, settings_for(link_.layout), random_.next()));
     peer.largest_frame = usual_frame;
     peer.settings.patience = peer.settings.refusal_limit =
         patience_for(overlay.base_rtt.value_or(overlay.expected_rtt));
   }
 }
 
-void IngressPeers::rescale(IngressPeer& peer) {
+[[gnu::noinline]] void IngressPeers::rescale(IngressPeer& peer) {
   const std::vector<TunnelPath>& paths = link_.paths_to(peer.id);
   if (paths.empty()) return;
   const Overlay& overlay = link_.overlay();
@@ -76,7 +76,7 @@ void IngressPeers::rescale(IngressPeer& peer) {
 }
 
 /// NSCC shares a link equally among windows, so a window that stands for several hosts must be scaled for all of them.
-void IngressPeers::set_heavy(IngressLane& lane, bool heavy) {
+[[gnu::noinline]] void IngressPeers::set_heavy(IngressLane& lane, bool heavy) {
   lane.is_heavy = heavy;
   if (lane.key.port == local_origin) return;
   if (heavy) lane.weight = link_.layout.qos.ports[lane.key.port].nominal_speed;
@@ -84,7 +84,7 @@ void IngressPeers::set_heavy(IngressLane& lane, bool heavy) {
   rescale(*lane.peer);
 }
 
-void IngressPeers::ask(IngressPeer& peer, Time silent_since, Time now) {
+[[gnu::noinline]] void IngressPeers::ask(IngressPeer& peer, Time silent_since, Time now) {
   if (peer.asking_since == never) {
     peer.asking_since = silent_since;
     peer.hello.hurry();

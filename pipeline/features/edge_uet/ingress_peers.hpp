@@ -1,6 +1,7 @@
 #pragma once
 
-#include <deque>
+#include <memory>
+#include <vector>
 
 #include "pipeline/features/edge_uet/ingress_state.hpp"
 
@@ -18,7 +19,7 @@ class IngressPeers {
   IngressPeer& operator[](PeerId id) {
     if (id >= peers_.size()) [[unlikely]]
       add_up_to(id + std::size_t{1});
-    return peers_[id];
+    return *peers_[id];
   }
 
   /// Tells a peer's congestion control the present speed, round trip and packet size of the way to it.
@@ -45,7 +46,7 @@ class IngressPeers {
   Random& random_;
   std::unique_ptr<const CongestionScheme> scheme_;
   ControlPool controls_;
-  std::deque<IngressPeer> peers_;
+  std::vector<std::unique_ptr<IngressPeer>> peers_;
   TimerHeap timers_;
 };
 

@@ -4,7 +4,15 @@
 
 namespace weft::edge {
 
-void IngressScheduler::serve(IngressPeer& peer, Time now) {
+bool IngressScheduler::is_clear_for(const IngressLane& lane, Time now) const {
+  IngressPeer& peer = *lane.peer;
+  if (!lane.waiting.empty() || !peer.ready.empty() || !awaiting_uplinks_.empty()) return false;
+  peer.context.advance(now);
+  return peer.hello.has_met() && peer.context.may_send(now) && lane.may_send_new(now) &&
+         link_.time_until_room(peer.id) == Duration{};
+}
+
+[[gnu::flatten, gnu::noinline]] void IngressScheduler::serve(IngressPeer& peer, Time now) {
   peer.context.advance(now);
   while (peer.may_send(now) && !peer.is_linked()) {
     if (awaiting_uplinks_.empty()) {
@@ -20,6 +28,13 @@ void IngressScheduler::serve(IngressPeer& peer, Time now) {
   await_control(peer, now);
 }
 
+void IngressScheduler::finish_burst(Time now) {
+  // A review may find a lane ready, when a later packet of the burst has freed a page of the pool.
+  while (IngressPeer* peer = lanes_.review_next(now)) {
+    if (!peer->ready.empty()) serve(*peer, now);
+  }
+}
+
 void IngressScheduler::await_control(IngressPeer& peer, Time now) {
   if (!peer.ready.empty()) control_timers_.arm_by(peer.control_timer, peer.context.next_change(now));
 }
@@ -27,7 +42,7 @@ void IngressScheduler::await_control(IngressPeer& peer, Time now) {
 void IngressScheduler::run_timers(Time now) {
   while (control_timers_.next_expiry() <= now)
     serve(*static_cast<IngressPeer::ControlTimer&>(control_timers_.pop_next()).peer, now);
-  while (next_turn_ <= now) give_turn(now);
+  while (next_turn() <= now) give_turn(now);
 }
 
 /// A turn is given even if the uplinks have not drained, so that a sender finds out when they are dead.
@@ -49,23 +64,29 @@ void IngressScheduler::give_turn(Time now) {
   next_turn_ = awaiting_uplinks_.empty() ? never : now + link_.time_until_room(awaiting_uplinks_.front().id);
 }
 
-void IngressScheduler::serve_first_lane(IngressPeer& peer, Time now) {
+[[gnu::flatten, gnu::noinline]] void IngressScheduler::serve_first_lane(IngressPeer& peer, Time now) {
   IngressLane& lane = peer.ready.front();
   peer.ready.pop_front();
   // Another lane may have taken the pool's last page since this lane got in line.
-  if (lane.is_ready(now)) {
-    if (lane.is_idle()) lane.heard_at = now;
-    if (lane.state == IngressLane::State::closing) {
-      send_close(lane, now);
-    } else {
-      send_frame(lane, now);
-    }
+  if (!lane.is_ready(now)) return lanes_.review(lane, now);
+  if (lane.state == IngressLane::State::closing) {
+    send_close(lane, now);
+  } else if (lane.sender->may_resend(now)) {
+    resend_frame(lane, now);
+  } else {
+    Packet frame = lane.waiting.pop();
+    lane.backlog -= frame.bytes();
+    if (is_too_long(lane, frame.size())) frame.truncate(0);
+    if (frame.size() > 0 && !lane.waiting.empty()) mark_for_backlog(frame, lane);
+    send_new_frame(lane, std::move(frame), now);
   }
-  lanes_.review(lane, now);
+  IngressLanes::line_up(lane, now);
+  lanes_.review_later(lane);
 }
 
-void IngressScheduler::send_close(IngressLane& lane, Time now) {
+[[gnu::noinline]] void IngressScheduler::send_close(IngressLane& lane, Time now) {
   uet::Outgoing close{.pds = {.type = uet::PdsType::control, .control = uet::ControlType::close, .ack_request = true}};
+  if (lane.is_idle()) lane.heard_at = now;
   if (lane.sender->may_resend(now)) {
     lane.sender->resend(close, now);
   } else {
@@ -75,36 +96,43 @@ void IngressScheduler::send_close(IngressLane& lane, Time now) {
   link_.send(lane.peer->id, close, now);
 }
 
-void IngressScheduler::send_frame(IngressLane& lane, Time now) {
+/// Whether a path has proved too narrow since the frame was accepted. An empty frame then takes its PSN, so that the
+/// next ones go on.
+bool IngressScheduler::is_too_long(const IngressLane& lane, std::size_t frame_size) const {
+  return frame_size > largest_over(link_.paths_to(lane.key.peer));
+}
+
+uet::Outgoing IngressScheduler::headers_for(const IngressLane& lane, const KeptPacket& frame) const {
   const IngressPeer& peer = *lane.peer;
-  uet::Sender& sender = *lane.sender;
-  const bool again = sender.may_resend(now);
-  // The sender's cookie owns the frame, and this variable only borrows it.
-  Packet frame = again ? Packet{reinterpret_cast<rte_mbuf*>(sender.next_to_resend())} : lane.waiting.pop();
-  if (!again) lane.backlog -= frame.bytes();
-  // A path has proved too narrow since the frame was accepted. An empty frame takes its PSN, so the next ones go on.
-  if (frame.size() > largest_over(link_.paths_to(peer.id))) frame.truncate(0);
   const auto size = static_cast<std::uint32_t>(frame.size());
-  uet::Outgoing headers{
-      .pds = {.type = uet::PdsType::rud, .next = uet::NextHeader::small_request},
-      .ses = {.opcode = uet::Opcode::tunnel_frame,
-              .last = true,
-              .first = true,
-              .generation = lane.key.priority,
-              .job = link_.layout.vni_of(frame.metadata().tag).value_or(Vni{}).value,  // the far edge refuses 0
-              .buffer_offset = Stamp{peer.hello.incarnation(), peer.context.network().base_rtt}.bits(),
-              .length = size},
-      .payload_size = size};
-  if (again) {
-    sender.resend(headers, now);
-  } else {
-    if (size > 0 && !lane.waiting.empty()) mark_for_backlog(frame, lane);
-    sender.send_new(headers, reinterpret_cast<uet::Cookie>(frame.mbuf()), now);
-    ++link_.counters.frames_sent;
-    headers.pds.ack_request = !peer.context.has_room() || (lane.allowance && lane.in_flight() >= *lane.allowance);
-  }
-  link_.send(peer.id, headers, frame, now);
-  frame.release();
+  return {.pds = {.type = uet::PdsType::rud, .next = uet::NextHeader::small_request},
+          .ses = {.opcode = uet::Opcode::tunnel_frame,
+                  .last = true,
+                  .first = true,
+                  .generation = lane.key.priority,
+                  .job = link_.layout.vni_of(frame.metadata().tag).value_or(Vni{}).value,  // the far edge refuses 0
+                  .buffer_offset = Stamp{peer.hello.incarnation(), peer.context.network().base_rtt}.bits(),
+                  .length = size},
+          .payload_size = size};
+}
+
+[[gnu::flatten, gnu::noinline]] void IngressScheduler::send_new_frame(IngressLane& lane, Packet packet, Time now) {
+  if (lane.is_idle()) lane.heard_at = now;
+  const uet::Cookie cookie = IngressLanes::keep(lane, std::move(packet));
+  KeptPacket& frame = IngressLanes::frame_of(cookie);
+  uet::Outgoing headers = headers_for(lane, frame);
+  lane.sender->send_new(headers, cookie, now);
+  ++link_.counters.frames_sent;
+  headers.pds.ack_request = !lane.peer->context.has_room() || (lane.allowance && lane.in_flight() >= *lane.allowance);
+  link_.send(lane.key.peer, headers, frame, now);
+}
+
+[[gnu::noinline]] void IngressScheduler::resend_frame(IngressLane& lane, Time now) {
+  KeptPacket& frame = IngressLanes::frame_of(lane.sender->next_to_resend());
+  if (is_too_long(lane, frame.size())) frame.empty();
+  uet::Outgoing headers = headers_for(lane, frame);
+  lane.sender->resend(headers, now);
+  link_.send(lane.key.peer, headers, frame, now);
 }
 
 /// The core's marks are spent on the transport's own window, so a tenant that is not paused gets its signal here.

@@ -13,6 +13,8 @@ using ListHook = boost::intrusive::list_base_hook<boost::intrusive::tag<Tag>,
 using TurnHook = ListHook<struct TurnTag>;
 /// Links a lane among all the lanes to its peer.
 using MemberHook = ListHook<struct MemberTag>;
+/// Links a lane whose review is put off to the end of the burst.
+using ReviewHook = ListHook<struct ReviewTag>;
 template <typename Item, typename Hook>
 using HookedList =
     boost::intrusive::list<Item, boost::intrusive::base_hook<Hook>, boost::intrusive::constant_time_size<false>>;
@@ -20,12 +22,14 @@ using HookedList =
 struct IngressPeer;
 
 /// The sending end of a lane: one UET connection, and the frames that wait for it.
-struct IngressLane : Timer, TurnHook, MemberHook {
+struct IngressLane : Timer, TurnHook, MemberHook, ReviewHook {
   enum class State : std::uint8_t {
     open,
     suspended,  // the connection has failed, and the lane waits for the peer to answer a hello
     closing,
   };
+
+  explicit IngressLane(uet::PagePool<KeptPacket>& pages) : sent{pages} {}
 
   /// Whether every frame that was sent has been acknowledged.
   bool is_idle() const { return sender->scoreboard().is_idle(); }
@@ -34,8 +38,12 @@ struct IngressLane : Timer, TurnHook, MemberHook {
   Time doubted_at() const;
   /// Nothing is sent again after this time, since the far end goes on to forget what it has delivered.
   Time given_up_at() const;
+  /// Whether the lane may send nothing, new or old.
+  bool is_stopped(Time now) const;
   /// Whether the lane has a packet to send, and nothing of its own holds that packet back.
   bool is_ready(Time now) const;
+  /// Whether nothing of the lane's own would hold back a new packet.
+  bool may_send_new(Time now) const;
 
   LaneKey key;
   IngressPeer* peer = nullptr;
@@ -47,6 +55,7 @@ struct IngressLane : Timer, TurnHook, MemberHook {
   Rate weight;               // the speed of the lane's port when the lane became heavy
   std::optional<uet::Sender> sender;
   uet::SenderCounters counters;
+  uet::PagedWindow<KeptPacket> sent;  // the frames that may be sent again; the sender's cookies point to them
   PacketQueue waiting;
   Bytes backlog;                   // the size of the frames in `waiting`
   std::optional<Bytes> allowance;  // the most that may be in flight while the far port is congested
@@ -87,12 +96,17 @@ inline Time IngressLane::doubted_at() const { return is_idle() ? never : heard_a
 
 inline Time IngressLane::given_up_at() const { return is_idle() ? never : heard_at + peer->settings.patience; }
 
+inline bool IngressLane::is_stopped(Time now) const {
+  return state == State::suspended || given_up_at() <= now || (allowance && in_flight() >= *allowance);
+}
+
+inline bool IngressLane::may_send_new(Time now) const {
+  return !is_stopped(now) && (!allowance || now >= resume_at) && sender->may_send_new(now);
+}
+
 inline bool IngressLane::is_ready(Time now) const {
-  if (state == State::suspended || given_up_at() <= now) return false;
-  if (allowance && in_flight() >= *allowance) return false;
-  if (sender->may_resend(now)) return true;
-  const bool has_new = state == State::closing ? is_idle() : !waiting.empty();
-  return has_new && (!allowance || now >= resume_at) && sender->may_send_new(now);
+  if (sender->may_resend(now)) return !is_stopped(now);
+  return (state == State::closing ? is_idle() : !waiting.empty()) && may_send_new(now);
 }
 
 }  // namespace weft::edge

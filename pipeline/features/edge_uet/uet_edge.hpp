@@ -19,6 +19,8 @@ class UetEdge {
   std::optional<Drop> enter(Frame& frame, PeerId peer, Time now) { return ingress_.enter(frame, peer, now); }
   /// Takes an untagged UET packet for this switch, whose IP header has been checked.
   void receive(Packet packet, const Arrival& arrival, Time now);
+  /// Does the work that a burst's frames share. If this is not called, run() is due at once and does that work.
+  void finish_burst(Time now) { ingress_.finish_burst(now); }
 
   /// When run() next has something to do.
   Time deadline() const {
@@ -34,6 +36,8 @@ class UetEdge {
   void report(ShardReport& report) const;
 
  private:
+  bool receive_expected(PeerId peer, Packet& packet, IpView ip, PortId port, Time now);
+  void receive_any(PeerId peer, Packet packet, const Arrival& arrival, Time now);
   ShardId owner_of(PeerId peer, const uet::Received& headers) const;
   std::optional<Drop> take(PeerId peer, const uet::Received& headers, Packet& packet, PortId port, Time now);
 

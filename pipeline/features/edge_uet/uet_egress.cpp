@@ -10,6 +10,8 @@ std::size_t egress_pages_for(const QosPlan& plan) {
          static_cast<std::size_t>(plan.tunnel_space.count / cell_size.count) / uet::PagePool<Packet>::page_size;
 }
 
+constexpr Bytes min_queue_limit = kilobytes(200);
+
 /// The common part holds all the lanes that one sender gives its destinations, and some that they share.
 Quota quota_of(std::size_t lanes) { return {lanes - lanes / 16, lanes / 16}; }
 
@@ -60,8 +62,7 @@ std::optional<Drop> UetEgress::receive(PeerId peer, const uet::Received& headers
                                        Time now) {
   const uet::Pds& pds = headers.pds;
   const bool has_frame = pds.is_request() && !headers.is_trimmed();
-  const bool is_current =
-      !has_frame || Stamp::from_bits(headers.ses.buffer_offset).incarnation == link_.overlay().incarnation;
+  const bool is_current = !has_frame || is_for_this_incarnation(headers);
   Lane* lane = is_current ? lane_named(peer, pds) : nullptr;
   if (lane == nullptr) {
     const bool may_open = is_current && pds.syn && pds.is_request();
@@ -77,9 +78,34 @@ std::optional<Drop> UetEgress::receive(PeerId peer, const uet::Received& headers
     }
   }
   const std::optional<Drop> drop = accept(*lane, headers, packet, port, now);
-  if (lane->receiver.ack_is_urgent()) send_ack(*lane, now);
-  timers_.arm_by(*lane, std::min(lane->receiver.ack_due(), expiry(*lane)));
+  schedule_ack(*lane, now);
   return drop;
+}
+
+bool UetEgress::is_for_this_incarnation(const uet::Received& request) const {
+  return Stamp::from_bits(request.ses.buffer_offset).incarnation == link_.overlay().incarnation;
+}
+
+UetEgress::Lane* UetEgress::lane_expecting(PeerId peer, const uet::Received& request) {
+  const uet::Psn psn = request.pds.psn;
+  Lane* lane = is_for_this_incarnation(request) ? lane_named(peer, request.pds) : nullptr;
+  const bool expects = lane != nullptr && !lane->closed && lane->receiver.status_of(psn) == PsnStatus::fresh &&
+                       lane->base_rtt == Stamp::from_bits(request.ses.buffer_offset).base_rtt && has_room(*lane, psn);
+  return expects ? lane : nullptr;
+}
+
+void UetEgress::receive_expected(Lane& lane, const uet::Received& headers, Packet packet, PortId port, Time now) {
+  lane.heard_at = now;
+  take_frame(lane, headers, std::move(packet), port, now);
+  schedule_ack(lane, now);
+}
+
+/// An ACK that is due now but not urgent waits for run_timers(), so a burst's frames share it.
+void UetEgress::schedule_ack(Lane& lane, Time now) {
+  if (lane.receiver.ack_is_urgent()) send_ack(lane, now);
+  // An ACK is never delayed for as long as a lane may be silent.
+  const Time ack_due = lane.receiver.ack_due();
+  timers_.arm_by(lane, ack_due != never ? ack_due : expiry(lane));
 }
 
 void UetEgress::answer(PeerId peer, const uet::Received& request, Time now) {
@@ -117,24 +143,30 @@ std::optional<Drop> UetEgress::accept(Lane& lane, const uet::Received& headers, 
     link_.send(lane.key.peer, nack_of(headers, uet::NackCode::no_buffer, lane.id), now);
     return Drop::uet_receiver_full;
   }
+  take_frame(lane, headers, std::move(packet), port, now);
+  return {};
+}
 
+/// Takes a fresh frame, for which there is room.
+void UetEgress::take_frame(Lane& lane, const uet::Received& headers, Packet packet, PortId port, Time now) {
+  const uet::Psn psn = headers.pds.psn;
   const bool in_order = psn == lane.receiver.first_missing();
   lane.receiver.accept(headers, now, uet::ack_delay(lane.base_rtt));
   unwrap(lane, headers, packet, port);
-  if (!in_order) {
-    hold(lane, psn, std::move(packet));
-    return {};
-  }
+  if (!in_order) return hold(lane, psn, std::move(packet));
   release(lane, std::move(packet), now);
-  for (uet::Psn next = psn + 1; next != lane.receiver.first_missing(); next += 1) {
-    release(lane, unhold(lane, *lane.held.find(next)), now);
-  }
+  if (lane.held_frames > 0) release_held(lane, psn + 1, now);
+}
+
+/// Releases the frames from `first` up to the next gap.
+[[gnu::flatten, gnu::noinline]] void UetEgress::release_held(Lane& lane, uet::Psn first, Time now) {
+  lane.held.for_each_between(first, lane.receiver.first_missing(),
+                             [&](Packet& slot) { release(lane, unhold(lane, slot), now); });
   if (lane.held_frames == 0) {
     lane.held.clear();
   } else {
     lane.held.forget_before(lane.receiver.first_missing());
   }
-  return {};
 }
 
 /// Leaves the packet holding the tenant's frame, with all that is known of it in its metadata.
@@ -151,12 +183,13 @@ void UetEgress::unwrap(Lane& lane, const uet::Received& headers, Packet& packet,
 Bytes UetEgress::queue_limit(const Lane& lane) const {
   constexpr int round_trips = 12;
   const Bytes wanted = link_.layout.qos.ports[lane.queue->port].nominal_speed * (round_trips * lane.base_rtt);
-  return std::min(std::max(wanted, kilobytes(200)), (account_.free() + account_.queued(*lane.queue)) / 2);
+  return std::min(std::max(wanted, min_queue_limit), (account_.free() + account_.queued(*lane.queue)) / 2);
 }
 
 std::uint8_t UetEgress::back_pressure(const Lane& lane) const {
   const Bytes queued = lane.queue ? account_.queued(*lane.queue) : Bytes{};
-  if (queued == Bytes{}) return 0;
+  // A queue under half of the least that its limit can be needs no division.
+  if (queued == Bytes{} || (2 * queued < min_queue_limit && 3 * queued < account_.free())) return 0;
   const std::int64_t share = 256 * queued.count / std::max<std::int64_t>(queue_limit(lane).count, 1);
   return static_cast<std::uint8_t>(std::clamp<std::int64_t>(share - 128, 0, uet::max_back_pressure));
 }
@@ -201,7 +234,7 @@ void UetEgress::release(Lane& lane, Packet packet, Time now) {
   if (const auto queue = account_.take_latest()) lane.queue = queue;
 }
 
-void UetEgress::send_ack(Lane& lane, Time now) {
+[[gnu::noinline]] void UetEgress::send_ack(Lane& lane, Time now) {
   uet::Outgoing ack = lane.receiver.make_ack({lane.id, lane.key.remote}, now);
   ack.pds.back_pressure = back_pressure(lane);
   link_.send(lane.key.peer, ack, now);

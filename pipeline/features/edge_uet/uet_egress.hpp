@@ -13,11 +13,17 @@ namespace weft::edge {
 /// only once it is sure of room for it, so a congested port holds back its own lanes and no others.
 class UetEgress {
  public:
+  struct Lane;
+
   /// The arguments must outlive this object.
   UetEgress(UetLink& link, FrameOutlet& outlet);
 
   /// Takes a request or a close that came by `port`, or returns a reason to drop it.
   std::optional<Drop> receive(PeerId peer, const uet::Received& headers, Packet& packet, PortId port, Time now);
+  /// The lane that would take a whole frame with these headers, with no more to be done than receive_expected() does.
+  /// Null when only receive() can tell what becomes of the frame.
+  Lane* lane_expecting(PeerId peer, const uet::Received& request);
+  void receive_expected(Lane& lane, const uet::Received& headers, Packet packet, PortId port, Time now);
   /// Tells the sender of an ACK request whether that packet has arrived.
   void answer(PeerId peer, const uet::Received& request, Time now);
 
@@ -40,31 +46,14 @@ class UetEgress {
     bool operator==(const SynKey&) const = default;
   };
 
-  struct Lane : Timer {
-    Lane(const SynKey& name, uet::PdcId local, uet::PagePool<Packet>& pages)
-        : key{name}, id{local}, held{pages}, receiver{uet::Psn{name.start}, uet::Receiver::widest_window} {}
-
-    SynKey key;
-    uet::PdcId id;
-    std::uint16_t number = 0;  // in the slab
-    bool closed = false;
-    VlanId opened_by = no_vlan;
-    VlanId vlan = no_vlan;  // this field and the next two are from the lane's latest frame
-    Priority priority = 0;
-    Duration base_rtt{};
-    std::optional<TunnelAccount::Queue> queue;  // where the lane's frames last had to wait
-    Time heard_at;
-    Bytes held_bytes;
-    std::uint64_t held_frames = 0;
-    std::uint64_t frames = 0;
-    uet::PagedWindow<Packet> held;
-    uet::Receiver receiver;
-  };
-
   Lane* lane_named(PeerId peer, const uet::Pds& pds);
   Lane* open(PeerId peer, const uet::Received& request);
   VlanId vlan_of(const uet::Received& request) const;
   std::optional<Drop> accept(Lane& lane, const uet::Received& headers, Packet& packet, PortId port, Time now);
+  bool is_for_this_incarnation(const uet::Received& request) const;
+  void take_frame(Lane& lane, const uet::Received& headers, Packet packet, PortId port, Time now);
+  void release_held(Lane& lane, uet::Psn first, Time now);
+  void schedule_ack(Lane& lane, Time now);
   void unwrap(Lane& lane, const uet::Received& headers, Packet& packet, PortId port) const;
   Bytes queue_limit(const Lane& lane) const;
   std::uint8_t back_pressure(const Lane& lane) const;
@@ -85,6 +74,27 @@ class UetEgress {
   Holdings holdings_;
   TimerHeap timers_;
   std::size_t frames_held_ = 0;
+};
+
+struct UetEgress::Lane : Timer {
+  Lane(const SynKey& name, uet::PdcId local, uet::PagePool<Packet>& pages)
+      : key{name}, id{local}, held{pages}, receiver{uet::Psn{name.start}, uet::Receiver::widest_window} {}
+
+  SynKey key;
+  uet::PdcId id;
+  std::uint16_t number = 0;  // in the slab
+  bool closed = false;
+  VlanId opened_by = no_vlan;
+  VlanId vlan = no_vlan;  // this field and the next two are from the lane's latest frame
+  Priority priority = 0;
+  Duration base_rtt{};
+  std::optional<TunnelAccount::Queue> queue;  // where the lane's frames last had to wait
+  Time heard_at;
+  Bytes held_bytes;
+  std::uint64_t held_frames = 0;
+  std::uint64_t frames = 0;
+  uet::PagedWindow<Packet> held;
+  uet::Receiver receiver;
 };
 
 }  // namespace weft::edge

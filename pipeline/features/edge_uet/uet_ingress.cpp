@@ -33,7 +33,7 @@ void UetIngress::add_peers() {
   scheduler_.reserve(link_.room().at_birth(link_.overlay().max_peers));
 }
 
-std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
+[[gnu::flatten]] std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
   if (const MaybeDrop drop = check_entry(frame, link_.paths_to(peer_id))) return *drop;
   IngressPeer& peer = peers_[peer_id];
   peers_.greet(peer, now);
@@ -43,7 +43,7 @@ std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
   }
   const Arrival& arrival = frame.arrival;
   IngressLane* lane =
-      lanes_.lane_for({frame.ethernet().destination, frame.vlan, peer_id, arrival.port, arrival.priority, true}, now);
+      lanes_.lane_for({frame.ethernet().destination, frame.vlan, peer_id, arrival.port, arrival.priority}, now);
   if (lane == nullptr) return Drop::uet_connections_full;
   const bool is_own = arrival.port == local_origin;
   if (!lane->waiting.empty()) {
@@ -61,12 +61,18 @@ std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
     peer.largest_frame = packet.size();
     peers_.rescale(peer);
   }
-  lanes_.enqueue(*lane, std::move(packet));
+  lanes_.admit();
   if (lane->state == IngressLane::State::open) lane->active_at = now;
-  if (!lane->is_heavy && lane->backlog + lane->in_flight() > 4 * peer.context.network().mtu)
+  if (!lane->is_heavy && lane->backlog + packet.bytes() + lane->in_flight() > 4 * peer.context.network().mtu)
     peers_.set_heavy(*lane, true);
+  lanes_.review_later(*lane);
+  if (scheduler_.is_clear_for(*lane, now)) {
+    scheduler_.send_new_frame(*lane, std::move(packet), now);
+    return {};
+  }
+  IngressLanes::enqueue(*lane, std::move(packet));
   if (!peer.hello.has_met()) peers_.ask(peer, now, now);
-  if (!lane->TurnHook::is_linked()) lanes_.review(*lane, now);
+  if (!lane->TurnHook::is_linked()) IngressLanes::line_up(*lane, now);
   scheduler_.serve(peer, now);
   return {};
 }
@@ -77,16 +83,15 @@ bool UetIngress::on_reply(PeerId peer_id, const uet::Received& packet, Time now)
   IngressLane* lane = id.sends ? lanes_.find(id.number) : nullptr;
   if (lane == nullptr || lane->key.peer != peer_id) return false;
   IngressPeer& peer = *lane->peer;
-  uet::Sender& sender = *lane->sender;
   const Bytes before = lane->in_flight();
   if (reply.is_ack()) {
     // The receiver's back-pressure is about this lane's port, so the peer's other lanes must not feel it.
     uet::Pds for_window = reply;
     for_window.back_pressure = 0;
-    if (!sender.on_ack(for_window, packet.entropy, now, lanes_)) return false;
+    if (!lanes_.on_ack(*lane, for_window, packet.entropy, now)) return false;
     obey_far_port(*lane, reply, before - lane->in_flight(), now);
   } else {
-    if (!sender.recovery().on_nack(reply, packet.entropy, now)) return false;
+    if (!lane->sender->recovery().on_nack(reply, packet.entropy, now)) return false;
     if (reply.nack_code == uet::NackCode::no_buffer) lane->allowance = peer.context.network().mtu;
   }
   peer.heard_at = now;
@@ -139,7 +144,8 @@ bool UetIngress::on_welcome(PeerId peer_id, const uet::Ses& welcome, Time now) {
 
 void UetIngress::run_timers(Time now) {
   scheduler_.run_timers(now);
-  while (lanes_.deadline() <= now) scheduler_.serve(lanes_.run_next_timer(now), now);
+  for (finish_burst(now); lanes_.deadline() <= now; finish_burst(now))
+    scheduler_.serve(lanes_.run_next_timer(now), now);
   while (IngressPeer* lost = peers_.next_lost(now)) {
     while (!lost->lanes.empty()) lanes_.remove(lost->lanes.front());
   }

@@ -18,7 +18,15 @@ class UetIngress {
   bool on_reply(PeerId peer, const uet::Received& packet, Time now);
   bool on_welcome(PeerId peer, const uet::Ses& welcome, Time now);
 
-  Time deadline() const { return std::min({lanes_.deadline(), peers_.deadline(), scheduler_.deadline()}); }
+  /// Sets the timers of the lanes that have taken or sent frames. Until then, the deadline is due.
+  void finish_burst(Time now) {
+    if (lanes_.has_reviews_due()) scheduler_.finish_burst(now);
+  }
+
+  Time deadline() const {
+    if (lanes_.has_reviews_due()) return long_ago;
+    return std::min({lanes_.deadline(), peers_.deadline(), scheduler_.deadline()});
+  }
   void run_timers(Time now);
 
   /// Makes room for as many peers as the overlay now allows.

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "transport/uet/codec.hpp"
+#include "transport/uet/crc.hpp"
+
 namespace weft::edge {
 namespace {
 
@@ -16,21 +19,53 @@ void each_part(const Packet& packet, std::size_t start, std::size_t end, auto vi
   });
 }
 
-Be32 crc_of(const Packet& packet, IpView ip) {
-  uet::Crc crc{ip};
-  each_part(packet, ethernet_size + ip.header_size() + sizeof(UdpHeader),
-            ethernet_size + ip.total_size() - uet::crc_size, [&](ByteView part) { crc.add(part); });
+std::size_t trailer_offset(IpView ip) { return ethernet_size + ip.total_size() - uet::crc_size; }
+
+[[gnu::noinline]] std::uint32_t crc_of_pieces(const Packet& packet, IpView ip) {
+  const std::size_t in_head = std::min(packet.head().size(), trailer_offset(ip));
+  uet::Crc crc{ip, in_head - ethernet_size};
+  each_part(packet, in_head, trailer_offset(ip), [&](ByteView part) { crc.add(part); });
   return crc.value();
+}
+
+[[gnu::noinline]] std::uint32_t trailer_of_pieces(const Packet& packet, IpView ip) {
+  std::array<std::uint8_t, uet::crc_size> trailer{};
+  auto* next = trailer.data();
+  each_part(packet, trailer_offset(ip), trailer_offset(ip) + uet::crc_size,
+            [&](ByteView part) { next = std::ranges::copy(part, next).out; });
+  return load<Be32>(trailer.data());
+}
+
+/// Writes the headers and the CRC of a packet that has no padding.
+template <Family Underlay>
+void finish(const Packet& packet, const TunnelPath& path, const UetVtep& ends, const uet::Outgoing& headers) {
+  const auto of_underlay = [](const IpAddress& address) {
+    return Underlay == Family::ipv4 ? IpAddress{address.ipv4()} : IpAddress{address.ipv6()};
+  };
+  const bool is_one_piece = packet.is_one_piece();
+  std::uint8_t* start = packet.data();
+  const ByteSpan datagram{start + ethernet_size, ip_header_size(Underlay) + headers.udp_length()};
+  store(start, path.headers->link());
+  write_ip_header(datagram, {of_underlay(ends.local), of_underlay(ends.address), ip_protocol::udp, default_hop_limit,
+                             headers.traffic_class()});
+  std::uint8_t* udp = &datagram[ip_header_size(Underlay)];
+  store(udp, uet::udp_header_of(headers));
+  uet::encode_inline(headers, udp + sizeof(UdpHeader));
+  const IpView ip = IpView::of(datagram, Underlay);
+  if (is_one_piece) [[likely]] {
+    store(datagram.last(uet::crc_size).data(), Be32{uet::Crc{ip, datagram.size() - uet::crc_size}.value()});
+  } else {
+    store(packet.last_piece().last(uet::crc_size).data(), Be32{crc_of_pieces(packet, ip)});
+  }
 }
 
 }  // namespace
 
 bool crc_is_valid(const Packet& packet, IpView ip) {
-  const std::size_t end = ethernet_size + ip.total_size();
-  std::array<std::uint8_t, uet::crc_size> trailer{};
-  auto* next = trailer.data();
-  each_part(packet, end - uet::crc_size, end, [&](ByteView part) { next = std::ranges::copy(part, next).out; });
-  return load<Be32>(trailer.data()) == crc_of(packet, ip);
+  if (!packet.is_one_piece()) [[unlikely]]
+    return trailer_of_pieces(packet, ip) == crc_of_pieces(packet, ip);
+  const std::uint32_t trailer = load<Be32>(ip.bytes().last(uet::crc_size).data());
+  return trailer == uet::Crc{ip, ip.total_size() - uet::crc_size}.value();
 }
 
 std::optional<PeerId> UetLink::peer_at(const IpAddress& address) const {
@@ -40,8 +75,17 @@ std::optional<PeerId> UetLink::peer_at(const IpAddress& address) const {
 
 /// Neighbouring entropy values take the uplinks in turn, so a few of them are sure to cover all. Counts the drop when
 /// there is no way.
-const TunnelPath* UetLink::choose_path(PeerId peer, uet::Entropy entropy) {
-  const std::vector<TunnelPath>& paths = paths_to(peer);
+const TunnelPath* UetLink::choose_path(std::span<const TunnelPath> paths, uet::Entropy entropy) {
+  const TunnelAccount& account = traffic.buffer().tunnel();
+  if (!paths.empty() && account.use() <= account.free()) [[likely]] {
+    const TunnelPath& path = paths[entropy % static_cast<std::uint32_t>(paths.size())];
+    if (path.headers) [[likely]]
+      return &path;
+  }
+  return search_for_path(paths, entropy);
+}
+
+[[gnu::noinline]] const TunnelPath* UetLink::search_for_path(std::span<const TunnelPath> paths, uet::Entropy entropy) {
   Drop reason = paths.empty() ? Drop::vxlan_no_route : Drop::neighbor_unresolved;
   for (std::size_t skipped = 0; skipped < paths.size(); ++skipped) {
     const TunnelPath& path =
@@ -66,6 +110,7 @@ const TunnelPath* UetLink::choose_path(PeerId peer, uet::Entropy entropy) {
 
 Duration UetLink::time_until_room(PeerId peer) const {
   const TunnelAccount& account = traffic.buffer().tunnel();
+  if (account.use() == Bytes{}) return {};
   Bytes excess;
   Rate speed;
   for (const TunnelPath& path : paths_to(peer)) {
@@ -81,34 +126,39 @@ Duration UetLink::time_until_room(PeerId peer) const {
   return excess > Bytes{} ? excess / speed : Duration{};
 }
 
-void UetLink::send(PeerId peer, const uet::Outgoing& headers, Time now) {
+bool UetLink::has_drained_early(PeerId peer) const {
+  const auto is_unshaped = [&](const TunnelPath& path) { return !layout.qos.ports[path.port].speed; };
+  return std::ranges::any_of(paths_to(peer), is_unshaped) && time_until_room(peer) == Duration{};
+}
+
+[[gnu::flatten, gnu::noinline]] void UetLink::send(PeerId peer, const uet::Outgoing& headers, Time now) {
   ++totals_.generated;
-  const TunnelPath* path = choose_path(peer, headers.entropy);
-  if (path == nullptr) return;
-  launch(peer, *path, headers, pool.allocate(headers.frame_size(ends_of(peer).address.family())), now);
+  launch(peer, headers, now, [&](Family family) { return pool.allocate(headers.frame_size(family)); });
 }
 
-void UetLink::send(PeerId peer, const uet::Outgoing& headers, const Packet& frame, Time now) {
+void UetLink::send(PeerId peer, const uet::Outgoing& headers, KeptPacket& frame, Time now) {
   ++totals_.copied;
-  const TunnelPath* path = choose_path(peer, headers.entropy);
-  if (path == nullptr) return;
-  Packet packet = frame.share(pool);
-  if (packet && !packet.extend(pool, uet::crc_size)) packet = {};
-  if (packet) packet.push(headers.payload_offset(ends_of(peer).address.family()));
-  launch(peer, *path, headers, std::move(packet), now);
+  launch(peer, headers, now,
+         [&](Family family) { return frame.wrap(pool, headers.payload_offset(family), uet::crc_size); });
 }
 
-void UetLink::launch(PeerId peer, const TunnelPath& path, const uet::Outgoing& headers, Packet packet, Time now) {
-  if (!packet) return drop({}, local_origin, Drop::no_packet_memory);
-  const EthernetHeader link = path.headers->link();
+/// `make_packet(Family)` gives the packet, with its headers and CRC still to be written.
+void UetLink::launch(PeerId peer, const uet::Outgoing& headers, Time now, auto make_packet) {
   const UetVtep& ends = ends_of(peer);
-  uet::write_headers(packet.data(), {link.source, link.destination, ends.local, ends.address}, headers);
-  const IpView ip = IpView::in_untagged(packet.extent());
-  store(packet.last_piece().last(uet::crc_size).data(), crc_of(packet, ip));
-  const Arrival arrival{.priority = layout.qos.ports[path.port].by_dscp[ip.traffic_class().dscp()],
+  const TunnelPath* path = choose_path(tables_.tunnels->paths[ends.id], headers.entropy);
+  if (path == nullptr) return;
+  const Family family = ends.local.family();
+  Packet packet = make_packet(family);
+  if (!packet) return drop({}, local_origin, Drop::no_packet_memory);
+  if (family == Family::ipv4) {
+    finish<Family::ipv4>(packet, *path, ends, headers);
+  } else {
+    finish<Family::ipv6>(packet, *path, ends, headers);
+  }
+  const Arrival arrival{.priority = layout.qos.ports[path->port].by_dscp[headers.traffic_class().dscp()],
                         .tunnelled = true,
                         .size = static_cast<std::uint16_t>(packet.size())};
-  traffic.enqueue(std::move(packet), path.port, arrival, now);
+  traffic.enqueue(std::move(packet), path->port, arrival, now);
 }
 
 }  // namespace weft::edge

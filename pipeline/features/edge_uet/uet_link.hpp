@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "packet/kept_packet.hpp"
 #include "pipeline/features/edge_uet/uet_report.hpp"
 #include "pipeline/features/room.hpp"
 #include "pipeline/frame.hpp"
@@ -73,11 +74,14 @@ class UetLink {
 
   /// How long the uplinks to a peer need to get back down to half the depth at which they begin to mark.
   Duration time_until_room(PeerId peer) const;
+  /// Whether there is room already on uplinks that have no `speed`. Their devices may be far faster than the nominal
+  /// speed, which time_until_room() goes by.
+  bool has_drained_early(PeerId peer) const;
 
   /// Sends a packet that has only headers.
   void send(PeerId peer, const uet::Outgoing& headers, Time now);
-  /// Sends a frame behind these headers, and leaves the frame as it is.
-  void send(PeerId peer, const uet::Outgoing& headers, const Packet& frame, Time now);
+  /// Sends a frame behind these headers.
+  void send(PeerId peer, const uet::Outgoing& headers, KeptPacket& frame, Time now);
 
   // Each frame that the transport has taken ends in one of these two calls.
   void consume() { ++totals_.consumed; }
@@ -91,8 +95,9 @@ class UetLink {
   Drop reason_for_loss = Drop::uet_peer_lost;  // the drop for the frames that a lane holds when it ends
 
  private:
-  const TunnelPath* choose_path(PeerId peer, uet::Entropy entropy);
-  void launch(PeerId peer, const TunnelPath& path, const uet::Outgoing& headers, Packet packet, Time now);
+  const TunnelPath* choose_path(std::span<const TunnelPath> paths, uet::Entropy entropy);
+  const TunnelPath* search_for_path(std::span<const TunnelPath> paths, uet::Entropy entropy);
+  void launch(PeerId peer, const uet::Outgoing& headers, Time now, auto make_packet);
 
   const SharedTables& tables_;
   EventSink& events_;

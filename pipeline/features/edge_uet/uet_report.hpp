@@ -46,12 +46,6 @@ struct LaneKey {
   std::uint16_t peer = 0;
   PortId port = 0;
   Priority priority = 0;
-  bool is_set = false;
-
-  std::uint64_t hash() const {
-    return mix(destination.bits() | std::uint64_t{vlan} << 48, std::uint64_t{peer} << 32 | port << 8 | priority);
-  }
-  bool operator==(const LaneKey&) const = default;
 };
 
 /// How one connection stands at an instant. A receiving lane knows only its key's peer, VLAN and priority.

@@ -513,11 +513,21 @@ TEST_P(EdgeTransport, TheNextFrameOfALaneIsStillChecked) {
     if (++seen == 1) frame.bytes[500] ^= 1;
     if (seen == 2) frame.rewrite([](uet::Pds&, uet::Ses& ses) { --ses.length; });
     if (seen == 3) frame.rewrite([](uet::Pds&, uet::Ses& ses) { ses.opcode = uet::Opcode::send; });
+    if (seen == 4) {
+      IpView::in_frame(frame.bytes).ipv4().source[3] = 77;
+      IpView::in_frame(frame.bytes).ipv4().update_checksum();
+      frame.rewrite([](uet::Pds&, uet::Ses&) {});
+    }
+    if (seen == 5) frame.rewrite([](uet::Pds& pds, uet::Ses&) { pds.source += 8; });
   };
-  pair.send({.count = 3, .gap = 5ms});
-  pair.run_for(20ms);
-  EXPECT_EQ(pair.arrived(0, 2), first_numbers(4));
-  EXPECT_EQ(pair.drops(right), (Drops{{"uet_bad_crc", 1}, {"uet_malformed", 1}, {"uet_unsupported", 1}}));
+  pair.send({.count = 5, .gap = 5ms});
+  pair.run_for(30ms);
+  EXPECT_EQ(pair.arrived(0, 2), first_numbers(6));
+  EXPECT_EQ(pair.drops(right), (Drops{{"uet_bad_crc", 1},
+                                      {"uet_malformed", 1},
+                                      {"uet_unsupported", 1},
+                                      {"uet_unknown_vtep", 1},
+                                      {"uet_stale_connection", 1}}));
 }
 
 }  // namespace

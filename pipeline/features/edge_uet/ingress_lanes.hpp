@@ -38,7 +38,9 @@ class IngressLanes final : public uet::Sender::Listener {
   static bool line_up(IngressLane& lane, Time now);
   /// Has review_next() review the lane, so that a burst's frames share one review.
   void review_later(IngressLane& lane) {
-    if (!lane.ReviewHook::is_linked()) unreviewed_.push_back(lane);
+    if (lane.ReviewHook::is_linked()) return;
+    unreviewed_.push_back(lane);
+    if (lane.is_idle()) timers_.cancel(lane);  // it may still be set for a packet that has been acknowledged
   }
   /// Does one review that was put off. Returns the peer of its lane, or null when there was none.
   IngressPeer* review_next(Time now);

@@ -10,6 +10,9 @@ bool is_greeting(const uet::Received& headers, uet::Opcode which) {
          headers.ses.opcode == which;
 }
 
+/// With no IP options, every header is in the first piece.
+bool has_options(IpView ip) { return ip.header_size() != ip_header_size(ip.family()); }
+
 /// Whether an untrimmed request's lengths are those of a tenant's frame, or of the empty one that stands in for it.
 bool has_frame_length(const uet::Received& headers) {
   return headers.ses.length == headers.payload.size() &&
@@ -20,36 +23,36 @@ bool has_frame_length(const uet::Received& headers) {
 
 [[gnu::flatten]] void UetEdge::receive(Packet packet, const Arrival& arrival, Time now) {
   const IpView ip = IpView::in_untagged(packet.extent());
-  const std::optional<PeerId> peer = link_.peer_at(ip.source());
-  if (!peer) return link_.drop(packet, arrival.port, Drop::uet_unknown_vtep);
-  // With no IP options, every header is in the first piece.
-  if (ip.header_size() != ip_header_size(ip.family())) return link_.drop(packet, arrival.port, Drop::uet_malformed);
-  if (!receive_expected(*peer, packet, ip, arrival.port, now)) receive_any(*peer, std::move(packet), arrival, now);
+  if (!receive_expected(packet, ip, arrival.port, now)) receive_any(std::move(packet), arrival, now);
 }
 
 /// Header prediction: takes a fresh frame of an open lane of this shard, for which there is room. For any other packet
 /// it returns false, and has changed nothing.
-bool UetEdge::receive_expected(PeerId peer, Packet& packet, IpView ip, PortId port, Time now) {
+bool UetEdge::receive_expected(Packet& packet, IpView ip, PortId port, Time now) {
+  if (has_options(ip)) return false;
   const uet::Received headers = uet::parse_as<uet::PdsType::rud, uet::NextHeader::small_request>(ip, uet::Trailer::crc);
   if (headers.status != uet::ParseStatus::valid || headers.is_trimmed() || headers.pds.syn ||
       headers.ses.opcode != uet::Opcode::tunnel_frame || !has_frame_length(headers)) {
     return false;
   }
-  UetEgress::Lane* lane = egress_.lane_expecting(peer, headers);
+  UetEgress::Lane* lane = egress_.lane_expecting(ip.source(), headers);
   if (lane == nullptr || !crc_is_valid(packet, ip)) return false;
   egress_.receive_expected(*lane, headers, std::move(packet), port, now);
   return true;
 }
 
-[[gnu::noinline]] void UetEdge::receive_any(PeerId peer, Packet packet, const Arrival& arrival, Time now) {
+[[gnu::noinline]] void UetEdge::receive_any(Packet packet, const Arrival& arrival, Time now) {
   const IpView ip = IpView::in_untagged(packet.extent());
+  const std::optional<PeerId> peer = link_.peer_at(ip.source());
+  if (!peer) return link_.drop(packet, arrival.port, Drop::uet_unknown_vtep);
+  if (has_options(ip)) return link_.drop(packet, arrival.port, Drop::uet_malformed);
   const uet::Received headers = uet::parse(ip, uet::Trailer::crc);
   if (headers.status != uet::ParseStatus::valid) return link_.drop(packet, arrival.port, Drop::uet_malformed);
-  if (const ShardId owner = owner_of(peer, headers); owner != link_.shard) {
+  if (const ShardId owner = owner_of(*peer, headers); owner != link_.shard) {
     return link_.traffic.pass_to_transport(std::move(packet), owner, arrival);
   }
   if (!headers.is_trimmed() && !crc_is_valid(packet, ip)) return link_.drop(packet, arrival.port, Drop::uet_bad_crc);
-  if (const std::optional<Drop> drop = take(peer, headers, packet, arrival.port, now)) {
+  if (const std::optional<Drop> drop = take(*peer, headers, packet, arrival.port, now)) {
     link_.drop(packet, arrival.port, *drop);
   } else if (packet) {
     link_.consume();

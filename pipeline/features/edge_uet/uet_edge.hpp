@@ -36,8 +36,8 @@ class UetEdge {
   void report(ShardReport& report) const;
 
  private:
-  bool receive_expected(PeerId peer, Packet& packet, IpView ip, PortId port, Time now);
-  void receive_any(PeerId peer, Packet packet, const Arrival& arrival, Time now);
+  bool receive_expected(Packet& packet, IpView ip, PortId port, Time now);
+  void receive_any(Packet packet, const Arrival& arrival, Time now);
   ShardId owner_of(PeerId peer, const uet::Received& headers) const;
   std::optional<Drop> take(PeerId peer, const uet::Received& headers, Packet& packet, PortId port, Time now);
 

@@ -33,9 +33,14 @@ UetEgress::Lane* UetEgress::lane_named(PeerId peer, const uet::Pds& pds) {
     Lane** found = by_syn_.find({pds.start_psn().value(), peer, pds.source});
     return found != nullptr ? *found : nullptr;
   }
+  Lane* lane = lane_with_ids(pds);
+  return lane != nullptr && lane->key.peer == peer ? lane : nullptr;
+}
+
+UetEgress::Lane* UetEgress::lane_with_ids(const uet::Pds& pds) const {
   const LaneId id = LaneId::of(pds.destination, link_.shards());
   Lane* lane = id.sends || id.shard != link_.shard ? nullptr : lanes_.find(id.number);
-  return lane != nullptr && lane->key.peer == peer && lane->key.remote == pds.source ? lane : nullptr;
+  return lane != nullptr && lane->key.remote == pds.source ? lane : nullptr;
 }
 
 VlanId UetEgress::vlan_of(const uet::Received& request) const {
@@ -86,10 +91,11 @@ bool UetEgress::is_for_this_incarnation(const uet::Received& request) const {
   return Stamp::from_bits(request.ses.buffer_offset).incarnation == link_.overlay().incarnation;
 }
 
-UetEgress::Lane* UetEgress::lane_expecting(PeerId peer, const uet::Received& request) {
+UetEgress::Lane* UetEgress::lane_expecting(const IpAddress& source, const uet::Received& request) {
   const uet::Psn psn = request.pds.psn;
-  Lane* lane = is_for_this_incarnation(request) ? lane_named(peer, request.pds) : nullptr;
-  const bool expects = lane != nullptr && !lane->closed && lane->receiver.status_of(psn) == PsnStatus::fresh &&
+  Lane* lane = is_for_this_incarnation(request) ? lane_with_ids(request.pds) : nullptr;
+  const bool expects = lane != nullptr && link_.is_at(lane->key.peer, source) && !lane->closed &&
+                       lane->receiver.status_of(psn) == PsnStatus::fresh &&
                        lane->base_rtt == Stamp::from_bits(request.ses.buffer_offset).base_rtt && has_room(*lane, psn);
   return expects ? lane : nullptr;
 }
@@ -220,7 +226,7 @@ Packet UetEgress::unhold(Lane& lane, Packet& slot) {
 
 void UetEgress::release(Lane& lane, Packet packet, Time now) {
   if (packet.size() == 0) return link_.consume();  // an empty frame stands in for one that did not fit
-  const PacketMetadata metadata = packet.metadata();
+  const PacketMetadata& metadata = packet.metadata();
   Frame frame;
   frame.arrival = {metadata.ingress, metadata.priority, true, static_cast<std::uint16_t>(packet.size())};
   frame.packet = std::move(packet);

@@ -20,9 +20,9 @@ class UetEgress {
 
   /// Takes a request or a close that came by `port`, or returns a reason to drop it.
   std::optional<Drop> receive(PeerId peer, const uet::Received& headers, Packet& packet, PortId port, Time now);
-  /// The lane that would take a whole frame with these headers, with no more to be done than receive_expected() does.
+  /// The lane that would take a whole frame that has no SYN flag, with no more to be done than receive_expected() does.
   /// Null when only receive() can tell what becomes of the frame.
-  Lane* lane_expecting(PeerId peer, const uet::Received& request);
+  Lane* lane_expecting(const IpAddress& source, const uet::Received& request);
   void receive_expected(Lane& lane, const uet::Received& headers, Packet packet, PortId port, Time now);
   /// Tells the sender of an ACK request whether that packet has arrived.
   void answer(PeerId peer, const uet::Received& request, Time now);
@@ -47,6 +47,7 @@ class UetEgress {
   };
 
   Lane* lane_named(PeerId peer, const uet::Pds& pds);
+  Lane* lane_with_ids(const uet::Pds& pds) const;
   Lane* open(PeerId peer, const uet::Received& request);
   VlanId vlan_of(const uet::Received& request) const;
   std::optional<Drop> accept(Lane& lane, const uet::Received& headers, Packet& packet, PortId port, Time now);

@@ -65,14 +65,17 @@ void UetIngress::add_peers() {
   if (lane->state == IngressLane::State::open) lane->active_at = now;
   if (!lane->is_heavy && lane->backlog + packet.bytes() + lane->in_flight() > 4 * peer.context.network().mtu)
     peers_.set_heavy(*lane, true);
-  lanes_.review_later(*lane);
   if (scheduler_.is_clear_for(*lane, now)) {
+    lanes_.review_later(*lane);
     scheduler_.send_new_frame(*lane, std::move(packet), now);
     return {};
   }
   IngressLanes::enqueue(*lane, std::move(packet));
   if (!peer.hello.has_met()) peers_.ask(peer, now, now);
-  if (!lane->TurnHook::is_linked()) IngressLanes::line_up(*lane, now);
+  if (!lane->TurnHook::is_linked()) {
+    IngressLanes::line_up(*lane, now);
+    lanes_.review_later(*lane);
+  }
   scheduler_.serve(peer, now);
   return {};
 }

@@ -71,6 +71,10 @@ class UetLink {
   VtepId vtep_of(PeerId peer) const { return ends_of(peer).id; }
   const std::vector<TunnelPath>& paths_to(PeerId peer) const { return tables_.tunnels->paths[vtep_of(peer)]; }
   std::optional<PeerId> peer_at(const IpAddress& address) const;
+  /// Whether peer_at() would give this peer. It takes no search.
+  bool is_at(PeerId peer, const IpAddress& address) const {
+    return ends_of(peer).address == address && tables_.tunnels->uet_peers[vtep_of(peer)].has_value();
+  }
 
   /// How long the uplinks to a peer need to get back down to half the depth at which they begin to mark.
   Duration time_until_room(PeerId peer) const;

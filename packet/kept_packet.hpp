@@ -45,6 +45,16 @@ class KeptPacket {
     mbuf_ = nullptr;
   }
 
+  /// Starts to fetch the bytes in front of a frame, which wrap()'s caller will write.
+  static void prefetch_headroom(const Packet& frame) {
+    prefetch_between(frame.data() - Packet::headroom, frame.data());
+  }
+  /// Starts to fetch what reset() touches.
+  void prefetch() const {
+    prefetch_line(mbuf_);
+    prefetch_line(mbuf_->dynfield1);
+  }
+
   explicit operator bool() const { return mbuf_ != nullptr; }
   std::size_t size() const { return size_; }
   const PacketMetadata& metadata() const { return metadata_; }

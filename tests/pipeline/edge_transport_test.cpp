@@ -430,8 +430,14 @@ TEST_P(EdgeTransport, TheLastBurstIsSentAgainThoughNothingFollowsIt) {
   EXPECT_EQ(pair.report(left).transport.retransmits, 5);
 }
 
+/// Uplinks that have no `speed`, and a window of about a thousand frames.
+std::vector<std::string> unshaped(const std::string& paths) {
+  return {"ports.up1.speed=",   "ports.up2.speed=",     "ports.up3.speed=",      "ports.up4.speed=",
+          "qos.base_rtt=100us", "overlay.base_rtt=1ms", "overlay.paths=" + paths};
+}
+
 TEST_P(EdgeTransport, ALanesBurstSharesOneAck) {
-  EdgePair pair{GetParam(), {"overlay.paths=single", "overlay.base_rtt=1ms"}};
+  EdgePair pair{GetParam(), unshaped("single")};
   pair.poll_period = 200us;
   pair.send({.count = 1});
   pair.run_for(2ms);
@@ -447,12 +453,7 @@ TEST_P(EdgeTransport, ALanesBurstSharesOneAck) {
 TEST_P(EdgeTransport, AFrameThatItsOwnUplinkTrimsIsSentAgainWhole) {
   for (const Family family : {Family::ipv4, Family::ipv6}) {
     EdgePair pair{GetParam(), {"overlay.paths=single"}, family};
-    const unsigned priority = pair.layout(left).qos.ports[EdgePair::first_uplink].by_dscp[uet::dscp::trimmable];
-    std::vector<std::string> shallow;
-    for (const std::string port : {"up1", "up2", "up3", "up4"})
-      shallow.push_back("ports." + port + ".priorities." + std::to_string(priority) + ".trim=2KB");
-    pair.change(left, shallow);
-    pair.poll_period = 30us;
+    pair.poll_period = 100us;  // a poll brings several times what the one uplink's queue holds
     pair.send({.count = 300, .size = 1000});
     pair.run_for(100ms);
     EXPECT_EQ(pair.arrived(0, 2), first_numbers(300));
@@ -475,10 +476,8 @@ TEST_P(EdgeTransport, FramesStillInADevicesRingGoWholeToARestartedPeer) {
 }
 
 TEST_P(EdgeTransport, UplinksWithNoSpeedAreNotHeldToTheNominalOne) {
-  EdgePair pair{GetParam(),
-                {"ports.up1.speed=", "ports.up2.speed=", "ports.up3.speed=", "ports.up4.speed=", "overlay.paths=single",
-                 "overlay.base_rtt=1ms"}};
-  pair.poll_period = 200us;
+  EdgePair pair{GetParam(), unshaped("oblivious")};
+  pair.poll_period = 400us;
   pair.send({.count = 1});
   pair.run_for(2ms);
   std::vector<Time> sent_at;
@@ -486,9 +485,9 @@ TEST_P(EdgeTransport, UplinksWithNoSpeedAreNotHeldToTheNominalOne) {
     if (carries_frame(frame)) sent_at.push_back(pair.now);
   };
   pair.now += 1us;
-  pair.send({.count = 100});
+  pair.send({.count = 300});
   pair.run_for(2ms);
-  ASSERT_THAT(sent_at, SizeIs(100));
+  ASSERT_THAT(sent_at, SizeIs(300));
   EXPECT_EQ(sent_at.back(), sent_at.front());
 }
 

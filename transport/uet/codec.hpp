@@ -62,15 +62,14 @@ inline bool is_kind(const std::uint8_t* header, PdsType type, NextHeader next) {
   return pds.type == type && pds.next == next;
 }
 
-/// Does what parse() does. `Kind` is nothing, or a PdsType and a NextHeader: a packet of any other kind is then of an
-/// unknown type.
+/// Does what parse() does, for a packet that is well formed and in which pds_in() finds a header. `Kind` is nothing, or
+/// a PdsType and a NextHeader: a packet of any other kind is then of an unknown type.
 template <auto... Kind>
-Received parse_as(IpView ip, Trailer trailer) {
+Received parse_datagram(IpView ip, Trailer trailer) {
   Received packet;
-  const std::uint8_t* start = pds_in(ip);
-  if (start == nullptr) return packet;
   packet.status = ParseStatus::bad_length;
-  if (!ip.well_formed() || ip.payload().size() <= sizeof(UdpHeader)) return packet;
+  if (ip.payload().size() <= sizeof(UdpHeader)) return packet;
+  const std::uint8_t* start = &ip.payload()[sizeof(UdpHeader)];
   const auto& udp = header<UdpHeader>(ip.payload().data());
   packet.entropy = udp.source_port;
   packet.udp_length = udp.length;

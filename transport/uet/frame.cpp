@@ -11,7 +11,13 @@ std::uint32_t crc_of(IpView ip) { return Crc{ip, ip.total_size() - crc_size}.val
 
 }  // namespace
 
-[[gnu::flatten]] Received parse(IpView ip, Trailer trailer) { return parse_as<>(ip, trailer); }
+[[gnu::flatten]] Received parse(IpView ip, Trailer trailer) {
+  const bool is_uet = pds_in(ip) != nullptr;
+  if (is_uet && ip.well_formed()) return parse_datagram<>(ip, trailer);
+  Received packet;
+  if (is_uet) packet.status = ParseStatus::bad_length;
+  return packet;
+}
 
 [[gnu::flatten]] std::optional<PacketKind> classify(IpView ip) {
   const std::uint8_t* start = pds_in(ip);

@@ -71,7 +71,7 @@ uet::Cookie IngressLanes::keep(IngressLane& lane, Packet frame) {
 
 bool IngressLanes::on_ack(IngressLane& lane, const uet::Pds& ack, uet::Entropy echoed, Time now) {
   if (!lane.sender->on_ack(ack, echoed, now, *this)) return false;
-  pay_refund();
+  free_arrived();
   if (lane.is_idle()) {
     lane.sent.clear();
   } else {
@@ -80,26 +80,36 @@ bool IngressLanes::on_ack(IngressLane& lane, const uet::Pds& ack, uet::Entropy e
   return true;
 }
 
-[[gnu::flatten]] void IngressLanes::on_arrived(uet::Cookie cookie) {
+/// A round trip has often pushed a frame's mbuf out of the cache, so an ACK's frames are fetched together.
+void IngressLanes::on_arrived(uet::Cookie cookie) {
   if (cookie == 0) return;
-  KeptPacket& frame = frame_of(cookie);
-  const PacketMetadata& metadata = frame.metadata();
-  if (metadata.ingress != local_origin) {
-    if (owed_.charge + metadata.charge > std::numeric_limits<decltype(owed_.charge)>::max()) [[unlikely]]
-      pay_refund();
-    if (owed_.charge == 0) {
-      owed_ = metadata;
-    } else {
-      owed_.charge += metadata.charge;
+  frame_of(cookie).prefetch();
+  arrived_[arrived_count_++] = &frame_of(cookie);
+  if (arrived_count_ == arrived_.size()) free_arrived();
+}
+
+/// A lane's frames are all charged to one group of the buffer, so they share their refunds.
+[[gnu::flatten, gnu::noinline]] void IngressLanes::free_arrived() {
+  if (arrived_count_ == 0) return;
+  PacketMetadata owed = arrived_.front()->metadata();
+  const bool is_charged = owed.ingress != local_origin;
+  owed.charge = 0;
+  for (KeptPacket* frame : std::span{arrived_}.first(arrived_count_)) {
+    const std::uint16_t charge = is_charged ? frame->metadata().charge : 0;
+    if (owed.charge + charge > std::numeric_limits<std::uint16_t>::max()) [[unlikely]] {
+      link_.traffic.buffer().release(owed);
+      owed.charge = 0;
     }
+    owed.charge += charge;
+    if (frame->size() > 0) {
+      link_.consume();
+    } else {
+      link_.drop({}, owed.ingress, Drop::mtu_exceeded);
+    }
+    frame->reset();
   }
-  --frames_held_;
-  if (frame.size() > 0) {
-    link_.consume();
-  } else {
-    link_.drop({}, metadata.ingress, Drop::mtu_exceeded);
-  }
-  frame.reset();
+  if (is_charged) link_.traffic.buffer().release(owed);
+  frames_held_ -= std::exchange(arrived_count_, 0);
 }
 
 bool IngressLanes::line_up(IngressLane& lane, Time now) {
@@ -179,11 +189,6 @@ void IngressLanes::close(IngressLane& lane, Time now) {
   by_key_.erase(lane.key);
   lane.state = IngressLane::State::closing;
   review(lane, now);
-}
-
-[[gnu::noinline]] void IngressLanes::pay_refund() {
-  if (owed_.charge > 0) link_.traffic.buffer().release(owed_);
-  owed_.charge = 0;
 }
 
 void IngressLanes::discard(const Packet& frame, const PacketMetadata& metadata, Drop reason) {

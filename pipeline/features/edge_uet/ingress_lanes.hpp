@@ -76,7 +76,7 @@ class IngressLanes final : public uet::Sender::Listener {
   IngressLane* lane_for_new(LaneKey key, Time now);
   IngressLane& open(const LaneKey& key, Time now);
   void close(IngressLane& lane, Time now);
-  void pay_refund();
+  void free_arrived();
   void discard(const Packet& frame, const PacketMetadata& metadata, Drop reason);
 
   UetLink& link_;
@@ -90,7 +90,8 @@ class IngressLanes final : public uet::Sender::Listener {
   TimerHeap timers_;
   uet::SenderCounters removed_;  // the sums for lanes that have gone
   std::size_t frames_held_ = 0;
-  PacketMetadata owed_{};  // a lane's frames are charged to one group, so those that an ACK covers share a refund
+  std::array<KeptPacket*, Burst::capacity> arrived_{};  // the frames that the ACK at hand covers
+  std::size_t arrived_count_ = 0;
 };
 
 }  // namespace weft::edge

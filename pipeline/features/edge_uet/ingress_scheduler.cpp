@@ -75,6 +75,7 @@ void IngressScheduler::give_turn(Time now) {
     resend_frame(lane, now);
   } else {
     Packet frame = lane.waiting.pop();
+    KeptPacket::prefetch_headroom(frame);
     lane.backlog -= frame.bytes();
     if (is_too_long(lane, frame.size())) frame.truncate(0);
     if (frame.size() > 0 && !lane.waiting.empty()) mark_for_backlog(frame, lane);

@@ -30,7 +30,8 @@ bool has_frame_length(const uet::Received& headers) {
 /// it returns false, and has changed nothing.
 bool UetEdge::receive_expected(Packet& packet, IpView ip, PortId port, Time now) {
   if (has_options(ip)) return false;
-  const uet::Received headers = uet::parse_as<uet::PdsType::rud, uet::NextHeader::small_request>(ip, uet::Trailer::crc);
+  const uet::Received headers =
+      uet::parse_datagram<uet::PdsType::rud, uet::NextHeader::small_request>(ip, uet::Trailer::crc);
   if (headers.status != uet::ParseStatus::valid || headers.is_trimmed() || headers.pds.syn ||
       headers.ses.opcode != uet::Opcode::tunnel_frame || !has_frame_length(headers)) {
     return false;

@@ -35,6 +35,7 @@ void UetIngress::add_peers() {
 
 [[gnu::flatten]] std::optional<Drop> UetIngress::enter(Frame& frame, PeerId peer_id, Time now) {
   if (const MaybeDrop drop = check_entry(frame, link_.paths_to(peer_id))) return *drop;
+  KeptPacket::prefetch_headroom(frame.packet);
   IngressPeer& peer = peers_[peer_id];
   peers_.greet(peer, now);
   if (now < peer.unreachable_until) {

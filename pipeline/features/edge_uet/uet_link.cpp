@@ -36,9 +36,10 @@ std::size_t trailer_offset(IpView ip) { return ethernet_size + ip.total_size() -
   return load<Be32>(trailer.data());
 }
 
-/// Writes the headers and the CRC of a packet that has no padding.
+/// Writes the headers and the CRC of a packet that has no padding, unless it is empty.
 template <Family Underlay>
-void finish(const Packet& packet, const TunnelPath& path, const UetVtep& ends, const uet::Outgoing& headers) {
+Packet finish(Packet packet, const TunnelPath& path, const UetVtep& ends, const uet::Outgoing& headers) {
+  if (!packet) return packet;
   const auto of_underlay = [](const IpAddress& address) {
     return Underlay == Family::ipv4 ? IpAddress{address.ipv4()} : IpAddress{address.ipv6()};
   };
@@ -57,6 +58,7 @@ void finish(const Packet& packet, const TunnelPath& path, const UetVtep& ends, c
   } else {
     store(packet.last_piece().last(uet::crc_size).data(), Be32{crc_of_pieces(packet, ip)});
   }
+  return packet;
 }
 
 }  // namespace
@@ -64,8 +66,9 @@ void finish(const Packet& packet, const TunnelPath& path, const UetVtep& ends, c
 bool crc_is_valid(const Packet& packet, IpView ip) {
   if (!packet.is_one_piece()) [[unlikely]]
     return trailer_of_pieces(packet, ip) == crc_of_pieces(packet, ip);
-  const std::uint32_t trailer = load<Be32>(ip.bytes().last(uet::crc_size).data());
-  return trailer == uet::Crc{ip, ip.total_size() - uet::crc_size}.value();
+  // The trailer is read last, when the pass over the packet has brought it into the cache.
+  const std::uint32_t crc = uet::Crc{ip, ip.total_size() - uet::crc_size}.value();
+  return crc == load<Be32>(ip.bytes().last(uet::crc_size).data());
 }
 
 std::optional<PeerId> UetLink::peer_at(const IpAddress& address) const {
@@ -147,14 +150,9 @@ void UetLink::launch(PeerId peer, const uet::Outgoing& headers, Time now, auto m
   const UetVtep& ends = ends_of(peer);
   const TunnelPath* path = choose_path(tables_.tunnels->paths[ends.id], headers.entropy);
   if (path == nullptr) return;
-  const Family family = ends.local.family();
-  Packet packet = make_packet(family);
+  Packet packet = ends.local.is_ipv4() ? finish<Family::ipv4>(make_packet(Family::ipv4), *path, ends, headers)
+                                       : finish<Family::ipv6>(make_packet(Family::ipv6), *path, ends, headers);
   if (!packet) return drop({}, local_origin, Drop::no_packet_memory);
-  if (family == Family::ipv4) {
-    finish<Family::ipv4>(packet, *path, ends, headers);
-  } else {
-    finish<Family::ipv6>(packet, *path, ends, headers);
-  }
   const Arrival arrival{.priority = layout.qos.ports[path->port].by_dscp[headers.traffic_class().dscp()],
                         .tunnelled = true,
                         .size = static_cast<std::uint16_t>(packet.size())};

@@ -62,11 +62,12 @@ class UetLink {
         pool{packets},
         tables_{tables},
         events_{events},
-        totals_{totals} {}
+        totals_{totals},
+        shards_{layout.qos.shards_with_ports()} {}
 
   const Overlay& overlay() const { return *layout.overlay; }
   Room room() const { return Room{layout.qos}; }
-  std::size_t shards() const { return layout.qos.shards_with_ports(); }
+  std::size_t shards() const { return shards_; }
   const UetVtep& ends_of(PeerId peer) const { return tables_.tunnels->uet_vteps[peer]; }
   VtepId vtep_of(PeerId peer) const { return ends_of(peer).id; }
   const std::vector<TunnelPath>& paths_to(PeerId peer) const { return tables_.tunnels->paths[vtep_of(peer)]; }
@@ -106,6 +107,7 @@ class UetLink {
   const SharedTables& tables_;
   EventSink& events_;
   FrameTotals& totals_;
+  std::size_t shards_;  // lanes' ids depend on it, so a change of it starts the transport again
 };
 
 /// Checks the CRC of an untagged UET packet that was not trimmed, in any number of pieces.

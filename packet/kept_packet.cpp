@@ -4,12 +4,6 @@
 
 namespace weft {
 
-/// Makes room behind a frame that ends where its buffer does.
-void KeptPacket::move_forward(std::size_t count) {
-  std::memmove(bytes() - count, bytes(), size_);
-  offset_ -= count;
-}
-
 Packet KeptPacket::wrap_apart(PacketPool& pool, std::size_t before, std::size_t after) const {
   Packet packet;
   if (lends_ || size_ == 0) {

@@ -3,6 +3,7 @@
 #include <rte_mbuf.h>
 
 #include <atomic>
+#include <cstring>
 
 #include "packet/pool.hpp"
 
@@ -47,7 +48,8 @@ class KeptPacket {
 
   /// Starts to fetch the bytes in front of a frame, which wrap()'s caller will write.
   static void prefetch_headroom(const Packet& frame) {
-    prefetch_between(frame.data() - Packet::headroom, frame.data());
+    prefetch_line(frame.data() - Packet::headroom / 2);
+    prefetch_line(frame.data() - Packet::headroom);
   }
   /// Starts to fetch what reset() touches.
   void prefetch() const {
@@ -82,7 +84,11 @@ class KeptPacket {
     mbuf_->pkt_len = mbuf_->data_len = static_cast<std::uint16_t>(before + size_ + after);
     return Packet{mbuf_};
   }
-  void move_forward(std::size_t count);
+  /// Makes room behind a frame that ends where its buffer does.
+  void move_forward(std::size_t count) {
+    offset_ -= count;
+    std::memmove(bytes(), bytes() + count, size_);
+  }
   Packet wrap_apart(PacketPool& pool, std::size_t before, std::size_t after) const;
 
   rte_mbuf* mbuf_ = nullptr;

@@ -23,8 +23,16 @@ IngressLanes::IngressLanes(UetLink& link, IngressPeers& peers, Random& random)
 }
 
 IngressLane* IngressLanes::lane_for(const LaneKey& key, Time now) {
+  if (recent_key_ == key) return recent_;
   IngressLane** own = by_key_.find(key);
-  return own != nullptr ? *own : lane_for_new(key, now);
+  if (own == nullptr) return lane_for_new(key, now);
+  recent_key_ = key;
+  return recent_ = *own;
+}
+
+void IngressLanes::forget_key(const IngressLane& lane) {
+  by_key_.erase(lane.key);
+  recent_key_ = {};
 }
 
 /// Once the table is 7/8 full, new destinations share one lane. They keep to it while it lives, so nothing overtakes.
@@ -186,7 +194,7 @@ void IngressLanes::restart(IngressLane& lane, Time sent_after) {
 /// An idle lane has had everything released at the far end, so a new lane for its key may start at once.
 void IngressLanes::close(IngressLane& lane, Time now) {
   if (lane.sender->ids().remote == 0) return remove(lane);
-  by_key_.erase(lane.key);
+  forget_key(lane);
   lane.state = IngressLane::State::closing;
   review(lane, now);
 }
@@ -198,7 +206,7 @@ void IngressLanes::discard(const Packet& frame, const PacketMetadata& metadata, 
 }
 
 void IngressLanes::remove(IngressLane& lane) {
-  if (lane.state != IngressLane::State::closing) by_key_.erase(lane.key);
+  if (lane.state != IngressLane::State::closing) forget_key(lane);
   restart(lane, never);
   while (!lane.waiting.empty()) {
     const Packet frame = lane.waiting.pop();

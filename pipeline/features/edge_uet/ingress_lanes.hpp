@@ -74,6 +74,7 @@ class IngressLanes final : public uet::Sender::Listener {
 
   void on_arrived(uet::Cookie cookie) override;
   IngressLane* lane_for_new(LaneKey key, Time now);
+  void forget_key(const IngressLane& lane);
   IngressLane& open(const LaneKey& key, Time now);
   void close(IngressLane& lane, Time now);
   void free_arrived();
@@ -86,6 +87,8 @@ class IngressLanes final : public uet::Sender::Listener {
   uet::PagePool<KeptPacket> sent_frames_;  // a lane takes a page of it only beside one of `sent_packets_`
   Slab<IngressLane> lanes_;
   FlatTable<PackedKey, IngressLane*> by_key_;  // without the lanes that are closing
+  PackedKey recent_key_;                       // the last that was found in `by_key_`, since frames come in runs
+  IngressLane* recent_ = nullptr;
   HookedList<IngressLane, ReviewHook> unreviewed_;
   TimerHeap timers_;
   uet::SenderCounters removed_;  // the sums for lanes that have gone

@@ -46,11 +46,7 @@ Packet finish(Packet packet, const TunnelPath& path, const UetVtep& ends, const 
   const bool is_one_piece = packet.is_one_piece();
   std::uint8_t* start = packet.data();
   const ByteSpan datagram{start + ethernet_size, ip_header_size(Underlay) + headers.udp_length()};
-  // GCC would copy a whole header's 14 bytes through the stack, in overlapping pieces that stall the loads.
-  const EthernetHeader link = path.headers->link();
-  store(start, load<std::uint64_t>(&link));
-  store(start + 8, load<std::uint32_t>(&bytes_of(link)[8]));
-  header<EthernetHeader>(start).type = ether_type::of(Underlay);
+  header<EthernetHeader>(start) = path.headers->link();
   write_ip_header(datagram, {of_underlay(ends.local), of_underlay(ends.address), ip_protocol::udp, default_hop_limit,
                              headers.traffic_class()});
   std::uint8_t* udp = &datagram[ip_header_size(Underlay)];

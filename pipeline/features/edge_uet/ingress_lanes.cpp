@@ -16,30 +16,31 @@ IngressLanes::IngressLanes(UetLink& link, IngressPeers& peers, Random& random)
       peers_{peers},
       random_{random},
       sent_packets_{ingress_pages_for(link.layout), link.room().at_birth(ingress_pages_for(link.layout))},
+      sent_frames_{ingress_pages_for(link.layout), link.room().at_birth(ingress_pages_for(link.layout))},
       lanes_{LaneId::max_each_way(link.shards()), link.room()},
       by_key_{link.room().at_birth(lanes_.room())} {
   timers_.reserve(link.room().at_birth(lanes_.room()));
 }
 
-IngressLanes::~IngressLanes() {
-  lanes_.for_each([](const IngressLane& lane) {
-    lane.sender->scoreboard().for_each_unarrived(
-        [](const uet::SentPacket& sent) { const Packet freed{reinterpret_cast<rte_mbuf*>(sent.cookie)}; });
-  });
+IngressLane* IngressLanes::lane_for(const LaneKey& key, Time now) {
+  if (recent_key_ == key) return recent_;
+  IngressLane** own = by_key_.find(key);
+  if (own == nullptr) return lane_for_new(key, now);
+  recent_key_ = key;
+  return recent_ = *own;
 }
 
-IngressLane* IngressLanes::lane_for(LaneKey key, Time now) {
-  const auto existing = [&]() -> IngressLane* {
-    IngressLane** found = by_key_.find(key);
-    return found != nullptr ? *found : nullptr;
-  };
-  if (IngressLane* own = existing()) [[likely]]
-    return own;
-  // Once the table is 7/8 full, new destinations share one lane. They keep to it while it lives, so nothing overtakes.
-  const LaneKey own_key = std::exchange(key, {{}, no_vlan, key.peer, key.port, key.priority, true});
-  if (IngressLane* shared = existing()) return shared;
+void IngressLanes::forget_key(const IngressLane& lane) {
+  by_key_.erase(lane.key);
+  recent_key_ = {};
+}
+
+/// Once the table is 7/8 full, new destinations share one lane. They keep to it while it lives, so nothing overtakes.
+[[gnu::noinline]] IngressLane* IngressLanes::lane_for_new(LaneKey key, Time now) {
+  const LaneKey shared_key{{}, no_vlan, key.peer, key.port, key.priority};
+  if (IngressLane** shared = by_key_.find(shared_key)) return *shared;
   if (lanes_.room() == 0) return nullptr;
-  return &open(lanes_.room() > lanes_.size() / 7 ? own_key : key, now);
+  return &open(lanes_.room() > lanes_.size() / 7 ? key : shared_key, now);
 }
 
 IngressLane& IngressLanes::open(const LaneKey& key, Time now) {
@@ -49,7 +50,7 @@ IngressLane& IngressLanes::open(const LaneKey& key, Time now) {
       if (each.state != IngressLane::State::closing) by_key_.set(each.key, &each);
     });
   });
-  IngressLane& lane = lanes_.add();
+  IngressLane& lane = lanes_.add(sent_frames_);
   lane.number = static_cast<std::uint16_t>(id.number);
   lane.key = key;
   lane.peer = &peers_[key.peer];
@@ -70,19 +71,75 @@ Bytes IngressLanes::backlog_limit(const IngressLane& lane) const {
   return std::min(wanted, link_.traffic.buffer().threshold(profile) / 2);
 }
 
-void IngressLanes::on_arrived(uet::Cookie cookie) {
-  if (cookie == 0) return;
-  const Packet frame{reinterpret_cast<rte_mbuf*>(cookie)};
-  if (frame.metadata().ingress != local_origin) link_.traffic.buffer().release(frame.metadata());
-  --frames_held_;
-  if (frame.size() > 0) {
-    link_.consume();
-  } else {
-    link_.drop({}, frame.metadata().ingress, Drop::mtu_exceeded);
-  }
+uet::Cookie IngressLanes::keep(IngressLane& lane, Packet frame) {
+  KeptPacket& slot = lane.sent.obtain(lane.sender->scoreboard().next());
+  slot.keep(std::move(frame));
+  return reinterpret_cast<uet::Cookie>(&slot);
 }
 
-void IngressLanes::review(IngressLane& lane, Time now) {
+bool IngressLanes::on_ack(IngressLane& lane, const uet::Pds& ack, uet::Entropy echoed, Time now) {
+  if (!lane.sender->on_ack(ack, echoed, now, *this)) return false;
+  free_arrived();
+  if (lane.is_idle()) {
+    lane.sent.clear();
+  } else {
+    lane.sent.forget_before(lane.sender->scoreboard().oldest());
+  }
+  return true;
+}
+
+/// A round trip has often pushed a frame's mbuf out of the cache, so an ACK's frames are fetched together.
+void IngressLanes::on_arrived(uet::Cookie cookie) {
+  if (cookie == 0) return;
+  frame_of(cookie).prefetch();
+  arrived_[arrived_count_++] = &frame_of(cookie);
+  if (arrived_count_ == arrived_.size()) free_arrived();
+}
+
+/// A lane's frames are all charged to one group of the buffer, so they share their refunds.
+[[gnu::flatten, gnu::noinline]] void IngressLanes::free_arrived() {
+  if (arrived_count_ == 0) return;
+  PacketMetadata owed = arrived_.front()->metadata();
+  const bool is_charged = owed.ingress != local_origin;
+  owed.charge = 0;
+  for (KeptPacket* frame : std::span{arrived_}.first(arrived_count_)) {
+    const std::uint16_t charge = is_charged ? frame->metadata().charge : 0;
+    if (owed.charge + charge > std::numeric_limits<std::uint16_t>::max()) [[unlikely]] {
+      link_.traffic.buffer().release(owed);
+      owed.charge = 0;
+    }
+    owed.charge += charge;
+    if (frame->size() > 0) {
+      link_.consume();
+    } else {
+      link_.drop({}, owed.ingress, Drop::mtu_exceeded);
+    }
+    frame->reset();
+  }
+  if (is_charged) link_.traffic.buffer().release(owed);
+  frames_held_ -= std::exchange(arrived_count_, 0);
+}
+
+bool IngressLanes::line_up(IngressLane& lane, Time now) {
+  const bool ready = lane.is_ready(now);
+  if (!ready) {
+    lane.TurnHook::unlink();
+  } else if (!lane.TurnHook::is_linked()) {
+    lane.peer->ready.push_back(lane);
+  }
+  return ready;
+}
+
+IngressPeer* IngressLanes::review_next(Time now) {
+  if (unreviewed_.empty()) return nullptr;
+  IngressLane& lane = unreviewed_.front();
+  IngressPeer* peer = lane.peer;
+  review(lane, now);
+  return peer;
+}
+
+[[gnu::noinline]] void IngressLanes::review(IngressLane& lane, Time now) {
+  lane.ReviewHook::unlink();
   IngressPeer& peer = *lane.peer;
   const uet::Sender& sender = *lane.sender;
   const bool failed = sender.recovery().has_failed() || lane.given_up_at() <= now;
@@ -95,12 +152,7 @@ void IngressLanes::review(IngressLane& lane, Time now) {
     lane.active_at = now;
   }
   if (lane.is_heavy && lane.is_idle() && lane.waiting.empty()) peers_.set_heavy(lane, false);
-  const bool ready = lane.is_ready(now);
-  if (!ready) {
-    lane.TurnHook::unlink();
-  } else if (!lane.TurnHook::is_linked()) {
-    peer.ready.push_back(lane);
-  }
+  const bool ready = line_up(lane, now);
 
   if (lane.state == IngressLane::State::suspended) return timers_.cancel(lane);
   Time wake = std::min(sender.deadline(), lane.doubted_at() > now ? lane.doubted_at() : lane.given_up_at());
@@ -121,13 +173,16 @@ void IngressLanes::restart(IngressLane& lane, Time sent_after) {
   PacketQueue frames;
   if (lane.sender) {
     lane.sender->scoreboard().for_each_unarrived([&](const uet::SentPacket& sent) {
-      Packet frame{reinterpret_cast<rte_mbuf*>(sent.cookie)};
-      if (!frame) return;
-      if (sent.first_sent_at < sent_after) return discard(std::move(frame));
+      if (sent.cookie == 0) return;
+      const PacketMetadata metadata = frame_of(sent.cookie).metadata();
+      Packet frame = frame_of(sent.cookie).take(link_.pool);
+      if (sent.first_sent_at < sent_after) return discard(frame, metadata, link_.reason_for_loss);
+      if (!frame) return discard(frame, metadata, Drop::no_packet_memory);
       lane.backlog += Bytes{static_cast<std::int64_t>(frame.size())};
       frames.push(std::move(frame));
     });
   }
+  lane.sent.clear();
   while (!lane.waiting.empty()) frames.push(lane.waiting.pop());
   lane.waiting = std::move(frames);
   lane.allowance.reset();
@@ -139,22 +194,24 @@ void IngressLanes::restart(IngressLane& lane, Time sent_after) {
 /// An idle lane has had everything released at the far end, so a new lane for its key may start at once.
 void IngressLanes::close(IngressLane& lane, Time now) {
   if (lane.sender->ids().remote == 0) return remove(lane);
-  by_key_.erase(lane.key);
+  forget_key(lane);
   lane.state = IngressLane::State::closing;
   review(lane, now);
 }
 
-void IngressLanes::discard(Packet packet) {
-  const PacketMetadata& metadata = packet.metadata();
+void IngressLanes::discard(const Packet& frame, const PacketMetadata& metadata, Drop reason) {
   if (metadata.ingress != local_origin) link_.traffic.buffer().release(metadata);
-  link_.drop(packet, metadata.ingress, link_.reason_for_loss);
   --frames_held_;
+  link_.drop(frame, metadata.ingress, reason);
 }
 
 void IngressLanes::remove(IngressLane& lane) {
-  if (lane.state != IngressLane::State::closing) by_key_.erase(lane.key);
+  if (lane.state != IngressLane::State::closing) forget_key(lane);
   restart(lane, never);
-  while (!lane.waiting.empty()) discard(lane.waiting.pop());
+  while (!lane.waiting.empty()) {
+    const Packet frame = lane.waiting.pop();
+    discard(frame, frame.metadata(), link_.reason_for_loss);
+  }
   if (lane.is_heavy) peers_.set_heavy(lane, false);
   removed_ += lane.counters;
   timers_.cancel(lane);

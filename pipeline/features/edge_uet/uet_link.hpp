@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "packet/kept_packet.hpp"
 #include "pipeline/features/edge_uet/uet_report.hpp"
 #include "pipeline/features/room.hpp"
 #include "pipeline/frame.hpp"
@@ -61,23 +62,31 @@ class UetLink {
         pool{packets},
         tables_{tables},
         events_{events},
-        totals_{totals} {}
+        totals_{totals},
+        shards_{layout.qos.shards_with_ports()} {}
 
   const Overlay& overlay() const { return *layout.overlay; }
   Room room() const { return Room{layout.qos}; }
-  std::size_t shards() const { return layout.qos.shards_with_ports(); }
+  std::size_t shards() const { return shards_; }
   const UetVtep& ends_of(PeerId peer) const { return tables_.tunnels->uet_vteps[peer]; }
   VtepId vtep_of(PeerId peer) const { return ends_of(peer).id; }
   const std::vector<TunnelPath>& paths_to(PeerId peer) const { return tables_.tunnels->paths[vtep_of(peer)]; }
   std::optional<PeerId> peer_at(const IpAddress& address) const;
+  /// Whether peer_at() would give this peer. It takes no search.
+  bool is_at(PeerId peer, const IpAddress& address) const {
+    return ends_of(peer).address == address && tables_.tunnels->uet_peers[vtep_of(peer)].has_value();
+  }
 
   /// How long the uplinks to a peer need to get back down to half the depth at which they begin to mark.
   Duration time_until_room(PeerId peer) const;
+  /// Whether there is room already on uplinks that have no `speed`. Their devices may be far faster than the nominal
+  /// speed, which time_until_room() goes by.
+  bool has_drained_early(PeerId peer) const;
 
   /// Sends a packet that has only headers.
   void send(PeerId peer, const uet::Outgoing& headers, Time now);
-  /// Sends a frame behind these headers, and leaves the frame as it is.
-  void send(PeerId peer, const uet::Outgoing& headers, const Packet& frame, Time now);
+  /// Sends a frame behind these headers.
+  void send(PeerId peer, const uet::Outgoing& headers, KeptPacket& frame, Time now);
 
   // Each frame that the transport has taken ends in one of these two calls.
   void consume() { ++totals_.consumed; }
@@ -91,12 +100,14 @@ class UetLink {
   Drop reason_for_loss = Drop::uet_peer_lost;  // the drop for the frames that a lane holds when it ends
 
  private:
-  const TunnelPath* choose_path(PeerId peer, uet::Entropy entropy);
-  void launch(PeerId peer, const TunnelPath& path, const uet::Outgoing& headers, Packet packet, Time now);
+  const TunnelPath* choose_path(std::span<const TunnelPath> paths, uet::Entropy entropy);
+  const TunnelPath* search_for_path(std::span<const TunnelPath> paths, uet::Entropy entropy);
+  void launch(PeerId peer, const uet::Outgoing& headers, Time now, auto make_packet);
 
   const SharedTables& tables_;
   EventSink& events_;
   FrameTotals& totals_;
+  std::size_t shards_;  // lanes' ids depend on it, so a change of it starts the transport again
 };
 
 /// Checks the CRC of an untagged UET packet that was not trimmed, in any number of pieces.

@@ -107,7 +107,9 @@ class EthDevice final : public Device {
     burst.forget_front(rte_eth_tx_burst(*id_, 0, burst.mbufs().data(), burst.size()));
   }
 
-  bool pushes_back() const override { return attachment_.kind == Kind::virtio || attachment_.kind == Kind::memif; }
+  bool pushes_back() const override {
+    return attachment_.kind == Kind::virtio || attachment_.kind == Kind::memif || attachment_.has_option("rx_pcap");
+  }
 
   Link check_link() override {
     if (is_reconnecting()) return Link::down;

@@ -22,6 +22,7 @@ import latency
 import operating
 import port_speed
 import rdma
+import real_mix
 import request_costs
 import several_workers
 import sim_scale
@@ -29,23 +30,27 @@ import sim_speed
 import start_and_stop
 import veth_tcp
 from generator import GENERATOR_CORE, SWITCH_CORE, Load
+from mix_plan import Mix
 from report import Report
 from testbed import TestbedError, isolate
 
 PARTS: dict[str, Callable[[argparse.Namespace], Report]] = {
-    "forwarding": lambda given: forwarding.measure(given.cases, given.loads, given.peers, given.rounds),
-    "congested": lambda given: congested_port.measure(given.rounds),
-    "dcqcn": lambda given: edge_dcqcn.measure(given.rounds, given.paced_flows),
+    "forwarding": lambda given: forwarding.measure(given.cases, given.loads or forwarding.LOADS, given.peers,
+                                                   given.rounds),
+    "mix": lambda given: real_mix.measure(given.mixes, given.mix_sizes, given.peers, given.rounds),
+    "congested": lambda given: congested_port.measure(given.rounds, given.loads or congested_port.LOADS),
+    "dcqcn": lambda given: edge_dcqcn.measure(
+        given.rounds, given.loads or [Load(size, given.paced_flows) for size in edge_dcqcn.SIZES]),
     "operating": lambda given: operating.measure(given.rounds),
     "requests": lambda _: request_costs.measure(),
     "lab-requests": lambda _: lab_requests.measure(),
     "tables": lambda given: large_tables.measure(given.rounds),
     "tcp": lambda given: veth_tcp.measure(given.rounds),
     "latency": lambda given: latency.measure(given.rounds),
-    "workers": lambda given: several_workers.measure(given.rounds),
+    "workers": lambda given: several_workers.measure(given.rounds, given.loads or several_workers.LOADS),
     "speed": lambda given: port_speed.measure(given.rounds),
     "idle": lambda _: idle_cost.measure(),
-    "edge": lambda given: edge_transport.measure(given.rounds),
+    "edge": lambda given: edge_transport.measure(given.rounds, given.loads or edge_transport.LOADS),
     "evpn": lambda given: evpn_routes.measure(given.rounds),
     "rdma": lambda given: rdma.measure(given.rounds, given.baseline),
     "sim": lambda given: sim_speed.measure(given.rounds),
@@ -62,16 +67,35 @@ def load(text: str) -> Load:
     return Load(int(size), int(flows))
 
 
+def mix(text: str) -> Mix:
+    vteps, vnis, next_hops, flows = map(int, text.split("x"))
+    try:
+        return Mix(vteps, vnis, next_hops, flows)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def mix_size(text: str) -> str:
+    if text != real_mix.IMIX and not 64 <= int(text) <= 9000:
+        raise argparse.ArgumentTypeError(f"a size is {real_mix.IMIX}, or from 64 to 9000")
+    return text
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__,
                                      epilog="The exit status is 1 if a run fails or a target is missed.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--cases", nargs="+", choices=forwarding.CASES, default=forwarding.CASES)
     parser.add_argument("--peers", nargs="+", choices=forwarding.PEERS, default=forwarding.PEERS)
-    parser.add_argument("--loads", nargs="+", type=load, default=forwarding.LOADS, metavar="BYTESxFLOWS",
-                        help="default: 64x1 64x10000 1500x1 4160x1")
+    parser.add_argument("--loads", nargs="+", type=load, metavar="BYTESxFLOWS",
+                        help="for forwarding (default: 64x1 64x10000 1500x1 4160x1), congested (64x1), "
+                             "dcqcn (66x10000 4154x10000), workers (64x64) and edge (4160x1)")
+    parser.add_argument("--mixes", nargs="+", type=mix, default=real_mix.MIXES, metavar="VTEPSxVNISxHOPSxFLOWS",
+                        help="for mix; default: 256x64x8x10000")
+    parser.add_argument("--mix-sizes", nargs="+", type=mix_size, default=real_mix.SIZES, metavar="BYTES|imix",
+                        help="for mix; default: 64 imix")
     parser.add_argument("--paced-flows", type=int, default=edge_dcqcn.FLOWS, metavar="N",
-                        help="for dcqcn; default: %(default)s")
+                        help="for dcqcn without --loads; default: %(default)s")
     parser.add_argument("--baseline", type=Path, metavar="WEFT",
                         help="for rdma, another build to compare with; default: release 0.1.0, built from git")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")

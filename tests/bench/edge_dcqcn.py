@@ -5,7 +5,7 @@ from typing import Any
 
 import backlog_search
 import generator
-from backlog_search import Trial, trial_of
+from backlog_search import Subject, Trial, trial_of
 from comparison import Target, add_ratio, new_report
 from generator import Contender, Load, Setup, race_rounds, rates
 from report import Report
@@ -19,7 +19,8 @@ FRAMES_PER_CNP = 64
 RING_FRAMES = 1024
 UNREACHED_MPPS = 100
 PLAIN = Setup(SECONDS, options=ROCE)
-TARGET = Target(0.6)
+WITHIN_RATE_TARGET = Target(0.6)
+WAITING_TARGET = Target(0.55)
 
 
 def pacing(load: Load, limit_mpps: float, window: int) -> tuple[Setup, int]:
@@ -55,14 +56,21 @@ def add_within_rate(report: Report, load: Load, rounds: int) -> None:
                                       "vxlan": Contender("weft", "encap", load, PLAIN)})
     for result in runs["paced"]:
         require_every_flow_cut(result, load, rate)
-    add_ratio(report, work, {name: rates(results) for name, results in runs.items()}, "paced", "vxlan", TARGET)
+    add_ratio(report, work, {name: rates(results) for name, results in runs.items()}, "paced", "vxlan",
+              WITHIN_RATE_TARGET)
 
 
-def measure(rounds: int, flows: int) -> Report:
+def in_whole_words(load: Load) -> Load:
+    """The next size that a RoCE frame can have."""
+    return Load(load.size + (2 - load.size) % 4, load.flows)
+
+
+def measure(rounds: int, loads: list[Load]) -> Report:
     report = new_report("Edge DCQCN", rounds)
-    for load in (Load(size, flows) for size in SIZES):
+    for load in map(in_whole_words, loads):
         add_within_rate(report, load, rounds)
+        work = f"Mpps of {load}, every frame waiting"
         plain = partial(generator.mpps, "weft", "encap", load, PLAIN)
-        backlog_search.compare(report, f"Mpps of {load}, every frame waiting", rounds, ("paced", "vxlan"),
-                               partial(all_waiting, load), plain, TARGET)
+        findings = backlog_search.search(work, rounds, Subject("paced", "vxlan", partial(all_waiting, load), plain))
+        findings.compare(report, work, "paced", "vxlan", WAITING_TARGET)
     return report

@@ -8,6 +8,7 @@ from report import Report
 from testbed import Testbed, iperf
 from testbed.four_paths import HOSTS, FourPaths
 
+LOADS = [Load(4160, 1)]
 PATH_SPEED = "100M"
 TUNNELS = ("vxlan", "uet")
 
@@ -26,11 +27,12 @@ def compare(report: Report, work: str, figures: dict[str, list[float]], target: 
     record["times_vxlan"] = record["ratio"]
 
 
-def measure(rounds: int) -> Report:
+def measure(rounds: int, loads: list[Load]) -> Report:
     report = new_report("The edge transport", rounds)
-    work = "Mpps of 4160 B, both VTEPs on one core"
-    contenders = {tunnel: Contender(tunnel, "l2", Load(4160, 1)) for tunnel in TUNNELS}
-    compare(report, work, race_mpps(work, rounds, contenders), target=0.6)
+    for load in loads:
+        work = f"Mpps of {load}, both VTEPs on one core"
+        contenders = {tunnel: Contender(tunnel, "l2", load) for tunnel in TUNNELS}
+        compare(report, work, race_mpps(work, rounds, contenders), target=0.7)
     work = f"Mbit/s of one TCP flow over four {PATH_SPEED} paths"
     compare(report, work, take_turns(work, rounds, {tunnel: partial(one_tcp_flow, tunnel) for tunnel in TUNNELS}),
             target=3)

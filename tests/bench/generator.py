@@ -6,7 +6,7 @@ import os
 import signal
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ FCS_PREAMBLE_AND_GAP = 24
 FLOWS_LEARNED_A_SECOND = 100_000  # roughly
 LEARNING_PATIENCE = 120
 TURNS = 20
+WEFT_PEERS = ("weft", "vxlan", "uet")
+LEARNED_CASES = ("l2", "encap", "decap")
 GENERATOR_CORE = 0
 SWITCH_CORE = 1
 ON_BOTH_CORES = ("taskset", "--cpu-list", f"{GENERATOR_CORE},{SWITCH_CORE}", WEFT)
@@ -28,23 +30,29 @@ ON_BOTH_CORES = ("taskset", "--cpu-list", f"{GENERATOR_CORE},{SWITCH_CORE}", WEF
 class Load:
     size: int
     flows: int
+    sizes: str = ""  # names a blend of sizes, of which `size` is the largest
 
     def __str__(self) -> str:
-        return f"{self.size} B" + (f", {self.flows:,} flows" if self.flows > 1 else "")
+        return (self.sizes or f"{self.size} B") + (f", {self.flows:,} flows" if self.flows > 1 else "")
 
     @property
     def wire_bits(self) -> int:
         return (self.size + FCS_PREAMBLE_AND_GAP) * 8
+
+    def speed_at(self, mpps: float) -> str:
+        return f"{mpps * 1e6 * self.wire_bits:.0f}bps"
 
 
 @dataclass(frozen=True)
 class Setup:
     """What one run changes from the usual."""
     seconds: float = 1
-    speed: str = ""  # of weft's egress port
+    speed: str = ""  # of the egress port
     settings: tuple[str, ...] = ()  # for weft's --set
     options: tuple[object, ...] = ()  # for vhost-load
     topics: tuple[str, ...] = ()  # of `weft show`, each added to the result as show_TOPIC
+    files: Mapping[str, bytes] = field(default_factory=dict)  # put beside the sockets before the switch starts
+    ovs_config: str = ""
 
 
 @contextlib.contextmanager
@@ -53,7 +61,7 @@ def running_peer(bed: Testbed, box: Namespace, peer: str, case: str) -> Iterator
     bed.environment.update(WEFT=str(WEFT), PEER_CORE=str(SWITCH_CORE))
     switch = bed.start(box, HERE / "peer", peer, case, bed.folder)
     try:
-        switch.wait_for((bed.folder / "ready").exists, f"{peer} to be ready", timeout=60)
+        switch.wait_for((bed.folder / "ready").exists, f"{peer} to be ready", timeout=180)
         yield switch
     except TestbedError as error:
         logs = "".join(f"\n{log.name}:\n{log.read_text()[-2000:]}" for log in bed.folder.glob("*.log"))
@@ -88,9 +96,13 @@ class Run:
         peer, case, load, setup = contender.peer, contender.case, contender.load, contender.setup
         warmup = 1.2 if peer == "ovs" and load.flows > 1 else 0.2  # OVS needs the time to install its flows
         bed = stack.enter_context(Testbed())
-        bed.environment.update(PEER_SPEED=setup.speed, PEER_SET=" ".join(setup.settings), PEER_ROUTES=str(load.flows))
+        bed.environment.update(PEER_SPEED=setup.speed, PEER_SET=" ".join(setup.settings), PEER_ROUTES=str(load.flows),
+                               PEER_SIZE=str(load.size), PEER_OVS_CONFIG=setup.ovs_config)
+        for name, content in setup.files.items():
+            (bed.folder / name).write_bytes(content)
         learned = bed.folder / "learned"
         self._topics = setup.topics
+        self._last_words = bed.folder / "sched.log" if peer == "sched" else None
         self._switch = stack.enter_context(running_peer(bed, bed.box(), peer, case))
         stack.callback(self._signal_switch, signal.SIGCONT)
         self._generator = bed.start(bed.box(), VHOST_LOAD, case, bed.folder, "--size", load.size, "--flows", load.flows,
@@ -98,7 +110,7 @@ class Run:
                                     "--turns", turns, "--core", GENERATOR_CORE, "--teach-until", learned,
                                     *setup.options)
         self.weft = Switch(self._switch, bed.folder / "weft.sock")
-        if peer == "weft" and case != "route":
+        if peer in WEFT_PEERS and case in LEARNED_CASES:
             wait_for_learning(self.weft, self._generator, load)
         learned.touch()
 
@@ -123,6 +135,9 @@ class Run:
         self._signal_switch(signal.SIGCONT)
         result = json.loads(self._generator.output())
         result.update({f"show_{topic}": self.weft.show(topic) for topic in self._topics})
+        if self._last_words:
+            self._switch.stop()
+            result.update(json.loads(self._last_words.read_text().splitlines()[-1]))
         result["frames_per_second"] = (result["sent"] - result["lost"]) / result["seconds"]
         return result
 

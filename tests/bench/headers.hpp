@@ -103,6 +103,11 @@ inline TunnelHeaders tunnel_headers(const Endpoint& from, const Endpoint& to, st
           {RTE_BE32(vxlan_vni_valid), RTE_BE32(vni << 8)}};
 }
 
+inline bool is_tunnel(const UdpHeaders& headers) {
+  return headers.ethernet.ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4) &&
+         headers.udp.dst_port == RTE_BE16(RTE_VXLAN_DEFAULT_PORT);
+}
+
 /// Compares the fields that a VTEP has no choice about. TOS, TTL, IP ID, DF and source port are its own.
 inline bool same_tunnel(const TunnelHeaders& got, const TunnelHeaders& want) {
   const UdpHeaders& a = got.outer;

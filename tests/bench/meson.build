@@ -1,5 +1,7 @@
-executable('vhost-load', 'main.cpp', 'options.cpp', 'port.cpp',
-  cpp_args: ['-DALLOW_EXPERIMENTAL_API'] + meson.get_compiler('cpp').get_supported_arguments('-mprfchw'),
-  dependencies: dependency('libdpdk', version: '>=22.11', include_type: 'system'),
-  override_options: ['cpp_std=gnu++20', 'warning_level=2'],
+bench_args = ['-DALLOW_EXPERIMENTAL_API'] + compiler.get_supported_arguments('-mprfchw')
+bench_ports = static_library('bench-ports', 'options.cpp', 'port.cpp', cpp_args: bench_args, dependencies: dpdk,
   build_by_default: false)
+executable('vhost-load', 'main.cpp', 'script.cpp', cpp_args: bench_args, link_with: bench_ports,
+  dependencies: [dpdk, pcap], build_by_default: false)
+executable('sched-forwarder', 'sched_forwarder.cpp', cpp_args: bench_args, link_with: bench_ports,
+  dependencies: [dpdk, threads], build_by_default: false)

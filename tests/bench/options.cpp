@@ -1,28 +1,15 @@
 #include "options.hpp"
 
-#include <array>
-#include <charconv>
-#include <cstdio>
-
 namespace vhost_load {
 
 namespace {
-
-template <typename Number>
-Number parse_number(std::string_view option, std::string_view text, double min, double max) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error == std::errc{} && end == text.end() && value >= min && value <= max) return value;
-  std::array<char, 64> range{};
-  std::snprintf(range.data(), range.size(), " takes a number from %.10g to %.10g", min, max);
-  throw UsageError{std::string{option} + range.data() + ", not '" + std::string{text} + "'"};
-}
 
 Case parse_case(std::string_view name) {
   if (name == "l2") return Case::l2;
   if (name == "encap") return Case::encap;
   if (name == "decap") return Case::decap;
   if (name == "route") return Case::route;
+  if (name == "mix") return Case::mix;
   throw UsageError{"unknown case '" + std::string{name} + "'"};
 }
 
@@ -36,6 +23,9 @@ void require_consistent(const Options& options) {
   const bool roce = options.payload == Payload::roce;
   if (roce && options.frame_size % 4 != 2) {
     throw UsageError{"RoCE packets are whole words, so --size must be 66, 70, 74 and so on"};
+  }
+  if (options.ping_every.count() > 0 && options.test_case == Case::mix) {
+    throw UsageError{"--ping-every does not go with the mix case"};
   }
   if (options.cnp_every > 0 && !(roce && options.test_case == Case::encap)) {
     throw UsageError{"--cnp-every needs the encap case and --payload roce"};
@@ -76,7 +66,7 @@ Options parse_options(const std::vector<std::string_view>& args) {
     else if (name == "--turns")
       options.turns = parse_number<unsigned>(name, text, 0, 1000);
     else if (name == "--window")
-      options.window = parse_number<std::uint16_t>(name, text, burst_size, 60'000);
+      options.window = parse_number<std::uint32_t>(name, text, burst_size, 2e6);
     else if (name == "--check-every")
       options.check_every = parse_number<std::uint32_t>(name, text, 1, 1e6);
     else if (name == "--core")

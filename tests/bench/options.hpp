@@ -2,8 +2,11 @@
 
 #pragma once
 
+#include <array>
+#include <charconv>
 #include <chrono>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <stdexcept>
 #include <string>
@@ -20,7 +23,7 @@ constexpr std::uint16_t burst_size = 32;
 constexpr std::uint16_t ring_size = 1024;
 
 constexpr const char* usage =
-    "usage: vhost-load l2|encap|decap|route DIR [--size BYTES] [--flows N] [--dscp N] [--ecn N]\n"
+    "usage: vhost-load l2|encap|decap|route|mix DIR [--size BYTES] [--flows N] [--dscp N] [--ecn N]\n"
     "         [--payload udp|roce] [--cnp-every N] [--ping-every MICROSECONDS] [--teach-until FILE]\n"
     "         [--seconds S] [--warmup S] [--turns N] [--window FRAMES] [--check-every N] [--core CPU]\n";
 
@@ -28,7 +31,17 @@ struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-enum class Case { l2, encap, decap, route };
+template <typename Number>
+Number parse_number(std::string_view option, std::string_view text, double min, double max) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc{} && end == text.end() && value >= min && value <= max) return value;
+  std::array<char, 64> range{};
+  std::snprintf(range.data(), range.size(), " takes a number from %.10g to %.10g", min, max);
+  throw UsageError{std::string{option} + range.data() + ", not '" + std::string{text} + "'"};
+}
+
+enum class Case { l2, encap, decap, route, mix };
 enum class Payload { udp, roce };
 
 struct Options {
@@ -46,7 +59,7 @@ struct Options {
   Seconds duration{5};
   Seconds warmup{1};
   unsigned turns = 0;  // 0 measures without stopping
-  std::uint16_t window = 512;
+  std::uint32_t window = 512;
   std::uint32_t check_every = 1009;  // a prime, so that samples visit every flow
   unsigned core = 0;
 };

@@ -19,6 +19,13 @@ enum class Verdict { intact, ce_marked, malformed };
 
 constexpr std::size_t overhead(Framing framing) { return framing == Framing::vxlan ? sizeof(TunnelHeaders) : 0; }
 
+/// Filler has a prime period, so that a block moved by a buffer's length does not match.
+inline std::vector<std::uint8_t> make_filler(std::size_t size) {
+  std::vector<std::uint8_t> filler(size);
+  for (std::size_t i = 0; i < size; ++i) filler[i] = i % 251;
+  return filler;
+}
+
 /// The hosts behind one port, and how their frames look on that port.
 struct Side {
   Endpoint hosts;
@@ -35,31 +42,33 @@ class Pattern {
         received_as_{to.framing},
         flows_{options.flows},
         roce_{options.payload == Payload::roce},
-        filler_(options.frame_size - filler_offset()) {
+        filler_{make_filler(options.frame_size - filler_offset())} {
     const auto tos = static_cast<std::uint8_t>(options.dscp << 2 | options.ecn);
     inner_ = udp_headers(from.hosts, to.hosts, roce_ ? roce_port : discard_port, options.frame_size, tos);
     tunnel_in_ = tunnel_headers(remote_vtep, switch_vtep, options.frame_size, tos);
     tunnel_out_ = tunnel_headers(switch_vtep, remote_vtep, options.frame_size, tos);
-    // A prime period, so that a block moved by a buffer's length does not match.
-    for (std::size_t i = 0; i < filler_.size(); ++i) filler_[i] = i % 251;
     if (options.test_case == Case::route) plan_routes();
   }
 
   std::uint32_t flows() const { return flows_; }
-  std::size_t sent_size() const { return overhead(sent_as_) + filler_offset() + filler_.size(); }
-  std::size_t received_size() const { return overhead(received_as_) + filler_offset() + filler_.size(); }
-
-  void write_filler(std::uint8_t* frame) const {
-    std::ranges::copy(filler_, frame + overhead(sent_as_) + filler_offset());
+  std::size_t max_sent_size() const { return written_size() + filler_.size(); }
+  /// The bytes that write_headers() writes.
+  std::size_t written_size() const { return overhead(sent_as_) + filler_offset(); }
+  bool is_received_size(std::size_t size) const {
+    return size == overhead(received_as_) + filler_offset() + filler_.size();
   }
 
-  void write_headers(std::uint8_t* frame, std::uint64_t sequence, std::uint32_t flow) const {
+  void write_filler(std::uint8_t* frame) const { std::ranges::copy(filler_, frame + written_size()); }
+
+  /// Returns the frame's size.
+  std::size_t write_headers(std::uint8_t* frame, std::uint64_t sequence, std::uint32_t flow) const {
     if (sent_as_ == Framing::vxlan) {
       auto& tunnel = *reinterpret_cast<TunnelHeaders*>(frame);
       tunnel = tunnel_in_;
       tunnel.outer.udp.src_port = rte_cpu_to_be_16(0xc000 | flow);  // RFC 7348 §5: the dynamic range
     }
     write_plain(frame + overhead(sent_as_), sequence, flow);
+    return max_sent_size();
   }
 
   std::uint64_t sequence_of(const std::uint8_t* frame) const {
@@ -68,8 +77,8 @@ class Pattern {
     return sequence;
   }
 
-  /// `frame` holds received_size() bytes.
-  Verdict check(const std::uint8_t* frame) const {
+  /// The size has passed is_received_size().
+  Verdict check(const std::uint8_t* frame, std::size_t /*size*/) const {
     bool marked = false;
     if (received_as_ == Framing::vxlan) {
       const auto& tunnel = *reinterpret_cast<const TunnelHeaders*>(frame);

@@ -11,19 +11,15 @@
 
 namespace vhost_load {
 
-namespace {
-
 void require(int status, const std::string& action) {
   if (status < 0) throw std::runtime_error{"cannot " + action + ": " + rte_strerror(-status)};
 }
 
-}  // namespace
-
-rte_mempool* make_pool(const std::string& name, std::size_t frame_size) {
+rte_mempool* make_pool(const std::string& name, std::size_t frame_size, unsigned buffers) {
   constexpr std::size_t driver_slack = 32;  // the virtio header, FCS and VLAN tag that the driver allows for
   const std::size_t room = std::max<std::size_t>(frame_size + sizeof(TunnelHeaders) + driver_slack, 256);
   rte_mempool* pool =
-      rte_pktmbuf_pool_create(name.c_str(), 2 * ring_size - 1, 256, 0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY);
+      rte_pktmbuf_pool_create(name.c_str(), buffers - 1, 256, 0, RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY);
   if (!pool) require(-rte_errno, "allocate " + name);
   return pool;
 }

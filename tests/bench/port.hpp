@@ -1,4 +1,4 @@
-// The generator's use of DPDK: the runtime, buffer pools and virtio-user ports.
+// The benchmark programs' use of DPDK: the runtime, buffer pools and virtio-user ports.
 
 #pragma once
 
@@ -13,8 +13,11 @@
 
 namespace vhost_load {
 
+/// Throws if `status` is one of DPDK's errors.
+void require(int status, const std::string& action);
+
 /// A buffer holds a whole frame and little more: on 4 KiB pages, spare room costs TLB misses.
-rte_mempool* make_pool(const std::string& name, std::size_t frame_size);
+rte_mempool* make_pool(const std::string& name, std::size_t frame_size, unsigned buffers = 2 * ring_size);
 
 inline std::uint8_t* bytes_of(rte_mbuf* frame) { return rte_pktmbuf_mtod(frame, std::uint8_t*); }
 

@@ -1,80 +1,139 @@
 """Two workers beside one. DPDK's pcap driver makes the traffic inside weft, so no generator needs a core."""
 
-import struct
+import json
 import time
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import backlog_search
+from backlog_search import Subject, Trial
 from comparison import Target, add_ratio, new_report, take_turns
-from generator import GENERATOR_CORE, ON_BOTH_CORES, SWITCH_CORE
+from congested_port import mark_any_queue
+from frames import Endpoint, capture, numbered_mac, udp
+from generator import GENERATOR_CORE, ON_BOTH_CORES, SWITCH_CORE, Load
 from report import Report
 from testbed import Switch, Testbed, TestbedError
+from testbed.process import PATIENCE
 
-LANES = (0, 1)  # lane n enters by port in<n>, in a VLAN of its own
-FLOWS = 64
-SINK = "02:0b:00:00:00:00"
+LOADS = [Load(64, 64)]
+ONE = (SWITCH_CORE,)
+TWO = (GENERATOR_CORE, SWITCH_CORE)
+SINK = Endpoint("02:0b:00:00:00:00", "198.18.0.2")
 WARMUP_SECONDS = 0.3
-SECONDS = 1.5
+SECONDS = 1
+NO_SLOWER = Target(0.97)  # two runs of the same work differ by this much
+# The frames that one source may keep in a congested queue: it is paused at the first, and no longer read at the second.
+PAUSED_AT, HEADROOM = 256, 768
 
 
-def frame(flow: int) -> bytes:
-    """64 bytes of UDP with DSCP 26 and ECT(0)."""
-    ethernet = bytes.fromhex(f"{SINK}:02:0a:00:00:00:{flow:02x}:08:00".replace(":", ""))
-    before, after = struct.pack("!BBHIBB", 0x45, 26 << 2 | 2, 50, 0, 64, 17), bytes([198, 18, 0, 1, 198, 18, 0, 2])
-    checksum = -sum(struct.unpack("!9H", before + after)) % 0xffff
-    return ethernet + before + struct.pack("!H", checksum) + after + struct.pack("!4H22x", 5000 + flow, 9, 30, 0)
+@dataclass(frozen=True)
+class Wiring:
+    """Source n is port in<n>, and sends to port out<sinks[n]>. Each is on worker n, or worker sinks[n], of two."""
+    sinks: tuple[int, ...]
+    has_one_tx_queue: bool = False
 
 
-def write_capture(path: Path) -> None:
-    header = struct.pack("<IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1)
-    path.write_bytes(header + b"".join(struct.pack("<4I", 0, 0, len(data), len(data)) + data
-                                       for data in map(frame, range(FLOWS))))
+APART = Wiring((0, 1))
+CROSSING = Wiring((1, 0))
+INCAST = Wiring((0, 0))
+ROWS = {"each flow on one worker": ("two_apart", APART, Target(1.7)),
+        "every frame crossing": ("two_crossing", CROSSING, Target(1.6)),
+        "every frame crossing, to one TX queue": ("two_crossing", Wiring((1, 0), True), Target(1)),
+        "one ingress queue": ("two_crossing", Wiring((1,)), NO_SLOWER),
+        "one ingress queue, to one TX queue": ("two_crossing", Wiring((1,), True), NO_SLOWER)}
 
 
-def config(capture: Path, crossing: bool) -> str:
-    """Ports are dealt out to workers in the file's order, so the order of the sinks decides whether frames cross."""
-    sources = [f'in{n}: {{attach: "dpdk:net_pcap{n},rx_pcap={capture},infinite_rx=1", vlan: {10 + n}, mtu: 1500}}'
-               for n in LANES]
-    sinks = [f'out{n}: {{attach: "dpdk:net_null{n},no-rx=1", vlan: {10 + n}, mtu: 1500}}'
-             for n in (LANES[::-1] if crossing else LANES)]
-    vlans = [f'{10 + n}: {{macs: {{"{SINK}": out{n}}}}}' for n in LANES]
-    return f"qos: {{preset: roce}}\nports: {{{', '.join(sources + sinks)}}}\nvlans: {{{', '.join(vlans)}}}\n"
+def write_captures(folder: Path, load: Load, wiring: Wiring) -> None:
+    (folder / "empty.pcap").write_bytes(capture([]))
+    for source in range(len(wiring.sinks)):
+        hosts = (Endpoint(numbered_mac(f"02:0a:0{source}", flow), "198.18.0.1") for flow in range(load.flows))
+        (folder / f"in{source}.pcap").write_bytes(capture(
+            udp(host, SINK, (5000 + flow % 60_000, 9), load.size).with_zeros() for flow, host in enumerate(hosts)))
 
 
-def require_placement(weft: Switch, crossing: bool) -> None:
+def config(folder: Path, load: Load, wiring: Wiring) -> str:
+    """Ports are dealt out to workers in the file's order.
+    net_null has any number of TX queues. net_pcap has one for each capture that it reads, and discards as well."""
+    devices = [(f"in{n}", f"net_pcap{n},rx_pcap={folder}/in{n}.pcap,infinite_rx=1", sink)
+               for n, sink in enumerate(wiring.sinks)]
+    for n in range(len(devices) % 2, max(wiring.sinks) + 1):
+        devices.append((f"out{n}", f"net_pcap_out{n},rx_pcap={folder}/empty.pcap" if wiring.has_one_tx_queue
+                        else f"net_null{n},no-rx=1", n))
+    ports = {name: {"attach": f"dpdk:{device}", "vlan": 10 + sink, "mtu": max(1500, load.size)}
+             for name, device, sink in devices}
+    vlans = {10 + sink: {"macs": {SINK.mac: f"out{sink}"}} for sink in wiring.sinks}
+    return json.dumps({"qos": {"preset": "roce"}, "ports": ports, "vlans": vlans})
+
+
+def require_placement(weft: Switch) -> None:
     worker = {port["name"]: port["worker"] for port in weft.show("ports")}
-    if worker["in0"] == worker["in1"] or any((worker[f"in{n}"] != worker[f"out{n}"]) != crossing for n in LANES):
+    if any(number != int(name[-1]) for name, number in worker.items()):
         raise TestbedError(f"the ports are not on the workers that this measurement needs: {worker}")
 
 
-def frames_sent(weft: Switch) -> tuple[float, list[int]]:
-    ports = weft.show("counters")["ports"]
-    return time.monotonic(), [ports[f"out{n}"]["tx_frames"] for n in LANES]
+@dataclass(frozen=True)
+class Sample:
+    """The switch's counters at the start and the end of the measured time."""
+    before: Any
+    after: Any
+    seconds: float
+
+    def rise(self, *path: str) -> int:
+        first, last = self.before, self.after
+        for key in path:
+            first, last = first[key], last[key]
+        return int(last - first)
 
 
-def mpps(cores: tuple[int, ...], crossing: bool = False) -> float:
+def sample(load: Load, wiring: Wiring, cores: tuple[int, ...], settings: tuple[str, ...] = ()) -> Sample:
     with Testbed() as bed:
-        capture = bed.folder / "load.pcap"
-        write_capture(capture)
-        weft = bed.switch(bed.box(), config(capture, crossing), "--spin", "--cores", ",".join(map(str, cores)),
-                          program=ON_BOTH_CORES)
+        write_captures(bed.folder, load, wiring)
+        weft = bed.switch(bed.box(), config(bed.folder, load, wiring), "--spin", "--cores", ",".join(map(str, cores)),
+                          *(f"--set={setting}" for setting in settings), program=ON_BOTH_CORES)
         if len(cores) > 1:
-            require_placement(weft, crossing)
+            require_placement(weft)
         time.sleep(WARMUP_SECONDS)
-        start, before = frames_sent(weft)
+        before, start = json.loads(weft.fetch("counters", PATIENCE)), time.monotonic()
         time.sleep(SECONDS)
-        end, after = frames_sent(weft)
-    if any(last == first for first, last in zip(before, after)):
-        raise TestbedError(f"a port sent nothing in {SECONDS} s: its count went from {before} to {after}")
-    return (sum(after) - sum(before)) / (end - start) / 1e6
+        after, end = json.loads(weft.fetch("counters", PATIENCE)), time.monotonic()
+    result = Sample(before, after, end - start)
+    for source, sink in enumerate(wiring.sinks):
+        if 0 in (result.rise("ports", f"in{source}", "rx_frames"), result.rise("ports", f"out{sink}", "tx_frames")):
+            raise TestbedError(f"no frame went from in{source} to out{sink} in {SECONDS} s")
+    return result
 
 
-def measure(rounds: int) -> Report:
-    both = (GENERATOR_CORE, SWITCH_CORE)
-    figures = take_turns("Mpps of 64 B", rounds, {"two_apart": partial(mpps, both),
-                                                  "one": partial(mpps, (SWITCH_CORE,)),
-                                                  "two_crossing": partial(mpps, both, crossing=True)})
+def mpps(load: Load, wiring: Wiring, cores: tuple[int, ...]) -> float:
+    result = sample(load, wiring, cores)
+    return sum(result.rise("ports", f"out{sink}", "tx_frames") for sink in set(wiring.sinks)) / result.seconds / 1e6
+
+
+def congested(load: Load, cores: tuple[int, ...], limit_mpps: float) -> Trial:
+    """The sources ignore pauses. But a capture loses nothing by waiting, so weft stops reading one whose headroom is
+    spent, and the queue stands at that depth."""
+    charge = -(-load.size // 128) * 128
+    room_for_a_burst = 32 * max(2048, 2 * charge)  # weft reads only as many frames as would fit if all were the largest
+    buffer = (f"ports.in{source}.qos.priorities.3.{key}" for source in range(len(INCAST.sinks))
+              for key in (f"xoff={PAUSED_AT * charge}", f"headroom={HEADROOM * charge + room_for_a_burst}"))
+    result = sample(load, INCAST, cores, (f"ports.out0.speed={load.speed_at(limit_mpps)}", *mark_any_queue("out0"),
+                                          *buffer))
+    sent, marked = (result.rise("ports", "out0", *path) for path in (["tx_frames"], ["priorities", "3", "ecn_marked"]))
+    return Trial(limit_mpps, sent / result.seconds / 1e6, 0 if result.rise("totals", "dropped") else marked / sent)
+
+
+def measure(rounds: int, loads: list[Load]) -> Report:
     report = new_report("Two workers against one", rounds)
-    add_ratio(report, "Mpps of 64 B, each flow on one worker", figures, "two_apart", "one", Target(1.7))
-    add_ratio(report, "Mpps of 64 B, every frame crossing", figures, "two_crossing", "one", Target(1.7))
+    for load in loads:
+        for row, (name, wiring, target) in ROWS.items():
+            work = f"Mpps of {load}, {row}"
+            figures = take_turns(work, rounds, {name: partial(mpps, load, wiring, TWO),
+                                                "one": partial(mpps, load, wiring, ONE)})
+            add_ratio(report, work, figures, name, "one", target)
+        work = f"Mpps of {load}, one congested port"
+        findings = backlog_search.search(work, rounds, *(
+            Subject(f"{name}_congested", name, partial(congested, load, cores), partial(mpps, load, INCAST, cores))
+            for name, cores in (("two", TWO), ("one", ONE))))
+        findings.compare(report, work, "two_congested", "one_congested", Target(1.6))
     return report

@@ -43,88 +43,86 @@ struct Tally {
   }
 };
 
-/// Keeps a window of frames in flight from one port to the other.
+/// Longer than a scheduler's time slice, so that a preempted switch is not taken for a lossy one.
+constexpr std::chrono::milliseconds presumed_lost_after{250};
+
+/// The frames that go from one port to the other. `Frames` is a Pattern or a Script.
 ///
 /// Every frame's length is checked, but most frames' bytes are never read: that would pull them out of the
 /// switch's cache and make the generator the bottleneck.
+template <typename Frames>
 class Stream {
  public:
-  Stream(const std::string& name, Port& source, Port& sink, Pattern pattern, std::uint32_t check_every)
+  Stream(const std::string& name, Port& source, Port& sink, Frames pattern, std::uint32_t check_every)
       : source_{source},
         sink_{sink},
         pattern_{std::move(pattern)},
-        pool_{make_pool(name, pattern_.sent_size())},
+        pool_{make_pool(name, pattern_.max_sent_size())},
         check_every_{check_every} {
     const auto fill = [](rte_mempool*, void* context, void* buffer, unsigned) {
-      static_cast<const Pattern*>(context)->write_filler(bytes_of(static_cast<rte_mbuf*>(buffer)));
+      static_cast<const Frames*>(context)->write_filler(bytes_of(static_cast<rte_mbuf*>(buffer)));
     };
     rte_mempool_obj_iter(pool_, fill, &pattern_);
   }
 
-  const Pattern& pattern() const { return pattern_; }
+  const Frames& pattern() const { return pattern_; }
+  const Tally& tally() const { return tally_; }
+  std::uint64_t sent_in_all() const { return next_; }
   void report_deliveries_to(Notifier& notifier) { notifier_ = &notifier; }
+  void check_one_in(std::uint32_t frames) { until_check_ = check_every_ = frames; }
 
-  /// Sends until `duration` or `frame_limit` is reached, then waits for the frames still in flight.
-  Tally run(Seconds duration, std::uint16_t window,
-            std::uint64_t frame_limit = std::numeric_limits<std::uint64_t>::max()) {
+  /// Starts a new tally, with no frame in flight.
+  void start() {
     tally_ = {};
     first_ = retired_ = next_;
-    const Clock::time_point start = Clock::now();
-    const Clock::time_point stop = start + std::chrono::duration_cast<Clock::duration>(duration);
-    Clock::time_point now = start;
-    Clock::time_point last_progress = start;
-    for (unsigned polls = 0;; ++polls) {
-      const bool sending = now < stop && tally_.sent < frame_limit;
-      const bool drained = tally_.delivered >= tally_.sent;
-      const bool stalled = now - last_progress > presumed_lost_after;
-      if (!sending && (drained || stalled)) break;
-      if (stalled) retired_ = next_;
+  }
 
-      std::size_t moved = receive_burst();
-      if (sending && next_ - retired_ + burst_size <= window) moved += send<burst_size>();
-      if (polls % 64 == 0) serve_source();
+  void presume_lost() { retired_ = next_; }
 
-      const Clock::time_point before = std::exchange(now, Clock::now());
-      if (moved > 0)
-        last_progress = now;
-      else if (sending)
-        tally_.idle += now - before;
+  /// Receives a burst, and sends one if it fits in the window. Returns how many frames moved.
+  std::size_t poll(std::uint32_t window) {
+    const std::size_t received = receive_burst();
+    return received + (next_ - retired_ + burst_size <= window ? send<burst_size>() : 0);
+  }
+
+  /// Takes what arrives at the sending port, which is none of the load unless another stream goes the other way.
+  void serve_source() {
+    std::array<rte_mbuf*, burst_size> frames;
+    for (rte_mbuf* frame : source_.receive(frames)) {
+      ++tally_.stray;
+      answer_or_drop(source_, frame);
     }
-    tally_.elapsed = std::max(last_progress, std::min(now, stop)) - start;
-    return tally_;
   }
 
   /// Sends one frame at a time, no more often than `interval`, and times each until it is back.
   Tally ping(Seconds duration, Seconds interval) {
-    tally_ = {};
+    start();
     tally_.round_trips.reserve(static_cast<std::size_t>(duration / interval) + 1);
-    first_ = retired_ = next_;
-    const Clock::time_point start = Clock::now();
-    for (Clock::time_point sent_at = start; sent_at - start < duration; sent_at = Clock::now()) {
+    const Clock::time_point began = Clock::now();
+    for (Clock::time_point sent_at = began; sent_at - began < duration; sent_at = Clock::now()) {
       if (send<1>() == 0) continue;
       while (retired_ < next_ && Clock::now() - sent_at < presumed_lost_after) receive_burst();
       tally_.round_trips.push_back(Clock::now() - sent_at);
       while (Clock::now() - sent_at < interval) serve_source();
     }
-    tally_.elapsed = Clock::now() - start;
+    tally_.elapsed = Clock::now() - began;
     return tally_;
   }
 
  private:
-  /// Longer than a scheduler's time slice, so that a preempted switch is not taken for a lossy one.
-  static constexpr std::chrono::milliseconds presumed_lost_after{250};
-
   template <std::size_t count>
   std::size_t send() {
     std::array<rte_mbuf*, count> frames;
     if (rte_pktmbuf_alloc_bulk(pool_, frames.data(), frames.size()) != 0) return 0;
     // The switch read these lines last. Claiming them together overlaps the cache misses.
-    for (rte_mbuf* frame : frames) __builtin_prefetch(bytes_of(frame), 1);
+    for (rte_mbuf* frame : frames) {
+      __builtin_prefetch(bytes_of(frame), 1);
+      __builtin_prefetch(bytes_of(frame) + pattern_.written_size() - 1, 1);
+    }
     std::uint64_t sequence = next_;
     auto flow = static_cast<std::uint32_t>(sequence % pattern_.flows());
     for (rte_mbuf* frame : frames) {
-      frame->pkt_len = frame->data_len = pattern_.sent_size();
-      pattern_.write_headers(bytes_of(frame), sequence++, flow);
+      frame->pkt_len = frame->data_len = pattern_.write_headers(bytes_of(frame), sequence++, flow);
       if (++flow == pattern_.flows()) flow = 0;
     }
     const std::size_t sent = source_.send(frames);
@@ -137,7 +135,7 @@ class Stream {
     std::array<rte_mbuf*, 2 * burst_size> frames;
     std::size_t count = 0;
     for (rte_mbuf* frame : sink_.receive(frames)) {
-      if (frame->pkt_len != pattern_.received_size()) {
+      if (!pattern_.is_received_size(frame->pkt_len)) {
         ++(is_ipv4(frame) ? tally_.malformed : tally_.stray);
         answer_or_drop(sink_, frame);
         continue;
@@ -157,24 +155,16 @@ class Stream {
   }
 
   void check(rte_mbuf* frame) {
-    const Verdict verdict = pattern_.check(bytes_of(frame));
+    const Verdict verdict = pattern_.check(bytes_of(frame), frame->pkt_len);
     ++tally_.checked;
     tally_.malformed += verdict == Verdict::malformed;
     tally_.ce_marked += verdict == Verdict::ce_marked;
     until_check_ = check_every_;
   }
 
-  void serve_source() {
-    std::array<rte_mbuf*, burst_size> frames;
-    for (rte_mbuf* frame : source_.receive(frames)) {
-      ++tally_.stray;
-      answer_or_drop(source_, frame);
-    }
-  }
-
   Port& source_;
   Port& sink_;
-  Pattern pattern_;
+  Frames pattern_;
   rte_mempool* pool_;
   Notifier* notifier_ = nullptr;
   std::uint32_t check_every_;
@@ -184,5 +174,43 @@ class Stream {
   std::uint64_t next_ = 0;
   Tally tally_;
 };
+
+struct Limits {
+  Seconds duration;
+  std::uint32_t window;                                              // of each stream
+  std::uint64_t frames = std::numeric_limits<std::uint64_t>::max();  // of each stream
+};
+
+/// Keeps a window of frames in flight on each stream until a limit is reached, then waits for those still in flight.
+/// No stream gets more than a window ahead of another, so a switch cannot favour the direction that costs it less.
+template <typename... Streams>
+Tally run(const Limits& limits, Streams&... streams) {
+  (streams.start(), ...);
+  Tally total;
+  const Clock::time_point start = Clock::now();
+  const Clock::time_point stop = start + std::chrono::duration_cast<Clock::duration>(limits.duration);
+  Clock::time_point now = start;
+  Clock::time_point last_progress = start;
+  for (unsigned polls = 0;; ++polls) {
+    const std::uint64_t least_sent = std::min({streams.tally().sent...});
+    const bool sending = now < stop && least_sent < limits.frames;
+    const bool drained = ((streams.tally().delivered >= streams.tally().sent) && ...);
+    const bool stalled = now - last_progress > presumed_lost_after;
+    if (!sending && (drained || stalled)) break;
+    if (stalled) (streams.presume_lost(), ...);
+
+    std::size_t moved = 0;
+    ((moved += streams.poll(sending && streams.tally().sent < least_sent + limits.window ? limits.window : 0)), ...);
+    if (sizeof...(streams) == 1 && polls % 64 == 0) (streams.serve_source(), ...);
+
+    const Clock::time_point before = std::exchange(now, Clock::now());
+    if (moved > 0)
+      last_progress = now;
+    else if (sending)
+      total.idle += now - before;
+  }
+  total.elapsed = std::max(last_progress, std::min(now, stop)) - start;
+  return (total += ... += streams.tally());
+}
 
 }  // namespace vhost_load

@@ -103,7 +103,9 @@ class EthDevice final : public Device {
   std::size_t tx_queues() const override { return std::min(tx_queues_.size(), workers_); }
   void transmit(Burst& burst, std::size_t queue, DropCounts& lost) override { tx_queues_[queue].transmit(burst, lost); }
 
-  bool pushes_back() const override { return attachment_.kind == Kind::virtio || attachment_.kind == Kind::memif; }
+  bool pushes_back() const override {
+    return attachment_.kind == Kind::virtio || attachment_.kind == Kind::memif || attachment_.has_option("rx_pcap");
+  }
 
   Link check_link() override {
     if (is_reconnecting()) return Link::down;

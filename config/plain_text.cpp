@@ -57,9 +57,9 @@ std::string read_file(const std::filesystem::path& file, Bytes max_size) {
   }
   for (std::array<char, 65536> block{}; stream.read(block.data(), block.size()).gcount() > 0;) {
     const std::string_view more{block.data(), static_cast<std::size_t>(stream.gcount())};
+    if (is_device && std::cmp_greater(text.size() + more.size(), max_from_device.count)) throw not_text(file.string());
     check_size(text.size() + more.size());
     text += more;
-    if (is_device && std::cmp_greater(text.size(), max_from_device.count)) throw not_text(file.string());
   }
   return text;
 }

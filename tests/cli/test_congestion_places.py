@@ -8,7 +8,7 @@ from pathlib import Path
 
 import conftest
 import pytest
-from labs import flow, incast, leaf_spine, simulate, star, write_lab
+from labs import flow, incast, leaf_spine, simulate, write_lab
 
 TENANT = {"red": {"hosts": "all"}}
 DEAF = {"mark_cut": 0, "loss_cut": 0}

@@ -37,6 +37,14 @@ def test_rdma_cores_own_programs_run(up):
     assert rdma_bytes(lab) >= 4 * 600 * 1024
 
 
+def test_an_event_that_a_thread_has_seen_by_poll_outlasts_its_id(up):
+    """This rping destroys its id while another thread goes to read the last event, and then joins that thread."""
+    lab = up(TWO_SPINES)
+    command = STACK / "bin/rping", "-a", lab.host("h1")["address"], "-V", "-C", 1
+    for _ in range(150):
+        assert_rping_ends((lab.serve("h1", *command, "-s", port=RPING_PORT), lab.start("h0", *command, "-c", "-v")), 1)
+
+
 @pytest.mark.parametrize("hardship", ["healthy", "loss", "uet"])
 def test_ucx_uses_the_device(up, hardship):
     assert_ucx_perftest(up(TWO_SPINES + HARDSHIPS[hardship]), STACK / "bin/ucx_perftest")

@@ -60,7 +60,7 @@ int await_event(Device& device, const std::shared_ptr<EventQueue<Event>>& source
   std::shared_ptr<EventQueue<Event>> queue;
   for (bool taken = false; !taken;) {
     const int error = error_of([&] {
-      const Device::Lock lock{device};
+      const Device::Lock lock{device, Device::Lock::Reader{}};
       if (!queue) queue = source;
       taken = queue && !queue->empty();
       if (taken) take(queue->pop());

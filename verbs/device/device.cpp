@@ -57,13 +57,24 @@ Device::Lock::Lock(Device& device) : device_{device} {
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable_);
 }
 
+Device::Lock::Lock(Device& device, Reader /*reader*/) : Lock{announce_reader(device)} {
+  ++device.readers_served_;
+  device.acknowledged_.notify_all();
+}
+
+Device& Device::Lock::announce_reader(Device& device) {
+  ++device.readers_come_;
+  return device;
+}
+
 Device::Lock::~Lock() {
   held_.unlock();
   pthread_setcancelstate(cancellable_, nullptr);
 }
 
 void Device::Lock::await_acknowledgement(const Eventful& object) {
-  device_.acknowledged_.wait(held_, [&] { return object.unacknowledged == 0; });
+  const std::uint64_t readers = device_.readers_come_;
+  device_.acknowledged_.wait(held_, [&] { return device_.readers_served_ >= readers && object.unacknowledged == 0; });
 }
 
 Device* Device::of_process() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 
@@ -22,15 +23,22 @@ class Device final : public ibv_device, private nic::Observer {
   /// Locks the device, and refuses one that was the parent process's. A thread with this lock cannot be cancelled.
   class Lock {
    public:
+    /// Marks a lock that is taken to read an event.
+    struct Reader {};
+
     explicit Lock(Device& device);
+    Lock(Device& device, Reader reader);
     Lock(const Lock&) = delete;
     Lock& operator=(const Lock&) = delete;
     ~Lock();
 
-    /// Lets go of the lock until the program has acknowledged the object's events.
+    /// Lets go of the lock until the program has acknowledged the object's events. Threads that were already on their
+    /// way to read one go first: they may have seen it by poll(), and would wait for ever if it were destroyed.
     void await_acknowledgement(const Eventful& object);
 
    private:
+    static Device& announce_reader(Device& device);
+
     Device& device_;
     std::unique_lock<std::mutex> held_;
     int cancellable_ = 0;
@@ -91,6 +99,8 @@ class Device final : public ibv_device, private nic::Observer {
 
   std::mutex mutex_;
   std::condition_variable acknowledged_;
+  std::atomic<std::uint64_t> readers_come_ = 0;  // of events; each is counted before it has the lock
+  std::uint64_t readers_served_ = 0;
   Link link_;
   Poller poller_;
   AddressWatch address_watch_;

@@ -14,6 +14,8 @@ namespace weft {
 /// library's map cannot promise that, and cannot prefetch. A key has hash(), and its default value marks a free slot.
 template <typename Key, typename Value>
 class FlatTable {
+  struct Slot;
+
  public:
   FlatTable() : FlatTable{0} {}
   /// The table can hold at least `entries`.
@@ -29,28 +31,26 @@ class FlatTable {
   /// A look-up that has begun, so that its cache miss overlaps other work. Entries may change before it ends.
   struct Search {
     Key key;
-    std::size_t start = 0;
+    const Slot* start = nullptr;
   };
 
   Search search_for(const Key& key) const {
-    const std::size_t start = home_of(key);
-    prefetch_line(&slots_[start]);
+    const Slot* start = &slots_[home_of(key)];
+    prefetch_line(start);
     return {key, start};
   }
 
   const Value* find(const Search& search) const {
     // Nearly every key is in one of its first two slots, and a branch on which would often be mispredicted.
-    const std::size_t first = search.start + static_cast<std::size_t>(!(slots_[search.start].key == search.key));
-    for (std::size_t i = first;; i = (i + 1) & mask_) {
-      const Slot& slot = slots_[i];
-      if (slot.is_free()) [[unlikely]]
-        return nullptr;
-      if (slot.key == search.key) [[likely]]
-        return &slot.value;
+    const Slot* slot = search.start + static_cast<std::size_t>(!(search.start->key == search.key));
+    while (!(slot->key == search.key)) [[unlikely]] {
+      if (slot->is_free()) return nullptr;
+      slot = slot == &slots_.back() ? slots_.data() : slot + 1;
     }
+    return search.key == Key{} ? nullptr : &slot->value;
   }
 
-  const Value* find(const Key& key) const { return find(Search{key, home_of(key)}); }
+  const Value* find(const Key& key) const { return find(Search{key, &slots_[home_of(key)]}); }
 
   Value* find(const Key& key) {
     Slot& slot = slots_[position_of(key)];

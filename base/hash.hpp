@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 #include "base/units.hpp"
 
@@ -13,6 +14,13 @@ constexpr std::uint64_t mix(std::uint64_t a, std::uint64_t b) {
   a ^= 0x9e37'79b9'7f4a'7c15;
   b ^= 0xd6e8'feb8'6659'fd93;
   // Given one wide product to take both halves from, GCC passes it through the stack.
+#if defined(__x86_64__)
+  if (!std::is_constant_evaluated()) {
+    std::uint64_t high = 0;
+    asm("mulq %2" : "+a"(a), "=d"(high) : "r"(b) : "cc");
+    return a ^ high;
+  }
+#endif
   return a * b ^ static_cast<std::uint64_t>(Uint128{a} * b >> 64);
 }
 

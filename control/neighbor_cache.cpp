@@ -150,9 +150,11 @@ std::vector<Neighbor> NeighborCache::advance(Time now) {
 }
 
 NeighborTable NeighborCache::table() const {
-  NeighborTable table{entries_.size()};
+  const std::size_t ipv4 =
+      std::ranges::count_if(entries_, [](const auto& each) { return each.first.address.is_ipv4(); });
+  NeighborTable table{ipv4, entries_.size() - ipv4};
   for (const auto& [neighbor, entry] : entries_) {
-    if (entry.mac) table.set(neighbor, *entry.mac);
+    if (entry.mac) table.set(neighbor.address, *entry.mac, neighbor.interface);
   }
   return table;
 }

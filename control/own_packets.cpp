@@ -28,7 +28,7 @@ void OwnPackets::send(std::optional<InterfaceId> link, ByteView packet, Time now
 }
 
 bool OwnPackets::try_to_send(Waiting& packet) {
-  const MacAddress* mac = tables_.neighbors->find(packet.next_hop);
+  const MacAddress* mac = tables_.neighbors->find(packet.next_hop.address, packet.next_hop.interface);
   if (mac == nullptr) return false;
   const Interface& exit = layout_.interfaces[packet.next_hop.interface];
   auto& ethernet = header<EthernetHeader>(packet.frame.data());

@@ -19,7 +19,7 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
     if (!exit.is_port() || exit.mtu < overhead) continue;
     const std::size_t max_inner_size = std::min(exit.mtu, path_mtu) + ethernet_size - overhead;
     TunnelPath& path = paths.emplace_back(TunnelPath{exit.port, max_inner_size, next_hop.address, {}});
-    if (const MacAddress* mac = neighbors.find(next_hop)) {
+    if (const MacAddress* mac = neighbors.find(next_hop.address, next_hop.interface)) {
       path.headers.emplace(EthernetHeader{*mac, exit.mac, ether_type::of(vtep.family())}, *local, vtep,
                            layout.ports[exit.port].fills_udp_checksums);
     }
@@ -56,7 +56,10 @@ Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const F
                       const NeighborTable& neighbors) {
   Tunnels tunnels;
   tunnels.paths.resize(vteps.id_limit());
-  tunnels.ids = FlatTable<IpAddress, VtepId>{vteps.ids().size()};
+  const std::size_t ipv4 = std::ranges::count_if(vteps.ids(), [](const auto& vtep) { return vtep.first.is_ipv4(); });
+  // Every tunnel packet looks its VTEP up, and a probe past the first two slots is a mispredicted branch.
+  constexpr std::size_t sparseness = 4;
+  tunnels.ids = AddressTable<VtepId>{sparseness * ipv4, sparseness * (vteps.ids().size() - ipv4)};
   for (const auto& [address, id] : vteps.ids()) {
     tunnels.ids.set(address, id);
     tunnels.paths[id] = paths_to(address, vteps.path_mtu(id).value_or(max_mtu), plan.layout, routes, neighbors);

@@ -24,10 +24,13 @@ struct MacAddress {
     return load<std::uint32_t>(octets.data()) | std::uint64_t{load<std::uint16_t>(&octets[4])} << 32;
   }
   bool is_group() const { return (octets[0] & 1) != 0; }
-  /// Whether an 802 station can have this address: it is unicast, and not zero.
-  bool is_station() const { return !is_group() && bits() != 0; }
-  /// Whether this is 01:80:c2:00:00:0x, which a bridge does not forward (802.1Q §8.6.3).
-  bool is_link_local() const { return (bits() & 0xf0ff'ffff'ffff) == 0xc2'8001; }
+  bool is_station() const { return is_station(bits()); }
+  bool is_link_local() const { return is_link_local(bits()); }
+
+  /// Whether an 802 station can have the address with these bits(): it is unicast, and not zero.
+  static bool is_station(std::uint64_t bits) { return (bits & 1) == 0 && bits != 0; }
+  /// Whether these are the bits() of 01:80:c2:00:00:0x, which a bridge does not forward (802.1Q §8.6.3).
+  static bool is_link_local(std::uint64_t bits) { return (bits & 0xf0ff'ffff'ffff) == 0xc2'8001; }
 
   bool operator==(const MacAddress& other) const { return bits() == other.bits(); }
   auto operator<=>(const MacAddress&) const = default;
@@ -56,6 +59,8 @@ class IpAddress {
   bool is_ipv4() const { return family_ == Family::ipv4; }
   ByteView octets() const { return bytes_of(words_).first(is_ipv4() ? 4 : 16); }
   Ipv4Octets ipv4() const { return load<Ipv4Octets>(words_.data()); }
+  /// An IPv4 address as an integer with its first octet lowest, for keys and hashes.
+  std::uint32_t ipv4_bits() const { return static_cast<std::uint32_t>(words_[0]); }
   Ipv6Octets ipv6() const { return load<Ipv6Octets>(words_.data()); }
   unsigned bit_count() const { return is_ipv4() ? 32 : 128; }
 
@@ -64,7 +69,7 @@ class IpAddress {
   /// Whether one node on a network can have this address: not unspecified, loopback, multicast or broadcast.
   bool is_host() const {
     const auto first = static_cast<std::uint8_t>(words_[0]);
-    if (is_ipv4()) return first != 0 && first != 127 && (first & 0xf0) != 0xe0 && words_[0] != 0xffff'ffff;
+    if (is_ipv4()) return first != 0 && first < 0xe0 ? first != 127 : first >= 0xf0 && words_[0] != 0xffff'ffff;
     return first != 0xff && (words_[0] != 0 || (words_[1] & ~(std::uint64_t{1} << 56)) != 0);
   }
 

@@ -51,9 +51,34 @@ struct [[gnu::may_alias]] VlanTag {
 inline constexpr std::size_t ethernet_size = sizeof(EthernetHeader);
 inline constexpr std::size_t mac_pair_size = 2 * sizeof(MacAddress);
 
+/// The two addresses at a frame's start, read once into two registers.
+class MacPair {
+ public:
+  MacPair() = default;
+  explicit MacPair(const std::uint8_t* frame)
+      : front_{load<std::uint64_t>(frame)}, back_{load<std::uint64_t>(frame + back_at)} {}
+
+  /// These two are as MacAddress::bits() gives them.
+  std::uint64_t destination() const { return front_ << 16 >> 16; }
+  std::uint64_t source() const { return back_ >> 16; }
+
+  void write_to(std::uint8_t* frame) const {
+    store(frame + back_at, back_);
+    store(frame, front_);
+  }
+
+  bool operator==(const MacPair&) const = default;
+
+ private:
+  static constexpr std::size_t back_at = mac_pair_size - sizeof(std::uint64_t);
+
+  std::uint64_t front_ = 0;
+  std::uint64_t back_ = 0;  // it overlaps `front_`
+};
+
 /// Tags a frame that has just grown by a tag's size at its front, and now begins at `start`.
 inline void insert_tag(std::uint8_t* start, std::uint16_t type, std::uint16_t control) {
-  std::memmove(start, start + sizeof(VlanTag), mac_pair_size);
+  MacPair{start + sizeof(VlanTag)}.write_to(start);
   header<Be16>(start + mac_pair_size) = type;
   header<Be16>(start + ethernet_size) = control;
 }

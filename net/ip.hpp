@@ -121,7 +121,7 @@ class IpView {
 
   /// The header at the start of `bytes`, if `type` names IP and the version agrees.
   static IpView at(ByteSpan bytes, std::uint16_t type) {
-    if (type == ether_type::ipv4 && bytes.size() >= sizeof(Ipv4Header) && bytes[0] >> 4 == 4) [[likely]] {
+    if (type == ether_type::ipv4 && bytes.size() >= sizeof(Ipv4Header) && (bytes[0] & 0xf0) == 0x40) [[likely]] {
       return {bytes, Family::ipv4};
     }
     if (type == ether_type::ipv6 && bytes.size() >= sizeof(Ipv6Header) && bytes[0] >> 4 == 6) {
@@ -136,6 +136,15 @@ class IpView {
   /// The header in a frame that has an Ethernet header and no tag.
   static IpView in_untagged(ByteSpan frame) {
     return at(frame.subspan(ethernet_size), header<EthernetHeader>(frame.data()).type);
+  }
+
+  /// The same if it is IPv4 without options, and otherwise nothing. Code that is inlined behind this test knows where
+  /// every field is.
+  static IpView plain_ipv4_in(ByteSpan frame) {
+    const bool is_plain = frame.size() >= ethernet_size + sizeof(Ipv4Header) &&
+                          header<EthernetHeader>(frame.data()).type == ether_type::ipv4 &&
+                          header<Ipv4Header>(&frame[ethernet_size]).version_and_length == Ipv4Header::without_options;
+    return is_plain ? IpView{frame.subspan(ethernet_size), Family::ipv4} : IpView{};
   }
 
   /// The header in any frame, tagged or not.
@@ -200,7 +209,9 @@ class IpView {
       --ipv6().hop_limit;
       return;
     }
-    adjust_checksum(ipv4().checksum, 0x100, 0);
+    // RFC 1624's equation 3, worked out for a word that falls by 0x100.
+    const unsigned checksum = ipv4().checksum + 0x100U;
+    ipv4().checksum = static_cast<std::uint16_t>(checksum + (checksum >= 0xffff ? 1 : 0));
     --ipv4().ttl;
   }
 

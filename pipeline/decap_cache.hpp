@@ -7,59 +7,30 @@
 
 namespace weft {
 
-/// The decap cache: what parse(), route() and decapsulate() found out about the last packet that left a tunnel. Packets
-/// come in runs from one VTEP, and those stages' look-ups depend only on OuterHeaders, which are the cache's key. It
-/// lasts for one burst, in which no table changes.
+/// The decap cache stands in for parse() and route() on packets that end a tunnel here, whichever VTEP and VNI they
+/// belong to. Those stages' look-ups depend only on OuterHeaders, which are the cache's key. It lasts for one burst, in
+/// which no table changes.
 class DecapCache {
  public:
-  /// Starts a run with a frame that decapsulate() has passed, and whose outer headers began at `outer`.
-  void remember(const std::uint8_t* outer, const Frame& frame) {
-    const bool is_plain = frame.packet.data() == outer + OuterHeaders::size;
-    if (!is_plain || frame.source.kind != Location::Kind::vtep) return;
-    headers_.emplace(outer);
-    source_ = frame.source;
-    vlan_ = frame.vlan;
-    tag_bits_ = frame.tag_bits;
-    priority_ = frame.arrival.priority;
+  /// Takes a frame that route() has passed to decapsulate().
+  void remember(const Frame& frame) {
+    if (frame.ip().is_plain_ipv4()) headers_.emplace(frame.packet.data());
   }
 
-  /// Whether a frame, as it arrived, is of the same tunnel and has nothing wrong with it.
-  bool matches(const Frame& frame, std::size_t mtu) const {
-    const ByteSpan bytes = frame.packet.extent();
+  /// The outer header of a frame, as it arrived, that the two stages would pass too. Otherwise nothing.
+  IpView match(ByteSpan bytes, std::size_t mtu) const {
     if (!headers_ || bytes.size() < OuterHeaders::size + ethernet_size || bytes.size() > mtu + ethernet_size ||
         OuterHeaders{bytes.data()} != *headers_) [[unlikely]] {
-      return false;
+      return {};
     }
-    const IpView outer = outer_of(frame);
-    if (!outer.is_plain_ipv4() || outer.total_size() != bytes.size() - ethernet_size || !outer.checksum_is_valid())
-        [[unlikely]] {
-      return false;
-    }
-    const VxlanView tunnel{outer};
-    return !tunnel.check(frame.packet) && !check_inner(header<EthernetHeader>(tunnel.inner().data()));
-  }
-
-  /// Stands in for parse(), route() and decapsulate() on a frame that matches.
-  Verdict apply(Frame& frame, PacketPool& pool, std::uint64_t& ecn_unexpected) const {
-    const IpView outer = outer_of(frame);
-    const VxlanView tunnel{outer};
-    const Verdict verdict = unwrap(frame, tunnel, outer.traffic_class().ecn(), vlan_, pool, ecn_unexpected);
-    frame.source = source_;
-    frame.tag_bits = tag_bits_;
-    frame.arrival.priority = priority_;
-    return verdict;
+    const IpView outer = IpView::of(bytes.subspan(ethernet_size), Family::ipv4);
+    const bool is_sound = MacAddress::is_station(MacPair{bytes.data()}.source()) && outer.is_plain_ipv4() &&
+                          outer.total_size() == outer.available().size() && outer.checksum_is_valid();
+    return is_sound && VxlanView::is_for_vxlan_port(outer) ? outer : IpView{};
   }
 
  private:
-  static IpView outer_of(const Frame& frame) {
-    return IpView::of(frame.packet.extent().subspan(ethernet_size), Family::ipv4);
-  }
-
   std::optional<OuterHeaders> headers_;
-  Location source_;
-  VlanId vlan_ = no_vlan;
-  std::uint16_t tag_bits_ = 0;
-  Priority priority_ = 0;
 };
 
 }  // namespace weft

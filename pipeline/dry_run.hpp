@@ -31,7 +31,8 @@ class DryRun {
 
   // The FDB. A real one starts to fetch its entries in search_for(), a pass before it needs them.
   DryRun& fdb() { return *this; }
-  static Bridge::Searches search_for(const Frame& /*frame*/) { return {}; }
+  static Bridge::Searches search_for(VlanId /*vlan*/, MacPair /*macs*/) { return {}; }
+  static FdbTable::Search search_for(MacKey /*key*/) { return {}; }
   virtual void learn(const Frame& /*frame*/) {}
   void learn(const Frame& frame, const FdbTable::Search& /*source*/) { learn(frame); }
   /// The entry of the frame's destination, or null.

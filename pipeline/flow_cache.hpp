@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstring>
 
 #include "pipeline/frame.hpp"
 
@@ -15,12 +14,12 @@ class FlowCache {
   explicit FlowCache(std::size_t mtu) : longest_{mtu + ethernet_size} {}
 
   /// Whether a frame, as it arrived, belongs to the run. If not, the run ends.
-  bool matches(const Packet& packet) {
-    if (packet.size() < min_frame_size || packet.size() > longest_) [[unlikely]] {
+  bool matches(ByteView bytes) {
+    if (bytes.size() < min_frame_size || bytes.size() > longest_) [[unlikely]] {
       leader_ = nullptr;
       return false;
     }
-    const auto start = load<Start>(packet.data());
+    const auto start = load<Start>(bytes.data());
     if (leader_ != nullptr && start[0] == start_[0] && start[1] == start_[1]) return true;
     start_ = start;
     leader_ = nullptr;
@@ -49,10 +48,10 @@ class FlowCache {
   const Frame* leader_ = nullptr;
 };
 
-/// Whether the bridge would learn the same from both frames, and send them the same way.
+/// Whether the bridge would learn the same from two frames with the same addresses, and send them the same way.
 inline bool bridges_alike(const Frame& first, const Frame& second) {
-  return std::memcmp(first.packet.data(), second.packet.data(), mac_pair_size) == 0 && first.vlan == second.vlan &&
-         first.source == second.source && first.source.kind != Location::Kind::unknown_vtep;
+  return first.vlan == second.vlan && first.source == second.source &&
+         first.source.kind != Location::Kind::unknown_vtep;
 }
 
 }  // namespace weft

@@ -1,5 +1,7 @@
 #include "pipeline/forwarder.hpp"
 
+#include <boost/container/static_vector.hpp>
+
 #include "pipeline/decap_cache.hpp"
 #include "pipeline/dry_run.hpp"
 #include "pipeline/flooder.hpp"
@@ -12,17 +14,30 @@
 
 namespace weft {
 
-// A burst takes two passes. The first parses, filters and routes, and starts to fetch the FDB entries of the frames
-// that are to be bridged. The second bridges those. Each is one loop, with the common stages inline.
+// A burst goes through the stages in passes. Each pass is a loop with its stages inline, and starts to fetch what a
+// later loop will read, so that the frames' cache misses overlap:
+//
+//   parse_pass   parses and filters, and takes a routed port's frames through the router and any tunnel's end
+//   bridge_pass  learns and bridges
+//   route_pass   routes the frames that are for a VLAN's gateway, and bridges them again
+//   tunnel_pass  wraps frames for their VTEPs
+//   send_pass    takes every bridged frame to its end, so that they keep their order
+//
+// The third and the fourth may be left out, and the last then runs their stages a frame at a time.
+
+/// A list on the stack that has room for a whole burst.
+template <typename Item, std::size_t Capacity>
+using BurstList = boost::container::static_vector<
+    Item, Capacity, boost::container::static_vector_options_t<boost::container::throw_on_overflow<false>>>;
 
 template <typename Observer>
 void Forwarder<Observer>::receive(PortId port, Burst& burst, Time now) {
   const PortLayout& ingress = layout_.ports[port];
-  auto pass = ingress.interface ? &Forwarder::first_pass<true, true> : &Forwarder::first_pass<false, true>;
+  auto pass = ingress.interface ? &Forwarder::parse_pass<true, true> : &Forwarder::parse_pass<false, true>;
   if constexpr (capacity > 1) {
     if (burst.size() > 1) prefetch_routes(port, burst, layout_, observer_.tables());
     if (observer_.features(port) == nullptr && layout_.qos.ports[port].credited.empty())
-      pass = ingress.interface ? &Forwarder::first_pass<true, false> : &Forwarder::first_pass<false, false>;
+      pass = ingress.interface ? &Forwarder::parse_pass<true, false> : &Forwarder::parse_pass<false, false>;
   }
   bridge_waiting((this->*pass)(port, burst, now), ingress, now);
 }
@@ -30,42 +45,62 @@ void Forwarder<Observer>::receive(PortId port, Burst& burst, Time now) {
 /// Returns how many frames it has left in `bridged_`.
 template <typename Observer>
 template <bool Routed, bool EveryFrame>
-[[gnu::flatten, gnu::noinline]] std::size_t Forwarder<Observer>::first_pass(PortId port, Burst& burst, Time now) {
+[[gnu::flatten, gnu::noinline]] std::size_t Forwarder<Observer>::parse_pass(PortId port, Burst& burst, Time now) {
   const Ingress ingress{layout_.ports[port], layout_.qos.ports[port], observer_.stormed(port),
                         EveryFrame ? observer_.features(port) : nullptr};
   if (ingress.features != nullptr) ingress.features->prefetch(burst);
   constexpr bool caches_flows = !Routed && !EveryFrame;
   FlowCache flow_cache{ingress.profile.mtu};
   DecapCache decap_cache;
-  const auto is_bridged = [&](Frame& frame) {
-    if (!Routed) return admit<false, EveryFrame>(frame, ingress, now);
-    if (EveryFrame || !decap_cache.matches(frame, ingress.profile.mtu))
-      return route_arrival<EveryFrame>(frame, ingress, decap_cache, now);
-    const Verdict verdict = decap_cache.apply(frame, pool_, observer_.ecn_unexpected());
-    if (verdict.step != Step::bridge) [[unlikely]]
-      forward(frame, verdict, now);
-    return verdict.step == Step::bridge;
+  TunnelEnd last_tunnel;
+  const auto is_bridged = [&](Frame& frame, ByteSpan bytes) {
+    if (!Routed) return admit<false, EveryFrame>(frame, bytes, ingress, now);
+    const IpView outer = EveryFrame ? IpView{} : decap_cache.match(bytes, ingress.profile.mtu);
+    if (!outer) return route_arrival<EveryFrame>(frame, ingress, decap_cache, now);
+    const Priority priority = ingress.profile.classify(outer, 0);
+    if (const Verdict verdict = end_tunnel(frame, outer, last_tunnel); verdict.step != Step::bridge) [[unlikely]] {
+      drop(frame, verdict.reason());
+      return false;
+    }
+    set_priority(frame, priority, false);
+    return true;
   };
 
   Bridged* next = bridged_.data();
+  Bridged* leader = nullptr;
+  MacPair leaders_macs;
   const std::size_t frames = burst.size();
   std::uint64_t bytes = 0;
   burst.drain([&](Packet packet) {
     Frame& frame = next->frame;
-    bytes += packet.size();
-    frame.arrival = {.port = port, .size = static_cast<std::uint16_t>(packet.size())};
+    const ByteSpan extent = packet.extent();
+    bytes += extent.size();
+    frame.arrival = {.port = port, .size = static_cast<std::uint16_t>(extent.size())};
     frame.source = Location::port(port);
     frame.packet = std::move(packet);
-    next->follows = caches_flows && flow_cache.matches(frame.packet);
-    if (next->follows) {
+    if (caches_flows && flow_cache.matches(extent)) {
       flow_cache.apply(frame);
+      ++leader->run_length;
       ++next;
-    } else if (is_bridged(frame)) {
-      if (caches_flows) flow_cache.remember(frame);
-      next->follows = Routed && next != bridged_.data() && bridges_alike(next[-1].frame, frame);
-      if (!next->follows) next->searches = observer_.fdb().search_for(frame);
-      ++next;
+      return;
     }
+    // Read after a tag has been taken off, the addresses would have to wait for that to reach the cache.
+    MacPair macs = caches_flows && extent.size() >= ethernet_size ? MacPair{extent.data()} : MacPair{};
+    if (!is_bridged(frame, extent)) return;
+    if (caches_flows) {
+      flow_cache.remember(frame);
+    } else {
+      macs = MacPair{frame.packet.data()};
+    }
+    if (Routed && macs == leaders_macs && leader != nullptr && bridges_alike(leader->frame, frame)) {
+      ++leader->run_length;
+    } else {
+      leader = next;
+      leaders_macs = macs;
+      leader->searches = observer_.fdb().search_for(frame.vlan, macs);
+      leader->run_length = 1;
+    }
+    ++next;
   });
   observer_.count_received(port, frames, bytes);
   return static_cast<std::size_t>(next - bridged_.data());
@@ -75,9 +110,9 @@ template <bool Routed, bool EveryFrame>
 /// on.
 template <typename Observer>
 template <bool Routed, bool EveryFrame>
-bool Forwarder<Observer>::admit(Frame& frame, const Ingress& ingress, Time now) {
+bool Forwarder<Observer>::admit(Frame& frame, ByteSpan bytes, const Ingress& ingress, Time now) {
   if (EveryFrame && !ingress.profile.credited.empty()) observer_.count_against_credit(frame);
-  const Verdict verdict = parse<Routed>(frame, ingress.layout, ingress.profile);
+  const Verdict verdict = parse<Routed>(frame, bytes, ingress.layout, ingress.profile);
   if (verdict.step != (Routed ? Step::route : Step::bridge)) [[unlikely]] {
     end_at_parser(frame, verdict, now);
     return false;
@@ -126,15 +161,16 @@ template <typename Observer>
 template <bool EveryFrame>
 [[gnu::flatten, gnu::noinline]] bool Forwarder<Observer>::route_arrival(Frame& frame, const Ingress& ingress,
                                                                         DecapCache& cache, Time now) {
-  const std::uint8_t* outer = frame.packet.data();
-  if (!admit<true, EveryFrame>(frame, ingress, now)) return false;
+  if (!admit<true, EveryFrame>(frame, frame.packet.extent(), ingress, now)) return false;
   observer_.observe(Waypoint::stage, frame, Step::route);
   Verdict verdict = route(frame, layout_, observer_.tables(), observer_.balancer());
   if (verdict.step == Step::decapsulate) {
     observer_.observe(Waypoint::stage, frame, verdict);
-    verdict = decapsulate(frame, layout_, *observer_.tables().tunnels, pool_, observer_.ecn_unexpected());
+    // The cache takes packets of any priority, so it must stay empty while the watchdog drops one.
+    if (!EveryFrame && ingress.stormed.empty()) cache.remember(frame);
+    TunnelEnd end;
+    verdict = end_tunnel(frame, frame.ip(), end);
     if (verdict.step == Step::bridge && EveryFrame) verdict = filter_inner(frame, ingress.features);
-    if (verdict.step == Step::bridge && !EveryFrame) cache.remember(outer, frame);
   }
   if (verdict.step == Step::bridge) return true;
   if (verdict.step == Step::port) {
@@ -145,33 +181,129 @@ template <bool EveryFrame>
   return false;
 }
 
+template <typename Observer>
+[[gnu::always_inline]] inline Verdict Forwarder<Observer>::end_tunnel(Frame& frame, IpView outer, TunnelEnd& end) {
+  return decapsulate(frame, outer, end, layout_, *observer_.tables().tunnels, pool_, observer_.ecn_unexpected());
+}
+
 /// Bridges the first `count` frames of `bridged_`, which came in by `ingress`.
 template <typename Observer>
 [[gnu::always_inline]] inline void Forwarder<Observer>::bridge_waiting(std::size_t count, const PortLayout& ingress,
                                                                        Time now) {
   if (count == 0) return;
+  const std::span frames{bridged_.data(), count};
+  std::array<Bridged*, capacity> for_gateway;
+  const std::size_t runs = bridge_pass(frames, for_gateway.data());
+  // A balancer looks at the queues, so it must not choose for a frame until those before it have been sent.
+  if (observer_.balancer() == nullptr) {
+    if (runs > 0) route_pass({for_gateway.data(), runs}, ingress.in_evpn);
+    // With few VTEPs their headers stay in the cache, and the last pass wraps a frame for less.
+    constexpr std::size_t few_vteps = 32;
+    if (count > 1 && !ingress.interface && observer_.tables().tunnels->paths.size() > few_vteps)
+      tunnel_pass(frames, ingress.in_evpn);
+  }
   if (ingress.in_evpn) {
-    second_pass<true>(count, now);
+    send_pass<true>(frames, now);
   } else {
-    second_pass<false>(count, now);
+    send_pass<false>(frames, now);
+  }
+}
+
+/// Gives each run its verdict. Lists the runs that are for a gateway, and returns how many those are.
+template <typename Observer>
+[[gnu::flatten, gnu::noinline]] std::size_t Forwarder<Observer>::bridge_pass(std::span<Bridged> frames,
+                                                                             Bridged** for_gateway) {
+  std::size_t listed = 0;
+  for (Bridged* run = frames.data(); run != std::to_address(frames.end()); run += run->run_length) {
+    observer_.fdb().learn(run->frame, run->searches.source);
+    run->verdict = bridge(run->frame, observer_.fdb().find(run->frame, run->searches.destination));
+    // Routed and bridged frames come in any order, so a branch here would often be mispredicted.
+    for_gateway[listed] = run;
+    listed += run->verdict.step == Step::route ? 1 : 0;
+  }
+  return listed;
+}
+
+/// Breaks the runs up, since the router reads more of a frame than the bridge does.
+template <typename Observer>
+[[gnu::flatten, gnu::noinline]] void Forwarder<Observer>::route_pass(std::span<Bridged* const> runs, bool snoops) {
+  struct Routed {
+    Bridged* entry;
+    IpView ip;
+    NextHop hop;
+  };
+  const SharedTables& tables = observer_.tables();
+  BurstList<Routed, capacity> routed;
+  for (Bridged* leader : runs) {
+    for (Bridged& each : leader->run()) {
+      each.run_length = 1;
+      if (snoops && announces_neighbor(each.frame.packet.head())) [[unlikely]] {
+        each.verdict = Step::route;
+        continue;
+      }
+      observer_.observe(Waypoint::stage, each.frame, Step::route);
+      each.verdict = look_up_route(each.frame, layout_, tables, nullptr, [&](IpView ip, const NextHop& hop) {
+        routed.push_back({&each, ip, hop});
+        return hop.next;
+      });
+    }
+  }
+  std::array<Bridged*, capacity> into_vlans;
+  std::size_t listed = 0;
+  for (const auto& [each, ip, hop] : routed) {
+    Frame& frame = each->frame;
+    const Verdict verdict = each->verdict = forward_packet(frame, ip, hop, tables);
+    if (verdict.step != Step::bridge) continue;
+    each->searches.destination = observer_.fdb().search_for(MacKey{frame.vlan, frame.ethernet().destination});
+    into_vlans[listed++] = each;
+  }
+  for (Bridged* each : std::span{into_vlans}.first(listed))
+    each->verdict = bridge(each->frame, observer_.fdb().find(each->frame, each->searches.destination));
+}
+
+/// Wraps frames for their VTEPs. Any that it cannot wrap keeps its verdict, so that the last pass finds out why.
+template <typename Observer>
+[[gnu::flatten, gnu::noinline]] void Forwarder<Observer>::tunnel_pass(std::span<Bridged> frames, bool snoops) {
+  struct Chosen {
+    Bridged* entry;
+    Wrapping wrapping;
+  };
+  const Tunnels& tunnels = *observer_.tables().tunnels;
+  BurstList<Chosen, capacity> chosen;
+  for (Bridged& each : frames) {
+    if (each.run_length > 1) each.leave_run();
+    if (each.verdict.step != Step::tunnel || observer_.uses_transport(each.verdict.target)) continue;
+    if (snoops && announces_neighbor(each.frame.packet.head())) [[unlikely]]
+      continue;
+    const Wrapping wrapping = choose_wrapping(each.frame, each.verdict.target, layout_, tunnels, nullptr);
+    if (wrapping.path == nullptr) [[unlikely]]
+      continue;
+    prefetch_all(*wrapping.path);
+    chosen.push_back({&each, wrapping});
+  }
+  for (const auto& [each, wrapping] : chosen) {
+    const Verdict verdict = wrap(each->frame, *wrapping.path, wrapping.flow, layout_);
+    if (verdict.step == Step::port) [[likely]]
+      each->verdict = verdict;
   }
 }
 
 /// `Snoops` is whether the port is in a VLAN of EVPN's, which learns from hosts' ARP and ND.
 template <typename Observer>
 template <bool Snoops>
-[[gnu::flatten, gnu::noinline]] void Forwarder<Observer>::second_pass(std::size_t count, Time now) {
-  Verdict verdict = Step::flood;
-  for (auto& [frame, searches, follows] : std::span{bridged_}.first(count)) {
-    if (!follows) {
-      observer_.fdb().learn(frame, searches.source);
-      verdict = bridge(frame, observer_.fdb().find(frame, searches.destination));
+[[gnu::flatten, gnu::noinline]] void Forwarder<Observer>::send_pass(std::span<Bridged> frames, Time now) {
+  Verdict verdict = Step::drop;
+  const Bridged* next_run = frames.data();
+  for (Bridged& each : frames) {
+    if (&each == next_run) {
+      verdict = each.verdict;
+      next_run += each.run_length;
     }
-    if (Snoops && announces_neighbor(frame.packet.head())) [[unlikely]] {
-      Flooder{*this}.snoop(frame, verdict, now);
+    if (Snoops && announces_neighbor(each.frame.packet.head())) [[unlikely]] {
+      Flooder{*this}.snoop(each.frame, verdict, now);
       continue;
     }
-    dispatch(frame, verdict, now);
+    dispatch(each.frame, verdict, now);
   }
 }
 
@@ -187,7 +319,7 @@ std::size_t Forwarder<Observer>::resume(PortId port, PortFeatures& features, Tim
   std::size_t released = 0;
   std::size_t count = 0;
   for (; released < capacity && features.release(bridged_[count].frame, due); ++released) {
-    auto& [frame, searches, follows] = bridged_[count];
+    Frame& frame = bridged_[count].frame;
     if (!layout_.ports[port].carries(frame.vlan)) {
       drop(frame, Drop::reconfigured);
     } else if (observer_.stormed(port).has(frame.arrival.priority)) {
@@ -195,8 +327,8 @@ std::size_t Forwarder<Observer>::resume(PortId port, PortFeatures& features, Tim
     } else if (frame.vlan == no_vlan) {
       forward(frame, Step::route, now);
     } else {
-      searches = observer_.fdb().search_for(frame);
-      follows = false;
+      bridged_[count].searches = observer_.fdb().search_for(frame.vlan, MacPair{frame.packet.data()});
+      bridged_[count].run_length = 1;
       ++count;
     }
   }
@@ -252,7 +384,8 @@ template <typename Observer>
       return conclude(frame, verdict, outcome, now);
     }
     case Step::decapsulate: {
-      const Verdict inner = decapsulate(frame, layout_, *observer_.tables().tunnels, pool_, observer_.ecn_unexpected());
+      TunnelEnd end;
+      const Verdict inner = end_tunnel(frame, frame.ip(), end);
       return inner.step == Step::bridge ? bridge_inner(frame, now) : drop(frame, inner.reason());
     }
     case Step::transport: return observer_.leave_for_transport(frame, now);
@@ -283,10 +416,8 @@ template <typename Observer>
   }
   if (verdict.step == Step::port) [[likely]] {
     send(frame, verdict.target, now);
-  } else if (stage.step == Step::tunnel) {
-    conclude(frame, stage, verdict, now);
   } else {
-    forward(frame, verdict, now);
+    conclude(frame, stage.step == Step::tunnel ? stage : Step::route, verdict, now);
   }
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <type_traits>
+#include <utility>
 
 #include "packet/burst.hpp"
 #include "pipeline/features/port_features.hpp"
@@ -10,6 +12,7 @@
 namespace weft {
 
 class DecapCache;
+struct TunnelEnd;
 
 /// The order of the stages, which is written nowhere else. A forwarder takes each frame from stage to stage by their
 /// verdicts, and has its observer answer look-ups and carry out the frame's end.
@@ -64,24 +67,36 @@ class Forwarder {
     PortFeatures* features;
   };
 
-  /// A frame between the two passes.
-  struct Bridged {
+  /// A frame between the passes. Frames that the bridge would treat alike make a run, for which the first speaks.
+  struct alignas(64) Bridged {
     Frame frame;
     Bridge::Searches searches;
-    bool follows = false;  // it goes where the frame before it went, and so has no searches
+    Verdict verdict = Step::drop;
+    std::uint32_t run_length = 1;
+
+    std::span<Bridged> run() { return {this, run_length}; }
+    /// The first frame of a run of several hands the rest over to the second.
+    void leave_run() {
+      this[1].verdict = verdict;
+      this[1].run_length = std::exchange(run_length, 1) - 1;
+    }
   };
 
   // `Routed` is whether the port has an interface. `EveryFrame` is whether it has features or credits, which must see
   // every frame, so that no cache may stand in for a stage.
   template <bool Routed, bool EveryFrame>
-  std::size_t first_pass(PortId port, Burst& burst, Time now);
+  std::size_t parse_pass(PortId port, Burst& burst, Time now);
   template <bool Routed, bool EveryFrame>
-  bool admit(Frame& frame, const Ingress& ingress, Time now);
+  bool admit(Frame& frame, ByteSpan bytes, const Ingress& ingress, Time now);
   template <bool EveryFrame>
   bool route_arrival(Frame& frame, const Ingress& ingress, DecapCache& cache, Time now);
+  Verdict end_tunnel(Frame& frame, IpView outer, TunnelEnd& end);
   void bridge_waiting(std::size_t count, const PortLayout& ingress, Time now);
+  std::size_t bridge_pass(std::span<Bridged> frames, Bridged** for_gateway);
+  void route_pass(std::span<Bridged* const> runs, bool snoops);
+  void tunnel_pass(std::span<Bridged> frames, bool snoops);
   template <bool Snoops>
-  void second_pass(std::size_t count, Time now);
+  void send_pass(std::span<Bridged> frames, Time now);
 
   bool passes_features(Frame& frame, PortFeatures* features, Time now);
   Verdict filter_inner(const Frame& frame, PortFeatures* features);

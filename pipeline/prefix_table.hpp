@@ -25,11 +25,14 @@ class PrefixTable {
   explicit PrefixTable(std::span<const PrefixEntry> entries = {});
 
   std::optional<std::uint32_t> find(const IpAddress& address) const {
-    std::uint32_t link = root_of(address.family());
-    for (const std::uint8_t* octet = address.octets().data(); (link & child_flag) != 0; ++octet) {
-      link = nodes_[link & ~child_flag][*octet];
-    }
+    const std::uint32_t link = walk(address);
     return link == 0 ? std::nullopt : std::optional{link - 1};
+  }
+  /// For values that are places in an array. Gives null if no prefix matches.
+  template <typename Element>
+  const Element* find_in(const std::vector<Element>& array, const IpAddress& address) const {
+    const std::uint32_t link = walk(address);
+    return link == 0 ? nullptr : &array[link - 1];
   }
 
   /// Whether the trie has outgrown the CPU's cache, so that prefetch() is worth its cost.
@@ -45,6 +48,21 @@ class PrefixTable {
   using Node = std::array<std::uint32_t, 256>;
 
   static std::uint32_t root_of(Family family) { return child_flag | static_cast<std::uint32_t>(family); }
+
+  /// Gives the last link, which is to no child.
+  std::uint32_t walk(const IpAddress& address) const {
+    std::uint32_t link = root_of(address.family());
+    if (address.is_ipv4()) {
+      for (std::uint32_t octets = address.ipv4_bits(); link >= child_flag; octets >>= 8)
+        link = nodes_[link - child_flag][octets & 0xff];
+      return link;
+    }
+    const Ipv6Octets octets = address.ipv6();
+    for (const std::uint8_t* octet = octets.data(); link >= child_flag; ++octet)
+      link = nodes_[link - child_flag][*octet];
+    return link;
+  }
+
   void insert(const IpPrefix& prefix, std::uint32_t value);
 
   std::vector<Node, TableAllocator<Node>> nodes_;

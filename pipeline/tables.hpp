@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/flat_table.hpp"
+#include "net/address_table.hpp"
 #include "pipeline/layout.hpp"
 #include "pipeline/prefix_table.hpp"
 #include "vtep/tunnels.hpp"
@@ -31,7 +32,12 @@ struct Location {
 class MacKey {
  public:
   MacKey() = default;
-  MacKey(VlanId vlan, MacAddress mac) : bits_{std::uint64_t{vlan} << 48 | mac.bits()} {}
+  MacKey(VlanId vlan, MacAddress mac) : MacKey{of_bits(vlan, mac.bits())} {}
+  static MacKey of_bits(VlanId vlan, std::uint64_t mac) {
+    MacKey key;
+    key.bits_ = std::uint64_t{vlan} << 48 | mac;
+    return key;
+  }
 
   VlanId vlan() const { return static_cast<VlanId>(bits_ >> 48); }
   MacAddress mac() const { return MacAddress::from_bits(bits_); }
@@ -65,7 +71,8 @@ struct Neighbor {
   auto operator<=>(const Neighbor&) const = default;
 };
 
-using NeighborTable = FlatTable<Neighbor, MacAddress>;
+/// By address, with the interface as the scope.
+using NeighborTable = AddressTable<MacAddress>;
 
 /// What a route does with a packet.
 struct Forwarding {
@@ -90,10 +97,7 @@ struct Fib {
   PrefixTable index;                    // the same, for look-ups
   std::vector<Neighbor> ecmp_hops{};    // every next hop that shares a route with another, working or not; sorted
 
-  const Forwarding* find(const IpAddress& destination) const {
-    const auto position = index.find(destination);
-    return position ? &forwardings[*position] : nullptr;
-  }
+  const Forwarding* find(const IpAddress& destination) const { return index.find_in(forwardings, destination); }
   const Forwarding* exactly(const IpPrefix& prefix) const {
     const auto found = std::ranges::lower_bound(prefixes, prefix, {}, &PrefixEntry::prefix);
     return found != prefixes.end() && found->prefix == prefix ? &forwardings[found->value] : nullptr;

@@ -13,9 +13,11 @@ class VxlanView {
  public:
   /// Whether the packet is a whole UDP datagram for the VXLAN port.
   static bool matches(IpView outer) {
-    const auto* udp = header_in<UdpHeader>(outer.payload());
-    return outer.protocol() == ip_protocol::udp && !outer.is_fragment() && udp != nullptr &&
-           udp->destination_port == VxlanHeader::udp_port;
+    return outer.protocol() == ip_protocol::udp && !outer.is_fragment() && is_for_vxlan_port(outer);
+  }
+  static bool is_for_vxlan_port(IpView datagram) {
+    const auto* udp = header_in<UdpHeader>(datagram.payload());
+    return udp != nullptr && udp->destination_port == VxlanHeader::udp_port;
   }
 
   explicit VxlanView(IpView outer) : outer_{outer}, datagram_{outer.payload()} {}
@@ -30,7 +32,8 @@ class VxlanView {
     // A zero checksum means that there is none. RFC 6935 allows that to tunnels over IPv6 as well.
     if (udp.checksum == 0 || packet.udp_checksum_is_verified()) [[likely]]
       return {};
-    return sum_of_datagram(outer_, packet).field() == 0 ? MaybeDrop{} : Drop::vxlan_bad_checksum;
+    return sum_of_datagram(outer_.available(), outer_.family(), packet).field() == 0 ? MaybeDrop{}
+                                                                                     : Drop::vxlan_bad_checksum;
   }
 
   Vni vni() const { return {vxlan().shifted_vni >> VxlanHeader::vni_shift}; }
@@ -48,7 +51,9 @@ class VxlanView {
 
   const VxlanHeader& vxlan() const { return header<VxlanHeader>(&datagram_[sizeof(UdpHeader)]); }
 
-  [[gnu::noinline]] static Checksum sum_of_datagram(IpView outer, const Packet& packet) {
+  /// It takes the IpView's parts, since a whole one would be written to the stack for every packet.
+  [[gnu::noinline]] static Checksum sum_of_datagram(ByteSpan ip, Family family, const Packet& packet) {
+    const IpView outer = IpView::of(ip, family);
     const ByteView datagram = outer.payload();
     Checksum sum = outer.pseudo_header(ip_protocol::udp, datagram.size());
     auto skipped = static_cast<std::size_t>(datagram.data() - packet.data());

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/flat_table.hpp"
+#include "net/address_table.hpp"
 #include "vtep/encap.hpp"
 
 namespace weft {
@@ -29,7 +29,7 @@ struct UetVtep {
 /// The remote VTEPs, each with its underlay paths worked out in advance. Immutable once a shard has it.
 struct Tunnels {
   std::vector<std::vector<TunnelPath>> paths;  // by VtepId
-  FlatTable<IpAddress, VtepId> ids;
+  AddressTable<VtepId> ids;
   std::vector<std::vector<VtepId>> floods;  // each VLAN's flood list, in the layout's order
   std::vector<std::vector<bool>> members;   // who may send, by VLAN and VtepId; empty under `accept: any`
   // The VTEPs that speak the edge transport. Both lists are empty on a switch that does not.

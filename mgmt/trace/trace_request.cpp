@@ -48,8 +48,7 @@ Octets from_hex(std::string text) {
 std::optional<MacAddress> known_mac(const IpAddress& host, const Controller& controller, PortId ingress, VlanId vlan) {
   const Layout& layout = controller.plan().layout;
   if (layout.routes_from(ingress, vlan)) {
-    if (const MacAddress* mac =
-            controller.tables().neighbors->find(Neighbor{host, *layout.interface_at(ingress, vlan)}))
+    if (const MacAddress* mac = controller.tables().neighbors->find(host, *layout.interface_at(ingress, vlan)))
       return *mac;
   }
   return controller.protocols() != nullptr ? controller.protocols()->evpn().arp_proxy().mac_of({host, vlan})

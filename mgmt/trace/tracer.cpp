@@ -181,8 +181,8 @@ void Tracer::hold(Frame& frame, Verdict stage, Time now) {
   if (!mac || stage.step != Step::route)
     return log_.end("held", "it waits for ARP or ND to find " + to_text(frame.peer.address));
   log_.say("evpn", "{} is known to have {}", to_text(frame.peer.address), to_text(*mac));
-  const auto neighbors = std::make_shared<NeighborTable>(1);
-  neighbors->set(frame.peer, *mac);
+  const auto neighbors = std::make_shared<NeighborTable>(1, 1);
+  neighbors->set(frame.peer.address, *mac, frame.peer.interface);
   tables_.neighbors = neighbors;
   is_retrying_ = true;
   forwarder_.forward(frame, stage, now);

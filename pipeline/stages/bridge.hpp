@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "pipeline/copp.hpp"
 #include "pipeline/frame.hpp"
 #include "pipeline/messages.hpp"
@@ -11,16 +13,13 @@ inline Verdict bridge(const Frame& frame, const MacEntry* destination) {
   if (destination == nullptr) [[unlikely]]
     return Step::flood;
   const Location to = destination->location;
-  if (to.kind == Location::Kind::vtep) {
-    if (frame.source.is_remote()) [[unlikely]]
-      return Drop::split_horizon;
-    return {Step::tunnel, to.index};
-  }
   if (to == frame.source) [[unlikely]]
-    return Drop::same_port;
-  if (to.kind == Location::Kind::port) [[likely]]
-    return {Step::port, to.index};
-  return Step::route;
+    return to.is_remote() ? Drop::split_horizon : Drop::same_port;
+  if (frame.source.is_remote() && to.kind == Location::Kind::vtep) [[unlikely]]
+    return Drop::split_horizon;
+  // A table, since frames for ports, tunnels and the gateway come in any order, and branches would be mispredicted.
+  static constexpr std::array<Step, 4> step_to{Step::port, Step::tunnel, Step::route, Step::route};
+  return {step_to[static_cast<std::size_t>(to.kind)], to.index};
 }
 
 /// One shard's copy of the FDB. It learns at once, so that the next frame is not flooded, and tells the control
@@ -47,10 +46,10 @@ class Bridge {
     FdbTable::Search destination;
   };
 
-  Searches search_for(const Frame& frame) const {
-    const EthernetHeader& ethernet = frame.ethernet();
-    return {table_.search_for({frame.vlan, ethernet.source}), table_.search_for({frame.vlan, ethernet.destination})};
+  Searches search_for(VlanId vlan, MacPair macs) const {
+    return {search_for(MacKey::of_bits(vlan, macs.source())), search_for(MacKey::of_bits(vlan, macs.destination()))};
   }
+  FdbTable::Search search_for(MacKey key) const { return table_.search_for(key); }
 
   void learn(const Frame& frame) { learn(frame, table_.search_for({frame.vlan, frame.ethernet().source})); }
   void learn(const Frame& frame, const FdbTable::Search& source) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <optional>
 
 #include "net/arp_icmp.hpp"
@@ -12,13 +11,13 @@
 namespace weft {
 
 /// What is wrong with the addresses or type of a frame that is to be bridged or routed.
-inline MaybeDrop check_link_layer(const EthernetHeader& ethernet) {
+inline MaybeDrop check_link_layer(const EthernetHeader& ethernet, MacPair macs) {
   if (ethernet.type == ether_type::mac_control) [[unlikely]]
     return Drop::unsupported_mac_control;
-  if (!ethernet.source.is_station()) [[unlikely]]
+  if (!MacAddress::is_station(macs.source())) [[unlikely]]
     return Drop::bad_source_mac;
   // A bridge with no spanning tree passes BPDUs on, as Linux's does, so that its neighbours can see a loop through it.
-  if (ethernet.destination.is_link_local()) [[unlikely]]
+  if (MacAddress::is_link_local(macs.destination())) [[unlikely]]
     return is_bpdu(ethernet) ? MaybeDrop{} : Drop::link_local_protocol;
   return {};
 }
@@ -33,19 +32,24 @@ inline Verdict parse_mac_control(ByteView frame, const PortProfile& profile) {
   return frame.size() < sizeof(PfcFrame) ? Verdict{Drop::truncated} : Verdict{Step::flow_control};
 }
 
-/// Moves a frame's tag into its metadata.
-inline MaybeDrop take_tag(Frame& frame, const PortLayout& port) {
-  const auto* found = header_at<VlanTag>(frame.packet.head(), ethernet_size);
-  if (found == nullptr) return Drop::truncated;
-  const VlanTag tag = *found;
-  const VlanId named = tag.control & VlanTag::vlan_mask;
-  const bool native = named == no_vlan || named == port.untagged;
-  // A second tag under the native VLAN's would leave an untagged port as a tag of its own, in another VLAN.
-  if (native ? tag.type == ether_type::vlan : !port.tagged[named]) return Drop::vlan_not_allowed;
-  if (!native) frame.vlan = named;
-  frame.tag_bits = tag.control & ~VlanTag::vlan_mask;
-  std::memmove(frame.packet.data() + sizeof(VlanTag), frame.packet.data(), mac_pair_size);
+/// Moves a frame's tag into its metadata. `bytes` is the frame's extent.
+inline MaybeDrop take_tag(Frame& frame, ByteSpan bytes, MacPair macs, const PortLayout& port) {
+  const auto* found = header_at<VlanTag>(bytes, ethernet_size);
+  if (found == nullptr) [[unlikely]]
+    return Drop::truncated;
+  const std::uint16_t control = found->control;
+  const VlanId named = control & VlanTag::vlan_mask;
+  if (named == no_vlan || named == port.untagged) [[unlikely]] {
+    // A second tag under the native VLAN's would leave an untagged port as a tag of its own, in another VLAN.
+    if (found->type == ether_type::vlan) return Drop::vlan_not_allowed;
+  } else {
+    if (!port.tagged[named]) [[unlikely]]
+      return Drop::vlan_not_allowed;
+    frame.vlan = named;
+  }
+  frame.tag_bits = control & ~VlanTag::vlan_mask;
   frame.packet.pull(sizeof(VlanTag));
+  macs.write_to(&bytes[sizeof(VlanTag)]);
   return {};
 }
 
@@ -53,19 +57,23 @@ inline void add_tag(Frame& frame) {
   insert_tag(frame.packet.push(sizeof(VlanTag)), ether_type::vlan, frame.tag_bits | frame.vlan);
 }
 
+/// A frame that came with no tag leaves with its priority in any that it gets.
+inline void set_priority(Frame& frame, Priority priority, bool had_tag) {
+  frame.arrival.priority = priority;
+  if (!had_tag) frame.tag_bits = priority << VlanTag::pcp_shift;
+}
+
 /// Parses a frame that has no tag, or no longer has one. `tag_bits` are those of the tag that it had.
 template <bool Routed>
-Verdict parse_untagged(Frame& frame, const PortLayout& port, const PortProfile& profile,
+Verdict parse_untagged(Frame& frame, ByteSpan bytes, MacPair macs, const PortLayout& port, const PortProfile& profile,
                        std::optional<std::uint16_t> tag_bits) {
-  const ByteSpan bytes = frame.packet.extent();
   const auto& ethernet = header<EthernetHeader>(bytes.data());
-  if (const MaybeDrop reason = check_link_layer(ethernet)) [[unlikely]]
+  if (const MaybeDrop reason = check_link_layer(ethernet, macs)) [[unlikely]]
     return *reason;
   if (bytes.size() > profile.mtu + ethernet_size) [[unlikely]]
     return Drop::oversize;
-  const Priority priority = profile.classify(IpView::in_untagged(bytes), tag_bits.value_or(0) >> VlanTag::pcp_shift);
-  frame.arrival.priority = priority;
-  frame.tag_bits = tag_bits.value_or(priority << VlanTag::pcp_shift);
+  const Priority pcp = tag_bits.value_or(0) >> VlanTag::pcp_shift;
+  set_priority(frame, profile.classify(IpView::in_untagged(bytes), pcp), tag_bits.has_value());
 
   if (!Routed) {
     if (frame.vlan == no_vlan) [[unlikely]]
@@ -73,7 +81,7 @@ Verdict parse_untagged(Frame& frame, const PortLayout& port, const PortProfile& 
     return Step::bridge;
   }
   const MacAddress& destination = ethernet.destination;
-  if (destination == profile.mac) [[likely]]
+  if (macs.destination() == profile.mac.bits()) [[likely]]
     return Step::route;
   if (destination.is_group() && is_address_resolution(frame.packet.head())) return Step::local;
   if (destination.is_group() && port.unnumbered && is_router_advertisement(frame.packet.head())) return Step::local;
@@ -103,19 +111,23 @@ inline bool is_native_bpdu(const Frame& frame, const Layout& layout) {
          frame.vlan == layout.ports[frame.source.index].untagged;
 }
 
-/// `Routed` is whether the port has an interface.
+/// `Routed` is whether the port has an interface. `bytes` is the frame's extent, which the compiler would otherwise
+/// read again after every store.
 template <bool Routed>
-Verdict parse(Frame& frame, const PortLayout& port, const PortProfile& profile) {
-  frame.vlan = port.untagged;
-  if (frame.packet.size() < ethernet_size) [[unlikely]]
+Verdict parse(Frame& frame, ByteSpan bytes, const PortLayout& port, const PortProfile& profile) {
+  if (bytes.size() < ethernet_size) [[unlikely]]
     return Drop::truncated;
-  const std::uint16_t type = frame.ethernet().type;
+  const MacPair macs{bytes.data()};
+  frame.vlan = port.untagged;
+  const Be16& type = header<EthernetHeader>(bytes.data()).type;
+  if (type == ether_type::vlan) {
+    if (const MaybeDrop reason = take_tag(frame, bytes, macs, port)) [[unlikely]]
+      return *reason;
+    return parse_untagged<Routed>(frame, bytes.subspan(sizeof(VlanTag)), macs, port, profile, frame.tag_bits);
+  }
   if (type == ether_type::mac_control) [[unlikely]]
     return parse_mac_control(frame.packet.head(), profile);
-  if (type != ether_type::vlan) [[likely]]
-    return parse_untagged<Routed>(frame, port, profile, std::nullopt);
-  if (const MaybeDrop reason = take_tag(frame, port)) return *reason;
-  return parse_untagged<Routed>(frame, port, profile, frame.tag_bits);
+  return parse_untagged<Routed>(frame, bytes, macs, port, profile, std::nullopt);
 }
 
 }  // namespace weft

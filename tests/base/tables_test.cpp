@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/flat_table.hpp"
+#include "net/address_table.hpp"
 #include "net/checksum.hpp"
 #include "net/flow_hash.hpp"
 #include "pipeline/prefix_table.hpp"
@@ -39,6 +40,22 @@ TEST(Checksum, AnAdjustmentEqualsSummingAgain) {
     bytes.set_word(8, word);
     ASSERT_EQ(field, internet_checksum(bytes)) << word;
   }
+}
+
+TEST(Checksum, ALowerTtlAdjustsEveryChecksumAsRfc1624Does) {
+  std::array<std::uint8_t, 20> packet{};
+  const IpView ip = write_ip_header(packet, {Ipv4Octets{10, 0, 0, 1}, Ipv4Octets{10, 0, 0, 2}});
+  for (unsigned before = 0; before <= 0xffff; ++before) {
+    Be16 expected = ip.ipv4().checksum = static_cast<std::uint16_t>(before);
+    adjust_checksum(expected, 0x100, 0);
+    ip.decrement_hop_limit();
+    ASSERT_EQ(std::uint16_t{ip.ipv4().checksum}, std::uint16_t{expected}) << before;
+  }
+}
+
+TEST(Mix, GivesTheSameAtRunTimeAsTheCompilerWorksOut) {
+  constexpr std::uint64_t worked_out = hash_text("every bit of both halves counts");
+  EXPECT_EQ(hash_text(std::string{"every bit of both halves counts"}), worked_out);
 }
 
 TEST(Checksum, UdpSendsZeroAsAllOnes) { EXPECT_EQ(Checksum{}.add_word(0xffff).udp_field(), 0xffff); }
@@ -98,6 +115,37 @@ TEST(FlatTable, BehavesAsAMapOfLimitedSize) {
       const int* found = table.find({probe});
       ASSERT_EQ(found != nullptr ? *found : -1, model.contains(probe) ? model[probe] : -1);
     }
+  }
+}
+
+TEST(AddressTable, TellsFamiliesAndScopesApart) {
+  const std::array addresses{IpAddress::parse("0.0.0.0"), IpAddress::parse("10.0.0.1"), IpAddress::parse("a00:1::"),
+                             IpAddress::parse("::")};
+  AddressTable<int> table{6, 6};
+  std::map<std::pair<IpAddress, std::uint16_t>, int> model;
+  for (const IpAddress& address : addresses) {
+    for (const std::uint16_t scope : {0, 1, 0xffff}) {
+      EXPECT_EQ(table.find(address, scope), nullptr);
+      const int value = model[{address, scope}] = static_cast<int>(table.size());
+      ASSERT_TRUE(table.set(address, value, scope));
+    }
+  }
+  EXPECT_EQ(table.size(), model.size());
+  for (const auto& [key, value] : model) {
+    const int* found = table.find(key.first, key.second);
+    EXPECT_EQ(found != nullptr ? *found : -1, value) << to_text(key.first) << " " << key.second;
+  }
+}
+
+TEST(AddressTable, EvenlySpacedAddressesDoNotCrowd) {
+  for (const unsigned shift : {0, 2, 8, 12, 16}) {
+    AddressTable<int> table{256, 0};
+    std::set<const void*> starts;
+    for (std::uint32_t number = 0; number < 256; ++number) {
+      const Be32 address = 0x0afe'0001 + (number << shift);
+      starts.insert(table.search_for(load<Ipv4Octets>(&address), 0).ipv4.start);
+    }
+    EXPECT_GT(starts.size(), 140U) << shift;  // of 256 pairs of slots, chance would give 162
   }
 }
 

@@ -5,6 +5,7 @@
 #include "config/switch_file.hpp"
 #include "packet/heap_pool.hpp"
 #include "switch/virtual_switch.hpp"
+#include "tests/budget/leaf_mix.hpp"
 #include "tests/support/frames.hpp"
 
 namespace weft::test {
@@ -20,9 +21,9 @@ struct Path {
   Port from = a;
   Port to = b;
   Settings settings{};
-  Settings far_settings{};   // with any, `to` is a port of a second switch
-  std::size_t standing = 0;  // bursts that wait in the queue throughout
-  Octets other{};            // with any, every second frame, so that none can follow the one before
+  Settings far_settings{};       // with any, `to` is a port of a second switch
+  std::size_t standing = 0;      // bursts that wait in the queue throughout
+  std::vector<Octets> others{};  // frames that take turns with the first, so that none can follow the one before
 };
 
 /// A RoCEv2 SEND from host 1, or to it.
@@ -39,6 +40,16 @@ std::string long_acl() {
     rules +=
         "{src: 10.8." + std::to_string(rule) + ".0/24, dst_port: " + std::to_string(4700 + rule) + ", action: deny}, ";
   return "acls.long=[" + rules + "]";
+}
+
+Path leaf_path(LeafMix::Way way, Port from) {
+  const LeafMix mix{way};
+  const std::vector<Octets> frames = from == a ? mix.from_trunk() : mix.from_uplink();
+  return {.frame = frames.front(),
+          .from = from,
+          .to = from == a ? up : a,
+          .settings = mix.settings(),
+          .others = {frames.begin() + 1, frames.end()}};
 }
 
 std::map<std::string, Path> paths() {
@@ -59,9 +70,13 @@ std::map<std::string, Path> paths() {
       {"route", {send_only(1, 0xf0, 8, "172.16.5.5"), a, up}},
       {"encap", {send_only(1, 3), a, up}},
       {"decap", {wrapped(26), up, b}},
-      {"bridge_mixed", {.frame = send_only(1, 2), .other = send_only(4, 2)}},
-      {"encap_mixed", {.frame = send_only(1, 3), .to = up, .other = send_only(4, 3)}},
-      {"decap_mixed", {.frame = wrapped(26), .from = up, .other = wrapped(0)}},
+      {"bridge_mixed", {.frame = send_only(1, 2), .others = {send_only(4, 2)}}},
+      {"encap_mixed", {.frame = send_only(1, 3), .to = up, .others = {send_only(4, 3)}}},
+      {"decap_mixed", {.frame = wrapped(26), .from = up, .others = {wrapped(0)}}},
+      {"leaf_encap", leaf_path(LeafMix::Way::bridged, a)},
+      {"leaf_encap_routed", leaf_path(LeafMix::Way::routed, a)},
+      {"leaf_decap", leaf_path(LeafMix::Way::bridged, up)},
+      {"leaf_decap_routed", leaf_path(LeafMix::Way::routed, up)},
       {"congested", {send_only(1, 2), a, b, {"ports.b.speed=10G", "qos.priorities.3.ecn={min: 0, max: 0}"}, {}, 1}},
       {"acl", {send_only(1, 2), a, b, {"ports.a.acl=long", long_acl()}}},
       {"edge_dcqcn", {send_only(1, 3), a, up, {"ports.a.dcqcn=true"}}},
@@ -92,7 +107,8 @@ class Rig {
 
   Burst& fill() {
     while (in_.room() > 0) {
-      in_.push(pool_.copy_of(in_.size() % 2 == 1 && !path_.other.empty() ? path_.other : path_.frame));
+      const std::size_t place = offered_++ % (1 + path_.others.size());
+      in_.push(pool_.copy_of(place == 0 ? path_.frame : path_.others[place - 1]));
     }
     return in_;
   }
@@ -121,6 +137,7 @@ class Rig {
   VirtualSwitch near_;
   std::optional<VirtualSwitch> far_;
   Time now_{};
+  std::size_t offered_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "tests/support/bench.hpp"
+#include "tests/support/dice.hpp"
 
 namespace weft::test {
 namespace {
@@ -153,6 +154,72 @@ TEST_P(Vtep, AFrameFaresTheSameInATrainAsAlone) {
     expect_same_together_as_apart(together, apart, "host", leader);
     EXPECT_GT(together.counters("other", 3).tx_frames, 1000U);
   }
+}
+
+TEST_P(Vtep, AMixedBurstKeepsItsOrderAndFaresAsItsFramesDoOneByOne) {
+  // Hosts 1 to 5 are in VLAN 10, and 11 to 15 in VLAN 20. Of each five, the first is on the trunk, the next three are
+  // behind VTEPs 2 to 4, and the last is not in the FDB.
+  const auto vlan_of = [](unsigned host) { return host < 10 ? 10U : 20U; };
+  const auto address_of = [&](unsigned host) {
+    return "192.168." + std::to_string(vlan_of(host)) + "." + std::to_string(host);
+  };
+  std::vector<std::string> settings;
+  for (const unsigned host : {1, 2, 3, 4, 5, 11, 12, 13, 14, 15}) {
+    const std::string vlan = std::to_string(vlan_of(host));
+    settings.push_back("vlans." + vlan + "={gateway: 192.168." + vlan + ".254/24, gateway_mac: '" + station(0xfe) +
+                       "'}");
+    settings.push_back("neighbors={" + address_of(host) + ": '" + station(host) + "'}");
+    const std::string place = host % 10 == 1 ? "other" : vtep(host % 10);
+    if (host % 10 != 5) settings.push_back("vlans." + vlan + ".macs={'" + station(host) + "': '" + place + "'}");
+  }
+  Bench together = make(settings);
+  Bench apart = make(settings);
+
+  Dice dice{1};
+  for (int round = 0; round < 200; ++round) {
+    const bool is_from_trunk = dice.one_in(2);
+    std::vector<Octets> frames;
+    while (frames.size() < Burst::capacity) {
+      const unsigned from = dice.among({0U, 10U}) + (is_from_trunk ? 1 : 2 + dice.below(3));
+      const unsigned to = dice.among({0U, 10U}) + 1 + dice.below(5);
+      const Ip ip{address_of(from), address_of(to), dice.among({0U, 26U}), ect0};
+      Octets frame = between(from, vlan_of(from) == vlan_of(to) ? to : 0xfe, ip, 46 + dice.below(100), dice.below(50));
+      if (dice.one_in(20)) frame[24] ^= 1;  // only the router minds a bad checksum
+      const unsigned vni = dice.one_in(20) ? 7 : vlan_of(from) == 10 ? 10010 : Vni::highest;
+      frame = is_from_trunk ? tagged(frame, vlan_of(from)) : arriving({vtep(from % 10), vtep(1), ip.dscp}, frame, vni);
+      frames.insert(frames.end(), std::min<std::size_t>(dice.among({1, 1, 3}), Burst::capacity - frames.size()), frame);
+    }
+    const std::string port = is_from_trunk ? "other" : "up";
+    together.burst(port, frames);
+    for (const Octets& frame : frames) apart.burst(port, {frame});
+    std::array<Output, 2> outputs;
+    for (Bench* bench : {&together, &apart}) {
+      bench->run_for(1ms);
+      // A frame may overtake those of another priority.
+      for (auto& [exit, sent] : outputs[bench == &apart ? 1 : 0] = bench->take()) {
+        std::ranges::stable_sort(sent, {}, [](const Octets& frame) {
+          return traffic_class_of(frame.word_at(12) == 0x8100 ? frame.slice(4) : frame) >> 2;
+        });
+      }
+    }
+    ASSERT_EQ(outputs[0], outputs[1]) << round;
+    ASSERT_EQ(together.drops(), apart.drops()) << round;
+  }
+  for (const char* port : {"up", "other", "host"}) EXPECT_GT(together.counters(port, 3).tx_frames, 100U) << port;
+  EXPECT_THAT(together.drops(), testing::IsSupersetOf({Key("ip_bad_checksum"), Key("vxlan_unknown_vni")}));
+}
+
+TEST_P(Vtep, TheWatchdogDropsItsPriorityBehindATunnelPacketOfAnother) {
+  Bench bench = make({"ports.up.speed=1G", "qos.watchdog={detect: 10us, restore: 1s}"});
+  bench.offer("up", pause_frame(station(0xf0), priority_3, longest_pause));
+  bench.offer("host", between(1, 2, {"192.168.0.1", "192.168.0.2", 26}));
+  ASSERT_EQ(bench.drops(), (Drops{{"pfc_watchdog", 1}}));
+
+  const Octets inner = between(2, 1);
+  bench.burst("up", {arriving({vtep(2), vtep(1), 0}, inner), arriving({vtep(2), vtep(1), 26}, inner)});
+  bench.run_for(1ms);
+  EXPECT_EQ(bench.take(), (Output{{"host", {inner}}}));
+  EXPECT_EQ(bench.drops(), (Drops{{"pfc_watchdog", 2}}));
 }
 
 TEST_P(Vtep, FloodsOneCopyToEachVtep) {

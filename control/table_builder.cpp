@@ -52,6 +52,26 @@ Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const EvpnRib& learned, 
   return std::move(routes).finish();
 }
 
+std::shared_ptr<const HostTable> build_hosts(const Layout& layout, const NeighborCache& neighbors,
+                                             const SharedTables& tables) {
+  std::vector<std::pair<IpAddress, HostRoute>> found;
+  for (const auto& [host, entry] : neighbors.entries()) {
+    const Interface& gateway = layout.interfaces[host.interface];
+    if (gateway.is_port() || !host.address.is_ipv4() || !host.address.is_host()) continue;
+    // The published table may be older than the cache, and the two ways to a host must agree.
+    const MacAddress* mac = tables.neighbors->find(host.address, host.interface);
+    const Forwarding* route = tables.routes_of(gateway.vrf).find(host.address);
+    if (mac != nullptr && route != nullptr && route->kind == Forwarding::Kind::connected &&
+        route->next_hop_to(host.address, 0) == host) {
+      found.emplace_back(host.address, HostRoute{*mac, host.interface});
+    }
+  }
+  if (found.empty()) return nullptr;
+  const auto hosts = std::make_shared<HostTable>(found.size(), 0);
+  for (const auto& [address, host] : found) hosts->set(address, host, layout.interfaces[host.interface].vrf);
+  return hosts;
+}
+
 Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Fib& routes,
                       const NeighborTable& neighbors) {
   Tunnels tunnels;

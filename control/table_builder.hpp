@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "config/plan.hpp"
 #include "control/fib_builder.hpp"
+#include "control/neighbor_cache.hpp"
 #include "control/vtep_registry.hpp"
 #include "pipeline/tables.hpp"
 
@@ -25,6 +27,10 @@ using EvpnRib = Rib<RemoteRouter>;
 Fib build_static_underlay(const SwitchPlan& plan, const NextHops& installed, Liveness liveness);
 /// The FIB of a tenant's VRF, with the routes that it has learned from EVPN.
 Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const EvpnRib& learned, Liveness liveness);
+
+/// The neighbours in VLANs that `tables` route straight to. Gives null if there are none.
+std::shared_ptr<const HostTable> build_hosts(const Layout& layout, const NeighborCache& neighbors,
+                                             const SharedTables& tables);
 
 bool can_tunnel_to(const IpAddress& vtep, const Layout& layout, const Fib& routes);
 

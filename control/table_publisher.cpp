@@ -62,10 +62,19 @@ void TablePublisher::publish(Protocols* protocols, Time now) {
   const bool neighbors_changed = neighbor_pace_.due() <= now || !tables_.neighbors;
   const bool vteps_changed =
       parts_.vteps.take_changed() || (protocols != nullptr && protocols->evpn().vteps().has_changed());
-  if (!fibs_changed && !neighbors_changed && !vteps_changed) return;
+  if (fibs_changed || neighbors_changed) {
+    tables_.hosts.reset();
+    host_pace_.note_change();
+  }
+  const bool hosts_are_due = host_pace_.due() <= now;
+  if (!fibs_changed && !neighbors_changed && !vteps_changed && !hosts_are_due) return;
   if (neighbors_changed) {
     tables_.neighbors = std::make_shared<NeighborTable>(parts_.neighbors.table());
     neighbor_pace_.note_rebuilt(parts_.neighbors.entries().size(), now);
+  }
+  if (hosts_are_due) {
+    tables_.hosts = build_hosts(parts_.plan.layout, parts_.neighbors, tables_);
+    host_pace_.note_rebuilt(parts_.neighbors.entries().size(), now);
   }
   Tunnels tunnels = build_tunnels(parts_.plan, parts_.vteps, *tables_.routes, *tables_.neighbors);
   if (protocols != nullptr && parts_.plan.config.bgp->has_evpn()) protocols->evpn().vteps().complete(tunnels);

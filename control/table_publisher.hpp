@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
+
 #include "control/control_parts.hpp"
 #include "control/rebuild_pace.hpp"
 
@@ -8,8 +10,8 @@ namespace weft {
 
 class Protocols;
 
-/// Keeps the tables that shards only read up to date: each VRF's FIB, the neighbour table and the tunnels. It builds a
-/// table anew when its sources have changed, and sends the shards the new set.
+/// Keeps the tables that shards only read up to date: each VRF's FIB, the neighbours, the hosts and the tunnels. It
+/// builds a table anew when its sources have changed, and sends the shards the new set.
 class TablePublisher {
  public:
   /// `tables` are those of `parts`. The arguments must outlive it.
@@ -27,8 +29,8 @@ class TablePublisher {
 
   /// Builds what is stale, and tells the shards if anything was. `protocols` is null on a switch with no BGP.
   void publish(Protocols* protocols, Time now);
-  /// When a large neighbour table, whose changes are batched, is next due.
-  Time next_deadline() const { return neighbor_pace_.due(); }
+  /// When a large table of neighbours or hosts, whose changes are batched, is next due.
+  Time next_deadline() const { return std::min(neighbor_pace_.due(), host_pace_.due()); }
 
  private:
   void take_reachability_changes();
@@ -41,6 +43,7 @@ class TablePublisher {
   bool all_fibs_stale_ = true;
   std::vector<VrfId> stale_vrfs_;
   RebuildPace neighbor_pace_;
+  RebuildPace host_pace_;
 };
 
 }  // namespace weft

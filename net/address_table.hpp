@@ -7,8 +7,8 @@
 
 namespace weft {
 
-/// A FlatTable by IP address and scope. IPv4 has a table of its own, whose keys are one word: it takes under half the
-/// cache, and a third of the instructions.
+/// A FlatTable by IP address and scope. IPv4 has a table of its own, whose keys are one word, and so take less
+/// cache and fewer instructions.
 template <typename Value>
 class AddressTable {
  public:
@@ -47,20 +47,11 @@ class AddressTable {
     return ipv6_.find(Ipv6Key{address, scope});
   }
 
-  /// A look-up that has begun, so that its cache miss overlaps other work.
-  struct Search {
-    typename FlatTable<Ipv4Key, Value>::Search ipv4{};
-    const Value* found = nullptr;  // the result, if `ipv4` has no start
-  };
+  /// A look-up of an IPv4 address that has begun, so that its cache miss overlaps other work.
+  using Search = typename FlatTable<Ipv4Key, Value>::Search;
 
-  Search search_for(const IpAddress& address, Scope scope) const {
-    if (address.is_ipv4()) [[likely]]
-      return {.ipv4 = ipv4_.search_for({address, scope})};
-    return {.found = find(address, scope)};
-  }
-  const Value* find(const Search& search) const {
-    return search.ipv4.start != nullptr ? ipv4_.find(search.ipv4) : search.found;
-  }
+  Search search_for(const Ipv4Octets& address, Scope scope) const { return ipv4_.search_for({address, scope}); }
+  const Value* find(const Search& search) const { return ipv4_.find(search); }
 
   /// Adds or replaces an entry. Returns false when the key is new and its family's table is full.
   bool set(const IpAddress& address, const Value& value, Scope scope = 0) {

@@ -1,7 +1,5 @@
 #include "pipeline/forwarder.hpp"
 
-#include <boost/container/static_vector.hpp>
-
 #include "pipeline/decap_cache.hpp"
 #include "pipeline/dry_run.hpp"
 #include "pipeline/flooder.hpp"
@@ -24,11 +22,6 @@ namespace weft {
 //   send_pass    takes every bridged frame to its end, so that they keep their order
 //
 // The third and the fourth may be left out, and the last then runs their stages a frame at a time.
-
-/// A list on the stack that has room for a whole burst.
-template <typename Item, std::size_t Capacity>
-using BurstList = boost::container::static_vector<
-    Item, Capacity, boost::container::static_vector_options_t<boost::container::throw_on_overflow<false>>>;
 
 template <typename Observer>
 void Forwarder<Observer>::receive(PortId port, Burst& burst, Time now) {
@@ -227,37 +220,34 @@ template <typename Observer>
 /// Breaks the runs up, since the router reads more of a frame than the bridge does.
 template <typename Observer>
 [[gnu::flatten, gnu::noinline]] void Forwarder<Observer>::route_pass(std::span<Bridged* const> runs, bool snoops) {
-  struct Routed {
-    Bridged* entry;
-    IpView ip;
-    NextHop hop;
-  };
   const SharedTables& tables = observer_.tables();
-  BurstList<Routed, capacity> routed;
+  const HostTable* hosts = tables.hosts.get();
+  std::array<Bridged*, capacity> listed;
+  Bridged** end = listed.data();
   for (Bridged* leader : runs) {
     for (Bridged& each : leader->run()) {
       each.run_length = 1;
-      if (snoops && announces_neighbor(each.frame.packet.head())) [[unlikely]] {
-        each.verdict = Step::route;
+      each.verdict = Step::route;
+      if (snoops && announces_neighbor(each.frame.packet.head())) [[unlikely]]
         continue;
-      }
-      observer_.observe(Waypoint::stage, each.frame, Step::route);
-      each.verdict = look_up_route(each.frame, layout_, tables, nullptr, [&](IpView ip, const NextHop& hop) {
-        routed.push_back({&each, ip, hop});
-        return hop.next;
-      });
+      each.host = hosts != nullptr ? search_for_host(each.frame, layout_, *hosts) : HostTable::Search{};
+      *end++ = &each;
     }
   }
-  std::array<Bridged*, capacity> into_vlans;
-  std::size_t listed = 0;
-  for (const auto& [each, ip, hop] : routed) {
+  for (Bridged* each : std::span{listed.data(), std::exchange(end, listed.data())}) {
     Frame& frame = each->frame;
-    const Verdict verdict = each->verdict = forward_packet(frame, ip, hop, tables);
-    if (verdict.step != Step::bridge) continue;
+    observer_.observe(Waypoint::stage, frame, Step::route);
+    const HostRoute* host = each->host.start != nullptr ? hosts->find(each->host) : nullptr;
+    const Verdict verdict =
+        host != nullptr ? route_to_host(frame, *host, layout_) : route(frame, layout_, tables, nullptr);
+    if (verdict.step != Step::bridge) {
+      each->verdict = verdict;
+      continue;
+    }
     each->searches.destination = observer_.fdb().search_for(MacKey{frame.vlan, frame.ethernet().destination});
-    into_vlans[listed++] = each;
+    *end++ = each;
   }
-  for (Bridged* each : std::span{into_vlans}.first(listed))
+  for (Bridged* each : std::span{listed.data(), end})
     each->verdict = bridge(each->frame, observer_.fdb().find(each->frame, each->searches.destination));
 }
 
@@ -269,7 +259,8 @@ template <typename Observer>
     Wrapping wrapping;
   };
   const Tunnels& tunnels = *observer_.tables().tunnels;
-  BurstList<Chosen, capacity> chosen;
+  std::array<Chosen, capacity> chosen;
+  Chosen* end = chosen.data();
   for (Bridged& each : frames) {
     if (each.run_length > 1) each.leave_run();
     if (each.verdict.step != Step::tunnel || observer_.uses_transport(each.verdict.target)) continue;
@@ -279,9 +270,9 @@ template <typename Observer>
     if (wrapping.path == nullptr) [[unlikely]]
       continue;
     prefetch_all(*wrapping.path);
-    chosen.push_back({&each, wrapping});
+    *end++ = {&each, wrapping};
   }
-  for (const auto& [each, wrapping] : chosen) {
+  for (const auto& [each, wrapping] : std::span{chosen.data(), end}) {
     const Verdict verdict = wrap(each->frame, *wrapping.path, wrapping.flow, layout_);
     if (verdict.step == Step::port) [[likely]]
       each->verdict = verdict;

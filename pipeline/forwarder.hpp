@@ -68,9 +68,10 @@ class Forwarder {
   };
 
   /// A frame between the passes. Frames that the bridge would treat alike make a run, for which the first speaks.
-  struct alignas(64) Bridged {
+  struct Bridged {
     Frame frame;
     Bridge::Searches searches;
+    HostTable::Search host;
     Verdict verdict = Step::drop;
     std::uint32_t run_length = 1;
 

@@ -74,6 +74,15 @@ struct Neighbor {
 /// By address, with the interface as the scope.
 using NeighborTable = AddressTable<MacAddress>;
 
+/// What the FIB and the neighbour table say, between them, of a host in a gateway's subnet.
+struct HostRoute {
+  MacAddress mac{};
+  InterfaceId interface = 0;
+};
+
+/// By IPv4 address, with the VRF as the scope. One look-up here saves the walk through the other two tables.
+using HostTable = AddressTable<HostRoute>;
+
 /// What a route does with a packet.
 struct Forwarding {
   enum class Kind : std::uint8_t { local, connected, configured, bgp, evpn };
@@ -109,6 +118,7 @@ struct SharedTables {
   std::shared_ptr<const Fib> routes;                   // the underlay's FIB
   std::vector<std::shared_ptr<const Fib>> vrf_routes;  // by VrfId; the first is the underlay's again
   std::shared_ptr<const NeighborTable> neighbors;
+  std::shared_ptr<const HostTable> hosts;  // null if there are none, or until a large one has been built again
   std::shared_ptr<const Tunnels> tunnels;
 
   const Fib& routes_of(VrfId vrf) const { return *(vrf == default_vrf ? routes : vrf_routes[vrf]); }

@@ -27,59 +27,65 @@ inline std::size_t choose_next_hop(const Frame& frame, IpView ip, const Forwardi
   });
 }
 
-/// What the FIB says of a packet, while the neighbour's MAC address is being fetched.
-struct NextHop {
-  const Forwarding* route;
-  const Interface* exit;
-  NeighborTable::Search mac;
-  Verdict next;
-  std::uint32_t choice;
-};
-
-/// The second half of the stage.
-inline Verdict forward_packet(Frame& frame, IpView ip, const NextHop& hop, const SharedTables& tables) {
-  const MacAddress* mac = tables.neighbors->find(hop.mac);
-  if (mac == nullptr) [[unlikely]] {
-    frame.peer = hop.route->next_hop_to(frame.ip().destination(), hop.choice);
-    return Step::hold;
-  }
-  EthernetHeader& ethernet = frame.ethernet();
-  frame.packet.truncate(ethernet_size + ip.total_size());
-  frame.sender.mac = ethernet.source;
-  frame.sender.vlan = std::exchange(frame.vlan, hop.exit->vlan);
-  frame.sender.location = frame.source;
-  frame.source = Location::router();
-  ethernet.destination = *mac;
-  ethernet.source = hop.exit->mac;
-  ip.decrement_hop_limit();
-  return hop.next;
+inline MaybeDrop check_header(IpView ip) {
+  if (!ip.well_formed()) [[unlikely]]
+    return Drop::ip_malformed;
+  if (!ip.checksum_is_valid()) [[unlikely]]
+    return Drop::ip_bad_checksum;
+  return {};
 }
 
-Verdict take_route(Frame& frame, IpView ip, const Forwarding& route, const Layout& layout, const SharedTables& tables,
-                   Balancer* balancer, auto forward) {
-  const IpAddress source = ip.source();
-  if (!source.is_host() || source.is_ipv6_link_local()) [[unlikely]]
+/// What is wrong with a packet that is only passing through.
+inline MaybeDrop check_transit(IpView ip) {
+  if (const IpAddress source = ip.source(); !source.is_host() || source.is_ipv6_link_local()) [[unlikely]]
     return Drop::ip_not_routable;
   if (ip.hop_limit() <= 1) [[unlikely]]
     return Drop::ttl_expired;
-  const auto choice = static_cast<std::uint32_t>(choose_next_hop(frame, ip, route, layout, balancer));
+  return {};
+}
+
+inline void rewrite(Frame& frame, IpView ip, const MacAddress& next_hop, const Interface& exit) {
+  EthernetHeader& ethernet = frame.ethernet();
+  frame.packet.truncate(ethernet_size + ip.total_size());
+  frame.sender.mac = ethernet.source;
+  frame.sender.vlan = std::exchange(frame.vlan, exit.vlan);
+  frame.sender.location = std::exchange(frame.source, Location::router());
+  ethernet.destination = next_hop;
+  ethernet.source = exit.mac;
+  ip.decrement_hop_limit();
+}
+
+inline Verdict forward_packet(Frame& frame, IpView ip, const Forwarding& route, const Layout& layout,
+                              const SharedTables& tables, Balancer* balancer) {
+  if (const MaybeDrop reason = check_transit(ip)) [[unlikely]]
+    return *reason;
+  const std::size_t choice = choose_next_hop(frame, ip, route, layout, balancer);
   const Neighbor& hop = route.next_hops[choice];
   const Interface& exit = layout.interfaces[hop.interface];
   // The way out of a VLAN is not known yet, so the port or the tunnel that takes the frame has the last word.
-  if (exit.is_port() && ip.total_size() > exit.mtu && !ip.may_be_fragmented()) [[unlikely]] {
+  if (ip.total_size() > exit.mtu && exit.is_port() && !ip.may_be_fragmented()) [[unlikely]] {
     frame.mtu = static_cast<std::uint16_t>(exit.mtu);
     return Drop::mtu_exceeded;
   }
 
-  if (route.kind == Forwarding::Kind::evpn) {
+  Verdict next = exit.is_port() ? Verdict{Step::port, exit.port} : Verdict{Step::bridge};
+  const MacAddress* mac = nullptr;
+  if (route.kind == Forwarding::Kind::connected) {
+    mac = tables.neighbors->find(ip.destination(), hop.interface);
+  } else if (route.kind != Forwarding::Kind::evpn) {
+    mac = tables.neighbors->find(hop.address, hop.interface);
+  } else {
     const VtepId* vtep = tables.tunnels->ids.find(hop.address);
     if (vtep == nullptr) return Drop::vxlan_no_route;
-    return forward(ip, NextHop{&route, &exit, {.found = &route.router_macs[choice]}, {Step::tunnel, *vtep}, choice});
+    mac = &route.router_macs[choice];
+    next = {Step::tunnel, *vtep};
   }
-  const NeighborTable::Search mac = route.kind == Forwarding::Kind::connected
-                                        ? tables.neighbors->search_for(ip.destination(), hop.interface)
-                                        : tables.neighbors->search_for(hop.address, hop.interface);
-  return forward(ip, NextHop{&route, &exit, mac, {exit.is_port() ? Step::port : Step::bridge, exit.port}, choice});
+  if (mac == nullptr) [[unlikely]] {
+    frame.peer = route.next_hop_to(frame.ip().destination(), choice);
+    return Step::hold;
+  }
+  rewrite(frame, ip, *mac, exit);
+  return next;
 }
 
 /// Starts to fetch a burst's routes from a large FIB: the one that the port's untagged frames would be routed by.
@@ -97,13 +103,10 @@ inline void prefetch_routes(PortId port, Burst& burst, const Layout& layout, con
   table.prefetch(std::span{destinations}.first(count));
 }
 
-Verdict route_packet(Frame& frame, IpView ip, const Layout& layout, const SharedTables& tables, Balancer* balancer,
-                     auto forward) {
-  if (!ip.well_formed()) [[unlikely]]
-    return Drop::ip_malformed;
-  if (!ip.checksum_is_valid()) [[unlikely]]
-    return Drop::ip_bad_checksum;
-
+inline Verdict route_packet(Frame& frame, IpView ip, const Layout& layout, const SharedTables& tables,
+                            Balancer* balancer) {
+  if (const MaybeDrop reason = check_header(ip)) [[unlikely]]
+    return *reason;
   const IpAddress destination = ip.destination();
   if (!destination.is_host() || destination.is_ipv6_link_local()) [[unlikely]] {
     const Interface& entry = layout.interfaces[*layout.interface_at(frame.arrival.port, frame.vlan)];
@@ -114,29 +117,41 @@ Verdict route_packet(Frame& frame, IpView ip, const Layout& layout, const Shared
   const Forwarding* found = tables.routes_of(vrf).find(destination);
   if (found == nullptr) [[unlikely]]
     return Drop::no_route;
-  if (found->kind != Forwarding::Kind::local) return take_route(frame, ip, *found, layout, tables, balancer, forward);
+  if (found->kind != Forwarding::Kind::local) return forward_packet(frame, ip, *found, layout, tables, balancer);
   // Tunnels end only on the underlay's routed ports, so that a tenant's host cannot wrap a frame into another tenant.
   if (frame.vlan != no_vlan || vrf != default_vrf) return Step::local;
   if (VxlanView::matches(ip)) return Step::decapsulate;
   return layout.overlay && uet::pds_in(ip) != nullptr ? Step::transport : Step::local;
 }
 
-/// The first half of the stage, which changes nothing. For a packet that has a next hop, the verdict is that of
-/// `forward(IpView, NextHop)`. With no balancer, a hash of the flow chooses among next hops.
-Verdict look_up_route(Frame& frame, const Layout& layout, const SharedTables& tables, Balancer* balancer,
-                      auto forward) {
+/// With no balancer, a hash of the flow chooses among next hops.
+inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tables, Balancer* balancer) {
   if (const IpView ip = IpView::plain_ipv4_in(frame.packet.extent())) [[likely]]
-    return route_packet(frame, ip, layout, tables, balancer, forward);
-  if (const IpView ip = frame.ip()) return route_packet(frame, ip, layout, tables, balancer, forward);
+    return route_packet(frame, ip, layout, tables, balancer);
+  if (const IpView ip = frame.ip()) return route_packet(frame, ip, layout, tables, balancer);
   const std::uint16_t type = frame.ethernet().type;
   if (type == ether_type::arp) return Step::local;
   return type == ether_type::ipv4 || type == ether_type::ipv6 ? Drop::ip_malformed : Drop::not_ip;
 }
 
-/// Both halves.
-inline Verdict route(Frame& frame, const Layout& layout, const SharedTables& tables, Balancer* balancer) {
-  return look_up_route(frame, layout, tables, balancer,
-                       [&](IpView ip, const NextHop& hop) { return forward_packet(frame, ip, hop, tables); });
+/// Starts to look a frame's destination up among the hosts. The search has no start unless the frame is plain IPv4.
+inline HostTable::Search search_for_host(const Frame& frame, const Layout& layout, const HostTable& hosts) {
+  const IpView ip = IpView::plain_ipv4_in(frame.packet.extent());
+  if (!ip) [[unlikely]]
+    return {};
+  return hosts.search_for(ip.ipv4().destination, layout.vrf_at(frame.arrival.port, frame.vlan));
+}
+
+/// Does what route() would, for a frame whose search found its host.
+inline Verdict route_to_host(Frame& frame, const HostRoute& host, const Layout& layout) {
+  const IpView ip = IpView::of(frame.packet.extent().subspan(ethernet_size), Family::ipv4);
+  if (!ip.is_plain_ipv4()) __builtin_unreachable();
+  if (const MaybeDrop reason = check_header(ip)) [[unlikely]]
+    return *reason;
+  if (const MaybeDrop reason = check_transit(ip)) [[unlikely]]
+    return *reason;
+  rewrite(frame, ip, host.mac, layout.interfaces[host.interface]);
+  return Step::bridge;
 }
 
 }  // namespace weft

@@ -113,10 +113,10 @@ inline const TunnelPath& choose_path(const Frame& frame, std::uint64_t hash, Vte
 /// What a tunnel's headers take from the frame inside.
 struct InnerFlow {
   std::uint64_t hash;
-  TrafficClass traffic_class;
+  std::uint8_t traffic_class;  // a TrafficClass's bits, so that an array of these needs no clearing
 
   static InnerFlow of(ByteSpan frame, IpView ip) {
-    return {flow_hash(frame, ip), ip ? ip.traffic_class() : TrafficClass{}};
+    return {flow_hash(frame, ip), (ip ? ip.traffic_class() : TrafficClass{}).bits};
   }
   static InnerFlow of(ByteSpan frame) {
     if (const IpView ip = IpView::plain_ipv4_in(frame)) [[likely]]
@@ -151,7 +151,7 @@ inline Verdict wrap(Frame& frame, const TunnelPath& path, InnerFlow flow, const 
     frame.peer = {path.next_hop, *layout.ports[path.port].interface};
     return Step::hold;
   }
-  path.headers->encapsulate(frame.packet, *layout.vlan(frame.vlan).vni, flow.traffic_class, flow.hash);
+  path.headers->encapsulate(frame.packet, *layout.vlan(frame.vlan).vni, {flow.traffic_class}, flow.hash);
   frame.vlan = no_vlan;
   return {Step::port, path.port};
 }

@@ -143,7 +143,7 @@ TEST(AddressTable, EvenlySpacedAddressesDoNotCrowd) {
     std::set<const void*> starts;
     for (std::uint32_t number = 0; number < 256; ++number) {
       const Be32 address = 0x0afe'0001 + (number << shift);
-      starts.insert(table.search_for(load<Ipv4Octets>(&address), 0).ipv4.start);
+      starts.insert(table.search_for(load<Ipv4Octets>(&address), 0).start);
     }
     EXPECT_GT(starts.size(), 140U) << shift;  // of 256 pairs of slots, chance would give 162
   }

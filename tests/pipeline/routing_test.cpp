@@ -322,6 +322,33 @@ TEST_P(Routing, AGatewayRoutesBetweenVlans) {
   EXPECT_THAT(bench.drops(), IsEmpty());
 }
 
+TEST_P(Routing, ALongerPrefixWinsOverAKnownHostAmongFewNeighboursOrMany) {
+  // The host table of 2,500 is built some time after the FIB, and must not be used meanwhile.
+  for (const unsigned others : {0, 2500}) {
+    std::string neighbors = "neighbors={'" + address(5) + "': '" + station(5) + "'";
+    for (unsigned host = 0; host < others; ++host)
+      neighbors += ", '2001:db8:4::1:" + std::to_string(host) + "': '" + station(9) + "'";
+    std::vector<std::string> settings{neighbors + "}", "vlans.5.macs={'" + station(5) + "': trunk}"};
+    Bench leaf{router, {.settings = settings}};
+    leaf.run_for(10ms);
+    const Ip ip{address(4), address(5)};
+    const Octets frame = from_host(4).carrying(datagram(ip));
+    const Octets routed = datagram(ip.one_hop_on());
+
+    for (const bool is_diverted : {false, true, false}) {
+      std::vector<std::string> changed = settings;
+      if (is_diverted) changed.push_back("routes={'" + address(5) + (ipv6() ? "/128" : "/32") + "': 10.0.2.2}");
+      reconfigure(leaf.node(), router, changed, Time{leaf.now()});
+      const Output expected = is_diverted ? Output{{"east", {to_host(2).carrying(routed)}}}
+                                          : Output{{"trunk", {tagged(to_host(5).carrying(routed), 5)}}};
+      EXPECT_EQ(leaf.offer("access", frame), expected) << others;
+      if (!is_diverted) leaf.run_for(5ms);
+      EXPECT_EQ(leaf.offer("access", frame), expected) << others;
+      EXPECT_EQ(leaf.node().controller().tables().hosts != nullptr, !ipv6() && !is_diverted) << others;
+    }
+  }
+}
+
 TEST_P(Routing, AGatewayRoutesToAndFromRoutedPorts) {
   bench.offer("access", who_has(station(4), {address(4), address(4, 1)}));
   const Ip ip{address(4), address(2)};

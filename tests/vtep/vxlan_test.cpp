@@ -172,6 +172,10 @@ TEST_P(Vtep, AMixedBurstKeepsItsOrderAndFaresAsItsFramesDoOneByOne) {
     const std::string place = host % 10 == 1 ? "other" : vtep(host % 10);
     if (host % 10 != 5) settings.push_back("vlans." + vlan + ".macs={'" + station(host) + "': '" + place + "'}");
   }
+  // A burst is wrapped in a pass of its own only where there are many VTEPs.
+  for (unsigned idle = 20; idle < 60; ++idle)
+    settings.push_back("vlans.20.macs={'" + station(idle) + "': '" + vtep(idle) + "'}");
+  settings.emplace_back("ports.up.mtu=1300");
   Bench together = make(settings);
   Bench apart = make(settings);
 
@@ -182,9 +186,10 @@ TEST_P(Vtep, AMixedBurstKeepsItsOrderAndFaresAsItsFramesDoOneByOne) {
     while (frames.size() < Burst::capacity) {
       const unsigned from = dice.among({0U, 10U}) + (is_from_trunk ? 1 : 2 + dice.below(3));
       const unsigned to = dice.among({0U, 10U}) + 1 + dice.below(5);
-      const Ip ip{address_of(from), address_of(to), dice.among({0U, 26U}), ect0};
-      Octets frame = between(from, vlan_of(from) == vlan_of(to) ? to : 0xfe, ip, 46 + dice.below(100), dice.below(50));
-      if (dice.one_in(20)) frame[24] ^= 1;  // only the router minds a bad checksum
+      const Ip ip{address_of(from), address_of(to), dice.among({0U, 26U}), ect0, 64, 0, 0};
+      const std::size_t size = dice.one_in(20) ? 1400 : 46 + dice.below(100);  // the first goes on in fragments
+      Octets frame = between(from, vlan_of(from) == vlan_of(to) ? to : 0xfe, ip, size, dice.below(50));
+      if (size < 1400 && dice.one_in(20)) frame[24] ^= 1;  // only the router minds a bad checksum
       const unsigned vni = dice.one_in(20) ? 7 : vlan_of(from) == 10 ? 10010 : Vni::highest;
       frame = is_from_trunk ? tagged(frame, vlan_of(from)) : arriving({vtep(from % 10), vtep(1), ip.dscp}, frame, vni);
       frames.insert(frames.end(), std::min<std::size_t>(dice.among({1, 1, 3}), Burst::capacity - frames.size()), frame);

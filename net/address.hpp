@@ -25,7 +25,6 @@ struct MacAddress {
   }
   bool is_group() const { return (octets[0] & 1) != 0; }
   bool is_station() const { return is_station(bits()); }
-  bool is_link_local() const { return is_link_local(bits()); }
 
   /// Whether an 802 station can have the address with these bits(): it is unicast, and not zero.
   static bool is_station(std::uint64_t bits) { return (bits & 1) == 0 && bits != 0; }

@@ -1,5 +1,6 @@
 #include "pipeline/forwarder.hpp"
 
+#include "base/prefetch.hpp"
 #include "pipeline/decap_cache.hpp"
 #include "pipeline/dry_run.hpp"
 #include "pipeline/flooder.hpp"

@@ -67,7 +67,6 @@ struct Neighbor {
   IpAddress address;
   InterfaceId interface = 0;
 
-  std::uint64_t hash() const { return address.hash(interface); }
   auto operator<=>(const Neighbor&) const = default;
 };
 

@@ -19,7 +19,7 @@ std::vector<TunnelPath> paths_to(const IpAddress& vtep, std::size_t path_mtu, co
     if (!exit.is_port() || exit.mtu < overhead) continue;
     const std::size_t max_inner_size = std::min(exit.mtu, path_mtu) + ethernet_size - overhead;
     TunnelPath& path = paths.emplace_back(TunnelPath{exit.port, max_inner_size, next_hop.address, {}});
-    if (const MacAddress* mac = neighbors.find(next_hop)) {
+    if (const MacAddress* mac = neighbors.find(next_hop.address, next_hop.interface)) {
       path.headers.emplace(EthernetHeader{*mac, exit.mac, ether_type::of(vtep.family())}, *local, vtep,
                            layout.ports[exit.port].fills_udp_checksums);
     }
@@ -52,11 +52,34 @@ Fib build_vrf_routes(const SwitchPlan& plan, VrfId vrf, const EvpnRib& learned, 
   return std::move(routes).finish();
 }
 
+std::shared_ptr<const HostTable> build_hosts(const Layout& layout, const NeighborCache& neighbors,
+                                             const SharedTables& tables) {
+  std::vector<std::pair<IpAddress, HostRoute>> found;
+  for (const auto& [host, entry] : neighbors.entries()) {
+    const Interface& gateway = layout.interfaces[host.interface];
+    if (gateway.is_port() || !host.address.is_ipv4() || !host.address.is_host()) continue;
+    // The published table may be older than the cache, and the two ways to a host must agree.
+    const MacAddress* mac = tables.neighbors->find(host.address, host.interface);
+    const Forwarding* route = tables.routes_of(gateway.vrf).find(host.address);
+    if (mac != nullptr && route != nullptr && route->kind == Forwarding::Kind::connected &&
+        route->next_hop_to(host.address, 0) == host) {
+      found.emplace_back(host.address, HostRoute{*mac, host.interface});
+    }
+  }
+  if (found.empty()) return nullptr;
+  const auto hosts = std::make_shared<HostTable>(found.size(), 0);
+  for (const auto& [address, host] : found) hosts->set(address, host, layout.interfaces[host.interface].vrf);
+  return hosts;
+}
+
 Tunnels build_tunnels(const SwitchPlan& plan, const VtepRegistry& vteps, const Fib& routes,
                       const NeighborTable& neighbors) {
   Tunnels tunnels;
   tunnels.paths.resize(vteps.id_limit());
-  tunnels.ids = FlatTable<IpAddress, VtepId>{vteps.ids().size()};
+  const std::size_t ipv4 = std::ranges::count_if(vteps.ids(), [](const auto& vtep) { return vtep.first.is_ipv4(); });
+  // Every tunnel packet looks its VTEP up, and a probe past the first two slots is a mispredicted branch.
+  constexpr std::size_t sparseness = 4;
+  tunnels.ids = AddressTable<VtepId>{sparseness * ipv4, sparseness * (vteps.ids().size() - ipv4)};
   for (const auto& [address, id] : vteps.ids()) {
     tunnels.ids.set(address, id);
     tunnels.paths[id] = paths_to(address, vteps.path_mtu(id).value_or(max_mtu), plan.layout, routes, neighbors);

@@ -5,6 +5,7 @@
 #include "config/switch_file.hpp"
 #include "packet/heap_pool.hpp"
 #include "switch/virtual_switch.hpp"
+#include "tests/budget/leaf_mix.hpp"
 #include "tests/support/frames.hpp"
 #include "transport/roce/headers.hpp"
 
@@ -23,8 +24,7 @@ struct Path {
   Settings settings{};
   Settings far_settings{};         // with any, `to` is a port of a second switch
   std::size_t standing = 0;        // bursts that wait in the queue throughout
-  Octets other{};                  // with any, every second frame, so that none can follow the one before
-  std::vector<Octets> mix{};       // with any, the frames take these in turn
+  std::vector<Octets> others{};    // frames that take turns with the first, so that none can follow the one before
   Settings second_far_settings{};  // with any, a third switch is on port b, and has a port `to` as well
   std::uint32_t cut_flows = 0;  // with any, the frames go to so many queue pairs in turn, and each waits for its rate
 };
@@ -57,7 +57,7 @@ std::string long_acl() {
 Path interleaved_lanes(const Settings& mirrored) {
   constexpr std::array<std::size_t, 4> payloads{256, 1024, 1440, 2900};
   const std::string overlay = "overlay={transport: uet, peers: [10.255.0.1, 10.255.0.2, 10.255.0.3]}";
-  Path path{.frame = send_only(1, 3, payloads.back()),
+  Path path{.frame = {},
             .settings = {overlay, "ports.b=", "vlans.10.macs=",
                          "ports.b={address: 10.0.1.1/24, mac: '" + station(0xf3) + "', lldp: false}",
                          "routes={10.255.0.3/32: 10.0.1.2}", "neighbors={10.0.1.2: '" + station(0xf4) + "'}"},
@@ -68,11 +68,21 @@ Path interleaved_lanes(const Settings& mirrored) {
                 "neighbors=", "neighbors={10.0.1.1: '" + station(0xf3) + "'}", "vlans.10={flood: 10.255.0.1}"}};
   for (unsigned lane = 0; lane < 8; ++lane) {
     const std::string host = "vlans.10.macs={'" + station(0x10 + lane) + "': ";
-    path.mix.push_back(send_only(1, 0x10 + lane, payloads[lane / 2]));
+    (lane == 7 ? path.frame : path.others.emplace_back()) = send_only(1, 0x10 + lane, payloads[lane / 2]);
     path.settings.push_back(host + (lane % 2 == 0 ? "10.255.0.2}" : "10.255.0.3}"));
     (lane % 2 == 0 ? path.far_settings : path.second_far_settings).push_back(host + "b}");
   }
   return path;
+}
+
+Path leaf_path(LeafMix::Way way, Port from) {
+  const LeafMix mix{way};
+  const std::vector<Octets> frames = from == a ? mix.from_trunk() : mix.from_uplink();
+  return {.frame = frames.front(),
+          .from = from,
+          .to = from == a ? up : a,
+          .settings = mix.settings(),
+          .others = {frames.begin() + 1, frames.end()}};
 }
 
 std::map<std::string, Path> paths() {
@@ -97,9 +107,13 @@ std::map<std::string, Path> paths() {
       {"route", {send_only(1, 0xf0, 8, "172.16.5.5"), a, up}},
       {"encap", {send_only(1, 3), a, up}},
       {"decap", {wrapped(26), up, b}},
-      {"bridge_mixed", {.frame = send_only(1, 2), .other = send_only(4, 2)}},
-      {"encap_mixed", {.frame = send_only(1, 3), .to = up, .other = send_only(4, 3)}},
-      {"decap_mixed", {.frame = wrapped(26), .from = up, .other = wrapped(0)}},
+      {"bridge_mixed", {.frame = send_only(1, 2), .others = {send_only(4, 2)}}},
+      {"encap_mixed", {.frame = send_only(1, 3), .to = up, .others = {send_only(4, 3)}}},
+      {"decap_mixed", {.frame = wrapped(26), .from = up, .others = {wrapped(0)}}},
+      {"leaf_encap", leaf_path(LeafMix::Way::bridged, a)},
+      {"leaf_encap_routed", leaf_path(LeafMix::Way::routed, a)},
+      {"leaf_decap", leaf_path(LeafMix::Way::bridged, up)},
+      {"leaf_decap_routed", leaf_path(LeafMix::Way::routed, up)},
       {"congested", {send_only(1, 2), a, b, {"ports.b.speed=10G", "qos.priorities.3.ecn={min: 0, max: 0}"}, {}, 1}},
       {"acl", {send_only(1, 2), a, b, {"ports.a.acl=long", long_acl()}}},
       {"edge_dcqcn", {send_only(1, 3), a, up, {"ports.a.dcqcn=true"}}},
@@ -135,9 +149,9 @@ class Rig {
   }
 
   Burst& fill() {
-    while (in_.room() > 0 && !path_.mix.empty()) in_.push(pool_.copy_of(path_.mix[in_.size() % path_.mix.size()]));
     while (in_.room() > 0) {
-      in_.push(pool_.copy_of(in_.size() % 2 == 1 && !path_.other.empty() ? path_.other : path_.frame));
+      const std::size_t place = offered_++ % (1 + path_.others.size());
+      in_.push(pool_.copy_of(place == 0 ? path_.frame : path_.others[place - 1]));
     }
     return path_.cut_flows > 0 ? spread(in_, next_flow_) : in_;
   }
@@ -199,6 +213,7 @@ class Rig {
   std::optional<VirtualSwitch> second_far_;
   Time now_{};
   std::uint32_t next_flow_ = 0;
+  std::size_t offered_ = 0;
 };
 
 }  // namespace

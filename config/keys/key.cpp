@@ -4,6 +4,10 @@
 
 namespace weft::keys {
 
+std::string missing_error(const std::string& name, const std::string& example) {
+  return name + " is missing; add it, like " + name + ": " + example;
+}
+
 Key Key::by_default(std::string words) && {
   default_words = std::move(words);
   return std::move(*this);
@@ -15,7 +19,7 @@ Key Key::required(std::string error) && {
 }
 
 Key Key::required_like(const std::string& example) && {
-  if_missing = name + " is missing; add it, like " + name + ": " + example;
+  if_missing = missing_error(name, example);
   return std::move(*this);
 }
 

@@ -8,6 +8,9 @@
 
 namespace weft::keys {
 
+/// The error for a key that a map lacks, with `example` as a value to add.
+std::string missing_error(const std::string& name, const std::string& example);
+
 /// The value of a key that may be left out, with its place in the file, so that a cross-key check can blame it.
 template <typename T>
 struct Given : std::optional<T> {

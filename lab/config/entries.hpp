@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "config/keys/key.hpp"
 #include "config/keys/types.hpp"
 
 // What the readers of a lab's file share. All of it throws InputError.
@@ -11,7 +12,7 @@ namespace weft::lab {
 /// `example` is a value for the message.
 inline const Setting& required(const Setting& map, const std::string& key, const std::string& example) {
   const Setting* entry = map.find(key);
-  if (entry == nullptr) map.fail(key + " is missing; add it, like " + key + ": " + example);
+  if (entry == nullptr) map.fail(keys::missing_error(key, example));
   return *entry;
 }
 

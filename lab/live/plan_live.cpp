@@ -73,9 +73,11 @@ void refuse_simulation_only(const Setting& document, const Lab& lab) {
   if (lab.subnet_manager || lab.has_credits()) {
     document.fail("real programs' NICs know no credits, so this lab runs only in weft sim; use transport: roce or uet");
   }
-  for (const auto& profile : lab.profiles) {
-    const auto refusal = refusal_of(*profile->congestion, CongestionPlace::live_host);
-    if (refusal && lab.transport != Transport::uet) document.fail(*refusal);
+  // A UET lab's scheme runs on its leaves, and scheme_for_edge() judges it.
+  if (lab.transport != Transport::uet) {
+    for (const auto& profile : lab.profiles) {
+      if (const auto refusal = refusal_of(*profile->congestion, CongestionPlace::live_host)) document.fail(*refusal);
+    }
   }
   if (std::ranges::any_of(lab.topology.nodes(), [](const Node& node) { return !node.label.empty(); })) {
     document.find("nodes")->fail("a live host is known by its number; remove its name, or use weft sim");

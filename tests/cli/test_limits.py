@@ -212,4 +212,5 @@ def test_the_page_quotes_only_refusals_that_are_tried():
     quoted = {words for row in re.findall(r"\| refused.*", page) for words in re.findall(r"[:,] `(.*?)`", row)}
     needs_a_live_switch = {"a token is one word", "at most 32 ports", "at most 10000 items", "at most 4,096 hosts"}
     needs_more_memory = {"at most 16000000 flows", "at most a billion messages"}
-    assert quoted - {*YAML, *OTHER_FILES, *CAPTURES, "larger than 500 MB"} == needs_a_live_switch | needs_more_memory
+    endless_or_enormous = {"larger than 500 MB", "not a text file"}
+    assert quoted - {*YAML, *OTHER_FILES, *CAPTURES, *endless_or_enormous} == needs_a_live_switch | needs_more_memory

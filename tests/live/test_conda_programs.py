@@ -40,9 +40,10 @@ def test_rdma_cores_own_programs_run(up):
 def test_an_event_that_a_thread_has_seen_by_poll_outlasts_its_id(up):
     """This rping destroys its id while another thread goes to read the last event, and then joins that thread."""
     lab = up(TWO_SPINES)
-    command = STACK / "bin/rping", "-a", lab.host("h1")["address"], "-V", "-C", 1
+    command = STACK / "bin/rping", "-a", lab.host("h1")["address"], "-V", "-C", 10
     for _ in range(150):
-        assert_rping_ends((lab.serve("h1", *command, "-s", port=RPING_PORT), lab.start("h0", *command, "-c", "-v")), 1)
+        ends = lab.serve("h1", *command, "-s", port=RPING_PORT), lab.start("h0", *command, "-c", "-v")
+        assert_rping_ends(ends, 10)
 
 
 @pytest.mark.parametrize("hardship", ["healthy", "loss", "uet"])

@@ -76,9 +76,11 @@ void TablePublisher::publish(Protocols* protocols, Time now) {
     tables_.hosts = build_hosts(parts_.plan.layout, parts_.neighbors, tables_);
     host_pace_.note_rebuilt(parts_.neighbors.entries().size(), now);
   }
-  Tunnels tunnels = build_tunnels(parts_.plan, parts_.vteps, *tables_.routes, *tables_.neighbors);
-  if (protocols != nullptr && parts_.plan.config.bgp->has_evpn()) protocols->evpn().vteps().complete(tunnels);
-  tables_.tunnels = std::make_shared<Tunnels>(std::move(tunnels));
+  if (fibs_changed || neighbors_changed || vteps_changed) {
+    Tunnels tunnels = build_tunnels(parts_.plan, parts_.vteps, *tables_.routes, *tables_.neighbors);
+    if (protocols != nullptr && parts_.plan.config.bgp->has_evpn()) protocols->evpn().vteps().complete(tunnels);
+    tables_.tunnels = std::make_shared<Tunnels>(std::move(tunnels));
+  }
   shards_.send_to_all(parts_.plan.layout.qos.shards, tables_);
 }
 

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "base/try_lock.hpp"
 #include "base/units.hpp"
 #include "config/attachment.hpp"
+#include "dataplane/tx_turns.hpp"
 #include "packet/burst.hpp"
 #include "packet/drop.hpp"
 #include "qos/profile.hpp"
@@ -64,9 +64,9 @@ class Device {
   virtual bool pushes_back() const { return false; }
 
   /// Sends a burst, and leaves in it the frames that there is no room for yet. It counts those that it can never send
-  /// in `lost`. Workers that share a queue hold its lock.
+  /// in `lost`. Workers that share a queue take turns at it.
   virtual void transmit(Burst& burst, std::size_t queue, DropCounts& lost) = 0;
-  TryLock& lock_of(std::size_t tx_queue) { return tx_locks_[tx_queue].lock; }
+  TxTurns& turns_at(std::size_t tx_queue) { return tx_turns_[tx_queue]; }
 
   // The control thread calls check_link() and read_statistics().
   enum class Link : std::uint8_t { down, up, replaced };  // replaced: up, but not the link that it was
@@ -80,12 +80,8 @@ class Device {
   DeviceLosses& losses() { return losses_; }
 
  private:
-  struct alignas(64) TxLock {
-    TryLock lock;
-  };
-
   DeviceLosses losses_;
-  std::vector<TxLock> tx_locks_ = std::vector<TxLock>(max_shards);
+  std::vector<TxTurns> tx_turns_ = std::vector<TxTurns>(max_shards);
 };
 
 /// A switch's devices by port; null for a vacancy.

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "dataplane/heartbeat.hpp"
 #include "os/doorbell.hpp"
 #include "packet/channel.hpp"
 #include "pipeline/messages.hpp"
 
 namespace weft {
 
-/// All that passes between one worker and the control thread.
+/// All that passes between one worker and the other threads, frames apart.
 struct Mailbox {
   static constexpr std::size_t depth = 4096;
 
@@ -20,6 +21,7 @@ struct Mailbox {
   /// The updates that hold memory come back here once applied, so that the worker never frees any.
   Channel<Update> spent{depth};
   Doorbell worker_bell;
+  Heartbeat heartbeat;
 };
 
 }  // namespace weft

@@ -7,7 +7,6 @@
 #include "dataplane/lazy_mempool.hpp"
 #include "dataplane/resident_mempool.hpp"
 #include "qos/delay_line.hpp"
-#include "qos/egress_queues.hpp"
 #include "qos/shard_exchange.hpp"
 
 namespace weft {
@@ -29,7 +28,8 @@ unsigned count_for(const SizeClass& size_class, const QosPlan& plan) {
   constexpr std::size_t spare_for_queue = 2048 + 512;
   // The mbufs that a thread holds: its cache, held frames and punts.
   constexpr std::size_t spare_for_thread = 2 * cache_size + 1024;
-  const std::size_t uncompacted = size_class.min_charge > cell_size ? plan.shards * uncompacted_frames : 0;
+  const std::size_t holders = plan.shards * (plan.tunnel_space > Bytes{} ? 3 : 1);
+  const std::size_t uncompacted = size_class.min_charge > cell_size ? holders * uncompacted_frames : 0;
   // Frames cross to a worker in their receive buffers. A large switch does not fill every ring at once.
   const std::size_t crossing =
       plan.shards * std::min<std::size_t>(plan.shards - 1, 4) * ShardExchange::bursts_in_ring * Burst::capacity;

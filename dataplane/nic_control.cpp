@@ -12,6 +12,7 @@ NicDriver driver_of(const rte_eth_dev_info& info) {
   NicDriver driver = nic_driver_named(info.driver_name);
   // A representor has no MAC, at either end, to obey a pause.
   if ((*info.dev_flags & RTE_ETH_DEV_REPRESENTOR) != 0) {
+    driver.is_representor = true;
     driver.can_pass_pauses_on = false;
     driver.pauses_in = PausesIn::ignored;
     driver.pauses_out = PausesOut::dropped;
@@ -92,7 +93,7 @@ void NicControl::set_speed(std::uint32_t megabits) {
 
 std::optional<Rate> NicControl::link_speed() const {
   const std::uint32_t megabits = megabits_.load(std::memory_order_relaxed);
-  return megabits != RTE_ETH_SPEED_NUM_NONE ? std::optional{mbps(megabits)} : std::nullopt;
+  return megabits != RTE_ETH_SPEED_NUM_NONE && !driver_.is_representor ? std::optional{mbps(megabits)} : std::nullopt;
 }
 
 }  // namespace weft

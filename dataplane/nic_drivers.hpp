@@ -17,6 +17,7 @@ enum class TxStatus : std::uint8_t {
 
 struct NicDriver {
   bool has_wire = true;                  // a hypervisor's device has none, whatever speed it claims
+  bool is_representor = false;           // it gives the speed of one uplink, which is not its own
   bool can_pass_pauses_on = false;       // by mac_ctrl_frame_fwd, which most drivers accept and ignore
   PausesIn pauses_in = PausesIn::taken;  // unless they are passed on
   PausesOut pauses_out = PausesOut::unknown;

@@ -47,7 +47,8 @@ Worker::Worker(const WorkerContext& context, ShardId id)
     : context_{context},
       id_{id},
       mailbox_{context.mailboxes[id]},
-      shard_{context.layout, id, context.exchange, context.pool, *this} {
+      shard_{context.layout, id, context.exchange, context.pool, *this},
+      leases_(context.layout.qos.shards) {
   take_devices();
 }
 
@@ -56,13 +57,17 @@ void Worker::take_devices() {
   for (std::size_t id = ports_.size(); id < layout.ports.size(); ++id)
     ports_.emplace_back().id = static_cast<PortId>(id);
   for (Port& port : ports_) {
+    const PortProfile& profile = layout.qos.ports[port.id];
+    port.pauses_read_by.reset();
+    if (profile.shard != id_ && !profile.flow_controlled().empty()) port.pauses_read_by = profile.shard;
     if (port.device == context_.devices[port.id].get()) continue;
-    shard_.drop_unsent(port.id, port.unsent);
+    drop_unsent(port);
+    port.tx_turns = nullptr;
     pass_on_losses(port);
     port.device = context_.devices[port.id].get();
     if (port.device == nullptr) continue;
     port.tx_queue = id_ % port.device->tx_queues();
-    port.tx_lock = port.device->tx_queues() < layout.qos.shards ? &port.device->lock_of(port.tx_queue) : nullptr;
+    if (port.device->tx_queues() < layout.qos.shards) port.tx_turns = &port.device->turns_at(port.tx_queue);
   }
   const std::vector<Source> earlier = std::exchange(sources_, {});
   for (std::size_t index = 0; index < layout.ports.size(); ++index) {
@@ -130,6 +135,7 @@ Time Worker::read_clock() {
 /// Returns whether anything came in. Sending alone does not keep a worker awake, since the shaper says when it is due.
 bool Worker::poll_once(Time now) {
   bool busy = apply_updates(now);
+  busy |= mailbox_.heartbeat.beat(now);
   const auto transmit_woken = [&] { shard_.traffic().woken().drain([&](PortId id) { transmit(ports_[id], now); }); };
   for (Source& source : sources_) {
     if (!receive(source, now)) continue;
@@ -189,12 +195,26 @@ std::size_t Worker::room_for(Source& source, Time now) {
 bool Worker::transmit(Port& port, Time now) {
   shard_.transmit(port.id, now, port.unsent);
   const std::size_t offered = port.unsent.size();
-  if (offered == 0) return false;
-  // The worker that has the queue will be done with it at once, so this one stays awake.
-  if (port.tx_lock != nullptr && !port.tx_lock->try_lock()) return true;
-  port.device->transmit(port.unsent, port.tx_queue, port.lost);
-  if (port.tx_lock != nullptr) port.tx_lock->unlock();
+  if (offered == 0 || !may_send_by(port, now)) return false;
+  const auto send = [&] { port.device->transmit(port.unsent, port.tx_queue, port.lost); };
+  if (port.tx_turns == nullptr) {
+    send();
+  } else if (const std::optional<ShardId> next = port.tx_turns->offer(id_, port.unsent, send)) {
+    if (*next != id_) context_.mailboxes[*next].worker_bell.ring();
+    return *next == id_;
+  }
   return port.unsent.size() < offered && (!port.unsent.empty() || shard_.next_deadline(port.id) <= now);
+}
+
+bool Worker::may_send_by(const Port& port, Time now) {
+  if (!port.pauses_read_by) return true;
+  Mailbox& owner = context_.mailboxes[*port.pauses_read_by];
+  return leases_[*port.pauses_read_by].holds(owner.heartbeat, now, [&] { owner.worker_bell.ring(); });
+}
+
+void Worker::drop_unsent(Port& port) {
+  shard_.drop_unsent(port.id, port.unsent);
+  if (port.tx_turns != nullptr) port.tx_turns->withdraw(id_);
 }
 
 bool Worker::apply_updates(Time now) {
@@ -230,7 +250,7 @@ void Worker::prepare_for(const Update& update) {
     }
   }
   const auto* link = std::get_if<LinkChange>(&update);
-  if (link != nullptr && !link->up) shard_.drop_unsent(link->port, ports_[link->port].unsent);
+  if (link != nullptr && !link->up) drop_unsent(ports_[link->port]);
 }
 
 void Worker::pass_on_losses(Port& port) {

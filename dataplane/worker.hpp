@@ -56,9 +56,10 @@ class Worker final : private EventSink {
     PortId id = 0;
     Device* device = nullptr;  // null at a vacancy, whose link is down
     std::size_t tx_queue = 0;
-    TryLock* tx_lock = nullptr;  // null unless other workers share the queue
-    Burst unsent;                // what the device had no room for
-    DropCounts lost;             // what the device could not send, since that was last passed on
+    TxTurns* tx_turns = nullptr;            // null unless other workers share the queue
+    std::optional<ShardId> pauses_read_by;  // the owner of a lossless port, if that is another worker
+    Burst unsent;                           // what the device had no room for
+    DropCounts lost;                        // what the device could not send, since that was last passed on
   };
 
   struct Source {
@@ -74,6 +75,8 @@ class Worker final : private EventSink {
   bool receive(Source& source, Time now);
   std::size_t room_for(Source& source, Time now);
   bool transmit(Port& port, Time now);
+  bool may_send_by(const Port& port, Time now);
+  void drop_unsent(Port& port);
   bool apply_updates(Time now);
   void prepare_for(const Update& update);
   void pass_on_losses(Port& port);
@@ -88,7 +91,8 @@ class Worker final : private EventSink {
   Shard shard_;
   std::vector<Port> ports_;  // by id
   std::vector<Source> sources_;
-  std::vector<pollfd> wake_fds_;  // one for each source, then the doorbell's
+  std::vector<SendingLease> leases_;  // by shard
+  std::vector<pollfd> wake_fds_;      // one for each source, then the doorbell's
   Burst received_;
   Time last_clock_read_{};  // or when the last sleep was meant to end
   bool control_has_work_ = false;

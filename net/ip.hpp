@@ -62,6 +62,15 @@ struct [[gnu::may_alias]] Ipv4Header {
       return Checksum{}.add(bytes_of(*this));
     return Checksum{}.add({bytes_of(*this).data(), size()});
   }
+  /// Whether the checksum is right, taking the header to have no options. It must not be all zeros.
+  bool has_valid_plain_checksum() const {
+    const std::uint8_t* start = bytes_of(*this).data();
+    const auto add = [](std::uint64_t sum, std::uint64_t word) { return sum + word + (sum + word < word ? 1 : 0); };
+    // Ones' complement sums are equal modulo 0xffff, whatever the width of their words, and that test is one multiply.
+    return add(add(load<std::uint64_t>(start), load<std::uint64_t>(start + 8)), load<std::uint32_t>(start + 16)) %
+               0xffff ==
+           0;
+  }
   void update_checksum() {
     checksum = 0;
     checksum = sum().field();
@@ -184,7 +193,9 @@ class IpView {
   // bytes(), payload() and checksum_is_valid() need a header that is well formed.
   ByteSpan bytes() const { return {start_, total_size()}; }
   ByteSpan payload() const { return bytes().subspan(header_size()); }
-  bool checksum_is_valid() const { return !is_ipv4() || ipv4().sum().field() == 0; }
+  bool checksum_is_valid() const {
+    return !is_ipv4() || (is_plain_ipv4() ? ipv4().has_valid_plain_checksum() : ipv4().sum().field() == 0);
+  }
 
   /// The sum of the pseudo-header that UDP, TCP and ICMPv6 checksums cover.
   Checksum pseudo_header(std::uint8_t protocol, std::size_t length) const {
@@ -204,15 +215,17 @@ class IpView {
 
   void set_ecn(Ecn ecn) const { set_traffic_class(traffic_class().with(ecn)); }
 
-  void decrement_hop_limit() const {
+  /// The condition costs no branch, which frames that are routed and bridged in any order would mispredict.
+  void decrement_hop_limit(bool condition = true) const {
+    const unsigned step = condition ? 1 : 0;
     if (!is_ipv4()) {
-      --ipv6().hop_limit;
+      ipv6().hop_limit -= step;
       return;
     }
     // RFC 1624's equation 3, worked out for a word that falls by 0x100.
-    const unsigned checksum = ipv4().checksum + 0x100U;
-    ipv4().checksum = static_cast<std::uint16_t>(checksum + (checksum >= 0xffff ? 1 : 0));
-    --ipv4().ttl;
+    const unsigned checksum = ipv4().checksum + (step << 8);
+    ipv4().checksum = static_cast<std::uint16_t>(checksum + (step & (checksum >= 0xffff ? 1 : 0)));
+    ipv4().ttl -= step;
   }
 
   /// Sets the length field, and brings an IPv4 header's checksum up to date.

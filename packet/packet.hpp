@@ -75,7 +75,8 @@ class Packet {
   /// A span as long as the whole frame, so that lengths can be checked against it. Only what lies in head() may be
   /// touched.
   ByteSpan extent() const { return {data(), size()}; }
-  PacketMetadata& metadata() const { return *reinterpret_cast<PacketMetadata*>(mbuf_->dynfield1); }
+  PacketMetadata& metadata() const { return metadata_of(mbuf_); }
+  static PacketMetadata& metadata_of(rte_mbuf* mbuf) { return *reinterpret_cast<PacketMetadata*>(mbuf->dynfield1); }
 
   /// Whether a device found the checksum of the outermost UDP header good.
   bool udp_checksum_is_verified() const {
@@ -106,6 +107,13 @@ class Packet {
     mbuf_->data_off += count;
     mbuf_->data_len -= count;
     mbuf_->pkt_len -= count;
+  }
+
+  /// Moves the start of a frame that is one piece, either way, so that it has `size` bytes.
+  void keep_last(std::size_t size) {
+    assert(is_one_piece() && size <= mbuf_->data_off + this->size());
+    mbuf_->data_off += this->size() - size;
+    mbuf_->pkt_len = mbuf_->data_len = static_cast<std::uint16_t>(size);
   }
 
   /// Cuts a frame down to `size`.

@@ -22,25 +22,29 @@ class PacketQueue {
 
   bool empty() const { return size_ == 0; }
   std::size_t size() const { return size_; }
-  const PacketMetadata& front() const { return notes_of(first_); }
+  const PacketMetadata& front() const { return Packet::metadata_of(first_); }
 
   void push(Packet packet) {
     rte_mbuf* added = packet.release();
     if (size_++ == 0) {
       first_ = added;
     } else {
-      notes_of(last_).behind = added;
+      Packet::metadata_of(last_).behind = added;
     }
     last_ = added;
   }
 
+  /// Starts to fetch the next frame too.
   Packet pop() {
+    Packet packet = pop_alone();
+    if (!empty()) Packet::prefetch(first_);
+    return packet;
+  }
+  /// For an owner of many queues, for whom the next frame is a whole round away.
+  Packet pop_alone() {
     assert(!empty());
     Packet packet{first_};
-    if (--size_ > 0) {
-      first_ = packet.metadata().behind;
-      prefetch_front();
-    }
+    if (--size_ > 0) first_ = packet.metadata().behind;
     return packet;
   }
 
@@ -50,16 +54,21 @@ class PacketQueue {
     for (std::size_t seen = 0; seen < std::min(max_frames, size_); ++seen) {
       Packet lent{next};
       visit(std::as_const(lent));
-      next = notes_of(lent.release()).behind;
+      next = Packet::metadata_of(lent.release()).behind;
     }
   }
 
-  /// Starts to fetch the first frame. The queue must not be empty.
-  void prefetch_front() const { Packet::prefetch(first_); }
+  // These two need a queue that is not empty.
+  /// Starts to fetch all that forwarding the first frame touches: the room for a tunnel's headers, and its own.
+  void prefetch_for_pop() const {
+    Packet::prefetch(first_);
+    const auto* start = reinterpret_cast<const std::uint8_t*>(first_ + 1) + Packet::headroom;
+    prefetch_line(start - 1);
+    prefetch_line(start + Packet::private_size - 1);
+  }
+  void prefetch_for_push() const { prefetch_line(&Packet::metadata_of(last_)); }
 
  private:
-  static PacketMetadata& notes_of(rte_mbuf* mbuf) { return *reinterpret_cast<PacketMetadata*>(mbuf->dynfield1); }
-
   void swap(PacketQueue& other) noexcept {
     std::swap(first_, other.first_);
     std::swap(last_, other.last_);

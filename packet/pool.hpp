@@ -8,6 +8,8 @@ namespace weft {
 
 /// Past this many frames in a queue, the next ones will wait long enough to be worth PacketPool::compact().
 inline constexpr std::size_t compact_beyond = 64;
+/// The same for all of a shard's egress queues together, and for each end of its edge transport.
+inline constexpr std::size_t uncompacted_frames = 4096;
 
 /// Where packets come from. Any thread may allocate, and any thread may drop a packet.
 class PacketPool {

@@ -3,6 +3,7 @@ hot_units += {
     'pipeline/punt_path.cpp', 'pipeline/shard.cpp', 'pipeline/shard_actions.cpp'],
   # Alone, since what the compiler inlines into a burst's loop depends on all that its unit holds.
   'forwarder': ['pipeline/forwarder.cpp'],
+  'rewrite': ['pipeline/rewrite/rehearsal.cpp', 'pipeline/rewrite/rewrite_cache.cpp', 'pipeline/rewrite/rewrite_table.cpp'],
   'features': ['pipeline/features/aggregation/aggregation_port.cpp', 'pipeline/features/aggregation/aggregator.cpp',
     'pipeline/features/feature_types.cpp', 'pipeline/features/pkey/pkey.cpp', 'pipeline/features/port_features.cpp',
     'pipeline/features/telemetry/telemetry_port.cpp'],

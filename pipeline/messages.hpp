@@ -142,6 +142,7 @@ struct ShardReport {
   std::optional<Records> records;
   Time time;
   std::uint64_t ecn_unexpected = 0;
+  std::uint64_t rewrite_cache_hits = 0;
   std::uint64_t stalls = 0;
   Duration lateness{};
 };

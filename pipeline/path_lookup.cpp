@@ -17,7 +17,7 @@ class PathLookup final : public DryRun {
 
   /// The edge transport sprays over the same paths as VXLAN has, so the frame goes on as VXLAN to find one of them.
   bool uses_transport(VtepId vtep) override {
-    exit_.sprays = shard_.transport && tables().tunnels->uet_peers[vtep];
+    exit_.sprays = shard_.uses_transport(vtep);
     return false;
   }
 

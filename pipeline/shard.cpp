@@ -1,6 +1,7 @@
 #include "pipeline/shard.hpp"
 
 #include "pipeline/features/edge_uet/uet_edge.hpp"
+#include "pipeline/rewrite/rewrite_cache.hpp"
 
 namespace weft {
 namespace {
@@ -26,6 +27,10 @@ Shard::Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPo
     : forwarder_{layout, pool, layout, id, exchange, pool, events} {
   fit_to_layout(nullptr, long_ago);
 }
+
+Shard::~Shard() = default;
+
+void Shard::receive_by_cache(PortId port, Burst& burst, Time now) { rewrites_->receive(port, burst, now); }
 
 void Shard::advance(Time now) {
   parts().start_burst(now);
@@ -61,9 +66,9 @@ void Shard::apply(Update& update, Time now) {
     }
     own.traffic.drop(std::exchange(discard.packet, {}), discard.port, discard.reason);
   };
-  std::visit(Overloaded{[&](SetMac& mac) { own.bridge.table().set(mac.key, mac.entry); },
-                        [&](ForgetMac& mac) { own.bridge.table().erase(mac.key); },
-                        [&](FdbTable& table) { std::swap(own.bridge.table(), table); },
+  std::visit(Overloaded{[&](SetMac& mac) { own.bridge.set(mac.key, mac.entry); },
+                        [&](ForgetMac& mac) { own.bridge.forget(mac.key); },
+                        [&](FdbTable& table) { own.bridge.swap_table(table); },
                         [&](SharedTables& tables) { swap_tables(tables, now); },
                         [&](Inject& request) { forwarder_.inject(request, now); },
                         [&](Collect& collect) { report(*collect.report, now); },
@@ -75,6 +80,7 @@ void Shard::apply(Update& update, Time now) {
 
 void Shard::swap_tables(SharedTables& tables, Time now) {
   std::swap(parts().tables, tables);
+  if (rewrites_) rewrites_->clear(now);
   if (parts().transport) parts().transport->note_time(now);
   punt_path().retry_held(forwarder_, now);
 }
@@ -85,7 +91,7 @@ void Shard::replan(Replan::Parts& change, Time now) {
   own.traffic.reconfigure(before.qos, now);
   own.bridge.reconfigure();
   own.punt_path.copp().reconfigure();
-  std::swap(own.bridge.table(), change.macs);
+  own.bridge.swap_table(change.macs);
   if (own.transport && incarnation_of(own.layout) != incarnation_of(before)) {
     earlier_transports_ += own.transport->abandon();
     own.transport.reset();
@@ -128,6 +134,7 @@ std::vector<std::unique_ptr<PortFeatures>> Shard::fit_to_layout(const Layout* be
     if (features != nullptr) note_feature_deadline(port);
     own.traffic.port(port).set_hook(features != nullptr && features->watches_egress() ? features : nullptr, now);
   }
+  rewrites_ = RewriteCache::make(forwarder_);
   return former;
 }
 
@@ -145,6 +152,7 @@ void Shard::report(ShardReport& report, Time now) {
   if (report.records) own.traffic.journal().report(*report.records);
   report.time = now;
   report.ecn_unexpected = own.ecn_unexpected;
+  report.rewrite_cache_hits = own.rewrite_cache_hits;
   report.stalls = stalls_;
   report.lateness = lateness_;
 }

@@ -6,19 +6,22 @@
 
 namespace weft {
 
+class RewriteCache;
+
 /// The packet path of a switch, for the frames that one worker receives. It has no clock and does no I/O: a driver
 /// gives it frames and the time, takes frames from it, and calls again when it asks. Time never goes back.
 class Shard final : private FrameOutlet {
  public:
   /// All the arguments must outlive the shard. It forwards once it has been given its SharedTables.
   Shard(const Layout& layout, ShardId id, ShardExchange& exchange, PacketPool& pool, EventSink& events);
+  ~Shard() override;
 
   /// Runs frames from a receive queue that this shard reads to completion, and empties the burst.
   void receive(PortId port, Burst& burst, Time now) {
     parts().start_burst(now);
     if (Journal& journal = traffic().journal(); journal.is_tapped()) [[unlikely]]
       journal.show(port, Tap::Point::received, burst, 0, now);
-    forwarder_.receive(port, burst, now);
+    rewrites_ ? receive_by_cache(port, burst, now) : forwarder_.receive(port, burst, now);
     if (parts().transport) [[unlikely]]
       finish_transport_burst(now);
     traffic().end_burst(now);
@@ -67,6 +70,7 @@ class Shard final : private FrameOutlet {
   ShardParts& parts() { return forwarder_.observer().parts(); }
   void on_released(Frame& frame, Time now) override { forwarder_.receive_from_transport(frame, now); }
   void note_feature_deadline(PortId port) { features_due_.set(port, parts().features[port]->next_deadline()); }
+  void receive_by_cache(PortId port, Burst& burst, Time now);
   Time earliest_with_transport() const;
   void finish_transport_burst(Time now);
   void swap_tables(SharedTables& tables, Time now);
@@ -76,6 +80,7 @@ class Shard final : private FrameOutlet {
 
   PortDeadlines features_due_;
   Forwarder<ShardActions> forwarder_;
+  std::unique_ptr<RewriteCache> rewrites_;      // null if it would serve no port
   edge::TransportCounters earlier_transports_;  // the counters of edge transports that a change has ended
   std::uint64_t stalls_ = 0;
   Duration lateness_{};

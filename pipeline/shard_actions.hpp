@@ -43,7 +43,7 @@ class ShardActions {
     parts_.traffic.drop(std::exchange(frame.packet, {}), port, reason);
   }
   void take_control_frame(Frame& frame, Time now);
-  bool uses_transport(VtepId vtep) const { return parts_.transport && parts_.tables.tunnels->uet_peers[vtep]; }
+  bool uses_transport(VtepId vtep) const { return parts_.uses_transport(vtep); }
   MaybeDrop enter_transport(Frame& frame, VtepId vtep, Time now);
   void leave_for_transport(Frame& frame, Time now);
 

@@ -33,6 +33,9 @@ struct ShardParts {
     if (balancer) balancer->start_burst(now);
   }
 
+  /// Whether unicast frames for the VTEP go by the edge transport.
+  bool uses_transport(VtepId vtep) const { return transport && tables.tunnels->uet_peers[vtep]; }
+
   const Layout& layout;
   ShardId id;
   PacketPool& pool;
@@ -40,6 +43,7 @@ struct ShardParts {
   SharedTables tables;
   FrameTotals totals;
   std::uint64_t ecn_unexpected = 0;
+  std::uint64_t rewrite_cache_hits = 0;
   TrafficManager traffic;
   PuntPath punt_path;
   Bridge bridge;

@@ -38,8 +38,7 @@ EgressQueues::Backlog EgressQueues::backlog(Priority priority) const {
 void EgressQueues::set_depth_elsewhere(Priority priority, Bytes depth) {
   queues_[priority].depth += depth - std::exchange(elsewhere_[priority], depth);
   backlogged_elsewhere_.set(priority, depth > Bytes{});
-  Bytes& peak = counters_.priorities[priority].peak_queue;
-  peak = std::max(peak, queues_[priority].depth);
+  note_peak(priority);
 }
 
 bool EgressQueues::takes_whole(const Run& run, Priority priority) const {
@@ -61,8 +60,7 @@ void EgressQueues::push_run(Run& run, Priority priority, PacketPool& pool) {
   if (queue.depth > burst_threshold_)
     journal_.on_deep(id_, priority, queue.frames, run.frames(), queue.depth, queue.since);
   queue.frames.push(run.frames(), blocks_);
-  Bytes& peak = counters_.priorities[priority].peak_queue;
-  peak = std::max(peak, queue.depth);
+  note_peak(priority);
 }
 
 void EgressQueues::surrender(const std::function<void(Packet)>& take) {

@@ -11,9 +11,6 @@
 
 namespace weft {
 
-/// How many frames may wait in a shard's egress queues before further ones are worth PacketPool::compact().
-inline constexpr std::size_t uncompacted_frames = 4096;
-
 /// The eight queues of one port on one shard: what each holds, and how much it may. A frame's charge is refunded as it
 /// leaves. A queue's depth includes what the port's other slices hold, so limits, marks and trims follow the whole.
 class EgressQueues {
@@ -71,8 +68,7 @@ class EgressQueues {
     }
     const auto size = static_cast<std::uint16_t>(packet.size());
     queue.frames.push({packet.release(), std::bit_cast<std::uint32_t>(charge.account), charge.bytes, size}, blocks_);
-    Bytes& peak = counters_.priorities[priority].peak_queue;
-    peak = std::max(peak, queue.depth);
+    note_peak(priority);
     if (backlogged_.has(priority)) return false;
     backlogged_.add(priority);
     queue.since = now;
@@ -133,6 +129,10 @@ class EgressQueues {
   };
 
   bool is_crowded() const { return blocks_.in_use() >= uncompacted_frames / QueueBlocks::Block::capacity; }
+  void note_peak(Priority priority) {
+    Bytes& peak = counters_.priorities[priority].peak_queue;
+    peak = std::max(peak, depth(priority));
+  }
   void refund(std::uint32_t account_bits, Bytes charges, std::size_t frames) {
     const auto account = std::bit_cast<BufferAccount>(account_bits);
     if (account.ingress == local_origin) {

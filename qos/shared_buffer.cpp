@@ -82,6 +82,14 @@ Bytes SharedBuffer::admit_to_headroom(PortId port, Priority priority, Bytes char
   return charge;
 }
 
+bool SharedBuffer::admit_all_to_headroom(PortId port, Priority priority, Bytes charges) {
+  const PriorityProfile& profile = plan_.ports[port].priorities[priority];
+  const Group& group = groups_[port][priority];
+  const bool is_beyond = group.use >= limit(profile) && group.use > Bytes{};
+  return is_beyond && group.headroom_use + charges <= profile.headroom &&
+         admit_to_headroom(port, priority, charges, 1) > Bytes{};
+}
+
 void SharedBuffer::resume_if_drained(PortId port, Priority priority) {
   const PriorityProfile& profile = plan_.ports[port].priorities[priority];
   const Group& group = groups_[port][priority];

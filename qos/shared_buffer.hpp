@@ -50,12 +50,13 @@ class SharedBuffer {
            (use < limit(profile) || use == Bytes{});
   }
 
-  /// Charges several frames at once, if none of them comes near a threshold. Otherwise it charges nothing, and returns
-  /// false.
+  /// Charges several frames at once, if all are well under the threshold, or all fit in headroom beyond it. Otherwise
+  /// it charges nothing, and returns false.
   bool admit_all(PortId port, Priority priority, Bytes charges) {
     const PriorityProfile& profile = plan_.ports[port].priorities[priority];
     const Bytes after = groups_[port][priority].use + charges;
-    if (charges > free() || after > (profile.xoff ? *profile.xoff : threshold(profile, charges))) return false;
+    if (charges > free() || after > (profile.xoff ? *profile.xoff : threshold(profile, charges)))
+      return admit_all_to_headroom(port, priority, charges);
     add_use(port, priority, charges);
     return true;
   }
@@ -167,6 +168,7 @@ class SharedBuffer {
   }
 
   Bytes admit_to_headroom(PortId port, Priority priority, Bytes charge, std::size_t copies);
+  bool admit_all_to_headroom(PortId port, Priority priority, Bytes charges);
   void resume_if_drained(PortId port, Priority priority);
   void recheck_paused_groups();
 

@@ -31,7 +31,7 @@ TrafficManager::TrafficManager(const QosPlan& plan, ShardId shard, ShardExchange
       journal_{plan, exchange},
       buffer_{plan, shard, exchange, counters_, woken_, journal_},
       egress_{plan, shard, exchange, pool, buffer_, journal_},
-      unsent_(plan.shards) {
+      handover_{plan.shards, shard, exchange, pool} {
   add_ports();
 }
 
@@ -50,7 +50,7 @@ void TrafficManager::reconfigure(const QosPlan& before, Time now) {
     }
     // The frames of a slice that has ended go ahead of all that this shard hands over from now on.
     if (outlets_[id] == nullptr)
-      ports_[id]->queues().surrender([&](Packet packet) { hand_over(std::move(packet), plan_.ports[id].shard); });
+      ports_[id]->queues().surrender([&](Packet packet) { handover_.give(std::move(packet), plan_.ports[id].shard); });
     ports_[id]->reconfigure(before.ports[id], now);
     woken_.add(id);
   }
@@ -155,14 +155,7 @@ void TrafficManager::end_run(const OpenRuns::Key& key, Run& run, Time now) {
   }
   charged->write_to(packet.metadata());
   packet.metadata().egress = egress;
-  hand_over(std::move(packet), plan_.ports[egress].shard);
-}
-
-[[gnu::noinline]] void TrafficManager::hand_over(Packet packet, ShardId shard) {
-  PacketQueue& frames = unsent_[shard].frames;
-  if (frames.size() >= compact_beyond) pool_.compact(packet);
-  frames.push(std::move(packet));
-  ++handed_over_;
+  handover_.give(std::move(packet), plan_.ports[egress].shard);
 }
 
 /// Returns whether it trimmed the frame, and took it.
@@ -187,24 +180,18 @@ bool TrafficManager::take_control_frame(Packet packet, PortId port, Time now) {
     ++control_frames_taken_;
     return true;
   }
-  // A full buffer must not lose a pause, so these are bounded by their number instead of being charged.
-  PacketQueue& unsent = unsent_[plan_.ports[port].shard].control_frames;
-  if (unsent.size() == Burst::capacity) return false;
   packet.metadata().ingress = port;
   packet.metadata().egress = to_flow_control;
-  unsent.push(std::move(packet));
-  ++handed_over_;
-  return true;
+  return handover_.give_control_frame(std::move(packet), plan_.ports[port].shard);
 }
 
 void TrafficManager::pass_to_transport(Packet packet, ShardId shard, const Arrival& arrival) {
   packet.metadata().egress = to_transport;
-  if (charge(packet, arrival, waits_for_transport)) hand_over(std::move(packet), shard);
+  if (charge(packet, arrival, waits_for_transport)) handover_.give(std::move(packet), shard);
 }
 
 void TrafficManager::accept_handed_over(Packet packet, Time now) {
   const PacketMetadata metadata = packet.metadata();
-  --handed_over_;
   if (metadata.egress == to_transport) [[unlikely]] {
     if (plan_.tunnel_space == Bytes{}) {
       buffer_.release(metadata);
@@ -236,27 +223,12 @@ void TrafficManager::accept_handed_over(Packet packet, Time now) {
 
 [[gnu::flatten, gnu::noinline]] bool TrafficManager::take_handed_over(Time now) {
   journal_.set_time(now);
-  bool any = false;
-  for (std::size_t other = 0; other < plan_.shards; ++other) {
-    Burst frames;
-    if (other == shard_ || !exchange_.receive(static_cast<ShardId>(other), shard_, frames)) continue;
-    any = true;
-    // These frames are all in the other core's cache.
-    for (const rte_mbuf* mbuf : frames.mbufs()) Packet::prefetch(mbuf);
-    frames.drain([&](Packet packet) { accept_handed_over(std::move(packet), now); });
-  }
-  return any;
+  return handover_.take([&](Packet packet) { accept_handed_over(std::move(packet), now); });
 }
 
 std::uint64_t TrafficManager::exchange(Time now) {
   if (plan_.shards == 1) return 0;
-  std::uint64_t given_work = 0;
-  for (std::size_t index = 0; index < plan_.shards; ++index) {
-    const auto other = static_cast<ShardId>(index);
-    for (PacketQueue* unsent : {&unsent_[other].control_frames, &unsent_[other].frames}) {
-      if (!unsent->empty() && exchange_.send(shard_, other, *unsent)) given_work |= shard_bit(other);
-    }
-  }
+  std::uint64_t given_work = handover_.flush();
   if (take_handed_over(now)) given_work |= shard_bit(shard_);
   if (!drained_at_.empty()) trade_loads(now);
   publish_storms();
@@ -287,11 +259,6 @@ void TrafficManager::publish_storms() {
   }
 }
 
-bool TrafficManager::has_unsent() const {
-  return std::ranges::any_of(
-      unsent_, [](const Unsent& unsent) { return !unsent.control_frames.empty() || !unsent.frames.empty(); });
-}
-
 void TrafficManager::prefetch(PortId port, PrioritySet priorities) const {
   const PortProfile& profile = plan_.ports[port];
   prefetch_between(&profile, &profile.priorities);
@@ -311,7 +278,7 @@ PriorityState TrafficManager::state_of(PortId port, Priority priority, Time now,
 
 void TrafficManager::report(Time now, TrafficReport& report) const {
   std::ranges::copy(counters_, report.counters.begin());
-  report.waiting = handed_over_ + static_cast<std::int64_t>(transport_inbox_.size());
+  report.waiting = handover_.balance() + static_cast<std::int64_t>(transport_inbox_.size());
   report.consumed = control_frames_taken_;
   report.former = former_;
   report.local_drops = local_drops_;

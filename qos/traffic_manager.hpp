@@ -6,6 +6,7 @@
 
 #include "qos/counters.hpp"
 #include "qos/egress_port.hpp"
+#include "qos/handover.hpp"
 #include "qos/port_list.hpp"
 #include "qos/shard_exchange.hpp"
 #include "qos/shared_buffer.hpp"
@@ -63,7 +64,7 @@ class TrafficManager {
   /// Charges a frame that arrived by a port to the buffer, or counts it as dropped and returns false.
   /// It is to wait for an egress port, the edge transport or a pacer.
   bool charge(const Packet& packet, const Arrival& arrival, PortId waits_for);
-  /// Charges a run of frames at once, if none of them comes near a threshold. Otherwise it charges nothing.
+  /// Charges a run of frames at once, as SharedBuffer::admit_all() allows. Otherwise it charges nothing.
   std::optional<BufferAccount> charge_run(PortId ingress, Priority priority, Bytes charges, PortId waits_for);
   /// Call this after the last enqueue() of a burst. Until then its frames may be in no queue and no account.
   void end_burst(Time now) {
@@ -112,7 +113,7 @@ class TrafficManager {
   /// Takes up to a burst from each other shard, as exchange() does. Returns whether there was any.
   bool take_handed_over(Time now);
   /// Whether frames wait for room in another shard's ring.
-  bool has_unsent() const;
+  bool has_unsent() const { return handover_.has_unsent(); }
 
   /// Returns a mask of the shards that should look at their slices of the ports, since this was last asked.
   std::uint64_t take_wakeups() {
@@ -140,18 +141,11 @@ class TrafficManager {
   void report(Time now, TrafficReport& report) const;
 
  private:
-  /// What waits for room in the ring to one other shard.
-  struct Unsent {
-    PacketQueue control_frames;  // these go ahead of the other frames
-    PacketQueue frames;
-  };
-
   void add_ports();
   void queue_frame(rte_mbuf* frame, PortId egress, const Arrival& arrival, Time now);
   void start_run(rte_mbuf* frame, PortId egress, const Arrival& arrival, Time now);
   void end_run(const OpenRuns::Key& key, Run& run, Time now);
   std::optional<Charge> admit(const Packet& packet, const Arrival& arrival, PortId waits_for);
-  void hand_over(Packet packet, ShardId shard);
   void buffer_frame(Packet packet, PortId egress, const Arrival& arrival, Time now);
   bool buffer_trimmed(Packet& packet, PortId egress, const Arrival& arrival, Time now);
   void trade_loads(Time now);
@@ -169,10 +163,9 @@ class TrafficManager {
   std::vector<EgressPort*> outlets_;  // by port; null where frames are handed over
   EgressContext egress_;
   std::vector<std::unique_ptr<EgressPort>> ports_;
-  std::vector<Unsent> unsent_;
+  Handover handover_;
   std::vector<Time> drained_at_;
   PacketQueue transport_inbox_;
-  std::int64_t handed_over_ = 0;
   std::uint64_t control_frames_taken_ = 0;
   FormerPorts former_;
   DropCounts local_drops_;

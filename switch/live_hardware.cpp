@@ -128,7 +128,15 @@ LiveHardware::LiveHardware(const SwitchConfig& config, const ConfigSource& sourc
   // A document is read a second time only for NICs, since a large one takes long.
   plan_ = first_plan(config, workers);
   const bool has_nics = !pci_devices_.empty() || !speed_changes().empty();
-  const auto plan_again = [&] { plan_ = first_plan(has_nics ? read(source) : config, workers); };
+  const auto plan_again = [&] {
+    try {
+      plan_ = first_plan(has_nics ? read(source) : config, workers);
+    } catch (const InputError&) {
+      // The file may be too small only for its links' speeds. The switch then starts, and reports that it cannot
+      // follow.
+      plan_ = first_plan(config, workers);
+    }
+  };
   // DPDK's devices can only lower their MTUs and queues from what this plan assumes. A NIC may be faster, and the pool
   // then takes more memory as it is made.
   if (has_nics) plan_again();

@@ -14,7 +14,7 @@ class OuterHeaders {
  public:
   static constexpr std::size_t size = vxlan_overhead(Family::ipv4);
 
-  /// `frame` has at least `size` bytes.
+  /// `frame` has an IPv4 and a UDP header at least.
   explicit OuterHeaders(const std::uint8_t* frame)
       : link_{load<Vector>(frame) & link_mask}, ip_{load<Vector>(frame + ip_at) & ip_mask} {}
 

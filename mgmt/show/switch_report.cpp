@@ -103,6 +103,7 @@ SwitchReport::SwitchReport(const Controller& controller, std::span<const std::sh
     totals.consumed += as_signed(shard->totals.consumed);
     totals.in_flight += shard->traffic.waiting + as_signed(shard->traffic.on_link);
     ecn_unexpected += shard->ecn_unexpected;
+    rewrite_cache_hits += shard->rewrite_cache_hits;
     workers.push_back({shard->stalls, shard->lateness});
   }
   add_feature_counters(ports, controller.plan().layout, shards);

@@ -78,6 +78,7 @@ struct SwitchReport {
   DropCounts drops;        // of all ports, and the local ones
   SwitchTotals totals;
   std::uint64_t ecn_unexpected = 0;
+  std::uint64_t rewrite_cache_hits = 0;
   std::vector<Worker> workers;
   std::vector<Records> records;  // of each shard, if they were asked for
   Time time;

@@ -90,6 +90,7 @@ Json counters(const Controller& controller, const SwitchReport& report, const Sl
                 {"neighbors_refused", controller.neighbors().refused()}};
   }));
   result["ecn_unexpected"] = report.ecn_unexpected;
+  if (controller.plan().layout.qos.is_live()) result["rewrite_cache_hits"] = report.rewrite_cache_hits;
   for (const SwitchReport::Worker& worker : report.workers) {
     result["workers"].push_back({{"stalls", worker.stalls}, {"late_us", to_microseconds(worker.lateness)}});
   }

@@ -28,7 +28,26 @@ class Bridge {
  public:
   Bridge(const Layout& layout, EventSink& events, Copp& copp) : layout_{layout}, events_{events}, copp_{copp} {}
 
-  FdbTable& table() { return table_; }
+  const FdbTable& table() const { return table_; }
+  /// A count that changes whenever a frame between two known addresses may fare differently, or must be reported.
+  std::uint64_t revision() const { return revision_; }
+
+  void set(MacKey key, const MacEntry& entry) {
+    if (const MacEntry* before = table_.find(key)) {
+      const bool is_alike = before->location == entry.location && before->fixed == entry.fixed &&
+                            (entry.epoch == before->epoch || entry.epoch == epoch_);
+      revision_ += is_alike ? 0 : 1;
+    }
+    table_.set(key, entry);
+  }
+  void forget(MacKey key) {
+    table_.erase(key);
+    ++revision_;
+  }
+  void swap_table(FdbTable& table) {
+    std::swap(table_, table);
+    ++revision_;
+  }
 
   /// Takes a changed layout, whose ageing epochs may have another length.
   void reconfigure() { epoch_end_ = long_ago; }
@@ -38,6 +57,7 @@ class Bridge {
     if (now < epoch_end_) return;
     const Duration length = layout_.mac_epoch_length();
     epoch_ = layout_.mac_epoch_at(now);
+    ++revision_;
     epoch_end_ = now - now.time_since_epoch() % length + length;
   }
 
@@ -53,10 +73,12 @@ class Bridge {
 
   void learn(const Frame& frame) { learn(frame, table_.search_for({frame.vlan, frame.ethernet().source})); }
   void learn(const Frame& frame, const FdbTable::Search& source) {
-    const MacEntry* entry = table_.find(source);
-    if (entry != nullptr && entry->location == frame.source && entry->epoch == epoch_) [[likely]]
-      return;
-    if (entry == nullptr || !entry->fixed) report(source.key, frame);
+    if (!is_settled(table_.find(source), frame)) [[unlikely]]
+      report(source.key, frame);
+  }
+  /// Whether learn() would do nothing.
+  bool knows_source_of(const Frame& frame) const {
+    return is_settled(table_.find(MacKey{frame.vlan, frame.ethernet().source}), frame);
   }
 
   /// The entry of the frame's destination, or null.
@@ -68,6 +90,10 @@ class Bridge {
   }
 
  private:
+  bool is_settled(const MacEntry* entry, const Frame& frame) const {
+    return entry != nullptr && ((entry->location == frame.source && entry->epoch == epoch_) || entry->fixed);
+  }
+
   [[gnu::noinline]] void report(MacKey key, const Frame& frame) {
     MacEntry* entry = table_.find(key);
     if (entry != nullptr && entry->sticky) return report_sticky(key, *entry, frame);
@@ -78,7 +104,7 @@ class Bridge {
     if (events_.is_crowded() && !copp_.allows(PuntClass::learning, frame, now_)) return;
     // An entry that the control side never heard of would never age, so a lost event teaches nothing.
     if (!events_.post(MacSeen{key, frame.source, frame.peer.address})) return;
-    if (frame.source.kind != Location::Kind::unknown_vtep) table_.set(key, {frame.source, epoch_});
+    if (frame.source.kind != Location::Kind::unknown_vtep) set(key, {frame.source, epoch_});
   }
 
   /// The control side must know where a frozen address was seen last, since it may say no more once it is free to move.
@@ -90,6 +116,7 @@ class Bridge {
 
   FdbTable table_;
   std::uint16_t epoch_ = 0;
+  std::uint64_t revision_ = 0;
   Time epoch_end_ = long_ago;
   Time now_;
   const Layout& layout_;

@@ -27,6 +27,7 @@ struct Path {
   std::vector<Octets> others{};    // frames that take turns with the first, so that none can follow the one before
   Settings second_far_settings{};  // with any, a third switch is on port b, and has a port `to` as well
   std::uint32_t cut_flows = 0;  // with any, the frames go to so many queue pairs in turn, and each waits for its rate
+  bool is_cached = false;       // the switch is a live one, so it has a rewrite cache
 };
 
 /// A RoCEv2 SEND from host 1, or to it.
@@ -102,7 +103,7 @@ std::map<std::string, Path> paths() {
   const Settings cut_to_a_megabit{
       "qos.buffer=64MB",
       "ports.a.dcqcn={variant: nvidia, first_cnp_rate: 1M, min_rate: 1M, rate_timer: 10ms, additive_increase: 1bps}"};
-  return {
+  std::map<std::string, Path> all{
       {"bridge", {send_only(1, 2)}},
       {"route", {send_only(1, 0xf0, 8, "172.16.5.5"), a, up}},
       {"encap", {send_only(1, 3), a, up}},
@@ -121,6 +122,9 @@ std::map<std::string, Path> paths() {
       {"edge_transport", {send_only(1, 3, 4096), a, b, {overlay}, mirrored}},
       {"edge_transport_mixed", interleaved_lanes(mirrored)},
   };
+  for (const std::string name : {"route", "leaf_encap", "leaf_encap_routed", "leaf_decap", "leaf_decap_routed"})
+    (all["cached_" + name] = all.at(name)).is_cached = true;
+  return all;
 }
 
 class Rig {
@@ -144,8 +148,9 @@ class Rig {
   std::uint64_t frames_paced() { return near_.report(now_).ports[path_.from].counters.edge.frames_paced; }
 
  private:
-  static SwitchPlan plan(const std::string& file, const Settings& settings) {
-    return plan_switch(load_switch_config(file, settings), {.slack = {.catch_up = 10ms}, .operated = true});
+  SwitchPlan plan(const std::string& file, const Settings& settings) const {
+    const TimingSlack slack{.catch_up = 10ms, .reaction = path_.is_cached ? 1ms : 0ms};
+    return plan_switch(load_switch_config(file, settings), {.slack = slack, .operated = true});
   }
 
   Burst& fill() {
@@ -229,7 +234,9 @@ int main(int argc, char** argv) try {
     return 0;
   }
   Rig rig{argv[1], all.at(argv[2])};
-  for (std::size_t turn = 0; turn < turns; ++turn) rig.turn<false>();
+  // The cache learns one flow from each burst.
+  const std::size_t flows = all.at(argv[2]).is_cached ? all.at(argv[2]).others.size() : 0;
+  for (std::size_t turn = 0; turn < turns + flows; ++turn) rig.turn<false>();
   std::size_t delivered = 0;
   const std::uint64_t paced_before = rig.frames_paced();
   for (std::size_t turn = 0; turn < turns; ++turn) delivered += rig.turn<true>();

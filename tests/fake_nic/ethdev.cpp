@@ -96,7 +96,7 @@ int rte_vfio_container_dma_map(int /*container*/, std::uint64_t address, std::ui
 int rte_dev_probe(const char* /*devargs*/) { return -ENODEV; }
 
 int rte_eth_iterator_init(rte_dev_iterator* /*iterator*/, const char* address) {
-  const auto nic = std::ranges::find(nics, address, &Nic::address);
+  const auto nic = std::ranges::find(nics, split(address, ',').front(), &Nic::address);
   next_match = nic != nics.end() ? nic - nics.begin() : RTE_MAX_ETHPORTS;
   return 0;
 }
@@ -106,10 +106,9 @@ std::uint16_t rte_eth_iterator_next(rte_dev_iterator* /*iterator*/) {
 }
 
 int rte_eth_dev_info_get(std::uint16_t port, rte_eth_dev_info* info) {
-  static constexpr std::uint32_t no_flags = 0;
   *info = {};
   info->driver_name = nics[port].model.driver.data();
-  info->dev_flags = &no_flags;
+  info->dev_flags = &nics[port].model.flags;
   info->speed_capa = nics[port].model.speeds;
   info->max_mtu = 9702;
   info->max_rx_pktlen = 9728;

@@ -37,6 +37,7 @@ struct Model {
   bool promiscuous_has_multicast = true;
   bool configure_sets_mtu = true;
   bool has_vfio = true;
+  std::uint32_t flags = 0;
 };
 
 inline constexpr std::array models{
@@ -54,6 +55,12 @@ inline constexpr std::array models{
           .reports = Reports::mlx5,
           .configure_sets_mtu = false,
           .has_vfio = false},
+    // It gives its uplink's speeds.
+    Model{.driver = "mlx5_auxiliary",
+          .speeds = RTE_ETH_LINK_SPEED_25G,
+          .reports = Reports::mlx5,
+          .has_vfio = false,
+          .flags = RTE_ETH_DEV_REPRESENTOR},
     Model{.driver = "net_vmxnet3", .speeds = RTE_ETH_LINK_SPEED_10G, .reports = Reports::none},
     Model{.driver = "net_unheard_of", .speeds = RTE_ETH_LINK_SPEED_10G, .reports = Reports::none},
 };

@@ -85,6 +85,20 @@ def test_a_buffer_that_is_too_small_for_a_new_speed_is_reported_and_can_be_raise
     assert net.switch.process.stderr.count("cannot follow") == 1
 
 
+def test_a_buffer_that_is_too_small_for_the_nics_highest_speed_does_for_a_slower_link(bed):
+    net = start(bed, "mlx5_pci", 0, keys="speed: 10G, cable: 10000m", more="qos: {buffer: 1MB}")
+    wait_until(lambda: "set buffer to at least" in net.switch.process.stderr, "a complaint")
+    net.nic.panel.megabits = 10_000
+    wait_until(lambda: net.switch.port("nic")["link_speed"] == "10G", "the port to follow its link")
+    net.other.send(frame(DATA))
+    net.nic.wait_for(DATA)
+
+
+def test_a_representor_is_not_shaped_to_its_uplinks_speed(bed):
+    port = start(bed, "mlx5_auxiliary", 25_000, keys="representor: vf0").switch.port("nic")
+    assert (port["link"], port["speed"], port["link_speed"]) == ("up", None, None)
+
+
 def test_a_hypervisors_device_is_not_shaped_to_the_speed_that_it_claims(bed):
     port = start(bed, "net_vmxnet3").switch.port("nic")
     assert (port["speed"], port["link_speed"], port["pause_by"], port["sends_pauses"]) == (None, None, "weft", True)

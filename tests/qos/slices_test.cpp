@@ -1,4 +1,5 @@
 // A port whose queues are sliced among the shards behaves as one port.
+#include <barrier>
 #include <mutex>
 #include <thread>
 
@@ -40,13 +41,16 @@ class PolledShards {
     for (const Sender& sender : senders) frames_.push_back(frame_of({.from = 1, .to = 2, .size = sender.size}));
   }
 
-  /// Runs each worker on a thread of its own, or else all on this one in an order that the dice choose.
+  /// Runs the workers in an order that the dice choose, or else on threads. These poll all at once, and then wait for
+  /// each other, since one that the kernel kept off its core would have nothing queued, and so no share.
   void send_for(Duration span, bool threaded, Dice& dice) {
     const auto is_due = [&] { return clock_.load() < span.count(); };
+    bool goes_on = threaded;
+    std::barrier round{std::ssize(workers_), [&]() noexcept { goes_on = is_due(); }};
     std::vector<std::jthread> threads;
     for (std::size_t shard = 0; threaded && shard < workers_.size(); ++shard) {
       threads.emplace_back([&, shard] {
-        for (; is_due(); std::this_thread::yield()) poll(shard, true);
+        for (; goes_on; round.arrive_and_wait()) poll(shard, true);
       });
     }
     while (!threaded && is_due()) poll(dice.below(workers_.size()), true);
@@ -138,10 +142,9 @@ class Slices : public testing::TestWithParam<Polling> {
     workers.send_for(span, threaded, dice);
     workers.drain();
 
-    // A thread that is kept off its core can leave the line idle, but nothing may overfill it.
     const double use = workers.line_bytes() / static_cast<double>((gbps(10) * span).count);
     EXPECT_LT(use, 1.01);
-    EXPECT_GT(use, threaded ? 0 : 0.99);
+    EXPECT_GT(use, 0.99);
     std::vector<double> shares;
     for (const Sender& sender : workers.senders) {
       EXPECT_EQ(sender.arrived, sender.sent);
@@ -151,8 +154,8 @@ class Slices : public testing::TestWithParam<Polling> {
     return shares;
   }
 
-  /// Threads run when the kernel lets them, and one that does not run has nothing queued.
-  static auto is_near(double share) { return testing::DoubleNear(share, GetParam().threaded ? 1 : 0.015); }
+  /// Threads meet at the arbiter and the device in an order that no seed fixes.
+  static auto is_near(double share) { return testing::DoubleNear(share, GetParam().threaded ? 0.04 : 0.015); }
 };
 
 INSTANTIATE_TEST_SUITE_P(Polled, Slices,

@@ -129,7 +129,8 @@ TEST(Tenants, AControlSideThatIsBehindStillHearsOfEachOnesAddresses) {
   HeapPool pool;
   Copp copp{plan.layout};
   Bridge bridge{plan.layout, events, copp};
-  bridge.table() = FdbTable{4096};
+  FdbTable table{4096};
+  bridge.swap_table(table);
   Frame frame;
   frame.packet = pool.copy_of(arp_request(station(1), {"10.1.0.2", "10.1.0.1"}));
   for (std::uint32_t number = 1; number <= 100'000; ++number) {

@@ -5,6 +5,7 @@
 #include <ostream>
 #include <stdexcept>
 
+#include "transport/uet/codec.hpp"
 #include "transport/uet/names.hpp"
 
 namespace weft {

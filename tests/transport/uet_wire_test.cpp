@@ -4,6 +4,7 @@
 
 #include "tests/support/bench.hpp"
 #include "tests/transport/uet_rig.hpp"
+#include "transport/uet/codec.hpp"
 
 namespace weft::test {
 namespace {

@@ -99,12 +99,12 @@ Received parse_datagram(IpView ip, Trailer trailer) {
   return packet;
 }
 
-inline void encode_inline(const Pds& pds, std::uint8_t* place) {
+inline void encode(const Pds& pds, std::uint8_t* place) {
   std::fill_n(place, size_of(pds.type), 0);
   each_pds_field(pds, FieldWriter{place});
 }
 
-inline void encode_inline(NextHeader next, const Ses& ses, std::uint8_t* place) {
+inline void encode(NextHeader next, const Ses& ses, std::uint8_t* place) {
   std::fill_n(place, size_of(next), 0);
   each_ses_field(next, ses, FieldWriter{place});
 }
@@ -114,9 +114,9 @@ inline UdpHeader udp_header_of(const Outgoing& packet) {
 }
 
 /// Writes the PDS and SES headers.
-inline void encode_inline(const Outgoing& packet, std::uint8_t* place) {
-  encode_inline(packet.pds, place);
-  encode_inline(packet.pds.next, packet.ses, place + size_of(packet.pds.type));
+inline void encode(const Outgoing& packet, std::uint8_t* place) {
+  encode(packet.pds, place);
+  encode(packet.pds.next, packet.ses, place + size_of(packet.pds.type));
 }
 
 }  // namespace weft::uet

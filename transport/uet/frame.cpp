@@ -34,16 +34,15 @@ std::uint32_t crc_of(IpView ip) { return Crc{ip, ip.total_size() - crc_size}.val
   return PacketKind{true, ses.opcode};
 }
 
-[[gnu::flatten]] void encode(const Pds& pds, std::uint8_t* place) { encode_inline(pds, place); }
-
-[[gnu::flatten]] void encode(NextHeader next, const Ses& ses, std::uint8_t* place) { encode_inline(next, ses, place); }
-
 [[gnu::flatten]] void write_headers(std::uint8_t* frame, const Envelope& envelope, const Outgoing& packet) {
-  encode_inline(packet,
-                write_udp_headers(frame, envelope, default_hop_limit, packet.traffic_class(), udp_header_of(packet)));
+  encode(packet, write_udp_headers(frame, envelope, default_hop_limit, packet.traffic_class(), udp_header_of(packet)));
 }
 
-bool crc_is_valid(IpView ip) { return load<Be32>(ip.bytes().last(crc_size).data()) == crc_of(ip); }
+bool crc_is_valid(IpView ip) {
+  // The trailer is read last, when the pass over the packet has brought it into the cache.
+  const std::uint32_t crc = crc_of(ip);
+  return crc == load<Be32>(ip.bytes().last(crc_size).data());
+}
 
 void seal(IpView ip) { store(ip.bytes().last(crc_size).data(), Be32{crc_of(ip)}); }
 

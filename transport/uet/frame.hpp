@@ -76,10 +76,6 @@ struct Outgoing {
   }
 };
 
-/// These functions write size_of() bytes.
-void encode(const Pds& pds, std::uint8_t* place);
-void encode(NextHeader next, const Ses& ses, std::uint8_t* place);
-
 /// Writes the payload_offset() bytes that begin a frame.
 void write_headers(std::uint8_t* frame, const Envelope& envelope, const Outgoing& packet);
 

@@ -155,7 +155,7 @@ void FlowPacer::surrender(Burst& out) {
 }
 
 Packet FlowPacer::Flow::pop() {
-  Packet packet = waiting.pop();
+  Packet packet = waiting.pop_alone();
   if (results_waiting > 0 && carries_result(roce::bth_in(IpView::in_untagged(packet.extent()))->opcode)) [[unlikely]]
     --results_waiting;
   return packet;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "packet/burst.hpp"
-#include "pipeline/features/edge_dcqcn/flow_queue.hpp"
+#include "packet/packet_queue.hpp"
 #include "pipeline/features/edge_dcqcn/flow_report.hpp"
 #include "pipeline/features/edge_dcqcn/flow_table.hpp"
 #include "pipeline/features/edge_dcqcn/pacer_account.hpp"
@@ -48,7 +48,7 @@ class FlowPacer {
 
  private:
   struct Flow {
-    FlowQueue waiting;
+    PacketQueue waiting;
     std::uint64_t frames = 0;
     ControlPtr control;
     Pacer pacer;

@@ -10,7 +10,7 @@ Bytes xon_level(const PortProfile& port, const TimingSlack& slack) {
 }
 
 const PacketMetadata& metadata_of(const Packet& packet) { return packet.metadata(); }
-const PacketMetadata& metadata_of(rte_mbuf* mbuf) { return *reinterpret_cast<const PacketMetadata*>(mbuf->dynfield1); }
+const PacketMetadata& metadata_of(rte_mbuf* mbuf) { return Packet::metadata_of(mbuf); }
 
 /// Calls `visit(std::span, Priority, Bytes total)` on each run.
 template <typename Handle>

@@ -99,24 +99,18 @@ void IngressLanes::on_arrived(uet::Cookie cookie) {
 /// A lane's frames are all charged to one group of the buffer, so they share their refunds.
 [[gnu::flatten, gnu::noinline]] void IngressLanes::free_arrived() {
   if (arrived_count_ == 0) return;
-  PacketMetadata owed = arrived_.front()->metadata();
-  const bool is_charged = owed.ingress != local_origin;
-  owed.charge = 0;
+  const BufferAccount account = Charge::in(arrived_.front()->metadata()).account;
+  Bytes charges;
   for (KeptPacket* frame : std::span{arrived_}.first(arrived_count_)) {
-    const std::uint16_t charge = is_charged ? frame->metadata().charge : 0;
-    if (owed.charge + charge > std::numeric_limits<std::uint16_t>::max()) [[unlikely]] {
-      link_.traffic.buffer().release(owed);
-      owed.charge = 0;
-    }
-    owed.charge += charge;
+    charges += Bytes{frame->metadata().charge};
     if (frame->size() > 0) {
       link_.consume();
     } else {
-      link_.drop({}, owed.ingress, Drop::mtu_exceeded);
+      link_.drop({}, account.ingress, Drop::mtu_exceeded);
     }
     frame->reset();
   }
-  if (is_charged) link_.traffic.buffer().release(owed);
+  if (account.ingress != local_origin) link_.traffic.buffer().release(account, charges, waits_for_transport);
   frames_held_ -= std::exchange(arrived_count_, 0);
 }
 

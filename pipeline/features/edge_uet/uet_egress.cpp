@@ -207,7 +207,7 @@ bool UetEgress::has_room(const Lane& lane, uet::Psn psn) const {
 }
 
 void UetEgress::hold(Lane& lane, uet::Psn psn, Packet packet) {
-  if (lane.held_frames >= compact_beyond) link_.pool.compact(packet);
+  if (frames_held_ >= uncompacted_frames) link_.pool.compact(packet);
   account_.hold(charge_for(packet.size()));
   lane.held_bytes += charge_for(packet.size());
   lane.held.obtain(psn) = std::move(packet);

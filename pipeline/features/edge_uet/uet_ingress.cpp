@@ -50,8 +50,9 @@ void UetIngress::add_peers() {
   if (!lane->waiting.empty()) {
     const bool pauses = !is_own && link_.layout.qos.ports[arrival.port].flow_controlled().has(arrival.priority);
     if (!pauses && lane->backlog > lanes_.backlog_limit(*lane)) return Drop::uet_window_full;
-    if (lane->waiting.size() >= compact_beyond) link_.pool.compact(frame.packet);
   }
+  if (lanes_.frames_held() >= uncompacted_frames) [[unlikely]]
+    link_.pool.compact(frame.packet);
 
   Packet packet = std::move(frame.packet);
   PacketMetadata& metadata = packet.metadata();

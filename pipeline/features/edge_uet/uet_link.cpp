@@ -51,10 +51,10 @@ Packet finish(Packet packet, const TunnelPath& path, const UetVtep& ends, const 
                              headers.traffic_class()});
   std::uint8_t* udp = &datagram[ip_header_size(Underlay)];
   store(udp, uet::udp_header_of(headers));
-  uet::encode_inline(headers, udp + sizeof(UdpHeader));
+  uet::encode(headers, udp + sizeof(UdpHeader));
   const IpView ip = IpView::of(datagram, Underlay);
   if (is_one_piece) [[likely]] {
-    store(datagram.last(uet::crc_size).data(), Be32{uet::Crc{ip, datagram.size() - uet::crc_size}.value()});
+    uet::seal(ip);
   } else {
     store(packet.last_piece().last(uet::crc_size).data(), Be32{crc_of_pieces(packet, ip)});
   }
@@ -64,11 +64,7 @@ Packet finish(Packet packet, const TunnelPath& path, const UetVtep& ends, const 
 }  // namespace
 
 bool crc_is_valid(const Packet& packet, IpView ip) {
-  if (!packet.is_one_piece()) [[unlikely]]
-    return trailer_of_pieces(packet, ip) == crc_of_pieces(packet, ip);
-  // The trailer is read last, when the pass over the packet has brought it into the cache.
-  const std::uint32_t crc = uet::Crc{ip, ip.total_size() - uet::crc_size}.value();
-  return crc == load<Be32>(ip.bytes().last(uet::crc_size).data());
+  return packet.is_one_piece() ? uet::crc_is_valid(ip) : trailer_of_pieces(packet, ip) == crc_of_pieces(packet, ip);
 }
 
 std::optional<PeerId> UetLink::peer_at(const IpAddress& address) const {

@@ -1,0 +1,159 @@
+#include "pipeline/rewrite/rewrite_cache.hpp"
+
+#include <bit>
+#include <limits>
+
+#include "pipeline/rewrite/rehearsal.hpp"
+
+namespace weft {
+namespace {
+
+/// After work that came to nothing, so many bursts go without it. Traffic that cannot be cached then pays little.
+constexpr unsigned back_off = 15;
+/// How often a full table starts again, which is how flows that have ended leave it.
+constexpr Duration turnover = std::chrono::seconds{10};
+
+/// Features, credits and a balancer must see every frame. A port that only bridges has nothing to gain.
+bool is_served(const ShardParts& shard, PortId id) {
+  const Layout& layout = shard.layout;
+  const PortProfile& profile = layout.qos.ports[id];
+  if (!profile.is_read_by(shard.id) || shard.balancer || shard.features[id] || !profile.credited.empty()) return false;
+  return layout.ports[id].interface || std::ranges::any_of(layout.vlans, [&](const Vlan& vlan) {
+           return (vlan.vni || vlan.gateway) && layout.ports[id].carries(vlan.id);
+         });
+}
+
+IpView tenant_packet(const Packet& frame, std::size_t size) {
+  return IpView::of(frame.extent().last(size), Family::ipv4);
+}
+
+}  // namespace
+
+std::unique_ptr<RewriteCache> RewriteCache::make(Forwarder<ShardActions>& forwarder) {
+  const ShardParts& shard = forwarder.observer().parts();
+  // A lab's many switches could not afford the memory, and take their frames one at a time.
+  for (std::size_t id = 0; id < shard.layout.ports.size() && shard.layout.qos.is_live(); ++id) {
+    if (is_served(shard, static_cast<PortId>(id))) return std::unique_ptr<RewriteCache>{new RewriteCache{forwarder}};
+  }
+  return nullptr;
+}
+
+RewriteCache::RewriteCache(Forwarder<ShardActions>& forwarder)
+    : forwarder_{forwarder}, shard_{forwarder.observer().parts()}, fdb_revision_{shard_.bridge.revision()} {
+  const Layout& layout = shard_.layout;
+  const std::optional<IpAddress> vtep = first_of(Family::ipv4, layout.loopbacks);
+  for (std::size_t index = 0; index < layout.ports.size(); ++index) {
+    const auto id = static_cast<PortId>(index);
+    Port& port = ports_.emplace_back();
+    if (!is_served(shard_, id)) port.bursts_to_skip = std::numeric_limits<std::uint64_t>::max();
+    if (layout.ports[id].interface && vtep) port.tunnel_end.expect(layout.qos.ports[id].mac, *vtep);
+  }
+}
+
+void RewriteCache::clear(Time now) {
+  table_.clear();
+  fdb_revision_ = shard_.bridge.revision();
+  cleared_at_ = now;
+}
+
+void RewriteCache::look_up_and_send(PortId port, Burst& burst, Time now) {
+  if (!shard_.traffic.stormed(port).empty()) [[unlikely]]
+    return forwarder_.receive(port, burst, now);
+  if (fdb_revision_ != shard_.bridge.revision() || (table_.is_full() && now - cleared_at_ > turnover)) [[unlikely]]
+    clear(now);
+  Port& own = ports_[port];
+  const Mask missing = own.tunnel_end.empty() ? look_up<false>(port, burst) : look_up<true>(port, burst);
+  if (missing == 0) [[likely]]
+    return send(port, burst, lookups_.data(), now);
+
+  // One rehearsal bounds what a burst can cost. The choice moves on, so that a flow that cannot be cached does not keep
+  // the others out.
+  const int start = static_cast<int>(bursts_with_gaps_++ % Burst::capacity);
+  const std::size_t chosen = (start + std::countr_zero(std::rotr(missing, start))) % Burst::capacity;
+  const bool rehearses = own.bursts_until_rehearsal == 0;
+  const std::optional<Rewrite> rewrite = rehearses ? rehearse_frame(port, burst, chosen) : std::nullopt;
+  // The stages need long runs to hide their cache misses, so a burst with many gaps goes to them whole.
+  const bool has_many_gaps = 4 * static_cast<std::size_t>(std::popcount(missing)) > burst.size();
+  has_many_gaps ? forwarder_.receive(port, burst, now) : send_in_runs(port, burst, missing, now);
+  // Only now may an entry be replaced, since the look-ups pointed to them.
+  if (rewrite && table_.set(lookups_[chosen].key, *rewrite)) return;
+  own.bursts_to_skip = has_many_gaps ? back_off : 0;
+  own.bursts_until_rehearsal = has_many_gaps ? 0 : rehearses ? back_off : own.bursts_until_rehearsal - 1;
+}
+
+/// Returns the frames that have no rewrite.
+template <bool EndsTunnels>
+[[gnu::flatten, gnu::noinline]] RewriteCache::Mask RewriteCache::look_up(PortId port, Burst& burst) {
+  const DecapCache tunnel_end = ports_[port].tunnel_end;
+  const std::size_t mtu = shard_.layout.qos.ports[port].mtu;
+  const auto read_key = [&](HeaderKey& key, const Packet& frame) -> IpView {
+    if (!frame.is_one_piece()) [[unlikely]]
+      return {};
+    const IpView outer = EndsTunnels ? tunnel_end.match(frame.extent(), mtu) : IpView{};
+    if (!outer) return key.read(frame.extent(), port);
+    if (!outer.is_plain_ipv4() || outer.total_size() != frame.size() - ethernet_size) __builtin_unreachable();
+    const VxlanView vxlan{outer};
+    return vxlan.check(frame) ? IpView{} : key.read(outer, vxlan, port);
+  };
+  Lookup* end = lookups_.data();
+  burst.for_each([&](const Packet& frame) {
+    Lookup& lookup = *end++;
+    const IpView ip = read_key(lookup.key, frame);
+    lookup.ip_size = static_cast<std::uint32_t>(ip.available().size());
+    if (ip) [[likely]]
+      table_.prefetch(lookup.hash = lookup.key.hash());
+  });
+
+  Mask missing = 0;
+  for (Lookup& lookup : std::span{lookups_.data(), end}) {
+    lookup.rewrite = lookup.ip_size > 0 ? table_.find(lookup.key, lookup.hash) : nullptr;
+    if (lookup.rewrite == nullptr || !lookup.rewrite->covers(lookup.ip_size)) [[unlikely]]
+      missing |= Mask{1} << (&lookup - lookups_.data());
+  }
+  return missing;
+}
+
+/// Empties a burst of frames that all have rewrites.
+[[gnu::flatten, gnu::noinline]] void RewriteCache::send(PortId port, Burst& burst, const Lookup* lookup, Time now) {
+  TrafficManager& traffic = shard_.traffic;
+  const std::size_t frames = burst.size();
+  std::uint64_t bytes = 0;
+  burst.drain([&](Packet frame) {
+    const Rewrite& rewrite = *lookup->rewrite;
+    const Arrival arrival{port, rewrite.priority(), false, static_cast<std::uint16_t>(frame.size())};
+    bytes += frame.size();
+    rewrite.apply(frame, tenant_packet(frame, lookup++->ip_size));
+    traffic.enqueue(std::move(frame), rewrite.egress(), arrival, now);
+  });
+  forwarder_.observer().count_received(port, frames, bytes);
+  shard_.rewrite_cache_hits += frames;
+}
+
+/// Takes the frames in their order, since one flow may have some with rewrites and some without.
+[[gnu::noinline]] void RewriteCache::send_in_runs(PortId port, Burst& burst, Mask missing, Time now) {
+  Burst run;
+  for (unsigned done = 0; !burst.empty();) {
+    const Mask rest = missing >> done;
+    const bool is_missing = (rest & 1) != 0;
+    run.take_from(burst, is_missing ? std::countr_one(rest) : std::countr_zero(rest));
+    const Lookup* first = &lookups_[std::exchange(done, done + run.size())];
+    // A frame that the stages took may have moved an address.
+    if (is_missing || fdb_revision_ != shard_.bridge.revision()) {
+      forwarder_.receive(port, run, now);
+    } else {
+      send(port, run, first, now);
+    }
+  }
+}
+
+[[gnu::noinline]] std::optional<Rewrite> RewriteCache::rehearse_frame(PortId port, Burst& burst, std::size_t index) {
+  const Lookup& lookup = lookups_[index];
+  if (lookup.ip_size == 0 || !lookup.key.has_ports() || (table_.is_full() && lookup.rewrite == nullptr)) return {};
+  Packet lent{burst.mbufs()[index]};
+  std::optional<Rewrite> rewrite =
+      rehearse(shard_, port, lent, tenant_packet(lent, lookup.ip_size).ipv4(), lookup.key.is_in_tunnel());
+  lent.release();
+  return rewrite;
+}
+
+}  // namespace weft

@@ -1,0 +1,84 @@
+// How workers share a port's device.
+#include <gtest/gtest.h>
+
+#include "dataplane/heartbeat.hpp"
+#include "dataplane/tx_turns.hpp"
+#include "packet/heap_pool.hpp"
+
+namespace weft::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(SendingLease, LastsWhileTheOwnerPollsAndKeepsItAwake) {
+  Heartbeat owner;
+  SendingLease lease;
+  Time needed_at{};
+  for (Time now{}; now < Time{5ms}; now += 1us) {
+    if (owner.beat(now)) needed_at = now;
+    ASSERT_TRUE(lease.holds(owner, now, [] {}));
+    ASSERT_LT(now - needed_at, 30us);  // a worker's wait before it sleeps
+  }
+}
+
+TEST(SendingLease, EndsSoonAfterTheOwnerStopsAndWakesIt) {
+  Heartbeat owner;
+  SendingLease lease;
+  owner.beat({});
+  int wakes = 0;
+  Duration held{};
+  for (Time now{1s}; now < Time{1s + 5ms}; now += 1us) held += lease.holds(owner, now, [&] { ++wakes; }) ? 1us : 0us;
+  EXPECT_EQ(held, SendingLease::length);
+  EXPECT_GT(wakes, 0);
+  // However late it comes back, as when both are on one core.
+  EXPECT_TRUE(owner.beat(Time{2s}));
+  EXPECT_TRUE(lease.holds(owner, Time{3s}, [] {}));
+  EXPECT_TRUE(owner.beat(Time{4s}));
+  EXPECT_FALSE(owner.beat(Time{5s}));
+}
+
+class SharedTxQueue : public testing::Test {
+ protected:
+  std::optional<ShardId> offer(ShardId worker, std::size_t new_frames) {
+    Burst& burst = bursts_[worker];
+    for (; new_frames > 0 && burst.room() > 0; --new_frames) burst.push(pool_.allocate(60));
+    return turns_.offer(worker, burst, [&] {
+      const std::size_t taken = std::min(room_, burst.size());
+      burst.free_front(taken);
+      room_ -= taken;
+      sent_[worker] += taken;
+    });
+  }
+
+  HeapPool pool_;
+  TxTurns turns_;
+  std::array<Burst, 3> bursts_;
+  std::array<std::size_t, 3> sent_{};
+  std::size_t room_ = 0;
+};
+
+TEST_F(SharedTxQueue, ABusyWorkerLeavesRoomForOneThatSeldomTries) {
+  offer(2, 32);
+  offer(0, 1);
+  for (int poll = 0; poll < 10; ++poll) {
+    ++room_;
+    offer(2, 32);
+  }
+  EXPECT_EQ(offer(2, 32), 0);
+  EXPECT_EQ(offer(0, 0), std::nullopt);
+  EXPECT_EQ(sent_[0], 1U);
+  EXPECT_EQ(offer(2, 32), std::nullopt);
+  EXPECT_EQ(room_, 0U);
+}
+
+TEST_F(SharedTxQueue, AWorkerThatHasDroppedItsFramesIsNotWaitedFor) {
+  offer(0, 1);
+  ASSERT_EQ(offer(1, 1), 0);
+  turns_.withdraw(0);
+  room_ = 1;
+  offer(1, 0);
+  EXPECT_EQ(sent_[1], 1U);
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,224 @@
+// A live switch's rewrite cache changes nothing but its speed.
+#include <fmt/format.h>
+
+#include "pipeline/rewrite/rewrite_table.hpp"
+#include "tests/support/bench.hpp"
+#include "tests/support/dice.hpp"
+
+namespace weft::test {
+namespace {
+
+constexpr const char* cached_leaf = R"(
+loopback: 10.255.0.1
+ageing: 80s
+ports:
+  trunk: {trunk: [10, 20], mtu: 1400}
+  access: {vlan: 10}
+  up1: {address: 10.0.1.1/24, mac: "02:00:00:00:00:f1", mtu: 1600, lldp: false}
+  up2: {address: 10.0.2.1/24, mac: "02:00:00:00:00:f2", mtu: 1300, lldp: false}
+routes: {10.255.0.0/24: [10.0.1.2, 10.0.2.2], 172.16.0.0/12: [10.0.1.2, 10.0.2.2]}
+neighbors:
+  10.0.1.2: "02:00:00:00:00:e1"
+  10.0.2.2: "02:00:00:00:00:e2"
+  192.168.10.17: "02:00:00:00:00:11"
+  192.168.10.34: "02:00:00:00:00:22"
+  192.168.10.51: "02:00:00:00:00:33"
+  192.168.20.68: "02:00:00:00:00:44"
+  192.168.20.85: "02:00:00:00:00:55"
+vlans:
+  10: {vni: 100, flood: [10.255.0.3, 10.255.0.5], gateway: 192.168.10.254/24, gateway_mac: "02:00:00:00:00:fe"}
+  20: {vni: 200, flood: [10.255.0.3, 10.255.0.5], gateway: 192.168.20.254/24, gateway_mac: "02:00:00:00:00:fe"}
+)";
+
+const BenchOptions as_live{.deployment = {.slack = {.reaction = 1ms}}};
+
+/// A host of cached_leaf. No flip of one bit makes one's addresses another's.
+struct LeafHost {
+  unsigned number;
+  unsigned vlan;
+  std::string place;  // a port, or a VTEP
+
+  bool is_remote() const { return place.starts_with("10."); }
+  std::string port() const { return is_remote() ? "up1" : place; }
+  std::string address() const { return fmt::format("192.168.{}.{}", vlan, number); }
+
+  /// The frame that carries one of its packets to the leaf.
+  Octets sending(const std::string& mac, const Octets& packet, Ip outer = {}) const {
+    Octets frame = Link{station(number), mac}.carrying(packet);
+    if (!is_remote()) return place == "trunk" ? tagged(frame, vlan, 3) : frame;
+    outer.from = place;
+    outer.to = "10.255.0.1";
+    const UdpChecksum checksum = outer.id % 4 == 1 ? UdpChecksum::present : UdpChecksum::zero;
+    return Link{station(0xe1), station(0xf1)}.carrying(vxlan(outer, 10 * vlan, frame, 50'000 + outer.id % 7, checksum));
+  }
+  Octets to(const LeafHost& other, std::size_t size = 100) const {
+    return sending(station(vlan == other.vlan ? other.number : 0xfe), datagram({address(), other.address()}, size));
+  }
+  Octets hello() const { return sending(everyone, datagram({address(), "255.255.255.255"})); }
+};
+
+std::uint64_t hits_of(Bench& bench) { return bench.report().rewrite_cache_hits; }
+
+/// Flips one bit of a frame's headers, and may then mend the IPv4 checksums, so that the flip gets past them.
+void flip_a_bit(Octets& frame, Dice& dice) {
+  frame[dice.below(std::min<std::size_t>(frame.size() - 1, 92))] ^= 1U << dice.below(8);
+  if (dice.one_in(4)) return;
+  for (const std::size_t at : {14, 18, 64}) {
+    if (frame.size() < at + 20 || frame.word_at(at - 2) != 0x0800) continue;
+    frame.set_word(at + 10, 0);
+    frame.set_word(at + 10, internet_checksum(frame.slice(at, 20)));
+  }
+}
+
+/// A frame of one of a few flows from the host, whose last byte names the flow.
+Octets frame_from(const LeafHost& from, const std::vector<LeafHost>& hosts, Dice& dice) {
+  const unsigned choice = dice.below(hosts.size() + 1);
+  const bool leaves = choice == hosts.size() || hosts[choice].number == from.number;
+  const Ip ip{from.address(),
+              leaves ? "172.16.0.9" : hosts[choice].address(),
+              26,
+              ect0,
+              64,
+              dice.below(0x10000),
+              choice % 2 == 0 ? 0x4000U : 0};
+  const std::size_t size = dice.one_in(40) ? 1200 + dice.below(320) : dice.one_in(40) ? 1 : 30 + dice.below(30);
+  Octets payload = filler(size);
+  payload.back() = static_cast<std::uint8_t>(from.number + choice);
+  const Octets packet = choice % 3 == 0 ? tcp(ip, dice.below(1000), tcp_ack, payload) : udp(ip, choice, 9, payload);
+  if (from.is_remote() && choice == hosts.size()) return Link{station(0xe1), station(0xf1)}.carrying(packet);
+  const bool is_bridged = !leaves && hosts[choice].vlan == from.vlan;
+  return from.sending(station(is_bridged ? hosts[choice].number : 0xfe), packet,
+                      {"", "", 26, dice.one_in(3) ? ce : ect0, 60 + dice.below(4), dice.below(0x10000)});
+}
+
+/// What has left, with each flow in its order. Different flows may overtake each other.
+Output flows_out_of(Bench& bench) {
+  bench.run_for(100us);
+  Output output = bench.take();
+  for (auto& [port, frames] : output)
+    std::ranges::stable_sort(frames, {}, [](const Octets& frame) { return frame.back(); });
+  return output;
+}
+
+TEST(RewriteCache, EveryFrameFaresAsItDoesInTheStages) {
+  Dice dice{first_seed(0, 1)};
+  std::vector<LeafHost> hosts{{0x11, 10, "trunk"},
+                              {0x22, 10, "access"},
+                              {0x33, 10, "10.255.0.3"},
+                              {0x44, 20, "trunk"},
+                              {0x55, 20, "10.255.0.5"}};
+  Bench cached{cached_leaf, as_live};
+  Bench staged{cached_leaf};
+  const auto on_both = [&](auto action) {
+    action(cached);
+    action(staged);
+  };
+  const auto announce = [&](const LeafHost& host) {
+    on_both([&](Bench& bench) { bench.burst(host.port(), {host.hello()}); });
+  };
+  std::ranges::for_each(hosts, announce);
+  std::uint64_t offered = 0;
+  for (int round = 0; round < 6000; ++round) {
+    LeafHost& from = hosts[dice.below(hosts.size())];
+    std::vector<Octets> frames(1 + dice.below(10));
+    for (Octets& frame : frames) {
+      frame = frame_from(from, hosts, dice);
+      if (dice.one_in(12)) flip_a_bit(frame, dice);
+      if (dice.one_in(60)) frame = frame + Octets{frame.back()};
+    }
+    offered += frames.size();
+    on_both([&](Bench& bench) { bench.burst(from.port(), frames); });
+    ASSERT_EQ(flows_out_of(cached), flows_out_of(staged)) << round;
+    ASSERT_EQ(cached.drops(), staged.drops()) << round;
+
+    if (round % 2000 == 1000) {
+      from.place = from.is_remote() ? "trunk" : "10.255.0.5";
+      announce(from);
+    } else if (round % 2000 == 1999) {
+      on_both([&](Bench& bench) { bench.set_link("up2", round != 1999); });
+    }
+  }
+  EXPECT_EQ(cached.report().ecn_unexpected, staged.report().ecn_unexpected);
+  EXPECT_EQ(cached.report().ports[0].counters.rx_bytes, staged.report().ports[0].counters.rx_bytes);
+  EXPECT_GT(hits_of(cached), offered / 10);
+  EXPECT_EQ(hits_of(staged), 0U);
+}
+
+class CachedFlow : public testing::Test {
+ protected:
+  void SetUp() override {
+    for (const LeafHost& host : {near_, far_}) bench_.offer(host.port(), host.hello());
+    teach("access", near_.to(far_));
+  }
+
+  /// Repeats a frame until the cache takes it.
+  void teach(const std::string& port, const Octets& frame) {
+    const std::uint64_t before = hits_of(bench_);
+    for (int copy = 0; copy < 40 && hits_of(bench_) == before; ++copy) bench_.offer(port, frame);
+    ASSERT_GT(hits_of(bench_), before);
+  }
+
+  const LeafHost near_{0x22, 10, "access"};
+  const LeafHost far_{0x33, 10, "10.255.0.3"};
+  Bench bench_{cached_leaf, as_live};
+};
+
+TEST_F(CachedFlow, FollowsAnAddressThatMovesEarlierInItsBurst) {
+  const Octets frame = near_.to(far_);
+  bench_.burst("access", {frame, LeafHost{far_.number, 10, "access"}.hello(), frame, frame, frame});
+  EXPECT_EQ(bench_.drops(), (Drops{{"same_port", 3}}));
+}
+
+TEST_F(CachedFlow, KeepsItsSourceFromAgeingButNotItsDestination) {
+  for (int step = 0; step < 100; ++step) {
+    bench_.run_for(1s);
+    bench_.offer("access", near_.to(far_));
+  }
+  EXPECT_TRUE(bench_.offer("access", near_.to(far_)).contains("trunk"));
+  EXPECT_THAT(bench_.offer("up1", far_.to(near_)), testing::ElementsAre(testing::Key("access")));
+}
+
+TEST_F(CachedFlow, IsNotLearnedWhileItIsFlooded) {
+  const LeafHost silent{0x11, 10, "trunk"};
+  const std::vector<std::string> one_way_out{"vlans.10.flood=", "vlans.10.macs={'02:00:00:00:00:99': 10.255.0.3}"};
+  reconfigure(bench_.node(), cached_leaf, one_way_out, Time{bench_.now()});
+  for (int copy = 0; copy < 40; ++copy) ASSERT_TRUE(bench_.offer("access", near_.to(silent)).contains("trunk"));
+  bench_.offer("up1", LeafHost{silent.number, 10, "10.255.0.3"}.hello());
+  EXPECT_FALSE(bench_.offer("access", near_.to(silent)).contains("trunk"));
+}
+
+TEST_F(CachedFlow, MeetsAnAclThatIsAddedToItsPort) {
+  reconfigure(bench_.node(), cached_leaf, {"acls.none=[{action: deny}]", "ports.access.acl=none"}, Time{bench_.now()});
+  for (int copy = 0; copy < 40; ++copy) EXPECT_EQ(bench_.offer("access", near_.to(far_)), Output{});
+}
+
+TEST(RewriteTable, FindsWhatWasSetSinceItWasClearedAndNothingElse) {
+  Octets frame = Link{station(1), station(2)}.carrying(datagram({"10.0.0.1", "10.0.0.2"}));
+  const auto key_of = [&](std::uint32_t flow) {
+    HeaderKey key;
+    store(&frame[34], flow);
+    EXPECT_TRUE(key.read(frame, 0));
+    return key;
+  };
+  RewriteTable table;
+  // The rounds overlap, so each finds the index full of the last one's slots.
+  for (const std::uint32_t first : {0U, 100'000U, 50'000U}) {
+    std::uint32_t end = first;
+    for (; !table.is_full(); ++end)
+      table.set(key_of(end), {header<Ipv4Header>(&frame[14]), frame, static_cast<PortId>(end), 0});
+    EXPECT_LT(end - first, RewriteTable::capacity * 11 / 10);
+    std::size_t found = 0;
+    for (std::uint32_t flow = 0; flow < 250'000; ++flow) {
+      const HeaderKey key = key_of(flow);
+      const Rewrite* rewrite = table.find(key, key.hash());
+      if (rewrite == nullptr) continue;
+      ASSERT_TRUE(flow >= first && flow < end && rewrite->egress() == static_cast<PortId>(flow)) << flow;
+      ++found;
+    }
+    EXPECT_EQ(found, RewriteTable::capacity);
+    table.clear();
+  }
+}
+
+}  // namespace
+}  // namespace weft::test

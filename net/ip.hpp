@@ -260,21 +260,28 @@ struct IpEnvelope {
 /// identification (RFC 6864 §4.1).
 inline IpView write_ip_header(ByteSpan packet, const IpEnvelope& envelope) {
   if (envelope.source.is_ipv4()) {
-    store(packet.data(), Ipv4Header{Ipv4Header::without_options,
-                                    {},
-                                    0,
-                                    0,
-                                    Ipv4Header::dont_fragment,
-                                    envelope.hop_limit,
-                                    envelope.protocol,
-                                    0,
-                                    envelope.source.ipv4(),
-                                    envelope.destination.ipv4()});
-  } else {
-    store(packet.data(), Ipv6Header{Ipv6Header::version, 0, envelope.protocol, envelope.hop_limit,
-                                    envelope.source.ipv6(), envelope.destination.ipv6()});
+    const auto size = static_cast<std::uint16_t>(packet.size());
+    const Ipv4Octets source = envelope.source.ipv4();
+    const Ipv4Octets destination = envelope.destination.ipv4();
+    // Read back from the header, these fields would have to wait until they had reached the cache.
+    Checksum sum;
+    sum.add_word(Ipv4Header::without_options << 8 | envelope.traffic_class.bits).add_word(size);
+    sum.add_word(Ipv4Header::dont_fragment).add_word(envelope.hop_limit << 8 | envelope.protocol);
+    header<Ipv4Header>(packet.data()) = {Ipv4Header::without_options,
+                                         envelope.traffic_class,
+                                         size,
+                                         0,
+                                         Ipv4Header::dont_fragment,
+                                         envelope.hop_limit,
+                                         envelope.protocol,
+                                         sum.add(source).add(destination).field(),
+                                         source,
+                                         destination};
+    return IpView::of(packet, Family::ipv4);
   }
-  const IpView ip = IpView::at(packet, ether_type::of(envelope.source.family()));
+  store(packet.data(), Ipv6Header{Ipv6Header::version, 0, envelope.protocol, envelope.hop_limit, envelope.source.ipv6(),
+                                  envelope.destination.ipv6()});
+  const IpView ip = IpView::of(packet, Family::ipv6);
   ip.set_traffic_class(envelope.traffic_class);
   ip.set_total_size(packet.size());
   return ip;

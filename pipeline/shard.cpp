@@ -134,7 +134,8 @@ std::vector<std::unique_ptr<PortFeatures>> Shard::fit_to_layout(const Layout* be
     if (features != nullptr) note_feature_deadline(port);
     own.traffic.port(port).set_hook(features != nullptr && features->watches_egress() ? features : nullptr, now);
   }
-  rewrites_ = RewriteCache::make(forwarder_);
+  if (!rewrites_ && RewriteCache::is_of_use(own)) rewrites_ = std::make_unique<RewriteCache>(forwarder_);
+  if (rewrites_) rewrites_->configure(now);
   return former;
 }
 

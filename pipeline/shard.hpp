@@ -80,7 +80,7 @@ class Shard final : private FrameOutlet {
 
   PortDeadlines features_due_;
   Forwarder<ShardActions> forwarder_;
-  std::unique_ptr<RewriteCache> rewrites_;      // null if it would serve no port
+  std::unique_ptr<RewriteCache> rewrites_;      // null until it would serve a port
   edge::TransportCounters earlier_transports_;  // the counters of edge transports that a change has ended
   std::uint64_t stalls_ = 0;
   Duration lateness_{};

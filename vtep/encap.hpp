@@ -31,7 +31,7 @@ class TunnelHeaders {
   TunnelHeaders(const EthernetHeader& link, const IpAddress& local, const IpAddress& remote,
                 bool device_fills_checksum);
 
-  EthernetHeader link() const { return load<EthernetHeader>(bytes_.data()); }
+  void write_link(std::uint8_t* frame) const { std::memcpy(frame, bytes_.data(), ethernet_size); }
   std::size_t size() const { return vxlan_overhead(family_); }
 
   /// Wraps an untagged frame. `inner_class` goes outside whole: the DSCP, and ECN in RFC 6040's normal mode.

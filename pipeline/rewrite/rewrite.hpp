@@ -34,9 +34,6 @@ class Rewrite {
   /// A packet is within every MTU on its way if one that was no shorter has passed.
   bool covers(std::size_t packet_size) const { return packet_size <= longest_; }
 
-  /// Starts to fetch the part that lies in a second cache line.
-  void prefetch() const { prefetch_line(front_.data()); }
-
   /// `ip` is the tenant's packet, with which the frame ends.
   void apply(Packet& frame, IpView ip) const {
     const std::size_t front_size = front_size_;

@@ -17,10 +17,14 @@ constexpr Duration turnover = std::chrono::seconds{10};
 bool is_served(const ShardParts& shard, PortId id) {
   const Layout& layout = shard.layout;
   const PortProfile& profile = layout.qos.ports[id];
-  if (!profile.is_read_by(shard.id) || shard.balancer || shard.features[id] || !profile.credited.empty()) return false;
-  return layout.ports[id].interface || std::ranges::any_of(layout.vlans, [&](const Vlan& vlan) {
-           return (vlan.vni || vlan.gateway) && layout.ports[id].carries(vlan.id);
-         });
+  if (profile.vacant || !profile.is_read_by(shard.id) || shard.balancer || shard.features[id] ||
+      !profile.credited.empty())
+    return false;
+  const PortLayout& port = layout.ports[id];
+  const auto does_more = [](const Vlan& vlan) { return vlan.vni || vlan.gateway; };
+  if (port.interface || (port.untagged != no_vlan && does_more(layout.vlan(port.untagged)))) return true;
+  return port.tagged.any() &&
+         std::ranges::any_of(layout.vlans, [&](const Vlan& vlan) { return does_more(vlan) && port.carries(vlan.id); });
 }
 
 IpView tenant_packet(const Packet& frame, std::size_t size) {
@@ -29,17 +33,20 @@ IpView tenant_packet(const Packet& frame, std::size_t size) {
 
 }  // namespace
 
-std::unique_ptr<RewriteCache> RewriteCache::make(Forwarder<ShardActions>& forwarder) {
-  const ShardParts& shard = forwarder.observer().parts();
+bool RewriteCache::is_of_use(const ShardParts& shard) {
   // A lab's many switches could not afford the memory, and take their frames one at a time.
   for (std::size_t id = 0; id < shard.layout.ports.size() && shard.layout.qos.is_live(); ++id) {
-    if (is_served(shard, static_cast<PortId>(id))) return std::unique_ptr<RewriteCache>{new RewriteCache{forwarder}};
+    if (is_served(shard, static_cast<PortId>(id))) return true;
   }
-  return nullptr;
+  return false;
 }
 
 RewriteCache::RewriteCache(Forwarder<ShardActions>& forwarder)
-    : forwarder_{forwarder}, shard_{forwarder.observer().parts()}, fdb_revision_{shard_.bridge.revision()} {
+    : forwarder_{forwarder}, shard_{forwarder.observer().parts()} {}
+
+void RewriteCache::configure(Time now) {
+  clear(now);
+  ports_.clear();
   const Layout& layout = shard_.layout;
   const std::optional<IpAddress> vtep = first_of(Family::ipv4, layout.loopbacks);
   for (std::size_t index = 0; index < layout.ports.size(); ++index) {
@@ -59,7 +66,7 @@ void RewriteCache::clear(Time now) {
 void RewriteCache::look_up_and_send(PortId port, Burst& burst, Time now) {
   if (!shard_.traffic.stormed(port).empty()) [[unlikely]]
     return forwarder_.receive(port, burst, now);
-  if (fdb_revision_ != shard_.bridge.revision() || (table_.is_full() && now - cleared_at_ > turnover)) [[unlikely]]
+  if (fdb_revision_ != shard_.bridge.revision() || (table_.is_full() && now > cleared_at_ + turnover)) [[unlikely]]
     clear(now);
   Port& own = ports_[port];
   const Mask missing = own.tunnel_end.empty() ? look_up<false>(port, burst) : look_up<true>(port, burst);
@@ -104,10 +111,12 @@ template <bool EndsTunnels>
       table_.prefetch(lookup.hash = lookup.key.hash());
   });
 
+  const std::span lookups{lookups_.data(), end};
+  for (Lookup& lookup : lookups) lookup.entry = lookup.ip_size > 0 ? table_.candidate(lookup.hash) : nullptr;
   Mask missing = 0;
-  for (Lookup& lookup : std::span{lookups_.data(), end}) {
-    lookup.rewrite = lookup.ip_size > 0 ? table_.find(lookup.key, lookup.hash) : nullptr;
-    if (lookup.rewrite == nullptr || !lookup.rewrite->covers(lookup.ip_size)) [[unlikely]]
+  for (const Lookup& lookup : lookups) {
+    const RewriteTable::Entry* entry = lookup.entry;
+    if (entry == nullptr || entry->key != lookup.key || !entry->rewrite.covers(lookup.ip_size)) [[unlikely]]
       missing |= Mask{1} << (&lookup - lookups_.data());
   }
   return missing;
@@ -119,7 +128,7 @@ template <bool EndsTunnels>
   const std::size_t frames = burst.size();
   std::uint64_t bytes = 0;
   burst.drain([&](Packet frame) {
-    const Rewrite& rewrite = *lookup->rewrite;
+    const Rewrite& rewrite = lookup->entry->rewrite;
     const Arrival arrival{port, rewrite.priority(), false, static_cast<std::uint16_t>(frame.size())};
     bytes += frame.size();
     rewrite.apply(frame, tenant_packet(frame, lookup++->ip_size));
@@ -148,7 +157,7 @@ template <bool EndsTunnels>
 
 [[gnu::noinline]] std::optional<Rewrite> RewriteCache::rehearse_frame(PortId port, Burst& burst, std::size_t index) {
   const Lookup& lookup = lookups_[index];
-  if (lookup.ip_size == 0 || !lookup.key.has_ports() || (table_.is_full() && lookup.rewrite == nullptr)) return {};
+  if (lookup.ip_size == 0 || !lookup.key.has_ports() || (table_.is_full() && lookup.entry == nullptr)) return {};
   Packet lent{burst.mbufs()[index]};
   std::optional<Rewrite> rewrite =
       rehearse(shard_, port, lent, tenant_packet(lent, lookup.ip_size).ipv4(), lookup.key.is_in_tunnel());

@@ -12,9 +12,13 @@ namespace weft {
 /// changes. So a frame fares the same with the cache as without.
 class RewriteCache {
  public:
-  /// Null unless the cache would serve one of the shard's ports. The forwarder must outlive it, and the layout must not
-  /// change while it lives.
-  static std::unique_ptr<RewriteCache> make(Forwarder<ShardActions>& forwarder);
+  /// Whether a cache would serve any of the shard's ports.
+  static bool is_of_use(const ShardParts& shard);
+  /// The forwarder must outlive the cache.
+  explicit RewriteCache(Forwarder<ShardActions>& forwarder);
+
+  /// Call it before the first frame, and whenever the layout has changed.
+  void configure(Time now);
 
   /// As Forwarder::receive().
   void receive(PortId port, Burst& burst, Time now) {
@@ -38,14 +42,13 @@ class RewriteCache {
     HeaderKey key;
     std::uint32_t hash;
     std::uint32_t ip_size;  // of the tenant's packet; zero if the frame has no key
-    const Rewrite* rewrite;
+    const RewriteTable::Entry* entry;
   };
 
   /// A set of a burst's frames.
   using Mask = std::uint32_t;
   static_assert(Burst::capacity <= 32);
 
-  explicit RewriteCache(Forwarder<ShardActions>& forwarder);
   void look_up_and_send(PortId port, Burst& burst, Time now);
   template <bool EndsTunnels>
   Mask look_up(PortId port, Burst& burst);
@@ -57,7 +60,7 @@ class RewriteCache {
   ShardParts& shard_;
   std::vector<Port> ports_;
   RewriteTable table_;
-  std::uint64_t fdb_revision_;
+  std::uint64_t fdb_revision_ = 0;
   Time cleared_at_{};
   unsigned bursts_with_gaps_ = 0;
   std::array<Lookup, Burst::capacity> lookups_{};

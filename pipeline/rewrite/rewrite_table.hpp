@@ -21,11 +21,16 @@ class RewriteTable {
   bool is_full() const { return entries_.size() == capacity; }
   void clear() { entries_.clear(); }
 
-  /// Starts to fetch what find() first reads, so that the cache miss overlaps other work.
-  void prefetch(std::uint32_t hash) const { prefetch_line(&buckets_[hash % bucket_count]); }
+  struct alignas(64) Entry {
+    HeaderKey key;
+    Rewrite rewrite;
+  };
+  static_assert(sizeof(Entry) == 128, "a flow takes two cache lines");
 
-  /// `hash` is the key's.
-  const Rewrite* find(const HeaderKey& key, std::uint32_t hash) const {
+  // A look-up has three steps, so that a burst's cache misses overlap. The last is to compare the entry's key.
+  void prefetch(std::uint32_t hash) const { prefetch_line(&buckets_[hash % bucket_count]); }
+  /// The one entry that a key with this hash can be in, or null. It starts to fetch it.
+  const Entry* candidate(std::uint32_t hash) const {
     // A slot with another fingerprint comes out as a number that no entry has, so the least number is the one to try.
     using Vector = std::uint32_t __attribute__((vector_size(sizeof(Bucket))));
     const auto lesser = [](Vector first, Vector second) { return first < second ? first : second; };
@@ -33,21 +38,14 @@ class RewriteTable {
     numbers = lesser(numbers, __builtin_shufflevector(numbers, numbers, 2, 3, 0, 1));
     const std::uint32_t number = lesser(numbers, __builtin_shufflevector(numbers, numbers, 1, 0, 3, 2))[0];
     if (number >= entries_.size()) return nullptr;
-    const Entry& entry = entries_[number];
-    entry.rewrite.prefetch();
-    return entry.key == key ? &entry.rewrite : nullptr;
+    prefetch_all(entries_[number]);
+    return &entries_[number];
   }
 
   /// Adds or replaces a rewrite. Returns false if the table, or the key's bucket, is full.
   bool set(const HeaderKey& key, const Rewrite& rewrite);
 
  private:
-  struct alignas(64) Entry {
-    HeaderKey key;
-    Rewrite rewrite;
-  };
-  static_assert(sizeof(Entry) == 128, "a flow takes two cache lines");
-
   /// Each slot has a fingerprint and an entry's number. No two slots of a bucket have the same fingerprint.
   using Bucket = std::array<std::uint32_t, 4>;
   static constexpr std::size_t bucket_count = capacity / 2;

@@ -13,25 +13,24 @@ from testbed import TestbedError
 
 SIZES = (66, 4154)  # payloads of 8 and 4,096 bytes
 FLOWS = 10_000
-SECONDS = 0.5
+SECONDS = 1  # long beside the time in which the backlog first touches its memory
 ROCE = ("--payload", "roce")
 FRAMES_PER_CNP = 64
-RING_FRAMES = 1024
+WAITING_FRAMES_A_FLOW = 2
 UNREACHED_MPPS = 100
 PLAIN = Setup(SECONDS, options=ROCE)
 WITHIN_RATE_TARGET = Target(0.6)
 WAITING_TARGET = Target(0.55)
 
 
-def pacing(load: Load, limit_mpps: float, window: int) -> tuple[Setup, int]:
-    """A flow's first CNP cuts it to its share of the limit, which is returned too. Recovery is too slow to matter:
-    flows take turns, so one that pulled ahead of the rest would never wait."""
+def pacing(load: Load, limit_mpps: float, *window: object) -> tuple[Setup, int]:
+    """A flow's first CNP cuts it to its share of the limit, which is returned too. Recovery is too slow to matter."""
     rate = round(limit_mpps * 1e6 * load.wire_bits / load.flows)
     dcqcn = ("variant=nvidia", "rate_timer=10ms", f"first_cnp_rate={rate}bps", f"min_rate={rate}bps",
              "additive_increase=1bps", "hyper_increase=1bps")
-    buffer = 3 * max(window, load.flows) * (load.size + 512)
+    buffer = 3 * WAITING_FRAMES_A_FLOW * max(load.flows, 1000) * (load.size + 512)
     settings = (*(f"ports.a.dcqcn.{setting}" for setting in dcqcn), f"qos.buffer={buffer}")
-    options = (*ROCE, "--cnp-every", FRAMES_PER_CNP, "--window", window)
+    options = (*ROCE, "--cnp-every", FRAMES_PER_CNP, *window)
     return Setup(SECONDS, "", settings, options, ("counters", "flows")), rate
 
 
@@ -42,8 +41,8 @@ def require_every_flow_cut(result: Any, load: Load, rate: int) -> None:
 
 
 def all_waiting(load: Load, limit_mpps: float) -> Trial:
-    window = 2 * (load.flows + RING_FRAMES)  # so that each frame finds one of its flow ahead, even with both rings full
-    setup, rate = pacing(load, limit_mpps, window)
+    """With one window for all, the flows that a stall had set back would come to hold it all, and no other would wait."""
+    setup, rate = pacing(load, limit_mpps, "--flow-window", WAITING_FRAMES_A_FLOW)
     result = generator.run("weft", "encap", load, setup)
     require_every_flow_cut(result, load, rate)
     return trial_of(limit_mpps, result["show_counters"]["ports"]["a"]["dcqcn"]["frames_paced"], result)
@@ -51,7 +50,7 @@ def all_waiting(load: Load, limit_mpps: float) -> Trial:
 
 def add_within_rate(report: Report, load: Load, rounds: int) -> None:
     work = f"Mpps of {load}, each within its rate"
-    setup, rate = pacing(load, UNREACHED_MPPS, RING_FRAMES // 2)
+    setup, rate = pacing(load, UNREACHED_MPPS)
     runs = race_rounds(work, rounds, {"paced": Contender("weft", "encap", load, setup),
                                       "vxlan": Contender("weft", "encap", load, PLAIN)})
     for result in runs["paced"]:

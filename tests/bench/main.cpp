@@ -135,6 +135,7 @@ Result measure_one_way(const Options& options, Port& a, Port& b) {
     notifier->notify_every_flow();
   }
   const std::uint64_t teaching_sent = load.sent_in_all();
+  load.use_flow_windows(options.flow_window);
   Result result = take_turns(options, [&](Seconds time) {
     return options.ping_every.count() > 0 ? load.ping(time, options.ping_every) : run({time, options.window}, load);
   });

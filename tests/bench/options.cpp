@@ -27,6 +27,9 @@ void require_consistent(const Options& options) {
   if (options.ping_every.count() > 0 && options.test_case == Case::mix) {
     throw UsageError{"--ping-every does not go with the mix case"};
   }
+  if (options.flow_window > 0 && (options.ping_every.count() > 0 || options.test_case == Case::mix)) {
+    throw UsageError{"--flow-window does not go with --ping-every or the mix case"};
+  }
   if (options.cnp_every > 0 && !(roce && options.test_case == Case::encap)) {
     throw UsageError{"--cnp-every needs the encap case and --payload roce"};
   }
@@ -67,6 +70,8 @@ Options parse_options(const std::vector<std::string_view>& args) {
       options.turns = parse_number<unsigned>(name, text, 0, 1000);
     else if (name == "--window")
       options.window = parse_number<std::uint32_t>(name, text, burst_size, 2e6);
+    else if (name == "--flow-window")
+      options.flow_window = parse_number<std::uint32_t>(name, text, 1, 100);
     else if (name == "--check-every")
       options.check_every = parse_number<std::uint32_t>(name, text, 1, 1e6);
     else if (name == "--core")

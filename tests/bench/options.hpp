@@ -25,7 +25,8 @@ constexpr std::uint16_t ring_size = 1024;
 constexpr const char* usage =
     "usage: vhost-load l2|encap|decap|route|mix DIR [--size BYTES] [--flows N] [--dscp N] [--ecn N]\n"
     "         [--payload udp|roce] [--cnp-every N] [--ping-every MICROSECONDS] [--teach-until FILE]\n"
-    "         [--seconds S] [--warmup S] [--turns N] [--window FRAMES] [--check-every N] [--core CPU]\n";
+    "         [--seconds S] [--warmup S] [--turns N] [--window FRAMES] [--flow-window FRAMES]\n"
+    "         [--check-every N] [--core CPU]\n";
 
 struct UsageError : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -60,6 +61,7 @@ struct Options {
   Seconds warmup{1};
   unsigned turns = 0;  // 0 measures without stopping
   std::uint32_t window = 512;
+  std::uint32_t flow_window = 0;     // 0 takes the flows in turn, within `window`
   std::uint32_t check_every = 1009;  // a prime, so that samples visit every flow
   unsigned core = 0;
 };

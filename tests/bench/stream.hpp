@@ -6,7 +6,10 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <limits>
+#include <numeric>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -71,10 +74,16 @@ class Stream {
   void report_deliveries_to(Notifier& notifier) { notifier_ = &notifier; }
   void check_one_in(std::uint32_t frames) { until_check_ = check_every_ = frames; }
 
+  /// Gives each flow a window of its own, in place of the stream's: when one of its frames arrives, it sends another.
+  /// The frames' numbers then do not rise in order, and a lost frame shrinks its flow's window.
+  void use_flow_windows(std::uint32_t frames) { all_flow_windows_ = std::uint64_t{frames} * pattern_.flows(); }
+
   /// Starts a new tally, with no frame in flight.
   void start() {
     tally_ = {};
     first_ = retired_ = next_;
+    ready_.resize(all_flow_windows_);
+    std::iota(ready_.begin(), ready_.end(), next_);
   }
 
   void presume_lost() { retired_ = next_; }
@@ -82,7 +91,11 @@ class Stream {
   /// Receives a burst, and sends one if it fits in the window. Returns how many frames moved.
   std::size_t poll(std::uint32_t window) {
     const std::size_t received = receive_burst();
-    return received + (next_ - retired_ + burst_size <= window ? send<burst_size>() : 0);
+    if (all_flow_windows_ == 0) return received + (next_ - retired_ + burst_size <= window ? send<burst_size>() : 0);
+    if (window == 0 || ready_.empty()) return received;
+    return received + (ready_.size() >= burst_size          ? send<burst_size>()
+                       : all_flow_windows_ < 2 * burst_size ? send<1>()
+                                                            : 0);
   }
 
   /// Takes what arrives at the sending port, which is none of the load unless another stream goes the other way.
@@ -121,11 +134,14 @@ class Stream {
     }
     std::uint64_t sequence = next_;
     auto flow = static_cast<std::uint32_t>(sequence % pattern_.flows());
+    auto ready = ready_.begin();
     for (rte_mbuf* frame : frames) {
+      if (all_flow_windows_ > 0) flow = static_cast<std::uint32_t>((sequence = *ready++) % pattern_.flows());
       frame->pkt_len = frame->data_len = pattern_.write_headers(bytes_of(frame), sequence++, flow);
       if (++flow == pattern_.flows()) flow = 0;
     }
     const std::size_t sent = source_.send(frames);
+    if (all_flow_windows_ > 0) ready_.erase(ready_.begin(), ready_.begin() + static_cast<std::ptrdiff_t>(sent));
     next_ += sent;
     tally_.sent += sent;
     return sent;
@@ -145,6 +161,8 @@ class Stream {
     }
     if (count == 0) return 0;
     tally_.delivered += count;
+    for (rte_mbuf* frame : std::span{frames}.first(all_flow_windows_ > 0 ? count : 0))
+      ready_.push_back(pattern_.sequence_of(bytes_of(frame)) + all_flow_windows_);
     // The newest sequence number retires lost frames too, so that loss does not shrink the window.
     const std::uint64_t newest = pattern_.sequence_of(bytes_of(frames[count - 1]));
     if (newest < next_) retired_ = std::max(retired_, newest + 1);
@@ -172,6 +190,8 @@ class Stream {
   std::uint64_t first_ = 0;    // sequence number at which this run began
   std::uint64_t retired_ = 0;  // frames before this one have arrived or are presumed lost
   std::uint64_t next_ = 0;
+  std::uint64_t all_flow_windows_ = 0;
+  std::deque<std::uint64_t> ready_;  // the numbers of the frames that the flows' windows allow
   Tally tally_;
 };
 

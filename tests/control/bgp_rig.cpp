@@ -173,8 +173,10 @@ Output BgpRig::run_for(Duration span) {
   }
 }
 
-Output BgpRig::offer(const std::string& port, const Octets& frame) {
-  node_->receive(find_port(node_->plan().config, port), pool_.copy_of(frame), now);
+Output BgpRig::offer(const std::string& port, const Octets& frame, std::size_t copies) {
+  Burst burst;
+  while (burst.size() < copies) burst.push(pool_.copy_of(frame));
+  node_->receive(find_port(node_->plan().config, port), burst, now);
   return run_for(1ms);
 }
 

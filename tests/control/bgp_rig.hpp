@@ -59,7 +59,7 @@ class BgpRig final : private bgp::Network {
   void withdraw(const bgp::RouteKey& key, bgp::PeerId peer = 0);
 
   /// Returns the frames that leave in the next millisecond.
-  Output offer(const std::string& port, const Octets& frame);
+  Output offer(const std::string& port, const Octets& frame, std::size_t copies = 1);
   Output run_for(Duration span);
 
   bgp::Session& session(bgp::PeerId peer) { return node_->protocols()->speaker().session(peer); }

@@ -252,6 +252,15 @@ TEST_P(Evpn, RequestsForKnownHostsAreAnsweredAndOthersFlooded) {
   EXPECT_THAT(rig.drops(), IsEmpty());
 }
 
+TEST_P(Evpn, ABurstOfAnswersToARemoteHostIsHeardAmongManyVteps) {
+  for (unsigned number = 20; number < 60; ++number)
+    rig.announce({.vtep = "10.255.0." + std::to_string(number), .mac = station(number)});
+  rig.announce({.mac = bob});
+  const Octets answer = is_at({alice, bob}, across);
+  EXPECT_THAT(tunnelled(rig.offer("red", answer, 2)), testing::AllOf(SizeIs(2), testing::Each(Tunnelled{"10.255.0.2", 100, answer})));
+  EXPECT_TRUE(rig.told(alice, across.from));
+}
+
 TEST_P(Evpn, AnAnswerCallsItsHostNoRouterOnlyIfItsRouteSaysSo) {
   const Ip wanted{"fd00::1", "fd00::2"};
   const EvpnRoute route{.mac = bob, .ip = wanted.to};

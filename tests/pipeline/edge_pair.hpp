@@ -6,6 +6,7 @@
 #include <map>
 
 #include "tests/support/bench.hpp"
+#include "tests/support/watched_pool.hpp"
 #include "tests/transport/uet_rig.hpp"
 
 namespace weft::test {
@@ -47,6 +48,7 @@ class EdgePair {
   SwitchReport report(Side side) { return nodes_[side]->report(now, {100'000}); }
   const Layout& layout(Side side) const { return nodes_[side]->plan().layout; }
   Drops drops(Side side);
+  std::size_t frames_compacted() const { return pool_.compacted; }
 
   /// Sees each frame that a switch sends on an uplink.
   std::function<void(Side from, PortId port, UetFrame&)> meddle = [](Side, PortId, UetFrame&) {};
@@ -92,7 +94,7 @@ class EdgePair {
   std::size_t shards_;
   std::vector<std::string> settings_;
   Family underlay_;
-  HeapPool pool_;
+  WatchedPool pool_;
   std::array<std::unique_ptr<VirtualSwitch>, 2> nodes_;
   std::array<Time, 2> start_at_{never, never};
   std::uint32_t starts_ = 0;

@@ -436,6 +436,19 @@ std::vector<std::string> unshaped(const std::string& paths) {
           "qos.base_rtt=100us", "overlay.base_rtt=1ms", "overlay.paths=" + paths};
 }
 
+TEST(EdgeTransportPool, ManyFramesInFlightMoveToSmallBuffersThoughNoneWaits) {
+  EdgePair pair{1, unshaped("single")};
+  for (const unsigned from : {0, 1}) pair.send({.from = from, .size = 1514});
+  pair.run_for(2ms);
+  pair.meddle = [](Side /*from*/, PortId /*port*/, UetFrame& frame) {
+    if (frame.pds().is_ack()) frame.lose();
+  };
+  for (const unsigned from : {0, 1}) pair.send({.from = from, .count = 2500, .size = 64, .gap = 200ns});
+  pair.run_for(700us);
+  ASSERT_EQ(pair.arrived(0, 2).size() + pair.arrived(1, 2).size(), 5002);
+  EXPECT_EQ(pair.frames_compacted(), 5000 - uncompacted_frames);
+}
+
 TEST_P(EdgeTransport, ALanesBurstSharesOneAck) {
   EdgePair pair{GetParam(), unshaped("single")};
   pair.poll_period = 200us;

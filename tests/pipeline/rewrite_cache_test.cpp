@@ -210,9 +210,9 @@ TEST(RewriteTable, FindsWhatWasSetSinceItWasClearedAndNothingElse) {
     std::size_t found = 0;
     for (std::uint32_t flow = 0; flow < 250'000; ++flow) {
       const HeaderKey key = key_of(flow);
-      const Rewrite* rewrite = table.find(key, key.hash());
-      if (rewrite == nullptr) continue;
-      ASSERT_TRUE(flow >= first && flow < end && rewrite->egress() == static_cast<PortId>(flow)) << flow;
+      const RewriteTable::Entry* entry = table.candidate(key.hash());
+      if (entry == nullptr || entry->key != key) continue;
+      ASSERT_TRUE(flow >= first && flow < end && entry->rewrite.egress() == static_cast<PortId>(flow)) << flow;
       ++found;
     }
     EXPECT_EQ(found, RewriteTable::capacity);

@@ -3,6 +3,7 @@
 
 #include "tests/support/bench.hpp"
 #include "tests/support/star.hpp"
+#include "tests/support/watched_pool.hpp"
 
 namespace weft::test {
 namespace {
@@ -104,18 +105,6 @@ TEST_P(ByQueue, ASlowDrainIsToldOfInThePortsPauses) {
   for (const auto& [time, frame] : bench.departures("p1")) quanta.insert(frame.word_at(18 + 2 * 3));
   EXPECT_THAT(quanta, ElementsAre(0, 0xffff - 8, 0xffff));
 }
-
-/// Counts the frames that were offered for compaction.
-class WatchedPool final : public PacketPool {
- public:
-  Packet allocate(std::size_t size) override { return heap_.allocate(size); }
-  void compact(Packet& /*packet*/) override { ++compacted; }
-
-  std::size_t compacted = 0;
-
- private:
-  HeapPool heap_;
-};
 
 TEST(RxQueues, ABacklogBetweenShardsIsCompactedAndPausesOvertakeIt) {
   constexpr std::size_t backlog = 3000;

@@ -46,7 +46,7 @@ Packet finish(Packet packet, const TunnelPath& path, const UetVtep& ends, const 
   const bool is_one_piece = packet.is_one_piece();
   std::uint8_t* start = packet.data();
   const ByteSpan datagram{start + ethernet_size, ip_header_size(Underlay) + headers.udp_length()};
-  header<EthernetHeader>(start) = path.headers->link();
+  path.headers->write_link(start);
   write_ip_header(datagram, {of_underlay(ends.local), of_underlay(ends.address), ip_protocol::udp, default_hop_limit,
                              headers.traffic_class()});
   std::uint8_t* udp = &datagram[ip_header_size(Underlay)];

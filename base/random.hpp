@@ -13,9 +13,10 @@ class Random {
   explicit Random(std::uint64_t seed) : state_{seed} {}
 
   std::uint64_t next() {
-    state_ += 0xa076'1d64'78bd'642f;
+    skip();
     return mix(state_, state_);
   }
+  void skip() { state_ += 0xa076'1d64'78bd'642f; }
 
   /// A number from 0 up to, but not including, 1.
   double uniform() { return static_cast<double>(next() >> 11) * 0x1p-53; }

@@ -215,6 +215,15 @@ class IpView {
 
   void set_ecn(Ecn ecn) const { set_traffic_class(traffic_class().with(ecn)); }
 
+  /// The same as set_ecn(Ecn::ce), in fewer instructions.
+  void mark_ce() const {
+    if (!is_ipv4()) return set_ecn(Ecn::ce);
+    // RFC 1624's equation 3, worked out for a word that rises by 1 or 2.
+    const int checksum = ipv4().checksum - (~ipv4().traffic_class.bits & 3);
+    ipv4().checksum = static_cast<std::uint16_t>(checksum - (checksum < 0 ? 1 : 0));
+    ipv4().traffic_class = traffic_class().with(Ecn::ce);
+  }
+
   /// The condition costs no branch, which frames that are routed and bridged in any order would mispredict.
   void decrement_hop_limit(bool condition = true) const {
     const unsigned step = condition ? 1 : 0;

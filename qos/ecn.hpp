@@ -10,15 +10,16 @@ namespace weft {
 /// queueing delay sooner than marking arrivals would.
 inline bool is_congested(const EcnCurve& curve, Bytes depth, Random& random) {
   if (depth <= curve.min) return false;
-  const double draw = random.uniform();
-  return depth > curve.max || draw < curve.at(depth).value;
+  if (depth <= curve.max) return random.chance(curve.at(depth));
+  random.skip();
+  return true;
 }
 
 /// Marks a frame CE, if it is ECN-capable. Returns the field as it was, which is Not-ECT in a frame that is not IP.
 inline Ecn mark_congestion(const Packet& packet) {
   const auto mark = [](IpView ip) {
     const Ecn ecn = ip.traffic_class().ecn();
-    if (ecn != Ecn::not_ect && ecn != Ecn::ce) ip.set_ecn(Ecn::ce);
+    if (ecn != Ecn::not_ect && ecn != Ecn::ce) ip.mark_ce();
     return ecn;
   };
   if (const IpView ip = IpView::in_untagged(packet.head()); ip && ip.is_ipv4()) [[likely]]

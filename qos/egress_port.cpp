@@ -129,8 +129,7 @@ void EgressPort::review(Time now) {
     clear_ = {};
     return;
   }
-  // A device that takes nothing, such as a guest that has hung, holds a queue as surely as a pause does.
-  gate.watch(queues().backlogged() & profile_.flow_controlled() & (device_full_ ? PrioritySet::all() : stopped()), now);
+  gate.watch(profile_.stuck(queues().backlogged(), stopped(), device_full_), now);
   clear_ = passable();
 }
 

@@ -70,11 +70,9 @@ Time PortSlice::deadline(PrioritySet ready, bool device_full) const {
   return ready.empty() ? never : retry_at_;
 }
 
-/// A device that takes nothing, such as a guest that has hung, holds a queue as surely as a pause does.
 PrioritySet PortSlice::stuck(PortArbiter::Gate gate) const {
   const PortArbiter::Load load = arbiter_.load();
-  return (load.backlogged & port_.flow_controlled() & (load.device_full ? PrioritySet::all() : gate.paused)) -
-         gate.stormed;
+  return port_.stuck(load.backlogged, gate.paused, load.device_full) - gate.stormed;
 }
 
 bool PortSlice::needs_watchdog() const {

@@ -90,6 +90,12 @@ struct PortProfile {
     return trust == Trust::dscp && ip ? by_dscp[ip.traffic_class().dscp()] : pcp;
   }
 
+  /// The queues that the watchdog must watch. A device that takes nothing, such as a guest that has hung, holds a queue
+  /// as surely as a pause does.
+  PrioritySet stuck(PrioritySet backlogged, PrioritySet stopped, bool device_full) const {
+    return backlogged & flow_controlled() & (device_full ? PrioritySet::all() : stopped);
+  }
+
   /// The speed that a pause's quanta count in, and that frames may arrive at.
   Rate line_speed() const { return link_speed.value_or(nominal_speed); }
 

@@ -53,6 +53,28 @@ TEST(Checksum, ALowerTtlAdjustsEveryChecksumAsRfc1624Does) {
   }
 }
 
+TEST(Checksum, AMarkAdjustsEveryChecksumAsRfc1624Does) {
+  std::array<std::uint8_t, 20> packet{};
+  const IpView ip = write_ip_header(packet, {Ipv4Octets{10, 0, 0, 1}, Ipv4Octets{10, 0, 0, 2}});
+  for (unsigned before = 0; before <= 0xffff; ++before) {
+    for (const Ecn ecn : {Ecn::ect0, Ecn::ect1}) {
+      const TrafficClass given = ip.ipv4().traffic_class = TrafficClass::of(26, ecn);
+      Be16 expected = ip.ipv4().checksum = static_cast<std::uint16_t>(before);
+      adjust_checksum(expected, given.bits, given.with(Ecn::ce).bits);
+      ip.mark_ce();
+      ASSERT_EQ(std::uint16_t{ip.ipv4().checksum}, std::uint16_t{expected}) << before;
+    }
+  }
+}
+
+TEST(Checksum, AHeaderIsValidExactlyWhenItsWordsSumToAllOnes) {
+  Octets packet = ip_packet({"255.255.255.255", "255.255.254.255", 63, ce, 255, 0xffff}, 255, {});
+  for (unsigned checksum = 0; checksum <= 0xffff; ++checksum) {
+    packet.set_word(10, checksum);
+    ASSERT_EQ(IpView::of(packet, Family::ipv4).checksum_is_valid(), internet_checksum(packet) == 0) << checksum;
+  }
+}
+
 TEST(Mix, GivesTheSameAtRunTimeAsTheCompilerWorksOut) {
   constexpr std::uint64_t worked_out = hash_text("every bit of both halves counts");
   EXPECT_EQ(hash_text(std::string{"every bit of both halves counts"}), worked_out);

@@ -13,7 +13,9 @@ from report import Report, progress
 from testbed import TestbedError
 
 STEPS = 6
-MOSTLY = 0.9
+MOSTLY = 0.8
+ALIKE = 1.25  # two unlimited rates within this factor are taken to come from one state of the machine
+MAX_RUNS = 6 * STEPS
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,11 @@ class Trial:
     mpps: float
     share_held_back: float
 
-    @property
-    def held_back_mpps(self) -> float:
-        return self.mpps * self.share_held_back
+    def held_back_mpps(self, unlimited_mpps: float) -> float:
+        """The rate of the frames that waited, in the time that the others left. After a stall some always pass without
+        waiting, and they take at least as long as they would with no limit."""
+        others = self.mpps * (1 - self.share_held_back) / unlimited_mpps if self.share_held_back >= MOSTLY else 0
+        return self.mpps * self.share_held_back / (1 - others)
 
 
 def trial_of(limit_mpps: float, held_back: int, result: Any) -> Trial:
@@ -42,23 +46,46 @@ class Subject:
     unlimited: Callable[[], float]
 
 
+@dataclass
+class Bisection:
+    """The steps that were taken in one state of the machine."""
+    unlimited_mpps: list[float]
+    trials: list[Trial] = field(default_factory=list)
+    low: float = 0
+    high: float = 1
+
+    def fits(self, unlimited_mpps: float) -> bool:
+        return 1 / ALIKE < unlimited_mpps / self.unlimited_mpps[0] < ALIKE
+
+
 class Search:
+    """A virtual machine's speed can halve for some seconds, so each of its states has a bisection of its own. The first
+    to have all its steps counts."""
+
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
-        self.trials: list[Trial] = []
-        self.unlimited_mpps: list[float] = []
-        self._low, self._high = 0.0, 1.0
+        self.result: Bisection | None = None
+        self._bisections: list[Bisection] = []
+        self._unlimited_mpps = subject.unlimited()
 
     def step(self) -> None:
-        """An unlimited run goes before each trial, so that both kinds have as many chances of a quiet machine."""
-        unlimited = self.subject.unlimited()
-        share = (self._low + self._high) / 2
-        trial = self.subject.limited(share * unlimited)
-        progress(f"  {self.subject.limited_name}: unlimited {unlimited:.2f} Mpps; limit {trial.limit_mpps:.2f}: "
-                 f"{trial.mpps:.2f} delivered, {trial.share_held_back:.1%} held back")
-        self._low, self._high = (share, self._high) if trial.share_held_back >= MOSTLY else (self._low, share)
-        self.trials.append(trial)
-        self.unlimited_mpps.append(unlimited)
+        """A trial counts only if the unlimited runs before and after it agree."""
+        before = self._unlimited_mpps
+        if not any(each.fits(before) for each in self._bisections):
+            self._bisections.append(Bisection([before]))
+        state = next(each for each in self._bisections if each.fits(before))
+        share = (state.low + state.high) / 2
+        trial = self.subject.limited(share * max(before, *state.unlimited_mpps))
+        after = self._unlimited_mpps = self.subject.unlimited()
+        progress(f"  {self.subject.limited_name}: unlimited {before:.2f} and {after:.2f} Mpps; limit "
+                 f"{trial.limit_mpps:.2f}: {trial.mpps:.2f} delivered, {trial.share_held_back:.1%} held back")
+        if not state.fits(after):
+            return
+        state.low, state.high = (share, state.high) if trial.share_held_back >= MOSTLY else (state.low, share)
+        state.trials.append(trial)
+        state.unlimited_mpps += [before, after]
+        if len(state.trials) == STEPS:
+            self.result = state
 
 
 @dataclass
@@ -67,11 +94,14 @@ class Findings:
     figures: dict[str, list[float]] = field(default_factory=dict)
     trials: dict[str, list[list[Trial]]] = field(default_factory=dict)
 
-    def add(self, search: Search) -> None:
-        subject = search.subject
-        self.figures.setdefault(subject.limited_name, []).append(max(each.held_back_mpps for each in search.trials))
-        self.figures.setdefault(subject.unlimited_name, []).append(max(search.unlimited_mpps))
-        self.trials.setdefault(subject.limited_name, []).append(search.trials)
+    def add(self, subject: Subject, result: Bisection | None) -> None:
+        if result is None:
+            raise TestbedError(f"the machine's speed changed too often to measure {subject.limited_name}")
+        unlimited = max(result.unlimited_mpps)
+        held_back = max(each.held_back_mpps(unlimited) for each in result.trials)
+        self.figures.setdefault(subject.limited_name, []).append(held_back)
+        self.figures.setdefault(subject.unlimited_name, []).append(unlimited)
+        self.trials.setdefault(subject.limited_name, []).append(result.trials)
 
     def compare(self, report: Report, work: str, measured: str, baseline: str, target: Target | None) -> None:
         if min(self.figures[baseline]) == 0:
@@ -88,8 +118,9 @@ def search(work: str, rounds: int, *subjects: Subject) -> Findings:
     for number in range(1, rounds + 1):
         progress(f"round {number}/{rounds}: {work}")
         searches = [Search(subject) for subject in subjects]
-        for each in searches * STEPS:
-            each.step()
+        for each in searches * MAX_RUNS:
+            if each.result is None:
+                each.step()
         for each in searches:
-            findings.add(each)
+            findings.add(each.subject, each.result)
     return findings

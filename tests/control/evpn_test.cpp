@@ -257,7 +257,8 @@ TEST_P(Evpn, ABurstOfAnswersToARemoteHostIsHeardAmongManyVteps) {
     rig.announce({.vtep = "10.255.0." + std::to_string(number), .mac = station(number)});
   rig.announce({.mac = bob});
   const Octets answer = is_at({alice, bob}, across);
-  EXPECT_THAT(tunnelled(rig.offer("red", answer, 2)), testing::AllOf(SizeIs(2), testing::Each(Tunnelled{"10.255.0.2", 100, answer})));
+  EXPECT_THAT(tunnelled(rig.offer("red", answer, 2)),
+              testing::AllOf(SizeIs(2), testing::Each(Tunnelled{"10.255.0.2", 100, answer})));
   EXPECT_TRUE(rig.told(alice, across.from));
 }
 

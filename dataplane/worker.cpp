@@ -24,6 +24,7 @@ constexpr Duration linger = 30us;
 constexpr Duration min_sleep = 50us;
 /// The most time between two polls of a device that cannot wake a worker. The interval grows as the device stays idle.
 constexpr Duration max_poll_interval = 2ms;
+static_assert(max_poll_interval < TxTurns::patience);
 constexpr Duration max_sleep = 500ms;
 constexpr std::size_t updates_per_poll = 64;
 /// The most bursts that one poll takes from other workers, so that they cannot keep this one from its own ports.
@@ -191,7 +192,7 @@ std::size_t Worker::room_for(Source& source, Time now) {
   return watchdog && now - source.unread_since > watchdog->detect ? Burst::capacity : 0;
 }
 
-/// Returns whether the device took frames and more are due at once.
+/// Returns whether to try again at once: the device took frames and more are due, or another worker had its lock.
 bool Worker::transmit(Port& port, Time now) {
   shard_.transmit(port.id, now, port.unsent);
   const std::size_t offered = port.unsent.size();
@@ -199,7 +200,7 @@ bool Worker::transmit(Port& port, Time now) {
   const auto send = [&] { port.device->transmit(port.unsent, port.tx_queue, port.lost); };
   if (port.tx_turns == nullptr) {
     send();
-  } else if (const std::optional<ShardId> next = port.tx_turns->offer(id_, port.unsent, send)) {
+  } else if (const std::optional<ShardId> next = port.tx_turns->offer(id_, port.unsent, now, send)) {
     if (*next != id_) context_.mailboxes[*next].worker_bell.ring();
     return *next == id_;
   }

@@ -15,7 +15,7 @@ class Rehearsal final : public DryRun {
 
   const SharedTables& tables() const override { return shard_.tables; }
   const MacEntry* find_destination(const Frame& frame) override { return shard_.bridge.find_destination(frame); }
-  void learn(const Frame& frame) override { is_plain_ = is_plain_ && shard_.bridge.knows_source_of(frame); }
+  void learn(const Frame& frame) override { is_plain_ = is_plain_ && !shard_.bridge.has_news(frame); }
   bool uses_transport(VtepId vtep) override { return shard_.uses_transport(vtep); }
 
   void observe(Waypoint waypoint, const Frame& /*frame*/, Verdict stage) override {

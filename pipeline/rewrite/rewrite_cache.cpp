@@ -10,6 +10,9 @@ namespace {
 
 /// After work that came to nothing, so many bursts go without it. Traffic that cannot be cached then pays little.
 constexpr unsigned back_off = 15;
+/// Filling the table costs more than it saves unless it lasts. So if it is emptied twice within this time, it rests for
+/// as long, and an address that flaps leaves the switch as fast as one with no cache.
+constexpr Duration rest = std::chrono::milliseconds{100};
 /// How often a full table starts again, which is how flows that have ended leave it.
 constexpr Duration turnover = std::chrono::seconds{10};
 
@@ -60,14 +63,15 @@ void RewriteCache::configure(Time now) {
 void RewriteCache::clear(Time now) {
   table_.clear();
   fdb_revision_ = shard_.bridge.revision();
+  if (now < cleared_at_ + rest) rests_until_ = now + rest;
   cleared_at_ = now;
 }
 
 void RewriteCache::look_up_and_send(PortId port, Burst& burst, Time now) {
-  if (!shard_.traffic.stormed(port).empty()) [[unlikely]]
-    return forwarder_.receive(port, burst, now);
   if (fdb_revision_ != shard_.bridge.revision() || (table_.is_full() && now > cleared_at_ + turnover)) [[unlikely]]
     clear(now);
+  if (now < rests_until_ || !shard_.traffic.stormed(port).empty()) [[unlikely]]
+    return forwarder_.receive(port, burst, now);
   Port& own = ports_[port];
   const Mask missing = own.tunnel_end.empty() ? look_up<false>(port, burst) : look_up<true>(port, burst);
   if (missing == 0) [[likely]]
@@ -84,8 +88,12 @@ void RewriteCache::look_up_and_send(PortId port, Burst& burst, Time now) {
   has_many_gaps ? forwarder_.receive(port, burst, now) : send_in_runs(port, burst, missing, now);
   // Only now may an entry be replaced, since the look-ups pointed to them.
   if (rewrite && table_.set(lookups_[chosen].key, *rewrite)) return;
-  own.bursts_to_skip = has_many_gaps ? back_off : 0;
-  own.bursts_until_rehearsal = has_many_gaps ? 0 : rehearses ? back_off : own.bursts_until_rehearsal - 1;
+  if (has_many_gaps) {
+    own.bursts_to_skip = back_off;
+    own.bursts_until_rehearsal = 0;
+  } else {
+    own.bursts_until_rehearsal = rehearses ? back_off : own.bursts_until_rehearsal - 1;
+  }
 }
 
 /// Returns the frames that have no rewrite.
@@ -142,9 +150,9 @@ template <bool EndsTunnels>
 [[gnu::noinline]] void RewriteCache::send_in_runs(PortId port, Burst& burst, Mask missing, Time now) {
   Burst run;
   for (unsigned done = 0; !burst.empty();) {
-    const Mask rest = missing >> done;
-    const bool is_missing = (rest & 1) != 0;
-    run.take_from(burst, is_missing ? std::countr_one(rest) : std::countr_zero(rest));
+    const Mask ahead = missing >> done;
+    const bool is_missing = (ahead & 1) != 0;
+    run.take_from(burst, is_missing ? std::countr_one(ahead) : std::countr_zero(ahead));
     const Lookup* first = &lookups_[std::exchange(done, done + run.size())];
     // A frame that the stages took may have moved an address.
     if (is_missing || fdb_revision_ != shard_.bridge.revision()) {

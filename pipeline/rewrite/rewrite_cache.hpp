@@ -61,7 +61,8 @@ class RewriteCache {
   std::vector<Port> ports_;
   RewriteTable table_;
   std::uint64_t fdb_revision_ = 0;
-  Time cleared_at_{};
+  Time cleared_at_ = long_ago;
+  Time rests_until_ = long_ago;
   unsigned bursts_with_gaps_ = 0;
   std::array<Lookup, Burst::capacity> lookups_{};
 };

@@ -33,16 +33,15 @@ class Bridge {
   std::uint64_t revision() const { return revision_; }
 
   void set(MacKey key, const MacEntry& entry) {
-    if (const MacEntry* before = table_.find(key)) {
-      const bool is_alike = before->location == entry.location && before->fixed == entry.fixed &&
-                            (entry.epoch == before->epoch || entry.epoch == epoch_);
-      revision_ += is_alike ? 0 : 1;
-    }
+    const MacEntry* before = table_.find(key);
+    const bool is_alike = before == nullptr || (before->location == entry.location && before->fixed == entry.fixed &&
+                                                (entry.epoch == before->epoch || entry.epoch == epoch_));
+    if (!is_alike || entry.sticky) ++revision_;
     table_.set(key, entry);
   }
   void forget(MacKey key) {
+    if (table_.find(key) != nullptr) ++revision_;
     table_.erase(key);
-    ++revision_;
   }
   void swap_table(FdbTable& table) {
     std::swap(table_, table);
@@ -76,9 +75,9 @@ class Bridge {
     if (!is_settled(table_.find(source), frame)) [[unlikely]]
       report(source.key, frame);
   }
-  /// Whether learn() would do nothing.
-  bool knows_source_of(const Frame& frame) const {
-    return is_settled(table_.find(MacKey{frame.vlan, frame.ethernet().source}), frame);
+  /// Whether learn() would have something to tell the control side.
+  bool has_news(const Frame& frame) const {
+    return has_news(table_.find(MacKey{frame.vlan, frame.ethernet().source}), frame);
   }
 
   /// The entry of the frame's destination, or null.
@@ -94,24 +93,30 @@ class Bridge {
     return entry != nullptr && ((entry->location == frame.source && entry->epoch == epoch_) || entry->fixed);
   }
 
+  bool has_news(const MacEntry* entry, const Frame& frame) const {
+    if (is_settled(entry, frame)) return false;
+    // The control side must know where a frozen address was seen last, since it may say no more once it is free to
+    // move.
+    if (entry != nullptr && entry->sticky) return MacEntry::sighting_of(frame.source) != entry->seen_at;
+    return !frame.source.is_remote() || !layout_.vlan(frame.vlan).evpn;
+  }
+
   [[gnu::noinline]] void report(MacKey key, const Frame& frame) {
     MacEntry* entry = table_.find(key);
-    if (entry != nullptr && entry->sticky) return report_sticky(key, *entry, frame);
-    if (frame.source.is_remote() && layout_.vlan(frame.vlan).evpn) {
-      if (entry != nullptr && entry->location == frame.source) entry->epoch = epoch_;
+    const bool is_sticky = entry != nullptr && entry->sticky;
+    if (!has_news(entry, frame)) {
+      if (entry != nullptr && !is_sticky && entry->location == frame.source) entry->epoch = epoch_;
       return;
     }
     if (events_.is_crowded() && !copp_.allows(PuntClass::learning, frame, now_)) return;
+    if (is_sticky) {
+      if (events_.post(MacSeen{key, frame.source, {}})) entry->see_at(frame.source);
+      ++revision_;
+      return;
+    }
     // An entry that the control side never heard of would never age, so a lost event teaches nothing.
     if (!events_.post(MacSeen{key, frame.source, frame.peer.address})) return;
     if (frame.source.kind != Location::Kind::unknown_vtep) set(key, {frame.source, epoch_});
-  }
-
-  /// The control side must know where a frozen address was seen last, since it may say no more once it is free to move.
-  void report_sticky(MacKey key, MacEntry& entry, const Frame& frame) {
-    if (MacEntry::sighting_of(frame.source) == entry.seen_at) return;
-    if (events_.is_crowded() && !copp_.allows(PuntClass::learning, frame, now_)) return;
-    if (events_.post(MacSeen{key, frame.source, {}})) entry.see_at(frame.source);
   }
 
   FdbTable table_;

@@ -4,7 +4,7 @@ A switch that is short of CPU leaves frames in the generator's ring, where they 
 raised until frames no longer wait behind it, and only those that did wait are counted.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -13,9 +13,9 @@ from report import Report, progress
 from testbed import TestbedError
 
 STEPS = 6
-MOSTLY = 0.8
-ALIKE = 1.25  # two unlimited rates within this factor are taken to come from one state of the machine
-MAX_RUNS = 6 * STEPS
+MOSTLY = 0.9
+ALIKE = 1.15  # two unlimited rates within this factor are taken to come from one state of the machine
+MAX_STEPS = 10 * STEPS
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,9 @@ class Trial:
     mpps: float
     share_held_back: float
 
-    def held_back_mpps(self, unlimited_mpps: float) -> float:
-        """The rate of the frames that waited, in the time that the others left. After a stall some always pass without
-        waiting, and they take at least as long as they would with no limit."""
-        others = self.mpps * (1 - self.share_held_back) / unlimited_mpps if self.share_held_back >= MOSTLY else 0
-        return self.mpps * self.share_held_back / (1 - others)
+    @property
+    def held_back_mpps(self) -> float:
+        return self.mpps * self.share_held_back
 
 
 def trial_of(limit_mpps: float, held_back: int, result: Any) -> Trial:
@@ -48,44 +46,50 @@ class Subject:
 
 @dataclass
 class Bisection:
-    """The steps that were taken in one state of the machine."""
-    unlimited_mpps: list[float]
+    """One subject's steps in one state of the machine."""
+    unlimited_mpps: list[float] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     low: float = 0
     high: float = 1
 
-    def fits(self, unlimited_mpps: float) -> bool:
-        return 1 / ALIKE < unlimited_mpps / self.unlimited_mpps[0] < ALIKE
+    @property
+    def share(self) -> float:
+        return (self.low + self.high) / 2
+
+    def add(self, unlimited_mpps: float, trial: Trial) -> None:
+        self.low, self.high = (self.share, self.high) if trial.share_held_back >= MOSTLY else (self.low, self.share)
+        self.unlimited_mpps.append(unlimited_mpps)
+        self.trials.append(trial)
 
 
-class Search:
-    """A virtual machine's speed can halve for some seconds, so each of its states has a bisection of its own. The first
-    to have all its steps counts."""
+def are_alike(first_mpps: float, second_mpps: float) -> bool:
+    return 1 / ALIKE < first_mpps / second_mpps < ALIKE
 
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self.result: Bisection | None = None
-        self._bisections: list[Bisection] = []
-        self._unlimited_mpps = subject.unlimited()
 
-    def step(self) -> None:
-        """A trial counts only if the unlimited runs before and after it agree."""
-        before = self._unlimited_mpps
-        if not any(each.fits(before) for each in self._bisections):
-            self._bisections.append(Bisection([before]))
-        state = next(each for each in self._bisections if each.fits(before))
-        share = (state.low + state.high) / 2
-        trial = self.subject.limited(share * max(before, *state.unlimited_mpps))
-        after = self._unlimited_mpps = self.subject.unlimited()
-        progress(f"  {self.subject.limited_name}: unlimited {before:.2f} and {after:.2f} Mpps; limit "
-                 f"{trial.limit_mpps:.2f}: {trial.mpps:.2f} delivered, {trial.share_held_back:.1%} held back")
-        if not state.fits(after):
-            return
-        state.low, state.high = (share, state.high) if trial.share_held_back >= MOSTLY else (state.low, share)
-        state.trials.append(trial)
-        state.unlimited_mpps += [before, after]
-        if len(state.trials) == STEPS:
-            self.result = state
+def bisect(subjects: Sequence[Subject]) -> list[Bisection]:
+    """A virtual machine's speed can halve for some seconds, so each of its states has a search of its own, and the first
+    to have all its steps counts. The first subject's unlimited rate shows the state, before and after each step."""
+    searches: dict[float, list[Bisection]] = {}
+    after = subjects[0].unlimited()
+    for _ in range(MAX_STEPS):
+        before = after
+        state = next((known for known in searches if are_alike(known, before)), before)
+        bisections = searches.setdefault(state, [Bisection() for _ in subjects])
+        runs = []
+        for subject, bisection in zip(subjects, bisections):
+            unlimited = before if subject is subjects[0] else subject.unlimited()
+            trial = subject.limited(bisection.share * max([unlimited, *bisection.unlimited_mpps]))
+            progress(f"  {subject.limited_name}: unlimited {unlimited:.2f} Mpps; limit {trial.limit_mpps:.2f}: "
+                     f"{trial.mpps:.2f} delivered, {trial.share_held_back:.1%} held back")
+            runs.append((unlimited, trial))
+        after = subjects[0].unlimited()
+        if not are_alike(state, after):
+            continue
+        for bisection, run in zip(bisections, runs):
+            bisection.add(*run)
+        if len(bisections[0].trials) == STEPS:
+            return bisections
+    raise TestbedError(f"the machine's speed changed too often to measure {subjects[0].limited_name}")
 
 
 @dataclass
@@ -94,13 +98,9 @@ class Findings:
     figures: dict[str, list[float]] = field(default_factory=dict)
     trials: dict[str, list[list[Trial]]] = field(default_factory=dict)
 
-    def add(self, subject: Subject, result: Bisection | None) -> None:
-        if result is None:
-            raise TestbedError(f"the machine's speed changed too often to measure {subject.limited_name}")
-        unlimited = max(result.unlimited_mpps)
-        held_back = max(each.held_back_mpps(unlimited) for each in result.trials)
-        self.figures.setdefault(subject.limited_name, []).append(held_back)
-        self.figures.setdefault(subject.unlimited_name, []).append(unlimited)
+    def add(self, subject: Subject, result: Bisection) -> None:
+        self.figures.setdefault(subject.limited_name, []).append(max(each.held_back_mpps for each in result.trials))
+        self.figures.setdefault(subject.unlimited_name, []).append(max(result.unlimited_mpps))
         self.trials.setdefault(subject.limited_name, []).append(result.trials)
 
     def compare(self, report: Report, work: str, measured: str, baseline: str, target: Target | None) -> None:
@@ -113,14 +113,9 @@ class Findings:
 
 
 def search(work: str, rounds: int, *subjects: Subject) -> Findings:
-    """The subjects take each step in turn, so that they meet the same state of the machine."""
     findings = Findings()
     for number in range(1, rounds + 1):
         progress(f"round {number}/{rounds}: {work}")
-        searches = [Search(subject) for subject in subjects]
-        for each in searches * MAX_RUNS:
-            if each.result is None:
-                each.step()
-        for each in searches:
-            findings.add(each.subject, each.result)
+        for subject, result in zip(subjects, bisect(subjects)):
+            findings.add(subject, result)
     return findings

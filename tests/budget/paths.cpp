@@ -134,6 +134,7 @@ class Rig {
     if (!path.second_far_settings.empty()) second_far_.emplace(plan(file, path.second_far_settings), pool_);
     for (std::size_t burst = 0; burst < path.standing; ++burst) near_.receive(path.from, fill(), now_);
     if (path.cut_flows > 0) cut_flows();
+    if (path.is_cached) now_ += 1s;  // the cache rests after the changes of the start
   }
 
   /// Returns how many frames came out. Making and freeing them is the ports' work, and is not measured.

@@ -59,8 +59,9 @@ bgp::Attributes EvpnRoute::attributes() const {
   return result;
 }
 
-BgpRig::BgpRig(const std::string& yaml, const std::vector<std::string>& settings, std::size_t shards) {
-  SwitchPlan plan = plan_of(yaml, settings, {.shards = shards, .may_gain_ports = true});
+BgpRig::BgpRig(const std::string& yaml, const std::vector<std::string>& settings, std::size_t shards,
+               TimingSlack slack) {
+  SwitchPlan plan = plan_of(yaml, settings, {.shards = shards, .slack = slack, .may_gain_ports = true});
   peers.resize(plan.config.bgp->peers.size());
   bgp::Network* network = this;
   node_ = std::make_unique<VirtualSwitch>(std::move(plan), pool_, now, network);

@@ -43,7 +43,8 @@ class BgpRig final : private bgp::Network {
     std::size_t keepalives = 0;
   };
 
-  explicit BgpRig(const std::string& yaml, const std::vector<std::string>& settings = {}, std::size_t shards = 1);
+  explicit BgpRig(const std::string& yaml, const std::vector<std::string>& settings = {}, std::size_t shards = 1,
+                  TimingSlack slack = {});
   BgpRig(const BgpRig&) = delete;
   BgpRig& operator=(const BgpRig&) = delete;
   ~BgpRig() override;

@@ -429,6 +429,34 @@ TEST_P(Evpn, ASubnetIsWithdrawnWithItsLink) {
   }
 }
 
+TEST(EvpnRewrites, RoutedTenantsWithTheSameAddressesAreCachedApartUntilTheirRoutesGo) {
+  BgpRig rig{evpn_leaf, {}, 1, {.reaction = 1ms}};
+  rig.establish(0, 65000);
+  const std::string router = to_text(rig.node().plan().layout.router_mac);
+  const Ip inward{"172.17.0.1", across.from};
+  const Octets outward = Link{alice, gateway}.carrying(datagram(inward.reversed()));
+  const std::map<std::string, unsigned> tenants{{"red", 5001}, {"blue", 5002}};
+  const auto route_in = [&](unsigned vni) {
+    return EvpnRoute{.type = RouteType::ip_prefix, .ip = inward.from, .vni = vni};
+  };
+  for (const auto& [port, vni] : tenants) {
+    rig.announce(route_in(vni));
+    rig.offer(port, arp_request(alice, {across.from, "192.168.0.254"}));
+  }
+  rig.run_for(500ms);
+  for (int round = 0; round < 40; ++round) {
+    for (const auto& [port, vni] : tenants) {
+      ASSERT_THAT(tunnelled(rig.offer(port, outward)), ElementsAre(testing::Field(&Tunnelled::vni, vni)));
+      ASSERT_EQ(rig.offer("up", from_vtep("10.255.0.2", vni, Link{station(0xd0), router}.carrying(datagram(inward)))),
+                (Output{{port, {Link{gateway, alice}.carrying(datagram(inward.one_hop_on()))}}}));
+    }
+  }
+  EXPECT_GT(rig.node().report(rig.now).rewrite_cache_hits, 3 * 40U);
+  rig.withdraw(route_in(5001).key());
+  EXPECT_THAT(tunnelled(rig.offer("red", outward)), IsEmpty());
+  EXPECT_THAT(tunnelled(rig.offer("blue", outward)), SizeIs(1));
+}
+
 TEST(EvpnGateways, OneWithWeftsOwnMacAddressIsAdvertised) {
   BgpRig rig{evpn_leaf, {"vlans.10.gateway_mac="}};
   rig.establish(0, 65000);

@@ -42,7 +42,7 @@ class SharedTxQueue : public testing::Test {
   std::optional<ShardId> offer(ShardId worker, std::size_t new_frames) {
     Burst& burst = bursts_[worker];
     for (; new_frames > 0 && burst.room() > 0; --new_frames) burst.push(pool_.allocate(60));
-    return turns_.offer(worker, burst, [&] {
+    return turns_.offer(worker, burst, now_, [&] {
       const std::size_t taken = std::min(room_, burst.size());
       burst.free_front(taken);
       room_ -= taken;
@@ -55,20 +55,36 @@ class SharedTxQueue : public testing::Test {
   std::array<Burst, 3> bursts_;
   std::array<std::size_t, 3> sent_{};
   std::size_t room_ = 0;
+  Time now_{};
 };
 
 TEST_F(SharedTxQueue, ABusyWorkerLeavesRoomForOneThatSeldomTries) {
   offer(2, 32);
   offer(0, 1);
+  // The device is slow, and the quiet worker's tries keep its turn for as long as that takes.
   for (int poll = 0; poll < 10; ++poll) {
-    ++room_;
+    now_ += 2ms;
     offer(2, 32);
+    offer(0, 0);
   }
-  EXPECT_EQ(offer(2, 32), 0);
-  EXPECT_EQ(offer(0, 0), std::nullopt);
-  EXPECT_EQ(sent_[0], 1U);
-  EXPECT_EQ(offer(2, 32), std::nullopt);
-  EXPECT_EQ(room_, 0U);
+  room_ = 2;
+  offer(2, 32);
+  EXPECT_EQ(room_, 2U);
+  offer(0, 0);
+  offer(2, 32);
+  EXPECT_EQ(sent_, (std::array<std::size_t, 3>{1, 0, 1}));
+}
+
+TEST_F(SharedTxQueue, AWorkerIsWokenOnceForItsTurnAndLosesItIfItDoesNotCome) {
+  offer(0, 1);
+  room_ = 100;
+  EXPECT_EQ(offer(1, 1), 0);
+  now_ += TxTurns::patience;
+  EXPECT_EQ(offer(1, 0), std::nullopt);
+  EXPECT_EQ(sent_[1], 0U);
+  now_ += 1us;
+  for (int poll = 0; poll < 3; ++poll) offer(1, 1);
+  EXPECT_EQ(sent_[1], 4U);
 }
 
 TEST_F(SharedTxQueue, AWorkerThatHasDroppedItsFramesIsNotWaitedFor) {

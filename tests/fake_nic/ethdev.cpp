@@ -35,7 +35,8 @@ bool vfio_can_map_the_eal() {
 void probe() {
   const rte_devargs* device = nullptr;
   RTE_EAL_DEVARGS_FOREACH("pci", device) {
-    const std::vector<std::string_view> options = split(device->args, ',');
+    std::vector<std::string_view> options = split(device->args, ',');
+    std::erase_if(options, [](std::string_view option) { return option.starts_with("representor="); });
     const Model& model = *std::ranges::find(models, options.at(0), &Model::driver);
     if (!model.has_vfio || vfio_can_map_the_eal()) nics.emplace_back(model, device->name, std::string{options.at(1)});
   }

@@ -1,5 +1,10 @@
 """pci ports, on fake NICs that do what their DPDK drivers' source does."""
 
+import contextlib
+import ctypes
+import os
+import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -160,6 +165,37 @@ def test_pauses_pass_where_the_driver_can_and_the_switch_says_where_they_cannot(
     net.nic.wait_for(LAST)
     assert net.switch.priority("nic")["pauses_received"] == obeys
     assert bool(net.nic.holding(PFC)) == (sends is not False)
+
+
+@contextlib.contextmanager
+def held_off_its_core(switch, thread_name):
+    """Stops one thread of the switch, as a debugger does."""
+    seize, interrupt, detach, any_child = 0x4206, 0x4207, 17, 0x40000000
+    thread, = (int(comm.parent.name) for comm in Path(f"/proc/{switch.process.pid}/task").glob("*/comm")
+               if comm.read_text().strip() == thread_name)
+    libc = ctypes.CDLL(None)
+    if libc.ptrace(seize, thread, None, None) != 0:
+        pytest.skip("ptrace is not allowed")
+    libc.ptrace(interrupt, thread, None, None)
+    os.waitpid(thread, any_child)
+    try:
+        yield
+    finally:
+        libc.ptrace(detach, thread, None, None)
+
+
+def test_no_worker_sends_by_a_lossless_port_while_its_pauses_go_unread(bed):
+    net = start(bed, "net_ixgbe", 10_000, "--workers", "2")
+    net.other.send(frame(CNP))
+    net.nic.wait_for(CNP)
+    with held_off_its_core(net.switch, "weft-worker0"):
+        # The other worker may still send this one, by the last beat that it has yet to hear.
+        net.other.send(frame(LAST))
+        time.sleep(0.1)
+        net.other.send(frame(DATA), 20)
+        time.sleep(0.1)
+        assert len(net.nic.holding(DATA)) < 20
+    net.nic.wait_for(DATA, 20)
 
 
 def test_a_port_with_no_lossless_priority_is_not_warned_of_pauses(bed):

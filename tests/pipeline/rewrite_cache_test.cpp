@@ -59,10 +59,12 @@ struct LeafHost {
 
 std::uint64_t hits_of(Bench& bench) { return bench.report().rewrite_cache_hits; }
 
-/// Flips one bit of a frame's headers, and may then mend the IPv4 checksums, so that the flip gets past them.
-void flip_a_bit(Octets& frame, Dice& dice) {
-  frame[dice.below(std::min<std::size_t>(frame.size() - 1, 92))] ^= 1U << dice.below(8);
-  if (dice.one_in(4)) return;
+constexpr std::size_t header_bytes = 92;
+
+/// It may then mend the IPv4 checksums, so that the flip gets past them.
+void flip_bit(Octets& frame, std::size_t bit, bool mends) {
+  frame[bit / 8] ^= 1U << bit % 8;
+  if (!mends) return;
   for (const std::size_t at : {14, 18, 64}) {
     if (frame.size() < at + 20 || frame.word_at(at - 2) != 0x0800) continue;
     frame.set_word(at + 10, 0);
@@ -74,7 +76,8 @@ void flip_a_bit(Octets& frame, Dice& dice) {
 Octets frame_from(const LeafHost& from, const std::vector<LeafHost>& hosts, Dice& dice) {
   const unsigned choice = dice.below(hosts.size() + 1);
   const bool leaves = choice == hosts.size() || hosts[choice].number == from.number;
-  const Ip ip{from.address(),
+  const bool passes_through = from.is_remote() && choice == hosts.size();
+  const Ip ip{passes_through ? "172.17.0.1" : from.address(),
               leaves ? "172.16.0.9" : hosts[choice].address(),
               26,
               ect0,
@@ -85,7 +88,7 @@ Octets frame_from(const LeafHost& from, const std::vector<LeafHost>& hosts, Dice
   Octets payload = filler(size);
   payload.back() = static_cast<std::uint8_t>(from.number + choice);
   const Octets packet = choice % 3 == 0 ? tcp(ip, dice.below(1000), tcp_ack, payload) : udp(ip, choice, 9, payload);
-  if (from.is_remote() && choice == hosts.size()) return Link{station(0xe1), station(0xf1)}.carrying(packet);
+  if (passes_through) return Link{station(0xe1), station(0xf1)}.carrying(packet);
   const bool is_bridged = !leaves && hosts[choice].vlan == from.vlan;
   return from.sending(station(is_bridged ? hosts[choice].number : 0xfe), packet,
                       {"", "", 26, dice.one_in(3) ? ce : ect0, 60 + dice.below(4), dice.below(0x10000)});
@@ -93,10 +96,13 @@ Octets frame_from(const LeafHost& from, const std::vector<LeafHost>& hosts, Dice
 
 /// What has left, with each flow in its order. Different flows may overtake each other.
 Output flows_out_of(Bench& bench) {
-  bench.run_for(100us);
+  bench.run_for(1ms);
   Output output = bench.take();
-  for (auto& [port, frames] : output)
-    std::ranges::stable_sort(frames, {}, [](const Octets& frame) { return frame.back(); });
+  const auto flow_of = [](const Octets& frame) {
+    const std::size_t addresses_at = frame.word_at(12) == 0x8100 ? 30 : 26;
+    return frame.slice(addresses_at, 8) + Octets{frame.back()};
+  };
+  for (auto& [port, frames] : output) std::ranges::stable_sort(frames, {}, flow_of);
   return output;
 }
 
@@ -123,7 +129,7 @@ TEST(RewriteCache, EveryFrameFaresAsItDoesInTheStages) {
     std::vector<Octets> frames(1 + dice.below(10));
     for (Octets& frame : frames) {
       frame = frame_from(from, hosts, dice);
-      if (dice.one_in(12)) flip_a_bit(frame, dice);
+      if (dice.one_in(12)) flip_bit(frame, dice.below(8 * std::min(frame.size() - 1, header_bytes)), !dice.one_in(4));
       if (dice.one_in(60)) frame = frame + Octets{frame.back()};
     }
     offered += frames.size();
@@ -140,20 +146,45 @@ TEST(RewriteCache, EveryFrameFaresAsItDoesInTheStages) {
   }
   EXPECT_EQ(cached.report().ecn_unexpected, staged.report().ecn_unexpected);
   EXPECT_EQ(cached.report().ports[0].counters.rx_bytes, staged.report().ports[0].counters.rx_bytes);
-  EXPECT_GT(hits_of(cached), offered / 10);
+  EXPECT_GT(hits_of(cached), offered / 25);
   EXPECT_EQ(hits_of(staged), 0U);
+}
+
+TEST(RewriteCache, AFrameThatDiffersFromAKnownFlowsInAnyOneBitFaresAsItDoesInTheStages) {
+  const std::array<LeafHost, 4> hosts{
+      {{0x11, 10, "trunk"}, {0x22, 10, "access"}, {0x33, 10, "10.255.0.3"}, {0x55, 20, "10.255.0.5"}}};
+  for (const auto& [from, to] : {std::pair{0, 1}, {0, 2}, {1, 3}, {2, 0}, {3, 1}, {3, 2}}) {
+    Bench cached{cached_leaf, as_live};
+    Bench staged{cached_leaf};
+    const std::vector<Octets> known(4, hosts[from].to(hosts[to]));
+    for (Bench* bench : {&cached, &staged}) {
+      for (const LeafHost& host : hosts) bench->offer(host.port(), host.hello());
+      bench->run_for(200ms);
+      bench->burst(hosts[from].port(), known);
+    }
+    constexpr std::size_t cases = 2 * 8 * header_bytes;
+    for (std::size_t number = 0; number < cases; ++number) {
+      std::vector<Octets> frames = known;
+      flip_bit(frames.back(), number / 2, number % 2 == 0);
+      for (Bench* bench : {&cached, &staged}) bench->burst(hosts[from].port(), frames);
+      ASSERT_EQ(flows_out_of(cached), flows_out_of(staged)) << from << " to " << to << ", bit " << number / 2;
+      ASSERT_EQ(cached.drops(), staged.drops()) << from << " to " << to << ", bit " << number / 2;
+    }
+    EXPECT_GE(hits_of(cached), 3 * cases);
+  }
 }
 
 class CachedFlow : public testing::Test {
  protected:
   void SetUp() override {
     for (const LeafHost& host : {near_, far_}) bench_.offer(host.port(), host.hello());
-    teach("access", near_.to(far_));
+    ASSERT_NO_FATAL_FAILURE(teach("access", near_.to(far_)));
   }
 
   /// Repeats a frame until the cache takes it.
   void teach(const std::string& port, const Octets& frame) {
     const std::uint64_t before = hits_of(bench_);
+    bench_.run_for(200ms);
     for (int copy = 0; copy < 40 && hits_of(bench_) == before; ++copy) bench_.offer(port, frame);
     ASSERT_GT(hits_of(bench_), before);
   }
@@ -182,6 +213,7 @@ TEST_F(CachedFlow, IsNotLearnedWhileItIsFlooded) {
   const LeafHost silent{0x11, 10, "trunk"};
   const std::vector<std::string> one_way_out{"vlans.10.flood=", "vlans.10.macs={'02:00:00:00:00:99': 10.255.0.3}"};
   reconfigure(bench_.node(), cached_leaf, one_way_out, Time{bench_.now()});
+  bench_.run_for(200ms);
   for (int copy = 0; copy < 40; ++copy) ASSERT_TRUE(bench_.offer("access", near_.to(silent)).contains("trunk"));
   bench_.offer("up1", LeafHost{silent.number, 10, "10.255.0.3"}.hello());
   EXPECT_FALSE(bench_.offer("access", near_.to(silent)).contains("trunk"));
@@ -189,7 +221,34 @@ TEST_F(CachedFlow, IsNotLearnedWhileItIsFlooded) {
 
 TEST_F(CachedFlow, MeetsAnAclThatIsAddedToItsPort) {
   reconfigure(bench_.node(), cached_leaf, {"acls.none=[{action: deny}]", "ports.access.acl=none"}, Time{bench_.now()});
+  bench_.run_for(200ms);
   for (int copy = 0; copy < 40; ++copy) EXPECT_EQ(bench_.offer("access", near_.to(far_)), Output{});
+}
+
+TEST_F(CachedFlow, IsLeftToTheStagesWhileAnotherAddressFlaps) {
+  const auto flap_for = [&](int rounds) {
+    for (int round = 0; round < rounds; ++round) {
+      const LeafHost flapping{0x11, 10, round % 2 == 0 ? "trunk" : "access"};
+      bench_.offer(flapping.port(), flapping.hello());
+      for (int copy = 0; copy < 5; ++copy) bench_.offer("access", near_.to(far_));
+    }
+  };
+  flap_for(4);
+  const std::uint64_t before = hits_of(bench_);
+  flap_for(50);
+  EXPECT_EQ(hits_of(bench_), before);
+  teach("access", near_.to(far_));
+}
+
+TEST_F(CachedFlow, IsDroppedByItsPortsWatchdog) {
+  reconfigure(bench_.node(), cached_leaf, {"ports.access.speed=1G", "qos.watchdog={detect: 10us, restore: 1s}"},
+              Time{bench_.now()});
+  const Octets lossless = near_.sending(station(far_.number), datagram({near_.address(), far_.address(), 26}));
+  teach("access", lossless);
+  bench_.offer("access", pause_frame(station(near_.number), priority_3, longest_pause));
+  bench_.offer("up1", far_.sending(station(near_.number), datagram({far_.address(), near_.address()}), {"", "", 26}));
+  ASSERT_EQ(bench_.drops(), (Drops{{"pfc_watchdog", 1}}));
+  EXPECT_EQ(bench_.offer("access", lossless), Output{});
 }
 
 TEST(RewriteTable, FindsWhatWasSetSinceItWasClearedAndNothingElse) {

@@ -43,8 +43,8 @@ class PolledShards {
 
   /// Runs the workers in an order that the dice choose, or else on threads. These poll all at once, and then wait for
   /// each other, since one that the kernel kept off its core would have nothing queued, and so no share.
-  void send_for(Duration span, bool threaded, Dice& dice) {
-    const auto is_due = [&] { return clock_.load() < span.count(); };
+  void send_until(Duration end, bool threaded, Dice& dice) {
+    const auto is_due = [&] { return clock_.load() < end.count(); };
     bool goes_on = threaded;
     std::barrier round{std::ssize(workers_), [&]() noexcept { goes_on = is_due(); }};
     std::vector<std::jthread> threads;
@@ -134,12 +134,16 @@ class Slices : public testing::TestWithParam<Polling> {
   /// Returns each sender's share of the link.
   static std::vector<double> shares_of(std::vector<Sender> senders, std::vector<std::string> settings) {
     const auto [shards, threaded, is_shaped] = GetParam();
+    constexpr Duration start = 5ms;
     constexpr Duration span = 40ms;
     settings.insert(settings.end(), {"qos.watchdog=false", "qos.priorities.3.xoff=400KB"});
     if (is_shaped) settings.emplace_back("ports.p8.speed=10G");
     PolledShards workers{shards, settings, std::move(senders), is_shaped ? gbps(800) : gbps(10)};
     Dice dice{first_seed(shards, 1)};
-    workers.send_for(span, threaded, dice);
+    // Frames that find the port clear pass without regard to weights, so the start is not counted.
+    workers.send_until(start, threaded, dice);
+    for (Sender& sender : workers.senders) sender.line_bytes = 0;
+    workers.send_until(start + span, threaded, dice);
     workers.drain();
 
     const double use = workers.line_bytes() / static_cast<double>((gbps(10) * span).count);

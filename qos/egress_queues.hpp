@@ -97,7 +97,8 @@ class EgressQueues {
         Packet::prefetch(*taken++ = next->mbuf);
         charges += Bytes{next->charge};
         allowance -= wire_size(next->size);
-      } while (++next != end && allowance > Bytes{} && next->account == account);
+        ++next;
+      } while (next != end && allowance > Bytes{} && next->account == account);
       const auto count = static_cast<std::size_t>(next - front.data());
       run.adopt(count);
       queue.depth -= before - allowance - static_cast<std::int64_t>(count) * wire_size(0);

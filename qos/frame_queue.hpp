@@ -93,7 +93,7 @@ class FrameQueue {
     } else if (front_ == Block::capacity) {
       blocks.give_back(std::exchange(first_, first_->next));
       front_ = 0;
-      prefetch_line(&first_->next);
+      prefetch_line(&first_->frames.back());  // the link to the next block is in this line
     }
   }
 

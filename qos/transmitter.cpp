@@ -52,7 +52,8 @@ Transmitter::Transmitter(EgressContext& context, PortId id, PortCounters& counte
   std::uint64_t marked = 0;
   Bytes dropped;
   run.keep_if([&](const Packet& packet) {
-    if (!is_congested(curve, depth -= packet.bytes(), random)) return true;
+    depth -= packet.bytes();
+    if (!is_congested(curve, depth, random)) return true;
     const Ecn before = mark_congestion(packet);
     marked += before != Ecn::not_ect && before != Ecn::ce ? 1 : 0;
     // RFC 3168 §5 drops what it cannot mark, but a lossless queue stays lossless.

@@ -48,7 +48,8 @@ class RewriteTable {
  private:
   /// Each slot has a fingerprint and an entry's number. No two slots of a bucket have the same fingerprint.
   using Bucket = std::array<std::uint32_t, 4>;
-  static constexpr std::size_t bucket_count = capacity / 2;
+  /// So many that few flows find theirs full. A flow that misses now and then finds the stages' tables cold.
+  static constexpr std::size_t bucket_count = capacity;
   static constexpr std::uint32_t number_mask = capacity - 1;
 
   /// A fingerprint is in the bits above an entry's number. None is zero, as that of a slot that was never used is.

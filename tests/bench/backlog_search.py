@@ -67,8 +67,8 @@ def are_alike(first_mpps: float, second_mpps: float) -> bool:
 
 
 def bisect(subjects: Sequence[Subject]) -> list[Bisection]:
-    """A virtual machine's speed can halve for some seconds, so each of its states has a search of its own, and the first
-    to have all its steps counts. The first subject's unlimited rate shows the state, before and after each step."""
+    """A virtual machine's speed can halve for some seconds, so each of its states has a search of its own, and the
+    first to have all its steps counts. The first subject's unlimited rate shows the state, before and after a step."""
     searches: dict[float, list[Bisection]] = {}
     after = subjects[0].unlimited()
     for _ in range(MAX_STEPS):

@@ -41,7 +41,7 @@ def require_every_flow_cut(result: Any, load: Load, rate: int) -> None:
 
 
 def all_waiting(load: Load, limit_mpps: float) -> Trial:
-    """With one window for all, the flows that a stall had set back would come to hold it all, and no other would wait."""
+    """With one window for all, the flows that a stall had set back would fill it, and no other would wait."""
     setup, rate = pacing(load, limit_mpps, "--flow-window", WAITING_FRAMES_A_FLOW)
     result = generator.run("weft", "encap", load, setup)
     require_every_flow_cut(result, load, rate)

@@ -94,7 +94,8 @@ class Run:
 
     def __init__(self, stack: contextlib.ExitStack, contender: Contender, turns: int = 0) -> None:
         peer, case, load, setup = contender.peer, contender.case, contender.load, contender.setup
-        warmup = 1.2 if peer == "ovs" and load.flows > 1 else 0.2  # OVS needs the time to install its flows
+        caches_flows = peer == "ovs" or (peer == "weft" and case in ("mix", "route"))
+        warmup = 1.2 if caches_flows and load.flows > 1 else 0.2
         bed = stack.enter_context(Testbed())
         bed.environment.update(PEER_SPEED=setup.speed, PEER_SET=" ".join(setup.settings), PEER_ROUTES=str(load.flows),
                                PEER_SIZE=str(load.size), PEER_OVS_CONFIG=setup.ovs_config)

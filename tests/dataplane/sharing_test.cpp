@@ -40,22 +40,22 @@ TEST(SendingLease, EndsSoonAfterTheOwnerStopsAndWakesIt) {
 class SharedTxQueue : public testing::Test {
  protected:
   std::optional<ShardId> offer(ShardId worker, std::size_t new_frames) {
-    Burst& burst = bursts_[worker];
-    for (; new_frames > 0 && burst.room() > 0; --new_frames) burst.push(pool_.allocate(60));
-    return turns_.offer(worker, burst, now_, [&] {
-      const std::size_t taken = std::min(room_, burst.size());
+    Burst& burst = bursts[worker];
+    for (; new_frames > 0 && burst.room() > 0; --new_frames) burst.push(pool.allocate(60));
+    return turns.offer(worker, burst, now, [&] {
+      const std::size_t taken = std::min(room, burst.size());
       burst.free_front(taken);
-      room_ -= taken;
-      sent_[worker] += taken;
+      room -= taken;
+      sent[worker] += taken;
     });
   }
 
-  HeapPool pool_;
-  TxTurns turns_;
-  std::array<Burst, 3> bursts_;
-  std::array<std::size_t, 3> sent_{};
-  std::size_t room_ = 0;
-  Time now_{};
+  HeapPool pool;
+  TxTurns turns;
+  std::array<Burst, 3> bursts;
+  std::array<std::size_t, 3> sent{};
+  std::size_t room = 0;
+  Time now{};
 };
 
 TEST_F(SharedTxQueue, ABusyWorkerLeavesRoomForOneThatSeldomTries) {
@@ -63,37 +63,37 @@ TEST_F(SharedTxQueue, ABusyWorkerLeavesRoomForOneThatSeldomTries) {
   offer(0, 1);
   // The device is slow, and the quiet worker's tries keep its turn for as long as that takes.
   for (int poll = 0; poll < 10; ++poll) {
-    now_ += 2ms;
+    now += 2ms;
     offer(2, 32);
     offer(0, 0);
   }
-  room_ = 2;
+  room = 2;
   offer(2, 32);
-  EXPECT_EQ(room_, 2U);
+  EXPECT_EQ(room, 2U);
   offer(0, 0);
   offer(2, 32);
-  EXPECT_EQ(sent_, (std::array<std::size_t, 3>{1, 0, 1}));
+  EXPECT_EQ(sent, (std::array<std::size_t, 3>{1, 0, 1}));
 }
 
 TEST_F(SharedTxQueue, AWorkerIsWokenOnceForItsTurnAndLosesItIfItDoesNotCome) {
   offer(0, 1);
-  room_ = 100;
+  room = 100;
   EXPECT_EQ(offer(1, 1), 0);
-  now_ += TxTurns::patience;
+  now += TxTurns::patience;
   EXPECT_EQ(offer(1, 0), std::nullopt);
-  EXPECT_EQ(sent_[1], 0U);
-  now_ += 1us;
+  EXPECT_EQ(sent[1], 0U);
+  now += 1us;
   for (int poll = 0; poll < 3; ++poll) offer(1, 1);
-  EXPECT_EQ(sent_[1], 4U);
+  EXPECT_EQ(sent[1], 4U);
 }
 
 TEST_F(SharedTxQueue, AWorkerThatHasDroppedItsFramesIsNotWaitedFor) {
   offer(0, 1);
   ASSERT_EQ(offer(1, 1), 0);
-  turns_.withdraw(0);
-  room_ = 1;
+  turns.withdraw(0);
+  room = 1;
   offer(1, 0);
-  EXPECT_EQ(sent_[1], 1U);
+  EXPECT_EQ(sent[1], 1U);
 }
 
 }  // namespace

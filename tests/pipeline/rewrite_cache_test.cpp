@@ -177,78 +177,78 @@ TEST(RewriteCache, AFrameThatDiffersFromAKnownFlowsInAnyOneBitFaresAsItDoesInThe
 class CachedFlow : public testing::Test {
  protected:
   void SetUp() override {
-    for (const LeafHost& host : {near_, far_}) bench_.offer(host.port(), host.hello());
-    ASSERT_NO_FATAL_FAILURE(teach("access", near_.to(far_)));
+    for (const LeafHost& host : {near, far}) bench.offer(host.port(), host.hello());
+    ASSERT_NO_FATAL_FAILURE(teach("access", near.to(far)));
   }
 
   /// Repeats a frame until the cache takes it.
   void teach(const std::string& port, const Octets& frame) {
-    const std::uint64_t before = hits_of(bench_);
-    bench_.run_for(200ms);
-    for (int copy = 0; copy < 40 && hits_of(bench_) == before; ++copy) bench_.offer(port, frame);
-    ASSERT_GT(hits_of(bench_), before);
+    const std::uint64_t before = hits_of(bench);
+    bench.run_for(200ms);
+    for (int copy = 0; copy < 40 && hits_of(bench) == before; ++copy) bench.offer(port, frame);
+    ASSERT_GT(hits_of(bench), before);
   }
 
-  const LeafHost near_{0x22, 10, "access"};
-  const LeafHost far_{0x33, 10, "10.255.0.3"};
-  Bench bench_{cached_leaf, as_live};
+  const LeafHost near{0x22, 10, "access"};
+  const LeafHost far{0x33, 10, "10.255.0.3"};
+  Bench bench{cached_leaf, as_live};
 };
 
 TEST_F(CachedFlow, FollowsAnAddressThatMovesEarlierInItsBurst) {
-  const Octets frame = near_.to(far_);
-  bench_.burst("access", {frame, LeafHost{far_.number, 10, "access"}.hello(), frame, frame, frame});
-  EXPECT_EQ(bench_.drops(), (Drops{{"same_port", 3}}));
+  const Octets frame = near.to(far);
+  bench.burst("access", {frame, LeafHost{far.number, 10, "access"}.hello(), frame, frame, frame});
+  EXPECT_EQ(bench.drops(), (Drops{{"same_port", 3}}));
 }
 
 TEST_F(CachedFlow, KeepsItsSourceFromAgeingButNotItsDestination) {
   for (int step = 0; step < 100; ++step) {
-    bench_.run_for(1s);
-    bench_.offer("access", near_.to(far_));
+    bench.run_for(1s);
+    bench.offer("access", near.to(far));
   }
-  EXPECT_TRUE(bench_.offer("access", near_.to(far_)).contains("trunk"));
-  EXPECT_THAT(bench_.offer("up1", far_.to(near_)), testing::ElementsAre(testing::Key("access")));
+  EXPECT_TRUE(bench.offer("access", near.to(far)).contains("trunk"));
+  EXPECT_THAT(bench.offer("up1", far.to(near)), testing::ElementsAre(testing::Key("access")));
 }
 
 TEST_F(CachedFlow, IsNotLearnedWhileItIsFlooded) {
   const LeafHost silent{0x11, 10, "trunk"};
   const std::vector<std::string> one_way_out{"vlans.10.flood=", "vlans.10.macs={'02:00:00:00:00:99': 10.255.0.3}"};
-  reconfigure(bench_.node(), cached_leaf, one_way_out, Time{bench_.now()});
-  bench_.run_for(200ms);
-  for (int copy = 0; copy < 40; ++copy) ASSERT_TRUE(bench_.offer("access", near_.to(silent)).contains("trunk"));
-  bench_.offer("up1", LeafHost{silent.number, 10, "10.255.0.3"}.hello());
-  EXPECT_FALSE(bench_.offer("access", near_.to(silent)).contains("trunk"));
+  reconfigure(bench.node(), cached_leaf, one_way_out, Time{bench.now()});
+  bench.run_for(200ms);
+  for (int copy = 0; copy < 40; ++copy) ASSERT_TRUE(bench.offer("access", near.to(silent)).contains("trunk"));
+  bench.offer("up1", LeafHost{silent.number, 10, "10.255.0.3"}.hello());
+  EXPECT_FALSE(bench.offer("access", near.to(silent)).contains("trunk"));
 }
 
 TEST_F(CachedFlow, MeetsAnAclThatIsAddedToItsPort) {
-  reconfigure(bench_.node(), cached_leaf, {"acls.none=[{action: deny}]", "ports.access.acl=none"}, Time{bench_.now()});
-  bench_.run_for(200ms);
-  for (int copy = 0; copy < 40; ++copy) EXPECT_EQ(bench_.offer("access", near_.to(far_)), Output{});
+  reconfigure(bench.node(), cached_leaf, {"acls.none=[{action: deny}]", "ports.access.acl=none"}, Time{bench.now()});
+  bench.run_for(200ms);
+  for (int copy = 0; copy < 40; ++copy) EXPECT_EQ(bench.offer("access", near.to(far)), Output{});
 }
 
 TEST_F(CachedFlow, IsLeftToTheStagesWhileAnotherAddressFlaps) {
   const auto flap_for = [&](int rounds) {
     for (int round = 0; round < rounds; ++round) {
       const LeafHost flapping{0x11, 10, round % 2 == 0 ? "trunk" : "access"};
-      bench_.offer(flapping.port(), flapping.hello());
-      for (int copy = 0; copy < 5; ++copy) bench_.offer("access", near_.to(far_));
+      bench.offer(flapping.port(), flapping.hello());
+      for (int copy = 0; copy < 5; ++copy) bench.offer("access", near.to(far));
     }
   };
   flap_for(4);
-  const std::uint64_t before = hits_of(bench_);
+  const std::uint64_t before = hits_of(bench);
   flap_for(50);
-  EXPECT_EQ(hits_of(bench_), before);
-  teach("access", near_.to(far_));
+  EXPECT_EQ(hits_of(bench), before);
+  teach("access", near.to(far));
 }
 
 TEST_F(CachedFlow, IsDroppedByItsPortsWatchdog) {
-  reconfigure(bench_.node(), cached_leaf, {"ports.access.speed=1G", "qos.watchdog={detect: 10us, restore: 1s}"},
-              Time{bench_.now()});
-  const Octets lossless = near_.sending(station(far_.number), datagram({near_.address(), far_.address(), 26}));
+  reconfigure(bench.node(), cached_leaf, {"ports.access.speed=1G", "qos.watchdog={detect: 10us, restore: 1s}"},
+              Time{bench.now()});
+  const Octets lossless = near.sending(station(far.number), datagram({near.address(), far.address(), 26}));
   teach("access", lossless);
-  bench_.offer("access", pause_frame(station(near_.number), priority_3, longest_pause));
-  bench_.offer("up1", far_.sending(station(near_.number), datagram({far_.address(), near_.address()}), {"", "", 26}));
-  ASSERT_EQ(bench_.drops(), (Drops{{"pfc_watchdog", 1}}));
-  EXPECT_EQ(bench_.offer("access", lossless), Output{});
+  bench.offer("access", pause_frame(station(near.number), priority_3, longest_pause));
+  bench.offer("up1", far.sending(station(near.number), datagram({far.address(), near.address()}), {"", "", 26}));
+  ASSERT_EQ(bench.drops(), (Drops{{"pfc_watchdog", 1}}));
+  EXPECT_EQ(bench.offer("access", lossless), Output{});
 }
 
 TEST(RewriteTable, FindsWhatWasSetSinceItWasClearedAndNothingElse) {

@@ -227,6 +227,7 @@ TEST(SlicedPort, ItsFramesKeepTheirOrderWhenAFeatureEndsTheSlices) {
   const std::string yaml = star(2, "speed: 10G");
   Bench bench{yaml, {.settings = {"ports.p2.speed=1G"}, .deployment = {.shards = 2}}};
   std::vector<Departure> frames;
+  frames.reserve(300);
   for (std::size_t number = 0; number < 300; ++number)
     frames.push_back({0us, frame_of({1, 2, roce_dscp, 500 + number})});
   bench.play("p1", frames);

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <array>
 #include <set>
 
@@ -166,11 +168,11 @@ TEST_P(Vtep, AMixedBurstKeepsItsOrderAndFaresAsItsFramesDoOneByOne) {
   std::vector<std::string> settings;
   for (const unsigned host : {1, 2, 3, 4, 5, 11, 12, 13, 14, 15}) {
     const std::string vlan = std::to_string(vlan_of(host));
-    settings.push_back("vlans." + vlan + "={gateway: 192.168." + vlan + ".254/24, gateway_mac: '" + station(0xfe) +
-                       "'}");
+    settings.push_back(
+        fmt::format("vlans.{0}={{gateway: 192.168.{0}.254/24, gateway_mac: '{1}'}}", vlan, station(0xfe)));
     settings.push_back("neighbors={" + address_of(host) + ": '" + station(host) + "'}");
     const std::string place = host % 10 == 1 ? "other" : vtep(host % 10);
-    if (host % 10 != 5) settings.push_back("vlans." + vlan + ".macs={'" + station(host) + "': '" + place + "'}");
+    if (host % 10 != 5) settings.push_back(fmt::format("vlans.{}.macs={{'{}': '{}'}}", vlan, station(host), place));
   }
   // A burst is wrapped in a pass of its own only where there are many VTEPs.
   for (unsigned idle = 20; idle < 60; ++idle)

@@ -12,7 +12,8 @@ EgressPort::EgressPort(EgressContext& context, PortId id, PortCounters& counters
       scheduler_{profile_},
       transmitter_{context, id, counters} {
   fit_slice();
-  review(long_ago);
+  // Other slices may have frames already, whose wait the watchdog must not count from the start of time.
+  if (!slice_) review(long_ago);
 }
 
 void EgressPort::reconfigure(const PortProfile& before, Time now) {

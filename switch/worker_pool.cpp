@@ -17,10 +17,11 @@ void WorkerPool::start(std::span<const unsigned> cores, bool spin) {
   flush();
   const WorkerContext context{layout_,       exchange_, hardware_.pool(), hardware_.devices(), mailboxes_,
                               control_bell_, spin};
-  for (std::size_t id = 0; id < size(); ++id) {
+  for (std::size_t id = 0; id < size(); ++id)
     workers_.push_back(std::make_unique<Worker>(context, static_cast<ShardId>(id)));
-    workers_.back()->start(cores.empty() ? std::nullopt : std::optional{cores[id]});
-  }
+  // Making a worker takes a while, and none can send by another's lossless port until that one runs.
+  for (std::size_t id = 0; id < size(); ++id)
+    workers_[id]->start(cores.empty() ? std::nullopt : std::optional{cores[id]});
 }
 
 void WorkerPool::flush() {

@@ -243,6 +243,25 @@ TEST(SlicedPort, ItsFramesKeepTheirOrderWhenAFeatureEndsTheSlices) {
     ASSERT_EQ(bench.departures("p2")[number].frame.size(), 500 + number);
 }
 
+TEST(SlicedPort, AnOwnerThatStartsLastCountsAWaitFromItsFirstPoll) {
+  const QosPlan plan = plan_of(star(2, "mtu: 1500"), {}, {.shards = 2}).layout.qos;
+  const Time now{10s};
+  HeapPool pool;
+  ShardExchange exchange{plan};
+  TrafficManager other{plan, 0, exchange, pool};
+  for (int frame = 0; frame < 500; ++frame) other.enqueue(pool.copy_of(Octets(64)), 1, {0, 3, false, 64}, now);
+  other.end_burst(now);
+  Burst unsent;
+  for (int call = 0; call < 2; ++call) other.port(1).transmit(now, unsent);
+
+  TrafficManager owner{plan, 1, exchange, pool};
+  Burst nothing;
+  for (const Duration later : {0ms, 1ms}) owner.port(1).transmit(now + later, nothing);
+  EXPECT_EQ(owner.counters(1).priorities[3].watchdog_trips, 0U);
+  owner.port(1).transmit(now + 10s, nothing);
+  EXPECT_EQ(owner.counters(1).priorities[3].watchdog_trips, 1U);
+}
+
 TEST(SlicedPort, TheWatchdogTripsOnADeviceThatHasHungAndNotOnOneThatIsSlow) {
   for (const bool has_hung : {false, true}) {
     const QosPlan plan =

@@ -3,7 +3,6 @@
 #include <rte_hash_crc.h>
 
 #include <array>
-#include <bit>
 #include <cstdint>
 
 #include "vtep/decap.hpp"
@@ -29,14 +28,6 @@ class alignas(16) HeaderKey {
   }
 
   bool is_in_tunnel() const { return (words_[ports] & in_tunnel) != 0; }
-  /// Only such a key stands for a whole flow. Other packets have something else where the ports would be.
-  bool has_ports() const {
-    const auto bytes = std::bit_cast<std::array<std::uint8_t, 8>>(words_[ip_fields]);
-    const std::uint16_t fragment = load<Be16>(&bytes[4]);
-    return load<Be16>(bytes.data()) == ether_type::ipv4 && bytes[2] == Ipv4Header::without_options &&
-           (fragment & ~Ipv4Header::dont_fragment) == 0 &&
-           (bytes[7] == ip_protocol::udp || bytes[7] == ip_protocol::tcp);
-  }
 
   /// DPDK uses the CPU's own instruction for this. No choice of path depends on it.
   std::uint32_t hash() const {

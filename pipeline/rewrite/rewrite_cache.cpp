@@ -30,6 +30,13 @@ bool is_served(const ShardParts& shard, PortId id) {
          std::ranges::any_of(layout.vlans, [&](const Vlan& vlan) { return does_more(vlan) && port.carries(vlan.id); });
 }
 
+/// Only such a packet's key stands for a whole flow. Others have something else where the ports would be.
+bool has_ports(ByteSpan packet) {
+  const IpView ip = IpView::at(packet, load<Be16>(packet.data() - sizeof(EthernetHeader::type)));
+  return ip && ip.is_plain_ipv4() && !ip.is_fragment() &&
+         (ip.protocol() == ip_protocol::udp || ip.protocol() == ip_protocol::tcp);
+}
+
 IpView tenant_packet(const Packet& frame, std::size_t size) {
   return IpView::of(frame.extent().last(size), Family::ipv4);
 }
@@ -165,10 +172,11 @@ template <bool EndsTunnels>
 
 [[gnu::noinline]] std::optional<Rewrite> RewriteCache::rehearse_frame(PortId port, Burst& burst, std::size_t index) {
   const Lookup& lookup = lookups_[index];
-  if (lookup.ip_size == 0 || !lookup.key.has_ports() || (table_.is_full() && lookup.entry == nullptr)) return {};
+  if (lookup.ip_size == 0 || (table_.is_full() && lookup.entry == nullptr)) return {};
   Packet lent{burst.mbufs()[index]};
-  std::optional<Rewrite> rewrite =
-      rehearse(shard_, port, lent, tenant_packet(lent, lookup.ip_size).ipv4(), lookup.key.is_in_tunnel());
+  const IpView ip = tenant_packet(lent, lookup.ip_size);
+  std::optional<Rewrite> rewrite;
+  if (has_ports(ip.available())) rewrite = rehearse(shard_, port, lent, ip.ipv4(), lookup.key.is_in_tunnel());
   lent.release();
   return rewrite;
 }

@@ -3,8 +3,9 @@
 namespace weft {
 
 bool RewriteTable::set(const HeaderKey& key, const Rewrite& rewrite) {
-  const std::size_t place = key.hash() % bucket_count;
-  const std::uint32_t fingerprint = fingerprint_of(key.hash());
+  const std::uint32_t hash = key.hash();
+  const std::size_t place = hash % bucket_count;
+  const std::uint32_t fingerprint = fingerprint_of(hash);
   Bucket& bucket = buckets_[place];
   auto* slot = std::ranges::find(bucket, fingerprint, [](std::uint32_t any) { return any & ~number_mask; });
   if (slot == bucket.end())
